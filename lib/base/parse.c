@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "base/parse.h"
+
+#include <string.h>
+
+static unsigned int digit_value(char c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	c |= 0x20;
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10U : UINT8_MAX;
+}
+
+bool parse_digits(const char **text, unsigned int base, uint64_t *ret)
+{
+	const char *at = *text;
+	uint64_t value = 0;
+
+	for (; digit_value(*at) < base; at++)
+		if (__builtin_mul_overflow(value, base, &value) ||
+		    __builtin_add_overflow(value, digit_value(*at), &value))
+			return false;
+	if (at == *text)
+		return false;
+	*text = at;
+	*ret = value;
+	return true;
+}
+
+bool parse_number(const char *text, uint64_t *ret)
+{
+	return parse_digits(&text, 10, ret) && !*text;
+}
+
+bool parse_size(const char *text, uint64_t *ret)
+{
+	static const char units[] = "kmgt";
+	const char *unit;
+
+	if (!parse_digits(&text, 10, ret))
+		return false;
+	if (!*text)
+		return true;
+	unit = strchr(units, *text | 0x20);
+	return unit && !text[1] &&
+	       !__builtin_mul_overflow(*ret, UINT64_C(1) << 10 * (unit - units + 1), ret);
+}
+
+const char *skip_prefix(const char *text, const char *prefix)
+{
+	size_t len = strlen(prefix);
+
+	return strncmp(text, prefix, len) ? NULL : text + len;
+}

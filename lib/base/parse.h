@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Numbers in text. Stricter than strtoul(): no sign, no space, no overflow. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Reads digits in @base (at most 16) from *@text and moves it past them. */
+bool parse_digits(const char **text, unsigned int base, uint64_t *ret);
+
+/* All of @text as a decimal number. */
+bool parse_number(const char *text, uint64_t *ret);
+
+/* All of @text as a number of bytes, with an optional K, M, G or T in either case. */
+bool parse_size(const char *text, uint64_t *ret);
+
+/* What follows @prefix in @text, or NULL if @text starts otherwise. */
+const char *skip_prefix(const char *text, const char *prefix);

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A block is a stretch of one CPU's trace: its records as the kernel wrote them, an index of its
+ * events and gaps, and the names of its tasks. It is checked once, when built, and immutable from
+ * then on, so any thread with a reference may read it and trust it.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "block/clock.h"
+#include "block/subbuf.h"
+#include "decode/catalog.h"
+
+/* Record bytes after which a block is full. It ends with a sub-buffer, so it may have more. */
+#define BLOCK_TARGET_SIZE (64 * KIB)
+
+enum loss_cause {
+	LOSS_OVERRUN,
+	LOSS_DROPPED,
+	LOSS_OTHER_CONSUMER,
+	LOSS_SLOW_READER,
+	LOSS_RESET,
+	LOSS_DAMAGED,
+	LOSS_CAUSE_COUNT,
+};
+
+const char *loss_cause_name(enum loss_cause cause);
+
+struct gap {
+	uint64_t lost; /* may be LOST_UNKNOWN */
+	enum loss_cause cause;
+};
+
+struct task {
+	int32_t pid;
+	char name[TASK_NAME_SIZE]; /* NUL-padded; empty if unknown */
+};
+
+/* What the kernel prints for it: its name, "<idle>" or "<...>". */
+const char *task_display_name(const struct task *task);
+
+/* An event or a gap. A gap has the time of the event after it, or of when it was noticed. */
+struct entry {
+	uint64_t time;
+	uint64_t offset : 24; /* of the payload in data[]; for a gap, its index in gaps[] */
+	uint64_t size : 24;   /* of the payload; 0 for a gap */
+	uint64_t task : 16;   /* index in tasks[] */
+};
+
+/* The records that came from one sub-buffer. */
+struct block_slice {
+	uint64_t time;
+	uint32_t offset;
+	uint32_t len;
+	uint32_t first_entry;
+	uint32_t entry_count; /* all events, and at least one */
+};
+
+/* Where a block belongs. */
+struct block_origin {
+	uint32_t cpu;
+	uint32_t era; /* counts clock changes: times compare only within one */
+	struct trace_clock clock;
+};
+
+struct block {
+	atomic_uint refs;
+	atomic_uint frozen_refs; /* how many of those are held by frozen files */
+	size_t footprint;	 /* bytes of memory */
+
+	struct block_origin origin;
+	struct abi abi;
+	const struct catalog *catalog;
+	uint32_t generation;	/* of the catalog */
+	uint64_t first_ordinal; /* see block_ordinal() */
+	uint64_t seen_at;	/* monotonic_now() when it left a live ring */
+
+	uint32_t entry_count; /* at least one */
+	uint32_t gap_count;
+	uint32_t slice_count;
+	uint32_t task_count;
+	const struct entry *entries;
+	const struct gap *gaps;
+	const struct block_slice *slices;
+	const struct task *tasks;
+	const uint8_t *data; /* BLOCK_SLACK bytes past any payload may be read */
+};
+
+#define BLOCK_SLACK 32
+
+struct block *block_ref(struct block *block);
+void block_unref(struct block *block);
+
+static inline bool entry_is_gap(const struct entry *entry)
+{
+	return !entry->size;
+}
+
+static inline struct record block_record(const struct block *block, const struct entry *entry)
+{
+	const uint8_t *payload = block->data + entry->offset;
+	uint16_t id = load_u16(block->abi, payload);
+
+	return (struct record){ catalog_find(block->catalog, id, block->generation), payload,
+				entry->size };
+}
+
+static inline uint64_t block_last_time(const struct block *block)
+{
+	return block->entries[block->entry_count - 1].time;
+}
+
+/*
+ * Tells apart the events that one CPU has at the same time: it rises from each to the next, and
+ * starts from first_ordinal for those at the time of the block's first entry.
+ */
+uint64_t block_ordinal(const struct block *block, const struct entry *entry);

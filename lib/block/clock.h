@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Trace clocks, and times as people write them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct trace_clock {
+	char name[23];
+	bool in_nanoseconds;
+};
+
+#define TIME_TEXT_SIZE 32
+
+/* From a name, or from the trace_clock file, which brackets the current one. Empty means local. */
+struct trace_clock trace_clock_parse(const char *text);
+
+/* Every digit: "342.018454120", or a plain count. Returns @text. */
+char *trace_clock_print(struct trace_clock clock, uint64_t time, char text[TIME_TEXT_SIZE]);

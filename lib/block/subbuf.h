@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The kernel's sub-buffer encoding, for any size, word size and byte order. Trusts no length. */
+#pragma once
+
+#include "base/abi.h"
+#include "base/error.h"
+
+#define SUBBUF_MIN_SIZE 256
+#define SUBBUF_MAX_SIZE (8 * MIB) /* 128 pages of 64 KiB */
+
+#define SUBBUF_COMMIT_OFFSET 8
+#define SUBBUF_LOST (UINT32_C(1) << 31)	       /* events were lost before this sub-buffer */
+#define SUBBUF_LOST_STORED (UINT32_C(1) << 30) /* their count follows the data */
+#define SUBBUF_LENGTH_MASK (SUBBUF_LOST_STORED - 1)
+
+#define LOST_UNKNOWN UINT64_MAX
+
+struct subbuf_layout {
+	struct abi abi;
+	uint32_t size; /* with the header */
+	uint8_t commit_size;
+	uint8_t data_offset;
+};
+
+/* Reads events/header_page. It implies the word size, unless @abi has one, but not byte order. */
+int subbuf_layout_parse(const char *header_page, struct abi abi, struct subbuf_layout *ret,
+			struct error *error);
+
+/* A run of records, and the time that their deltas count from. */
+struct slice {
+	uint64_t time;
+	const uint8_t *data;
+	uint32_t len;
+};
+
+struct subbuf {
+	struct slice records;
+	bool follows_loss;
+	uint64_t lost; /* if follows_loss; may be LOST_UNKNOWN */
+};
+
+/* Reads the header at @bytes. False if it claims more data than fits. */
+bool subbuf_parse(const struct subbuf_layout *layout, const uint8_t *bytes, struct subbuf *ret);
+
+/* Writes layout->size bytes. The count of a loss is left out if there is no room for it. */
+void subbuf_write(const struct subbuf_layout *layout, const struct subbuf *subbuf, uint8_t *to);
+
+/* A record starts with a 32-bit word: five bits of type, and the time since the one before. */
+#define RECORD_TYPE_BITS 5
+#define RECORD_DELTA_BITS 27
+#define RECORD_STAMP_BITS 59
+#define RECORD_MIN_PAYLOAD 4
+
+enum record_type {
+	RECORD_LARGE = 0,      /* the next word is the length */
+	RECORD_MAX_SMALL = 28, /* up to here, the type is the payload's length in words */
+	RECORD_PADDING = 29,
+	RECORD_TIME_EXTEND = 30,
+	RECORD_TIME_STAMP = 31,
+};
+
+enum walk_result {
+	WALK_EVENT,
+	WALK_END,
+	WALK_DAMAGED,
+};
+
+/* Takes the next event off the front of @rest, whose time becomes that event's. */
+static inline enum walk_result slice_next(struct abi abi, struct slice *rest,
+					  const uint8_t **payload, uint32_t *size)
+{
+	while (rest->len >= 4) {
+		const uint8_t *record = rest->data;
+		uint32_t head = load_u32(abi, record), word, skip = 4;
+		uint32_t type = abi.big_endian ? head >> RECORD_DELTA_BITS :
+						 head & ((1U << RECORD_TYPE_BITS) - 1);
+		uint32_t delta = abi.big_endian ? head & ((1U << RECORD_DELTA_BITS) - 1) :
+						  head >> RECORD_TYPE_BITS;
+		uint64_t total = 4 + 4 * type, wide, epoch;
+
+		if (unlikely(type == RECORD_LARGE || type > RECORD_MAX_SMALL)) {
+			if (type == RECORD_PADDING && !delta)
+				return WALK_END;
+			if (rest->len < 8)
+				return WALK_DAMAGED;
+			word = load_u32(abi, record + 4);
+			wide = ((uint64_t)word << RECORD_DELTA_BITS) + delta;
+			skip = 8;
+			total = type > RECORD_PADDING ? 8 : 4 + (uint64_t)word;
+			if (total < (type == RECORD_LARGE ? 8 + RECORD_MIN_PAYLOAD : 8))
+				return WALK_DAMAGED;
+
+			if (type == RECORD_TIME_EXTEND) {
+				rest->time += wide;
+			} else if (type == RECORD_TIME_STAMP) {
+				/* A stamp lacks the top bits, and may have carried into them. */
+				epoch = rest->time >> RECORD_STAMP_BITS;
+				wide |= epoch << RECORD_STAMP_BITS;
+				if (epoch && wide < rest->time)
+					wide += UINT64_C(1) << RECORD_STAMP_BITS;
+				rest->time = wide;
+			}
+		}
+		if (unlikely(total > rest->len))
+			return WALK_DAMAGED;
+		rest->data += total;
+		rest->len -= total;
+		if (likely(type <= RECORD_MAX_SMALL)) {
+			rest->time += delta;
+			*payload = record + skip;
+			*size = total - skip;
+			return WALK_EVENT;
+		}
+	}
+	return rest->len ? WALK_DAMAGED : WALK_END;
+}
+
+/* Drops the first @len bytes of @slice, which must end at a record, and keeps its time right. */
+bool slice_skip(struct abi abi, struct slice *slice, uint32_t len);

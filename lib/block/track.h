@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * One CPU's blocks, numbered in order, as one reader sees them. It may be frozen in memory, loaded
+ * from a file on demand, or followed as the kernel writes it. One thread uses it at a time.
+ */
+#pragma once
+
+#include "block/block.h"
+
+#define TRACK_ENDLESS UINT64_MAX
+
+struct track;
+
+struct track_ops {
+	/*
+	 * Gives a reference to block *@number, or NULL if that has no entries. A track that ends
+	 * gives the same content every time. An endless one is read forward only: it returns
+	 * -EAGAIN if the block is yet to come, and if the block is gone it gives a gap instead and
+	 * raises *@number to the last that is gone.
+	 */
+	int (*get)(struct track *track, uint64_t *number, struct block **ret);
+	/* A number in [first, end] before which every entry is earlier than @time. */
+	uint64_t (*find)(struct track *track, uint64_t time);
+	void (*destroy)(struct track *track);
+};
+
+struct track {
+	const struct track_ops *ops;
+	uint32_t cpu;
+	uint64_t first;
+	uint64_t end; /* or TRACK_ENDLESS */
+
+	/* If events before @first are no longer held: why, and the time of the last. */
+	bool has_forgotten;
+	enum loss_cause forgotten_cause;
+	uint64_t forgotten_time;
+
+	/* After -EAGAIN: the monotonic_now() at which the CPU was last known to have no more. */
+	uint64_t empty_at;
+};

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Turns records into the kernel's text. A printer is scratch space and caches for one thread. */
+#pragma once
+
+#include "decode/address_book.h"
+#include "decode/catalog.h"
+
+struct printer;
+
+struct printer *printer_create(struct catalog *catalog);
+void printer_destroy(struct printer *printer);
+
+/* Prints with @book, taking a reference, from now on. Lookups are noted in @usage, unless NULL. */
+void printer_use(struct printer *printer, struct address_book *book, struct address_usage *usage);
+
+enum print_flags {
+	PRINT_NAME = 1 << 0,   /* start with "name: ", where the kernel does */
+	PRINT_ESCAPE = 1 << 1, /* write control bytes from event data as \n, \t, \x1b */
+};
+
+/*
+ * Appends what the kernel prints after the time, without the final newline. It always prints
+ * something, and logs a fault once for each type.
+ */
+void printer_print(struct printer *printer, const struct record *record, unsigned int flags,
+		   struct buf *out);

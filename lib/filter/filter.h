@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The kernel's event filter language. */
+#pragma once
+
+#include "base/error.h"
+#include "block/batch.h"
+
+#define FILTER_MAX_DEPTH 64
+
+/* A parsed expression, not yet tied to an event type. Immutable. */
+struct filter;
+
+/* -EINVAL, with where and what was expected. */
+int filter_parse(const char *text, struct filter **ret, struct error *error);
+void filter_destroy(struct filter *filter);
+
+/* A filter tied to one type's fields. It borrows from the filter. Immutable. */
+struct bound_filter;
+
+/* Gives NULL if no event of @type can match, as when it lacks a field that @filter names. */
+int filter_bind(const struct filter *filter, const struct event_type *type,
+		struct bound_filter **ret);
+void bound_filter_destroy(struct bound_filter *bound);
+
+/* @item is an event of the bound type. */
+bool bound_filter_matches(const struct bound_filter *bound, struct item item,
+			  struct address_book *book);

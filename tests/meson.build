@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+subdir('unit')
+subdir('fuzz')
+subdir('tools')
