@@ -100,22 +100,24 @@ ssize_t file_read_at(int fd, void *to, size_t len, uint64_t offset)
 	return (ssize_t)done;
 }
 
-int file_write(int dir, const char *path, const char *text)
+int file_write_fd(int fd, const char *bytes, size_t len)
 {
-	auto_close int fd = openat(dir, path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
-	size_t left = strlen(text);
-
-	if (fd < 0)
-		return last_errno();
-	while (left) {
-		ssize_t done = write(fd, text, left);
+	while (len) {
+		ssize_t done = write(fd, bytes, len);
 
 		if (done <= 0)
 			return done ? last_errno() : -EIO;
-		text += done;
-		left -= done;
+		bytes += done;
+		len -= done;
 	}
 	return 0;
+}
+
+int file_write(int dir, const char *path, const char *text)
+{
+	auto_close int fd = openat(dir, path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+
+	return fd < 0 ? last_errno() : file_write_fd(fd, text, strlen(text));
 }
 
 static bool is_subdir(int dir, const struct dirent *entry)

@@ -24,6 +24,8 @@ int file_read(int dir, const char *path, size_t limit, struct buf *out);
 /* Reads @len bytes at @offset. Returns fewer only at the end of the file. */
 ssize_t file_read_at(int fd, void *to, size_t len, uint64_t offset);
 
+int file_write_fd(int fd, const char *bytes, size_t len);
+
 /* Writes @text to an existing file without truncating it: tracefs takes O_TRUNC as "clear". */
 int file_write(int dir, const char *path, const char *text);
 

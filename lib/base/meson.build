@@ -1,2 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('buf.c', 'error.c', 'error_log.c', 'file.c', 'parse.c', 'thread.c')
+lib_sources += files(
+  'arena.c',
+  'buf.c',
+  'cpu_set.c',
+  'digits.c',
+  'error.c',
+  'error_log.c',
+  'escape.c',
+  'file.c',
+  'parse.c',
+  'process.c',
+  'thread.c',
+)

@@ -18,18 +18,25 @@
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define PRINTF_LIKE(fmt, first) __attribute__((format(printf, fmt, first)))
 
+#define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15) /* 2^64 over the golden ratio */
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define USEC UINT64_C(1000) /* in nanoseconds */
 #define MSEC (1000 * USEC)
 #define SEC (1000 * MSEC)
 
-static inline uint64_t monotonic_now(void)
+static inline uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * SEC + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t monotonic_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
 }
 
 /* Scope guards. take_ptr() and take_fd() hand a guarded resource on. */

@@ -6,20 +6,24 @@
  */
 #pragma once
 
-#include "base/buf.h"
 #include "base/error_log.h"
+#include "decode/symbols.h"
 
 #define ADDRESS_TABLE_MAX_SIZE (256 * MIB)
 
 enum address_table {
 	TABLE_KALLSYMS,
 	TABLE_PRINTK_FORMATS,
+	TABLE_COUNT,
 };
 
 /* Appends a table's text to @out. -ENOENT means that there is none, which is no fault. */
 typedef int address_table_loader(void *context, enum address_table table, struct buf *out);
 
 struct address_book;
+
+/* Which of a book's entries have been looked up. Several threads may share one. */
+struct address_usage;
 
 /* @context must outlive the book. */
 struct address_book *address_book_create(address_table_loader *load, void *context,
@@ -30,14 +34,16 @@ void address_book_unref(struct address_book *book);
 /* Loads both tables now, so that the first event need not wait for them. */
 void address_book_preload(struct address_book *book);
 
+/* A lookup is noted in @usage, unless that is NULL. */
+
 /* The string at @address in printk_formats, unescaped, or NULL. */
-const char *address_book_string(struct address_book *book, uint64_t address);
+const char *address_book_string(struct address_book *book, struct address_usage *usage,
+				uint64_t address);
+bool address_book_symbol(struct address_book *book, struct address_usage *usage, uint64_t address,
+			 struct symbol *ret);
 
-/* The name of the symbol that @address is in, or NULL. */
-const char *address_book_symbol_name(struct address_book *book, uint64_t address);
-
-/* The entries of a book that printing has looked up. Several printers may share one. */
-struct address_usage;
+/* Whether the kernel has it, as from Linux 6.13. That gave one flag of records a new meaning. */
+bool address_book_has_lazy_preemption(struct address_book *book);
 
 struct address_usage *address_usage_create(struct address_book *book);
 void address_usage_destroy(struct address_usage *usage);

@@ -12,12 +12,17 @@
 
 #include "base/error.h"
 #include "base/error_log.h"
-#include "decode/event_type.h"
+#include "decode/record.h"
+
+#define CATALOG_MAX_TYPES 262144
 
 struct catalog;
 
 struct catalog *catalog_create(struct abi abi, struct error_log *log);
 void catalog_destroy(struct catalog *catalog);
+
+struct abi catalog_abi(const struct catalog *catalog);
+struct error_log *catalog_log(const struct catalog *catalog);
 
 /*
  * Where enum values come from, if a format needs them: a BTF file, or a directory like
@@ -45,6 +50,10 @@ const struct event_type *catalog_find(const struct catalog *catalog, uint16_t id
 /* Every type ever added, by its index; NULL past the last. */
 const struct event_type *catalog_type_at(struct catalog *catalog, uint32_t index);
 
-/* Appends @type's format with enum names replaced by their values, so that it needs no BTF. */
-void catalog_portable_format(struct catalog *catalog, const struct event_type *type,
+/* Compiles @type's print format, once. NULL if memory runs out. */
+struct program *catalog_program(struct catalog *catalog, const struct event_type *type);
+
+/* Appends @type's format, under @id, with enum names replaced by their values, so that it needs no
+ * BTF. */
+void catalog_portable_format(struct catalog *catalog, const struct event_type *type, uint16_t id,
 			     struct buf *out);

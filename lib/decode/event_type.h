@@ -3,16 +3,22 @@
 #pragma once
 
 #include "base/abi.h"
-#include "base/buf.h"
+#include "base/arena.h"
+#include "base/error.h"
 
 #define FORMAT_MAX_SIZE MIB
-#define TASK_NAME_SIZE 16
+#define FORMAT_MAX_FIELDS 1024
+#define USUAL_PID_OFFSET 4
+
+/* Before the ID of an exported format. Other tools take it for more space. */
+#define RESOLVED_ENUMS_MARK "\nID:  "
 
 enum field_kind {
 	FIELD_INTEGER,
 	FIELD_POINTER,
 	FIELD_STRING,
-	FIELD_ARRAY, /* of integers, each element_size bytes */
+	FIELD_STRING_ARRAY, /* a probe's: each four bytes locate one string */
+	FIELD_ARRAY,	    /* of integers */
 };
 
 enum field_place {
@@ -23,15 +29,22 @@ enum field_place {
 };
 
 struct field {
-	const char *name;
+	const char *name; /* followed by ARENA_SLACK */
+	size_t name_len;
 	const char *type; /* as declared */
 	enum field_kind kind;
 	enum field_place place;
 	uint32_t offset;
 	uint32_t size;
-	uint32_t element_size;
+	uint32_t element_size; /* of an integer, as declared: it may have a wider slot */
 	bool is_signed;
 	bool is_common;
+};
+
+/* Two fields that tell of one task, as prev_pid and prev_comm do. */
+struct task_fields {
+	const struct field *pid;
+	const struct field *name;
 };
 
 struct event_type {
@@ -39,34 +52,43 @@ struct event_type {
 	const char *name;
 	const char *format; /* the whole file */
 	size_t format_len;
+	const char *print_format; /* within @format, or NULL */
+	const char *damage;	  /* what is wrong with the file, or NULL */
+	bool has_resolved_enums;  /* any name still in the print format was sought in BTF */
 	uint16_t id;
 	uint32_t index; /* counts from 0 within the catalog, for tables by type */
 	struct abi abi;
 	uint32_t pid_offset; /* of common_pid, 4 bytes */
 	size_t field_count;
 	const struct field *fields;
+	size_t task_count;
+	struct task_fields tasks[2];
 };
 
-/* An event's payload, which may be shorter than its type says. */
-struct record {
-	const struct event_type *type; /* NULL if no format has its id */
-	const uint8_t *data;
-	uint32_t size;
-};
+bool format_find_id(const char *format, size_t len, uint16_t *ret);
 
-struct bytes {
-	const uint8_t *data;
-	size_t len;
-};
+/* The size of long, if a field of @format shows it; else 0. */
+uint8_t format_long_size(const char *format);
+
+/* Fails only for want of memory or of an ID line. Everything is allocated from @arena. */
+int event_type_parse(struct event_type *type, struct arena *arena, struct abi abi,
+		     const char *system, const char *format, size_t len, struct error *error);
 
 const struct field *event_type_field(const struct event_type *type, const char *name);
 
-/* These two return false if the field is not within the record. */
+static inline bool event_type_is(const struct event_type *type, const char *system,
+				 const char *name)
+{
+	return !strcmp(type->name, name) && !strcmp(type->system, system);
+}
 
-/* An integer or pointer as its declared type, sign-extended if that is signed. */
-bool record_integer(const struct record *record, const struct field *field, uint64_t *ret);
-/* A field's content. A string ends before its NUL. */
-bool record_bytes(const struct record *record, const struct field *field, struct bytes *ret);
+/* String number @index of a FIELD_STRING_ARRAY, which has size / 4 of them. */
+static inline struct field field_string_at(const struct field *field, uint32_t index)
+{
+	struct field string = *field;
 
-/* Whether the record's own fields (as prev_pid and prev_comm) name task @pid. */
-bool record_names_task(const struct record *record, int32_t pid, char name[TASK_NAME_SIZE]);
+	string.kind = FIELD_STRING;
+	string.offset += 4 * index;
+	string.size = 4;
+	return string;
+}

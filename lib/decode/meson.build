@@ -1,1 +1,24 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
+lib_sources += files(
+  'address_book.c',
+  'c_type.c',
+  'catalog.c',
+  'conversion.c',
+  'dialect.c',
+  'eval.c',
+  'event_type.c',
+  'expr.c',
+  'helpers.c',
+  'lexer.c',
+  'own_helpers.c',
+  'parser.c',
+  'pointer.c',
+  'printer.c',
+  'program.c',
+  'record.c',
+  'symbols.c',
+)
+
+libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('btf'))
+lib_deps += libbpf
+lib_sources += files(libbpf.found() ? 'enums_btf.c' : 'enums_none.c')

@@ -13,14 +13,14 @@ void printer_destroy(struct printer *printer);
 /* Prints with @book, taking a reference, from now on. Lookups are noted in @usage, unless NULL. */
 void printer_use(struct printer *printer, struct address_book *book, struct address_usage *usage);
 
-enum print_flags {
-	PRINT_NAME = 1 << 0,   /* start with "name: ", where the kernel does */
-	PRINT_ESCAPE = 1 << 1, /* write control bytes from event data as \n, \t, \x1b */
+enum print_name {
+	PRINT_NO_NAME,
+	PRINT_USUAL_NAME, /* start with "name: ", where the kernel does */
 };
 
 /*
- * Appends what the kernel prints after the time, without the final newline. It always prints
- * something, and logs a fault once for each type.
+ * Appends what the kernel prints after the time, without the final newline, and with the control
+ * bytes of event data escaped. It always prints something, and logs a fault once for each type.
  */
-void printer_print(struct printer *printer, const struct record *record, unsigned int flags,
+void printer_print(struct printer *printer, const struct record *record, enum print_name name,
 		   struct buf *out);

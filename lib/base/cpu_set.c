@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "base/cpu_set.h"
+
+#include "base/parse.h"
+
+bool cpu_set_parse(const char *text, struct cpu_set *ret)
+{
+	*ret = (struct cpu_set){ 0 };
+	for (;; text++) {
+		uint64_t first, last;
+
+		if (!parse_digits(&text, 10, &first))
+			return false;
+		last = first;
+		if (*text == '-' && (text++, !parse_digits(&text, 10, &last)))
+			return false;
+		if (last < first || last >= MAX_CPUS)
+			return false;
+		while (first <= last)
+			cpu_set_add(ret, first++);
+		if (*text != ',')
+			return !*text;
+	}
+}

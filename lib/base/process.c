@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/util.h"
+
+static ssize_t read_proc(pid_t pid, const char *file, char *text, size_t size)
+{
+	auto_close int fd = -1;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -1 : read(fd, text, size);
+}
+
+bool process_is_alive(pid_t pid)
+{
+	char stat[128] = "";
+	const char *name_end;
+
+	if (kill(pid, 0) && errno == ESRCH)
+		return false;
+	read_proc(pid, "stat", stat, sizeof(stat) - 1);
+	name_end = strrchr(stat, ')');
+	return !name_end || strncmp(name_end, ") Z", 3) != 0;
+}
+
+bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
+{
+	char line[PROCESS_NAME_SIZE];
+	ssize_t len = read_proc(pid, "comm", line, sizeof(line));
+
+	if (len < 2)
+		return false;
+	memset(name, 0, PROCESS_NAME_SIZE);
+	memcpy(name, line, len - 1);
+	return true;
+}

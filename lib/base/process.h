@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Other processes, as /proc shows them. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define PROCESS_NAME_SIZE 16
+
+/* A zombie is not. */
+bool process_is_alive(pid_t pid);
+
+/* Leaves @name alone, and returns false, if there is no such task. */
+bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);

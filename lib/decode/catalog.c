@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "decode/catalog.h"
+
+#include <inttypes.h>
+
+#include "decode/lexer.h"
+#include "decode/program.h"
+
+/* What an id means from some generation on. */
+struct binding {
+	struct event_type type; /* has no name if the id had no format */
+	uint32_t since;
+	const struct binding *older;
+	_Atomic(struct program *) program;
+};
+
+struct catalog {
+	struct abi abi;
+	struct error_log *log;
+	atomic_uint generation;
+
+	pthread_mutex_t lock;
+	struct arena arena;
+	struct buf types; /* of const struct event_type *, by index */
+
+	/* Apart, so that loading BTF does not hold up the draining of a ring. */
+	pthread_mutex_t compile_lock;
+	struct arena programs;
+	struct enums *enums;
+
+	_Atomic(const struct binding *) by_id[UINT16_MAX + 1];
+};
+
+struct catalog *catalog_create(struct abi abi, struct error_log *log)
+{
+	struct catalog *catalog = calloc(1, sizeof(*catalog));
+
+	if (catalog) {
+		catalog->abi = abi;
+		catalog->log = log;
+		pthread_mutex_init(&catalog->lock, NULL);
+		pthread_mutex_init(&catalog->compile_lock, NULL);
+	}
+	return catalog;
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	enums_destroy(catalog->enums);
+	arena_deinit(&catalog->arena);
+	arena_deinit(&catalog->programs);
+	buf_deinit(&catalog->types);
+	free(catalog);
+}
+
+void catalog_use_btf(struct catalog *catalog, int fd)
+{
+	guard(&catalog->compile_lock);
+	enums_destroy(catalog->enums);
+	catalog->enums = enums_create(fd, catalog->log);
+}
+
+struct abi catalog_abi(const struct catalog *catalog)
+{
+	return catalog->abi;
+}
+
+struct error_log *catalog_log(const struct catalog *catalog)
+{
+	return catalog->log;
+}
+
+static void bind_id(struct catalog *catalog, uint16_t id, struct binding *binding)
+{
+	binding->older = catalog->by_id[id];
+	if (binding->older)
+		binding->since = ++catalog->generation;
+	catalog->by_id[id] = binding;
+}
+
+static bool has_format(const struct binding *binding, const char *system, const char *format,
+		       size_t len)
+{
+	return binding && binding->type.name && !strcmp(binding->type.system, system) &&
+	       binding->type.format_len == MIN(len, FORMAT_MAX_SIZE) &&
+	       !memcmp(binding->type.format, format, binding->type.format_len);
+}
+
+int catalog_add(struct catalog *catalog, const char *system, const char *format, size_t len,
+		const struct event_type **ret, struct error *error)
+{
+	const struct event_type *type;
+	struct binding *binding;
+	uint16_t id;
+	int err;
+
+	guard(&catalog->lock);
+	if (format_find_id(format, len, &id) &&
+	    has_format(catalog->by_id[id], system, format, len)) {
+		if (ret)
+			*ret = &catalog->by_id[id]->type;
+		return 0;
+	}
+	if (catalog->types.len == CATALOG_MAX_TYPES * sizeof(const struct event_type *))
+		return fail(error, -E2BIG, "there are over %d event formats", CATALOG_MAX_TYPES);
+
+	catalog->arena.failed = catalog->types.failed = false;
+	binding = arena_alloc(&catalog->arena, sizeof(*binding));
+	if (!binding || !buf_reserve(&catalog->types, sizeof(const struct event_type *)))
+		return fail_no_memory(error);
+	err = event_type_parse(&binding->type, &catalog->arena, catalog->abi, system, format, len,
+			       error);
+	if (err)
+		return err;
+	type = &binding->type;
+	binding->type.index = catalog->types.len / sizeof(const struct event_type *);
+	buf_add(&catalog->types, &type, sizeof(const struct event_type *));
+	bind_id(catalog, type->id, binding);
+	if (ret)
+		*ret = type;
+	return 0;
+}
+
+int catalog_add_unknown(struct catalog *catalog, uint16_t id)
+{
+	struct binding *binding;
+
+	guard(&catalog->lock);
+	if (catalog->by_id[id] && !catalog->by_id[id]->type.name)
+		return 0;
+	binding = arena_alloc(&catalog->arena, sizeof(*binding));
+	if (!binding)
+		return -ENOMEM;
+	bind_id(catalog, id, binding);
+	return 0;
+}
+
+uint32_t catalog_generation(const struct catalog *catalog)
+{
+	return catalog->generation;
+}
+
+const struct event_type *catalog_find(const struct catalog *catalog, uint16_t id,
+				      uint32_t generation)
+{
+	const struct binding *binding = catalog->by_id[id];
+
+	while (binding && unlikely(binding->since > generation))
+		binding = binding->older;
+	return binding && binding->type.name ? &binding->type : NULL;
+}
+
+const struct event_type *catalog_type_at(struct catalog *catalog, uint32_t index)
+{
+	const struct event_type *const *types;
+
+	guard(&catalog->lock);
+	types = (const void *)catalog->types.data;
+	return index < catalog->types.len / sizeof(const struct event_type *) ? types[index] : NULL;
+}
+
+static struct program *compile(struct catalog *catalog, struct binding *binding)
+{
+	const struct event_type *type = &binding->type;
+	struct program *program;
+
+	guard(&catalog->compile_lock);
+	program = binding->program ?: program_compile(&catalog->programs, type, catalog->enums);
+	if (program && program->fallback)
+		error_log_add(catalog->log, "event %s:%s prints as name=value: %s", type->system,
+			      type->name, program->fallback);
+	binding->program = program;
+	return program;
+}
+
+struct program *catalog_program(struct catalog *catalog, const struct event_type *type)
+{
+	struct binding *binding = container_of(type, struct binding, type);
+	struct program *program = binding->program;
+
+	return likely(program) ? program : compile(catalog, binding);
+}
+
+/* Whether a word between these tokens could be an enum name, and not a field's or a function's. */
+static bool stands_alone(const struct token *before, const struct token *after)
+{
+	return !token_is(before, "->") && !token_is(before, ".") && !token_is(after, "(") &&
+	       !token_is(after, "->");
+}
+
+/* Up to the end of its ID line. Returns where it stopped. */
+static const char *add_head(const struct event_type *type, uint16_t id, bool has_enums,
+			    struct buf *out)
+{
+	const char *line = strstr(type->format, "\nID:");
+
+	if (!line)
+		return type->format;
+	buf_add(out, type->format, line - type->format);
+	buf_printf(out, "%s%u",
+		   has_enums || type->has_resolved_enums ? RESOLVED_ENUMS_MARK : "\nID: ", id);
+	return strchrnul(line + 1, '\n');
+}
+
+void catalog_portable_format(struct catalog *catalog, const struct event_type *type, uint16_t id,
+			     struct buf *out)
+{
+	const char *copied;
+	struct token before = token_at(type->abi, ""), token;
+
+	guard(&catalog->compile_lock);
+	copied = add_head(type, id, catalog->enums, out);
+	for (token = token_at(type->abi, type->print_format ? MAX(type->print_format, copied) : "");
+	     token.kind != TOKEN_END;) {
+		struct token after = token_after(type->abi, &token);
+		auto_free char *name = strndup(token.text, token.len);
+		struct c_type value_type;
+		uint64_t value;
+
+		if (token.kind == TOKEN_WORD && name && stands_alone(&before, &after) &&
+		    !c_type_starts_with(token.text, token.len) && !event_type_field(type, name) &&
+		    strcmp(name, "REC") != 0 &&
+		    enums_find(catalog->enums, token.text, token.len, &value, &value_type)) {
+			buf_add(out, copied, token.text - copied);
+			if (value_type.is_signed)
+				buf_printf(out, "%" PRId64, (int64_t)value);
+			else
+				buf_printf(out, "0x%" PRIx64, value);
+			copied = token.text + token.len;
+		}
+		before = token;
+		token = after;
+	}
+	buf_add(out, copied, type->format + type->format_len - copied);
+}

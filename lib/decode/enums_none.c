@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* For a build without libbpf. */
+#include "decode/enums.h"
+
+struct enums *enums_create(int fd, struct error_log *log)
+{
+	close(fd);
+	return NULL;
+}
+
+void enums_destroy(struct enums *enums)
+{
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+bool enums_find(struct enums *enums, const char *name, size_t len, uint64_t *value,
+		struct c_type *type)
+{
+	return false;
+}

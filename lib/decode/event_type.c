@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "decode/event_type.h"
+
+#include <ctype.h>
+
+#include "base/buf.h"
+#include "base/parse.h"
+#include "decode/c_type.h"
+
+#define NAME_MAX_LEN 255
+#define FIELD_MAX_EXTENT (8 * MIB)
+#define ID_SEARCH_SIZE 512
+
+static bool is_word_char(char c)
+{
+	return isalnum((uint8_t)c) || c == '_';
+}
+
+static bool is_integer_size(uint32_t size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+/* Names go into lines, paths and JSON keys as they are, so they may hold nothing special. */
+static const char *copy_name(struct arena *arena, const char *name, size_t len)
+{
+	char *copy = arena_copy(arena, name, MIN(len, NAME_MAX_LEN));
+
+	for (char *c = copy; c && *c; c++)
+		if (!isgraph((uint8_t)*c) || (uint8_t)*c > '~' || strchr("\"\\/", *c))
+			*c = '_';
+	return copy ?: "";
+}
+
+static bool find_number(const char *line, const char *key, uint32_t *ret)
+{
+	const char *at = strstr(line, key);
+	uint64_t value;
+
+	if (!at)
+		return false;
+	at += strlen(key);
+	at += strspn(at, " ");
+	if (!parse_digits(&at, 10, &value) || value > FIELD_MAX_EXTENT)
+		return false;
+	*ret = value;
+	return true;
+}
+
+bool format_find_id(const char *format, size_t len, uint16_t *ret)
+{
+	char head[ID_SEARCH_SIZE] = "\n";
+	uint32_t id;
+
+	if (len)
+		memcpy(head + 1, format, MIN(len, sizeof(head) - 2));
+	if (!find_number(head, "\nID:", &id) || id > UINT16_MAX)
+		return false;
+	*ret = id;
+	return true;
+}
+
+uint8_t format_long_size(const char *format)
+{
+	static const char declaration[] = "field:unsigned long ";
+	uint32_t size;
+
+	while ((format = strstr(format, declaration))) {
+		format += strlen(declaration);
+		while (is_word_char(*format))
+			format++;
+		if (*format == ';' && find_number(format, "size:", &size) &&
+		    (size == 4 || size == 8))
+			return size;
+	}
+	return 0;
+}
+
+static void classify_array(struct field *field, const char *base, struct c_type declared,
+			   uint32_t count)
+{
+	const char *plain = skip_prefix(base, "const ") ?: base;
+	uint32_t size = declared.size;
+
+	if (field->place == FIELD_FIXED && count && field->size % count == 0)
+		size = field->size / count;
+	field->element_size = is_integer_size(size) ? size : 1;
+	field->kind = FIELD_ARRAY;
+	if (skip_prefix(plain, "char") && declared.size == 1)
+		field->kind = FIELD_STRING;
+	if (field->kind == FIELD_STRING && field->place == FIELD_DATA_LOC && strstr(base, "[]["))
+		field->kind = FIELD_STRING_ARRAY;
+}
+
+/* @bounds is what follows the name: nothing, "[]", "[16]" or "[2 * N]". */
+static void classify(struct field *field, struct abi abi, const char *bounds)
+{
+	const char *data_loc = skip_prefix(field->type, "__data_loc ");
+	const char *rel_loc = skip_prefix(field->type, "__rel_loc ");
+	const char *base = data_loc ?: rel_loc ?: field->type;
+	struct c_type declared = c_type_parse(abi, base, strcspn(base, "["));
+	uint64_t count = 0;
+
+	if (data_loc || rel_loc)
+		field->place = data_loc ? FIELD_DATA_LOC : FIELD_REL_LOC;
+	else
+		field->place = field->size ? FIELD_FIXED : FIELD_TAIL;
+	if (!strcmp(base, "cpumask_t"))
+		declared = c_unsigned(abi.long_size);
+
+	/* The kernel calls every syscall argument unsigned. Only it knows how its char is signed.
+	 */
+	if (declared.size > 1)
+		field->is_signed = declared.is_signed;
+
+	if (*bounds || strchr(base, '[') || field->place != FIELD_FIXED ||
+	    !is_integer_size(field->size)) {
+		bounds += !!*bounds;
+		if (!parse_digits(&bounds, 10, &count) || strcmp(bounds, "]") != 0)
+			count = 0;
+		classify_array(field, base, declared, MIN(count, FIELD_MAX_EXTENT));
+		return;
+	}
+	field->kind = declared.is_pointer ? FIELD_POINTER : FIELD_INTEGER;
+	field->element_size = declared.size ? MIN(declared.size, field->size) : field->size;
+}
+
+/* @line is like "unsigned long args[6];\toffset:16;\tsize:48;\tsigned:0;", and is cut up. */
+static bool parse_field(struct field *field, struct arena *arena, struct abi abi, char *line)
+{
+	char *end = strchr(line, ';'), *bounds = end, *name, *type_end;
+	uint32_t is_signed = 0;
+
+	if (!end || !find_number(end, "offset:", &field->offset) ||
+	    !find_number(end, "size:", &field->size))
+		return false;
+	find_number(end, "signed:", &is_signed);
+	*end = '\0';
+
+	while (bounds > line && bounds[-1] == ']' && memrchr(line, '[', bounds - line))
+		bounds = memrchr(line, '[', bounds - line);
+	for (name = bounds; name > line && (is_word_char(name[-1]) || name[-1] == '.');)
+		name--;
+	for (type_end = name; type_end > line && type_end[-1] == ' ';)
+		type_end--;
+	if (name == bounds || type_end == line)
+		return false;
+
+	field->name = copy_name(arena, name, bounds - name);
+	field->name_len = strlen(field->name);
+	field->type = arena_copy(arena, line, type_end - line) ?: "";
+	field->is_signed = is_signed;
+	field->is_common = skip_prefix(field->name, "common_");
+	classify(field, abi, bounds);
+	return true;
+}
+
+/* A few of ftrace's own records are not as they are declared. */
+static void correct_field(const struct event_type *type, struct field *field)
+{
+	if (strcmp(type->system, "ftrace") != 0)
+		return;
+	if (!strcmp(field->name, "caller") && field->kind == FIELD_ARRAY)
+		field->place = FIELD_TAIL;
+	if (!strcmp(type->name, "raw_data") && field->kind == FIELD_STRING) {
+		field->kind = FIELD_ARRAY;
+		field->is_signed = false;
+	}
+}
+
+static void add_field(struct event_type *type, struct field *field, struct buf *fields)
+{
+	const struct field *earlier = (const void *)fields->data;
+
+	/* Only the first of a name can be referred to. */
+	for (size_t i = 0; i < fields->len / sizeof(*field); i++)
+		if (!strcmp(earlier[i].name, field->name))
+			return;
+	correct_field(type, field);
+	buf_add(fields, field, sizeof(*field));
+}
+
+static void parse_line(struct event_type *type, struct arena *arena, char *line, struct buf *fields)
+{
+	struct field field = { 0 };
+	size_t at;
+
+	line += strspn(line, " \t");
+	if (skip_prefix(line, "name:")) {
+		at = strlen("name:") + strspn(line + strlen("name:"), " ");
+		type->name = copy_name(arena, line + at, strcspn(line + at, "\r"));
+	} else if (skip_prefix(line, "field")) {
+		at = strcspn(line, ":");
+		at += strspn(line + at, ": ");
+		if (fields->len == FORMAT_MAX_FIELDS * sizeof(field))
+			type->damage = "it has too many fields";
+		else if (parse_field(&field, arena, type->abi, line + at))
+			add_field(type, &field, fields);
+		else
+			type->damage = "a field's line is malformed";
+	}
+}
+
+/* Elsewhere a comm field may be the running task's, beside another's pid. */
+static void find_task_fields(struct event_type *type)
+{
+	static const char *const pairs[][2] = {
+		{ "pid", "comm" },
+		{ "pid", "newcomm" },
+		{ "prev_pid", "prev_comm" },
+		{ "next_pid", "next_comm" },
+		{ "parent_pid", "parent_comm" },
+		{ "child_pid", "child_comm" },
+	};
+
+	if (strcmp(type->system, "sched") != 0 && strcmp(type->system, "task") != 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(pairs) && type->task_count < ARRAY_SIZE(type->tasks);
+	     i++) {
+		struct task_fields task = { event_type_field(type, pairs[i][0]),
+					    event_type_field(type, pairs[i][1]) };
+
+		if (task.pid && task.pid->kind == FIELD_INTEGER && task.name &&
+		    task.name->kind == FIELD_STRING)
+			type->tasks[type->task_count++] = task;
+	}
+}
+
+int event_type_parse(struct event_type *type, struct arena *arena, struct abi abi,
+		     const char *system, const char *format, size_t len, struct error *error)
+{
+	static const char print_key[] = "\nprint fmt:";
+	auto_buf struct buf fields = { 0 };
+	auto_free char *head = NULL;
+	const struct field *pid;
+	const char *print;
+
+	*type = (struct event_type){ .abi = abi, .name = "unnamed" };
+	if (!format_find_id(format, len, &type->id))
+		return fail(error, -EINVAL, "a format of system %s has no ID line", system);
+	type->system = copy_name(arena, system, strlen(system));
+	type->format_len = MIN(len, FORMAT_MAX_SIZE);
+	type->format = arena_copy(arena, format, type->format_len);
+	if (!type->format)
+		return fail_no_memory(error);
+
+	type->has_resolved_enums = strstr(type->format, RESOLVED_ENUMS_MARK);
+	print = strstr(type->format, print_key);
+	head = strndup(type->format, print ? (size_t)(print - type->format) : type->format_len);
+	for (char *rest = head; rest;)
+		parse_line(type, arena, strsep(&rest, "\n"), &fields);
+	if (len > FORMAT_MAX_SIZE)
+		type->damage = "its format is over 1 MiB";
+	else if (!print)
+		type->damage = "it has no print format";
+	else
+		type->print_format = print + strlen(print_key);
+
+	type->fields = (void *)arena_copy(arena, fields.data, fields.len);
+	if (!head || fields.failed || arena->failed)
+		return fail_no_memory(error);
+	type->field_count = fields.len / sizeof(struct field);
+	pid = event_type_field(type, "common_pid");
+	type->pid_offset = pid ? pid->offset : USUAL_PID_OFFSET;
+	find_task_fields(type);
+	return 0;
+}
+
+const struct field *event_type_field(const struct event_type *type, const char *name)
+{
+	for (size_t i = 0; i < type->field_count; i++)
+		if (!strcmp(type->fields[i].name, name))
+			return &type->fields[i];
+	return NULL;
+}

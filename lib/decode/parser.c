@@ -1,0 +1,527 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "decode/parser.h"
+
+#include <stdio.h>
+
+#include "base/escape.h"
+#include "base/parse.h"
+#include "decode/helpers.h"
+#include "decode/lexer.h"
+
+#define MAX_LOCALS 32
+#define MAX_LITERAL_SIZE (4 * KIB)
+#define FIELD_NAME_SIZE 256
+
+/* A variable of a statement expression, which stands for what it was first given. */
+struct local {
+	struct token name;
+	const struct expr *value;
+};
+
+struct parser {
+	struct expr_pool *pool;
+	const struct event_type *type;
+	struct enums *enums;
+	struct token token;
+	unsigned int depth;
+	size_t local_count;
+	struct local locals[MAX_LOCALS];
+};
+
+static const struct binary_operator {
+	const char *text;
+	int precedence;
+	enum operation operation;
+} binary_operators[] = {
+	{ "*", 10, OP_MUL }, { "/", 10, OP_DIV },	  { "%", 10, OP_MOD },
+	{ "+", 9, OP_ADD },  { "-", 9, OP_SUB },	  { "<<", 8, OP_SHL },
+	{ ">>", 8, OP_SHR }, { "<", 7, OP_LT },		  { "<=", 7, OP_LE },
+	{ ">", 7, OP_GT },   { ">=", 7, OP_GE },	  { "==", 6, OP_EQ },
+	{ "!=", 6, OP_NE },  { "&", 5, OP_AND },	  { "^", 4, OP_XOR },
+	{ "|", 3, OP_OR },   { "&&", 2, OP_LOGICAL_AND }, { "||", 1, OP_LOGICAL_OR },
+};
+
+/* NOLINTBEGIN(misc-no-recursion): bounded by EXPR_MAX_DEPTH */
+
+static const struct expr *parse_expression(struct parser *parser);
+static const struct expr *parse_unary(struct parser *parser);
+
+static struct token peek(const struct parser *parser, const struct token *token)
+{
+	return token_after(parser->pool->abi, token);
+}
+
+/* After a fault there are no more tokens, so that every loop ends. */
+static struct token advance(struct parser *parser)
+{
+	struct token taken = parser->token;
+
+	parser->token =
+		parser->pool->fault ? token_at(parser->pool->abi, "") : peek(parser, &taken);
+	return taken;
+}
+
+static bool accept(struct parser *parser, const char *text)
+{
+	if (parser->pool->fault || !token_is(&parser->token, text))
+		return false;
+	advance(parser);
+	return true;
+}
+
+static const struct expr *malformed(struct parser *parser)
+{
+	return expr_fail(parser->pool, "its print format is malformed");
+}
+
+static void expect(struct parser *parser, const char *text)
+{
+	if (!accept(parser, text))
+		malformed(parser);
+}
+
+/* Moves past the bracket that closes the one just taken. */
+static const struct expr *skip_group(struct parser *parser)
+{
+	for (size_t open = 1; open;) {
+		struct token token = advance(parser);
+
+		if (token.kind == TOKEN_END)
+			return malformed(parser);
+		if (token.kind == TOKEN_PUNCT)
+			open += !!strchr("([{", *token.text) - !!strchr(")]}", *token.text);
+	}
+	return &expr_unknown;
+}
+
+static const struct local *find_local(const struct parser *parser, const struct token *name)
+{
+	for (size_t i = parser->local_count; i--;)
+		if (parser->locals[i].name.len == name->len &&
+		    !memcmp(parser->locals[i].name.text, name->text, name->len))
+			return &parser->locals[i];
+	return NULL;
+}
+
+/* A typedef that we do not know may be the type of one of the event's fields. */
+static struct c_type resolve_type(const struct parser *parser, const char *text, size_t len)
+{
+	struct c_type type = c_type_parse(parser->pool->abi, text, len);
+
+	for (size_t i = 0; !type.size && i < parser->type->field_count; i++) {
+		const struct field *field = &parser->type->fields[i];
+
+		if (field->kind == FIELD_INTEGER && !strncmp(field->type, text, len) &&
+		    !field->type[len])
+			type = (struct c_type){ .size = field->size,
+						.is_signed = field->is_signed };
+	}
+	return type;
+}
+
+static bool starts_operand(const struct token *token)
+{
+	return token->kind == TOKEN_PUNCT ? strchr("(~", *token->text) || token_is(token, "!") :
+					    token->kind != TOKEN_END;
+}
+
+/* Takes "(type)", if that is next. Without declarations, a lone word is judged by what follows. */
+static bool accept_type(struct parser *parser, bool is_likely, struct c_type *ret)
+{
+	struct token first = peek(parser, &parser->token), last = first, next = peek(parser, &last);
+	struct token after;
+
+	if (!token_is(&parser->token, "(") || first.kind != TOKEN_WORD ||
+	    find_local(parser, &first))
+		return false;
+	while (next.kind == TOKEN_WORD || token_is(&next, "*")) {
+		if (token_is(&last, "*") && next.kind == TOKEN_WORD &&
+		    !c_type_starts_with(next.text, next.len))
+			return false;
+		last = next;
+		next = peek(parser, &last);
+	}
+	after = peek(parser, &next);
+	if (!token_is(&next, ")") ||
+	    !(is_likely || last.text != first.text || c_type_starts_with(first.text, first.len) ||
+	      starts_operand(&after)))
+		return false;
+	*ret = resolve_type(parser, first.text, last.text + last.len - first.text);
+	parser->token = after;
+	return true;
+}
+
+static const struct expr *parse_strings(struct parser *parser)
+{
+	auto_buf struct buf text = { 0 };
+
+	while (parser->token.kind == TOKEN_STRING) {
+		struct token token = advance(parser);
+
+		token_unquote(&token, &text);
+	}
+	escape_terminal_controls(&text, 0);
+	if (text.failed || text.len > MAX_LITERAL_SIZE)
+		return expr_fail(parser->pool, "a string is too long");
+	return expr_literal(parser->pool, text.data, text.len);
+}
+
+/* A name may have members, as ent.pid, which is the kernel's own name for common_pid. */
+static const struct field *parse_field_name(struct parser *parser)
+{
+	struct token first = advance(parser), last = first;
+	char name[FIELD_NAME_SIZE];
+	const struct field *field;
+
+	while (accept(parser, "."))
+		last = advance(parser);
+	if (first.kind != TOKEN_WORD || last.kind != TOKEN_WORD) {
+		malformed(parser);
+		return NULL;
+	}
+	snprintf(name, sizeof(name), "%.*s", (int)(last.text + last.len - first.text), first.text);
+	field = event_type_field(parser->type, name);
+	if (!field && token_is(&first, "ent")) {
+		snprintf(name, sizeof(name), "common_%.*s", (int)last.len, last.text);
+		field = event_type_field(parser->type, name);
+	}
+	return field;
+}
+
+static const struct expr *parse_field_argument(struct parser *parser)
+{
+	const struct field *field = parse_field_name(parser);
+	struct field string;
+	struct token index;
+
+	if (!field)
+		return &expr_unknown;
+	if (!accept(parser, "["))
+		return expr_field_address(parser->pool, field);
+	index = advance(parser);
+	expect(parser, "]");
+	if (field->kind != FIELD_STRING_ARRAY || index.value >= field->size / 4)
+		return malformed(parser);
+	string = field_string_at(field, index.value);
+	return expr_field_address(parser->pool, &string);
+}
+
+/*
+ * A line with no name ends the table. One whose value is unknown is left out. With no BTF at all,
+ * numbers then stand in for names, as the user expects; otherwise they would pass for the kernel's.
+ */
+static void parse_table(struct parser *parser, struct expr *call)
+{
+	unsigned int size = call->helper->size ?: parser->pool->abi.long_size;
+	auto_buf struct buf table = { 0 };
+	bool has_ended = false;
+
+	while (accept(parser, ",") && accept(parser, "{")) {
+		const struct expr *value = &expr_unknown, *name = &expr_unknown;
+
+		if (!token_is(&parser->token, "}"))
+			value = parse_expression(parser);
+		if (accept(parser, ",") && !token_is(&parser->token, "}"))
+			name = parse_expression(parser);
+		accept(parser, ",");
+		expect(parser, "}");
+
+		has_ended |= name->kind != EXPR_LITERAL;
+		if (!has_ended && value->kind != EXPR_CONSTANT)
+			call->lacks_names |= parser->enums || parser->type->has_resolved_enums;
+		if (!has_ended && value->kind == EXPR_CONSTANT)
+			buf_add(&table,
+				&(struct named_value){ c_narrow(value->value, size, false),
+						       (const char *)name->literal.data },
+				sizeof(struct named_value));
+	}
+	call->table = (void *)arena_copy(parser->pool->arena, table.data, table.len);
+	call->table_len = table.len / sizeof(struct named_value);
+	if (!call->table || table.failed)
+		expr_fail(parser->pool, "out of memory");
+}
+
+static const struct helper *find_helper(const struct helper *table, const struct token *name)
+{
+	while (table->name && !token_is(name, table->name))
+		table++;
+	return table->name ? table : NULL;
+}
+
+static const struct expr *parse_call(struct parser *parser, const struct token *name)
+{
+	const struct helper *helper =
+		find_helper(kernel_helpers, name) ?: find_helper(own_helpers, name);
+	struct expr call = { .kind = EXPR_CALL, .class = CLASS_TEXT, .helper = helper };
+
+	if (!helper)
+		return skip_group(parser);
+	for (size_t i = 0; helper->signature[i]; i++) {
+		if (helper->signature[i] == 'T') {
+			parse_table(parser, &call);
+			break;
+		}
+		if (i)
+			expect(parser, ",");
+		call.args[i] = helper->signature[i] == 'f' ? parse_field_argument(parser) :
+							     parse_expression(parser);
+	}
+	expect(parser, ")");
+	if (helper->lower)
+		return helper->lower(parser->pool, helper, call.args);
+	call.type = c_pointer_to(parser->pool->abi, c_unsigned(1));
+	return expr_create(parser->pool, call);
+}
+
+static const struct expr *parse_word(struct parser *parser)
+{
+	struct token word = advance(parser);
+	const struct local *local = find_local(parser, &word);
+	struct c_type type;
+	uint64_t value;
+
+	if (accept(parser, "("))
+		return parse_call(parser, &word);
+	if (local)
+		return local->value;
+	if (token_is(&word, "true") || token_is(&word, "false") || token_is(&word, "NULL"))
+		return expr_constant(parser->pool, *word.text == 't', C_INT);
+	if (enums_find(parser->enums, word.text, word.len, &value, &type))
+		return expr_constant(parser->pool, value, type);
+	return &expr_unknown;
+}
+
+/* Takes "type name = value;", if that is next. */
+static bool accept_declaration(struct parser *parser)
+{
+	struct token first = parser->token, name = first, next = peek(parser, &name);
+	const struct expr *value;
+	struct c_type type;
+
+	while (next.kind == TOKEN_WORD || token_is(&next, "*")) {
+		name = next;
+		next = peek(parser, &name);
+	}
+	if (first.kind != TOKEN_WORD || name.text == first.text || !token_is(&next, "=") ||
+	    parser->local_count == MAX_LOCALS)
+		return false;
+	type = c_type_parse(parser->pool->abi, first.text, name.text - first.text);
+	parser->token = peek(parser, &next);
+	value = expr_cast(parser->pool, parse_expression(parser), type);
+	if (parser->local_count < MAX_LOCALS)
+		parser->locals[parser->local_count++] = (struct local){ name, value };
+	return accept(parser, ";");
+}
+
+/* ({ ... }), as min() and max() expand to. Anything with real statements is the kernel's alone. */
+static const struct expr *parse_statements(struct parser *parser)
+{
+	struct token start = parser->token;
+	size_t outer_locals = parser->local_count;
+	const struct expr *value;
+
+	while (accept_declaration(parser))
+		continue;
+	value = parse_expression(parser);
+	parser->local_count = outer_locals;
+	if (accept(parser, ";") && accept(parser, "}"))
+		return value;
+	parser->pool->fault = NULL;
+	parser->token = start;
+	return skip_group(parser);
+}
+
+/* Takes REC->, with any parentheses around REC. */
+static bool accept_record(struct parser *parser)
+{
+	struct token token = parser->token;
+	unsigned int open = 0;
+
+	for (; token_is(&token, "(") && open < 4; token = peek(parser, &token))
+		open++;
+	if (!token_is(&token, "REC"))
+		return false;
+	for (token = peek(parser, &token); open && token_is(&token, ")");
+	     token = peek(parser, &token))
+		open--;
+	if (open || !token_is(&token, "->"))
+		return false;
+	parser->token = peek(parser, &token);
+	return true;
+}
+
+static const struct expr *parse_primary(struct parser *parser)
+{
+	const struct field *field;
+	const struct expr *inner;
+	struct token number;
+
+	if (accept_record(parser)) {
+		field = parse_field_name(parser);
+		return field ? expr_field(parser->pool, field) : &expr_unknown;
+	}
+	switch (parser->token.kind) {
+	case TOKEN_NUMBER:
+		number = advance(parser);
+		return expr_constant(parser->pool, number.value, number.type);
+	case TOKEN_STRING:
+		return parse_strings(parser);
+	case TOKEN_WORD:
+		return parse_word(parser);
+	default:
+		if (!accept(parser, "("))
+			return malformed(parser);
+		inner = accept(parser, "{") ? parse_statements(parser) : parse_expression(parser);
+		while (accept(parser, ","))
+			inner = parse_expression(parser);
+		expect(parser, ")");
+		return inner;
+	}
+}
+
+static const struct expr *parse_postfix(struct parser *parser)
+{
+	const struct expr *value = parse_primary(parser), *index;
+
+	for (;;) {
+		if (accept(parser, "[")) {
+			index = parse_expression(parser);
+			expect(parser, "]");
+			value = expr_deref(parser->pool,
+					   expr_binary(parser->pool, OP_ADD, value, index));
+		} else if (accept(parser, "->") || accept(parser, ".")) {
+			advance(parser);
+			value = &expr_unknown;
+		} else {
+			return value;
+		}
+	}
+}
+
+static const struct expr *parse_sizeof(struct parser *parser)
+{
+	const struct expr *arg;
+	struct c_type type;
+	uint32_t size;
+
+	if (accept_type(parser, true, &type)) {
+		size = type.size;
+	} else {
+		arg = parse_unary(parser);
+		size = arg->kind == EXPR_UNKNOWN ? 0 :
+		       arg->kind == EXPR_FIELD	 ? arg->field.size :
+		       arg->kind == EXPR_LITERAL ? arg->literal.len + 1 :
+						   arg->type.size;
+	}
+	return size ? expr_constant(parser->pool, size, c_unsigned(parser->pool->abi.long_size)) :
+		      &expr_unknown;
+}
+
+static const struct expr *parse_cast(struct parser *parser, struct c_type type)
+{
+	struct enums *enums = parser->enums;
+	const struct expr *arg;
+
+	/* A compound literal. */
+	if (accept(parser, "{"))
+		return skip_group(parser);
+
+	/* What is cast to a pointer is a variable, as vmemmap_base: not worth loading BTF for. */
+	if (type.is_pointer && parser->token.kind == TOKEN_WORD &&
+	    !skip_prefix(parser->token.text, "__"))
+		parser->enums = NULL;
+	arg = parse_unary(parser);
+	parser->enums = enums;
+	return expr_cast(parser->pool, arg, type);
+}
+
+static const struct expr *parse_prefixed(struct parser *parser)
+{
+	struct expr_pool *pool = parser->pool;
+	struct c_type type;
+
+	if (accept(parser, "+"))
+		return expr_binary(pool, OP_ADD, expr_constant(pool, 0, C_INT),
+				   parse_unary(parser));
+	if (accept(parser, "-"))
+		return expr_binary(pool, OP_SUB, expr_constant(pool, 0, C_INT),
+				   parse_unary(parser));
+	if (accept(parser, "~"))
+		return expr_binary(pool, OP_XOR, expr_constant(pool, -1, C_INT),
+				   parse_unary(parser));
+	if (accept(parser, "!"))
+		return expr_binary(pool, OP_EQ, parse_unary(parser), expr_constant(pool, 0, C_INT));
+	if (accept(parser, "*"))
+		return expr_deref(pool, parse_unary(parser));
+	if (accept(parser, "&"))
+		return expr_address_of(pool, parse_unary(parser));
+	if (accept(parser, "sizeof"))
+		return parse_sizeof(parser);
+	if (accept_type(parser, false, &type))
+		return parse_cast(parser, type);
+	return parse_postfix(parser);
+}
+
+static const struct expr *nest(struct parser *parser, const struct expr *(*parse)(struct parser *))
+{
+	const struct expr *value;
+
+	if (parser->pool->fault || parser->depth > EXPR_MAX_DEPTH)
+		return expr_fail(parser->pool, "it is nested over 256 deep");
+	parser->depth++;
+	value = parse(parser);
+	parser->depth--;
+	return value;
+}
+
+static const struct expr *parse_unary(struct parser *parser)
+{
+	return nest(parser, parse_prefixed);
+}
+
+static const struct expr *parse_binary(struct parser *parser, int min_precedence)
+{
+	const struct expr *left = parse_unary(parser);
+
+	for (;;) {
+		const struct binary_operator *found = NULL;
+
+		for (size_t i = 0; i < ARRAY_SIZE(binary_operators) && !found; i++)
+			if (binary_operators[i].precedence >= min_precedence &&
+			    accept(parser, binary_operators[i].text))
+				found = &binary_operators[i];
+		if (!found)
+			return left;
+		left = expr_binary(parser->pool, found->operation, left,
+				   parse_binary(parser, found->precedence + 1));
+	}
+}
+
+static const struct expr *parse_expression(struct parser *parser)
+{
+	const struct expr *condition = parse_binary(parser, 1), *yes;
+
+	if (!accept(parser, "?"))
+		return condition;
+	yes = token_is(&parser->token, ":") ? condition : nest(parser, parse_expression);
+	expect(parser, ":");
+	return expr_choice(parser->pool, condition, yes, nest(parser, parse_expression));
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+void parse_arguments(struct expr_pool *pool, const struct event_type *type, struct enums *enums,
+		     const char *text, struct buf *args)
+{
+	struct parser parser = { pool, type, enums, .token = token_at(pool->abi, text) };
+
+	while (accept(&parser, ",") && parser.token.kind != TOKEN_END) {
+		const struct expr *arg = parse_expression(&parser);
+
+		buf_add(args, &arg, sizeof(const struct expr *));
+	}
+	if (parser.token.kind != TOKEN_END)
+		malformed(&parser);
+	if (args->failed)
+		expr_fail(pool, "out of memory");
+}

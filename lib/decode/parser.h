@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Parses the C expressions that follow the string of a print format. */
+#pragma once
+
+#include "base/buf.h"
+#include "decode/enums.h"
+#include "decode/expr.h"
+
+/*
+ * Appends each argument of @text, which is empty or starts with a comma, to @args as a
+ * const struct expr *. A fault is left in @pool. @enums may be NULL.
+ */
+void parse_arguments(struct expr_pool *pool, const struct event_type *type, struct enums *enums,
+		     const char *text, struct buf *args);

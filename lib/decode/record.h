@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* An event's payload, and its fields. */
+#pragma once
+
+#include "decode/c_type.h"
+#include "decode/event_type.h"
+
+#define TASK_NAME_SIZE 16
+
+/* It may be shorter than its type says. */
+struct record {
+	const struct event_type *type; /* NULL if no format has its id */
+	const uint8_t *data;
+	uint32_t size;
+};
+
+struct bytes {
+	const uint8_t *data;
+	size_t len;
+};
+
+/* These return false if the field is not within the record. */
+
+/* An integer or pointer as its declared type, sign-extended if that is signed. */
+static inline bool record_integer(const struct record *record, const struct field *field,
+				  uint64_t *ret)
+{
+	if (unlikely(field->offset + field->size > record->size))
+		return false;
+	*ret = c_narrow(load_uint(record->type->abi, record->data + field->offset, field->size),
+			field->element_size, field->is_signed);
+	return true;
+}
+
+/* All that a field holds. */
+bool record_bytes(const struct record *record, const struct field *field, struct bytes *ret);
+
+/* The same, up to the first NUL. */
+bool record_string(const struct record *record, const struct field *field, struct bytes *ret);
+
+/* Element @index of what record_bytes() gave for an array. */
+static inline uint64_t array_element(struct abi abi, const struct field *field, struct bytes array,
+				     size_t index)
+{
+	unsigned int size = field->element_size;
+
+	return c_narrow(load_uint(abi, array.data + index * size, size), size, field->is_signed);
+}
+
+/* Whether the record's own fields (as prev_pid and prev_comm) name task @pid. */
+bool record_names_task(const struct record *record, int32_t pid, char name[TASK_NAME_SIZE]);
