@@ -27,6 +27,7 @@ add_project_arguments(
 
 subdir('lib')
 subdir('fs')
+subdir('examples')
 if get_option('tests')
   subdir('tests')
 endif

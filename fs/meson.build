@@ -1,1 +1,23 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
+fuse = dependency('fuse3', version: '>= 3.10', include_type: 'system')
+
+daemon = executable(
+  'mount.tracefs-view',
+  files(
+    'daemon.c',
+    'directory.c',
+    'feed.c',
+    'main.c',
+    'mount_point.c',
+    'node.c',
+    'open_file.c',
+    'options.c',
+    'session.c',
+    'window.c',
+    'workers.c',
+  ),
+  c_args: '-DFUSE_USE_VERSION=35',
+  dependencies: [core_dep, fuse],
+  install: true,
+  install_dir: get_option('sbindir'),
+)

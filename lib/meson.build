@@ -14,6 +14,7 @@ subdir('reader')
 subdir('output')
 subdir('export')
 subdir('record')
+subdir('tree')
 
 lib_includes = include_directories('.', '../include')
 core = static_library(
@@ -31,3 +32,5 @@ core_dep = declare_dependency(
   include_directories: lib_includes,
   link_with: core,
 )
+
+subdir('api')

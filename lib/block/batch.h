@@ -7,8 +7,24 @@
 
 struct item {
 	const struct block *block;
-	const struct entry *entry;
+	const struct block_entry *entry;
 };
+
+static inline struct record item_record(struct item item)
+{
+	return block_record(item.block, item.entry);
+}
+
+static inline const struct task *item_task(struct item item)
+{
+	return &item.block->tasks[item.entry->task];
+}
+
+/* NULL if it is an event. */
+static inline const struct gap *item_gap(struct item item)
+{
+	return entry_is_gap(item.entry) ? &item.block->gaps[item.entry->offset] : NULL;
+}
 
 /* All zeroes is an empty batch. */
 struct batch {
@@ -23,3 +39,7 @@ struct batch {
 /* Drops the items and references, and keeps the memory. */
 void batch_clear(struct batch *batch);
 void batch_deinit(struct batch *batch);
+
+int batch_reserve(struct batch *batch, size_t capacity);
+/* Takes a reference to @block, for items to come. */
+int batch_hold(struct batch *batch, struct block *block);

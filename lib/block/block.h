@@ -41,7 +41,7 @@ struct task {
 const char *task_display_name(const struct task *task);
 
 /* An event or a gap. A gap has the time of the event after it, or of when it was noticed. */
-struct entry {
+struct block_entry {
 	uint64_t time;
 	uint64_t offset : 24; /* of the payload in data[]; for a gap, its index in gaps[] */
 	uint64_t size : 24;   /* of the payload; 0 for a gap */
@@ -66,8 +66,8 @@ struct block_origin {
 
 struct block {
 	atomic_uint refs;
-	atomic_uint frozen_refs; /* how many of those are held by frozen files */
-	size_t footprint;	 /* bytes of memory */
+	unsigned int frozen_refs; /* those of frozen files; under the store's lock */
+	size_t footprint;	  /* bytes of memory */
 
 	struct block_origin origin;
 	struct abi abi;
@@ -80,7 +80,7 @@ struct block {
 	uint32_t gap_count;
 	uint32_t slice_count;
 	uint32_t task_count;
-	const struct entry *entries;
+	const struct block_entry *entries;
 	const struct gap *gaps;
 	const struct block_slice *slices;
 	const struct task *tasks;
@@ -89,15 +89,18 @@ struct block {
 
 #define BLOCK_SLACK 32
 
+/* A block of one gap and nothing else. NULL if out of memory. */
+struct block *block_of_gap(const struct block_origin *origin, struct gap gap, uint64_t time);
+
 struct block *block_ref(struct block *block);
 void block_unref(struct block *block);
 
-static inline bool entry_is_gap(const struct entry *entry)
+static inline bool entry_is_gap(const struct block_entry *entry)
 {
 	return !entry->size;
 }
 
-static inline struct record block_record(const struct block *block, const struct entry *entry)
+static inline struct record block_record(const struct block *block, const struct block_entry *entry)
 {
 	const uint8_t *payload = block->data + entry->offset;
 	uint16_t id = load_u16(block->abi, payload);
@@ -115,4 +118,13 @@ static inline uint64_t block_last_time(const struct block *block)
  * Tells apart the events that one CPU has at the same time: it rises from each to the next, and
  * starts from first_ordinal for those at the time of the block's first entry.
  */
-uint64_t block_ordinal(const struct block *block, const struct entry *entry);
+uint64_t block_ordinal(const struct block *block, const struct block_entry *entry);
+
+struct loss_totals {
+	uint64_t lost[LOSS_CAUSE_COUNT];
+	uint64_t uncounted; /* gaps of unknown size */
+	uint64_t latest;    /* the time of the last gap */
+};
+
+void loss_totals_add(struct loss_totals *totals, struct gap gap, uint64_t time);
+void loss_totals_add_block(struct loss_totals *totals, const struct block *block);

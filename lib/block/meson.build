@@ -1,1 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
+lib_sources += files(
+  'batch.c',
+  'block.c',
+  'builder.c',
+  'clock.c',
+  'notes.c',
+  'packer.c',
+  'position.c',
+  'subbuf.c',
+  'task_table.c',
+)

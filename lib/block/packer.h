@@ -2,16 +2,22 @@
 /* The reverse of the builder: puts events and gaps back into sub-buffers. */
 #pragma once
 
-#include "block/batch.h"
+#include "block/position.h"
 
-/* Told of each sub-buffer as it is written, and of the items [first, end) that it stands for. */
-typedef void packer_observer(void *context, const struct item *first, const struct item *end);
+struct packing {
+	const struct subbuf_layout *layout;
+
+	/* For a file: fill each sub-buffer, and add notes. Otherwise a slice stays as it was. */
+	bool is_for_file;
+	/* Optional: the id to write for a type, by its index; 0 keeps its own. */
+	const uint16_t *ids;
+	size_t id_count;
+	/* Optional: gets the struct position of each sub-buffer's last item. */
+	struct buf *positions;
+};
 
 /*
- * Appends whole sub-buffers that hold @items, which are one CPU's, oldest first. A gap flags the
- * next sub-buffer, which is empty if no event follows. With @verbatim, a slice that is there in
- * full stays the sub-buffer that it was; otherwise they are filled, and every count is stored.
- * @observe may be NULL.
+ * Appends whole sub-buffers that hold @batch, which is one CPU's, oldest first. Gaps flag the next
+ * sub-buffer, which is empty if no event follows.
  */
-void pack_subbufs(const struct subbuf_layout *layout, const struct item *items, size_t count,
-		  bool verbatim, packer_observer *observe, void *context, struct buf *out);
+void pack_subbufs(const struct packing *packing, const struct batch *batch, struct buf *out);

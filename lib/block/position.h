@@ -4,18 +4,36 @@
 
 #include "block/batch.h"
 
-#define POSITION_TEXT_SIZE 72
+#define POSITION_TEXT_SIZE 104
 
+/* The fields are in the order that a merge sorts by. */
 struct position {
-	uint64_t source_id;
 	uint32_t era;
-	uint32_t cpu;
 	uint64_t time;
-	uint64_t ordinal;
+	uint32_t cpu;
+	uint64_t rank; /* odd for an event; the gaps just before it have one less */
 };
 
-struct position position_of(uint64_t source_id, struct item item);
+#define POSITION_LAST ((struct position){ UINT32_MAX, UINT64_MAX, UINT32_MAX, UINT64_MAX })
 
-/* Writes a token of hex digits and dashes, with a NUL, and returns its length. */
-size_t position_print(const struct position *position, char text[POSITION_TEXT_SIZE]);
-bool position_parse(const char *text, struct position *ret);
+static inline struct position position_of(struct item item)
+{
+	return (struct position){ item.block->origin.era, item.entry->time, item.block->origin.cpu,
+				  2 * block_ordinal(item.block, item.entry) +
+					  !entry_is_gap(item.entry) };
+}
+
+static inline struct position block_last_position(const struct block *block)
+{
+	return position_of((struct item){ block, &block->entries[block->entry_count - 1] });
+}
+
+/* Negative, zero or positive, as @a is before, at or after @b. */
+int position_compare(struct position a, struct position b);
+
+/* Sets @block's first_ordinal, given the position of the CPU's entry before it. */
+void block_continue_from(struct block *block, struct position previous);
+
+/* Writes a token of hex digits and dashes, with no NUL, and returns its end. */
+char *position_put(char *to, uint64_t source_id, struct position position);
+bool position_parse(const char *text, uint64_t *source_id, struct position *ret);

@@ -2,8 +2,8 @@
 /* The kernel's sub-buffer encoding, for any size, word size and byte order. Trusts no length. */
 #pragma once
 
-#include "base/abi.h"
-#include "base/error.h"
+#include "base/buf.h"
+#include "decode/record.h"
 
 #define SUBBUF_MIN_SIZE 256
 #define SUBBUF_MAX_SIZE (8 * MIB) /* 128 pages of 64 KiB */
@@ -22,9 +22,30 @@ struct subbuf_layout {
 	uint8_t data_offset;
 };
 
+static inline bool subbuf_size_is_valid(uint64_t size)
+{
+	return size >= SUBBUF_MIN_SIZE && size <= SUBBUF_MAX_SIZE;
+}
+
+/* How many bytes of records fit. */
+static inline uint32_t subbuf_room(const struct subbuf_layout *layout)
+{
+	return layout->size - layout->data_offset;
+}
+
+/* How many bytes of records the header at @bytes claims. */
+static inline uint32_t subbuf_length(const struct subbuf_layout *layout, const uint8_t *bytes)
+{
+	return load_uint(layout->abi, bytes + SUBBUF_COMMIT_OFFSET, layout->commit_size) &
+	       SUBBUF_LENGTH_MASK;
+}
+
 /* Reads events/header_page. It implies the word size, unless @abi has one, but not byte order. */
 int subbuf_layout_parse(const char *header_page, struct abi abi, struct subbuf_layout *ret,
 			struct error *error);
+
+/* Appends a header_page that says the same. */
+void subbuf_layout_print(const struct subbuf_layout *layout, struct buf *out);
 
 /* A run of records, and the time that their deltas count from. */
 struct slice {
@@ -42,8 +63,12 @@ struct subbuf {
 /* Reads the header at @bytes. False if it claims more data than fits. */
 bool subbuf_parse(const struct subbuf_layout *layout, const uint8_t *bytes, struct subbuf *ret);
 
-/* Writes layout->size bytes. The count of a loss is left out if there is no room for it. */
-void subbuf_write(const struct subbuf_layout *layout, const struct subbuf *subbuf, uint8_t *to);
+/*
+ * Completes a @page whose records are in place: its header, the count of a loss if there is room,
+ * and zeros. Returns where the zeros start.
+ */
+uint32_t subbuf_seal(const struct subbuf_layout *layout, const struct subbuf *subbuf,
+		     uint8_t *page);
 
 /* A record starts with a 32-bit word: five bits of type, and the time since the one before. */
 #define RECORD_TYPE_BITS 5
@@ -66,8 +91,7 @@ enum walk_result {
 };
 
 /* Takes the next event off the front of @rest, whose time becomes that event's. */
-static inline enum walk_result slice_next(struct abi abi, struct slice *rest,
-					  const uint8_t **payload, uint32_t *size)
+static inline enum walk_result slice_next(struct abi abi, struct slice *rest, struct bytes *payload)
 {
 	while (rest->len >= 4) {
 		const uint8_t *record = rest->data;
@@ -107,13 +131,24 @@ static inline enum walk_result slice_next(struct abi abi, struct slice *rest,
 		rest->len -= total;
 		if (likely(type <= RECORD_MAX_SMALL)) {
 			rest->time += delta;
-			*payload = record + skip;
-			*size = total - skip;
+			*payload = (struct bytes){ record + skip, total - skip };
 			return WALK_EVENT;
 		}
 	}
 	return rest->len ? WALK_DAMAGED : WALK_END;
 }
 
+/* The time of its first event, if it has one. */
+static inline uint64_t slice_first_time(struct abi abi, struct slice slice)
+{
+	struct bytes payload;
+
+	slice_next(abi, &slice, &payload);
+	return slice.time;
+}
+
 /* Drops the first @len bytes of @slice, which must end at a record, and keeps its time right. */
 bool slice_skip(struct abi abi, struct slice *slice, uint32_t len);
+
+/* Drops the events at or before @time. */
+void slice_skip_until(struct abi abi, struct slice *slice, uint64_t time);

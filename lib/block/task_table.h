@@ -4,7 +4,7 @@
 
 #include "block/block.h"
 
-#define TASK_TABLE_MAX_TEXT (128 * MIB)
+#define TASK_TABLE_MAX_TEXT (16 * MIB)
 
 struct task_table {
 	struct task *slots; /* a hash table; pid 0 marks a free slot */
@@ -19,7 +19,7 @@ int task_table_set(struct task_table *table, const struct task *task);
 const struct task *task_table_find(const struct task_table *table, int32_t pid);
 
 /* Adds each "PID NAME" line of saved_cmdlines. */
-int task_table_parse(struct task_table *table, const char *text, size_t len);
+int task_table_parse(struct task_table *table, const char *text);
 
 /* Appends the table as saved_cmdlines, with a space for any newline in a name. */
 void task_table_print(const struct task_table *table, struct buf *out);

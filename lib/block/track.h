@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "block/block.h"
+#include "block/position.h"
 
 #define TRACK_ENDLESS UINT64_MAX
 
@@ -19,9 +19,16 @@ struct track_ops {
 	 * raises *@number to the last that is gone.
 	 */
 	int (*get)(struct track *track, uint64_t *number, struct block **ret);
-	/* A number in [first, end] before which every entry is earlier than @time. */
-	uint64_t (*find)(struct track *track, uint64_t time);
+	/* A number in [first, end] before which every entry is earlier than @position. */
+	uint64_t (*find)(struct track *track, struct position position);
 	void (*destroy)(struct track *track);
+};
+
+/* What came before the oldest event still held. */
+struct forgotten {
+	bool is_any;
+	enum loss_cause cause;
+	struct position last;
 };
 
 struct track {
@@ -29,11 +36,10 @@ struct track {
 	uint32_t cpu;
 	uint64_t first;
 	uint64_t end; /* or TRACK_ENDLESS */
+	struct forgotten forgotten;
 
-	/* If events before @first are no longer held: why, and the time of the last. */
-	bool has_forgotten;
-	enum loss_cause forgotten_cause;
-	uint64_t forgotten_time;
+	/* If not 0, what is later than this came in while the track was being frozen. */
+	uint64_t cut_time;
 
 	/* After -EAGAIN: the monotonic_now() at which the CPU was last known to have no more. */
 	uint64_t empty_at;

@@ -1,3 +1,2 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-subdir('text')
-subdir('json')
+lib_sources += files('document.c', 'json.c', 'json_string.c', 'raw.c', 'status.c', 'text.c')

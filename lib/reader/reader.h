@@ -2,10 +2,8 @@
 /* A place in an instance's events, a direction and a view. One thread uses it at a time. */
 #pragma once
 
-#include "block/batch.h"
-#include "source/source.h"
+#include "reader/view.h"
 
-struct view;
 struct reader;
 
 enum reader_mode {
@@ -15,14 +13,17 @@ enum reader_mode {
 	READ_RAW,      /* as READ_FOLLOW, from where the last such reader stopped */
 };
 
-/* @view may be NULL, and need not outlive the call. */
-int reader_open(struct instance *instance, const struct view *view, enum reader_mode mode,
+/* @view may be NULL. */
+int reader_open(struct instance *instance, struct view *view, enum reader_mode mode,
 		struct reader **ret, struct error *error);
 void reader_close(struct reader *reader);
 
 struct instance *reader_instance(const struct reader *reader);
 /* Its CPUs, clock and sub-buffer layout, as of open. */
 const struct track_set *reader_tracks(const struct reader *reader);
+
+/* What a frozen reader's events are printed with. */
+struct address_book *reader_book(const struct reader *reader);
 
 /* Whether its content was fixed at open. Otherwise it follows a live ring. */
 bool reader_is_frozen(const struct reader *reader);
@@ -39,6 +40,12 @@ int reader_next(struct reader *reader, size_t size, struct batch *batch);
  */
 void reader_wait(struct reader *reader, void (*wake)(void *context), void *context);
 
+/* @wake is not called after this returns. */
+void reader_stop_waiting(struct reader *reader);
+
+/* Notes that the user of a READ_RAW reader has been given everything up to @position. */
+void reader_served_raw(struct reader *reader, struct position position);
+
 /*
  * A reader of what frozen, forward @parent has yet to give of its track number @index. It shares
  * the parent's tracks: the two count as one for threading, and the parent is closed last.
@@ -48,4 +55,4 @@ int reader_split(struct reader *parent, size_t index, struct reader **ret);
 /* A frozen reader can go back to a bookmark, which is plain bytes. */
 size_t reader_bookmark_size(const struct reader *reader);
 void reader_save(const struct reader *reader, void *bookmark);
-int reader_restore(struct reader *reader, const void *bookmark);
+void reader_restore(struct reader *reader, const void *bookmark);

@@ -1,1 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
+lib_sources += files('archive.c', 'disk.c', 'disk_thread.c', 'recorder.c')
+
+liburing = dependency('liburing', required: get_option('io_uring'))
+lib_deps += liburing
+lib_args += '-DHAVE_IO_URING=@0@'.format(liburing.found().to_int())
+if liburing.found()
+  lib_sources += files('disk_uring.c')
+endif

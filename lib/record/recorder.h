@@ -6,11 +6,17 @@
 
 struct recorder;
 
-/* Whether @path could take a recording. Changes nothing. */
-int recorder_check_path(const char *path, struct error *error);
+struct record_options {
+	const char *path;
+	uint64_t max_size; /* 0 for no limit */
+	bool avoids_uring;
+};
 
-/* @max_size is 0 for no limit. Its threads are running when it returns. */
-int recorder_start(struct instance *instance, const char *path, uint64_t max_size,
+/* Whether a recording could start. Changes nothing. */
+int recorder_check(const struct record_options *options, struct error *error);
+
+/* Its threads are running when it returns. @options must outlive it. */
+int recorder_start(struct instance *instance, const struct record_options *options,
 		   struct recorder **ret, struct error *error);
 
 /* Writes out every event up to now, and frees @recorder, which may be NULL. */

@@ -5,25 +5,10 @@
  */
 #pragma once
 
+#include "base/cpu_set.h"
 #include "base/error_log.h"
 #include "block/track.h"
 #include "decode/address_book.h"
-
-#define MAX_CPUS 8192
-
-struct cpu_set {
-	uint64_t words[MAX_CPUS / 64];
-};
-
-static inline bool cpu_set_has(const struct cpu_set *set, uint64_t cpu)
-{
-	return cpu < MAX_CPUS && set->words[cpu / 64] >> cpu % 64 & 1;
-}
-
-static inline void cpu_set_add(struct cpu_set *set, uint32_t cpu)
-{
-	set->words[cpu / 64] |= UINT64_C(1) << cpu % 64;
-}
 
 struct source;
 struct instance;
@@ -35,23 +20,34 @@ struct instance {
 	struct cpu_set cpus;
 };
 
-enum track_mode {
-	TRACKS_FROZEN,	   /* what is held now */
-	TRACKS_FOLLOW,	   /* that and what is to come, consuming the ring */
-	TRACKS_FOLLOW_RAW, /* the same, from where the last raw reader stopped */
-};
-
 struct track_request {
-	enum track_mode mode; /* a saved source's tracks are always frozen */
-	struct cpu_set cpus;  /* among the instance's */
+	bool follows; /* what is to come too, consuming the ring; a saved source ignores it */
+	struct cpu_set cpus; /* among the instance's */
 
-	/* Narrows the times that are worth copying, once the clock and its reading are known. */
+	/* Optional: narrows the times worth copying, once the clock and its reading are known. */
 	int (*span)(void *context, struct trace_clock clock, uint64_t now, uint64_t *since,
 		    uint64_t *until, struct error *error);
 	void *context;
 };
 
-struct subscription;
+/* What a reader of endless tracks has besides them. */
+struct subscription {
+	const struct subscription_ops *ops;
+};
+
+struct subscription_ops {
+	/*
+	 * Calls @wake once, from another thread, when a track has more; with @is_impatient, soon in
+	 * any case. @wake must be brief, and must not call the source.
+	 */
+	void (*wait)(struct subscription *subscription, bool is_impatient,
+		     void (*wake)(void *context), void *context);
+	/* @wake is not called after this returns. */
+	void (*cancel)(struct subscription *subscription);
+	/* The clock's reading, with its era. */
+	struct position (*now)(struct subscription *subscription);
+	void (*destroy)(struct subscription *subscription);
+};
 
 /* An instance as one reader sees it. */
 struct track_set {
@@ -71,6 +67,16 @@ enum source_text {
 	TEXT_KALLSYMS,
 	TEXT_PRINTK_FORMATS,
 	TEXT_SAVED_CMDLINES,
+	TEXT_COUNT,
+};
+
+struct instance_status {
+	const char *access;
+	struct trace_clock clock;
+	struct loss_totals losses;
+	bool is_tracing;
+	size_t enabled_events;
+	struct buf details; /* more `key: value` lines */
 };
 
 /* These stop a walk by returning non-zero, which the walk then returns. */
@@ -94,6 +100,13 @@ struct source_ops {
 			   struct track_set *ret, struct error *error);
 	/* Appends a text, or returns -ENOENT if the source has none such. */
 	int (*read_text)(struct instance *instance, enum source_text text, struct buf *out);
+	/* Fills in @ret, which starts zeroed. */
+	int (*status)(struct instance *instance, const struct cpu_set *cpus,
+		      struct instance_status *ret, struct error *error);
+
+	/* Optional, both: where a CPU's raw readers have got to. It only moves forward. */
+	struct position (*raw_position)(struct instance *instance, uint32_t cpu);
+	void (*advance_raw)(struct instance *instance, struct position position);
 
 	/* Optional, both: for a source whose catalog has only the events met so far. */
 	int (*each_event)(struct source *source, event_visitor *visit, void *context);
@@ -116,10 +129,12 @@ struct source {
 /* For implementations: the common part, which starts zeroed. The caller then sets @root. */
 int source_init(struct source *source, const struct source_ops *ops, struct abi abi,
 		struct error_log *log, struct error *error);
+/* For implementations. Copes with a source_init() that failed, or was never called. */
+void source_deinit(struct source *source);
 /* For implementations: the kernel's symbols or strings have changed. */
 void source_renew_book(struct source *source);
 
-/* Everything opened from @source must be closed first. Copes with a failed source_init(). */
+/* Everything opened from @source must be closed first. */
 void source_destroy(struct source *source);
 
 /* A reference to the current address book. */
@@ -129,7 +144,7 @@ int source_each_instance(struct source *source, name_visitor *visit, void *conte
 /* Gives a reference, or -ENOENT. */
 int source_find_instance(struct source *source, const char *name, struct instance **ret);
 
-/* Every event that the kernel has, in use or not. Formats come grouped by system. */
+/* Every event that the kernel has, in use or not. A name may come twice. */
 int source_each_event(struct source *source, event_visitor *visit, void *context);
 int source_each_format(struct source *source, format_visitor *visit, void *context);
 

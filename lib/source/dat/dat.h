@@ -6,6 +6,26 @@
 
 #define DAT_MAGIC "\x17\x08\x44tracing"
 
+#define DAT_TAG_SIZE 10
+#define DAT_OPTIONS_TAG "options  "
+#define DAT_DATA_TAG "flyrecord"
+
+/* In version 7, an option that locates a section has that section's id. */
+enum dat_option {
+	DAT_OPTION_DONE = 0,
+	DAT_OPTION_DATE = 1,
+	DAT_OPTION_BUFFER = 3,
+	DAT_OPTION_CLOCK = 4,
+	DAT_OPTION_OFFSET = 7,
+	DAT_OPTION_TSC_TO_NS = 14,
+	DAT_OPTION_HEADERS = 16,
+	DAT_OPTION_FTRACE_FORMATS = 17,
+	DAT_OPTION_EVENT_FORMATS = 18,
+	DAT_OPTION_KALLSYMS = 19,
+	DAT_OPTION_PRINTK_FORMATS = 20,
+	DAT_OPTION_CMDLINES = 21,
+};
+
 /* Takes @fd, a regular file that starts with DAT_MAGIC, even on failure. @path is for messages. */
 int dat_open(int fd, const char *path, struct error_log *log, struct source **ret,
 	     struct error *error);

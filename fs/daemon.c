@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "daemon.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+
+#include "mount_point.h"
+#include "source/open.h"
+
+void daemon_init(struct daemon *daemon, struct options *options, error_log_listener *listener)
+{
+	sigset_t stops;
+
+	*daemon = (struct daemon){ .options = options, .log = error_log_create(listener) };
+	pthread_mutex_init(&daemon->lock, NULL);
+	stockroom_init(&daemon->stockroom);
+	clock_gettime(CLOCK_REALTIME, &daemon->mounted_at);
+
+	/* From here on, being told to stop must not skip the undoing. */
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGHUP);
+	sigprocmask(SIG_BLOCK, &stops, NULL);
+	daemon->signals = signalfd(-1, &stops, SFD_CLOEXEC);
+}
+
+static int check_recording(struct daemon *daemon, struct error *error)
+{
+	struct record_options *record = &daemon->options->record;
+	auto_free char *here = *record->path == '/' ? strdup("") : getcwd(NULL, 0);
+
+	if (!here ||
+	    asprintf(&daemon->record_path, "%s%s%s", here, *here ? "/" : "", record->path) < 0) {
+		daemon->record_path = NULL;
+		return fail_errno(error, last_errno(), "record=%s", record->path);
+	}
+	record->path = daemon->record_path;
+	return recorder_check(record, error);
+}
+
+int daemon_check(struct daemon *daemon, struct error *error)
+{
+	struct options *options = daemon->options;
+	int err = 0;
+
+	if (!daemon->log || daemon->signals < 0)
+		return fail_errno(error, last_errno(), "cannot start");
+	if (source_path_is_live(options->source))
+		err = setup_plan(source_tracefs_path(options->source), options->live.instance,
+				 options->events.len ? options->events.data : NULL, &daemon->setup,
+				 error);
+	else if (options->events.len || options->record.path)
+		err = fail(error, -EINVAL,
+			   "%s= is for the running kernel: leave it out with a saved trace",
+			   options->events.len ? "enable" : "record");
+	if (!err && options->record.path)
+		err = check_recording(daemon, error);
+	return err;
+}
+
+static int open_source(struct daemon *daemon, struct error *error)
+{
+	struct options *options = daemon->options;
+	const char *name = options->live.instance;
+	int err = 0;
+
+	if (daemon->setup)
+		err = setup_create_instance(daemon->setup, &options->live.instance, error);
+	err = err   ?:
+		      source_open(options->source, &options->live, daemon->log, &daemon->source,
+				  error);
+	if (err)
+		return err;
+	if (daemon->setup || !name)
+		daemon->root = instance_ref(daemon->source->root);
+	else if (source_find_instance(daemon->source, name, &daemon->root))
+		return fail(error, -ENOENT,
+			    "%s has no instance %s: mount it whole, and list instances/",
+			    options->source, name);
+	return 0;
+}
+
+int daemon_start(struct daemon *daemon, struct error *error)
+{
+	const struct options *options = daemon->options;
+	int err = mount_point_resolve(options->directory, !options->only_checks,
+				      &daemon->mount_point, error);
+
+	err = err ?: check_fuse_device(error);
+	if (options->only_checks)
+		return err || daemon->setup ? err : open_source(daemon, error);
+
+	err = err ?: open_source(daemon, error);
+	err = err ?: workers_start(&daemon->workers, daemon->source->catalog, error);
+	if (!err && options->record.path)
+		err = recorder_start(daemon->root, &options->record, &daemon->recorder, error);
+	if (!err && daemon->setup)
+		err = setup_enable(daemon->setup, error);
+	return err ?: session_mount(daemon, error);
+}
+
+void daemon_deinit(struct daemon *daemon, bool has_failed)
+{
+	workers_stop(&daemon->workers);
+	(has_failed ? recorder_discard : recorder_stop)(daemon->recorder);
+	open_files_cancel(daemon, true);
+	open_files_close_all(daemon);
+	workers_deinit(&daemon->workers);
+	node_table_deinit(&daemon->nodes);
+	instance_unref(daemon->root);
+	setup_undo(daemon->setup);
+	session_end(daemon);
+
+	source_destroy(daemon->source);
+	stockroom_deinit(&daemon->stockroom);
+	error_log_destroy(daemon->log);
+	close_guarded(&daemon->signals);
+	free(daemon->mount_point);
+	free(daemon->record_path);
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * One mount. A single thread receives the kernel's requests and answers those that are quick; the
+ * workers do whatever reads a trace.
+ */
+#pragma once
+
+#include <fuse_lowlevel.h>
+
+#include "feed.h"
+#include "node.h"
+#include "options.h"
+#include "source/live/setup.h"
+
+#define MAX_OPEN_FILES 4096
+
+struct daemon {
+	struct options *options;
+	char *mount_point;
+	char *record_path;
+	struct error_log *log;
+	struct setup *setup;
+	struct source *source;
+	struct instance *root;
+	struct recorder *recorder;
+	struct workers workers;
+	struct stockroom stockroom;
+	struct timespec mounted_at;
+
+	/* The receiving thread's alone. */
+	struct fuse_session *session;
+	struct fuse_buf request;
+	int signals;
+	bool is_mounted;
+	bool is_answering;
+	bool has_interrupt;
+	struct node_table nodes;
+
+	pthread_mutex_t lock;
+	LIST_HEAD(, open_file) files;
+	size_t file_count;
+	size_t file_bytes; /* the fixed bytes that they hold */
+};
+
+/* daemon.c */
+
+void daemon_init(struct daemon *daemon, struct options *options, error_log_listener *listener);
+/* Checks the options against the system, and changes nothing. */
+int daemon_check(struct daemon *daemon, struct error *error);
+/* Returns once the mount answers; with only_checks, before mounting. */
+int daemon_start(struct daemon *daemon, struct error *error);
+/* Undoes whatever was done. If it @has_failed to start, not even a recording is left. */
+void daemon_deinit(struct daemon *daemon, bool has_failed);
+
+/* session.c */
+
+int session_mount(struct daemon *daemon, struct error *error);
+/* Until unmount, or a signal to stop. */
+void session_serve(struct daemon *daemon);
+void session_end(struct daemon *daemon);
+
+/* directory.c */
+
+void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
+void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t count);
+void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
+void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
+		struct fuse_file_info *info);
+
+/* open_file.c */
+
+void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
+void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
+	     struct fuse_file_info *info);
+void op_poll(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
+	     struct fuse_pollhandle *handle);
+void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
+
+/* Answers the waiting requests that the kernel has interrupted; with @all, every one. */
+void open_files_cancel(struct daemon *daemon, bool all);
+/* Once the workers have stopped. */
+void open_files_close_all(struct daemon *daemon);

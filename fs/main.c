@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The mount helper: it returns once the daemon that it starts is answering, or has failed. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "daemon.h"
+
+#define PROGRAM "mount.tracefs-view"
+
+/* mount(8)'s. */
+enum exit_code {
+	EXIT_USAGE = 1, /* or permission */
+	EXIT_SYSTEM = 2,
+	EXIT_MOUNT = 32,
+};
+
+static void print_message(const char *message)
+{
+	fprintf(stderr, PROGRAM ": %s\n", message);
+}
+
+static int report(int err, enum exit_code usual, const struct error *error)
+{
+	print_message(error->message);
+	if (err == -EACCES || err == -EPERM)
+		return EXIT_USAGE;
+	if (err == -ENODEV || err == -ENOMEM || err == -EMFILE || err == -ENFILE || err == -EAGAIN)
+		return EXIT_SYSTEM;
+	return usual;
+}
+
+static void tune_process(void)
+{
+	struct rlimit files;
+
+	/* Each CPU being read takes two descriptors. */
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	/* Blocks are made by one thread and freed by another: with more arenas, keep= would leak.
+	 */
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, 2 * MIB);
+	mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+	/* A recording past the limit on file size must fail, not kill us. */
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+}
+
+static void leave_terminal(int parent)
+{
+	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	setsid();
+	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
+		dup2(null, fd);
+	if (chdir("/") || write(parent, "", 1) != 1)
+		print_message("the helper has gone");
+	close(parent);
+}
+
+/* @parent is told of success, unless it is negative. */
+static int run(struct options *options, int parent)
+{
+	struct daemon daemon;
+	struct error error;
+	int err, code = 0;
+
+	tune_process();
+	daemon_init(&daemon, options, options->stays_in_foreground ? print_message : NULL);
+	if ((err = daemon_check(&daemon, &error)))
+		code = report(err, EXIT_USAGE, &error);
+	else if ((err = daemon_start(&daemon, &error)))
+		code = report(err, EXIT_MOUNT, &error);
+
+	if (!code && options->is_verbose) {
+		printf(PROGRAM ": %s %s on %s\n", options->source ?: "the running kernel",
+		       options->only_checks ? "can be mounted" : "mounted", options->directory);
+		fflush(stdout);
+	}
+	if (!code && !options->only_checks) {
+		if (parent >= 0)
+			leave_terminal(parent);
+		session_serve(&daemon);
+	}
+	daemon_deinit(&daemon, code);
+	return code;
+}
+
+/* First of all: a ring's mapping and threads would not survive a fork. */
+static int run_in_background(struct options *options)
+{
+	struct error error;
+	int ends[2], status;
+	pid_t child = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+	char byte;
+
+	if (child < 0)
+		return report(fail_errno(&error, last_errno(), "cannot start the daemon"),
+			      EXIT_SYSTEM, &error);
+	close(ends[!child ? 0 : 1]);
+	if (!child) {
+		/* A script's pipes and locks are not ours to keep open. */
+		dup2(ends[1], STDERR_FILENO + 1);
+		closefrom(STDERR_FILENO + 2);
+		fcntl(STDERR_FILENO + 1, F_SETFD, FD_CLOEXEC);
+		return run(options, STDERR_FILENO + 1);
+	}
+	if (read(ends[0], &byte, 1) == 1)
+		return 0;
+	if (waitpid(child, &status, 0) == child && WIFEXITED(status))
+		return WEXITSTATUS(status);
+	print_message("the daemon died while starting");
+	return EXIT_SYSTEM;
+}
+
+static int enter_namespace(const char *path, struct error *error)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || setns(fd, CLONE_NEWNS))
+		return fail_errno(error, last_errno(), "cannot enter the mount namespace %s", path);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options __attribute__((cleanup(options_deinit)));
+	struct error error;
+	int err = options_parse(argc, argv, &options, &error);
+
+	if (!err && options.namespace)
+		err = enter_namespace(options.namespace, &error);
+	if (err)
+		return report(err, EXIT_USAGE, &error);
+	if (options.wants_help || options.wants_version) {
+		fputs(options.wants_help ? options_help : PROGRAM " " TFV_VERSION "\n", stdout);
+		return 0;
+	}
+	/* There is nothing that a remount could change. */
+	if (options.is_remount)
+		return 0;
+	return options.stays_in_foreground || options.only_checks ? run(&options, -1) :
+								    run_in_background(&options);
+}

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "mount_point.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#define FUSE_DEVICE "/dev/fuse"
+
+/* Without looking at @path itself, which cannot answer. */
+static char *resolve_dead(const char *path)
+{
+	auto_free char *for_parent = strdup(path);
+	auto_free char *for_name = strdup(path);
+	auto_free char *parent = for_parent ? realpath(dirname(for_parent), NULL) : NULL;
+	char *whole;
+
+	if (!parent || !for_name ||
+	    asprintf(&whole, "%s/%s", strcmp(parent, "/") ? parent : "", basename(for_name)) < 0)
+		return NULL;
+	return whole;
+}
+
+static bool is_our_mount(const char *path)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	const struct mntent *entry;
+	bool is_ours = false;
+
+	while (mounts && (entry = getmntent(mounts)))
+		if (!strcmp(entry->mnt_dir, path))
+			is_ours = !strcmp(entry->mnt_type, "fuse.tracefs-view");
+	if (mounts)
+		endmntent(mounts);
+	return is_ours;
+}
+
+static bool clear_dead_mount(const char *path)
+{
+	auto_free char *absolute = resolve_dead(path);
+
+	return absolute && is_our_mount(absolute) &&
+	       !umount2(absolute, MNT_DETACH | UMOUNT_NOFOLLOW);
+}
+
+int mount_point_resolve(const char *path, bool may_clear, char **ret, struct error *error)
+{
+	struct stat info;
+	int err = stat(path, &info) ? last_errno() : 0;
+
+	if (err == -ENOTCONN && may_clear && clear_dead_mount(path))
+		err = stat(path, &info) ? last_errno() : 0;
+	if (err == -ENOTCONN)
+		return fail(error, err, "the daemon of %s has died: run umount on it first", path);
+	if (err == -ENOENT)
+		return fail(error, err, "mount point %s does not exist: create it with mkdir",
+			    path);
+	if (!err && !S_ISDIR(info.st_mode))
+		return fail(error, -ENOTDIR, "mount point %s is not a directory: give one last",
+			    path);
+	if (!err && geteuid() && access(path, W_OK))
+		return fail(error, -EACCES,
+			    "no permission to mount on %s: use a directory of your own", path);
+	if (!err && !(*ret = realpath(path, NULL)))
+		err = last_errno();
+	return err ? fail_errno(error, err, "cannot use mount point %s", path) : 0;
+}
+
+int check_fuse_device(struct error *error)
+{
+	auto_close int fd = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
+
+	if (fd >= 0)
+		return 0;
+	if (errno == EACCES || errno == EPERM)
+		return fail(error, -EACCES, "no permission to open " FUSE_DEVICE ": run as root");
+	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
+		return fail(error, -ENODEV,
+			    FUSE_DEVICE
+			    " is missing: run `modprobe fuse`, or give the container the device");
+	return fail_errno(error, last_errno(), "cannot open " FUSE_DEVICE);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * What the kernel's inodes stand for. A directory keeps its node, so that a process can be in it. A
+ * file gets a new one at each lookup, so that each open has a size of its own.
+ */
+#pragma once
+
+#include <fuse_lowlevel.h>
+#include <sys/queue.h>
+
+#include "tree/files.h"
+
+#define UNOPENED_SIZE 4096
+
+struct node {
+	TAILQ_ENTRY(node) link;
+	fuse_ino_t id;
+	uint64_t lookups;
+	uint64_t inode; /* the same for every node of one path */
+	struct place place;
+
+	/* For a directory. */
+	fuse_ino_t parent;
+	char *name;
+	bool is_findable;
+	bool is_listed_view;
+
+	/* For a file. */
+	const struct file_type *type;
+	struct open_file *file; /* under the daemon's lock */
+	_Atomic uint64_t size;
+	atomic_bool has_true_size;
+	bool kernel_has_size;
+};
+
+TAILQ_HEAD(node_list, node);
+
+struct node_table {
+	void *by_id; /* tsearch() trees */
+	void *by_name;
+	fuse_ino_t last_id;
+	struct node_list views; /* least recently looked up first */
+	size_t view_count;
+};
+
+int node_table_init(struct node_table *table, struct instance *root);
+/* Copes with a table that is all zeroes. */
+void node_table_deinit(struct node_table *table);
+
+/* The kernel only names nodes that it has looked up and not forgotten. */
+struct node *node_of(const struct node_table *table, fuse_ino_t id);
+
+/* Counts one more lookup of the node that it gives. */
+int node_look_up(struct node_table *table, const struct node *parent, const char *name,
+		 struct node **ret, struct error *error);
+void node_forget(struct node_table *table, struct node *node, uint64_t count);
+
+uint64_t node_child_inode(const struct node *parent, const char *name);
+
+/* A view that has been unused for longest, if there are too many. It is not given again. */
+struct node *node_take_surplus(struct node_table *table);

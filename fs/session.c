@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The connection to the kernel. */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+
+#include "daemon.h"
+
+/* libfuse's latest complaint. Its log function takes no context. */
+static __thread char fuse_complaint[256];
+
+PRINTF_LIKE(2, 0)
+static void keep_complaint(enum fuse_log_level level, const char *format, va_list args)
+{
+	vsnprintf(fuse_complaint, sizeof(fuse_complaint), format, args);
+	*strchrnul(fuse_complaint, '\n') = '\0';
+}
+
+static void op_init(void *context, struct fuse_conn_info *connection)
+{
+	struct daemon *daemon = context;
+
+	/* Otherwise each read would ask for the attributes first, and reads of one file would race.
+	 */
+	connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
+	daemon->is_answering = true;
+}
+
+static const struct fuse_lowlevel_ops operations = {
+	.init = op_init,
+	.lookup = op_lookup,
+	.forget = op_forget,
+	.getattr = op_getattr,
+	.readdir = op_readdir,
+	.open = op_open,
+	.read = op_read,
+	.poll = op_poll,
+	.release = op_release,
+};
+
+/* Returns false when it is time to stop. */
+static bool serve_one(struct daemon *daemon)
+{
+	struct fuse_buf *request = &daemon->request;
+	struct pollfd fds[] = { { fuse_session_fd(daemon->session), POLLIN, 0 },
+				{ daemon->signals, POLLIN, 0 } };
+	int got;
+
+	poll(fds, ARRAY_SIZE(fds), -1);
+	if (fds[1].revents)
+		return false;
+	got = fuse_session_receive_buf(daemon->session, request);
+	if (got <= 0)
+		return got == -EINTR || got == -EAGAIN || got == -ENOMEM;
+	fuse_session_process_buf(daemon->session, request);
+	if (daemon->has_interrupt)
+		open_files_cancel(daemon, false);
+	daemon->has_interrupt = false;
+	return !fuse_session_exited(daemon->session);
+}
+
+static struct fuse_session *create_session(struct daemon *daemon)
+{
+	const struct options *options = daemon->options;
+	struct fuse_args args = FUSE_ARGS_INIT(0, NULL);
+	struct fuse_session *session = NULL;
+	auto_buf struct buf name = { 0 };
+	auto_free char *list = NULL;
+
+	buf_printf(&name, "fsname=%s", options->source ?: "tracefs");
+	if (!name.failed && !fuse_opt_add_opt_escaped(&list, name.data) &&
+	    !fuse_opt_add_opt(&list, "ro,subtype=tracefs-view,default_permissions") &&
+	    !(options->allows_group && fuse_opt_add_opt(&list, "allow_other")) &&
+	    !fuse_opt_add_arg(&args, "tracefs-view") && !fuse_opt_add_arg(&args, "-o") &&
+	    !fuse_opt_add_arg(&args, list))
+		session = fuse_session_new(&args, &operations, sizeof(operations), daemon);
+	fuse_opt_free_args(&args);
+	return session;
+}
+
+int session_mount(struct daemon *daemon, struct error *error)
+{
+	fuse_set_log_func(keep_complaint);
+	daemon->session = create_session(daemon);
+	if (!daemon->session || node_table_init(&daemon->nodes, daemon->root))
+		return fail_no_memory(error);
+	if (fuse_session_mount(daemon->session, daemon->mount_point))
+		return fail(error, -EIO, "cannot mount on %s: %s", daemon->mount_point,
+			    *fuse_complaint ? fuse_complaint : "fusermount3 refused");
+	daemon->is_mounted = true;
+
+	/* A request can be withdrawn between poll() and read(). */
+	fcntl(fuse_session_fd(daemon->session), F_SETFL, O_NONBLOCK);
+	while (!daemon->is_answering)
+		if (!serve_one(daemon))
+			return fail(error, -EIO, "the mount on %s ended before it answered",
+				    daemon->mount_point);
+	return 0;
+}
+
+void session_serve(struct daemon *daemon)
+{
+	while (serve_one(daemon))
+		continue;
+}
+
+void session_end(struct daemon *daemon)
+{
+	if (daemon->is_mounted)
+		fuse_session_unmount(daemon->session);
+	if (daemon->session)
+		fuse_session_destroy(daemon->session);
+	free(daemon->request.mem);
+}

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * libtracefs-view: the kernel's trace buffers and saved traces, read as the mount reads them.
+ * libtracefs-view(3) is the manual.
+ *
+ * A call that fails returns a negative errno, and tfv_last_error() says more. Any number of threads
+ * may use a source; one at a time may use a reader. Nothing here prints or exits.
+ */
+#ifndef TRACEFS_VIEW_H
+#define TRACEFS_VIEW_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+struct tfv_source;
+struct tfv_reader;
+struct tfv_event;
+
+/* One line on this thread's latest failure. It lasts until the next. */
+const char *tfv_last_error(void);
+
+/* @path is a SOURCE as for mount.tracefs-view(8), or NULL for the running kernel. */
+int tfv_source_open(const char *path, struct tfv_source **ret);
+
+/* Close its readers first. Accepts NULL. */
+void tfv_source_close(struct tfv_source *source);
+
+/* Writes a file that ends, such as "last=2s/trace.dat" or "status", to @fd. */
+int tfv_source_copy(struct tfv_source *source, const char *path, int fd);
+
+/* @path is that of a file of events, such as "instances/x/cpu0/pid=1/backward". */
+int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret);
+
+/* Accepts NULL. */
+void tfv_reader_close(struct tfv_reader *reader);
+
+/*
+ * Lends the next event or loss record, until the next call on @reader. Returns 1, or 0 at the end,
+ * or -EAGAIN if it is yet to be written: then poll tfv_reader_fd().
+ */
+int tfv_reader_next(struct tfv_reader *reader, const struct tfv_event **ret);
+
+/*
+ * Calls @visit on each event until it returns non-zero, and returns that. The next call goes on
+ * with the very next event. Otherwise returns as tfv_reader_next(): 0, -EAGAIN or an error.
+ */
+int tfv_reader_each(struct tfv_reader *reader,
+		    int (*visit)(const struct tfv_event *event, void *context), void *context);
+
+/* Readable when it is worth calling tfv_reader_next(). It is the reader's: only poll it. */
+int tfv_reader_fd(const struct tfv_reader *reader);
+
+/* What these give lasts as long as the event is lent. */
+
+uint64_t tfv_event_time(const struct tfv_event *event);
+unsigned int tfv_event_cpu(const struct tfv_event *event);
+
+#define TFV_LOST_UNKNOWN UINT64_MAX
+
+/* For a loss record, its cause, and its count in *@lost unless that is NULL. Otherwise NULL. */
+const char *tfv_event_loss(const struct tfv_event *event, uint64_t *lost);
+
+/* For a loss record, these give -1 and NULL. */
+int tfv_event_pid(const struct tfv_event *event);
+const char *tfv_event_comm(const struct tfv_event *event);
+const char *tfv_event_system(const struct tfv_event *event);
+const char *tfv_event_name(const struct tfv_event *event);
+
+enum tfv_format {
+	TFV_TEXT,     /* its line of text, with the newline */
+	TFV_JSON,     /* its line of JSON, with the newline */
+	TFV_POSITION, /* its token for after=; empty for a loss record */
+};
+
+/* It lasts only until the next such call. NULL if memory runs out. */
+const char *tfv_event_format(const struct tfv_event *event, enum tfv_format format);
+
+enum tfv_field_kind {
+	TFV_FIELD_SIGNED,
+	TFV_FIELD_UNSIGNED,
+	TFV_FIELD_POINTER,
+	TFV_FIELD_STRING,
+};
+
+/* The name of field @index, counting from 0 without the common ones. NULL past the last. */
+const char *tfv_event_field_name(const struct tfv_event *event, size_t index);
+
+/*
+ * These return -ENOENT if there is no such field, and -ENODATA if the record is too short for it.
+ * A field is an array of @count values, and most have one: @index picks among them (else -ERANGE).
+ */
+int tfv_event_field_kind(const struct tfv_event *event, const char *name, enum tfv_field_kind *kind,
+			 size_t *count);
+/* A signed value can be cast to int64_t. -EINVAL for a string. */
+int tfv_event_integer(const struct tfv_event *event, const char *name, size_t index, uint64_t *ret);
+/* The string has no NUL after it. -EINVAL for any other kind. */
+int tfv_event_string(const struct tfv_event *event, const char *name, size_t index,
+		     const char **ret, size_t *len);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "tracefs-view.h"
+#include "tree/files.h"
+
+struct tfv_source {
+	struct error_log *log;
+	struct source *source;
+};
+
+struct tfv_event {
+	struct tfv_reader *reader;
+	struct item item;
+};
+
+struct tfv_reader {
+	struct reader *reader;
+	struct batch batch;
+	size_t next; /* in the batch */
+	struct tfv_event event;
+	int ready; /* an eventfd */
+	bool is_waiting;
+
+	struct printer *printer;
+	struct buf text;
+};
+
+/* This thread's. */
+struct error *api_error(void);
+
+/* The caller deinitialises @place if this succeeds. */
+int api_find_file(struct tfv_source *source, const char *path, struct place *place,
+		  const struct file_type **type);

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include <sys/eventfd.h>
+
+#include "api/internal.h"
+
+static int start(struct tfv_reader *reader, const char *path, const struct place *place,
+		 const struct file_type *type)
+{
+	reader->event.reader = reader;
+	reader->ready = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (reader->ready < 0)
+		return fail_errno(api_error(), last_errno(), "cannot create an eventfd");
+	if (!type->render || type->mode == READ_RAW)
+		return fail(api_error(), -EINVAL, "%s: expected events, history or backward", path);
+	reader->printer = printer_create(place->instance->source->catalog);
+	if (!reader->printer)
+		return fail_no_memory(api_error());
+	return reader_open(place->instance, place->view, type->mode, &reader->reader, api_error());
+}
+
+int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret)
+{
+	const struct file_type *type;
+	struct tfv_reader *reader;
+	struct place place;
+	int err = api_find_file(source, path, &place, &type);
+
+	if (err)
+		return err;
+	reader = calloc(1, sizeof(*reader));
+	err = reader ? start(reader, path, &place, type) : fail_no_memory(api_error());
+	place_deinit(&place);
+	if (err)
+		tfv_reader_close(reader);
+	else
+		*ret = reader;
+	return err;
+}
+
+void tfv_reader_close(struct tfv_reader *reader)
+{
+	if (!reader)
+		return;
+	batch_deinit(&reader->batch);
+	reader_close(reader->reader);
+	printer_destroy(reader->printer);
+	buf_deinit(&reader->text);
+	close_guarded(&reader->ready);
+	free(reader);
+}
+
+static void wake(void *context)
+{
+	eventfd_write(((struct tfv_reader *)context)->ready, 1);
+}
+
+/* The descriptor is readable except from an -EAGAIN until there may be more. */
+static int refill(struct tfv_reader *reader)
+{
+	int more = reader_next(reader->reader, PIECE_SIZE, &reader->batch);
+	eventfd_t count;
+
+	reader->next = 0;
+	if (more == -EAGAIN) {
+		eventfd_read(reader->ready, &count);
+		reader_wait(reader->reader, wake, reader);
+	} else if (reader->is_waiting) {
+		wake(reader);
+	}
+	reader->is_waiting = more == -EAGAIN;
+	if (more >= 0 || more == -EAGAIN)
+		return more;
+	batch_clear(&reader->batch);
+	return fail_errno(api_error(), more, "cannot read the trace");
+}
+
+int tfv_reader_next(struct tfv_reader *reader, const struct tfv_event **ret)
+{
+	while (reader->next == reader->batch.count) {
+		int more = refill(reader);
+
+		if (more <= 0)
+			return more;
+	}
+	reader->event.item = reader->batch.items[reader->next++];
+	*ret = &reader->event;
+	return 1;
+}
+
+int tfv_reader_each(struct tfv_reader *reader,
+		    int (*visit)(const struct tfv_event *event, void *context), void *context)
+{
+	const struct tfv_event *event;
+	int more;
+
+	while ((more = tfv_reader_next(reader, &event)) > 0) {
+		int stop = visit(event, context);
+
+		if (stop)
+			return stop;
+	}
+	return more;
+}
+
+int tfv_reader_fd(const struct tfv_reader *reader)
+{
+	return reader->ready;
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "block/clock.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/util.h"
+
+struct trace_clock trace_clock_parse(const char *text)
+{
+	static const char *const counting[] = { "counter", "uptime", "x86-tsc", "ppc-tb" };
+	struct trace_clock clock = { "local", true };
+	const char *bracket = strchr(text, '[');
+	size_t len;
+
+	text = bracket ? bracket + 1 : text;
+	len = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_-");
+	if (len && len < sizeof(clock.name)) {
+		memset(clock.name, 0, sizeof(clock.name));
+		memcpy(clock.name, text, len);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(counting); i++)
+		clock.in_nanoseconds &= strcmp(clock.name, counting[i]) != 0;
+	return clock;
+}
+
+char *trace_clock_print(struct trace_clock clock, uint64_t time, char text[TIME_TEXT_SIZE])
+{
+	if (clock.in_nanoseconds)
+		snprintf(text, TIME_TEXT_SIZE, "%" PRIu64 ".%09" PRIu64, time / SEC, time % SEC);
+	else
+		snprintf(text, TIME_TEXT_SIZE, "%" PRIu64, time);
+	return text;
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Text as Perfetto imports it: one line for each event, and every one with "name: ". */
+#include "base/escape.h"
+#include "export/export.h"
+#include "output/text.h"
+
+/* The importer takes the text to be inside HTML, and stops at the first of these. */
+static void defuse_script_ends(struct buf *out, size_t start)
+{
+	static const char tag[] = "</script";
+	char *found;
+
+	while (!out->failed &&
+	       (found = memmem(out->data + start, out->len - start, tag, strlen(tag)))) {
+		start = found + 1 - out->data;
+		buf_add_char(out, '\0');
+		if (out->failed)
+			return;
+		memmove(out->data + start + 1, out->data + start, out->len - start - 1);
+		out->data[start] = '\\';
+	}
+}
+
+static void render(const struct render_job *job, struct buf *out)
+{
+	struct prefix_cache cache = { .book = job->batch->book, .forces_seconds = true };
+
+	for (size_t i = 0; i < job->batch->count; i++) {
+		struct item item = job->batch->items[i];
+		size_t start = out->len;
+		struct record record;
+
+		if (entry_is_gap(item.entry)) {
+			buf_add_str(out, "# ");
+			text_add_gap(item, out);
+			continue;
+		}
+		record = item_record(item);
+		text_add_prefix(&cache, item, out);
+		/* A marker starts with tracing_mark_write, which is the name that it is known by.
+		 */
+		if (!record.type || !event_type_is(record.type, "ftrace", "print")) {
+			buf_add_str(out, record.type ? record.type->name : "unknown");
+			buf_add_str(out, ": ");
+		}
+		printer_print(job->printer, &record, PRINT_NO_NAME, out);
+		escape_controls(out, start);
+		defuse_script_ends(out, start);
+		buf_add_char(out, '\n');
+	}
+}
+
+int export_systrace(struct reader *reader, struct document **ret, struct error *error)
+{
+	struct document *document = document_create(NULL, NULL);
+
+	if (!document || document_add_bytes(document) < 0) {
+		reader_close(reader);
+	} else if (document_add_events(document, reader, render) >= 0) {
+		buf_add_str(document_bytes(document, 0), "# tracer: nop\n#\n");
+		*ret = document;
+		return 0;
+	}
+	document_destroy(document);
+	return fail_no_memory(error);
+}

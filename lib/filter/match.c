@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include <fnmatch.h>
+
+#include "filter/tree.h"
+
+#define GLOB_SUBJECT_SIZE (4 * KIB)
+
+enum subject {
+	SUBJECT_INTEGER,
+	SUBJECT_STRING,
+	SUBJECT_KERNEL_STRING, /* a char pointer */
+	SUBJECT_FUNCTION,
+	SUBJECT_CPUMASK,
+	SUBJECT_CPU,
+	SUBJECT_COMM,
+};
+
+struct binding {
+	enum subject subject;
+	const struct field *field;
+};
+
+struct bound_filter {
+	const struct filter *filter;
+	struct binding bindings[]; /* by comparison */
+};
+
+struct candidate {
+	struct item item;
+	struct record record;
+	struct address_book *book;
+};
+
+static bool is_one_of(const char *name, const char *a, const char *b, const char *c)
+{
+	return !strcmp(name, a) || !strcmp(name, b) || !strcmp(name, c);
+}
+
+static bool find_subject(const struct filter_node *node, const struct event_type *type,
+			 struct binding *ret)
+{
+	const struct field *field = ret->field = event_type_field(type, node->field);
+	bool is_text = node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
+
+	if (!field) {
+		ret->subject = is_text ? SUBJECT_COMM : SUBJECT_CPU;
+		return is_text ? is_one_of(node->field, "comm", "COMM", "common_comm") :
+				 is_one_of(node->field, "cpu", "CPU", "common_cpu");
+	}
+	switch (field->kind) {
+	case FIELD_STRING:
+		ret->subject = SUBJECT_STRING;
+		return node->kind != OPERAND_CPUS;
+	case FIELD_INTEGER:
+	case FIELD_POINTER:
+		ret->subject = node->wants_function ? SUBJECT_FUNCTION :
+			       is_text		    ? SUBJECT_KERNEL_STRING :
+						      SUBJECT_INTEGER;
+		return ret->subject != SUBJECT_KERNEL_STRING || field->kind == FIELD_POINTER;
+	default:
+		ret->subject = SUBJECT_CPUMASK;
+		return node->kind == OPERAND_CPUS && field->kind == FIELD_ARRAY;
+	}
+}
+
+/* NOLINTBEGIN(misc-no-recursion): bounded by FILTER_MAX_DEPTH */
+
+/* As in the kernel, one comparison that makes no sense for a type spoils the whole filter. */
+static bool bind_node(const struct filter_node *node, const struct event_type *type,
+		      struct binding *bindings)
+{
+	bool is_equality = node->op == FILTER_EQ || node->op == FILTER_NE;
+
+	if (node->operands) {
+		for (node = node->operands; node; node = node->next)
+			if (!bind_node(node, type, bindings))
+				return false;
+		return true;
+	}
+	if (!find_subject(node, type, &bindings[node->index]))
+		return false;
+	if (node->kind == OPERAND_CPUS)
+		return is_equality || node->op == FILTER_BITS;
+	if (bindings[node->index].subject == SUBJECT_INTEGER ||
+	    bindings[node->index].subject == SUBJECT_CPU)
+		return node->op != FILTER_GLOB;
+	return is_equality || node->op == FILTER_GLOB;
+}
+
+static bool compare_integer(const struct filter_node *node, uint64_t value, unsigned int size,
+			    bool is_signed)
+{
+	uint64_t bias = is_signed ? UINT64_C(1) << 63 : 0;
+	uint64_t a = c_narrow(value, size, is_signed), b = c_narrow(node->number, size, is_signed);
+
+	if (node->kind == OPERAND_CPUS) {
+		bool is_member = cpu_set_has(node->cpus, a);
+
+		if (node->op == FILTER_BITS)
+			return is_member;
+		return (is_member && cpu_set_count(node->cpus) == 1) == (node->op == FILTER_EQ);
+	}
+	switch (node->op) {
+	case FILTER_LE:
+		return a + bias <= b + bias;
+	case FILTER_LT:
+		return a + bias < b + bias;
+	case FILTER_GE:
+		return a + bias >= b + bias;
+	case FILTER_GT:
+		return a + bias > b + bias;
+	case FILTER_BITS:
+		return a & b;
+	default:
+		return (a == b) == (node->op == FILTER_EQ);
+	}
+}
+
+static bool compare_text(const struct filter_node *node, const void *text, size_t len)
+{
+	char subject[GLOB_SUBJECT_SIZE];
+	bool is_negated = *node->text == '!';
+
+	if (node->op != FILTER_GLOB)
+		return (len == strlen(node->text) && !memcmp(text, node->text, len)) ==
+		       (node->op == FILTER_EQ);
+	*(char *)mempcpy(subject, text, MIN(len, sizeof(subject) - 1)) = '\0';
+	return !fnmatch(node->text + is_negated, subject, 0) != is_negated;
+}
+
+static bool compare_name(const struct filter_node *node, const char *name)
+{
+	return name && compare_text(node, name, strlen(name));
+}
+
+static bool compare_cpumask(const struct filter_node *node, const struct record *record,
+			    const struct field *field)
+{
+	unsigned int bits = 8 * field->element_size;
+	size_t common = 0, total = 0;
+	struct bytes mask;
+
+	if (!record_bytes(record, field, &mask))
+		return false;
+	for (size_t cpu = 0; cpu < mask.len / field->element_size * bits; cpu++) {
+		bool is_set =
+			array_element(record->type->abi, field, mask, cpu / bits) >> cpu % bits & 1;
+
+		total += is_set;
+		common += is_set && cpu_set_has(node->cpus, cpu);
+	}
+	if (node->op == FILTER_BITS)
+		return common;
+	return (common == total && common == cpu_set_count(node->cpus)) == (node->op == FILTER_EQ);
+}
+
+static bool compare(const struct filter_node *node, struct binding binding,
+		    const struct candidate *event)
+{
+	const struct field *field = binding.field;
+	struct symbol symbol;
+	struct bytes text;
+	uint64_t value;
+
+	switch (binding.subject) {
+	case SUBJECT_CPU:
+		return compare_integer(node, event->item.block->origin.cpu, 4, true);
+	case SUBJECT_COMM:
+		return compare_name(node, task_display_name(item_task(event->item)));
+	case SUBJECT_STRING:
+		return record_string(&event->record, field, &text) &&
+		       compare_text(node, text.data, text.len);
+	case SUBJECT_CPUMASK:
+		return compare_cpumask(node, &event->record, field);
+	default:
+		break;
+	}
+	if (!record_integer(&event->record, field, &value))
+		return false;
+	if (binding.subject == SUBJECT_KERNEL_STRING)
+		return compare_name(node, address_book_string(event->book, NULL, value));
+	if (binding.subject == SUBJECT_FUNCTION)
+		return compare_name(node, address_book_symbol(event->book, NULL, value, &symbol) ?
+						  symbol.name :
+						  "");
+	return compare_integer(node, value, field->element_size, field->is_signed);
+}
+
+static bool matches(const struct filter_node *node, const struct binding *bindings,
+		    const struct candidate *event)
+{
+	bool decisive = node->op == FILTER_OR;
+
+	if (!node->operands)
+		return compare(node, bindings[node->index], event);
+	if (node->op == FILTER_NOT)
+		return !matches(node->operands, bindings, event);
+	for (node = node->operands; node; node = node->next)
+		if (matches(node, bindings, event) == decisive)
+			return decisive;
+	return !decisive;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+int filter_bind(const struct filter *filter, const struct event_type *type,
+		struct bound_filter **ret)
+{
+	auto_free struct bound_filter *bound =
+		calloc(1, sizeof(*bound) + filter->comparison_count * sizeof(struct binding));
+
+	if (!bound)
+		return -ENOMEM;
+	bound->filter = filter;
+	*ret = bind_node(filter->root, type, bound->bindings) ? take_ptr(bound) : NULL;
+	return 0;
+}
+
+void bound_filter_destroy(struct bound_filter *bound)
+{
+	free(bound);
+}
+
+bool bound_filter_matches(const struct bound_filter *bound, struct item item,
+			  struct address_book *book)
+{
+	return matches(bound->filter->root, bound->bindings,
+		       &(struct candidate){ item, item_record(item), book });
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include <ctype.h>
+
+#include "base/parse.h"
+#include "filter/tree.h"
+
+struct parser {
+	struct filter *filter;
+	const char *at;
+	unsigned int depth;
+	const char *expected; /* the first fault */
+};
+
+/* Each before any that is a prefix of it. */
+static const struct {
+	const char *text;
+	enum filter_op op;
+} comparisons[] = {
+	{ "==", FILTER_EQ }, { "!=", FILTER_NE }, { "<=", FILTER_LE },	{ "<", FILTER_LT },
+	{ ">=", FILTER_GE }, { ">", FILTER_GT },  { "&", FILTER_BITS }, { "~", FILTER_GLOB },
+};
+
+static struct filter_node *reject(struct parser *parser, const char *expected)
+{
+	parser->expected = parser->expected ?: expected;
+	return NULL;
+}
+
+static bool accept(struct parser *parser, const char *text)
+{
+	const char *rest;
+
+	parser->at += strspn(parser->at, " \t\n");
+	rest = skip_prefix(parser->at, text);
+	parser->at = rest ?: parser->at;
+	return rest;
+}
+
+static const char *take(struct parser *parser, size_t len)
+{
+	parser->at += len;
+	return arena_copy(&parser->filter->arena, parser->at - len, len);
+}
+
+static size_t word_len(const char *text)
+{
+	size_t len = 0;
+
+	while (isalnum((uint8_t)text[len]) || text[len] == '_')
+		len++;
+	return len;
+}
+
+static bool parse_integer(const char *text, uint64_t *ret)
+{
+	bool is_negative = *text == '-';
+	unsigned int base;
+
+	text += is_negative;
+	base = *text != '0' ? 10 : (text[1] | 0x20) == 'x' ? 16 : 8;
+	text += base == 16 ? 2 : 0;
+	if (!parse_digits(&text, base, ret) || *text)
+		return false;
+	*ret = is_negative ? -*ret : *ret;
+	return true;
+}
+
+static struct filter_node *parse_cpus(struct parser *parser, struct filter_node *node)
+{
+	struct cpu_set *cpus = arena_alloc(&parser->filter->arena, sizeof(*cpus));
+
+	node->kind = OPERAND_CPUS;
+	node->cpus = cpus;
+	node->text = take(parser, strcspn(parser->at, "}"));
+	if (!cpus || !node->text || !cpu_set_parse(node->text, cpus) || !accept(parser, "}"))
+		return reject(parser, "CPUs such as CPUS{0-3,8}");
+	return node;
+}
+
+static struct filter_node *parse_operand(struct parser *parser, struct filter_node *node)
+{
+	const char *end;
+	bool is_negative;
+
+	if (accept(parser, "CPUS{"))
+		return parse_cpus(parser, node);
+	if (accept(parser, "\"") || accept(parser, "'")) {
+		end = strchr(parser->at, parser->at[-1]);
+		if (!end)
+			return reject(parser, "a closing quote");
+		node->kind = OPERAND_QUOTED;
+		node->text = take(parser, end - parser->at);
+		parser->at++;
+		return node;
+	}
+	if (isdigit((uint8_t)*parser->at) || *parser->at == '-') {
+		is_negative = *parser->at == '-';
+		node->text = take(parser, is_negative + word_len(parser->at + is_negative));
+		if (!node->text || !parse_integer(node->text, &node->number))
+			return reject(parser, "a number");
+		return node;
+	}
+	node->kind = OPERAND_WORD;
+	node->text = take(parser, strcspn(parser->at, " \t\n()&|=<>"));
+	return node->text && *node->text ? node : reject(parser, "a value");
+}
+
+static struct filter_node *create_node(struct parser *parser, enum filter_op op)
+{
+	struct filter_node *node = arena_alloc(&parser->filter->arena, sizeof(*node));
+
+	if (node)
+		node->op = op;
+	return node;
+}
+
+static struct filter_node *parse_comparison(struct parser *parser)
+{
+	struct filter_node *node = create_node(parser, FILTER_EQ);
+	size_t i = 0;
+
+	if (!node || !word_len(parser->at))
+		return reject(parser, "a field's name");
+	node->index = parser->filter->comparison_count++;
+	node->field = take(parser, word_len(parser->at));
+	node->wants_function = accept(parser, ".function");
+	while (i < ARRAY_SIZE(comparisons) && !accept(parser, comparisons[i].text))
+		i++;
+	if (i == ARRAY_SIZE(comparisons))
+		return reject(parser, "one of == != < <= > >= & ~");
+	node->op = comparisons[i].op;
+	return parse_operand(parser, node);
+}
+
+/* NOLINTBEGIN(misc-no-recursion): bounded by FILTER_MAX_DEPTH */
+
+static struct filter_node *parse_list(struct parser *parser, enum filter_op op);
+
+static struct filter_node *parse_term(struct parser *parser)
+{
+	bool is_negated = accept(parser, "!");
+	struct filter_node *node;
+
+	if (!is_negated && !accept(parser, "("))
+		return parse_comparison(parser);
+	if (++parser->depth > FILTER_MAX_DEPTH)
+		return reject(parser, "no more than 64 levels of nesting");
+	if (is_negated) {
+		node = create_node(parser, FILTER_NOT);
+		if (node && !(node->operands = parse_term(parser)))
+			return NULL;
+	} else {
+		node = parse_list(parser, FILTER_OR);
+		if (!accept(parser, ")"))
+			return reject(parser, "a closing parenthesis");
+	}
+	parser->depth--;
+	return node;
+}
+
+static struct filter_node *parse_list(struct parser *parser, enum filter_op op)
+{
+	struct filter_node *list = create_node(parser, op), *last = NULL;
+
+	do {
+		struct filter_node *operand =
+			op == FILTER_OR ? parse_list(parser, FILTER_AND) : parse_term(parser);
+
+		if (!list || !operand)
+			return NULL;
+		*(last ? &last->next : &list->operands) = operand;
+		last = operand;
+	} while (accept(parser, op == FILTER_OR ? "||" : "&&"));
+	return list;
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+int filter_parse(const char *text, struct filter **ret, struct error *error)
+{
+	struct parser parser = { calloc(1, sizeof(struct filter)), text, 0, NULL };
+	int err = 0;
+
+	if (!parser.filter)
+		return fail_no_memory(error);
+	parser.filter->root = parse_list(&parser, FILTER_OR);
+	if (*parser.at)
+		reject(&parser, "&& or ||");
+	if (parser.filter->arena.failed)
+		err = fail_no_memory(error);
+	else if (parser.expected)
+		err = fail(error, -EINVAL, "expected %s at column %td", parser.expected,
+			   parser.at - text + 1);
+	if (err)
+		filter_destroy(parser.filter);
+	else
+		*ret = parser.filter;
+	return err;
+}
+
+void filter_destroy(struct filter *filter)
+{
+	if (filter)
+		arena_deinit(&filter->arena);
+	free(filter);
+}

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "log/frozen.h"
+
+#include <inttypes.h>
+
+struct frozen_track {
+	struct track track;
+	struct store *store;
+	struct buf blocks; /* of struct block *, each a reference */
+};
+
+static struct block *block_at(struct track *track, uint64_t number)
+{
+	return ((struct block **)(void *)container_of(track, struct frozen_track, track)
+			->blocks.data)[number];
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int frozen_get(struct track *track, uint64_t *number, struct block **ret)
+{
+	*ret = block_ref(block_at(track, *number));
+	return 0;
+}
+
+static uint64_t frozen_find(struct track *track, struct position position)
+{
+	uint64_t low = 0, high = track->end;
+
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (position_compare(block_last_position(block_at(track, middle)), position) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* A block that several files hold is counted once. */
+static bool charge(struct store *store, struct block *block, uint64_t limit)
+{
+	guard(&store->lock);
+	if (!block->frozen_refs && store->frozen + block->footprint > limit)
+		return false;
+	if (!block->frozen_refs++)
+		store->frozen += block->footprint;
+	return true;
+}
+
+static void refund(struct store *store, struct block *block)
+{
+	guard(&store->lock);
+	if (!--block->frozen_refs)
+		store->frozen -= block->footprint;
+}
+
+static void frozen_destroy(struct track *track)
+{
+	struct frozen_track *frozen = container_of(track, struct frozen_track, track);
+
+	for (uint64_t i = 0; i < track->end; i++) {
+		refund(frozen->store, block_at(track, i));
+		block_unref(block_at(track, i));
+	}
+	buf_deinit(&frozen->blocks);
+	free(frozen);
+}
+
+struct frozen_track *frozen_track_create(struct store *store, uint32_t cpu)
+{
+	static const struct track_ops ops = { frozen_get, frozen_find, frozen_destroy };
+	struct frozen_track *frozen = calloc(1, sizeof(*frozen));
+
+	if (frozen) {
+		frozen->track = (struct track){ .ops = &ops, .cpu = cpu };
+		frozen->store = store;
+	}
+	return frozen;
+}
+
+struct track *frozen_track_base(struct frozen_track *frozen)
+{
+	return frozen ? &frozen->track : NULL;
+}
+
+int frozen_track_add(struct frozen_track *frozen, struct block *block, struct error *error)
+{
+	uint64_t limit = store_usage(frozen->store).frozen_max;
+	int err = 0;
+
+	if (!buf_reserve(&frozen->blocks, sizeof(struct block *)))
+		err = fail_no_memory(error);
+	else if (!charge(frozen->store, block, limit))
+		err = fail(error, -ENOMEM,
+			   "open files would hold over frozen_max=%" PRIu64
+			   " bytes: close some, narrow this one with last=, or raise the limit",
+			   limit);
+	if (err) {
+		block_unref(block);
+		return err;
+	}
+	buf_add(&frozen->blocks, &block, sizeof(struct block *));
+	frozen->track.end++;
+	return 0;
+}

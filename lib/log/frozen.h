@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A track of blocks in memory, which count against the store's frozen_max while it is open. */
+#pragma once
+
+#include "log/log.h"
+
+struct frozen_track;
+
+struct frozen_track *frozen_track_create(struct store *store, uint32_t cpu);
+struct track *frozen_track_base(struct frozen_track *frozen);
+
+/* Takes the reference to @block, even on failure. */
+int frozen_track_add(struct frozen_track *frozen, struct block *block, struct error *error);

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "log/log.h"
+
+#define FIRST_CAPACITY 16
+#define FROZEN_PER_KEEP 4
+
+void store_init(struct store *store, uint64_t keep, uint64_t frozen_max)
+{
+	*store = (struct store){ .keep = keep, .frozen_max = frozen_max };
+	pthread_mutex_init(&store->lock, NULL);
+}
+
+static uint64_t keep_limit(const struct store *store)
+{
+	return store->keep ?: MAX(DEFAULT_MIN_KEEP, 2 * store->ring_sizes);
+}
+
+struct store_usage store_usage(struct store *store)
+{
+	uint64_t keep;
+
+	guard(&store->lock);
+	keep = keep_limit(store);
+	return (struct store_usage){
+		keep, store->kept,
+		store->frozen_max ?: FROZEN_PER_KEEP * MIN(keep, UINT64_MAX / FROZEN_PER_KEEP),
+		store->frozen
+	};
+}
+
+static struct log_slot *slot_at(const struct log *log, uint64_t number)
+{
+	return &log->slots[number & (log->capacity - 1)];
+}
+
+static struct tally tally_before(const struct log *log, uint64_t number)
+{
+	return number == log->end ? log->tally : slot_at(log, number)->before;
+}
+
+static size_t cost_of(const struct block *block)
+{
+	return block->footprint + 2 * sizeof(struct log_slot);
+}
+
+static void drop_oldest(struct log *log)
+{
+	struct block *block = slot_at(log, log->first++)->block;
+
+	log->dropped_origin = block->origin;
+	log->dropped_last = block_last_position(block);
+	if (log->visible < log->first) {
+		log->visible = log->first;
+		log->forgotten = (struct forgotten){ true, LOSS_SLOW_READER, log->dropped_last };
+	}
+	log->store->kept -= cost_of(block);
+	block_unref(block);
+}
+
+void log_init(struct log *log, struct store *store)
+{
+	guard(&store->lock);
+	*log = (struct log){ .store = store };
+	LIST_INSERT_HEAD(&store->logs, log, link);
+}
+
+void log_deinit(struct log *log)
+{
+	guard(&log->store->lock);
+	while (log->first < log->end)
+		drop_oldest(log);
+	log->store->ring_sizes -= log->ring_size;
+	LIST_REMOVE(log, link);
+	free(log->slots);
+}
+
+void log_set_ring_size(struct log *log, uint64_t size)
+{
+	guard(&log->store->lock);
+	log->store->ring_sizes += size - log->ring_size;
+	log->ring_size = size;
+}
+
+static const struct follower *foremost(const struct log *log)
+{
+	const struct follower *follower, *best = NULL;
+
+	LIST_FOREACH(follower, &log->followers, link)
+		if (!best || follower->next > best->next ||
+		    (follower->next == best->next &&
+		     follower->audience->active_at > best->audience->active_at))
+			best = follower;
+	return best;
+}
+
+enum claim {
+	CLAIM_NONE,	 /* nobody has yet to read it */
+	CLAIM_STRAGGLER, /* only those that another reader has overtaken */
+	CLAIM_IDLER,	 /* its log's foremost reader, which has been idle for longer */
+	CLAIM_FIRM,
+};
+
+/* How much the oldest block of @log is wanted, set against @audience's need for room. */
+static enum claim claim_on_oldest(const struct log *log, const struct audience *audience)
+{
+	const struct follower *follower, *leader = foremost(log);
+	bool is_wanted = false;
+
+	LIST_FOREACH(follower, &log->followers, link) {
+		if (follower->next > log->first)
+			continue;
+		if (follower->audience == audience)
+			return CLAIM_FIRM;
+		is_wanted = true;
+	}
+	if (!is_wanted)
+		return CLAIM_NONE;
+	if (leader->next > log->first)
+		return CLAIM_STRAGGLER;
+	return audience && leader->audience->active_at < audience->active_at ? CLAIM_IDLER :
+									       CLAIM_FIRM;
+}
+
+/* Drops the oldest of the least wanted blocks, until @room is free. */
+static bool evict(struct store *store, const struct audience *audience, size_t room)
+{
+	while (store->kept && store->kept + room > keep_limit(store)) {
+		enum claim lowest = CLAIM_FIRM;
+		struct log *log, *victim = NULL;
+
+		LIST_FOREACH(log, &store->logs, link) {
+			enum claim claim =
+				log->first < log->end ? claim_on_oldest(log, audience) : CLAIM_FIRM;
+
+			if (claim < lowest ||
+			    (victim && claim == lowest &&
+			     slot_at(log, log->first)->block->seen_at <
+				     slot_at(victim, victim->first)->block->seen_at)) {
+				lowest = claim;
+				victim = log;
+			}
+		}
+		if (!victim)
+			return false;
+		drop_oldest(victim);
+	}
+	return true;
+}
+
+bool log_make_room(struct log *log)
+{
+	const struct follower *leader;
+
+	guard(&log->store->lock);
+	leader = foremost(log);
+	return leader && evict(log->store, leader->audience, BLOCK_TARGET_SIZE);
+}
+
+static int grow(struct log *log)
+{
+	size_t capacity = MAX(2 * log->capacity, FIRST_CAPACITY);
+	struct log_slot *slots = calloc(capacity, sizeof(*slots));
+
+	if (!slots)
+		return -ENOMEM;
+	for (uint64_t number = log->first; number < log->end; number++)
+		slots[number & (capacity - 1)] = *slot_at(log, number);
+	free(log->slots);
+	log->slots = slots;
+	log->capacity = capacity;
+	return 0;
+}
+
+int log_append(struct log *log, struct block *block, const struct audience *audience)
+{
+	guard(&log->store->lock);
+	if (!audience && foremost(log))
+		audience = foremost(log)->audience;
+	evict(log->store, audience, cost_of(block));
+	if (log->end - log->first == log->capacity && grow(log)) {
+		block_unref(block);
+		return -ENOMEM;
+	}
+	*slot_at(log, log->end++) = (struct log_slot){ block, log->tally };
+	log->store->kept += cost_of(block);
+
+	log->tally.events += block->entry_count - block->gap_count;
+	for (uint32_t i = 0; i < block->gap_count; i++) {
+		if (block->gaps[i].lost == LOST_UNKNOWN)
+			log->tally.uncounted_gaps++;
+		else
+			log->tally.events += block->gaps[i].lost;
+	}
+	loss_totals_add_block(&log->losses, block);
+	return 0;
+}
+
+static void drop_hidden(struct log *log)
+{
+	while (log->first < log->visible && claim_on_oldest(log, NULL) == CLAIM_NONE)
+		drop_oldest(log);
+}
+
+void log_hide(struct log *log, enum loss_cause cause, struct position last)
+{
+	guard(&log->store->lock);
+	log->visible = log->end;
+	log->forgotten = (struct forgotten){ true, cause, last };
+	log->losses.latest = last.time;
+	drop_hidden(log);
+}
+
+void log_follow(struct log *log, struct follower *follower, struct track *track)
+{
+	guard(&log->store->lock);
+	follower->next = track->first = log->visible;
+	follower->tally = tally_before(log, log->visible);
+	track->forgotten = log->forgotten;
+	LIST_INSERT_HEAD(&log->followers, follower, link);
+}
+
+void log_unfollow(struct log *log, struct follower *follower)
+{
+	guard(&log->store->lock);
+	LIST_REMOVE(follower, link);
+	drop_hidden(log);
+}
+
+/* The gap of a follower whose next block is gone. It stands just after the last that is. */
+static struct block *skip_ahead(struct log *log, struct follower *follower)
+{
+	struct tally tally = tally_before(log, log->first);
+	struct gap gap = { tally.events - follower->tally.events, LOSS_SLOW_READER };
+	struct block *block;
+
+	if (tally.uncounted_gaps != follower->tally.uncounted_gaps)
+		gap.lost = LOST_UNKNOWN;
+	block = block_of_gap(&log->dropped_origin, gap, log->dropped_last.time);
+	if (block) {
+		block_continue_from(block, log->dropped_last);
+		loss_totals_add(&log->losses, gap, 0);
+	}
+	return block;
+}
+
+int log_take(struct log *log, struct follower *follower, uint64_t *number, struct block **ret)
+{
+	guard(&log->store->lock);
+	follower->audience->active_at = monotonic_now();
+	if (*number == log->end)
+		return -EAGAIN;
+	if (*number < log->first) {
+		*ret = skip_ahead(log, follower);
+		if (!*ret)
+			return -ENOMEM;
+		*number = log->first - 1;
+	} else {
+		*ret = block_ref(slot_at(log, *number)->block);
+	}
+	follower->next = *number + 1;
+	follower->tally = tally_before(log, follower->next);
+	drop_hidden(log);
+	return 0;
+}
+
+uint64_t log_find(struct log *log, struct follower *follower, struct position position)
+{
+	uint64_t low, high;
+
+	guard(&log->store->lock);
+	if (follower->next < log->first)
+		return follower->next;
+	for (low = follower->next, high = log->end; low < high;) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (position_compare(block_last_position(slot_at(log, middle)->block), position) <
+		    0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	follower->next = low;
+	follower->tally = tally_before(log, low);
+	return low;
+}
+
+bool log_has_more(struct log *log, const struct follower *follower)
+{
+	guard(&log->store->lock);
+	return follower->next < log->end;
+}
+
+void log_add_losses(struct log *log, struct loss_totals *totals)
+{
+	guard(&log->store->lock);
+	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		totals->lost[cause] += log->losses.lost[cause];
+	totals->uncounted += log->losses.uncounted;
+	totals->latest = MAX(totals->latest, MAX(log->losses.latest, log->forgotten.last.time));
+}

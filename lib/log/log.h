@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * What has been taken from the kernel's rings: a log of blocks for each CPU buffer, all in one
+ * store that limits their size. Any thread may call anything here; the store has the lock.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "block/track.h"
+
+#define DEFAULT_MIN_KEEP (64 * MIB)
+
+/* One reader, which may follow several logs. */
+struct audience {
+	uint64_t active_at; /* when it last asked for a block */
+};
+
+/* Events and reported losses up to some place in a log. */
+struct tally {
+	uint64_t events;
+	uint64_t uncounted_gaps;
+};
+
+struct follower {
+	LIST_ENTRY(follower) link;
+	struct audience *audience;
+	uint64_t next; /* the number of the first block that it has yet to take */
+	struct tally tally;
+};
+
+struct log_slot {
+	struct block *block;
+	struct tally before;
+};
+
+struct log {
+	LIST_ENTRY(log) link;
+	struct store *store;
+	LIST_HEAD(, follower) followers;
+
+	struct log_slot *slots; /* a ring: block N is at N % capacity */
+	size_t capacity;
+	uint64_t first;
+	uint64_t visible; /* where a new reader starts */
+	uint64_t end;
+	struct tally tally;
+
+	struct block_origin dropped_origin; /* of block @first - 1 */
+	struct position dropped_last;
+
+	uint64_t ring_size;
+	struct forgotten forgotten;
+	struct loss_totals losses;
+};
+
+struct store {
+	pthread_mutex_t lock;
+	LIST_HEAD(, log) logs;
+	uint64_t keep;	     /* 0 for the default */
+	uint64_t frozen_max; /* the same */
+	uint64_t ring_sizes;
+	uint64_t kept;
+	uint64_t frozen;
+};
+
+struct store_usage {
+	uint64_t keep;
+	uint64_t kept;
+	uint64_t frozen_max;
+	uint64_t frozen;
+};
+
+void store_init(struct store *store, uint64_t keep, uint64_t frozen_max);
+struct store_usage store_usage(struct store *store);
+
+void log_init(struct log *log, struct store *store);
+/* It has no followers. */
+void log_deinit(struct log *log);
+
+/* The default limits follow the sizes of the rings that have been read. */
+void log_set_ring_size(struct log *log, uint64_t size);
+
+/*
+ * Whether a block could be appended without taking anything from a reader that has a better claim
+ * than this log's foremost. Drops old blocks to make it so.
+ */
+bool log_make_room(struct log *log);
+
+/* Takes the reference to @block. What @audience (if NULL, the foremost reader) has yet to read is
+ * not dropped to make room. */
+int log_append(struct log *log, struct block *block, const struct audience *audience);
+
+/* New readers start after everything so far. Followers still finish it. */
+void log_hide(struct log *log, enum loss_cause cause, struct position last);
+
+/* Starts at the oldest visible block, and fills in @track's first and forgotten. */
+void log_follow(struct log *log, struct follower *follower, struct track *track);
+void log_unfollow(struct log *log, struct follower *follower);
+
+/* As track_ops.get() and find(), for an endless track. Both move the follower on. */
+int log_take(struct log *log, struct follower *follower, uint64_t *number, struct block **ret);
+uint64_t log_find(struct log *log, struct follower *follower, struct position position);
+
+bool log_has_more(struct log *log, const struct follower *follower);
+
+/* Adds this log's losses to @totals. */
+void log_add_losses(struct log *log, struct loss_totals *totals);

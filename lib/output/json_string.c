@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "output/json_string.h"
+
+typedef int8_t byte_vector __attribute__((vector_size(16)));
+
+static bool is_plain(uint8_t byte)
+{
+	return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
+static size_t plain_prefix(const char *text, size_t len)
+{
+	size_t at = 0;
+
+	for (; at + sizeof(byte_vector) <= len; at += sizeof(byte_vector)) {
+		byte_vector bytes;
+		uint64_t halves[2];
+
+		memcpy(&bytes, text + at, sizeof(bytes));
+		bytes = (bytes < ' ') | (bytes == 0x7f) | (bytes == '"') | (bytes == '\\');
+		memcpy(halves, &bytes, sizeof(bytes));
+		if (halves[0] | halves[1])
+			break;
+	}
+	while (at < len && is_plain(text[at]))
+		at++;
+	return at;
+}
+
+/* Returns the length of the sequence at @text, or of as much of one as is valid. */
+static size_t decode_utf8(const uint8_t *text, size_t left, bool *is_valid)
+{
+	uint8_t lead = *text;
+	size_t need = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2, len = 1;
+	/* The second byte rules out overlong forms, surrogates, and anything past U+10FFFF. */
+	uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+	uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+
+	for (; lead >= 0xc2 && lead <= 0xf4 && len < MIN(need, left);
+	     len++, low = 0x80, high = 0xbf)
+		if (text[len] < low || text[len] > high)
+			break;
+	*is_valid = len == need;
+	return len;
+}
+
+/* Returns how many bytes it took. */
+static size_t add_special(struct buf *out, const uint8_t *text, size_t left)
+{
+	bool is_valid;
+	size_t len;
+
+	if (*text == '"' || *text == '\\' || *text == '\n' || *text == '\t') {
+		buf_add_char(out, '\\');
+		buf_add_char(out, (char)(*text == '\n' ? 'n' : *text == '\t' ? 't' : *text));
+		return 1;
+	}
+	if (*text < 0x80) {
+		buf_printf(out, "\\u%04x", *text);
+		return 1;
+	}
+	len = decode_utf8(text, left, &is_valid);
+	if (!is_valid)
+		buf_add_str(out, "\xef\xbf\xbd");
+	else if (text[0] == 0xc2 && text[1] < 0xa0)
+		buf_printf(out, "\\u%04x", text[1]);
+	else
+		buf_add(out, text, len);
+	return len;
+}
+
+void json_escape(struct buf *buf, size_t start)
+{
+	auto_buf struct buf raw = { 0 };
+
+	if (unlikely(buf->len == start))
+		return;
+	start += plain_prefix(buf->data + start, buf->len - start);
+	if (likely(start == buf->len))
+		return;
+	buf_add(&raw, buf->data + start, buf->len - start);
+	buf->len = start;
+	buf->failed |= raw.failed;
+	for (size_t at = 0, plain; at < raw.len; at += plain) {
+		at += add_special(buf, (uint8_t *)raw.data + at, raw.len - at);
+		plain = plain_prefix(raw.data + at, raw.len - at);
+		buf_add(buf, raw.data + at, plain);
+	}
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#pragma once
+
+#include "base/buf.h"
+
+/*
+ * Rewrites what @buf has from @start on as the inside of a JSON string. Invalid UTF-8 becomes
+ * U+FFFD, and every control character is escaped.
+ */
+void json_escape(struct buf *buf, size_t start);

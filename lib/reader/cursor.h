@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A place in one track, within bounds, moving one way. */
+#pragma once
+
+#include "block/track.h"
+
+/* What a reader keeps. Both ends are inclusive. */
+struct bounds {
+	struct position lower;
+	struct position upper;
+	bool upper_is_time; /* then a gap that reaches back across it is kept too */
+};
+
+/* All that changes as a cursor moves. */
+struct cursor_place {
+	uint64_t number; /* of its block; going backward, one more than that */
+	uint32_t done;	 /* how many of the block's entries within bounds it has passed */
+	bool has_ended;
+	bool owes_gap; /* for what was asked for, and is no longer held */
+};
+
+struct cursor {
+	struct track *track;
+	struct bounds bounds;
+	bool is_backward;
+	struct cursor_place place;
+
+	struct block *block; /* a reference, or NULL between blocks */
+	const struct block_entry *entry;
+	uint32_t left; /* entries to go in this block, with @entry */
+	bool is_last_block;
+	bool is_held; /* by the batch being filled */
+};
+
+/* @resumes: the bound that it starts from is an event that was given out earlier. */
+int cursor_init(struct cursor *cursor, struct track *track, struct bounds bounds, bool is_backward,
+		bool resumes);
+void cursor_deinit(struct cursor *cursor);
+
+/*
+ * Takes the next block, for a cursor that has none and has not ended. It may still have none after
+ * that: the block had nothing within bounds. -EAGAIN if the block is yet to come.
+ */
+int cursor_load(struct cursor *cursor);
+
+/* Moves past @count entries, at most @left. After the last, it has no block. */
+void cursor_advance(struct cursor *cursor, uint32_t count);
+
+void cursor_move_to(struct cursor *cursor, struct cursor_place place);

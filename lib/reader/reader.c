@@ -1,0 +1,420 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "reader/reader.h"
+
+#include "reader/merge.h"
+#include "reader/sieve.h"
+
+#define COUNTING_BATCH_SIZE (64 * KIB)
+#define GAP_LOOKAHEAD_KIB 4096
+
+struct reader {
+	struct instance *instance;
+	struct view *view;
+	struct track_set set;
+	bool owns_tracks;
+	struct address_book *book; /* a frozen reader's; a follower uses the latest */
+	struct sieve *sieve;
+
+	struct bounds bounds;
+	bool resumes;
+	struct merge merge;
+	bool is_impatient;
+	uint64_t until_passed_at; /* the monotonic_now() by which the clock was past the upper bound
+				   */
+};
+
+void reader_close(struct reader *reader)
+{
+	if (!reader)
+		return;
+	merge_deinit(&reader->merge);
+	if (reader->owns_tracks)
+		track_set_deinit(&reader->set);
+	sieve_destroy(reader->sieve);
+	address_book_unref(reader->book);
+	view_unref(reader->view);
+	instance_unref(reader->instance);
+	free(reader);
+}
+
+static struct reader *create(struct instance *instance, struct view *view)
+{
+	struct reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader)
+		return NULL;
+	reader->instance = instance_ref(instance);
+	reader->view = view_ref(view);
+	reader->bounds.upper = POSITION_LAST;
+	if (!sieve_create(view, &reader->sieve))
+		return reader;
+	reader_close(reader);
+	return NULL;
+}
+
+static void raise_lower(struct bounds *bounds, struct position position)
+{
+	if (position_compare(position, bounds->lower) > 0)
+		bounds->lower = position;
+}
+
+static void limit_upper(struct bounds *bounds, struct position position, bool is_time)
+{
+	if (position_compare(position, bounds->upper) < 0) {
+		bounds->upper = position;
+		bounds->upper_is_time = is_time;
+	}
+}
+
+static void limit_to_time(struct bounds *bounds, uint32_t era, uint64_t time)
+{
+	limit_upper(bounds, (struct position){ era, time, UINT32_MAX, UINT64_MAX }, true);
+}
+
+static int start(struct reader *reader, bool is_backward)
+{
+	int err;
+
+	merge_deinit(&reader->merge);
+	err = merge_init(&reader->merge, reader->set.count, is_backward);
+	for (size_t i = 0; i < reader->merge.count && !err; i++) {
+		struct track *track = reader->set.tracks[i];
+		struct bounds bounds = reader->bounds;
+
+		if (track->cut_time)
+			limit_to_time(&bounds, reader->set.era, track->cut_time);
+		err = cursor_init(&reader->merge.cursors[i], track, bounds, is_backward,
+				  reader->resumes);
+	}
+	return err;
+}
+
+/* Finds the event that is @count from the end. Returns 0 if there are not that many. */
+static int count_back(struct reader *reader, uint64_t count, struct position *ret)
+{
+	struct batch batch = { 0 };
+	int more = start(reader, true) ?: 1;
+
+	while (count && more > 0 && (more = reader_next(reader, COUNTING_BATCH_SIZE, &batch)) > 0)
+		for (size_t i = 0; i < batch.count && count; i++)
+			if (!entry_is_gap(batch.items[i].entry) && !--count)
+				*ret = position_of(batch.items[i]);
+	batch_deinit(&batch);
+	return more;
+}
+
+static int span_of_view(void *context, struct trace_clock clock, uint64_t now, uint64_t *since,
+			uint64_t *until, struct error *error)
+{
+	const struct reader *reader = context;
+	int err = view_span(reader->view, clock, now, since, until, error);
+
+	/* What is resumed from is not worth copying again. */
+	for (const struct view *view = reader->view; view && !reader->merge.is_backward;
+	     view = view->outer)
+		if (view->key == VIEW_AFTER && view->position.time <= now &&
+		    view->position.era == reader->set.era)
+			*since = MAX(*since, view->position.time);
+	return err;
+}
+
+static int open_tracks(struct reader *reader, const struct cpu_set *cpus, bool follows,
+		       struct error *error)
+{
+	struct track_request request = { follows, *cpus, span_of_view, reader };
+	int err = instance_open_tracks(reader->instance, &request, &reader->set, error);
+
+	reader->owns_tracks = true;
+	if (!err && !reader->set.subscription)
+		reader->book = source_book(reader->instance->source);
+	return err;
+}
+
+/* For a saved source, the present is its last event, on whatever CPU. */
+static int find_saved_now(struct reader *reader, struct error *error)
+{
+	struct reader *all = create(reader->instance, NULL);
+	struct position last = { 0 };
+	int err = all ? open_tracks(all, &reader->instance->cpus, false, error) :
+			fail_no_memory(error);
+
+	if (!err && (err = count_back(all, 1, &last)) < 0)
+		error_format(error, -err, "cannot read the trace");
+	reader->set.now = last.time;
+	reader_close(all);
+	return MIN(err, 0);
+}
+
+static bool depends_on_now(const struct view *view)
+{
+	while (view && !view->is_duration && !view->time.is_now)
+		view = view->outer;
+	return view;
+}
+
+/* Every clause's bounds but those of last=N. */
+static int set_bounds(struct reader *reader, bool is_backward, struct error *error)
+{
+	struct bounds *bounds = &reader->bounds;
+	uint64_t since, until;
+	int err = 0;
+
+	if (!reader->instance->source->is_live && depends_on_now(reader->view))
+		err = find_saved_now(reader, error);
+	err = err   ?:
+		      view_span(reader->view, reader->set.clock, reader->set.now, &since, &until,
+				error);
+	if (err)
+		return err;
+	if (since)
+		raise_lower(bounds, (struct position){ .era = reader->set.era, .time = since });
+	if (until != UINT64_MAX)
+		limit_to_time(bounds, reader->set.era, until);
+
+	for (const struct view *view = reader->view; view; view = view->outer) {
+		struct position next = view->position;
+
+		if (view->key != VIEW_AFTER)
+			continue;
+		next.rank += is_backward ? -1 : 1;
+		if (is_backward)
+			limit_upper(bounds, next, false);
+		else
+			raise_lower(bounds, next);
+		reader->resumes |=
+			!position_compare(next, is_backward ? bounds->upper : bounds->lower);
+	}
+	return 0;
+}
+
+/* The N of last=N, or UINT64_MAX. */
+static uint64_t wanted_count(const struct view *view)
+{
+	uint64_t count = UINT64_MAX;
+
+	for (; view; view = view->outer)
+		if (view->key == VIEW_LAST && !view->is_duration)
+			count = MIN(count, view->amount);
+	return count;
+}
+
+/* Applies last=N to @reader, by counting in @frozen, which may be the same. */
+static int keep_last(struct reader *reader, struct reader *frozen, bool is_backward,
+		     struct error *error)
+{
+	uint64_t count = wanted_count(reader->view);
+	struct position first = POSITION_LAST;
+	int found = count_back(frozen, count, &first);
+
+	if (found < 0)
+		return fail_errno(error, found, "cannot read the trace");
+	if (!count && reader != frozen)
+		first = (struct position){ frozen->set.era, frozen->set.now, UINT32_MAX, 0 };
+	if (found) {
+		raise_lower(&reader->bounds, first);
+		reader->resumes &= is_backward;
+	}
+	return 0;
+}
+
+static int keep_last_of_stream(struct reader *reader, const struct cpu_set *cpus,
+			       struct error *error)
+{
+	struct reader *frozen = create(reader->instance, reader->view);
+	int err = frozen ? open_tracks(frozen, cpus, false, error) : fail_no_memory(error);
+
+	if (!err) {
+		frozen->bounds = reader->bounds;
+		err = keep_last(reader, frozen, false, error);
+	}
+	reader_close(frozen);
+	return err;
+}
+
+static void skip_served_raw(struct reader *reader)
+{
+	const struct source_ops *ops = reader->instance->source->ops;
+	struct position served;
+
+	if (!ops->raw_position || !reader->set.count)
+		return;
+	served = ops->raw_position(reader->instance, reader->set.tracks[0]->cpu);
+	if (!served.time || position_compare(served, reader->bounds.lower) < 0)
+		return;
+	served.rank += served.rank % 2;
+	reader->bounds.lower = served;
+	reader->resumes = true;
+}
+
+static int prepare(struct reader *reader, enum reader_mode mode, struct error *error)
+{
+	struct cpu_set cpus = reader->instance->cpus;
+	bool is_backward = mode == READ_BACKWARD;
+	int err;
+
+	view_narrow_cpus(reader->view, &cpus);
+	reader->merge.is_backward = is_backward;
+	err = open_tracks(reader, &cpus, mode == READ_FOLLOW || mode == READ_RAW, error);
+	err = err ?: set_bounds(reader, is_backward, error);
+	if (!err && mode == READ_RAW)
+		skip_served_raw(reader);
+	if (!err && wanted_count(reader->view) != UINT64_MAX)
+		err = reader_is_frozen(reader) ? keep_last(reader, reader, is_backward, error) :
+						 keep_last_of_stream(reader, &cpus, error);
+	if (err)
+		return err;
+	err = start(reader, is_backward);
+	return err ? fail_errno(error, err, "cannot read the trace") : 0;
+}
+
+int reader_open(struct instance *instance, struct view *view, enum reader_mode mode,
+		struct reader **ret, struct error *error)
+{
+	struct reader *reader = create(instance, view);
+	int err = reader ? prepare(reader, mode, error) : fail_no_memory(error);
+
+	if (err)
+		reader_close(reader);
+	else
+		*ret = reader;
+	return err;
+}
+
+int reader_split(struct reader *parent, size_t index, struct reader **ret)
+{
+	struct reader *reader = create(parent->instance, parent->view);
+
+	if (!reader || merge_init(&reader->merge, 1, false)) {
+		reader_close(reader);
+		return -ENOMEM;
+	}
+	reader->set = parent->set;
+	reader->set.tracks += index;
+	reader->set.count = 1;
+	reader->book = address_book_ref(parent->book);
+	reader->merge.cursors[0] = parent->merge.cursors[index];
+	reader->merge.cursors[0].block = NULL;
+	*ret = reader;
+	return 0;
+}
+
+struct instance *reader_instance(const struct reader *reader)
+{
+	return reader->instance;
+}
+
+const struct track_set *reader_tracks(const struct reader *reader)
+{
+	return &reader->set;
+}
+
+struct address_book *reader_book(const struct reader *reader)
+{
+	return reader->book;
+}
+
+bool reader_is_frozen(const struct reader *reader)
+{
+	return !reader->set.subscription;
+}
+
+/* With until=, a CPU has no more to give once it is found empty after the clock has passed that. */
+static void end_quiet_cursors(struct reader *reader)
+{
+	struct subscription *subscription = reader->set.subscription;
+
+	if (!reader->until_passed_at) {
+		if (position_compare(subscription->ops->now(subscription), reader->bounds.upper) >
+		    0)
+			reader->until_passed_at = monotonic_now();
+		return;
+	}
+	for (size_t i = 0; i < reader->merge.count; i++) {
+		struct cursor *cursor = &reader->merge.cursors[i];
+
+		if (!cursor->block && cursor->track->empty_at > reader->until_passed_at)
+			cursor->place.has_ended = true;
+	}
+}
+
+static int fill(struct reader *reader, size_t size, struct batch *batch)
+{
+	size_t first = batch->count;
+	int result = merge_fill(&reader->merge, size, batch);
+
+	if (result >= 0 && reader->sieve && sieve_apply(reader->sieve, batch, first))
+		return -ENOMEM;
+	return result;
+}
+
+static bool ends_with_gap(const struct batch *batch)
+{
+	return batch->count && entry_is_gap(batch->items[batch->count - 1].entry);
+}
+
+int reader_next(struct reader *reader, size_t size, struct batch *batch)
+{
+	struct source *source = reader->instance->source;
+	bool has_upper = position_compare(reader->bounds.upper, POSITION_LAST);
+	int result;
+
+	batch_clear(batch);
+	batch->source_id = source->id;
+	batch->book = reader->book ? address_book_ref(reader->book) : source_book(source);
+	result = fill(reader, size, batch);
+
+	/* A sub-buffer flags a gap with the event after it, so they had better come together. */
+	for (size_t extra = 0;
+	     result == MERGE_MORE && ends_with_gap(batch) && extra < GAP_LOOKAHEAD_KIB; extra++)
+		result = fill(reader, KIB, batch);
+	if (result < 0)
+		return result;
+	if (!reader->book) {
+		/* Draining may have met a new module. */
+		address_book_unref(batch->book);
+		batch->book = source_book(source);
+	}
+
+	reader->is_impatient = result == MERGE_HOLDING || has_upper;
+	if (result == MERGE_WAITING && has_upper)
+		end_quiet_cursors(reader);
+	if (batch->count || result == MERGE_MORE || result == MERGE_PAUSED)
+		return 1;
+	return result == MERGE_ENDED ? 0 : -EAGAIN;
+}
+
+void reader_wait(struct reader *reader, void (*wake)(void *context), void *context)
+{
+	struct subscription *subscription = reader->set.subscription;
+
+	subscription->ops->wait(subscription, reader->is_impatient, wake, context);
+}
+
+void reader_stop_waiting(struct reader *reader)
+{
+	reader->set.subscription->ops->cancel(reader->set.subscription);
+}
+
+void reader_served_raw(struct reader *reader, struct position position)
+{
+	if (reader->instance->source->ops->advance_raw)
+		reader->instance->source->ops->advance_raw(reader->instance, position);
+}
+
+size_t reader_bookmark_size(const struct reader *reader)
+{
+	return reader->merge.count * sizeof(struct cursor_place);
+}
+
+void reader_save(const struct reader *reader, void *bookmark)
+{
+	for (size_t i = 0; i < reader->merge.count; i++)
+		((struct cursor_place *)bookmark)[i] = reader->merge.cursors[i].place;
+}
+
+void reader_restore(struct reader *reader, const void *bookmark)
+{
+	for (size_t i = 0; i < reader->merge.count; i++)
+		cursor_move_to(&reader->merge.cursors[i],
+			       ((const struct cursor_place *)bookmark)[i]);
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "reader/sieve.h"
+
+#include "source/event_pattern.h"
+
+enum verdict {
+	VERDICT_UNKNOWN,
+	VERDICT_NEVER,
+	VERDICT_ALWAYS,
+	VERDICT_DEPENDS,
+};
+
+/* What is left to ask of the events of one type. */
+struct rule {
+	enum verdict verdict;
+	const struct field *other_pids[2];
+	struct bound_filter **filters; /* by the depth of their clause */
+};
+
+struct sieve {
+	const struct view *view;
+	struct buf rules; /* by type index plus one: the first is for records of no known type */
+
+	const struct task *last_task;
+	bool last_task_passes;
+};
+
+int sieve_create(const struct view *view, struct sieve **ret)
+{
+	*ret = NULL;
+	if (!view_has(view, VIEW_EVENT) && !view_has(view, VIEW_PID) &&
+	    !view_has(view, VIEW_COMM) && !view_has(view, VIEW_FILTER))
+		return 0;
+	*ret = calloc(1, sizeof(**ret));
+	if (!*ret)
+		return -ENOMEM;
+	(*ret)->view = view;
+	return 0;
+}
+
+static void rule_deinit(const struct sieve *sieve, struct rule *rule)
+{
+	for (unsigned int i = 0; rule->filters && i <= sieve->view->depth; i++)
+		bound_filter_destroy(rule->filters[i]);
+	free(rule->filters);
+	*rule = (struct rule){ 0 };
+}
+
+void sieve_destroy(struct sieve *sieve)
+{
+	if (!sieve)
+		return;
+	for (size_t at = 0; at < sieve->rules.len; at += sizeof(struct rule))
+		rule_deinit(sieve, (void *)(sieve->rules.data + at));
+	buf_deinit(&sieve->rules);
+	free(sieve);
+}
+
+static bool names_type(const struct view *view, const struct event_type *type)
+{
+	const char *patterns = view->items.data;
+
+	for (size_t at = 0; type && at < view->items.len; at += strlen(patterns + at) + 1)
+		if (event_pattern_matches(patterns + at, type->system, type->name))
+			return true;
+	return false;
+}
+
+/* As set_event_pid has it, a switch concerns both its tasks, and a wake-up its target. */
+static void find_other_pids(const struct event_type *type, const struct field *fields[2])
+{
+	if (event_type_is(type, "sched", "sched_switch")) {
+		fields[0] = event_type_field(type, "prev_pid");
+		fields[1] = event_type_field(type, "next_pid");
+	} else if (event_type_is(type, "sched", "sched_waking") ||
+		   event_type_is(type, "sched", "sched_wakeup") ||
+		   event_type_is(type, "sched", "sched_wakeup_new")) {
+		fields[0] = event_type_field(type, "pid");
+	}
+	for (int i = 0; i < 2; i++)
+		if (fields[i] && fields[i]->kind != FIELD_INTEGER)
+			fields[i] = NULL;
+}
+
+static int make_rule(const struct sieve *sieve, const struct event_type *type, struct rule *rule)
+{
+	rule->verdict = VERDICT_ALWAYS;
+	if (type)
+		find_other_pids(type, rule->other_pids);
+	for (const struct view *view = sieve->view; view; view = view->outer) {
+		bool is_possible = view->key != VIEW_EVENT || names_type(view, type);
+
+		if (view->key == VIEW_FILTER) {
+			rule->filters = rule->filters ?:
+							calloc(sieve->view->depth + 1,
+							       sizeof(struct bound_filter *));
+			if (!rule->filters ||
+			    (type && filter_bind(view->filter, type, &rule->filters[view->depth])))
+				return -ENOMEM;
+			is_possible = rule->filters[view->depth];
+		}
+		if (!is_possible) {
+			rule_deinit(sieve, rule);
+			rule->verdict = VERDICT_NEVER;
+			break;
+		}
+		if (view->key == VIEW_FILTER || view->key == VIEW_PID || view->key == VIEW_COMM)
+			rule->verdict = VERDICT_DEPENDS;
+	}
+	return 0;
+}
+
+static const struct rule *find_rule(struct sieve *sieve, const struct event_type *type)
+{
+	size_t at = (type ? type->index + 1 : 0) * sizeof(struct rule);
+	struct rule *rule;
+
+	if (unlikely(at >= sieve->rules.len)) {
+		buf_fill(&sieve->rules, 0, at + sizeof(*rule) - sieve->rules.len);
+		if (sieve->rules.failed)
+			return NULL;
+	}
+	rule = (void *)(sieve->rules.data + at);
+	if (likely(rule->verdict) || !make_rule(sieve, type, rule))
+		return rule;
+	rule_deinit(sieve, rule);
+	return NULL;
+}
+
+static bool lists_pid(const struct view *view, int32_t pid)
+{
+	const int32_t *pids = (const void *)view->items.data;
+
+	for (size_t i = 0; i < view->items.len / sizeof(*pids); i++)
+		if (pids[i] == pid)
+			return true;
+	return false;
+}
+
+static bool concerns_pids(const struct view *view, const struct rule *rule, struct item item,
+			  const struct record *record)
+{
+	uint64_t pid;
+
+	for (int i = 0; i < 2; i++)
+		if (rule->other_pids[i] && record_integer(record, rule->other_pids[i], &pid) &&
+		    lists_pid(view, (int32_t)pid))
+			return true;
+	return lists_pid(view, item_task(item)->pid);
+}
+
+/* Events come in runs from one task, and globs are slow. */
+static bool name_passes(struct sieve *sieve, const struct task *task)
+{
+	if (task == sieve->last_task)
+		return sieve->last_task_passes;
+	sieve->last_task = task;
+	sieve->last_task_passes = true;
+	for (const struct view *view = sieve->view; view; view = view->outer)
+		if (view->key == VIEW_COMM && fnmatch(view->items.data, task_display_name(task), 0))
+			sieve->last_task_passes = false;
+	return sieve->last_task_passes;
+}
+
+static bool passes(struct sieve *sieve, const struct rule *rule, struct item item,
+		   const struct record *record, struct address_book *book)
+{
+	for (const struct view *view = sieve->view; view; view = view->outer) {
+		if (view->key == VIEW_PID && !concerns_pids(view, rule, item, record))
+			return false;
+		if (view->key == VIEW_FILTER &&
+		    !bound_filter_matches(rule->filters[view->depth], item, book))
+			return false;
+	}
+	return name_passes(sieve, item_task(item));
+}
+
+int sieve_apply(struct sieve *sieve, struct batch *batch, size_t first)
+{
+	size_t kept = first;
+
+	sieve->last_task = NULL;
+	for (size_t i = first; i < batch->count; i++) {
+		struct item item = batch->items[i];
+
+		if (likely(!entry_is_gap(item.entry))) {
+			struct record record = item_record(item);
+			const struct rule *rule = find_rule(sieve, record.type);
+
+			if (!rule)
+				return -ENOMEM;
+			if (rule->verdict == VERDICT_NEVER ||
+			    (rule->verdict == VERDICT_DEPENDS &&
+			     !passes(sieve, rule, item, &record, batch->book)))
+				continue;
+		}
+		batch->items[kept++] = item;
+	}
+	batch->count = kept;
+	return 0;
+}

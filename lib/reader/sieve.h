@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The clauses of a view that look at each event, worked out once for each type. Not thread-safe. */
+#pragma once
+
+#include "reader/view.h"
+
+struct sieve;
+
+/* Gives NULL if @view lets every event through. @view must outlive the sieve. */
+int sieve_create(const struct view *view, struct sieve **ret);
+void sieve_destroy(struct sieve *sieve);
+
+/* Takes the events that do not pass out of @batch, from item @first on. Gaps stay. */
+int sieve_apply(struct sieve *sieve, struct batch *batch, size_t first);

@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "record/archive.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "source/recording/frame.h"
+
+#define WRITE_SIZE (512 * KIB)
+#define MAX_SEGMENT_SIZE (256 * MIB)
+#define SEGMENTS_PER_LIMIT 8
+#define SEGMENT_NAME_SIZE 32
+
+static int open_file(const struct archive *archive, const char *name, int flags)
+{
+	int fd = openat(archive->dir, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags,
+			0600);
+
+	return fd < 0 ? last_errno() : fd;
+}
+
+static int append_to(const struct archive *archive, const char *name, const struct buf *text)
+{
+	auto_close int fd = open_file(archive, name, O_APPEND);
+
+	return fd < 0 ? fd : text->failed ? -ENOMEM : file_write_fd(fd, text->data, text->len);
+}
+
+static int save_text(const struct archive *archive, enum source_text which)
+{
+	auto_buf struct buf text = { 0 };
+	int err = instance_read_text(archive->instance, which, &text);
+
+	return err == -ENOENT ? 0 : err ?: append_to(archive, recording_text_file(which), &text);
+}
+
+static int save_description(const struct archive *archive, struct abi abi)
+{
+	auto_buf struct buf text = { 0 };
+	const char *before = "";
+
+	buf_printf(&text,
+		   RECORDING_TITLE "%d\nbyte_order: %s\nlong_size: %u\ncpus: ", RECORDING_VERSION,
+		   abi.big_endian ? "big" : "little", abi.long_size);
+	for_each_cpu(cpu, &archive->instance->cpus) {
+		buf_printf(&text, "%s%u", before, cpu);
+		before = ",";
+	}
+	buf_add_char(&text, '\n');
+	return append_to(archive, RECORDING_VERSION_FILE, &text);
+}
+
+static char *name_segment(uint64_t number, char name[SEGMENT_NAME_SIZE])
+{
+	snprintf(name, SEGMENT_NAME_SIZE, RECORDING_SEGMENT_PREFIX "%06" PRIu64, number);
+	return name;
+}
+
+static void drop_oldest_segment(struct archive *archive)
+{
+	char name[SEGMENT_NAME_SIZE];
+	struct stat info;
+
+	if (!fstatat(archive->dir, name_segment(archive->first_segment++, name), &info,
+		     AT_SYMLINK_NOFOLLOW))
+		archive->closed_size -= MIN(archive->closed_size, (uint64_t)info.st_size);
+	unlinkat(archive->dir, name, 0);
+}
+
+static int start_segment(struct archive *archive)
+{
+	char name[SEGMENT_NAME_SIZE];
+	int err = disk_settle(&archive->disk, true);
+
+	if (err)
+		return err;
+	close_guarded(&archive->segment);
+	archive->closed_size += archive->segment_size;
+	archive->segment_size = 0;
+	while (archive->max_size && archive->first_segment < archive->next_segment &&
+	       archive->closed_size + archive->segment_limit > archive->max_size)
+		drop_oldest_segment(archive);
+	archive->segment = open_file(archive, name_segment(archive->next_segment++, name), O_EXCL);
+	return MIN(archive->segment, 0);
+}
+
+int archive_init(struct archive *archive, int dir, struct instance *instance,
+		 const struct subbuf_layout *layout, uint64_t max_size, bool may_use_uring)
+{
+	int err;
+
+	*archive = (struct archive){ instance, dir, .max_size = max_size, .segment = -1 };
+	archive->segment_limit =
+		MIN(max_size / SEGMENTS_PER_LIMIT ?: MAX_SEGMENT_SIZE, MAX_SEGMENT_SIZE);
+	archive->saved_types = calloc(UINT16_MAX + 1, sizeof(const struct event_type *));
+	err = archive->saved_types ? disk_init(&archive->disk, may_use_uring) : -ENOMEM;
+	err = err ?: save_text(archive, TEXT_HEADER_PAGE);
+	err = err ?: save_text(archive, TEXT_HEADER_EVENT);
+	err = err ?: start_segment(archive);
+	/* Last, since this is what makes the directory a recording. */
+	return err ?: save_description(archive, layout->abi);
+}
+
+void archive_deinit(struct archive *archive)
+{
+	disk_deinit(&archive->disk);
+	close_guarded(&archive->segment);
+	close(archive->dir);
+	address_book_unref(archive->saved_book);
+	free(archive->saved_types);
+}
+
+void archive_erase(struct archive *archive)
+{
+	while (archive->first_segment < archive->next_segment)
+		drop_oldest_segment(archive);
+	for (int text = 0; text < TEXT_COUNT; text++)
+		if (recording_text_file(text))
+			unlinkat(archive->dir, recording_text_file(text), 0);
+	unlinkat(archive->dir, RECORDING_FORMATS_FILE, 0);
+	unlinkat(archive->dir, RECORDING_VERSION_FILE, 0);
+}
+
+/* The kernel's own never change, and those of a module that has gone are still needed. */
+static int save_module_symbols(const struct archive *archive)
+{
+	auto_buf struct buf all = { 0 }, modules = { 0 };
+	int err = instance_read_text(archive->instance, TEXT_KALLSYMS, &all);
+
+	for (char *rest = all.data; !err && rest;) {
+		const char *line = strsep(&rest, "\n");
+
+		if (strchr(line, '['))
+			buf_printf(&modules, "%s\n", line);
+	}
+	return err ?: append_to(archive, recording_text_file(TEXT_KALLSYMS), &modules);
+}
+
+int archive_save_tables(struct archive *archive)
+{
+	struct address_book *before = archive->saved_book;
+	bool is_same;
+
+	archive->saved_book = source_book(archive->instance->source);
+	is_same = archive->saved_book == before;
+	address_book_unref(before);
+	if (is_same)
+		return 0;
+	return (before ? save_module_symbols(archive) : save_text(archive, TEXT_KALLSYMS)) ?:
+		       save_text(archive, TEXT_PRINTK_FORMATS);
+}
+
+static int save_format(struct archive *archive, const struct event_type *type)
+{
+	auto_buf struct buf format = { 0 }, entry = { 0 };
+
+	catalog_portable_format(archive->instance->source->catalog, type, type->id, &format);
+	buf_printf(&entry, "%s %zu\n", type->system, format.len);
+	buf_add(&entry, format.data, format.len);
+	entry.failed |= format.failed;
+	archive->saved_types[type->id] = type;
+	archive->format_count++;
+	return append_to(archive, RECORDING_FORMATS_FILE, &entry);
+}
+
+static int save_formats(struct archive *archive, const struct block *block)
+{
+	int err = 0;
+
+	for (uint32_t i = 0; i < block->entry_count && !err; i++) {
+		const struct event_type *type =
+			entry_is_gap(&block->entries[i]) ?
+				NULL :
+				block_record(block, &block->entries[i]).type;
+
+		if (type && unlikely(archive->saved_types[type->id] != type))
+			err = save_format(archive, type);
+	}
+	return err;
+}
+
+int archive_flush(struct archive *archive, bool waits)
+{
+	const struct buf *buffer = disk_buffer(&archive->disk);
+	uint64_t offset = archive->segment_size;
+
+	archive->segment_size += buffer->len;
+	if (buffer->len || buffer->failed)
+		disk_submit(&archive->disk, archive->segment, offset);
+	return disk_settle(&archive->disk, waits);
+}
+
+int archive_add(struct archive *archive, const struct block *block)
+{
+	uint64_t used = archive->segment_size + disk_buffer(&archive->disk)->len;
+	int err = archive_save_tables(archive) ?: save_formats(archive, block);
+
+	if (!err && used && used + block->footprint > archive->segment_limit)
+		err = archive_flush(archive, true) ?: start_segment(archive);
+	if (err)
+		return err;
+	frame_write(block, archive->format_count, disk_buffer(&archive->disk));
+	return disk_buffer(&archive->disk)->len >= WRITE_SIZE ? archive_flush(archive, false) : 0;
+}
+
+uint64_t archive_size(const struct archive *archive)
+{
+	return archive->closed_size + archive->segment_size;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The files of a recording, as it is written. One thread uses it. */
+#pragma once
+
+#include "record/disk.h"
+#include "source/source.h"
+
+#define ARCHIVE_MIN_SIZE (4 * MIB)
+
+struct archive {
+	struct instance *instance;
+	int dir;
+	struct disk disk;
+
+	uint32_t format_count;
+	const struct event_type **saved_types; /* by id: the format that the file ends with */
+	struct address_book *saved_book;
+
+	uint64_t max_size;
+	uint64_t segment_limit;
+	int segment;
+	uint64_t segment_size; /* with what has been submitted */
+	uint64_t first_segment;
+	uint64_t next_segment;
+	uint64_t closed_size; /* of the segments before the current one that are still there */
+};
+
+/* Takes @dir, which is empty. @max_size is 0 for no limit. Even on failure, deinit it. */
+int archive_init(struct archive *archive, int dir, struct instance *instance,
+		 const struct subbuf_layout *layout, uint64_t max_size, bool may_use_uring);
+void archive_deinit(struct archive *archive);
+
+/* Removes every file that it has made. */
+void archive_erase(struct archive *archive);
+
+/* Saves the kernel's symbols and strings, if they are new. */
+int archive_save_tables(struct archive *archive);
+
+int archive_add(struct archive *archive, const struct block *block);
+
+/* Starts writing what has been added; with @waits, finishes. */
+int archive_flush(struct archive *archive, bool waits);
+
+uint64_t archive_size(const struct archive *archive);

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include <errno.h>
+#include <liburing.h>
+
+#include "record/disk.h"
+
+static bool can_write(struct io_uring *ring)
+{
+	struct io_uring_probe *probe = io_uring_get_probe_ring(ring);
+	bool is_supported = probe && io_uring_opcode_supported(probe, IORING_OP_WRITE);
+
+	io_uring_free_probe(probe);
+	return is_supported;
+}
+
+static int start(void **ret)
+{
+	auto_free struct io_uring *ring = malloc(sizeof(*ring));
+	int err = ring ? io_uring_queue_init(DISK_DEPTH, ring, 0) : -ENOMEM;
+
+	if (err)
+		return err;
+	if (!can_write(ring)) {
+		io_uring_queue_exit(ring);
+		return -ENOSYS;
+	}
+	*ret = take_ptr(ring);
+	return 0;
+}
+
+static int submit(void *context, struct disk_write *write)
+{
+	struct io_uring_sqe *request = io_uring_get_sqe(context);
+	int submitted;
+
+	if (!request)
+		return -EBUSY;
+	io_uring_prep_write(request, write->fd, write->data.data + write->done,
+			    write->data.len - write->done, write->offset + write->done);
+	io_uring_sqe_set_data(request, write);
+	submitted = io_uring_submit(context);
+	if (submitted > 0)
+		return 0;
+	/* It stays in the queue, and must not use the buffer if it goes with a later one. */
+	io_uring_prep_nop(request);
+	io_uring_sqe_set_data(request, NULL);
+	return submitted ?: -EIO;
+}
+
+static struct disk_write *reap(void *context, bool waits, ssize_t *result)
+{
+	struct io_uring_cqe *completion;
+	struct disk_write *write;
+
+	if ((waits ? io_uring_wait_cqe : io_uring_peek_cqe)(context, &completion))
+		return NULL;
+	write = io_uring_cqe_get_data(completion);
+	*result = completion->res;
+	io_uring_cqe_seen(context, completion);
+	return write;
+}
+
+static void stop(void *context)
+{
+	io_uring_queue_exit(context);
+	free(context);
+}
+
+const struct disk_engine disk_uring = { "io_uring", start, submit, reap, stop };

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "record/recorder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <semaphore.h>
+#include <sys/stat.h>
+
+#include "base/thread.h"
+#include "record/archive.h"
+
+/* What has been drained is handed to the disk at least this often. */
+#define FLUSH_INTERVAL (200 * MSEC)
+
+struct recorder {
+	const struct record_options *options;
+	bool has_made_dir;
+	struct track_set set;
+	uint64_t *numbers; /* by track, the next block; TRACK_ENDLESS once it is done */
+	struct archive archive;
+	uint64_t flushed_at;
+
+	pthread_t thread;
+	sem_t wake;
+	_Atomic uint64_t stop_at;
+	struct position stop_position;
+
+	_Atomic uint64_t size;
+	_Atomic uint64_t events;
+	atomic_int err;
+};
+
+static int is_real_entry(const struct dirent *entry)
+{
+	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static int check_empty(int dir, const char *name, const char *path, struct error *error)
+{
+	struct dirent **entries;
+	int count = scandirat(dir, name, &entries, is_real_entry, NULL);
+
+	if (count < 0)
+		return errno == ENOENT ? 0 : fail_errno(error, last_errno(), "record=%s", path);
+	for (int i = 0; i < count; i++)
+		free(entries[i]);
+	free(entries);
+	return count ? fail(error, -EINVAL, "record=%s is not empty: give a new or empty directory",
+			    path) :
+		       0;
+}
+
+int recorder_check(const struct record_options *options, struct error *error)
+{
+	if (options->max_size && options->max_size < ARCHIVE_MIN_SIZE)
+		return fail(error, -EINVAL, "record_max is too small: give at least 4M");
+	return check_empty(AT_FDCWD, options->path, options->path, error);
+}
+
+static void wake(void *context)
+{
+	sem_post(&((struct recorder *)context)->wake);
+}
+
+static bool is_stopping(struct recorder *recorder)
+{
+	struct subscription *subscription = recorder->set.subscription;
+
+	if (recorder->stop_at && !recorder->stop_position.time)
+		recorder->stop_position = subscription->ops->now(subscription);
+	return recorder->stop_position.time;
+}
+
+/* Returns whether it found a block, or an error. */
+static int record_next(struct recorder *recorder, size_t index, bool stops)
+{
+	struct track *track = recorder->set.tracks[index];
+	uint64_t *number = &recorder->numbers[index];
+	struct block *block;
+	int err = track->ops->get(track, number, &block);
+
+	if (err == -EAGAIN && stops && track->empty_at > recorder->stop_at)
+		*number = TRACK_ENDLESS;
+	if (err)
+		return err == -EAGAIN ? 0 : err;
+	++*number;
+	/* A writer that outruns the disk must not keep us from stopping. */
+	if (stops && position_compare(block_last_position(block), recorder->stop_position) > 0)
+		*number = TRACK_ENDLESS;
+	err = archive_add(&recorder->archive, block);
+	recorder->events += block->entry_count - block->gap_count;
+	block_unref(block);
+	return err ?: 1;
+}
+
+/* One block of each CPU. Returns 1 if there is more to do, 0 if not, or an error. */
+static int record_round(struct recorder *recorder)
+{
+	struct subscription *subscription = recorder->set.subscription;
+	bool stops = is_stopping(recorder), has_found = false, has_more = false;
+	int err = 0;
+
+	for (size_t i = 0; i < recorder->set.count; i++) {
+		int found =
+			recorder->numbers[i] == TRACK_ENDLESS ? 0 : record_next(recorder, i, stops);
+
+		if (found < 0)
+			return found;
+		has_found |= found;
+		has_more |= recorder->numbers[i] != TRACK_ENDLESS;
+	}
+	if (monotonic_now() - recorder->flushed_at > FLUSH_INTERVAL) {
+		err = archive_flush(&recorder->archive, false);
+		recorder->flushed_at = monotonic_now();
+	}
+	recorder->size = archive_size(&recorder->archive);
+	if (!err && has_more && !has_found) {
+		subscription->ops->wait(subscription,
+					stops || disk_has_work(&recorder->archive.disk), wake,
+					recorder);
+		sem_wait(&recorder->wake);
+	}
+	return err ?: has_more;
+}
+
+static void *run(void *context)
+{
+	struct recorder *recorder = context;
+	struct error error;
+	int err = archive_save_tables(&recorder->archive) ?: 1;
+
+	while (err > 0)
+		err = record_round(recorder);
+	err = err ?: archive_flush(&recorder->archive, true);
+	disk_settle(&recorder->archive.disk, true);
+	track_set_deinit(&recorder->set);
+	if (err) {
+		error_format(&error, -err, "the recording in %s has stopped",
+			     recorder->options->path);
+		error_log_add(recorder->archive.instance->source->log, "%s", error.message);
+	}
+	recorder->err = err;
+	return NULL;
+}
+
+static void destroy(struct recorder *recorder, bool erases)
+{
+	track_set_deinit(&recorder->set);
+	if (recorder->archive.instance) {
+		if (erases)
+			archive_erase(&recorder->archive);
+		archive_deinit(&recorder->archive);
+	}
+	if (erases && recorder->has_made_dir)
+		rmdir(recorder->options->path);
+	free(recorder->numbers);
+	free(recorder);
+}
+
+static int start(struct recorder *recorder, struct instance *instance, struct error *error)
+{
+	const struct record_options *options = recorder->options;
+	struct track_request request = { .follows = true, .cpus = instance->cpus };
+	auto_close int dir = -1;
+	int err;
+
+	recorder->has_made_dir = !mkdir(options->path, 0700);
+	if (recorder->has_made_dir || errno == EEXIST)
+		dir = open(options->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (dir < 0)
+		return fail_errno(error, last_errno(), "cannot create record=%s", options->path);
+	err = check_empty(dir, ".", options->path, error) ?:
+		      instance_open_tracks(instance, &request, &recorder->set, error);
+	if (err)
+		return err;
+
+	recorder->numbers = calloc(recorder->set.count + 1, sizeof(*recorder->numbers));
+	if (!recorder->numbers)
+		return fail_no_memory(error);
+	for (size_t i = 0; i < recorder->set.count; i++)
+		recorder->numbers[i] = recorder->set.tracks[i]->first;
+	err = archive_init(&recorder->archive, take_fd(&dir), instance, &recorder->set.layout,
+			   options->max_size, !options->avoids_uring);
+	err = err ?: thread_start("tfv-record", run, recorder, &recorder->thread);
+	return err ? fail_errno(error, err, "cannot record to %s", options->path) : 0;
+}
+
+int recorder_start(struct instance *instance, const struct record_options *options,
+		   struct recorder **ret, struct error *error)
+{
+	struct recorder *recorder = calloc(1, sizeof(*recorder));
+	int err;
+
+	if (!recorder)
+		return fail_no_memory(error);
+	recorder->options = options;
+	sem_init(&recorder->wake, 0, 0);
+	err = start(recorder, instance, error);
+	if (err)
+		destroy(recorder, true);
+	else
+		*ret = recorder;
+	return err;
+}
+
+static void stop(struct recorder *recorder, bool erases)
+{
+	if (!recorder)
+		return;
+	recorder->stop_at = monotonic_now();
+	wake(recorder);
+	pthread_join(recorder->thread, NULL);
+	destroy(recorder, erases);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	stop(recorder, false);
+}
+
+void recorder_discard(struct recorder *recorder)
+{
+	stop(recorder, true);
+}
+
+void recorder_print_status(struct recorder *recorder, struct buf *out)
+{
+	struct error state = { "running" };
+
+	if (recorder->err)
+		error_format(&state, -recorder->err, "stopped");
+	buf_printf(out,
+		   "record: %s\nrecord_io: %s\nrecord_events: %" PRIu64 "\nrecord_size: %" PRIu64
+		   "\n",
+		   state.message, recorder->archive.disk.engine->name, (uint64_t)recorder->events,
+		   (uint64_t)recorder->size);
+}

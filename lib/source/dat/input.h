@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A bounded cursor over a file or over memory. After the first fault every read gives zeros, so a
+ * parser checks once, at the end.
+ */
+#pragma once
+
+#include "base/abi.h"
+#include "base/buf.h"
+
+struct input {
+	int fd;
+	const struct buf *memory; /* or NULL, for @fd */
+	struct abi abi;
+	uint64_t at;
+	uint64_t end;
+	const char *fault;
+};
+
+void input_fail(struct input *input, const char *fault);
+
+void input_read(struct input *input, void *to, size_t len);
+/* @size is 1, 2, 4 or 8. */
+uint64_t input_integer(struct input *input, unsigned int size);
+/* Up to a NUL, which must come within @size bytes. */
+void input_string(struct input *input, char *to, size_t size);
+
+/* The next @len bytes, as an input of their own. */
+struct input input_take(struct input *input, uint64_t len);
+/* From @offset to the end. */
+struct input input_at(const struct input *input, uint64_t offset);
+
+/* Appends the rest to @out, with an uncounted NUL, unless that is over @limit. */
+void input_copy(struct input *input, size_t limit, struct buf *out);
+
+/* Reads a compressed size, a plain size and zstd data, and appends what that holds. */
+void input_inflate(struct input *input, size_t limit, struct buf *out);

@@ -1,0 +1,368 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The layouts are those of trace-cmd.dat.v6(5) and trace-cmd.dat.v7(5). */
+#include "source/dat/parse.h"
+
+#include <sys/stat.h>
+
+#include "block/task_table.h"
+#include "source/events_dir.h"
+
+#define SECTION_COMPRESSED 1
+#define MAX_OPTIONS 65536
+#define MAX_OPTION_SECTIONS 4096
+
+struct parser {
+	struct dat_header *header;
+	bool is_v7;
+	uint32_t cpu_count;
+	bool has_clock;
+	size_t option_count;
+	size_t format_count;
+	uint64_t sections[DAT_OPTION_CMDLINES + 1];
+};
+
+static void read_sized(struct input *input, unsigned int size_bytes, size_t limit, struct buf *out)
+{
+	struct input text = input_take(input, input_integer(input, size_bytes));
+
+	input_copy(&text, limit, out);
+	if (text.fault)
+		input_fail(input, text.fault);
+}
+
+static void read_headers(struct parser *parser, struct input *input)
+{
+	char name[16];
+
+	for (int text = TEXT_HEADER_PAGE; text <= TEXT_HEADER_EVENT; text++) {
+		input_string(input, name, sizeof(name));
+		read_sized(input, 8, SMALL_TEXT_MAX_SIZE, &parser->header->texts[text]);
+	}
+}
+
+static void read_system(struct parser *parser, struct input *input, const char *system)
+{
+	struct buf *formats = &parser->header->formats;
+
+	for (uint32_t count = input_integer(input, 4); count && !input->fault; count--) {
+		size_t start;
+
+		if (++parser->format_count > CATALOG_MAX_TYPES ||
+		    formats->len > DAT_MAX_METADATA_SIZE)
+			input_fail(input, "it has more event formats than any kernel");
+		buf_add(formats, system, strlen(system) + 1);
+		start = formats->len;
+		read_sized(input, 8, DAT_MAX_METADATA_SIZE, formats);
+		if (!formats->failed)
+			formats->len = start + strnlen(formats->data + start, formats->len - start);
+		buf_add_char(formats, '\0');
+	}
+}
+
+static void read_ftrace_formats(struct parser *parser, struct input *input)
+{
+	read_system(parser, input, "ftrace");
+}
+
+static void read_event_formats(struct parser *parser, struct input *input)
+{
+	uint32_t count = input_integer(input, 4);
+	char system[NAME_MAX + 1];
+
+	if (count > CATALOG_MAX_TYPES)
+		input_fail(input, "it has more event formats than any kernel");
+	for (; count && !input->fault; count--) {
+		input_string(input, system, sizeof(system));
+		read_system(parser, input, system);
+	}
+}
+
+static void read_kallsyms(struct parser *parser, struct input *input)
+{
+	read_sized(input, 4, ADDRESS_TABLE_MAX_SIZE, &parser->header->texts[TEXT_KALLSYMS]);
+}
+
+static void read_printk_formats(struct parser *parser, struct input *input)
+{
+	read_sized(input, 4, ADDRESS_TABLE_MAX_SIZE, &parser->header->texts[TEXT_PRINTK_FORMATS]);
+}
+
+static void read_cmdlines(struct parser *parser, struct input *input)
+{
+	read_sized(input, 8, TASK_TABLE_MAX_TEXT, &parser->header->texts[TEXT_SAVED_CMDLINES]);
+}
+
+/* Version 6 has these in a row. Version 7 has them as sections, from DAT_OPTION_HEADERS on. */
+static void (*const metadata_readers[])(struct parser *parser, struct input *input) = {
+	read_headers,  read_ftrace_formats, read_event_formats,
+	read_kallsyms, read_printk_formats, read_cmdlines,
+};
+
+static struct dat_buffer *add_buffer(struct parser *parser, struct input *input, const char *name)
+{
+	struct dat_header *header = parser->header;
+	struct dat_buffer buffer = { .clock = trace_clock_parse(""),
+				     .page_size = header->page_size };
+
+	if (!*name && dat_buffer_count(header))
+		return dat_buffer_at(header, 0);
+	if (strchr(name, '/') || !strcmp(name, ".") || !strcmp(name, ".."))
+		input_fail(input, "an instance has an impossible name");
+	if (dat_buffer_count(header) > DAT_MAX_INSTANCES)
+		input_fail(input, "it has over 1024 instances");
+	strncpy(buffer.name, name, NAME_MAX);
+	if (!input->fault)
+		buf_add(&header->buffers, &buffer, sizeof(buffer));
+	if (header->buffers.failed)
+		input_fail(input, "out of memory");
+	return input->fault ? NULL : dat_buffer_at(header, dat_buffer_count(header) - 1);
+}
+
+static void read_cpus(struct parser *parser, struct input *input, uint32_t count,
+		      struct dat_buffer *buffer)
+{
+	if (count > MAX_CPUS)
+		input_fail(input, "it has over 8192 CPUs");
+	buf_clear(&buffer->cpus);
+	for (uint32_t i = 0; i < count && !input->fault; i++) {
+		struct dat_cpu cpu = { .number = parser->is_v7 ? input_integer(input, 4) : i };
+
+		cpu.offset = input_integer(input, 8);
+		cpu.size = input_integer(input, 8);
+		if (cpu.number >= MAX_CPUS)
+			input_fail(input, "it has over 8192 CPUs");
+		if (!input->fault)
+			buf_add(&buffer->cpus, &cpu, sizeof(cpu));
+	}
+	if (buffer->cpus.failed)
+		input_fail(input, "out of memory");
+}
+
+/* What follows the tag "flyrecord". */
+static void read_v6_buffer(struct parser *parser, struct input *input, struct dat_buffer *buffer)
+{
+	auto_buf struct buf clock = { 0 };
+	struct input rest;
+
+	read_cpus(parser, input, parser->cpu_count, buffer);
+	rest = *input;
+	if (parser->has_clock)
+		read_sized(&rest, 8, SMALL_TEXT_MAX_SIZE, &clock);
+	if (clock.len)
+		buffer->clock = trace_clock_parse(clock.data);
+}
+
+static void read_buffer_option(struct parser *parser, struct input *option)
+{
+	struct input data = input_at(&parser->header->file, input_integer(option, 8));
+	char text[NAME_MAX + 1];
+	struct dat_buffer *buffer;
+
+	input_string(option, text, sizeof(text));
+	buffer = option->fault ? NULL : add_buffer(parser, option, text);
+	if (!buffer)
+		return;
+	if (!parser->is_v7) {
+		buffer->v6_offset = data.at;
+		return;
+	}
+	input_string(option, text, sizeof(text));
+	buffer->clock = trace_clock_parse(text);
+	buffer->page_size = input_integer(option, 4);
+	read_cpus(parser, option, input_integer(option, 4), buffer);
+	input_integer(&data, 2);
+	buffer->is_compressed = input_integer(&data, 2) & SECTION_COMPRESSED;
+}
+
+static uint64_t read_number_text(struct input *option)
+{
+	char text[64] = "";
+
+	input_read(option, text, MIN(sizeof(text) - 1, option->end - option->at));
+	return strtoll(text, NULL, 0);
+}
+
+/* One that is unknown, or too short for what it should hold, is skipped. */
+static void read_option(struct parser *parser, uint16_t id, struct input *option)
+{
+	struct dat_header *header = parser->header;
+
+	switch (id) {
+	case DAT_OPTION_DATE:
+		header->time_offset += read_number_text(option) * USEC;
+		break;
+	case DAT_OPTION_OFFSET:
+		header->time_offset += read_number_text(option);
+		break;
+	case DAT_OPTION_CLOCK:
+		parser->has_clock = true;
+		break;
+	case DAT_OPTION_TSC_TO_NS:
+		header->tsc_multiplier = input_integer(option, 4);
+		header->tsc_shift = input_integer(option, 4);
+		if (option->fault || header->tsc_shift > 32)
+			header->tsc_multiplier = 0;
+		break;
+	case DAT_OPTION_BUFFER:
+		read_buffer_option(parser, option);
+		header->damage = header->damage ?: option->fault;
+		break;
+	case DAT_OPTION_HEADERS ... DAT_OPTION_CMDLINES:
+		parser->sections[id] = input_integer(option, 8) ?: parser->sections[id];
+		break;
+	default:
+		break;
+	}
+}
+
+/* Returns the offset of the next list, which only version 7 has. */
+static uint64_t read_options(struct parser *parser, struct input *input)
+{
+	while (!input->fault) {
+		uint16_t id = input_integer(input, 2);
+		struct input option;
+
+		if (id == DAT_OPTION_DONE && !parser->is_v7)
+			break;
+		option = input_take(input, input_integer(input, 4));
+		if (id == DAT_OPTION_DONE)
+			return input_integer(&option, 8);
+		if (++parser->option_count > MAX_OPTIONS)
+			input_fail(input, "it has over 65536 options");
+		read_option(parser, id, &option);
+	}
+	return 0;
+}
+
+static void expect_data_tag(struct input *input, const char tag[DAT_TAG_SIZE])
+{
+	if (!memcmp(tag, "latency", strlen("latency")))
+		input_fail(
+			input,
+			"it holds a latency tracer's text, and no records: use trace-cmd report");
+	else if (memcmp(tag, DAT_DATA_TAG, DAT_TAG_SIZE) != 0)
+		input_fail(input, "it has no data where it should");
+}
+
+static void read_v6(struct parser *parser, struct input *input)
+{
+	struct dat_header *header = parser->header;
+	char tag[DAT_TAG_SIZE];
+
+	for (size_t i = 0; i < ARRAY_SIZE(metadata_readers); i++)
+		metadata_readers[i](parser, input);
+	if (!input->fault && input->at == input->end)
+		input_fail(input,
+			   "it is metadata alone: add the raw files with trace-cmd restore -i");
+	parser->cpu_count = input_integer(input, 4);
+	input_read(input, tag, sizeof(tag));
+	if (!memcmp(tag, DAT_OPTIONS_TAG, sizeof(tag))) {
+		read_options(parser, input);
+		input_read(input, tag, sizeof(tag));
+	}
+	expect_data_tag(input, tag);
+	read_v6_buffer(parser, input, dat_buffer_at(header, 0));
+
+	for (size_t i = 1; i < dat_buffer_count(header); i++) {
+		struct input data = input_at(&header->file, dat_buffer_at(header, i)->v6_offset);
+
+		input_read(&data, tag, sizeof(tag));
+		expect_data_tag(&data, tag);
+		read_v6_buffer(parser, &data, dat_buffer_at(header, i));
+		header->damage = header->damage ?: data.fault;
+	}
+}
+
+/* The content of the section at @offset. It is in @memory if it had to be inflated. */
+static struct input open_section(struct parser *parser, uint64_t offset, uint16_t id,
+				 struct buf *memory)
+{
+	struct input input = input_at(&parser->header->file, offset);
+	bool is_right = input_integer(&input, 2) == id;
+	uint16_t flags = input_integer(&input, 2);
+
+	input_integer(&input, 4);
+	if (!is_right)
+		input_fail(&input, "a section is not where it should be");
+	input = input_take(&input, input_integer(&input, 8));
+	if (!(flags & SECTION_COMPRESSED))
+		return input;
+	input_inflate(&input, DAT_MAX_METADATA_SIZE, memory);
+	return input.fault ? input : (struct input){ -1, memory, input.abi, 0, memory->len, NULL };
+}
+
+static void read_v7(struct parser *parser, struct input *input)
+{
+	struct dat_header *header = parser->header;
+	char compression[64], version[64];
+	uint64_t offset;
+
+	input_string(input, compression, sizeof(compression));
+	input_string(input, version, sizeof(version));
+	if (!strcmp(compression, "zstd") && !HAVE_ZSTD)
+		input_fail(
+			input,
+			"it is compressed, and this build has no libzstd: use trace-cmd convert");
+	else if (strcmp(compression, "none") != 0 && strcmp(compression, "zstd") != 0)
+		input_fail(input, "its compression is not zstd: use trace-cmd convert");
+
+	offset = input_integer(input, 8);
+	/* Each list is further on than the last, so none is read twice. */
+	for (uint64_t last = 0, count = 0; offset > last && count < MAX_OPTION_SECTIONS; count++) {
+		auto_buf struct buf memory = { 0 };
+		struct input options = open_section(parser, offset, DAT_OPTION_DONE, &memory);
+
+		last = offset;
+		offset = read_options(parser, &options);
+		header->damage = header->damage ?: options.fault;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(metadata_readers); i++) {
+		auto_buf struct buf memory = { 0 };
+		uint16_t id = DAT_OPTION_HEADERS + i;
+		struct input section;
+
+		if (!parser->sections[id])
+			continue;
+		section = open_section(parser, parser->sections[id], id, &memory);
+		metadata_readers[i](parser, &section);
+		header->damage = header->damage ?: section.fault;
+	}
+	/* What says where the data is comes last, so a cut file may have nothing that can be found.
+	 */
+	if (header->damage && dat_buffer_count(header) == 1 && !dat_buffer_at(header, 0)->cpus.len)
+		input_fail(input, header->damage);
+}
+
+const char *dat_parse(int fd, struct dat_header *header)
+{
+	struct parser parser = { .header = header };
+	struct input input = { .fd = fd };
+	char version[16];
+	struct stat info;
+
+	input.end = fstat(fd, &info) ? 0 : info.st_size;
+	input_take(&input, strlen(DAT_MAGIC));
+	input_string(&input, version, sizeof(version));
+	input.abi.big_endian = input_integer(&input, 1);
+	input_integer(&input,
+		      1); /* the size of trace-cmd's own long, which need not be the kernel's */
+	header->page_size = input_integer(&input, 4);
+	header->file = input;
+
+	parser.is_v7 = !strcmp(version, "7");
+	if (!parser.is_v7 && strcmp(version, "6") != 0)
+		input_fail(&input, "its version is neither 6 nor 7: use trace-cmd convert");
+	if (add_buffer(&parser, &input, ""))
+		(parser.is_v7 ? read_v7 : read_v6)(&parser, &input);
+	return header->formats.failed ? "out of memory" : input.fault;
+}
+
+void dat_header_deinit(struct dat_header *header)
+{
+	for (int i = 0; i < TEXT_COUNT; i++)
+		buf_deinit(&header->texts[i]);
+	for (size_t i = 0; i < dat_buffer_count(header); i++)
+		buf_deinit(&dat_buffer_at(header, i)->cpus);
+	buf_deinit(&header->buffers);
+	buf_deinit(&header->formats);
+}

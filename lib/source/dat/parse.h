@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What the header of a trace.dat says, in either version. */
+#pragma once
+
+#include <limits.h>
+
+#include "source/dat/dat.h"
+#include "source/dat/input.h"
+
+#define DAT_MAX_INSTANCES 1024
+#define DAT_MAX_METADATA_SIZE (256 * MIB)
+
+struct dat_cpu {
+	uint32_t number;
+	uint64_t offset;
+	uint64_t size;
+};
+
+struct dat_buffer {
+	char name[NAME_MAX + 1]; /* empty for the top level */
+	struct trace_clock clock;
+	uint32_t page_size;
+	bool is_compressed;
+	uint64_t v6_offset; /* of an instance's table of CPUs */
+	struct buf cpus;    /* of struct dat_cpu */
+};
+
+/* All zeroes is an empty one. */
+struct dat_header {
+	struct input file;
+	uint32_t page_size;
+	struct buf texts[TEXT_COUNT];
+	struct buf formats; /* each is its system and its text, both with a NUL */
+	struct buf buffers; /* of struct dat_buffer; the first is the top level */
+
+	uint64_t time_offset;
+	uint32_t tsc_multiplier; /* if not 0, times are cycles, to be scaled */
+	uint32_t tsc_shift;
+
+	const char *damage; /* why some of it was skipped, or NULL */
+};
+
+/* Returns why the file cannot be used at all, or NULL. */
+const char *dat_parse(int fd, struct dat_header *header);
+void dat_header_deinit(struct dat_header *header);
+
+static inline size_t dat_buffer_count(const struct dat_header *header)
+{
+	return header->buffers.len / sizeof(struct dat_buffer);
+}
+
+static inline struct dat_buffer *dat_buffer_at(const struct dat_header *header, size_t index)
+{
+	return (struct dat_buffer *)(void *)header->buffers.data + index;
+}

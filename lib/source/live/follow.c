@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Endless tracks: a reader takes blocks from the log, and drains the ring when it runs out. */
+#include "source/live/internal.h"
+
+/* How many drains in a tick may find only a trickle: more, and tracing ourselves would spin. */
+#define TRICKLES_PER_TICK 3
+
+struct followed_track {
+	struct track track;
+	struct cpu_buffer *cpu;
+	struct follower follower;
+};
+
+static struct followed_track *followed_of(struct track *track)
+{
+	return container_of(track, struct followed_track, track);
+}
+
+static bool should_rest(struct cpu_buffer *cpu)
+{
+	uint64_t now = monotonic_now();
+
+	if (now - cpu->trickle_since > TICK) {
+		cpu->trickle_since = now;
+		cpu->trickle_count = 0;
+	}
+	/* A merge must be able to ask after this CPU for each block of another's backlog. */
+	return cpu->trickle_count >= TRICKLES_PER_TICK && cpu->instance->backlog_at < cpu->empty_at;
+}
+
+static int drain_for(struct followed_track *followed, uint64_t *number, struct block **ret)
+{
+	struct cpu_buffer *cpu = followed->cpu;
+	struct drained drained;
+	int err;
+
+	guard(&cpu->lock);
+	if (!log_has_more(&cpu->log, &followed->follower) && !should_rest(cpu)) {
+		err = cpu_drain(cpu, followed->follower.audience, &drained);
+		if (err)
+			return err;
+		cpu->trickle_count += drained.size && drained.has_caught_up;
+	}
+	followed->track.empty_at = cpu->empty_at;
+	return log_take(&cpu->log, &followed->follower, number, ret);
+}
+
+static int followed_get(struct track *track, uint64_t *number, struct block **ret)
+{
+	struct followed_track *followed = followed_of(track);
+	int err = log_take(&followed->cpu->log, &followed->follower, number, ret);
+
+	return err == -EAGAIN ? drain_for(followed, number, ret) : err;
+}
+
+static uint64_t followed_find(struct track *track, struct position position)
+{
+	struct followed_track *followed = followed_of(track);
+
+	return log_find(&followed->cpu->log, &followed->follower, position);
+}
+
+static void followed_destroy(struct track *track)
+{
+	struct followed_track *followed = followed_of(track);
+	struct cpu_buffer *cpu = followed->cpu;
+
+	log_unfollow(&cpu->log, &followed->follower);
+	pump_remove(&live_of(cpu->instance)->pump, cpu);
+	free(followed);
+}
+
+static struct live_subscription *live_subscription_of(struct subscription *subscription)
+{
+	return container_of(subscription, struct live_subscription, base);
+}
+
+static struct followed_track *track_at(const struct live_subscription *subscription, size_t index)
+{
+	return index < subscription->tracks.len / sizeof(struct followed_track *) ?
+		       ((struct followed_track **)(void *)subscription->tracks.data)[index] :
+		       NULL;
+}
+
+bool subscription_has_more(const struct live_subscription *subscription)
+{
+	const struct followed_track *followed;
+
+	for (size_t i = 0; (followed = track_at(subscription, i)); i++)
+		if (log_has_more(&followed->cpu->log, &followed->follower))
+			return true;
+	return false;
+}
+
+static void subscription_wait(struct subscription *base, bool is_impatient,
+			      void (*wake)(void *context), void *context)
+{
+	struct live_subscription *subscription = live_subscription_of(base);
+
+	pump_wait(&live_of(subscription->instance)->pump, subscription, is_impatient, wake,
+		  context);
+}
+
+static void subscription_cancel(struct subscription *base)
+{
+	struct live_subscription *subscription = live_subscription_of(base);
+
+	pump_cancel(&live_of(subscription->instance)->pump, subscription);
+}
+
+static struct position subscription_now(struct subscription *base)
+{
+	const struct followed_track *first = track_at(live_subscription_of(base), 0);
+	struct ring_stats stats;
+
+	if (!first)
+		return POSITION_LAST;
+	guard(&first->cpu->lock);
+	ring_read_stats(first->cpu->ring.stats_fd, &stats);
+	return (struct position){ .era = first->cpu->origin.era, .time = stats.now };
+}
+
+static void subscription_destroy(struct subscription *base)
+{
+	struct live_subscription *subscription = live_subscription_of(base);
+
+	buf_deinit(&subscription->tracks);
+	free(subscription);
+}
+
+static int follow_cpu(struct live_subscription *subscription, struct cpu_buffer *cpu,
+		      struct track_set *set, struct error *error)
+{
+	static const struct track_ops ops = { followed_get, followed_find, followed_destroy };
+	struct followed_track *followed = calloc(1, sizeof(*followed));
+	int err;
+
+	if (!followed || !buf_reserve(&subscription->tracks, sizeof(struct followed_track *)))
+		err = fail_no_memory(error);
+	else
+		err = pump_add(&live_of(cpu->instance)->pump, cpu, &set->layout, error);
+	if (err) {
+		free(followed);
+		return err;
+	}
+	followed->track = (struct track){ .ops = &ops, .cpu = cpu->number, .end = TRACK_ENDLESS };
+	followed->cpu = cpu;
+	followed->follower.audience = &subscription->audience;
+	log_follow(&cpu->log, &followed->follower, &followed->track);
+	buf_add(&subscription->tracks, &followed, sizeof(struct followed_track *));
+	return track_set_add(set, &followed->track, error);
+}
+
+int live_follow(struct live_instance *instance, const struct track_request *request,
+		struct track_set *ret, struct error *error)
+{
+	static const struct subscription_ops ops = { subscription_wait, subscription_cancel,
+						     subscription_now, subscription_destroy };
+	struct live_subscription *subscription = calloc(1, sizeof(*subscription));
+	int err = 0;
+
+	if (!subscription)
+		return fail_no_memory(error);
+	subscription->base.ops = &ops;
+	subscription->instance = instance;
+	ret->subscription = &subscription->base;
+	for (size_t i = 0; i < instance->cpu_count && !err; i++)
+		if (cpu_set_has(&request->cpus, instance->cpus[i].number))
+			err = follow_cpu(subscription, &instance->cpus[i], ret, error);
+	return err;
+}

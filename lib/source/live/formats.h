@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Keeps the catalog in step with the running kernel. A format is read when its id is first met, and
+ * again once in a while, since a probe or module that replaces another may get its id. Thread-safe.
+ */
+#pragma once
+
+#include "source/source.h"
+
+struct formats {
+	pthread_mutex_t lock;
+	struct source *source;
+	int tracefs;
+
+	uint64_t is_checked[(UINT16_MAX + 1) / 64]; /* by id */
+	uint64_t checked_since;
+	uint64_t modules_hash;
+};
+
+void formats_init(struct formats *formats, struct source *source, int tracefs);
+
+/* Something may have changed: check each id again when it is next met. */
+void formats_expire(struct formats *formats);
+
+/* Makes the catalog right for @id, which is in the ring of the instance at @dir. */
+void formats_meet(struct formats *formats, int dir, uint16_t id);

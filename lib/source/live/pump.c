@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * The kernel wakes us when a ring is filling up, which is too late for a lone event and cannot be
+ * changed for one reader alone. So the pump also ticks, but only while a reader waits.
+ */
+#include <poll.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+
+#include "base/thread.h"
+#include "source/live/internal.h"
+
+/* So that one busy CPU does not keep the pump from the others. */
+#define BLOCKS_PER_TURN 16
+
+struct pass {
+	bool found_plenty; /* a sub-buffer or more on some CPU */
+	bool has_backlog;
+};
+
+static int watch(struct pump *pump, int dir, const char *name, uint32_t mask)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", dir, name);
+	return inotify_add_watch(pump->changes, path, mask);
+}
+
+static void note_write(struct pump *pump, int descriptor)
+{
+	struct cpu_buffer *cpu;
+
+	guard(&pump->lock);
+	LIST_FOREACH(cpu, &pump->followed, followed_link)
+		if (cpu->instance->watches[0] == descriptor ||
+		    cpu->instance->watches[1] == descriptor)
+			cpu->instance->cleared_at = monotonic_now();
+}
+
+static void read_changes(struct live *live)
+{
+	char events[4096] __attribute__((aligned(__alignof__(struct inotify_event))));
+	ssize_t len = read(live->pump.changes, events, sizeof(events));
+
+	for (ssize_t at = 0; at < len;) {
+		const struct inotify_event *event = (const void *)(events + at);
+
+		if (event->mask & IN_MODIFY)
+			note_write(&live->pump, event->wd);
+		else if (event->mask & (IN_DELETE | IN_Q_OVERFLOW))
+			live_forget_removed_instances(live);
+		at += (ssize_t)(sizeof(*event) + event->len);
+	}
+}
+
+static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
+{
+	struct drained drained = { 0 };
+
+	for (int turn = 0; turn < BLOCKS_PER_TURN; turn++) {
+		guard(&cpu->lock);
+		/* With no room, events are safer in the kernel until their reader comes for them.
+		 */
+		if (!log_make_room(&cpu->log) || cpu_drain(cpu, NULL, &drained))
+			return;
+		pass->found_plenty |= drained.size >= cpu->ring.layout.size / 2;
+		if (drained.has_caught_up)
+			return;
+	}
+	pass->has_backlog = true;
+}
+
+static struct pass drain_all(struct pump *pump)
+{
+	struct pass pass = { 0 };
+	struct cpu_buffer *cpu;
+
+	guard(&pump->lock);
+	LIST_FOREACH(cpu, &pump->followed, followed_link)
+		drain_cpu(cpu, &pass);
+	return pass;
+}
+
+/* Returns whether to go on ticking: a reader that is woken now will probably wait again soon. */
+static bool wake_readers(struct pump *pump)
+{
+	struct live_subscription *subscription, *next;
+
+	guard(&pump->wait_lock);
+	pump->is_ticking = !LIST_EMPTY(&pump->waiting);
+	for (subscription = LIST_FIRST(&pump->waiting); subscription; subscription = next) {
+		next = LIST_NEXT(subscription, waiting_link);
+		if (!subscription->is_impatient && !subscription_has_more(subscription))
+			continue;
+		LIST_REMOVE(subscription, waiting_link);
+		subscription->is_waiting = false;
+		subscription->wake(subscription->wake_context);
+	}
+	return pump->is_ticking;
+}
+
+static void *run(void *context)
+{
+	struct live *live = context;
+	struct pump *pump = &live->pump;
+	struct pollfd fds[] = { { pump->kick, POLLIN, 0 },
+				{ pump->changes, POLLIN, 0 },
+				{ pump->rings, POLLIN, 0 } };
+	bool is_ticking = false, ignores_rings = false;
+	struct pass pass = { 0 };
+	eventfd_t kicks;
+
+	while (!pump->should_stop) {
+		fds[2].revents = 0;
+		poll(fds, ARRAY_SIZE(fds) - ignores_rings,
+		     pass.has_backlog		 ? 0 :
+		     is_ticking || ignores_rings ? (int)(TICK / MSEC) :
+						   -1);
+		if (fds[1].revents)
+			read_changes(live);
+		if (fds[0].revents) {
+			eventfd_read(pump->kick, &kicks);
+			is_ticking = true;
+			continue;
+		}
+		pass = drain_all(pump);
+		is_ticking = wake_readers(pump);
+
+		/* A ring can be ready for ever: with buffer_percent at 0, or if we have no room. */
+		ignores_rings = fds[2].revents && !pass.found_plenty;
+	}
+	return NULL;
+}
+
+int pump_start(struct live *live, struct error *error)
+{
+	struct pump *pump = &live->pump;
+	int err;
+
+	pthread_mutex_init(&pump->lock, NULL);
+	pthread_mutex_init(&pump->wait_lock, NULL);
+	pump->kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	pump->rings = epoll_create1(EPOLL_CLOEXEC);
+	err = pump->kick < 0 || pump->rings < 0 ? last_errno() : 0;
+
+	/* Without it, the same changes are noticed later. */
+	pump->changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	watch(pump, live->tracefs, "instances", IN_DELETE);
+
+	err = err ?: thread_start("tfv-pump", run, live, &pump->thread);
+	pump->is_running = !err;
+	if (!err)
+		return 0;
+	close_guarded(&pump->kick);
+	close_guarded(&pump->rings);
+	close_guarded(&pump->changes);
+	return fail_errno(error, err, "cannot start a thread");
+}
+
+void pump_stop(struct pump *pump)
+{
+	if (!pump->is_running)
+		return;
+	pump->should_stop = true;
+	eventfd_write(pump->kick, 1);
+	pthread_join(pump->thread, NULL);
+	close(pump->kick);
+	close(pump->rings);
+	close_guarded(&pump->changes);
+}
+
+static int attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
+{
+	guard(&cpu->lock);
+	return cpu_attach(cpu, layout, error);
+}
+
+static void detach(struct cpu_buffer *cpu)
+{
+	guard(&cpu->lock);
+	cpu_detach(cpu);
+}
+
+int pump_add(struct pump *pump, struct cpu_buffer *cpu, const struct subbuf_layout *layout,
+	     struct error *error)
+{
+	struct live_instance *instance = cpu->instance;
+	int err = attach(cpu, layout, error);
+
+	guard(&pump->lock);
+	if (err || cpu->follower_count++)
+		return err;
+	/* A CPU that has no buffer yet cannot be polled, and is left to the tick. */
+	epoll_ctl(pump->rings, EPOLL_CTL_ADD, cpu->ring.fd,
+		  &(struct epoll_event){ .events = EPOLLIN });
+	LIST_INSERT_HEAD(&pump->followed, cpu, followed_link);
+	if (!instance->followed_count++) {
+		instance->watches[0] = watch(pump, instance->dir, "trace", IN_MODIFY);
+		instance->watches[1] = watch(pump, instance->dir, "trace_clock", IN_MODIFY);
+	}
+	return 0;
+}
+
+static void stop_draining(struct pump *pump, struct cpu_buffer *cpu)
+{
+	struct live_instance *instance = cpu->instance;
+
+	guard(&pump->lock);
+	if (--cpu->follower_count)
+		return;
+	epoll_ctl(pump->rings, EPOLL_CTL_DEL, cpu->ring.fd, NULL);
+	LIST_REMOVE(cpu, followed_link);
+	if (!--instance->followed_count) {
+		inotify_rm_watch(pump->changes, instance->watches[0]);
+		inotify_rm_watch(pump->changes, instance->watches[1]);
+	}
+}
+
+void pump_remove(struct pump *pump, struct cpu_buffer *cpu)
+{
+	stop_draining(pump, cpu);
+	detach(cpu);
+}
+
+void pump_wait(struct pump *pump, struct live_subscription *subscription, bool is_impatient,
+	       void (*wake)(void *context), void *context)
+{
+	guard(&pump->wait_lock);
+	if (!subscription->is_waiting)
+		LIST_INSERT_HEAD(&pump->waiting, subscription, waiting_link);
+	subscription->is_waiting = true;
+	subscription->is_impatient = is_impatient;
+	subscription->wake = wake;
+	subscription->wake_context = context;
+	if (!pump->is_ticking)
+		eventfd_write(pump->kick, 1);
+	pump->is_ticking = true;
+}
+
+void pump_cancel(struct pump *pump, struct live_subscription *subscription)
+{
+	guard(&pump->wait_lock);
+	if (subscription->is_waiting)
+		LIST_REMOVE(subscription, waiting_link);
+	subscription->is_waiting = false;
+}

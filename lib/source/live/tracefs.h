@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Finding tracefs, and its instances. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+bool is_tracefs(const char *path);
+
+/* Opens the mount at @path, or any if that is NULL, and checks that we may read it. */
+int tracefs_open(const char *path, struct error *error);
+
+/* Whether @name can only mean a directory of instances/. */
+bool is_instance_name(const char *name);
+
+/* Opens instances/@name. Holding it does not keep the instance from being removed. */
+int tracefs_open_instance(int tracefs, const char *name);
+
+/* Whether the pids that we see are those that the kernel traces. */
+bool in_root_pid_namespace(void);

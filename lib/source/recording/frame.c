@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/recording/frame.h"
+
+#define MAGIC UINT32_C(0x46766674) /* "tfvF" */
+#define TASK_SIZE (4 + TASK_NAME_SIZE)
+#define PART_HEADER_SIZE 16
+#define CLOCK_NAME_SIZE 20
+
+enum header_offset {
+	AT_MAGIC = 0,
+	AT_SIZE = 4,
+	AT_CHECKSUM = 8,
+	AT_CPU = 16,
+	AT_ERA = 20,
+	AT_FIRST_TIME = 24,
+	AT_FIRST_ORDINAL = 32,
+	AT_FORMAT_COUNT = 40,
+	AT_CLOCK = 44,
+};
+
+/* A part's kind is this for records, and one more than its cause for a gap. */
+#define PART_RECORDS 0
+
+static const struct abi little = { .big_endian = false };
+
+const char *recording_text_file(enum source_text text)
+{
+	static const char *const names[TEXT_COUNT] = {
+		[TEXT_HEADER_PAGE] = "header_page",
+		[TEXT_HEADER_EVENT] = "header_event",
+		[TEXT_KALLSYMS] = "kallsyms",
+		[TEXT_PRINTK_FORMATS] = "printk_formats",
+	};
+
+	return names[text];
+}
+
+/* Fletcher's two sums, over the 64-bit words after the checksum. */
+static uint64_t checksum(const uint8_t *frame, size_t size)
+{
+	uint64_t sum = size, sum_of_sums = 0;
+
+	for (size_t at = AT_CPU; at < size; at += sizeof(uint64_t)) {
+		sum += load_u64(little, frame + at);
+		sum_of_sums += sum;
+	}
+	return sum_of_sums * HASH_MULTIPLIER ^ sum;
+}
+
+static void add_part(struct buf *out, uint32_t kind, uint64_t time, const void *data, uint32_t len)
+{
+	uint8_t header[PART_HEADER_SIZE];
+
+	store_u32(little, header, kind);
+	store_u32(little, header + 4, len);
+	store_u64(little, header + 8, time);
+	buf_add(out, header, sizeof(header));
+	buf_add(out, data, len);
+}
+
+static void add_content(const struct block *block, struct buf *out)
+{
+	const struct block_slice *slice = block->slices;
+	uint8_t word[sizeof(uint64_t)];
+
+	store_u32(little, word, block->task_count);
+	buf_add(out, word, 4);
+	for (uint32_t i = 0; i < block->task_count; i++) {
+		store_u32(little, word, block->tasks[i].pid);
+		buf_add(out, word, 4);
+		buf_add(out, block->tasks[i].name, TASK_NAME_SIZE);
+	}
+	for (uint32_t i = 0; i < block->entry_count;) {
+		const struct gap *gap = item_gap((struct item){ block, &block->entries[i] });
+
+		if (gap) {
+			store_u64(little, word, gap->lost);
+			add_part(out, 1 + gap->cause, block->entries[i++].time, word, sizeof(word));
+		} else {
+			add_part(out, PART_RECORDS, slice->time, block->data + slice->offset,
+				 slice->len);
+			i += slice++->entry_count;
+		}
+	}
+}
+
+void frame_write(const struct block *block, uint32_t format_count, struct buf *out)
+{
+	size_t start = out->len;
+	uint8_t *frame;
+
+	buf_fill(out, 0, FRAME_HEADER_SIZE);
+	add_content(block, out);
+	buf_fill(out, 0, (start - out->len) % sizeof(uint64_t));
+	if (out->failed)
+		return;
+	frame = (uint8_t *)out->data + start;
+	store_u32(little, frame + AT_MAGIC, MAGIC);
+	store_u32(little, frame + AT_SIZE, out->len - start);
+	store_u32(little, frame + AT_CPU, block->origin.cpu);
+	store_u32(little, frame + AT_ERA, block->origin.era);
+	store_u64(little, frame + AT_FIRST_TIME, block->entries->time);
+	store_u64(little, frame + AT_FIRST_ORDINAL, block->first_ordinal);
+	store_u32(little, frame + AT_FORMAT_COUNT, format_count);
+	memcpy(frame + AT_CLOCK, block->origin.clock.name, CLOCK_NAME_SIZE);
+	store_u64(little, frame + AT_CHECKSUM, checksum(frame, out->len - start));
+}
+
+bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *ret)
+{
+	char clock[CLOCK_NAME_SIZE + 1] = "";
+
+	memcpy(clock, bytes + AT_CLOCK, CLOCK_NAME_SIZE);
+	*ret = (struct frame_header){
+		.size = load_u32(little, bytes + AT_SIZE),
+		.origin = { load_u32(little, bytes + AT_CPU), load_u32(little, bytes + AT_ERA),
+			    trace_clock_parse(clock) },
+		.first_time = load_u64(little, bytes + AT_FIRST_TIME),
+		.first_ordinal = load_u64(little, bytes + AT_FIRST_ORDINAL),
+		.format_count = load_u32(little, bytes + AT_FORMAT_COUNT),
+	};
+	return load_u32(little, bytes + AT_MAGIC) == MAGIC && ret->size > FRAME_HEADER_SIZE &&
+	       ret->size <= FRAME_MAX_SIZE && ret->size % sizeof(uint64_t) == 0 &&
+	       ret->origin.cpu < MAX_CPUS;
+}
+
+static bool read_content(const uint8_t *at, const uint8_t *end, struct builder *builder)
+{
+	uint32_t task_count = load_u32(little, at);
+
+	at += 4;
+	if (task_count > (size_t)(end - at) / TASK_SIZE)
+		return false;
+	for (; task_count--; at += TASK_SIZE) {
+		struct task task = { .pid = (int32_t)load_u32(little, at) };
+
+		memcpy(task.name, at + 4, TASK_NAME_SIZE);
+		builder_name_task(builder, &task);
+	}
+	while (end - at >= PART_HEADER_SIZE) {
+		uint32_t kind = load_u32(little, at);
+		struct slice part = { load_u64(little, at + 8), at + PART_HEADER_SIZE,
+				      load_u32(little, at + 4) };
+
+		if (part.len > (size_t)(end - part.data) || kind > LOSS_CAUSE_COUNT ||
+		    (kind != PART_RECORDS && part.len != sizeof(uint64_t)))
+			return false;
+		if (kind == PART_RECORDS)
+			builder_add_slice(builder, part);
+		else
+			builder_add_gap(builder,
+					(struct gap){ load_u64(little, part.data), kind - 1 },
+					part.time);
+		at = part.data + part.len;
+	}
+	return true;
+}
+
+void frame_read(struct bytes frame, struct builder *builder)
+{
+	struct frame_header header = { 0 };
+
+	if (frame.len < FRAME_HEADER_SIZE || !frame_parse_header(frame.data, &header) ||
+	    header.size != frame.len ||
+	    checksum(frame.data, frame.len) != load_u64(little, frame.data + AT_CHECKSUM) ||
+	    !read_content(frame.data + FRAME_HEADER_SIZE, frame.data + frame.len, builder))
+		builder_add_damage(builder, "a frame of the recording is damaged",
+				   header.first_time);
+}

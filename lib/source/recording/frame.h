@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The layout of a recording, which docs/recording.md describes. A frame holds one block. */
+#pragma once
+
+#include "block/builder.h"
+#include "source/source.h"
+
+#define RECORDING_VERSION 1
+#define RECORDING_TITLE "tracefs-view recording "
+#define RECORDING_VERSION_FILE "version"
+#define RECORDING_FORMATS_FILE "formats"
+#define RECORDING_SEGMENT_PREFIX "segment-"
+
+/* What a recorder can have in flight, and so leave unfinished, at the end of its last segment. */
+#define RECORDING_MAX_IN_FLIGHT (8 * MIB)
+
+#define FRAME_HEADER_SIZE 64
+#define FRAME_MAX_SIZE (32 * MIB)
+
+struct frame_header {
+	uint32_t size; /* with the header */
+	struct block_origin origin;
+	uint64_t first_time;
+	uint64_t first_ordinal;
+	uint32_t format_count; /* how much of the formats file applies to it */
+};
+
+/* The files that hold the source's texts; NULL for one that is not kept. */
+const char *recording_text_file(enum source_text text);
+
+void frame_write(const struct block *block, uint32_t format_count, struct buf *out);
+
+/* False if @bytes cannot be a frame's start. */
+bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *ret);
+
+/* Adds a whole frame to @builder, or a gap if it is damaged. */
+void frame_read(struct bytes frame, struct builder *builder);

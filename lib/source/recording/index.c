@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/recording/index.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+
+#define MAX_SEGMENT_SIZE (UINT32_MAX - FRAME_MAX_SIZE)
+
+struct recording_index *recording_index_ref(struct recording_index *index)
+{
+	index->refs++;
+	return index;
+}
+
+void recording_index_unref(struct recording_index *index)
+{
+	if (!index || --index->refs)
+		return;
+	for (size_t i = 0; i < index->fds.len / sizeof(int); i++)
+		close(((int *)(void *)index->fds.data)[i]);
+	for (size_t cpu = 0; index->frames && cpu < index->cpu_limit; cpu++)
+		buf_deinit(&index->frames[cpu]);
+	buf_deinit(&index->fds);
+	free(index->frames);
+	free(index);
+}
+
+static bool segment_number(const char *name, uint64_t *ret)
+{
+	const char *digits = skip_prefix(name, RECORDING_SEGMENT_PREFIX);
+
+	return digits && parse_number(digits, ret);
+}
+
+static int is_segment(const struct dirent *entry)
+{
+	uint64_t number;
+
+	return segment_number(entry->d_name, &number);
+}
+
+/* Whose frames they were cannot be told, so every CPU gets a gap. */
+static void note_missing(struct recording_index *index)
+{
+	for_each_cpu(cpu, &index->cpus) {
+		struct buf *frames = &index->frames[cpu];
+		struct frame_place place = { index->latest_time, index->latest.era, -1, 0, 0 };
+
+		buf_add(frames, &place, sizeof(place));
+	}
+}
+
+/* Returns how many bytes follow the last whole frame. */
+static uint64_t scan_segment(struct recording_index *index, int fd, uint64_t size)
+{
+	uint8_t bytes[FRAME_HEADER_SIZE];
+	struct frame_header header;
+	uint64_t at = 0;
+
+	for (; at < MIN(size, MAX_SEGMENT_SIZE); at += header.size) {
+		if (file_read_at(fd, bytes, sizeof(bytes), at) != sizeof(bytes) ||
+		    !frame_parse_header(bytes, &header) || at + header.size > size ||
+		    !cpu_set_has(&index->cpus, header.origin.cpu))
+			break;
+		buf_add(&index->frames[header.origin.cpu],
+			&(struct frame_place){ header.first_time, header.origin.era, fd, at,
+					       header.size },
+			sizeof(struct frame_place));
+		if (header.origin.era >= index->latest.era) {
+			index->latest = header.origin;
+			index->latest_time = header.first_time;
+		}
+	}
+	return size - at;
+}
+
+static int scan_segments(struct recording_index *index, int dir, struct dirent **entries, int count,
+			 struct error_log *log)
+{
+	uint64_t expected = 0, number = 0;
+
+	for (int i = 0; i < count; i++) {
+		int fd = file_open_beneath(dir, entries[i]->d_name);
+		struct stat info;
+
+		/* record_max= has just dropped it. */
+		if (fd == -ENOENT)
+			continue;
+		if (fd < 0)
+			return fd;
+		buf_add(&index->fds, &fd, sizeof(fd));
+		if (index->fds.failed) {
+			close(fd);
+			return -ENOMEM;
+		}
+		segment_number(entries[i]->d_name, &number);
+		if (index->fds.len == sizeof(fd))
+			index->has_lost_start = number;
+		else if (number != expected)
+			note_missing(index);
+		expected = number + 1;
+
+		if (fstat(fd, &info))
+			return last_errno();
+		/* The last may end in a write that is under way, or was when the recorder died. */
+		if (scan_segment(index, fd, info.st_size) >
+		    (i < count - 1 ? 0 : RECORDING_MAX_IN_FLIGHT)) {
+			error_log_add(log, "%s of the recording is damaged", entries[i]->d_name);
+			note_missing(index);
+		}
+	}
+	for_each_cpu(cpu, &index->cpus)
+		if (index->frames[cpu].failed)
+			return -ENOMEM;
+	return 0;
+}
+
+static uint64_t take_fingerprint(int dir, struct dirent **entries, int count)
+{
+	uint64_t hash = count;
+	struct stat info;
+
+	for (int i = 0; i < count; i++)
+		if (!fstatat(dir, entries[i]->d_name, &info, AT_SYMLINK_NOFOLLOW))
+			hash = ((hash + info.st_ino) * HASH_MULTIPLIER + info.st_size) *
+				       HASH_MULTIPLIER +
+			       info.st_mtim.tv_sec * SEC + info.st_mtim.tv_nsec;
+	return hash;
+}
+
+static struct recording_index *create(const struct cpu_set *cpus, uint64_t fingerprint)
+{
+	struct recording_index *index = calloc(1, sizeof(*index));
+
+	if (!index)
+		return NULL;
+	index->refs = 1;
+	index->fingerprint = fingerprint;
+	index->cpus = *cpus;
+	index->latest.clock = trace_clock_parse("");
+	for_each_cpu(cpu, cpus)
+		index->cpu_limit = cpu + 1;
+	index->frames = calloc(index->cpu_limit + 1, sizeof(*index->frames));
+	if (index->frames)
+		return index;
+	free(index);
+	return NULL;
+}
+
+int recording_index_take(int dir, const struct cpu_set *cpus, struct recording_index *previous,
+			 struct error_log *log, struct recording_index **ret)
+{
+	struct dirent **entries = NULL;
+	int count = scandirat(dir, ".", &entries, is_segment, versionsort), err = 0;
+	struct recording_index *index;
+	uint64_t fingerprint;
+
+	if (count < 0)
+		return last_errno();
+	fingerprint = take_fingerprint(dir, entries, count);
+	if (previous && previous->fingerprint == fingerprint) {
+		index = recording_index_ref(previous);
+	} else {
+		index = create(cpus, fingerprint);
+		err = index ? scan_segments(index, dir, entries, count, log) : -ENOMEM;
+	}
+	while (count--)
+		free(entries[count]);
+	free(entries);
+	if (err)
+		recording_index_unref(index);
+	else
+		*ret = index;
+	return err;
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/source.h"
+
+#include <sys/random.h>
+
+static int load_address_table(void *context, enum address_table table, struct buf *out)
+{
+	struct source *source = context;
+
+	return instance_read_text(
+		source->root, table == TABLE_KALLSYMS ? TEXT_KALLSYMS : TEXT_PRINTK_FORMATS, out);
+}
+
+int source_init(struct source *source, const struct source_ops *ops, struct abi abi,
+		struct error_log *log, struct error *error)
+{
+	uint32_t id;
+
+	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
+		id = monotonic_now() * HASH_MULTIPLIER >> 32;
+	source->ops = ops;
+	source->id = id;
+	source->abi = abi;
+	source->log = log;
+	pthread_mutex_init(&source->book_lock, NULL);
+	source->catalog = catalog_create(abi, log);
+	source->book = address_book_create(load_address_table, source, log);
+	return source->catalog && source->book ? 0 : fail_no_memory(error);
+}
+
+void source_renew_book(struct source *source)
+{
+	struct address_book *book = address_book_create(load_address_table, source, source->log);
+
+	guard(&source->book_lock);
+	if (book) {
+		address_book_unref(source->book);
+		source->book = book;
+	}
+}
+
+void source_deinit(struct source *source)
+{
+	address_book_unref(source->book);
+	catalog_destroy(source->catalog);
+}
+
+void source_destroy(struct source *source)
+{
+	if (source)
+		source->ops->destroy(source);
+}
+
+struct address_book *source_book(struct source *source)
+{
+	guard(&source->book_lock);
+	return address_book_ref(source->book);
+}
+
+int source_each_instance(struct source *source, name_visitor *visit, void *context)
+{
+	return source->ops->each_instance ? source->ops->each_instance(source, visit, context) : 0;
+}
+
+int source_find_instance(struct source *source, const char *name, struct instance **ret)
+{
+	return source->ops->find_instance ? source->ops->find_instance(source, name, ret) : -ENOENT;
+}
+
+int source_each_event(struct source *source, event_visitor *visit, void *context)
+{
+	const struct event_type *type;
+	int stop = 0;
+
+	/* Those in the catalog are at hand, and some may have left the kernel since. */
+	for (uint32_t i = 0; !stop && (type = catalog_type_at(source->catalog, i)); i++)
+		stop = visit(context, type->system, type->name);
+	if (!stop && source->ops->each_event)
+		stop = source->ops->each_event(source, visit, context);
+	return stop;
+}
+
+int source_each_format(struct source *source, format_visitor *visit, void *context)
+{
+	const struct event_type *type;
+	int stop = 0;
+
+	if (source->ops->each_format)
+		return source->ops->each_format(source, visit, context);
+	for (uint32_t i = 0; !stop && (type = catalog_type_at(source->catalog, i)); i++)
+		if (catalog_find(source->catalog, type->id, UINT32_MAX) == type)
+			stop = visit(context, type->system, type->format, type->format_len);
+	return stop;
+}
+
+struct instance *instance_ref(struct instance *instance)
+{
+	if (instance->source->ops->ref_instance)
+		instance->source->ops->ref_instance(instance);
+	return instance;
+}
+
+void instance_unref(struct instance *instance)
+{
+	if (instance && instance->source->ops->unref_instance)
+		instance->source->ops->unref_instance(instance);
+}
+
+int instance_read_text(struct instance *instance, enum source_text text, struct buf *out)
+{
+	int err = instance->source->ops->read_text(instance, text, out);
+
+	return err ?: buf_string(out) ? 0 : -ENOMEM;
+}
+
+int instance_open_tracks(struct instance *instance, const struct track_request *request,
+			 struct track_set *ret, struct error *error)
+{
+	int err;
+
+	*ret = (struct track_set){ 0 };
+	err = instance->source->ops->open_tracks(instance, request, ret, error);
+	if (err)
+		track_set_deinit(ret);
+	return err;
+}
+
+void track_set_deinit(struct track_set *set)
+{
+	if (set->subscription)
+		set->subscription->ops->cancel(set->subscription);
+	for (size_t i = 0; i < set->count; i++)
+		set->tracks[i]->ops->destroy(set->tracks[i]);
+	if (set->subscription)
+		set->subscription->ops->destroy(set->subscription);
+	free(set->tracks);
+	*set = (struct track_set){ 0 };
+}
+
+int track_set_add(struct track_set *set, struct track *track, struct error *error)
+{
+	struct track **tracks;
+
+	if (!track)
+		return fail_no_memory(error);
+	tracks = reallocarray(set->tracks, set->count + 1, sizeof(struct track *));
+	if (!tracks) {
+		track->ops->destroy(track);
+		return fail_no_memory(error);
+	}
+	tracks[set->count++] = track;
+	set->tracks = tracks;
+	return 0;
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "tree/place.h"
+
+#include <stdio.h>
+
+#include "base/parse.h"
+
+#define INSTANCES "instances"
+
+struct place place_root(struct instance *instance)
+{
+	return (struct place){ PLACE_ROOT, instance_ref(instance), NULL };
+}
+
+struct place place_copy(const struct place *place)
+{
+	return (struct place){ place->kind, instance_ref(place->instance), view_ref(place->view) };
+}
+
+void place_deinit(struct place *place)
+{
+	view_unref(take_ptr(place->view));
+	instance_unref(take_ptr(place->instance));
+}
+
+static bool has_cpus(const struct place *place)
+{
+	return place->kind & (PLACE_ROOT | PLACE_INSTANCE);
+}
+
+static bool names_cpu(const struct place *place, const char *name)
+{
+	const char *digits = skip_prefix(name, "cpu");
+	uint64_t cpu;
+
+	return has_cpus(place) && digits && (*digits != '0' || !digits[1]) &&
+	       parse_number(digits, &cpu) && cpu_set_has(&place->instance->cpus, cpu);
+}
+
+int place_enter(const struct place *place, const char *name, struct place *ret, struct error *error)
+{
+	struct source *source = place->instance->source;
+	char clause[32];
+	int err = 0;
+
+	*ret = (struct place){ .kind = place->kind };
+	if (place->kind == PLACE_INSTANCE_LIST) {
+		ret->kind = PLACE_INSTANCE;
+		err = source_find_instance(source, name, &ret->instance);
+		if (err)
+			return fail_errno(error, err, "cannot open instance %s", name);
+	} else if (place->kind == PLACE_ROOT && !strcmp(name, INSTANCES)) {
+		ret->kind = PLACE_INSTANCE_LIST;
+	} else if (names_cpu(place, name)) {
+		ret->kind = PLACE_CPU;
+		snprintf(clause, sizeof(clause), "cpu=%s", skip_prefix(name, "cpu"));
+		err = view_narrow(place->view, source, clause, &ret->view, error);
+	} else {
+		err = view_narrow(place->view, source, name, &ret->view, error);
+	}
+	if (err)
+		return err;
+	ret->instance = ret->instance ?: instance_ref(place->instance);
+	ret->view = ret->view ?: view_ref(place->view);
+	return 0;
+}
+
+int place_each_directory(const struct place *place, name_visitor *visit, void *context)
+{
+	char name[32];
+	int stop = 0;
+
+	if (place->kind == PLACE_INSTANCE_LIST)
+		return source_each_instance(place->instance->source, visit, context);
+	if (!has_cpus(place))
+		return 0;
+	for_each_cpu(cpu, &place->instance->cpus) {
+		snprintf(name, sizeof(name), "cpu%u", cpu);
+		stop = stop ?: visit(context, name);
+	}
+	return stop || place->kind != PLACE_ROOT ? stop : visit(context, INSTANCES);
+}
+
+void place_cpus(const struct place *place, struct cpu_set *ret)
+{
+	*ret = place->instance->cpus;
+	view_narrow_cpus(place->view, ret);
+}
