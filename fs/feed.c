@@ -5,6 +5,7 @@
 #define SMALL_PIECE_SIZE (4 * KIB)
 #define USUAL_MIN_PIECE_SIZE (32 * KIB)
 #define MIN_READ_AHEAD (64 * KIB)
+#define GATHERING_TIME (2 * MSEC)
 
 /* Not a result: the request must wait. */
 #define NOT_YET (-EINPROGRESS)
@@ -29,12 +30,17 @@ static void unref(struct feed *feed)
 	feed->ops->destroy(feed);
 }
 
-static void schedule(struct feed *feed)
+static void schedule_with(struct feed *feed, void (*add)(struct workers *pool, struct job *job))
 {
 	if (atomic_exchange(&feed->is_queued, true))
 		return;
 	feed->refs++;
-	workers_add(feed->workers, &feed->job);
+	add(feed->workers, &feed->job);
+}
+
+static void schedule(struct feed *feed)
+{
+	schedule_with(feed, workers_add);
 }
 
 static void wake(void *context)
@@ -103,6 +109,15 @@ static bool wants_finish(const struct feed *feed)
 	       !feed->is_closed;
 }
 
+/* Each answer wakes the reader, so while more is being made, it had better go in the same one. */
+static bool is_worth_waiting(const struct feed *feed, const struct request *request)
+{
+	return request->kind == REQUEST_READ &&
+	       feed->window.ready_end - request->offset < request->size / 2 &&
+	       (!is_idle(feed) || wants_fetch(feed)) &&
+	       monotonic_now() - request->arrived_at < GATHERING_TIME;
+}
+
 /* These give NOT_YET, an error, or how much there is to answer with. */
 
 static ssize_t judge_stream(struct feed *feed, const struct request *request)
@@ -113,7 +128,9 @@ static ssize_t judge_stream(struct feed *feed, const struct request *request)
 	if (offset < window->start || offset > feed->delivered)
 		return -ESPIPE;
 	if (offset < window->ready_end)
-		return (ssize_t)MIN(window->ready_end - offset, request->size);
+		return is_worth_waiting(feed, request) ?
+			       NOT_YET :
+			       (ssize_t)MIN(window->ready_end - offset, request->size);
 	if (!is_idle(feed) || !(feed->err || feed->has_ended || feed->is_dry))
 		return NOT_YET;
 	if (feed->err || feed->has_ended)
@@ -265,7 +282,7 @@ static struct request *find_answerable(struct feed *feed, ssize_t *result)
 }
 
 /* Does whatever can be done now without reading the trace. */
-static void advance(struct feed *feed)
+static void advance(struct feed *feed, void (*add)(struct workers *pool, struct job *job))
 {
 	struct request *request;
 	ssize_t result;
@@ -282,7 +299,7 @@ static void advance(struct feed *feed)
 	}
 	update_waiting(feed);
 	if (wants_fetch(feed) || wants_finish(feed))
-		schedule(feed);
+		schedule_with(feed, add);
 }
 
 static void open_or_finish(struct feed *feed)
@@ -384,7 +401,7 @@ static void run(struct job *job, struct printer *printer)
 			open_or_finish(feed);
 		else if (wants_fetch(feed))
 			make_piece(feed, printer);
-		advance(feed);
+		advance(feed, workers_add_quietly);
 	}
 	pthread_mutex_unlock(&feed->lock);
 	unref(feed);
@@ -392,12 +409,13 @@ static void run(struct job *job, struct printer *printer)
 
 void feed_submit(struct feed *feed, struct request *request)
 {
+	request->arrived_at = monotonic_now();
 	feed->refs++;
 	pthread_mutex_lock(&feed->lock);
 	TAILQ_INSERT_TAIL(&feed->requests, request, link);
 	feed->has_new_request = true;
 	feed->is_dry = false;
-	advance(feed);
+	advance(feed, workers_add);
 	pthread_mutex_unlock(&feed->lock);
 	unref(feed);
 }

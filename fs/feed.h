@@ -19,6 +19,7 @@ struct request {
 	enum request_kind kind;
 	uint64_t offset;
 	size_t size;
+	uint64_t arrived_at;
 	bool may_wait;
 	bool must_fill; /* a short answer would be taken for the end of the file */
 };

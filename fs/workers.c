@@ -62,11 +62,15 @@ int workers_start(struct workers *pool, struct catalog *catalog, struct error *e
 	return 0;
 }
 
+void workers_add_quietly(struct workers *pool, struct job *job)
+{
+	guard(&pool->lock);
+	TAILQ_INSERT_TAIL(&pool->jobs, job, link);
+}
+
 void workers_add(struct workers *pool, struct job *job)
 {
-	pthread_mutex_lock(&pool->lock);
-	TAILQ_INSERT_TAIL(&pool->jobs, job, link);
-	pthread_mutex_unlock(&pool->lock);
+	workers_add_quietly(pool, job);
 	pthread_cond_signal(&pool->has_work);
 }
 

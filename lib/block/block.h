@@ -84,10 +84,8 @@ struct block {
 	const struct gap *gaps;
 	const struct block_slice *slices;
 	const struct task *tasks;
-	const uint8_t *data; /* BLOCK_SLACK bytes past any payload may be read */
+	const uint8_t *data; /* followed by RECORD_SLACK */
 };
-
-#define BLOCK_SLACK 32
 
 /* A block of one gap and nothing else. NULL if out of memory. */
 struct block *block_of_gap(const struct block_origin *origin, struct gap gap, uint64_t time);

@@ -42,7 +42,7 @@ struct builder *builder_create(struct catalog *catalog)
 
 	if (builder) {
 		builder->catalog = catalog;
-		builder->abi = catalog_abi(catalog);
+		builder->abi = catalog->abi;
 	}
 	return builder;
 }
@@ -94,7 +94,7 @@ void builder_add_damage(struct builder *builder, const char *what, uint64_t time
 	uint32_t count;
 	const struct block_entry *entries = builder_entries(builder, &count);
 
-	error_log_add(catalog_log(builder->catalog), "cpu%u: %s", builder->origin.cpu, what);
+	error_log_add(builder->catalog->log, "cpu%u: %s", builder->origin.cpu, what);
 	builder_add_gap(builder, (struct gap){ LOST_UNKNOWN, LOSS_DAMAGED },
 			count ? MAX(time, entries[count - 1].time) : time);
 }
@@ -297,7 +297,7 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 
 	task_count = builder->links.len / sizeof(struct task_link);
 	size = sizeof(*block) + builder->entries.len + builder->gaps.len + builder->slices.len +
-	       builder->data.len + task_count * sizeof(*tasks) + BLOCK_SLACK;
+	       builder->data.len + task_count * sizeof(*tasks) + RECORD_SLACK;
 	block = builder->links.failed ? NULL : malloc(size);
 	if (!block)
 		return -ENOMEM;
@@ -320,7 +320,7 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 	block->tasks = tasks = (void *)end;
 	end += task_count * sizeof(*tasks);
 	block->data = place(&end, &builder->data);
-	memset(end, 0, BLOCK_SLACK);
+	memset(end, 0, RECORD_SLACK);
 
 	name_tasks(builder, block, tasks, hooks, context);
 	*ret = block;

@@ -50,22 +50,28 @@ static const struct block_slice *slice_starting_at(struct item item)
 	return NULL;
 }
 
-/* Copies the slice that starts at @at, if all of it is wanted and it leaves room for a count. */
-static const struct item *take_slice(struct page *page, const struct item *at,
-				     const struct item *end)
+/* The slice that starts at @at, if all of it is wanted and it may stay as it is. */
+static const struct block_slice *whole_slice_at(const struct page *page, const struct item *at, const struct item *end)
 {
-	const struct subbuf_layout *layout = page->packing->layout;
-	const struct block_slice *slice = slice_starting_at(*at);
-	uint32_t count_size = page->subbuf.follows_loss ? layout->abi.long_size : 0;
+	const struct block_slice *slice = at < end && !page->packing->is_for_file ? slice_starting_at(*at) : NULL;
 
 	if (!slice || (size_t)(end - at) < slice->entry_count ||
-	    at[slice->entry_count - 1].entry != at->entry + slice->entry_count - 1 ||
-	    slice->len + count_size > subbuf_room(layout))
-		return at;
-	memcpy(page->records, at->block->data + slice->offset, slice->len);
+	    at[slice->entry_count - 1].entry != at->entry + slice->entry_count - 1)
+		return NULL;
+	return slice;
+}
+
+/* Only if that leaves room for the count of a loss. */
+static bool copy_slice(struct page *page, const struct block *block, const struct block_slice *slice)
+{
+	const struct subbuf_layout *layout = page->packing->layout;
+
+	if (slice->len + (page->subbuf.follows_loss ? layout->abi.long_size : 0) > subbuf_room(layout))
+		return false;
+	memcpy(page->records, block->data + slice->offset, slice->len);
 	page->subbuf.records.time = slice->time;
 	page->subbuf.records.len = slice->len;
-	return at + slice->entry_count;
+	return true;
 }
 
 static uint8_t *put_header(struct abi abi, uint8_t *to, uint32_t type, uint32_t delta)
@@ -152,14 +158,14 @@ static bool add_event(struct page *page, struct item item)
 
 static const struct item *fill(struct page *page, const struct item *first, const struct item *end)
 {
-	const struct item *events = take_gaps(page, first, end), *at = events;
+	const struct item *at = take_gaps(page, first, end);
+	const struct block_slice *slice = whole_slice_at(page, at, end);
 
-	if (at < end && !page->packing->is_for_file)
-		at = take_slice(page, at, end);
-	if (at > events)
-		return at;
+	if (slice && copy_slice(page, at->block, slice))
+		return at + slice->entry_count;
 	while (at < end && !entry_is_gap(at->entry) && add_event(page, *at))
-		at++;
+		if (whole_slice_at(page, ++at, end))
+			break;
 	if (at > first)
 		return at;
 

@@ -6,31 +6,6 @@
 #include "decode/lexer.h"
 #include "decode/program.h"
 
-/* What an id means from some generation on. */
-struct binding {
-	struct event_type type; /* has no name if the id had no format */
-	uint32_t since;
-	const struct binding *older;
-	_Atomic(struct program *) program;
-};
-
-struct catalog {
-	struct abi abi;
-	struct error_log *log;
-	atomic_uint generation;
-
-	pthread_mutex_t lock;
-	struct arena arena;
-	struct buf types; /* of const struct event_type *, by index */
-
-	/* Apart, so that loading BTF does not hold up the draining of a ring. */
-	pthread_mutex_t compile_lock;
-	struct arena programs;
-	struct enums *enums;
-
-	_Atomic(const struct binding *) by_id[UINT16_MAX + 1];
-};
-
 struct catalog *catalog_create(struct abi abi, struct error_log *log)
 {
 	struct catalog *catalog = calloc(1, sizeof(*catalog));
@@ -62,17 +37,7 @@ void catalog_use_btf(struct catalog *catalog, int fd)
 	catalog->enums = enums_create(fd, catalog->log);
 }
 
-struct abi catalog_abi(const struct catalog *catalog)
-{
-	return catalog->abi;
-}
-
-struct error_log *catalog_log(const struct catalog *catalog)
-{
-	return catalog->log;
-}
-
-static void bind_id(struct catalog *catalog, uint16_t id, struct binding *binding)
+static void bind_id(struct catalog *catalog, uint16_t id, struct id_binding *binding)
 {
 	binding->older = catalog->by_id[id];
 	if (binding->older)
@@ -80,7 +45,7 @@ static void bind_id(struct catalog *catalog, uint16_t id, struct binding *bindin
 	catalog->by_id[id] = binding;
 }
 
-static bool has_format(const struct binding *binding, const char *system, const char *format,
+static bool has_format(const struct id_binding *binding, const char *system, const char *format,
 		       size_t len)
 {
 	return binding && binding->type.name && !strcmp(binding->type.system, system) &&
@@ -92,7 +57,7 @@ int catalog_add(struct catalog *catalog, const char *system, const char *format,
 		const struct event_type **ret, struct error *error)
 {
 	const struct event_type *type;
-	struct binding *binding;
+	struct id_binding *binding;
 	uint16_t id;
 	int err;
 
@@ -125,7 +90,7 @@ int catalog_add(struct catalog *catalog, const char *system, const char *format,
 
 int catalog_add_unknown(struct catalog *catalog, uint16_t id)
 {
-	struct binding *binding;
+	struct id_binding *binding;
 
 	guard(&catalog->lock);
 	if (catalog->by_id[id] && !catalog->by_id[id]->type.name)
@@ -142,16 +107,6 @@ uint32_t catalog_generation(const struct catalog *catalog)
 	return catalog->generation;
 }
 
-const struct event_type *catalog_find(const struct catalog *catalog, uint16_t id,
-				      uint32_t generation)
-{
-	const struct binding *binding = catalog->by_id[id];
-
-	while (binding && unlikely(binding->since > generation))
-		binding = binding->older;
-	return binding && binding->type.name ? &binding->type : NULL;
-}
-
 const struct event_type *catalog_type_at(struct catalog *catalog, uint32_t index)
 {
 	const struct event_type *const *types;
@@ -161,7 +116,7 @@ const struct event_type *catalog_type_at(struct catalog *catalog, uint32_t index
 	return index < catalog->types.len / sizeof(const struct event_type *) ? types[index] : NULL;
 }
 
-static struct program *compile(struct catalog *catalog, struct binding *binding)
+struct program *catalog_compile(struct catalog *catalog, struct id_binding *binding)
 {
 	const struct event_type *type = &binding->type;
 	struct program *program;
@@ -173,14 +128,6 @@ static struct program *compile(struct catalog *catalog, struct binding *binding)
 			      type->name, program->fallback);
 	binding->program = program;
 	return program;
-}
-
-struct program *catalog_program(struct catalog *catalog, const struct event_type *type)
-{
-	struct binding *binding = container_of(type, struct binding, type);
-	struct program *program = binding->program;
-
-	return likely(program) ? program : compile(catalog, binding);
 }
 
 /* Whether a word between these tokens could be an enum name, and not a field's or a function's. */

@@ -10,19 +10,42 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/error.h"
 #include "base/error_log.h"
 #include "decode/record.h"
 
 #define CATALOG_MAX_TYPES 262144
 
-struct catalog;
+/* What an id means from some generation on. */
+struct id_binding {
+	struct event_type type; /* has no name if the id had no format */
+	uint32_t since;
+	const struct id_binding *older;
+	_Atomic(struct program *) program;
+};
+
+/* It is here only so that the lookups, made for every event, can be inline. */
+struct catalog {
+	struct abi abi;
+	struct error_log *log;
+	atomic_uint generation;
+
+	pthread_mutex_t lock;
+	struct arena arena;
+	struct buf types; /* of const struct event_type *, by index */
+
+	/* Apart, so that loading BTF does not hold up the draining of a ring. */
+	pthread_mutex_t compile_lock;
+	struct arena programs;
+	struct enums *enums;
+
+	_Atomic(const struct id_binding *) by_id[UINT16_MAX + 1];
+};
 
 struct catalog *catalog_create(struct abi abi, struct error_log *log);
 void catalog_destroy(struct catalog *catalog);
-
-struct abi catalog_abi(const struct catalog *catalog);
-struct error_log *catalog_log(const struct catalog *catalog);
 
 /*
  * Where enum values come from, if a format needs them: a BTF file, or a directory like
@@ -44,14 +67,30 @@ int catalog_add_unknown(struct catalog *catalog, uint16_t id);
 uint32_t catalog_generation(const struct catalog *catalog);
 
 /* Takes no lock. NULL if unknown. */
-const struct event_type *catalog_find(const struct catalog *catalog, uint16_t id,
-				      uint32_t generation);
+static inline const struct event_type *catalog_find(const struct catalog *catalog, uint16_t id,
+						    uint32_t generation)
+{
+	const struct id_binding *binding = catalog->by_id[id];
+
+	while (binding && unlikely(binding->since > generation))
+		binding = binding->older;
+	return binding && binding->type.name ? &binding->type : NULL;
+}
 
 /* Every type ever added, by its index; NULL past the last. */
 const struct event_type *catalog_type_at(struct catalog *catalog, uint32_t index);
 
+struct program *catalog_compile(struct catalog *catalog, struct id_binding *binding);
+
 /* Compiles @type's print format, once. NULL if memory runs out. */
-struct program *catalog_program(struct catalog *catalog, const struct event_type *type);
+static inline struct program *catalog_program(struct catalog *catalog,
+					      const struct event_type *type)
+{
+	struct id_binding *binding = container_of(type, struct id_binding, type);
+	struct program *program = binding->program;
+
+	return likely(program) ? program : catalog_compile(catalog, binding);
+}
 
 /* Appends @type's format, under @id, with enum names replaced by their values, so that it needs no
  * BTF. */

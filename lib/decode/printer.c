@@ -12,7 +12,7 @@ struct memo {
 	const struct step *step;
 	uint64_t value;
 	uint8_t len;
-	char text[111];
+	char text[STEP_ROOM - 17];
 };
 
 struct printer {
@@ -28,6 +28,7 @@ struct printer *printer_create(struct catalog *catalog)
 
 	if (printer) {
 		printer->catalog = catalog;
+		printer->eval.abi = catalog->abi;
 		printer->last_unknown_id = -1;
 	}
 	return printer;
@@ -66,89 +67,130 @@ static void run_general(struct evaluation *eval, const struct step *step)
 		escape_controls(eval->out, start);
 }
 
-/* The buffer has room for a memo's text. */
-static void run_remembered(struct printer *printer, const struct step *step)
+static struct memo *memo_for(struct printer *printer, const struct step *step, uint64_t value)
+{
+	return &printer->memos[(value ^ (uint64_t)(uintptr_t)step << 20) * HASH_MULTIPLIER >>
+			       (64 - MEMO_BITS)];
+}
+
+static void remember(struct memo *memo, const struct step *step, uint64_t value,
+		     const struct buf *out, size_t start)
+{
+	if (out->failed || out->len - start > sizeof(memo->text))
+		return;
+	memo->step = step;
+	memo->value = value;
+	memo->len = out->len - start;
+	memcpy(memo->text, out->data + start, memo->len);
+}
+
+/* For when a step's quick way will not do. Returns false if the text has grown past @limit. */
+static bool run_slowly(struct printer *printer, const struct step *step, size_t limit)
 {
 	struct evaluation *eval = &printer->eval;
-	uint64_t value = eval_integer(eval, step->arg->sole_input);
-	struct memo *memo =
-		&printer->memos[(value ^ (uint64_t)(uintptr_t)step << 20) * HASH_MULTIPLIER >>
-				(64 - MEMO_BITS)];
 	struct buf *out = eval->out;
 	size_t start = out->len;
+	uint64_t value = 0;
 
-	if (likely(memo->step == step && memo->value == value)) {
-		put_padded(out->data + start, memo->text, memo->len);
-		out->len += memo->len;
-		return;
-	}
+	eval->is_unknown = false;
+	if (step->kind == STEP_REMEMBERED)
+		value = eval_integer(eval, step->arg->sole_input);
+	eval->is_unknown = false;
 	run_general(eval, step);
-	if (!eval->is_unknown && !out->failed && out->len - start <= sizeof(memo->text)) {
-		memo->step = step;
-		memo->value = value;
-		memo->len = out->len - start;
-		memcpy(memo->text, out->data + start, memo->len);
+	if (eval->is_unknown) {
+		out->len = start;
+		buf_add_char(out, '?');
+	} else if (step->kind == STEP_REMEMBERED && step->load_end <= eval->record.size) {
+		remember(memo_for(printer, step, value), step, value, out, start);
+	}
+	if (likely(out->len <= limit))
+		return true;
+	out->len = limit;
+	eval->fault = "its text is too long, and is cut";
+	return false;
+}
+
+/* A short string with nothing to escape, as most are. Returns NULL for any other. */
+static char *put_plain_string(char *to, const struct record *record, const struct field *field)
+{
+	struct bytes text;
+
+	if (!record_bytes(record, field, &text))
+		return NULL;
+	for (size_t i = 0; i < MIN(text.len, STEP_ROOM); i++) {
+		uint8_t byte = text.data[i];
+
+		if (byte < ' ' || byte > '~')
+			return byte ? NULL : to + i;
+		to[i] = (char)byte;
+	}
+	return text.len <= STEP_ROOM ? to + text.len : NULL;
+}
+
+static inline char *run_quickly(struct printer *printer, const struct step *step,
+				const struct record *record, char *to)
+{
+	const struct memo *memo;
+	uint64_t value;
+
+	if (likely(step->load_end <= record->size)) {
+		value = narrow(load_u64((struct abi){ .big_endian = false },
+					record->data + step->load_offset),
+			       step->as_field);
+	} else if (step->kind == STEP_STRING) {
+		return put_plain_string(to, record, &step->arg->field);
+	} else {
+		return NULL;
+	}
+	value = narrow(value, step->as_argument);
+
+	switch (step->kind) {
+	case STEP_SIGNED:
+		return put_signed(to, (int64_t)value);
+	case STEP_UNSIGNED:
+		return put_decimal(to, value);
+	case STEP_HEX:
+		return put_hex(to, value, step->conversion.width);
+	case STEP_REMEMBERED:
+		memo = memo_for(printer, step, value);
+		return memo->step == step && memo->value == value ?
+			       put_padded(to, memo->text, memo->len) :
+			       NULL;
+	default:
+		return NULL;
 	}
 }
 
-static void run(struct printer *printer, const struct step *step, uint32_t skip, struct buf *out)
+static void run(struct printer *printer, const struct program *program, const struct record record,
+		uint32_t skip, struct buf *out)
 {
-	struct evaluation *eval = &printer->eval;
-	size_t limit = out->len + TEXT_MAX_SIZE + (size_t)8 * eval->record.size;
+	size_t limit = out->len + TEXT_MAX_SIZE + (size_t)8 * record.size;
+	char *to = buf_reserve(out, program->room), *end;
 
-	for (;; step++, skip = 0) {
-		char *to = buf_reserve(out, step->text_len + sizeof(struct memo));
-		unsigned int size = step->conversion.size;
-		size_t start;
-
-		if (unlikely(!to))
-			return;
+	for (const struct step *step = program->steps; likely(to); step++, skip = 0) {
 		to = put_padded(to, step->text + skip, step->text_len - skip);
-		start = to - out->data;
-
-		switch (step->kind) {
-		case STEP_END:
-			out->len = start;
+		if (step->kind == STEP_END) {
+			out->len = to - out->data;
 			return;
-		case STEP_SIGNED:
-			to = put_signed(
-				to, (int64_t)c_narrow(eval_integer(eval, step->arg), size, true));
-			break;
-		case STEP_UNSIGNED:
-			to = put_decimal(to, c_narrow(eval_integer(eval, step->arg), size, false));
-			break;
-		case STEP_HEX:
-			to = put_hex(to, c_narrow(eval_integer(eval, step->arg), size, false),
-				     step->conversion.width);
-			break;
-		default:
-			out->len = start;
-			if (step->kind == STEP_REMEMBERED)
-				run_remembered(printer, step);
-			else
-				run_general(eval, step);
-			if (unlikely(out->len > limit)) {
-				out->len = limit;
-				eval->fault = "its text is too long, and is cut";
-				return;
-			}
-			to = out->data + out->len;
 		}
-		if (unlikely(eval->is_unknown)) {
-			eval->is_unknown = false;
-			to = put_literal(out->data + start, "?");
+		end = run_quickly(printer, step, &record, to);
+		if (unlikely(!end)) {
+			out->len = to - out->data;
+			printer->eval.record = record;
+			end = run_slowly(printer, step, limit) ? buf_reserve(out, program->room) :
+								 NULL;
 		}
-		out->len = to - out->data;
+		to = end;
 	}
 }
 
 static void print_unknown(struct printer *printer, const struct record *record, struct buf *out)
 {
-	uint16_t id = record->size < 2 ? 0 : load_u16(catalog_abi(printer->catalog), record->data);
+	uint16_t id = record->size < 2 ? 0 : load_u16(printer->eval.abi, record->data);
 
 	buf_printf(out, "Unknown type %u", id);
 	if (printer->last_unknown_id != id)
-		error_log_add(catalog_log(printer->catalog), "event type %u has no format", id);
+		error_log_add(printer->catalog->log, "event type %u has no format", id);
 	printer->last_unknown_id = id;
 }
 
@@ -168,15 +210,12 @@ void printer_print(struct printer *printer, const struct record *record, enum pr
 		out->failed = true;
 		return;
 	}
-	eval->abi = type->abi;
-	eval->record = *record;
 	eval->out = out;
-	eval->is_unknown = false;
 	eval->fault = NULL;
-	run(printer, program->steps, name == PRINT_USUAL_NAME ? 0 : program->name_len, out);
+	run(printer, program, *record, name == PRINT_USUAL_NAME ? 0 : program->name_len, out);
 
 	if (unlikely(eval->fault) &&
 	    atomic_exchange(&program->logged_fault, eval->fault) != eval->fault)
-		error_log_add(catalog_log(printer->catalog), "event %s:%s: %s", type->system,
-			      type->name, eval->fault);
+		error_log_add(printer->catalog->log, "event %s:%s: %s", type->system, type->name,
+			      eval->fault);
 }

@@ -36,6 +36,11 @@ static bool is_plain(const struct conversion *conversion)
 	       !conversion->is_alternate && !conversion->is_left;
 }
 
+static bool can_be_remembered(const struct expr *arg)
+{
+	return arg->sole_input && !arg->shows_data;
+}
+
 static enum step_kind choose_kind(struct step *step)
 {
 	struct conversion *conversion = &step->conversion;
@@ -44,12 +49,17 @@ static enum step_kind choose_kind(struct step *step)
 
 	if (step->width || step->precision)
 		return STEP_GENERAL;
+	if (step->arg->kind != EXPR_LOAD && can_be_remembered(step->arg))
+		return STEP_REMEMBERED;
 	if (is_plain(conversion) && !has_width) {
+		if (letter == 's' && step->arg->kind == EXPR_FIELD)
+			return STEP_STRING;
 		if (letter == 'd' || letter == 'i')
 			return STEP_SIGNED;
 		if (letter == 'u')
 			return STEP_UNSIGNED;
 		if (letter == 'x' || (letter == 'p' && strchr("xK", conversion->extension[0]))) {
+			conversion->pads_with_zeros = true;
 			conversion->width = letter == 'p' ? 2 * conversion->size : 1;
 			return STEP_HEX;
 		}
@@ -57,7 +67,27 @@ static enum step_kind choose_kind(struct step *step)
 	if (is_plain(conversion) && letter == 'x' && conversion->pads_with_zeros &&
 	    conversion->width <= 16)
 		return STEP_HEX;
-	return step->arg->sole_input && !step->arg->shows_data ? STEP_REMEMBERED : STEP_GENERAL;
+	return can_be_remembered(step->arg) ? STEP_REMEMBERED : STEP_GENERAL;
+}
+
+static struct narrowing narrowing_to(unsigned int size, bool is_signed)
+{
+	return (struct narrowing){ c_narrow(UINT64_MAX, size, false),
+				   (uint64_t)is_signed << (8 * size - 1) };
+}
+
+static void plan_load(struct step *step, struct abi abi)
+{
+	const struct expr *load = step->kind == STEP_REMEMBERED ? step->arg->sole_input : step->arg;
+
+	step->as_argument = narrowing_to(step->kind == STEP_REMEMBERED ? 8 : step->conversion.size,
+					 step->kind == STEP_SIGNED);
+	step->load_end = UINT32_MAX;
+	if (load->kind != EXPR_LOAD || abi.big_endian)
+		return;
+	step->load_offset = load->offset;
+	step->load_end = load->offset + load->type.size;
+	step->as_field = narrowing_to(load->type.size, load->type.is_signed);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by EXPR_MAX_DEPTH */
@@ -73,9 +103,6 @@ static void add_step(struct compiler *compiler, struct buf *text,
 {
 	struct step step = { .kind = STEP_END };
 
-	escape_terminal_controls(text, 0);
-	step.text = arena_copy(compiler->pool.arena, text->data, text->len);
-	step.text_len = text->len;
 	if (conversion) {
 		step.conversion = *conversion;
 		if (conversion->width == FROM_ARGUMENT)
@@ -83,10 +110,18 @@ static void add_step(struct compiler *compiler, struct buf *text,
 		if (conversion->precision == FROM_ARGUMENT)
 			step.precision = take_argument(compiler);
 		step.arg = take_argument(compiler);
+		if (step.arg->kind == EXPR_UNKNOWN) {
+			buf_add_char(text, '?');
+			return;
+		}
 		step.kind = choose_kind(&step);
+		plan_load(&step, compiler->pool.abi);
 		step.needs_escape = conversion->letter == 'c' ||
 				    (conversion->letter == 's' && may_print_data(step.arg));
 	}
+	escape_terminal_controls(text, 0);
+	step.text = arena_copy(compiler->pool.arena, text->data, text->len);
+	step.text_len = text->len;
 	buf_add(&compiler->steps, &step, sizeof(step));
 	if (!step.text || text->failed || compiler->steps.failed)
 		expr_fail(&compiler->pool, "out of memory");
@@ -199,6 +234,9 @@ struct program *program_compile(struct arena *arena, const struct event_type *ty
 		compile_field_list(&compiler);
 	program->name_len = compiler.shows_name ? strlen(type->name) + strlen(": ") : 0;
 	program->steps = (void *)arena_copy(arena, compiler.steps.data, compiler.steps.len);
+
+	for (size_t i = 0; program->steps && i < compiler.steps.len / sizeof(struct step); i++)
+		program->room += program->steps[i].text_len + STEP_ROOM;
 
 	buf_deinit(&compiler.string);
 	buf_deinit(&compiler.args);

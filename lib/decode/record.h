@@ -7,7 +7,9 @@
 
 #define TASK_NAME_SIZE 16
 
-/* It may be shorter than its type says. */
+#define RECORD_SLACK 32
+
+/* It may be shorter than its type says. RECORD_SLACK bytes past its end may be read. */
 struct record {
 	const struct event_type *type; /* NULL if no format has its id */
 	const uint8_t *data;

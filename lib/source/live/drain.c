@@ -125,7 +125,7 @@ static void settle_difference(struct drain *drain, const struct ring_read *read,
 	}
 	if (read->read > expected)
 		add_gap(drain, LOSS_OTHER_CONSUMER, read->read - expected, time);
-	else if (cpu->ring.meta && read->read >= cpu->ledger.read)
+	else if (read->is_mapped && read->read >= cpu->ledger.read)
 		skip_events(abi, &records, expected - read->read); /* reported lost already */
 	else
 		note_reset(drain, time);
@@ -141,7 +141,7 @@ static void take(struct drain *drain, const struct ring_read *read)
 	int count = SLICE_DAMAGED;
 
 	/* A flag from after a reset must not be set against the ledger from before it. */
-	if (subbuf->follows_loss && read->overrun < cpu->ledger.overrun)
+	if (subbuf->follows_loss && read->has_counts && read->overrun < cpu->ledger.overrun)
 		note_reset(drain, time);
 	if (subbuf->follows_loss)
 		note_overrun(drain, subbuf->lost, read->overrun, time);
@@ -150,9 +150,9 @@ static void take(struct drain *drain, const struct ring_read *read)
 				   latest_time(drain));
 	else
 		count = builder_add_slice(builder, subbuf->records);
-	if (count != SLICE_DAMAGED && read->read != cpu->ledger.read + count)
+	if (read->has_counts && count != SLICE_DAMAGED && read->read != cpu->ledger.read + count)
 		settle_difference(drain, read, count);
-	cpu->ledger.read = read->read;
+	cpu->ledger.read = read->has_counts ? read->read : cpu->ledger.read + MAX(count, 0);
 }
 
 /* Losses that no sub-buffer will tell of. */
@@ -195,7 +195,8 @@ static bool was_cleared_unseen(struct cpu_buffer *cpu)
 static int read_ring(struct drain *drain, struct ring_read *read)
 {
 	struct cpu_buffer *cpu = drain->cpu;
-	int err = ring_next(&cpu->ring, (uint8_t *)drain->bench->page.data, read);
+	int err = ring_next(&cpu->ring, (uint8_t *)drain->bench->page.data,
+			    !builder_size(drain->bench->builder), read);
 
 	if (read->was_reset)
 		note_reset(drain, UINT64_MAX);
@@ -261,6 +262,7 @@ static void reconcile(struct drain *drain, bool has_changed)
 	drain->err = ring_read_stats(cpu->ring.stats_fd, &stats);
 	if (drain->err)
 		return;
+	ring_map_if_caught_up(&cpu->ring, &stats);
 	written = stats.queued + stats.overrun + stats.read;
 	was_reset |= stats.read < ledger->read || stats.overrun < ledger->overrun ||
 		     (!ledger->read && written < ledger->written);
@@ -279,7 +281,8 @@ static void reconcile(struct drain *drain, bool has_changed)
 	ledger->written = written;
 }
 
-int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
+int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, bool consumes,
+	       struct error *error)
 {
 	struct live_instance *instance = cpu->instance;
 	struct drain drain = { cpu, NULL, NULL, 0 };
@@ -298,11 +301,11 @@ int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struc
 		if (!cpu->ledger.is_open)
 			cpu->origin = origin;
 		cpu->checked_hint_at = monotonic_now();
-		if (cpu->ring.meta || !instance->access || cpu == instance->cpus)
-			instance->access = cpu->ring.meta ? "mmap" : "read";
 		log_set_ring_size(&cpu->log, cpu->ring.size);
 	}
 	cpu->ring_users++;
+	if (!consumes)
+		ring_map(&cpu->ring);
 
 	drain.bench = workbench_take(cpu);
 	if (drain.bench) {

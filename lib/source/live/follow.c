@@ -40,6 +40,7 @@ static int drain_for(struct followed_track *followed, uint64_t *number, struct b
 		if (err)
 			return err;
 		cpu->trickle_count += drained.size && drained.has_caught_up;
+		cpu->backlog_read_at = drained.has_caught_up ? 0 : monotonic_now();
 	}
 	followed->track.empty_at = cpu->empty_at;
 	return log_take(&cpu->log, &followed->follower, number, ret);

@@ -219,7 +219,7 @@ static int freeze_cpu(struct freezer *freezer, const struct subbuf_layout *layou
 	struct ring_stats stats;
 
 	guard(&cpu->lock);
-	freezer->err = cpu_attach(cpu, layout, freezer->error);
+	freezer->err = cpu_attach(cpu, layout, false, freezer->error);
 	if (freezer->err)
 		return freezer->err;
 	freezer->follower.audience = &freezer->audience;

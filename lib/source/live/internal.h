@@ -12,8 +12,9 @@
 #include "source/live/ring.h"
 #include "source/live/tasks.h"
 
-/* How often the rings are drained while a reader waits. */
+/* How often the rings are drained while a reader waits: when events are coming, and when not. */
 #define TICK (10 * MSEC)
+#define QUIET_TICK (20 * MSEC)
 
 /* What the kernel's counters said when we had last accounted for everything. */
 struct ledger {
@@ -42,6 +43,8 @@ struct cpu_buffer {
 	struct position raw_position; /* under the instance's lock */
 
 	uint64_t empty_at;
+	uint64_t backlog_read_at; /* when a reader last drained, and left some */
+	uint64_t written_at_tick;
 	uint64_t stats_at;
 	uint64_t reset_at;
 	uint64_t checked_hint_at;
@@ -60,7 +63,6 @@ struct live_instance {
 	struct trace_clock clock;
 	uint32_t era;
 
-	_Atomic(const char *) access;
 	_Atomic uint64_t backlog_at; /* when a drain last stopped short of the writer */
 	_Atomic uint64_t cleared_at; /* when somebody last wrote to trace or trace_clock */
 	unsigned int followed_count; /* these two are under pump.lock */
@@ -153,7 +155,8 @@ int workbench_finish(struct cpu_buffer *cpu, struct workbench *bench, struct blo
 /* drain.c. The caller holds cpu->lock. */
 
 /* Opens the ring, if nobody has, and logs what happened to it since we last looked. */
-int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error);
+int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, bool consumes,
+	       struct error *error);
 void cpu_detach(struct cpu_buffer *cpu);
 
 struct drained {

@@ -55,6 +55,19 @@ static void read_changes(struct live *live)
 	}
 }
 
+/* A reader is at the ring, and nothing is being written: we would only get in its way. */
+static bool is_in_good_hands(struct cpu_buffer *cpu)
+{
+	uint64_t written = cpu->written_at_tick;
+	struct ring_stats stats;
+
+	if (monotonic_now() - cpu->backlog_read_at > TICK ||
+	    ring_read_stats(cpu->ring.stats_fd, &stats))
+		return false;
+	cpu->written_at_tick = stats.queued + stats.overrun + stats.read + stats.dropped;
+	return cpu->written_at_tick == written;
+}
+
 static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 {
 	struct drained drained = { 0 };
@@ -63,7 +76,8 @@ static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 		guard(&cpu->lock);
 		/* With no room, events are safer in the kernel until their reader comes for them.
 		 */
-		if (!log_make_room(&cpu->log) || cpu_drain(cpu, NULL, &drained))
+		if ((!turn && is_in_good_hands(cpu)) || !log_make_room(&cpu->log) ||
+		    cpu_drain(cpu, NULL, &drained))
 			return;
 		pass->found_plenty |= drained.size >= cpu->ring.layout.size / 2;
 		if (drained.has_caught_up)
@@ -83,13 +97,15 @@ static struct pass drain_all(struct pump *pump)
 	return pass;
 }
 
-/* Returns whether to go on ticking: a reader that is woken now will probably wait again soon. */
-static bool wake_readers(struct pump *pump)
+/* Returns the time to the next tick, or 0 for none. A reader that is woken will soon wait again. */
+static uint64_t wake_readers(struct pump *pump)
 {
 	struct live_subscription *subscription, *next;
+	uint64_t tick;
 
 	guard(&pump->wait_lock);
 	pump->is_ticking = !LIST_EMPTY(&pump->waiting);
+	tick = pump->is_ticking ? QUIET_TICK : 0;
 	for (subscription = LIST_FIRST(&pump->waiting); subscription; subscription = next) {
 		next = LIST_NEXT(subscription, waiting_link);
 		if (!subscription->is_impatient && !subscription_has_more(subscription))
@@ -97,8 +113,9 @@ static bool wake_readers(struct pump *pump)
 		LIST_REMOVE(subscription, waiting_link);
 		subscription->is_waiting = false;
 		subscription->wake(subscription->wake_context);
+		tick = TICK;
 	}
-	return pump->is_ticking;
+	return tick;
 }
 
 static void *run(void *context)
@@ -108,28 +125,31 @@ static void *run(void *context)
 	struct pollfd fds[] = { { pump->kick, POLLIN, 0 },
 				{ pump->changes, POLLIN, 0 },
 				{ pump->rings, POLLIN, 0 } };
-	bool is_ticking = false, ignores_rings = false;
+	bool ignores_rings = false;
 	struct pass pass = { 0 };
+	uint64_t tick = 0;
 	eventfd_t kicks;
 
 	while (!pump->should_stop) {
 		fds[2].revents = 0;
 		poll(fds, ARRAY_SIZE(fds) - ignores_rings,
-		     pass.has_backlog		 ? 0 :
-		     is_ticking || ignores_rings ? (int)(TICK / MSEC) :
-						   -1);
+		     pass.has_backlog ? 0 :
+		     tick	      ? (int)(tick / MSEC) :
+					-1);
 		if (fds[1].revents)
 			read_changes(live);
 		if (fds[0].revents) {
 			eventfd_read(pump->kick, &kicks);
-			is_ticking = true;
+			tick = TICK;
 			continue;
 		}
 		pass = drain_all(pump);
-		is_ticking = wake_readers(pump);
+		tick = wake_readers(pump);
 
 		/* A ring can be ready for ever: with buffer_percent at 0, or if we have no room. */
 		ignores_rings = fds[2].revents && !pass.found_plenty;
+		if (ignores_rings)
+			tick = TICK;
 	}
 	return NULL;
 }
@@ -174,7 +194,7 @@ void pump_stop(struct pump *pump)
 static int attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
 {
 	guard(&cpu->lock);
-	return cpu_attach(cpu, layout, error);
+	return cpu_attach(cpu, layout, true, error);
 }
 
 static void detach(struct cpu_buffer *cpu)

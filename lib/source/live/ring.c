@@ -11,6 +11,7 @@
 #include "base/parse.h"
 
 #define GET_READER _IO('R', 0x20)
+#define LARGE_BACKLOG (2 * MIB)
 
 static int open_cpu_file(int dir, uint32_t cpu, const char *name)
 {
@@ -54,6 +55,7 @@ int ring_read_stats(int stats_fd, struct ring_stats *ret)
 	text[MAX(len, 0)] = '\0';
 	*ret = (struct ring_stats){
 		.queued = stats_value(text, "entries:", 0),
+		.queued_bytes = stats_value(text, "\nbytes:", 0),
 		.overrun = stats_value(text, "\noverrun:", 0),
 		.dropped = stats_value(text, "\ndropped events:", 0),
 		.read = stats_value(text, "\nread events:", 0),
@@ -103,6 +105,19 @@ static void try_to_map(struct ring *ring)
 	ring->last_read = ring->meta->read;
 }
 
+void ring_map(struct ring *ring)
+{
+	if (ring->will_map)
+		try_to_map(ring);
+	ring->will_map = false;
+}
+
+void ring_map_if_caught_up(struct ring *ring, const struct ring_stats *stats)
+{
+	if (MIN(stats->queued_bytes, ring->size) < LARGE_BACKLOG || !stats->queued)
+		ring_map(ring);
+}
+
 int ring_open(struct ring *ring, int dir, uint32_t cpu, const struct subbuf_layout *layout,
 	      bool may_map, struct error *error)
 {
@@ -111,9 +126,8 @@ int ring_open(struct ring *ring, int dir, uint32_t cpu, const struct subbuf_layo
 
 	if (fd < 0)
 		return fail_errno(error, fd, "cannot open the ring of cpu%u", cpu);
-	*ring = (struct ring){ fd, take_fd(&stats_fd), *layout, .size = read_size(dir, cpu) };
-	if (may_map)
-		try_to_map(ring);
+	*ring = (struct ring){ fd, take_fd(&stats_fd), *layout, read_size(dir, cpu),
+			       .will_map = may_map };
 	return 0;
 }
 
@@ -195,6 +209,7 @@ static int next_mapped(struct ring *ring, uint8_t *page, struct ring_read *ret)
 		return last_errno();
 	header = ring_header(ring, meta->reader_id % ring->subbuf_count);
 	end = meta->reader_read;
+	ret->has_counts = true;
 	ret->read = ring->last_read = meta->read;
 	ret->overrun = meta->overrun;
 
@@ -229,29 +244,38 @@ static int next_mapped(struct ring *ring, uint8_t *page, struct ring_read *ret)
 	return 0;
 }
 
-static int next_by_read(struct ring *ring, uint8_t *page, struct ring_read *ret)
+static int next_by_read(struct ring *ring, uint8_t *page, bool wants_counts, struct ring_read *ret)
 {
 	ssize_t got = read(ring->fd, page, ring->layout.size);
 	struct ring_stats stats;
+	bool is_partial;
 	int err;
 
 	if (got < 0 && errno != EAGAIN && errno != EINTR)
 		return last_errno();
 	if (got > 0)
-		ret->is_damaged = got != (ssize_t)ring->layout.size ||
-				  !subbuf_parse(&ring->layout, page, &ret->subbuf);
+		ret->is_damaged = !subbuf_parse(&ring->layout, page, &ret->subbuf) ||
+				  ring->layout.data_offset + ret->subbuf.records.len > (size_t)got;
+	is_partial = ret->subbuf.records.len < ring->layout.size / 2;
+
+	/* Stop short of chasing the writer: that is slow, and has been seen to lose events. */
+	ret->is_last = got <= 0 || (is_partial && ring->was_partial);
+	ring->was_partial = is_partial && !ret->is_last;
+	if (!wants_counts && !is_partial && !ret->subbuf.follows_loss)
+		return 0;
+
 	err = ring_read_stats(ring->stats_fd, &stats);
+	ret->has_counts = !err;
 	ret->read = stats.read;
 	ret->overrun = stats.overrun;
-	/* Stop short of chasing the writer: that is slow, and has been seen to lose events. */
-	ret->is_last = got <= 0 || !stats.queued ||
-		       (ring->was_partial && ret->subbuf.records.len < ring->layout.size / 2);
-	ring->was_partial = !ret->is_last && ret->subbuf.records.len < ring->layout.size / 2;
-	return err;
+	ret->is_last |= !stats.queued;
+	ring_map_if_caught_up(ring, &stats);
+	return 0;
 }
 
-int ring_next(struct ring *ring, uint8_t *page, struct ring_read *ret)
+int ring_next(struct ring *ring, uint8_t *page, bool wants_counts, struct ring_read *ret)
 {
-	*ret = (struct ring_read){ 0 };
-	return ring->meta ? next_mapped(ring, page, ret) : next_by_read(ring, page, ret);
+	*ret = (struct ring_read){ .is_mapped = ring->meta };
+	return ring->meta ? next_mapped(ring, page, ret) :
+			    next_by_read(ring, page, wants_counts, ret);
 }

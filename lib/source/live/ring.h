@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* One CPU's ring buffer in the kernel: mapped if it can be, else read(). Not thread-safe. */
+/*
+ * One CPU's ring buffer in the kernel: mapped if it can be, else read(). Not thread-safe.
+ *
+ * A mapping is the safe way to follow a writer, and the only way to look without consuming. But the
+ * kernel steps through every event that it hands over that way, where read() swaps a whole
+ * sub-buffer. So a large backlog is read() first, and the ring is mapped when that is nearly done.
+ */
 #pragma once
 
 #include "block/subbuf.h"
@@ -25,6 +31,7 @@ struct ring {
 	struct subbuf_layout layout;
 	uint64_t size;
 
+	bool will_map;
 	const volatile struct ring_meta *meta; /* NULL if it is not mapped */
 	size_t map_size;
 	const uint8_t *subbufs;
@@ -43,6 +50,7 @@ struct ring {
 /* per_cpu/cpuN/stats. The counts are of events, since the last reset. */
 struct ring_stats {
 	uint64_t queued;
+	uint64_t queued_bytes;
 	uint64_t overrun;
 	uint64_t dropped;
 	uint64_t read;
@@ -52,11 +60,13 @@ struct ring_stats {
 
 struct ring_read {
 	struct subbuf subbuf; /* has no records if there were none */
+	bool is_mapped;
 	bool is_damaged;
 	bool is_last;	/* it caught up with the writer */
 	bool was_reset; /* noticed before reading: nothing else here is set */
 
 	/* The kernel's counts, just after. */
+	bool has_counts;
 	uint64_t read;
 	uint64_t overrun;
 };
@@ -66,8 +76,16 @@ int ring_open(struct ring *ring, int dir, uint32_t cpu, const struct subbuf_layo
 	      bool may_map, struct error *error);
 void ring_close(struct ring *ring);
 
-/* Consumes what is next, copying it to @page, which has layout.size bytes. */
-int ring_next(struct ring *ring, uint8_t *page, struct ring_read *ret);
+/* Maps it now, if it was going to be. */
+void ring_map(struct ring *ring);
+/* The same, unless it has a large backlog. */
+void ring_map_if_caught_up(struct ring *ring, const struct ring_stats *stats);
+
+/*
+ * Consumes what is next, copying it to @page, which has layout.size bytes. Unless @wants_counts,
+ * it may leave them out if they are costly and nothing is amiss.
+ */
+int ring_next(struct ring *ring, uint8_t *page, bool wants_counts, struct ring_read *ret);
 
 int ring_open_stats(int dir, uint32_t cpu);
 int ring_read_stats(int stats_fd, struct ring_stats *ret);

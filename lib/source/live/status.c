@@ -23,16 +23,19 @@ static const char *read_setting(int dir, const char *name, struct buf *text)
 
 /* The losses that have been logged, and those that the ring has yet to tell of. */
 static int add_losses(struct cpu_buffer *cpu, const struct subbuf_layout *layout,
-		      struct loss_totals *totals, struct error *error)
+		      struct instance_status *status, struct error *error)
 {
+	struct loss_totals *totals = &status->losses;
 	struct ring_stats stats;
 	uint64_t lost;
 	int err;
 
 	guard(&cpu->lock);
-	err = cpu_attach(cpu, layout, error);
+	err = cpu_attach(cpu, layout, false, error);
 	if (err)
 		return err;
+	if (cpu->ring.meta)
+		status->access = "mmap";
 	log_add_losses(&cpu->log, totals);
 	ring_read_stats(cpu->ring.stats_fd, &stats);
 	lost = stats.overrun > cpu->ledger.overrun ? stats.overrun - cpu->ledger.overrun : 0;
@@ -98,11 +101,11 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 	const char *hint;
 	int err = events_dir_read_layout(instance->dir, base->source->abi, &layout, error);
 
+	ret->access = "read";
 	ret->clock = instance_read_clock(instance, 0).clock;
 	for (size_t i = 0; i < instance->cpu_count && !err; i++)
 		if (cpu_set_has(cpus, instance->cpus[i].number))
-			err = add_losses(&instance->cpus[i], &layout, &ret->losses, error);
-	ret->access = instance->access ?: "read";
+			err = add_losses(&instance->cpus[i], &layout, ret, error);
 	ret->is_tracing = *read_setting(instance->dir, "tracing_on", &text) == '1';
 	for (const char *c = read_setting(instance->dir, "set_event", &text); *c; c++)
 		ret->enabled_events += *c == '\n';
