@@ -26,7 +26,9 @@ add_project_arguments(
 )
 
 subdir('lib')
-subdir('fs')
+if get_option('mount')
+  subdir('fs')
+endif
 subdir('examples')
 if get_option('tests')
   subdir('tests')

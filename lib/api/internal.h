@@ -7,6 +7,7 @@
 struct tfv_source {
 	struct error_log *log;
 	struct source *source;
+	struct place root;
 };
 
 struct tfv_event {
@@ -28,7 +29,3 @@ struct tfv_reader {
 
 /* This thread's. */
 struct error *api_error(void);
-
-/* The caller deinitialises @place if this succeeds. */
-int api_find_file(struct tfv_source *source, const char *path, struct place *place,
-		  const struct file_type **type);

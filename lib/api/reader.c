@@ -23,7 +23,7 @@ int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_read
 	const struct file_type *type;
 	struct tfv_reader *reader;
 	struct place place;
-	int err = api_find_file(source, path, &place, &type);
+	int err = file_find(&source->root, path, &place, &type, api_error());
 
 	if (err)
 		return err;

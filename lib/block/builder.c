@@ -203,7 +203,7 @@ static void assign_tasks(struct builder *builder, const struct builder_hooks *ho
 
 	memset(builder->newest_link, 0, sizeof(builder->newest_link));
 	for (uint32_t i = 0; i < count; i++) {
-		const char *payload = builder->data.data + entries[i].offset;
+		const char *payload;
 		const struct event_type *type;
 		uint32_t id, pid_offset;
 		int32_t pid = -1;
@@ -216,6 +216,7 @@ static void assign_tasks(struct builder *builder, const struct builder_hooks *ho
 		if (unlikely(entry_is_gap(&entries[i])))
 			continue;
 
+		payload = builder->data.data + entries[i].offset;
 		id = load_u16(builder->abi, payload);
 		if (unlikely(met[id % ID_CACHE_SIZE].id_plus_one != id + 1)) {
 			if (hooks->meet_id)

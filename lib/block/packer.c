@@ -51,9 +51,11 @@ static const struct block_slice *slice_starting_at(struct item item)
 }
 
 /* The slice that starts at @at, if all of it is wanted and it may stay as it is. */
-static const struct block_slice *whole_slice_at(const struct page *page, const struct item *at, const struct item *end)
+static const struct block_slice *whole_slice_at(const struct page *page, const struct item *at,
+						const struct item *end)
 {
-	const struct block_slice *slice = at < end && !page->packing->is_for_file ? slice_starting_at(*at) : NULL;
+	const struct block_slice *slice =
+		at < end && !page->packing->is_for_file ? slice_starting_at(*at) : NULL;
 
 	if (!slice || (size_t)(end - at) < slice->entry_count ||
 	    at[slice->entry_count - 1].entry != at->entry + slice->entry_count - 1)
@@ -62,11 +64,13 @@ static const struct block_slice *whole_slice_at(const struct page *page, const s
 }
 
 /* Only if that leaves room for the count of a loss. */
-static bool copy_slice(struct page *page, const struct block *block, const struct block_slice *slice)
+static bool copy_slice(struct page *page, const struct block *block,
+		       const struct block_slice *slice)
 {
 	const struct subbuf_layout *layout = page->packing->layout;
 
-	if (slice->len + (page->subbuf.follows_loss ? layout->abi.long_size : 0) > subbuf_room(layout))
+	if (slice->len + (page->subbuf.follows_loss ? layout->abi.long_size : 0) >
+	    subbuf_room(layout))
 		return false;
 	memcpy(page->records, block->data + slice->offset, slice->len);
 	page->subbuf.records.time = slice->time;

@@ -26,3 +26,10 @@ bool file_is_stream(const struct file_type *type, const struct place *place);
 /* A file with @print is part 0 of its document, which the caller may add to. */
 int file_open(const struct file_type *type, const struct place *place, struct document **ret,
 	      struct error *error);
+
+/* Follows @path from @root. The caller deinitialises @place if this succeeds. */
+int file_find(const struct place *root, const char *path, struct place *place,
+	      const struct file_type **type, struct error *error);
+
+/* Writes all of a file that ends to @fd. */
+int file_copy(const struct file_type *type, const struct place *place, int fd, struct error *error);

@@ -124,8 +124,9 @@ bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_hea
 	       ret->origin.cpu < MAX_CPUS;
 }
 
-static bool read_content(const uint8_t *at, const uint8_t *end, struct builder *builder)
+bool frame_read_content(struct bytes content, struct builder *builder)
 {
+	const uint8_t *at = content.data, *end = at + content.len;
 	uint32_t task_count = load_u32(little, at);
 
 	at += 4;
@@ -163,7 +164,9 @@ void frame_read(struct bytes frame, struct builder *builder)
 	if (frame.len < FRAME_HEADER_SIZE || !frame_parse_header(frame.data, &header) ||
 	    header.size != frame.len ||
 	    checksum(frame.data, frame.len) != load_u64(little, frame.data + AT_CHECKSUM) ||
-	    !read_content(frame.data + FRAME_HEADER_SIZE, frame.data + frame.len, builder))
+	    !frame_read_content(
+		    (struct bytes){ frame.data + FRAME_HEADER_SIZE, frame.len - FRAME_HEADER_SIZE },
+		    builder))
 		builder_add_damage(builder, "a frame of the recording is damaged",
 				   header.first_time);
 }

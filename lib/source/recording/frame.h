@@ -35,3 +35,6 @@ bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_hea
 
 /* Adds a whole frame to @builder, or a gap if it is damaged. */
 void frame_read(struct bytes frame, struct builder *builder);
+
+/* The same for what follows the header, which is at least a word. False if it is malformed. */
+bool frame_read_content(struct bytes content, struct builder *builder);

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The format compiler. The input is a format file; its first byte picks the system and the ABI. */
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const char *const systems[] = { "other", "ftrace", "syscalls", "synthetic" };
+	auto_buf struct buf portable = { 0 };
+	const struct event_type *type;
+	struct kernel *kernel;
+	uint8_t record[256];
+
+	if (!size)
+		return 0;
+	kernel = kernel_create((struct abi){ *data & 4, *data & 8 ? 4 : 8 }, FUZZ_KALLSYMS,
+			       "0x1 : \"%d %s\"\n");
+	if (!catalog_add(kernel->catalog, systems[*data & 3], (const char *)data + 1, size - 1,
+			 &type, NULL)) {
+		for (int round = 0; round < 3; round++) {
+			for (size_t i = 0; i < sizeof(record); i++)
+				record[i] = round == 2 ? (i % 2 ? 0 : (int)i / 4) : -round;
+			kernel_print(kernel, type, record, sizeof(record));
+			require_harmless(&kernel->text);
+		}
+		catalog_portable_format(kernel->catalog, type, 1, &portable);
+	}
+	kernel_destroy(kernel);
+	return 0;
+}
