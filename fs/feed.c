@@ -68,7 +68,8 @@ static bool is_idle(const struct feed *feed)
 
 static bool needs_seek(const struct feed *feed, const struct request *request)
 {
-	return request->offset < feed->window.start || request->offset > feed->fetched_end;
+	return request->offset < feed->window.start ||
+	       request->offset > MAX(feed->fetched_end, feed->sought);
 }
 
 /* How far past what has been delivered it is worth getting, for a reader that goes on as it has. */
@@ -145,6 +146,7 @@ static ssize_t judge_stream(struct feed *feed, const struct request *request)
 
 static void seek(struct feed *feed, uint64_t offset)
 {
+	feed->sought = offset;
 	feed->fetched_end = document_seek(feed->document, offset);
 	window_reset(&feed->window, feed->fetched_end);
 	feed->is_sequential = false;

@@ -71,6 +71,7 @@ struct feed {
 	bool is_polled;
 	bool is_closed;
 
+	uint64_t sought;
 	uint64_t fetched_end; /* of a measured document */
 	uint64_t delivered;   /* the end of the last answer; for a stream, of the furthest */
 	size_t read_size;

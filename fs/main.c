@@ -29,7 +29,7 @@ static int report(int err, enum exit_code usual, const struct error *error)
 	print_message(error->message);
 	if (err == -EACCES || err == -EPERM)
 		return EXIT_USAGE;
-	if (err == -ENODEV || err == -ENOMEM || err == -EMFILE || err == -ENFILE || err == -EAGAIN)
+	if (err == -ENODEV || is_shortage(err) || err == -EAGAIN)
 		return EXIT_SYSTEM;
 	return usual;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <errno.h>
+#include <stdbool.h>
 
 #include "base/util.h"
 
@@ -40,4 +41,10 @@ static inline int last_errno(void)
 	int code = -errno;
 
 	return code < 0 ? code : -EIO;
+}
+
+/* Whether the same call may work later. */
+static inline bool is_shortage(int code)
+{
+	return code == -ENOMEM || code == -EMFILE || code == -ENFILE;
 }

@@ -99,16 +99,20 @@ int task_table_parse(struct task_table *table, const char *text)
 	return err;
 }
 
+void task_print(const struct task *task, struct buf *out)
+{
+	struct task copy = *task;
+
+	for (char *c = copy.name; (c = strchr(c, '\n'));)
+		*c = ' ';
+	if (copy.pid > 0)
+		buf_printf(out, "%d %s\n", copy.pid, copy.name);
+}
+
 void task_table_print(const struct task_table *table, struct buf *out)
 {
-	for (size_t i = 0; i < table->capacity; i++) {
-		struct task task = table->slots[i];
-
-		for (char *c = task.name; (c = strchr(c, '\n'));)
-			*c = ' ';
-		if (task.pid > 0)
-			buf_printf(out, "%d %s\n", task.pid, task.name);
-	}
+	for (size_t i = 0; i < table->capacity; i++)
+		task_print(&table->slots[i], out);
 }
 
 void task_table_name(const struct task_table *table, struct task *tasks, size_t count)

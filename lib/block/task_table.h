@@ -21,7 +21,8 @@ const struct task *task_table_find(const struct task_table *table, int32_t pid);
 /* Adds each "PID NAME" line of saved_cmdlines. */
 int task_table_parse(struct task_table *table, const char *text);
 
-/* Appends the table as saved_cmdlines, with a space for any newline in a name. */
+/* These append lines of saved_cmdlines, with a space for any newline in a name. */
+void task_print(const struct task *task, struct buf *out);
 void task_table_print(const struct task_table *table, struct buf *out);
 
 /* Names those of @tasks that the table knows. */

@@ -24,6 +24,8 @@ struct address_book {
 		atomic_bool is_loaded;
 	} tables[TABLE_COUNT];
 
+	atomic_bool has_met_shortage;
+
 	struct symbols symbols;
 	size_t lazy_preemption; /* the index of a symbol that came with it */
 	struct buf string_text;
@@ -147,6 +149,8 @@ static void load_table(struct address_book *book, enum address_table table)
 			     table == TABLE_KALLSYMS ? "kallsyms" : "printk_formats");
 		error_log_add(book->log, "%s", error.message);
 	}
+	if (is_shortage(err))
+		book->has_met_shortage = true;
 	book->tables[table].is_loaded = true;
 }
 
@@ -160,6 +164,11 @@ void address_book_preload(struct address_book *book)
 {
 	need_table(book, TABLE_KALLSYMS);
 	need_table(book, TABLE_PRINTK_FORMATS);
+}
+
+bool address_book_is_worth_renewing(const struct address_book *book)
+{
+	return book->has_met_shortage;
 }
 
 static void note_use(struct address_usage *usage, enum address_table table, size_t index)

@@ -34,6 +34,9 @@ void address_book_unref(struct address_book *book);
 /* Loads both tables now, so that the first event need not wait for them. */
 void address_book_preload(struct address_book *book);
 
+/* Whether a table is missing for want of memory or descriptors. */
+bool address_book_is_worth_renewing(const struct address_book *book);
+
 /* A lookup is noted in @usage, unless that is NULL. */
 
 /* The string at @address in printk_formats, unescaped, or NULL. */

@@ -157,8 +157,10 @@ void catalog_portable_format(struct catalog *catalog, const struct event_type *t
 	const char *copied;
 	struct token before = token_at(type->abi, ""), token;
 
+	/* Compiling is what seeks the names, and so shows whether there is BTF. */
+	catalog_program(catalog, type);
 	guard(&catalog->compile_lock);
-	copied = add_head(type, id, catalog->enums, out);
+	copied = add_head(type, id, enums_are_known(catalog->enums), out);
 	for (token = token_at(type->abi, type->print_format ? MAX(type->print_format, copied) : "");
 	     token.kind != TOKEN_END;) {
 		struct token after = token_after(type->abi, &token);

@@ -11,6 +11,9 @@ struct enums;
 struct enums *enums_create(int fd, struct error_log *log);
 void enums_destroy(struct enums *enums);
 
+/* Whether a lookup has found BTF to search. */
+bool enums_are_known(const struct enums *enums);
+
 /* False if the name is unknown, or has several values. Not thread-safe. */
 bool enums_find(struct enums *enums, const char *name, size_t len, uint64_t *value,
 		struct c_type *type);

@@ -214,3 +214,8 @@ bool enums_find(struct enums *enums, const char *name, size_t len, uint64_t *val
 	*type = found.type;
 	return true;
 }
+
+bool enums_are_known(const struct enums *enums)
+{
+	return enums && enums->base.len;
+}

@@ -18,3 +18,8 @@ bool enums_find(struct enums *enums, const char *name, size_t len, uint64_t *val
 {
 	return false;
 }
+
+bool enums_are_known(const struct enums *enums)
+{
+	return false;
+}

@@ -12,6 +12,8 @@
 #define MAX_LITERAL_SIZE (4 * KIB)
 #define FIELD_NAME_SIZE 256
 
+const char malformed_format[] = "its print format is malformed";
+
 /* A variable of a statement expression, which stands for what it was first given. */
 struct local {
 	struct token name;
@@ -71,7 +73,7 @@ static bool accept(struct parser *parser, const char *text)
 
 static const struct expr *malformed(struct parser *parser)
 {
-	return expr_fail(parser->pool, "its print format is malformed");
+	return expr_fail(parser->pool, malformed_format);
 }
 
 static void expect(struct parser *parser, const char *text)
@@ -228,7 +230,8 @@ static void parse_table(struct parser *parser, struct expr *call)
 
 		has_ended |= name->kind != EXPR_LITERAL;
 		if (!has_ended && value->kind != EXPR_CONSTANT)
-			call->lacks_names |= parser->enums || parser->type->has_resolved_enums;
+			call->lacks_names |=
+				enums_are_known(parser->enums) || parser->type->has_resolved_enums;
 		if (!has_ended && value->kind == EXPR_CONSTANT)
 			buf_add(&table,
 				&(struct named_value){ c_narrow(value->value, size, false),
@@ -326,6 +329,8 @@ static const struct expr *parse_statements(struct parser *parser)
 	parser->local_count = outer_locals;
 	if (accept(parser, ";") && accept(parser, "}"))
 		return value;
+	if (parser->pool->fault && parser->pool->fault != malformed_format)
+		return &expr_unknown;
 	parser->pool->fault = NULL;
 	parser->token = start;
 	return skip_group(parser);

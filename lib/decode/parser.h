@@ -6,6 +6,8 @@
 #include "decode/enums.h"
 #include "decode/expr.h"
 
+extern const char malformed_format[];
+
 /*
  * Appends each argument of @text, which is empty or starts with a comma, to @args as a
  * const struct expr *. A fault is left in @pool. @enums may be NULL.

@@ -164,7 +164,7 @@ static bool compile_as_c(struct compiler *compiler, const char *format)
 
 	buf_clear(&compiler->string);
 	if (token.kind != TOKEN_STRING) {
-		expr_fail(&compiler->pool, "its print format is malformed");
+		expr_fail(&compiler->pool, malformed_format);
 		return false;
 	}
 	for (; token.kind == TOKEN_STRING; token = token_after(compiler->pool.abi, &token))

@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "export/census.h"
 
+#include <search.h>
+
+/* A file has one name for each pid: the latest, which is the one after any exec. */
+struct sighting {
+	struct task task;
+	uint64_t time;
+};
+
 static struct catalog *catalog_of(const struct census *census)
 {
 	return reader_instance(census->reader)->source->catalog;
@@ -23,7 +31,37 @@ void census_deinit(struct census *census)
 	address_usage_destroy(census->usage);
 	free(census->has_type);
 	free(census->ids);
-	task_table_deinit(&census->tasks);
+	tdestroy(census->sightings, free);
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+	const struct sighting *a = left, *b = right;
+
+	return (a->task.pid > b->task.pid) - (a->task.pid < b->task.pid);
+}
+
+static bool note_sighting(struct census *census, struct sighting sighting)
+{
+	struct sighting **known = tfind(&sighting, &census->sightings, compare_pids), *copy;
+
+	if (known) {
+		if (sighting.time > (*known)->time)
+			**known = sighting;
+		return true;
+	}
+	copy = malloc(sizeof(*copy));
+	if (copy &&
+	    tsearch(memcpy(copy, &sighting, sizeof(*copy)), &census->sightings, compare_pids))
+		return true;
+	free(copy);
+	return false;
+}
+
+static void print_sighting(const void *node, VISIT visit, void *out)
+{
+	if (visit == postorder || visit == leaf)
+		task_print(&(*(const struct sighting *const *)node)->task, out);
 }
 
 static bool count_tasks(struct census *census, const struct batch *batch)
@@ -35,7 +73,8 @@ static bool count_tasks(struct census *census, const struct batch *batch)
 		if (entry_is_gap(batch->items[i].entry) || item_task(batch->items[i]) == last)
 			continue;
 		last = item_task(batch->items[i]);
-		if (task_table_set(&census->tasks, last))
+		if (*last->name &&
+		    !note_sighting(census, (struct sighting){ *last, batch->items[i].entry->time }))
 			return false;
 	}
 	return true;
@@ -106,7 +145,7 @@ int census_finish(struct census *census, struct bundle *bundle, struct error *er
 	address_usage_write(census->usage, TABLE_KALLSYMS, &bundle->texts[TEXT_KALLSYMS]);
 	address_usage_write(census->usage, TABLE_PRINTK_FORMATS,
 			    &bundle->texts[TEXT_PRINTK_FORMATS]);
-	task_table_print(&census->tasks, &bundle->texts[TEXT_SAVED_CMDLINES]);
+	twalk_r(census->sightings, print_sighting, &bundle->texts[TEXT_SAVED_CMDLINES]);
 	subbuf_layout_print(&reader_tracks(census->reader)->layout,
 			    &bundle->texts[TEXT_HEADER_PAGE]);
 	return bundle_read_text(bundle, instance, TEXT_HEADER_EVENT, error);

@@ -15,7 +15,7 @@ struct census {
 	uint16_t *ids;
 
 	pthread_mutex_t lock;
-	struct task_table tasks;
+	void *sightings; /* of tasks: a tsearch() tree */
 };
 
 int census_init(struct census *census, struct reader *reader);

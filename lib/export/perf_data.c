@@ -175,6 +175,8 @@ static int finish(struct document *document, void *state, struct error *error)
 	struct record_writer record;
 	int err = census_finish(census, &bundle, error);
 
+	/* perf skips symbols by seeking, which a pipe cannot do. */
+	buf_clear(&bundle.texts[TEXT_KALLSYMS]);
 	bundle_write(&bundle, layout, "0.6", &data);
 	bundle_deinit(&bundle);
 	buf_fill(&data, 0, -data.len % 8);

@@ -40,6 +40,13 @@ static bool is_before(struct merge_key a, struct merge_key b)
 	return a.time < b.time || (a.time == b.time && a.index < b.index);
 }
 
+static bool is_damage(const struct cursor *cursor)
+{
+	const struct gap *gap = item_gap((struct item){ cursor->block, cursor->entry });
+
+	return gap && gap->cause == LOSS_DAMAGED;
+}
+
 static struct merge_key key_of(const struct merge *merge, const struct cursor *cursor)
 {
 	struct merge_key key = { cursor->entry->time, cursor->block->origin.era,
@@ -47,7 +54,8 @@ static struct merge_key key_of(const struct merge *merge, const struct cursor *c
 
 	/* Damage whose time is unknown goes at once, whichever the direction. */
 	if (merge->is_backward)
-		return (struct merge_key){ key.time ? ~key.time : 0, ~key.era, ~key.index };
+		return (struct merge_key){ key.time || !is_damage(cursor) ? ~key.time : 0, ~key.era,
+					   ~key.index };
 	return key;
 }
 

@@ -28,15 +28,20 @@ int source_init(struct source *source, const struct source_ops *ops, struct abi 
 	return source->catalog && source->book ? 0 : fail_no_memory(error);
 }
 
-void source_renew_book(struct source *source)
+static void renew_book(struct source *source)
 {
 	struct address_book *book = address_book_create(load_address_table, source, source->log);
 
-	guard(&source->book_lock);
 	if (book) {
 		address_book_unref(source->book);
 		source->book = book;
 	}
+}
+
+void source_renew_book(struct source *source)
+{
+	guard(&source->book_lock);
+	renew_book(source);
 }
 
 void source_deinit(struct source *source)
@@ -54,6 +59,8 @@ void source_destroy(struct source *source)
 struct address_book *source_book(struct source *source)
 {
 	guard(&source->book_lock);
+	if (address_book_is_worth_renewing(source->book))
+		renew_book(source);
 	return address_book_ref(source->book);
 }
 

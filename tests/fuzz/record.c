@@ -4,22 +4,22 @@
 #include "fuzz.h"
 #include "source/open.h"
 
-#define FIELD(declaration, offset, size) \
-	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:0;\n"
+/* clang-format off */
+static const char every_conversion[] = "name: odd\nID: 2\n" COMMON_FIELDS
+	FIELD("int a", 8, 4, 1)			FIELD("int b", 12, 4, 1)
+	FIELD("__data_loc u8[] d", 16, 4, 0)	FIELD("__rel_loc char[] r", 20, 4, 0)
+	FIELD("u8 x[28]", 24, 28, 0)
+	"print fmt: \"%*ph %*pb %*pbl %pISpfsc %pI6c %pU %pM %*.*s %*.*d %pe %pB %c %s %s %s %d\", "
+	"REC->a, REC->x, REC->a, __get_dynamic_array(d), REC->b, REC->x, REC->x, REC->x, "
+	"REC->x + REC->a, &REC->x[REC->b], REC->a, REC->b, __get_rel_str(r), REC->b, REC->a, "
+	"REC->a / REC->b, REC->a, REC->a % REC->b, REC->x[REC->a], __get_bitmask(d), "
+	"__print_array(REC->x, REC->a, REC->b), __print_hex(REC->x, REC->a), REC->a << REC->b";
 
-static const char every_conversion[] = "name: odd\nID: 2\n" COMMON_FIELDS FIELD(
-	"int a", 8, 4) FIELD("int b", 12, 4) FIELD("__data_loc u8[] d", 16,
-						   4) FIELD("__rel_loc char[] r", 20, 4)
-	FIELD("u8 x[28]", 24,
-	      28) "print fmt: "
-		  "\"%*ph %*pb %*pbl %pISpfsc %pI6c %pU %pM %*.*s %*.*d %pe %pB %c %s %s %s %d\", "
-		  "REC->a, REC->x, REC->a, __get_dynamic_array(d), REC->b, REC->x, REC->x, REC->x, "
-		  "REC->x + REC->a, &REC->x[REC->b], REC->a, REC->b, __get_rel_str(r), REC->b, REC->a, "
-		  "REC->a / REC->b, REC->a, REC->a % REC->b, REC->x[REC->a], __get_bitmask(d), "
-		  "__print_array(REC->x, REC->a, REC->b), __print_hex(REC->x, REC->a), REC->a << REC->b";
-
-static const char bprint[] = "name: bprint\nID: 3\n" COMMON_FIELDS FIELD("unsigned long ip", 8, 8)
-	FIELD("const char * fmt", 16, 8) FIELD("u32 buf[]", 24, 0) "print fmt: \"\"";
+static const char bprint[] = "name: bprint\nID: 3\n" COMMON_FIELDS
+	FIELD("unsigned long ip", 8, 8, 0)	FIELD("const char * fmt", 16, 8, 0)
+	FIELD("u32 buf[]", 24, 0, 0)
+	"print fmt: \"\"";
+/* clang-format on */
 
 static struct source *source;
 static struct kernel *kernel;

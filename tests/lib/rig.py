@@ -133,3 +133,23 @@ def mounted(source: object, options: str = "", cpu: Optional[int] = None) -> Ite
 
 def records(path: Path) -> list[Record]:
     return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def check_markers(text: bytes, in_place: bool = True) -> int:
+    """Counts the numbered markers in text. Each is whole, in order, and after a loss record if it skips.
+
+    Unless in_place, a loss record may be anywhere: some losses are told only when they are noticed.
+    """
+    count, last, is_excused = 0, -1, False
+    for line in text.splitlines():
+        if line.startswith(b"CPU:"):
+            is_excused = True
+            continue
+        tag, digits, check = line.rsplit(b" ", 3)[1:]
+        number = int(digits)
+        if tag != b"m" or int(check, 16) != number ^ 0xffffffff or number <= last:
+            raise ValueError(f"torn or repeated after {last}: {line!r}")
+        if count and number != last + 1 and not (is_excused or (not in_place and b"[LOST" in text)):
+            raise ValueError(f"unreported gap after {last}: {line!r}")
+        count, last, is_excused = count + 1, number, False
+    return count

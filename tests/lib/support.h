@@ -12,11 +12,12 @@ _Noreturn void fail_at(const char *file, int line, const char *condition);
 
 #define HOST_ABI ((struct abi){ HOST_BIG_ENDIAN, 8 })
 
-/* The fields that every format starts with. */
-#define COMMON_FIELDS                                                          \
-	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n" \
-	"\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n" \
-	"\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n"
+/* A line of a format, and those that every format starts with. */
+#define FIELD(declaration, offset, size, is_signed) \
+	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"
+#define COMMON_FIELDS                                \
+	FIELD("unsigned short common_type", 0, 2, 0) \
+	FIELD("int common_pid", 4, 4, 1)
 
 /* A kernel in miniature: a catalog, and symbols and strings from the texts given. */
 struct kernel {

@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+cmocka = dependency('cmocka')
+# The oracle for fields.
+libtraceevent = dependency('libtraceevent', include_type: 'system')
+
+unit_tests = {
+  'api': [library_dep],
+  'dat': [],
+  'expressions': [],
+  'fields': [libtraceevent],
+  'formats': [],
+  'json': [],
+  'log': [],
+  'subbuf': [],
+  'symbols': [],
+}
+if libbpf.found()
+  unit_tests += { 'enums': [] }
+endif
+
+foreach name, dependencies : unit_tests
+  test(
+    name,
+    executable('test-' + name, name + '.c', dependencies: [support, cmocka, dependencies]),
+    env: { 'CMOCKA_MESSAGE_OUTPUT': 'TAP' },
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach

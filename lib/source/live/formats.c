@@ -59,12 +59,6 @@ static void expire(struct formats *formats)
 	check_modules(formats);
 }
 
-void formats_expire(struct formats *formats)
-{
-	guard(&formats->lock);
-	expire(formats);
-}
-
 static bool is_checked(const struct formats *formats, uint16_t id)
 {
 	return formats->is_checked[id / 64] >> id % 64 & 1;
@@ -85,7 +79,7 @@ static int load(void *context, const char *system, const char *name)
 				  buf_string(&search->dynamic_events) ?: "",
 				  formats->source->catalog, &type, NULL);
 
-	if (err == -ENOMEM || err == -EMFILE || err == -ENFILE)
+	if (is_shortage(err))
 		search->err = err;
 	if (err)
 		return 0;
@@ -122,20 +116,13 @@ static int load_any(void *context, const char *system, const char *name)
 	return 0;
 }
 
-void formats_meet(struct formats *formats, int dir, uint16_t id)
+static void check(struct formats *formats, int dir, uint16_t id)
 {
 	struct catalog *catalog = formats->source->catalog;
+	const struct event_type *known = catalog_find(catalog, id, UINT32_MAX);
 	struct search search = { formats, id, .err = 0 };
-	const struct event_type *known;
-
-	guard(&formats->lock);
-	if (monotonic_now() - formats->checked_since > CHECK_INTERVAL)
-		expire(formats);
-	if (is_checked(formats, id))
-		return;
 
 	file_read(formats->tracefs, "dynamic_events", LIST_MAX_SIZE, &search.dynamic_events);
-	known = catalog_find(catalog, id, UINT32_MAX);
 	if (!known || !load(&search, known->system, known->name)) {
 		check_modules(formats);
 		load_enabled(&search, dir);
@@ -147,5 +134,31 @@ void formats_meet(struct formats *formats, int dir, uint16_t id)
 			catalog_add_unknown(catalog, id);
 		set_checked(formats, id);
 	}
+	formats->has_fallen_behind |= !is_checked(formats, id);
 	buf_deinit(&search.dynamic_events);
+}
+
+void formats_expire(struct formats *formats)
+{
+	struct search search = { formats, .err = 0 };
+
+	guard(&formats->lock);
+	expire(formats);
+	/* Blocks are being kept whose formats could not be read at the time. */
+	if (formats->has_fallen_behind) {
+		file_read(formats->tracefs, "dynamic_events", LIST_MAX_SIZE,
+			  &search.dynamic_events);
+		formats->has_fallen_behind =
+			events_dir_each(formats->tracefs, load_any, &search) || search.err;
+		buf_deinit(&search.dynamic_events);
+	}
+}
+
+void formats_meet(struct formats *formats, int dir, uint16_t id)
+{
+	guard(&formats->lock);
+	if (monotonic_now() - formats->checked_since > CHECK_INTERVAL)
+		expire(formats);
+	if (!is_checked(formats, id))
+		check(formats, dir, id);
 }

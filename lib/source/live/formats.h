@@ -15,6 +15,7 @@ struct formats {
 	uint64_t is_checked[(UINT16_MAX + 1) / 64]; /* by id */
 	uint64_t checked_since;
 	uint64_t modules_hash;
+	bool has_fallen_behind;
 };
 
 void formats_init(struct formats *formats, struct source *source, int tracefs);

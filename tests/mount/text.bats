@@ -1,0 +1,90 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: LGPL-2.1-or-later
+load ../lib/mount
+
+compare_all_cpus() {
+	local pairs=() cpu
+	for cpu in "$1"/per_cpu/cpu*; do
+		cat "$cpu/trace" >"kernel-${cpu##*/}"
+		pairs+=("kernel-${cpu##*/}" "$M/${cpu##*/}/history")
+	done
+	"$CHECKS/compare-text" "${pairs[@]}"
+}
+
+@test "probes, synthetic events, stacks and markers print as the kernel printed them" {
+	mount_at "$M" "$CAPTURE"
+	compare_all_cpus "$CAPTURE" | grep ' 0 partial, 0 wrong'
+	"$CHECKS/check-json" "$M"
+	[ ! -s "$(cp "$M/error_log" log && echo log)" ]
+}
+
+@test "with all events on, no type is wrong, and every JSON line is strict and right" {
+	new_instance
+	echo 40000 >"$I/per_cpu/cpu0/buffer_size_kb"
+	echo 1 >"$I/events/enable"
+	# shellcheck disable=SC2016
+	trace sh -c '"$0" 20; mkdir d; echo x >d/f; sync d/f; ln -s f d/l; ls -lR d; mv d e; rm -r e
+		sleep 0.01; timeout 0.01 sleep 5; busybox nc 127.0.0.1 1; flock . true; true' "$TOOLS/load" &>/dev/null
+	echo 0 >"$I/tracing_on"
+	echo 0 >"$I/events/enable"
+	for cpu in "$I"/per_cpu/cpu*; do
+		mkdir -p "saved/per_cpu/${cpu##*/}"
+		cat "$cpu/trace" >"saved/per_cpu/${cpu##*/}/trace"
+	done
+	mount_instance
+	compare_all_cpus saved >&3
+	"$CHECKS/check-json" "$M"
+	cp "$M/trace.dat" .
+	"$BUILD/tests/unit/test-fields" trace.dat
+}
+
+@test "every clock prints as the kernel prints it" {
+	new_instance
+	mount_instance
+	for clock in $(tr -d '[]' <"$I/trace_clock"); do
+		echo "$clock" >"$I/trace_clock"
+		markers 0 2 150000
+		kernel_text "$I/trace" | cut -c 17- >expected
+		cut -c 17- "$M/history" | diff expected -
+	done
+}
+
+@test "no task name or marker can forge a line, a key or a terminal sequence" {
+	new_instance
+	echo sched:sched_switch >"$I/set_event"
+	ln -s "$(command -v sleep)" $'a b\npid=1"'
+	trace ./a* 0.01
+	env printf 'x\n\033[2J\xff\n' >"$I/trace_marker"
+	mount_instance
+	grep -aF 'a b\npid=1"-' "$M/history"
+	grep -aF 'tracing_mark_write: x\n\x1b[2J' "$M/history"
+	assert_equal "$(grep -acvE '\[[0-9]{3}\] ' "$M/history")" 0
+	grep -qF '"comm":"a b\npid=1\""' "$M/history.jsonl"
+	"$CHECKS/check-json" "$M"
+}
+
+@test "a task keeps its name after it has gone, even if the kernel never knew it" {
+	new_instance
+	mount_instance
+	follow "$M/events" out
+	cp "$TOOLS/markers" short-lived
+	spawn ./short-lived "$I/trace_marker" 0 0 10000
+	writer=$!
+	eventually has_marker 0 out
+	stop "$writer"
+	head -n1 "$M/history" | cmp - <(head -n1 out)
+	# Unless the kernel still has the name of an earlier task with that pid.
+	grep -q "^$writer " "$TRACEFS/saved_cmdlines" || grep -q "short-lived-$writer " out
+}
+
+@test "a format that is damaged or missing costs detail, and no event" {
+	cp -r "$CAPTURE" capture
+	sed -i 's/^print fmt: .*/print fmt: "%d", REC->/' capture/events/sched/sched_switch/format
+	rm -r capture/events/kp/open
+	mount_at "$M2" "$CAPTURE"
+	mount_at "$M" capture
+	assert_equal "$(wc -l <"$M/history")" "$(wc -l <"$M2/history")"
+	grep -q 'sched_switch: prev_comm=.* prev_state=1 next_comm=' "$M/history"
+	assert_equal "$(grep -c 'sched_switch prints as name=value' "$M/error_log")" 1
+	grep -q 'Unknown type' "$M/history"
+}

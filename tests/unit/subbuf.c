@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Sub-buffers made by hand: every record type, in every size, word size and byte order. */
+#include "block/builder.h"
+#include "unit.h"
+
+#define START (UINT64_C(3) << 59 | 1000)
+
+struct page {
+	struct subbuf_layout layout;
+	uint8_t *bytes;
+	uint32_t len;
+	struct kernel *kernel;
+};
+
+static void put_word(struct page *page, uint32_t word)
+{
+	store_u32(page->layout.abi, page->bytes + page->layout.data_offset + page->len, word);
+	page->len += 4;
+}
+
+static void put_record(struct page *page, uint32_t type, uint32_t delta, uint32_t word,
+		       uint32_t more_words)
+{
+	put_word(page, page->layout.abi.big_endian ? type << 27 | delta : delta << 5 | type);
+	put_word(page, word);
+	page->len += 4 * more_words;
+}
+
+static void put_long(struct page *page, uint32_t offset, uint64_t value)
+{
+	if (page->layout.commit_size == 8)
+		store_u64(page->layout.abi, page->bytes + offset, value);
+	else
+		store_u32(page->layout.abi, page->bytes + offset, value);
+}
+
+/* The kernel sign-extends the flags. */
+static struct block *build(struct page *page, uint32_t flags)
+{
+	struct builder *builder = builder_create(page->kernel->catalog);
+	struct block *block;
+
+	store_u64(page->layout.abi, page->bytes, START);
+	put_long(page, 8, (int32_t)(page->len | flags));
+	builder_add_subbuf(builder, &page->layout, page->bytes);
+	assert_false(builder_finish(builder, &(struct builder_hooks){ 0 }, NULL, &block));
+	builder_destroy(builder);
+	return block;
+}
+
+static void in_every_layout(void **state)
+{
+	static const uint32_t sizes[] = { 4096, 16384, 65536 };
+
+	for (unsigned int i = 0; i < 4 * ARRAY_SIZE(sizes); i++) {
+		uint8_t word = i & 2 ? 4 : 8;
+		struct page page = { { { i & 1, word }, sizes[i / 4], word, 8 + word },
+				     calloc(1, sizes[i / 4]),
+				     0,
+				     NULL };
+
+		page.kernel = kernel_create(page.layout.abi, NULL, NULL);
+		(**(void (**)(struct page *)) * state)(&page);
+		kernel_destroy(page.kernel);
+		free(page.bytes);
+	}
+}
+
+static void put_every_type(struct page *page)
+{
+	put_record(page, 2, 5, 0, 1);
+	put_record(page, RECORD_PADDING, 99, 12, 2);
+	put_record(page, RECORD_TIME_EXTEND, 7, 2, 0);
+	put_record(page, RECORD_LARGE, 1, 204, 50);
+	put_record(page, RECORD_TIME_STAMP, 9, 8, 0);
+	put_record(page, RECORD_MAX_SMALL, 0, 0, 27);
+	put_record(page, RECORD_PADDING, 0, 0, 0);
+	put_record(page, 1, 1, 0, 0);
+}
+
+static void every_record_type_is_walked(struct page *page)
+{
+	struct block *block;
+
+	put_every_type(page);
+	block = build(page, 0);
+	assert_int_equal(block->entry_count, 3);
+	assert_int_equal(block->entries[0].time, START + 5);
+	assert_int_equal(block->entries[0].size, 8);
+	assert_int_equal(block->entries[1].time, START + 5 + (2 << 27) + 7 + 1);
+	assert_int_equal(block->entries[1].size, 200);
+	assert_int_equal(block->entries[2].time, UINT64_C(3) << 59 | 8 << 27 | 9);
+	assert_int_equal(block->entries[2].size, 112);
+	block_unref(block);
+}
+
+static void a_half_consumed_one_keeps_its_times(struct page *page)
+{
+	struct slice rest;
+
+	put_every_type(page);
+	rest = (struct slice){ START, page->bytes + page->layout.data_offset, page->len };
+	assert_true(slice_skip(page->layout.abi, &rest, 12 + 16 + 8));
+	assert_int_equal(slice_first_time(page->layout.abi, rest), START + 5 + (2 << 27) + 7 + 1);
+	assert_false(slice_skip(page->layout.abi, &rest, 12));
+}
+
+static void check_gap(struct block *block, uint32_t at, uint64_t lost, enum loss_cause cause)
+{
+	assert_true(entry_is_gap(&block->entries[at]));
+	assert_int_equal(block->gap_count, 1);
+	assert_int_equal(block->gaps->lost, lost);
+	assert_int_equal(block->gaps->cause, cause);
+	block_unref(block);
+}
+
+static void a_loss_is_counted_if_there_was_room(struct page *page)
+{
+	put_record(page, 2, 5, 0, 1);
+	put_long(page, page->layout.data_offset + page->len, 2413);
+	check_gap(build(page, SUBBUF_LOST | SUBBUF_LOST_STORED), 0, 2413, LOSS_OVERRUN);
+	check_gap(build(page, SUBBUF_LOST), 0, LOST_UNKNOWN, LOSS_OVERRUN);
+
+	put_record(page, RECORD_LARGE, 1, subbuf_room(&page->layout) - page->len - 4, 0);
+	page->len = subbuf_room(&page->layout);
+	check_gap(build(page, SUBBUF_LOST | SUBBUF_LOST_STORED), 0, LOST_UNKNOWN, LOSS_OVERRUN);
+}
+
+static void no_length_is_trusted(struct page *page)
+{
+	static const uint32_t records[][2] = {
+		{ RECORD_LARGE, 0 },   { RECORD_LARGE, UINT32_MAX }, { RECORD_LARGE, 4 },
+		{ RECORD_PADDING, 0 }, { RECORD_PADDING, 1 << 20 },  { 20, 0 }
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
+		page->len = 0;
+		put_record(page, 2, 5, 0, 1);
+		put_record(page, records[i][0], 1, records[i][1], 0);
+		check_gap(build(page, 0), 1, LOST_UNKNOWN, LOSS_DAMAGED);
+	}
+	page->len = subbuf_room(&page->layout) + 4;
+	check_gap(build(page, 0), 0, LOST_UNKNOWN, LOSS_DAMAGED);
+}
+
+static void zeros_that_claim_to_be_data_are_reported(struct page *page)
+{
+	page->len = 1000;
+	check_gap(build(page, 0), 0, LOST_UNKNOWN, LOSS_DAMAGED);
+	assert_contains(kernel_errors(page->kernel), "impossible length");
+	page->len = 0;
+	assert_null(build(page, 0));
+}
+
+#define TEST(check)                                                                  \
+	{                                                                            \
+#check, in_every_layout, .initial_state = &(void (*)(struct page *)) \
+		{                                                                    \
+			check                                                        \
+		}                                                                    \
+	}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(every_record_type_is_walked),
+		TEST(a_half_consumed_one_keeps_its_times),
+		TEST(a_loss_is_counted_if_there_was_room),
+		TEST(no_length_is_trusted),
+		TEST(zeros_that_claim_to_be_data_are_reported),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
