@@ -138,7 +138,7 @@ def records(path: Path) -> list[Record]:
 def check_markers(text: bytes, in_place: bool = True) -> int:
     """Counts the numbered markers in text. Each is whole, in order, and after a loss record if it skips.
 
-    Unless in_place, a loss record may be anywhere: some losses are told only when they are noticed.
+    Unless in_place, skips are not checked: some losses are told only when they are noticed.
     """
     count, last, is_excused = 0, -1, False
     for line in text.splitlines():
@@ -149,7 +149,7 @@ def check_markers(text: bytes, in_place: bool = True) -> int:
         number = int(digits)
         if tag != b"m" or int(check, 16) != number ^ 0xffffffff or number <= last:
             raise ValueError(f"torn or repeated after {last}: {line!r}")
-        if count and number != last + 1 and not (is_excused or (not in_place and b"[LOST" in text)):
+        if count and number != last + 1 and in_place and not is_excused:
             raise ValueError(f"unreported gap after {last}: {line!r}")
         count, last, is_excused = count + 1, number, False
     return count

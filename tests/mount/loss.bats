@@ -159,3 +159,26 @@ check_reset() {
 	assert_equal "$(account out)" "2 0"
 	status_is clock counter
 }
+
+@test "a loss stands after the events that came before it, and passes the views that it touches" {
+	for cause in dropped other_consumer; do
+		new_instance
+		echo 400 >"$I/buffer_size_kb"
+		echo 0 >"$I/options/overwrite"
+		mount_instance
+		exec 4<"$M/since=now/cpu0/events"
+		kill -STOP "$DAEMON"
+		markers 0 30000
+		[ "$cause" = dropped ] || head -n 100 "$I/trace_pipe" >/dev/null
+		kill -CONT "$DAEMON"
+		grep -q "$cause" "$M/last=60s/history.jsonl"
+		cat "$M/until=now/events" >/dev/null
+		markers 30000 1
+		sed '/ m 30000 /q' <&4 >>"$cause"
+		exec 4<&-
+		unmount
+		rmdir "$I"
+	done
+	assert_total dropped 30001
+	assert_total other_consumer 30001
+}

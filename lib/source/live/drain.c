@@ -101,6 +101,16 @@ static void note_overrun(struct drain *drain, uint64_t stored, uint64_t overrun,
 	add_gap(drain, LOSS_OVERRUN, lost, time);
 }
 
+static void note_drops(struct drain *drain, uint64_t time)
+{
+	struct ledger *ledger = &drain->cpu->ledger;
+
+	if (ledger->drops_due)
+		add_gap(drain, LOSS_DROPPED, ledger->drops_due, time);
+	ledger->dropped += ledger->drops_due;
+	ledger->drops_due = 0;
+}
+
 static void skip_events(struct abi abi, struct slice *slice, uint64_t count)
 {
 	struct bytes payload;
@@ -145,6 +155,8 @@ static void take(struct drain *drain, const struct ring_read *read)
 		note_reset(drain, time);
 	if (subbuf->follows_loss)
 		note_overrun(drain, subbuf->lost, read->overrun, time);
+	if (subbuf->records.len && cpu->ledger.read >= cpu->ledger.drops_after)
+		note_drops(drain, time);
 	if (read->is_damaged)
 		builder_add_damage(builder, "the kernel gave a malformed sub-buffer",
 				   latest_time(drain));
@@ -161,22 +173,24 @@ static void note_unflagged(struct drain *drain, const struct ring_read *last)
 	struct cpu_buffer *cpu = drain->cpu;
 	struct ledger *ledger = &cpu->ledger;
 	struct ring_stats stats;
-	uint64_t time;
 
 	cpu->stats_at = monotonic_now();
 	if (ring_read_stats(cpu->ring.stats_fd, &stats))
 		return;
-	time = stats.queued ? 0 : time_noticed(&stats);
-	if (stats.dropped > ledger->dropped) {
-		add_gap(drain, LOSS_DROPPED, stats.dropped - ledger->dropped, time);
-		ledger->dropped = stats.dropped;
+	/* A full ring drops what comes after all that it holds. */
+	if (stats.dropped > ledger->dropped && (!ledger->drops_due || !stats.queued)) {
+		ledger->drops_due = stats.dropped - ledger->dropped;
+		ledger->drops_after = stats.read + stats.queued;
 	}
-	if (!last->is_last || stats.queued)
+	if (stats.queued)
+		return;
+	note_drops(drain, time_noticed(&stats));
+	if (!last->is_last)
 		return;
 	/* Nothing is queued, so another consumer has had the sub-buffer with the flag. */
 	ledger->overrun_is_partial = false;
 	if (last->overrun > ledger->overrun)
-		note_overrun(drain, LOST_UNKNOWN, last->overrun, time);
+		note_overrun(drain, LOST_UNKNOWN, last->overrun, time_noticed(&stats));
 }
 
 /* A reset shows in the counters, unless they were zero anyway. */
@@ -224,12 +238,12 @@ int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct dr
 		add_gap(&drain, LOSS_SLOW_READER, LOST_UNKNOWN, 0);
 	cpu->ledger.owes_gap = false;
 
-	while (!read.is_last && builder_size(drain.bench->builder) < BLOCK_TARGET_SIZE)
+	while (!read.is_last && builder_size(drain.bench->builder) < BLOCK_TARGET_SIZE) {
 		err = read_ring(&drain, &read);
+		if (cpu->ledger.read != read_before && (read.is_last || start > cpu->stats_at + STATS_INTERVAL))
+			note_unflagged(&drain, &read);
+	}
 	*ret = (struct drained){ builder_size(drain.bench->builder), read.is_last };
-	if (cpu->ledger.read != read_before &&
-	    (read.is_last || start - cpu->stats_at > STATS_INTERVAL))
-		note_unflagged(&drain, &read);
 	flush(&drain);
 	workbench_return(cpu, drain.bench);
 
@@ -272,11 +286,6 @@ static void reconcile(struct drain *drain, bool has_changed)
 		open_ledger(ledger, &stats);
 	} else if (!ledger->is_open) {
 		open_ledger(ledger, &stats);
-	} else if (stats.read > ledger->read) {
-		add_gap(drain, LOSS_OTHER_CONSUMER, stats.read - ledger->read,
-			stats.queued ? 0 : time_noticed(&stats));
-		ledger->read = stats.read;
-		flush(drain);
 	}
 	ledger->written = written;
 }

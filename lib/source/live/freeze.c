@@ -12,6 +12,7 @@ struct freezer {
 	struct follower follower;
 	uint64_t now, since, until;
 	struct position last; /* of the newest entry so far */
+	uint64_t taken_by_others; /* since the last drain, and yet to be told */
 	struct workbench *bench;
 	struct error *error;
 	int err;
@@ -128,6 +129,34 @@ static bool copy(struct freezer *freezer, struct ring_header header, struct slic
 	return true;
 }
 
+static void add_records(struct freezer *freezer, struct slice records)
+{
+	struct builder *builder = freezer->bench->builder;
+
+	if (records.len && freezer->taken_by_others) {
+		builder_add_gap(builder, (struct gap){ freezer->taken_by_others, LOSS_OTHER_CONSUMER },
+				slice_first_time(freezer->cpu->ring.layout.abi, records));
+		freezer->taken_by_others = 0;
+	}
+	builder_add_slice(builder, records);
+}
+
+/* A loss that no event follows yet. */
+static void add_last_gap(struct freezer *freezer, enum loss_cause cause, uint64_t lost)
+{
+	struct block *block;
+
+	if (!lost || freezer->err)
+		return;
+	block = block_of_gap(&freezer->cpu->origin, (struct gap){ lost, cause }, MAX(freezer->now, freezer->last.time));
+	if (!block) {
+		freezer->err = fail_no_memory(freezer->error);
+		return;
+	}
+	block_continue_from(block, freezer->last);
+	add_block(freezer, block);
+}
+
 /* What overran between the reader sub-buffer and the oldest of the others. */
 static uint64_t count_overrun(const struct cpu_buffer *cpu, const struct ring_stats *before)
 {
@@ -170,14 +199,12 @@ static void copy_listed(struct freezer *freezer, const struct ring_header *heade
 		lost = 0;
 		if (headers[i].time > freezer->until)
 			break;
-		builder_add_slice(builder, records);
+		add_records(freezer, records);
 		if (builder_size(builder) >= BLOCK_TARGET_SIZE)
 			flush(freezer);
 	}
 	flush(freezer);
-	if (lost)
-		builder_add_gap(builder, (struct gap){ lost, LOSS_OVERRUN },
-				MAX(freezer->now, freezer->last.time));
+	add_last_gap(freezer, LOSS_OVERRUN, lost);
 }
 
 static void copy_ring(struct freezer *freezer)
@@ -197,18 +224,14 @@ static void copy_ring(struct freezer *freezer)
 		return;
 	}
 	knows_reader = find_reader(ring, &stats, &reader_id, &taken);
+	freezer->taken_by_others = stats.read - MIN(stats.read, cpu->ledger.read);
 	count = list_subbufs(ring, reader_id, headers);
 	/* After the list: the writer may be in this one until it has moved to one of those. */
 	if (knows_reader && copy(freezer, ring_header(ring, reader_id), &records) &&
 	    slice_skip(ring->layout.abi, &records, taken))
-		builder_add_slice(freezer->bench->builder, records);
+		add_records(freezer, records);
 	copy_listed(freezer, headers, count, &stats, knows_reader);
-
-	if (stats.dropped > cpu->ledger.dropped)
-		builder_add_gap(freezer->bench->builder,
-				(struct gap){ stats.dropped - cpu->ledger.dropped, LOSS_DROPPED },
-				MAX(freezer->now, freezer->last.time));
-	flush(freezer);
+	add_last_gap(freezer, LOSS_OTHER_CONSUMER, freezer->taken_by_others);
 	workbench_return(cpu, freezer->bench);
 }
 
@@ -234,9 +257,10 @@ static int freeze_cpu(struct freezer *freezer, const struct subbuf_layout *layou
 		else
 			take_by_draining(freezer);
 	}
-	/* Every CPU ends at one moment, unless its times are not to be compared with the clock's.
-	 */
 	ring_read_stats(cpu->ring.stats_fd, &stats);
+	add_last_gap(freezer, LOSS_DROPPED, stats.dropped - MIN(stats.dropped, cpu->ledger.dropped));
+
+	/* Every CPU ends at one moment, unless its times are not to be compared with the clock's. */
 	if (freezer->last.time <= stats.now)
 		track->cut_time = freezer->now;
 	log_unfollow(&cpu->log, &freezer->follower);

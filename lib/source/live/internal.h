@@ -23,6 +23,8 @@ struct ledger {
 	uint64_t overrun;
 	uint64_t dropped;
 	uint64_t written;
+	uint64_t drops_due; /* to be told once @read has reached @drops_after */
+	uint64_t drops_after;
 	bool overrun_is_partial; /* some of the overruns before we came are yet to be flagged */
 	bool owes_gap;		 /* memory ran out, and a block was lost */
 };
@@ -154,7 +156,7 @@ int workbench_finish(struct cpu_buffer *cpu, struct workbench *bench, struct blo
 
 /* drain.c. The caller holds cpu->lock. */
 
-/* Opens the ring, if nobody has, and logs what happened to it since we last looked. */
+/* Opens the ring, if nobody has, and notices a reset since we last looked. */
 int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, bool consumes,
 	       struct error *error);
 void cpu_detach(struct cpu_buffer *cpu);

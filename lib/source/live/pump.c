@@ -218,7 +218,7 @@ int pump_add(struct pump *pump, struct cpu_buffer *cpu, const struct subbuf_layo
 	LIST_INSERT_HEAD(&pump->followed, cpu, followed_link);
 	if (!instance->followed_count++) {
 		instance->watches[0] = watch(pump, instance->dir, "trace", IN_MODIFY);
-		instance->watches[1] = watch(pump, instance->dir, "trace_clock", IN_MODIFY);
+		instance->watches[1] = watch(pump, instance->dir, "trace_clock", IN_CLOSE_WRITE);
 	}
 	return 0;
 }
