@@ -28,7 +28,9 @@ add_project_arguments(
 subdir('lib')
 if get_option('mount')
   subdir('fs')
+  subdir('packaging')
 endif
+subdir('docs')
 subdir('examples')
 if get_option('tests')
   subdir('tests')

@@ -35,7 +35,8 @@ need() {
 # The compiler is installed; the other architecture's libraries are only unpacked, in build-ARCH/root.
 need_cross() {
 	local root=$PWD/build-$1/root apt
-	need "gcc-${1/i386/i686}-linux-gnu" "libc6-dev-$1-cross" qemu-user
+	local cpu=${1/i386/i686} libraries=$root/usr/lib/$1-linux-gnu
+	need "gcc-$cpu-linux-gnu" "libc6-dev-$1-cross" qemu-user
 	[ ! -e "$root" ] || return 0
 	mkdir -p "$root.apt/lists/partial"
 	apt=(apt-get -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "Dir::State=$root.apt"
@@ -43,4 +44,25 @@ need_cross() {
 	quietly "${apt[@]}" update
 	(cd "$root.apt" && quietly "${apt[@]}" download lib{tracefs,traceevent}{1,-dev} libcmocka{0,-dev})
 	for package in "$root.apt"/*.deb; do dpkg-deb -x "$package" "$root"; done
+
+	cat >"build-$1/cross.ini" <<-END
+		[binaries]
+		c = '$cpu-linux-gnu-gcc'
+		ar = '$cpu-linux-gnu-ar'
+		strip = '$cpu-linux-gnu-strip'
+		pkgconfig = 'pkg-config'
+		exe_wrapper = ['qemu-$1', '-L', '/usr/$cpu-linux-gnu', '-E', 'LD_LIBRARY_PATH=/usr/$cpu-linux-gnu/lib:$libraries']
+		[properties]
+		needs_exe_wrapper = true
+		sys_root = '$root'
+		pkg_config_libdir = '$libraries/pkgconfig'
+		[built-in options]
+		c_args = ['-I$root/usr/include']
+		c_link_args = ['-L$libraries', '-Wl,-rpath-link,$libraries']
+		[host_machine]
+		system = 'linux'
+		cpu_family = '${1/i386/x86}'
+		cpu = '$cpu'
+		endian = '$([ "$1" = s390x ] && echo big || echo little)'
+	END
 }

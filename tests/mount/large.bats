@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 load ../lib/mount
 
-@test "a source, a file and an export past 4 GiB do not wrap" {
+@test "a source past 4 GiB does not wrap" {
 	# A hole reads as empty sub-buffers.
 	cp -r "$CAPTURE" capture
 	raw=capture/per_cpu/cpu0/trace_pipe_raw
@@ -13,6 +13,7 @@ load ../lib/mount
 	cmp "$M/history" "$M2/history"
 }
 
+# bats test_tags=plain
 @test "a stream, an export and a recording past 4 GiB do not wrap" {
 	new_instance
 	echo 40000 >"$I/per_cpu/cpu0/buffer_size_kb"

@@ -1,0 +1,123 @@
+mount.tracefs-view(8)
+
+# NAME
+
+mount.tracefs-view - mount the kernel's trace buffers, or a saved trace, as files
+
+# SYNOPSIS
+
+*mount.tracefs-view* [_SOURCE_] _DIR_ [*-sfnv*] [*-N* _NAMESPACE_] [*-o* _OPTION_,...]
+
+*mount -t tracefs-view* _SOURCE_ _DIR_ [*-o* _OPTION_,...]
+
+*umount* _DIR_
+
+# DESCRIPTION
+
+Starts a daemon that serves the tree described in *tracefs-view*(5), and returns
+once the mount answers. Otherwise it prints the cause and the cure, and leaves
+nothing behind. The mount is read-only and its type is *fuse.tracefs-view*.
+
+*umount*, SIGTERM, SIGINT and SIGHUP end the daemon, which then finishes its
+recording and undoes *enable=* and *instance=*. *umount* does not wait for that;
+the daemon's pid is in *status*. If a daemon was killed, root's next mount on
+its _DIR_ removes the dead one first.
+
+# SOURCES
+
+*none*, *tracefs*, or left out
+	The running kernel. tracefs must be mounted.
+
+A tracefs mount point
+	The running kernel, through that mount.
+
+A directory copied from tracefs
+	It has *events/* and *per_cpu/cpuN/trace_pipe_raw* as plain files, and may
+	have *kallsyms*, *btf* (a file, or a copy of /sys/kernel/btf),
+	*printk_formats*, *saved_cmdlines*, *dynamic_events* and *trace_clock*.
+
+A trace.dat file
+	Version 6 or 7, plain or zstd, of either byte order and word size, with its
+	instances and time offsets. Of a damaged or truncated file, what is whole
+	is served and the rest is a loss record. Version 7 lists its CPUs last, so
+	a file cut before that list cannot be mounted.
+
+A recording
+	What *record=* wrote: finished, killed, or still growing, in which case it
+	is read as of each open.
+
+A saved source needs neither root nor tracefs, takes nothing from the running
+kernel, and is never modified.
+
+# OPTIONS
+
+A _SIZE_ is in bytes, or has a suffix K, M, G or T in either case.
+
+*instance=*_NAME_
+	Make this instance the root of the mount. If the running kernel has none
+	such, create it, and remove it at unmount.
+
+*enable=*_SPEC_[*+*_SPEC_...]
+	Enable these events until unmount. A _SPEC_ is an event, a system, or
+	_SYSTEM_:_EVENT_, and may have globs. The option may be repeated. Without
+	*instance=*, it applies to a private instance, *tracefs-view.*_PID_, that
+	leaves out the daemon's own threads and stops tracing if the daemon is
+	killed.
+
+*keep=*_SIZE_
+	How much consumed data the mount keeps in all, with its index of 16 bytes
+	an event. The oldest goes first, whatever its CPU. The default is the
+	larger of 64 MiB and twice the rings read. It is allocated as events
+	arrive.
+
+*frozen_max=*_SIZE_
+	How much the open files that end may hold in all. Past it, open fails with
+	ENOMEM. The default is four times *keep*.
+
+*record=*_DIR_
+	Also write every event of the root instance to _DIR_, which must be new or
+	empty. Draining never waits for the disk: a slow one gives loss records,
+	and a full or failing one stops only the recording.
+
+*record_max=*_SIZE_
+	Past _SIZE_ of events, at least 4M, drop the oldest of the recording.
+
+*record_io=auto*|*pwrite*
+	With *auto*, the default, io_uring is used where the system allows it.
+
+*nommap*
+	Use *read*(2) on the rings, as on a kernel before 6.10. Others can then
+	resize and snapshot them, but files that end consume them.
+
+*allow_other*, *gid=*_GROUP_
+	Let that group read, by default the mounting user's. Records hold real
+	kernel addresses, so otherwise only the mounting user can.
+
+*foreground*
+	Do not daemonize, and copy *error_log* to stderr.
+
+The words that *mount*(8) passes on, such as *nofail* and *noexec*, are accepted
+and change nothing. So does *remount*.
+
+*-f* checks and does not mount. *-s* ignores unknown options. *-v* prints a line
+on success. *-n* is ignored. *-N* enters a mount namespace first. *--help* and
+*--version* do as they say.
+
+# EXIT STATUS
+
+*0* success, *1* usage or permission, *2* a system error, such as no tracefs or
+no /dev/fuse, *32* any other failure to mount.
+
+# EXAMPLES
+
+These are illustrations. In /etc/fstab:
+
+	none /mnt/t fuse.tracefs-view nofail 0 0
+
+To mount the running kernel on /run/trace at boot:
+
+	systemctl enable --now run-trace.mount
+
+# SEE ALSO
+
+*tracefs-view*(5), *libtracefs-view*(3), *mount*(8), *trace-cmd*(1)

@@ -1,0 +1,68 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# What is committed, cloned, built and installed into scratch roots. The clone is then removed.
+load ../lib/mount
+
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	git clone -q "file://$ROOT" source
+	(cd source && meson setup build --prefix=/usr --libdir=lib -Dtests=false && meson install -C build --destdir ../../meson)
+	(cd source && git clean -qxdf && DEB_BUILD_OPTIONS="nocheck parallel=$(nproc)" dpkg-buildpackage -us -uc -b)
+	dpkg-deb -x tracefs-view_*.deb deb
+	rm -rf source
+}
+
+# Runs a script with the helper of one scratch root where mount(8) looks.
+with_helper() {
+	# shellcheck disable=SC2016
+	unshare -m bash -euc 'mount -t overlay -o "lowerdir=$0:/usr/sbin" none /usr/sbin; eval "$1"' "$BATS_FILE_TMPDIR/$1" "$2" 3>&-
+}
+
+@test "mount -t and fstab find the installed helper" {
+	new_instance
+	markers 0 3
+	echo "none $M fuse.tracefs-view instance=$NAME,nofail,_netdev,x-systemd.automount 0 0" >fstab
+	for directory in meson/usr/sbin deb/sbin; do
+		for how in "-t tracefs-view -o instance=$NAME none" "-t fuse.tracefs-view -o instance=$NAME none" "-T fstab"; do
+			with_helper "$directory" "mount $how $M; head -n3 $M/cpu0/events; mount -o remount $M; umount $M" >out
+			assert_equal "$(account out)" "3 0"
+			markers 0 3
+		done
+	done
+}
+
+@test "a program builds against the installed library with pkg-config" {
+	root=$BATS_FILE_TMPDIR/meson
+	read -ra flags < <(PKG_CONFIG_PATH=$root/usr/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$root pkg-config --cflags --libs tracefs-view)
+	cc -Wall -Wextra -Werror "$ROOT/examples/count-events.c" "${flags[@]}"
+	LD_LIBRARY_PATH=$root/usr/lib ./a.out "$CAPTURE" history | grep ' events, 0 gaps'
+}
+
+@test "the exported symbols are those of the version script, the header and the manual" {
+	names() { grep -o 'tfv_[a-z_]*' | grep -vxE 'tfv_(source|reader|event|format|field_kind)' | sort -u; }
+	nm -D --defined-only "$BATS_FILE_TMPDIR/meson/usr/lib/libtracefs-view.so" >symbols
+	run -1 grep -v 'tfv_.*@@TRACEFS_VIEW_\| A TRACEFS_VIEW_' symbols
+	for file in lib/api/libtracefs-view.sym include/tracefs-view.h docs/libtracefs-view.3.scd; do
+		diff <(names <symbols) <(names <"$ROOT/$file")
+	done
+}
+
+@test "the manual and the completion have every option of --help" {
+	cd "$BATS_FILE_TMPDIR/meson/usr/share"
+	# shellcheck source=packaging/completion
+	source bash-completion/completions/mount.tracefs-view
+	for option in $("$HELPER" --help | sed -n 's/^  \([a-z_]*\).*/\1/p'); do
+		grep -q "$option" man/man8/mount.tracefs-view.8
+		COMP_LINE="mount.tracefs-view /mnt -o nommap,$option" COMP_POINT=999 _mount_tracefs_view || true
+		[[ ${COMPREPLY[0]} = "nommap,$option"* ]]
+	done
+	COMP_LINE="mount.tracefs-view /mnt -o enable=irq:*+sched:sched_swi" COMP_POINT=999 _mount_tracefs_view || true
+	assert_equal "${COMPREPLY[*]}" sched_switch
+}
+
+@test "the packages are clean under lintian, and the mount unit is not enabled" {
+	cd "$BATS_FILE_TMPDIR"
+	lintian --allow-root --fail-on error,warning ./*.changes
+	[ -e deb/lib/systemd/system/run-trace.mount ]
+	[ "$(find deb -name '*.wants')" = "" ]
+}
