@@ -40,8 +40,8 @@ over. Each open file has its own position.
 	are comments.
 
 *perf.data*
-	*history* in perf's pipe format, for *perf script -i -* and *perf report -i
-	-*. A loss of unknown size has the count 0.
+	*history* in perf's pipe format, for *perf script -i -* and
+	*perf report -i -*. A loss of unknown size has the count 0.
 
 *status*
 	See STATUS.

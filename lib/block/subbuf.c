@@ -12,6 +12,8 @@ int subbuf_layout_parse(const char *header_page, struct abi abi, struct subbuf_l
 
 	/* Its lines are those of an event's fields. */
 	buf_printf(&format, "ID: 0\n%s", header_page);
+	if (format.failed)
+		return fail_no_memory(error);
 	err = event_type_parse(&header, &arena, (struct abi){ .long_size = 8 }, "", format.data,
 			       format.len, error);
 	if (!err) {

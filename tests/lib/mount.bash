@@ -27,6 +27,7 @@ teardown() {
 	for pid in "${CHILDREN[@]}"; do stop "$pid"; done
 	# A daemon's exit status is where a sanitizer's report shows.
 	for pid in "${DAEMONS[@]}"; do
+		kill -CONT "$pid" 2>/dev/null || true
 		kill "$pid" 2>/dev/null || true
 		wait "$pid" || status=1
 	done

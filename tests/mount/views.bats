@@ -38,10 +38,10 @@ load_events() {
 		# shellcheck disable=SC2016
 		trace sh -c 'echo $$ >>"$0"; echo go >"$1"; "$2" 30; sleep 0.01; echo end >"$1"' \
 			"$I-kernel/set_event_pid" "$I/trace_marker" "$TOOLS/load"
-		bodies "$I-kernel/trace" | grep load >expected
-		bodies "$M/filter=$filter/history" | grep load >ours
+		bodies "$I-kernel/trace" | grep '=load ' >expected
+		bodies "$M/filter=$filter/history" | grep '=load ' >ours
 		diff expected ours
-		[ "$(wc -l <ours)" -lt "$(bodies "$M/history" | grep -c load)" ]
+		[ "$(wc -l <ours)" -lt "$(bodies "$M/history" | grep -c '=load ')" ]
 	done <<-'END'
 		prev_state == 1 || next_pid & 1
 		next_comm ~ "l?a*" && !(prev_pid & 0x1)

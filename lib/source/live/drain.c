@@ -240,7 +240,8 @@ int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct dr
 
 	while (!read.is_last && builder_size(drain.bench->builder) < BLOCK_TARGET_SIZE) {
 		err = read_ring(&drain, &read);
-		if (cpu->ledger.read != read_before && (read.is_last || start > cpu->stats_at + STATS_INTERVAL))
+		if (cpu->ledger.read != read_before &&
+		    (read.is_last || start > cpu->stats_at + STATS_INTERVAL))
 			note_unflagged(&drain, &read);
 	}
 	*ret = (struct drained){ builder_size(drain.bench->builder), read.is_last };

@@ -11,7 +11,7 @@ struct freezer {
 	struct audience audience;
 	struct follower follower;
 	uint64_t now, since, until;
-	struct position last; /* of the newest entry so far */
+	struct position last;	  /* of the newest entry so far */
 	uint64_t taken_by_others; /* since the last drain, and yet to be told */
 	struct workbench *bench;
 	struct error *error;
@@ -134,7 +134,8 @@ static void add_records(struct freezer *freezer, struct slice records)
 	struct builder *builder = freezer->bench->builder;
 
 	if (records.len && freezer->taken_by_others) {
-		builder_add_gap(builder, (struct gap){ freezer->taken_by_others, LOSS_OTHER_CONSUMER },
+		builder_add_gap(builder,
+				(struct gap){ freezer->taken_by_others, LOSS_OTHER_CONSUMER },
 				slice_first_time(freezer->cpu->ring.layout.abi, records));
 		freezer->taken_by_others = 0;
 	}
@@ -148,7 +149,8 @@ static void add_last_gap(struct freezer *freezer, enum loss_cause cause, uint64_
 
 	if (!lost || freezer->err)
 		return;
-	block = block_of_gap(&freezer->cpu->origin, (struct gap){ lost, cause }, MAX(freezer->now, freezer->last.time));
+	block = block_of_gap(&freezer->cpu->origin, (struct gap){ lost, cause },
+			     MAX(freezer->now, freezer->last.time));
 	if (!block) {
 		freezer->err = fail_no_memory(freezer->error);
 		return;
@@ -258,9 +260,11 @@ static int freeze_cpu(struct freezer *freezer, const struct subbuf_layout *layou
 			take_by_draining(freezer);
 	}
 	ring_read_stats(cpu->ring.stats_fd, &stats);
-	add_last_gap(freezer, LOSS_DROPPED, stats.dropped - MIN(stats.dropped, cpu->ledger.dropped));
+	add_last_gap(freezer, LOSS_DROPPED,
+		     stats.dropped - MIN(stats.dropped, cpu->ledger.dropped));
 
-	/* Every CPU ends at one moment, unless its times are not to be compared with the clock's. */
+	/* Every CPU ends at one moment, unless its times are not to be compared with the clock's.
+	 */
 	if (freezer->last.time <= stats.now)
 		track->cut_time = freezer->now;
 	log_unfollow(&cpu->log, &freezer->follower);

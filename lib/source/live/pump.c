@@ -47,7 +47,7 @@ static void read_changes(struct live *live)
 	for (ssize_t at = 0; at < len;) {
 		const struct inotify_event *event = (const void *)(events + at);
 
-		if (event->mask & IN_MODIFY)
+		if (event->mask & (IN_MODIFY | IN_CLOSE_WRITE))
 			note_write(&live->pump, event->wd);
 		else if (event->mask & (IN_DELETE | IN_Q_OVERFLOW))
 			live_forget_removed_instances(live);

@@ -46,7 +46,9 @@ static int add_losses(struct cpu_buffer *cpu, const struct subbuf_layout *layout
 				(struct gap){ stats.dropped - cpu->ledger.dropped, LOSS_DROPPED },
 				stats.now);
 	if (stats.read > cpu->ledger.read)
-		loss_totals_add(totals, (struct gap){ stats.read - cpu->ledger.read, LOSS_OTHER_CONSUMER }, stats.now);
+		loss_totals_add(totals,
+				(struct gap){ stats.read - cpu->ledger.read, LOSS_OTHER_CONSUMER },
+				stats.now);
 	cpu_detach(cpu);
 	return 0;
 }
