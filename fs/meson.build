@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-fuse = dependency('fuse3', version: '>= 3.10', include_type: 'system')
+fuse = dependency('fuse3', version: '>= 3.11', include_type: 'system')
 
 daemon = executable(
   'mount.tracefs-view',

@@ -165,7 +165,8 @@ static void close_once(struct open_file *file)
 
 static void answer_open(struct open_file *file, fuse_req_t req, int err)
 {
-	struct fuse_file_info info = { .fh = (uintptr_t)file, .direct_io = true };
+	/* With no flush, a close never waits for us. */
+	struct fuse_file_info info = { .fh = (uintptr_t)file, .direct_io = true, .noflush = true };
 
 	/* Before the answer: after it, the kernel may forget the node. */
 	if (err) {

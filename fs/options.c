@@ -133,7 +133,7 @@ static int parse_list(struct options *options, char *list, bool is_sloppy, struc
 
 static int check(const struct options *options, struct error *error)
 {
-	if (options->events.failed)
+	if (options->events.failed || options->strings.failed)
 		return fail_no_memory(error);
 	if (options->has_gid && !options->allows_group)
 		return fail(error, -EINVAL, "gid= does nothing alone: add allow_other");
@@ -161,7 +161,7 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 		if (letter == 1 && name_count < ARRAY_SIZE(names))
 			names[name_count++] = optarg;
 		if (letter == 'o')
-			lists[list_count++] = optarg;
+			lists[list_count++] = arena_copy(&ret->strings, optarg, strlen(optarg));
 		if (letter == 'N')
 			ret->namespace = optarg;
 		is_sloppy |= letter == 's';
@@ -188,4 +188,5 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 void options_deinit(struct options *options)
 {
 	buf_deinit(&options->events);
+	arena_deinit(&options->strings);
 }

@@ -2,6 +2,7 @@
 /* The command line, as mount(8) calls a helper. */
 #pragma once
 
+#include "base/arena.h"
 #include "record/recorder.h"
 #include "source/live/live.h"
 
@@ -22,10 +23,11 @@ struct options {
 	bool allows_group;
 	bool has_gid;
 	gid_t gid;
+
+	struct arena strings; /* cutting up argv would show in ps */
 };
 
 extern const char options_help[];
 
-/* Cuts up @argv, which the options point into. */
 int options_parse(int argc, char **argv, struct options *ret, struct error *error);
 void options_deinit(struct options *options);
