@@ -79,7 +79,9 @@ static inline int take_fd(int *fd)
 		(p) = NULL;                 \
 		taken_;                     \
 	})
-/* Holds @mutex to the end of the scope. */
+
+/* Holds @mutex to the end of the scope. NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
 #define guard(mutex)                                                               \
 	pthread_mutex_t *guard_ __attribute__((cleanup(unlock_guarded), unused)) = \
 		lock_guarded(mutex)
+/* NOLINTEND(bugprone-macro-parentheses) */

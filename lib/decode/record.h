@@ -29,6 +29,7 @@ static inline bool record_integer(const struct record *record, const struct fiel
 {
 	if (unlikely(field->offset + field->size > record->size))
 		return false;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what has a field has a type */
 	*ret = c_narrow(load_uint(record->type->abi, record->data + field->offset, field->size),
 			field->element_size, field->is_signed);
 	return true;

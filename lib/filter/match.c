@@ -143,8 +143,10 @@ static bool compare_cpumask(const struct filter_node *node, const struct record 
 	if (!record_bytes(record, field, &mask))
 		return false;
 	for (size_t cpu = 0; cpu < mask.len / field->element_size * bits; cpu++) {
-		bool is_set =
-			array_element(record->type->abi, field, mask, cpu / bits) >> cpu % bits & 1;
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what has a field has a type
+		 */
+		uint64_t word = array_element(record->type->abi, field, mask, cpu / bits);
+		bool is_set = word >> cpu % bits & 1;
 
 		total += is_set;
 		common += is_set && cpu_set_has(node->cpus, cpu);

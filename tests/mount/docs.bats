@@ -4,6 +4,7 @@
 load ../lib/mount
 
 # The commands under a heading of recipes.md, for our mount and instance.
+# shellcheck disable=SC2016
 recipe() {
 	sed -n "/^## $1/,/^## /p" "$ROOT/docs/recipes.md" | sed -n '/^```sh/,/^```$/{/^```/!p}' |
 		sed "s|/mnt/t|$M|g; s|/sys/kernel/tracing|$I|g" >recipe
@@ -48,9 +49,9 @@ start() {
 	markers 5 5
 	echo "frame missed" >"$I/trace_marker"
 	wait "$waiter"
-	trace-cmd report -i missed.dat >report
-	has_marker 9 report
-	tail -n1 report | grep 'frame missed'
+	trace-cmd report -i missed.dat >reported
+	has_marker 9 reported
+	tail -n1 reported | grep 'frame missed'
 }
 
 @test "recipe: two watchers at once" {

@@ -20,10 +20,10 @@ make_trace() {
 
 @test "trace-cmd reads trace.dat in place, with its gap and names" {
 	make_trace
-	trace-cmd report -i "$M/last=60s/trace.dat" >report
-	assert_equal "$(grep -c '\[00.\] ' report)" "$events"
-	grep -q "$(sed -n '1s/.*LOST \([0-9]*\).*/\1/p' expected) EVENTS DROPPED" report
-	grep -q 'two words-' report
+	trace-cmd report -i "$M/last=60s/trace.dat" >reported
+	assert_equal "$(grep -c '\[00.\] ' reported)" "$events"
+	grep -q "$(sed -n '1s/.*LOST \([0-9]*\).*/\1/p' expected) EVENTS DROPPED" reported
+	grep -q 'two words-' reported
 	[ "$(wc -c <"$M/event=print/last=1/trace.dat")" -le 16384 ]
 }
 
@@ -52,12 +52,12 @@ make_trace() {
 @test "perf script and perf report show every event" {
 	make_trace
 	# shellcheck disable=SC2002
-	cat "$M/perf.data" | perf script -i - --show-lost-events >script
-	assert_equal "$(grep -cE ' (ftrace|sched|kmem|syscalls):' script)" "$events"
-	grep -q 'two words ' script
-	grep -q PERF_RECORD_LOST script
-	perf report -i - --stdio <"$M/perf.data" >report
-	assert_equal "$(awk '/Event count/ { sum += $NF } END { print sum }' report)" "$events"
+	cat "$M/perf.data" | perf script -i - --show-lost-events >scripted
+	assert_equal "$(grep -cE ' (ftrace|sched|kmem|syscalls):' scripted)" "$events"
+	grep -q 'two words ' scripted
+	grep -q PERF_RECORD_LOST scripted
+	perf report -i - --stdio <"$M/perf.data" >reported
+	assert_equal "$(awk '/Event count/ { sum += $NF } END { print sum }' reported)" "$events"
 }
 
 @test "trace.systrace fits Perfetto's importer" {

@@ -169,7 +169,7 @@ check_reset() {
 		exec 4<"$M/since=now/cpu0/events"
 		kill -STOP "$DAEMON"
 		markers 0 30000
-		[ "$cause" = dropped ] || dd if="$I/trace_pipe" of=/dev/null bs=4k count=2
+		[ "$cause" = dropped ] || dd if="$I/trace_pipe" of=/dev/null bs=4k count=20
 		kill -CONT "$DAEMON"
 		grep -q "$cause" "$M/last=60s/history.jsonl"
 		cat "$M/until=now/events" >/dev/null

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: LGPL-2.1-or-later
+# shellcheck disable=SC2034,SC2153 # it cannot see the variables of what is loaded
 load ../lib/mount
 
 @test "the helper returns once the mount answers, read-only and of its own type" {

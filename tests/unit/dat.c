@@ -117,7 +117,7 @@ static size_t count_of(const char *text, const char *part)
 {
 	size_t count = 0;
 
-	while ((text = strstr(text, part)))
+	while (text && (text = strstr(text, part)))
 		text++, count++;
 	return count;
 }

@@ -15,7 +15,7 @@
 	do {                                                      \
 		const char *text_ = (text);                       \
                                                                   \
-		if (!strstr(text_, part))                         \
+		if (!text_ || !strstr(text_, part))               \
 			fail_msg("'%s' lacks '%s'", text_, part); \
 	} while (0)
 
