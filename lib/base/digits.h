@@ -43,6 +43,7 @@ static inline char *put_six_digits(char *to, uint32_t value)
 
 char *put_large_decimal(char *to, uint64_t value);
 
+/* NOLINTNEXTLINE(misc-no-recursion): at most three deep */
 static inline char *put_decimal(char *to, uint64_t value)
 {
 	uint32_t small = value;

@@ -403,12 +403,30 @@ static const struct expr *parse_postfix(struct parser *parser)
 	}
 }
 
+/* Takes "(struct { int: ...; })": an empty struct, which ARRAY_SIZE() adds to check its argument.
+ */
+static bool accept_static_check(struct parser *parser)
+{
+	static const char *const start[] = { "(", "struct", "{", "int", ":" };
+	struct token token = parser->token;
+
+	for (size_t i = 0; i < ARRAY_SIZE(start); i++, token = peek(parser, &token))
+		if (!token_is(&token, start[i]))
+			return false;
+	advance(parser);
+	skip_group(parser);
+	return true;
+}
+
 static const struct expr *parse_sizeof(struct parser *parser)
 {
+	struct c_type size_type = c_unsigned(parser->pool->abi.long_size);
 	const struct expr *arg;
 	struct c_type type;
 	uint32_t size;
 
+	if (accept_static_check(parser))
+		return expr_constant(parser->pool, 0, size_type);
 	if (accept_type(parser, true, &type)) {
 		size = type.size;
 	} else {
@@ -418,8 +436,7 @@ static const struct expr *parse_sizeof(struct parser *parser)
 		       arg->kind == EXPR_LITERAL ? arg->literal.len + 1 :
 						   arg->type.size;
 	}
-	return size ? expr_constant(parser->pool, size, c_unsigned(parser->pool->abi.long_size)) :
-		      &expr_unknown;
+	return size ? expr_constant(parser->pool, size, size_type) : &expr_unknown;
 }
 
 static const struct expr *parse_cast(struct parser *parser, struct c_type type)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: LGPL-2.1-or-later
 # These change the whole machine's tracing, so they run only in a guest.
+# bats file_tags=guest
 # shellcheck disable=SC2034,SC2153 # it cannot see the variables of what is loaded
 load ../lib/mount
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: LGPL-2.1-or-later
 # For a guest whose kernel can change the size of its sub-buffers.
+# bats file_tags=guest
 load ../lib/mount
 
 setup_file() {

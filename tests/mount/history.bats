@@ -18,6 +18,7 @@ check_against_kernel() {
 	check_against_kernel
 }
 
+# bats test_tags=guest
 @test "history of a wrapped ring is the kernel's trace, and consumes nothing" {
 	new_instance
 	echo 64 >"$I/buffer_size_kb"
@@ -26,6 +27,7 @@ check_against_kernel() {
 	assert_total "$M/history" 20000
 }
 
+# bats test_tags=guest
 @test "what was kept joins what is in the ring, with the same positions" {
 	new_instance
 	mount_instance
@@ -37,6 +39,12 @@ check_against_kernel() {
 	head -n 1000 "$M/history.jsonl" | cmp - before
 }
 
+# The writer laps it during some opens, but not all.
+mount_small_ring() {
+	echo $((32 * ${TFV_SLOWNESS:-1})) >"$I/buffer_size_kb"
+	mount_instance keep=128K,frozen_max=64M
+}
+
 check_under_writer() {
 	spawn taskset -c 0 "$TOOLS/markers" "$I/trace_marker" 0 0
 	"$CHECKS/check-history" "$M/history" "${TFV_HISTORY_OPENS:-$(scaled 400)}"
@@ -44,15 +52,13 @@ check_under_writer() {
 
 @test "history under a writer at full rate has no torn event, duplicate or unreported gap" {
 	new_instance
-	echo 32 >"$I/buffer_size_kb"
-	mount_instance keep=128K,frozen_max=64M
+	mount_small_ring
 	check_under_writer
 }
 
 @test "the same holds beside a follower" {
 	new_instance
-	echo 32 >"$I/buffer_size_kb"
-	mount_instance keep=128K,frozen_max=64M
+	mount_small_ring
 	follow "$M/events" /dev/null
 	check_under_writer
 }

@@ -121,3 +121,19 @@ capped() {
 	"$ROOT/scripts/soak" --seconds 6 --seed 1
 	"$ROOT/scripts/soak" --seconds 6 --seed 2 --options nommap
 }
+
+@test "tracing its own work and its reader's does not make the daemon spin" {
+	new_instance
+	mount_instance
+	follow "$M/events" /dev/null
+	reader=$!
+	(cd "/proc/$DAEMON/task" && echo "$reader" *) >"$I/set_event_pid"
+	echo raw_syscalls:sys_enter sched:sched_waking >"$I/set_event"
+	reads() { sed -n 's/^syscr: //p' "/proc/$reader/io"; }
+	markers 0 1
+	before=$(reads) start=${EPOCHREALTIME/./}
+	sleep 1
+	count=$(($(reads) - before)) ticks=$(((${EPOCHREALTIME/./} - start) / 10000))
+	echo "$count reads in $ticks ticks"
+	((count > 0 && count < 10 * ticks))
+}

@@ -31,6 +31,7 @@ check_overrun() {
 	[ "$(status_of complete_since)" != 0.000000000 ]
 }
 
+# bats test_tags=guest
 @test "overrun: delivered + lost = written" {
 	each_access check_overrun
 }
@@ -45,6 +46,7 @@ check_dropped() {
 	status_is lost_dropped "$(stat_of 'dropped events')"
 }
 
+# bats test_tags=guest
 @test "overwrite off: delivered + lost = written" {
 	each_access check_dropped
 }
@@ -63,6 +65,7 @@ check_other_consumer() {
 	grep -q '"cause":"other_consumer"' "$M/history.jsonl"
 }
 
+# bats test_tags=guest
 @test "another consumer: delivered + lost = written" {
 	each_access check_other_consumer
 }
@@ -125,6 +128,7 @@ check_reset() {
 	exec 4<&-
 }
 
+# bats test_tags=guest
 @test "echo > trace: streams are told, new opens start after it, frozen files keep all" {
 	each_access check_reset
 }

@@ -15,6 +15,7 @@ check_four_readers() {
 	for reader in 2 3 4; do cmp out1 "out$reader"; done
 }
 
+# bats test_tags=guest
 @test "four readers each get every marker, in order" {
 	check_four_readers
 }
@@ -34,6 +35,7 @@ check_four_readers() {
 	assert_equal "$(account "$M/until=now/cpu0/events")" "100000 0"
 }
 
+# bats test_tags=guest
 @test "a lone marker arrives, whatever buffer_percent is" {
 	new_instance
 	mount_instance
@@ -45,6 +47,7 @@ check_four_readers() {
 	done
 }
 
+# bats test_tags=guest
 @test "markers that trickle across sub-buffers come once each, and cost little to keep" {
 	new_instance
 	mount_instance
@@ -55,6 +58,7 @@ check_four_readers() {
 	[ "$(status_of kept)" -lt $((400 * 512)) ]
 }
 
+# bats test_tags=guest
 @test "a new mount takes up a half-consumed sub-buffer, with the kernel's times" {
 	new_instance
 	for options in "" nommap; do
@@ -82,6 +86,7 @@ check_four_readers() {
 	assert_equal "$(account "$M/until=now/events")" "1800 0"
 }
 
+# bats test_tags=guest
 @test "the ring is held only while someone reads" {
 	new_instance
 	mount_instance

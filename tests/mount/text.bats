@@ -18,6 +18,7 @@ compare_all_cpus() {
 	[ ! -s "$(cp "$M/error_log" log && echo log)" ]
 }
 
+# bats test_tags=guest
 @test "with all events on, no type is wrong, and every JSON line is strict and right" {
 	new_instance
 	echo 40000 >"$I/per_cpu/cpu0/buffer_size_kb"

@@ -67,6 +67,7 @@ static const char *const helpers[][2] = {
 	{ "\"%s %s\", __print_hex(REC->bytes, 3), __print_hex_str(REC->bytes, 3)", "00 01 02 000102" },
 	{ "\"%s\", __print_array(REC->pair, 2, sizeof(struct unknown))", "?" },
 	{ "\"%s\", __print_array(REC->pair, 2, 2)", "{0x1,0x258}" },
+	{ "\"%d\", sizeof(REC->pair) / sizeof((REC->pair)[0]) + sizeof(struct { int:-!!(same(typeof(REC->pair))); })", "2" },
 	{ "\"%u %s\", __get_dynamic_array_len(name), REC->zero ? \"no\" : __get_str(name)", "6 hello" },
 	{ "\"page=%p n=%d\", (struct page *)vmemmap_base + REC->big, 1", "page=? n=1" },
 	{ "\"%u %s\", jiffies_to_msecs(REC->big), ({ for (;;) { } p; })", "? ?" },

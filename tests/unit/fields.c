@@ -66,10 +66,12 @@ static bool add_expected(struct tep_event *event, struct tep_format_field *field
 static size_t check_event(struct tep_handle *tep, struct item item, const char *line)
 {
 	struct record record = item_record(item);
-	struct tep_event *event = tep_find_event(tep, record.type ? record.type->id : 0);
 	auto_buf struct buf expected = { 0 };
+	struct tep_event *event;
 	size_t count = 0;
 
+	require(record.type);
+	event = tep_find_event(tep, record.type->id);
 	/* Without the print format, which it may not survive. */
 	if (!event)
 		tep_parse_format(tep, &event, record.type->format,
