@@ -22,6 +22,8 @@ static inline char *put_padded(char *to, const char *from, size_t len)
 	do {
 		memcpy(to + done, from + done, 16);
 		done += 16;
+		/* Or the compiler makes it a string instruction, which is slow to start. */
+		__asm__("" : "+r"(done));
 	} while (done < len);
 	return to + len;
 }
@@ -62,6 +64,15 @@ static inline char *put_decimal(char *to, uint64_t value)
 	return to + 1;
 }
 
+static inline unsigned int decimal_len(uint64_t value)
+{
+	unsigned int len = 1;
+
+	for (; value >= 100000; value /= 100000)
+		len += 5;
+	return len + (value >= 10) + (value >= 100) + (value >= 1000) + (value >= 10000);
+}
+
 static inline char *put_signed(char *to, int64_t value)
 {
 	*to = '-';
@@ -82,12 +93,16 @@ static inline void put_eight_hex(char *to, uint32_t value)
 		  nibbles + '0' * ones + letters * ('a' - '0' - 10));
 }
 
+static inline unsigned int hex_len(uint64_t value, unsigned int min_digits)
+{
+	return MAX((67U - __builtin_clzll(value | 1)) / 4, min_digits);
+}
+
 /* @min_digits is at most 16. */
 static inline char *put_hex(char *to, uint64_t value, unsigned int min_digits)
 {
-	unsigned int digits = (67 - __builtin_clzll(value | 1)) / 4;
+	unsigned int digits = hex_len(value, min_digits);
 
-	digits = MAX(digits, min_digits);
 	value <<= 64 - 4 * digits;
 	put_eight_hex(to, value >> 32);
 	if (digits > 8)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/builder.h"
 
+#include <sys/mman.h>
+
 #define MAX_DATA_SIZE (16 * MIB - 1)
 #define MAX_TASKS UINT16_MAX
 #define ID_CACHE_SIZE 256
@@ -117,12 +119,16 @@ int builder_add_slice(struct builder *builder, struct slice slice)
 		return SLICE_DAMAGED;
 
 	while (kept.offset + slice.len <= MAX_DATA_SIZE &&
-	       (result = slice_next(abi, &rest, &payload)) == WALK_EVENT)
-		entries[kept.entry_count++] = (struct block_entry){
+	       (result = slice_next(abi, &rest, &payload)) == WALK_EVENT) {
+		struct block_entry entry = {
 			.time = rest.time,
 			.offset = kept.offset + (payload.data - slice.data),
 			.size = payload.len,
 		};
+
+		/* Assigning it would write the bit-fields one by one, and stall on each. */
+		memcpy(&entries[kept.entry_count++], &entry, sizeof(entry));
+	}
 	if (kept.entry_count) {
 		kept.len = slice.len - rest.len;
 		builder->entries.len += kept.entry_count * sizeof(*entries);
@@ -270,6 +276,17 @@ static void name_tasks(struct builder *builder, const struct block *block, struc
 	}
 }
 
+/* Kept blocks are fresh memory, and one call costs far less than a fault for each page. */
+static void *allocate(size_t size)
+{
+	char *memory = malloc(size);
+	size_t skip = -(uintptr_t)memory & (getpagesize() - 1);
+
+	if (memory && size >= BLOCK_TARGET_SIZE && size > skip)
+		madvise(memory + skip, size - skip, MADV_POPULATE_WRITE);
+	return memory;
+}
+
 static const void *place(char **end, const struct buf *part)
 {
 	const void *start = *end;
@@ -299,7 +316,7 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 	task_count = builder->links.len / sizeof(struct task_link);
 	size = sizeof(*block) + builder->entries.len + builder->gaps.len + builder->slices.len +
 	       builder->data.len + task_count * sizeof(*tasks) + RECORD_SLACK;
-	block = builder->links.failed ? NULL : malloc(size);
+	block = builder->links.failed ? NULL : allocate(size);
 	if (!block)
 		return -ENOMEM;
 	*block = (struct block){

@@ -6,6 +6,7 @@
 #include "decode/program.h"
 
 #define MEMO_BITS 10
+#define NOT_QUICK SIZE_MAX
 
 /* What a step last printed for some value: flags and symbols repeat, and are slow to work out. */
 struct memo {
@@ -110,40 +111,52 @@ static bool run_slowly(struct printer *printer, const struct step *step, size_t 
 	return false;
 }
 
-/* A short string with nothing to escape, as most are. Returns NULL for any other. */
-static char *put_plain_string(char *to, const struct record *record, const struct field *field)
+/* The length of a short string with nothing to escape, as most are; NOT_QUICK for any other. */
+static size_t find_plain_string(const struct record *record, const struct field *field,
+				const uint8_t **ret)
 {
 	struct bytes text;
 
 	if (!record_bytes(record, field, &text))
-		return NULL;
-	for (size_t i = 0; i < MIN(text.len, STEP_ROOM); i++) {
-		uint8_t byte = text.data[i];
+		return NOT_QUICK;
+	*ret = text.data;
+	for (size_t i = 0; i < MIN(text.len, STEP_ROOM); i++)
+		if (text.data[i] < ' ' || text.data[i] > '~')
+			return text.data[i] ? NOT_QUICK : i;
+	return text.len <= STEP_ROOM ? text.len : NOT_QUICK;
+}
 
-		if (byte < ' ' || byte > '~')
-			return byte ? NULL : to + i;
-		to[i] = (char)byte;
-	}
-	return text.len <= STEP_ROOM ? to + text.len : NULL;
+static inline uint64_t load_argument(const struct step *step, const struct record *record)
+{
+	uint64_t word =
+		load_u64((struct abi){ .big_endian = false }, record->data + step->load_offset);
+
+	return narrow(narrow(word, step->as_field), step->as_argument);
+}
+
+static inline const struct memo *recall(struct printer *printer, const struct step *step,
+					uint64_t value)
+{
+	const struct memo *memo = memo_for(printer, step, value);
+
+	return memo->step == step && memo->value == value ? memo : NULL;
 }
 
 static inline char *run_quickly(struct printer *printer, const struct step *step,
 				const struct record *record, char *to)
 {
 	const struct memo *memo;
+	const uint8_t *text;
 	uint64_t value;
+	size_t len;
 
-	if (likely(step->load_end <= record->size)) {
-		value = narrow(load_u64((struct abi){ .big_endian = false },
-					record->data + step->load_offset),
-			       step->as_field);
-	} else if (step->kind == STEP_STRING) {
-		return put_plain_string(to, record, &step->arg->field);
-	} else {
-		return NULL;
+	if (unlikely(step->load_end > record->size)) {
+		len = step->kind == STEP_STRING ?
+			      find_plain_string(record, &step->arg->field, &text) :
+			      NOT_QUICK;
+		return len == NOT_QUICK ? NULL : put_padded(to, (const char *)text, len);
 	}
-	value = narrow(value, step->as_argument);
-
+	value = load_argument(step, record);
 	switch (step->kind) {
 	case STEP_SIGNED:
 		return put_signed(to, (int64_t)value);
@@ -152,12 +165,38 @@ static inline char *run_quickly(struct printer *printer, const struct step *step
 	case STEP_HEX:
 		return put_hex(to, value, step->conversion.width);
 	case STEP_REMEMBERED:
-		memo = memo_for(printer, step, value);
-		return memo->step == step && memo->value == value ?
-			       put_padded(to, memo->text, memo->len) :
-			       NULL;
+		memo = recall(printer, step, value);
+		return memo ? put_padded(to, memo->text, memo->len) : NULL;
 	default:
 		return NULL;
+	}
+}
+
+/* How much run_quickly() would write. */
+static inline size_t measure_quickly(struct printer *printer, const struct step *step,
+				     const struct record *record)
+{
+	const struct memo *memo;
+	const uint8_t *text;
+	uint64_t value;
+
+	if (unlikely(step->load_end > record->size))
+		return step->kind == STEP_STRING ?
+			       find_plain_string(record, &step->arg->field, &text) :
+			       NOT_QUICK;
+	value = load_argument(step, record);
+	switch (step->kind) {
+	case STEP_SIGNED:
+		return (int64_t)value < 0 ? 1 + decimal_len(-value) : decimal_len(value);
+	case STEP_UNSIGNED:
+		return decimal_len(value);
+	case STEP_HEX:
+		return hex_len(value, step->conversion.width);
+	case STEP_REMEMBERED:
+		memo = recall(printer, step, value);
+		return memo ? memo->len : NOT_QUICK;
+	default:
+		return NOT_QUICK;
 	}
 }
 
@@ -218,4 +257,23 @@ void printer_print(struct printer *printer, const struct record *record, enum pr
 	    atomic_exchange(&program->logged_fault, eval->fault) != eval->fault)
 		error_log_add(printer->catalog->log, "event %s:%s: %s", type->system, type->name,
 			      eval->fault);
+}
+
+size_t printer_measure(struct printer *printer, const struct record *record)
+{
+	const struct program *program =
+		record->type ? catalog_program(printer->catalog, record->type) : NULL;
+	size_t total = 0, len;
+
+	if (unlikely(!program))
+		return 0;
+	for (const struct step *step = program->steps;; step++) {
+		total += step->text_len;
+		if (step->kind == STEP_END)
+			return total;
+		len = measure_quickly(printer, step, record);
+		if (unlikely(len == NOT_QUICK))
+			return 0;
+		total += len;
+	}
 }

@@ -24,3 +24,6 @@ enum print_name {
  */
 void printer_print(struct printer *printer, const struct record *record, enum print_name name,
 		   struct buf *out);
+
+/* How much it would append with PRINT_USUAL_NAME, or 0 if only printing can tell. */
+size_t printer_measure(struct printer *printer, const struct record *record);

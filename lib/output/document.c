@@ -246,29 +246,33 @@ int document_fetch(struct document *document, size_t size, struct piece *piece)
 				       fetch_to_measure(document, piece);
 }
 
-static void render_events(struct document *document, const struct part *part, struct piece *piece,
-			  struct printer *printer)
+/* Returns how many bytes were only counted. */
+static uint64_t render_events(struct document *document, const struct part *part,
+			      struct piece *piece, struct printer *printer)
 {
 	bool is_stream = document_stream(document);
+	uint64_t unwritten = 0;
 	struct render_job job = { &piece->batch,
 				  &reader_tracks(part->reader)->layout,
 				  printer,
 				  document->state,
 				  !is_stream && !document->is_measured,
+				  &unwritten,
 				  is_stream ? &piece->positions : NULL };
 
 	printer_use(printer, piece->batch.book, NULL);
 	part->render(&job, &piece->text);
 	batch_clear(&piece->batch);
+	return unwritten;
 }
 
 int document_render(struct document *document, struct piece *piece, struct printer *printer)
 {
 	struct part *part = part_at(document, piece->part);
-	uint64_t start = piece->number * BYTES_PIECE_SIZE;
+	uint64_t start = piece->number * BYTES_PIECE_SIZE, unwritten = 0;
 
 	if (part->reader)
-		render_events(document, part, piece, printer);
+		unwritten = render_events(document, part, piece, printer);
 	else
 		buf_add(&piece->text, part->bytes.data + start,
 			MIN(BYTES_PIECE_SIZE, part->size - start));
@@ -279,7 +283,7 @@ int document_render(struct document *document, struct piece *piece, struct print
 
 	guard(&document->ends_lock);
 	if (!document->is_measured) {
-		ends_of(part)[piece->number] = piece->text.len;
+		ends_of(part)[piece->number] = piece->text.len + unwritten;
 		return 0;
 	}
 	/* It can only differ if a saved file has been changed under us. */

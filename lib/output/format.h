@@ -14,6 +14,7 @@ struct render_job {
 	struct printer *printer; /* this thread's, already using the batch's book */
 	void *state;		 /* the format's own, shared between threads */
 	bool is_measuring;	 /* the first pass over a file that ends */
+	uint64_t *unwritten;	 /* in that pass, bytes may be counted here instead of written */
 	struct buf *positions;	 /* render_raw() adds that of each sub-buffer's last item */
 };
 

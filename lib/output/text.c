@@ -20,7 +20,7 @@ enum {
 };
 
 /* Bytes 2 and 3 of every record. */
-static char *put_flags(char *to, uint8_t flags, uint8_t preempt)
+static inline char *put_flags(char *to, uint8_t flags, uint8_t preempt)
 {
 	static const char levels[] = ".123456789abcdef";
 
@@ -71,11 +71,16 @@ static void add_task(struct item item, struct buf *out)
 	out->len = to - out->data;
 }
 
-static char *put_seconds(struct prefix_cache *cache, char *to, uint64_t time)
+static bool knows_second(const struct prefix_cache *cache, uint64_t time)
+{
+	return time + USEC / 2 - cache->second_start < SEC && cache->second_len;
+}
+
+static inline char *put_seconds(struct prefix_cache *cache, char *to, uint64_t time)
 {
 	uint64_t rounded = time + USEC / 2;
 
-	if (unlikely(rounded - cache->second_start >= SEC || !cache->second_len)) {
+	if (unlikely(!knows_second(cache, time))) {
 		char *end = put_right_aligned(cache->second, rounded / SEC, 5, ' ');
 
 		cache->second_start = rounded / SEC * SEC;
@@ -85,12 +90,17 @@ static char *put_seconds(struct prefix_cache *cache, char *to, uint64_t time)
 	return put_six_digits(to, (uint32_t)(rounded - cache->second_start) / (uint32_t)USEC);
 }
 
-static inline void add_prefix(struct prefix_cache *cache, struct item item, struct buf *out)
+static struct task_prefix *task_slot(struct prefix_cache *cache, const struct task *task)
+{
+	return &cache->tasks[(uintptr_t)task * HASH_MULTIPLIER >> 32 & (TASK_CACHE_SIZE - 1)];
+}
+
+static inline __attribute__((always_inline)) void add_prefix(struct prefix_cache *cache,
+							     struct item item, struct buf *out)
 {
 	const uint8_t *payload = item.block->data + item.entry->offset;
 	const struct task *task = item_task(item);
-	__typeof__(*cache->tasks) *known =
-		&cache->tasks[(uintptr_t)task * HASH_MULTIPLIER >> 32 & (TASK_CACHE_SIZE - 1)];
+	struct task_prefix *known = task_slot(cache, task);
 	uint8_t flags = payload[2];
 	size_t start = out->len;
 	char *to;
@@ -133,6 +143,20 @@ void text_add_gap(struct item item, struct buf *out)
 	buf_add_str(out, "EVENTS]\n");
 }
 
+/* The length of a line, or 0 if only writing it can tell. */
+static size_t measure_line(struct prefix_cache *cache, struct printer *printer, struct item item,
+			   const struct record *record)
+{
+	const struct task_prefix *known = task_slot(cache, item_task(item));
+	size_t body;
+
+	if (known->task != item_task(item) || !item.block->origin.clock.in_nanoseconds ||
+	    !knows_second(cache, item.entry->time))
+		return 0;
+	body = printer_measure(printer, record);
+	return body ? known->len + cache->second_len + strlen("d..2. 000000: \n") + body : 0;
+}
+
 void render_text(const struct render_job *job, struct buf *out)
 {
 	struct prefix_cache cache = { .book = job->batch->book };
@@ -140,12 +164,18 @@ void render_text(const struct render_job *job, struct buf *out)
 	for (size_t i = 0; i < job->batch->count; i++) {
 		struct item item = job->batch->items[i];
 		struct record record;
+		size_t len;
 
 		if (unlikely(entry_is_gap(item.entry))) {
 			text_add_gap(item, out);
 			continue;
 		}
 		record = item_record(item);
+		if (job->is_measuring &&
+		    (len = measure_line(&cache, job->printer, item, &record))) {
+			*job->unwritten += len;
+			continue;
+		}
 		add_prefix(&cache, item, out);
 		printer_print(job->printer, &record, PRINT_USUAL_NAME, out);
 		buf_add_char(out, '\n');

@@ -6,14 +6,16 @@
 
 #define TASK_CACHE_SIZE 16
 
+struct task_prefix {
+	const struct task *task;
+	uint8_t len;
+	char text[119];
+};
+
 /* What consecutive lines have in common. Zeroed but for @book, it lasts for one batch. */
 struct prefix_cache {
 	struct address_book *book;
-	struct {
-		const struct task *task;
-		uint8_t len;
-		char text[119];
-	} tasks[TASK_CACHE_SIZE];
+	struct task_prefix tasks[TASK_CACHE_SIZE];
 	uint64_t second_start; /* in nanoseconds */
 	uint8_t second_len;
 	char second[47];

@@ -45,6 +45,17 @@ void kernel_destroy(struct kernel *kernel)
 	free(kernel);
 }
 
+/* Printing comes first, so that what it remembers can be measured. */
+static void check_measure(struct kernel *kernel, const struct record *record)
+{
+	size_t len;
+
+	buf_clear(&kernel->text);
+	printer_print(kernel->printer, record, PRINT_USUAL_NAME, &kernel->text);
+	len = printer_measure(kernel->printer, record);
+	require(!len || len == kernel->text.len);
+}
+
 const char *kernel_print(struct kernel *kernel, const struct event_type *type, const void *record,
 			 size_t size)
 {
@@ -52,6 +63,7 @@ const char *kernel_print(struct kernel *kernel, const struct event_type *type, c
 
 	require(copy);
 	memset(mempcpy(copy, record, size), 'S', RECORD_SLACK);
+	check_measure(kernel, &(struct record){ type, copy, size });
 	buf_clear(&kernel->text);
 	printer_print(kernel->printer, &(struct record){ type, copy, size }, PRINT_NO_NAME,
 		      &kernel->text);
