@@ -110,6 +110,7 @@ static bool locate(struct evaluation *eval, const struct expr *expr, struct byte
 {
 	uint64_t step;
 
+	*ret = (struct bytes){ eval->record.data, 0 };
 	*reach = 0;
 	switch (expr->kind) {
 	case EXPR_LITERAL:

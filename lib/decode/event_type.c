@@ -188,7 +188,7 @@ static void parse_line(struct event_type *type, struct arena *arena, char *line,
 	line += strspn(line, " \t");
 	if (skip_prefix(line, "name:")) {
 		at = strlen("name:") + strspn(line + strlen("name:"), " ");
-		type->name = copy_name(arena, line + at, strcspn(line + at, "\r"));
+		type->name = copy_name(arena, line + at, strcspn(line + at, " \t\r"));
 	} else if (skip_prefix(line, "field")) {
 		at = strcspn(line, ":");
 		at += strspn(line + at, ": ");

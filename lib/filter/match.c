@@ -143,8 +143,7 @@ static bool compare_cpumask(const struct filter_node *node, const struct record 
 	if (!record_bytes(record, field, &mask))
 		return false;
 	for (size_t cpu = 0; cpu < mask.len / field->element_size * bits; cpu++) {
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): what has a field has a type
-		 */
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has a type */
 		uint64_t word = array_element(record->type->abi, field, mask, cpu / bits);
 		bool is_set = word >> cpu % bits & 1;
 

@@ -126,6 +126,18 @@ static int load_format(void *context, const char *system, const char *name)
 	return err == -ENOMEM || err == -E2BIG ? err : 0;
 }
 
+/* A capture may have come through a terminal, as with adb shell. */
+static char *drop_carriage_returns(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++)
+		if (from[0] != '\r' || from[1] != '\n')
+			*to++ = *from;
+	*to = '\0';
+	return text;
+}
+
 static int load(struct capture *capture, const char *path, struct error_log *log,
 		struct error *error)
 {
@@ -156,7 +168,7 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 		catalog_use_btf(capture->source.catalog, btf);
 	file_read(capture->dir, "dynamic_events", FORMAT_MAX_SIZE, &capture->dynamic_events);
 	if (!events_dir_read_text(capture->dir, TEXT_SAVED_CMDLINES, &cmdlines))
-		err = task_table_parse(&capture->tasks, cmdlines.data);
+		err = task_table_parse(&capture->tasks, drop_carriage_returns(cmdlines.data));
 	err = err ?: events_dir_each(capture->dir, load_format, capture);
 	return err ? fail_errno(error, err, "cannot load %s", path) : 0;
 }

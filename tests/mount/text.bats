@@ -89,3 +89,15 @@ compare_all_cpus() {
 	assert_equal "$(grep -c 'sched_switch prints as name=value' "$M/error_log")" 1
 	grep -q 'Unknown type' "$M/history"
 }
+
+@test "a capture's text files may have CRLF, or no final newline" {
+	mount_at "$M2" "$CAPTURE"
+	for change in 's/\n/\r\n/g' 's/\n$//'; do
+		rm -rf capture
+		cp -r "$CAPTURE" capture
+		find capture -type f ! -path '*/per_cpu/*' -exec sed -zi "$change" {} +
+		mount_at "$M" capture
+		cmp "$M/history" "$M2/history"
+		unmount
+	done
+}
