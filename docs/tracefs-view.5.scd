@@ -24,7 +24,8 @@ over. Each open file has its own position.
 
 *raw*, in *cpuN/* only
 	Sub-buffers, as from trace_pipe_raw, with gaps flagged. It starts after the
-	last whole one that any reader of it was given, and never ends.
+	last whole one that any reader of it was given, and never ends. Under a view
+	other than *cpu=* and *until=*, it does not move that place on.
 
 *metadata*
 	What a decoder needs for *raw*, as *trace-cmd restore -i* takes it.
@@ -57,7 +58,8 @@ last reply can be read again; other offsets give ESPIPE.
 
 The other files are fixed at open, have their true size from then on (4096
 before), and can be read at any offset. They consume nothing where the ring can
-be mapped. Elsewhere they move events into what the daemon keeps.
+be mapped. Elsewhere they move events into what the daemon keeps, where
+*keep=* applies to them.
 
 On a saved source every file ends, and *raw* starts at the beginning.
 

@@ -34,7 +34,10 @@ struct daemon {
 	bool is_mounted;
 	bool is_answering;
 	bool has_interrupt;
+	bool is_stopping;
 	struct node_table nodes;
+
+	atomic_uint evictions; /* given to the workers, and not done yet */
 
 	pthread_mutex_t lock;
 	LIST_HEAD(, open_file) files;

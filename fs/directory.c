@@ -20,7 +20,7 @@ struct listing {
  */
 struct eviction {
 	struct job job;
-	struct fuse_session *session;
+	struct daemon *daemon;
 	fuse_ino_t parent;
 	char name[];
 };
@@ -51,8 +51,9 @@ static void run_eviction(struct job *job, struct printer *printer)
 	auto_free struct eviction *eviction = container_of(job, struct eviction, job);
 
 	if (printer)
-		fuse_lowlevel_notify_inval_entry(eviction->session, eviction->parent,
+		fuse_lowlevel_notify_inval_entry(eviction->daemon->session, eviction->parent,
 						 eviction->name, strlen(eviction->name));
+	eviction->daemon->evictions--;
 }
 
 static void evict_surplus(struct daemon *daemon)
@@ -63,7 +64,8 @@ static void evict_surplus(struct daemon *daemon)
 
 	if (!eviction)
 		return;
-	*eviction = (struct eviction){ { .run = run_eviction }, daemon->session, node->parent };
+	*eviction = (struct eviction){ { .run = run_eviction }, daemon, node->parent };
+	daemon->evictions++;
 	memcpy(eviction->name, node->name, strlen(node->name) + 1);
 	workers_add(&daemon->workers, &eviction->job);
 }
@@ -85,7 +87,8 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 	if (fuse_reply_entry(req, &(struct fuse_entry_param){
 					  node->id, .attr = attributes_of(daemon, node) }))
 		node_forget(&daemon->nodes, node, 1);
-	evict_surplus(daemon);
+	if (!daemon->is_stopping)
+		evict_surplus(daemon);
 }
 
 void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t count)

@@ -6,6 +6,8 @@
 
 #include "daemon.h"
 
+#define STOPPING_POLL_MS 1
+
 /* libfuse's latest complaint. Its log function takes no context. */
 static __thread char fuse_complaint[256];
 
@@ -46,8 +48,11 @@ static bool serve_one(struct daemon *daemon)
 				{ daemon->signals, POLLIN, 0 } };
 	int got;
 
-	poll(fds, ARRAY_SIZE(fds), -1);
-	if (fds[1].revents)
+	poll(fds, ARRAY_SIZE(fds) - daemon->is_stopping,
+	     daemon->is_stopping ? STOPPING_POLL_MS : -1);
+	daemon->is_stopping |= fds[1].revents;
+	/* A worker's eviction may be waiting in the kernel for a lookup, which we must answer. */
+	if (daemon->is_stopping && !daemon->evictions)
 		return false;
 	got = fuse_session_receive_buf(daemon->session, request);
 	if (got <= 0)

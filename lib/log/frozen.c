@@ -6,7 +6,9 @@
 struct frozen_track {
 	struct track track;
 	struct store *store;
-	struct buf blocks; /* of struct block *, each a reference */
+	struct buf blocks; /* of struct block *, each a reference from track.first on */
+	uint64_t events;   /* in the blocks held, before block @counted */
+	uint64_t counted;
 };
 
 static struct block *block_at(struct track *track, uint64_t number)
@@ -24,7 +26,7 @@ static int frozen_get(struct track *track, uint64_t *number, struct block **ret)
 
 static uint64_t frozen_find(struct track *track, struct position position)
 {
-	uint64_t low = 0, high = track->end;
+	uint64_t low = track->first, high = track->end;
 
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
@@ -55,14 +57,20 @@ static void refund(struct store *store, struct block *block)
 		store->frozen -= block->footprint;
 }
 
+static void drop_first(struct frozen_track *frozen)
+{
+	struct block *block = block_at(&frozen->track, frozen->track.first++);
+
+	refund(frozen->store, block);
+	block_unref(block);
+}
+
 static void frozen_destroy(struct track *track)
 {
 	struct frozen_track *frozen = container_of(track, struct frozen_track, track);
 
-	for (uint64_t i = 0; i < track->end; i++) {
-		refund(frozen->store, block_at(track, i));
-		block_unref(block_at(track, i));
-	}
+	while (track->first < track->end)
+		drop_first(frozen);
 	buf_deinit(&frozen->blocks);
 	free(frozen);
 }
@@ -84,6 +92,21 @@ struct track *frozen_track_base(struct frozen_track *frozen)
 	return frozen ? &frozen->track : NULL;
 }
 
+static int refuse(uint64_t limit, struct error *error)
+{
+	return fail(error, -ENOMEM,
+		    "open files would hold over frozen_max=%" PRIu64
+		    " bytes: close some, narrow this one with last=1s, or raise the limit",
+		    limit);
+}
+
+int frozen_track_check_room(const struct frozen_track *frozen, uint64_t size, struct error *error)
+{
+	struct store_usage usage = store_usage(frozen->store);
+
+	return usage.frozen + size > usage.frozen_max ? refuse(usage.frozen_max, error) : 0;
+}
+
 int frozen_track_add(struct frozen_track *frozen, struct block *block, struct error *error)
 {
 	uint64_t limit = store_usage(frozen->store).frozen_max;
@@ -92,10 +115,7 @@ int frozen_track_add(struct frozen_track *frozen, struct block *block, struct er
 	if (!buf_reserve(&frozen->blocks, sizeof(struct block *)))
 		err = fail_no_memory(error);
 	else if (!charge(frozen->store, block, limit))
-		err = fail(error, -ENOMEM,
-			   "open files would hold over frozen_max=%" PRIu64
-			   " bytes: close some, narrow this one with last=, or raise the limit",
-			   limit);
+		err = refuse(limit, error);
 	if (err) {
 		block_unref(block);
 		return err;
@@ -103,4 +123,22 @@ int frozen_track_add(struct frozen_track *frozen, struct block *block, struct er
 	buf_add(&frozen->blocks, &block, sizeof(struct block *));
 	frozen->track.end++;
 	return 0;
+}
+
+static uint32_t events_in(const struct block *block)
+{
+	return block->entry_count - block->gap_count;
+}
+
+void frozen_track_keep_last(struct frozen_track *frozen, uint64_t count)
+{
+	struct track *track = &frozen->track;
+
+	for (; frozen->counted < track->end; frozen->counted++)
+		frozen->events += events_in(block_at(track, frozen->counted));
+	while (track->first + 1 < track->end &&
+	       frozen->events - events_in(block_at(track, track->first)) >= count) {
+		frozen->events -= events_in(block_at(track, track->first));
+		drop_first(frozen);
+	}
 }

@@ -11,3 +11,9 @@ struct track *frozen_track_base(struct frozen_track *frozen);
 
 /* Takes the reference to @block, even on failure. */
 int frozen_track_add(struct frozen_track *frozen, struct block *block, struct error *error);
+
+/* Fails as frozen_track_add() would, for blocks of @size in all. */
+int frozen_track_check_room(const struct frozen_track *frozen, uint64_t size, struct error *error);
+
+/* Drops the oldest blocks, for as long as the rest have @count events. */
+void frozen_track_keep_last(struct frozen_track *frozen, uint64_t count);

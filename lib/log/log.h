@@ -13,7 +13,7 @@
 
 /* One reader, which may follow several logs. */
 struct audience {
-	uint64_t active_at; /* when it last asked for a block */
+	_Atomic uint64_t active_at; /* when it last asked for a block, or was waiting for one */
 };
 
 /* Events and reported losses up to some place in a log. */

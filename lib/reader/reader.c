@@ -118,12 +118,28 @@ static int span_of_view(void *context, struct trace_clock clock, uint64_t now, u
 	return err;
 }
 
+/* The N of last=N, or UINT64_MAX. */
+static uint64_t wanted_count(const struct view *view)
+{
+	uint64_t count = UINT64_MAX;
+
+	for (; view; view = view->outer)
+		if (view->key == VIEW_LAST && !view->is_duration)
+			count = MIN(count, view->amount);
+	return count;
+}
+
 static int open_tracks(struct reader *reader, const struct cpu_set *cpus, bool follows,
 		       struct error *error)
 {
-	struct track_request request = { follows, *cpus, span_of_view, reader };
-	int err = instance_open_tracks(reader->instance, &request, &reader->set, error);
+	struct track_request request = { follows, *cpus, span_of_view, reader, 0 };
+	uint64_t count = wanted_count(reader->view);
+	int err;
 
+	if (count != UINT64_MAX && !reader->sieve && !view_has(reader->view, VIEW_UNTIL) &&
+	    !view_has(reader->view, VIEW_AFTER))
+		request.last_count = MAX(count, 1);
+	err = instance_open_tracks(reader->instance, &request, &reader->set, error);
 	reader->owns_tracks = true;
 	if (!err && !reader->set.subscription)
 		reader->book = source_book(reader->instance->source);
@@ -187,17 +203,6 @@ static int set_bounds(struct reader *reader, bool is_backward, struct error *err
 	return 0;
 }
 
-/* The N of last=N, or UINT64_MAX. */
-static uint64_t wanted_count(const struct view *view)
-{
-	uint64_t count = UINT64_MAX;
-
-	for (; view; view = view->outer)
-		if (view->key == VIEW_LAST && !view->is_duration)
-			count = MIN(count, view->amount);
-	return count;
-}
-
 /* Applies last=N to @reader, by counting in @frozen, which may be the same. */
 static int keep_last(struct reader *reader, struct reader *frozen, bool is_backward,
 		     struct error *error)
@@ -241,7 +246,7 @@ static void skip_served_raw(struct reader *reader)
 	served = ops->raw_position(reader->instance, reader->set.tracks[0]->cpu);
 	if (!served.time || position_compare(served, reader->bounds.lower) < 0)
 		return;
-	served.rank += served.rank % 2;
+	served.rank++;
 	reader->bounds.lower = served;
 	reader->resumes = true;
 }
@@ -397,6 +402,10 @@ void reader_stop_waiting(struct reader *reader)
 
 void reader_served_raw(struct reader *reader, struct position position)
 {
+	/* A reader that passes events by must not take them from the next. */
+	for (const struct view *view = reader->view; view; view = view->outer)
+		if (view->key != VIEW_CPU && view->key != VIEW_UNTIL)
+			return;
 	if (reader->instance->source->ops->advance_raw)
 		reader->instance->source->ops->advance_raw(reader->instance, position);
 }

@@ -121,6 +121,7 @@ void archive_erase(struct archive *archive)
 		if (recording_text_file(text))
 			unlinkat(archive->dir, recording_text_file(text), 0);
 	unlinkat(archive->dir, RECORDING_FORMATS_FILE, 0);
+	unlinkat(archive->dir, RECORDING_END_FILE, 0);
 	unlinkat(archive->dir, RECORDING_VERSION_FILE, 0);
 }
 
@@ -204,6 +205,17 @@ int archive_add(struct archive *archive, const struct block *block)
 		return err;
 	frame_write(block, archive->format_count, disk_buffer(&archive->disk));
 	return disk_buffer(&archive->disk)->len >= WRITE_SIZE ? archive_flush(archive, false) : 0;
+}
+
+int archive_finish(struct archive *archive)
+{
+	auto_buf struct buf text = { 0 };
+	char name[SEGMENT_NAME_SIZE];
+	int err = archive_flush(archive, true);
+
+	buf_printf(&text, "%s %" PRIu64 "\n", name_segment(archive->next_segment - 1, name),
+		   archive->segment_size);
+	return err ?: append_to(archive, RECORDING_END_FILE, &text);
 }
 
 uint64_t archive_size(const struct archive *archive)

@@ -41,4 +41,7 @@ int archive_add(struct archive *archive, const struct block *block);
 /* Starts writing what has been added; with @waits, finishes. */
 int archive_flush(struct archive *archive, bool waits);
 
+/* Writes what is left, and marks the recording as complete. */
+int archive_finish(struct archive *archive);
+
 uint64_t archive_size(const struct archive *archive);

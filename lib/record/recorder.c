@@ -132,7 +132,7 @@ static void *run(void *context)
 
 	while (err > 0)
 		err = record_round(recorder);
-	err = err ?: archive_flush(&recorder->archive, true);
+	err = err ?: archive_finish(&recorder->archive);
 	disk_settle(&recorder->archive.disk, true);
 	track_set_deinit(&recorder->set);
 	if (err) {

@@ -28,6 +28,7 @@ struct track_request {
 	int (*span)(void *context, struct trace_clock clock, uint64_t now, uint64_t *since,
 		    uint64_t *until, struct error *error);
 	void *context;
+	uint64_t last_count; /* if not 0, no more than these newest events are wanted of any CPU */
 };
 
 /* What a reader of endless tracks has besides them. */

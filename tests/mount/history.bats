@@ -116,3 +116,19 @@ check_under_writer() {
 	exec 4<&-
 	eventually status_is frozen 0
 }
+
+@test "a history too large to hold is refused without consuming, and last= brings it within the limit" {
+	for options in "" nommap; do
+		new_instance
+		echo 4000 >"$I/buffer_size_kb"
+		markers 0 40000
+		mount_instance "keep=256K,$options"
+		run -1 cat "$M/history"
+		assert_equal "$(stat_of entries)" 40000
+		assert_equal "$(account "$M/last=5000/history")" "5000 0"
+		has_marker 39999 "$M/last=1/backward"
+		has_marker 39999 "$M/last=60s/last=1/history"
+		unmount
+		rmdir "$I"
+	done
+}

@@ -98,6 +98,29 @@ check_other_consumer() {
 	[ "$(status_of lost_slow_reader)" -gt 0 ]
 }
 
+@test "a reader that was waiting before another stalled is not held up, whatever each reads" {
+	last=$(($(nproc) - 1))
+	for stalled in events cpu0/events; do
+		new_instance
+		echo 4000 >"$I/buffer_size_kb"
+		mount_instance keep=256K
+		follow "$M/cpu$last/events" out
+		reader=$!
+		markers 0 1
+		exec 4<"$M/$stalled"
+		read -r _ <&4
+		markers 1 20000
+		sleep 0.1
+		taskset -c "$last" "$TOOLS/markers" "$I/trace_marker" 20001 20000
+		eventually has_marker 40000 out
+		run -1 grep LOST out
+		exec 4<&-
+		stop "$reader"
+		unmount
+		rmdir "$I"
+	done
+}
+
 @test "a lone reader loses nothing that the kernel still has, however small keep= is" {
 	new_instance
 	echo 4000 >"$I/buffer_size_kb"

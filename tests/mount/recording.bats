@@ -125,3 +125,21 @@ check_recording() {
 	sed -i '1s/1/2/' r/version
 	assert_refused 32 "use a newer" r "$M"
 }
+
+@test "whatever is cut from a finished recording, or garbled in any, is a gap" {
+	new_instance
+	mount_instance record=whole
+	markers 0 20000
+	unmount
+	second=$(od -An -tu4 -j4 -N4 whole/segment-000000)
+	garble() { printf X | dd of=r/segment-000000 bs=1 seek=$((second + $1)) conv=notrunc; }
+	for damage in "truncate -s $((second)) r/segment-000000" "truncate -s -8 r/segment-000000" \
+		"rm r/segment-000000" "garble 0" "garble 7" "garble 0; rm r/end"; do
+		rm -rf r
+		cp -r whole r
+		eval "$damage"
+		mount_at "$M" r
+		grep -q '"cause":"damaged"' "$M/history.jsonl"
+		unmount
+	done
+}

@@ -167,6 +167,20 @@ check_four_readers() {
 	assert_equal "$(account "$M/history")" "5000 0"
 }
 
+@test "raw gives a loss once, and under a view takes nothing from the next reader" {
+	new_instance
+	echo 16 >"$I/buffer_size_kb"
+	echo 0 >"$I/options/overwrite"
+	markers 0 2000
+	mount_instance
+	for view in last=1 event=print since=0.1 'filter=ip>0'; do
+		[ "$(wc -c <"$M/cpu0/$view/until=now/raw")" -gt 0 ]
+	done
+	cat "$M/cpu0/until=now/raw" >all
+	grep -qa 'm 0 ffffffff' all
+	assert_equal "$(wc -c <"$M/cpu0/until=now/raw")" 0
+}
+
 @test "each open of metadata is one bundle, however the source changes" {
 	cp -r "$CAPTURE" capture
 	mount_at "$M" capture

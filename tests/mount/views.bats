@@ -133,3 +133,17 @@ load_events() {
 	seq -f "$M/pid=%g/README" "$(scaled 6000)" | xargs cat >/dev/null
 	[ -s "$M/pid=185/history" ]
 }
+
+@test "SIGTERM ends the daemon while views are being looked up and dropped" {
+	mount_at "$M" "$CAPTURE"
+	for client in 1 2 3; do
+		spawn python3 -c 'import itertools, os, sys
+for pid in itertools.count(int(sys.argv[2]) * 10**6):
+    os.stat(f"{sys.argv[1]}/pid={pid}")
+    if pid % 10**6 == 3000: open("busy" + sys.argv[2], "w")' "$M" "$client" 2>/dev/null
+	done
+	eventually test -e busy1 -a -e busy2 -a -e busy3
+	kill "$DAEMON"
+	is_unmounted() { ! grep -q " $M " /proc/self/mounts; }
+	eventually is_unmounted
+}

@@ -3,7 +3,10 @@
 #include "source/dat/parse.h"
 #include "source/saved.h"
 
+/* A merge holds a sub-buffer or compressed chunk of every CPU at once. */
 #define MAX_CHUNK_SIZE (8 * MIB)
+#define MAX_CHUNKS_SIZE (32 * MIB)
+#define ALWAYS_ALLOWED_CHUNK_SIZE (64 * KIB)
 
 struct dat_instance {
 	struct instance base;
@@ -24,6 +27,7 @@ struct compressed_track {
 	struct saved_pages pages;
 	struct input file;
 	struct buf offsets; /* of uint64_t */
+	size_t chunk_limit;
 };
 
 static struct dat *dat_of(struct source *source)
@@ -50,7 +54,7 @@ static int compressed_load(void *context, uint64_t number, struct buf *scratch,
 	struct input chunk =
 		input_at(&track->file, ((uint64_t *)(void *)track->offsets.data)[number]);
 
-	input_inflate(&chunk, MAX_CHUNK_SIZE, scratch);
+	input_inflate(&chunk, track->chunk_limit, scratch);
 	if (scratch->failed)
 		return -ENOMEM;
 	return saved_pages_build(
@@ -68,7 +72,7 @@ static void compressed_release(void *context)
 }
 
 static struct track *compressed_track(struct dat *dat, const struct saved_pages *pages,
-				      const struct dat_cpu *cpu)
+				      const struct dat_cpu *cpu, size_t chunk_limit)
 {
 	static const struct chunk_ops ops = { .load = compressed_load,
 					      .release = compressed_release };
@@ -79,6 +83,7 @@ static struct track *compressed_track(struct dat *dat, const struct saved_pages 
 	if (!track)
 		return NULL;
 	track->pages = *pages;
+	track->chunk_limit = chunk_limit;
 	track->file = dat->header.file;
 	/* A chunk that is cut off, or empty, is the last: it reports the damage when it is loaded.
 	 */
@@ -133,10 +138,14 @@ static int dat_open_tracks(struct instance *base, const struct track_request *re
 		.adjust_context = header,
 	};
 	size_t cpu_count = cpu_set_count(&base->cpus);
+	size_t chunk_limit =
+		MIN(MAX(MAX_CHUNKS_SIZE / MAX(cpu_count, 1), ALWAYS_ALLOWED_CHUNK_SIZE),
+		    MAX_CHUNK_SIZE);
 	int err = 0;
 
-	if (!subbuf_size_is_valid(buffer->page_size))
-		return fail(error, -EINVAL, "the trace claims sub-buffers of %u bytes",
+	if (!subbuf_size_is_valid(buffer->page_size) || buffer->page_size > chunk_limit)
+		return fail(error, -EINVAL,
+			    "the trace claims %zu CPUs with sub-buffers of %u bytes", cpu_count,
 			    buffer->page_size);
 	pages.layout.size = buffer->page_size;
 	ret->layout = pages.layout;
@@ -147,12 +156,13 @@ static int dat_open_tracks(struct instance *base, const struct track_request *re
 
 		pages.origin.cpu = number;
 		err = err   ?:
-			      track_set_add(ret,
-					    buffer->is_compressed ?
-						    compressed_track(dat, &pages, cpu) :
-						    saved_pages_track(&dat->source, &pages, extent,
-								      cpu_count),
-					    error);
+			      track_set_add(
+				      ret,
+				      buffer->is_compressed ?
+					      compressed_track(dat, &pages, cpu, chunk_limit) :
+					      saved_pages_track(&dat->source, &pages, extent,
+								cpu_count),
+				      error);
 	}
 	return err;
 }

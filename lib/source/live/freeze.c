@@ -10,7 +10,7 @@ struct freezer {
 	struct frozen_track *frozen;
 	struct audience audience;
 	struct follower follower;
-	uint64_t now, since, until;
+	uint64_t now, since, until, last_count;
 	struct position last;	  /* of the newest entry so far */
 	uint64_t taken_by_others; /* since the last drain, and yet to be told */
 	struct workbench *bench;
@@ -25,6 +25,9 @@ static void add_block(struct freezer *freezer, struct block *block)
 		block_unref(block);
 	else
 		freezer->err = frozen_track_add(freezer->frozen, block, freezer->error);
+	/* What is later than the moment of open will be cut off, and does not count. */
+	if (freezer->last_count && freezer->last.time <= freezer->now)
+		frozen_track_keep_last(freezer->frozen, freezer->last_count);
 }
 
 static void take_logged(struct freezer *freezer)
@@ -55,6 +58,13 @@ static void take_by_draining(struct freezer *freezer)
 
 	ring_read_stats(cpu->ring.stats_fd, &stats);
 	goal = stats.read + stats.queued;
+	/* To fail half way would be to consume events for nobody. */
+	if (!freezer->since && freezer->until == UINT64_MAX && !freezer->last_count)
+		freezer->err =
+			frozen_track_check_room(freezer->frozen,
+						MIN(stats.queued_bytes, cpu->ring.size) +
+							stats.queued * sizeof(struct block_entry),
+						freezer->error);
 	while (!freezer->err && !drained.has_caught_up &&
 	       (cpu->ledger.read <= goal || freezer->last.time <= until) &&
 	       freezer->last.time <= freezer->until) {
@@ -285,6 +295,7 @@ int live_freeze(struct live_instance *instance, const struct track_request *requ
 					   .now = ret->now,
 					   .since = since,
 					   .until = until,
+					   .last_count = request->last_count,
 					   .error = error };
 
 		if (!cpu_set_has(&request->cpus, freezer.cpu->number))

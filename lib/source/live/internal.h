@@ -148,11 +148,14 @@ struct block_origin instance_clock(struct live_instance *instance, uint32_t cpu)
 struct block_origin instance_read_clock(struct live_instance *instance, uint32_t cpu);
 void live_forget_removed_instances(struct live *live);
 
+/* workbench.c */
+
 /* Comes with a block started for @cpu, and room for a sub-buffer in @page. NULL if out of memory.
  */
 struct workbench *workbench_take(struct cpu_buffer *cpu);
 void workbench_return(struct cpu_buffer *cpu, struct workbench *bench);
 int workbench_finish(struct cpu_buffer *cpu, struct workbench *bench, struct block **ret);
+void workbenches_destroy(struct live *live);
 
 /* drain.c. The caller holds cpu->lock. */
 

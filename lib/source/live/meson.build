@@ -11,5 +11,6 @@ lib_sources += files(
   'status.c',
   'tasks.c',
   'tracefs.c',
+  'workbench.c',
 )
 lib_deps += dependency('libtracefs', version: '>= 1.6', include_type: 'system')

@@ -86,6 +86,17 @@ static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 	pass->has_backlog = true;
 }
 
+/* Or a reader that stalled after they began to wait would seem to have the better claim to room. */
+static void count_waiting_as_active(struct pump *pump)
+{
+	struct live_subscription *subscription;
+	uint64_t now = monotonic_now();
+
+	guard(&pump->wait_lock);
+	LIST_FOREACH(subscription, &pump->waiting, waiting_link)
+		subscription->audience.active_at = now;
+}
+
 static struct pass drain_all(struct pump *pump)
 {
 	struct pass pass = { 0 };
@@ -143,6 +154,7 @@ static void *run(void *context)
 			tick = TICK;
 			continue;
 		}
+		count_waiting_as_active(pump);
 		pass = drain_all(pump);
 		tick = wake_readers(pump);
 

@@ -106,6 +106,11 @@ void frame_write(const struct block *block, uint32_t format_count, struct buf *o
 	store_u64(little, frame + AT_CHECKSUM, checksum(frame, out->len - start));
 }
 
+bool frame_has_magic(const uint8_t *bytes)
+{
+	return load_u32(little, bytes + AT_MAGIC) == MAGIC;
+}
+
 bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *ret)
 {
 	char clock[CLOCK_NAME_SIZE + 1] = "";
@@ -119,7 +124,7 @@ bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_hea
 		.first_ordinal = load_u64(little, bytes + AT_FIRST_ORDINAL),
 		.format_count = load_u32(little, bytes + AT_FORMAT_COUNT),
 	};
-	return load_u32(little, bytes + AT_MAGIC) == MAGIC && ret->size > FRAME_HEADER_SIZE &&
+	return frame_has_magic(bytes) && ret->size > FRAME_HEADER_SIZE &&
 	       ret->size <= FRAME_MAX_SIZE && ret->size % sizeof(uint64_t) == 0 &&
 	       ret->origin.cpu < MAX_CPUS;
 }

@@ -9,6 +9,7 @@
 #define RECORDING_TITLE "tracefs-view recording "
 #define RECORDING_VERSION_FILE "version"
 #define RECORDING_FORMATS_FILE "formats"
+#define RECORDING_END_FILE "end"
 #define RECORDING_SEGMENT_PREFIX "segment-"
 
 /* What a recorder can have in flight, and so leave unfinished, at the end of its last segment. */
@@ -29,6 +30,9 @@ struct frame_header {
 const char *recording_text_file(enum source_text text);
 
 void frame_write(const struct block *block, uint32_t format_count, struct buf *out);
+
+/* Whether the word at @bytes is how a frame starts. */
+bool frame_has_magic(const uint8_t *bytes);
 
 /* False if @bytes cannot be a frame's start. */
 bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *ret);

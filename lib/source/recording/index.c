@@ -3,11 +3,14 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/parse.h"
 
+#define MAX_END_SIZE (4 * KIB)
 #define MAX_SEGMENT_SIZE (UINT32_MAX - FRAME_MAX_SIZE)
 
 struct recording_index *recording_index_ref(struct recording_index *index)
@@ -54,7 +57,7 @@ static void note_missing(struct recording_index *index)
 	}
 }
 
-/* Returns how many bytes follow the last whole frame. */
+/* Returns where the last whole frame ends. */
 static uint64_t scan_segment(struct recording_index *index, int fd, uint64_t size)
 {
 	uint8_t bytes[FRAME_HEADER_SIZE];
@@ -75,14 +78,36 @@ static uint64_t scan_segment(struct recording_index *index, int fd, uint64_t siz
 			index->latest_time = header.first_time;
 		}
 	}
-	return size - at;
+	return at;
+}
+
+/* Whether what follows @at could be writes that are under way, or were when the recorder died. */
+static bool is_unfinished(int fd, uint64_t at, uint64_t size)
+{
+	static const uint8_t hole[sizeof(uint32_t)];
+	uint8_t start[sizeof(hole)] = { 0 };
+
+	return size - at <= RECORDING_MAX_IN_FLIGHT &&
+	       (file_read_at(fd, start, sizeof(start), at) < (ssize_t)sizeof(start) ||
+		frame_has_magic(start) || !memcmp(start, hole, sizeof(hole)));
+}
+
+/* @end is what a finished recording says of its last segment, and otherwise empty. */
+static bool ends_well(const char *end, const char *name, int fd, uint64_t at, uint64_t size)
+{
+	char actual[NAME_MAX + 32];
+
+	snprintf(actual, sizeof(actual), "%s %" PRIu64 "\n", name, at);
+	return *end ? !strcmp(end, actual) : is_unfinished(fd, at, size);
 }
 
 static int scan_segments(struct recording_index *index, int dir, struct dirent **entries, int count,
-			 struct error_log *log)
+			 const char *end, struct error_log *log)
 {
-	uint64_t expected = 0, number = 0;
+	uint64_t expected = 0, number = 0, whole;
 
+	if (!count)
+		note_missing(index);
 	for (int i = 0; i < count; i++) {
 		int fd = file_open_beneath(dir, entries[i]->d_name);
 		struct stat info;
@@ -106,9 +131,9 @@ static int scan_segments(struct recording_index *index, int dir, struct dirent *
 
 		if (fstat(fd, &info))
 			return last_errno();
-		/* The last may end in a write that is under way, or was when the recorder died. */
-		if (scan_segment(index, fd, info.st_size) >
-		    (i < count - 1 ? 0 : RECORDING_MAX_IN_FLIGHT)) {
+		whole = scan_segment(index, fd, info.st_size);
+		if (i < count - 1 ? whole != (uint64_t)info.st_size :
+				    !ends_well(end, entries[i]->d_name, fd, whole, info.st_size)) {
 			error_log_add(log, "%s of the recording is damaged", entries[i]->d_name);
 			note_missing(index);
 		}
@@ -155,18 +180,26 @@ int recording_index_take(int dir, const struct cpu_set *cpus, struct recording_i
 			 struct error_log *log, struct recording_index **ret)
 {
 	struct dirent **entries = NULL;
-	int count = scandirat(dir, ".", &entries, is_segment, versionsort), err = 0;
+	auto_buf struct buf end = { 0 };
 	struct recording_index *index;
 	uint64_t fingerprint;
+	/* First, since it is written last. */
+	int count, err = file_read(dir, RECORDING_END_FILE, MAX_END_SIZE, &end);
 
+	if (err && err != -ENOENT)
+		return err;
+	err = 0;
+	count = scandirat(dir, ".", &entries, is_segment, versionsort);
 	if (count < 0)
 		return last_errno();
-	fingerprint = take_fingerprint(dir, entries, count);
+	fingerprint = take_fingerprint(dir, entries, count) + end.len;
 	if (previous && previous->fingerprint == fingerprint) {
 		index = recording_index_ref(previous);
 	} else {
 		index = create(cpus, fingerprint);
-		err = index ? scan_segments(index, dir, entries, count, log) : -ENOMEM;
+		err = index ? scan_segments(index, dir, entries, count, end.len ? end.data : "",
+					    log) :
+			      -ENOMEM;
 	}
 	while (count--)
 		free(entries[count]);
