@@ -19,8 +19,9 @@ once the mount answers. Otherwise it prints the cause and the cure, and leaves
 nothing behind. The mount is read-only and its type is *fuse.tracefs-view*.
 
 *umount*, SIGTERM, SIGINT and SIGHUP end the daemon, which then finishes its
-recording and undoes *enable=* and *instance=*. *umount* does not wait for that;
-the daemon's pid is in *status*. If a daemon was killed, root's next mount on
+recording and undoes *enable=* and *instance=*. *umount* does not wait for that,
+but the next mount on the same _DIR_ does, for up to five seconds; the daemon's
+pid is in *status*. If a daemon was killed, root's next mount on
 its _DIR_ removes the dead one first.
 
 # SOURCES
@@ -51,7 +52,8 @@ kernel, and is never modified.
 
 # OPTIONS
 
-A _SIZE_ is in bytes, or has a suffix K, M, G or T in either case.
+A _SIZE_ is in bytes, or has a suffix K, M, G or T in either case. It is at
+least 4K.
 
 *instance=*_NAME_
 	Make this instance the root of the mount. If the running kernel has none

@@ -34,7 +34,9 @@ over. Each open file has its own position.
 	*history* for trace-cmd and KernelShark: version 6, with the gaps, the
 	clock, and only the formats and symbols in use. Enum names are replaced by
 	their values. Other tools show each pid under its latest name; a mount of
-	the file shows the names and the causes of loss as they were.
+	the file shows the names and the causes of loss as they were. trace-cmd
+	shows a gap only if an event follows it on its CPU. The file has one clock:
+	from a recording that has had several, the last.
 
 *trace.systrace*
 	*history* for Perfetto. Each event is one line that has its name. Losses
@@ -42,12 +44,13 @@ over. Each open file has its own position.
 
 *perf.data*
 	*history* in perf's pipe format, for *perf script -i -* and
-	*perf report -i -*. A loss of unknown size has the count 0.
+	*perf report -i -*. A loss of unknown size has the count 0. perf has its
+	own parser of print formats, which fails on some.
 
 *status*
 	See STATUS.
 
-*README*, *error_log*, at the root only
+*README*, *error_log*, at the root and in its views only
 	This page in brief; and the latest refusals and decoding faults.
 
 *events*, *raw* and a recording consume the ring. They empty the kernel's own
@@ -71,7 +74,8 @@ intersect in any order; *last=*_N_ applies after the rest. Values are
 percent-decoded: write / as %2F and % as %25.
 
 *event=*_A_,_B_
-	By name or _SYSTEM_:_NAME_, either of which may be a glob.
+	By name or _SYSTEM_:_NAME_, either of which may be a glob. A recording or
+	an export knows only the events that are in it.
 
 *pid=*_1_,_2_
 	As set_event_pid does: the running task, either side of a switch, or the

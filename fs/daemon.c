@@ -12,7 +12,9 @@ void daemon_init(struct daemon *daemon, struct options *options, error_log_liste
 {
 	sigset_t stops;
 
-	*daemon = (struct daemon){ .options = options, .log = error_log_create(listener) };
+	*daemon = (struct daemon){ .options = options,
+				   .claim = -1,
+				   .log = error_log_create(listener) };
 	pthread_mutex_init(&daemon->lock, NULL);
 	stockroom_init(&daemon->stockroom);
 	clock_gettime(CLOCK_REALTIME, &daemon->mounted_at);
@@ -47,6 +49,7 @@ int daemon_check(struct daemon *daemon, struct error *error)
 
 	if (!daemon->log || daemon->signals < 0)
 		return fail_errno(error, last_errno(), "cannot start");
+	daemon->claim = mount_point_claim(options->directory);
 	if (source_path_is_live(options->source))
 		err = setup_plan(source_tracefs_path(options->source), options->live.instance,
 				 options->events.len ? options->events.data : NULL, &daemon->setup,
@@ -117,6 +120,7 @@ void daemon_deinit(struct daemon *daemon, bool has_failed)
 	stockroom_deinit(&daemon->stockroom);
 	error_log_destroy(daemon->log);
 	close_guarded(&daemon->signals);
+	close_guarded(&daemon->claim);
 	free(daemon->mount_point);
 	free(daemon->record_path);
 }

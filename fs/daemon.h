@@ -17,6 +17,7 @@
 struct daemon {
 	struct options *options;
 	char *mount_point;
+	int claim;
 	char *record_path;
 	struct error_log *log;
 	struct setup *setup;

@@ -7,9 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #define FUSE_DEVICE "/dev/fuse"
+#define CLAIM_PATIENCE_MS 5000
 
 /* Without looking at @path itself, which cannot answer. */
 static char *resolve_dead(const char *path)
@@ -68,6 +71,26 @@ int mount_point_resolve(const char *path, bool may_clear, char **ret, struct err
 	if (!err && !(*ret = realpath(path, NULL)))
 		err = last_errno();
 	return err ? fail_errno(error, err, "cannot use mount point %s", path) : 0;
+}
+
+/* The lock is a socket's name: one on the directory would keep its filesystem busy. */
+int mount_point_claim(const char *path)
+{
+	auto_close int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un name = { AF_UNIX, "" };
+	struct stat directory, namespace;
+
+	if (fd < 0 || stat(path, &directory) || stat("/proc/self/ns/mnt", &namespace))
+		return -1;
+	snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "tracefs-view/%jx/%jx/%jx",
+		 (uintmax_t) namespace.st_ino, (uintmax_t)directory.st_dev,
+		 (uintmax_t)directory.st_ino);
+	for (int waited = 0; bind(fd, (struct sockaddr *)&name, sizeof(name)); waited++) {
+		if (errno != EADDRINUSE || waited == CLAIM_PATIENCE_MS)
+			return -1;
+		usleep(1000);
+	}
+	return take_fd(&fd);
 }
 
 int check_fuse_device(struct error *error)

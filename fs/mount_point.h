@@ -11,4 +11,11 @@
  */
 int mount_point_resolve(const char *path, bool may_clear, char **ret, struct error *error);
 
+/*
+ * umount does not wait for its daemon, which may yet remove an instance or finish a recording. This
+ * waits a while for the last one on @path, and returns a descriptor to close at the very end, or
+ * -1.
+ */
+int mount_point_claim(const char *path);
+
 int check_fuse_device(struct error *error);

@@ -124,7 +124,10 @@ static int parse_list(struct options *options, char *list, bool is_sloppy, struc
 		if (err == -ENOENT)
 			err = is_sloppy ?
 				      0 :
-				      fail(error, -EINVAL, "unknown option '%s': see --help", key);
+				      fail(error, -EINVAL, "unknown option '%s': %ssee --help", key,
+					   options->events.len && !value ?
+						   "join events with +, or " :
+						   "");
 		if (err)
 			return err;
 	}

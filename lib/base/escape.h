@@ -9,3 +9,6 @@ void escape_controls(struct buf *buf, size_t start);
 
 /* The same, but newlines and tabs stay: for text that lays out its own lines. */
 void escape_terminal_controls(struct buf *buf, size_t start);
+
+/* Returns the length of the sequence at @text, which is not ASCII, or of as much as is valid. */
+size_t utf8_sequence(const uint8_t *text, size_t left, bool *is_valid);

@@ -28,6 +28,12 @@ struct store_usage store_usage(struct store *store)
 	};
 }
 
+bool store_is_tight(struct store *store)
+{
+	guard(&store->lock);
+	return keep_limit(store) < 2 * store->ring_sizes;
+}
+
 static struct log_slot *slot_at(const struct log *log, uint64_t number)
 {
 	return &log->slots[number & (log->capacity - 1)];

@@ -81,6 +81,9 @@ void log_deinit(struct log *log);
 /* The default limits follow the sizes of the rings that have been read. */
 void log_set_ring_size(struct log *log, uint64_t size);
 
+/* Whether keep= is less than the rings could fill. */
+bool store_is_tight(struct store *store);
+
 /*
  * Whether a block could be appended without taking anything from a reader that has a better claim
  * than this log's foremost. Drops old blocks to make it so.

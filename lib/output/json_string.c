@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "output/json_string.h"
 
+#include "base/escape.h"
+
 typedef int8_t byte_vector __attribute__((vector_size(16)));
 
 static bool is_plain(uint8_t byte)
@@ -27,23 +29,6 @@ static size_t plain_prefix(const char *text, size_t len)
 	return at;
 }
 
-/* Returns the length of the sequence at @text, or of as much of one as is valid. */
-static size_t decode_utf8(const uint8_t *text, size_t left, bool *is_valid)
-{
-	uint8_t lead = *text;
-	size_t need = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2, len = 1;
-	/* The second byte rules out overlong forms, surrogates, and anything past U+10FFFF. */
-	uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-	uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-
-	for (; lead >= 0xc2 && lead <= 0xf4 && len < MIN(need, left);
-	     len++, low = 0x80, high = 0xbf)
-		if (text[len] < low || text[len] > high)
-			break;
-	*is_valid = len == need;
-	return len;
-}
-
 /* Returns how many bytes it took. */
 static size_t add_special(struct buf *out, const uint8_t *text, size_t left)
 {
@@ -59,7 +44,7 @@ static size_t add_special(struct buf *out, const uint8_t *text, size_t left)
 		buf_printf(out, "\\u%04x", *text);
 		return 1;
 	}
-	len = decode_utf8(text, left, &is_valid);
+	len = utf8_sequence(text, left, &is_valid);
 	if (!is_valid)
 		buf_add_str(out, "\xef\xbf\xbd");
 	else if (text[0] == 0xc2 && text[1] < 0xa0)

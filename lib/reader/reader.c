@@ -46,7 +46,7 @@ static struct reader *create(struct instance *instance, struct view *view)
 	reader->instance = instance_ref(instance);
 	reader->view = view_ref(view);
 	reader->bounds.upper = POSITION_LAST;
-	if (!sieve_create(view, &reader->sieve))
+	if (!sieve_create(view, instance->source->log, &reader->sieve))
 		return reader;
 	reader_close(reader);
 	return NULL;

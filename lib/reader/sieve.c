@@ -19,13 +19,14 @@ struct rule {
 
 struct sieve {
 	const struct view *view;
+	struct error_log *log;
 	struct buf rules; /* by type index plus one: the first is for records of no known type */
 
 	const struct task *last_task;
 	bool last_task_passes;
 };
 
-int sieve_create(const struct view *view, struct sieve **ret)
+int sieve_create(const struct view *view, struct error_log *log, struct sieve **ret)
 {
 	*ret = NULL;
 	if (!view_has(view, VIEW_EVENT) && !view_has(view, VIEW_PID) &&
@@ -35,6 +36,7 @@ int sieve_create(const struct view *view, struct sieve **ret)
 	if (!*ret)
 		return -ENOMEM;
 	(*ret)->view = view;
+	(*ret)->log = log;
 	return 0;
 }
 
@@ -82,6 +84,17 @@ static void find_other_pids(const struct event_type *type, const struct field *f
 			fields[i] = NULL;
 }
 
+/* With only this event asked for, a filter that cannot apply to it is surely a slip. */
+static void explain_misfit(const struct sieve *sieve, const struct view *filter,
+			   const struct event_type *type)
+{
+	for (const struct view *view = sieve->view; view; view = view->outer)
+		if (view->key == VIEW_EVENT && view->items.len == strlen(type->name) + 1 &&
+		    !strcmp(view->items.data, type->name))
+			error_log_add(sieve->log, "%s: %s has no such field, or not of that type",
+				      filter->clause, type->name);
+}
+
 static int make_rule(const struct sieve *sieve, const struct event_type *type, struct rule *rule)
 {
 	rule->verdict = VERDICT_ALWAYS;
@@ -98,6 +111,8 @@ static int make_rule(const struct sieve *sieve, const struct event_type *type, s
 			    (type && filter_bind(view->filter, type, &rule->filters[view->depth])))
 				return -ENOMEM;
 			is_possible = rule->filters[view->depth];
+			if (type && !is_possible)
+				explain_misfit(sieve, view, type);
 		}
 		if (!is_possible) {
 			rule_deinit(sieve, rule);

@@ -7,7 +7,7 @@
 struct sieve;
 
 /* Gives NULL if @view lets every event through. @view must outlive the sieve. */
-int sieve_create(const struct view *view, struct sieve **ret);
+int sieve_create(const struct view *view, struct error_log *log, struct sieve **ret);
 void sieve_destroy(struct sieve *sieve);
 
 /* Takes the events that do not pass out of @batch, from item @first on. Gaps stay. */

@@ -126,6 +126,26 @@ static int load_format(void *context, const char *system, const char *name)
 	return err == -ENOMEM || err == -E2BIG ? err : 0;
 }
 
+static int check_rings(const struct capture *capture, const char *path, struct error *error)
+{
+	bool has_any = false;
+
+	for_each_cpu(cpu, &capture->root.cpus) {
+		auto_close int fd = open_cpu(capture->dir, cpu);
+
+		if (fd == -ELOOP)
+			return fail(
+				error, fd,
+				"%s/per_cpu/cpu%u/trace_pipe_raw is a link: copy the file itself",
+				path, cpu);
+		has_any |= fd != -ENOENT;
+	}
+	return has_any ?
+		       0 :
+		       fail(error, -EINVAL,
+			    "%s has no per_cpu/cpuN/trace_pipe_raw: copy them from tracefs", path);
+}
+
 /* A capture may have come through a terminal, as with adb shell. */
 static char *drop_carriage_returns(char *text)
 {
@@ -157,6 +177,9 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 			    "%s is not tracefs, a copy of it or a recording: %s", path,
 			    cause.message);
 	events_dir_read_cpus(capture->dir, &capture->root.cpus);
+	err = check_rings(capture, path, error);
+	if (err)
+		return err;
 	capture->layout.abi.big_endian = is_big_endian(capture);
 	events_dir_read_clock(capture->dir, &capture->clock);
 

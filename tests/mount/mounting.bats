@@ -28,6 +28,7 @@ load ../lib/mount
 	need_tracefs
 	assert_refused 1 "give a mount point"
 	assert_refused 1 "unknown option 'kep': see --help" "$M" -o kep=1M
+	assert_refused 1 "join events with +" "$M" -o "instance=$NAME,enable=sched_switch,sched_waking"
 	assert_refused 1 "such as 64M" "$M" -o keep=lots
 	assert_refused 1 "no event matches 'sched:nothing'" "$M" -o "instance=$NAME,enable=sched:nothing"
 	assert_refused 1 "no slash" "$M" -o instance=../../escape
@@ -93,6 +94,37 @@ load ../lib/mount
 	wait "$DAEMON"
 	DAEMONS=()
 	assert_equal "$(cat "$I/set_event")" sched:sched_waking
+}
+
+@test "a mount waits for the daemon that has just been unmounted from its directory" {
+	need_tracefs
+	for round in 1 2 3; do
+		mount_instance "record=r$round"
+		markers 0 10
+		umount "$M"
+	done
+	mount_at "$M" r3
+	assert_equal "$(account "$M/history")" "10 0"
+	[ ! -e "$I" ]
+}
+
+@test "a mount whose instance has been removed says so" {
+	new_instance
+	mount_instance
+	rmdir "$I"
+	run -1 cat "$M/history" "$M/status"
+	assert_equal "$(grep -c 'has been removed' "$M/error_log")" 2
+}
+
+@test "a copy of tracefs without its rings is refused" {
+	need_fuse
+	cp -r "$CAPTURE" capture
+	ln -sf "$CAPTURE/per_cpu/cpu0/trace_pipe_raw" capture/per_cpu/cpu0
+	assert_refused 32 "copy the file" capture "$M"
+	rm capture/per_cpu/*/trace_pipe_raw
+	assert_refused 32 "has no per_cpu" capture "$M"
+	rm -r capture/per_cpu
+	assert_refused 32 "has no per_cpu" capture "$M"
 }
 
 @test "SIGTERM with readers waiting ends them, and removes the instance that it made" {

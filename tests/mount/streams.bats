@@ -181,6 +181,19 @@ check_four_readers() {
 	assert_equal "$(wc -c <"$M/cpu0/until=now/raw")" 0
 }
 
+@test "head takes nothing even where keep= is far less than the backlog" {
+	for options in "" nommap; do
+		new_instance
+		markers 0 30000
+		taskset -c $(($(nproc) - 1)) "$TOOLS/markers" "$I/trace_marker" 30000 5000
+		mount_instance "keep=512K,$options"
+		(head -n1 && sleep 0.1) <"$M/events"
+		assert_equal "$(account "$M/until=now/events")" "35000 0"
+		unmount
+		rmdir "$I"
+	done
+}
+
 @test "each open of metadata is one bundle, however the source changes" {
 	cp -r "$CAPTURE" capture
 	mount_at "$M" capture

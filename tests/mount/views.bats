@@ -147,3 +147,11 @@ for pid in itertools.count(int(sys.argv[2]) * 10**6):
 	is_unmounted() { ! grep -q " $M " /proc/self/mounts; }
 	eventually is_unmounted
 }
+
+@test "a filter that cannot apply to the one event asked for matches nothing, and error_log says why" {
+	mount_at "$M" "$CAPTURE"
+	for filter in prev_pdi==0 'prev_pid~1' 'prev_comm>"a"'; do
+		cmp /dev/null "$M/event=sched_switch/filter=$filter/history"
+		grep -F "filter=$filter: sched_switch has no such field" "$M/error_log"
+	done
+}

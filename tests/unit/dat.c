@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* trace.dat files made by hand, in every byte order and word size, and exports of them. */
 #include "source/dat/dat.h"
+#include "reader/reader.h"
 
 #include "block/subbuf.h"
 #include "export/bundle.h"
@@ -156,6 +157,28 @@ static void a_damaged_sub_buffer_costs_only_itself(void **state)
 	}
 }
 
+static void large_sub_buffers_on_many_cpus_are_refused(void **state)
+{
+	auto_buf struct buf file = { 0 };
+	struct subbuf_layout layout = { HOST_ABI, 8 * MIB, HOST_ABI.long_size,
+					8 + HOST_ABI.long_size };
+	struct bundle bundle = { 0 };
+	struct source *source;
+	struct reader *reader;
+	struct error error;
+
+	subbuf_layout_print(&layout, &bundle.texts[TEXT_HEADER_PAGE]);
+	bundle_write(&bundle, &layout, "6", &file);
+	bundle_deinit(&bundle);
+	add_integer(&file, HOST_ABI, 8, 4);
+	buf_add(&file, DAT_DATA_TAG, DAT_TAG_SIZE);
+	buf_fill(&file, 0, 8 * 16);
+	require(!dat_open(memory_file(file.data, file.len), "file", NULL, &source, NULL));
+	assert_int_equal(reader_open(source->root, NULL, READ_HISTORY, &reader, &error), -EINVAL);
+	assert_contains(error.message, "8 CPUs with sub-buffers of 8388608 bytes");
+	source_destroy(source);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -163,6 +186,7 @@ int main(void)
 		cmocka_unit_test(options_move_the_time_or_are_skipped),
 		cmocka_unit_test(a_truncated_file_serves_what_is_whole),
 		cmocka_unit_test(a_damaged_sub_buffer_costs_only_itself),
+		cmocka_unit_test(large_sub_buffers_on_many_cpus_are_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -289,6 +289,8 @@ static void reconcile(struct drain *drain, bool has_changed)
 		open_ledger(ledger, &stats);
 	}
 	ledger->written = written;
+	if (cpu->ring_users == 1)
+		cpu->written_at_tick = written + stats.dropped;
 }
 
 int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, bool consumes,

@@ -146,6 +146,8 @@ static inline struct live *live_of(const struct live_instance *instance)
 struct block_origin instance_clock(struct live_instance *instance, uint32_t cpu);
 /* The same, after reading trace_clock; a change starts a new era. */
 struct block_origin instance_read_clock(struct live_instance *instance, uint32_t cpu);
+int instance_read_layout(struct live_instance *instance, struct subbuf_layout *ret,
+			 struct error *error);
 void live_forget_removed_instances(struct live *live);
 
 /* workbench.c */

@@ -171,13 +171,24 @@ static uint64_t read_now(const struct live_instance *instance)
 	return stats.now;
 }
 
+int instance_read_layout(struct live_instance *instance, struct subbuf_layout *ret,
+			 struct error *error)
+{
+	int err = events_dir_read_layout(instance->dir, instance->base.source->abi, ret, error);
+
+	if (err == -ENOENT)
+		return fail(error, err, "instance %s has been removed: mount or enter it again",
+			    instance->base.name);
+	return err;
+}
+
 static int open_tracks(struct instance *base, const struct track_request *request,
 		       struct track_set *ret, struct error *error)
 {
 	struct live_instance *instance = live_instance_of(base);
 	struct live *live = live_of(instance);
 	struct block_origin origin = instance_read_clock(instance, 0);
-	int err = events_dir_read_layout(instance->dir, live->source.abi, &ret->layout, error);
+	int err = instance_read_layout(instance, &ret->layout, error);
 
 	if (err)
 		return err;

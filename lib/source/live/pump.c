@@ -18,6 +18,7 @@
 struct pass {
 	bool found_plenty; /* a sub-buffer or more on some CPU */
 	bool has_backlog;
+	bool has_waiters;
 };
 
 static int watch(struct pump *pump, int dir, const char *name, uint32_t mask)
@@ -55,14 +56,19 @@ static void read_changes(struct live *live)
 	}
 }
 
-/* A reader is at the ring, and nothing is being written: we would only get in its way. */
-static bool is_in_good_hands(struct cpu_buffer *cpu)
+/*
+ * While nothing is written, a backlog is safe where it is. We would only get in the way of a reader
+ * that is at the ring, or push out of a small keep= what one that stops early has not seen.
+ */
+static bool is_best_left(struct cpu_buffer *cpu, const struct pass *pass)
 {
 	uint64_t written = cpu->written_at_tick;
 	struct ring_stats stats;
 
-	if (monotonic_now() - cpu->backlog_read_at > TICK ||
-	    ring_read_stats(cpu->ring.stats_fd, &stats))
+	if (monotonic_now() - cpu->backlog_read_at > TICK &&
+	    (pass->has_waiters || !store_is_tight(cpu->log.store)))
+		return false;
+	if (ring_read_stats(cpu->ring.stats_fd, &stats))
 		return false;
 	cpu->written_at_tick = stats.queued + stats.overrun + stats.read + stats.dropped;
 	return cpu->written_at_tick == written;
@@ -76,7 +82,7 @@ static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 		guard(&cpu->lock);
 		/* With no room, events are safer in the kernel until their reader comes for them.
 		 */
-		if ((!turn && is_in_good_hands(cpu)) || !log_make_room(&cpu->log) ||
+		if ((!turn && is_best_left(cpu, pass)) || !log_make_room(&cpu->log) ||
 		    cpu_drain(cpu, NULL, &drained))
 			return;
 		pass->found_plenty |= drained.size >= cpu->ring.layout.size / 2;
@@ -86,8 +92,11 @@ static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 	pass->has_backlog = true;
 }
 
-/* Or a reader that stalled after they began to wait would seem to have the better claim to room. */
-static void count_waiting_as_active(struct pump *pump)
+/*
+ * Or a reader that stalled after they began to wait would seem to have the better claim to room.
+ * Returns whether there are any.
+ */
+static bool count_waiting_as_active(struct pump *pump)
 {
 	struct live_subscription *subscription;
 	uint64_t now = monotonic_now();
@@ -95,11 +104,12 @@ static void count_waiting_as_active(struct pump *pump)
 	guard(&pump->wait_lock);
 	LIST_FOREACH(subscription, &pump->waiting, waiting_link)
 		subscription->audience.active_at = now;
+	return !LIST_EMPTY(&pump->waiting);
 }
 
 static struct pass drain_all(struct pump *pump)
 {
-	struct pass pass = { 0 };
+	struct pass pass = { .has_waiters = count_waiting_as_active(pump) };
 	struct cpu_buffer *cpu;
 
 	guard(&pump->lock);
@@ -154,7 +164,6 @@ static void *run(void *context)
 			tick = TICK;
 			continue;
 		}
-		count_waiting_as_active(pump);
 		pass = drain_all(pump);
 		tick = wake_readers(pump);
 

@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/process.h"
-#include "source/events_dir.h"
 #include "source/live/internal.h"
 #include "source/live/tracefs.h"
 
@@ -103,7 +102,7 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 	auto_buf struct buf text = { 0 };
 	struct subbuf_layout layout;
 	const char *hint;
-	int err = events_dir_read_layout(instance->dir, base->source->abi, &layout, error);
+	int err = instance_read_layout(instance, &layout, error);
 
 	ret->access = "read";
 	ret->clock = instance_read_clock(instance, 0).clock;

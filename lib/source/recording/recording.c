@@ -255,7 +255,9 @@ static int read_description(struct recording *recording, const char *path, struc
 
 	err = err ?: recording_read_text(&recording->root, TEXT_HEADER_PAGE, &header_page);
 	if (err)
-		return fail_errno(error, err, "cannot read the recording %s", path);
+		return fail_errno(error, err,
+				  "cannot read the version or header_page of the recording %s",
+				  path);
 	value = find_value(text.data, RECORDING_TITLE);
 	if (!parse_digits(&value, 10, &version) || version != RECORDING_VERSION)
 		return fail(error, -EINVAL,
