@@ -27,14 +27,49 @@ const char options_help[] =
 	"  allow_other,gid=GROUP  let that group read\n"
 	"  foreground             do not daemonize; log to stderr\n";
 
-/* What mount(8) and mount.fuse3 pass on. The mount is read-only, nosuid and nodev regardless. */
+/*
+ * What mount(8) and mount.fuse3 pass on, from fstab or, for a remount, from the kernel. The mount
+ * is read-only, nosuid and nodev regardless.
+ */
 static const char *const generic_words[] = {
-	"rw",	    "ro",	  "defaults", "auto",	    "noauto",	   "user",
-	"nouser",   "users",	  "owner",    "group",	    "exec",	   "noexec",
-	"suid",	    "nosuid",	  "dev",      "nodev",	    "atime",	   "noatime",
-	"diratime", "nodiratime", "relatime", "norelatime", "strictatime", "nostrictatime",
-	"lazytime", "nolazytime", "sync",     "async",	    "dirsync",	   "nofail",
-	"_netdev",  "silent",	  "loud",     "",
+	"rw",
+	"ro",
+	"defaults",
+	"auto",
+	"noauto",
+	"user",
+	"nouser",
+	"users",
+	"owner",
+	"group",
+	"exec",
+	"noexec",
+	"suid",
+	"nosuid",
+	"dev",
+	"nodev",
+	"atime",
+	"noatime",
+	"diratime",
+	"nodiratime",
+	"relatime",
+	"norelatime",
+	"strictatime",
+	"nostrictatime",
+	"lazytime",
+	"nolazytime",
+	"sync",
+	"async",
+	"dirsync",
+	"nofail",
+	"_netdev",
+	"silent",
+	"loud",
+	"comment",
+	"user_id",
+	"group_id",
+	"default_permissions",
+	"",
 };
 
 static bool is_generic(const char *key)
@@ -42,7 +77,7 @@ static bool is_generic(const char *key)
 	for (size_t i = 0; i < ARRAY_SIZE(generic_words); i++)
 		if (!strcmp(key, generic_words[i]))
 			return true;
-	return skip_prefix(key, "x-") || skip_prefix(key, "X-") || !strcmp(key, "comment");
+	return skip_prefix(key, "x-") || skip_prefix(key, "X-");
 }
 
 static int set_size(const char *key, const char *value, uint64_t *ret, struct error *error)

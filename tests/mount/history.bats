@@ -41,7 +41,7 @@ check_against_kernel() {
 
 # The writer laps it during some opens, but not all.
 mount_small_ring() {
-	echo $((32 * ${TFV_SLOWNESS:-1})) >"$I/buffer_size_kb"
+	echo $((${TFV_GUEST:-0} ? 640 : 32)) >"$I/buffer_size_kb"
 	mount_instance keep=128K,frozen_max=64M
 }
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 load ../lib/mount
 
+# bats test_tags=plain
 @test "a source past 4 GiB does not wrap" {
 	# A hole reads as empty sub-buffers.
 	cp -r "$CAPTURE" capture
