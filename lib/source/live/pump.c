@@ -86,8 +86,12 @@ static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 		    cpu_drain(cpu, NULL, &drained))
 			return;
 		pass->found_plenty |= drained.size >= cpu->ring.layout.size / 2;
-		if (drained.has_caught_up)
+		if (drained.has_caught_up) {
+			/* Here, since it takes long for a large ring, and no reader waits for it.
+			 */
+			ring_map(&cpu->ring);
 			return;
+		}
 	}
 	pass->has_backlog = true;
 }

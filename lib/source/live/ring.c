@@ -269,7 +269,6 @@ static int next_by_read(struct ring *ring, uint8_t *page, bool wants_counts, str
 	ret->read = stats.read;
 	ret->overrun = stats.overrun;
 	ret->is_last |= !stats.queued;
-	ring_map_if_caught_up(ring, &stats);
 	return 0;
 }
 
