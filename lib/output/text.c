@@ -51,7 +51,7 @@ static char *put_right_aligned(char *to, uint64_t value, size_t width, char fill
 	return mempcpy(pad_to(to, to, width - MIN(width, len), filler), digits, len);
 }
 
-/* "            comm-pid     [cpu] ". The name is padded before it is escaped. */
+/* "            comm-pid     [". The name is padded before it is escaped. */
 static void add_task(struct item item, struct buf *out)
 {
 	const struct task *task = item_task(item);
@@ -67,8 +67,15 @@ static void add_task(struct item item, struct buf *out)
 		return;
 	pid = put_literal(to, "-");
 	to = put_literal(pad_to(put_signed(pid, task->pid), pid, 7, ' '), " [");
-	to = put_literal(put_right_aligned(to, item.block->origin.cpu, 3, '0'), "] ");
 	out->len = to - out->data;
+}
+
+static inline char *put_cpu(char *to, uint32_t cpu)
+{
+	if (unlikely(cpu >= 1000))
+		return put_literal(put_decimal(to, cpu), "] ");
+	*to = (char)('0' + cpu / 100);
+	return put_literal(put_two_digits(to + 1, cpu % 100), "] ");
 }
 
 static bool knows_second(const struct prefix_cache *cache, uint64_t time)
@@ -92,7 +99,13 @@ static inline char *put_seconds(struct prefix_cache *cache, char *to, uint64_t t
 
 static struct task_prefix *task_slot(struct prefix_cache *cache, const struct task *task)
 {
-	return &cache->tasks[(uintptr_t)task * HASH_MULTIPLIER >> 32 & (TASK_CACHE_SIZE - 1)];
+	return &cache->tasks[(uint32_t)task->pid % TASK_CACHE_SIZE];
+}
+
+/* Each block has its own copy of a task. */
+static inline bool is_for_task(const struct task_prefix *known, const struct task *task)
+{
+	return known->task == task || (known->task && !memcmp(known->task, task, sizeof(*task)));
 }
 
 static inline __attribute__((always_inline)) void add_prefix(struct prefix_cache *cache,
@@ -105,7 +118,7 @@ static inline __attribute__((always_inline)) void add_prefix(struct prefix_cache
 	size_t start = out->len;
 	char *to;
 
-	if (unlikely(known->task != task)) {
+	if (unlikely(!is_for_task(known, task))) {
 		add_task(item, out);
 		if (out->failed)
 			return;
@@ -120,7 +133,8 @@ static inline __attribute__((always_inline)) void add_prefix(struct prefix_cache
 	/* A uprobe's records have every flag set, even one that their kernel does not have. */
 	if (unlikely(flags == UINT8_MAX) && !address_book_has_lazy_preemption(cache->book))
 		flags &= ~FLAG_LAZY_RESCHED;
-	to = put_flags(put_padded(to, known->text, known->len), flags, payload[3]);
+	to = put_cpu(put_padded(to, known->text, known->len), item.block->origin.cpu);
+	to = put_flags(to, flags, payload[3]);
 	if (likely(item.block->origin.clock.in_nanoseconds || cache->forces_seconds))
 		to = put_seconds(cache, to, item.entry->time);
 	else
@@ -150,11 +164,11 @@ static size_t measure_line(struct prefix_cache *cache, struct printer *printer, 
 	const struct task_prefix *known = task_slot(cache, item_task(item));
 	size_t body;
 
-	if (known->task != item_task(item) || !item.block->origin.clock.in_nanoseconds ||
-	    !knows_second(cache, item.entry->time))
+	if (!is_for_task(known, item_task(item)) || item.block->origin.cpu >= 1000 ||
+	    !item.block->origin.clock.in_nanoseconds || !knows_second(cache, item.entry->time))
 		return 0;
 	body = printer_measure(printer, record);
-	return body ? known->len + cache->second_len + strlen("d..2. 000000: \n") + body : 0;
+	return body ? known->len + cache->second_len + strlen("000] d..2. 000000: \n") + body : 0;
 }
 
 void render_text(const struct render_job *job, struct buf *out)

@@ -4,7 +4,7 @@
 
 #include "output/format.h"
 
-#define TASK_CACHE_SIZE 16
+#define TASK_CACHE_SIZE 32
 
 struct task_prefix {
 	const struct task *task;
