@@ -71,8 +71,8 @@ static int open_source(struct daemon *daemon, struct error *error)
 
 	if (daemon->setup)
 		err = setup_create_instance(daemon->setup, &options->live.instance, error);
-	err = err   ?:
-		      source_open(options->source, &options->live, daemon->log, &daemon->source,
+	if (!err)
+		err = source_open(options->source, &options->live, daemon->log, &daemon->source,
 				  error);
 	if (err)
 		return err;

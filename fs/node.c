@@ -3,7 +3,9 @@
 
 #include <search.h>
 
-/* The kernel keeps directories until it is short of memory, and a script may use a view a second.
+/*
+ * The kernel keeps directories until it is short of memory, and a script may use a view a
+ * second.
  */
 #define MAX_CACHED_VIEWS 4096
 

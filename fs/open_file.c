@@ -311,8 +311,10 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 	struct open_file *file = file_from(info);
 	bool is_for_page_cache = !info->lock_owner;
 
-	/* sendfile, splice and mmap stop at the size that the kernel has. Refused, tools use
-	 * read(). */
+	/*
+	 * sendfile, splice and mmap stop at the size that the kernel has. Refused, tools use
+	 * read().
+	 */
 	if (is_for_page_cache && !file->node->kernel_has_size) {
 		fuse_reply_err(req, EINVAL);
 		return;

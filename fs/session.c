@@ -22,7 +22,9 @@ static void op_init(void *context, struct fuse_conn_info *connection)
 {
 	struct daemon *daemon = context;
 
-	/* Otherwise each read would ask for the attributes first, and reads of one file would race.
+	/*
+	 * Otherwise each read would ask for the attributes first, and reads of one file would
+	 * race.
 	 */
 	connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
 	daemon->is_answering = true;

@@ -33,7 +33,9 @@ struct workers {
 
 int workers_start(struct workers *pool, struct catalog *catalog, struct error *error);
 void workers_add(struct workers *pool, struct job *job);
-/* The same, from a job that is about to return: its own worker will do, and waking one is costly.
+/*
+ * The same, from a job that is about to return: its own worker will do, and waking one is
+ * costly.
  */
 void workers_add_quietly(struct workers *pool, struct job *job);
 

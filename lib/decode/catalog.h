@@ -92,7 +92,9 @@ static inline struct program *catalog_program(struct catalog *catalog,
 	return likely(program) ? program : catalog_compile(catalog, binding);
 }
 
-/* Appends @type's format, under @id, with enum names replaced by their values, so that it needs no
- * BTF. */
+/*
+ * Appends @type's format, under @id, with enum names replaced by their values, so that it
+ * needs no BTF.
+ */
 void catalog_portable_format(struct catalog *catalog, const struct event_type *type, uint16_t id,
 			     struct buf *out);

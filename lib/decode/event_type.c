@@ -108,7 +108,9 @@ static void classify(struct field *field, struct abi abi, const char *bounds)
 	if (!strcmp(base, "cpumask_t"))
 		declared = c_unsigned(abi.long_size);
 
-	/* The kernel calls every syscall argument unsigned. Only it knows how its char is signed.
+	/*
+	 * The kernel calls every syscall argument unsigned. Only it knows how its char is
+	 * signed.
 	 */
 	if (declared.size > 1)
 		field->is_signed = declared.is_signed;

@@ -403,7 +403,9 @@ static const struct expr *parse_postfix(struct parser *parser)
 	}
 }
 
-/* Takes "(struct { int: ...; })": an empty struct, which ARRAY_SIZE() adds to check its argument.
+/*
+ * Takes "(struct { int: ...; })": an empty struct, which ARRAY_SIZE() adds to check its
+ * argument.
  */
 static bool accept_static_check(struct parser *parser)
 {

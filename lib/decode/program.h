@@ -38,7 +38,9 @@ struct step {
 	uint32_t text_len;
 	enum step_kind kind;
 
-	/* If a record has @load_end bytes, the integer is the low end of the word at @load_offset.
+	/*
+	 * If a record has @load_end bytes, the integer is the low end of the word at
+	 * @load_offset.
 	 */
 	uint32_t load_offset;
 	uint32_t load_end;

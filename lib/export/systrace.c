@@ -37,7 +37,9 @@ static void render(const struct render_job *job, struct buf *out)
 		}
 		record = item_record(item);
 		text_add_prefix(&cache, item, out);
-		/* A marker starts with tracing_mark_write, which is the name that it is known by.
+		/*
+		 * A marker starts with tracing_mark_write, which is the name that it is known
+		 * by.
 		 */
 		if (!record.type || !event_type_is(record.type, "ftrace", "print")) {
 			buf_add_str(out, record.type ? record.type->name : "unknown");

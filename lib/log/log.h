@@ -90,8 +90,10 @@ bool store_is_tight(struct store *store);
  */
 bool log_make_room(struct log *log);
 
-/* Takes the reference to @block. What @audience (if NULL, the foremost reader) has yet to read is
- * not dropped to make room. */
+/*
+ * Takes the reference to @block. What @audience (if NULL, the foremost reader) has yet to read is
+ * not dropped to make room.
+ */
 int log_append(struct log *log, struct block *block, const struct audience *audience);
 
 /* New readers start after everything so far. Followers still finish it. */

@@ -19,8 +19,7 @@ struct reader {
 	bool resumes;
 	struct merge merge;
 	bool is_impatient;
-	uint64_t until_passed_at; /* the monotonic_now() by which the clock was past the upper bound
-				   */
+	uint64_t until_passed_at; /* by then, the clock was past the upper bound */
 };
 
 void reader_close(struct reader *reader)
@@ -177,8 +176,8 @@ static int set_bounds(struct reader *reader, bool is_backward, struct error *err
 
 	if (!reader->instance->source->is_live && depends_on_now(reader->view))
 		err = find_saved_now(reader, error);
-	err = err   ?:
-		      view_span(reader->view, reader->set.clock, reader->set.now, &since, &until,
+	if (!err)
+		err = view_span(reader->view, reader->set.clock, reader->set.now, &since, &until,
 				error);
 	if (err)
 		return err;

@@ -104,9 +104,9 @@ static int make_rule(const struct sieve *sieve, const struct event_type *type, s
 		bool is_possible = view->key != VIEW_EVENT || names_type(view, type);
 
 		if (view->key == VIEW_FILTER) {
-			rule->filters = rule->filters ?:
-							calloc(sieve->view->depth + 1,
-							       sizeof(struct bound_filter *));
+			if (!rule->filters)
+				rule->filters = calloc(sieve->view->depth + 1,
+						       sizeof(struct bound_filter *));
 			if (!rule->filters ||
 			    (type && filter_bind(view->filter, type, &rule->filters[view->depth])))
 				return -ENOMEM;

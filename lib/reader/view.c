@@ -263,7 +263,9 @@ static int read_time(const struct view *view, struct trace_clock clock, uint64_t
 		return fail(error, -EINVAL, "view '%s': expected seconds, such as 342.018454",
 			    view->clause);
 	} else {
-		/* The text rounds to microseconds, so such a time stands for all that print as it.
+		/*
+		 * The text rounds to microseconds, so such a time stands for all that print
+		 * as it.
 		 */
 		*ret = time->whole * SEC + time->nanoseconds;
 		if (time->decimals <= TEXT_DECIMALS)

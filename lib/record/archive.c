@@ -144,14 +144,15 @@ int archive_save_tables(struct archive *archive)
 {
 	struct address_book *before = archive->saved_book;
 	bool is_same;
+	int err;
 
 	archive->saved_book = source_book(archive->instance->source);
 	is_same = archive->saved_book == before;
 	address_book_unref(before);
 	if (is_same)
 		return 0;
-	return (before ? save_module_symbols(archive) : save_text(archive, TEXT_KALLSYMS)) ?:
-		       save_text(archive, TEXT_PRINTK_FORMATS);
+	err = before ? save_module_symbols(archive) : save_text(archive, TEXT_KALLSYMS);
+	return err ?: save_text(archive, TEXT_PRINTK_FORMATS);
 }
 
 static int save_format(struct archive *archive, const struct event_type *type)

@@ -28,7 +28,9 @@ struct disk_engine {
 	int (*start)(void **ret);
 	/* Starts on what is left of @write. */
 	int (*submit)(void *context, struct disk_write *write);
-	/* Gives a write that has been tried, and its result. NULL if there is none and not @waits.
+	/*
+	 * Gives a write that has been tried, and its result. NULL if there is none and not
+	 * @waits.
 	 */
 	struct disk_write *(*reap)(void *context, bool waits, ssize_t *result);
 	void (*stop)(void *context);
@@ -47,7 +49,9 @@ static inline struct buf *disk_buffer(struct disk *disk)
 	return &disk->writes[disk->next].data;
 }
 
-/* Starts writing the buffer, and waits until there is a free one. Returns the first failure so far.
+/*
+ * Starts writing the buffer, and waits until there is a free one. Returns the first failure
+ * so far.
  */
 int disk_submit(struct disk *disk, int fd, uint64_t offset);
 

@@ -170,8 +170,8 @@ static int start(struct recorder *recorder, struct instance *instance, struct er
 		dir = open(options->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (dir < 0)
 		return fail_errno(error, last_errno(), "cannot create record=%s", options->path);
-	err = check_empty(dir, ".", options->path, error) ?:
-		      instance_open_tracks(instance, &request, &recorder->set, error);
+	err = check_empty(dir, ".", options->path, error);
+	err = err ?: instance_open_tracks(instance, &request, &recorder->set, error);
 	if (err)
 		return err;
 

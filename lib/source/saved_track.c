@@ -18,7 +18,9 @@ static int saved_get(struct track *track, uint64_t *number, struct block **ret)
 	return saved->ops->load(saved->context, *number, &saved->scratch, saved->builder, ret);
 }
 
-/* If a chunk's start cannot be told, it is taken to be late: that only makes the search stop early.
+/*
+ * If a chunk's start cannot be told, it is taken to be late: that only makes the search stop
+ * early.
  */
 static bool starts_before(struct saved_track *saved, uint64_t number, struct position position)
 {

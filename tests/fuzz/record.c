@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* The evaluator and the JSON writer, on any record of a real kernel's types and a few odder ones.
+/*
+ * The evaluator and the JSON writer, on any record of a real kernel's types and a few odder
+ * ones.
  */
 #include "fuzz.h"
 #include "source/open.h"

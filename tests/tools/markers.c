@@ -38,7 +38,9 @@ int main(int argc, char **argv)
 		char text[64];
 		int len = snprintf(text, sizeof(text), "m %lu %08x\n", number, ~(uint32_t)number);
 
-		/* A full ring refuses with EBADF when overwrite is off, and counts it as dropped.
+		/*
+		 * A full ring refuses with EBADF when overwrite is off, and counts it as
+		 * dropped.
 		 */
 		if (write(fd, text, len) != len && errno != EBADF) {
 			perror(argv[1]);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* test-api [PATH]: the shared library. With a PATH, it follows that on the running kernel instead.
+/*
+ * test-api [PATH]: the shared library. With a PATH, it follows that on the running kernel
+ * instead.
  */
 #include <poll.h>
 

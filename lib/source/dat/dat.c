@@ -85,7 +85,9 @@ static struct track *compressed_track(struct dat *dat, const struct saved_pages 
 	track->pages = *pages;
 	track->chunk_limit = chunk_limit;
 	track->file = dat->header.file;
-	/* A chunk that is cut off, or empty, is the last: it reports the damage when it is loaded.
+	/*
+	 * A chunk that is cut off, or empty, is the last: it reports the damage when it is
+	 * loaded.
 	 */
 	for (bool is_sound = true; is_sound && (count-- || (cpu->size && input.fault));) {
 		uint32_t packed_size;
@@ -153,16 +155,15 @@ static int dat_open_tracks(struct instance *base, const struct track_request *re
 	for_each_cpu(number, &request->cpus) {
 		const struct dat_cpu *cpu = find_cpu(buffer, number);
 		struct extent extent = { dat->fd, cpu->offset, cpu->size, false };
+		struct track *track;
 
 		pages.origin.cpu = number;
-		err = err   ?:
-			      track_set_add(
-				      ret,
-				      buffer->is_compressed ?
-					      compressed_track(dat, &pages, cpu, chunk_limit) :
-					      saved_pages_track(&dat->source, &pages, extent,
-								cpu_count),
-				      error);
+		track = buffer->is_compressed ?
+				compressed_track(dat, &pages, cpu, chunk_limit) :
+				saved_pages_track(&dat->source, &pages, extent, cpu_count);
+		err = track_set_add(ret, track, error);
+		if (err)
+			break;
 	}
 	return err;
 }
@@ -286,8 +287,8 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	if (header->damage)
 		error_log_add(log, "some of %s is skipped: %s", path, header->damage);
 
-	err = source_init(&dat->source, &ops, dat->layout.abi, log, error) ?:
-									     load_formats(dat, error);
+	err = source_init(&dat->source, &ops, dat->layout.abi, log, error);
+	err = err ?: load_formats(dat, error);
 	if (!err && (task_table_parse(&dat->tasks, header->texts[TEXT_SAVED_CMDLINES].data ?: "") ||
 		     create_instances(dat)))
 		return fail_no_memory(error);

@@ -327,7 +327,9 @@ static void read_v7(struct parser *parser, struct input *input)
 		metadata_readers[i](parser, &section);
 		header->damage = header->damage ?: section.fault;
 	}
-	/* What says where the data is comes last, so a cut file may have nothing that can be found.
+	/*
+	 * What says where the data is comes last, so a cut file may have nothing that can be
+	 * found.
 	 */
 	if (header->damage && dat_buffer_count(header) == 1 && !dat_buffer_at(header, 0)->cpus.len)
 		input_fail(input, header->damage);

@@ -273,7 +273,9 @@ static int freeze_cpu(struct freezer *freezer, const struct subbuf_layout *layou
 	add_last_gap(freezer, LOSS_DROPPED,
 		     stats.dropped - MIN(stats.dropped, cpu->ledger.dropped));
 
-	/* Every CPU ends at one moment, unless its times are not to be compared with the clock's.
+	/*
+	 * Every CPU ends at one moment, unless its times are not to be compared with the
+	 * clock's.
 	 */
 	if (freezer->last.time <= stats.now)
 		track->cut_time = freezer->now;
@@ -302,8 +304,8 @@ int live_freeze(struct live_instance *instance, const struct track_request *requ
 			continue;
 		freezer.frozen =
 			frozen_track_create(&live_of(instance)->store, freezer.cpu->number);
-		err = track_set_add(ret, frozen_track_base(freezer.frozen), error) ?:
-			      freeze_cpu(&freezer, &ret->layout);
+		err = track_set_add(ret, frozen_track_base(freezer.frozen), error);
+		err = err ?: freeze_cpu(&freezer, &ret->layout);
 	}
 	return err;
 }

@@ -152,7 +152,9 @@ void live_forget_removed_instances(struct live *live);
 
 /* workbench.c */
 
-/* Comes with a block started for @cpu, and room for a sub-buffer in @page. NULL if out of memory.
+/*
+ * Comes with a block started for @cpu, and room for a sub-buffer in @page. NULL if out of
+ * memory.
  */
 struct workbench *workbench_take(struct cpu_buffer *cpu);
 void workbench_return(struct cpu_buffer *cpu, struct workbench *bench);

@@ -80,15 +80,13 @@ static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 
 	for (int turn = 0; turn < BLOCKS_PER_TURN; turn++) {
 		guard(&cpu->lock);
-		/* With no room, events are safer in the kernel until their reader comes for them.
-		 */
+		/* With no room, events are safer in the kernel until their reader comes. */
 		if ((!turn && is_best_left(cpu, pass)) || !log_make_room(&cpu->log) ||
 		    cpu_drain(cpu, NULL, &drained))
 			return;
 		pass->found_plenty |= drained.size >= cpu->ring.layout.size / 2;
 		if (drained.has_caught_up) {
-			/* Here, since it takes long for a large ring, and no reader waits for it.
-			 */
+			/* It is slow for a large ring, and here no reader waits for it. */
 			ring_map(&cpu->ring);
 			return;
 		}

@@ -223,7 +223,9 @@ static int next_mapped(struct ring *ring, uint8_t *page, struct ring_read *ret)
 	ring->page_time = header.time;
 	ret->is_last = meta->entries == ret->overrun + ret->read || (!is_new && end == ring->taken);
 
-	/* If the copy fails, another consumer has taken the sub-buffer, and the count will show it.
+	/*
+	 * If the copy fails, another consumer has taken the sub-buffer, and the count will
+	 * show it.
 	 */
 	if (end == ring->taken || !ring_copy(ring, header, page, &ret->subbuf) ||
 	    ret->subbuf.records.len < end) {
