@@ -345,9 +345,13 @@ void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	fuse_reply_err(req, 0);
 }
 
+/* Few programs retry an open, so Ctrl-Z or a timer must not fail one. */
 static bool is_interrupted(struct request *request)
 {
-	return fuse_req_interrupted(container_of(request, struct fuse_request, request)->req);
+	fuse_req_t req = container_of(request, struct fuse_request, request)->req;
+
+	return fuse_req_interrupted(req) &&
+	       (request->kind != REQUEST_OPEN || process_is_told_to_end(fuse_req_ctx(req)->pid));
 }
 
 static bool is_any(struct request *request)

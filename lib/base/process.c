@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "base/util.h"
 
 static ssize_t read_proc(pid_t pid, const char *file, char *text, size_t size)
@@ -29,6 +30,28 @@ bool process_is_alive(pid_t pid)
 	read_proc(pid, "stat", stat, sizeof(stat) - 1);
 	name_end = strrchr(stat, ')');
 	return !name_end || strncmp(name_end, ") Z", 3) != 0;
+}
+
+bool process_is_told_to_end(pid_t pid)
+{
+	static const int signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGKILL, SIGTERM };
+	char status[4 * KIB] = "";
+	const char *at = status;
+	uint64_t pending = 0, some;
+
+	read_proc(pid, "status", status, sizeof(status) - 1);
+	/* The thread's SigPnd, and its process's ShdPnd. */
+	for (int set = 0; set < 2; set++) {
+		at = strstr(at, "Pnd:\t");
+		at = at ? at + strlen("Pnd:\t") : "";
+		if (!parse_digits(&at, 16, &some))
+			return true;
+		pending |= some;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		if (pending >> (signals[i] - 1) & 1)
+			return true;
+	return false;
 }
 
 bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])

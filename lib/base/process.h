@@ -12,3 +12,6 @@ bool process_is_alive(pid_t pid);
 
 /* Leaves @name alone, and returns false, if there is no such task. */
 bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
+
+/* Whether a signal such as SIGINT is pending for it. True if that cannot be told. */
+bool process_is_told_to_end(pid_t pid);

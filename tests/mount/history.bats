@@ -132,3 +132,20 @@ check_under_writer() {
 		rmdir "$I"
 	done
 }
+
+@test "an open is not failed by a signal that its caller survives, and is by SIGINT" {
+	new_instance
+	markers 0 30000
+	mount_instance
+	python3 - "$M/history.jsonl" <<-'END'
+		import ctypes, signal, subprocess, sys
+		plain_open, path = ctypes.CDLL(None).open, sys.argv[1].encode()
+		for name, should_fail in ("SIGCHLD", False), ("SIGINT", True):
+		    signal.signal(getattr(signal, name), lambda *_: None)
+		    with subprocess.Popen(["bash", "-c", f"echo; while kill -s {name} $PPID; do :; done"], stdout=subprocess.PIPE) as pest:
+		        pest.stdout.readline()
+		        has_failed = any(plain_open(path, 0) < 0 for _ in range(200 if should_fail else 5))
+		        pest.kill()
+		    assert has_failed == should_fail, name
+	END
+}
