@@ -172,6 +172,29 @@ check_reset() {
 	assert_equal "$(account "$M/history")" "20 0"
 }
 
+check_masked_reset() {
+	echo 400 >"$I/buffer_size_kb"
+	follow "$M/cpu0/events.jsonl" out
+	markers 0 10
+	eventually has_marker 9 out
+	kill -STOP "$DAEMON"
+	markers 10 100
+	echo >"$I/trace"
+	markers 110 3000
+	dd if="$I/trace_pipe" of=/dev/null bs=4k count=20
+	kill -CONT "$DAEMON"
+	eventually has_marker 3109 out
+	eventually grep -q '"cause":"reset"' out
+	markers 3110 1
+	eventually has_marker 3110 out
+	assert_equal "$(grep -c '"cause":"reset"' out)" 1
+	[ "$(grep -c other_consumer out)" -le 1 ]
+}
+
+@test "a reset is told even if another consumer has brought the counters back up" {
+	each_access check_masked_reset
+}
+
 @test "a clock change is a reset, and each event keeps its own clock" {
 	new_instance
 	mount_instance

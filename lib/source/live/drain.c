@@ -133,12 +133,14 @@ static void settle_difference(struct drain *drain, const struct ring_read *read,
 		ring_read_stats(cpu->ring.stats_fd, &stats);
 		time = time_noticed(&stats);
 	}
-	if (read->read > expected)
+	if (read->read > expected) {
 		add_gap(drain, LOSS_OTHER_CONSUMER, read->read - expected, time);
-	else if (read->is_mapped && read->read >= cpu->ledger.read)
+		cpu->shared_at = monotonic_now();
+	} else if (read->is_mapped && read->read >= cpu->ledger.read) {
 		skip_events(abi, &records, expected - read->read); /* reported lost already */
-	else
+	} else {
 		note_reset(drain, time);
+	}
 	builder_add_slice(drain->bench->builder, records);
 }
 
@@ -193,17 +195,34 @@ static void note_unflagged(struct drain *drain, const struct ring_read *last)
 		note_overrun(drain, LOST_UNKNOWN, last->overrun, time_noticed(&stats));
 }
 
-/* A reset shows in the counters, unless they were zero anyway. */
-static bool was_cleared_unseen(struct cpu_buffer *cpu)
+/* When somebody wrote to trace or trace_clock, if that is news and no reset explains it; else 0. */
+static uint64_t take_clearing(struct cpu_buffer *cpu)
 {
 	uint64_t cleared_at = cpu->instance->cleared_at;
-	bool is_news = cleared_at > cpu->checked_hint_at;
 
-	cpu->checked_hint_at = MAX(cleared_at, cpu->checked_hint_at);
-	if (!is_news || cpu->ledger.read)
-		return false;
-	return cleared_at > cpu->reset_at + NOTIFY_DELAY ||
-	       instance_read_clock(cpu->instance, 0).era != cpu->origin.era;
+	if (cleared_at <= cpu->checked_hint_at)
+		return 0;
+	cpu->checked_hint_at = cleared_at;
+	if (cleared_at > cpu->reset_at + NOTIFY_DELAY ||
+	    instance_read_clock(cpu->instance, 0).era != cpu->origin.era)
+		return cleared_at;
+	return 0;
+}
+
+/* Another consumer can bring the counters back up, from a reset, before we see them fall. */
+static void note_masked_reset(struct drain *drain, uint64_t cleared_at)
+{
+	struct cpu_buffer *cpu = drain->cpu;
+	struct ledger before = cpu->ledger;
+	struct ring_stats stats;
+
+	if (cpu->reset_at > cleared_at || cleared_at > cpu->shared_at + NOTIFY_DELAY)
+		return;
+	note_reset(drain, UINT64_MAX);
+	ring_read_stats(cpu->ring.stats_fd, &stats);
+	cpu->ledger.read = before.read;
+	cpu->ledger.overrun = MIN(before.overrun, stats.overrun);
+	cpu->ledger.dropped = MIN(before.dropped, stats.dropped);
 }
 
 static int read_ring(struct drain *drain, struct ring_read *read)
@@ -225,14 +244,16 @@ static int read_ring(struct drain *drain, struct ring_read *read)
 int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct drained *ret)
 {
 	struct drain drain = { cpu, audience, workbench_take(cpu), 0 };
-	uint64_t start = monotonic_now(), read_before = cpu->ledger.read;
+	uint64_t start = monotonic_now(), read_before = cpu->ledger.read, cleared_at;
 	struct ring_read read = { 0 };
 	int err = 0;
 
 	*ret = (struct drained){ 0 };
 	if (!drain.bench)
 		return -ENOMEM;
-	if (was_cleared_unseen(cpu))
+	/* A reset shows in the counters, unless they were zero anyway. */
+	cleared_at = take_clearing(cpu);
+	if (cleared_at && !cpu->ledger.read)
 		note_reset(&drain, UINT64_MAX);
 	if (cpu->ledger.owes_gap)
 		add_gap(&drain, LOSS_SLOW_READER, LOST_UNKNOWN, 0);
@@ -244,6 +265,8 @@ int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct dr
 		    (read.is_last || start > cpu->stats_at + STATS_INTERVAL))
 			note_unflagged(&drain, &read);
 	}
+	if (cleared_at)
+		note_masked_reset(&drain, cleared_at);
 	*ret = (struct drained){ builder_size(drain.bench->builder), read.is_last };
 	flush(&drain);
 	workbench_return(cpu, drain.bench);

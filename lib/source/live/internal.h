@@ -49,6 +49,7 @@ struct cpu_buffer {
 	uint64_t written_at_tick;
 	uint64_t stats_at;
 	uint64_t reset_at;
+	uint64_t shared_at; /* when another consumer was last noticed */
 	uint64_t checked_hint_at;
 	uint64_t trickle_since;
 	unsigned int trickle_count;
