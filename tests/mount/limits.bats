@@ -125,15 +125,18 @@ capped() {
 @test "tracing its own work and its reader's does not make the daemon spin" {
 	new_instance
 	mount_instance
-	follow "$M/events" /dev/null
+	follow "$M/events" out
 	reader=$!
 	(cd "/proc/$DAEMON/task" && echo "$reader" *) >"$I/set_event_pid"
 	echo raw_syscalls:sys_enter sched:sched_waking >"$I/set_event"
 	reads() { sed -n 's/^syscr: //p' "/proc/$reader/io"; }
+	has_read_on() { (($(reads) > before + 3)); }
 	markers 0 1
+	eventually has_marker 0 out
 	before=$(reads) start=${EPOCHREALTIME/./}
 	sleep 1
+	eventually has_read_on
 	count=$(($(reads) - before)) ticks=$(((${EPOCHREALTIME/./} - start) / 10000))
 	echo "$count reads in $ticks ticks"
-	((count > 0 && count < 10 * ticks))
+	((count < 10 * ticks))
 }
