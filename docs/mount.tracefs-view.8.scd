@@ -85,7 +85,8 @@ least 4K.
 	Past _SIZE_ of events, at least 4M, drop the oldest of the recording.
 
 *record_io=auto*|*pwrite*
-	With *auto*, the default, io_uring is used where the system allows it.
+	With *auto*, the default, io_uring is used where the system allows it, from
+	Linux 5.15 on.
 
 *nommap*
 	Use *read*(2) on the rings, as on a kernel before 6.10. Others can then

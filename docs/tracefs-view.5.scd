@@ -193,7 +193,8 @@ Lines of _key_: _value_.
 	for which the ring is held, as _NAME_-_PID_.
 
 *record*, *record_io*, *record_events*, *record_size*
-	*running*, or *stopped* and why; *io_uring* or *pwrite*; and how much.
+	*running*, or *stopped* and why; *io_uring* or *pwrite*; and the events and
+	bytes that are on disk now. What *record_max=* has dropped does not count.
 
 # SEE ALSO
 

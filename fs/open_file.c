@@ -73,6 +73,7 @@ static void add_holder(struct buf *out, pid_t pid)
 static void add_status(struct daemon *daemon, const struct place *place, struct buf *out)
 {
 	bool is_recorded = daemon->recorder && place->instance == daemon->root;
+	bool recorder_holds = is_recorded && recorder_holds_rings(daemon->recorder);
 	auto_buf struct buf pids = { 0 };
 	const struct open_file *file;
 	size_t readers = 0;
@@ -90,12 +91,12 @@ static void add_status(struct daemon *daemon, const struct place *place, struct 
 	pthread_mutex_unlock(&daemon->lock);
 
 	buf_printf(out, "daemon: %d\nreaders: %zu\nholders:", getpid(), readers);
-	if (is_recorded)
+	if (recorder_holds)
 		add_holder(out, getpid());
 	for (size_t i = 0; i < MIN(pids.len / sizeof(pid_t), MAX_NAMED_HOLDERS); i++)
 		add_holder(out, ((pid_t *)(void *)pids.data)[i]);
 	buf_add_str(out, pids.len > MAX_NAMED_HOLDERS * sizeof(pid_t) ? " ...\n" :
-			 pids.len || is_recorded		      ? "\n" :
+			 pids.len || recorder_holds		      ? "\n" :
 									" none\n");
 	if (is_recorded)
 		recorder_print_status(daemon->recorder, out);

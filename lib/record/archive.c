@@ -59,6 +59,12 @@ static char *name_segment(uint64_t number, char name[SEGMENT_NAME_SIZE])
 	return name;
 }
 
+static void drop_front(struct buf *queue, size_t len)
+{
+	queue->len -= len;
+	memmove(queue->data, queue->data + len, queue->len);
+}
+
 static void drop_oldest_segment(struct archive *archive)
 {
 	char name[SEGMENT_NAME_SIZE];
@@ -68,18 +74,31 @@ static void drop_oldest_segment(struct archive *archive)
 		     AT_SYMLINK_NOFOLLOW))
 		archive->closed_size -= MIN(archive->closed_size, (uint64_t)info.st_size);
 	unlinkat(archive->dir, name, 0);
+	if (archive->droppable_events.len) {
+		archive->closed_events -= *(uint64_t *)(void *)archive->droppable_events.data;
+		drop_front(&archive->droppable_events, sizeof(uint64_t));
+	}
+}
+
+/* Every frame of it has been written. */
+static int close_segment(struct archive *archive)
+{
+	if (archive->max_size)
+		buf_add(&archive->droppable_events, &archive->written.events, sizeof(uint64_t));
+	if (archive->droppable_events.failed)
+		return -ENOMEM;
+	close(take_fd(&archive->segment));
+	archive->closed_size += archive->segment_size;
+	archive->closed_events += archive->written.events;
+	archive->segment_size = 0;
+	archive->written = (struct frame_end){ 0 };
+	return 0;
 }
 
 static int start_segment(struct archive *archive)
 {
 	char name[SEGMENT_NAME_SIZE];
-	int err = disk_settle(&archive->disk, true);
 
-	if (err)
-		return err;
-	close_guarded(&archive->segment);
-	archive->closed_size += archive->segment_size;
-	archive->segment_size = 0;
 	while (archive->max_size && archive->first_segment < archive->next_segment &&
 	       archive->closed_size + archive->segment_limit > archive->max_size)
 		drop_oldest_segment(archive);
@@ -111,6 +130,8 @@ void archive_deinit(struct archive *archive)
 	close(archive->dir);
 	address_book_unref(archive->saved_book);
 	free(archive->saved_types);
+	buf_deinit(&archive->droppable_events);
+	buf_deinit(&archive->unwritten);
 }
 
 void archive_erase(struct archive *archive)
@@ -184,15 +205,46 @@ static int save_formats(struct archive *archive, const struct block *block)
 	return err;
 }
 
+static void count_written_frames(struct archive *archive)
+{
+	const struct frame_end *ends = (void *)archive->unwritten.data;
+	uint64_t size = disk_written_size(&archive->disk, archive->segment_size);
+	size_t count = 0;
+
+	while (count < archive->unwritten.len / sizeof(*ends) && ends[count].offset <= size)
+		archive->written = ends[count++];
+	if (count)
+		drop_front(&archive->unwritten, count * sizeof(*ends));
+}
+
 int archive_flush(struct archive *archive, bool waits)
 {
 	const struct buf *buffer = disk_buffer(&archive->disk);
 	uint64_t offset = archive->segment_size;
+	int err;
 
 	archive->segment_size += buffer->len;
 	if (buffer->len || buffer->failed)
 		disk_submit(&archive->disk, archive->segment, offset);
-	return disk_settle(&archive->disk, waits);
+	err = disk_settle(&archive->disk, waits);
+	count_written_frames(archive);
+	return err;
+}
+
+static int add_frame(struct archive *archive, const struct block *block)
+{
+	struct buf *buffer = disk_buffer(&archive->disk), *ends = &archive->unwritten;
+	struct frame_end end = archive->written;
+
+	if (ends->len)
+		memcpy(&end, ends->data + ends->len - sizeof(end), sizeof(end));
+	frame_write(block, archive->format_count, buffer);
+	if (buffer->failed)
+		return -ENOMEM;
+	end.offset = archive->segment_size + buffer->len;
+	end.events += block->entry_count - block->gap_count;
+	buf_add(ends, &end, sizeof(end));
+	return ends->failed ? -ENOMEM : 0;
 }
 
 int archive_add(struct archive *archive, const struct block *block)
@@ -201,10 +253,12 @@ int archive_add(struct archive *archive, const struct block *block)
 	int err = archive_save_tables(archive) ?: save_formats(archive, block);
 
 	if (!err && used && used + block->footprint > archive->segment_limit)
-		err = archive_flush(archive, true) ?: start_segment(archive);
+		err = archive_flush(archive, true)   ?:
+			      close_segment(archive) ?:
+						       start_segment(archive);
+	err = err ?: add_frame(archive, block);
 	if (err)
 		return err;
-	frame_write(block, archive->format_count, disk_buffer(&archive->disk));
 	return disk_buffer(&archive->disk)->len >= WRITE_SIZE ? archive_flush(archive, false) : 0;
 }
 
@@ -219,7 +273,22 @@ int archive_finish(struct archive *archive)
 	return err ?: append_to(archive, RECORDING_END_FILE, &text);
 }
 
+int archive_abandon(struct archive *archive)
+{
+	archive_flush(archive, true);
+	/* A write may have succeeded after an earlier one failed, and left a hole. */
+	if (archive->segment_size > archive->written.offset &&
+	    ftruncate(archive->segment, (off_t)archive->written.offset))
+		return last_errno();
+	return 0;
+}
+
 uint64_t archive_size(const struct archive *archive)
 {
-	return archive->closed_size + archive->segment_size;
+	return archive->closed_size + archive->written.offset;
+}
+
+uint64_t archive_events(const struct archive *archive)
+{
+	return archive->closed_events + archive->written.events;
 }

@@ -7,6 +7,11 @@
 
 #define ARCHIVE_MIN_SIZE (4 * MIB)
 
+struct frame_end {
+	uint64_t offset;
+	uint64_t events; /* in its segment, up to there */
+};
+
 struct archive {
 	struct instance *instance;
 	int dir;
@@ -23,6 +28,11 @@ struct archive {
 	uint64_t first_segment;
 	uint64_t next_segment;
 	uint64_t closed_size; /* of the segments before the current one that are still there */
+
+	uint64_t closed_events;	     /* in those segments */
+	struct buf droppable_events; /* with max_size, a uint64_t for each of them, oldest first */
+	struct buf unwritten;	     /* a struct frame_end for each frame that is not yet on disk */
+	struct frame_end written;    /* the last one of this segment that is */
 };
 
 /* Takes @dir, which is empty. @max_size is 0 for no limit. Even on failure, deinit it. */
@@ -44,4 +54,9 @@ int archive_flush(struct archive *archive, bool waits);
 /* Writes what is left, and marks the recording as complete. */
 int archive_finish(struct archive *archive);
 
+/* After a failure: writes what it still can, and cuts the last segment after its whole frames. */
+int archive_abandon(struct archive *archive);
+
+/* These count the whole frames that are on disk. */
 uint64_t archive_size(const struct archive *archive);
+uint64_t archive_events(const struct archive *archive);

@@ -12,6 +12,7 @@ struct disk_write {
 	uint64_t offset;
 	size_t done;
 	bool is_busy;
+	unsigned int refusals; /* tries in a row that the kernel has put off */
 };
 
 struct disk {
@@ -19,7 +20,8 @@ struct disk {
 	void *context;
 	struct disk_write writes[DISK_DEPTH];
 	size_t next;
-	int err; /* the first failure */
+	int err;	    /* the first failure */
+	uint64_t failed_at; /* the lowest offset at which a write has failed, if one has */
 };
 
 /* A way to get writes done. */
@@ -38,7 +40,13 @@ struct disk_engine {
 
 extern const struct disk_engine disk_uring, disk_thread;
 
-/* Uses io_uring if it may, and the system lets it. */
+/* Whether @err only puts @write off. If so it pauses, and the caller tries again. */
+bool disk_should_retry(struct disk_write *write, ssize_t err);
+
+/*
+ * Uses io_uring if it may, and the system lets it. Call it on the thread that will write: every
+ * thread that the writes need is then running when it returns.
+ */
 int disk_init(struct disk *disk, bool may_use_uring);
 /* Copes with a disk that is all zeroes. */
 void disk_deinit(struct disk *disk);
@@ -57,6 +65,9 @@ int disk_submit(struct disk *disk, int fd, uint64_t offset);
 
 /* Collects the writes that are done; with @waits, all of them. Returns the first failure so far. */
 int disk_settle(struct disk *disk, bool waits);
+
+/* How much of a file, of which @submitted bytes have been submitted, is written without a hole. */
+uint64_t disk_written_size(const struct disk *disk, uint64_t submitted);
 
 /* Whether anything is yet to be submitted or collected. */
 bool disk_has_work(const struct disk *disk);

@@ -13,6 +13,36 @@ static bool can_write(struct io_uring *ring)
 	return is_supported;
 }
 
+/*
+ * The kernel starts workers as it needs them, too late for a list of the daemon's threads. It keeps
+ * the last one however long it is idle, so we allow only one, and have it started now. Buffered
+ * writes to one file take turns anyway.
+ */
+static int start_only_worker(struct io_uring *ring)
+{
+	unsigned int limits[] = { 1, 1 };
+	struct io_uring_cqe *completion;
+	struct io_uring_sqe *request;
+	int err = io_uring_register_iowq_max_workers(ring, limits);
+
+	if (err)
+		return err;
+	request = io_uring_get_sqe(ring);
+	io_uring_prep_nop(request);
+	io_uring_sqe_set_flags(request, IOSQE_ASYNC);
+	err = io_uring_submit(ring);
+	if (err < 0)
+		return err;
+	do
+		err = io_uring_wait_cqe(ring, &completion);
+	while (err == -EINTR);
+	if (err)
+		return err;
+	err = completion->res;
+	io_uring_cqe_seen(ring, completion);
+	return err;
+}
+
 static int start(void **ret)
 {
 	auto_free struct io_uring *ring = malloc(sizeof(*ring));
@@ -20,9 +50,10 @@ static int start(void **ret)
 
 	if (err)
 		return err;
-	if (!can_write(ring)) {
+	err = can_write(ring) ? start_only_worker(ring) : -ENOSYS;
+	if (err) {
 		io_uring_queue_exit(ring);
-		return -ENOSYS;
+		return err;
 	}
 	*ret = take_ptr(ring);
 	return 0;
@@ -38,7 +69,9 @@ static int submit(void *context, struct disk_write *write)
 	io_uring_prep_write(request, write->fd, write->data.data + write->done,
 			    write->data.len - write->done, write->offset + write->done);
 	io_uring_sqe_set_data(request, write);
-	submitted = io_uring_submit(context);
+	do
+		submitted = io_uring_submit(context);
+	while (disk_should_retry(write, submitted));
 	if (submitted > 0)
 		return 0;
 	/* It stays in the queue, and must not use the buffer if it goes with a later one. */

@@ -15,6 +15,8 @@
 
 struct recorder {
 	const struct record_options *options;
+	struct instance *instance;
+	int dir; /* the archive closes it */
 	bool has_made_dir;
 	struct track_set set;
 	uint64_t *numbers; /* by track, the next block; TRACK_ENDLESS once it is done */
@@ -22,6 +24,8 @@ struct recorder {
 	uint64_t flushed_at;
 
 	pthread_t thread;
+	sem_t started;
+	int start_err;
 	sem_t wake;
 	_Atomic uint64_t stop_at;
 	struct position stop_position;
@@ -89,9 +93,14 @@ static int record_next(struct recorder *recorder, size_t index, bool stops)
 	if (stops && position_compare(block_last_position(block), recorder->stop_position) > 0)
 		*number = TRACK_ENDLESS;
 	err = archive_add(&recorder->archive, block);
-	recorder->events += block->entry_count - block->gap_count;
 	block_unref(block);
 	return err ?: 1;
+}
+
+static void publish_totals(struct recorder *recorder)
+{
+	recorder->size = archive_size(&recorder->archive);
+	recorder->events = archive_events(&recorder->archive);
 }
 
 /* One block of each CPU. Returns 1 if there is more to do, 0 if not, or an error. */
@@ -114,7 +123,7 @@ static int record_round(struct recorder *recorder)
 		err = archive_flush(&recorder->archive, false);
 		recorder->flushed_at = monotonic_now();
 	}
-	recorder->size = archive_size(&recorder->archive);
+	publish_totals(recorder);
 	if (!err && has_more && !has_found) {
 		subscription->ops->wait(subscription,
 					stops || disk_has_work(&recorder->archive.disk), wake,
@@ -124,24 +133,64 @@ static int record_round(struct recorder *recorder)
 	return err ?: has_more;
 }
 
-static void *run(void *context)
+static void log_failure(const struct recorder *recorder, int err, const char *what)
 {
-	struct recorder *recorder = context;
 	struct error error;
+
+	error_format(&error, -err, "the recording in %s %s", recorder->options->path, what);
+	error_log_add(recorder->archive.instance->source->log, "%s", error.message);
+}
+
+static void record(struct recorder *recorder)
+{
 	int err = archive_save_tables(&recorder->archive) ?: 1;
 
 	while (err > 0)
 		err = record_round(recorder);
 	err = err ?: archive_finish(&recorder->archive);
-	disk_settle(&recorder->archive.disk, true);
 	track_set_deinit(&recorder->set);
 	if (err) {
-		error_format(&error, -err, "the recording in %s has stopped",
-			     recorder->options->path);
-		error_log_add(recorder->archive.instance->source->log, "%s", error.message);
+		int cut_err = archive_abandon(&recorder->archive);
+
+		log_failure(recorder, err, "has stopped");
+		if (cut_err)
+			log_failure(recorder, cut_err, "may end in a damaged frame");
 	}
+	publish_totals(recorder);
 	recorder->err = err;
+}
+
+/* The archive is made here, since io_uring's worker belongs to the thread that submits. */
+static void *run(void *context)
+{
+	struct recorder *recorder = context;
+	const struct record_options *options = recorder->options;
+	int err = archive_init(&recorder->archive, recorder->dir, recorder->instance,
+			       &recorder->set.layout, options->max_size, !options->avoids_uring);
+
+	recorder->start_err = err;
+	sem_post(&recorder->started);
+	if (!err)
+		record(recorder);
 	return NULL;
+}
+
+/* Takes @dir. On failure, no thread is left. */
+static int start_thread(struct recorder *recorder, int dir)
+{
+	int err;
+
+	recorder->dir = dir;
+	err = thread_start("tfv-record", run, recorder, &recorder->thread);
+	if (err) {
+		close(dir);
+		return err;
+	}
+	while (sem_wait(&recorder->started))
+		continue;
+	if (recorder->start_err)
+		pthread_join(recorder->thread, NULL);
+	return recorder->start_err;
 }
 
 static void destroy(struct recorder *recorder, bool erases)
@@ -180,9 +229,7 @@ static int start(struct recorder *recorder, struct instance *instance, struct er
 		return fail_no_memory(error);
 	for (size_t i = 0; i < recorder->set.count; i++)
 		recorder->numbers[i] = recorder->set.tracks[i]->first;
-	err = archive_init(&recorder->archive, take_fd(&dir), instance, &recorder->set.layout,
-			   options->max_size, !options->avoids_uring);
-	err = err ?: thread_start("tfv-record", run, recorder, &recorder->thread);
+	err = start_thread(recorder, take_fd(&dir));
 	return err ? fail_errno(error, err, "cannot record to %s", options->path) : 0;
 }
 
@@ -195,6 +242,8 @@ int recorder_start(struct instance *instance, const struct record_options *optio
 	if (!recorder)
 		return fail_no_memory(error);
 	recorder->options = options;
+	recorder->instance = instance;
+	sem_init(&recorder->started, 0, 0);
 	sem_init(&recorder->wake, 0, 0);
 	err = start(recorder, instance, error);
 	if (err)
@@ -222,6 +271,11 @@ void recorder_stop(struct recorder *recorder)
 void recorder_discard(struct recorder *recorder)
 {
 	stop(recorder, true);
+}
+
+bool recorder_holds_rings(struct recorder *recorder)
+{
+	return !recorder->err;
 }
 
 void recorder_print_status(struct recorder *recorder, struct buf *out)

@@ -25,5 +25,8 @@ void recorder_stop(struct recorder *recorder);
 /* Stops, and removes what recorder_start() made: for a mount that failed after all. */
 void recorder_discard(struct recorder *recorder);
 
+/* False once a failure has stopped it. Any thread may call it. */
+bool recorder_holds_rings(struct recorder *recorder);
+
 /* Appends `key: value` lines for the status file. Any thread may call it. */
 void recorder_print_status(struct recorder *recorder, struct buf *out);

@@ -36,6 +36,25 @@ on_cpu() {
 	[ ! -e "$TRACEFS/instances/tracefs-view.$DAEMON" ]
 }
 
+@test "a private instance leaves out io_uring's workers too, even after they have been idle" {
+	mount_at "$M" none enable=kmem:mm_page_alloc,record=r
+	status_is record_io io_uring
+	private=$TRACEFS/instances/tracefs-view.$DAEMON
+	has_recorded() { (($(status_of record_events) >= $1)); }
+	# The kernel ends a spare worker that has been idle for five seconds.
+	for pause in 0 6; do
+		sleep "$pause"
+		before=$(status_of record_events)
+		on_cpu 0 "$private" 0 1000
+		eventually has_recorded $((before + 1000))
+		grep -q '^iou-wrk' "/proc/$DAEMON"/task/*/comm
+		for thread in "/proc/$DAEMON"/task/*; do
+			grep -x "${thread##*/}" "$private/set_event_notrace_pid"
+		done
+	done
+	run -1 grep '^ *iou-wrk' "$M/history"
+}
+
 @test "after kill -9 a private instance stops tracing, and the next mount clears it" {
 	mount_at "$M" none enable=sched:sched_switch
 	private=$TRACEFS/instances/tracefs-view.$DAEMON

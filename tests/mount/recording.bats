@@ -83,6 +83,18 @@ check_recording() {
 	has_recorded 199999
 }
 
+@test "status counts the events that are on disk, and not those that record_max dropped" {
+	new_instance
+	echo 12000 >"$I/per_cpu/cpu0/buffer_size_kb"
+	mount_instance record=r,record_max=4M
+	status_is holders "mount.tracefs-v-$DAEMON"
+	markers 0 200000
+	mount_at "$M2" r
+	eventually has_recorded 199999
+	eventually status_is record_events "$(grep -c ' m ' "$M2/history")"
+	status_is record_size "$(cat r/segment-* | wc -c)"
+}
+
 @test "a full disk stops only the recording, and leaves it readable" {
 	new_instance
 	echo 12000 >"$I/per_cpu/cpu0/buffer_size_kb"
@@ -93,11 +105,14 @@ check_recording() {
 		markers 0 100000
 		eventually status_is record "stopped: No space left on device"
 		grep 'recording .* has stopped' "$M/error_log"
+		status_is holders none
+		status_is record_size "$(cat disk/r/segment-* | wc -c)"
+		events=$(status_of record_events)
 		assert_equal "$(account "$M/until=now/events")" "100000 0"
 		unmount
 		mount_at "$M2" disk/r
-		counts=$(account "$M2/history")
-		[ "${counts% *}" -gt 10000 ]
+		assert_equal "$(account "$M2/history")" "$events 0"
+		[ "$events" -gt 10000 ]
 		unmount
 		rm -r disk/r
 	done

@@ -17,6 +17,9 @@ unit_tests = {
 if libbpf.found()
   unit_tests += { 'enums': [] }
 endif
+if liburing.found()
+  unit_tests += { 'disk': [declare_dependency(link_args: '-Wl,--wrap=io_uring_submit')] }
+endif
 
 foreach name, dependencies : unit_tests
   test(
