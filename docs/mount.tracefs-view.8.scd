@@ -24,6 +24,10 @@ but the next mount on the same _DIR_ does, for up to five seconds; the daemon's
 pid is in *status*. If a daemon was killed, root's next mount on
 its _DIR_ removes the dead one first.
 
+After *umount -l*, the daemon serves those who are still inside. A daemon that
+ends unmounts _DIR_ only if its own mount is the one on top. One that was
+covered or moved stays behind, dead, until *umount*.
+
 # SOURCES
 
 *none*, *tracefs*, or left out

@@ -33,6 +33,7 @@ struct daemon {
 	struct fuse_buf request;
 	int signals;
 	bool is_mounted;
+	dev_t device; /* of the mount */
 	bool is_answering;
 	bool has_interrupt;
 	bool is_stopping;

@@ -9,6 +9,7 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/un.h>
 
 #define FUSE_DEVICE "/dev/fuse"
@@ -91,6 +92,17 @@ int mount_point_claim(const char *path)
 		usleep(1000);
 	}
 	return take_fd(&fd);
+}
+
+int mount_point_device(const char *path, dev_t *ret)
+{
+	struct statx info;
+
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT, 0,
+		  &info))
+		return last_errno();
+	*ret = makedev(info.stx_dev_major, info.stx_dev_minor);
+	return 0;
 }
 
 int check_fuse_device(struct error *error)

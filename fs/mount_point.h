@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -17,5 +18,8 @@ int mount_point_resolve(const char *path, bool may_clear, char **ret, struct err
  * -1.
  */
 int mount_point_claim(const char *path);
+
+/* The device of the topmost filesystem on @path. That filesystem is not asked anything. */
+int mount_point_device(const char *path, dev_t *ret);
 
 int check_fuse_device(struct error *error);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "daemon.h"
+#include "mount_point.h"
 
 #define STOPPING_POLL_MS 1
 
@@ -87,6 +88,8 @@ static struct fuse_session *create_session(struct daemon *daemon)
 
 int session_mount(struct daemon *daemon, struct error *error)
 {
+	int err;
+
 	fuse_set_log_func(keep_complaint);
 	daemon->session = create_session(daemon);
 	if (!daemon->session || node_table_init(&daemon->nodes, daemon->root))
@@ -94,6 +97,12 @@ int session_mount(struct daemon *daemon, struct error *error)
 	if (fuse_session_mount(daemon->session, daemon->mount_point))
 		return fail(error, -EIO, "cannot mount on %s: %s", daemon->mount_point,
 			    *fuse_complaint ? fuse_complaint : "fusermount3 refused");
+	err = mount_point_device(daemon->mount_point, &daemon->device);
+	if (err) {
+		fuse_session_unmount(daemon->session);
+		return fail_errno(error, err, "cannot identify the mount on %s",
+				  daemon->mount_point);
+	}
 	daemon->is_mounted = true;
 
 	/* A request can be withdrawn between poll() and read(). */
@@ -111,10 +120,38 @@ void session_serve(struct daemon *daemon)
 		continue;
 }
 
+/* Closes the connection, and leaves in its place a pipe with no reader, which polls as an error. */
+static bool disconnect(struct daemon *daemon)
+{
+	int ends[2];
+	bool is_done;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return false;
+	close(ends[0]);
+	is_done = dup3(ends[1], fuse_session_fd(daemon->session), O_CLOEXEC) >= 0;
+	close(ends[1]);
+	return is_done;
+}
+
+/*
+ * libfuse unmounts by path, and after umount -l or a mount on top, that path is somebody else's. It
+ * only frees its own state if the connection has ended.
+ */
+static void unmount(struct daemon *daemon)
+{
+	dev_t device = 0;
+	bool is_ours =
+		!mount_point_device(daemon->mount_point, &device) && device == daemon->device;
+
+	if (is_ours || disconnect(daemon))
+		fuse_session_unmount(daemon->session);
+}
+
 void session_end(struct daemon *daemon)
 {
 	if (daemon->is_mounted)
-		fuse_session_unmount(daemon->session);
+		unmount(daemon);
 	if (daemon->session)
 		fuse_session_destroy(daemon->session);
 	free(daemon->request.mem);

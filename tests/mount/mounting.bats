@@ -139,6 +139,38 @@ load ../lib/mount
 	run ! findmnt "$M"
 }
 
+@test "a daemon that ends removes no mount but its own" {
+	need_root
+	for leaving in "umount -l" true; do
+		mount_at "$M" "$CAPTURE"
+		exec {inside}<"$M/README"
+		$leaving "$M"
+		mount -t tmpfs none "$M"
+		touch "$M/precious"
+		unmount
+		exec {inside}<&-
+		[ -e "$M/precious" ]
+		umount "$M"
+	done
+	run ! cat "$M/README"
+	[[ $output = *"not connected"* ]]
+}
+
+@test "after umount -l, ending the old daemon leaves the new one's mount" {
+	need_root
+	mount_at "$M" "$CAPTURE"
+	old=$DAEMON
+	exec {inside}<"$M/README"
+	umount -l "$M"
+	mount_at "$M" "$CAPTURE"
+	DAEMONS=("$DAEMON")
+	kill "$old"
+	wait "$old"
+	status_is daemon "$DAEMON"
+	unmount
+	run ! findmnt "$M"
+}
+
 @test "after kill -9, readers get an error and the next mount works" {
 	new_instance
 	mount_instance
