@@ -17,6 +17,7 @@ void daemon_init(struct daemon *daemon, struct options *options, error_log_liste
 				   .log = error_log_create(listener) };
 	pthread_mutex_init(&daemon->lock, NULL);
 	stockroom_init(&daemon->stockroom);
+	evictor_init(&daemon->evictor, &daemon->workers);
 	clock_gettime(CLOCK_REALTIME, &daemon->mounted_at);
 
 	/* From here on, being told to stop must not skip the undoing. */
@@ -111,6 +112,7 @@ void daemon_deinit(struct daemon *daemon, bool has_failed)
 	open_files_cancel(daemon, true);
 	open_files_close_all(daemon);
 	workers_deinit(&daemon->workers);
+	evictor_deinit(&daemon->evictor);
 	node_table_deinit(&daemon->nodes);
 	instance_unref(daemon->root);
 	setup_undo(daemon->setup);

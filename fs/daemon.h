@@ -7,6 +7,7 @@
 
 #include <fuse_lowlevel.h>
 
+#include "evictor.h"
 #include "feed.h"
 #include "node.h"
 #include "options.h"
@@ -38,8 +39,7 @@ struct daemon {
 	bool has_interrupt;
 	bool is_stopping;
 	struct node_table nodes;
-
-	atomic_uint evictions; /* given to the workers, and not done yet */
+	struct evictor evictor;
 
 	pthread_mutex_t lock;
 	LIST_HEAD(, open_file) files;

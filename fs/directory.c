@@ -16,17 +16,6 @@ struct listing {
 	struct buf entries;
 };
 
-/*
- * Asks the kernel to drop a directory. That takes locks that a lookup may hold while we
- * answer it.
- */
-struct eviction {
-	struct job job;
-	struct daemon *daemon;
-	fuse_ino_t parent;
-	char name[];
-};
-
 static struct stat attributes_of(const struct daemon *daemon, const struct node *node)
 {
 	mode_t readers = daemon->options->allows_group ? 0770 : 0700;
@@ -48,30 +37,6 @@ static struct stat attributes_of(const struct daemon *daemon, const struct node 
 	};
 }
 
-static void run_eviction(struct job *job, struct printer *printer)
-{
-	auto_free struct eviction *eviction = container_of(job, struct eviction, job);
-
-	if (printer)
-		fuse_lowlevel_notify_inval_entry(eviction->daemon->session, eviction->parent,
-						 eviction->name, strlen(eviction->name));
-	eviction->daemon->evictions--;
-}
-
-static void evict_surplus(struct daemon *daemon)
-{
-	const struct node *node = node_take_surplus(&daemon->nodes);
-	struct eviction *eviction =
-		node ? malloc(sizeof(*eviction) + strlen(node->name) + 1) : NULL;
-
-	if (!eviction)
-		return;
-	*eviction = (struct eviction){ { .run = run_eviction }, daemon, node->parent };
-	daemon->evictions++;
-	memcpy(eviction->name, node->name, strlen(node->name) + 1);
-	workers_add(&daemon->workers, &eviction->job);
-}
-
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 {
 	struct daemon *daemon = fuse_req_userdata(req);
@@ -90,7 +55,7 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 					  node->id, .attr = attributes_of(daemon, node) }))
 		node_forget(&daemon->nodes, node, 1);
 	if (!daemon->is_stopping)
-		evict_surplus(daemon);
+		evictor_run(&daemon->evictor, &daemon->nodes, daemon->session);
 }
 
 void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t count)

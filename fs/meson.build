@@ -6,6 +6,7 @@ daemon = executable(
   files(
     'daemon.c',
     'directory.c',
+    'evictor.c',
     'feed.c',
     'main.c',
     'mount_point.c',

@@ -71,9 +71,14 @@ void node_table_deinit(struct node_table *table)
 	tdestroy(table->by_id, destroy);
 }
 
+static struct node **find(const struct node_table *table, fuse_ino_t id)
+{
+	return tfind(&(struct node){ .id = id }, &table->by_id, compare_ids);
+}
+
 struct node *node_of(const struct node_table *table, fuse_ino_t id)
 {
-	return *(struct node **)tfind(&(struct node){ .id = id }, &table->by_id, compare_ids);
+	return *find(table, id);
 }
 
 uint64_t node_child_inode(const struct node *parent, const char *name)
@@ -85,7 +90,7 @@ uint64_t node_child_inode(const struct node *parent, const char *name)
 	return hash >> 1 | 2;
 }
 
-static void unlist_view(struct node_table *table, struct node *node)
+void node_unlist_view(struct node_table *table, struct node *node)
 {
 	if (!node->is_listed_view)
 		return;
@@ -96,11 +101,12 @@ static void unlist_view(struct node_table *table, struct node *node)
 
 static void note_use(struct node_table *table, struct node *node, const struct node *parent)
 {
-	unlist_view(table, node);
+	node_unlist_view(table, node);
 	node->is_listed_view = node->place.kind == parent->place.kind;
 	if (node->is_listed_view) {
 		TAILQ_INSERT_TAIL(&table->views, node, link);
 		table->view_count++;
+		node->used_at = ++table->uses;
 	}
 }
 
@@ -169,17 +175,45 @@ void node_forget(struct node_table *table, struct node *node, uint64_t count)
 	if (node->lookups || node->id == FUSE_ROOT_ID)
 		return;
 	hide(table, node);
-	unlist_view(table, node);
+	node_unlist_view(table, node);
 	tdelete(node, &table->by_id, compare_ids);
 	destroy(node);
 }
 
-struct node *node_take_surplus(struct node_table *table)
-{
-	struct node *node =
-		table->view_count > MAX_CACHED_VIEWS ? TAILQ_FIRST(&table->views) : NULL;
+struct inode_search {
+	struct node_table *table;
+	const uint64_t *inodes;
+	size_t count;
+};
 
-	if (node)
-		unlist_view(table, node);
-	return node;
+static int compare_inodes(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+static void use_if_sought(const void *slot, VISIT visit, void *context)
+{
+	const struct inode_search *search = context;
+	struct node *node = *(struct node *const *)slot, **parent;
+
+	if ((visit != postorder && visit != leaf) ||
+	    !bsearch(&node->inode, search->inodes, search->count, sizeof(uint64_t), compare_inodes))
+		return;
+	for (; (parent = find(search->table, node->parent)); node = *parent)
+		note_use(search->table, node, *parent);
+}
+
+void node_use_inodes(struct node_table *table, uint64_t *inodes, size_t count)
+{
+	if (!count)
+		return;
+	qsort(inodes, count, sizeof(*inodes), compare_inodes);
+	twalk_r(table->by_name, use_if_sought, &(struct inode_search){ table, inodes, count });
+}
+
+struct node *node_surplus(const struct node_table *table)
+{
+	return table->view_count > MAX_CACHED_VIEWS ? TAILQ_FIRST(&table->views) : NULL;
 }

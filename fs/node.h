@@ -24,6 +24,7 @@ struct node {
 	char *name;
 	bool is_findable;
 	bool is_listed_view;
+	uint64_t used_at; /* the table's count of uses, at its latest */
 
 	/* For a file. */
 	const struct file_type *type;
@@ -39,8 +40,9 @@ struct node_table {
 	void *by_id; /* tsearch() trees */
 	void *by_name;
 	fuse_ino_t last_id;
-	struct node_list views; /* least recently looked up first */
+	struct node_list views; /* least recently used first */
 	size_t view_count;
+	uint64_t uses; /* of views, ever */
 };
 
 int node_table_init(struct node_table *table, struct instance *root);
@@ -57,5 +59,11 @@ void node_forget(struct node_table *table, struct node *node, uint64_t count);
 
 uint64_t node_child_inode(const struct node *parent, const char *name);
 
-/* A view that has been unused for longest, if there are too many. It is not given again. */
-struct node *node_take_surplus(struct node_table *table);
+/* Counts as used each directory that has one of @inodes, which it sorts, and those above it. */
+void node_use_inodes(struct node_table *table, uint64_t *inodes, size_t count);
+
+/* The view that has been unused for longest, if there are too many. */
+struct node *node_surplus(const struct node_table *table);
+
+/* Takes a view out of that count, until it is used again. */
+void node_unlist_view(struct node_table *table, struct node *node);

@@ -55,7 +55,7 @@ static bool serve_one(struct daemon *daemon)
 	     daemon->is_stopping ? STOPPING_POLL_MS : -1);
 	daemon->is_stopping |= fds[1].revents;
 	/* A worker's eviction may be waiting in the kernel for a lookup, which we must answer. */
-	if (daemon->is_stopping && !daemon->evictions)
+	if (daemon->is_stopping && !daemon->evictor.evictions)
 		return false;
 	got = fuse_session_receive_buf(daemon->session, request);
 	if (got <= 0)

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/process.h"
 
-#include <errno.h>
+#include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/error.h"
 #include "base/parse.h"
 #include "base/util.h"
 
@@ -64,4 +67,26 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 	memset(name, 0, PROCESS_NAME_SIZE);
 	memcpy(name, line, len - 1);
 	return true;
+}
+
+int process_list_directories(struct buf *inodes)
+{
+	DIR *proc = opendir("/proc");
+	const struct dirent *entry;
+
+	if (!proc)
+		return last_errno();
+	while ((entry = readdir(proc))) {
+		char path[NAME_MAX + sizeof("/cwd")];
+		struct statx info;
+		uint64_t pid;
+
+		snprintf(path, sizeof(path), "%s/cwd", entry->d_name);
+		if (parse_number(entry->d_name, &pid) &&
+		    !statx(dirfd(proc), path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_INO,
+			   &info))
+			buf_add(inodes, &info.stx_ino, sizeof(uint64_t));
+	}
+	closedir(proc);
+	return inodes->failed ? -ENOMEM : 0;
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "base/buf.h"
+
 #define PROCESS_NAME_SIZE 16
 
 /* A zombie is not. */
@@ -15,3 +17,9 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
 /* Whether a signal such as SIGINT is pending for it. True if that cannot be told. */
 bool process_is_told_to_end(pid_t pid);
+
+/*
+ * Appends, as a uint64_t, the inode number of the working directory of each process that we may
+ * look at. Their filesystems are not asked for anything.
+ */
+int process_list_directories(struct buf *inodes);

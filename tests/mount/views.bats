@@ -124,14 +124,37 @@ load_events() {
 	grep 'counter clock' "$M/error_log"
 }
 
-@test "a view is a directory that one can be in, and thousands do not pile up" {
-	need_root
+# look_up_views FIRST COUNT, with long names.
+look_up_views() {
+	python3 -c 'import os, sys
+first, count = map(int, sys.argv[2:])
+for number in range(first, first + count):
+    os.stat(f"{sys.argv[1]}/comm={number:0240}")' "$M" "$@"
+}
+
+@test "a view is a directory that one can be in, however many others are looked up" {
 	mount_at "$M" "$CAPTURE"
-	cd "$M/cpu=1/event=sched_switch"
-	cmp history "$M/cpu1/event=sched%3A*sw*/history"
-	cd "$BATS_TEST_TMPDIR"
-	seq -f "$M/pid=%g/README" "$(scaled 6000)" | xargs cat >/dev/null
-	[ -s "$M/pid=185/history" ]
+	for directory in pid=185 cpu=1/event=sched_switch last=5/cpu0; do
+		spawn env -C "$M/$directory" sleep infinity
+		eventually test "/proc/$!/cwd" -ef "$M/$directory"
+	done
+	look_up_views 0 12000
+	# A directory that the kernel has dropped has " (deleted)" after its name.
+	assert_equal "$(readlink "/proc/${CHILDREN[0]}/cwd")" "$M/pid=185"
+	assert_equal "$(readlink "/proc/${CHILDREN[1]}/cwd")" "$M/cpu=1/event=sched_switch"
+	assert_equal "$(env -C "/proc/${CHILDREN[2]}/cwd/.." readlink /proc/self/cwd)" "$M/last=5"
+	cmp "/proc/${CHILDREN[1]}/cwd/history" "$M/cpu1/event=sched%3A*sw*/history"
+}
+
+@test "thousands of views do not pile up" {
+	! is_sanitized || skip "a sanitizer keeps what is freed"
+	mount_at "$M" "$CAPTURE"
+	start=$(memory_kib RssAnon)
+	look_up_views 0 4000
+	full=$(memory_kib RssAnon)
+	look_up_views 4000 40000
+	# Kept, they would take ten times as much as the first 4,000.
+	(($(memory_kib RssAnon) - full < 2 * (full - start)))
 }
 
 @test "SIGTERM ends the daemon while views are being looked up and dropped" {

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "evictor.h"
+
+#include "base/process.h"
+
+/* A chdir() shows in /proc only after its lookup, so a survey says nothing of the latest views. */
+#define SURVEY_MARGIN 1024
+
+/* Dropping a directory takes locks that a lookup may hold while we answer it. */
+struct eviction {
+	struct job job;
+	struct evictor *evictor;
+	struct fuse_session *session;
+	fuse_ino_t parent;
+	char name[];
+};
+
+static void run_survey(struct job *job, struct printer *printer)
+{
+	struct survey *survey = container_of(job, struct survey, job);
+
+	buf_clear(&survey->inodes);
+	survey->err = printer ? process_list_directories(&survey->inodes) : -ECANCELED;
+	survey->state = SURVEY_DONE;
+}
+
+void evictor_init(struct evictor *evictor, struct workers *workers)
+{
+	*evictor = (struct evictor){ workers, .survey.job.run = run_survey };
+}
+
+void evictor_deinit(struct evictor *evictor)
+{
+	buf_deinit(&evictor->survey.inodes);
+}
+
+static void start_survey(struct evictor *evictor, const struct node_table *nodes)
+{
+	evictor->survey.state = SURVEY_RUNNING;
+	evictor->survey.started_at = nodes->uses;
+	workers_add(evictor->workers, &evictor->survey.job);
+}
+
+static void apply_survey(struct evictor *evictor, struct node_table *nodes)
+{
+	struct survey *survey = &evictor->survey;
+
+	node_use_inodes(nodes, (uint64_t *)(void *)survey->inodes.data,
+			survey->inodes.len / sizeof(uint64_t));
+	/* Where there is no /proc to look at, views must go all the same. */
+	if (!is_shortage(survey->err))
+		evictor->surveyed_at = survey->started_at;
+	survey->state = SURVEY_IDLE;
+}
+
+static void run_eviction(struct job *job, struct printer *printer)
+{
+	auto_free struct eviction *eviction = container_of(job, struct eviction, job);
+
+	if (printer)
+		fuse_lowlevel_notify_inval_entry(eviction->session, eviction->parent,
+						 eviction->name, strlen(eviction->name));
+	eviction->evictor->evictions--;
+}
+
+static bool evict(struct evictor *evictor, const struct node *node, struct fuse_session *session)
+{
+	struct eviction *eviction = malloc(sizeof(*eviction) + strlen(node->name) + 1);
+
+	if (!eviction)
+		return false;
+	*eviction = (struct eviction){ { .run = run_eviction }, evictor, session, node->parent };
+	memcpy(eviction->name, node->name, strlen(node->name) + 1);
+	evictor->evictions++;
+	workers_add(evictor->workers, &eviction->job);
+	return true;
+}
+
+void evictor_run(struct evictor *evictor, struct node_table *nodes, struct fuse_session *session)
+{
+	struct node *node;
+
+	if (evictor->survey.state == SURVEY_DONE)
+		apply_survey(evictor, nodes);
+	while ((node = node_surplus(nodes)) &&
+	       node->used_at + SURVEY_MARGIN <= evictor->surveyed_at &&
+	       evict(evictor, node, session))
+		node_unlist_view(nodes, node);
+	if (node && evictor->survey.state == SURVEY_IDLE)
+		start_survey(evictor, nodes);
+}
