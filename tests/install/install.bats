@@ -36,7 +36,8 @@ with_helper() {
 	root=$BATS_FILE_TMPDIR/meson
 	read -ra flags < <(PKG_CONFIG_PATH=$root/usr/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$root pkg-config --cflags --libs tracefs-view)
 	cc -Wall -Wextra -Werror "$ROOT/examples/count-events.c" "${flags[@]}"
-	LD_LIBRARY_PATH=$root/usr/lib ./a.out "$CAPTURE" history | grep ' events, 0 gaps'
+	LD_LIBRARY_PATH=$root/usr/lib ./a.out "$CAPTURE" history >out
+	grep '^[1-9][0-9]* events, 0 gaps' out
 }
 
 @test "the exported symbols are those of the version script, the header and the manual" {
@@ -52,7 +53,9 @@ with_helper() {
 	cd "$BATS_FILE_TMPDIR/meson/usr/share"
 	# shellcheck source=packaging/completion
 	source bash-completion/completions/mount.tracefs-view
-	for option in $("$HELPER" --help | sed -n 's/^  \([a-z_]*\).*/\1/p'); do
+	options=$("$HELPER" --help | sed -n 's/^  \([a-z_]*\).*/\1/p')
+	[[ $options = *instance*foreground* ]]
+	for option in $options; do
 		grep -q "$option" man/man8/mount.tracefs-view.8
 		COMP_LINE="mount.tracefs-view /mnt -o nommap,$option" COMP_POINT=999 _mount_tracefs_view || true
 		[[ ${COMPREPLY[0]} = "nommap,$option"* ]]
@@ -66,4 +69,8 @@ with_helper() {
 	lintian --allow-root --fail-on error,warning ./*.changes
 	[ -e deb/lib/systemd/system/run-trace.mount ]
 	[ "$(find deb -name '*.wants')" = "" ]
+	# It is postinst that enables and starts a unit. This guard keeps it to one that was enabled before.
+	dpkg-deb -I tracefs-view_*.deb postinst >postinst
+	grep -q 'if deb-systemd-helper debian-installed .run-trace.mount' postinst
+	run -1 grep deb-systemd-invoke postinst
 }

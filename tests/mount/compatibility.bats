@@ -19,6 +19,7 @@ check_source() {
 	cmp "$2.txt" "$M/history"
 	tac "$2.txt" | cmp - "$M/backward"
 	"$CHECKS/check-released-json" "$2.jsonl" "$M/history.jsonl"
+	"$CHECKS/check-json" "$M"
 	grep -v '^daemon: \|^readers: ' "$2.status" >status
 	assert_equal "$(missing_lines status "$M/status")" ""
 	cmp "$M/error_log" /dev/null
@@ -31,6 +32,18 @@ check_source() {
 @test "a recording by 0.1.0 that has rolled reads as it did" {
 	tar -xf "$RELEASED/rolled.tar.xz"
 	check_source rolled rolled
+}
+
+@test "its segments are still numbered as they were: one that goes is a gap" {
+	tar -xf "$RELEASED/rolled.tar.xz"
+	segments=(rolled/segment-*)
+	mount_at "$M" rolled
+	position=$(head -n1 "$M/history.jsonl" | jq -r .pos)
+	rm "${segments[0]}"
+	head -n1 "$M/after=$position/history.jsonl" | grep '"cause":"slow_reader"'
+	run -1 grep -q LOST "$M/history"
+	rm "${segments[3]}"
+	grep -q '"cause":"damaged"' "$M/history.jsonl"
 }
 
 @test "a trace.dat by 0.1.0 reads as it did, with the causes of its losses" {

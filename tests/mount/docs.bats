@@ -29,7 +29,8 @@ start() {
 @test "recipe: which opens fail" {
 	start syscalls:sys_enter_openat syscalls:sys_exit_openat
 	trace cat /no/such/file || true
-	recipe "Which opens fail" | grep '^cat .* -2 '
+	recipe "Which opens fail" >out
+	grep '^cat .* -2 ' out
 }
 
 @test "recipe: the worst wake-up latency of a process" {
@@ -37,7 +38,8 @@ start() {
 	# shellcheck disable=SC2016
 	pid=$(trace bash -c 'echo $$; sleep 0.01; sleep 0.01; true')
 	export pid
-	recipe "The worst wake-up" | grep -E '^[1-9][0-9]* ns$'
+	recipe "The worst wake-up" >out
+	grep -E '^[1-9][0-9]* ns$' out
 }
 
 @test "recipe: the last two seconds when a marker appears" {
@@ -91,5 +93,6 @@ start() {
 # bats test_tags=plain
 @test "the benchmark runs" {
 	need_tracefs
-	"$ROOT/scripts/bench" --rounds 500 --repeats 1 merged raw saved | grep -c 'M/s .*x '
+	"$ROOT/scripts/bench" --rounds 500 --repeats 1 merged raw saved >out
+	grep 'M/s .*x ' out
 }

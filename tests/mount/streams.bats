@@ -86,6 +86,29 @@ check_four_readers() {
 	assert_equal "$(account "$M/until=now/events")" "1800 0"
 }
 
+@test "a tie goes to the lower CPU, in either direction" {
+	cp -r "$CAPTURE" capture
+	cp capture/per_cpu/cpu{1,2}/trace_pipe_raw
+	mount_at "$M" capture
+	jq -r '"\(.ts) \(.cpu)"' "$M/cpu=1-2/history.jsonl" >order
+	assert_equal "$(head -n2 order | cut -d' ' -f2 | xargs)" "1 2"
+	sort -c -k1,1n -k2,2n order
+	jq -r '"\(.ts) \(.cpu)"' "$M/cpu=1-2/backward.jsonl" | tac | cmp - order
+}
+
+@test "status counts the readers of its own CPUs, and only streams as holders" {
+	new_instance
+	mount_instance
+	exec 4<"$M/cpu0/history"
+	status_is readers 1
+	status_is holders none
+	exec 4<&-
+	mount_at "$M2" "$CAPTURE"
+	exec 4<"$M2/cpu0/history"
+	assert_equal "$(status_of readers "$M2/cpu0") $(status_of readers "$M2/cpu1")" "1 0"
+	exec 4<&-
+}
+
 # bats test_tags=guest
 @test "the ring is held only while someone reads" {
 	new_instance
@@ -163,7 +186,7 @@ check_four_readers() {
 	cp "$M/metadata" head.dat
 	trace-cmd restore -i head.dat -o trace.dat cpu0
 	assert_equal "$(trace-cmd report -i trace.dat | sed 1d | account)" "5000 0"
-	assert_equal "$(wc -c <"$M/cpu0/until=now/raw")" 0
+	cmp "$M/cpu0/until=now/raw" /dev/null
 	assert_equal "$(account "$M/history")" "5000 0"
 }
 
@@ -178,7 +201,7 @@ check_four_readers() {
 	done
 	cat "$M/cpu0/until=now/raw" >all
 	grep -qa 'm 0 ffffffff' all
-	assert_equal "$(wc -c <"$M/cpu0/until=now/raw")" 0
+	cmp "$M/cpu0/until=now/raw" /dev/null
 }
 
 @test "head takes nothing even where keep= is far less than the backlog" {
@@ -210,8 +233,9 @@ check_four_readers() {
 @test "the library follows a ring through its descriptor" {
 	new_instance
 	markers 0 1
-	spawn "$BUILD/tests/unit/test-api" "instances/$NAME/events" >out
+	spawn "$BUILD/tests/unit/test-api" "instances/$NAME/events" >out 2>waits
 	eventually has_marker 0 out
+	eventually grep -q waiting waits
 	markers 1 99 100
 	eventually has_marker 99 out
 	assert_equal "$(account out)" "100 0"

@@ -117,6 +117,52 @@ static void fields_have_types(void **state)
 	tfv_reader_close(reader);
 }
 
+static void each_string_of_an_array_is_its_own(void **state)
+{
+	const struct tfv_event *event;
+	struct tfv_reader *reader;
+	enum tfv_field_kind kind;
+	size_t count, len;
+	const char *text;
+
+	assert_false(tfv_reader_open(*state, "cpu1/event=kp:execve/history", &reader));
+	assert_int_equal(tfv_reader_next(reader, &event), 1);
+	assert_int_equal(tfv_event_cpu(event), 1);
+	assert_false(tfv_event_field_kind(event, "argv", &kind, &count));
+	assert_true(kind == TFV_FIELD_STRING && count == 3);
+	assert_false(tfv_event_string(event, "argv", 1, &text, &len));
+	assert_true(len == 3 && !memcmp(text, "net", 3));
+	tfv_reader_close(reader);
+}
+
+static void losses_and_pointers_are_told_apart(void **state)
+{
+	const struct tfv_event *event;
+	struct tfv_source *source;
+	struct tfv_reader *reader;
+	enum tfv_field_kind kind;
+	uint64_t lost = 0;
+	size_t count;
+
+	assert_false(tfv_source_open(FIXTURES "/0.1.0/trace.dat", &source));
+	assert_false(tfv_reader_open(source, "event=sys_enter_write/history", &reader));
+	assert_int_equal(tfv_reader_next(reader, &event), 1);
+	assert_string_equal(tfv_event_loss(event, &lost), "overrun");
+	assert_int_equal(lost, 12);
+	assert_int_equal(tfv_event_pid(event), -1);
+	assert_null(tfv_event_comm(event));
+	assert_null(tfv_event_system(event));
+	assert_null(tfv_event_name(event));
+	assert_string_equal(tfv_event_format(event, TFV_TEXT), "CPU:1 [LOST 12 EVENTS]\n");
+	assert_string_equal(tfv_event_format(event, TFV_POSITION), "");
+
+	assert_int_equal(tfv_reader_next(reader, &event), 1);
+	assert_false(tfv_event_field_kind(event, "buf", &kind, &count));
+	assert_int_equal(kind, TFV_FIELD_POINTER);
+	tfv_reader_close(reader);
+	tfv_source_close(source);
+}
+
 static void failures_have_causes(void **state)
 {
 	struct tfv_source *source;
@@ -130,6 +176,17 @@ static void failures_have_causes(void **state)
 	assert_int_equal(tfv_reader_open(*state, "status", &reader), -EINVAL);
 }
 
+/* It says when it has to wait, since a descriptor that is always ready would deliver too. */
+static void wait_for(const struct tfv_reader *reader)
+{
+	struct pollfd ready = { tfv_reader_fd(reader), POLLIN, 0 };
+
+	require(!fflush(stdout));
+	if (!poll(&ready, 1, 0))
+		require(fputs("waiting\n", stderr) >= 0);
+	require(poll(&ready, 1, -1) == 1);
+}
+
 /* Prints a stream until it ends, waiting on the descriptor. */
 static int follow(const char *path)
 {
@@ -141,9 +198,7 @@ static int follow(const char *path)
 	require(!tfv_source_open(NULL, &source) && !tfv_reader_open(source, path, &reader));
 	while ((more = tfv_reader_next(reader, &event))) {
 		if (more == -EAGAIN)
-			require(!fflush(stdout) &&
-				poll(&(struct pollfd){ tfv_reader_fd(reader), POLLIN, 0 }, 1, -1) ==
-					1);
+			wait_for(reader);
 		else
 			require(more == 1 && fputs(tfv_event_format(event, TFV_TEXT), stdout) > 0);
 	}
@@ -158,6 +213,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_callback_that_stops_resumes_at_the_next_event),
 		cmocka_unit_test(a_position_resumes_at_the_next_event),
 		cmocka_unit_test(fields_have_types),
+		cmocka_unit_test(each_string_of_an_array_is_its_own),
+		cmocka_unit_test(losses_and_pointers_are_told_apart),
 		cmocka_unit_test(failures_have_causes),
 	};
 

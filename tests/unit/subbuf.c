@@ -105,6 +105,18 @@ static void a_half_consumed_one_keeps_its_times(struct page *page)
 	assert_false(slice_skip(page->layout.abi, &rest, 12));
 }
 
+static void skipping_until_a_time_takes_the_event_at_it(struct page *page)
+{
+	struct slice rest;
+
+	put_every_type(page);
+	rest = (struct slice){ START, page->bytes + page->layout.data_offset, page->len };
+	slice_skip_until(page->layout.abi, &rest, START + 4);
+	assert_int_equal(slice_first_time(page->layout.abi, rest), START + 5);
+	slice_skip_until(page->layout.abi, &rest, START + 5);
+	assert_int_equal(slice_first_time(page->layout.abi, rest), START + 5 + (2 << 27) + 7 + 1);
+}
+
 static void check_gap(struct block *block, uint32_t at, uint64_t lost, enum loss_cause cause)
 {
 	assert_true(entry_is_gap(&block->entries[at]));
@@ -165,6 +177,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(every_record_type_is_walked),
 		TEST(a_half_consumed_one_keeps_its_times),
+		TEST(skipping_until_a_time_takes_the_event_at_it),
 		TEST(a_loss_is_counted_if_there_was_room),
 		TEST(no_length_is_trusted),
 		TEST(zeros_that_claim_to_be_data_are_reported),

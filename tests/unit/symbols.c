@@ -35,6 +35,8 @@ static void no_symbol_is_better_than_a_wrong_one(void **state)
 	check("100 T real\n200 T _etext\n900 T _sinittext\n", 0x300, "none");
 	check("100 r data\t[one]\n900 t code\t[two]\n", 0x300, "none");
 	check("100 t last\t[one]\n900 t code\t[two]\n", 0x110, "last+10/0");
+	check("100 r data\t[one]\n900 t code\t[two]\n", 0x101, "none");
+	check("100 t program\t[bpf]\n900 t another\t[bpf]\n", 0x110, "program+10/0");
 }
 
 static void the_symbols_in_use_give_the_same_answers(void **state)
