@@ -70,7 +70,7 @@ with_helper() {
 	[ -e deb/lib/systemd/system/run-trace.mount ]
 	[ "$(find deb -name '*.wants')" = "" ]
 	# It is postinst that enables and starts a unit. This guard keeps it to one that was enabled before.
-	dpkg-deb -I tracefs-view_*.deb postinst >postinst
-	grep -q 'if deb-systemd-helper debian-installed .run-trace.mount' postinst
-	run -1 grep deb-systemd-invoke postinst
+	dpkg-deb -I tracefs-view_*.deb postinst >script
+	grep -q 'if deb-systemd-helper debian-installed .run-trace.mount' script
+	run -1 grep deb-systemd-invoke script
 }
