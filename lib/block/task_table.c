@@ -4,6 +4,7 @@
 #include "base/parse.h"
 
 #define FIRST_CAPACITY 64
+#define NO_NAME "<...>"
 
 void task_table_deinit(struct task_table *table)
 {
@@ -78,25 +79,115 @@ static const char *find_name_end(const char *name)
 	return end;
 }
 
-int task_table_parse(struct task_table *table, const char *text)
-{
-	int err = 0;
+/* A line that starts a task, with those that go on with its name. */
+struct line {
+	int32_t pid;
+	const char *name;
+	const char *end;
+};
 
-	for (const char *end; *text && !err; text = end + !!*end) {
+static struct task task_up_to(const struct line *line, const char *end)
+{
+	struct task task = { .pid = line->pid };
+
+	memcpy(task.name, line->name, MIN(end - line->name, TASK_NAME_SIZE - 1));
+	return task;
+}
+
+static void split_lines(const char *text, struct buf *lines)
+{
+	for (const char *end; *text; text = end + !!*end) {
 		const char *name = text;
-		struct task task = { 0 };
 		uint64_t pid;
 
 		end = strchrnul(text, '\n');
 		if (!starts_task(&name, &pid))
 			continue;
 		end = find_name_end(name);
-		task.pid = (int32_t)pid;
-		memcpy(task.name, name, MIN(end - name, TASK_NAME_SIZE - 1));
-		if (strcmp(task.name, "<...>") != 0)
-			err = task_table_set(table, &task);
+		buf_add(lines, &(struct line){ (int32_t)pid, name, end }, sizeof(struct line));
 	}
+}
+
+/* Whether lines[@index] fits in the name of the task that is @back lines above it. */
+static bool fits_above(const struct line *lines, size_t index, size_t back)
+{
+	return back <= index &&
+	       strchrnul(lines[index].name, '\n') - lines[index - back].name < TASK_NAME_SIZE;
+}
+
+static struct doubtful_line describe_doubt(const struct line *lines, size_t index)
+{
+	struct doubtful_line doubt = { .task = task_up_to(&lines[index], lines[index].end) };
+
+	for (size_t back = 1; back <= ARRAY_SIZE(doubt.hosts) && fits_above(lines, index, back);
+	     back++)
+		doubt.hosts[doubt.host_count++] =
+			task_up_to(&lines[index - back], lines[index].end);
+	return doubt;
+}
+
+static int set_if_named(struct task_table *table, struct task task)
+{
+	return strcmp(task.name, NO_NAME) ? task_table_set(table, &task) : 0;
+}
+
+struct settlement {
+	struct task_table *certain;
+	struct task_table doubtful; /* NO_NAME for a pid on which lines disagree */
+	line_judge *judge;
+	void *context;
+};
+
+static int settle(struct settlement *settlement, const struct line *lines, size_t index)
+{
+	struct doubtful_line doubt = describe_doubt(lines, index);
+	const struct task *rival = task_table_find(settlement->certain, doubt.task.pid);
+	struct task task = doubt.task;
+
+	/* The kernel has one name for a pid, so a second one is part of another task's. */
+	if (rival)
+		return !skip_prefix(rival->name, task.name) && !fits_above(lines, index - 1, 1) ?
+			       task_table_set(settlement->certain, &doubt.hosts[0]) :
+			       0;
+	if (settlement->judge)
+		task = settlement->judge(settlement->context, &doubt);
+	if (task.pid != doubt.task.pid)
+		return task_table_set(settlement->certain, &task);
+	rival = task_table_find(&settlement->doubtful, task.pid);
+	if (rival && strcmp(rival->name, task.name) != 0)
+		task = (struct task){ task.pid, NO_NAME };
+	return task_table_set(&settlement->doubtful, &task);
+}
+
+int task_table_parse_judged(struct task_table *table, const char *text, line_judge *judge,
+			    void *context)
+{
+	struct settlement settlement = { table, { 0 }, judge, context };
+	auto_buf struct buf split = { 0 };
+	const struct line *lines;
+	size_t count;
+	int err;
+
+	split_lines(text, &split);
+	lines = (void *)split.data;
+	count = split.len / sizeof(*lines);
+	err = split.failed ? -ENOMEM : 0;
+	for (size_t i = 0; i < count && !err; i++)
+		if (!fits_above(lines, i, 1))
+			err = set_if_named(table, task_up_to(&lines[i], lines[i].end));
+	for (size_t i = 0; i < count && !err; i++)
+		if (fits_above(lines, i, 1))
+			err = settle(&settlement, lines, i);
+	for (size_t i = 0; i < settlement.doubtful.capacity && !err; i++)
+		if (!task_table_find(table, settlement.doubtful.slots[i].pid))
+			err = set_if_named(table, settlement.doubtful.slots[i]);
+	task_table_deinit(&settlement.doubtful);
 	return err;
+}
+
+int task_table_parse(struct task_table *table, const char *text)
+{
+	return task_table_parse_judged(table, text, NULL, NULL);
 }
 
 void task_print(const struct task *task, struct buf *out)
@@ -105,7 +196,8 @@ void task_print(const struct task *task, struct buf *out)
 
 	for (char *c = copy.name; (c = strchr(c, '\n'));)
 		*c = ' ';
-	if (copy.pid > 0)
+	/* At a blank name, trace-cmd and perf give up on all the names that follow. */
+	if (copy.pid > 0 && copy.name[strspn(copy.name, " \t\v\f\r")])
 		buf_printf(out, "%d %s\n", copy.pid, copy.name);
 }
 

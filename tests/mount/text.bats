@@ -64,6 +64,37 @@ compare_all_cpus() {
 	"$CHECKS/check-json" "$M"
 }
 
+@test "a name that looks like a line of saved_cmdlines renames no other task" {
+	new_instance
+	echo sched:sched_switch >"$I/set_event"
+	mount_instance record=r
+	# The kernel lists the name of a task that has had an event, but not for a marker.
+	spawn "$TOOLS/markers" "$I/trace_marker" 0 0 10000
+	unlisted=$!
+	# shellcheck disable=SC2016
+	spawn sh -c 'echo $$ >>"$0" && exec "$@"' "$I/set_event_pid" "$TOOLS/markers" "$I/trace_marker" 0 0 10000
+	listed=$!
+	for victim in "$unlisted" "$listed"; do
+		eventually grep -q "markers-$victim " "$M/history"
+		ln -s "$BASH" $'x\n'"$victim sshd"
+		# It leaves a harmless name in the kernel's list, which the whole machine shares.
+		# shellcheck disable=SC2016
+		spawn $'./x\n'"$victim sshd" -c 'echo $$ >>"$0"; until [ -e copied ]; do sleep 0.01; done
+			printf tidy >/proc/self/comm; sleep 0.01; true' "$I/set_event_pid"
+		eventually grep -qF "x\\n$victim sshd-$! " "$M/history"
+	done
+	cp "$M/history" "$M/trace.dat" .
+	touch copied
+	wait "${CHILDREN[@]:2}"
+	unmount
+	mount_at "$M" r
+	mount_at "$M2" trace.dat
+	for file in history "$M/history" "$M2/history"; do
+		grep -q "markers-$listed " "$file"
+		run -1 grep '^ *sshd-' "$file"
+	done
+}
+
 @test "a task keeps its name after it has gone, even if the kernel never knew it" {
 	new_instance
 	mount_instance

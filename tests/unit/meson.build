@@ -13,6 +13,7 @@ unit_tests = {
   'log': [],
   'subbuf': [],
   'symbols': [],
+  'tasks': [libtraceevent],
 }
 if libbpf.found()
   unit_tests += { 'enums': [] }

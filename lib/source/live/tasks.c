@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/tasks.h"
 
+#include <stdio.h>
+
+#include "base/parse.h"
 #include "base/process.h"
 #include "source/events_dir.h"
 #include "source/live/tracefs.h"
@@ -40,6 +43,47 @@ static void remember(struct task_names *names, const struct task *task)
 	task_table_set(&names->recent, task);
 }
 
+static const char *recall(const struct task_names *names, int32_t pid)
+{
+	const struct task *task =
+		task_table_find(&names->recent, pid) ?: task_table_find(&names->older, pid);
+
+	return task ? task->name : "";
+}
+
+/* Whether @task's name starts as given, now or when it was last seen. If so, completes the name. */
+static bool complete_name(const struct task_names *names, struct task *task)
+{
+	char name[TASK_NAME_SIZE] = "";
+
+	if (!names->may_ask_proc || !process_name(task->pid, name) ||
+	    !skip_prefix(name, task->name))
+		snprintf(name, sizeof(name), "%s", recall(names, task->pid));
+	if (!skip_prefix(name, task->name))
+		return false;
+	memcpy(task->name, name, strlen(name));
+	return true;
+}
+
+static struct task judge_line(void *context, const struct doubtful_line *line)
+{
+	const struct task_names *names = context;
+	struct task task = line->task;
+
+	/* Most lines are as they were last time, and cost no look at /proc. */
+	if (!strcmp(recall(names, task.pid), task.name))
+		return task;
+	for (size_t i = 0; i < line->host_count; i++) {
+		struct task host = line->hosts[i];
+
+		if (complete_name(names, &host))
+			return host;
+	}
+	if (names->may_ask_proc)
+		process_name(task.pid, task.name);
+	return task;
+}
+
 static void refresh(struct task_names *names, unsigned int share)
 {
 	auto_buf struct buf text = { 0 };
@@ -50,7 +94,7 @@ static void refresh(struct task_names *names, unsigned int share)
 		return;
 	if (!events_dir_read_text(names->tracefs, TEXT_SAVED_CMDLINES, &text)) {
 		task_table_deinit(&names->kernel);
-		task_table_parse(&names->kernel, text.data);
+		task_table_parse_judged(&names->kernel, text.data, judge_line, names);
 		for (size_t i = 0; i < names->kernel.capacity; i++)
 			remember(names, &names->kernel.slots[i]);
 	}
