@@ -119,6 +119,10 @@ only departures:
 
 - Control bytes from event data are written as \\n, \\t and \\x1b. A marker's
   final newline ends its line. Stack traces keep their lines.
+- U+2028 is written as \\xe2\\x80\\xa8. So, byte by byte, is whatever else
+  ends a line or changes the direction of text in Unicode: U+0080 to U+009F,
+  U+061C, U+200E, U+200F, U+2029 to U+202E, and U+2066 to U+2069. This holds
+  in *trace.systrace*, *status* and *error_log* too.
 - A task has the name that it had when the event left the ring, even where the
   kernel has forgotten it.
 - What only the kernel can compute is *?*.
@@ -129,7 +133,8 @@ only departures:
 
 # JSON
 
-One object a line, always valid UTF-8: invalid bytes become U+FFFD. An event has:
+One object a line, always valid UTF-8: invalid bytes become U+FFFD. The
+controls listed under TEXT are escaped, as in \\u2028. An event has:
 
 *ts*, *time*
 	The clock's integer, and the same as an exact string that *since=* takes.

@@ -5,10 +5,38 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/escape.h"
+
+#define ESCAPED_BYTE_LEN (sizeof("\\xff") - 1)
+
+/* Messages quote paths and names. This allocates nothing, since memory may be what is lacking. */
+static size_t set_escaped(struct error *error, const char *text)
+{
+	const uint8_t *at = (const uint8_t *)text, *end = at + strlen(text);
+	size_t len = 0;
+
+	while (at < end) {
+		bool is_control;
+		size_t count = next_character(at, end - at, &is_control);
+
+		if (len + count * ESCAPED_BYTE_LEN >= sizeof(error->message))
+			break;
+		for (; count--; at++) {
+			if (is_control)
+				len += snprintf(error->message + len, ESCAPED_BYTE_LEN + 1,
+						"\\x%02x", *at);
+			else
+				error->message[len++] = (char)*at;
+		}
+	}
+	error->message[len] = '\0';
+	return len;
+}
+
 void error_format(struct error *error, int reason, const char *format, ...)
 {
 	char text[sizeof(error->message)], scratch[64];
-	size_t len = 0;
+	size_t len;
 	va_list args;
 
 	if (!error)
@@ -17,14 +45,7 @@ void error_format(struct error *error, int reason, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 
-	/* Messages quote paths and names, which must not forge a line or a terminal sequence. */
-	for (const char *c = text; *c && len + sizeof("\\xff") <= sizeof(error->message); c++) {
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			len += snprintf(error->message + len, sizeof("\\xff"), "\\x%02x", *c);
-		else
-			error->message[len++] = *c;
-	}
-	error->message[len] = '\0';
+	len = set_escaped(error, text);
 	if (reason)
 		snprintf(error->message + len, sizeof(error->message) - len, ": %s",
 			 strerror_r(reason, scratch, sizeof(scratch)));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/escape.h"
 
-#define UTF8_C1_LEAD 0xc2
 #define C1_END 0xa0
 
 size_t utf8_sequence(const uint8_t *text, size_t left, bool *is_valid)
@@ -20,18 +19,43 @@ size_t utf8_sequence(const uint8_t *text, size_t left, bool *is_valid)
 	return len;
 }
 
-/* How many bytes at @text are one character. Terminals obey C1 controls, bare or in UTF-8. */
-static size_t next_character(const uint8_t *text, size_t left, bool keep_layout, bool *is_control)
+uint32_t utf8_code_point(const uint8_t *text, size_t len)
+{
+	uint32_t code = *text & 0x7f >> len;
+
+	for (size_t i = 1; i < len; i++)
+		code = code << 6 | (text[i] & 0x3f);
+	return code;
+}
+
+bool is_unicode_control(uint32_t code)
+{
+	static const uint16_t ranges[][2] = {
+		{ 0x0080, 0x009f }, /* C1, which has the next-line control */
+		{ 0x061c, 0x061c }, /* the Arabic letter mark */
+		{ 0x200e, 0x200f }, /* the other directional marks */
+		{ 0x2028, 0x2029 }, /* the line and paragraph separators */
+		{ 0x202a, 0x202e }, /* directional embeddings and overrides */
+		{ 0x2066, 0x2069 }, /* directional isolates */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++)
+		if (code >= ranges[i][0] && code <= ranges[i][1])
+			return true;
+	return false;
+}
+
+size_t next_character(const uint8_t *text, size_t left, bool *is_control)
 {
 	bool is_valid = false;
 	size_t len = *text < 0x80 ? 1 : utf8_sequence(text, left, &is_valid);
 
 	if (is_valid) {
-		*is_control = *text == UTF8_C1_LEAD && text[1] < C1_END;
+		*is_control = is_unicode_control(utf8_code_point(text, len));
 		return len;
 	}
-	*is_control = *text < ' ' ? !(keep_layout && (*text == '\n' || *text == '\t')) :
-				    *text >= 0x7f && *text < C1_END;
+	/* Terminals obey bare C1 bytes. Every Unicode control has one, so halves cannot join up. */
+	*is_control = *text < ' ' || (*text >= 0x7f && *text < C1_END);
 	return 1;
 }
 
@@ -45,12 +69,13 @@ static void escape_from(struct buf *buf, size_t start, bool keep_layout)
 	buf->failed |= raw.failed;
 	for (size_t at = 0, pending = 0; at < raw.len; at++, pending--) {
 		const uint8_t *byte = (uint8_t *)raw.data + at;
+		bool is_layout = *byte == '\n' || *byte == '\t';
 
 		if (!pending)
-			pending = next_character(byte, raw.len - at, keep_layout, &is_control);
-		if (!is_control)
+			pending = next_character(byte, raw.len - at, &is_control);
+		if (!is_control || (is_layout && keep_layout))
 			buf_add(buf, byte, 1);
-		else if (*byte == '\n' || *byte == '\t')
+		else if (is_layout)
 			buf_add_str(buf, *byte == '\n' ? "\\n" : "\\t");
 		else
 			buf_printf(buf, "\\x%02x", *byte);

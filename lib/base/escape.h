@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Keeps data from forging a line or a terminal sequence. */
+/* Keeps data from forging a line or a terminal sequence, and from reordering a line. */
 #pragma once
 
 #include "base/buf.h"
 
-/* Rewrites the control bytes in @buf, from @start on, as \n, \t and \x1b. */
+/* Rewrites the controls in @buf, from @start on, byte by byte, as \n, \t and \x1b. */
 void escape_controls(struct buf *buf, size_t start);
 
 /* The same, but newlines and tabs stay: for text that lays out its own lines. */
@@ -12,3 +12,12 @@ void escape_terminal_controls(struct buf *buf, size_t start);
 
 /* Returns the length of the sequence at @text, which is not ASCII, or of as much as is valid. */
 size_t utf8_sequence(const uint8_t *text, size_t left, bool *is_valid);
+
+/* For a valid sequence of @len bytes. */
+uint32_t utf8_code_point(const uint8_t *text, size_t len);
+
+/* Whether @code, which is not ASCII, ends a line, drives a terminal or sets text's direction. */
+bool is_unicode_control(uint32_t code);
+
+/* Returns how many bytes at @text are one character. An invalid byte is one by itself. */
+size_t next_character(const uint8_t *text, size_t left, bool *is_control);

@@ -47,8 +47,8 @@ static size_t add_special(struct buf *out, const uint8_t *text, size_t left)
 	len = utf8_sequence(text, left, &is_valid);
 	if (!is_valid)
 		buf_add_str(out, "\xef\xbf\xbd");
-	else if (text[0] == 0xc2 && text[1] < 0xa0)
-		buf_printf(out, "\\u%04x", text[1]);
+	else if (is_unicode_control(utf8_code_point(text, len)))
+		buf_printf(out, "\\u%04x", utf8_code_point(text, len));
 	else
 		buf_add(out, text, len);
 	return len;

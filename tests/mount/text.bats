@@ -15,7 +15,8 @@ compare_all_cpus() {
 	mount_at "$M" "$CAPTURE"
 	compare_all_cpus "$CAPTURE" | grep ' 0 partial, 0 wrong'
 	"$CHECKS/check-json" "$M"
-	[ ! -s "$(cp "$M/error_log" log && echo log)" ]
+	cp "$M/error_log" log
+	assert_equal "$(cat log)" ""
 }
 
 # bats test_tags=guest
@@ -62,6 +63,27 @@ compare_all_cpus() {
 	assert_equal "$(grep -acvE '\[[0-9]{3}\] ' "$M/history")" 0
 	grep -qF '"comm":"a b\npid=1\""' "$M/history.jsonl"
 	"$CHECKS/check-json" "$M"
+}
+
+@test "Unicode's line breaks and bidi controls are escaped in every text" {
+	need_tracefs
+	suffix=-$'\xe2\x80\xa8'
+	mount_at "$M" none "instance=$NAME$suffix"
+	controls=$(python3 -c 'import sys
+codes = [0x85, 0x61c, 0x200e, 0x200f, *range(0x2028, 0x202f), *range(0x2066, 0x206a)]
+sys.stdout.buffer.write("".join(map(chr, codes)).encode())')
+	escaped=$(printf %s "$controls" | od -An -v -tx1 | tr -d '\n' | sed 's/ /\\x/g')
+	echo "a${controls}z" >"$I$suffix/trace_marker"
+	ln -s "$(command -v cat)" $'c\xe2\x80\xae'
+	spawn ./c$'\xe2\x80\xae' "$M/events" >events
+	eventually grep -qF 'c\xe2\x80\xae-' "$M/status"
+	eventually test -s events
+	run ! stat "$M/pid=a${controls}z"
+	for file in events "$M"/{history,trace.systrace,error_log}; do
+		grep -F "a${escaped}z" "$file"
+	done
+	grep -F '"buf":"a\u0085\u061c\u200e\u200f\u2028\u2029\u202a' "$M/history.jsonl"
+	LC_ALL=C run -1 grep -a '[^ -~]' events daemon.log "$M"/{history,history.jsonl,trace.systrace,status,error_log}
 }
 
 @test "a name that looks like a line of saved_cmdlines renames no other task" {
