@@ -86,6 +86,41 @@ on_cpu() {
 	done
 }
 
+@test "an id with no format has all formats read once, and again only when the events change" {
+	reads() { awk '$1 == "syscr:" { print $2 }' "/proc/$DAEMON/io"; }
+	formats=$(wc -l <"$TRACEFS/available_events")
+	printf 'p:%s do_exit\n' first second >>"$TRACEFS/kprobe_events"
+	echo -:first >>"$TRACEFS/kprobe_events"
+	# The blk tracer's records have no format.
+	modprobe loop
+	truncate -s 1M image
+	device=$(losetup -f --show image)
+	echo blk >"$TRACEFS/current_tracer"
+	echo 1 >"/sys/block/${device##*/}/trace/enable"
+	mount_at "$M" none
+	meet_unknown_id() {
+		dd if="$device" of=/dev/null iflag=direct count=1
+		grep -q 'Unknown type' "$M/history"
+	}
+	meet_unknown_id
+	is_preloaded() { ! grep -q tfv-preload "/proc/$DAEMON"/task/*/comm; }
+	eventually is_preloaded
+	before=$(reads)
+	meet_unknown_id
+	(($(reads) - before < formats))
+	echo 0 >"/sys/block/${device##*/}/trace/enable"
+	echo nop >"$TRACEFS/current_tracer"
+	losetup -d "$device"
+
+	# Every list is as it was, but the probe now has an id that had no format.
+	printf '%s\n' -:second 'p:second do_exit' >>"$TRACEFS/kprobe_events"
+	echo 1 >"$TRACEFS/events/kprobes/second/enable"
+	env true
+	echo 0 >"$TRACEFS/events/kprobes/second/enable"
+	grep -q ' second: (do_exit' "$M/history"
+	echo -:second >>"$TRACEFS/kprobe_events"
+}
+
 @test "a module's events, enums and symbols are decoded as soon as it is loaded" {
 	new_instance
 	mount_instance

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "source/events_dir.h"
+#include "source/live/event_set.h"
 
 #define CHECK_INTERVAL SEC
 #define LIST_MAX_SIZE (16 * MIB)
@@ -116,19 +117,56 @@ static int load_any(void *context, const char *system, const char *name)
 	return 0;
 }
 
+static void read_dynamic_events(struct search *search)
+{
+	int err = file_read(search->formats->tracefs, "dynamic_events", LIST_MAX_SIZE,
+			    &search->dynamic_events);
+
+	if (is_shortage(err))
+		search->err = err;
+}
+
+static uint64_t hash_events(struct search *search)
+{
+	uint64_t hash;
+
+	search->err =
+		event_set_hash(search->formats->tracefs, buf_string(&search->dynamic_events) ?: "", &hash) ?:
+			search->err;
+	return hash;
+}
+
+/* Whether the catalog has every format that the kernel has now. */
+static bool has_all(struct search *search)
+{
+	const struct formats *formats = search->formats;
+
+	return formats->has_loaded_all && hash_events(search) == formats->loaded_hash &&
+	       !search->err;
+}
+
+static void load_all(struct search *search)
+{
+	struct formats *formats = search->formats;
+
+	formats->loaded_hash = hash_events(search);
+	search->err = events_dir_each(formats->tracefs, load_any, search) ?: search->err;
+	formats->has_loaded_all = !search->err;
+}
+
 static void check(struct formats *formats, int dir, uint16_t id)
 {
 	struct catalog *catalog = formats->source->catalog;
 	const struct event_type *known = catalog_find(catalog, id, UINT32_MAX);
 	struct search search = { formats, id, .err = 0 };
 
-	file_read(formats->tracefs, "dynamic_events", LIST_MAX_SIZE, &search.dynamic_events);
-	if (!known || !load(&search, known->system, known->name)) {
+	read_dynamic_events(&search);
+	if ((!known || !load(&search, known->system, known->name)) && !has_all(&search)) {
 		check_modules(formats);
 		load_enabled(&search, dir);
+		if (!is_checked(formats, id))
+			load_all(&search);
 	}
-	if (!is_checked(formats, id))
-		search.err = events_dir_each(formats->tracefs, load_any, &search) ?: search.err;
 	if (!is_checked(formats, id) && !search.err) {
 		if (!known)
 			catalog_add_unknown(catalog, id);
@@ -146,10 +184,9 @@ void formats_expire(struct formats *formats)
 	expire(formats);
 	/* Blocks are being kept whose formats could not be read at the time. */
 	if (formats->has_fallen_behind) {
-		file_read(formats->tracefs, "dynamic_events", LIST_MAX_SIZE,
-			  &search.dynamic_events);
-		formats->has_fallen_behind =
-			events_dir_each(formats->tracefs, load_any, &search) || search.err;
+		read_dynamic_events(&search);
+		load_all(&search);
+		formats->has_fallen_behind = search.err;
 		buf_deinit(&search.dynamic_events);
 	}
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * Keeps the catalog in step with the running kernel. A format is read when its id is first met, and
- * again once in a while, since a probe or module that replaces another may get its id. Thread-safe.
+ * again once in a while, since a probe or module that replaces another may get its id. For an id
+ * that has no format, all are read, once for each change in the kernel's events. Thread-safe.
  */
 #pragma once
 
@@ -16,6 +17,10 @@ struct formats {
 	uint64_t checked_since;
 	uint64_t modules_hash;
 	bool has_fallen_behind;
+
+	/* Once every format has been read: event_set_hash(), as it was just before. */
+	bool has_loaded_all;
+	uint64_t loaded_hash;
 };
 
 void formats_init(struct formats *formats, struct source *source, int tracefs);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'drain.c',
+  'event_set.c',
   'follow.c',
   'formats.c',
   'freeze.c',
