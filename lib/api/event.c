@@ -54,20 +54,19 @@ const char *tfv_event_format(const struct tfv_event *event, enum tfv_format form
 {
 	struct tfv_reader *reader = event->reader;
 	struct item item = event->item;
-	struct batch one = { .items = &item,
-			     .count = 1,
-			     .book = reader->batch.book,
-			     .source_id = reader->batch.source_id };
+	struct batch one = reader->batch;
 	struct render_job job = { .batch = &one, .printer = reader->printer };
-	char position[POSITION_TEXT_SIZE];
+	char text[TOKEN_TEXT_SIZE];
+	struct token token;
 
+	one.items = &item;
+	one.count = 1;
 	buf_clear(&reader->text);
 	printer_use(reader->printer, reader->batch.book, NULL);
 	if (format != TFV_POSITION)
 		(format == TFV_JSON ? render_json : render_text)(&job, &reader->text);
-	else if (!item_gap(item))
-		buf_add(&reader->text, position,
-			position_put(position, one.source_id, position_of(item)) - position);
+	else if (batch_token(&one, item, &token))
+		buf_add(&reader->text, text, token_put(text, &token) - text);
 	return buf_string(&reader->text);
 }
 

@@ -15,7 +15,8 @@ static int start(struct tfv_reader *reader, const char *path, const struct place
 	reader->printer = printer_create(place->instance->source->catalog);
 	if (!reader->printer)
 		return fail_no_memory(api_error());
-	return reader_open(place->instance, place->view, type->mode, &reader->reader, api_error());
+	return reader_open(place->instance, place->view, type->mode, &reader->reader, api_error()) ?:
+		       reader_prepare_tokens(reader->reader, api_error());
 }
 
 int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret)
@@ -57,7 +58,8 @@ static void wake(void *context)
 /* The descriptor is readable except from an -EAGAIN until there may be more. */
 static int refill(struct tfv_reader *reader)
 {
-	int more = reader_next(reader->reader, PIECE_SIZE, &reader->batch);
+	int more = (reader->has_failed ? reader_retry : reader_next)(reader->reader, PIECE_SIZE,
+								     &reader->batch);
 	eventfd_t count;
 
 	reader->next = 0;
@@ -68,15 +70,13 @@ static int refill(struct tfv_reader *reader)
 		wake(reader);
 	}
 	reader->is_waiting = more == -EAGAIN;
-	if (more >= 0 || more == -EAGAIN)
-		return more;
-	batch_clear(&reader->batch);
-	return fail_errno(api_error(), more, "cannot read the trace");
+	reader->has_failed = more < 0 && more != -EAGAIN;
+	return reader->has_failed ? fail_errno(api_error(), more, "cannot read the trace") : more;
 }
 
 int tfv_reader_next(struct tfv_reader *reader, const struct tfv_event **ret)
 {
-	while (reader->next == reader->batch.count) {
+	while (reader->has_failed || reader->next == reader->batch.count) {
 		int more = refill(reader);
 
 		if (more <= 0)

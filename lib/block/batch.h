@@ -2,7 +2,7 @@
 /* What a reader hands out: events and gaps in order, with references to their blocks. */
 #pragma once
 
-#include "block/block.h"
+#include "block/position.h"
 #include "decode/address_book.h"
 
 struct item {
@@ -23,7 +23,12 @@ static inline const struct task *item_task(struct item item)
 /* NULL if it is an event. */
 static inline const struct gap *item_gap(struct item item)
 {
-	return entry_is_gap(item.entry) ? &item.block->gaps[item.entry->offset] : NULL;
+	return entry_is_gap(item.entry) ? &item.block->gaps[item.entry->offset].gap : NULL;
+}
+
+static inline struct position position_of(struct item item)
+{
+	return block_position(item.block, item.entry);
 }
 
 /* All zeroes is an empty batch. */
@@ -33,8 +38,25 @@ struct batch {
 	size_t capacity;
 	struct buf blocks;	   /* of struct block *, each a reference */
 	struct address_book *book; /* a reference: what to print the items with */
-	uint64_t source_id;	   /* for positions */
+
+	/* For tokens. */
+	uint64_t source_id;
+	struct token last;  /* that of the file's last event, if it has a tag */
+	bool has_only_gaps; /* then each of them has @last */
 };
+
+/* Gives the token that resumes after @item. False for a gap that has none. */
+static inline bool batch_token(const struct batch *batch, struct item item, struct token *ret)
+{
+	if (unlikely(entry_is_gap(item.entry))) {
+		*ret = batch->last;
+		return batch->has_only_gaps;
+	}
+	*ret = (struct token){ batch->source_id, position_of(item), 0 };
+	if (unlikely(batch->last.tag) && !position_compare(ret->position, batch->last.position))
+		*ret = batch->last;
+	return true;
+}
 
 /* Drops the items and references, and keeps the memory. */
 void batch_clear(struct batch *batch);

@@ -20,26 +20,35 @@ const char *task_display_name(const struct task *task)
 	return !task->pid ? "<idle>" : *task->name ? task->name : "<...>";
 }
 
-struct block *block_of_gap(const struct block_origin *origin, struct gap gap, uint64_t time)
+struct block *block_of_gaps(const struct block_origin *origin, uint64_t base_seq,
+			    const struct timed_gap *gaps, size_t count)
 {
-	struct {
-		struct block block;
-		struct block_entry entry;
-		struct gap gap;
-	} *all = malloc(sizeof(*all));
+	size_t size = sizeof(struct block) +
+		      count * (sizeof(struct block_entry) + sizeof(struct block_gap));
+	struct block *block = malloc(size);
+	struct block_entry *entries;
+	struct block_gap *placed;
+	uint64_t seq_count = 0;
 
-	if (!all)
+	if (!block)
 		return NULL;
-	all->entry = (struct block_entry){ .time = time };
-	all->gap = gap;
-	all->block = (struct block){ .refs = 1,
-				     .footprint = sizeof(*all),
-				     .origin = *origin,
-				     .entry_count = 1,
-				     .gap_count = 1,
-				     .entries = &all->entry,
-				     .gaps = &all->gap };
-	return &all->block;
+	entries = (void *)(block + 1);
+	placed = (void *)(entries + count);
+	for (uint32_t i = 0; i < count; i++) {
+		seq_count += gap_seq_count(gaps[i].gap);
+		entries[i] = (struct block_entry){ .time = gaps[i].time, .offset = i };
+		placed[i] = (struct block_gap){ gaps[i].gap, i, seq_count };
+	}
+	*block = (struct block){ .refs = 1,
+				 .footprint = size,
+				 .origin = *origin,
+				 .base_seq = base_seq,
+				 .is_numbered = true,
+				 .entry_count = count,
+				 .gap_count = count,
+				 .entries = entries,
+				 .gaps = placed };
+	return block;
 }
 
 struct block *block_ref(struct block *block)
@@ -54,25 +63,23 @@ void block_unref(struct block *block)
 		free(block);
 }
 
-uint64_t block_ordinal(const struct block *block, const struct block_entry *entry)
+uint64_t block_seq(const struct block *block, const struct block_entry *entry)
 {
-	const struct block_entry *first = block->entries, *end = entry;
-	uint64_t ordinal;
+	uint32_t index = entry - block->entries, low = 0;
+	uint32_t high = block->is_numbered ? block->gap_count : 0;
 
-	if (entry > first && entry[-1].time != entry->time)
-		return 0;
-	while (first < end) {
-		const struct block_entry *middle = first + (end - first) / 2;
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
 
-		if (middle->time < entry->time)
-			first = middle + 1;
+		if (block->gaps[middle].entry <= index)
+			low = middle + 1;
 		else
-			end = middle;
+			high = middle;
 	}
-	ordinal = (first == block->entries ? block->first_ordinal : 0) + (entry - first);
-	for (; block->gap_count && first < entry; first++)
-		ordinal -= entry_is_gap(first);
-	return ordinal;
+	if (!low)
+		return block->base_seq + index + 1;
+	return block->base_seq + block->gaps[low - 1].seq_count +
+	       (index - block->gaps[low - 1].entry);
 }
 
 void loss_totals_add(struct loss_totals *totals, struct gap gap, uint64_t time)
@@ -86,8 +93,7 @@ void loss_totals_add(struct loss_totals *totals, struct gap gap, uint64_t time)
 
 void loss_totals_add_block(struct loss_totals *totals, const struct block *block)
 {
-	for (uint32_t i = 0; block->gap_count && i < block->entry_count; i++)
-		if (entry_is_gap(&block->entries[i]))
-			loss_totals_add(totals, block->gaps[block->entries[i].offset],
-					block->entries[i].time);
+	for (uint32_t i = 0; i < block->gap_count; i++)
+		loss_totals_add(totals, block->gaps[i].gap,
+				block->entries[block->gaps[i].entry].time);
 }

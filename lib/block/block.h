@@ -30,6 +30,41 @@ const char *loss_cause_name(enum loss_cause cause);
 struct gap {
 	uint64_t lost; /* may be LOST_UNKNOWN */
 	enum loss_cause cause;
+	bool was_shown; /* a copy of the ring had some of its events, before they were lost */
+};
+
+/*
+ * A CPU's events have sequence numbers, which lost events use up too. So the difference of two is
+ * how many events were written between them, if they are of the same run: a reset starts another.
+ */
+#define SEQ_COUNT_BITS 44
+
+static inline uint64_t seq_run(uint64_t seq)
+{
+	return seq >> SEQ_COUNT_BITS;
+}
+
+static inline uint64_t seq_run_start(uint64_t run)
+{
+	return run << SEQ_COUNT_BITS;
+}
+
+/* How many events come after @from, up to @to. May be LOST_UNKNOWN. */
+static inline uint64_t seq_distance(uint64_t from, uint64_t to)
+{
+	return seq_run(from) == seq_run(to) && from <= to ? to - from : LOST_UNKNOWN;
+}
+
+/* A gap of unknown size uses none up. */
+static inline uint64_t gap_seq_count(struct gap gap)
+{
+	return gap.lost == LOST_UNKNOWN ? 0 : gap.lost;
+}
+
+struct block_gap {
+	struct gap gap;
+	uint32_t entry;
+	uint64_t seq_count; /* how many numbers the block has used, with this gap's */
 };
 
 struct task {
@@ -72,23 +107,31 @@ struct block {
 	struct block_origin origin;
 	struct abi abi;
 	const struct catalog *catalog;
-	uint32_t generation;	/* of the catalog */
-	uint64_t first_ordinal; /* see block_ordinal() */
-	uint64_t seen_at;	/* monotonic_now() when it left a live ring */
+	uint32_t generation; /* of the catalog */
+	uint64_t seen_at;    /* monotonic_now() when it left a live ring */
+
+	uint64_t base_seq; /* the number before its first */
+	bool is_numbered;  /* if not, the numbers only order its entries, and each uses one */
 
 	uint32_t entry_count; /* at least one */
 	uint32_t gap_count;
 	uint32_t slice_count;
 	uint32_t task_count;
 	const struct block_entry *entries;
-	const struct gap *gaps;
+	const struct block_gap *gaps;
 	const struct block_slice *slices;
 	const struct task *tasks;
 	const uint8_t *data; /* followed by RECORD_SLACK */
 };
 
-/* A block of one gap and nothing else. NULL if out of memory. */
-struct block *block_of_gap(const struct block_origin *origin, struct gap gap, uint64_t time);
+struct timed_gap {
+	struct gap gap;
+	uint64_t time;
+};
+
+/* A numbered block of gaps and nothing else. NULL if out of memory. */
+struct block *block_of_gaps(const struct block_origin *origin, uint64_t base_seq,
+			    const struct timed_gap *gaps, size_t count);
 
 struct block *block_ref(struct block *block);
 void block_unref(struct block *block);
@@ -112,11 +155,8 @@ static inline uint64_t block_last_time(const struct block *block)
 	return block->entries[block->entry_count - 1].time;
 }
 
-/*
- * Tells apart the events that one CPU has at the same time: it rises from each to the next, and
- * starts from first_ordinal for those at the time of the block's first entry.
- */
-uint64_t block_ordinal(const struct block *block, const struct block_entry *entry);
+/* An event's sequence number, or the last that a gap uses. */
+uint64_t block_seq(const struct block *block, const struct block_entry *entry);
 
 struct loss_totals {
 	uint64_t lost[LOSS_CAUSE_COUNT];

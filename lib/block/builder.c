@@ -30,9 +30,7 @@ struct builder {
 	struct buf gaps;
 	struct buf slices;
 	struct buf namings;
-	struct {
-		size_t data, entries, gaps, slices;
-	} undo;
+	uint64_t gap_seq_count; /* the sequence numbers that its gaps use */
 
 	struct buf links;
 	uint16_t newest_link[TASK_HASH_SIZE];
@@ -69,6 +67,7 @@ void builder_destroy(struct builder *builder)
 void builder_start(struct builder *builder, const struct block_origin *origin)
 {
 	builder->origin = *origin;
+	builder->gap_seq_count = 0;
 	each_buf(builder, buf_clear);
 }
 
@@ -85,9 +84,14 @@ struct block_entry *builder_entries(struct builder *builder, uint32_t *count)
 
 void builder_add_gap(struct builder *builder, struct gap gap, uint64_t time)
 {
-	struct block_entry entry = { .time = time, .offset = builder->gaps.len / sizeof(gap) };
+	size_t gap_count = builder->gaps.len / sizeof(struct block_gap);
+	size_t entry_count = builder->entries.len / sizeof(struct block_entry);
+	struct block_entry entry = { .time = time, .offset = gap_count };
+	struct block_gap placed = { .gap = gap, .entry = entry_count };
 
-	buf_add(&builder->gaps, &gap, sizeof(gap));
+	builder->gap_seq_count += gap_seq_count(gap);
+	placed.seq_count = entry_count - gap_count + builder->gap_seq_count;
+	buf_add(&builder->gaps, &placed, sizeof(placed));
 	buf_add(&builder->entries, &entry, sizeof(entry));
 }
 
@@ -97,7 +101,7 @@ void builder_add_damage(struct builder *builder, const char *what, uint64_t time
 	const struct block_entry *entries = builder_entries(builder, &count);
 
 	error_log_add(builder->catalog->log, "cpu%u: %s", builder->origin.cpu, what);
-	builder_add_gap(builder, (struct gap){ LOST_UNKNOWN, LOSS_DAMAGED },
+	builder_add_gap(builder, (struct gap){ .lost = LOST_UNKNOWN, .cause = LOSS_DAMAGED },
 			count ? MAX(time, entries[count - 1].time) : time);
 }
 
@@ -111,10 +115,6 @@ int builder_add_slice(struct builder *builder, struct slice slice)
 	struct slice rest = slice;
 	struct bytes payload;
 
-	builder->undo.data = builder->data.len;
-	builder->undo.entries = builder->entries.len;
-	builder->undo.gaps = builder->gaps.len;
-	builder->undo.slices = builder->slices.len;
 	if (!entries)
 		return SLICE_DAMAGED;
 
@@ -141,14 +141,6 @@ int builder_add_slice(struct builder *builder, struct slice slice)
 	return SLICE_DAMAGED;
 }
 
-void builder_undo_slice(struct builder *builder)
-{
-	builder->data.len = builder->undo.data;
-	builder->entries.len = builder->undo.entries;
-	builder->gaps.len = builder->undo.gaps;
-	builder->slices.len = builder->undo.slices;
-}
-
 void builder_add_subbuf(struct builder *builder, const struct subbuf_layout *layout,
 			const uint8_t *bytes)
 {
@@ -159,7 +151,7 @@ void builder_add_subbuf(struct builder *builder, const struct subbuf_layout *lay
 		return;
 	}
 	if (subbuf.follows_loss)
-		builder_add_gap(builder, (struct gap){ subbuf.lost, LOSS_OVERRUN },
+		builder_add_gap(builder, (struct gap){ .lost = subbuf.lost, .cause = LOSS_OVERRUN },
 				slice_first_time(layout->abi, subbuf.records));
 	builder_add_slice(builder, subbuf.records);
 }
@@ -327,7 +319,7 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 		.catalog = builder->catalog,
 		.generation = catalog_generation(builder->catalog),
 		.entry_count = builder->entries.len / sizeof(struct block_entry),
-		.gap_count = builder->gaps.len / sizeof(struct gap),
+		.gap_count = builder->gaps.len / sizeof(struct block_gap),
 		.slice_count = builder->slices.len / sizeof(struct block_slice),
 		.task_count = task_count,
 	};

@@ -15,16 +15,11 @@ void builder_start(struct builder *builder, const struct block_origin *origin);
 
 /* If memory runs out in any of these, builder_finish() fails. */
 
-#define SLICE_DAMAGED (-1)
-
 /*
  * Copies and indexes @slice, and returns how many events it has. Damage costs the rest of the
  * slice, leaves a gap and a line in the error log, and gives SLICE_DAMAGED.
  */
 int builder_add_slice(struct builder *builder, struct slice slice);
-
-/* Takes back the last builder_add_slice(), which nothing has followed. */
-void builder_undo_slice(struct builder *builder);
 
 /* A whole sub-buffer, with the overrun that it flags. */
 void builder_add_subbuf(struct builder *builder, const struct subbuf_layout *layout,
@@ -56,7 +51,7 @@ struct builder_hooks {
 
 /*
  * Gives a block with one reference, or NULL if nothing was added. The caller may set generation,
- * first_ordinal and seen_at before it shares the block.
+ * seen_at and its numbering before it shares the block.
  */
 int builder_finish(struct builder *builder, const struct builder_hooks *hooks, void *context,
 		   struct block **ret);

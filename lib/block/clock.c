@@ -25,6 +25,11 @@ struct trace_clock trace_clock_parse(const char *text)
 	return clock;
 }
 
+bool trace_clock_is_coarse(struct trace_clock clock)
+{
+	return !strcmp(clock.name, "uptime");
+}
+
 char *trace_clock_print(struct trace_clock clock, uint64_t time, char text[TIME_TEXT_SIZE])
 {
 	if (clock.in_nanoseconds)

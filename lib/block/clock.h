@@ -15,5 +15,8 @@ struct trace_clock {
 /* From a name, or from the trace_clock file, which brackets the current one. Empty means local. */
 struct trace_clock trace_clock_parse(const char *text);
 
+/* Whether it stands still for so long that whole sub-buffers get the same time. */
+bool trace_clock_is_coarse(struct trace_clock clock);
+
 /* Every digit: "342.018454120", or a plain count. Returns @text. */
 char *trace_clock_print(struct trace_clock clock, uint64_t time, char text[TIME_TEXT_SIZE]);

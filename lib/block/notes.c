@@ -49,8 +49,8 @@ void builder_add_noted_subbuf(struct builder *builder, const struct subbuf_layou
 	at = page + layout->size - notes_size(gaps, tasks);
 	for (; gaps--; at += GAP_SIZE)
 		builder_add_gap(builder,
-				(struct gap){ load_u64(abi, at + 8),
-					      MIN(load_u32(abi, at + 16), LOSS_DAMAGED) },
+				(struct gap){ .lost = load_u64(abi, at + 8),
+					      .cause = MIN(load_u32(abi, at + 16), LOSS_DAMAGED) },
 				load_u64(abi, at));
 	for (; tasks--; at += TASK_SIZE) {
 		struct task task = { .pid = (int32_t)load_u32(abi, at) };

@@ -2,7 +2,7 @@
 /* The reverse of the builder: puts events and gaps back into sub-buffers. */
 #pragma once
 
-#include "block/position.h"
+#include "block/batch.h"
 
 struct packing {
 	const struct subbuf_layout *layout;

@@ -12,33 +12,71 @@ int position_compare(struct position a, struct position b)
 		return a.time < b.time ? -1 : 1;
 	if (a.cpu != b.cpu)
 		return a.cpu < b.cpu ? -1 : 1;
-	return (a.rank > b.rank) - (a.rank < b.rank);
+	return (a.seq > b.seq) - (a.seq < b.seq);
 }
 
-void block_continue_from(struct block *block, struct position previous)
+uint32_t block_count_before(const struct block *block, struct position position, bool or_at)
 {
-	if (previous.era == block->origin.era && previous.time == block->entries->time)
-		block->first_ordinal = (previous.rank + 1) / 2;
+	uint32_t low = 0, high = block->entry_count;
+
+	if (position_compare(block_last_position(block), position) < or_at)
+		return high;
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (position_compare(block_position(block, &block->entries[middle]), position) <
+		    or_at)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
-char *position_put(char *to, uint64_t source_id, struct position position)
+enum token_part {
+	PART_SOURCE,
+	PART_ERA,
+	PART_TIME,
+	PART_CPU,
+	PART_RUN,
+	PART_COUNT,
+	PART_TAG,
+	MAX_PARTS,
+};
+
+char *token_put(char *to, const struct token *token)
 {
-	to = put_literal(put_hex(to, source_id, 1), "-");
+	struct position position = token->position;
+
+	to = put_literal(put_hex(to, token->source_id, 1), "-");
 	to = put_literal(put_hex(to, position.era, 1), "-");
 	to = put_literal(put_hex(to, position.time, 1), "-");
 	to = put_literal(put_hex(to, position.cpu, 1), "-");
-	return put_hex(to, position.rank, 1);
+	to = put_literal(put_hex(to, seq_run(position.seq), 1), "-");
+	to = put_hex(to, position.seq - seq_run_start(seq_run(position.seq)), 1);
+	return token->tag ? put_hex(put_literal(to, "-"), token->tag, 1) : to;
 }
 
-bool position_parse(const char *text, uint64_t *source_id, struct position *ret)
+int token_parse(const char *text, uint64_t source_id, struct token *ret)
 {
-	uint64_t parts[5];
+	uint64_t parts[MAX_PARTS] = { 0 };
+	size_t count = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		if ((i && *text++ != '-') || !parse_digits(&text, 16, &parts[i]))
-			return false;
-	*source_id = parts[0];
-	*ret = (struct position){ parts[1], parts[2], parts[3], parts[4] };
-	return !*text && parts[1] <= UINT32_MAX && parts[3] <= UINT32_MAX && ret->rank % 2 &&
-	       ret->rank < UINT64_MAX;
+	for (; *text && count < MAX_PARTS; count++)
+		if ((count && *text++ != '-') || !parse_digits(&text, 16, &parts[count]))
+			return -EINVAL;
+	/* The first release had one number for the run and the count. */
+	if (*text || count < PART_COUNT)
+		return -EINVAL;
+	if (parts[PART_SOURCE] != source_id)
+		return -ESTALE;
+	*ret = (struct token){ source_id,
+			       { parts[PART_ERA], parts[PART_TIME], parts[PART_CPU],
+				 seq_run_start(parts[PART_RUN]) + parts[PART_COUNT] },
+			       parts[PART_TAG] };
+	if (count == PART_COUNT || (parts[PART_ERA] | parts[PART_CPU] | parts[PART_TAG]) >> 32 ||
+	    seq_run(ret->position.seq) != parts[PART_RUN] || seq_run(parts[PART_COUNT]) ||
+	    !ret->position.seq || ret->position.seq == UINT64_MAX)
+		return -EINVAL;
+	return 0;
 }

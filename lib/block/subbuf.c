@@ -104,6 +104,28 @@ bool slice_skip(struct abi abi, struct slice *slice, uint32_t len)
 	return result == WALK_END;
 }
 
+struct slice slice_take(struct abi abi, struct slice *slice, uint64_t count)
+{
+	struct slice taken = *slice;
+	struct bytes payload;
+
+	while (count-- && slice_next(abi, slice, &payload) == WALK_EVENT)
+		continue;
+	taken.len -= slice->len;
+	return taken;
+}
+
+int slice_count(struct abi abi, struct slice slice)
+{
+	enum walk_result result;
+	struct bytes payload;
+	int count = 0;
+
+	while ((result = slice_next(abi, &slice, &payload)) == WALK_EVENT)
+		count++;
+	return result == WALK_END ? count : SLICE_DAMAGED;
+}
+
 void slice_skip_until(struct abi abi, struct slice *slice, uint64_t time)
 {
 	struct slice rest = *slice;

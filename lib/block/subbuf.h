@@ -54,6 +54,8 @@ struct slice {
 	uint32_t len;
 };
 
+#define SLICE_DAMAGED (-1)
+
 struct subbuf {
 	struct slice records;
 	bool follows_loss;
@@ -149,6 +151,12 @@ static inline uint64_t slice_first_time(struct abi abi, struct slice slice)
 
 /* Drops the first @len bytes of @slice, which must end at a record, and keeps its time right. */
 bool slice_skip(struct abi abi, struct slice *slice, uint32_t len);
+
+/* Takes the first @count events off @slice, and returns them. */
+struct slice slice_take(struct abi abi, struct slice *slice, uint64_t count);
+
+/* How many events it has, or SLICE_DAMAGED. */
+int slice_count(struct abi abi, struct slice slice);
 
 /* Drops the events at or before @time. */
 void slice_skip_until(struct abi abi, struct slice *slice, uint64_t time);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "block/position.h"
+#include "block/batch.h"
 
 #define TRACK_ENDLESS UINT64_MAX
 
@@ -37,6 +37,10 @@ struct track {
 	uint64_t first;
 	uint64_t end; /* or TRACK_ENDLESS */
 	struct forgotten forgotten;
+
+	/* Whether sequence numbers count what was lost, and if so the last before block @first. */
+	bool is_numbered;
+	uint64_t base_seq;
 
 	/* If not 0, what is later than this came in while the track was being frozen. */
 	uint64_t cut_time;

@@ -57,20 +57,34 @@ static void refund(struct store *store, struct block *block)
 		store->frozen -= block->footprint;
 }
 
+void frozen_track_skip(struct frozen_track *frozen, const struct block *block)
+{
+	if (block->is_numbered)
+		frozen->track.base_seq = block_last_position(block).seq;
+}
+
 static void drop_first(struct frozen_track *frozen)
 {
 	struct block *block = block_at(&frozen->track, frozen->track.first++);
 
+	frozen_track_skip(frozen, block);
 	refund(frozen->store, block);
 	block_unref(block);
+}
+
+void frozen_track_clear(struct frozen_track *frozen)
+{
+	while (frozen->track.first < frozen->track.end)
+		drop_first(frozen);
+	frozen->track.first = frozen->track.end = frozen->events = frozen->counted = 0;
+	buf_clear(&frozen->blocks);
 }
 
 static void frozen_destroy(struct track *track)
 {
 	struct frozen_track *frozen = container_of(track, struct frozen_track, track);
 
-	while (track->first < track->end)
-		drop_first(frozen);
+	frozen_track_clear(frozen);
 	buf_deinit(&frozen->blocks);
 	free(frozen);
 }
@@ -120,6 +134,8 @@ int frozen_track_add(struct frozen_track *frozen, struct block *block, struct er
 		block_unref(block);
 		return err;
 	}
+	if (frozen->track.first == frozen->track.end && block->is_numbered)
+		frozen->track.base_seq = block->base_seq;
 	buf_add(&frozen->blocks, &block, sizeof(struct block *));
 	frozen->track.end++;
 	return 0;

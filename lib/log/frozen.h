@@ -12,6 +12,11 @@ struct track *frozen_track_base(struct frozen_track *frozen);
 /* Takes the reference to @block, even on failure. */
 int frozen_track_add(struct frozen_track *frozen, struct block *block, struct error *error);
 
+/* Notes that @block, which comes before any that it holds, is left out. */
+void frozen_track_skip(struct frozen_track *frozen, const struct block *block);
+
+void frozen_track_clear(struct frozen_track *frozen);
+
 /* Fails as frozen_track_add() would, for blocks of @size in all. */
 int frozen_track_check_room(const struct frozen_track *frozen, uint64_t size, struct error *error);
 

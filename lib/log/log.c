@@ -34,29 +34,25 @@ bool store_is_tight(struct store *store)
 	return keep_limit(store) < 2 * store->ring_sizes;
 }
 
-static struct log_slot *slot_at(const struct log *log, uint64_t number)
+static struct block *block_at(const struct log *log, uint64_t number)
 {
-	return &log->slots[number & (log->capacity - 1)];
-}
-
-static struct tally tally_before(const struct log *log, uint64_t number)
-{
-	return number == log->end ? log->tally : slot_at(log, number)->before;
+	return log->blocks[number & (log->capacity - 1)];
 }
 
 static size_t cost_of(const struct block *block)
 {
-	return block->footprint + 2 * sizeof(struct log_slot);
+	return block->footprint + 2 * sizeof(struct block *);
 }
 
 static void drop_oldest(struct log *log)
 {
-	struct block *block = slot_at(log, log->first++)->block;
+	struct block *block = block_at(log, log->first++);
 
 	log->dropped_origin = block->origin;
 	log->dropped_last = block_last_position(block);
 	if (log->visible < log->first) {
 		log->visible = log->first;
+		log->visible_seq = log->dropped_last.seq;
 		log->forgotten = (struct forgotten){ true, LOSS_SLOW_READER, log->dropped_last };
 	}
 	log->store->kept -= cost_of(block);
@@ -77,7 +73,7 @@ void log_deinit(struct log *log)
 		drop_oldest(log);
 	log->store->ring_sizes -= log->ring_size;
 	LIST_REMOVE(log, link);
-	free(log->slots);
+	free(log->blocks);
 }
 
 void log_set_ring_size(struct log *log, uint64_t size)
@@ -138,10 +134,9 @@ static bool evict(struct store *store, const struct audience *audience, size_t r
 			enum claim claim =
 				log->first < log->end ? claim_on_oldest(log, audience) : CLAIM_FIRM;
 
-			if (claim < lowest ||
-			    (victim && claim == lowest &&
-			     slot_at(log, log->first)->block->seen_at <
-				     slot_at(victim, victim->first)->block->seen_at)) {
+			if (claim < lowest || (victim && claim == lowest &&
+					       block_at(log, log->first)->seen_at <
+						       block_at(victim, victim->first)->seen_at)) {
 				lowest = claim;
 				victim = log;
 			}
@@ -165,14 +160,14 @@ bool log_make_room(struct log *log)
 static int grow(struct log *log)
 {
 	size_t capacity = MAX(2 * log->capacity, FIRST_CAPACITY);
-	struct log_slot *slots = calloc(capacity, sizeof(*slots));
+	struct block **blocks = calloc(capacity, sizeof(struct block *));
 
-	if (!slots)
+	if (!blocks)
 		return -ENOMEM;
 	for (uint64_t number = log->first; number < log->end; number++)
-		slots[number & (capacity - 1)] = *slot_at(log, number);
-	free(log->slots);
-	log->slots = slots;
+		blocks[number & (capacity - 1)] = block_at(log, number);
+	free(log->blocks);
+	log->blocks = blocks;
 	log->capacity = capacity;
 	return 0;
 }
@@ -187,16 +182,8 @@ int log_append(struct log *log, struct block *block, const struct audience *audi
 		block_unref(block);
 		return -ENOMEM;
 	}
-	*slot_at(log, log->end++) = (struct log_slot){ block, log->tally };
+	log->blocks[log->end++ & (log->capacity - 1)] = block;
 	log->store->kept += cost_of(block);
-
-	log->tally.events += block->entry_count - block->gap_count;
-	for (uint32_t i = 0; i < block->gap_count; i++) {
-		if (block->gaps[i].lost == LOST_UNKNOWN)
-			log->tally.uncounted_gaps++;
-		else
-			log->tally.events += block->gaps[i].lost;
-	}
 	loss_totals_add_block(&log->losses, block);
 	return 0;
 }
@@ -207,11 +194,18 @@ static void drop_hidden(struct log *log)
 		drop_oldest(log);
 }
 
-void log_hide(struct log *log, enum loss_cause cause, struct position last)
+void log_begin(struct log *log, uint64_t base_seq)
+{
+	guard(&log->store->lock);
+	log->visible_seq = base_seq;
+}
+
+void log_hide(struct log *log, struct position last)
 {
 	guard(&log->store->lock);
 	log->visible = log->end;
-	log->forgotten = (struct forgotten){ true, cause, last };
+	log->visible_seq = last.seq;
+	log->forgotten = (struct forgotten){ true, LOSS_RESET, last };
 	log->losses.latest = last.time;
 	drop_hidden(log);
 }
@@ -220,7 +214,8 @@ void log_follow(struct log *log, struct follower *follower, struct track *track)
 {
 	guard(&log->store->lock);
 	follower->next = track->first = log->visible;
-	follower->tally = tally_before(log, log->visible);
+	follower->seq = track->base_seq = log->visible_seq;
+	track->is_numbered = true;
 	track->forgotten = log->forgotten;
 	LIST_INSERT_HEAD(&log->followers, follower, link);
 }
@@ -235,17 +230,17 @@ void log_unfollow(struct log *log, struct follower *follower)
 /* The gap of a follower whose next block is gone. It stands just after the last that is. */
 static struct block *skip_ahead(struct log *log, struct follower *follower)
 {
-	struct tally tally = tally_before(log, log->first);
-	struct gap gap = { tally.events - follower->tally.events, LOSS_SLOW_READER };
+	struct position last = log->dropped_last;
+	struct gap gap = { .lost = seq_distance(follower->seq, last.seq),
+			   .cause = LOSS_SLOW_READER };
 	struct block *block;
 
-	if (tally.uncounted_gaps != follower->tally.uncounted_gaps)
-		gap.lost = LOST_UNKNOWN;
-	block = block_of_gap(&log->dropped_origin, gap, log->dropped_last.time);
-	if (block) {
-		block_continue_from(block, log->dropped_last);
+	/* All that is gone may be a gap of unknown size. */
+	gap.lost = gap.lost ?: LOST_UNKNOWN;
+	block = block_of_gaps(&log->dropped_origin, last.seq - gap_seq_count(gap),
+			      &(struct timed_gap){ gap, last.time }, 1);
+	if (block)
 		loss_totals_add(&log->losses, gap, 0);
-	}
 	return block;
 }
 
@@ -261,10 +256,10 @@ int log_take(struct log *log, struct follower *follower, uint64_t *number, struc
 			return -ENOMEM;
 		*number = log->first - 1;
 	} else {
-		*ret = block_ref(slot_at(log, *number)->block);
+		*ret = block_ref(block_at(log, *number));
 	}
 	follower->next = *number + 1;
-	follower->tally = tally_before(log, follower->next);
+	follower->seq = block_last_position(*ret).seq;
 	drop_hidden(log);
 	return 0;
 }
@@ -279,14 +274,14 @@ uint64_t log_find(struct log *log, struct follower *follower, struct position po
 	for (low = follower->next, high = log->end; low < high;) {
 		uint64_t middle = low + (high - low) / 2;
 
-		if (position_compare(block_last_position(slot_at(log, middle)->block), position) <
-		    0)
+		if (position_compare(block_last_position(block_at(log, middle)), position) < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
+	if (low > follower->next)
+		follower->seq = block_last_position(block_at(log, low - 1)).seq;
 	follower->next = low;
-	follower->tally = tally_before(log, low);
 	return low;
 }
 

@@ -16,22 +16,11 @@ struct audience {
 	_Atomic uint64_t active_at; /* when it last asked for a block, or was waiting for one */
 };
 
-/* Events and reported losses up to some place in a log. */
-struct tally {
-	uint64_t events;
-	uint64_t uncounted_gaps;
-};
-
 struct follower {
 	LIST_ENTRY(follower) link;
 	struct audience *audience;
 	uint64_t next; /* the number of the first block that it has yet to take */
-	struct tally tally;
-};
-
-struct log_slot {
-	struct block *block;
-	struct tally before;
+	uint64_t seq;  /* the last sequence number before that block */
 };
 
 struct log {
@@ -39,12 +28,12 @@ struct log {
 	struct store *store;
 	LIST_HEAD(, follower) followers;
 
-	struct log_slot *slots; /* a ring: block N is at N % capacity */
+	struct block **blocks; /* a ring: block N is at N % capacity */
 	size_t capacity;
 	uint64_t first;
-	uint64_t visible; /* where a new reader starts */
+	uint64_t visible;     /* where a new reader starts */
+	uint64_t visible_seq; /* the last sequence number before that */
 	uint64_t end;
-	struct tally tally;
 
 	struct block_origin dropped_origin; /* of block @first - 1 */
 	struct position dropped_last;
@@ -96,10 +85,13 @@ bool log_make_room(struct log *log);
  */
 int log_append(struct log *log, struct block *block, const struct audience *audience);
 
-/* New readers start after everything so far. Followers still finish it. */
-void log_hide(struct log *log, enum loss_cause cause, struct position last);
+/* Sets the sequence number that the first block will follow. */
+void log_begin(struct log *log, uint64_t base_seq);
 
-/* Starts at the oldest visible block, and fills in @track's first and forgotten. */
+/* After a reset at @last, new readers start after everything so far. Followers still finish it. */
+void log_hide(struct log *log, struct position last);
+
+/* Starts at the oldest visible block, and says in @track what came before that. */
 void log_follow(struct log *log, struct follower *follower, struct track *track);
 void log_unfollow(struct log *log, struct follower *follower);
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/digits.h"
-#include "block/position.h"
 #include "output/format.h"
 #include "output/json_string.h"
 
@@ -155,12 +154,7 @@ static void add_event(const struct render_job *job, struct item item, struct buf
 	printer_print(job->printer, &record, PRINT_NO_NAME, out);
 	json_escape(out, text);
 
-	to = buf_reserve(out, ROOM);
-	if (unlikely(!to))
-		return;
-	to = position_put(put_literal(to, "\",\"pos\":\""), job->batch->source_id,
-			  position_of(item));
-	out->len = put_literal(to, "\"}\n") - out->data;
+	buf_add_char(out, '"');
 }
 
 static void add_gap(struct item item, struct buf *out)
@@ -174,7 +168,18 @@ static void add_gap(struct item item, struct buf *out)
 	to = gap->lost == LOST_UNKNOWN ? put_literal(to, "null") : put_decimal(to, gap->lost);
 	to = stpcpy(put_literal(to, ",\"cause\":\""), loss_cause_name(gap->cause));
 	to = put_decimal(put_literal(to, "\",\"cpu\":"), item.block->origin.cpu);
-	to = put_decimal(put_literal(to, ",\"ts\":"), item.entry->time);
+	out->len = put_decimal(put_literal(to, ",\"ts\":"), item.entry->time) - out->data;
+}
+
+static void end_line(const struct batch *batch, struct item item, struct buf *out)
+{
+	char *to = buf_reserve(out, ROOM);
+	struct token token;
+
+	if (unlikely(!to))
+		return;
+	if (batch_token(batch, item, &token))
+		to = put_literal(token_put(put_literal(to, ",\"pos\":\""), &token), "\"");
 	out->len = put_literal(to, "}\n") - out->data;
 }
 
@@ -185,5 +190,6 @@ void render_json(const struct render_job *job, struct buf *out)
 			add_gap(job->batch->items[i], out);
 		else
 			add_event(job, job->batch->items[i], out);
+		end_line(job->batch, job->batch->items[i], out);
 	}
 }

@@ -1,28 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "reader/cursor.h"
 
-/* How many of @block's entries are before @position, or with @or_at, not after it. */
-static uint32_t count_before(const struct block *block, struct position position, bool or_at)
-{
-	uint32_t low = 0, high = block->entry_count;
-
-	if (position_compare(block_last_position(block), position) < or_at)
-		return high;
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (position_compare(position_of((struct item){ block, &block->entries[middle] }),
-				     position) < or_at)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 static uint32_t find_end(const struct cursor *cursor, const struct block *block, bool *is_last)
 {
-	uint32_t end = count_before(block, cursor->bounds.upper, true);
+	uint32_t end = block_count_before(block, cursor->bounds.upper, true);
 
 	*is_last = end < block->entry_count;
 	while (cursor->bounds.upper_is_time && end < block->entry_count &&
@@ -54,88 +35,160 @@ static int seek_end(struct cursor *cursor)
 	return 0;
 }
 
-int cursor_init(struct cursor *cursor, struct track *track, struct bounds bounds, bool is_backward,
-		bool resumes)
+static uint32_t find_begin(const struct cursor *cursor, const struct block *block)
 {
-	const struct forgotten *forgotten = &track->forgotten;
-	struct position start = is_backward ? bounds.upper : bounds.lower;
+	/* When a reset happened is not known, but it was after the stream was opened. */
+	if (cursor->track->end == TRACK_ENDLESS && block->gap_count &&
+	    block->gaps->gap.cause == LOSS_RESET)
+		return 0;
+	return block_count_before(block, cursor->bounds.lower, false);
+}
 
-	*cursor = (struct cursor){ track, bounds, is_backward, .place.number = track->first };
+static int owe_gaps(struct cursor *cursor)
+{
+	int err = resume_take_gaps(&cursor->resume, cursor->track->cpu, &cursor->owed_gaps);
+
+	cursor->place.owes_gaps = cursor->owed_gaps;
+	return err;
+}
+
+/* A track that ends is scanned at once, so that going back to a bookmark gives the same again. */
+static int seek_start(struct cursor *cursor)
+{
+	struct track *track = cursor->track;
+	struct resume *resume = &cursor->resume;
+	uint64_t *number = &cursor->place.number;
+
+	resume_start(resume, track, &cursor->bounds);
+	if (cursor->bounds.lower.time || cursor->bounds.lower.era)
+		*number = track->ops->find(track, cursor->bounds.lower);
+	while (track->end != TRACK_ENDLESS && resume->mode && *number < track->end) {
+		struct block *block;
+		int err = track->ops->get(track, number, &block);
+
+		if (err)
+			return err;
+		if (block)
+			resume_scan(resume, block, find_begin(cursor, block), &cursor->bounds);
+		*number += resume->mode != RESUME_NONE;
+		block_unref(block);
+	}
+	return owe_gaps(cursor);
+}
+
+/* Going backward, all that can be missing is what is older than the track. */
+static int owe_forgotten(struct cursor *cursor)
+{
+	struct resume *resume = &cursor->resume;
+	struct bounds bounds = cursor->bounds;
+
+	cursor->owes_them_last = resume->mode == RESUME_SINCE;
+	if (resume->mode == RESUME_BY_TIME)
+		bounds.lower = bounds.upper;
+	resume_start(resume, cursor->track, &bounds);
+	resume->mode = RESUME_NONE;
+	return owe_gaps(cursor);
+}
+
+int cursor_init(struct cursor *cursor, struct track *track, struct bounds bounds, bool is_backward,
+		struct resume resume)
+{
+	*cursor = (struct cursor){ track, bounds, is_backward, .place.number = track->first,
+				   .resume = resume };
 	cursor->place.has_ended = position_compare(bounds.lower, bounds.upper) > 0;
 	if (cursor->place.has_ended)
 		return 0;
-	cursor->place.owes_gap = resumes && forgotten->is_any &&
-				 position_compare(forgotten->last, start) >= 0 &&
-				 (!is_backward || start.cpu == track->cpu);
-	if (is_backward)
-		return seek_end(cursor);
-	if (bounds.lower.time || bounds.lower.era)
-		cursor->place.number = track->ops->find(track, bounds.lower);
-	return 0;
+	return is_backward ? owe_forgotten(cursor) ?: seek_end(cursor) : seek_start(cursor);
+}
+
+void cursor_init_copy(struct cursor *cursor, const struct cursor *from)
+{
+	*cursor = *from;
+	cursor->block = NULL;
+	if (cursor->owed_gaps)
+		block_ref(cursor->owed_gaps);
 }
 
 void cursor_deinit(struct cursor *cursor)
 {
-	block_unref(take_ptr(cursor->block));
-}
-
-static int load_owed_gap(struct cursor *cursor)
-{
-	struct position start = cursor->is_backward ? cursor->bounds.upper : cursor->bounds.lower;
-	struct block_origin origin = { .cpu = cursor->track->cpu, .era = start.era };
-
-	cursor->block = block_of_gap(
-		&origin, (struct gap){ LOST_UNKNOWN, cursor->track->forgotten.cause }, start.time);
-	if (!cursor->block)
-		return -ENOMEM;
-	cursor->entry = cursor->block->entries;
-	cursor->left = 1;
-	return 0;
+	block_unref(cursor->block);
+	block_unref(cursor->owed_gaps);
+	block_unref(cursor->postponed);
+	buf_deinit(&cursor->resume.gaps);
 }
 
 static void leave_block(struct cursor *cursor)
 {
 	struct cursor_place *place = &cursor->place;
 
-	cursor_deinit(cursor);
-	if (place->owes_gap) {
-		place->owes_gap = false;
+	if (cursor->block && cursor->block == cursor->owed_gaps) {
+		place->owes_gaps = false;
 	} else {
 		place->number += cursor->is_backward ? -1 : 1;
 		place->has_ended = cursor->is_last_block;
 	}
+	block_unref(take_ptr(cursor->block));
 	place->done = 0;
+}
+
+/* The gaps of an endless track can be counted again only as they come. */
+static int get_resuming(struct cursor *cursor)
+{
+	struct track *track = cursor->track;
+	struct block *block;
+	uint32_t begin;
+	int err = track->ops->get(track, &cursor->place.number, &block);
+
+	if (err)
+		return err;
+	begin = resume_scan(&cursor->resume, block, find_begin(cursor, block), &cursor->bounds);
+	if (begin < block->entry_count) {
+		cursor->postponed = block;
+	} else {
+		cursor->place.number++;
+		block_unref(block);
+	}
+	return 0;
+}
+
+static int get_block(struct cursor *cursor)
+{
+	uint64_t number = cursor->place.number - cursor->is_backward;
+	struct block *block = take_ptr(cursor->postponed);
+	int err = block ? 0 : cursor->track->ops->get(cursor->track, &number, &block);
+
+	if (!err) {
+		cursor->block = block;
+		cursor->place.number = number + cursor->is_backward;
+	}
+	return err;
 }
 
 int cursor_load(struct cursor *cursor)
 {
 	struct cursor_place *place = &cursor->place;
 	struct track *track = cursor->track;
-	uint64_t number = place->number - cursor->is_backward;
+	bool is_at_end = place->number == (cursor->is_backward ? track->first : track->end);
 	uint32_t begin = 0, end = 0;
 	int err;
 
 	cursor->is_held = cursor->is_last_block = false;
-	if (place->owes_gap)
-		return load_owed_gap(cursor);
-	if (place->number == (cursor->is_backward ? track->first : track->end)) {
+	if (place->owes_gaps && (is_at_end || !cursor->owes_them_last)) {
+		cursor->block = block_ref(cursor->owed_gaps);
+		end = cursor->block->entry_count;
+	} else if (is_at_end) {
 		place->has_ended = true;
 		return 0;
-	}
-	err = track->ops->get(track, &number, &cursor->block);
-	if (err) {
-		cursor->block = NULL;
+	} else if (cursor->resume.gaps.len || cursor->resume.gaps.failed) {
+		block_unref(take_ptr(cursor->owed_gaps));
+		return owe_gaps(cursor);
+	} else if (cursor->resume.mode) {
+		return get_resuming(cursor);
+	} else if ((err = get_block(cursor))) {
 		return err;
-	}
-	place->number = number + cursor->is_backward;
-
-	if (cursor->block) {
-		begin = count_before(cursor->block, cursor->bounds.lower, false);
+	} else if (cursor->block) {
+		begin = find_begin(cursor, cursor->block);
 		end = find_end(cursor, cursor->block, &cursor->is_last_block);
-		/* When a reset happened is not known, but it was after the stream was opened. */
-		if (track->end == TRACK_ENDLESS && cursor->block->gap_count &&
-		    cursor->block->gaps->cause == LOSS_RESET)
-			begin = 0;
 		if (cursor->is_backward)
 			cursor->is_last_block = begin && block_last_time(cursor->block);
 	}
@@ -161,6 +214,6 @@ void cursor_advance(struct cursor *cursor, uint32_t count)
 
 void cursor_move_to(struct cursor *cursor, struct cursor_place place)
 {
-	cursor_deinit(cursor);
+	block_unref(take_ptr(cursor->block));
 	cursor->place = place;
 }

@@ -2,21 +2,14 @@
 /* A place in one track, within bounds, moving one way. */
 #pragma once
 
-#include "block/track.h"
+#include "reader/resume.h"
 
-/* What a reader keeps. Both ends are inclusive. */
-struct bounds {
-	struct position lower;
-	struct position upper;
-	bool upper_is_time; /* then a gap that reaches back across it is kept too */
-};
-
-/* All that changes as a cursor moves. */
+/* All that changes as a cursor moves in a track that ends. */
 struct cursor_place {
 	uint64_t number; /* of its block; going backward, one more than that */
 	uint32_t done;	 /* how many of the block's entries within bounds it has passed */
 	bool has_ended;
-	bool owes_gap; /* for what was asked for, and is no longer held */
+	bool owes_gaps;
 };
 
 struct cursor {
@@ -25,6 +18,12 @@ struct cursor {
 	bool is_backward;
 	struct cursor_place place;
 
+	/* For what was asked for, and is no longer held. */
+	struct resume resume;
+	struct block *owed_gaps;
+	bool owes_them_last;
+	struct block *postponed; /* a block of an endless track, which comes after them */
+
 	struct block *block; /* a reference, or NULL between blocks */
 	const struct block_entry *entry;
 	uint32_t left; /* entries to go in this block, with @entry */
@@ -32,9 +31,11 @@ struct cursor {
 	bool is_held; /* by the batch being filled */
 };
 
-/* @resumes: the bound that it starts from is an event that was given out earlier. */
+/* Even if it fails, deinit it. */
 int cursor_init(struct cursor *cursor, struct track *track, struct bounds bounds, bool is_backward,
-		bool resumes);
+		struct resume resume);
+/* Another at the same place, in a track that ends. */
+void cursor_init_copy(struct cursor *cursor, const struct cursor *from);
 void cursor_deinit(struct cursor *cursor);
 
 /*

@@ -1,2 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('cursor.c', 'merge.c', 'reader.c', 'sieve.c', 'view.c')
+lib_sources += files(
+  'cursor.c',
+  'file_end.c',
+  'merge.c',
+  'reader.c',
+  'resume.c',
+  'sieve.c',
+  'view.c',
+)

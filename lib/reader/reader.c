@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "reader/reader.h"
 
-#include "reader/merge.h"
-#include "reader/sieve.h"
+#include "reader/file_end.h"
 
 #define COUNTING_BATCH_SIZE (64 * KIB)
 #define GAP_LOOKAHEAD_KIB 4096
@@ -16,8 +15,13 @@ struct reader {
 	struct sieve *sieve;
 
 	struct bounds bounds;
-	bool resumes;
+	bool has_since; /* the lower bound is a time */
+	bool resumes;	/* the bound that it starts from is @resumed */
+	struct token resumed;
 	struct merge merge;
+	size_t sieved;	   /* how many items of the batch in hand */
+	struct token last; /* these two are for each batch */
+	bool has_only_gaps;
 	bool is_impatient;
 	uint64_t until_passed_at; /* by then, the clock was past the upper bound */
 };
@@ -70,6 +74,26 @@ static void limit_to_time(struct bounds *bounds, uint32_t era, uint64_t time)
 	limit_upper(bounds, (struct position){ era, time, UINT32_MAX, UINT64_MAX }, true);
 }
 
+static struct resume resume_of(const struct reader *reader, const struct track *track,
+			       bool is_backward)
+{
+	struct resume resume = { .mode = RESUME_BY_TIME, .after = reader->resumed.position };
+	bool is_its_cpu = resume.after.cpu == track->cpu;
+
+	if (!reader->resumes || (is_backward && !is_its_cpu))
+		return (struct resume){ .mode = reader->has_since ? RESUME_SINCE : RESUME_NONE,
+					.after = reader->bounds.lower };
+	if (is_backward || !track->is_numbered)
+		return resume;
+	if (is_its_cpu)
+		resume.told = resume.after;
+	if (file_ends_find(&reader->instance->source->ends, &reader->resumed, track->cpu,
+			   &resume.told) ||
+	    is_its_cpu)
+		resume.mode = RESUME_BY_SEQUENCE;
+	return resume;
+}
+
 static int start(struct reader *reader, bool is_backward)
 {
 	int err;
@@ -83,7 +107,7 @@ static int start(struct reader *reader, bool is_backward)
 		if (track->cut_time)
 			limit_to_time(&bounds, reader->set.era, track->cut_time);
 		err = cursor_init(&reader->merge.cursors[i], track, bounds, is_backward,
-				  reader->resumes);
+				  resume_of(reader, track, is_backward));
 	}
 	return err;
 }
@@ -111,9 +135,9 @@ static int span_of_view(void *context, struct trace_clock clock, uint64_t now, u
 	/* What is resumed from is not worth copying again. */
 	for (const struct view *view = reader->view; view && !reader->merge.is_backward;
 	     view = view->outer)
-		if (view->key == VIEW_AFTER && view->position.time <= now &&
-		    view->position.era == reader->set.era)
-			*since = MAX(*since, view->position.time);
+		if (view->key == VIEW_AFTER && view->token.position.time <= now &&
+		    view->token.position.era == reader->set.era)
+			*since = MAX(*since, view->token.position.time);
 	return err;
 }
 
@@ -181,23 +205,27 @@ static int set_bounds(struct reader *reader, bool is_backward, struct error *err
 				error);
 	if (err)
 		return err;
+	for (const struct view *view = reader->view; view; view = view->outer)
+		reader->has_since |= view->key == VIEW_SINCE || view->is_duration;
 	if (since)
 		raise_lower(bounds, (struct position){ .era = reader->set.era, .time = since });
 	if (until != UINT64_MAX)
 		limit_to_time(bounds, reader->set.era, until);
 
 	for (const struct view *view = reader->view; view; view = view->outer) {
-		struct position next = view->position;
+		struct position next = view->token.position;
 
 		if (view->key != VIEW_AFTER)
 			continue;
-		next.rank += is_backward ? -1 : 1;
+		next.seq += is_backward ? -1 : 1;
 		if (is_backward)
 			limit_upper(bounds, next, false);
 		else
 			raise_lower(bounds, next);
-		reader->resumes |=
-			!position_compare(next, is_backward ? bounds->upper : bounds->lower);
+		if (!position_compare(next, is_backward ? bounds->upper : bounds->lower)) {
+			reader->resumes = true;
+			reader->resumed = view->token;
+		}
 	}
 	return 0;
 }
@@ -217,6 +245,7 @@ static int keep_last(struct reader *reader, struct reader *frozen, bool is_backw
 	if (found) {
 		raise_lower(&reader->bounds, first);
 		reader->resumes &= is_backward;
+		reader->has_since = false;
 	}
 	return 0;
 }
@@ -245,8 +274,9 @@ static void skip_served_raw(struct reader *reader)
 	served = ops->raw_position(reader->instance, reader->set.tracks[0]->cpu);
 	if (!served.time || position_compare(served, reader->bounds.lower) < 0)
 		return;
-	served.rank++;
+	reader->resumed = (struct token){ .position = served };
 	reader->bounds.lower = served;
+	reader->bounds.lower.seq++;
 	reader->resumes = true;
 }
 
@@ -284,6 +314,22 @@ int reader_open(struct instance *instance, struct view *view, enum reader_mode m
 	return err;
 }
 
+int reader_prepare_tokens(struct reader *reader, struct error *error)
+{
+	bool resumes = reader->resumes && !reader->merge.is_backward;
+	struct file_end_search search = { reader->instance->source, &reader->merge, reader->sieve,
+					  reader->book, resumes ? &reader->resumed : NULL };
+	struct batch found = { 0 };
+	int err;
+
+	if (!reader_is_frozen(reader) || !reader->set.count || !reader->set.tracks[0]->is_numbered)
+		return 0;
+	err = file_end_find(&search, &found);
+	reader->last = found.last;
+	reader->has_only_gaps = found.has_only_gaps;
+	return err ? fail_errno(error, err, "cannot read the trace") : 0;
+}
+
 int reader_split(struct reader *parent, size_t index, struct reader **ret)
 {
 	struct reader *reader = create(parent->instance, parent->view);
@@ -296,8 +342,7 @@ int reader_split(struct reader *parent, size_t index, struct reader **ret)
 	reader->set.tracks += index;
 	reader->set.count = 1;
 	reader->book = address_book_ref(parent->book);
-	reader->merge.cursors[0] = parent->merge.cursors[index];
-	reader->merge.cursors[0].block = NULL;
+	cursor_init_copy(reader->merge.cursors, &parent->merge.cursors[index]);
 	*ret = reader;
 	return 0;
 }
@@ -343,10 +388,9 @@ static void end_quiet_cursors(struct reader *reader)
 
 static int fill(struct reader *reader, size_t size, struct batch *batch)
 {
-	size_t first = batch->count;
 	int result = merge_fill(&reader->merge, size, batch);
 
-	if (result >= 0 && reader->sieve && sieve_apply(reader->sieve, batch, first))
+	if (result >= 0 && reader->sieve && sieve_apply(reader->sieve, batch, &reader->sieved))
 		return -ENOMEM;
 	return result;
 }
@@ -359,13 +403,21 @@ static bool ends_with_gap(const struct batch *batch)
 int reader_next(struct reader *reader, size_t size, struct batch *batch)
 {
 	struct source *source = reader->instance->source;
-	bool has_upper = position_compare(reader->bounds.upper, POSITION_LAST);
-	int result;
 
 	batch_clear(batch);
 	batch->source_id = source->id;
+	batch->last = reader->last;
+	batch->has_only_gaps = reader->has_only_gaps;
 	batch->book = reader->book ? address_book_ref(reader->book) : source_book(source);
-	result = fill(reader, size, batch);
+	reader->sieved = 0;
+	return reader_retry(reader, size, batch);
+}
+
+int reader_retry(struct reader *reader, size_t size, struct batch *batch)
+{
+	struct source *source = reader->instance->source;
+	bool has_upper = position_compare(reader->bounds.upper, POSITION_LAST);
+	int result = fill(reader, size, batch);
 
 	/* A sub-buffer flags a gap with the event after it, so they had better come together. */
 	for (size_t extra = 0;

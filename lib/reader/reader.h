@@ -18,6 +18,9 @@ int reader_open(struct instance *instance, struct view *view, enum reader_mode m
 		struct reader **ret, struct error *error);
 void reader_close(struct reader *reader);
 
+/* For a reader whose items' tokens will be given out, before it is read. */
+int reader_prepare_tokens(struct reader *reader, struct error *error);
+
 struct instance *reader_instance(const struct reader *reader);
 /* Its CPUs, clock and sub-buffer layout, as of open. */
 const struct track_set *reader_tracks(const struct reader *reader);
@@ -33,6 +36,9 @@ bool reader_is_frozen(const struct reader *reader);
  * or -EAGAIN if the next is yet to be written. So that no call takes long, a batch may be empty.
  */
 int reader_next(struct reader *reader, size_t size, struct batch *batch);
+
+/* The same after an error, which leaves in @batch what the reader has passed: it adds to that. */
+int reader_retry(struct reader *reader, size_t size, struct batch *batch);
 
 /*
  * After -EAGAIN: calls @wake once, from another thread, when it is worth trying again. @wake must

@@ -190,12 +190,12 @@ static bool passes(struct sieve *sieve, const struct rule *rule, struct item ite
 	return name_passes(sieve, item_task(item));
 }
 
-int sieve_apply(struct sieve *sieve, struct batch *batch, size_t first)
+int sieve_apply(struct sieve *sieve, struct batch *batch, size_t *first)
 {
-	size_t kept = first;
+	size_t kept = *first, i;
 
 	sieve->last_task = NULL;
-	for (size_t i = first; i < batch->count; i++) {
+	for (i = kept; i < batch->count; i++) {
 		struct item item = batch->items[i];
 
 		if (likely(!entry_is_gap(item.entry))) {
@@ -203,7 +203,7 @@ int sieve_apply(struct sieve *sieve, struct batch *batch, size_t first)
 			const struct rule *rule = find_rule(sieve, record.type);
 
 			if (!rule)
-				return -ENOMEM;
+				break;
 			if (rule->verdict == VERDICT_NEVER ||
 			    (rule->verdict == VERDICT_DEPENDS &&
 			     !passes(sieve, rule, item, &record, batch->book)))
@@ -211,6 +211,9 @@ int sieve_apply(struct sieve *sieve, struct batch *batch, size_t first)
 		}
 		batch->items[kept++] = item;
 	}
+	*first = kept;
+	while (i < batch->count)
+		batch->items[kept++] = batch->items[i++];
 	batch->count = kept;
-	return 0;
+	return *first < kept ? -ENOMEM : 0;
 }

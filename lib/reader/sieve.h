@@ -10,5 +10,8 @@ struct sieve;
 int sieve_create(const struct view *view, struct error_log *log, struct sieve **ret);
 void sieve_destroy(struct sieve *sieve);
 
-/* Takes the events that do not pass out of @batch, from item @first on. Gaps stay. */
-int sieve_apply(struct sieve *sieve, struct batch *batch, size_t first);
+/*
+ * Takes the events that do not pass out of @batch, from item *@first on, and moves that past those
+ * that it has judged: all, unless it fails. Gaps stay.
+ */
+int sieve_apply(struct sieve *sieve, struct batch *batch, size_t *first);

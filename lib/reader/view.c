@@ -125,13 +125,11 @@ static int parse_last(struct view *view, struct source *source, char *value, str
 
 static int parse_after(struct view *view, struct source *source, char *value, struct error *error)
 {
-	uint64_t source_id;
+	int err = token_parse(value, source->id, &view->token);
 
-	if (!position_parse(value, &source_id, &view->position))
-		return fail(error, -EINVAL, "expected the pos of an event in JSON");
-	if (source_id != source->id)
-		return fail(error, -ESTALE, "this pos is from another mount");
-	return 0;
+	if (err == -ESTALE)
+		return fail(error, err, "this pos is from another mount");
+	return err ? fail(error, err, "expected the pos of an event in JSON") : 0;
 }
 
 static const struct {

@@ -41,7 +41,7 @@ struct view {
 	struct written_time time;
 	uint64_t amount; /* last= */
 	bool is_duration;
-	struct position position;
+	struct token token;
 };
 
 /*

@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "source/recording/frame.h"
 
 #define WRITE_SIZE (512 * KIB)
 #define MAX_SEGMENT_SIZE (256 * MIB)
@@ -49,7 +48,7 @@ static int save_description(const struct archive *archive, struct abi abi)
 		buf_printf(&text, "%s%u", before, cpu);
 		before = ",";
 	}
-	buf_add_char(&text, '\n');
+	buf_add_str(&text, RECORDING_NUMBERED);
 	return append_to(archive, RECORDING_VERSION_FILE, &text);
 }
 
@@ -95,6 +94,22 @@ static int close_segment(struct archive *archive)
 	return 0;
 }
 
+/* For the frames just added to the disk's buffer. */
+static int note_frames(struct archive *archive, uint64_t events)
+{
+	struct buf *buffer = disk_buffer(&archive->disk), *ends = &archive->unwritten;
+	struct frame_end end = archive->written;
+
+	if (buffer->failed)
+		return -ENOMEM;
+	if (ends->len)
+		memcpy(&end, ends->data + ends->len - sizeof(end), sizeof(end));
+	end.offset = archive->segment_size + buffer->len;
+	end.events += events;
+	buf_add(ends, &end, sizeof(end));
+	return ends->failed ? -ENOMEM : 0;
+}
+
 static int start_segment(struct archive *archive)
 {
 	char name[SEGMENT_NAME_SIZE];
@@ -103,11 +118,27 @@ static int start_segment(struct archive *archive)
 	       archive->closed_size + archive->segment_limit > archive->max_size)
 		drop_oldest_segment(archive);
 	archive->segment = open_file(archive, name_segment(archive->next_segment++, name), O_EXCL);
-	return MIN(archive->segment, 0);
+	if (archive->segment < 0)
+		return archive->segment;
+	for (size_t i = 0; i < archive->mark_count; i++)
+		frame_write_mark(&archive->marks[i], disk_buffer(&archive->disk));
+	return note_frames(archive, 0);
+}
+
+static int start_marks(struct archive *archive, const struct track_set *set)
+{
+	archive->marks = calloc(set->count + 1, sizeof(*archive->marks));
+	if (!archive->marks)
+		return -ENOMEM;
+	for (size_t i = 0; i < set->count; i++)
+		archive->marks[archive->mark_count++] = (struct frame_mark){
+			{ set->tracks[i]->cpu, set->era, set->clock }, 0, set->tracks[i]->base_seq
+		};
+	return 0;
 }
 
 int archive_init(struct archive *archive, int dir, struct instance *instance,
-		 const struct subbuf_layout *layout, uint64_t max_size, bool may_use_uring)
+		 const struct track_set *set, uint64_t max_size, bool may_use_uring)
 {
 	int err;
 
@@ -118,9 +149,10 @@ int archive_init(struct archive *archive, int dir, struct instance *instance,
 	err = archive->saved_types ? disk_init(&archive->disk, may_use_uring) : -ENOMEM;
 	err = err ?: save_text(archive, TEXT_HEADER_PAGE);
 	err = err ?: save_text(archive, TEXT_HEADER_EVENT);
+	err = err ?: start_marks(archive, set);
 	err = err ?: start_segment(archive);
 	/* Last, since this is what makes the directory a recording. */
-	return err ?: save_description(archive, layout->abi);
+	return err ?: save_description(archive, set->layout.abi);
 }
 
 void archive_deinit(struct archive *archive)
@@ -130,6 +162,7 @@ void archive_deinit(struct archive *archive)
 	close(archive->dir);
 	address_book_unref(archive->saved_book);
 	free(archive->saved_types);
+	free(archive->marks);
 	buf_deinit(&archive->droppable_events);
 	buf_deinit(&archive->unwritten);
 }
@@ -231,34 +264,23 @@ int archive_flush(struct archive *archive, bool waits)
 	return err;
 }
 
-static int add_frame(struct archive *archive, const struct block *block)
-{
-	struct buf *buffer = disk_buffer(&archive->disk), *ends = &archive->unwritten;
-	struct frame_end end = archive->written;
-
-	if (ends->len)
-		memcpy(&end, ends->data + ends->len - sizeof(end), sizeof(end));
-	frame_write(block, archive->format_count, buffer);
-	if (buffer->failed)
-		return -ENOMEM;
-	end.offset = archive->segment_size + buffer->len;
-	end.events += block->entry_count - block->gap_count;
-	buf_add(ends, &end, sizeof(end));
-	return ends->failed ? -ENOMEM : 0;
-}
-
-int archive_add(struct archive *archive, const struct block *block)
+int archive_add(struct archive *archive, size_t index, const struct block *block)
 {
 	uint64_t used = archive->segment_size + disk_buffer(&archive->disk)->len;
 	int err = archive_save_tables(archive) ?: save_formats(archive, block);
 
-	if (!err && used && used + block->footprint > archive->segment_limit)
+	if (!err && used + block->footprint > archive->segment_limit)
 		err = archive_flush(archive, true)   ?:
 			      close_segment(archive) ?:
 						       start_segment(archive);
-	err = err ?: add_frame(archive, block);
 	if (err)
 		return err;
+	frame_write(block, archive->format_count, disk_buffer(&archive->disk));
+	err = note_frames(archive, block->entry_count - block->gap_count);
+	if (err)
+		return err;
+	archive->marks[index] = (struct frame_mark){ block->origin, block_last_time(block),
+						     block_last_position(block).seq };
 	return disk_buffer(&archive->disk)->len >= WRITE_SIZE ? archive_flush(archive, false) : 0;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/disk.h"
-#include "source/source.h"
+#include "source/recording/frame.h"
 
 #define ARCHIVE_MIN_SIZE (4 * MIB)
 
@@ -20,6 +20,8 @@ struct archive {
 	uint32_t format_count;
 	const struct event_type **saved_types; /* by id: the format that the file ends with */
 	struct address_book *saved_book;
+	struct frame_mark *marks; /* by rising CPU */
+	size_t mark_count;
 
 	uint64_t max_size;
 	uint64_t segment_limit;
@@ -37,7 +39,7 @@ struct archive {
 
 /* Takes @dir, which is empty. @max_size is 0 for no limit. Even on failure, deinit it. */
 int archive_init(struct archive *archive, int dir, struct instance *instance,
-		 const struct subbuf_layout *layout, uint64_t max_size, bool may_use_uring);
+		 const struct track_set *set, uint64_t max_size, bool may_use_uring);
 void archive_deinit(struct archive *archive);
 
 /* Removes every file that it has made. */
@@ -46,7 +48,8 @@ void archive_erase(struct archive *archive);
 /* Saves the kernel's symbols and strings, if they are new. */
 int archive_save_tables(struct archive *archive);
 
-int archive_add(struct archive *archive, const struct block *block);
+/* @block is the next of track number @index. */
+int archive_add(struct archive *archive, size_t index, const struct block *block);
 
 /* Starts writing what has been added; with @waits, finishes. */
 int archive_flush(struct archive *archive, bool waits);

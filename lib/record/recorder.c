@@ -92,7 +92,7 @@ static int record_next(struct recorder *recorder, size_t index, bool stops)
 	/* A writer that outruns the disk must not keep us from stopping. */
 	if (stops && position_compare(block_last_position(block), recorder->stop_position) > 0)
 		*number = TRACK_ENDLESS;
-	err = archive_add(&recorder->archive, block);
+	err = archive_add(&recorder->archive, index, block);
 	block_unref(block);
 	return err ?: 1;
 }
@@ -166,7 +166,7 @@ static void *run(void *context)
 	struct recorder *recorder = context;
 	const struct record_options *options = recorder->options;
 	int err = archive_init(&recorder->archive, recorder->dir, recorder->instance,
-			       &recorder->set.layout, options->max_size, !options->avoids_uring);
+			       &recorder->set, options->max_size, !options->avoids_uring);
 
 	recorder->start_err = err;
 	sem_post(&recorder->started);

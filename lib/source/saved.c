@@ -8,7 +8,7 @@
 
 /* What a merge holds of all its CPUs at once. It had better stay in the cache. */
 #define MERGE_WINDOW_SIZE MIB
-#define ORDINAL_BITS 24
+#define CHUNK_SEQ_BITS 24
 
 struct plain_track {
 	struct saved_pages pages;
@@ -52,7 +52,7 @@ int saved_pages_build(const struct saved_pages *pages, uint64_t number, struct b
 	err = builder_finish(builder, &hooks, (void *)pages->tasks, ret);
 	/* The chunk before is not at hand, but this is above anything that it could have. */
 	if (*ret)
-		(*ret)->first_ordinal = number << ORDINAL_BITS;
+		(*ret)->base_seq = number << CHUNK_SEQ_BITS;
 	return err;
 }
 
@@ -123,6 +123,7 @@ int saved_status(struct instance *instance, const struct cpu_set *cpus, struct i
 	ret->access = "file";
 	ret->clock = set.clock;
 	for (size_t i = 0; i < set.count; i++) {
+		ret->losses.latest = MAX(ret->losses.latest, set.tracks[i]->forgotten.last.time);
 		for (uint64_t number = 0; !err && number < set.tracks[i]->end; number++) {
 			struct block *block = NULL;
 

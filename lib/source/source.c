@@ -23,6 +23,7 @@ int source_init(struct source *source, const struct source_ops *ops, struct abi 
 	source->abi = abi;
 	source->log = log;
 	pthread_mutex_init(&source->book_lock, NULL);
+	file_ends_init(&source->ends);
 	source->catalog = catalog_create(abi, log);
 	source->book = address_book_create(load_address_table, source, log);
 	return source->catalog && source->book ? 0 : fail_no_memory(error);
@@ -48,6 +49,7 @@ void source_deinit(struct source *source)
 {
 	address_book_unref(source->book);
 	catalog_destroy(source->catalog);
+	file_ends_deinit(&source->ends);
 }
 
 void source_destroy(struct source *source)

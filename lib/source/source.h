@@ -9,6 +9,7 @@
 #include "base/error_log.h"
 #include "block/track.h"
 #include "decode/address_book.h"
+#include "source/file_ends.h"
 
 struct source;
 struct instance;
@@ -122,6 +123,7 @@ struct source {
 	struct error_log *log; /* borrowed */
 	struct catalog *catalog;
 	struct instance *root;
+	struct file_ends ends;
 
 	pthread_mutex_t book_lock;
 	struct address_book *book;

@@ -96,9 +96,11 @@ static int fill(struct document *document, const struct file_type *type, const s
 			       fail_no_memory(error) :
 			       type->print(place, document_bytes(document, 0), error);
 	err = reader_open(place->instance, place->view, type->mode, &reader, error);
-	if (!err && document_add_events(document, reader, type->render))
+	if (err)
+		return err;
+	if (document_add_events(document, reader, type->render))
 		return fail_no_memory(error);
-	return err;
+	return type->render == render_json ? reader_prepare_tokens(reader, error) : 0;
 }
 
 int file_open(const struct file_type *type, const struct place *place, struct document **ret,

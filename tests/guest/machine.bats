@@ -163,8 +163,8 @@ on_cpu() {
 	echo 'snapshot if pid == 0' >"$I/events/sched/sched_kthread_stop/trigger"
 	markers 0 100
 	mount_instance
-	status_is access read
 	assert_equal "$(account "$M/history")" "100 0"
+	status_is access read
 }
 
 @test "the function tracers give a line for each record" {

@@ -31,7 +31,10 @@ check_source() {
 
 @test "a recording by 0.1.0 that has rolled reads as it did" {
 	tar -xf "$RELEASED/rolled.tar.xz"
+	# That release wrongly called it complete.
+	sed -i /^complete_since:/d rolled.status
 	check_source rolled rolled
+	[ "$(status_of complete_since)" != 0.000000000 ]
 }
 
 @test "its segments are still numbered as they were: one that goes is a gap" {

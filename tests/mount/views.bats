@@ -96,7 +96,8 @@ load_events() {
 	position=$(sed 's/.*"pos":"\(.*\)"}/\1/' "$M/history.jsonl")
 	markers 1 20000
 	cat "$M/until=now/events" >/dev/null
-	assert_equal "$(head -n1 "$M/after=$position/cpu0/history")" "CPU:0 [LOST EVENTS]"
+	head -n1 "$M/after=$position/cpu0/history" | grep '^CPU:0 \[LOST [0-9]* EVENTS\]$'
+	assert_total "$M/after=$position/cpu0/history" 20000
 	mount_at "$M2" "$CAPTURE"
 	run ! cat "$M2/after=$position/history"
 	[[ $output = *"Stale file handle"* ]]

@@ -7,11 +7,12 @@
 #define LOGS 2
 #define READERS 3
 
-/* It stands for @events events, and seems to take BLOCK_SIZE. */
-static struct block *make_block(uint64_t events, uint64_t time)
+/* It stands for @events events after @written, and seems to take BLOCK_SIZE. */
+static struct block *make_block(uint64_t written, uint64_t events, uint64_t time)
 {
-	struct block *block = block_of_gap(&(struct block_origin){ 0 },
-					   (struct gap){ events, LOSS_OVERRUN }, time);
+	struct block *block = block_of_gaps(
+		&(struct block_origin){ 0 }, written,
+		&(struct timed_gap){ { .lost = events, .cause = LOSS_OVERRUN }, time }, 1);
 
 	block->footprint = BLOCK_SIZE;
 	block->seen_at = time;
@@ -26,8 +27,8 @@ static uint64_t take(struct log *log, struct follower *follower, bool *was_skipp
 
 	if (log_take(log, follower, &number, &block))
 		return 0;
-	events = block->gaps->lost;
-	*was_skipped |= block->gaps->cause == LOSS_SLOW_READER;
+	events = block->gaps->gap.lost;
+	*was_skipped |= block->gaps->gap.cause == LOSS_SLOW_READER;
 	block_unref(block);
 	return events;
 }
@@ -54,7 +55,8 @@ static void every_reader_accounts_for_every_event(void **state)
 		uint64_t reader = next_random(&seed) % 8 / 3;
 
 		if (time % 2 && log_make_room(&logs[at])) {
-			assert_false(log_append(&logs[at], make_block(events, time), NULL));
+			assert_false(
+				log_append(&logs[at], make_block(written[at], events, time), NULL));
 			written[at] += events;
 		}
 		seen[0][at] += take(&logs[at], &followers[0][at], &was_skipped[0]);
@@ -85,13 +87,13 @@ static void the_oldest_goes_first_whatever_its_cpu(void **state)
 	store_init(&store, 4 * BLOCK_SIZE + KIB, 0);
 	log_init(&quiet, &store);
 	log_init(&busy, &store);
-	log_append(&busy, make_block(1, 1), NULL);
-	log_append(&quiet, make_block(1, 2), NULL);
+	log_append(&busy, make_block(0, 1, 1), NULL);
+	log_append(&quiet, make_block(0, 1, 2), NULL);
 	for (int time = 3; time <= 5; time++)
-		log_append(&busy, make_block(1, time), NULL);
+		log_append(&busy, make_block(0, 1, time), NULL);
 	assert_int_equal(busy.first, 1);
 	assert_int_equal(quiet.first, 0);
-	log_append(&busy, make_block(1, 6), NULL);
+	log_append(&busy, make_block(0, 1, 6), NULL);
 	assert_int_equal(busy.first, 1);
 	assert_int_equal(quiet.first, 1);
 	log_deinit(&quiet);
@@ -100,7 +102,7 @@ static void the_oldest_goes_first_whatever_its_cpu(void **state)
 
 static void frozen_files_pay_once_for_a_shared_block(void **state)
 {
-	struct block *block = make_block(1, 1);
+	struct block *block = make_block(0, 1, 1);
 	struct frozen_track *tracks[2];
 	struct error error;
 	struct store store;
@@ -110,7 +112,7 @@ static void frozen_files_pay_once_for_a_shared_block(void **state)
 		tracks[i] = frozen_track_create(&store, 0);
 		assert_false(frozen_track_add(tracks[i], block_ref(block), &error));
 	}
-	assert_int_equal(frozen_track_add(tracks[0], make_block(1, 2), &error), -ENOMEM);
+	assert_int_equal(frozen_track_add(tracks[0], make_block(0, 1, 2), &error), -ENOMEM);
 	assert_contains(error.message, "frozen_max");
 	for (int i = 0; i < 2; i++)
 		frozen_track_base(tracks[i])->ops->destroy(frozen_track_base(tracks[i]));

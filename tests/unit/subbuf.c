@@ -121,8 +121,8 @@ static void check_gap(struct block *block, uint32_t at, uint64_t lost, enum loss
 {
 	assert_true(entry_is_gap(&block->entries[at]));
 	assert_int_equal(block->gap_count, 1);
-	assert_int_equal(block->gaps->lost, lost);
-	assert_int_equal(block->gaps->cause, cause);
+	assert_int_equal(block->gaps->gap.lost, lost);
+	assert_int_equal(block->gaps->gap.cause, cause);
 	block_unref(block);
 }
 

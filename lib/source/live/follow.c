@@ -112,12 +112,12 @@ static void subscription_cancel(struct subscription *base)
 static struct position subscription_now(struct subscription *base)
 {
 	const struct followed_track *first = track_at(live_subscription_of(base), 0);
-	struct ring_stats stats;
+	struct ring_stats stats = { 0 };
 
 	if (!first)
 		return POSITION_LAST;
 	guard(&first->cpu->lock);
-	ring_read_stats(first->cpu->ring.stats_fd, &stats);
+	first->cpu->ring->ops->read_stats(first->cpu->ring, &stats);
 	return (struct position){ .era = first->cpu->origin.era, .time = stats.now };
 }
 

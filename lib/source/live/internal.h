@@ -7,26 +7,29 @@
 
 #include "block/builder.h"
 #include "log/log.h"
+#include "source/live/clears.h"
 #include "source/live/formats.h"
+#include "source/live/ledger.h"
 #include "source/live/live.h"
-#include "source/live/ring.h"
 #include "source/live/tasks.h"
 
 /* How often the rings are drained while a reader waits: when events are coming, and when not. */
 #define TICK (10 * MSEC)
 #define QUIET_TICK (20 * MSEC)
 
-/* What the kernel's counters said when we had last accounted for everything. */
-struct ledger {
-	bool is_open;
-	uint64_t read;
-	uint64_t overrun;
-	uint64_t dropped;
-	uint64_t written;
-	uint64_t drops_due; /* to be told once @read has reached @drops_after */
-	uint64_t drops_after;
-	bool overrun_is_partial; /* some of the overruns before we came are yet to be flagged */
-	bool owes_gap;		 /* memory ran out, and a block was lost */
+/* As much of how an instance is set up as its readers depend on. */
+struct instance_settings {
+	struct trace_clock clock;
+	char tracer[32];
+	uint32_t subbuf_size;
+	uint32_t era;
+	uint64_t changes; /* to any of these, which resets the rings */
+};
+
+enum ring_access {
+	ACCESS_UNTRIED,
+	ACCESS_READ,
+	ACCESS_MMAP,
 };
 
 struct cpu_buffer {
@@ -35,22 +38,27 @@ struct cpu_buffer {
 	struct log log;
 	LIST_ENTRY(cpu_buffer) followed_link; /* these two are under pump.lock */
 	unsigned int follower_count;
+	struct position raw_position; /* under the instance's lock */
 
 	pthread_mutex_t lock;
+	struct ring *ring;
 	unsigned int ring_users;
-	struct ring ring;
+	unsigned int copy_count; /* how many of those are copying it */
+	bool follows_mapping;	 /* streams have asked for one */
+	enum ring_access access; /* the last time that it was to be mapped */
+
 	struct ledger ledger;
+	struct instance_settings settings; /* as of the last reset */
 	struct block_origin origin;
-	struct position last;	      /* of the newest entry logged */
-	struct position raw_position; /* under the instance's lock */
+	struct position last; /* of the newest entry logged */
+
+	/* What the ledger has taken in, and the log has yet to, for want of memory. */
+	bool owes_reset;
+	struct workbench *unlogged;
 
 	uint64_t empty_at;
 	uint64_t backlog_read_at; /* when a reader last drained, and left some */
 	uint64_t written_at_tick;
-	uint64_t stats_at;
-	uint64_t reset_at;
-	uint64_t shared_at; /* when another consumer was last noticed */
-	uint64_t checked_hint_at;
 	uint64_t trickle_since;
 	unsigned int trickle_count;
 };
@@ -63,13 +71,9 @@ struct live_instance {
 	ino_t inode;
 
 	pthread_mutex_t lock;
-	struct trace_clock clock;
-	uint32_t era;
+	struct instance_settings settings;
 
 	_Atomic uint64_t backlog_at; /* when a drain last stopped short of the writer */
-	_Atomic uint64_t cleared_at; /* when somebody last wrote to trace or trace_clock */
-	unsigned int followed_count; /* these two are under pump.lock */
-	int watches[2];
 
 	size_t cpu_count;
 	struct cpu_buffer cpus[]; /* by rising number */
@@ -107,17 +111,23 @@ struct pump {
 	bool is_ticking;
 };
 
+#define MAX_TAKES 18
+
 /* What it takes to make a block. There are as many as are in use at once, not one for each CPU. */
 struct workbench {
 	SLIST_ENTRY(workbench) link;
 	struct builder *builder;
-	struct buf page;
+	struct buf pages; /* room for a sub-buffer for each take */
+	struct take takes[MAX_TAKES];
+	size_t take_count;
 };
 
 struct live {
 	struct source source;
 	int tracefs;
 	bool may_map;
+	ring_creator *create_ring;
+	struct clears clears;
 	struct store store;
 	struct formats formats;
 	struct task_names tasks;
@@ -127,6 +137,7 @@ struct live {
 
 	pthread_mutex_t lock;
 	LIST_HEAD(, live_instance) instances; /* those of instances/ that we have visited */
+	uint64_t instance_count;	      /* ever */
 
 	pthread_mutex_t bench_lock;
 	SLIST_HEAD(, workbench) spare_benches;
@@ -144,41 +155,49 @@ static inline struct live *live_of(const struct live_instance *instance)
 
 /* live.c */
 
-struct block_origin instance_clock(struct live_instance *instance, uint32_t cpu);
-/* The same, after reading trace_clock; a change starts a new era. */
-struct block_origin instance_read_clock(struct live_instance *instance, uint32_t cpu);
+struct instance_settings instance_settings(struct live_instance *instance);
+/* The same, after reading the clock and the tracer again. */
+struct instance_settings instance_read_settings(struct live_instance *instance);
 int instance_read_layout(struct live_instance *instance, struct subbuf_layout *ret,
 			 struct error *error);
 void live_forget_removed_instances(struct live *live);
 
 /* workbench.c */
 
-/*
- * Comes with a block started for @cpu, and room for a sub-buffer in @page. NULL if out of
- * memory.
- */
+size_t workbench_max_takes(const struct subbuf_layout *layout);
+/* Comes with a block started for @cpu, and no takes. NULL if out of memory. */
 struct workbench *workbench_take(struct cpu_buffer *cpu);
 void workbench_return(struct cpu_buffer *cpu, struct workbench *bench);
 int workbench_finish(struct cpu_buffer *cpu, struct workbench *bench, struct block **ret);
 void workbenches_destroy(struct live *live);
 
-/* drain.c. The caller holds cpu->lock. */
+/* cpu_buffer.c. The caller holds cpu->lock, and an @audience may be NULL, as for log_append(). */
 
-/* Opens the ring, if nobody has, and notices a reset since we last looked. */
-int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, bool consumes,
-	       struct error *error);
+/* Samples the ring, which need not be open, into the ledger, and logs a reset if it finds one. */
+int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience);
+/* Logs what is owed. */
+int cpu_flush(struct cpu_buffer *cpu, const struct audience *audience);
+/* That of the newest entry logged, if it is by the present clock. */
+uint64_t cpu_latest_time(const struct cpu_buffer *cpu);
+
+/* Opens the ring, if nobody has, and observes it. */
+int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error);
 void cpu_detach(struct cpu_buffer *cpu);
+/* Returns whether it is mapped now. */
+bool cpu_map(struct cpu_buffer *cpu);
+void cpu_unmap(struct cpu_buffer *cpu);
+
+/* drain.c. The same holds. */
 
 struct drained {
 	size_t size;
 	bool has_caught_up;
 };
 
-/* Moves up to a block from the ring to the log, on behalf of @audience, which may be NULL. */
+/* Moves up to a block from the ring to the log, on behalf of @audience. */
 int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct drained *ret);
-
-/* The count of the overruns that have not been reported, as of @overrun. */
-uint64_t ledger_unreported(const struct ledger *ledger, uint64_t overrun);
+/* Maps the ring for its streams, unless it was last seen with a large backlog. */
+void cpu_follow_mapping(struct cpu_buffer *cpu);
 
 /* follow.c and freeze.c: the two kinds of track. */
 

@@ -7,34 +7,45 @@
 #include "base/thread.h"
 #include "source/events_dir.h"
 #include "source/live/internal.h"
+#include "source/live/kernel_ring.h"
 #include "source/live/tracefs.h"
+
+/* So that a position from one instance is not taken to be of another's run. */
+#define RUNS_PER_INSTANCE 1024
 
 static struct live *live_from(struct source *source)
 {
 	return container_of(source, struct live, source);
 }
 
-struct block_origin instance_clock(struct live_instance *instance, uint32_t cpu)
+struct instance_settings instance_settings(struct live_instance *instance)
 {
 	guard(&instance->lock);
-	return (struct block_origin){ cpu, instance->era, instance->clock };
+	return instance->settings;
 }
 
-static void update_clock(struct live_instance *instance)
+struct instance_settings instance_read_settings(struct live_instance *instance)
 {
+	struct instance_settings *settings = &instance->settings;
+	auto_buf struct buf tracer = { 0 };
 	struct trace_clock clock;
 
 	guard(&instance->lock);
-	if (events_dir_read_clock(instance->dir, &clock))
-		return;
-	instance->era += *instance->clock.name && strcmp(clock.name, instance->clock.name) != 0;
-	instance->clock = clock;
-}
+	if (!events_dir_read_clock(instance->dir, &clock)) {
+		bool has_changed =
+			*settings->clock.name && strcmp(clock.name, settings->clock.name) != 0;
 
-struct block_origin instance_read_clock(struct live_instance *instance, uint32_t cpu)
-{
-	update_clock(instance);
-	return instance_clock(instance, cpu);
+		settings->era += has_changed;
+		settings->changes += has_changed;
+		settings->clock = clock;
+	}
+	if (!file_read(instance->dir, "current_tracer", sizeof(settings->tracer) - 1, &tracer)) {
+		tracer.data[strcspn(tracer.data, "\n")] = '\0';
+		settings->changes +=
+			*settings->tracer && strcmp(tracer.data, settings->tracer) != 0;
+		memcpy(settings->tracer, tracer.data, tracer.len + 1);
+	}
+	return *settings;
 }
 
 static void ref_instance(struct instance *base)
@@ -48,8 +59,14 @@ static void unref_instance(struct instance *base)
 
 	if (--instance->refs)
 		return;
-	for (size_t i = 0; i < instance->cpu_count; i++)
-		log_deinit(&instance->cpus[i].log);
+	for (size_t i = 0; i < instance->cpu_count; i++) {
+		struct cpu_buffer *cpu = &instance->cpus[i];
+
+		if (cpu->unlogged)
+			workbench_return(cpu, cpu->unlogged);
+		log_deinit(&cpu->log);
+		cpu->ring->ops->destroy(cpu->ring);
+	}
 	close(instance->dir);
 	free((char *)base->name);
 	free(instance);
@@ -77,13 +94,23 @@ static int create_instance(struct live *live, int dir, const char *name, struct 
 	instance->inode = info.st_ino;
 	pthread_mutex_init(&instance->lock, NULL);
 	for_each_cpu(number, &cpus) {
-		struct cpu_buffer *cpu = &instance->cpus[instance->cpu_count++];
+		struct cpu_buffer *cpu = &instance->cpus[instance->cpu_count];
 
+		cpu->ring = live->create_ring ? live->create_ring(number) :
+						kernel_ring_create(dir, number, &live->clears);
+		if (!cpu->ring) {
+			unref_instance(&instance->base);
+			return -ENOMEM;
+		}
 		cpu->instance = instance;
 		cpu->number = number;
+		cpu->ledger.long_size = live->source.abi.long_size;
+		cpu->ledger.run = live->instance_count * RUNS_PER_INSTANCE;
 		pthread_mutex_init(&cpu->lock, NULL);
 		log_init(&cpu->log, &live->store);
+		instance->cpu_count++;
 	}
+	live->instance_count++;
 	*ret = instance;
 	return 0;
 }
@@ -103,7 +130,7 @@ static void forget_instance(struct live_instance *instance)
 {
 	LIST_REMOVE(instance, link);
 	for (size_t i = 0; i < instance->cpu_count; i++) {
-		log_hide(&instance->cpus[i].log, LOSS_RESET, (struct position){ 0 });
+		log_hide(&instance->cpus[i].log, (struct position){ 0 });
 		log_set_ring_size(&instance->cpus[i].log, 0);
 	}
 	unref_instance(&instance->base);
@@ -159,16 +186,28 @@ static int find_instance(struct source *source, const char *name, struct instanc
 	return 0;
 }
 
-static uint64_t read_now(const struct live_instance *instance)
+static uint64_t read_now(struct live_instance *instance, const struct cpu_set *cpus)
 {
 	struct ring_stats stats = { 0 };
 
 	for (size_t i = 0; i < instance->cpu_count && !stats.now; i++) {
-		auto_close int fd = ring_open_stats(instance->dir, instance->cpus[i].number);
+		struct cpu_buffer *cpu = &instance->cpus[i];
 
-		ring_read_stats(fd, &stats);
+		if (cpu_set_has(cpus, cpu->number)) {
+			guard(&cpu->lock);
+			cpu->ring->ops->read_stats(cpu->ring, &stats);
+		}
 	}
 	return stats.now;
+}
+
+static void note_subbuf_size(struct live_instance *instance, uint32_t size)
+{
+	struct instance_settings *settings = &instance->settings;
+
+	guard(&instance->lock);
+	settings->changes += settings->subbuf_size && settings->subbuf_size != size;
+	settings->subbuf_size = size;
 }
 
 int instance_read_layout(struct live_instance *instance, struct subbuf_layout *ret,
@@ -176,6 +215,8 @@ int instance_read_layout(struct live_instance *instance, struct subbuf_layout *r
 {
 	int err = events_dir_read_layout(instance->dir, instance->base.source->abi, ret, error);
 
+	if (!err)
+		note_subbuf_size(instance, ret->size);
 	if (err == -ENOENT)
 		return fail(error, err, "instance %s has been removed: mount or enter it again",
 			    instance->base.name);
@@ -187,14 +228,14 @@ static int open_tracks(struct instance *base, const struct track_request *reques
 {
 	struct live_instance *instance = live_instance_of(base);
 	struct live *live = live_of(instance);
-	struct block_origin origin = instance_read_clock(instance, 0);
+	struct instance_settings settings = instance_read_settings(instance);
 	int err = instance_read_layout(instance, &ret->layout, error);
 
 	if (err)
 		return err;
-	ret->clock = origin.clock;
-	ret->era = origin.era;
-	ret->now = read_now(instance);
+	ret->clock = settings.clock;
+	ret->era = settings.era;
+	ret->now = read_now(instance, &request->cpus);
 	formats_expire(&live->formats);
 	task_names_expire(&live->tasks);
 	return (request->follows ? live_follow : live_freeze)(instance, request, ret, error);
@@ -278,6 +319,7 @@ static void destroy(struct source *source)
 		forget_instance(LIST_FIRST(&live->instances));
 	instance_unref(source->root);
 	workbenches_destroy(live);
+	clears_deinit(&live->clears);
 	task_names_deinit(&live->tasks);
 	source_deinit(source);
 	close(live->tracefs);
@@ -363,6 +405,8 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 	live->source.is_live = true;
 	live->tracefs = take_fd(&dir);
 	live->may_map = !options->never_maps;
+	live->create_ring = options->create_ring;
+	clears_init(&live->clears);
 	pthread_mutex_init(&live->lock, NULL);
 	pthread_mutex_init(&live->bench_lock, NULL);
 	store_init(&live->store, options->keep, options->frozen_max);

@@ -21,39 +21,25 @@ struct pass {
 	bool has_waiters;
 };
 
-static int watch(struct pump *pump, int dir, const char *name, uint32_t mask)
+static void watch_instances(struct live *live)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", dir, name);
-	return inotify_add_watch(pump->changes, path, mask);
-}
-
-static void note_write(struct pump *pump, int descriptor)
-{
-	struct cpu_buffer *cpu;
-
-	guard(&pump->lock);
-	LIST_FOREACH(cpu, &pump->followed, followed_link)
-		if (cpu->instance->watches[0] == descriptor ||
-		    cpu->instance->watches[1] == descriptor)
-			cpu->instance->cleared_at = monotonic_now();
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/instances", live->tracefs);
+	inotify_add_watch(live->pump.changes, path, IN_DELETE);
 }
 
 static void read_changes(struct live *live)
 {
-	char events[4096] __attribute__((aligned(__alignof__(struct inotify_event))));
-	ssize_t len = read(live->pump.changes, events, sizeof(events));
+	char events[4096];
 
-	for (ssize_t at = 0; at < len;) {
-		const struct inotify_event *event = (const void *)(events + at);
+	if (read(live->pump.changes, events, sizeof(events)) > 0)
+		live_forget_removed_instances(live);
+}
 
-		if (event->mask & (IN_MODIFY | IN_CLOSE_WRITE))
-			note_write(&live->pump, event->wd);
-		else if (event->mask & (IN_DELETE | IN_Q_OVERFLOW))
-			live_forget_removed_instances(live);
-		at += (ssize_t)(sizeof(*event) + event->len);
-	}
+static uint64_t count_written(const struct cpu_buffer *cpu)
+{
+	return stats_written(&cpu->ledger.seen) + cpu->ledger.seen.dropped;
 }
 
 /*
@@ -63,14 +49,13 @@ static void read_changes(struct live *live)
 static bool is_best_left(struct cpu_buffer *cpu, const struct pass *pass)
 {
 	uint64_t written = cpu->written_at_tick;
-	struct ring_stats stats;
 
 	if (monotonic_now() - cpu->backlog_read_at > TICK &&
 	    (pass->has_waiters || !store_is_tight(cpu->log.store)))
 		return false;
-	if (ring_read_stats(cpu->ring.stats_fd, &stats))
+	if (cpu_observe(cpu, NULL))
 		return false;
-	cpu->written_at_tick = stats.queued + stats.overrun + stats.read + stats.dropped;
+	cpu->written_at_tick = count_written(cpu);
 	return cpu->written_at_tick == written;
 }
 
@@ -84,10 +69,10 @@ static void drain_cpu(struct cpu_buffer *cpu, struct pass *pass)
 		if ((!turn && is_best_left(cpu, pass)) || !log_make_room(&cpu->log) ||
 		    cpu_drain(cpu, NULL, &drained))
 			return;
-		pass->found_plenty |= drained.size >= cpu->ring.layout.size / 2;
+		pass->found_plenty |= drained.size >= cpu->ring->layout.size / 2;
 		if (drained.has_caught_up) {
 			/* It is slow for a large ring, and here no reader waits for it. */
-			ring_map(&cpu->ring);
+			cpu_follow_mapping(cpu);
 			return;
 		}
 	}
@@ -190,7 +175,7 @@ int pump_start(struct live *live, struct error *error)
 
 	/* Without it, the same changes are noticed later. */
 	pump->changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-	watch(pump, live->tracefs, "instances", IN_DELETE);
+	watch_instances(live);
 
 	err = err ?: thread_start("tfv-pump", run, live, &pump->thread);
 	pump->is_running = !err;
@@ -216,8 +201,16 @@ void pump_stop(struct pump *pump)
 
 static int attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
 {
+	int err;
+
 	guard(&cpu->lock);
-	return cpu_attach(cpu, layout, true, error);
+	err = cpu_attach(cpu, layout, error);
+	if (err)
+		return err;
+	if (cpu->ring_users == 1)
+		cpu->written_at_tick = count_written(cpu);
+	cpu_follow_mapping(cpu);
+	return 0;
 }
 
 static void detach(struct cpu_buffer *cpu)
@@ -229,36 +222,25 @@ static void detach(struct cpu_buffer *cpu)
 int pump_add(struct pump *pump, struct cpu_buffer *cpu, const struct subbuf_layout *layout,
 	     struct error *error)
 {
-	struct live_instance *instance = cpu->instance;
 	int err = attach(cpu, layout, error);
 
 	guard(&pump->lock);
 	if (err || cpu->follower_count++)
 		return err;
 	/* A CPU that has no buffer yet cannot be polled, and is left to the tick. */
-	epoll_ctl(pump->rings, EPOLL_CTL_ADD, cpu->ring.fd,
+	epoll_ctl(pump->rings, EPOLL_CTL_ADD, cpu->ring->poll_fd,
 		  &(struct epoll_event){ .events = EPOLLIN });
 	LIST_INSERT_HEAD(&pump->followed, cpu, followed_link);
-	if (!instance->followed_count++) {
-		instance->watches[0] = watch(pump, instance->dir, "trace", IN_MODIFY);
-		instance->watches[1] = watch(pump, instance->dir, "trace_clock", IN_CLOSE_WRITE);
-	}
 	return 0;
 }
 
 static void stop_draining(struct pump *pump, struct cpu_buffer *cpu)
 {
-	struct live_instance *instance = cpu->instance;
-
 	guard(&pump->lock);
 	if (--cpu->follower_count)
 		return;
-	epoll_ctl(pump->rings, EPOLL_CTL_DEL, cpu->ring.fd, NULL);
+	epoll_ctl(pump->rings, EPOLL_CTL_DEL, cpu->ring->poll_fd, NULL);
 	LIST_REMOVE(cpu, followed_link);
-	if (!--instance->followed_count) {
-		inotify_rm_watch(pump->changes, instance->watches[0]);
-		inotify_rm_watch(pump->changes, instance->watches[1]);
-	}
 }
 
 void pump_remove(struct pump *pump, struct cpu_buffer *cpu)

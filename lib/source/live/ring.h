@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * One CPU's ring buffer in the kernel: mapped if it can be, else read(). Not thread-safe.
- *
- * A mapping is the safe way to follow a writer, and the only way to look without consuming. But the
- * kernel steps through every event that it hands over that way, where read() swaps a whole
- * sub-buffer. So a large backlog is read() first, and the ring is mapped when that is nearly done.
+ * One CPU's ring buffer, as the kernel lets us at it. Its operations are system calls and no more,
+ * so that a test can put a simulated ring behind them. Not thread-safe.
  */
 #pragma once
 
 #include "block/subbuf.h"
+
+/* How many events a CPU can be writing at once: in a task, a softirq, an irq and an NMI. */
+#define RING_MAX_UNCOMMITTED 4
 
 /* The first page of a mapping, as in linux/trace_mmap.h, which older systems lack. */
 struct ring_meta {
@@ -25,72 +25,71 @@ struct ring_meta {
 	uint64_t read;
 };
 
-struct ring {
-	int fd;
-	int stats_fd;
-	struct subbuf_layout layout;
-	uint64_t size;
-
-	bool will_map;
-	const volatile struct ring_meta *meta; /* NULL if it is not mapped */
-	size_t map_size;
-	const uint8_t *subbufs;
-	uint32_t subbuf_count;
-
-	/* The reader sub-buffer, and how much of it we have had. */
-	uint32_t id;
-	uint32_t taken;
-	uint64_t page_time;
-	uint64_t published_loss;
-	uint64_t last_read;
-
-	bool was_partial; /* the last read() gave under half a sub-buffer */
-};
-
-/* per_cpu/cpuN/stats. The counts are of events, since the last reset. */
+/* per_cpu/cpuN/stats. The counts are of events since the last reset, and wrap with a long. */
 struct ring_stats {
 	uint64_t queued;
+	uint64_t overrun;
+	uint64_t read;
+	uint64_t dropped; /* for want of room, by nested writes too */
+	uint64_t clears;  /* how many writes that reset the ring we have been notified of */
 	uint64_t queued_bytes;
-	uint64_t overrun;
-	uint64_t dropped;
-	uint64_t read;
-	uint64_t oldest_time; /* no later than the oldest event outside the reader sub-buffer */
-	uint64_t now;	      /* no earlier than the clock's reading */
+
+	/* Times are rounded, so these enclose that of the oldest sub-buffer but the reader's. */
+	uint64_t oldest_time;
+	uint64_t oldest_limit;
+	uint64_t now; /* no earlier than the clock's reading */
 };
 
-struct ring_read {
-	struct subbuf subbuf; /* has no records if there were none */
-	bool is_mapped;
-	bool is_damaged;
-	bool is_last;	/* it caught up with the writer */
-	bool was_reset; /* noticed before reading: nothing else here is set */
+struct ring;
 
-	/* The kernel's counts, just after. */
-	bool has_counts;
-	uint64_t read;
-	uint64_t overrun;
+struct ring_ops {
+	/* The only one, with destroy(), that works on a ring that is not open. */
+	int (*read_stats)(struct ring *ring, struct ring_stats *ret);
+
+	/* While it is open, the kernel refuses some changes to the buffer. */
+	int (*open)(struct ring *ring);
+	void (*close)(struct ring *ring);
+	/* Consumes up to a sub-buffer. Returns its size, or -EAGAIN. */
+	ssize_t (*read)(struct ring *ring, uint8_t *page);
+
+	/* Sets meta and subbuf_count, unless the kernel refuses. */
+	void (*map)(struct ring *ring);
+	void (*unmap)(struct ring *ring);
+	/* Consumes the reader sub-buffer, after swapping in another if that was done already. */
+	int (*get_reader)(struct ring *ring);
+	const uint8_t *(*subbuf)(struct ring *ring, uint32_t id);
+
+	void (*destroy)(struct ring *ring);
 };
 
-/* @dir is the instance's. While it is open, the kernel refuses some changes to the buffer. */
-int ring_open(struct ring *ring, int dir, uint32_t cpu, const struct subbuf_layout *layout,
-	      bool may_map, struct error *error);
-void ring_close(struct ring *ring);
+struct ring {
+	const struct ring_ops *ops;
+	struct subbuf_layout layout; /* the owner sets it before open() */
+	int poll_fd;
+	uint64_t size;
 
-/* Maps it now, if it was going to be. */
-void ring_map(struct ring *ring);
-/* The same, unless it has a large backlog. */
-void ring_map_if_caught_up(struct ring *ring, const struct ring_stats *stats);
+	const volatile struct ring_meta *meta; /* NULL if it is not mapped */
+	uint32_t subbuf_count;
 
-/*
- * Consumes what is next, copying it to @page, which has layout.size bytes. Unless @wants_counts,
- * it may leave them out if they are costly and nothing is amiss.
- */
-int ring_next(struct ring *ring, uint8_t *page, bool wants_counts, struct ring_read *ret);
+	struct ring_stats last_sample;
+};
 
-int ring_open_stats(int dir, uint32_t cpu);
-int ring_read_stats(int stats_fd, struct ring_stats *ret);
+/* Reads the statistics, and again if an overrun or a reset may have come between two of them. */
+int ring_sample(struct ring *ring, struct ring_stats *ret);
 
-/* For a mapped ring. None of these consumes anything. */
+/* The rest are for a mapped ring, and consume nothing. */
+
+/* The meta page, as of one moment. */
+struct ring_reader {
+	uint32_t id;
+	uint32_t consumed; /* bytes */
+	uint64_t lost;	   /* before it, on the few kernels that say so here */
+	uint64_t entries;
+	uint64_t overrun;
+	uint64_t read;
+};
+
+struct ring_reader ring_reader(const struct ring *ring);
 
 struct ring_header {
 	uint64_t time;
@@ -98,11 +97,7 @@ struct ring_header {
 	uint32_t id;
 };
 
-struct ring_header ring_header(const struct ring *ring, uint32_t id);
+struct ring_header ring_header(struct ring *ring, uint32_t id);
 
 /* Copies what the sub-buffer has now. False if it has been reused since @header was taken. */
-bool ring_copy(const struct ring *ring, struct ring_header header, uint8_t *page,
-	       struct subbuf *ret);
-
-/* Forgets what we had of the reader sub-buffer, if a reset has emptied it. */
-bool ring_notice_reset(struct ring *ring);
+bool ring_copy(struct ring *ring, struct ring_header header, uint8_t *page, struct subbuf *ret);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* What the status file says of a live instance. It consumes nothing. */
+/* What the status file says of a live instance. It consumes nothing, and maps nothing. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -9,6 +9,7 @@
 #include "base/parse.h"
 #include "base/process.h"
 #include "source/live/internal.h"
+#include "source/live/kernel_ring.h"
 #include "source/live/tracefs.h"
 
 #define SETTING_MAX_SIZE (16 * MIB)
@@ -21,35 +22,36 @@ static const char *read_setting(int dir, const char *name, struct buf *text)
 }
 
 /* The losses that have been logged, and those that the ring has yet to tell of. */
-static int add_losses(struct cpu_buffer *cpu, const struct subbuf_layout *layout,
-		      struct instance_status *status, struct error *error)
+static int add_losses(struct cpu_buffer *cpu, struct loss_totals *totals, enum ring_access *access,
+		      struct error *error)
 {
-	struct loss_totals *totals = &status->losses;
-	struct ring_stats stats;
-	uint64_t lost;
+	const struct ring_stats *seen = &cpu->ledger.seen;
+	struct gap gaps[LEDGER_MAX_GAPS];
 	int err;
 
 	guard(&cpu->lock);
-	err = cpu_attach(cpu, layout, false, error);
+	err = cpu_observe(cpu, NULL);
 	if (err)
-		return err;
-	if (cpu->ring.meta)
-		status->access = "mmap";
+		return fail_errno(error, err, "cannot read the ring of cpu%u", cpu->number);
+	*access = MAX(*access, cpu->access);
 	log_add_losses(&cpu->log, totals);
-	ring_read_stats(cpu->ring.stats_fd, &stats);
-	lost = stats.overrun > cpu->ledger.overrun ? stats.overrun - cpu->ledger.overrun : 0;
-	if (lost)
-		loss_totals_add(totals, (struct gap){ lost, LOSS_OVERRUN }, stats.oldest_time);
-	if (stats.dropped > cpu->ledger.dropped)
-		loss_totals_add(totals,
-				(struct gap){ stats.dropped - cpu->ledger.dropped, LOSS_DROPPED },
-				stats.now);
-	if (stats.read > cpu->ledger.read)
-		loss_totals_add(totals,
-				(struct gap){ stats.read - cpu->ledger.read, LOSS_OTHER_CONSUMER },
-				stats.now);
-	cpu_detach(cpu);
+	for (size_t count = ledger_unlogged(&cpu->ledger, gaps); count--;)
+		loss_totals_add(totals, gaps[count],
+				gaps[count].cause == LOSS_OVERRUN ? seen->oldest_time : seen->now);
 	return 0;
+}
+
+/* They keep their result in the snapshot buffer, and use the ring as scratch space. */
+static bool is_latency_tracer(const char *tracer)
+{
+	return skip_prefix(tracer, "wakeup") || !strcmp(tracer, "irqsoff") ||
+	       !strcmp(tracer, "preemptoff") || !strcmp(tracer, "preemptirqsoff");
+}
+
+static bool may_be_mapped(const struct live_instance *instance, const char *tracer)
+{
+	return live_of(instance)->may_map && !is_latency_tracer(tracer) && instance->cpu_count &&
+	       kernel_ring_is_mappable(instance->dir, instance->cpus->number);
 }
 
 /* Whether @test holds for any pid in @list. */
@@ -73,14 +75,17 @@ static bool is_ours(pid_t pid)
 	return pid && !tgkill(getpid(), pid, 0);
 }
 
-static const char *find_hint(int dir, const struct instance_status *status)
+static const char *find_hint(int dir, const char *tracer, const struct instance_status *status)
 {
 	auto_buf struct buf text = { 0 };
 	const char *pids;
 
+	if (is_latency_tracer(tracer))
+		return "a latency tracer is on, and its result is in the kernel's own trace file: "
+		       "the events here are only its scratch space";
 	if (!status->is_tracing)
 		return "tracing is off: write 1 to tracing_on";
-	if (!status->enabled_events && !strcmp(read_setting(dir, "current_tracer", &text), "nop\n"))
+	if (!status->enabled_events && !strcmp(tracer, "nop"))
 		return "no event is enabled, so only markers can arrive: write one to set_event, or "
 		       "mount with enable=";
 	if (!in_root_pid_namespace())
@@ -98,17 +103,21 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		struct error *error)
 {
 	struct live_instance *instance = live_instance_of(base);
+	struct instance_settings settings = instance_read_settings(instance);
+	enum ring_access access = ACCESS_UNTRIED;
 	struct store_usage usage;
 	auto_buf struct buf text = { 0 };
 	struct subbuf_layout layout;
 	const char *hint;
 	int err = instance_read_layout(instance, &layout, error);
 
-	ret->access = "read";
-	ret->clock = instance_read_clock(instance, 0).clock;
+	ret->clock = settings.clock;
 	for (size_t i = 0; i < instance->cpu_count && !err; i++)
 		if (cpu_set_has(cpus, instance->cpus[i].number))
-			err = add_losses(&instance->cpus[i], &layout, ret, error);
+			err = add_losses(&instance->cpus[i], &ret->losses, &access, error);
+	if (access == ACCESS_UNTRIED && may_be_mapped(instance, settings.tracer))
+		access = ACCESS_MMAP;
+	ret->access = access == ACCESS_MMAP ? "mmap" : "read";
 	ret->is_tracing = *read_setting(instance->dir, "tracing_on", &text) == '1';
 	for (const char *c = read_setting(instance->dir, "set_event", &text); *c; c++)
 		ret->enabled_events += *c == '\n';
@@ -118,7 +127,7 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		   "keep: %" PRIu64 "\nkept: %" PRIu64 "\nfrozen_max: %" PRIu64 "\nfrozen: %" PRIu64
 		   "\n",
 		   usage.keep, usage.kept, usage.frozen_max, usage.frozen);
-	hint = find_hint(instance->dir, ret);
+	hint = find_hint(instance->dir, settings.tracer, ret);
 	if (hint)
 		buf_printf(&ret->details, "hint: %s\n", hint);
 	return err;

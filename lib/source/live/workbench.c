@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/internal.h"
 
+size_t workbench_max_takes(const struct subbuf_layout *layout)
+{
+	return MIN(BLOCK_TARGET_SIZE / layout->size + 2, MAX_TAKES);
+}
+
 struct workbench *workbench_take(struct cpu_buffer *cpu)
 {
 	struct live *live = live_of(cpu->instance);
+	const struct subbuf_layout *layout = &cpu->ring->layout;
 	struct workbench *bench;
 
 	guard(&live->bench_lock);
@@ -15,8 +21,10 @@ struct workbench *workbench_take(struct cpu_buffer *cpu)
 	}
 	bench = SLIST_FIRST(&live->spare_benches);
 	bench->builder = bench->builder ?: builder_create(live->source.catalog);
-	buf_clear(&bench->page);
-	if (!bench->builder || !buf_reserve(&bench->page, cpu->ring.layout.size))
+	bench->take_count = 0;
+	buf_clear(&bench->pages);
+	if (!bench->builder ||
+	    !buf_reserve(&bench->pages, workbench_max_takes(layout) * layout->size))
 		return NULL;
 	SLIST_REMOVE_HEAD(&live->spare_benches, link);
 	builder_start(bench->builder, &cpu->origin);
@@ -64,6 +72,6 @@ void workbenches_destroy(struct live *live)
 
 		SLIST_REMOVE_HEAD(&live->spare_benches, link);
 		builder_destroy(bench->builder);
-		buf_deinit(&bench->page);
+		buf_deinit(&bench->pages);
 	}
 }

@@ -13,7 +13,7 @@ enum header_offset {
 	AT_CPU = 16,
 	AT_ERA = 20,
 	AT_FIRST_TIME = 24,
-	AT_FIRST_ORDINAL = 32,
+	AT_BASE_SEQ = 32,
 	AT_FORMAT_COUNT = 40,
 	AT_CLOCK = 44,
 };
@@ -84,26 +84,43 @@ static void add_content(const struct block *block, struct buf *out)
 	}
 }
 
-void frame_write(const struct block *block, uint32_t format_count, struct buf *out)
+/* Completes the frame that starts at @start and ends with @out. */
+static void seal(const struct frame_header *header, size_t start, struct buf *out)
 {
-	size_t start = out->len;
 	uint8_t *frame;
 
-	buf_fill(out, 0, FRAME_HEADER_SIZE);
-	add_content(block, out);
 	buf_fill(out, 0, (start - out->len) % sizeof(uint64_t));
 	if (out->failed)
 		return;
 	frame = (uint8_t *)out->data + start;
 	store_u32(little, frame + AT_MAGIC, MAGIC);
 	store_u32(little, frame + AT_SIZE, out->len - start);
-	store_u32(little, frame + AT_CPU, block->origin.cpu);
-	store_u32(little, frame + AT_ERA, block->origin.era);
-	store_u64(little, frame + AT_FIRST_TIME, block->entries->time);
-	store_u64(little, frame + AT_FIRST_ORDINAL, block->first_ordinal);
-	store_u32(little, frame + AT_FORMAT_COUNT, format_count);
-	memcpy(frame + AT_CLOCK, block->origin.clock.name, CLOCK_NAME_SIZE);
+	store_u32(little, frame + AT_CPU, header->origin.cpu);
+	store_u32(little, frame + AT_ERA, header->origin.era);
+	store_u64(little, frame + AT_FIRST_TIME, header->first_time);
+	store_u64(little, frame + AT_BASE_SEQ, header->base_seq);
+	store_u32(little, frame + AT_FORMAT_COUNT, header->format_count);
+	memcpy(frame + AT_CLOCK, header->origin.clock.name, CLOCK_NAME_SIZE);
 	store_u64(little, frame + AT_CHECKSUM, checksum(frame, out->len - start));
+}
+
+void frame_write(const struct block *block, uint32_t format_count, struct buf *out)
+{
+	size_t start = out->len;
+
+	buf_fill(out, 0, FRAME_HEADER_SIZE);
+	add_content(block, out);
+	seal(&(struct frame_header){ 0, block->origin, block->entries->time, block->base_seq,
+				     format_count },
+	     start, out);
+}
+
+void frame_write_mark(const struct frame_mark *mark, struct buf *out)
+{
+	size_t start = out->len;
+
+	buf_fill(out, 0, FRAME_EMPTY_SIZE);
+	seal(&(struct frame_header){ 0, mark->origin, mark->time, mark->seq, 0 }, start, out);
 }
 
 bool frame_has_magic(const uint8_t *bytes)
@@ -121,7 +138,7 @@ bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_hea
 		.origin = { load_u32(little, bytes + AT_CPU), load_u32(little, bytes + AT_ERA),
 			    trace_clock_parse(clock) },
 		.first_time = load_u64(little, bytes + AT_FIRST_TIME),
-		.first_ordinal = load_u64(little, bytes + AT_FIRST_ORDINAL),
+		.base_seq = load_u64(little, bytes + AT_BASE_SEQ),
 		.format_count = load_u32(little, bytes + AT_FORMAT_COUNT),
 	};
 	return frame_has_magic(bytes) && ret->size > FRAME_HEADER_SIZE &&
@@ -155,7 +172,8 @@ bool frame_read_content(struct bytes content, struct builder *builder)
 			builder_add_slice(builder, part);
 		else
 			builder_add_gap(builder,
-					(struct gap){ load_u64(little, part.data), kind - 1 },
+					(struct gap){ .lost = load_u64(little, part.data),
+						      .cause = kind - 1 },
 					part.time);
 		at = part.data + part.len;
 	}

@@ -7,6 +7,7 @@
 
 #define RECORDING_VERSION 1
 #define RECORDING_TITLE "tracefs-view recording "
+#define RECORDING_NUMBERED "\nnumbered: yes\n"
 #define RECORDING_VERSION_FILE "version"
 #define RECORDING_FORMATS_FILE "formats"
 #define RECORDING_END_FILE "end"
@@ -16,13 +17,14 @@
 #define RECORDING_MAX_IN_FLIGHT (8 * MIB)
 
 #define FRAME_HEADER_SIZE 64
+#define FRAME_EMPTY_SIZE (FRAME_HEADER_SIZE + 8)
 #define FRAME_MAX_SIZE (32 * MIB)
 
 struct frame_header {
 	uint32_t size; /* with the header */
 	struct block_origin origin;
 	uint64_t first_time;
-	uint64_t first_ordinal;
+	uint64_t base_seq;     /* means nothing unless the recording is numbered */
 	uint32_t format_count; /* how much of the formats file applies to it */
 };
 
@@ -30,6 +32,16 @@ struct frame_header {
 const char *recording_text_file(enum source_text text);
 
 void frame_write(const struct block *block, uint32_t format_count, struct buf *out);
+
+/* Where a CPU has got to. Each segment starts with these, so that it can do without those before.
+ */
+struct frame_mark {
+	struct block_origin origin;
+	uint64_t time; /* of the last entry, or 0 if there is none */
+	uint64_t seq;
+};
+
+void frame_write_mark(const struct frame_mark *mark, struct buf *out);
 
 /* Whether the word at @bytes is how a frame starts. */
 bool frame_has_magic(const uint8_t *bytes);

@@ -26,7 +26,7 @@ void recording_index_unref(struct recording_index *index)
 	for (size_t i = 0; i < index->fds.len / sizeof(int); i++)
 		close(((int *)(void *)index->fds.data)[i]);
 	for (size_t cpu = 0; index->frames && cpu < index->cpu_limit; cpu++)
-		buf_deinit(&index->frames[cpu]);
+		buf_deinit(&index->frames[cpu].places);
 	buf_deinit(&index->fds);
 	free(index->frames);
 	free(index);
@@ -50,15 +50,33 @@ static int is_segment(const struct dirent *entry)
 static void note_missing(struct recording_index *index)
 {
 	for_each_cpu(cpu, &index->cpus) {
-		struct buf *frames = &index->frames[cpu];
-		struct frame_place place = { index->latest_time, index->latest.era, -1, 0, 0 };
+		struct buf *frames = &index->frames[cpu].places;
+		struct frame_place place = { index->latest_time, index->latest.era, .fd = -1 };
 
 		buf_add(frames, &place, sizeof(place));
 	}
 }
 
+static void add_frame(struct recording_index *index, const struct frame_header *header,
+		      struct frame_place place)
+{
+	struct cpu_frames *frames = &index->frames[header->origin.cpu];
+
+	if (header->origin.era >= index->latest.era)
+		index->latest = header->origin;
+	if (header->size == FRAME_EMPTY_SIZE) {
+		if (!frames->places.len && !frames->start.seq)
+			frames->start = (struct position){ place.era, place.first_time,
+							   header->origin.cpu, header->base_seq };
+		return;
+	}
+	if (header->origin.era == index->latest.era)
+		index->latest_time = header->first_time;
+	buf_add(&frames->places, &place, sizeof(place));
+}
+
 /* Returns where the last whole frame ends. */
-static uint64_t scan_segment(struct recording_index *index, int fd, uint64_t size)
+static uint64_t scan_segment(struct recording_index *index, int fd, uint32_t number, uint64_t size)
 {
 	uint8_t bytes[FRAME_HEADER_SIZE];
 	struct frame_header header;
@@ -69,14 +87,9 @@ static uint64_t scan_segment(struct recording_index *index, int fd, uint64_t siz
 		    !frame_parse_header(bytes, &header) || at + header.size > size ||
 		    !cpu_set_has(&index->cpus, header.origin.cpu))
 			break;
-		buf_add(&index->frames[header.origin.cpu],
-			&(struct frame_place){ header.first_time, header.origin.era, fd, at,
-					       header.size },
-			sizeof(struct frame_place));
-		if (header.origin.era >= index->latest.era) {
-			index->latest = header.origin;
-			index->latest_time = header.first_time;
-		}
+		add_frame(index, &header,
+			  (struct frame_place){ header.first_time, header.origin.era, fd, number,
+						at, header.size });
 	}
 	return at;
 }
@@ -131,7 +144,7 @@ static int scan_segments(struct recording_index *index, int dir, struct dirent *
 
 		if (fstat(fd, &info))
 			return last_errno();
-		whole = scan_segment(index, fd, info.st_size);
+		whole = scan_segment(index, fd, number, info.st_size);
 		if (i < count - 1 ? whole != (uint64_t)info.st_size :
 				    !ends_well(end, entries[i]->d_name, fd, whole, info.st_size)) {
 			error_log_add(log, "%s of the recording is damaged", entries[i]->d_name);
@@ -139,7 +152,7 @@ static int scan_segments(struct recording_index *index, int dir, struct dirent *
 		}
 	}
 	for_each_cpu(cpu, &index->cpus)
-		if (index->frames[cpu].failed)
+		if (index->frames[cpu].places.failed)
 			return -ENOMEM;
 	return 0;
 }

@@ -8,8 +8,14 @@ struct frame_place {
 	uint64_t first_time;
 	uint32_t era;
 	int fd;
+	uint32_t segment;
 	uint32_t offset;
 	uint32_t size; /* 0 stands for frames that are missing */
+};
+
+struct cpu_frames {
+	struct buf places;     /* of struct frame_place */
+	struct position start; /* of the last entry before them; all zeroes if no mark says */
 };
 
 struct recording_index {
@@ -17,7 +23,7 @@ struct recording_index {
 	uint64_t fingerprint;
 	struct buf fds; /* the segments stay readable while they are open, even once deleted */
 	struct cpu_set cpus;
-	struct buf *frames; /* of struct frame_place, by CPU */
+	struct cpu_frames *frames; /* by CPU */
 	size_t cpu_limit;
 	struct block_origin latest;
 	uint64_t latest_time;

@@ -18,6 +18,7 @@ struct recording {
 	struct instance root;
 	int dir;
 	struct subbuf_layout layout;
+	bool is_numbered;
 
 	/* It may be growing, so these catch up at each open. */
 	pthread_mutex_t lock;
@@ -59,7 +60,8 @@ static uint32_t generation_after(struct recording *recording, uint32_t format_co
 
 static const struct frame_place *place_of(const struct recorded_track *track, uint64_t number)
 {
-	return (const struct frame_place *)(void *)track->index->frames[track->cpu].data + number;
+	return (const struct frame_place *)(void *)track->index->frames[track->cpu].places.data +
+	       number;
 }
 
 static int load_frame(void *context, uint64_t number, struct buf *scratch, struct builder *builder,
@@ -87,7 +89,11 @@ static int load_frame(void *context, uint64_t number, struct buf *scratch, struc
 	err = builder_finish(builder, &no_hooks, NULL, ret);
 	if (*ret) {
 		(*ret)->generation = generation_after(track->recording, header.format_count);
-		(*ret)->first_ordinal = header.first_ordinal;
+		(*ret)->is_numbered = track->recording->is_numbered && place->size;
+		/* An entry takes more than a byte, so this leaves room for those of the frame. */
+		(*ret)->base_seq = track->recording->is_numbered ?
+					   header.base_seq :
+					   (uint64_t)place->segment << 32 | place->offset;
 	}
 	return err;
 }
@@ -172,10 +178,33 @@ static int catch_up(struct recording *recording, struct recording_index **ret, s
 	return err;
 }
 
+/* Without a mark, all that is known is that what was dropped is older than what is left. */
+static struct forgotten find_forgotten(const struct recording_index *index,
+				       const struct cpu_frames *frames)
+{
+	const struct frame_place *first = (const void *)frames->places.data;
+	struct position last = { index->latest.era, index->latest_time, UINT32_MAX, UINT64_MAX };
+
+	if (frames->start.seq)
+		return (struct forgotten){ frames->start.time, LOSS_SLOW_READER, frames->start };
+	for_each_cpu(cpu, &index->cpus) {
+		const struct frame_place *other = (const void *)index->frames[cpu].places.data;
+
+		if (!first && other && other->era == last.era)
+			last.time = MIN(last.time, other->first_time);
+	}
+	if (first) {
+		last.era = first->era;
+		last.time = first->first_time;
+	}
+	return (struct forgotten){ true, LOSS_SLOW_READER, last };
+}
+
 static struct track *create_track(struct recording *recording, struct recording_index *index,
 				  uint32_t cpu)
 {
 	static const struct chunk_ops ops = { load_frame, frame_start, release_track };
+	const struct cpu_frames *frames = &index->frames[cpu];
 	struct recorded_track *recorded = malloc(sizeof(*recorded));
 	struct track *track;
 
@@ -183,11 +212,13 @@ static struct track *create_track(struct recording *recording, struct recording_
 		return NULL;
 	*recorded = (struct recorded_track){ recording, recording_index_ref(index), cpu };
 	track = saved_track_create(&recording->source, cpu,
-				   index->frames[cpu].len / sizeof(struct frame_place), &ops,
-				   recorded);
-	if (track && track->end && index->has_lost_start)
-		track->forgotten =
-			(struct forgotten){ true, LOSS_SLOW_READER, frame_start(recorded, 0) };
+				   frames->places.len / sizeof(struct frame_place), &ops, recorded);
+	if (!track)
+		return NULL;
+	track->is_numbered = recording->is_numbered;
+	track->base_seq = frames->start.seq;
+	if (index->has_lost_start)
+		track->forgotten = find_forgotten(index, frames);
 	return track;
 }
 
@@ -264,6 +295,7 @@ static int read_description(struct recording *recording, const char *path, struc
 			    "%s is a recording of version %" PRIu64 ": use a newer tracefs-view",
 			    path, version);
 
+	recording->is_numbered = strstr(text.data, RECORDING_NUMBERED);
 	abi.big_endian = skip_prefix(find_value(text.data, "\nbyte_order: "), "big");
 	abi.long_size = *find_value(text.data, "\nlong_size: ") == '4' ? 4 : 8;
 	value = find_value(text.data, "\ncpus: ");

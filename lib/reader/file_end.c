@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "reader/file_end.h"
+
+/* A filter that finds nothing in this many bytes is not worth a second pass over the trace. */
+#define MAX_LOOK_BACK MIB
+
+struct ending {
+	bool is_known;
+	bool has_event;
+	struct position event; /* the last */
+	bool has_later_gap;
+};
+
+static int look_back(const struct file_end_search *search, struct ending *ret)
+{
+	const struct merge *file = search->merge;
+	struct batch batch = { .book = address_book_ref(search->book) };
+	struct merge merge;
+	int result = merge_init(&merge, file->count, true);
+	size_t seen = 0;
+
+	for (size_t i = 0; i < merge.count && !result; i++)
+		result = cursor_init(&merge.cursors[i], file->cursors[i].track,
+				     file->cursors[i].bounds, true, (struct resume){ 0 });
+	for (size_t size = 1; result >= 0 && !ret->is_known && size <= MAX_LOOK_BACK; size *= 16) {
+		size_t first = batch.count;
+
+		result = merge_fill(&merge, size, &batch);
+		if (result >= 0 && search->sieve && sieve_apply(search->sieve, &batch, &first))
+			result = -ENOMEM;
+		for (; seen < batch.count && !ret->has_event; seen++) {
+			ret->has_event = !item_gap(batch.items[seen]);
+			ret->has_later_gap |= !ret->has_event;
+			ret->event = position_of(batch.items[seen]);
+		}
+		ret->is_known = ret->has_event || result == MERGE_ENDED;
+	}
+	batch_deinit(&batch);
+	merge_deinit(&merge);
+	return MIN(result, 0);
+}
+
+/* The last entry that the file gives or passes over on this CPU, or was resumed from. */
+static int find_cpu_end(const struct cursor *file, const struct ending *ending,
+			struct position *ret)
+{
+	struct bounds bounds = { .upper = file->bounds.upper, file->bounds.upper_is_time };
+	struct cursor cursor;
+	int err;
+
+	if (ending->has_event && !ending->has_later_gap &&
+	    position_compare(ending->event, bounds.upper) < 0)
+		bounds = (struct bounds){ .upper = ending->event };
+	err = cursor_init(&cursor, file->track, bounds, true, (struct resume){ 0 });
+	while (!err && !cursor.block && !cursor.place.has_ended)
+		err = cursor_load(&cursor);
+	*ret = cursor.block ? block_position(cursor.block, cursor.entry) :
+			      (struct position){ 0, 0, file->track->cpu, file->track->base_seq };
+	if (file->resume.told.seq > ret->seq && (!cursor.block || cursor.block->is_numbered))
+		*ret = file->resume.told;
+	cursor_deinit(&cursor);
+	return err;
+}
+
+int file_end_find(const struct file_end_search *search, struct batch *batch)
+{
+	const struct merge *file = search->merge;
+	auto_free struct position *cpus = calloc(file->count + 1, sizeof(*cpus));
+	struct ending ending = { 0 };
+	int err = cpus ? look_back(search, &ending) : -ENOMEM;
+	bool has_gap = ending.has_later_gap, needs_tag = !ending.has_event;
+
+	if (err || !ending.is_known)
+		return err;
+	for (size_t i = 0; i < file->count && !err; i++) {
+		err = find_cpu_end(&file->cursors[i], &ending, &cpus[i]);
+		needs_tag |= position_compare(cpus[i], ending.event) > 0;
+		has_gap |= file->cursors[i].owed_gaps != NULL;
+	}
+	if (ending.has_event) {
+		batch->last = (struct token){ search->source->id, ending.event, 0 };
+		if (!needs_tag && file->count == 1)
+			return err;
+	} else if (has_gap && search->resumed && !search->sieve) {
+		batch->last = *search->resumed;
+		batch->has_only_gaps = true;
+	} else {
+		return err;
+	}
+	return err   ?:
+		       file_ends_add(&search->source->ends, &batch->last, needs_tag, cpus,
+				     file->count);
+}

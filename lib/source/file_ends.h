@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Where each CPU stood at the end of the files opened lately. A position has only its own CPU's
+ * sequence number, and there is no room in a path for them all, so a reader that resumes from a
+ * file's last event finds the others here. Thread-safe.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "block/position.h"
+
+#define FILE_ENDS_MAX_SIZE (2 * MIB)
+
+struct file_end;
+
+struct file_ends {
+	pthread_mutex_t lock;
+	TAILQ_HEAD(file_end_list, file_end) list; /* the latest used comes first */
+	size_t size;
+	uint32_t last_tag;
+};
+
+void file_ends_init(struct file_ends *ends);
+void file_ends_deinit(struct file_ends *ends);
+
+/*
+ * Remembers that @last stands for @cpus, a position for each, by rising CPU. Sets last->tag with
+ * @needs_tag, or if the bare position already stands for something else.
+ */
+int file_ends_add(struct file_ends *ends, struct token *last, bool needs_tag,
+		  const struct position *cpus, size_t count);
+
+bool file_ends_find(struct file_ends *ends, const struct token *last, uint32_t cpu,
+		    struct position *ret);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Counts the writes to tracefs that reset a ring. The ring has no such counter, and once more has
+ * been written than before, nothing else tells a reset from an overrun. Thread-safe.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/queue.h>
+
+#include "base/util.h"
+
+enum clear_kind {
+	CLEAR_BY_TRUNCATING, /* as for trace */
+	CLEAR_BY_WRITING,    /* as for trace_clock */
+};
+
+struct clear_watch {
+	LIST_ENTRY(clear_watch) link;
+	enum clear_kind kind;
+	int descriptor;
+	bool is_being_written;
+	uint64_t count;
+};
+
+struct clears {
+	pthread_mutex_t lock;
+	int inotify; /* without it, only the counters show a reset */
+	LIST_HEAD(, clear_watch) watches;
+};
+
+void clears_init(struct clears *clears);
+/* It has no watches. */
+void clears_deinit(struct clears *clears);
+
+/* Several may watch one file. None keeps its instance from being removed. */
+void clears_watch(struct clears *clears, struct clear_watch *watch, int dir, const char *path,
+		  enum clear_kind kind);
+void clears_unwatch(struct clears *clears, struct clear_watch *watch);
+
+/* The sum for @count watches, with every write that has returned by now. */
+uint64_t clears_count(struct clears *clears, const struct clear_watch *watches, size_t count);

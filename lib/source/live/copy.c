@@ -1,0 +1,335 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * The writer reuses sub-buffers oldest first, and so do we copy them. One that is still as it was
+ * listed, after a sample of the counters, was the oldest at that sample, and so has a known index.
+ * The rest are counted on from there, until the writer overtakes us; then we sample again.
+ *
+ * A first mapping refreshes the meta page, and numbers the sub-buffers from the oldest on. That is
+ * what orders those of the same time.
+ */
+#include "source/live/copy.h"
+
+#include "source/live/splice.h"
+
+#define NUMBERED_TRIES 12
+#define NO_READER UINT32_MAX
+
+struct copier {
+	struct cpu_buffer *cpu;
+	struct ring *ring;
+	struct ledger *ledger;
+	struct copy_request *request;
+	struct workbench *bench;
+	struct splicer splicer;
+	uint64_t base_seq; /* of the block being built */
+
+	uint64_t run;
+	struct ring_stats start;
+	struct ring_header *headers; /* oldest first */
+	size_t count;
+	bool has_spare; /* a sub-buffer that the writer has yet to fill */
+
+	uint64_t unread; /* events in the reader sub-buffer */
+	struct ring_place next;
+	bool is_anchored; /* the next in the list stands at @next */
+	uint64_t shown;
+};
+
+static int resample(struct copier *copier)
+{
+	int err = cpu_observe(copier->cpu, NULL);
+
+	return err ?: copier->ledger->run == copier->run ? 0 : -EAGAIN;
+}
+
+/* The same, while it matters that the reader sub-buffer is as we found it. */
+static int resample_unread(struct copier *copier)
+{
+	return resample(copier) ?: copier->ledger->seen.read == copier->start.read ? 0 : -EAGAIN;
+}
+
+static int compare_headers(const void *left, const void *right)
+{
+	const struct ring_header *a = left, *b = right;
+
+	if (a->time != b->time)
+		return a->time < b->time ? -1 : 1;
+	return a->id < b->id ? -1 : 1;
+}
+
+/*
+ * Every sub-buffer up to the newest at one time is there to be listed a moment later. Under a
+ * coarse clock, those of this tick can be reused and look no different.
+ */
+static uint64_t find_time_limit(const struct copier *copier)
+{
+	uint64_t limit = 0;
+
+	if (copier->request->is_being_written)
+		return copier->request->now;
+	for (uint32_t id = 0; id < copier->ring->subbuf_count; id++) {
+		struct ring_header header = ring_header(copier->ring, id);
+
+		if (header.len)
+			limit = MAX(limit, header.time + 1);
+	}
+	return limit;
+}
+
+/* Some kernels leave a consumed sub-buffer as it was. It comes after the newest, and is older. */
+static void list_subbufs(struct copier *copier, struct ring_header reader)
+{
+	const struct ring_stats *start = &copier->start;
+	uint64_t limit = find_time_limit(copier);
+	bool has_met_oldest = false, has_left_oldest = false;
+
+	for (uint32_t id = 0; id < copier->ring->subbuf_count; id++) {
+		struct ring_header header = ring_header(copier->ring, id);
+		bool is_oldest = header.time <= start->oldest_limit;
+
+		if (id == reader.id)
+			continue;
+		if (!header.len || header.time < start->oldest_time ||
+		    (is_oldest && has_left_oldest)) {
+			copier->has_spare |= header.time <= reader.time;
+			continue;
+		}
+		has_left_oldest |= has_met_oldest && !is_oldest;
+		has_met_oldest |= is_oldest;
+		if (header.time < limit)
+			copier->headers[copier->count++] = header;
+	}
+	qsort(copier->headers, copier->count, sizeof(*copier->headers), compare_headers);
+}
+
+static bool copy_subbuf(struct copier *copier, struct ring_header header, struct slice *ret)
+{
+	struct subbuf subbuf;
+
+	if (!ring_copy(copier->ring, header, (uint8_t *)copier->bench->pages.data, &subbuf))
+		return false;
+	*ret = subbuf.records;
+	return true;
+}
+
+static int flush(struct copier *copier, bool is_numbered)
+{
+	struct block *block;
+	int err = workbench_finish(copier->cpu, copier->bench, &block);
+
+	if (block) {
+		block->is_numbered = is_numbered;
+		block->base_seq = copier->base_seq;
+		copier->base_seq = block_last_position(block).seq;
+		err = copier->request->add_block(copier->request->context, block);
+	}
+	return err;
+}
+
+static bool is_too_old(const struct copier *copier, size_t index)
+{
+	return index + 1 < copier->count &&
+	       copier->headers[index + 1].time < copier->request->since;
+}
+
+static int copy_reader(struct copier *copier, struct ring_header header, uint32_t consumed)
+{
+	struct abi abi = copier->splicer.abi;
+	struct slice records = { 0 };
+	struct ring_place place;
+	bool is_placed = ledger_place_reader(copier->ledger, consumed, copier->has_spare, &place);
+	int count;
+
+	if (header.len &&
+	    (!copy_subbuf(copier, header, &records) || !slice_skip(abi, &records, consumed)))
+		return -EAGAIN;
+	count = slice_count(abi, records);
+	if (count == SLICE_DAMAGED)
+		return -EAGAIN;
+	copier->unread = count;
+	copier->next = ledger_place_head(copier->ledger, count);
+	if (is_placed && count) {
+		splice_records(&copier->splicer, place, records, count);
+		copier->shown = copier->splicer.account.index;
+	}
+	return resample_unread(copier);
+}
+
+static int find_head(struct copier *copier)
+{
+	int err = resample_unread(copier);
+
+	copier->next = ledger_place_head(copier->ledger, copier->unread);
+	return err;
+}
+
+/* Sets is_anchored if @header is of the oldest sub-buffer, so long as it can still be copied. */
+static int anchor(struct copier *copier, struct ring_header header)
+{
+	const struct ring_stats *seen = &copier->ledger->seen;
+	int err;
+
+	if (ring_header(copier->ring, header.id).time != header.time)
+		return 0;
+	err = find_head(copier);
+	if (err || header.time < seen->oldest_time)
+		return err;
+	/* The list has missed an older one, or this is no overrun. */
+	if (header.time > seen->oldest_limit || copier->next.index < copier->splicer.account.index)
+		return -EAGAIN;
+	copier->is_anchored = true;
+	return 0;
+}
+
+static int copy_next(struct copier *copier, size_t index, bool *is_first)
+{
+	struct splicer *splicer = &copier->splicer;
+	bool is_skipped = is_too_old(copier, index);
+	struct slice records;
+	int count, err = 0;
+
+	copier->is_anchored = copy_subbuf(copier, copier->headers[index], &records);
+	if (!copier->is_anchored)
+		return 0;
+	count = slice_count(splicer->abi, records);
+	if (count == SLICE_DAMAGED)
+		return -EAGAIN;
+	copier->next.follows_early_overrun =
+		*is_first && copier->ledger->has_early_overrun && !copier->has_spare;
+	*is_first = false;
+
+	if (is_skipped || builder_size(copier->bench->builder) >= BLOCK_TARGET_SIZE)
+		err = flush(copier, true);
+	splicer->builder = is_skipped ? NULL : copier->bench->builder;
+	splice_records(splicer, copier->next, records, count);
+	splicer->builder = copier->bench->builder;
+	if (is_skipped)
+		copier->base_seq = ledger_seq(copier->ledger, &splicer->account);
+	copier->next = account_place(&splicer->account);
+	copier->shown = copier->next.index;
+	return err;
+}
+
+/* Returns 1 if it stopped at until=. */
+static int copy_listed(struct copier *copier)
+{
+	uint64_t written = stats_written(&copier->start);
+	bool is_first = true;
+	size_t i = 0;
+	int err = 0;
+
+	for (; i < copier->count && copier->next.index < written && !err; i++) {
+		if (copier->is_anchored && copier->headers[i].time > copier->request->until)
+			return 1;
+		if (!copier->is_anchored)
+			err = anchor(copier, copier->headers[i]);
+		if (!err && copier->is_anchored)
+			err = copy_next(copier, i, &is_first);
+	}
+	return !err && i && !copier->is_anchored ? find_head(copier) : err;
+}
+
+/* A last look at the counters, for what the headers cannot show. */
+static int check(struct copier *copier, uint64_t written_unmapped, bool is_whole)
+{
+	int err = resample(copier);
+	uint64_t written = stats_written(&copier->ledger->seen);
+
+	if (err)
+		return err;
+	if (written != written_unmapped && !copier->request->is_being_written &&
+	    trace_clock_is_coarse(copier->cpu->origin.clock)) {
+		copier->request->is_being_written = true;
+		return -EAGAIN;
+	}
+	is_whole &= written == stats_written(&copier->start) && !copier->request->is_being_written;
+	if (copier->next.index > written ||
+	    (is_whole && copier->next.index + RING_MAX_UNCOMMITTED < written))
+		return -EAGAIN;
+	return 0;
+}
+
+static int copy_numbered(struct copier *copier)
+{
+	uint64_t written_unmapped = stats_written(&copier->ledger->seen);
+	struct ring_reader reader = ring_reader(copier->ring);
+	struct ring_header header = ring_header(copier->ring, reader.id);
+	int err = resample(copier), is_cut = 0;
+
+	copier->start = copier->ledger->seen;
+	if (!err && !ledger_place_end(copier->ledger, &copier->next)) {
+		if (c_narrow(reader.read - copier->start.read, copier->splicer.abi.long_size,
+			     false))
+			return -EAGAIN;
+		list_subbufs(copier, header);
+		/* After the list: the writer may be in this one until it has moved to one of those.
+		 */
+		err = copy_reader(copier, header, reader.consumed);
+		is_cut = err ?: copy_listed(copier);
+		err = is_cut < 0 ? is_cut : check(copier, written_unmapped, !is_cut);
+	}
+	if (err)
+		return err;
+	if (!is_cut)
+		splice_gaps(&copier->splicer, copier->next, copier->request->now);
+	copier->ledger->shown = MAX(copier->ledger->shown, copier->shown);
+	return flush(copier, true);
+}
+
+/* For a ring whose counters never hold still, or whose meta page another mapping keeps stale. */
+static int copy_unnumbered(struct copier *copier)
+{
+	struct builder *builder = copier->bench->builder;
+	struct ledger *ledger = copier->ledger;
+	struct abi abi = copier->splicer.abi;
+	struct gap gap = { .lost = LOST_UNKNOWN,
+			   .cause = ledger_is_shared(ledger) ? LOSS_OTHER_CONSUMER : LOSS_OVERRUN };
+	bool owes_gap = true;
+	struct slice records;
+	int err = 0;
+
+	copier->start = ledger->seen;
+	copier->base_seq = 0;
+	list_subbufs(copier, (struct ring_header){ .id = NO_READER });
+	for (size_t i = 0; i < copier->count && !err; i++) {
+		if (is_too_old(copier, i))
+			continue;
+		if (!copy_subbuf(copier, copier->headers[i], &records)) {
+			owes_gap = true;
+			continue;
+		}
+		slice_skip_until(abi, &records, copier->splicer.latest);
+		if (owes_gap)
+			builder_add_gap(builder, gap, slice_first_time(abi, records));
+		owes_gap = false;
+		builder_add_slice(builder, records);
+		if (builder_size(builder) >= BLOCK_TARGET_SIZE)
+			err = flush(copier, false);
+	}
+	if (owes_gap)
+		builder_add_gap(builder, gap, MAX(copier->request->now, copier->splicer.latest));
+	err = err ?: resample(copier);
+	if (err)
+		return err;
+	ledger->shown = stats_written(&ledger->seen);
+	return flush(copier, false);
+}
+
+int cpu_copy(struct cpu_buffer *cpu, struct copy_request *request)
+{
+	auto_free struct ring_header *headers = calloc(cpu->ring->subbuf_count, sizeof(*headers));
+	struct workbench *bench = headers ? workbench_take(cpu) : NULL;
+	struct ledger *ledger = &cpu->ledger;
+	struct copier copier = { cpu, cpu->ring, ledger, request, bench, .headers = headers };
+	int err;
+
+	if (!bench)
+		return -ENOMEM;
+	copier.splicer = (struct splicer){ ledger, bench->builder, cpu->ring->layout.abi,
+					   ledger->logged, cpu_latest_time(cpu) };
+	copier.base_seq = ledger_seq(ledger, &ledger->logged);
+	copier.run = ledger->run;
+	err = request->tries++ < NUMBERED_TRIES ? copy_numbered(&copier) : copy_unnumbered(&copier);
+	workbench_return(cpu, bench);
+	return err;
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* One CPU of a live instance: keeps its log level with its ledger, and its ring open on demand. */
+#include "source/live/internal.h"
+#include "source/live/splice.h"
+
+/* When a gap that no event follows yet is noticed: now, or just before what is queued. */
+static uint64_t time_noticed(const struct ring_stats *stats)
+{
+	return stats->queued ? MIN(stats->oldest_time, stats->now) :
+			       stats->now - MIN(stats->now, USEC);
+}
+
+uint64_t cpu_latest_time(const struct cpu_buffer *cpu)
+{
+	return cpu->last.era == cpu->origin.era ? cpu->last.time : 0;
+}
+
+static int append(struct cpu_buffer *cpu, struct block *block, const struct audience *audience)
+{
+	struct position last = block_last_position(block);
+	int err;
+
+	block->seen_at = monotonic_now();
+	err = log_append(&cpu->log, block, audience);
+	if (!err)
+		cpu->last = last;
+	return err;
+}
+
+static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
+{
+	const struct ledger *ledger = &cpu->ledger;
+	struct timed_gap reset = { { .lost = LOST_UNKNOWN, .cause = LOSS_RESET },
+				   time_noticed(&ledger->seen) };
+	uint64_t seq = ledger_seq(ledger, &ledger->logged);
+	struct position noticed;
+	struct block *block;
+	int err;
+
+	cpu->settings = instance_read_settings(cpu->instance);
+	cpu->origin = (struct block_origin){ cpu->number, cpu->settings.era, cpu->settings.clock };
+	formats_expire(&live_of(cpu->instance)->formats);
+	noticed = (struct position){ cpu->origin.era, reset.time, cpu->number, seq };
+
+	/* The statistics ignore the reader sub-buffer, so they cannot say what it is before. */
+	if (stats_written(&ledger->seen))
+		reset.time = 0;
+	reset.time = MAX(reset.time, cpu_latest_time(cpu));
+	block = block_of_gaps(&cpu->origin, seq, &reset, 1);
+	err = block ? append(cpu, block, audience) : -ENOMEM;
+	if (!err)
+		log_hide(&cpu->log, noticed);
+	cpu->owes_reset = err;
+	return err;
+}
+
+static int log_takes(struct cpu_buffer *cpu, struct workbench *bench,
+		     const struct audience *audience)
+{
+	struct ledger *ledger = &cpu->ledger;
+	struct abi abi = cpu->ring->layout.abi;
+	struct splicer splicer = { ledger, bench->builder, abi, ledger->logged,
+				   cpu_latest_time(cpu) };
+	struct ring_place end;
+	struct block *block;
+	int err;
+
+	builder_start(bench->builder, &cpu->origin);
+	for (const struct take *take = bench->takes; take < bench->takes + bench->take_count;
+	     take++) {
+		struct slice records = take->subbuf.records;
+
+		if (!take->is_placed)
+			continue;
+		slice_take(abi, &records, take->skip);
+		splice_records(&splicer, take->place, records, take->events - take->skip);
+	}
+	if (ledger_place_end(ledger, &end))
+		splice_gaps(&splicer, end, time_noticed(&ledger->seen));
+
+	err = workbench_finish(cpu, bench, &block);
+	if (block) {
+		block->is_numbered = true;
+		block->base_seq = ledger_seq(ledger, &ledger->logged);
+		err = append(cpu, block, audience);
+	}
+	if (!err)
+		ledger->logged = splicer.account;
+	return err;
+}
+
+int cpu_flush(struct cpu_buffer *cpu, const struct audience *audience)
+{
+	int err = cpu->owes_reset ? log_reset(cpu, audience) : 0;
+
+	if (err || !cpu->unlogged)
+		return err;
+	err = log_takes(cpu, cpu->unlogged, audience);
+	if (!err)
+		workbench_return(cpu, take_ptr(cpu->unlogged));
+	return err;
+}
+
+int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience)
+{
+	struct instance_settings settings = instance_settings(cpu->instance);
+	bool was_open = cpu->ledger.is_open;
+	struct ring_stats stats;
+	int err = cpu_flush(cpu, audience) ?: ring_sample(cpu->ring, &stats);
+
+	if (err)
+		return err;
+	cpu->owes_reset = ledger_observe(&cpu->ledger, stats,
+					 settings.changes > cpu->settings.changes, monotonic_now());
+	if (!was_open) {
+		cpu->settings = settings;
+		cpu->origin = (struct block_origin){ cpu->number, settings.era, settings.clock };
+		log_begin(&cpu->log, ledger_seq(&cpu->ledger, &cpu->ledger.logged));
+	}
+	return cpu_flush(cpu, audience);
+}
+
+int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
+{
+	struct ring *ring = cpu->ring;
+	int err = 0;
+
+	if (!cpu->ring_users) {
+		/* What waits for memory is in the layout that the ring had. */
+		err = cpu_flush(cpu, NULL);
+		if (!err) {
+			ring->layout = *layout;
+			err = ring->ops->open(ring);
+		}
+		if (err)
+			return fail_errno(error, err, "cannot open the ring of cpu%u", cpu->number);
+		log_set_ring_size(&cpu->log, ring->size);
+	}
+	cpu->ring_users++;
+	err = cpu_observe(cpu, NULL);
+	if (!err)
+		return 0;
+	cpu_detach(cpu);
+	return fail_errno(error, err, "cannot read the ring of cpu%u", cpu->number);
+}
+
+void cpu_detach(struct cpu_buffer *cpu)
+{
+	if (--cpu->ring_users)
+		return;
+	cpu_unmap(cpu);
+	cpu->ring->ops->close(cpu->ring);
+	cpu->follows_mapping = false;
+}
+
+bool cpu_map(struct cpu_buffer *cpu)
+{
+	struct ring *ring = cpu->ring;
+
+	if (!ring->meta && live_of(cpu->instance)->may_map)
+		ring->ops->map(ring);
+	cpu->access = ring->meta ? ACCESS_MMAP : ACCESS_READ;
+	return ring->meta;
+}
+
+void cpu_unmap(struct cpu_buffer *cpu)
+{
+	if (cpu->ring->meta)
+		cpu->ring->ops->unmap(cpu->ring);
+}

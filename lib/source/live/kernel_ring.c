@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/live/kernel_ring.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/parse.h"
+
+#define GET_READER _IO('R', 0x20)
+#define CPU_PATH_SIZE 64
+#define WATCH_COUNT 3
+
+struct kernel_ring {
+	struct ring ring;
+	int dir;
+	uint32_t cpu;
+	int stats_fd; /* -1 unless the ring is open */
+	size_t map_size;
+	const uint8_t *subbufs;
+
+	struct clears *clears;
+	bool is_watching;
+	struct clear_watch watches[WATCH_COUNT];
+};
+
+static struct kernel_ring *kernel_of(struct ring *ring)
+{
+	return container_of(ring, struct kernel_ring, ring);
+}
+
+static const char *cpu_path(uint32_t cpu, const char *name, char path[CPU_PATH_SIZE])
+{
+	snprintf(path, CPU_PATH_SIZE, "per_cpu/cpu%u/%s", cpu, name);
+	return path;
+}
+
+static int open_cpu_file(int dir, uint32_t cpu, const char *name)
+{
+	char path[CPU_PATH_SIZE];
+	/* Without O_NONBLOCK, GET_READER would wait for buffer_percent. */
+	int fd = openat(dir, cpu_path(cpu, name, path), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd < 0 ? last_errno() : fd;
+}
+
+static const char *find_value(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+
+	return at ? at + strlen(key) + strspn(at + strlen(key), " ") : "";
+}
+
+/* They are unsigned, but printed with a sign. */
+static uint64_t parse_count(const char *text, const char *key)
+{
+	return strtoll(find_value(text, key), NULL, 10);
+}
+
+/* The usual clocks are given in seconds, to the nearest microsecond. */
+static uint64_t parse_time(const char *text, const char *key, int64_t rounding)
+{
+	const char *at = find_value(text, key);
+	uint64_t value, micros;
+
+	if (!parse_digits(&at, 10, &value))
+		return 0;
+	if (*at++ != '.' || !parse_digits(&at, 10, &micros))
+		return value;
+	value = value * SEC + micros * USEC;
+	return value ? value + rounding : 0;
+}
+
+struct ring_stats kernel_ring_parse_stats(const char *text)
+{
+	return (struct ring_stats){
+		.queued = parse_count(text, "entries:"),
+		.overrun = parse_count(text, "\noverrun:"),
+		.read = parse_count(text, "\nread events:"),
+		.dropped = parse_count(text, "\ndropped events:") +
+			   parse_count(text, "\ncommit overrun:"),
+		.queued_bytes = parse_count(text, "\nbytes:"),
+		.oldest_time = parse_time(text, "\noldest event ts:", -500),
+		.oldest_limit = parse_time(text, "\noldest event ts:", 499),
+		.now = parse_time(text, "\nnow ts:", 499),
+	};
+}
+
+static void start_watching(struct kernel_ring *kernel)
+{
+	char path[CPU_PATH_SIZE];
+
+	clears_watch(kernel->clears, &kernel->watches[0], kernel->dir, "trace",
+		     CLEAR_BY_TRUNCATING);
+	clears_watch(kernel->clears, &kernel->watches[1], kernel->dir,
+		     cpu_path(kernel->cpu, "trace", path), CLEAR_BY_TRUNCATING);
+	clears_watch(kernel->clears, &kernel->watches[2], kernel->dir, "trace_clock",
+		     CLEAR_BY_WRITING);
+	kernel->is_watching = true;
+}
+
+static int read_stats(struct ring *ring, struct ring_stats *ret)
+{
+	struct kernel_ring *kernel = kernel_of(ring);
+	auto_close int own_fd = -1;
+	int fd = kernel->stats_fd;
+	char text[512];
+	ssize_t len;
+
+	if (!kernel->is_watching)
+		start_watching(kernel);
+	if (fd < 0)
+		fd = own_fd = open_cpu_file(kernel->dir, kernel->cpu, "stats");
+	if (fd < 0)
+		return fd;
+	len = pread(fd, text, sizeof(text) - 1, 0);
+	if (len < 0)
+		return last_errno();
+	text[len] = '\0';
+	*ret = kernel_ring_parse_stats(text);
+	ret->clears = clears_count(kernel->clears, kernel->watches, WATCH_COUNT);
+	return 0;
+}
+
+static uint64_t read_size(const struct kernel_ring *kernel)
+{
+	auto_close int fd = open_cpu_file(kernel->dir, kernel->cpu, "buffer_size_kb");
+	char text[64] = "";
+	const char *digits = text;
+	uint64_t size;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0 || !parse_digits(&digits, 10, &size))
+		return 0;
+	return size * KIB;
+}
+
+static int open_ring(struct ring *ring)
+{
+	struct kernel_ring *kernel = kernel_of(ring);
+	auto_close int stats_fd = open_cpu_file(kernel->dir, kernel->cpu, "stats");
+	int fd =
+		stats_fd < 0 ? stats_fd : open_cpu_file(kernel->dir, kernel->cpu, "trace_pipe_raw");
+
+	if (fd < 0)
+		return fd;
+	ring->poll_fd = fd;
+	ring->size = read_size(kernel);
+	kernel->stats_fd = take_fd(&stats_fd);
+	return 0;
+}
+
+static void close_ring(struct ring *ring)
+{
+	close(take_fd(&ring->poll_fd));
+	close(take_fd(&kernel_of(ring)->stats_fd));
+}
+
+static ssize_t read_ring(struct ring *ring, uint8_t *page)
+{
+	ssize_t got = read(ring->poll_fd, page, ring->layout.size);
+
+	if (got < 0 && errno != EINTR)
+		return last_errno();
+	return got > 0 ? got : -EAGAIN;
+}
+
+/* Old kernels cannot map, and new ones refuse while a snapshot is armed. Then read() serves. */
+static void map(struct ring *ring)
+{
+	struct kernel_ring *kernel = kernel_of(ring);
+	size_t page_size = sysconf(_SC_PAGESIZE);
+	const struct ring_meta *meta =
+		mmap(NULL, page_size, PROT_READ, MAP_SHARED, ring->poll_fd, 0);
+	uint64_t size;
+	void *all;
+
+	if (meta == MAP_FAILED)
+		return;
+	size = meta->meta_page_size + (uint64_t)meta->nr_subbufs * meta->subbuf_size;
+	all = size == (size_t)size && meta->subbuf_size == ring->layout.size ?
+		      mmap(NULL, size, PROT_READ, MAP_SHARED, ring->poll_fd, 0) :
+		      MAP_FAILED;
+	munmap((void *)meta, page_size);
+	if (all == MAP_FAILED)
+		return;
+
+	ring->meta = all;
+	ring->subbuf_count = ring->meta->nr_subbufs;
+	kernel->map_size = size;
+	kernel->subbufs = (const uint8_t *)all + ring->meta->meta_page_size;
+}
+
+static void unmap(struct ring *ring)
+{
+	munmap((void *)take_ptr(ring->meta), kernel_of(ring)->map_size);
+}
+
+static int get_reader(struct ring *ring)
+{
+	return ioctl(ring->poll_fd, GET_READER) ? last_errno() : 0;
+}
+
+static const uint8_t *subbuf(struct ring *ring, uint32_t id)
+{
+	return kernel_of(ring)->subbufs + (size_t)id * ring->layout.size;
+}
+
+static void destroy(struct ring *ring)
+{
+	struct kernel_ring *kernel = kernel_of(ring);
+
+	for (int i = 0; kernel->is_watching && i < WATCH_COUNT; i++)
+		clears_unwatch(kernel->clears, &kernel->watches[i]);
+	free(kernel);
+}
+
+struct ring *kernel_ring_create(int dir, uint32_t cpu, struct clears *clears)
+{
+	static const struct ring_ops ops = { read_stats, open_ring,  close_ring, read_ring, map,
+					     unmap,	 get_reader, subbuf,	 destroy };
+	struct kernel_ring *kernel = malloc(sizeof(*kernel));
+
+	if (!kernel)
+		return NULL;
+	*kernel = (struct kernel_ring){ { &ops, .poll_fd = -1 }, dir, cpu, -1, .clears = clears };
+	return &kernel->ring;
+}
+
+/* No file can be mapped to grow down, but one that has no mmap at all says that first. */
+bool kernel_ring_is_mappable(int dir, uint32_t cpu)
+{
+	auto_close int fd = open_cpu_file(dir, cpu, "trace_pipe_raw");
+
+	return mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_GROWSDOWN, fd, 0) == MAP_FAILED &&
+	       errno == EINVAL;
+}

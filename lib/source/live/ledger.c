@@ -1,0 +1,416 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/live/ledger.h"
+
+/* A write to `trace` is notified this long after the reset that it causes, at most. */
+#define NOTIFY_DELAY (500 * MSEC)
+
+#define RUN_COUNT (seq_run(UINT64_MAX) - 1)
+
+/* Counters. */
+
+/* How far a counter that was at @from has risen to read @raw. Negative if it has fallen. */
+static int64_t rise(const struct ledger *ledger, uint64_t from, uint64_t raw)
+{
+	return (int64_t)c_narrow(raw - from, ledger->long_size, true);
+}
+
+static struct ring_stats unwrap(const struct ledger *ledger, struct ring_stats stats)
+{
+	const struct ring_stats *seen = &ledger->seen;
+
+	/* It is worked out from counters that move, so it can be below zero. */
+	stats.queued = MAX(rise(ledger, 0, stats.queued), 0);
+	stats.read = seen->read + rise(ledger, seen->read, stats.read);
+	stats.overrun = seen->overrun + rise(ledger, seen->overrun, stats.overrun);
+	stats.dropped = seen->dropped + rise(ledger, seen->dropped, stats.dropped);
+	return stats;
+}
+
+static bool is_below(uint64_t count, uint64_t earlier)
+{
+	return (int64_t)(count - earlier) < 0;
+}
+
+static bool has_fallen(const struct ledger *ledger, const struct ring_stats *stats)
+{
+	return is_below(stats->read, ledger->seen.read) ||
+	       is_below(stats->overrun, ledger->seen.overrun) ||
+	       is_below(stats->dropped, ledger->seen.dropped) ||
+	       is_below(stats_written(stats), ledger->written);
+}
+
+/* Resets. */
+
+/* The counters show a reset before its notification comes, or else not at all. */
+static bool is_reset(struct ledger *ledger, uint64_t clears, bool is_evident, uint64_t now)
+{
+	uint64_t notices = clears - ledger->seen.clears;
+
+	if (notices && now < ledger->notice_due) {
+		notices--;
+		ledger->notice_due = 0;
+	}
+	if (is_evident && !notices)
+		ledger->notice_due = now + NOTIFY_DELAY;
+	return is_evident || notices;
+}
+
+/* What was lost before somebody else's reading is no gap in what we hold. */
+static void start_run(struct ledger *ledger, struct ring_stats *stats, bool is_read_by_us)
+{
+	/* Run 0 is left for events that have no number. */
+	*ledger = (struct ledger){ ledger->long_size, ledger->run % RUN_COUNT + 1, true,
+				   .notice_due = ledger->notice_due,
+				   .unlogged_cause = LOSS_OTHER_CONSUMER };
+	stats->read = c_narrow(stats->read, ledger->long_size, false);
+	stats->overrun = c_narrow(stats->overrun, ledger->long_size, false);
+	stats->dropped = c_narrow(stats->dropped, ledger->long_size, false);
+	if (!stats->read || is_read_by_us)
+		return;
+	ledger->logged =
+		(struct account){ stats->read + stats->overrun, stats->read, stats->dropped };
+	ledger->has_early_overrun = stats->overrun && stats->queued;
+}
+
+/* Drops. */
+
+static void remove_first_drops(struct ledger *ledger)
+{
+	memmove(ledger->drops, ledger->drops + 1, --ledger->drop_count * sizeof(*ledger->drops));
+}
+
+/* A full ring drops what comes after all that it holds. */
+static void place_drops(struct ledger *ledger)
+{
+	struct drops *drops = ledger->drops;
+	struct drops next = { stats_written(&ledger->seen), ledger->seen.dropped };
+
+	while (ledger->drop_count && drops->total <= ledger->logged.dropped)
+		remove_first_drops(ledger);
+	/* Those of the same place are one. A sample can overstate the place, if others consume. */
+	while (ledger->drop_count && drops[ledger->drop_count - 1].index >= next.index)
+		ledger->drop_count--;
+	if (next.total ==
+	    (ledger->drop_count ? drops[ledger->drop_count - 1].total : ledger->logged.dropped))
+		return;
+	/* No event is left between these two. Failing that, the new ones wait for room. */
+	if (ledger->drop_count == LEDGER_MAX_DROPS && drops[1].index <= ledger->seen.overrun)
+		remove_first_drops(ledger);
+	if (ledger->drop_count < LEDGER_MAX_DROPS)
+		drops[ledger->drop_count++] = next;
+}
+
+static void note_sample(struct ledger *ledger, const struct ring_stats *stats)
+{
+	/* The counters are not read at one moment, but those of the last sample came earlier. */
+	uint64_t written = stats->queued + ledger->seen.read + ledger->seen.overrun;
+
+	ledger->written = MAX(ledger->written, written);
+	ledger->seen = *stats;
+	place_drops(ledger);
+}
+
+bool ledger_observe(struct ledger *ledger, struct ring_stats stats, bool is_known_reset,
+		    uint64_t now)
+{
+	bool was_reset;
+
+	stats = unwrap(ledger, stats);
+	was_reset = ledger->is_open && is_reset(ledger, stats.clears,
+						is_known_reset || has_fallen(ledger, &stats), now);
+	if (was_reset || !ledger->is_open)
+		start_run(ledger, &stats, false);
+	else if (stats.read != ledger->seen.read)
+		ledger->unlogged_cause = LOSS_OTHER_CONSUMER;
+	note_sample(ledger, &stats);
+	return was_reset;
+}
+
+/* What we consumed. */
+
+/* Whether the kernel has handed out fewer events than we were given. */
+static bool has_read_less(const struct ledger *ledger, const struct take *takes, size_t count,
+			  const struct ring_stats *stats)
+{
+	uint64_t read = ledger->seen.read;
+
+	for (const struct take *take = takes; take < takes + count; take++) {
+		read += take->is_mapped ? 0 : take->events;
+		if (take->has_after && is_below(take->after.read, read))
+			return true;
+		read = take->has_after ? take->after.read : read;
+	}
+	return is_below(stats->read, read);
+}
+
+/* The last of them came after the reset, if they make up all that has been read since. */
+static bool place_after_reset(const struct ledger *ledger, struct take *takes, size_t count,
+			      const struct ring_stats *stats)
+{
+	uint64_t read = c_narrow(stats->read, ledger->long_size, false);
+	size_t first = count;
+
+	while (first && takes[first - 1].events && takes[first - 1].events <= read) {
+		read -= takes[--first].events;
+		takes[first].place = (struct ring_place){ .index = read, .read = read };
+	}
+	if (read || c_narrow(stats->overrun, ledger->long_size, false))
+		return false;
+	for (; first < count; first++)
+		takes[first].is_placed = true;
+	return true;
+}
+
+static uint64_t read_after(const struct take *take)
+{
+	return take->place.read + take->events - take->skip;
+}
+
+/*
+ * A mapped sub-buffer ends at the count that comes with it. read() gives none, so its sub-buffers
+ * are placed only if nobody else read between two samples. Returns how many events we had.
+ */
+static uint64_t place_among_reads(const struct ledger *ledger, struct take *takes, size_t count)
+{
+	uint64_t read = ledger->seen.read, total = 0, events = 0;
+
+	for (size_t first = 0, i = 0; i < count; i++) {
+		struct take *last = &takes[i];
+		uint64_t consumed = last->after.read - read;
+
+		if (last->is_mapped)
+			last->skip = last->events - MIN(last->events, consumed);
+		events += last->events - last->skip;
+		if (!last->has_after)
+			continue;
+		for (read = last->after.read - events; first <= i; first++) {
+			takes[first].is_placed = (last->is_mapped || events == consumed) &&
+						 takes[first].events > takes[first].skip;
+			takes[first].place.read = read;
+			takes[first].after = last->after;
+			read = read_after(&takes[first]);
+		}
+		total += events;
+		events = 0;
+	}
+	return total;
+}
+
+static bool is_flagged(const struct take *take)
+{
+	return take->subbuf.follows_loss && !take->skip;
+}
+
+/*
+ * Another consumer can give our sub-buffer back to the writer before we first look at it. We ask
+ * only for events that a sample has counted, so one begun after that sample is suspect, unless an
+ * overrun explains it. So that a clock that differs between CPUs costs nothing, there must be a
+ * second sign: the other consumer's reading, or a writer that has been all round the ring.
+ */
+static bool is_recycled(const struct take *take, const struct ring_stats *stats, bool is_shared)
+{
+	uint64_t time = take->subbuf.records.time;
+
+	if (!take->is_mapped || time <= take->before.now)
+		return false;
+	return is_shared || (!is_flagged(take) && (stats->overrun != take->before.overrun ||
+						   (stats->queued && time > stats->oldest_limit)));
+}
+
+/* What is known of the overruns before a sub-buffer, from those taken earlier. */
+struct overruns {
+	uint64_t at_least;
+	uint64_t previous; /* exactly, for the last event placed */
+	uint64_t read;	   /* after that event */
+};
+
+/* How many events had been overrun when @take became the reader sub-buffer, or LOST_UNKNOWN. */
+static uint64_t find_overrun(const struct ledger *ledger, const struct overruns *known,
+			     const struct take *take, const struct take *next)
+{
+	bool is_adjacent = take->place.read == known->read;
+	bool ends_well = next && next->place.read == read_after(take) && !is_flagged(next);
+	uint64_t stored = take->subbuf.lost, at_most = take->after.overrun;
+
+	if (known->at_least == at_most)
+		return at_most;
+	if (is_flagged(take)) {
+		if (is_adjacent && !ledger->has_early_overrun &&
+		    stored <= at_most - known->previous &&
+		    known->previous + stored >= known->at_least)
+			return known->previous + stored;
+		/* An overrun after the swap would have flagged the next. */
+		return ends_well ? at_most : LOST_UNKNOWN;
+	}
+	/* Whoever swaps a sub-buffer in takes its flag, and the mapping hides that they did. */
+	if (take->is_mapped)
+		return is_adjacent && take->skip ? known->previous : LOST_UNKNOWN;
+	if (is_adjacent)
+		return known->previous;
+	if (ends_well || read_after(take) >= take->before.read + take->before.queued)
+		return take->before.overrun;
+	return LOST_UNKNOWN;
+}
+
+static void place_among_overruns(const struct ledger *ledger, struct take *takes, size_t count)
+{
+	uint64_t logged = ledger->logged.index - ledger->logged.read;
+	struct overruns known = { logged, logged, ledger->logged.read };
+
+	for (size_t i = 0; i < count; i++) {
+		struct take *take = &takes[i];
+		const struct take *next = i + 1 < count && take[1].is_placed ? take + 1 : NULL;
+		uint64_t overrun;
+
+		/* We swapped it in, unless trace_pipe had, to peek: read() flags that too. */
+		if (is_flagged(take) && (i || take->is_mapped))
+			known.at_least = MAX(known.at_least, take->before.overrun);
+		overrun = take->is_placed ? find_overrun(ledger, &known, take, next) : LOST_UNKNOWN;
+		take->is_placed = overrun != LOST_UNKNOWN;
+		if (take->is_placed) {
+			take->place.index = take->place.read + overrun;
+			take->place.follows_early_overrun =
+				ledger->has_early_overrun && is_flagged(take) && i < 2;
+			known = (struct overruns){ overrun, overrun, read_after(take) };
+		}
+		known.at_least = MAX(known.at_least,
+				     take->is_mapped ? take->after.overrun : take->before.overrun);
+	}
+}
+
+static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
+			const struct ring_stats *stats)
+{
+	bool is_shared = place_among_reads(ledger, takes, count) != stats->read - ledger->seen.read;
+
+	for (size_t i = 0; i < count; i++)
+		takes[i].is_placed &= !is_recycled(&takes[i], stats, is_shared);
+	place_among_overruns(ledger, takes, count);
+
+	if (is_shared)
+		ledger->unlogged_cause = LOSS_OTHER_CONSUMER;
+	else if (!ledger_is_shared(ledger))
+		ledger->unlogged_cause = LOSS_SLOW_READER;
+	for (size_t i = 0; i < count; i++)
+		if (takes[i].is_damaged)
+			ledger->unlogged_cause = LOSS_DAMAGED;
+	ledger->has_early_overrun &= !count;
+}
+
+bool ledger_settle(struct ledger *ledger, struct take *takes, size_t count, struct ring_stats stats,
+		   uint64_t now)
+{
+	bool was_reset;
+
+	stats = unwrap(ledger, stats);
+	for (size_t i = 0; i < count; i++) {
+		takes[i].before = unwrap(ledger, takes[i].before);
+		takes[i].after = unwrap(ledger, takes[i].after);
+	}
+	was_reset = is_reset(
+		ledger, stats.clears,
+		has_fallen(ledger, &stats) || has_read_less(ledger, takes, count, &stats), now);
+	if (was_reset)
+		start_run(ledger, &stats, place_after_reset(ledger, takes, count, &stats));
+	else
+		place_takes(ledger, takes, count, &stats);
+	note_sample(ledger, &stats);
+	return was_reset;
+}
+
+/* What is still in the ring. */
+
+static bool has_unlogged_overrun(const struct ledger *ledger)
+{
+	return ledger->seen.overrun != ledger->logged.index - ledger->logged.read;
+}
+
+bool ledger_is_shared(const struct ledger *ledger)
+{
+	return ledger->seen.read != ledger->logged.read;
+}
+
+bool ledger_is_in_doubt(const struct ledger *ledger)
+{
+	return ledger_is_shared(ledger) && has_unlogged_overrun(ledger);
+}
+
+struct ring_place ledger_place_head(const struct ledger *ledger, uint64_t unread)
+{
+	uint64_t read = ledger->seen.read + unread;
+
+	return (struct ring_place){ .index = read + ledger->seen.overrun, .read = read };
+}
+
+bool ledger_place_end(const struct ledger *ledger, struct ring_place *ret)
+{
+	*ret = ledger_place_head(ledger, 0);
+	return !ledger->seen.queued;
+}
+
+/* The writer never overwrites the reader sub-buffer, so overruns may be before it or after it. */
+bool ledger_place_reader(const struct ledger *ledger, bool is_begun, bool has_spare,
+			 struct ring_place *ret)
+{
+	if (is_begun && !ledger_is_shared(ledger)) {
+		*ret = account_place(&ledger->logged);
+		return true;
+	}
+	*ret = ledger_place_head(ledger, 0);
+	return has_spare || !has_unlogged_overrun(ledger);
+}
+
+/* Gaps. */
+
+static size_t list_gaps(const struct ledger *ledger, const struct account *from,
+			const struct account *to, struct gap *gaps)
+{
+	uint64_t read = to->read - from->read, overrun = to->index - from->index - read;
+	bool was_shown = from->index < ledger->shown;
+	size_t count = 0;
+
+	if (read)
+		gaps[count++] = (struct gap){ read, ledger->unlogged_cause, was_shown };
+	if (overrun)
+		gaps[count++] = (struct gap){ overrun, LOSS_OVERRUN, was_shown };
+	if (to->dropped != from->dropped)
+		gaps[count++] =
+			(struct gap){ to->dropped - from->dropped, LOSS_DROPPED, was_shown };
+	return count;
+}
+
+size_t ledger_advance(const struct ledger *ledger, struct account *account, struct ring_place place,
+		      struct gap gaps[LEDGER_MAX_GAPS])
+{
+	struct account from = *account;
+	size_t count = 0;
+
+	account->index = MAX(from.index, place.index);
+	account->read += MIN(place.read - MIN(place.read, from.read), account->index - from.index);
+	for (size_t i = 0; i < ledger->drop_count && ledger->drops[i].index <= account->index; i++)
+		account->dropped = MAX(account->dropped, ledger->drops[i].total);
+	if (place.follows_early_overrun)
+		gaps[count++] = (struct gap){ .lost = LOST_UNKNOWN, .cause = LOSS_OVERRUN };
+	return count + list_gaps(ledger, &from, account, gaps + count);
+}
+
+uint64_t ledger_events_before_drops(const struct ledger *ledger, const struct account *account)
+{
+	for (size_t i = 0; i < ledger->drop_count; i++)
+		if (ledger->drops[i].index > account->index)
+			return ledger->drops[i].index - account->index;
+	return UINT64_MAX;
+}
+
+size_t ledger_unlogged(const struct ledger *ledger, struct gap gaps[LEDGER_MAX_GAPS])
+{
+	struct ring_place head = ledger_place_head(ledger, 0);
+
+	return list_gaps(ledger, &ledger->logged,
+			 &(struct account){ head.index, head.read, ledger->seen.dropped }, gaps);
+}
+
+uint64_t ledger_seq(const struct ledger *ledger, const struct account *account)
+{
+	return seq_run_start(ledger->run) + account->index + account->dropped;
+}
