@@ -36,9 +36,9 @@ int batch_reserve(struct batch *batch, size_t capacity)
 
 int batch_hold(struct batch *batch, struct block *block)
 {
-	buf_add(&batch->blocks, &block, sizeof(struct block *));
-	if (batch->blocks.failed)
+	if (!buf_try_reserve(&batch->blocks, sizeof(struct block *)))
 		return -ENOMEM;
+	buf_add(&batch->blocks, &block, sizeof(struct block *));
 	block_ref(block);
 	return 0;
 }

@@ -38,9 +38,9 @@ struct track {
 	uint64_t end; /* or TRACK_ENDLESS */
 	struct forgotten forgotten;
 
-	/* Whether sequence numbers count what was lost, and if so the last before block @first. */
+	/* Whether sequence numbers count what was lost, and if so, what block @first follows. */
 	bool is_numbered;
-	uint64_t base_seq;
+	struct position base;
 
 	/* If not 0, what is later than this came in while the track was being frozen. */
 	uint64_t cut_time;

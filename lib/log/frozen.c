@@ -60,7 +60,7 @@ static void refund(struct store *store, struct block *block)
 void frozen_track_skip(struct frozen_track *frozen, const struct block *block)
 {
 	if (block->is_numbered)
-		frozen->track.base_seq = block_last_position(block).seq;
+		frozen->track.base = block_last_position(block);
 }
 
 static void drop_first(struct frozen_track *frozen)
@@ -124,6 +124,7 @@ int frozen_track_check_room(const struct frozen_track *frozen, uint64_t size, st
 int frozen_track_add(struct frozen_track *frozen, struct block *block, struct error *error)
 {
 	uint64_t limit = store_usage(frozen->store).frozen_max;
+	struct track *track = &frozen->track;
 	int err = 0;
 
 	if (!buf_reserve(&frozen->blocks, sizeof(struct block *)))
@@ -134,10 +135,14 @@ int frozen_track_add(struct frozen_track *frozen, struct block *block, struct er
 		block_unref(block);
 		return err;
 	}
-	if (frozen->track.first == frozen->track.end && block->is_numbered)
-		frozen->track.base_seq = block->base_seq;
+	/* Events may have been passed over without making blocks of them. */
+	if (track->first == track->end && block->is_numbered &&
+	    block->base_seq != track->base.seq) {
+		track->base = block_position(block, block->entries);
+		track->base.seq = block->base_seq;
+	}
 	buf_add(&frozen->blocks, &block, sizeof(struct block *));
-	frozen->track.end++;
+	track->end++;
 	return 0;
 }
 

@@ -52,7 +52,7 @@ static void drop_oldest(struct log *log)
 	log->dropped_last = block_last_position(block);
 	if (log->visible < log->first) {
 		log->visible = log->first;
-		log->visible_seq = log->dropped_last.seq;
+		log->base = log->dropped_last;
 		log->forgotten = (struct forgotten){ true, LOSS_SLOW_READER, log->dropped_last };
 	}
 	log->store->kept -= cost_of(block);
@@ -194,17 +194,17 @@ static void drop_hidden(struct log *log)
 		drop_oldest(log);
 }
 
-void log_begin(struct log *log, uint64_t base_seq)
+void log_begin(struct log *log, struct position base)
 {
 	guard(&log->store->lock);
-	log->visible_seq = base_seq;
+	log->base = base;
 }
 
 void log_hide(struct log *log, struct position last)
 {
 	guard(&log->store->lock);
 	log->visible = log->end;
-	log->visible_seq = last.seq;
+	log->base = (struct position){ .cpu = last.cpu, .seq = last.seq };
 	log->forgotten = (struct forgotten){ true, LOSS_RESET, last };
 	log->losses.latest = last.time;
 	drop_hidden(log);
@@ -214,7 +214,8 @@ void log_follow(struct log *log, struct follower *follower, struct track *track)
 {
 	guard(&log->store->lock);
 	follower->next = track->first = log->visible;
-	follower->seq = track->base_seq = log->visible_seq;
+	follower->seq = log->base.seq;
+	track->base = log->base;
 	track->is_numbered = true;
 	track->forgotten = log->forgotten;
 	LIST_INSERT_HEAD(&log->followers, follower, link);

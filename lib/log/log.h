@@ -32,7 +32,7 @@ struct log {
 	size_t capacity;
 	uint64_t first;
 	uint64_t visible;     /* where a new reader starts */
-	uint64_t visible_seq; /* the last sequence number before that */
+	struct position base; /* what that follows */
 	uint64_t end;
 
 	struct block_origin dropped_origin; /* of block @first - 1 */
@@ -85,8 +85,8 @@ bool log_make_room(struct log *log);
  */
 int log_append(struct log *log, struct block *block, const struct audience *audience);
 
-/* Sets the sequence number that the first block will follow. */
-void log_begin(struct log *log, uint64_t base_seq);
+/* Sets what the first block will follow. */
+void log_begin(struct log *log, struct position base);
 
 /* After a reset at @last, new readers start after everything so far. Followers still finish it. */
 void log_hide(struct log *log, struct position last);

@@ -68,10 +68,13 @@ static int seek_start(struct cursor *cursor)
 
 		if (err)
 			return err;
-		if (block)
-			resume_scan(resume, block, find_begin(cursor, block), &cursor->bounds);
-		*number += resume->mode != RESUME_NONE;
+		err = block ? resume_scan(resume, block, find_begin(cursor, block),
+					  &cursor->bounds) :
+			      0;
 		block_unref(block);
+		if (err)
+			return err;
+		*number += resume->mode != RESUME_NONE;
 	}
 	return owe_gaps(cursor);
 }
@@ -131,26 +134,6 @@ static void leave_block(struct cursor *cursor)
 	place->done = 0;
 }
 
-/* The gaps of an endless track can be counted again only as they come. */
-static int get_resuming(struct cursor *cursor)
-{
-	struct track *track = cursor->track;
-	struct block *block;
-	uint32_t begin;
-	int err = track->ops->get(track, &cursor->place.number, &block);
-
-	if (err)
-		return err;
-	begin = resume_scan(&cursor->resume, block, find_begin(cursor, block), &cursor->bounds);
-	if (begin < block->entry_count) {
-		cursor->postponed = block;
-	} else {
-		cursor->place.number++;
-		block_unref(block);
-	}
-	return 0;
-}
-
 static int get_block(struct cursor *cursor)
 {
 	uint64_t number = cursor->place.number - cursor->is_backward;
@@ -160,6 +143,25 @@ static int get_block(struct cursor *cursor)
 	if (!err) {
 		cursor->block = block;
 		cursor->place.number = number + cursor->is_backward;
+	}
+	return err;
+}
+
+/* The gaps of an endless track can be counted again only as they come. */
+static int get_resuming(struct cursor *cursor)
+{
+	struct block *block;
+	int err = get_block(cursor);
+
+	if (err)
+		return err;
+	block = take_ptr(cursor->block);
+	err = resume_scan(&cursor->resume, block, find_begin(cursor, block), &cursor->bounds);
+	if (err || !cursor->resume.mode) {
+		cursor->postponed = block;
+	} else {
+		cursor->place.number++;
+		block_unref(block);
 	}
 	return err;
 }
@@ -179,7 +181,7 @@ int cursor_load(struct cursor *cursor)
 	} else if (is_at_end) {
 		place->has_ended = true;
 		return 0;
-	} else if (cursor->resume.gaps.len || cursor->resume.gaps.failed) {
+	} else if (cursor->resume.gaps.len) {
 		block_unref(take_ptr(cursor->owed_gaps));
 		return owe_gaps(cursor);
 	} else if (cursor->resume.mode) {

@@ -54,8 +54,7 @@ static int find_cpu_end(const struct cursor *file, const struct ending *ending,
 	err = cursor_init(&cursor, file->track, bounds, true, (struct resume){ 0 });
 	while (!err && !cursor.block && !cursor.place.has_ended)
 		err = cursor_load(&cursor);
-	*ret = cursor.block ? block_position(cursor.block, cursor.entry) :
-			      (struct position){ 0, 0, file->track->cpu, file->track->base_seq };
+	*ret = cursor.block ? block_position(cursor.block, cursor.entry) : file->track->base;
 	if (file->resume.told.seq > ret->seq && (!cursor.block || cursor.block->is_numbered))
 		*ret = file->resume.told;
 	cursor_deinit(&cursor);

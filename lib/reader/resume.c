@@ -26,7 +26,7 @@ static bool has_forgotten(const struct resume *resume, const struct track *track
 	const struct forgotten *forgotten = &track->forgotten;
 
 	if (resume->mode == RESUME_BY_SEQUENCE)
-		return resume->told.seq < track->base_seq;
+		return resume->told.seq < track->base.seq;
 	/* When a reset happened is not known, and those who ask by time do not expect it back. */
 	if (resume->mode == RESUME_SINCE && forgotten->cause == LOSS_RESET)
 		return false;
@@ -36,7 +36,7 @@ static bool has_forgotten(const struct resume *resume, const struct track *track
 void resume_start(struct resume *resume, const struct track *track, struct bounds *bounds)
 {
 	struct position start = { resume->after.era, resume->after.time, track->cpu,
-				  track->base_seq };
+				  track->base.seq };
 	bool is_by_sequence = resume->mode == RESUME_BY_SEQUENCE;
 	uint64_t lost = is_by_sequence ? seq_distance(resume->told.seq, start.seq) : LOST_UNKNOWN;
 
@@ -69,9 +69,12 @@ static void recount(struct resume *resume, const struct block *block, struct gap
 		add_gap(resume, seq_distance(told, position.seq), gap.cause, position);
 }
 
-uint32_t resume_scan(struct resume *resume, const struct block *block, uint32_t begin,
-		     struct bounds *bounds)
+int resume_scan(struct resume *resume, const struct block *block, uint32_t begin,
+		struct bounds *bounds)
 {
+	if (resume->gaps.failed ||
+	    !buf_try_reserve(&resume->gaps, (block->gap_count + 1) * sizeof(struct timed_gap)))
+		return -ENOMEM;
 	for (; begin < block->entry_count; begin++) {
 		struct item item = { block, &block->entries[begin] };
 		struct position position = position_of(item);
@@ -92,7 +95,7 @@ uint32_t resume_scan(struct resume *resume, const struct block *block, uint32_t 
 	}
 	if (begin < block->entry_count)
 		resume->mode = RESUME_NONE;
-	return begin;
+	return 0;
 }
 
 int resume_take_gaps(struct resume *resume, uint32_t cpu, struct block **ret)

@@ -35,11 +35,11 @@ struct resume {
 void resume_start(struct resume *resume, const struct track *track, struct bounds *bounds);
 
 /*
- * Takes over the gaps of @block from entry @begin on, moves the lower bound past them, and returns
- * the entry after. The mode becomes RESUME_NONE once there is no more to do.
+ * Takes over the gaps of @block from entry @begin on, and moves the lower bound past them. The mode
+ * becomes RESUME_NONE if anything of the block is left. If it fails, nothing has changed.
  */
-uint32_t resume_scan(struct resume *resume, const struct block *block, uint32_t begin,
-		     struct bounds *bounds);
+int resume_scan(struct resume *resume, const struct block *block, uint32_t begin,
+		struct bounds *bounds);
 
 /* Gives a block of the gaps so far, or NULL if there are none. If it fails, they stay. */
 int resume_take_gaps(struct resume *resume, uint32_t cpu, struct block **ret);

@@ -132,7 +132,7 @@ static int start_marks(struct archive *archive, const struct track_set *set)
 		return -ENOMEM;
 	for (size_t i = 0; i < set->count; i++)
 		archive->marks[archive->mark_count++] = (struct frame_mark){
-			{ set->tracks[i]->cpu, set->era, set->clock }, 0, set->tracks[i]->base_seq
+			{ set->tracks[i]->cpu, set->era, set->clock }, 0, set->tracks[i]->base.seq
 		};
 	return 0;
 }

@@ -125,7 +125,7 @@ on_cpu() {
 	new_instance
 	mount_instance
 	cat "$M/history"
-	modprobe -a loop crc32c_generic ext4
+	modprobe -a loop ext4
 	truncate -s 8M image
 	mkfs.ext4 -q image
 	mkdir disk

@@ -16,13 +16,15 @@ make_trace() {
 	echo 0 >"$I/tracing_on"
 	cp "$M/history" expected
 	events=$(grep -vc LOST expected)
+	lost=$(sed -n '1s/.*LOST \([0-9]*\).*/\1/p' expected)
+	[ "$lost" -gt 0 ]
 }
 
 @test "trace-cmd reads trace.dat in place, with its gap and names" {
 	make_trace
 	trace-cmd report -i "$M/last=60s/trace.dat" >reported
 	assert_equal "$(grep -c '\[00.\] ' reported)" "$events"
-	grep -q "$(sed -n '1s/.*LOST \([0-9]*\).*/\1/p' expected) EVENTS DROPPED" reported
+	grep -qF "[$lost EVENTS DROPPED" reported
 	grep -q 'two words-' reported
 	[ "$(wc -c <"$M/event=print/last=1/trace.dat")" -le 16384 ]
 }
@@ -55,7 +57,9 @@ make_trace() {
 	cat "$M/perf.data" | perf script -i - --show-lost-events >scripted
 	assert_equal "$(grep -cE ' (ftrace|sched|kmem|syscalls):' scripted)" "$events"
 	grep -q 'two words ' scripted
-	grep -q PERF_RECORD_LOST scripted
+	grep -q "PERF_RECORD_LOST lost $lost$" scripted
+	perf script -i - --ns -F time <"$M/perf.data" | tr -d ' :' >stamps
+	jq -r '.time // empty' "$M/history.jsonl" | cmp - stamps
 	perf report -i - --stdio <"$M/perf.data" >reported
 	assert_equal "$(awk '/Event count/ { sum += $NF } END { print sum }' reported)" "$events"
 }

@@ -28,7 +28,7 @@ check_overrun() {
 	finish_at $((5000 + count))
 	assert_total out $((5001 + count))
 	status_is lost_overrun "$(stat_of overrun)"
-	[ "$(status_of complete_since)" != 0.000000000 ]
+	[[ $(status_of complete_since) = *[1-9]* ]]
 }
 
 # bats test_tags=guest

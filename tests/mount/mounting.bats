@@ -33,6 +33,7 @@ load ../lib/mount
 	assert_refused 1 "no event matches 'sched:nothing'" "$M" -o "instance=$NAME,enable=sched:nothing"
 	assert_refused 1 "no slash" "$M" -o instance=../../escape
 	assert_refused 1 "no slash" "$M" -o instance=..
+	assert_refused 1 "add record=DIR" "$M" -o "instance=$NAME,record_max=4M"
 	assert_refused 1 "add allow_other" "$M" -o gid=0
 	assert_refused 1 "for the running kernel" "$CAPTURE" "$M" -o enable=sched
 	[ ! -e "$I" ]

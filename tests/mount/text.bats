@@ -56,10 +56,11 @@ compare_all_cpus() {
 	echo sched:sched_switch >"$I/set_event"
 	ln -s "$(command -v sleep)" $'a b\npid=1"'
 	trace ./a* 0.01
-	env printf 'x\n\033[2J\x9b\xe2\x80\x9c\xff\n' >"$I/trace_marker"
+	env printf 'x\n\033[2J\x9b\xe2\x80\x9c\xff\xc2\x9b\n' >"$I/trace_marker"
 	mount_instance
 	grep -aF 'a b\npid=1"-' "$M/history"
 	grep -aF 'tracing_mark_write: x\n\x1b[2J\x9b“' "$M/history"
+	grep -aF '\xc2\x9b' "$M/history"
 	assert_equal "$(grep -acvE '\[[0-9]{3}\] ' "$M/history")" 0
 	grep -qF '"comm":"a b\npid=1\""' "$M/history.jsonl"
 	"$CHECKS/check-json" "$M"

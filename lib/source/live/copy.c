@@ -22,6 +22,7 @@ struct copier {
 	struct workbench *bench;
 	struct splicer splicer;
 	uint64_t base_seq; /* of the block being built */
+	uint64_t unnumbered_count;
 
 	uint64_t run;
 	struct ring_stats start;
@@ -32,6 +33,7 @@ struct copier {
 	uint64_t unread; /* events in the reader sub-buffer */
 	struct ring_place next;
 	bool is_anchored; /* the next in the list stands at @next */
+	bool owes_early_overrun;
 	uint64_t shown;
 };
 
@@ -119,17 +121,22 @@ static int flush(struct copier *copier, bool is_numbered)
 
 	if (block) {
 		block->is_numbered = is_numbered;
-		block->base_seq = copier->base_seq;
-		copier->base_seq = block_last_position(block).seq;
+		block->base_seq = is_numbered ? copier->base_seq : copier->unnumbered_count;
+		copier->unnumbered_count += block->entry_count;
 		err = copier->request->add_block(copier->request->context, block);
 	}
+	copier->base_seq = ledger_seq(copier->ledger, &copier->splicer.account);
 	return err;
 }
 
+/* Its events are no later than the next one's start, unless that ties, and may have been consumed.
+ */
 static bool is_too_old(const struct copier *copier, size_t index)
 {
-	return index + 1 < copier->count &&
-	       copier->headers[index + 1].time < copier->request->since;
+	const struct ring_header *header = &copier->headers[index];
+
+	return index + 1 < copier->count && header[1].time < copier->request->since &&
+	       header[1].time > header->time;
 }
 
 static int copy_reader(struct copier *copier, struct ring_header header, uint32_t consumed)
@@ -138,7 +145,7 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 	struct slice records = { 0 };
 	struct ring_place place;
 	bool is_placed = ledger_place_reader(copier->ledger, consumed, copier->has_spare, &place);
-	int count;
+	int count, err;
 
 	if (header.len &&
 	    (!copy_subbuf(copier, header, &records) || !slice_skip(abi, &records, consumed)))
@@ -148,11 +155,13 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 		return -EAGAIN;
 	copier->unread = count;
 	copier->next = ledger_place_head(copier->ledger, count);
-	if (is_placed && count) {
-		splice_records(&copier->splicer, place, records, count);
-		copier->shown = copier->splicer.account.index;
-	}
-	return resample_unread(copier);
+	err = resample_unread(copier);
+	if (err || !is_placed || !count)
+		return err;
+	splice_records(&copier->splicer, place, records, count);
+	copier->shown = copier->splicer.account.index;
+	/* Nothing can be counted across that, so what comes before it has no numbers. */
+	return copier->owes_early_overrun ? flush(copier, false) : 0;
 }
 
 static int find_head(struct copier *copier)
@@ -181,7 +190,17 @@ static int anchor(struct copier *copier, struct ring_header header)
 	return 0;
 }
 
-static int copy_next(struct copier *copier, size_t index, bool *is_first)
+/* The counters include events yet to be committed, which a consumed sub-buffer must not pass for.
+ */
+static bool is_past_end(const struct copier *copier, uint64_t events)
+{
+	uint64_t left = stats_written(&copier->start) - copier->next.index;
+
+	return trace_clock_is_coarse(copier->cpu->origin.clock) && left <= RING_MAX_UNCOMMITTED &&
+	       events > left;
+}
+
+static int copy_next(struct copier *copier, size_t index)
 {
 	struct splicer *splicer = &copier->splicer;
 	bool is_skipped = is_too_old(copier, index);
@@ -194,9 +213,12 @@ static int copy_next(struct copier *copier, size_t index, bool *is_first)
 	count = slice_count(splicer->abi, records);
 	if (count == SLICE_DAMAGED)
 		return -EAGAIN;
-	copier->next.follows_early_overrun =
-		*is_first && copier->ledger->has_early_overrun && !copier->has_spare;
-	*is_first = false;
+	if (is_past_end(copier, count)) {
+		copier->count = index;
+		return 0;
+	}
+	copier->next.follows_early_overrun = copier->owes_early_overrun;
+	copier->owes_early_overrun = false;
 
 	if (is_skipped || builder_size(copier->bench->builder) >= BLOCK_TARGET_SIZE)
 		err = flush(copier, true);
@@ -214,7 +236,6 @@ static int copy_next(struct copier *copier, size_t index, bool *is_first)
 static int copy_listed(struct copier *copier)
 {
 	uint64_t written = stats_written(&copier->start);
-	bool is_first = true;
 	size_t i = 0;
 	int err = 0;
 
@@ -224,7 +245,7 @@ static int copy_listed(struct copier *copier)
 		if (!copier->is_anchored)
 			err = anchor(copier, copier->headers[i]);
 		if (!err && copier->is_anchored)
-			err = copy_next(copier, i, &is_first);
+			err = copy_next(copier, i);
 	}
 	return !err && i && !copier->is_anchored ? find_head(copier) : err;
 }
@@ -251,17 +272,20 @@ static int check(struct copier *copier, uint64_t written_unmapped, bool is_whole
 
 static int copy_numbered(struct copier *copier)
 {
-	uint64_t written_unmapped = stats_written(&copier->ledger->seen);
+	struct ledger *ledger = copier->ledger;
+	uint64_t written_unmapped = stats_written(&ledger->seen);
 	struct ring_reader reader = ring_reader(copier->ring);
 	struct ring_header header = ring_header(copier->ring, reader.id);
 	int err = resample(copier), is_cut = 0;
+	uint64_t left;
 
-	copier->start = copier->ledger->seen;
-	if (!err && !ledger_place_end(copier->ledger, &copier->next)) {
+	copier->start = ledger->seen;
+	if (!err && !ledger_place_end(ledger, &copier->next)) {
 		if (c_narrow(reader.read - copier->start.read, copier->splicer.abi.long_size,
 			     false))
 			return -EAGAIN;
 		list_subbufs(copier, header);
+		copier->owes_early_overrun = ledger->has_early_overrun && !copier->has_spare;
 		/* After the list: the writer may be in this one until it has moved to one of those.
 		 */
 		err = copy_reader(copier, header, reader.consumed);
@@ -270,9 +294,15 @@ static int copy_numbered(struct copier *copier)
 	}
 	if (err)
 		return err;
-	if (!is_cut)
-		splice_gaps(&copier->splicer, copier->next, copier->request->now);
-	copier->ledger->shown = MAX(copier->ledger->shown, copier->shown);
+	copier->next.follows_early_overrun = copier->owes_early_overrun;
+	/* An event that is about to be committed may be older than the moment of open. */
+	left = stats_written(&copier->start) - copier->next.index;
+	if (!is_cut && (!left || left > RING_MAX_UNCOMMITTED))
+		splice_gaps(&copier->splicer, copier->next,
+			    MAX(copier->request->now, ledger->shown_time));
+	ledger->shown = MAX(ledger->shown, copier->shown);
+	ledger->shown_time = MAX(ledger->shown_time, copier->splicer.latest);
+	ledger->has_early_overrun &= !copier->has_spare;
 	return flush(copier, true);
 }
 
@@ -289,7 +319,6 @@ static int copy_unnumbered(struct copier *copier)
 	int err = 0;
 
 	copier->start = ledger->seen;
-	copier->base_seq = 0;
 	list_subbufs(copier, (struct ring_header){ .id = NO_READER });
 	for (size_t i = 0; i < copier->count && !err; i++) {
 		if (is_too_old(copier, i))

@@ -3,7 +3,7 @@
 #include "source/live/internal.h"
 #include "source/live/splice.h"
 
-/* When a gap that no event follows yet is noticed: now, or just before what is queued. */
+/* When a reset is noticed: now, or just before what is queued. */
 static uint64_t time_noticed(const struct ring_stats *stats)
 {
 	return stats->queued ? MIN(stats->oldest_time, stats->now) :
@@ -54,39 +54,50 @@ static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
 	return err;
 }
 
-static int log_takes(struct cpu_buffer *cpu, struct workbench *bench,
-		     const struct audience *audience)
+/* Ends a block after what has been spliced, and starts the next. */
+static int log_spliced(struct cpu_buffer *cpu, const struct splicer *splicer, bool is_numbered,
+		       const struct audience *audience)
 {
+	struct ledger *ledger = &cpu->ledger;
+	struct block *block;
+	int err = workbench_finish(cpu, cpu->unlogged, &block);
+
+	if (block) {
+		block->is_numbered = is_numbered;
+		block->base_seq = is_numbered ? ledger_seq(ledger, &ledger->logged) : 0;
+		err = append(cpu, block, audience);
+	}
+	if (!err)
+		ledger->logged = splicer->account;
+	return err;
+}
+
+static int log_takes(struct cpu_buffer *cpu, const struct audience *audience)
+{
+	const struct workbench *bench = cpu->unlogged;
 	struct ledger *ledger = &cpu->ledger;
 	struct abi abi = cpu->ring->layout.abi;
 	struct splicer splicer = { ledger, bench->builder, abi, ledger->logged,
 				   cpu_latest_time(cpu) };
 	struct ring_place end;
-	struct block *block;
-	int err;
+	int err = 0;
 
 	builder_start(bench->builder, &cpu->origin);
-	for (const struct take *take = bench->takes; take < bench->takes + bench->take_count;
-	     take++) {
+	for (size_t i = 0; i < bench->take_count && !err; i++) {
+		const struct take *take = &bench->takes[i];
 		struct slice records = take->subbuf.records;
 
-		if (!take->is_placed)
+		if (!take->is_placed || take->place.index < ledger->logged.index)
 			continue;
+		/* Nothing can be counted across that, so what came before it has no numbers. */
+		if (take->place.follows_early_overrun)
+			err = log_spliced(cpu, &splicer, false, audience);
 		slice_take(abi, &records, take->skip);
 		splice_records(&splicer, take->place, records, take->events - take->skip);
 	}
 	if (ledger_place_end(ledger, &end))
-		splice_gaps(&splicer, end, time_noticed(&ledger->seen));
-
-	err = workbench_finish(cpu, bench, &block);
-	if (block) {
-		block->is_numbered = true;
-		block->base_seq = ledger_seq(ledger, &ledger->logged);
-		err = append(cpu, block, audience);
-	}
-	if (!err)
-		ledger->logged = splicer.account;
-	return err;
+		splice_gaps(&splicer, end, MAX(ledger->earlier_now, ledger->shown_time));
+	return err ?: log_spliced(cpu, &splicer, true, audience);
 }
 
 int cpu_flush(struct cpu_buffer *cpu, const struct audience *audience)
@@ -95,7 +106,7 @@ int cpu_flush(struct cpu_buffer *cpu, const struct audience *audience)
 
 	if (err || !cpu->unlogged)
 		return err;
-	err = log_takes(cpu, cpu->unlogged, audience);
+	err = log_takes(cpu, audience);
 	if (!err)
 		workbench_return(cpu, take_ptr(cpu->unlogged));
 	return err;
@@ -105,7 +116,7 @@ int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience)
 {
 	struct instance_settings settings = instance_settings(cpu->instance);
 	bool was_open = cpu->ledger.is_open;
-	struct ring_stats stats;
+	struct ring_stats stats = cpu->ledger.seen;
 	int err = cpu_flush(cpu, audience) ?: ring_sample(cpu->ring, &stats);
 
 	if (err)
@@ -115,7 +126,9 @@ int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience)
 	if (!was_open) {
 		cpu->settings = settings;
 		cpu->origin = (struct block_origin){ cpu->number, settings.era, settings.clock };
-		log_begin(&cpu->log, ledger_seq(&cpu->ledger, &cpu->ledger.logged));
+		log_begin(&cpu->log, (struct position){ .cpu = cpu->number,
+							.seq = ledger_seq(&cpu->ledger,
+									  &cpu->ledger.logged) });
 	}
 	return cpu_flush(cpu, audience);
 }

@@ -156,13 +156,13 @@ static bool wants_more(const struct drain *drain)
 static void settle(struct drain *drain)
 {
 	struct workbench *bench = drain->bench;
-	struct take *last = &bench->takes[bench->take_count - 1];
 
 	/* If this fails, what we consumed is taken to be all that was. */
 	ring_sample(drain->ring, &drain->latest);
-	if (!last->has_after)
-		last->after = drain->latest;
-	last->has_after = true;
+	if (bench->take_count && !bench->takes[bench->take_count - 1].has_after) {
+		bench->takes[bench->take_count - 1].after = drain->latest;
+		bench->takes[bench->take_count - 1].has_after = true;
+	}
 	drain->cpu->owes_reset = ledger_settle(&drain->cpu->ledger, bench->takes, bench->take_count,
 					       drain->latest, monotonic_now());
 }
@@ -185,8 +185,7 @@ int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct dr
 			return -ENOMEM;
 		while (!err && wants_more(&drain))
 			err = take_next(&drain);
-		if (drain.bench->take_count)
-			settle(&drain);
+		settle(&drain);
 		cpu->unlogged = drain.bench;
 		err = cpu_flush(cpu, audience) ?: err;
 	}

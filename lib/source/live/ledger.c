@@ -106,6 +106,7 @@ static void note_sample(struct ledger *ledger, const struct ring_stats *stats)
 	uint64_t written = stats->queued + ledger->seen.read + ledger->seen.overrun;
 
 	ledger->written = MAX(ledger->written, written);
+	ledger->earlier_now = ledger->seen.now;
 	ledger->seen = *stats;
 	place_drops(ledger);
 }
@@ -143,14 +144,15 @@ static bool has_read_less(const struct ledger *ledger, const struct take *takes,
 	return is_below(stats->read, read);
 }
 
-/* The last of them came after the reset, if they make up all that has been read since. */
+/* Those begun after the last sample follow the reset, if they are all that has been read since. */
 static bool place_after_reset(const struct ledger *ledger, struct take *takes, size_t count,
 			      const struct ring_stats *stats)
 {
 	uint64_t read = c_narrow(stats->read, ledger->long_size, false);
 	size_t first = count;
 
-	while (first && takes[first - 1].events && takes[first - 1].events <= read) {
+	while (first && takes[first - 1].events <= read &&
+	       takes[first - 1].subbuf.records.time >= ledger->seen.now) {
 		read -= takes[--first].events;
 		takes[first].place = (struct ring_place){ .index = read, .read = read };
 	}
@@ -194,6 +196,11 @@ static uint64_t place_among_reads(const struct ledger *ledger, struct take *take
 		events = 0;
 	}
 	return total;
+}
+
+static bool is_last_queued(const struct take *take)
+{
+	return read_after(take) >= take->before.read + take->before.queued;
 }
 
 static bool is_flagged(const struct take *take)
@@ -247,7 +254,7 @@ static uint64_t find_overrun(const struct ledger *ledger, const struct overruns 
 		return is_adjacent && take->skip ? known->previous : LOST_UNKNOWN;
 	if (is_adjacent)
 		return known->previous;
-	if (ends_well || read_after(take) >= take->before.read + take->before.queued)
+	if (ends_well || is_last_queued(take))
 		return take->before.overrun;
 	return LOST_UNKNOWN;
 }
@@ -269,13 +276,25 @@ static void place_among_overruns(const struct ledger *ledger, struct take *takes
 		take->is_placed = overrun != LOST_UNKNOWN;
 		if (take->is_placed) {
 			take->place.index = take->place.read + overrun;
-			take->place.follows_early_overrun =
-				ledger->has_early_overrun && is_flagged(take) && i < 2;
+
 			known = (struct overruns){ overrun, overrun, read_after(take) };
 		}
 		known.at_least = MAX(known.at_least,
 				     take->is_mapped ? take->after.overrun : take->before.overrun);
 	}
+}
+
+/* It can be only before the first sub-buffer or the second, and then that is flagged. */
+static void place_early_overrun(struct take *takes, size_t count)
+{
+	bool has_second =
+		count > 1 && takes[1].is_placed && takes[1].place.read == read_after(takes);
+
+	takes[0].place.follows_early_overrun = is_flagged(takes);
+	if (has_second)
+		takes[1].place.follows_early_overrun = is_flagged(&takes[1]);
+	else
+		takes[0].is_placed &= is_last_queued(takes);
 }
 
 static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
@@ -294,7 +313,9 @@ static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
 	for (size_t i = 0; i < count; i++)
 		if (takes[i].is_damaged)
 			ledger->unlogged_cause = LOSS_DAMAGED;
-	ledger->has_early_overrun &= !count;
+	if (ledger->has_early_overrun && count)
+		place_early_overrun(takes, count);
+	ledger->has_early_overrun &= !count && stats->queued;
 }
 
 bool ledger_settle(struct ledger *ledger, struct take *takes, size_t count, struct ring_stats stats,
@@ -332,7 +353,8 @@ bool ledger_is_shared(const struct ledger *ledger)
 
 bool ledger_is_in_doubt(const struct ledger *ledger)
 {
-	return ledger_is_shared(ledger) && has_unlogged_overrun(ledger);
+	return ledger->has_early_overrun ||
+	       (ledger_is_shared(ledger) && has_unlogged_overrun(ledger));
 }
 
 struct ring_place ledger_place_head(const struct ledger *ledger, uint64_t unread)

@@ -48,10 +48,12 @@ struct ledger {
 	bool is_open;
 	struct ring_stats seen; /* the last observation, with counters that do not wrap */
 	uint64_t written;	/* at least this many, by then */
+	uint64_t earlier_now;	/* the clock at the one before, and so before it was taken */
 	uint64_t notice_due;	/* until then, a notification is of the reset already seen */
 
 	struct account logged;
-	uint64_t shown;		/* copies have had the events before this index */
+	uint64_t shown;		/* copies have had the events before this index, */
+	uint64_t shown_time;	/* and entries up to this time, which later gaps must follow */
 	bool has_early_overrun; /* before our first look, and perhaps after the reader sub-buffer */
 	enum loss_cause unlogged_cause; /* of events that were read and are not in the log */
 	struct drops drops[LEDGER_MAX_DROPS];
@@ -86,7 +88,7 @@ struct take {
 	struct ring_place place;
 };
 
-/* As ledger_observe(), after @takes, which it places. Any that are placed follow the reset. */
+/* As ledger_observe(), after @takes, which it places. If it was reset, those placed follow that. */
 bool ledger_settle(struct ledger *ledger, struct take *takes, size_t count, struct ring_stats stats,
 		   uint64_t now);
 

@@ -3,21 +3,18 @@
 
 #include <stdatomic.h>
 
-/* If overruns never pause for that long, the ring is full in each reading, and any will do. */
-#define MAX_READINGS 4
+/* If they never do, the ring is full, or being emptied, in every reading, and any will do. */
+#define MAX_READINGS 6
 
-int ring_sample(struct ring *ring, struct ring_stats *ret)
+int ring_sample(struct ring *ring, struct ring_stats *stats)
 {
 	for (int readings = 1;; readings++) {
-		struct ring_stats last = ring->last_sample;
-		int err = ring->ops->read_stats(ring, ret);
+		struct ring_stats last = *stats;
+		int err = ring->ops->read_stats(ring, stats);
+		uint32_t moved = (stats->overrun - last.overrun) | (stats->read - last.read);
 
-		if (err)
+		if (err || (stats->clears == last.clears && (!moved || readings >= MAX_READINGS)))
 			return err;
-		ring->last_sample = *ret;
-		if (ret->clears == last.clears &&
-		    (ret->overrun == last.overrun || readings >= MAX_READINGS))
-			return 0;
 	}
 }
 

@@ -70,12 +70,13 @@ struct ring {
 
 	const volatile struct ring_meta *meta; /* NULL if it is not mapped */
 	uint32_t subbuf_count;
-
-	struct ring_stats last_sample;
 };
 
-/* Reads the statistics, and again if an overrun or a reset may have come between two of them. */
-int ring_sample(struct ring *ring, struct ring_stats *ret);
+/*
+ * Replaces @stats, which is what they are expected to be. The counters are not read at one moment,
+ * so if others have moved them, it reads again until they hold still.
+ */
+int ring_sample(struct ring *ring, struct ring_stats *stats);
 
 /* The rest are for a mapped ring, and consume nothing. */
 

@@ -6,8 +6,10 @@ void splice_gaps(struct splicer *splicer, struct ring_place place, uint64_t time
 	struct gap gaps[LEDGER_MAX_GAPS];
 	size_t count = ledger_advance(splicer->ledger, &splicer->account, place, gaps);
 
-	for (size_t i = 0; i < count && splicer->builder; i++)
-		builder_add_gap(splicer->builder, gaps[i], MAX(time, splicer->latest));
+	for (size_t i = 0; i < count && splicer->builder; i++) {
+		splicer->latest = MAX(time, splicer->latest);
+		builder_add_gap(splicer->builder, gaps[i], splicer->latest);
+	}
 }
 
 static void add_slice(struct splicer *splicer, struct slice slice)

@@ -216,7 +216,8 @@ static struct track *create_track(struct recording *recording, struct recording_
 	if (!track)
 		return NULL;
 	track->is_numbered = recording->is_numbered;
-	track->base_seq = frames->start.seq;
+	track->base = frames->start;
+	track->base.cpu = cpu;
 	if (index->has_lost_start)
 		track->forgotten = find_forgotten(index, frames);
 	return track;

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A live source over simulated rings, whose kernel, settings and neighbours come from a seed. Time
+ * is simulated too: link with --wrap for clock_gettime, and for malloc, calloc and realloc.
+ */
+#pragma once
+
+#include "sim_ring.h"
+#include "source/source.h"
+
+#define SIM_CPUS 2
+
+enum rival {
+	RIVAL_NONE,
+	RIVAL_RAW,  /* reads trace_pipe_raw */
+	RIVAL_PIPE, /* reads trace_pipe */
+	RIVAL_MAP,  /* keeps a mapping, and uses GET_READER */
+};
+
+struct world {
+	struct sim_kernel kernel;
+	uint64_t seed;
+	uint64_t random;
+	struct source *source;
+	struct instance *instance;
+	struct sim_ring *rings[SIM_CPUS];
+	uint32_t subbuf_count;
+	uint64_t first_count;
+
+	enum rival rival;
+	bool has_clears;
+	bool has_nested_drops;
+	bool has_mixed_sizes;
+	unsigned int clear_count;
+	bool owes_notice;
+
+	unsigned int interruptions; /* how many more may come between the daemon's steps */
+	unsigned int interruption_odds;
+};
+
+extern bool world_is_verbose;
+
+/* A line of the story of a schedule, if that is wanted. */
+void world_say(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* These make and remove a stand-in for tracefs, and the sources that worlds share. */
+void worlds_set_up(void);
+void worlds_tear_down(void);
+
+void world_init(struct world *world, uint64_t seed);
+void world_deinit(struct world *world);
+
+/* A number below @limit. */
+uint32_t world_random(struct world *world, uint32_t limit);
+
+/* The writer, the rival or whoever clears the ring does one thing. */
+void world_act(struct world *world);
+/* From now until world_calm(), they may do so between any two of the daemon's steps. */
+void world_stir(struct world *world);
+/* Also finishes whatever they were in the middle of. */
+void world_calm(struct world *world);
+
+/* Lets the daemon's own clock run past its tick. */
+void world_wait(void);
+/* The allocation after @count more fails, in this thread. A negative count calls that off. */
+void world_fail_allocation(int count);
+/* As the pump does, if a stream has the ring open. */
+void world_drain(struct world *world, uint32_t cpu);
+
+/* A new directory, which lasts until worlds_tear_down(). */
+int world_make_directory(void);

@@ -1,0 +1,458 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * Writers, a rival, streams, history, pollers and a recorder act on simulated rings in random
+ * order. Each reader must get each event once and in order, or be told exactly how many it missed.
+ *
+ * test-accounts [COUNT [FIRST_SEED]] runs other schedules. A single one says what happens in it.
+ */
+#include <inttypes.h>
+
+#include "lib/sim_world.h"
+#include "record/archive.h"
+#include "source/recording/recording.h"
+#include "unit.h"
+
+#define STEPS 24
+#define ALL_CPUS SIM_CPUS
+
+#define check(world, condition)                                                              \
+	do {                                                                                 \
+		if (!(condition))                                                            \
+			fail_msg("seed %" PRIu64 ": not so: %s", (world)->seed, #condition); \
+	} while (0)
+
+static uint64_t schedule_count = 10000, first_seed = 1;
+
+/* What one reader has been told of one CPU. */
+struct tally {
+	bool is_anchored; /* otherwise it may start anywhere */
+	uint32_t next;	  /* the index after its last event */
+	uint64_t lost;	  /* since that event */
+	bool has_unknown;
+	uint64_t drops; /* what it was told of before that event, beyond the indexes missing */
+	bool has_all_drops;
+	unsigned int unknown_count;
+};
+
+struct user {
+	uint32_t cpu; /* or ALL_CPUS */
+	struct tally tallies[SIM_CPUS];
+	char after[sizeof("after=") + TOKEN_TEXT_SIZE];
+	struct reader *stream;
+};
+
+struct recording {
+	struct track_set set;
+	uint64_t numbers[SIM_CPUS];
+	struct archive archive;
+	struct source *source;
+	struct user poller;
+};
+
+struct schedule {
+	struct world world;
+	bool is_late; /* the daemon first looks when much has happened already */
+	struct user streams[2];
+	struct user pollers[2];
+	struct recording *recording;
+};
+
+static struct user user_from_start(const struct schedule *schedule, uint32_t cpu)
+{
+	struct user user = { .cpu = cpu };
+
+	for (int i = 0; i < SIM_CPUS; i++)
+		user.tallies[i].is_anchored = user.tallies[i].has_all_drops = !schedule->is_late;
+	return user;
+}
+
+static void note_gap(struct schedule *schedule, struct tally *tally, const struct gap *gap)
+{
+	struct world *world = &schedule->world;
+
+	check(world, gap->lost && gap->cause != LOSS_DAMAGED);
+	check(world, gap->cause != LOSS_OTHER_CONSUMER || world->rival || world->clear_count);
+	check(world, gap->cause != LOSS_RESET || world->clear_count);
+	if (gap->lost != LOST_UNKNOWN) {
+		tally->lost += gap->lost;
+		return;
+	}
+	check(world, world->clear_count || schedule->is_late || world->rival == RIVAL_MAP);
+	tally->has_unknown = true;
+	tally->has_all_drops = false;
+	tally->unknown_count += gap->cause == LOSS_RESET;
+}
+
+/* Dropped events are told where they are noticed, so only their total is known. */
+static void note_event(struct world *world, struct tally *tally, struct item item)
+{
+	const struct sim_ring *sim = world->rings[item.block->origin.cpu];
+	struct sim_event event;
+
+	memcpy(&event, item_record(item).data, sizeof(event));
+	check(world, event.id == SIM_EVENT_ID && event.index < sim->total_stored);
+	check(world, event.index >= tally->next);
+	if (tally->is_anchored && !tally->has_unknown) {
+		check(world, event.index - tally->next <= tally->lost);
+		tally->drops += tally->lost - (event.index - tally->next);
+		check(world, tally->drops <= sim->total_dropped);
+	}
+	tally->is_anchored = true;
+	tally->next = event.index + 1;
+	tally->lost = tally->has_unknown = false;
+}
+
+static void say_item(struct item item)
+{
+	struct sim_event event = { 0 };
+	const struct gap *gap = item_gap(item);
+
+	if (!gap)
+		memcpy(&event, item_record(item).data, sizeof(event));
+	world_say("  cpu%u at %" PRIu64 ", seq %" PRIx64 ": %s %" PRId64, item.block->origin.cpu,
+		  item.entry->time, position_of(item).seq,
+		  gap ? loss_cause_name(gap->cause) : "event", gap ? gap->lost : event.index);
+}
+
+static void note_item(struct schedule *schedule, struct user *user, const struct batch *batch,
+		      struct item item)
+{
+	struct tally *tally = &user->tallies[item.block->origin.cpu];
+	struct token token;
+
+	say_item(item);
+	if (item_gap(item))
+		note_gap(schedule, tally, item_gap(item));
+	else
+		note_event(&schedule->world, tally, item);
+	if (batch_token(batch, item, &token))
+		*token_put(stpcpy(user->after, "after="), &token) = '\0';
+}
+
+/* Delivered + lost = written. */
+static void check_total(struct world *world, const struct user *user)
+{
+	for (uint32_t cpu = 0; cpu < SIM_CPUS; cpu++) {
+		const struct tally *tally = &user->tallies[cpu];
+		const struct sim_ring *sim = world->rings[cpu];
+		uint64_t total = tally->next + tally->lost + tally->drops;
+
+		if ((user->cpu != cpu && user->cpu != ALL_CPUS) || !tally->is_anchored ||
+		    tally->has_unknown)
+			continue;
+		world_say("cpu%u: told of %" PRIu64 ", with %u stored and %u dropped", cpu, total,
+			  sim->total_stored, sim->total_dropped);
+		check(world, total <= sim->total_stored + sim->total_dropped);
+		check(world,
+		      total >= sim->total_stored + (tally->has_all_drops ? sim->total_dropped : 0));
+	}
+}
+
+static struct reader *open_as(struct world *world, struct instance *instance,
+			      const struct user *user, enum reader_mode mode)
+{
+	const char *cpus[] = { "cpu=0", "cpu=1", "cpu=0,1" };
+	struct view *outer, *view = NULL;
+	struct reader *reader;
+
+	world_say("open %s/%s/%s", cpus[user->cpu], user->after,
+		  mode == READ_FOLLOW ? "events" : "history");
+	check(world, !view_narrow(NULL, instance->source, cpus[user->cpu], &outer, NULL));
+	check(world,
+	      !*user->after || !view_narrow(outer, instance->source, user->after, &view, NULL));
+	check(world, !reader_open(instance, view ?: outer, mode, &reader, NULL));
+	check(world, !reader_prepare_tokens(reader, NULL));
+	view_unref(view);
+	view_unref(outer);
+	return reader;
+}
+
+/* With @may_stop, as `head` would, between two events. */
+static void read_file(struct schedule *schedule, struct instance *instance, struct user *user,
+		      bool may_stop)
+{
+	struct world *world = &schedule->world;
+	struct reader *reader = open_as(world, instance, user, READ_HISTORY);
+	bool follows_event = false, has_stopped = false;
+	struct batch batch = { 0 };
+	int more = 0;
+
+	while (!has_stopped && (more = reader_next(reader, KIB, &batch)) > 0) {
+		for (size_t i = 0; i < batch.count && !has_stopped; i++) {
+			bool is_event = !item_gap(batch.items[i]);
+
+			has_stopped =
+				may_stop && follows_event && is_event && !world_random(world, 32);
+			if (!has_stopped)
+				note_item(schedule, user, &batch, batch.items[i]);
+			follows_event = is_event;
+		}
+	}
+	check(world, more >= 0);
+	batch_deinit(&batch);
+	reader_close(reader);
+}
+
+static void poll_history(struct schedule *schedule, struct instance *instance, struct user *poller,
+			 bool may_stop)
+{
+	/* With nothing to resume from, it starts afresh. */
+	if (!*poller->after)
+		*poller = (struct user){ .cpu = poller->cpu };
+	read_file(schedule, instance, poller, may_stop && poller->cpu != ALL_CPUS);
+}
+
+static unsigned int count_our_reads(const struct world *world)
+{
+	return world->rings[0]->our_reads + world->rings[1]->our_reads;
+}
+
+static void read_history(struct schedule *schedule)
+{
+	struct world *world = &schedule->world;
+	struct user user = { .cpu = world_random(world, SIM_CPUS + 1) };
+	bool is_quiet = !world->interruptions;
+	unsigned int reads = count_our_reads(world);
+
+	if (is_quiet)
+		world_calm(world);
+	read_file(schedule, world->instance, &user, false);
+	check(world, !world->kernel.can_map || count_our_reads(world) == reads);
+	if (is_quiet)
+		check_total(world, &user);
+}
+
+/* Returns whether it got anything. A failure for want of memory is tried again. */
+static bool read_stream(struct schedule *schedule, struct user *user)
+{
+	struct world *world = &schedule->world;
+	size_t size = 64 << world_random(world, 8);
+	struct batch batch = { 0 };
+	int more;
+
+	if (!user->stream)
+		return false;
+	world_say("read the stream of %u", user->cpu);
+	world_fail_allocation(world_random(world, 4) ? -1 : (int)world_random(world, 6));
+	more = reader_next(user->stream, size, &batch);
+	world_fail_allocation(-1);
+	if (more == -ENOMEM)
+		more = reader_retry(user->stream, size, &batch);
+	check(world, more == 1 || more == -EAGAIN);
+	for (size_t i = 0; i < batch.count; i++)
+		note_item(schedule, user, &batch, batch.items[i]);
+	batch_deinit(&batch);
+	return more == 1;
+}
+
+/* A reader of one CPU goes on from its last event. Any other starts afresh. */
+static void reopen_stream(struct schedule *schedule, struct user *user)
+{
+	struct world *world = &schedule->world;
+	struct tally *tally = &user->tallies[user->cpu % SIM_CPUS];
+
+	reader_close(take_ptr(user->stream));
+	if (user->cpu == ALL_CPUS || !*user->after)
+		*user = (struct user){ .cpu = user->cpu };
+	else
+		*tally = (struct tally){ tally->is_anchored, tally->next, .drops = tally->drops,
+					 .has_all_drops = tally->has_all_drops };
+	if (world_random(world, 2))
+		user->stream = open_as(world, world->instance, user, READ_FOLLOW);
+}
+
+static void check_status(struct schedule *schedule)
+{
+	struct world *world = &schedule->world;
+	struct sim_ring **rings = world->rings;
+	unsigned int mappings = rings[0]->our_mappings, reads = count_our_reads(world);
+	bool is_exact = !world->interruptions && !world->clear_count && !schedule->is_late;
+	struct instance_status status = { 0 };
+
+	check(world,
+	      !world->source->ops->status(world->instance, &world->instance->cpus, &status, NULL));
+	buf_deinit(&status.details);
+	check(world, rings[0]->our_mappings == mappings && count_our_reads(world) == reads);
+	if (!is_exact)
+		return;
+	check(world, status.losses.lost[LOSS_OVERRUN] ==
+			     rings[0]->total_overrun + rings[1]->total_overrun);
+	check(world, status.losses.lost[LOSS_DROPPED] ==
+			     rings[0]->total_dropped + rings[1]->total_dropped);
+}
+
+/* As a recorder's thread would, with segments so small that they soon roll. */
+static bool record(struct world *world, struct recording *recording)
+{
+	bool has_found = false;
+
+	for (size_t i = 0; i < SIM_CPUS; i++) {
+		struct track *track = recording->set.tracks[i];
+		struct block *block;
+
+		while (!track->ops->get(track, &recording->numbers[i], &block)) {
+			check(world, !archive_add(&recording->archive, i, block));
+			recording->numbers[i]++;
+			block_unref(block);
+			has_found = true;
+		}
+	}
+	check(world, !archive_flush(&recording->archive, true));
+	return has_found;
+}
+
+static void start_recording(struct schedule *schedule)
+{
+	struct world *world = &schedule->world;
+	struct track_request request = { .follows = true, .cpus = world->instance->cpus };
+	struct recording *recording = calloc(1, sizeof(*recording));
+	int dir = world_make_directory();
+
+	require(recording &&
+		!instance_open_tracks(world->instance, &request, &recording->set, NULL));
+	require(!archive_init(&recording->archive, dup(dir), world->instance, &recording->set,
+			      12 * KIB, false));
+	/* The symbols of this machine's kernel would take long to save. */
+	recording->archive.saved_book = source_book(world->source);
+	record(world, recording);
+	require(!recording_open(dir, "", world->source->log, &recording->source, NULL));
+	recording->poller = user_from_start(schedule, world_random(world, 2) * ALL_CPUS);
+	poll_history(schedule, recording->source->root, &recording->poller, false);
+	schedule->recording = recording;
+}
+
+static void stop_recording(struct recording *recording)
+{
+	source_destroy(recording->source);
+	track_set_deinit(&recording->set);
+	archive_erase(&recording->archive);
+	archive_deinit(&recording->archive);
+	free(recording);
+}
+
+static void use_recording(struct schedule *schedule)
+{
+	struct recording *recording = schedule->recording;
+
+	if (recording && world_random(&schedule->world, 3))
+		record(&schedule->world, recording);
+	else if (recording)
+		poll_history(schedule, recording->source->root, &recording->poller, true);
+}
+
+static void take_step(struct schedule *schedule)
+{
+	struct world *world = &schedule->world;
+	uint32_t which = world_random(world, 2);
+
+	while (world_random(world, 3))
+		world_act(world);
+	if (world_random(world, 2))
+		world_wait();
+	world_stir(world);
+	switch (world_random(world, 12)) {
+	case 0:
+		read_history(schedule);
+		break;
+	case 1:
+		check_status(schedule);
+		break;
+	case 2:
+		reopen_stream(schedule, &schedule->streams[which]);
+		break;
+	case 3 ... 5:
+		poll_history(schedule, world->instance, &schedule->pollers[which], true);
+		break;
+	case 6 ... 8:
+		read_stream(schedule, &schedule->streams[which]);
+		break;
+	default:
+		world_fail_allocation(world_random(world, 4) ? -1 : (int)world_random(world, 4));
+		world_drain(world, !world_random(world, 4));
+		world_fail_allocation(-1);
+	}
+	use_recording(schedule);
+	world->interruptions = 0;
+}
+
+static void start(struct schedule *schedule)
+{
+	struct world *world = &schedule->world;
+
+	schedule->is_late = !world_random(world, 8);
+	for (int i = 0; schedule->is_late && i < 6; i++)
+		world_act(world);
+	check_status(schedule);
+	sim_write(world->rings[0], 0, true);
+	for (uint32_t i = 0; i < 2; i++) {
+		schedule->pollers[i] = schedule->streams[i] =
+			user_from_start(schedule, i * ALL_CPUS);
+		read_file(schedule, world->instance, &schedule->pollers[i], false);
+		if (!world_random(world, 3))
+			schedule->streams[i].stream =
+				open_as(world, world->instance, &schedule->streams[i], READ_FOLLOW);
+	}
+	if (!world_random(world, 32))
+		start_recording(schedule);
+}
+
+static void finish(struct schedule *schedule)
+{
+	struct world *world = &schedule->world;
+	struct recording *recording = schedule->recording;
+
+	world_calm(world);
+	check_status(schedule);
+	for (int i = 0; i < 2; i++) {
+		struct user *user = &schedule->streams[i];
+
+		poll_history(schedule, world->instance, &schedule->pollers[i], false);
+		check_total(world, &schedule->pollers[i]);
+		if (!user->stream)
+			continue;
+		for (int idle = 0; idle < 3; world_wait())
+			idle = read_stream(schedule, user) ? 0 : idle + 1;
+		check_total(world, user);
+		check(world, world->clear_count != 1 || user->tallies[0].unknown_count <= 1);
+		reader_close(user->stream);
+	}
+	if (recording) {
+		do
+			world_wait();
+		while (record(world, recording));
+		poll_history(schedule, recording->source->root, &recording->poller, false);
+		check_total(world, &recording->poller);
+		stop_recording(recording);
+	}
+	check(world, world->rival || world->clear_count || !world->rings[0]->warnings);
+}
+
+static void every_reader_accounts_for_every_event(void **state)
+{
+	worlds_set_up();
+	for (uint64_t seed = first_seed; seed < first_seed + schedule_count; seed++) {
+		struct schedule schedule = { 0 };
+
+		world_init(&schedule.world, seed);
+		start(&schedule);
+		for (int step = 0; step < STEPS; step++)
+			take_step(&schedule);
+		finish(&schedule);
+		world_deinit(&schedule.world);
+	}
+	worlds_tear_down();
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_reader_accounts_for_every_event),
+	};
+
+	if (argc > 1)
+		schedule_count = strtoull(argv[1], NULL, 10);
+	world_is_verbose = schedule_count == 1;
+	if (argc > 2)
+		first_seed = strtoull(argv[2], NULL, 10);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
