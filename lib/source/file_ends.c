@@ -3,6 +3,7 @@
 
 struct file_end {
 	TAILQ_ENTRY(file_end) link;
+	LIST_ENTRY(file_end) bucket_link;
 	struct position last;
 	uint32_t tag;
 	size_t count;
@@ -14,11 +15,18 @@ static size_t size_for(size_t count)
 	return sizeof(struct file_end) + count * sizeof(struct position);
 }
 
+static struct file_end_bucket *bucket_of(struct file_ends *ends, struct position last)
+{
+	return &ends->buckets[(last.time + last.seq) * HASH_MULTIPLIER >>
+			      (64 - FILE_ENDS_HASH_BITS)];
+}
+
 static void forget_oldest(struct file_ends *ends)
 {
 	struct file_end *end = TAILQ_LAST(&ends->list, file_end_list);
 
 	TAILQ_REMOVE(&ends->list, end, link);
+	LIST_REMOVE(end, bucket_link);
 	ends->size -= size_for(end->count);
 	free(end);
 }
@@ -72,7 +80,7 @@ int file_ends_add(struct file_ends *ends, struct token *last, bool needs_tag,
 	struct file_end *end;
 
 	guard(&ends->lock);
-	TAILQ_FOREACH(end, &ends->list, link) {
+	LIST_FOREACH(end, bucket_of(ends, last->position), bucket_link) {
 		ssize_t agreeing;
 
 		if (position_compare(end->last, last->position))
@@ -94,6 +102,7 @@ int file_ends_add(struct file_ends *ends, struct token *last, bool needs_tag,
 			forget_oldest(ends);
 		ends->size += size_for(count);
 		TAILQ_INSERT_HEAD(&ends->list, end, link);
+		LIST_INSERT_HEAD(bucket_of(ends, last->position), end, bucket_link);
 	}
 	mark_used(ends, end);
 	last->tag = end->tag;
@@ -106,7 +115,7 @@ bool file_ends_find(struct file_ends *ends, const struct token *last, uint32_t c
 	struct file_end *end;
 
 	guard(&ends->lock);
-	TAILQ_FOREACH(end, &ends->list, link) {
+	LIST_FOREACH(end, bucket_of(ends, last->position), bucket_link) {
 		const struct position *known;
 
 		if (end->tag != last->tag || position_compare(end->last, last->position))

@@ -11,12 +11,14 @@
 #include "block/position.h"
 
 #define FILE_ENDS_MAX_SIZE (2 * MIB)
+#define FILE_ENDS_HASH_BITS 10
 
 struct file_end;
 
 struct file_ends {
 	pthread_mutex_t lock;
 	TAILQ_HEAD(file_end_list, file_end) list; /* the latest used comes first */
+	LIST_HEAD(file_end_bucket, file_end) buckets[1 << FILE_ENDS_HASH_BITS];
 	size_t size;
 	uint32_t last_tag;
 };

@@ -46,6 +46,12 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *ret)
 	*ret = (struct timespec){ (time_t)(now / SEC), (long)(now % SEC) };
 	return 0;
 }
+
+/* No format changes here, and reading them again at each open would take most of the time. */
+void __wrap_formats_expire(struct formats *formats);
+void __wrap_formats_expire(struct formats *formats)
+{
+}
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 void world_say(const char *format, ...)

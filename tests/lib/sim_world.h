@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * A live source over simulated rings, whose kernel, settings and neighbours come from a seed. Time
- * is simulated too: link with --wrap for clock_gettime, and for malloc, calloc and realloc.
+ * is simulated too: link with --wrap for each function that sim_world.c replaces.
  */
 #pragma once
 

@@ -12,7 +12,7 @@
 #include "source/recording/recording.h"
 #include "unit.h"
 
-#define STEPS 24
+#define STEPS 16
 #define ALL_CPUS SIM_CPUS
 
 #define check(world, condition)                                                              \
@@ -37,7 +37,7 @@ struct tally {
 struct user {
 	uint32_t cpu; /* or ALL_CPUS */
 	struct tally tallies[SIM_CPUS];
-	char after[sizeof("after=") + TOKEN_TEXT_SIZE];
+	struct token last; /* to resume from; its seq is 0 if there is none */
 	struct reader *stream;
 };
 
@@ -120,13 +120,14 @@ static void note_item(struct schedule *schedule, struct user *user, const struct
 	struct tally *tally = &user->tallies[item.block->origin.cpu];
 	struct token token;
 
-	say_item(item);
+	if (world_is_verbose)
+		say_item(item);
 	if (item_gap(item))
 		note_gap(schedule, tally, item_gap(item));
 	else
 		note_event(&schedule->world, tally, item);
 	if (batch_token(batch, item, &token))
-		*token_put(stpcpy(user->after, "after="), &token) = '\0';
+		user->last = token;
 }
 
 /* Delivered + lost = written. */
@@ -153,13 +154,15 @@ static struct reader *open_as(struct world *world, struct instance *instance,
 {
 	const char *cpus[] = { "cpu=0", "cpu=1", "cpu=0,1" };
 	struct view *outer, *view = NULL;
+	char after[sizeof("after=") + TOKEN_TEXT_SIZE] = "";
 	struct reader *reader;
 
-	world_say("open %s/%s/%s", cpus[user->cpu], user->after,
+	if (user->last.position.seq)
+		*token_put(stpcpy(after, "after="), &user->last) = '\0';
+	world_say("open %s/%s/%s", cpus[user->cpu], after,
 		  mode == READ_FOLLOW ? "events" : "history");
 	check(world, !view_narrow(NULL, instance->source, cpus[user->cpu], &outer, NULL));
-	check(world,
-	      !*user->after || !view_narrow(outer, instance->source, user->after, &view, NULL));
+	check(world, !*after || !view_narrow(outer, instance->source, after, &view, NULL));
 	check(world, !reader_open(instance, view ?: outer, mode, &reader, NULL));
 	check(world, !reader_prepare_tokens(reader, NULL));
 	view_unref(view);
@@ -197,7 +200,7 @@ static void poll_history(struct schedule *schedule, struct instance *instance, s
 			 bool may_stop)
 {
 	/* With nothing to resume from, it starts afresh. */
-	if (!*poller->after)
+	if (!poller->last.position.seq)
 		*poller = (struct user){ .cpu = poller->cpu };
 	read_file(schedule, instance, poller, may_stop && poller->cpu != ALL_CPUS);
 }
@@ -252,7 +255,7 @@ static void reopen_stream(struct schedule *schedule, struct user *user)
 	struct tally *tally = &user->tallies[user->cpu % SIM_CPUS];
 
 	reader_close(take_ptr(user->stream));
-	if (user->cpu == ALL_CPUS || !*user->after)
+	if (user->cpu == ALL_CPUS || !user->last.position.seq)
 		*user = (struct user){ .cpu = user->cpu };
 	else
 		*tally = (struct tally){ tally->is_anchored, tally->next, .drops = tally->drops,

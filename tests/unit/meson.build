@@ -32,20 +32,24 @@ foreach name, dependencies : unit_tests
   )
 endforeach
 
+wrapped = ['calloc', 'clock_gettime', 'formats_expire', 'malloc', 'realloc']
+accounts = executable(
+  'test-accounts',
+  'accounts.c',
+  '../lib/sim_ring.c',
+  '../lib/sim_world.c',
+  dependencies: [support, cmocka],
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+)
 # Sanitizers and emulators are slow, and need fewer schedules to show what they can.
 is_slow = meson.is_cross_build() or get_option('b_sanitize') != 'none'
-test(
-  'accounts',
-  executable(
-    'test-accounts',
-    'accounts.c',
-    '../lib/sim_ring.c',
-    '../lib/sim_world.c',
-    dependencies: [support, cmocka],
-    link_args: '-Wl,--wrap=clock_gettime,--wrap=malloc,--wrap=calloc,--wrap=realloc',
-  ),
-  args: is_slow ? '1000' : '10000',
-  env: { 'CMOCKA_MESSAGE_OUTPUT': 'TAP' },
-  protocol: 'tap',
-  timeout: 300,
-)
+foreach first_seed : ['1', '5001']
+  test(
+    'accounts-' + first_seed,
+    accounts,
+    args: [is_slow ? '500' : '5000', first_seed],
+    env: { 'CMOCKA_MESSAGE_OUTPUT': 'TAP' },
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach

@@ -48,7 +48,8 @@ static int take_mapped(struct drain *drain, struct take *take, uint8_t *page)
 		subbuf->records.len = reader.consumed;
 	else
 		*subbuf = (struct subbuf){ 0 };
-	if (reader.lost && !subbuf->follows_loss) {
+	take->is_flagged_in_meta = reader.lost && !subbuf->follows_loss;
+	if (take->is_flagged_in_meta) {
 		subbuf->follows_loss = true;
 		subbuf->lost = reader.lost;
 	}

@@ -220,8 +220,10 @@ static bool is_recycled(const struct take *take, const struct ring_stats *stats,
 
 	if (!take->is_mapped || time <= take->before.now)
 		return false;
-	return is_shared || (!is_flagged(take) && (stats->overrun != take->before.overrun ||
-						   (stats->queued && time > stats->oldest_limit)));
+	if (is_shared || (is_flagged(take) && !take->is_flagged_in_meta))
+		return is_shared;
+	return stats->overrun != take->before.overrun ||
+	       (stats->queued && time > stats->oldest_limit);
 }
 
 /* What is known of the overruns before a sub-buffer, from those taken earlier. */

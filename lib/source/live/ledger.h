@@ -76,6 +76,7 @@ bool ledger_observe(struct ledger *ledger, struct ring_stats stats, bool is_know
 struct take {
 	bool is_mapped; /* then its first events may have been consumed earlier */
 	bool is_damaged;
+	bool is_flagged_in_meta; /* and not in the sub-buffer, where reuse would clear it */
 	struct subbuf subbuf;
 	uint32_t events;
 	struct ring_stats before; /* the latest sample */
