@@ -7,6 +7,11 @@ support = declare_dependency(
   link_with: static_library('support', 'lib/support.c', dependencies: core_dep),
 )
 
+wrap_allocators = []
+foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'strndup']
+  wrap_allocators += '-Wl,--wrap=' + name
+endforeach
+
 subdir('unit')
 subdir('fuzz')
 subdir('tools')

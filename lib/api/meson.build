@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
+api_sources = files('event.c', 'reader.c', 'source.c')
 version_script = files('libtracefs-view.sym')
 library = shared_library(
   'tracefs-view',
-  files('event.c', 'reader.c', 'source.c'),
+  api_sources,
   dependencies: core_dep,
   gnu_symbol_visibility: 'hidden',
   install: true,

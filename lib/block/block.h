@@ -30,7 +30,7 @@ const char *loss_cause_name(enum loss_cause cause);
 struct gap {
 	uint64_t lost; /* may be LOST_UNKNOWN */
 	enum loss_cause cause;
-	bool was_shown; /* a copy of the ring had some of its events, before they were lost */
+	bool was_shown; /* an earlier copy of the ring gave some of its events, or told of them */
 };
 
 /*

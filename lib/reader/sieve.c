@@ -131,9 +131,11 @@ static const struct rule *find_rule(struct sieve *sieve, const struct event_type
 	struct rule *rule;
 
 	if (unlikely(at >= sieve->rules.len)) {
-		buf_fill(&sieve->rules, 0, at + sizeof(*rule) - sieve->rules.len);
-		if (sieve->rules.failed)
+		size_t more = at + sizeof(*rule) - sieve->rules.len;
+
+		if (!buf_try_reserve(&sieve->rules, more))
 			return NULL;
+		buf_fill(&sieve->rules, 0, more);
 	}
 	rule = (void *)(sieve->rules.data + at);
 	if (likely(rule->verdict) || !make_rule(sieve, type, rule))

@@ -141,6 +141,7 @@ void sim_reset(struct sim_ring *sim)
 	for (uint32_t i = 0; i <= sim->slot_count; i++)
 		empty(sim, &sim->subbufs[i]);
 	sim->tail = sim->slots[sim->head];
+	sim->resets++;
 	sim->entries = sim->overrun = sim->read = sim->dropped = 0;
 	sim->overrun_at_swap = sim->lost = sim->consumed = sim->is_uncommitted = false;
 	update_meta(sim);
@@ -171,6 +172,7 @@ static bool find_unread(struct sim_ring *sim)
 	sim->slots[sim->head] = old;
 	sim->head = (sim->head + 1) % sim->slot_count;
 	sim->consumed = 0;
+	sim->is_rivals_reader = false;
 	if (sim->overrun != sim->overrun_at_swap)
 		sim->lost = sim->overrun - sim->overrun_at_swap;
 	sim->overrun_at_swap = sim->overrun;
@@ -185,6 +187,12 @@ static struct slice consume(struct sim_ring *sim, uint64_t events)
 	sim->consumed += records.len;
 	sim->read += slice_count(layout_of(sim)->abi, records);
 	return records;
+}
+
+static void note_rival(struct sim_ring *sim)
+{
+	sim->rival_reads++;
+	sim->is_rivals_reader = true;
 }
 
 static ssize_t read_into(struct sim_ring *sim, uint8_t *page)
@@ -215,6 +223,7 @@ void sim_read_raw(struct sim_ring *sim)
 	uint8_t page[SIM_SUBBUF_SIZE];
 
 	read_into(sim, page);
+	note_rival(sim);
 }
 
 void sim_read_pipe(struct sim_ring *sim, unsigned int events)
@@ -223,6 +232,7 @@ void sim_read_pipe(struct sim_ring *sim, unsigned int events)
 		consume(sim, 1);
 		sim->lost = 0;
 	}
+	note_rival(sim);
 }
 
 static void flag_reader(struct sim_ring *sim)
@@ -254,6 +264,7 @@ void sim_get_reader(struct sim_ring *sim)
 	swap_and_consume(sim);
 	update_meta(sim);
 	sim->lost = 0;
+	note_rival(sim);
 }
 
 void sim_map(struct sim_ring *sim)
@@ -311,10 +322,28 @@ static void close_ring(struct ring *ring)
 	require(!ring->meta);
 }
 
+static void note_ours(struct sim_ring *sim, uint64_t read_before, const uint8_t *page)
+{
+	struct sim_event first;
+	struct subbuf subbuf;
+
+	sim->our_reads++;
+	sim->total_ours += sim->read - read_before;
+	if (sim->read == read_before || !subbuf_parse(layout_of(sim), page, &subbuf) ||
+	    subbuf.lost == LOST_UNKNOWN)
+		return;
+	memcpy(&first, subbuf.records.data + 4, sizeof(first));
+	sim->counted_index = sim->counted_index ?: first.index;
+}
+
 static ssize_t read_ring(struct ring *ring, uint8_t *page)
 {
-	sim_of(ring)->our_reads++;
-	return read_into(step(ring), page);
+	struct sim_ring *sim = step(ring);
+	uint64_t read = sim->read;
+	ssize_t got = read_into(sim, page);
+
+	note_ours(sim, read, page);
+	return got;
 }
 
 static void map(struct ring *ring)
@@ -339,9 +368,10 @@ static void unmap(struct ring *ring)
 static int get_reader(struct ring *ring)
 {
 	struct sim_ring *sim = step(ring);
+	uint64_t read = sim->read;
 
-	sim->our_reads++;
 	swap_and_consume(sim);
+	note_ours(sim, read, sim->reader->bytes);
 	sim->kernel->interrupt(sim->kernel, true);
 	update_meta(sim);
 	sim->lost = 0;

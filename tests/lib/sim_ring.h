@@ -68,9 +68,15 @@ struct sim_ring {
 	uint32_t total_stored;
 	uint32_t total_dropped;
 	uint32_t total_overrun;
+	uint32_t total_ours; /* events that the daemon has consumed */
 	unsigned int our_reads;
 	unsigned int our_mappings;
+	unsigned int rival_reads;
+	unsigned int resets;
 	unsigned int warnings;
+	bool is_rivals_reader;	/* the rival swapped that sub-buffer in, or has read from it */
+	uint32_t counted_index; /* until it is zeroed, the first event that we got with a stored
+				   count */
 };
 
 /* Its counters start at @count, as if that many had been read, overrun and dropped long ago. */

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "failing_allocators.h"
 #include "source/live/internal.h"
 #include "support.h"
 
@@ -23,21 +24,12 @@ static struct world *current;
 static _Atomic uint64_t monotonic;
 static _Thread_local int allocations_left = -1;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
-#define WRAP(name, parameters, arguments)                         \
-	void *__real_##name parameters;                           \
-	void *__wrap_##name parameters;                           \
-	void *__wrap_##name parameters                            \
-	{                                                         \
-		if (allocations_left >= 0 && !allocations_left--) \
-			return NULL;                              \
-		return __real_##name arguments;                   \
-	}
+static bool should_fail(void)
+{
+	return allocations_left >= 0 && !allocations_left--;
+}
 
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t count, size_t size), (count, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 int __wrap_clock_gettime(clockid_t clock, struct timespec *ret);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *ret)
 {
@@ -221,23 +213,50 @@ static void finish_clearing(struct world *world)
 	world->owes_notice = false;
 }
 
+/* Only what has been read shows one that is not notified, and only if nobody else reads. */
+static void clear(struct world *world, struct sim_ring *sim)
+{
+	if (world->are_clears_silent && !sim->read)
+		return;
+	world_say("clear");
+	for (int cpu = 0; cpu < SIM_CPUS; cpu++)
+		if (!world->are_clears_silent || world->rings[cpu] == sim)
+			sim_reset(world->rings[cpu]);
+	world->clear_count++;
+	world->owes_notice = !world->are_clears_silent;
+}
+
 void world_act(struct world *world)
 {
 	struct sim_ring *sim = world->rings[!world_random(world, 4)];
 	uint32_t choice = world_random(world, 16);
 
 	finish_clearing(world);
-	if (!choice && world->has_clears) {
-		for (int cpu = 0; cpu < SIM_CPUS; cpu++)
-			sim_reset(world->rings[cpu]);
-		world_say("clear");
-		world->clear_count++;
-		world->owes_notice = true;
-	} else if (choice < 6 && world->rival) {
+	if (!choice && world->has_clears)
+		clear(world, sim);
+	else if (choice < 6 && world->rival)
 		consume_some(world, sim);
-	} else {
+	else
 		write_some(world, sim);
-	}
+}
+
+/* What does the most harm in the middle of a drain, and would seldom come together by chance. */
+static void ambush(struct world *world)
+{
+	struct sim_ring *sim = world->rings[0];
+	bool clears = world->has_clears && world_random(world, 2);
+
+	finish_clearing(world);
+	if (clears)
+		clear(world, sim);
+	else if (world->rival)
+		consume_some(world, sim);
+	finish_clearing(world);
+	for (uint32_t left = clears ? 30 : 16 * world->subbuf_count; left--;)
+		sim_write(sim, 0, true);
+	say_ring(world, sim, "writer");
+	if (clears && world->rival)
+		consume_some(world, sim);
 }
 
 static void interrupt(struct sim_kernel *kernel, bool only_writer)
@@ -253,9 +272,12 @@ static void interrupt(struct sim_kernel *kernel, bool only_writer)
 		write_some(world, world->rings[0]);
 		return;
 	}
-	do
-		world_act(world);
-	while (world_random(world, 2));
+	if (!world_random(world, 4))
+		ambush(world);
+	else
+		do
+			world_act(world);
+		while (world_random(world, 2));
 }
 
 void world_stir(struct world *world)
@@ -272,15 +294,32 @@ void world_calm(struct world *world)
 		sim_commit(world->rings[cpu]);
 }
 
-void world_drain(struct world *world, uint32_t number)
+struct logged world_drain(struct world *world, uint32_t number)
 {
 	struct cpu_buffer *cpu = &live_instance_of(world->instance)->cpus[number];
+	struct log *log = &cpu->log;
+	uint64_t start = log->end;
+	struct logged logged = { !cpu->unlogged, ledger_is_shared(&cpu->ledger), 0, UINT32_MAX };
 	struct drained drained;
 
 	world_say("drain cpu%u", number);
 	guard(&cpu->lock);
-	if (cpu->ring_users && log_make_room(&cpu->log))
-		cpu_drain(cpu, NULL, &drained);
+	logged.is_known &= cpu->ring_users && log_make_room(log) &&
+			   !cpu_drain(cpu, NULL, &drained) && log->first <= start;
+	for (uint64_t at = start; logged.is_known && at < log->end; at++) {
+		const struct block *block = log->blocks[at % log->capacity];
+
+		logged.events += block->entry_count - block->gap_count;
+		for (uint32_t i = 0; i < block->slice_count; i++) {
+			struct sim_event event;
+
+			memcpy(&event,
+			       block->data + block->entries[block->slices[i].first_entry].offset,
+			       sizeof(event));
+			logged.first_index = MIN(logged.first_index, event.index);
+		}
+	}
+	return logged;
 }
 
 static void choose_kernel(struct world *world, bool is_wide)
@@ -314,6 +353,8 @@ void world_init(struct world *world, uint64_t seed)
 	/* Only a first mapping orders sub-buffers of the same time. */
 	if (world->rival == RIVAL_MAP && (!world->kernel.can_map || world->kernel.is_coarse))
 		world->rival = RIVAL_PIPE;
+
+	world->are_clears_silent = is_wide && !world->rival && !world_random(world, 3);
 
 	current = world;
 	store->keep = keeps[world_random(world, ARRAY_SIZE(keeps))];

@@ -29,6 +29,7 @@ struct world {
 
 	enum rival rival;
 	bool has_clears;
+	bool are_clears_silent; /* as when a module is unloaded */
 	bool has_nested_drops;
 	bool has_mixed_sizes;
 	unsigned int clear_count;
@@ -64,8 +65,16 @@ void world_calm(struct world *world);
 void world_wait(void);
 /* The allocation after @count more fails, in this thread. A negative count calls that off. */
 void world_fail_allocation(int count);
+/* What a drain put in the log. */
+struct logged {
+	bool is_known; /* false if it failed, or its blocks are gone already */
+	bool follows_given_up;
+	uint32_t events;
+	uint32_t first_index;
+};
+
 /* As the pump does, if a stream has the ring open. */
-void world_drain(struct world *world, uint32_t cpu);
+struct logged world_drain(struct world *world, uint32_t cpu);
 
 /* A new directory, which lasts until worlds_tear_down(). */
 int world_make_directory(void);

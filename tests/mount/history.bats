@@ -149,3 +149,25 @@ check_under_writer() {
 		    assert has_failed == should_fail, name
 	END
 }
+
+# bats test_tags=guest
+@test "under any clock, a ring that has wrapped while it was mapped is in order, with nothing consumed twice" {
+	new_instance
+	echo 64 >"$I/buffer_size_kb"
+	for clock in local counter uptime; do
+		echo "$clock" >"$I/trace_clock"
+		mount_instance keep=128K,frozen_max=64M
+		markers 0 1000
+		cat "$M/cpu0/until=now/events" >/dev/null
+		markers 1000 10
+		assert_equal "$(account "$M/cpu0/history")" "1010 0"
+		exec 4<"$M/cpu0/events"
+		for first in 1010 11010 21010; do
+			markers "$first" 10000
+			account "$M/cpu0/history"
+			has_marker $((first + 9999)) "$M/cpu0/last=1/history"
+		done
+		exec 4<&-
+		unmount
+	done
+}

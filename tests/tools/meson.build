@@ -3,16 +3,14 @@ foreach name : ['load', 'markers', 'sink']
   executable(name, name + '.c')
 endforeach
 
+shared_module('pause-after-ioctl', 'pause-after-ioctl.c', name_prefix: '')
+
 if get_option('mount')
-  wrapped = []
-  foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'strndup']
-    wrapped += '-Wl,--wrap=' + name
-  endforeach
   executable(
     'mount-short-of-memory',
     'short-of-memory.c',
     dependencies: [core_dep, fuse],
-    link_args: wrapped,
+    link_args: wrap_allocators,
     objects: daemon.extract_all_objects(recursive: false),
   )
 endif

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Linked into a copy of the daemon: between SIGUSR1 and SIGUSR2, some of its allocations fail. */
-#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
+
+#include "../lib/failing_allocators.h"
 
 #define ONE_IN 61
 
@@ -27,25 +26,5 @@ static bool should_fail(void)
 {
 	uint64_t mixed = ++count * UINT64_C(0x9e3779b97f4a7c15);
 
-	if (!is_short || (mixed ^ mixed >> 29) % ONE_IN)
-		return false;
-	errno = ENOMEM;
-	return true;
+	return is_short && (mixed ^ mixed >> 29) % ONE_IN == 0;
 }
-
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker's names */
-#define WRAP(name, parameters, arguments)                              \
-	void *__real_##name parameters;                                \
-	void *__wrap_##name parameters;                                \
-	void *__wrap_##name parameters                                 \
-	{                                                              \
-		return should_fail() ? NULL : __real_##name arguments; \
-	}
-
-WRAP(malloc, (size_t size), (size))
-WRAP(calloc, (size_t many, size_t size), (many, size))
-WRAP(realloc, (void *old, size_t size), (old, size))
-WRAP(reallocarray, (void *old, size_t many, size_t size), (old, many, size))
-WRAP(strdup, (const char *text), (text))
-WRAP(strndup, (const char *text, size_t size), (text, size))
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */

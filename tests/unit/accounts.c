@@ -31,6 +31,8 @@ struct tally {
 	bool has_unknown;
 	uint64_t drops; /* what it was told of before that event, beyond the indexes missing */
 	bool has_all_drops;
+	bool is_by_time; /* it resumes from another CPU's event in mid-file, and may miss a late one
+			  */
 	unsigned int unknown_count;
 };
 
@@ -77,7 +79,8 @@ static void note_gap(struct schedule *schedule, struct tally *tally, const struc
 		tally->lost += gap->lost;
 		return;
 	}
-	check(world, world->clear_count || schedule->is_late || world->rival == RIVAL_MAP);
+	check(world, world->clear_count || schedule->is_late || world->rival == RIVAL_MAP ||
+			     tally->is_by_time);
 	tally->has_unknown = true;
 	tally->has_all_drops = false;
 	tally->unknown_count += gap->cause == LOSS_RESET;
@@ -93,13 +96,15 @@ static void note_event(struct world *world, struct tally *tally, struct item ite
 	check(world, event.id == SIM_EVENT_ID && event.index < sim->total_stored);
 	check(world, event.index >= tally->next);
 	if (tally->is_anchored && !tally->has_unknown) {
-		check(world, event.index - tally->next <= tally->lost);
-		tally->drops += tally->lost - (event.index - tally->next);
+		uint32_t missing = event.index - tally->next;
+
+		check(world, missing <= tally->lost || tally->is_by_time);
+		tally->drops += tally->lost - MIN(missing, tally->lost);
 		check(world, tally->drops <= sim->total_dropped);
 	}
 	tally->is_anchored = true;
 	tally->next = event.index + 1;
-	tally->lost = tally->has_unknown = false;
+	tally->lost = tally->has_unknown = tally->is_by_time = false;
 }
 
 static void say_item(struct item item)
@@ -145,7 +150,9 @@ static void check_total(struct world *world, const struct user *user)
 			  sim->total_stored, sim->total_dropped);
 		check(world, total <= sim->total_stored + sim->total_dropped);
 		check(world,
-		      total >= sim->total_stored + (tally->has_all_drops ? sim->total_dropped : 0));
+		      tally->is_by_time ||
+			      total >= sim->total_stored +
+					       (tally->has_all_drops ? sim->total_dropped : 0));
 	}
 }
 
@@ -192,6 +199,10 @@ static void read_file(struct schedule *schedule, struct instance *instance, stru
 		}
 	}
 	check(world, more >= 0);
+	if (has_stopped && user->cpu == ALL_CPUS) {
+		user->tallies[!user->last.position.cpu].is_by_time = true;
+		user->tallies[!user->last.position.cpu].has_all_drops = false;
+	}
 	batch_deinit(&batch);
 	reader_close(reader);
 }
@@ -202,7 +213,12 @@ static void poll_history(struct schedule *schedule, struct instance *instance, s
 	/* With nothing to resume from, it starts afresh. */
 	if (!poller->last.position.seq)
 		*poller = (struct user){ .cpu = poller->cpu };
-	read_file(schedule, instance, poller, may_stop && poller->cpu != ALL_CPUS);
+	/* A time says too little of another CPU under a coarse clock, or once that is ahead of it.
+	 */
+	if (poller->cpu == ALL_CPUS)
+		may_stop &= schedule->world.seed % 5 == 0 && !schedule->world.kernel.is_coarse &&
+			    !poller->last.tag;
+	read_file(schedule, instance, poller, may_stop);
 }
 
 static unsigned int count_our_reads(const struct world *world)
@@ -343,6 +359,29 @@ static void use_recording(struct schedule *schedule)
 		poll_history(schedule, recording->source->root, &recording->poller, true);
 }
 
+/* An event that we consume is given up only if nothing shows where it stands. */
+static void drain(struct world *world, uint32_t cpu)
+{
+	struct sim_ring *sim = world->rings[cpu];
+	const struct sim_ring before = *sim;
+
+	bool is_lapped = sim->overrun != sim->overrun_at_swap || sim->lost;
+	struct logged logged;
+
+	sim->counted_index = 0;
+	world_fail_allocation(world_random(world, 4) ? -1 : (int)world_random(world, 4));
+	logged = world_drain(world, cpu);
+	world_fail_allocation(-1);
+	if (!logged.is_known || sim->rival_reads != before.rival_reads ||
+	    sim->resets != before.resets)
+		return;
+	if (sim->total_overrun == before.total_overrun)
+		check(world, (is_lapped && (before.is_rivals_reader || logged.follows_given_up)) ||
+				     logged.events == sim->total_ours - before.total_ours);
+	else if (!world->rival && sim->counted_index)
+		check(world, logged.first_index <= sim->counted_index);
+}
+
 static void take_step(struct schedule *schedule)
 {
 	struct world *world = &schedule->world;
@@ -370,9 +409,7 @@ static void take_step(struct schedule *schedule)
 		read_stream(schedule, &schedule->streams[which]);
 		break;
 	default:
-		world_fail_allocation(world_random(world, 4) ? -1 : (int)world_random(world, 4));
-		world_drain(world, !world_random(world, 4));
-		world_fail_allocation(-1);
+		drain(world, !world_random(world, 4));
 	}
 	use_recording(schedule);
 	world->interruptions = 0;
@@ -438,7 +475,7 @@ static void every_reader_accounts_for_every_event(void **state)
 
 		world_init(&schedule.world, seed);
 		start(&schedule);
-		for (int step = 0; step < STEPS; step++)
+		for (int step = 0; step < (seed % 64 ? STEPS : 8 * STEPS); step++)
 			take_step(&schedule);
 		finish(&schedule);
 		world_deinit(&schedule.world);

@@ -11,6 +11,8 @@ unit_tests = {
   'formats': [],
   'json': [],
   'log': [],
+  'ring': [],
+  'shortage': [declare_dependency(sources: api_sources, link_args: wrap_allocators)],
   'subbuf': [],
   'symbols': [],
   'tasks': [libtraceevent],
@@ -32,14 +34,13 @@ foreach name, dependencies : unit_tests
   )
 endforeach
 
-wrapped = ['calloc', 'clock_gettime', 'formats_expire', 'malloc', 'realloc']
 accounts = executable(
   'test-accounts',
   'accounts.c',
   '../lib/sim_ring.c',
   '../lib/sim_world.c',
   dependencies: [support, cmocka],
-  link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
+  link_args: [wrap_allocators, '-Wl,--wrap=clock_gettime,--wrap=formats_expire'],
 )
 # Sanitizers and emulators are slow, and need fewer schedules to show what they can.
 is_slow = meson.is_cross_build() or get_option('b_sanitize') != 'none'

@@ -29,12 +29,12 @@ struct copier {
 	struct ring_header *headers; /* oldest first */
 	size_t count;
 	bool has_spare; /* a sub-buffer that the writer has yet to fill */
+	bool has_stray; /* one that is neither consumed nor queued */
 
 	uint64_t unread; /* events in the reader sub-buffer */
 	struct ring_place next;
 	bool is_anchored; /* the next in the list stands at @next */
 	bool owes_early_overrun;
-	uint64_t shown;
 };
 
 static int resample(struct copier *copier)
@@ -94,6 +94,7 @@ static void list_subbufs(struct copier *copier, struct ring_header reader)
 		if (!header.len || header.time < start->oldest_time ||
 		    (is_oldest && has_left_oldest)) {
 			copier->has_spare |= header.time <= reader.time;
+			copier->has_stray |= header.len && header.time > reader.time;
 			continue;
 		}
 		has_left_oldest |= has_met_oldest && !is_oldest;
@@ -159,7 +160,7 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 	if (err || !is_placed || !count)
 		return err;
 	splice_records(&copier->splicer, place, records, count);
-	copier->shown = copier->splicer.account.index;
+
 	/* Nothing can be counted across that, so what comes before it has no numbers. */
 	return copier->owes_early_overrun ? flush(copier, false) : 0;
 }
@@ -181,8 +182,11 @@ static int anchor(struct copier *copier, struct ring_header header)
 	if (ring_header(copier->ring, header.id).time != header.time)
 		return 0;
 	err = find_head(copier);
-	if (err || header.time < seen->oldest_time)
+	if (err)
 		return err;
+	/* Unless the writer has taken it, trace_pipe has, to peek. */
+	if (header.time < seen->oldest_time)
+		return seen->overrun == copier->start.overrun ? -EAGAIN : 0;
 	/* The list has missed an older one, or this is no overrun. */
 	if (header.time > seen->oldest_limit || copier->next.index < copier->splicer.account.index)
 		return -EAGAIN;
@@ -228,7 +232,7 @@ static int copy_next(struct copier *copier, size_t index)
 	if (is_skipped)
 		copier->base_seq = ledger_seq(copier->ledger, &splicer->account);
 	copier->next = account_place(&splicer->account);
-	copier->shown = copier->next.index;
+
 	return err;
 }
 
@@ -285,6 +289,9 @@ static int copy_numbered(struct copier *copier)
 			     false))
 			return -EAGAIN;
 		list_subbufs(copier, header);
+		/* If trace_pipe has just swapped it in, the next mapping will say so. */
+		if (copier->has_stray && copier->request->tries == 1)
+			return -EAGAIN;
 		copier->owes_early_overrun = ledger->has_early_overrun && !copier->has_spare;
 		/* After the list: the writer may be in this one until it has moved to one of those.
 		 */
@@ -300,7 +307,7 @@ static int copy_numbered(struct copier *copier)
 	if (!is_cut && (!left || left > RING_MAX_UNCOMMITTED))
 		splice_gaps(&copier->splicer, copier->next,
 			    MAX(copier->request->now, ledger->shown_time));
-	ledger->shown = MAX(ledger->shown, copier->shown);
+	ledger->shown = MAX(ledger->shown, ledger_seq(ledger, &copier->splicer.account));
 	ledger->shown_time = MAX(ledger->shown_time, copier->splicer.latest);
 	ledger->has_early_overrun &= !copier->has_spare;
 	return flush(copier, true);
@@ -340,7 +347,8 @@ static int copy_unnumbered(struct copier *copier)
 	err = err ?: resample(copier);
 	if (err)
 		return err;
-	ledger->shown = stats_written(&ledger->seen);
+	ledger->shown = ledger_seq(
+		ledger, &(struct account){ stats_written(&ledger->seen), 0, ledger->seen.dropped });
 	return flush(copier, false);
 }
 

@@ -55,8 +55,8 @@ static bool is_reset(struct ledger *ledger, uint64_t clears, bool is_evident, ui
 	return is_evident || notices;
 }
 
-/* What was lost before somebody else's reading is no gap in what we hold. */
-static void start_run(struct ledger *ledger, struct ring_stats *stats, bool is_read_by_us)
+/* What was lost before an earlier reading is no gap in what we hold. */
+static void start_run(struct ledger *ledger, struct ring_stats *stats)
 {
 	/* Run 0 is left for events that have no number. */
 	*ledger = (struct ledger){ ledger->long_size, ledger->run % RUN_COUNT + 1, true,
@@ -65,7 +65,7 @@ static void start_run(struct ledger *ledger, struct ring_stats *stats, bool is_r
 	stats->read = c_narrow(stats->read, ledger->long_size, false);
 	stats->overrun = c_narrow(stats->overrun, ledger->long_size, false);
 	stats->dropped = c_narrow(stats->dropped, ledger->long_size, false);
-	if (!stats->read || is_read_by_us)
+	if (!stats->read)
 		return;
 	ledger->logged =
 		(struct account){ stats->read + stats->overrun, stats->read, stats->dropped };
@@ -74,28 +74,22 @@ static void start_run(struct ledger *ledger, struct ring_stats *stats, bool is_r
 
 /* Drops. */
 
-static void remove_first_drops(struct ledger *ledger)
-{
-	memmove(ledger->drops, ledger->drops + 1, --ledger->drop_count * sizeof(*ledger->drops));
-}
-
 /* A full ring drops what comes after all that it holds. */
 static void place_drops(struct ledger *ledger)
 {
 	struct drops *drops = ledger->drops;
 	struct drops next = { stats_written(&ledger->seen), ledger->seen.dropped };
 
-	while (ledger->drop_count && drops->total <= ledger->logged.dropped)
-		remove_first_drops(ledger);
 	/* Those of the same place are one. A sample can overstate the place, if others consume. */
 	while (ledger->drop_count && drops[ledger->drop_count - 1].index >= next.index)
 		ledger->drop_count--;
 	if (next.total ==
 	    (ledger->drop_count ? drops[ledger->drop_count - 1].total : ledger->logged.dropped))
 		return;
-	/* No event is left between these two. Failing that, the new ones wait for room. */
-	if (ledger->drop_count == LEDGER_MAX_DROPS && drops[1].index <= ledger->seen.overrun)
-		remove_first_drops(ledger);
+	/* Two become one when no event is left between them. Until then, new ones wait for room. */
+	if (ledger->drop_count == LEDGER_MAX_DROPS &&
+	    drops[1].index <= ledger->seen.read + ledger->seen.overrun)
+		memmove(drops, drops + 1, --ledger->drop_count * sizeof(*drops));
 	if (ledger->drop_count < LEDGER_MAX_DROPS)
 		drops[ledger->drop_count++] = next;
 }
@@ -120,7 +114,7 @@ bool ledger_observe(struct ledger *ledger, struct ring_stats stats, bool is_know
 	was_reset = ledger->is_open && is_reset(ledger, stats.clears,
 						is_known_reset || has_fallen(ledger, &stats), now);
 	if (was_reset || !ledger->is_open)
-		start_run(ledger, &stats, false);
+		start_run(ledger, &stats);
 	else if (stats.read != ledger->seen.read)
 		ledger->unlogged_cause = LOSS_OTHER_CONSUMER;
 	note_sample(ledger, &stats);
@@ -142,25 +136,6 @@ static bool has_read_less(const struct ledger *ledger, const struct take *takes,
 		read = take->has_after ? take->after.read : read;
 	}
 	return is_below(stats->read, read);
-}
-
-/* Those begun after the last sample follow the reset, if they are all that has been read since. */
-static bool place_after_reset(const struct ledger *ledger, struct take *takes, size_t count,
-			      const struct ring_stats *stats)
-{
-	uint64_t read = c_narrow(stats->read, ledger->long_size, false);
-	size_t first = count;
-
-	while (first && takes[first - 1].events <= read &&
-	       takes[first - 1].subbuf.records.time >= ledger->seen.now) {
-		read -= takes[--first].events;
-		takes[first].place = (struct ring_place){ .index = read, .read = read };
-	}
-	if (read || c_narrow(stats->overrun, ledger->long_size, false))
-		return false;
-	for (; first < count; first++)
-		takes[first].is_placed = true;
-	return true;
 }
 
 static uint64_t read_after(const struct take *take)
@@ -198,9 +173,10 @@ static uint64_t place_among_reads(const struct ledger *ledger, struct take *take
 	return total;
 }
 
+/* For one that no other follows. */
 static bool is_last_queued(const struct take *take)
 {
-	return read_after(take) >= take->before.read + take->before.queued;
+	return read_after(take) + RING_MAX_UNCOMMITTED >= take->before.read + take->before.queued;
 }
 
 static bool is_flagged(const struct take *take)
@@ -256,7 +232,7 @@ static uint64_t find_overrun(const struct ledger *ledger, const struct overruns 
 		return is_adjacent && take->skip ? known->previous : LOST_UNKNOWN;
 	if (is_adjacent)
 		return known->previous;
-	if (ends_well || is_last_queued(take))
+	if (ends_well || (!next && is_last_queued(take)))
 		return take->before.overrun;
 	return LOST_UNKNOWN;
 }
@@ -334,7 +310,7 @@ bool ledger_settle(struct ledger *ledger, struct take *takes, size_t count, stru
 		ledger, stats.clears,
 		has_fallen(ledger, &stats) || has_read_less(ledger, takes, count, &stats), now);
 	if (was_reset)
-		start_run(ledger, &stats, place_after_reset(ledger, takes, count, &stats));
+		start_run(ledger, &stats);
 	else
 		place_takes(ledger, takes, count, &stats);
 	note_sample(ledger, &stats);
@@ -390,7 +366,7 @@ static size_t list_gaps(const struct ledger *ledger, const struct account *from,
 			const struct account *to, struct gap *gaps)
 {
 	uint64_t read = to->read - from->read, overrun = to->index - from->index - read;
-	bool was_shown = from->index < ledger->shown;
+	bool was_shown = ledger_seq(ledger, from) < ledger->shown;
 	size_t count = 0;
 
 	if (read)

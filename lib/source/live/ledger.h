@@ -52,8 +52,8 @@ struct ledger {
 	uint64_t notice_due;	/* until then, a notification is of the reset already seen */
 
 	struct account logged;
-	uint64_t shown;		/* copies have had the events before this index, */
-	uint64_t shown_time;	/* and entries up to this time, which later gaps must follow */
+	uint64_t shown;		/* copies have had entries up to this sequence number, */
+	uint64_t shown_time;	/* and up to this time, which later gaps must follow */
 	bool has_early_overrun; /* before our first look, and perhaps after the reader sub-buffer */
 	enum loss_cause unlogged_cause; /* of events that were read and are not in the log */
 	struct drops drops[LEDGER_MAX_DROPS];
@@ -89,7 +89,7 @@ struct take {
 	struct ring_place place;
 };
 
-/* As ledger_observe(), after @takes, which it places. If it was reset, those placed follow that. */
+/* As ledger_observe(), after @takes, which it places. A reset among them leaves all unplaced. */
 bool ledger_settle(struct ledger *ledger, struct take *takes, size_t count, struct ring_stats stats,
 		   uint64_t now);
 
