@@ -67,14 +67,20 @@ int file_end_find(const struct file_end_search *search, struct batch *batch)
 	auto_free struct position *cpus = calloc(file->count + 1, sizeof(*cpus));
 	struct ending ending = { 0 };
 	int err = cpus ? look_back(search, &ending) : -ENOMEM;
+	size_t count = 0;
 	bool has_gap = ending.has_later_gap, needs_tag = !ending.has_event;
 
 	if (err || !ending.is_known)
 		return err;
 	for (size_t i = 0; i < file->count && !err; i++) {
-		err = find_cpu_end(&file->cursors[i], &ending, &cpus[i]);
-		needs_tag |= position_compare(cpus[i], ending.event) > 0;
-		has_gap |= file->cursors[i].owed_gaps != NULL;
+		const struct cursor *cursor = &file->cursors[i];
+
+		has_gap |= cursor->owed_gaps != NULL;
+		/* Where the reader stands on such a CPU was not known, and still is not. */
+		if (cursor->resume.mode == RESUME_BY_TIME && !cursor->owed_gaps)
+			continue;
+		err = find_cpu_end(cursor, &ending, &cpus[count]);
+		needs_tag |= position_compare(cpus[count++], ending.event) > 0;
 	}
 	if (ending.has_event) {
 		batch->last = (struct token){ search->source->id, ending.event, 0 };
@@ -86,7 +92,5 @@ int file_end_find(const struct file_end_search *search, struct batch *batch)
 	} else {
 		return err;
 	}
-	return err   ?:
-		       file_ends_add(&search->source->ends, &batch->last, needs_tag, cpus,
-				     file->count);
+	return err ?: file_ends_add(&search->source->ends, &batch->last, needs_tag, cpus, count);
 }

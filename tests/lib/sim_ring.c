@@ -329,11 +329,11 @@ static void note_ours(struct sim_ring *sim, uint64_t read_before, const uint8_t 
 
 	sim->our_reads++;
 	sim->total_ours += sim->read - read_before;
-	if (sim->read == read_before || !subbuf_parse(layout_of(sim), page, &subbuf) ||
-	    subbuf.lost == LOST_UNKNOWN)
+	if (sim->counted_index != UINT32_MAX || sim->read == read_before)
 		return;
+	require(subbuf_parse(layout_of(sim), page, &subbuf));
 	memcpy(&first, subbuf.records.data + 4, sizeof(first));
-	sim->counted_index = sim->counted_index ?: first.index;
+	sim->counted_index = subbuf.lost == LOST_UNKNOWN ? 0 : first.index;
 }
 
 static ssize_t read_ring(struct ring *ring, uint8_t *page)

@@ -74,9 +74,11 @@ struct sim_ring {
 	unsigned int rival_reads;
 	unsigned int resets;
 	unsigned int warnings;
-	bool is_rivals_reader;	/* the rival swapped that sub-buffer in, or has read from it */
-	uint32_t counted_index; /* until it is zeroed, the first event that we got with a stored
-				   count */
+	bool is_rivals_reader; /* the rival swapped that sub-buffer in, or has read from it */
+
+	/* If it is all ones, the next event that we get sets it: to its index if it has a stored
+	 * count. */
+	uint32_t counted_index;
 };
 
 /* Its counters start at @count, as if that many had been read, overrun and dropped long ago. */

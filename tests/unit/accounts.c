@@ -31,7 +31,8 @@ struct tally {
 	bool has_unknown;
 	uint64_t drops; /* what it was told of before that event, beyond the indexes missing */
 	bool has_all_drops;
-	bool is_by_time; /* it resumes from another CPU's event in mid-file, and may miss a late one
+	bool is_by_time; /* it resumes from another CPU's event in mid-file, and may miss or repeat
+			  * a late one
 			  */
 	unsigned int unknown_count;
 };
@@ -94,6 +95,8 @@ static void note_event(struct world *world, struct tally *tally, struct item ite
 
 	memcpy(&event, item_record(item).data, sizeof(event));
 	check(world, event.id == SIM_EVENT_ID && event.index < sim->total_stored);
+	if (tally->is_by_time && event.index + 1 == tally->next)
+		return;
 	check(world, event.index >= tally->next);
 	if (tally->is_anchored && !tally->has_unknown) {
 		uint32_t missing = event.index - tally->next;
@@ -368,7 +371,7 @@ static void drain(struct world *world, uint32_t cpu)
 	bool is_lapped = sim->overrun != sim->overrun_at_swap || sim->lost;
 	struct logged logged;
 
-	sim->counted_index = 0;
+	sim->counted_index = UINT32_MAX;
 	world_fail_allocation(world_random(world, 4) ? -1 : (int)world_random(world, 4));
 	logged = world_drain(world, cpu);
 	world_fail_allocation(-1);
@@ -378,7 +381,7 @@ static void drain(struct world *world, uint32_t cpu)
 	if (sim->total_overrun == before.total_overrun)
 		check(world, (is_lapped && (before.is_rivals_reader || logged.follows_given_up)) ||
 				     logged.events == sim->total_ours - before.total_ours);
-	else if (!world->rival && sim->counted_index)
+	else if (!world->rival && !logged.follows_given_up && sim->counted_index)
 		check(world, logged.first_index <= sim->counted_index);
 }
 

@@ -237,7 +237,8 @@ static uint64_t find_overrun(const struct ledger *ledger, const struct overruns 
 	return LOST_UNKNOWN;
 }
 
-static void place_among_overruns(const struct ledger *ledger, struct take *takes, size_t count)
+static void place_among_overruns(const struct ledger *ledger, struct take *takes, size_t count,
+				 bool is_shared)
 {
 	uint64_t logged = ledger->logged.index - ledger->logged.read;
 	struct overruns known = { logged, logged, ledger->logged.read };
@@ -248,7 +249,7 @@ static void place_among_overruns(const struct ledger *ledger, struct take *takes
 		uint64_t overrun;
 
 		/* We swapped it in, unless trace_pipe had, to peek: read() flags that too. */
-		if (is_flagged(take) && (i || take->is_mapped))
+		if (is_flagged(take) && (take->is_mapped || (i && !is_shared)))
 			known.at_least = MAX(known.at_least, take->before.overrun);
 		overrun = take->is_placed ? find_overrun(ledger, &known, take, next) : LOST_UNKNOWN;
 		take->is_placed = overrun != LOST_UNKNOWN;
@@ -282,7 +283,7 @@ static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
 
 	for (size_t i = 0; i < count; i++)
 		takes[i].is_placed &= !is_recycled(&takes[i], stats, is_shared);
-	place_among_overruns(ledger, takes, count);
+	place_among_overruns(ledger, takes, count, is_shared || ledger_is_shared(ledger));
 
 	if (is_shared)
 		ledger->unlogged_cause = LOSS_OTHER_CONSUMER;
