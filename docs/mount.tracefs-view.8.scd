@@ -94,7 +94,9 @@ least 4K.
 
 *nommap*
 	Use *read*(2) on the rings, as on a kernel before 6.10. Others can then
-	resize and snapshot them, but files that end consume them.
+	resize and snapshot them, but files that end consume them. Use it with
+	*panic_on_warn* on Linux 6.10 to 7.2, where reading a mapped ring beside
+	another consumer can log a harmless warning.
 
 *allow_other*, *gid=*_GROUP_
 	Let that group read, by default the mounting user's. Records hold real

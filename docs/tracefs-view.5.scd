@@ -94,17 +94,19 @@ percent-decoded: write / as %2F and % as %25.
 *since=*_T_, *until=*_T_
 	By time, inclusive. _T_ is a time as it is printed, or *now*, the moment of
 	open. With up to six decimals it stands for every time that the text rounds
-	to it. With *until=*, *events* and *raw* end.
+	to it. With *until=*, *events* and *raw* end. If *keep=* or *record_max=*
+	has dropped events that are later than *since=*, a loss record comes first.
 
 *last=*_2s_, *last=*_1000_
 	The last stretch of time (*us*, *ms*, *s* or *m*, in either case) before
 	open, or the last _N_ events that match. On a saved source, the present is
-	its last event.
+	its last event. A stretch of time starts with a loss record as *since=* does.
 
 *after=*_POS_
 	The events after the one with that *pos*; in *backward*, the older ones.
-	One that is no longer held starts with a loss record. One from another
-	mount gives ESTALE.
+	Losses are counted from _POS_: a script that passes the last *pos* of each
+	answer to its next request gets, or is told of, every event once. A *pos*
+	from another mount gives ESTALE.
 
 Loss records pass every view whose CPUs and times they touch. *metadata* ignores
 views, and *status* heeds only their CPUs. A malformed view, an unknown event,
@@ -150,22 +152,23 @@ controls listed under TEXT are escaped, as in \\u2028. An event has:
 	The line of text after the event's name, or after the time if it shows none.
 
 *pos*
-	A token for *after=*.
+	A token for *after=*. If loss records follow a file's last event, its token
+	goes on from after them.
 
 A loss record has *lost* (null if it cannot be known), *cause*, *cpu* and *ts*.
-The causes:
+In an answer to *after=* that has no event, it has a *pos* too. The causes:
 
 *overrun*
 	The writer overwrote them.
 
 *dropped*
-	The ring was full, and overwrite is off.
+	The ring was full, and overwrite is off or the write was a nested one.
 
 *other_consumer*
 	Another program took them, as from trace_pipe.
 
 *slow_reader*
-	This reader fell *keep=* behind another.
+	This reader fell *keep=* behind another, or *record_max=* dropped them.
 
 *reset*
 	The ring was cleared, or its clock changed. Each CPU has a record.

@@ -75,7 +75,7 @@ const char *tfv_event_name(const struct tfv_event *event);
 enum tfv_format {
 	TFV_TEXT,     /* its line of text, with the newline */
 	TFV_JSON,     /* its line of JSON, with the newline */
-	TFV_POSITION, /* its token for after=; empty for a loss record */
+	TFV_POSITION, /* its token for after=; empty for a loss record whose JSON has no pos */
 };
 
 /* It lasts only until the next such call. NULL if memory runs out. */
