@@ -96,7 +96,8 @@ least 4K.
 	Use *read*(2) on the rings, as on a kernel before 6.10. Others can then
 	resize and snapshot them, but files that end consume them. Use it with
 	*panic_on_warn* on Linux 6.10 to 7.2, where reading a mapped ring beside
-	another consumer can log a harmless warning.
+	another consumer can log a harmless warning. It also lets files that end
+	consume the previous boot's trace.
 
 *allow_other*, *gid=*_GROUP_
 	Let that group read, by default the mounting user's. Records hold real
@@ -111,6 +112,38 @@ and change nothing. So does *remount*.
 *-f* checks and does not mount. *-s* ignores unknown options. *-v* prints a line
 on success. *-n* is ignored. *-N* enters a mount namespace first. *--help* and
 *--version* do as they say.
+
+# THE PREVIOUS BOOT
+
+To save the trace of a crash, on a kernel that has the arguments
+*reserve_mem=12M:4096:trace trace_instance=boot_map@trace*:
+
+	mount.tracefs-view /mnt/t -o instance=boot_map,nommap++
+cp /mnt/t/trace.dat crash.dat
+
+Such an instance holds the previous boot's trace until this boot clears it or
+enables an event or a tracer there, as *enable=* does. Until then *status* has a
+hint, and:
+
+- Files that end copy the ring if it can be mapped. If not, as on Linux 6.12,
+  they give EPERM rather than consume it, unless the mount has *nommap*. So do
+  streams under *last=* or a time of *now*. Other streams, and *record=*,
+  consume it as ever. The kernel's own *trace* file consumes nothing.
+- Symbols and strings are placed by the instance's *last_boot_info*, in exports
+  and recordings too. An address that cannot be placed is a number. That goes
+  for a module's data, and for its code unless the module is loaded now and the
+  kernel says where it was, which Linux 6.12 does not.
+- A task has a name only if nearby records give one, as *sched_switch* does.
+- The present, for *last=* and *now*, is the last event.
+- A recording stops at the first event of this boot.
+
+Formats and symbols are those of the running kernel, so boot the same build. The
+events of modules and probes can have other ids in each boot. Markers that are
+written in the meantime are taken for the previous boot's.
+
+Without KASLR, Linux 6.12 does not say which boot a trace is from. So where
+*last_boot_info* has deltas of 0, a trace is taken for the previous boot's if no
+event or tracer is enabled when the mount first looks.
 
 # EXIT STATUS
 

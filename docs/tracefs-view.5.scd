@@ -62,7 +62,8 @@ last reply can be read again; other offsets give ESPIPE.
 The other files are fixed at open, have their true size from then on (4096
 before), and can be read at any offset. They consume nothing where the ring can
 be mapped. Elsewhere they move events into what the daemon keeps, where
-*keep=* applies to them.
+*keep=* applies to them. For a trace from before a reboot, see THE PREVIOUS BOOT
+in *mount.tracefs-view*(8).
 
 On a saved source every file ends, and *raw* starts at the beginning.
 
@@ -194,7 +195,8 @@ Lines of _key_: _value_.
 	The mount's limits and use, in bytes.
 
 *hint*
-	Why nothing can arrive, or that the daemon is tracing itself.
+	Why nothing can arrive; or that the daemon is tracing itself, a latency
+	tracer is on, or the trace is the previous boot's.
 
 *daemon*, *readers*, *holders*
 	The daemon's pid, how many files of events are open here, and the processes

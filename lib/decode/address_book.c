@@ -118,16 +118,21 @@ static int parse_strings(struct address_book *book, char *rest)
 	return entries.failed ? -ENOMEM : 0;
 }
 
+int address_book_read_text(struct address_book *book, enum address_table table, struct buf *out)
+{
+	int err = book->load(book->context, table, out);
+
+	return err ?: buf_string(out) ? 0 : -ENOMEM;
+}
+
 static int read_table(struct address_book *book, enum address_table table)
 {
 	auto_buf struct buf kallsyms = { 0 };
 	struct buf *text = table == TABLE_KALLSYMS ? &kallsyms : &book->string_text;
-	int err = book->load(book->context, table, text);
+	int err = address_book_read_text(book, table, text);
 
 	if (err)
 		return err;
-	if (!buf_string(text))
-		return -ENOMEM;
 	if (table == TABLE_PRINTK_FORMATS)
 		return parse_strings(book, text->data);
 	err = symbols_parse(&book->symbols, text->data);

@@ -34,6 +34,9 @@ void address_book_unref(struct address_book *book);
 /* Loads both tables now, so that the first event need not wait for them. */
 void address_book_preload(struct address_book *book);
 
+/* Appends a table's whole text, read afresh, or returns -ENOENT if there is none. */
+int address_book_read_text(struct address_book *book, enum address_table table, struct buf *out);
+
 /* Whether a table is missing for want of memory or descriptors. */
 bool address_book_is_worth_renewing(const struct address_book *book);
 

@@ -30,10 +30,24 @@ void bundle_add_format(struct bundle *bundle, const char *system, const char *fo
 	buf_fill(&bundle->formats, 0, -len % sizeof(size_t));
 }
 
+static int read_text(struct instance *instance, enum source_text text, struct buf *out)
+{
+	struct address_book *book;
+	int err;
+
+	if (text != TEXT_KALLSYMS && text != TEXT_PRINTK_FORMATS)
+		return instance_read_text(instance, text, out);
+	book = instance_book(instance, ERA_PRESENT, ERA_PRESENT);
+	err = address_book_read_text(
+		book, text == TEXT_KALLSYMS ? TABLE_KALLSYMS : TABLE_PRINTK_FORMATS, out);
+	address_book_unref(book);
+	return err;
+}
+
 int bundle_read_text(struct bundle *bundle, struct instance *instance, enum source_text text,
 		     struct error *error)
 {
-	int err = instance_read_text(instance, text, &bundle->texts[text]);
+	int err = read_text(instance, text, &bundle->texts[text]);
 
 	return !err || err == -ENOENT ? 0 :
 					fail_errno(error, err, "cannot read the trace's metadata");

@@ -152,24 +152,32 @@ static uint64_t wanted_count(const struct view *view)
 	return count;
 }
 
+static bool depends_on_now(const struct view *view)
+{
+	while (view && !view->is_duration && !view->time.is_now)
+		view = view->outer;
+	return view;
+}
+
 static int open_tracks(struct reader *reader, const struct cpu_set *cpus, bool follows,
 		       struct error *error)
 {
-	struct track_request request = { follows, *cpus, span_of_view, reader, 0 };
+	struct track_request request = { follows, *cpus, span_of_view, reader, .last_count = 0 };
 	uint64_t count = wanted_count(reader->view);
 	int err;
 
 	if (count != UINT64_MAX && !reader->sieve && !view_has(reader->view, VIEW_UNTIL) &&
 	    !view_has(reader->view, VIEW_AFTER))
 		request.last_count = MAX(count, 1);
+	request.looks_back = count != UINT64_MAX || depends_on_now(reader->view);
 	err = instance_open_tracks(reader->instance, &request, &reader->set, error);
 	reader->owns_tracks = true;
 	if (!err && !reader->set.subscription)
-		reader->book = source_book(reader->instance->source);
+		reader->book = instance_book(reader->instance, reader->set.era, reader->set.era);
 	return err;
 }
 
-/* For a saved source, the present is its last event, on whatever CPU. */
+/* For a saved source or the previous boot, the present is its last event, on whatever CPU. */
 static int find_saved_now(struct reader *reader, struct error *error)
 {
 	struct reader *all = create(reader->instance, NULL);
@@ -184,13 +192,6 @@ static int find_saved_now(struct reader *reader, struct error *error)
 	return MIN(err, 0);
 }
 
-static bool depends_on_now(const struct view *view)
-{
-	while (view && !view->is_duration && !view->time.is_now)
-		view = view->outer;
-	return view;
-}
-
 /* Every clause's bounds but those of last=N. */
 static int set_bounds(struct reader *reader, bool is_backward, struct error *error)
 {
@@ -198,7 +199,8 @@ static int set_bounds(struct reader *reader, bool is_backward, struct error *err
 	uint64_t since, until;
 	int err = 0;
 
-	if (!reader->instance->source->is_live && depends_on_now(reader->view))
+	if ((!reader->instance->source->is_live || reader->set.is_of_last_boot) &&
+	    depends_on_now(reader->view))
 		err = find_saved_now(reader, error);
 	if (!err)
 		err = view_span(reader->view, reader->set.clock, reader->set.now, &since, &until,
@@ -386,10 +388,29 @@ static void end_quiet_cursors(struct reader *reader)
 	}
 }
 
+/* Draining may have met a new module, or the end of the previous boot's trace. */
+static void update_book(const struct reader *reader, struct batch *batch)
+{
+	const struct item *items = batch->items;
+	size_t count = batch->count;
+
+	while (count && entry_is_gap(items[count - 1].entry))
+		count--;
+	for (; count && entry_is_gap(items->entry); count--)
+		items++;
+	if (!count)
+		return;
+	address_book_unref(batch->book);
+	batch->book = instance_book(reader->instance, items[0].block->origin.era,
+				    items[count - 1].block->origin.era);
+}
+
 static int fill(struct reader *reader, size_t size, struct batch *batch)
 {
 	int result = merge_fill(&reader->merge, size, batch);
 
+	if (!reader->book)
+		update_book(reader, batch);
 	if (result >= 0 && reader->sieve && sieve_apply(reader->sieve, batch, &reader->sieved))
 		return -ENOMEM;
 	return result;
@@ -415,7 +436,6 @@ int reader_next(struct reader *reader, size_t size, struct batch *batch)
 
 int reader_retry(struct reader *reader, size_t size, struct batch *batch)
 {
-	struct source *source = reader->instance->source;
 	bool has_upper = position_compare(reader->bounds.upper, POSITION_LAST);
 	int result = fill(reader, size, batch);
 
@@ -425,11 +445,6 @@ int reader_retry(struct reader *reader, size_t size, struct batch *batch)
 		result = fill(reader, KIB, batch);
 	if (result < 0)
 		return result;
-	if (!reader->book) {
-		/* Draining may have met a new module. */
-		address_book_unref(batch->book);
-		batch->book = source_book(source);
-	}
 
 	reader->is_impatient = result == MERGE_HOLDING || has_upper;
 	if (result == MERGE_WAITING && has_upper)

@@ -143,6 +143,8 @@ int archive_init(struct archive *archive, int dir, struct instance *instance,
 	int err;
 
 	*archive = (struct archive){ instance, dir, .max_size = max_size, .segment = -1 };
+	archive->first_era = set->era;
+	archive->is_of_last_boot = set->is_of_last_boot;
 	archive->segment_limit =
 		MIN(max_size / SEGMENTS_PER_LIMIT ?: MAX_SEGMENT_SIZE, MAX_SEGMENT_SIZE);
 	archive->saved_types = calloc(UINT16_MAX + 1, sizeof(const struct event_type *));
@@ -179,11 +181,19 @@ void archive_erase(struct archive *archive)
 	unlinkat(archive->dir, RECORDING_VERSION_FILE, 0);
 }
 
+static int save_table(const struct archive *archive, enum address_table table, enum source_text as)
+{
+	auto_buf struct buf text = { 0 };
+	int err = address_book_read_text(archive->saved_book, table, &text);
+
+	return err == -ENOENT ? 0 : err ?: append_to(archive, recording_text_file(as), &text);
+}
+
 /* The kernel's own never change, and those of a module that has gone are still needed. */
 static int save_module_symbols(const struct archive *archive)
 {
 	auto_buf struct buf all = { 0 }, modules = { 0 };
-	int err = instance_read_text(archive->instance, TEXT_KALLSYMS, &all);
+	int err = address_book_read_text(archive->saved_book, TABLE_KALLSYMS, &all);
 
 	for (char *rest = all.data; !err && rest;) {
 		const char *line = strsep(&rest, "\n");
@@ -200,13 +210,15 @@ int archive_save_tables(struct archive *archive)
 	bool is_same;
 	int err;
 
-	archive->saved_book = source_book(archive->instance->source);
+	archive->saved_book =
+		instance_book(archive->instance, archive->first_era, archive->first_era);
 	is_same = archive->saved_book == before;
 	address_book_unref(before);
 	if (is_same)
 		return 0;
-	err = before ? save_module_symbols(archive) : save_text(archive, TEXT_KALLSYMS);
-	return err ?: save_text(archive, TEXT_PRINTK_FORMATS);
+	err = before ? save_module_symbols(archive) :
+		       save_table(archive, TABLE_KALLSYMS, TEXT_KALLSYMS);
+	return err ?: save_table(archive, TABLE_PRINTK_FORMATS, TEXT_PRINTK_FORMATS);
 }
 
 static int save_format(struct archive *archive, const struct event_type *type)
@@ -264,11 +276,24 @@ int archive_flush(struct archive *archive, bool waits)
 	return err;
 }
 
+/* A recording has one set of tables, and two boots give one address two meanings. */
+static int check_boot(const struct archive *archive, const struct block *block)
+{
+	if (!archive->is_of_last_boot || block->origin.era == archive->first_era ||
+	    block->entry_count == block->gap_count)
+		return 0;
+	error_log_add(
+		archive->instance->source->log,
+		"a recording of the previous boot cannot take this one's events: mount again to record them");
+	return -ESTALE;
+}
+
 int archive_add(struct archive *archive, size_t index, const struct block *block)
 {
 	uint64_t used = archive->segment_size + disk_buffer(&archive->disk)->len;
-	int err = archive_save_tables(archive) ?: save_formats(archive, block);
+	int err = check_boot(archive, block);
 
+	err = err ?: archive_save_tables(archive) ?: save_formats(archive, block);
 	if (!err && used + block->footprint > archive->segment_limit)
 		err = archive_flush(archive, true)   ?:
 			      close_segment(archive) ?:

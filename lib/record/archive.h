@@ -20,6 +20,8 @@ struct archive {
 	uint32_t format_count;
 	const struct event_type **saved_types; /* by id: the format that the file ends with */
 	struct address_book *saved_book;
+	uint32_t first_era;
+	bool is_of_last_boot;
 	struct frame_mark *marks; /* by rising CPU */
 	size_t mark_count;
 

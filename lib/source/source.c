@@ -122,6 +122,14 @@ int instance_read_text(struct instance *instance, enum source_text text, struct 
 	return err ?: buf_string(out) ? 0 : -ENOMEM;
 }
 
+struct address_book *instance_book(struct instance *instance, uint32_t oldest, uint32_t newest)
+{
+	struct source *source = instance->source;
+
+	return source->ops->book ? source->ops->book(instance, oldest, newest) :
+				   source_book(source);
+}
+
 int instance_open_tracks(struct instance *instance, const struct track_request *request,
 			 struct track_set *ret, struct error *error)
 {

@@ -30,6 +30,7 @@ struct track_request {
 		    uint64_t *until, struct error *error);
 	void *context;
 	uint64_t last_count; /* if not 0, no more than these newest events are wanted of any CPU */
+	bool looks_back;     /* frozen tracks will be opened too, so fail now if they would */
 };
 
 /* What a reader of endless tracks has besides them. */
@@ -59,6 +60,7 @@ struct track_set {
 	struct trace_clock clock;
 	uint32_t era;
 	uint64_t now;			   /* the clock at open; left 0 by a saved source */
+	bool is_of_last_boot;		   /* then that reading says nothing of its events' times */
 	struct subscription *subscription; /* if the tracks are endless */
 };
 
@@ -105,6 +107,9 @@ struct source_ops {
 	/* Fills in @ret, which starts zeroed. */
 	int (*status)(struct instance *instance, const struct cpu_set *cpus,
 		      struct instance_status *ret, struct error *error);
+
+	/* Optional: for instances whose addresses are not always those of the source. */
+	struct address_book *(*book)(struct instance *instance, uint32_t oldest, uint32_t newest);
 
 	/* Optional, both: where a CPU's raw readers have got to. It only moves forward. */
 	struct position (*raw_position)(struct instance *instance, uint32_t cpu);
@@ -154,7 +159,13 @@ int source_each_format(struct source *source, format_visitor *visit, void *conte
 struct instance *instance_ref(struct instance *instance);
 void instance_unref(struct instance *instance);
 
+/* The address tables that this gives are the source's. An instance's own come with its book. */
 int instance_read_text(struct instance *instance, enum source_text text, struct buf *out);
+
+#define ERA_PRESENT UINT32_MAX
+
+/* A reference to the book for events of the eras from @oldest to @newest. */
+struct address_book *instance_book(struct instance *instance, uint32_t oldest, uint32_t newest);
 
 int instance_open_tracks(struct instance *instance, const struct track_request *request,
 			 struct track_set *ret, struct error *error);

@@ -5,6 +5,7 @@ libtraceevent = dependency('libtraceevent', include_type: 'system')
 
 unit_tests = {
   'api': [library_dep],
+  'boot_info': [],
   'dat': [],
   'expressions': [],
   'fields': [libtraceevent],
@@ -13,6 +14,7 @@ unit_tests = {
   'log': [],
   'ring': [],
   'shortage': [declare_dependency(sources: api_sources, link_args: wrap_allocators)],
+  'status': [],
   'subbuf': [],
   'symbols': [],
   'tasks': [libtraceevent],

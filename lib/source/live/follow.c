@@ -117,7 +117,11 @@ static struct position subscription_now(struct subscription *base)
 	if (!first)
 		return POSITION_LAST;
 	guard(&first->cpu->lock);
-	first->cpu->ring->ops->read_stats(first->cpu->ring, &stats);
+	/* All of the previous boot is past, whatever this one's clock says. */
+	if (is_of_last_boot(first->cpu->instance, first->cpu->origin.era))
+		stats.now = UINT64_MAX;
+	else
+		first->cpu->ring->ops->read_stats(first->cpu->ring, &stats);
 	return (struct position){ .era = first->cpu->origin.era, .time = stats.now };
 }
 

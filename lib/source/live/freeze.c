@@ -61,6 +61,14 @@ static int take_by_draining(struct freezer *freezer)
 	struct drained drained = { 0 };
 	int err = 0;
 
+	if (is_of_last_boot(cpu->instance, cpu->origin.era) && stats.queued &&
+	    live_of(cpu->instance)->may_map) {
+		freezer->has_explained = true;
+		return fail(
+			freezer->error, -EPERM,
+			"instance %s holds the previous boot's trace and cannot be mapped, so this would consume it: mount with nommap to allow that, or read the kernel's own trace file",
+			cpu->instance->base.name);
+	}
 	/* To fail half way would be to consume events for nobody. */
 	if (!request->since && request->until == UINT64_MAX && !freezer->last_count)
 		err = frozen_track_check_room(freezer->frozen,
@@ -130,7 +138,8 @@ static int freeze_cpu(struct freezer *freezer, const struct subbuf_layout *layou
 
 	/* Every CPU ends at one moment, unless its times are not to be compared with the clock's.
 	 */
-	if (freezer->latest <= cpu->ledger.seen.now)
+	if (freezer->latest <= cpu->ledger.seen.now &&
+	    !is_of_last_boot(cpu->instance, cpu->origin.era))
 		frozen_track_base(freezer->frozen)->cut_time = freezer->request.now;
 	if (err && !freezer->has_explained)
 		return fail_errno(freezer->error, err == -EAGAIN ? -EBUSY : err,
@@ -169,7 +178,7 @@ int live_freeze(struct live_instance *instance, const struct track_request *requ
 	struct cpu_buffer *held = NULL;
 	int err = 0;
 
-	if (request->span)
+	if (request->span && !ret->is_of_last_boot)
 		err = request->span(request->context, ret->clock, ret->now, &since, &until, error);
 	for (size_t i = 0; i < instance->cpu_count && !err; i++) {
 		struct freezer freezer = { .cpu = &instance->cpus[i],
@@ -190,6 +199,8 @@ int live_freeze(struct live_instance *instance, const struct track_request *requ
 		previous = held ?: hold_another(freezer.cpu, &ret->layout);
 		err = freeze_cpu(&freezer, &ret->layout, &held);
 		release(previous);
+		if (ret->is_of_last_boot)
+			ret->now = MAX(ret->now, freezer.latest);
 	}
 	release(held);
 	return err;

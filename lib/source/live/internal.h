@@ -9,6 +9,7 @@
 #include "log/log.h"
 #include "source/live/clears.h"
 #include "source/live/formats.h"
+#include "source/live/last_boot.h"
 #include "source/live/ledger.h"
 #include "source/live/live.h"
 #include "source/live/tasks.h"
@@ -69,6 +70,7 @@ struct live_instance {
 	atomic_uint refs;
 	int dir;
 	ino_t inode;
+	struct last_boot *last_boot; /* if it held that boot's trace when we came */
 
 	pthread_mutex_t lock;
 	struct instance_settings settings;
@@ -151,6 +153,11 @@ static inline struct live_instance *live_instance_of(struct instance *instance)
 static inline struct live *live_of(const struct live_instance *instance)
 {
 	return container_of(instance->base.source, struct live, source);
+}
+
+static inline bool is_of_last_boot(const struct live_instance *instance, uint32_t era)
+{
+	return instance->last_boot && era == LAST_BOOT_ERA;
 }
 
 /* live.c */

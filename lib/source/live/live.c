@@ -18,9 +18,21 @@ static struct live *live_from(struct source *source)
 	return container_of(source, struct live, source);
 }
 
+/* A ring that was empty shows no sign of the reset that comes with it, so this is always asked. */
+static void note_boot(struct live_instance *instance)
+{
+	struct instance_settings *settings = &instance->settings;
+
+	if (is_of_last_boot(instance, settings->era) && last_boot_is_gone(instance->last_boot)) {
+		settings->era++;
+		settings->changes++;
+	}
+}
+
 struct instance_settings instance_settings(struct live_instance *instance)
 {
 	guard(&instance->lock);
+	note_boot(instance);
 	return instance->settings;
 }
 
@@ -45,6 +57,7 @@ struct instance_settings instance_read_settings(struct live_instance *instance)
 			*settings->tracer && strcmp(tracer.data, settings->tracer) != 0;
 		memcpy(settings->tracer, tracer.data, tracer.len + 1);
 	}
+	note_boot(instance);
 	return *settings;
 }
 
@@ -67,6 +80,7 @@ static void unref_instance(struct instance *base)
 		log_deinit(&cpu->log);
 		cpu->ring->ops->destroy(cpu->ring);
 	}
+	last_boot_destroy(instance->last_boot);
 	close(instance->dir);
 	free((char *)base->name);
 	free(instance);
@@ -109,6 +123,11 @@ static int create_instance(struct live *live, int dir, const char *name, struct 
 		pthread_mutex_init(&cpu->lock, NULL);
 		log_init(&cpu->log, &live->store);
 		instance->cpu_count++;
+	}
+	err = last_boot_find(&instance->base, dir, &instance->last_boot);
+	if (err) {
+		unref_instance(&instance->base);
+		return err;
 	}
 	live->instance_count++;
 	*ret = instance;
@@ -223,6 +242,18 @@ int instance_read_layout(struct live_instance *instance, struct subbuf_layout *r
 	return err;
 }
 
+/* Once a ring is followed the pump may drain it, and a refusal would come too late. */
+static int check_freezing(struct live_instance *instance, const struct track_request *request,
+			  const struct track_set *set, struct error *error)
+{
+	struct track_request newest = { .cpus = request->cpus, .last_count = 1 };
+	struct track_set trial = *set;
+	int err = live_freeze(instance, &newest, &trial, error);
+
+	track_set_deinit(&trial);
+	return err;
+}
+
 static int open_tracks(struct instance *base, const struct track_request *request,
 		       struct track_set *ret, struct error *error)
 {
@@ -238,7 +269,10 @@ static int open_tracks(struct instance *base, const struct track_request *reques
 	ret->now = read_now(instance, &request->cpus);
 	formats_expire(&live->formats);
 	task_names_expire(&live->tasks);
-	return (request->follows ? live_follow : live_freeze)(instance, request, ret, error);
+	ret->is_of_last_boot = is_of_last_boot(instance, ret->era);
+	if (ret->is_of_last_boot && request->follows && request->looks_back && live->may_map)
+		err = check_freezing(instance, request, ret, error);
+	return err ?: (request->follows ? live_follow : live_freeze)(instance, request, ret, error);
 }
 
 static int read_text(struct instance *base, enum source_text text, struct buf *out)
@@ -248,10 +282,24 @@ static int read_text(struct instance *base, enum source_text text, struct buf *o
 
 	if (text == TEXT_HEADER_PAGE || text == TEXT_HEADER_EVENT)
 		return events_dir_read_text(instance->dir, text, out);
+	if (text == TEXT_SAVED_CMDLINES &&
+	    is_of_last_boot(instance, instance_settings(instance).era))
+		return -ENOENT;
 	if (text != TEXT_KALLSYMS)
 		return events_dir_read_text(live_of(instance)->tracefs, text, out);
 	fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? last_errno() : file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, out);
+}
+
+static struct address_book *find_book(struct instance *base, uint32_t oldest, uint32_t newest)
+{
+	struct live_instance *instance = live_instance_of(base);
+
+	if (instance->last_boot && oldest == ERA_PRESENT)
+		oldest = newest = instance_settings(instance).era;
+	if (!is_of_last_boot(instance, oldest))
+		return source_book(base->source);
+	return (oldest == newest ? last_boot_book : last_boot_blank_book)(instance->last_boot);
 }
 
 static struct cpu_buffer *find_cpu(struct instance *base, uint32_t number)
@@ -335,6 +383,7 @@ static const struct source_ops ops = {
 	.open_tracks = open_tracks,
 	.read_text = read_text,
 	.status = live_status,
+	.book = find_book,
 	.raw_position = raw_position,
 	.advance_raw = advance_raw,
 	.each_event = each_event,

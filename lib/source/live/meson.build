@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
+  'boot_info.c',
   'clears.c',
   'copy.c',
   'cpu_buffer.c',
@@ -9,6 +10,7 @@ lib_sources += files(
   'formats.c',
   'freeze.c',
   'kernel_ring.c',
+  'last_boot.c',
   'ledger.c',
   'live.c',
   'pump.c',

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/file.h"
 #include "base/parse.h"
@@ -13,6 +14,8 @@
 #include "source/live/tracefs.h"
 
 #define SETTING_MAX_SIZE (16 * MIB)
+#define LAST_BOOT_HINT \
+	"this is the previous boot's trace, which enabling an event or a tracer can erase"
 
 /* Gives "" if it cannot be read. */
 static const char *read_setting(int dir, const char *name, struct buf *text)
@@ -48,10 +51,22 @@ static bool is_latency_tracer(const char *tracer)
 	       !strcmp(tracer, "preemptoff") || !strcmp(tracer, "preemptirqsoff");
 }
 
+/* No ring can be mapped privately, but one in memory that cannot be mapped says that first. */
+static bool has_mappable_memory(int dir, uint32_t cpu)
+{
+	auto_close int fd = -1;
+	char path[64];
+
+	snprintf(path, sizeof(path), "per_cpu/cpu%u/trace_pipe_raw", cpu);
+	fd = openat(dir, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0) == MAP_FAILED && errno == EPERM;
+}
+
 static bool may_be_mapped(const struct live_instance *instance, const char *tracer)
 {
 	return live_of(instance)->may_map && !is_latency_tracer(tracer) && instance->cpu_count &&
-	       kernel_ring_is_mappable(instance->dir, instance->cpus->number);
+	       (is_persistent(instance->dir) ? has_mappable_memory : kernel_ring_is_mappable)(
+		       instance->dir, instance->cpus->number);
 }
 
 /* Whether @test holds for any pid in @list. */
@@ -99,6 +114,13 @@ static const char *find_hint(int dir, const char *tracer, const struct instance_
 	return NULL;
 }
 
+static const char *last_boot_hint(const struct live_instance *instance, enum ring_access access)
+{
+	if (access == ACCESS_MMAP || !live_of(instance)->may_map)
+		return LAST_BOOT_HINT;
+	return LAST_BOOT_HINT ". To let files that end consume it, mount with nommap";
+}
+
 int live_status(struct instance *base, const struct cpu_set *cpus, struct instance_status *ret,
 		struct error *error)
 {
@@ -127,7 +149,9 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		   "keep: %" PRIu64 "\nkept: %" PRIu64 "\nfrozen_max: %" PRIu64 "\nfrozen: %" PRIu64
 		   "\n",
 		   usage.keep, usage.kept, usage.frozen_max, usage.frozen);
-	hint = find_hint(instance->dir, settings.tracer, ret);
+	hint = is_of_last_boot(instance, settings.era) ?
+		       last_boot_hint(instance, access) :
+		       find_hint(instance->dir, settings.tracer, ret);
 	if (hint)
 		buf_printf(&ret->details, "hint: %s\n", hint);
 	return err;

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/live/last_boot.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "source/live/boot_info.h"
+#include "source/live/kernel_ring.h"
+#include "source/live/ledger.h"
+
+#define INFO_FILE "last_boot_info"
+#define TEXT_MAX_SIZE (16 * MIB)
+
+struct last_boot {
+	struct instance *instance;
+	int dir;
+	struct buf info; /* as it was found, for the kernel soon forgets */
+	struct address_book *blank;
+
+	pthread_mutex_t lock;
+	struct address_book *book;
+	struct address_book *made_from; /* this boot's book at the time */
+};
+
+bool is_persistent(int dir)
+{
+	return !faccessat(dir, INFO_FILE, F_OK, AT_EACCESS);
+}
+
+/* These three return 1 or 0, or an error. */
+
+static int has_had_events(const struct instance *instance, int dir)
+{
+	for_each_cpu(cpu, &instance->cpus) {
+		auto_buf struct buf text = { 0 };
+		struct ring_stats stats;
+		char path[64];
+		int err;
+
+		snprintf(path, sizeof(path), "per_cpu/cpu%u/stats", cpu);
+		err = file_read(dir, path, TEXT_MAX_SIZE, &text);
+		if (err)
+			return err;
+		stats = kernel_ring_parse_stats(text.data);
+		if (stats_written(&stats))
+			return 1;
+	}
+	return 0;
+}
+
+static int is_idle(int dir)
+{
+	auto_buf struct buf events = { 0 }, tracer = { 0 };
+	int err = file_read(dir, "set_event", TEXT_MAX_SIZE, &events);
+
+	err = err ?: file_read(dir, "current_tracer", TEXT_MAX_SIZE, &tracer);
+	return err ?: !events.len && !strcmp(tracer.data, "nop\n");
+}
+
+static int holds_last_boot(const struct instance *instance, int dir, struct buf *info)
+{
+	int result = file_read(dir, INFO_FILE, TEXT_MAX_SIZE, info);
+	enum boot boot;
+
+	if (result)
+		return result;
+	boot = boot_info_classify(info->data);
+	/* If the kernel cannot tell, events that nothing here would cause are taken for evidence.
+	 */
+	result = boot == BOOT_EITHER ? is_idle(dir) : boot == BOOT_LAST;
+	return result > 0 ? has_had_events(instance, dir) : result;
+}
+
+static int read_modules(struct buf *out)
+{
+	auto_close int fd = open("/proc/modules", O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return errno == ENOENT ? 0 : last_errno();
+	return file_read_fd(fd, TEXT_MAX_SIZE, out);
+}
+
+static int load_table(void *context, enum address_table table, struct buf *out)
+{
+	const struct last_boot *last_boot = context;
+	auto_buf struct buf kallsyms = { 0 }, other = { 0 };
+	int err = instance_read_text(last_boot->instance, TEXT_KALLSYMS, &kallsyms);
+	struct boot_texts texts = { last_boot->info.data, kallsyms.data, "" };
+
+	if (table == TABLE_PRINTK_FORMATS) {
+		err = err ?: instance_read_text(last_boot->instance, TEXT_PRINTK_FORMATS, &other);
+		return err ?: boot_info_printk_formats(&texts, other.data, out);
+	}
+	err = err ?: read_modules(&other);
+	texts.modules = other.data ?: "";
+	return err ?: boot_info_kallsyms(&texts, out);
+}
+
+static int load_nothing(void *context, enum address_table table, struct buf *out)
+{
+	return -ENOENT;
+}
+
+/* Takes the reference to @current. The book that there is stays, if there is no room for another.
+ */
+static void renew_book(struct last_boot *last_boot, struct address_book *current)
+{
+	struct address_book *book =
+		address_book_create(load_table, last_boot, last_boot->instance->source->log);
+
+	if (!book) {
+		address_book_unref(current);
+		return;
+	}
+	address_book_unref(last_boot->book);
+	address_book_unref(last_boot->made_from);
+	last_boot->book = book;
+	last_boot->made_from = current;
+}
+
+int last_boot_find(struct instance *instance, int dir, struct last_boot **ret)
+{
+	auto_buf struct buf info = { 0 };
+	int holds = is_persistent(dir) ? holds_last_boot(instance, dir, &info) : 0;
+	struct last_boot *last_boot;
+
+	*ret = NULL;
+	if (holds <= 0)
+		return holds;
+	last_boot = malloc(sizeof(*last_boot));
+	if (!last_boot)
+		return -ENOMEM;
+	*last_boot = (struct last_boot){ instance, dir, .info = info };
+	info = (struct buf){ 0 };
+	pthread_mutex_init(&last_boot->lock, NULL);
+	last_boot->blank = address_book_create(load_nothing, NULL, instance->source->log);
+	renew_book(last_boot, source_book(instance->source));
+	if (!last_boot->blank || !last_boot->book) {
+		last_boot_destroy(last_boot);
+		return -ENOMEM;
+	}
+	*ret = last_boot;
+	return 0;
+}
+
+void last_boot_destroy(struct last_boot *last_boot)
+{
+	if (!last_boot)
+		return;
+	address_book_unref(last_boot->blank);
+	address_book_unref(last_boot->book);
+	address_book_unref(last_boot->made_from);
+	buf_deinit(&last_boot->info);
+	free(last_boot);
+}
+
+bool last_boot_is_gone(const struct last_boot *last_boot)
+{
+	auto_buf struct buf info = { 0 };
+
+	return holds_last_boot(last_boot->instance, last_boot->dir, &info) == 0;
+}
+
+struct address_book *last_boot_book(struct last_boot *last_boot)
+{
+	struct address_book *current = source_book(last_boot->instance->source);
+
+	guard(&last_boot->lock);
+	/* A module that has been loaded since may be one that the previous boot had. */
+	if (current != last_boot->made_from || address_book_is_worth_renewing(last_boot->book))
+		renew_book(last_boot, current);
+	else
+		address_book_unref(current);
+	return address_book_ref(last_boot->book);
+}
+
+struct address_book *last_boot_blank_book(struct last_boot *last_boot)
+{
+	return address_book_ref(last_boot->blank);
+}
