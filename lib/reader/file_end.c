@@ -45,6 +45,7 @@ static int find_cpu_end(const struct cursor *file, const struct ending *ending,
 			struct position *ret)
 {
 	struct bounds bounds = { .upper = file->bounds.upper, file->bounds.upper_is_time };
+	struct position told = file->resume.told;
 	struct cursor cursor;
 	int err;
 
@@ -55,8 +56,8 @@ static int find_cpu_end(const struct cursor *file, const struct ending *ending,
 	while (!err && !cursor.block && !cursor.place.has_ended)
 		err = cursor_load(&cursor);
 	*ret = cursor.block ? block_position(cursor.block, cursor.entry) : file->track->base;
-	if (file->resume.told.seq > ret->seq && (!cursor.block || cursor.block->is_numbered))
-		*ret = file->resume.told;
+	if (cursor.block ? cursor.block->is_numbered && told.seq > ret->seq : told.seq >= ret->seq)
+		*ret = told;
 	cursor_deinit(&cursor);
 	return err;
 }

@@ -20,6 +20,12 @@ static void raise_past(struct bounds *bounds, struct position position)
 		bounds->lower = position;
 }
 
+static void raise_past_time(struct bounds *bounds, struct position position)
+{
+	position.seq = UINT64_MAX - 1;
+	raise_past(bounds, position);
+}
+
 static bool has_forgotten(const struct resume *resume, const struct track *track,
 			  const struct bounds *bounds)
 {
@@ -45,12 +51,12 @@ void resume_start(struct resume *resume, const struct track *track, struct bound
 		bounds->lower.seq++;
 	}
 	if (resume->mode != RESUME_NONE && has_forgotten(resume, track, bounds)) {
-		add_gap(resume, lost, track->forgotten.cause, start);
 		/* In another run, an event that it has had may have another number. */
 		if (is_by_sequence && lost == LOST_UNKNOWN) {
-			resume->after.seq = UINT64_MAX - 1;
-			raise_past(bounds, resume->after);
+			raise_past_time(bounds, resume->told);
+			raise_past_time(bounds, resume->after);
 		}
+		add_gap(resume, lost, track->forgotten.cause, start);
 	}
 	if (resume->mode == RESUME_SINCE || !track->is_numbered)
 		resume->mode = RESUME_NONE;

@@ -142,6 +142,7 @@ void sim_reset(struct sim_ring *sim)
 		empty(sim, &sim->subbufs[i]);
 	sim->tail = sim->slots[sim->head];
 	sim->resets++;
+	sim->was_seen_read = false;
 	sim->entries = sim->overrun = sim->read = sim->dropped = 0;
 	sim->overrun_at_swap = sim->lost = sim->consumed = sim->is_uncommitted = false;
 	update_meta(sim);
@@ -307,6 +308,7 @@ static int read_stats(struct ring *ring, struct ring_stats *ret)
 	ret->now = as_printed(sim->kernel, sim->kernel->now, 499);
 	ret->dropped = as_long(sim, step(ring)->dropped);
 	ret->read = as_long(sim, sim->read);
+	sim->was_seen_read = sim->read;
 	ret->clears = step(ring)->clears;
 	return 0;
 }
@@ -375,7 +377,9 @@ static int get_reader(struct ring *ring)
 	sim->kernel->interrupt(sim->kernel, true);
 	update_meta(sim);
 	sim->lost = 0;
+	sim->kernel->has_just_swapped = true;
 	step(ring);
+	sim->kernel->has_just_swapped = false;
 	return 0;
 }
 

@@ -23,7 +23,8 @@ struct sim_kernel {
 	bool is_coarse;
 
 	uint64_t now;
-	/* With @only_writer, the reader lock is held. */
+	bool has_just_swapped; /* the daemon is on its way back from GET_READER */
+			       /* With @only_writer, the reader lock is held. */
 	void (*interrupt)(struct sim_kernel *kernel, bool only_writer);
 };
 
@@ -73,6 +74,7 @@ struct sim_ring {
 	unsigned int our_mappings;
 	unsigned int rival_reads;
 	unsigned int resets;
+	bool was_seen_read; /* the statistics have shown reads, since the last reset */
 	unsigned int warnings;
 	bool is_rivals_reader; /* the rival swapped that sub-buffer in, or has read from it */
 

@@ -192,11 +192,22 @@ static void write_some(struct world *world, struct sim_ring *sim)
 	say_ring(world, sim, "writer");
 }
 
+/* Within a drain, a peek by a consumer that has never shown itself is more than we promise to see.
+ */
+static void read_pipe(struct world *world, struct sim_ring *sim, uint32_t limit)
+{
+	const struct cpu_buffer *cpu =
+		&live_instance_of(world->instance)->cpus[sim != world->rings[0]];
+
+	sim_read_pipe(sim, world_random(world, limit) +
+				   (world->is_interrupting && !cpu->ledger.has_rival));
+}
+
 static void consume_some(struct world *world, struct sim_ring *sim)
 {
 	for (uint32_t turns = 1 + world_random(world, 3); turns--;) {
 		if (world->rival == RIVAL_PIPE)
-			sim_read_pipe(sim, world_random(world, 20));
+			read_pipe(world, sim, 20);
 		else if (world->rival == RIVAL_MAP)
 			sim_get_reader(sim);
 		else
@@ -216,7 +227,7 @@ static void finish_clearing(struct world *world)
 /* Only what has been read shows one that is not notified, and only if nobody else reads. */
 static void clear(struct world *world, struct sim_ring *sim)
 {
-	if (world->are_clears_silent && !sim->read)
+	if (world->are_clears_silent && !sim->was_seen_read)
 		return;
 	world_say("clear");
 	for (int cpu = 0; cpu < SIM_CPUS; cpu++)
@@ -249,6 +260,8 @@ static void ambush(struct world *world)
 	finish_clearing(world);
 	if (clears)
 		clear(world, sim);
+	else if (world->rival == RIVAL_PIPE)
+		read_pipe(world, sim, 4);
 	else if (world->rival)
 		consume_some(world, sim);
 	finish_clearing(world);
@@ -263,21 +276,24 @@ static void interrupt(struct sim_kernel *kernel, bool only_writer)
 {
 	struct world *world = container_of(kernel, struct world, kernel);
 
-	if (!world->interruptions || world_random(world, world->interruption_odds))
+	/* Just after GET_READER is when the mapping can mislead most. */
+	if (!world->interruptions ||
+	    world_random(world, kernel->has_just_swapped ? 4 : world->interruption_odds))
 		return;
 	world->interruptions--;
 	world_say("meanwhile:");
+	world->is_interrupting = true;
 	if (only_writer) {
 		finish_clearing(world);
 		write_some(world, world->rings[0]);
-		return;
-	}
-	if (!world_random(world, 4))
+	} else if (!world_random(world, kernel->has_just_swapped ? 2 : 4)) {
 		ambush(world);
-	else
+	} else {
 		do
 			world_act(world);
 		while (world_random(world, 2));
+	}
+	world->is_interrupting = false;
 }
 
 void world_stir(struct world *world)

@@ -37,6 +37,7 @@ struct world {
 
 	unsigned int interruptions; /* how many more may come between the daemon's steps */
 	unsigned int interruption_odds;
+	bool is_interrupting;
 };
 
 extern bool world_is_verbose;

@@ -112,17 +112,18 @@ static void subscription_cancel(struct subscription *base)
 static struct position subscription_now(struct subscription *base)
 {
 	const struct followed_track *first = track_at(live_subscription_of(base), 0);
-	struct ring_stats stats = { 0 };
+	struct cpu_buffer *cpu = first ? first->cpu : NULL;
 
-	if (!first)
+	if (!cpu)
 		return POSITION_LAST;
-	guard(&first->cpu->lock);
+	guard(&cpu->lock);
+	/* A change of clock must be noticed before the new one is read as the old. */
+	cpu_observe(cpu, NULL);
 	/* All of the previous boot is past, whatever this one's clock says. */
-	if (is_of_last_boot(first->cpu->instance, first->cpu->origin.era))
-		stats.now = UINT64_MAX;
-	else
-		first->cpu->ring->ops->read_stats(first->cpu->ring, &stats);
-	return (struct position){ .era = first->cpu->origin.era, .time = stats.now };
+	return (struct position){ .era = cpu->origin.era,
+				  .time = is_of_last_boot(cpu->instance, cpu->origin.era) ?
+						  UINT64_MAX :
+						  cpu->ledger.seen.now };
 }
 
 static void subscription_destroy(struct subscription *base)

@@ -184,7 +184,7 @@ int live_freeze(struct live_instance *instance, const struct track_request *requ
 		struct freezer freezer = { .cpu = &instance->cpus[i],
 					   .follower.audience = &freezer.audience,
 					   .request = { ret->now, since, until, add_block,
-							&freezer },
+							.context = &freezer },
 					   .last_count = request->last_count,
 					   .error = error };
 		struct cpu_buffer *previous;

@@ -59,8 +59,11 @@ static bool is_reset(struct ledger *ledger, uint64_t clears, bool is_evident, ui
 static void start_run(struct ledger *ledger, struct ring_stats *stats)
 {
 	/* Run 0 is left for events that have no number. */
-	*ledger = (struct ledger){ ledger->long_size, ledger->run % RUN_COUNT + 1, true,
+	*ledger = (struct ledger){ ledger->long_size,
+				   ledger->run % RUN_COUNT + 1,
+				   true,
 				   .notice_due = ledger->notice_due,
+				   .has_rival = ledger->has_rival,
 				   .unlogged_cause = LOSS_OTHER_CONSUMER };
 	stats->read = c_narrow(stats->read, ledger->long_size, false);
 	stats->overrun = c_narrow(stats->overrun, ledger->long_size, false);
@@ -105,6 +108,12 @@ static void note_sample(struct ledger *ledger, const struct ring_stats *stats)
 	place_drops(ledger);
 }
 
+static void note_rival(struct ledger *ledger)
+{
+	ledger->has_rival = true;
+	ledger->unlogged_cause = LOSS_OTHER_CONSUMER;
+}
+
 bool ledger_observe(struct ledger *ledger, struct ring_stats stats, bool is_known_reset,
 		    uint64_t now)
 {
@@ -116,7 +125,7 @@ bool ledger_observe(struct ledger *ledger, struct ring_stats stats, bool is_know
 	if (was_reset || !ledger->is_open)
 		start_run(ledger, &stats);
 	else if (stats.read != ledger->seen.read)
-		ledger->unlogged_cause = LOSS_OTHER_CONSUMER;
+		note_rival(ledger);
 	note_sample(ledger, &stats);
 	return was_reset;
 }
@@ -188,9 +197,10 @@ static bool is_flagged(const struct take *take)
  * Another consumer can give our sub-buffer back to the writer before we first look at it. We ask
  * only for events that a sample has counted, so one begun after that sample is suspect, unless an
  * overrun explains it. So that a clock that differs between CPUs costs nothing, there must be a
- * second sign: the other consumer's reading, or a writer that has been all round the ring.
+ * second sign: the other consumer's reading, an overrun, or older events that come after it.
  */
-static bool is_recycled(const struct take *take, const struct ring_stats *stats, bool is_shared)
+static bool is_recycled(const struct take *take, uint64_t next_time, uint64_t overrun,
+			bool is_shared)
 {
 	uint64_t time = take->subbuf.records.time;
 
@@ -198,8 +208,7 @@ static bool is_recycled(const struct take *take, const struct ring_stats *stats,
 		return false;
 	if (is_shared || (is_flagged(take) && !take->is_flagged_in_meta))
 		return is_shared;
-	return stats->overrun != take->before.overrun ||
-	       (stats->queued && time > stats->oldest_limit);
+	return time > next_time || overrun != take->before.overrun;
 }
 
 /* What is known of the overruns before a sub-buffer, from those taken earlier. */
@@ -225,6 +234,7 @@ static uint64_t find_overrun(const struct ledger *ledger, const struct overruns 
 		    known->previous + stored >= known->at_least)
 			return known->previous + stored;
 		/* An overrun after the swap would have flagged the next. */
+		ends_well &= !ledger->has_rival || take->before.overrun == at_most;
 		return ends_well ? at_most : LOST_UNKNOWN;
 	}
 	/* Whoever swaps a sub-buffer in takes its flag, and the mapping hides that they did. */
@@ -237,8 +247,7 @@ static uint64_t find_overrun(const struct ledger *ledger, const struct overruns 
 	return LOST_UNKNOWN;
 }
 
-static void place_among_overruns(const struct ledger *ledger, struct take *takes, size_t count,
-				 bool is_shared)
+static void place_among_overruns(const struct ledger *ledger, struct take *takes, size_t count)
 {
 	uint64_t logged = ledger->logged.index - ledger->logged.read;
 	struct overruns known = { logged, logged, ledger->logged.read };
@@ -249,7 +258,7 @@ static void place_among_overruns(const struct ledger *ledger, struct take *takes
 		uint64_t overrun;
 
 		/* We swapped it in, unless trace_pipe had, to peek: read() flags that too. */
-		if (is_flagged(take) && (take->is_mapped || (i && !is_shared)))
+		if (is_flagged(take) && (take->is_mapped || (i && !ledger->has_rival)))
 			known.at_least = MAX(known.at_least, take->before.overrun);
 		overrun = take->is_placed ? find_overrun(ledger, &known, take, next) : LOST_UNKNOWN;
 		take->is_placed = overrun != LOST_UNKNOWN;
@@ -280,15 +289,21 @@ static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
 			const struct ring_stats *stats)
 {
 	bool is_shared = place_among_reads(ledger, takes, count) != stats->read - ledger->seen.read;
+	uint64_t next_time = stats->queued ? stats->oldest_limit : UINT64_MAX;
 
-	for (size_t i = 0; i < count; i++)
-		takes[i].is_placed &= !is_recycled(&takes[i], stats, is_shared);
-	place_among_overruns(ledger, takes, count, is_shared || ledger_is_shared(ledger));
+	for (size_t i = count; i--;) {
+		struct take *take = &takes[i];
 
+		take->is_placed &= !is_recycled(take, next_time, stats->overrun, is_shared);
+		if (take->events)
+			next_time = MIN(next_time, take->subbuf.records.time);
+	}
 	if (is_shared)
-		ledger->unlogged_cause = LOSS_OTHER_CONSUMER;
+		note_rival(ledger);
 	else if (!ledger_is_shared(ledger))
 		ledger->unlogged_cause = LOSS_SLOW_READER;
+	place_among_overruns(ledger, takes, count);
+
 	for (size_t i = 0; i < count; i++)
 		if (takes[i].is_damaged)
 			ledger->unlogged_cause = LOSS_DAMAGED;

@@ -55,6 +55,7 @@ struct ledger {
 	uint64_t shown;		/* copies have had entries up to this sequence number, */
 	uint64_t shown_time;	/* and up to this time, which later gaps must follow */
 	bool has_early_overrun; /* before our first look, and perhaps after the reader sub-buffer */
+	bool has_rival;		/* ever; trace_pipe swaps sub-buffers in, to peek, with no trace */
 	enum loss_cause unlogged_cause; /* of events that were read and are not in the log */
 	struct drops drops[LEDGER_MAX_DROPS];
 	size_t drop_count;
