@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "reader/file_end.h"
 
-/* A filter that finds nothing in this many bytes is not worth a second pass over the trace. */
-#define MAX_LOOK_BACK MIB
+/* Unless it is being polled, a file whose filter finds nothing in this many is not searched on. */
+#define MAX_STEPS 6
+#define MAX_STEP_SIZE MIB
 
 struct ending {
 	bool is_known;
@@ -14,26 +15,30 @@ struct ending {
 static int look_back(const struct file_end_search *search, struct ending *ret)
 {
 	const struct merge *file = search->merge;
-	struct batch batch = { .book = address_book_ref(search->book) };
+	struct batch batch = { 0 };
 	struct merge merge;
 	int result = merge_init(&merge, file->count, true);
-	size_t seen = 0;
+	size_t size = 1;
 
 	for (size_t i = 0; i < merge.count && !result; i++)
 		result = cursor_init(&merge.cursors[i], file->cursors[i].track,
 				     file->cursors[i].bounds, true, (struct resume){ 0 });
-	for (size_t size = 1; result >= 0 && !ret->is_known && size <= MAX_LOOK_BACK; size *= 16) {
-		size_t first = batch.count;
+	for (int steps = 0; result >= 0 && !ret->is_known && (steps < MAX_STEPS || search->resumed);
+	     steps++) {
+		size_t first = 0;
 
+		batch_clear(&batch);
+		batch.book = address_book_ref(search->book);
 		result = merge_fill(&merge, size, &batch);
 		if (result >= 0 && search->sieve && sieve_apply(search->sieve, &batch, &first))
 			result = -ENOMEM;
-		for (; seen < batch.count && !ret->has_event; seen++) {
-			ret->has_event = !item_gap(batch.items[seen]);
+		for (size_t i = 0; i < batch.count && !ret->has_event; i++) {
+			ret->has_event = !item_gap(batch.items[i]);
 			ret->has_later_gap |= !ret->has_event;
-			ret->event = position_of(batch.items[seen]);
+			ret->event = position_of(batch.items[i]);
 		}
 		ret->is_known = ret->has_event || result == MERGE_ENDED;
+		size = MIN(16 * size, MAX_STEP_SIZE);
 	}
 	batch_deinit(&batch);
 	merge_deinit(&merge);
@@ -87,7 +92,7 @@ int file_end_find(const struct file_end_search *search, struct batch *batch)
 		batch->last = (struct token){ search->source->id, ending.event, 0 };
 		if (!needs_tag && file->count == 1)
 			return err;
-	} else if (has_gap && search->resumed && !search->sieve) {
+	} else if (has_gap && search->resumed) {
 		batch->last = *search->resumed;
 		batch->has_only_gaps = true;
 	} else {

@@ -90,7 +90,11 @@ static struct resume resume_of(const struct reader *reader, const struct track *
 	if (file_ends_find(&reader->instance->source->ends, &reader->resumed, track->cpu,
 			   &resume.told) ||
 	    is_its_cpu)
-		resume.mode = RESUME_BY_SEQUENCE;
+		resume.mode = seq_run(resume.told.seq) ? RESUME_BY_SEQUENCE : RESUME_BY_TIME;
+	/* An event that had no number may have one by now, so only its time names it. */
+	if (resume.mode == RESUME_BY_TIME && resume.told.seq &&
+	    !trace_clock_is_coarse(reader->set.clock))
+		resume.told.seq = UINT64_MAX - 1;
 	return resume;
 }
 

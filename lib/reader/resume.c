@@ -20,12 +20,6 @@ static void raise_past(struct bounds *bounds, struct position position)
 		bounds->lower = position;
 }
 
-static void raise_past_time(struct bounds *bounds, struct position position)
-{
-	position.seq = UINT64_MAX - 1;
-	raise_past(bounds, position);
-}
-
 static bool has_forgotten(const struct resume *resume, const struct track *track,
 			  const struct bounds *bounds)
 {
@@ -46,15 +40,18 @@ void resume_start(struct resume *resume, const struct track *track, struct bound
 	bool is_by_sequence = resume->mode == RESUME_BY_SEQUENCE;
 	uint64_t lost = is_by_sequence ? seq_distance(resume->told.seq, start.seq) : LOST_UNKNOWN;
 
-	if (is_by_sequence) {
+	if (resume->told.seq) {
 		bounds->lower = resume->told;
 		bounds->lower.seq++;
 	}
+	if (!is_by_sequence)
+		resume->told = (struct position){ 0 };
 	if (resume->mode != RESUME_NONE && has_forgotten(resume, track, bounds)) {
 		/* In another run, an event that it has had may have another number. */
 		if (is_by_sequence && lost == LOST_UNKNOWN) {
-			raise_past_time(bounds, resume->told);
-			raise_past_time(bounds, resume->after);
+
+			resume->after.seq = UINT64_MAX - 1;
+			raise_past(bounds, resume->after);
 		}
 		add_gap(resume, lost, track->forgotten.cause, start);
 	}

@@ -13,6 +13,10 @@ has_lines() {
 	(($(grep -c "$2" out) >= $1))
 }
 
+has_rival_taken() {
+	(($(status_of lost_other_consumer) >= $1))
+}
+
 # check_beside OPTIONS FILE: the rival reads FILE of the instance.
 # shellcheck disable=SC2016
 check_beside() {
@@ -25,13 +29,15 @@ check_beside() {
 	markers 0 1
 	eventually has_marker 0 out
 	spawn python3 -c '
-import sys, time
-with open(sys.argv[1], "rb", 0) as pipe:
-    while pipe.read(4096):
-        time.sleep(0.002)' "$I/$2"
+import os, sys, time
+pipe = open(os.open(sys.argv[1], os.O_RDONLY | os.O_NONBLOCK), "rb", 0)
+while True:
+    pipe.read(4096)
+    time.sleep(0.002)' "$I/$2"
 	rival=$!
 	spawn taskset -c 0 "$TOOLS/markers" "$I/trace_marker" 1 0 >written
 	writer=$!
+	eventually has_rival_taken 5000
 	eventually has_lines 20000 ' m '
 	eventually has_lines 20 LOST
 	kill "$writer"
@@ -42,7 +48,6 @@ with open(sys.argv[1], "rb", 0) as pipe:
 	eventually has_marker "$(<written)" out
 	stop "$reader"
 	assert_total out $(($(<written) + 1))
-	[ "$(status_of lost_other_consumer)" -gt 0 ]
 }
 
 @test "beside a reader of trace_pipe_raw, a stream repeats nothing and marks every gap" {

@@ -89,6 +89,65 @@ check_pollers() {
 	assert_total out 5000
 }
 
+@test "a poller with a filter is told of a loss once, though no event passes" {
+	new_instance
+	echo 16 >"$I/buffer_size_kb"
+	mount_instance
+	markers 0 1
+	for first in 1 2001 4001; do
+		poll "$M/filter=buf~\"m 0 *\"" seen
+		markers "$first" 2000
+		poll "$M/filter=buf~\"m 0 *\"" seen
+		grep overrun answer
+		poll "$M/filter=buf~\"m 0 *\"" seen
+		cmp answer /dev/null
+	done
+}
+
+@test "an overrun from before the mount is marked where it is and nowhere else, in an enlarged ring too" {
+	for size in 16 64; do
+		new_instance
+		echo 16 >"$I/buffer_size_kb"
+		markers 0 10
+		head -n 10 "$I/trace_pipe" >/dev/null
+		markers 10 2000
+		echo "$size" >"$I/buffer_size_kb"
+		mount_instance
+		for file in history until=now/events; do
+			account "$M/$file"
+			position=$(sed -n 3p "$M/history.jsonl" | jq -r .pos)
+			head -n1 "$M/after=$position/$file" | grep ' m 13 '
+		done
+		unmount
+		rmdir "$I"
+	done
+}
+
+@test "a write to trace_clock that fails is no reset" {
+	new_instance
+	mount_instance
+	markers 0 10
+	cat "$M/until=now/events" >/dev/null
+	run ! sh -c "echo bogus >$I/trace_clock"
+	markers 10 5
+	assert_equal "$(account "$M/history")" "15 0"
+}
+
+@test "since= in a damaged recording gives every event that is whole, and the gap" {
+	new_instance
+	echo 12000 >"$I/per_cpu/cpu0/buffer_size_kb"
+	mount_instance record=r,record_max=8M
+	markers 0 100000
+	unmount
+	truncate -s 300000 r/segment-000001
+	mount_at "$M2" r
+	grep -m1 -B3 '"damaged","cpu":0' "$M2/history.jsonl" >edge
+	grep -m1 '"time"' edge >first
+	head -n 5 "$M2/cpu0/since=$(jq -r .time first)/history.jsonl" >got
+	head -n1 got | cmp - first
+	grep damaged got
+}
+
 has_recorded() {
 	has_marker "$1" "$M2/last=1/history"
 }

@@ -72,13 +72,11 @@ void clears_unwatch(struct clears *clears, struct clear_watch *watch)
 	inotify_rm_watch(clears->inotify, watch->descriptor);
 }
 
-uint64_t clears_count(struct clears *clears, const struct clear_watch *watches, size_t count)
+void clears_count(struct clears *clears, const struct clear_watch *watches, size_t count,
+		  uint64_t *ret)
 {
-	uint64_t sum = 0;
-
 	guard(&clears->lock);
 	read_events(clears);
 	while (count--)
-		sum += watches[count].count;
-	return sum;
+		ret[count] = watches[count].count;
 }

@@ -38,5 +38,6 @@ void clears_watch(struct clears *clears, struct clear_watch *watch, int dir, con
 		  enum clear_kind kind);
 void clears_unwatch(struct clears *clears, struct clear_watch *watch);
 
-/* The sum for @count watches, with every write that has returned by now. */
-uint64_t clears_count(struct clears *clears, const struct clear_watch *watches, size_t count);
+/* Gives that of each of @count watches, with every write that has returned by now. */
+void clears_count(struct clears *clears, const struct clear_watch *watches, size_t count,
+		  uint64_t *ret);

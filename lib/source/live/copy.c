@@ -78,12 +78,22 @@ static uint64_t find_time_limit(const struct copier *copier)
 	return limit;
 }
 
+/* A ring that is made larger gains empty sub-buffers too, whatever has been read. */
+static bool is_spare_from_reading(const struct copier *copier, uint32_t spares)
+{
+	uint64_t events_each = copier->start.queued / (copier->ring->subbuf_count - spares);
+
+	return spares && !copier->cpu->was_resized &&
+	       (spares - 1) * events_each / 2 <= copier->start.read;
+}
+
 /* Some kernels leave a consumed sub-buffer as it was. It comes after the newest, and is older. */
 static void list_subbufs(struct copier *copier, struct ring_header reader)
 {
 	const struct ring_stats *start = &copier->start;
 	uint64_t limit = find_time_limit(copier);
 	bool has_met_oldest = false, has_left_oldest = false;
+	uint32_t spares = 0;
 
 	for (uint32_t id = 0; id < copier->ring->subbuf_count; id++) {
 		struct ring_header header = ring_header(copier->ring, id);
@@ -93,7 +103,7 @@ static void list_subbufs(struct copier *copier, struct ring_header reader)
 			continue;
 		if (!header.len || header.time < start->oldest_time ||
 		    (is_oldest && has_left_oldest)) {
-			copier->has_spare |= header.time <= reader.time;
+			spares += header.time <= reader.time;
 			copier->has_stray |= header.len && header.time > reader.time;
 			continue;
 		}
@@ -102,6 +112,7 @@ static void list_subbufs(struct copier *copier, struct ring_header reader)
 		if (header.time < limit)
 			copier->headers[copier->count++] = header;
 	}
+	copier->has_spare = is_spare_from_reading(copier, spares);
 	qsort(copier->headers, copier->count, sizeof(*copier->headers), compare_headers);
 }
 
@@ -157,8 +168,15 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 	copier->unread = count;
 	copier->next = ledger_place_head(copier->ledger, count);
 	err = resample_unread(copier);
-	if (err || !is_placed || !count)
+	if (err || !count)
 		return err;
+	if (!is_placed) {
+		/* The drain may yet place them, and a reader who is told they are lost must not get
+		 * them. */
+		slice_take(abi, &records, count);
+		copier->splicer.latest = MAX(copier->splicer.latest, records.time);
+		return 0;
+	}
 	splice_records(&copier->splicer, place, records, count);
 
 	/* Nothing can be counted across that, so what comes before it has no numbers. */

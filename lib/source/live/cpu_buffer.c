@@ -51,6 +51,7 @@ static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
 	if (!err)
 		log_hide(&cpu->log, noticed);
 	cpu->owes_reset = err;
+	cpu->was_resized = false;
 	return err;
 }
 
@@ -136,6 +137,7 @@ int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience)
 int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
 {
 	struct ring *ring = cpu->ring;
+	uint64_t size = ring->size;
 	int err = 0;
 
 	if (!cpu->ring_users) {
@@ -147,6 +149,7 @@ int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struc
 		}
 		if (err)
 			return fail_errno(error, err, "cannot open the ring of cpu%u", cpu->number);
+		cpu->was_resized |= size && size != ring->size;
 		log_set_ring_size(&cpu->log, ring->size);
 	}
 	cpu->ring_users++;

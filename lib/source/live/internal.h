@@ -46,6 +46,7 @@ struct cpu_buffer {
 	unsigned int ring_users;
 	unsigned int copy_count; /* how many of those are copying it */
 	bool follows_mapping;	 /* streams have asked for one */
+	bool was_resized;	 /* since the last reset */
 	enum ring_access access; /* the last time that it was to be mapped */
 
 	struct ledger ledger;

@@ -7,10 +7,17 @@
 #include <sys/mman.h>
 
 #include "base/parse.h"
+#include "source/events_dir.h"
 
 #define GET_READER _IO('R', 0x20)
 #define CPU_PATH_SIZE 64
-#define WATCH_COUNT 3
+
+enum watched_file {
+	WATCH_TRACE,
+	WATCH_CPU_TRACE,
+	WATCH_CLOCK,
+	WATCH_COUNT,
+};
 
 struct kernel_ring {
 	struct ring ring;
@@ -23,6 +30,9 @@ struct kernel_ring {
 	struct clears *clears;
 	bool is_watching;
 	struct clear_watch watches[WATCH_COUNT];
+	struct trace_clock clock;
+	uint64_t clock_writes;
+	uint64_t clock_changes;
 };
 
 static struct kernel_ring *kernel_of(struct ring *ring)
@@ -91,13 +101,31 @@ static void start_watching(struct kernel_ring *kernel)
 {
 	char path[CPU_PATH_SIZE];
 
-	clears_watch(kernel->clears, &kernel->watches[0], kernel->dir, "trace",
+	clears_watch(kernel->clears, &kernel->watches[WATCH_TRACE], kernel->dir, "trace",
 		     CLEAR_BY_TRUNCATING);
-	clears_watch(kernel->clears, &kernel->watches[1], kernel->dir,
+	clears_watch(kernel->clears, &kernel->watches[WATCH_CPU_TRACE], kernel->dir,
 		     cpu_path(kernel->cpu, "trace", path), CLEAR_BY_TRUNCATING);
-	clears_watch(kernel->clears, &kernel->watches[2], kernel->dir, "trace_clock",
+	clears_watch(kernel->clears, &kernel->watches[WATCH_CLOCK], kernel->dir, "trace_clock",
 		     CLEAR_BY_WRITING);
+	events_dir_read_clock(kernel->dir, &kernel->clock);
 	kernel->is_watching = true;
+}
+
+/* A write to trace_clock is notified even if it fails, but two may have changed it and back. */
+static uint64_t count_clears(struct kernel_ring *kernel)
+{
+	uint64_t counts[WATCH_COUNT];
+	struct trace_clock clock;
+
+	clears_count(kernel->clears, kernel->watches, WATCH_COUNT, counts);
+	if (counts[WATCH_CLOCK] != kernel->clock_writes &&
+	    !events_dir_read_clock(kernel->dir, &clock)) {
+		kernel->clock_changes += counts[WATCH_CLOCK] > kernel->clock_writes + 1 ||
+					 strcmp(clock.name, kernel->clock.name) != 0;
+		kernel->clock_writes = counts[WATCH_CLOCK];
+		kernel->clock = clock;
+	}
+	return counts[WATCH_TRACE] + counts[WATCH_CPU_TRACE] + kernel->clock_changes;
 }
 
 static int read_stats(struct ring *ring, struct ring_stats *ret)
@@ -119,7 +147,7 @@ static int read_stats(struct ring *ring, struct ring_stats *ret)
 		return last_errno();
 	text[len] = '\0';
 	*ret = kernel_ring_parse_stats(text);
-	ret->clears = clears_count(kernel->clears, kernel->watches, WATCH_COUNT);
+	ret->clears = count_clears(kernel);
 	return 0;
 }
 

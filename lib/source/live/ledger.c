@@ -295,6 +295,10 @@ static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
 		struct take *take = &takes[i];
 
 		take->is_placed &= !is_recycled(take, next_time, stats->overrun, is_shared);
+		/* Only the last can be what the statistics call the oldest, while the writer is in
+		 * it. */
+		if (stats->queued)
+			next_time = MIN(next_time, stats->oldest_time - 1);
 		if (take->events)
 			next_time = MIN(next_time, take->subbuf.records.time);
 	}

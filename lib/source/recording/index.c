@@ -57,6 +57,19 @@ static void note_missing(struct recording_index *index)
 	}
 }
 
+/* Like any gap, it has the time of the event after it, if there is one. */
+static void date_missing(struct buf *frames)
+{
+	struct frame_place *places = (void *)frames->data;
+
+	for (size_t i = frames->len / sizeof(*places); i-- > 1;) {
+		if (!places[i - 1].size) {
+			places[i - 1].first_time = places[i].first_time;
+			places[i - 1].era = places[i].era;
+		}
+	}
+}
+
 static void add_frame(struct recording_index *index, const struct frame_header *header,
 		      struct frame_place place)
 {
@@ -151,9 +164,11 @@ static int scan_segments(struct recording_index *index, int dir, struct dirent *
 			note_missing(index);
 		}
 	}
-	for_each_cpu(cpu, &index->cpus)
+	for_each_cpu(cpu, &index->cpus) {
 		if (index->frames[cpu].places.failed)
 			return -ENOMEM;
+		date_missing(&index->frames[cpu].places);
+	}
 	return 0;
 }
 
