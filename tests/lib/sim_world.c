@@ -33,7 +33,7 @@ static bool should_fail(void)
 int __wrap_clock_gettime(clockid_t clock, struct timespec *ret);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *ret)
 {
-	uint64_t now = monotonic += USEC;
+	uint64_t now = atomic_fetch_add(&monotonic, USEC);
 
 	*ret = (struct timespec){ (time_t)(now / SEC), (long)(now % SEC) };
 	return 0;

@@ -37,7 +37,6 @@ check_pollers() {
 	check_pollers nommap
 }
 
-# bats test_tags=guest
 @test "drops are told once, however often a poller asks, and whether or not an event comes" {
 	new_instance
 	echo 16 >"$I/buffer_size_kb"

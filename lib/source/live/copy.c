@@ -81,7 +81,7 @@ static uint64_t find_time_limit(const struct copier *copier)
 /* A ring that is made larger gains empty sub-buffers too, whatever has been read. */
 static bool is_spare_from_reading(const struct copier *copier, uint32_t spares)
 {
-	uint64_t events_each = copier->start.queued / (copier->ring->subbuf_count - spares);
+	uint64_t events_each = copier->start.queued / (copier->count + 1);
 
 	return spares && !copier->cpu->was_resized &&
 	       (spares - 1) * events_each / 2 <= copier->start.read;

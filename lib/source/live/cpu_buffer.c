@@ -4,10 +4,11 @@
 #include "source/live/splice.h"
 
 /* When a reset is noticed: now, or just before what is queued. */
-static uint64_t time_noticed(const struct ring_stats *stats)
+static uint64_t time_noticed(const struct ring_stats *stats, struct trace_clock clock)
 {
-	return stats->queued ? MIN(stats->oldest_time, stats->now) :
-			       stats->now - MIN(stats->now, USEC);
+	if (stats->queued)
+		return MIN(stats->oldest_time, stats->now);
+	return stats->now - MIN(stats->now, clock.in_nanoseconds ? USEC : 0);
 }
 
 uint64_t cpu_latest_time(const struct cpu_buffer *cpu)
@@ -30,8 +31,7 @@ static int append(struct cpu_buffer *cpu, struct block *block, const struct audi
 static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
 {
 	const struct ledger *ledger = &cpu->ledger;
-	struct timed_gap reset = { { .lost = LOST_UNKNOWN, .cause = LOSS_RESET },
-				   time_noticed(&ledger->seen) };
+	struct timed_gap reset = { .gap = { .lost = LOST_UNKNOWN, .cause = LOSS_RESET } };
 	uint64_t seq = ledger_seq(ledger, &ledger->logged);
 	struct position noticed;
 	struct block *block;
@@ -40,6 +40,7 @@ static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
 	cpu->settings = instance_read_settings(cpu->instance);
 	cpu->origin = (struct block_origin){ cpu->number, cpu->settings.era, cpu->settings.clock };
 	formats_expire(&live_of(cpu->instance)->formats);
+	reset.time = time_noticed(&ledger->seen, cpu->origin.clock);
 	noticed = (struct position){ cpu->origin.era, reset.time, cpu->number, seq };
 
 	/* The statistics ignore the reader sub-buffer, so they cannot say what it is before. */

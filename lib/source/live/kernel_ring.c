@@ -131,17 +131,16 @@ static uint64_t count_clears(struct kernel_ring *kernel)
 static int read_stats(struct ring *ring, struct ring_stats *ret)
 {
 	struct kernel_ring *kernel = kernel_of(ring);
-	auto_close int own_fd = -1;
-	int fd = kernel->stats_fd;
+	auto_close int own_fd =
+		kernel->stats_fd < 0 ? open_cpu_file(kernel->dir, kernel->cpu, "stats") : -1;
+	int fd = kernel->stats_fd < 0 ? own_fd : kernel->stats_fd;
 	char text[512];
 	ssize_t len;
 
-	if (!kernel->is_watching)
-		start_watching(kernel);
-	if (fd < 0)
-		fd = own_fd = open_cpu_file(kernel->dir, kernel->cpu, "stats");
 	if (fd < 0)
 		return fd;
+	if (!kernel->is_watching)
+		start_watching(kernel);
 	len = pread(fd, text, sizeof(text) - 1, 0);
 	if (len < 0)
 		return last_errno();
