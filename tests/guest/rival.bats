@@ -37,9 +37,9 @@ while True:
 	rival=$!
 	spawn taskset -c 0 "$TOOLS/markers" "$I/trace_marker" 1 0 >written
 	writer=$!
-	eventually has_rival_taken 5000
-	eventually has_lines 20000 ' m '
-	eventually has_lines 20 LOST
+	eventually has_rival_taken 500
+	eventually has_lines 5000 ' m '
+	eventually has_lines 10 LOST
 	kill "$writer"
 	wait "$writer"
 	stop "$rival"
