@@ -78,8 +78,7 @@ struct sim_ring {
 	unsigned int warnings;
 	bool is_rivals_reader; /* the rival swapped that sub-buffer in, or has read from it */
 
-	/* If it is all ones, the next event that we get sets it: to its index if it has a stored
-	 * count. */
+	/* While all ones, our next sub-buffer sets it: to its index, if it stores a count. */
 	uint32_t counted_index;
 };
 

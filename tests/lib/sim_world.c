@@ -192,8 +192,7 @@ static void write_some(struct world *world, struct sim_ring *sim)
 	say_ring(world, sim, "writer");
 }
 
-/* Within a drain, a peek by a consumer that has never shown itself is more than we promise to see.
- */
+/* We do not promise to see a peek, within a drain, by a consumer that has taken nothing. */
 static void read_pipe(struct world *world, struct sim_ring *sim, uint32_t limit)
 {
 	const struct cpu_buffer *cpu =

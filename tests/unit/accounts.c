@@ -31,9 +31,7 @@ struct tally {
 	bool has_unknown;
 	uint64_t drops; /* what it was told of before that event, beyond the indexes missing */
 	bool has_all_drops;
-	bool is_by_time; /* it resumes from another CPU's event in mid-file, and may miss or repeat
-			  * a late one
-			  */
+	bool is_by_time; /* it stopped in mid-file on another CPU */
 	unsigned int unknown_count;
 };
 
@@ -216,8 +214,7 @@ static void poll_history(struct schedule *schedule, struct instance *instance, s
 	/* With nothing to resume from, it starts afresh. */
 	if (!poller->last.position.seq)
 		*poller = (struct user){ .cpu = poller->cpu };
-	/* A time says too little of another CPU under a coarse clock, or once that is ahead of it.
-	 */
+	/* A time cannot place another CPU under a coarse clock, or once that is ahead. */
 	if (poller->cpu == ALL_CPUS)
 		may_stop &= schedule->world.seed % 5 == 0 && !schedule->world.kernel.is_coarse &&
 			    !poller->last.tag;

@@ -141,8 +141,7 @@ static int flush(struct copier *copier, bool is_numbered)
 	return err;
 }
 
-/* Its events are no later than the next one's start, unless that ties, and may have been consumed.
- */
+/* A sub-buffer ends before the next starts. One of the same time may be a consumed one. */
 static bool is_too_old(const struct copier *copier, size_t index)
 {
 	const struct ring_header *header = &copier->headers[index];
@@ -171,8 +170,7 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 	if (err || !count)
 		return err;
 	if (!is_placed) {
-		/* The drain may yet place them, and a reader who is told they are lost must not get
-		 * them. */
+		/* The drain may yet place them, so the gap that counts them must be later. */
 		slice_take(abi, &records, count);
 		copier->splicer.latest = MAX(copier->splicer.latest, records.time);
 		return 0;
@@ -212,8 +210,7 @@ static int anchor(struct copier *copier, struct ring_header header)
 	return 0;
 }
 
-/* The counters include events yet to be committed, which a consumed sub-buffer must not pass for.
- */
+/* The counters include uncommitted events. A consumed sub-buffer must not pass for those. */
 static bool is_past_end(const struct copier *copier, uint64_t events)
 {
 	uint64_t left = stats_written(&copier->start) - copier->next.index;
@@ -250,7 +247,6 @@ static int copy_next(struct copier *copier, size_t index)
 	if (is_skipped)
 		copier->base_seq = ledger_seq(copier->ledger, &splicer->account);
 	copier->next = account_place(&splicer->account);
-
 	return err;
 }
 
@@ -311,8 +307,7 @@ static int copy_numbered(struct copier *copier)
 		if (copier->has_stray && copier->request->tries == 1)
 			return -EAGAIN;
 		copier->owes_early_overrun = ledger->has_early_overrun && !copier->has_spare;
-		/* After the list: the writer may be in this one until it has moved to one of those.
-		 */
+		/* This follows the list, since the writer may move from it to a listed one. */
 		err = copy_reader(copier, header, reader.consumed);
 		is_cut = err ?: copy_listed(copier);
 		err = is_cut < 0 ? is_cut : check(copier, written_unmapped, !is_cut);

@@ -41,8 +41,7 @@ static int take_mapped(struct drain *drain, struct take *take, uint8_t *page)
 	if (err)
 		return err;
 	reader = ring_reader(ring);
-	/* If the copy fails, another consumer has had the sub-buffer back, as the counts will show.
-	 */
+	/* The copy fails if another consumer has given the sub-buffer back to the writer. */
 	if (ring_copy(ring, ring_header(ring, reader.id), page, subbuf) &&
 	    subbuf->records.len >= reader.consumed)
 		subbuf->records.len = reader.consumed;

@@ -136,8 +136,7 @@ static int freeze_cpu(struct freezer *freezer, const struct subbuf_layout *layou
 		err = try_to_freeze(freezer);
 	while (err == -EAGAIN && ++tries < MAX_TRIES);
 
-	/* Every CPU ends at one moment, unless its times are not to be compared with the clock's.
-	 */
+	/* Every CPU ends at one moment, unless its times are not by the present clock. */
 	if (freezer->latest <= cpu->ledger.seen.now &&
 	    !is_of_last_boot(cpu->instance, cpu->origin.era))
 		frozen_track_base(freezer->frozen)->cut_time = freezer->request.now;

@@ -66,8 +66,7 @@ static int holds_last_boot(const struct instance *instance, int dir, struct buf 
 	if (result)
 		return result;
 	boot = boot_info_classify(info->data);
-	/* If the kernel cannot tell, events that nothing here would cause are taken for evidence.
-	 */
+	/* If the kernel cannot tell, events that nothing here would cause are evidence. */
 	result = boot == BOOT_EITHER ? is_idle(dir) : boot == BOOT_LAST;
 	return result > 0 ? has_had_events(instance, dir) : result;
 }
@@ -102,8 +101,7 @@ static int load_nothing(void *context, enum address_table table, struct buf *out
 	return -ENOENT;
 }
 
-/* Takes the reference to @current. The book that there is stays, if there is no room for another.
- */
+/* Takes the reference to @current. If memory runs out, the present book stays. */
 static void renew_book(struct last_boot *last_boot, struct address_book *current)
 {
 	struct address_book *book =

@@ -264,7 +264,6 @@ static void place_among_overruns(const struct ledger *ledger, struct take *takes
 		take->is_placed = overrun != LOST_UNKNOWN;
 		if (take->is_placed) {
 			take->place.index = take->place.read + overrun;
-
 			known = (struct overruns){ overrun, overrun, read_after(take) };
 		}
 		known.at_least = MAX(known.at_least,
@@ -295,8 +294,7 @@ static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
 		struct take *take = &takes[i];
 
 		take->is_placed &= !is_recycled(take, next_time, stats->overrun, is_shared);
-		/* Only the last can be what the statistics call the oldest, while the writer is in
-		 * it. */
+		/* The statistics can call only the last the oldest, while it is written. */
 		if (stats->queued)
 			next_time = MIN(next_time, stats->oldest_time - 1);
 		if (take->events)

@@ -33,8 +33,7 @@ const char *recording_text_file(enum source_text text);
 
 void frame_write(const struct block *block, uint32_t format_count, struct buf *out);
 
-/* Where a CPU has got to. Each segment starts with these, so that it can do without those before.
- */
+/* Where a CPU has got to. Each segment starts with these, since earlier ones may go. */
 struct frame_mark {
 	struct block_origin origin;
 	uint64_t time; /* of the last entry, or 0 if there is none */

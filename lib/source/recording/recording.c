@@ -102,8 +102,7 @@ static struct position frame_start(void *context, uint64_t number)
 {
 	const struct frame_place *place = place_of(context, number);
 
-	/* When what is missing began is not known, so a search must not pass the frame before it.
-	 */
+	/* Its start is not known, so a search must not pass the frame before it. */
 	if (!place->size)
 		return POSITION_LAST;
 	return (struct position){ place->era, place->first_time, UINT32_MAX, UINT64_MAX };
