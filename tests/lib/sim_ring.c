@@ -148,6 +148,13 @@ void sim_reset(struct sim_ring *sim)
 	update_meta(sim);
 }
 
+uint64_t sim_count_unbroken(const struct sim_ring *sim)
+{
+	return sim->tail == sim->slots[(sim->head + sim->slot_count - 1) % sim->slot_count] ?
+		       0 :
+		       queued(sim);
+}
+
 /* Consumers. */
 
 static struct slice unread(const struct sim_ring *sim)

@@ -93,6 +93,10 @@ void sim_drop(struct sim_ring *sim);
 /* It is for the caller to count the notification, in @clears. */
 void sim_reset(struct sim_ring *sim);
 
+/* How many events are queued, if a sub-buffer is free, so that none was overrun among them; else 0.
+ */
+uint64_t sim_count_unbroken(const struct sim_ring *sim);
+
 /* What another consumer can do. */
 void sim_read_raw(struct sim_ring *sim);
 /* As trace_pipe. With no @events, it only peeks, which can swap a sub-buffer in. */

@@ -340,11 +340,11 @@ struct logged world_drain(struct world *world, uint32_t number)
 static void choose_kernel(struct world *world, bool is_wide)
 {
 	struct sim_kernel *kernel = &world->kernel;
-	uint32_t age = world_random(world, 8);
+	uint32_t age = world_random(world, 9);
 
 	*kernel = (struct sim_kernel){ layout_for(is_wide), .now = SEC, .interrupt = interrupt };
 	kernel->can_map = age >= 2;
-	kernel->tells_loss_in_meta = age == 2;
+	kernel->tells_loss_in_meta = age == 2 || age == 8;
 	kernel->keeps_consumed = age >= 4 && age < 7;
 	kernel->zeroes_time = age == 7;
 	kernel->overwrites = world_random(world, 6);
@@ -364,7 +364,7 @@ void world_init(struct world *world, uint64_t seed)
 	world->has_clears = !world_random(world, 3);
 	world->has_nested_drops = !world_random(world, 6);
 	world->has_mixed_sizes = world_random(world, 2);
-	world->rival = world_random(world, 2) ? RIVAL_NONE : 1 + world_random(world, 3);
+	world->rival = world_random(world, 2) ? RIVAL_NONE : 1 + world_random(world, 4) % 3;
 	/* Only a first mapping orders sub-buffers of the same time. */
 	if (world->rival == RIVAL_MAP && (!world->kernel.can_map || world->kernel.is_coarse))
 		world->rival = RIVAL_PIPE;

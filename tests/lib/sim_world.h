@@ -12,8 +12,8 @@
 
 enum rival {
 	RIVAL_NONE,
-	RIVAL_RAW,  /* reads trace_pipe_raw */
 	RIVAL_PIPE, /* reads trace_pipe */
+	RIVAL_RAW,  /* reads trace_pipe_raw */
 	RIVAL_MAP,  /* keeps a mapping, and uses GET_READER */
 };
 

@@ -33,6 +33,7 @@ struct tally {
 	bool has_all_drops;
 	bool is_by_time; /* it stopped in mid-file on another CPU */
 	unsigned int unknown_count;
+	uint64_t events;
 };
 
 struct user {
@@ -104,6 +105,7 @@ static void note_event(struct world *world, struct tally *tally, struct item ite
 		check(world, tally->drops <= sim->total_dropped);
 	}
 	tally->is_anchored = true;
+	tally->events++;
 	tally->next = event.index + 1;
 	tally->lost = tally->has_unknown = tally->is_by_time = false;
 }
@@ -150,6 +152,9 @@ static void check_total(struct world *world, const struct user *user)
 		world_say("cpu%u: told of %" PRIu64 ", with %u stored and %u dropped", cpu, total,
 			  sim->total_stored, sim->total_dropped);
 		check(world, total <= sim->total_stored + sim->total_dropped);
+		/* A late event cannot be counted until the ring can be numbered again. */
+		if (user->cpu == ALL_CPUS && !user->stream && world->rival == RIVAL_MAP)
+			total++;
 		check(world,
 		      tally->is_by_time ||
 			      total >= sim->total_stored +
@@ -237,8 +242,11 @@ static void read_history(struct schedule *schedule)
 		world_calm(world);
 	read_file(schedule, world->instance, &user, false);
 	check(world, !world->kernel.can_map || count_our_reads(world) == reads);
-	if (is_quiet)
-		check_total(world, &user);
+	if (!is_quiet)
+		return;
+	check_total(world, &user);
+	check(world, user.cpu || world->rival == RIVAL_MAP || world->kernel.is_coarse ||
+			     user.tallies->events >= sim_count_unbroken(world->rings[0]));
 }
 
 /* Returns whether it got anything. A failure for want of memory is tried again. */
