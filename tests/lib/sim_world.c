@@ -244,7 +244,7 @@ void world_act(struct world *world)
 	finish_clearing(world);
 	if (!choice && world->has_clears)
 		clear(world, sim);
-	else if (choice < 6 && world->rival)
+	else if (choice < 6 && world->rival && !world->rival_lurks)
 		consume_some(world, sim);
 	else
 		write_some(world, sim);
@@ -309,12 +309,17 @@ void world_calm(struct world *world)
 		sim_commit(world->rings[cpu]);
 }
 
+bool world_has_given_up(struct world *world, uint32_t cpu)
+{
+	return ledger_is_shared(&live_instance_of(world->instance)->cpus[cpu].ledger);
+}
+
 struct logged world_drain(struct world *world, uint32_t number)
 {
 	struct cpu_buffer *cpu = &live_instance_of(world->instance)->cpus[number];
 	struct log *log = &cpu->log;
 	uint64_t start = log->end;
-	struct logged logged = { !cpu->unlogged, ledger_is_shared(&cpu->ledger), 0, UINT32_MAX };
+	struct logged logged = { !cpu->unlogged, 0, UINT32_MAX };
 	struct drained drained;
 
 	world_say("drain cpu%u", number);
@@ -369,6 +374,7 @@ void world_init(struct world *world, uint64_t seed)
 	if (world->rival == RIVAL_MAP && (!world->kernel.can_map || world->kernel.is_coarse))
 		world->rival = RIVAL_PIPE;
 
+	world->rival_lurks = world_random(world, 2);
 	world->are_clears_silent = is_wide && !world->rival && !world_random(world, 3);
 
 	current = world;

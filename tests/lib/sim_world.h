@@ -28,6 +28,7 @@ struct world {
 	uint64_t first_count;
 
 	enum rival rival;
+	bool rival_lurks; /* it acts only between the daemon's steps */
 	bool has_clears;
 	bool are_clears_silent; /* as when a module is unloaded */
 	bool has_nested_drops;
@@ -66,10 +67,13 @@ void world_calm(struct world *world);
 void world_wait(void);
 /* The allocation after @count more fails, in this thread. A negative count calls that off. */
 void world_fail_allocation(int count);
+/* Whether events have been consumed that are in no log, and have yet to be told as lost. */
+bool world_has_given_up(struct world *world, uint32_t cpu);
+
 /* What a drain put in the log. */
 struct logged {
 	bool is_known; /* false if it failed, or its blocks are gone already */
-	bool follows_given_up;
+
 	uint32_t events;
 	uint32_t first_index;
 };

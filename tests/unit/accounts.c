@@ -237,6 +237,7 @@ static void read_history(struct schedule *schedule)
 	struct user user = { .cpu = world_random(world, SIM_CPUS + 1) };
 	bool is_quiet = !world->interruptions;
 	unsigned int reads = count_our_reads(world);
+	const struct sim_ring *sim = world->rings[0];
 
 	if (is_quiet)
 		world_calm(world);
@@ -245,8 +246,11 @@ static void read_history(struct schedule *schedule)
 	if (!is_quiet)
 		return;
 	check_total(world, &user);
-	check(world, user.cpu || world->rival == RIVAL_MAP || world->kernel.is_coarse ||
-			     user.tallies->events >= sim_count_unbroken(world->rings[0]));
+	if (user.cpu == 1 || world->rival == RIVAL_MAP || world->kernel.is_coarse)
+		return;
+	check(world, user.tallies->events >= sim_count_unbroken(sim));
+	check(world, world->rival || !world->kernel.can_map || world_has_given_up(world, 0) ||
+			     user.tallies->events >= sim->entries - sim->read - sim->overrun);
 }
 
 /* Returns whether it got anything. A failure for want of memory is tried again. */
@@ -374,6 +378,7 @@ static void drain(struct world *world, uint32_t cpu)
 	const struct sim_ring before = *sim;
 
 	bool is_lapped = sim->overrun != sim->overrun_at_swap || sim->lost;
+	bool has_given_up = world_has_given_up(world, cpu);
 	struct logged logged;
 
 	sim->counted_index = UINT32_MAX;
@@ -384,9 +389,9 @@ static void drain(struct world *world, uint32_t cpu)
 	    sim->resets != before.resets)
 		return;
 	if (sim->total_overrun == before.total_overrun)
-		check(world, (is_lapped && (before.is_rivals_reader || logged.follows_given_up)) ||
+		check(world, (is_lapped && (before.is_rivals_reader || has_given_up)) ||
 				     logged.events == sim->total_ours - before.total_ours);
-	else if (!world->rival && !logged.follows_given_up && sim->counted_index)
+	else if (!world->rival && !has_given_up && sim->counted_index)
 		check(world, logged.first_index <= sim->counted_index);
 }
 
