@@ -185,7 +185,8 @@ Lines of _key_: _value_.
 	The buffer's name (left out for the top level) and settings.
 
 *access*
-	*mmap*, *read* or *file*.
+	*mmap*, *read* or *file*: how the rings were last read. *status* maps none,
+	so until then it says what the kernel offers, and misses an armed snapshot.
 
 *lost\_*_CAUSE_, *uncounted_gaps*, *complete_since*
 	The events lost to each cause, the gaps of unknown size, and the time from
