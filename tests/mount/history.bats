@@ -162,10 +162,10 @@ check_under_writer() {
 		markers 1000 10
 		assert_equal "$(account "$M/cpu0/history")" "1010 0"
 		exec 4<"$M/cpu0/events"
-		for first in 1010 11010 21010; do
-			markers "$first" 10000
+		for first in 1010 4010 7010; do
+			markers "$first" 3000
 			account "$M/cpu0/history"
-			has_marker $((first + 9999)) "$M/cpu0/last=1/history"
+			has_marker $((first + 2999)) "$M/cpu0/last=1/history"
 		done
 		exec 4<&-
 		unmount

@@ -33,6 +33,7 @@ check_pollers() {
 	check_pollers ""
 }
 
+# bats test_tags=plain
 @test "so they do with nommap" {
 	check_pollers nommap
 }
