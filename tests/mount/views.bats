@@ -147,6 +147,7 @@ for number in range(first, first + count):
 	cmp "/proc/${CHILDREN[1]}/cwd/history" "$M/cpu1/event=sched%3A*sw*/history"
 }
 
+# bats test_tags=plain
 @test "thousands of views do not pile up" {
 	! is_sanitized || skip "a sanitizer keeps what is freed"
 	mount_at "$M" "$CAPTURE"
