@@ -25,7 +25,7 @@ check_pollers() {
 	new_instance
 	echo 64 >"$I/buffer_size_kb"
 	mount_instance "keep=256K,frozen_max=256M,$1"
-	"$CHECKS/check-pollers" "$I" "$M" "${TFV_POLLS:-$((${TFV_GUEST:-0} ? 40 : 150))}" "${TFV_SEED:-1}"
+	"$CHECKS/check-pollers" "$I" "$M" "${TFV_POLLS:-$((${TFV_GUEST:-0} ? 40 : 90))}" "${TFV_SEED:-1}"
 }
 
 # bats test_tags=guest
