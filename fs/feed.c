@@ -153,7 +153,7 @@ static void seek(struct feed *feed, uint64_t offset)
 	feed->has_ended = false;
 }
 
-static ssize_t judge_frozen(struct feed *feed, const struct request *request)
+static ssize_t judge_captured(struct feed *feed, const struct request *request)
 {
 	uint64_t end = request_end(feed, request), ready_end;
 	int err = feed->err;
@@ -182,7 +182,7 @@ static ssize_t judge(struct feed *feed, const struct request *request)
 		return feed->err ?: NOT_YET;
 	if (request->kind == REQUEST_OPEN)
 		return 0;
-	return feed->stream ? judge_stream(feed, request) : judge_frozen(feed, request);
+	return feed->stream ? judge_stream(feed, request) : judge_captured(feed, request);
 }
 
 static void note_delivery(struct feed *feed, uint64_t offset, size_t len, size_t size)

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 #include <sys/uio.h>
 
-#include "output/document.h"
+#include "sink/document.h"
 
 #define MAX_SPARE_SLOTS 12
 

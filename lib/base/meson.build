@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'arena.c',
+  'array.c',
   'buf.c',
   'cpu_set.c',
   'digits.c',

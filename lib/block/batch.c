@@ -9,7 +9,7 @@ void batch_clear(struct batch *batch)
 		block_unref(blocks[i]);
 	buf_clear(&batch->blocks);
 	batch->count = 0;
-	address_book_unref(take_ptr(batch->book));
+	symtab_unref(take_ptr(batch->symtab));
 }
 
 void batch_deinit(struct batch *batch)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "block/position.h"
-#include "decode/address_book.h"
+#include "decode/symtab.h"
 
 struct item {
 	const struct block *block;
@@ -36,8 +36,8 @@ struct batch {
 	struct item *items;
 	size_t count;
 	size_t capacity;
-	struct buf blocks;	   /* of struct block *, each a reference */
-	struct address_book *book; /* a reference: what to print the items with */
+	struct buf blocks;     /* of struct block *, each a reference */
+	struct symtab *symtab; /* a reference: what to print the items with */
 
 	/* For tokens. */
 	uint64_t source_id;

@@ -95,14 +95,14 @@ struct block_slice {
 /* Where a block belongs. */
 struct block_origin {
 	uint32_t cpu;
-	uint32_t era; /* counts clock changes: times compare only within one */
+	uint32_t clock_epoch; /* counts clock changes: times compare only within one */
 	struct trace_clock clock;
 };
 
 struct block {
 	atomic_uint refs;
-	unsigned int frozen_refs; /* those of frozen files; under the store's lock */
-	size_t footprint;	  /* bytes of memory */
+	unsigned int captured_refs; /* those of captured files; under the store's lock */
+	size_t footprint;	    /* bytes of memory */
 
 	struct block_origin origin;
 	struct abi abi;

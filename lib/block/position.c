@@ -6,8 +6,8 @@
 
 int position_compare(struct position a, struct position b)
 {
-	if (a.era != b.era)
-		return a.era < b.era ? -1 : 1;
+	if (a.clock_epoch != b.clock_epoch)
+		return a.clock_epoch < b.clock_epoch ? -1 : 1;
 	if (a.time != b.time)
 		return a.time < b.time ? -1 : 1;
 	if (a.cpu != b.cpu)
@@ -35,7 +35,7 @@ uint32_t block_count_before(const struct block *block, struct position position,
 
 enum token_part {
 	PART_SOURCE,
-	PART_ERA,
+	PART_CLOCK_EPOCH,
 	PART_TIME,
 	PART_CPU,
 	PART_RUN,
@@ -49,7 +49,7 @@ char *token_put(char *to, const struct token *token)
 	struct position position = token->position;
 
 	to = put_literal(put_hex(to, token->source_id, 1), "-");
-	to = put_literal(put_hex(to, position.era, 1), "-");
+	to = put_literal(put_hex(to, position.clock_epoch, 1), "-");
 	to = put_literal(put_hex(to, position.time, 1), "-");
 	to = put_literal(put_hex(to, position.cpu, 1), "-");
 	to = put_literal(put_hex(to, seq_run(position.seq), 1), "-");
@@ -71,10 +71,11 @@ int token_parse(const char *text, uint64_t source_id, struct token *ret)
 	if (parts[PART_SOURCE] != source_id)
 		return -ESTALE;
 	*ret = (struct token){ source_id,
-			       { parts[PART_ERA], parts[PART_TIME], parts[PART_CPU],
+			       { parts[PART_CLOCK_EPOCH], parts[PART_TIME], parts[PART_CPU],
 				 seq_run_start(parts[PART_RUN]) + parts[PART_COUNT] },
 			       parts[PART_TAG] };
-	if (count == PART_COUNT || (parts[PART_ERA] | parts[PART_CPU] | parts[PART_TAG]) >> 32 ||
+	if (count == PART_COUNT ||
+	    (parts[PART_CLOCK_EPOCH] | parts[PART_CPU] | parts[PART_TAG]) >> 32 ||
 	    seq_run(ret->position.seq) != parts[PART_RUN] || seq_run(parts[PART_COUNT]) ||
 	    !ret->position.seq || ret->position.seq == UINT64_MAX)
 		return -EINVAL;

@@ -6,7 +6,7 @@
 
 /* The fields are in the order that a merge sorts by. */
 struct position {
-	uint32_t era;
+	uint32_t clock_epoch;
 	uint64_t time;
 	uint32_t cpu;
 	uint64_t seq;
@@ -17,7 +17,7 @@ struct position {
 static inline struct position block_position(const struct block *block,
 					     const struct block_entry *entry)
 {
-	return (struct position){ block->origin.era, entry->time, block->origin.cpu,
+	return (struct position){ block->origin.clock_epoch, entry->time, block->origin.cpu,
 				  block_seq(block, entry) };
 }
 

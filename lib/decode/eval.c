@@ -163,8 +163,7 @@ const uint8_t *eval_bytes(struct evaluation *eval, const struct expr *expr, uint
 
 static void add_kernel_string(struct evaluation *eval, uint64_t address)
 {
-	const char *text =
-		address ? address_book_string(eval->book, eval->usage, address) : "(null)";
+	const char *text = address ? symtab_string(eval->symtab, eval->usage, address) : "(null)";
 
 	if (text)
 		buf_add_str(eval->out, text);

@@ -2,14 +2,14 @@
 /* Computes expressions on one record. Nothing outside the record is ever read. */
 #pragma once
 
-#include "decode/address_book.h"
 #include "decode/expr.h"
+#include "decode/symtab.h"
 
 struct evaluation {
 	struct abi abi;
 	struct record record;
-	struct address_book *book;
-	struct address_usage *usage;
+	struct symtab *symtab;
+	struct symtab_usage *usage;
 	struct buf *out;
 
 	/* Set when a result must not be believed. It stays set until the caller clears it. */

@@ -24,4 +24,4 @@ struct helper {
 
 /* Each ends with a row that has no name. */
 extern const struct helper kernel_helpers[];
-extern const struct helper own_helpers[]; /* for the formats that dialect.c writes */
+extern const struct helper own_helpers[]; /* for the formats that builtin_formats.c writes */

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
-  'address_book.c',
+  'symtab.c',
   'c_type.c',
   'catalog.c',
   'conversion.c',
-  'dialect.c',
+  'builtin_formats.c',
   'eval.c',
   'event_type.c',
   'expr.c',

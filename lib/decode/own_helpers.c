@@ -176,7 +176,7 @@ static void print_packed(struct evaluation *eval, struct conversion *conversion,
 static void call_printk(struct evaluation *eval, const struct expr *call)
 {
 	uint64_t address = eval_integer(eval, call->args[0]);
-	const char *format = address_book_string(eval->book, eval->usage, address);
+	const char *format = symtab_string(eval->symtab, eval->usage, address);
 	size_t start = eval->out->len;
 	struct packed_args args = { 0 };
 	struct conversion conversion;

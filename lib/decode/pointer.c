@@ -24,7 +24,7 @@ void print_symbol(struct evaluation *eval, uint64_t address, enum symbol_style s
 	struct symbol symbol;
 
 	address = c_narrow(address, eval->abi.long_size, false);
-	if (!address_book_symbol(eval->book, eval->usage, address - back, &symbol)) {
+	if (!symtab_symbol(eval->symtab, eval->usage, address - back, &symbol)) {
 		if (address || style != SYMBOL_BARE)
 			buf_add_str(out, "0x");
 		add_hex(out, address, 1);

@@ -38,20 +38,20 @@ struct printer *printer_create(struct catalog *catalog)
 void printer_destroy(struct printer *printer)
 {
 	if (printer)
-		address_book_unref(printer->eval.book);
+		symtab_unref(printer->eval.symtab);
 	free(printer);
 }
 
-void printer_use(struct printer *printer, struct address_book *book, struct address_usage *usage)
+void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_usage *usage)
 {
-	struct address_book *before = printer->eval.book;
+	struct symtab *before = printer->eval.symtab;
 
 	/* A remembered text would hide a lookup from @usage. */
-	if (before && (book != before || usage))
+	if (before && (symtab != before || usage))
 		memset(printer->memos, 0, sizeof(printer->memos));
-	printer->eval.book = address_book_ref(book);
+	printer->eval.symtab = symtab_ref(symtab);
 	printer->eval.usage = usage;
-	address_book_unref(before);
+	symtab_unref(before);
 }
 
 static void run_general(struct evaluation *eval, const struct step *step)

@@ -2,16 +2,17 @@
 /* Turns records into the kernel's text. A printer is scratch space and caches for one thread. */
 #pragma once
 
-#include "decode/address_book.h"
 #include "decode/catalog.h"
+#include "decode/symtab.h"
 
 struct printer;
 
 struct printer *printer_create(struct catalog *catalog);
 void printer_destroy(struct printer *printer);
 
-/* Prints with @book, taking a reference, from now on. Lookups are noted in @usage, unless NULL. */
-void printer_use(struct printer *printer, struct address_book *book, struct address_usage *usage);
+/* Prints with @symtab, taking a reference, from now on. Lookups are noted in @usage, unless NULL.
+ */
+void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_usage *usage);
 
 enum print_name {
 	PRINT_NO_NAME,

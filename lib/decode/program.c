@@ -2,7 +2,7 @@
 #include "decode/program.h"
 
 #include "base/escape.h"
-#include "decode/dialect.h"
+#include "decode/builtin_formats.h"
 #include "decode/helpers.h"
 #include "decode/lexer.h"
 #include "decode/parser.h"
@@ -200,7 +200,7 @@ static const char *compile_own_format(struct compiler *compiler)
 
 	if (type->damage)
 		return type->damage;
-	if (dialect_rewrite(type, &rewritten, &compiler->shows_name))
+	if (builtin_formats_rewrite(type, &rewritten, &compiler->shows_name))
 		return compile_as_c(compiler, buf_string(&rewritten) ?: "") ? NULL :
 									      compiler->pool.fault;
 	if (compile_as_c(compiler, type->print_format))
@@ -214,7 +214,7 @@ static void compile_field_list(struct compiler *compiler)
 	auto_buf struct buf format = { 0 };
 
 	compiler->shows_name = true;
-	dialect_list_fields(compiler->type, &format);
+	builtin_formats_list_fields(compiler->type, &format);
 	if (!compile_as_c(compiler, buf_string(&format) ?: ""))
 		compile_as_c(compiler, "\"?\"");
 }

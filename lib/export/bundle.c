@@ -32,15 +32,15 @@ void bundle_add_format(struct bundle *bundle, const char *system, const char *fo
 
 static int read_text(struct instance *instance, enum source_text text, struct buf *out)
 {
-	struct address_book *book;
+	struct symtab *symtab;
 	int err;
 
 	if (text != TEXT_KALLSYMS && text != TEXT_PRINTK_FORMATS)
 		return instance_read_text(instance, text, out);
-	book = instance_book(instance, ERA_PRESENT, ERA_PRESENT);
-	err = address_book_read_text(
-		book, text == TEXT_KALLSYMS ? TABLE_KALLSYMS : TABLE_PRINTK_FORMATS, out);
-	address_book_unref(book);
+	symtab = instance_symtab(instance, CLOCK_EPOCH_PRESENT, CLOCK_EPOCH_PRESENT);
+	err = symtab_read_text(symtab,
+			       text == TEXT_KALLSYMS ? TABLE_KALLSYMS : TABLE_PRINTK_FORMATS, out);
+	symtab_unref(symtab);
 	return err;
 }
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Files for other tools. Each takes @reader, which is frozen and forward, even on failure. */
+/* Files for other tools. Each takes @reader, which is captured and forward, even on failure. */
 #pragma once
 
-#include "output/document.h"
+#include "sink/document.h"
 
 int export_trace_dat(struct reader *reader, struct document **ret, struct error *error);
 int export_systrace(struct reader *reader, struct document **ret, struct error *error);

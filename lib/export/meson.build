@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('bundle.c', 'census.c', 'perf_data.c', 'systrace.c', 'trace_dat.c')
+lib_sources += files('bundle.c', 'export_usage.c', 'perf_data.c', 'systrace.c', 'trace_dat.c')

@@ -2,8 +2,8 @@
 /* perf's pipe format: attributes, the tracing data, and then a record for each event. */
 #include <linux/perf_event.h>
 
-#include "export/census.h"
 #include "export/export.h"
+#include "export/export_usage.h"
 
 #define HEADER_PART 0
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
@@ -90,7 +90,7 @@ static void add_comm(struct buf *out, struct abi abi, struct item item)
 	end_with_sample_id(&record, task->pid, item);
 }
 
-static void add_sample(struct buf *out, const struct census *census, struct item item,
+static void add_sample(struct buf *out, const struct export_usage *usage, struct item item,
 		       const struct record *event)
 {
 	struct abi abi = event->type->abi;
@@ -103,7 +103,7 @@ static void add_sample(struct buf *out, const struct census *census, struct item
 	put_task_time_cpu(&record, item_task(item)->pid, item);
 	put(&record, 1, 8);
 	put(&record, ROUND_UP(size + 4, 8) - 4, 4);
-	put(&record, census_id(census, event->type), 2);
+	put(&record, export_usage_id(usage, event->type), 2);
 	buf_add(out, event->data + 2, size - 2);
 	end_record(&record);
 }
@@ -111,11 +111,11 @@ static void add_sample(struct buf *out, const struct census *census, struct item
 static void render(const struct render_job *job, struct buf *out)
 {
 	const struct task *named[NAMED_CACHE_SIZE] = { 0 };
-	struct census *census = job->state;
+	struct export_usage *usage = job->state;
 	struct abi abi = job->layout->abi;
 	struct record_writer round;
 
-	census_take(census, job, out);
+	export_usage_take(usage, job, out);
 	for (size_t i = 0; i < job->batch->count; i++) {
 		struct item item = job->batch->items[i];
 		const struct task *task;
@@ -127,7 +127,7 @@ static void render(const struct render_job *job, struct buf *out)
 		}
 		event = item_record(item);
 		/* perf gives up on a file with a sample that it has no format for. */
-		if (!event.type || event.type->index >= census->type_count) {
+		if (!event.type || event.type->index >= usage->type_count) {
 			add_lost(out, abi, item, 1);
 			continue;
 		}
@@ -136,7 +136,7 @@ static void render(const struct render_job *job, struct buf *out)
 			named[(uint32_t)task->pid % NAMED_CACHE_SIZE] = task;
 			add_comm(out, abi, item);
 		}
-		add_sample(out, census, item, &event);
+		add_sample(out, usage, item, &event);
 	}
 	/* It lets perf deliver what it has, rather than hold the whole file to sort it. */
 	if (job->batch->count) {
@@ -166,14 +166,14 @@ static void add_attribute(struct buf *out, struct abi abi, uint32_t type, uint64
 
 static int finish(struct document *document, void *state, struct error *error)
 {
-	struct census *census = state;
-	const struct subbuf_layout *layout = &reader_tracks(census->reader)->layout;
-	struct catalog *catalog = reader_instance(census->reader)->source->catalog;
+	struct export_usage *usage = state;
+	const struct subbuf_layout *layout = &reader_streams(usage->reader)->layout;
+	struct catalog *catalog = reader_instance(usage->reader)->source->catalog;
 	struct buf *out = document_bytes(document, HEADER_PART);
 	auto_buf struct buf data = { 0 };
 	struct bundle bundle = { 0 };
 	struct record_writer record;
-	int err = census_finish(census, &bundle, error);
+	int err = export_usage_finish(usage, &bundle, error);
 
 	/* perf skips symbols by seeking, which a pipe cannot do. */
 	buf_clear(&bundle.texts[TEXT_KALLSYMS]);
@@ -183,10 +183,10 @@ static int finish(struct document *document, void *state, struct error *error)
 
 	add_integer(out, layout->abi, PERF_MAGIC, 8);
 	add_integer(out, layout->abi, PIPE_HEADER_SIZE, 8);
-	for (size_t i = 0; i < census->type_count; i++)
-		if (census->has_type[i])
+	for (size_t i = 0; i < usage->type_count; i++)
+		if (usage->has_type[i])
 			add_attribute(out, layout->abi, PERF_TYPE_TRACEPOINT,
-				      census_id(census, catalog_type_at(catalog, i)),
+				      export_usage_id(usage, catalog_type_at(catalog, i)),
 				      DUMMY_IDENTIFIER + 1 + i);
 	add_attribute(out, layout->abi, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, DUMMY_IDENTIFIER);
 
@@ -200,19 +200,19 @@ static int finish(struct document *document, void *state, struct error *error)
 
 static void destroy(void *state)
 {
-	census_deinit(state);
+	export_usage_deinit(state);
 	free(state);
 }
 
 int export_perf_data(struct reader *reader, struct document **ret, struct error *error)
 {
 	static const struct document_ops ops = { finish, destroy };
-	struct census *census = calloc(1, sizeof(*census));
-	struct document *document = census ? document_create(&ops, census) : NULL;
+	struct export_usage *usage = calloc(1, sizeof(*usage));
+	struct document *document = usage ? document_create(&ops, usage) : NULL;
 
 	if (!document)
-		free(census);
-	if (!document || census_init(census, reader) || document_add_bytes(document) < 0) {
+		free(usage);
+	if (!document || export_usage_init(usage, reader) || document_add_bytes(document) < 0) {
 		reader_close(reader);
 	} else if (document_add_events(document, reader, render) >= 0) {
 		*ret = document;

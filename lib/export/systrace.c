@@ -2,7 +2,7 @@
 /* Text as Perfetto imports it: one line for each event, and every one with "name: ". */
 #include "base/escape.h"
 #include "export/export.h"
-#include "output/text.h"
+#include "sink/text.h"
 
 /* The importer takes the text to be inside HTML, and stops at the first of these. */
 static void defuse_script_ends(struct buf *out, size_t start)
@@ -23,7 +23,7 @@ static void defuse_script_ends(struct buf *out, size_t start)
 
 static void render(const struct render_job *job, struct buf *out)
 {
-	struct prefix_cache cache = { .book = job->batch->book, .forces_seconds = true };
+	struct prefix_cache cache = { .symtab = job->batch->symtab, .forces_seconds = true };
 
 	for (size_t i = 0; i < job->batch->count; i++) {
 		struct item item = job->batch->items[i];

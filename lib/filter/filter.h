@@ -24,4 +24,4 @@ void bound_filter_destroy(struct bound_filter *bound);
 
 /* @item is an event of the bound type. */
 bool bound_filter_matches(const struct bound_filter *bound, struct item item,
-			  struct address_book *book);
+			  struct symtab *symtab);

@@ -28,7 +28,7 @@ struct bound_filter {
 struct candidate {
 	struct item item;
 	struct record record;
-	struct address_book *book;
+	struct symtab *symtab;
 };
 
 static bool is_one_of(const char *name, const char *a, const char *b, const char *c)
@@ -179,9 +179,9 @@ static bool compare(const struct filter_node *node, struct binding binding,
 	if (!record_integer(&event->record, field, &value))
 		return false;
 	if (binding.subject == SUBJECT_KERNEL_STRING)
-		return compare_name(node, address_book_string(event->book, NULL, value));
+		return compare_name(node, symtab_string(event->symtab, NULL, value));
 	if (binding.subject == SUBJECT_FUNCTION)
-		return compare_name(node, address_book_symbol(event->book, NULL, value, &symbol) ?
+		return compare_name(node, symtab_symbol(event->symtab, NULL, value, &symbol) ?
 						  symbol.name :
 						  "");
 	return compare_integer(node, value, field->element_size, field->is_signed);
@@ -222,9 +222,8 @@ void bound_filter_destroy(struct bound_filter *bound)
 	free(bound);
 }
 
-bool bound_filter_matches(const struct bound_filter *bound, struct item item,
-			  struct address_book *book)
+bool bound_filter_matches(const struct bound_filter *bound, struct item item, struct symtab *symtab)
 {
 	return matches(bound->filter->root, bound->bindings,
-		       &(struct candidate){ item, item_record(item), book });
+		       &(struct candidate){ item, item_record(item), symtab });
 }

@@ -2,12 +2,18 @@
 #include "log/log.h"
 
 #define FIRST_CAPACITY 16
-#define FROZEN_PER_KEEP 4
+#define CAPTURED_PER_KEEP 4
 
 void store_init(struct store *store, uint64_t keep, uint64_t frozen_max)
 {
 	*store = (struct store){ .keep = keep, .frozen_max = frozen_max };
 	pthread_mutex_init(&store->lock, NULL);
+}
+
+void store_set_limits(struct store *store, uint64_t keep, uint64_t frozen_max)
+{
+	store->keep = keep;
+	store->frozen_max = frozen_max;
 }
 
 static uint64_t keep_limit(const struct store *store)
@@ -23,8 +29,8 @@ struct store_usage store_usage(struct store *store)
 	keep = keep_limit(store);
 	return (struct store_usage){
 		keep, store->kept,
-		store->frozen_max ?: FROZEN_PER_KEEP * MIN(keep, UINT64_MAX / FROZEN_PER_KEEP),
-		store->frozen
+		store->frozen_max ?: CAPTURED_PER_KEEP * MIN(keep, UINT64_MAX / CAPTURED_PER_KEEP),
+		store->captured
 	};
 }
 
@@ -90,7 +96,7 @@ static const struct follower *foremost(const struct log *log)
 	LIST_FOREACH(follower, &log->followers, link)
 		if (!best || follower->next > best->next ||
 		    (follower->next == best->next &&
-		     follower->audience->active_at > best->audience->active_at))
+		     follower->consumer->active_at > best->consumer->active_at))
 			best = follower;
 	return best;
 }
@@ -102,8 +108,8 @@ enum claim {
 	CLAIM_FIRM,
 };
 
-/* How much the oldest block of @log is wanted, set against @audience's need for room. */
-static enum claim claim_on_oldest(const struct log *log, const struct audience *audience)
+/* How much the oldest block of @log is wanted, set against @consumer's need for room. */
+static enum claim claim_on_oldest(const struct log *log, const struct consumer *consumer)
 {
 	const struct follower *follower, *leader = foremost(log);
 	bool is_wanted = false;
@@ -111,7 +117,7 @@ static enum claim claim_on_oldest(const struct log *log, const struct audience *
 	LIST_FOREACH(follower, &log->followers, link) {
 		if (follower->next > log->first)
 			continue;
-		if (follower->audience == audience)
+		if (follower->consumer == consumer)
 			return CLAIM_FIRM;
 		is_wanted = true;
 	}
@@ -119,12 +125,12 @@ static enum claim claim_on_oldest(const struct log *log, const struct audience *
 		return CLAIM_NONE;
 	if (leader->next > log->first)
 		return CLAIM_STRAGGLER;
-	return audience && leader->audience->active_at < audience->active_at ? CLAIM_IDLER :
+	return consumer && leader->consumer->active_at < consumer->active_at ? CLAIM_IDLER :
 									       CLAIM_FIRM;
 }
 
 /* Drops the oldest of the least wanted blocks, until @room is free. */
-static bool evict(struct store *store, const struct audience *audience, size_t room)
+static bool evict(struct store *store, const struct consumer *consumer, size_t room)
 {
 	while (store->kept && store->kept + room > keep_limit(store)) {
 		enum claim lowest = CLAIM_FIRM;
@@ -132,7 +138,7 @@ static bool evict(struct store *store, const struct audience *audience, size_t r
 
 		LIST_FOREACH(log, &store->logs, link) {
 			enum claim claim =
-				log->first < log->end ? claim_on_oldest(log, audience) : CLAIM_FIRM;
+				log->first < log->end ? claim_on_oldest(log, consumer) : CLAIM_FIRM;
 
 			if (claim < lowest || (victim && claim == lowest &&
 					       block_at(log, log->first)->seen_at <
@@ -154,7 +160,7 @@ bool log_make_room(struct log *log)
 
 	guard(&log->store->lock);
 	leader = foremost(log);
-	return leader && evict(log->store, leader->audience, BLOCK_TARGET_SIZE);
+	return leader && evict(log->store, leader->consumer, BLOCK_TARGET_SIZE);
 }
 
 static int grow(struct log *log)
@@ -172,12 +178,12 @@ static int grow(struct log *log)
 	return 0;
 }
 
-int log_append(struct log *log, struct block *block, const struct audience *audience)
+int log_append(struct log *log, struct block *block, const struct consumer *consumer)
 {
 	guard(&log->store->lock);
-	if (!audience && foremost(log))
-		audience = foremost(log)->audience;
-	evict(log->store, audience, cost_of(block));
+	if (!consumer && foremost(log))
+		consumer = foremost(log)->consumer;
+	evict(log->store, consumer, cost_of(block));
 	if (log->end - log->first == log->capacity && grow(log)) {
 		block_unref(block);
 		return -ENOMEM;
@@ -210,14 +216,14 @@ void log_hide(struct log *log, struct position last)
 	drop_hidden(log);
 }
 
-void log_follow(struct log *log, struct follower *follower, struct track *track)
+void log_follow(struct log *log, struct follower *follower, struct cpu_stream *stream)
 {
 	guard(&log->store->lock);
-	follower->next = track->first = log->visible;
+	follower->next = stream->first = log->visible;
 	follower->seq = log->base.seq;
-	track->base = log->base;
-	track->is_numbered = true;
-	track->forgotten = log->forgotten;
+	stream->base = log->base;
+	stream->is_numbered = true;
+	stream->forgotten = log->forgotten;
 	LIST_INSERT_HEAD(&log->followers, follower, link);
 }
 
@@ -248,7 +254,7 @@ static struct block *skip_ahead(struct log *log, struct follower *follower)
 int log_take(struct log *log, struct follower *follower, uint64_t *number, struct block **ret)
 {
 	guard(&log->store->lock);
-	follower->audience->active_at = monotonic_now();
+	follower->consumer->active_at = monotonic_now();
 	if (*number == log->end)
 		return -EAGAIN;
 	if (*number < log->first) {

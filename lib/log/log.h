@@ -7,18 +7,18 @@
 
 #include <sys/queue.h>
 
-#include "block/track.h"
+#include "block/cpu_stream.h"
 
 #define DEFAULT_MIN_KEEP (64 * MIB)
 
 /* One reader, which may follow several logs. */
-struct audience {
+struct consumer {
 	_Atomic uint64_t active_at; /* when it last asked for a block, or was waiting for one */
 };
 
 struct follower {
 	LIST_ENTRY(follower) link;
-	struct audience *audience;
+	struct consumer *consumer;
 	uint64_t next; /* the number of the first block that it has yet to take */
 	uint64_t seq;  /* the last sequence number before that block */
 };
@@ -50,18 +50,23 @@ struct store {
 	uint64_t frozen_max; /* the same */
 	uint64_t ring_sizes;
 	uint64_t kept;
-	uint64_t frozen;
+	uint64_t captured;
 };
 
 struct store_usage {
 	uint64_t keep;
 	uint64_t kept;
 	uint64_t frozen_max;
-	uint64_t frozen;
+	uint64_t captured;
 };
 
 void store_init(struct store *store, uint64_t keep, uint64_t frozen_max);
+void store_set_limits(struct store *store, uint64_t keep, uint64_t frozen_max);
 struct store_usage store_usage(struct store *store);
+
+/* Counts memory that an open file holds against frozen_max=, or refuses with -ENOMEM. */
+int store_charge(struct store *store, uint64_t size, struct error *error);
+void store_refund(struct store *store, uint64_t size);
 
 void log_init(struct log *log, struct store *store);
 /* It has no followers. */
@@ -80,10 +85,10 @@ bool store_is_tight(struct store *store);
 bool log_make_room(struct log *log);
 
 /*
- * Takes the reference to @block. What @audience (if NULL, the foremost reader) has yet to read is
+ * Takes the reference to @block. What @consumer (if NULL, the foremost reader) has yet to read is
  * not dropped to make room.
  */
-int log_append(struct log *log, struct block *block, const struct audience *audience);
+int log_append(struct log *log, struct block *block, const struct consumer *consumer);
 
 /* Sets what the first block will follow. */
 void log_begin(struct log *log, struct position base);
@@ -91,11 +96,11 @@ void log_begin(struct log *log, struct position base);
 /* After a reset at @last, new readers start after everything so far. Followers still finish it. */
 void log_hide(struct log *log, struct position last);
 
-/* Starts at the oldest visible block, and says in @track what came before that. */
-void log_follow(struct log *log, struct follower *follower, struct track *track);
+/* Starts at the oldest visible block, and says in @stream what came before that. */
+void log_follow(struct log *log, struct follower *follower, struct cpu_stream *stream);
 void log_unfollow(struct log *log, struct follower *follower);
 
-/* As track_ops.get() and find(), for an endless track. Both move the follower on. */
+/* As cpu_stream_ops.get() and find(), for an endless stream. Both move the follower on. */
 int log_take(struct log *log, struct follower *follower, uint64_t *number, struct block **ret);
 uint64_t log_find(struct log *log, struct follower *follower, struct position position);
 

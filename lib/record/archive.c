@@ -125,25 +125,26 @@ static int start_segment(struct archive *archive)
 	return note_frames(archive, 0);
 }
 
-static int start_marks(struct archive *archive, const struct track_set *set)
+static int start_marks(struct archive *archive, const struct stream_set *set)
 {
 	archive->marks = calloc(set->count + 1, sizeof(*archive->marks));
 	if (!archive->marks)
 		return -ENOMEM;
 	for (size_t i = 0; i < set->count; i++)
-		archive->marks[archive->mark_count++] = (struct frame_mark){
-			{ set->tracks[i]->cpu, set->era, set->clock }, 0, set->tracks[i]->base.seq
-		};
+		archive->marks[archive->mark_count++] =
+			(struct frame_mark){ { set->streams[i]->cpu, set->clock_epoch, set->clock },
+					     0,
+					     set->streams[i]->base.seq };
 	return 0;
 }
 
 int archive_init(struct archive *archive, int dir, struct instance *instance,
-		 const struct track_set *set, uint64_t max_size, bool may_use_uring)
+		 const struct stream_set *set, uint64_t max_size, bool may_use_uring)
 {
 	int err;
 
 	*archive = (struct archive){ instance, dir, .max_size = max_size, .segment = -1 };
-	archive->first_era = set->era;
+	archive->first_clock_epoch = set->clock_epoch;
 	archive->is_of_last_boot = set->is_of_last_boot;
 	archive->segment_limit =
 		MIN(max_size / SEGMENTS_PER_LIMIT ?: MAX_SEGMENT_SIZE, MAX_SEGMENT_SIZE);
@@ -162,7 +163,7 @@ void archive_deinit(struct archive *archive)
 	disk_deinit(&archive->disk);
 	close_guarded(&archive->segment);
 	close(archive->dir);
-	address_book_unref(archive->saved_book);
+	symtab_unref(archive->saved_symtab);
 	free(archive->saved_types);
 	free(archive->marks);
 	buf_deinit(&archive->droppable_events);
@@ -184,7 +185,7 @@ void archive_erase(struct archive *archive)
 static int save_table(const struct archive *archive, enum address_table table, enum source_text as)
 {
 	auto_buf struct buf text = { 0 };
-	int err = address_book_read_text(archive->saved_book, table, &text);
+	int err = symtab_read_text(archive->saved_symtab, table, &text);
 
 	return err == -ENOENT ? 0 : err ?: append_to(archive, recording_text_file(as), &text);
 }
@@ -193,7 +194,7 @@ static int save_table(const struct archive *archive, enum address_table table, e
 static int save_module_symbols(const struct archive *archive)
 {
 	auto_buf struct buf all = { 0 }, modules = { 0 };
-	int err = address_book_read_text(archive->saved_book, TABLE_KALLSYMS, &all);
+	int err = symtab_read_text(archive->saved_symtab, TABLE_KALLSYMS, &all);
 
 	for (char *rest = all.data; !err && rest;) {
 		const char *line = strsep(&rest, "\n");
@@ -206,14 +207,14 @@ static int save_module_symbols(const struct archive *archive)
 
 int archive_save_tables(struct archive *archive)
 {
-	struct address_book *before = archive->saved_book;
+	struct symtab *before = archive->saved_symtab;
 	bool is_same;
 	int err;
 
-	archive->saved_book =
-		instance_book(archive->instance, archive->first_era, archive->first_era);
-	is_same = archive->saved_book == before;
-	address_book_unref(before);
+	archive->saved_symtab = instance_symtab(archive->instance, archive->first_clock_epoch,
+						archive->first_clock_epoch);
+	is_same = archive->saved_symtab == before;
+	symtab_unref(before);
 	if (is_same)
 		return 0;
 	err = before ? save_module_symbols(archive) :
@@ -279,7 +280,7 @@ int archive_flush(struct archive *archive, bool waits)
 /* A recording has one set of tables, and two boots give one address two meanings. */
 static int check_boot(const struct archive *archive, const struct block *block)
 {
-	if (!archive->is_of_last_boot || block->origin.era == archive->first_era ||
+	if (!archive->is_of_last_boot || block->origin.clock_epoch == archive->first_clock_epoch ||
 	    block->entry_count == block->gap_count)
 		return 0;
 	error_log_add(

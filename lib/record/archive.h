@@ -19,8 +19,8 @@ struct archive {
 
 	uint32_t format_count;
 	const struct event_type **saved_types; /* by id: the format that the file ends with */
-	struct address_book *saved_book;
-	uint32_t first_era;
+	struct symtab *saved_symtab;
+	uint32_t first_clock_epoch;
 	bool is_of_last_boot;
 	struct frame_mark *marks; /* by rising CPU */
 	size_t mark_count;
@@ -41,7 +41,7 @@ struct archive {
 
 /* Takes @dir, which is empty. @max_size is 0 for no limit. Even on failure, deinit it. */
 int archive_init(struct archive *archive, int dir, struct instance *instance,
-		 const struct track_set *set, uint64_t max_size, bool may_use_uring);
+		 const struct stream_set *set, uint64_t max_size, bool may_use_uring);
 void archive_deinit(struct archive *archive);
 
 /* Removes every file that it has made. */
@@ -50,7 +50,7 @@ void archive_erase(struct archive *archive);
 /* Saves the kernel's symbols and strings, if they are new. */
 int archive_save_tables(struct archive *archive);
 
-/* @block is the next of track number @index. */
+/* @block is the next of stream number @index. */
 int archive_add(struct archive *archive, size_t index, const struct block *block);
 
 /* Starts writing what has been added; with @waits, finishes. */

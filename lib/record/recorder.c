@@ -18,8 +18,8 @@ struct recorder {
 	struct instance *instance;
 	int dir; /* the archive closes it */
 	bool has_made_dir;
-	struct track_set set;
-	uint64_t *numbers; /* by track, the next block; TRACK_ENDLESS once it is done */
+	struct stream_set set;
+	uint64_t *numbers; /* by stream, the next block; STREAM_ENDLESS once it is done */
 	struct archive archive;
 	uint64_t flushed_at;
 
@@ -79,19 +79,19 @@ static bool is_stopping(struct recorder *recorder)
 /* Returns whether it found a block, or an error. */
 static int record_next(struct recorder *recorder, size_t index, bool stops)
 {
-	struct track *track = recorder->set.tracks[index];
+	struct cpu_stream *stream = recorder->set.streams[index];
 	uint64_t *number = &recorder->numbers[index];
 	struct block *block;
-	int err = track->ops->get(track, number, &block);
+	int err = stream->ops->get(stream, number, &block);
 
-	if (err == -EAGAIN && stops && track->empty_at > recorder->stop_at)
-		*number = TRACK_ENDLESS;
+	if (err == -EAGAIN && stops && stream->empty_at > recorder->stop_at)
+		*number = STREAM_ENDLESS;
 	if (err)
 		return err == -EAGAIN ? 0 : err;
 	++*number;
 	/* A writer that outruns the disk must not keep us from stopping. */
 	if (stops && position_compare(block_last_position(block), recorder->stop_position) > 0)
-		*number = TRACK_ENDLESS;
+		*number = STREAM_ENDLESS;
 	err = archive_add(&recorder->archive, index, block);
 	block_unref(block);
 	return err ?: 1;
@@ -111,13 +111,14 @@ static int record_round(struct recorder *recorder)
 	int err = 0;
 
 	for (size_t i = 0; i < recorder->set.count; i++) {
-		int found =
-			recorder->numbers[i] == TRACK_ENDLESS ? 0 : record_next(recorder, i, stops);
+		int found = recorder->numbers[i] == STREAM_ENDLESS ?
+				    0 :
+				    record_next(recorder, i, stops);
 
 		if (found < 0)
 			return found;
 		has_found |= found;
-		has_more |= recorder->numbers[i] != TRACK_ENDLESS;
+		has_more |= recorder->numbers[i] != STREAM_ENDLESS;
 	}
 	if (monotonic_now() - recorder->flushed_at > FLUSH_INTERVAL) {
 		err = archive_flush(&recorder->archive, false);
@@ -148,7 +149,7 @@ static void record(struct recorder *recorder)
 	while (err > 0)
 		err = record_round(recorder);
 	err = err ?: archive_finish(&recorder->archive);
-	track_set_deinit(&recorder->set);
+	stream_set_deinit(&recorder->set);
 	if (err) {
 		int cut_err = archive_abandon(&recorder->archive);
 
@@ -195,7 +196,7 @@ static int start_thread(struct recorder *recorder, int dir)
 
 static void destroy(struct recorder *recorder, bool erases)
 {
-	track_set_deinit(&recorder->set);
+	stream_set_deinit(&recorder->set);
 	if (recorder->archive.instance) {
 		if (erases)
 			archive_erase(&recorder->archive);
@@ -210,7 +211,7 @@ static void destroy(struct recorder *recorder, bool erases)
 static int start(struct recorder *recorder, struct instance *instance, struct error *error)
 {
 	const struct record_options *options = recorder->options;
-	struct track_request request = { .follows = true, .cpus = instance->cpus };
+	struct stream_request request = { .follows = true, .cpus = instance->cpus };
 	auto_close int dir = -1;
 	int err;
 
@@ -220,7 +221,7 @@ static int start(struct recorder *recorder, struct instance *instance, struct er
 	if (dir < 0)
 		return fail_errno(error, last_errno(), "cannot create record=%s", options->path);
 	err = check_empty(dir, ".", options->path, error);
-	err = err ?: instance_open_tracks(instance, &request, &recorder->set, error);
+	err = err ?: instance_open_streams(instance, &request, &recorder->set, error);
 	if (err)
 		return err;
 
@@ -228,7 +229,7 @@ static int start(struct recorder *recorder, struct instance *instance, struct er
 	if (!recorder->numbers)
 		return fail_no_memory(error);
 	for (size_t i = 0; i < recorder->set.count; i++)
-		recorder->numbers[i] = recorder->set.tracks[i]->first;
+		recorder->numbers[i] = recorder->set.streams[i]->first;
 	err = start_thread(recorder, take_fd(&dir));
 	return err ? fail_errno(error, err, "cannot record to %s", options->path) : 0;
 }

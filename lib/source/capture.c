@@ -42,8 +42,8 @@ static int open_cpu(int dir, uint32_t cpu)
 	return file_open_beneath(dir, path);
 }
 
-static int capture_open_tracks(struct instance *instance, const struct track_request *request,
-			       struct track_set *ret, struct error *error)
+static int capture_open_streams(struct instance *instance, const struct stream_request *request,
+				struct stream_set *ret, struct error *error)
 {
 	struct capture *capture = capture_of(instance->source);
 	struct saved_pages pages = { .origin.clock = capture->clock,
@@ -64,11 +64,11 @@ static int capture_open_tracks(struct instance *instance, const struct track_req
 			return fail_errno(error, fd < 0 ? fd : last_errno(),
 					  "cannot open per_cpu/cpu%u/trace_pipe_raw", cpu);
 		pages.origin.cpu = cpu;
-		err = track_set_add(
+		err = stream_set_add(
 			ret,
-			saved_pages_track(instance->source, &pages,
-					  (struct extent){ take_fd(&fd), 0, info.st_size, true },
-					  cpu_count),
+			saved_pages_stream(instance->source, &pages,
+					   (struct extent){ take_fd(&fd), 0, info.st_size, true },
+					   cpu_count),
 			error);
 		if (err)
 			break;
@@ -162,7 +162,7 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 		struct error *error)
 {
 	static const struct source_ops ops = { .destroy = capture_destroy,
-					       .open_tracks = capture_open_tracks,
+					       .open_streams = capture_open_streams,
 					       .read_text = capture_read_text,
 					       .status = saved_status };
 	auto_buf struct buf cmdlines = { 0 };

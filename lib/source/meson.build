@@ -5,7 +5,7 @@ lib_sources += files(
   'file_ends.c',
   'open.c',
   'saved.c',
-  'saved_track.c',
+  'saved_stream.c',
   'source.c',
 )
 subdir('live')

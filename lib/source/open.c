@@ -68,14 +68,12 @@ bool source_path_is_live(const char *path)
 	return !source_tracefs_path(path) || is_tracefs(path);
 }
 
-int source_open(const char *path, const struct live_options *options, struct error_log *log,
-		struct source **ret, struct error *error)
+static int open_saved(const char *path, struct error_log *log, struct source **ret,
+		      struct error *error)
 {
 	struct stat info;
 	int fd;
 
-	if (source_path_is_live(path))
-		return live_open(source_tracefs_path(path), options, log, ret, error);
 	if (stat(path, &info))
 		return fail_errno(error, last_errno(), "cannot open source %s", path);
 	if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
@@ -87,4 +85,17 @@ int source_open(const char *path, const struct live_options *options, struct err
 	if (S_ISREG(info.st_mode))
 		return open_file(fd, path, log, ret, error);
 	return (recording_is_at(fd) ? recording_open : capture_open)(fd, path, log, ret, error);
+}
+
+int source_open(const char *path, const struct live_options *options, struct error_log *log,
+		struct source **ret, struct error *error)
+{
+	int err;
+
+	if (source_path_is_live(path))
+		return live_open(source_tracefs_path(path), options, log, ret, error);
+	err = open_saved(path, log, ret, error);
+	if (!err && options)
+		store_set_limits(&(*ret)->store, options->keep, options->frozen_max);
+	return err;
 }

@@ -10,7 +10,7 @@
 #define MERGE_WINDOW_SIZE MIB
 #define CHUNK_SEQ_BITS 24
 
-struct plain_track {
+struct plain_stream {
 	struct saved_pages pages;
 	struct extent extent;
 	size_t chunk_size;
@@ -59,7 +59,7 @@ int saved_pages_build(const struct saved_pages *pages, uint64_t number, struct b
 static int plain_load(void *context, uint64_t number, struct buf *scratch, struct builder *builder,
 		      struct block **ret)
 {
-	const struct plain_track *plain = context;
+	const struct plain_stream *plain = context;
 	uint64_t start = number * plain->chunk_size;
 	size_t len = MIN(plain->chunk_size, plain->extent.size - start);
 	char *bytes = buf_reserve(scratch, len);
@@ -79,18 +79,18 @@ static int plain_load(void *context, uint64_t number, struct buf *scratch, struc
 
 static void plain_release(void *context)
 {
-	struct plain_track *plain = context;
+	struct plain_stream *plain = context;
 
 	if (plain->extent.owns_fd)
 		close(plain->extent.fd);
 	free(plain);
 }
 
-struct track *saved_pages_track(struct source *source, const struct saved_pages *pages,
-				struct extent extent, size_t cpu_count)
+struct cpu_stream *saved_pages_stream(struct source *source, const struct saved_pages *pages,
+				      struct extent extent, size_t cpu_count)
 {
 	static const struct chunk_ops ops = { .load = plain_load, .release = plain_release };
-	struct plain_track *plain = malloc(sizeof(*plain));
+	struct plain_stream *plain = malloc(sizeof(*plain));
 	size_t chunk_size = MIN(MERGE_WINDOW_SIZE / cpu_count, BLOCK_TARGET_SIZE);
 	uint64_t present = 0;
 	struct stat info;
@@ -103,11 +103,11 @@ struct track *saved_pages_track(struct source *source, const struct saved_pages 
 	if (!fstat(extent.fd, &info) && (uint64_t)info.st_size > extent.offset)
 		present = info.st_size - extent.offset;
 	chunk_size = MAX(chunk_size / pages->layout.size, 1) * pages->layout.size;
-	*plain = (struct plain_track){ *pages, extent, chunk_size, extent.size > present };
+	*plain = (struct plain_stream){ *pages, extent, chunk_size, extent.size > present };
 	plain->extent.size = MIN(extent.size, present);
 
 	/* The last chunk reports a truncation, so there must be one. */
-	return saved_track_create(
+	return saved_stream_create(
 		source, pages->origin.cpu,
 		MAX((plain->extent.size + chunk_size - 1) / chunk_size, plain->is_cut_short), &ops,
 		plain);
@@ -116,18 +116,18 @@ struct track *saved_pages_track(struct source *source, const struct saved_pages 
 int saved_status(struct instance *instance, const struct cpu_set *cpus, struct instance_status *ret,
 		 struct error *error)
 {
-	struct track_request request = { .cpus = *cpus };
-	struct track_set set;
-	int err = instance_open_tracks(instance, &request, &set, error);
+	struct stream_request request = { .cpus = *cpus };
+	struct stream_set set;
+	int err = instance_open_streams(instance, &request, &set, error);
 
 	ret->access = "file";
 	ret->clock = set.clock;
 	for (size_t i = 0; i < set.count; i++) {
-		ret->losses.latest = MAX(ret->losses.latest, set.tracks[i]->forgotten.last.time);
-		for (uint64_t number = 0; !err && number < set.tracks[i]->end; number++) {
+		ret->losses.latest = MAX(ret->losses.latest, set.streams[i]->forgotten.last.time);
+		for (uint64_t number = 0; !err && number < set.streams[i]->end; number++) {
 			struct block *block = NULL;
 
-			err = set.tracks[i]->ops->get(set.tracks[i], &number, &block);
+			err = set.streams[i]->ops->get(set.streams[i], &number, &block);
 			if (err)
 				error_format(error, -err, "cannot read the trace");
 			if (block)
@@ -135,6 +135,6 @@ int saved_status(struct instance *instance, const struct cpu_set *cpus, struct i
 			block_unref(block);
 		}
 	}
-	track_set_deinit(&set);
+	stream_set_deinit(&set);
 	return err;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "block/task_table.h"
-#include "source/saved_track.h"
+#include "source/saved_stream.h"
 
 /* How one CPU's saved sub-buffers become blocks. */
 struct saved_pages {
@@ -29,10 +29,10 @@ struct extent {
 	bool owns_fd;
 };
 
-/* A track of plain sub-buffers, one of @cpu_count that will be merged. NULL if out of memory. */
-struct track *saved_pages_track(struct source *source, const struct saved_pages *pages,
-				struct extent extent, size_t cpu_count);
+/* A stream of plain sub-buffers, one of @cpu_count that will be merged. NULL if out of memory. */
+struct cpu_stream *saved_pages_stream(struct source *source, const struct saved_pages *pages,
+				      struct extent extent, size_t cpu_count);
 
-/* source_ops.status for any saved source: it reads the tracks through. */
+/* source_ops.status for any saved source: it reads the streams through. */
 int saved_status(struct instance *instance, const struct cpu_set *cpus, struct instance_status *ret,
 		 struct error *error);

@@ -22,32 +22,33 @@ int source_init(struct source *source, const struct source_ops *ops, struct abi 
 	source->id = id;
 	source->abi = abi;
 	source->log = log;
-	pthread_mutex_init(&source->book_lock, NULL);
+	pthread_mutex_init(&source->symtab_lock, NULL);
 	file_ends_init(&source->ends);
+	store_init(&source->store, 0, 0);
 	source->catalog = catalog_create(abi, log);
-	source->book = address_book_create(load_address_table, source, log);
-	return source->catalog && source->book ? 0 : fail_no_memory(error);
+	source->symtab = symtab_create(load_address_table, source, log);
+	return source->catalog && source->symtab ? 0 : fail_no_memory(error);
 }
 
-static void renew_book(struct source *source)
+static void renew_symtab(struct source *source)
 {
-	struct address_book *book = address_book_create(load_address_table, source, source->log);
+	struct symtab *symtab = symtab_create(load_address_table, source, source->log);
 
-	if (book) {
-		address_book_unref(source->book);
-		source->book = book;
+	if (symtab) {
+		symtab_unref(source->symtab);
+		source->symtab = symtab;
 	}
 }
 
-void source_renew_book(struct source *source)
+void source_renew_symtab(struct source *source)
 {
-	guard(&source->book_lock);
-	renew_book(source);
+	guard(&source->symtab_lock);
+	renew_symtab(source);
 }
 
 void source_deinit(struct source *source)
 {
-	address_book_unref(source->book);
+	symtab_unref(source->symtab);
 	catalog_destroy(source->catalog);
 	file_ends_deinit(&source->ends);
 }
@@ -58,12 +59,12 @@ void source_destroy(struct source *source)
 		source->ops->destroy(source);
 }
 
-struct address_book *source_book(struct source *source)
+struct symtab *source_symtab(struct source *source)
 {
-	guard(&source->book_lock);
-	if (address_book_is_worth_renewing(source->book))
-		renew_book(source);
-	return address_book_ref(source->book);
+	guard(&source->symtab_lock);
+	if (symtab_is_worth_renewing(source->symtab))
+		renew_symtab(source);
+	return symtab_ref(source->symtab);
 }
 
 int source_each_instance(struct source *source, name_visitor *visit, void *context)
@@ -122,50 +123,50 @@ int instance_read_text(struct instance *instance, enum source_text text, struct 
 	return err ?: buf_string(out) ? 0 : -ENOMEM;
 }
 
-struct address_book *instance_book(struct instance *instance, uint32_t oldest, uint32_t newest)
+struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest)
 {
 	struct source *source = instance->source;
 
-	return source->ops->book ? source->ops->book(instance, oldest, newest) :
-				   source_book(source);
+	return source->ops->symtab ? source->ops->symtab(instance, oldest, newest) :
+				     source_symtab(source);
 }
 
-int instance_open_tracks(struct instance *instance, const struct track_request *request,
-			 struct track_set *ret, struct error *error)
+int instance_open_streams(struct instance *instance, const struct stream_request *request,
+			  struct stream_set *ret, struct error *error)
 {
 	int err;
 
-	*ret = (struct track_set){ 0 };
-	err = instance->source->ops->open_tracks(instance, request, ret, error);
+	*ret = (struct stream_set){ 0 };
+	err = instance->source->ops->open_streams(instance, request, ret, error);
 	if (err)
-		track_set_deinit(ret);
+		stream_set_deinit(ret);
 	return err;
 }
 
-void track_set_deinit(struct track_set *set)
+void stream_set_deinit(struct stream_set *set)
 {
 	if (set->subscription)
 		set->subscription->ops->cancel(set->subscription);
 	for (size_t i = 0; i < set->count; i++)
-		set->tracks[i]->ops->destroy(set->tracks[i]);
+		set->streams[i]->ops->destroy(set->streams[i]);
 	if (set->subscription)
 		set->subscription->ops->destroy(set->subscription);
-	free(set->tracks);
-	*set = (struct track_set){ 0 };
+	free(set->streams);
+	*set = (struct stream_set){ 0 };
 }
 
-int track_set_add(struct track_set *set, struct track *track, struct error *error)
+int stream_set_add(struct stream_set *set, struct cpu_stream *stream, struct error *error)
 {
-	struct track **tracks;
+	struct cpu_stream **streams;
 
-	if (!track)
+	if (!stream)
 		return fail_no_memory(error);
-	tracks = reallocarray(set->tracks, set->count + 1, sizeof(struct track *));
-	if (!tracks) {
-		track->ops->destroy(track);
+	streams = reallocarray(set->streams, set->count + 1, sizeof(struct cpu_stream *));
+	if (!streams) {
+		stream->ops->destroy(stream);
 		return fail_no_memory(error);
 	}
-	tracks[set->count++] = track;
-	set->tracks = tracks;
+	streams[set->count++] = stream;
+	set->streams = streams;
 	return 0;
 }

@@ -7,8 +7,9 @@
 
 #include "base/cpu_set.h"
 #include "base/error_log.h"
-#include "block/track.h"
-#include "decode/address_book.h"
+#include "block/cpu_stream.h"
+#include "decode/symtab.h"
+#include "log/log.h"
 #include "source/file_ends.h"
 
 struct source;
@@ -21,7 +22,7 @@ struct instance {
 	struct cpu_set cpus;
 };
 
-struct track_request {
+struct stream_request {
 	bool follows; /* what is to come too, consuming the ring; a saved source ignores it */
 	struct cpu_set cpus; /* among the instance's */
 
@@ -30,38 +31,44 @@ struct track_request {
 		    uint64_t *until, struct error *error);
 	void *context;
 	uint64_t last_count; /* if not 0, no more than these newest events are wanted of any CPU */
-	bool looks_back;     /* frozen tracks will be opened too, so fail now if they would */
+	bool looks_back;     /* captured streams will be opened too, so fail now if they would */
+
+	/* Optional: once this is set, long work may be given up, with -ECANCELED. */
+	const atomic_bool *is_cancelled;
 };
 
-/* What a reader of endless tracks has besides them. */
+/* What a reader of endless streams has besides them. */
 struct subscription {
 	const struct subscription_ops *ops;
 };
 
 struct subscription_ops {
 	/*
-	 * Calls @wake once, from another thread, when a track has more; with @is_impatient, soon in
-	 * any case. @wake must be brief, and must not call the source.
+	 * Calls @wake once, from another thread, when a stream has more; with @is_impatient, soon
+	 * in any case. @wake must be brief, and must not call the source.
 	 */
 	void (*wait)(struct subscription *subscription, bool is_impatient,
 		     void (*wake)(void *context), void *context);
 	/* @wake is not called after this returns. */
 	void (*cancel)(struct subscription *subscription);
-	/* The clock's reading, with its era. */
+	/* The clock's reading, with its clock epoch. */
 	struct position (*now)(struct subscription *subscription);
 	void (*destroy)(struct subscription *subscription);
 };
 
 /* An instance as one reader sees it. */
-struct track_set {
-	struct track **tracks; /* by rising CPU; the array is from malloc() */
+struct stream_set {
+	struct cpu_stream **streams; /* by rising CPU; the array is from malloc() */
 	size_t count;
 	struct subbuf_layout layout;
 	struct trace_clock clock;
-	uint32_t era;
+	uint32_t clock_epoch;
 	uint64_t now;			   /* the clock at open; left 0 by a saved source */
 	bool is_of_last_boot;		   /* then that reading says nothing of its events' times */
-	struct subscription *subscription; /* if the tracks are endless */
+	struct subscription *subscription; /* if the streams are endless */
+
+	/* If not 0, another set of this instance and version has the same events and symbols. */
+	uint64_t version;
 };
 
 /* The texts that describe a kernel, besides its formats. */
@@ -100,8 +107,8 @@ struct source_ops {
 	void (*unref_instance)(struct instance *instance);
 
 	/* Fills in @ret, which starts zeroed. If it fails, the caller frees what is there. */
-	int (*open_tracks)(struct instance *instance, const struct track_request *request,
-			   struct track_set *ret, struct error *error);
+	int (*open_streams)(struct instance *instance, const struct stream_request *request,
+			    struct stream_set *ret, struct error *error);
 	/* Appends a text, or returns -ENOENT if the source has none such. */
 	int (*read_text)(struct instance *instance, enum source_text text, struct buf *out);
 	/* Fills in @ret, which starts zeroed. */
@@ -109,7 +116,7 @@ struct source_ops {
 		      struct instance_status *ret, struct error *error);
 
 	/* Optional: for instances whose addresses are not always those of the source. */
-	struct address_book *(*book)(struct instance *instance, uint32_t oldest, uint32_t newest);
+	struct symtab *(*symtab)(struct instance *instance, uint32_t oldest, uint32_t newest);
 
 	/* Optional, both: where a CPU's raw readers have got to. It only moves forward. */
 	struct position (*raw_position)(struct instance *instance, uint32_t cpu);
@@ -129,9 +136,10 @@ struct source {
 	struct catalog *catalog;
 	struct instance *root;
 	struct file_ends ends;
+	struct store store;
 
-	pthread_mutex_t book_lock;
-	struct address_book *book;
+	pthread_mutex_t symtab_lock;
+	struct symtab *symtab;
 };
 
 /* For implementations: the common part, which starts zeroed. The caller then sets @root. */
@@ -140,13 +148,13 @@ int source_init(struct source *source, const struct source_ops *ops, struct abi 
 /* For implementations. Copes with a source_init() that failed, or was never called. */
 void source_deinit(struct source *source);
 /* For implementations: the kernel's symbols or strings have changed. */
-void source_renew_book(struct source *source);
+void source_renew_symtab(struct source *source);
 
 /* Everything opened from @source must be closed first. */
 void source_destroy(struct source *source);
 
-/* A reference to the current address book. */
-struct address_book *source_book(struct source *source);
+/* A reference to the current symtab. */
+struct symtab *source_symtab(struct source *source);
 
 int source_each_instance(struct source *source, name_visitor *visit, void *context);
 /* Gives a reference, or -ENOENT. */
@@ -159,17 +167,17 @@ int source_each_format(struct source *source, format_visitor *visit, void *conte
 struct instance *instance_ref(struct instance *instance);
 void instance_unref(struct instance *instance);
 
-/* The address tables that this gives are the source's. An instance's own come with its book. */
+/* The address tables that this gives are the source's. An instance's own come with its symtab. */
 int instance_read_text(struct instance *instance, enum source_text text, struct buf *out);
 
-#define ERA_PRESENT UINT32_MAX
+#define CLOCK_EPOCH_PRESENT UINT32_MAX
 
-/* A reference to the book for events of the eras from @oldest to @newest. */
-struct address_book *instance_book(struct instance *instance, uint32_t oldest, uint32_t newest);
+/* A reference to the symtab for events of the clock epochs from @oldest to @newest. */
+struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest);
 
-int instance_open_tracks(struct instance *instance, const struct track_request *request,
-			 struct track_set *ret, struct error *error);
-void track_set_deinit(struct track_set *set);
+int instance_open_streams(struct instance *instance, const struct stream_request *request,
+			  struct stream_set *ret, struct error *error);
+void stream_set_deinit(struct stream_set *set);
 
-/* For implementations: appends @track, or destroys it and fails. NULL means -ENOMEM. */
-int track_set_add(struct track_set *set, struct track *track, struct error *error);
+/* For implementations: appends @stream, or destroys it and fails. NULL means -ENOMEM. */
+int stream_set_add(struct stream_set *set, struct cpu_stream *stream, struct error *error);

@@ -2,7 +2,7 @@
 #include "tree/files.h"
 
 #include "export/export.h"
-#include "output/status.h"
+#include "sink/status.h"
 
 #define EVERYWHERE (PLACE_ROOT | PLACE_INSTANCE | PLACE_CPU)
 

@@ -2,7 +2,7 @@
 /* The files of the tree. To add one, add a row to the table in files.c. */
 #pragma once
 
-#include "output/document.h"
+#include "sink/document.h"
 #include "tree/place.h"
 
 /* Exactly one of @render, @export and @print is set. */

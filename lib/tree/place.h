@@ -2,7 +2,7 @@
 /* A directory of the tree: an instance, seen through some views. */
 #pragma once
 
-#include "reader/view.h"
+#include "query/view.h"
 
 enum place_kind {
 	PLACE_ROOT = 1 << 0,

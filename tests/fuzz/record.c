@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	block.abi = source->abi;
 	block.catalog = kernel->catalog;
 	block.generation = UINT32_MAX;
-	batch.book = kernel->book;
+	batch.symtab = kernel->symtab;
 	job.printer = kernel->printer;
 	memcpy(record, data, size);
 	store_u16(block.abi, record, catalog_type_at(kernel->catalog, *data % type_count)->id);

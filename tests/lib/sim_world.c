@@ -360,7 +360,7 @@ void world_init(struct world *world, uint64_t seed)
 {
 	static const uint64_t keeps[] = { 0, 0, 2 * KIB, 70 * KIB };
 	bool is_wide = seed % 4;
-	struct store *store = &container_of(sources[is_wide], struct live, source)->store;
+	struct store *store = &sources[is_wide]->store;
 
 	*world = (struct world){ .seed = seed, .random = seed, .source = sources[is_wide] };
 	choose_kernel(world, is_wide);

@@ -29,16 +29,16 @@ struct kernel *kernel_create(struct abi abi, const char *kallsyms, const char *p
 	kernel->tables[TABLE_PRINTK_FORMATS] = printk_formats;
 	require(kernel->log = error_log_create(NULL));
 	require(kernel->catalog = catalog_create(abi, kernel->log));
-	require(kernel->book = address_book_create(load_table, kernel, kernel->log));
+	require(kernel->symtab = symtab_create(load_table, kernel, kernel->log));
 	require(kernel->printer = printer_create(kernel->catalog));
-	printer_use(kernel->printer, kernel->book, NULL);
+	printer_use(kernel->printer, kernel->symtab, NULL);
 	return kernel;
 }
 
 void kernel_destroy(struct kernel *kernel)
 {
 	printer_destroy(kernel->printer);
-	address_book_unref(kernel->book);
+	symtab_unref(kernel->symtab);
 	catalog_destroy(kernel->catalog);
 	error_log_destroy(kernel->log);
 	buf_deinit(&kernel->text);

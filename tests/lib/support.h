@@ -23,7 +23,7 @@ _Noreturn void fail_at(const char *file, int line, const char *condition);
 struct kernel {
 	struct error_log *log;
 	struct catalog *catalog;
-	struct address_book *book;
+	struct symtab *symtab;
 	struct printer *printer;
 	const char *tables[TABLE_COUNT];
 	struct buf text;

@@ -44,7 +44,7 @@ struct user {
 };
 
 struct recording {
-	struct track_set set;
+	struct stream_set set;
 	uint64_t numbers[SIM_CPUS];
 	struct archive archive;
 	struct source *source;
@@ -318,10 +318,10 @@ static bool record(struct world *world, struct recording *recording)
 	bool has_found = false;
 
 	for (size_t i = 0; i < SIM_CPUS; i++) {
-		struct track *track = recording->set.tracks[i];
+		struct cpu_stream *stream = recording->set.streams[i];
 		struct block *block;
 
-		while (!track->ops->get(track, &recording->numbers[i], &block)) {
+		while (!stream->ops->get(stream, &recording->numbers[i], &block)) {
 			check(world, !archive_add(&recording->archive, i, block));
 			recording->numbers[i]++;
 			block_unref(block);
@@ -335,16 +335,16 @@ static bool record(struct world *world, struct recording *recording)
 static void start_recording(struct schedule *schedule)
 {
 	struct world *world = &schedule->world;
-	struct track_request request = { .follows = true, .cpus = world->instance->cpus };
+	struct stream_request request = { .follows = true, .cpus = world->instance->cpus };
 	struct recording *recording = calloc(1, sizeof(*recording));
 	int dir = world_make_directory();
 
 	require(recording &&
-		!instance_open_tracks(world->instance, &request, &recording->set, NULL));
+		!instance_open_streams(world->instance, &request, &recording->set, NULL));
 	require(!archive_init(&recording->archive, dup(dir), world->instance, &recording->set,
 			      12 * KIB, false));
 	/* The symbols of this machine's kernel would take long to save. */
-	recording->archive.saved_book = source_book(world->source);
+	recording->archive.saved_symtab = source_symtab(world->source);
 	record(world, recording);
 	require(!recording_open(dir, "", world->source->log, &recording->source, NULL));
 	recording->poller = user_from_start(schedule, world_random(world, 2) * ALL_CPUS);
@@ -355,7 +355,7 @@ static void start_recording(struct schedule *schedule)
 static void stop_recording(struct recording *recording)
 {
 	source_destroy(recording->source);
-	track_set_deinit(&recording->set);
+	stream_set_deinit(&recording->set);
 	archive_erase(&recording->archive);
 	archive_deinit(&recording->archive);
 	free(recording);

@@ -38,7 +38,7 @@ static struct kernel *translate(const char *info, const char *kallsyms)
 	assert_int_equal(boot_info_kallsyms(&texts, &symbols), 0);
 	assert_int_equal(boot_info_printk_formats(&texts, FORMATS, &formats), 0);
 	kernel = kernel_create(HOST_ABI, buf_string(&symbols), buf_string(&formats));
-	address_book_preload(kernel->book);
+	symtab_preload(kernel->symtab);
 	return kernel;
 }
 
@@ -47,12 +47,11 @@ static void check_in(const char *kallsyms, const char *info, uint64_t address, c
 	struct kernel *kernel = translate(info, kallsyms);
 	struct symbol symbol;
 
-	if (address_book_symbol(kernel->book, NULL, address, &symbol))
+	if (symtab_symbol(kernel->symtab, NULL, address, &symbol))
 		buf_printf(&kernel->text, "%s+%x/%x", symbol.name, (int)symbol.offset,
 			   (int)symbol.size);
 	else
-		buf_add_str(&kernel->text,
-			    address_book_string(kernel->book, NULL, address) ?: "none");
+		buf_add_str(&kernel->text, symtab_string(kernel->symtab, NULL, address) ?: "none");
 	assert_string_equal(buf_string(&kernel->text), expected);
 	kernel_destroy(kernel);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* trace.dat files made by hand, in every byte order and word size, and exports of them. */
 #include "source/dat/dat.h"
-#include "reader/reader.h"
+#include "query/reader.h"
 
 #include "block/subbuf.h"
 #include "export/bundle.h"

@@ -6,7 +6,7 @@
 #include <event-parse.h>
 #include <inttypes.h>
 
-#include "output/json_string.h"
+#include "sink/json_string.h"
 #include "source/open.h"
 #include "unit.h"
 
@@ -104,7 +104,7 @@ static void fields_agree_with_libtraceevent(void **state)
 	require(!source_open(source_path, NULL, NULL, &source, NULL));
 	require(!reader_open(source->root, NULL, READ_HISTORY, &reader, NULL));
 	printer = printer_create(source->catalog);
-	printer_use(printer, reader_book(reader), NULL);
+	printer_use(printer, reader_symtab(reader), NULL);
 	tep_set_loglevel(TEP_LOG_NONE);
 	tep_set_long_size(tep, source->abi.long_size);
 	tep_set_file_bigendian(tep, source->abi.big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);

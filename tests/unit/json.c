@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/builder.h"
-#include "output/json_string.h"
+#include "sink/json_string.h"
 #include "unit.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
@@ -58,7 +58,7 @@ static void check_line(struct kernel *kernel, render_fn *render, const char *clo
 
 	buf_clear(&kernel->text);
 	render(&(struct render_job){ &(struct batch){ &(struct item){ block, block->entries }, 1,
-						      .book = kernel->book },
+						      .symtab = kernel->symtab },
 				     .printer = kernel->printer },
 	       &kernel->text);
 	assert_string_equal(buf_string(&kernel->text), expected);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Whose blocks go when keep= is full. */
-#include "log/frozen.h"
+#include "log/captured.h"
 #include "unit.h"
 
 #define BLOCK_SIZE (64 * KIB)
@@ -38,7 +38,7 @@ static void every_reader_accounts_for_every_event(void **state)
 {
 	uint64_t seed = 1, written[LOGS] = { 0 }, seen[READERS][LOGS] = { 0 };
 	struct follower followers[READERS][LOGS];
-	struct audience audiences[READERS] = { 0 };
+	struct consumer consumers[READERS] = { 0 };
 	bool was_skipped[READERS] = { 0 };
 	struct log logs[LOGS];
 	struct store store;
@@ -47,8 +47,9 @@ static void every_reader_accounts_for_every_event(void **state)
 	for (int i = 0; i < LOGS * READERS; i++) {
 		if (i < LOGS)
 			log_init(&logs[i], &store);
-		followers[i / LOGS][i % LOGS].audience = &audiences[i / LOGS];
-		log_follow(&logs[i % LOGS], &followers[i / LOGS][i % LOGS], &(struct track){ 0 });
+		followers[i / LOGS][i % LOGS].consumer = &consumers[i / LOGS];
+		log_follow(&logs[i % LOGS], &followers[i / LOGS][i % LOGS],
+			   &(struct cpu_stream){ 0 });
 	}
 	for (uint64_t time = 1; time < 20000; time++) {
 		uint64_t events = 1 + next_random(&seed) % 100, at = next_random(&seed) % LOGS;
@@ -100,23 +101,23 @@ static void the_oldest_goes_first_whatever_its_cpu(void **state)
 	log_deinit(&busy);
 }
 
-static void frozen_files_pay_once_for_a_shared_block(void **state)
+static void captured_files_pay_once_for_a_shared_block(void **state)
 {
 	struct block *block = make_block(0, 1, 1);
-	struct frozen_track *tracks[2];
+	struct captured_stream *streams[2];
 	struct error error;
 	struct store store;
 
 	store_init(&store, 0, BLOCK_SIZE);
 	for (int i = 0; i < 2; i++) {
-		tracks[i] = frozen_track_create(&store, 0);
-		assert_false(frozen_track_add(tracks[i], block_ref(block), &error));
+		streams[i] = captured_stream_create(&store, 0);
+		assert_false(captured_stream_add(streams[i], block_ref(block), &error));
 	}
-	assert_int_equal(frozen_track_add(tracks[0], make_block(0, 1, 2), &error), -ENOMEM);
+	assert_int_equal(captured_stream_add(streams[0], make_block(0, 1, 2), &error), -ENOMEM);
 	assert_contains(error.message, "frozen_max");
 	for (int i = 0; i < 2; i++)
-		frozen_track_base(tracks[i])->ops->destroy(frozen_track_base(tracks[i]));
-	assert_int_equal(store.frozen, 0);
+		captured_stream_base(streams[i])->ops->destroy(captured_stream_base(streams[i]));
+	assert_int_equal(store.captured, 0);
 	block_unref(block);
 }
 
@@ -125,7 +126,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_reader_accounts_for_every_event),
 		cmocka_unit_test(the_oldest_goes_first_whatever_its_cpu),
-		cmocka_unit_test(frozen_files_pay_once_for_a_shared_block),
+		cmocka_unit_test(captured_files_pay_once_for_a_shared_block),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

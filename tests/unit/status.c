@@ -128,9 +128,9 @@ static void the_previous_boot_outlasts_reading_but_not_clearing(void **state)
 static void files_that_end_refuse_to_consume_the_previous_boot(void **state)
 {
 	static const char *const files[] = { "history", "cpu0/backward", "trace.dat" };
-	struct track_request stream = { .follows = true, .looks_back = true };
+	struct stream_request stream = { .follows = true, .looks_back = true };
 	struct fake *fake = *state;
-	struct track_set set;
+	struct stream_set set;
 
 	/* A directory can be opened, but neither mapped nor read. */
 	require(!unlinkat(fake->dir, "per_cpu/cpu0/trace_pipe_raw", 0));
@@ -141,7 +141,7 @@ static void files_that_end_refuse_to_consume_the_previous_boot(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		assert_int_equal(read_tree_file(fake->source, files[i], &fake->text), -EPERM);
 	stream.cpus = fake->source->root->cpus;
-	assert_int_equal(instance_open_tracks(fake->source->root, &stream, &set, NULL), -EPERM);
+	assert_int_equal(instance_open_streams(fake->source->root, &stream, &set, NULL), -EPERM);
 
 	put(fake, "last_boot_info", "# Current\n");
 	assert_int_equal(read_tree_file(fake->source, "history", &fake->text), -EISDIR);

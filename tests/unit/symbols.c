@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "unit.h"
 
-static const char *name_at(struct kernel *kernel, struct address_usage *usage, uint64_t address)
+static const char *name_at(struct kernel *kernel, struct symtab_usage *usage, uint64_t address)
 {
 	struct symbol symbol;
 
-	if (!address_book_symbol(kernel->book, usage, address, &symbol))
+	if (!symtab_symbol(kernel->symtab, usage, address, &symbol))
 		return "none";
 	buf_clear(&kernel->text);
 	buf_printf(&kernel->text, "%s+%llx/%llx", symbol.name, (unsigned long long)symbol.offset,
@@ -42,7 +42,7 @@ static void no_symbol_is_better_than_a_wrong_one(void **state)
 static void the_symbols_in_use_give_the_same_answers(void **state)
 {
 	auto_buf struct buf all = { 0 }, used = { 0 };
-	struct address_usage *usage;
+	struct symtab_usage *usage;
 	struct kernel *whole, *part;
 	uint64_t seed = 1, again;
 
@@ -53,11 +53,11 @@ static void the_symbols_in_use_give_the_same_answers(void **state)
 			   i % 4 ? "\t[a]" :
 				   "\t[b]");
 	whole = kernel_create(HOST_ABI, all.data, NULL);
-	usage = address_usage_create(whole->book);
+	usage = symtab_usage_create(whole->symtab);
 	again = seed;
 	for (int i = 0; i < 200; i++)
 		name_at(whole, usage, next_random(&seed) % 0x4100000);
-	address_usage_write(usage, TABLE_KALLSYMS, &used);
+	symtab_usage_write(usage, TABLE_KALLSYMS, &used);
 	assert_true(used.len < all.len / 5);
 
 	part = kernel_create(HOST_ABI, used.data, NULL);
@@ -66,7 +66,7 @@ static void the_symbols_in_use_give_the_same_answers(void **state)
 
 		assert_string_equal(name_at(part, NULL, address), name_at(whole, NULL, address));
 	}
-	address_usage_destroy(usage);
+	symtab_usage_destroy(usage);
 	kernel_destroy(whole);
 	kernel_destroy(part);
 }

@@ -23,7 +23,7 @@ struct dat {
 };
 
 /* A compressed CPU is a count of chunks, and then the chunks. */
-struct compressed_track {
+struct compressed_stream {
 	struct saved_pages pages;
 	struct input file;
 	struct buf offsets; /* of uint64_t */
@@ -50,41 +50,41 @@ static void dat_destroy(struct source *source)
 static int compressed_load(void *context, uint64_t number, struct buf *scratch,
 			   struct builder *builder, struct block **ret)
 {
-	const struct compressed_track *track = context;
+	const struct compressed_stream *stream = context;
 	struct input chunk =
-		input_at(&track->file, ((uint64_t *)(void *)track->offsets.data)[number]);
+		input_at(&stream->file, ((uint64_t *)(void *)stream->offsets.data)[number]);
 
-	input_inflate(&chunk, track->chunk_limit, scratch);
+	input_inflate(&chunk, stream->chunk_limit, scratch);
 	if (scratch->failed)
 		return -ENOMEM;
 	return saved_pages_build(
-		&track->pages, number,
+		&stream->pages, number,
 		(struct bytes){ (uint8_t *)scratch->data, chunk.fault ? 0 : scratch->len },
 		chunk.fault, builder, ret);
 }
 
 static void compressed_release(void *context)
 {
-	struct compressed_track *track = context;
+	struct compressed_stream *stream = context;
 
-	buf_deinit(&track->offsets);
-	free(track);
+	buf_deinit(&stream->offsets);
+	free(stream);
 }
 
-static struct track *compressed_track(struct dat *dat, const struct saved_pages *pages,
-				      const struct dat_cpu *cpu, size_t chunk_limit)
+static struct cpu_stream *compressed_stream(struct dat *dat, const struct saved_pages *pages,
+					    const struct dat_cpu *cpu, size_t chunk_limit)
 {
 	static const struct chunk_ops ops = { .load = compressed_load,
 					      .release = compressed_release };
-	struct compressed_track *track = calloc(1, sizeof(*track));
+	struct compressed_stream *stream = calloc(1, sizeof(*stream));
 	struct input input = input_at(&dat->header.file, cpu->offset);
 	uint32_t count = cpu->size ? input_integer(&input, 4) : 0;
 
-	if (!track)
+	if (!stream)
 		return NULL;
-	track->pages = *pages;
-	track->chunk_limit = chunk_limit;
-	track->file = dat->header.file;
+	stream->pages = *pages;
+	stream->chunk_limit = chunk_limit;
+	stream->file = dat->header.file;
 	/*
 	 * A chunk that is cut off, or empty, is the last: it reports the damage when it is
 	 * loaded.
@@ -92,15 +92,15 @@ static struct track *compressed_track(struct dat *dat, const struct saved_pages 
 	for (bool is_sound = true; is_sound && (count-- || (cpu->size && input.fault));) {
 		uint32_t packed_size;
 
-		buf_add(&track->offsets, &input.at, sizeof(input.at));
+		buf_add(&stream->offsets, &input.at, sizeof(input.at));
 		packed_size = input_integer(&input, 4);
 		input_take(&input, 4 + (uint64_t)packed_size);
 		is_sound = packed_size && !input.fault;
 	}
-	if (!track->offsets.failed)
-		return saved_track_create(&dat->source, cpu->number,
-					  track->offsets.len / sizeof(uint64_t), &ops, track);
-	compressed_release(track);
+	if (!stream->offsets.failed)
+		return saved_stream_create(&dat->source, cpu->number,
+					   stream->offsets.len / sizeof(uint64_t), &ops, stream);
+	compressed_release(stream);
 	return NULL;
 }
 
@@ -124,8 +124,8 @@ static const struct dat_cpu *find_cpu(const struct dat_buffer *buffer, uint32_t 
 	return cpu;
 }
 
-static int dat_open_tracks(struct instance *base, const struct track_request *request,
-			   struct track_set *ret, struct error *error)
+static int dat_open_streams(struct instance *base, const struct stream_request *request,
+			    struct stream_set *ret, struct error *error)
 {
 	const struct dat_buffer *buffer = container_of(base, struct dat_instance, base)->buffer;
 	struct dat *dat = dat_of(base->source);
@@ -155,13 +155,13 @@ static int dat_open_tracks(struct instance *base, const struct track_request *re
 	for_each_cpu(number, &request->cpus) {
 		const struct dat_cpu *cpu = find_cpu(buffer, number);
 		struct extent extent = { dat->fd, cpu->offset, cpu->size, false };
-		struct track *track;
+		struct cpu_stream *stream;
 
 		pages.origin.cpu = number;
-		track = buffer->is_compressed ?
-				compressed_track(dat, &pages, cpu, chunk_limit) :
-				saved_pages_track(&dat->source, &pages, extent, cpu_count);
-		err = track_set_add(ret, track, error);
+		stream = buffer->is_compressed ?
+				 compressed_stream(dat, &pages, cpu, chunk_limit) :
+				 saved_pages_stream(&dat->source, &pages, extent, cpu_count);
+		err = stream_set_add(ret, stream, error);
 		if (err)
 			break;
 	}
@@ -265,7 +265,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	static const struct source_ops ops = { .destroy = dat_destroy,
 					       .each_instance = dat_each_instance,
 					       .find_instance = dat_find_instance,
-					       .open_tracks = dat_open_tracks,
+					       .open_streams = dat_open_streams,
 					       .read_text = dat_read_text,
 					       .status = saved_status };
 	struct dat_header *header = &dat->header;

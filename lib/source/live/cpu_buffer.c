@@ -13,22 +13,22 @@ static uint64_t time_noticed(const struct ring_stats *stats, struct trace_clock 
 
 uint64_t cpu_latest_time(const struct cpu_buffer *cpu)
 {
-	return cpu->last.era == cpu->origin.era ? cpu->last.time : 0;
+	return cpu->last.clock_epoch == cpu->origin.clock_epoch ? cpu->last.time : 0;
 }
 
-static int append(struct cpu_buffer *cpu, struct block *block, const struct audience *audience)
+static int append(struct cpu_buffer *cpu, struct block *block, const struct consumer *consumer)
 {
 	struct position last = block_last_position(block);
 	int err;
 
 	block->seen_at = monotonic_now();
-	err = log_append(&cpu->log, block, audience);
+	err = log_append(&cpu->log, block, consumer);
 	if (!err)
 		cpu->last = last;
 	return err;
 }
 
-static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
+static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
 	const struct ledger *ledger = &cpu->ledger;
 	struct timed_gap reset = { .gap = { .lost = LOST_UNKNOWN, .cause = LOSS_RESET } };
@@ -38,17 +38,18 @@ static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
 	int err;
 
 	cpu->settings = instance_read_settings(cpu->instance);
-	cpu->origin = (struct block_origin){ cpu->number, cpu->settings.era, cpu->settings.clock };
+	cpu->origin = (struct block_origin){ cpu->number, cpu->settings.clock_epoch,
+					     cpu->settings.clock };
 	formats_expire(&live_of(cpu->instance)->formats);
 	reset.time = time_noticed(&ledger->seen, cpu->origin.clock);
-	noticed = (struct position){ cpu->origin.era, reset.time, cpu->number, seq };
+	noticed = (struct position){ cpu->origin.clock_epoch, reset.time, cpu->number, seq };
 
 	/* The statistics ignore the reader sub-buffer, so they cannot say what it is before. */
 	if (stats_written(&ledger->seen))
 		reset.time = 0;
 	reset.time = MAX(reset.time, cpu_latest_time(cpu));
 	block = block_of_gaps(&cpu->origin, seq, &reset, 1);
-	err = block ? append(cpu, block, audience) : -ENOMEM;
+	err = block ? append(cpu, block, consumer) : -ENOMEM;
 	if (!err)
 		log_hide(&cpu->log, noticed);
 	cpu->owes_reset = err;
@@ -58,7 +59,7 @@ static int log_reset(struct cpu_buffer *cpu, const struct audience *audience)
 
 /* Ends a block after what has been spliced, and starts the next. */
 static int log_spliced(struct cpu_buffer *cpu, const struct splicer *splicer, bool is_numbered,
-		       const struct audience *audience)
+		       const struct consumer *consumer)
 {
 	struct ledger *ledger = &cpu->ledger;
 	struct block *block;
@@ -67,14 +68,14 @@ static int log_spliced(struct cpu_buffer *cpu, const struct splicer *splicer, bo
 	if (block) {
 		block->is_numbered = is_numbered;
 		block->base_seq = is_numbered ? ledger_seq(ledger, &ledger->logged) : 0;
-		err = append(cpu, block, audience);
+		err = append(cpu, block, consumer);
 	}
 	if (!err)
 		ledger->logged = splicer->account;
 	return err;
 }
 
-static int log_takes(struct cpu_buffer *cpu, const struct audience *audience)
+static int log_takes(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
 	const struct workbench *bench = cpu->unlogged;
 	struct ledger *ledger = &cpu->ledger;
@@ -93,33 +94,33 @@ static int log_takes(struct cpu_buffer *cpu, const struct audience *audience)
 			continue;
 		/* Nothing can be counted across that, so what came before it has no numbers. */
 		if (take->place.follows_early_overrun)
-			err = log_spliced(cpu, &splicer, false, audience);
+			err = log_spliced(cpu, &splicer, false, consumer);
 		slice_take(abi, &records, take->skip);
 		splice_records(&splicer, take->place, records, take->events - take->skip);
 	}
 	if (ledger_place_end(ledger, &end))
 		splice_gaps(&splicer, end, MAX(ledger->earlier_now, ledger->shown_time));
-	return err ?: log_spliced(cpu, &splicer, true, audience);
+	return err ?: log_spliced(cpu, &splicer, true, consumer);
 }
 
-int cpu_flush(struct cpu_buffer *cpu, const struct audience *audience)
+int cpu_flush(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
-	int err = cpu->owes_reset ? log_reset(cpu, audience) : 0;
+	int err = cpu->owes_reset ? log_reset(cpu, consumer) : 0;
 
 	if (err || !cpu->unlogged)
 		return err;
-	err = log_takes(cpu, audience);
+	err = log_takes(cpu, consumer);
 	if (!err)
 		workbench_return(cpu, take_ptr(cpu->unlogged));
 	return err;
 }
 
-int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience)
+int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
 	struct instance_settings settings = instance_settings(cpu->instance);
 	bool was_open = cpu->ledger.is_open;
 	struct ring_stats stats = cpu->ledger.seen;
-	int err = cpu_flush(cpu, audience) ?: ring_sample(cpu->ring, &stats);
+	int err = cpu_flush(cpu, consumer) ?: ring_sample(cpu->ring, &stats);
 
 	if (err)
 		return err;
@@ -127,12 +128,13 @@ int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience)
 					 settings.changes > cpu->settings.changes, monotonic_now());
 	if (!was_open) {
 		cpu->settings = settings;
-		cpu->origin = (struct block_origin){ cpu->number, settings.era, settings.clock };
+		cpu->origin =
+			(struct block_origin){ cpu->number, settings.clock_epoch, settings.clock };
 		log_begin(&cpu->log, (struct position){ .cpu = cpu->number,
 							.seq = ledger_seq(&cpu->ledger,
 									  &cpu->ledger.logged) });
 	}
-	return cpu_flush(cpu, audience);
+	return cpu_flush(cpu, consumer);
 }
 
 int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)

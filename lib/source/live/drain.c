@@ -167,12 +167,12 @@ static void settle(struct drain *drain)
 					       drain->latest, monotonic_now());
 }
 
-int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct drained *ret)
+int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
 {
 	struct drain drain = { .cpu = cpu, .ring = cpu->ring };
 	struct gap gaps[LEDGER_MAX_GAPS];
 	uint64_t start = monotonic_now();
-	int err = cpu_observe(cpu, audience);
+	int err = cpu_observe(cpu, consumer);
 
 	*ret = (struct drained){ 0 };
 	if (err)
@@ -187,7 +187,7 @@ int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct dr
 			err = take_next(&drain);
 		settle(&drain);
 		cpu->unlogged = drain.bench;
-		err = cpu_flush(cpu, audience) ?: err;
+		err = cpu_flush(cpu, consumer) ?: err;
 	}
 	*ret = (struct drained){ drain.size, !err && drain.expected <= 0 };
 	if (ret->has_caught_up)

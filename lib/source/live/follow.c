@@ -1,19 +1,19 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Endless tracks: a reader takes blocks from the log, and drains the ring when it runs out. */
+/* Endless streams: a reader takes blocks from the log, and drains the ring when it runs out. */
 #include "source/live/internal.h"
 
 /* How many drains in a tick may find only a trickle: more, and tracing ourselves would spin. */
 #define TRICKLES_PER_TICK 3
 
-struct followed_track {
-	struct track track;
+struct followed_stream {
+	struct cpu_stream stream;
 	struct cpu_buffer *cpu;
 	struct follower follower;
 };
 
-static struct followed_track *followed_of(struct track *track)
+static struct followed_stream *followed_of(struct cpu_stream *stream)
 {
-	return container_of(track, struct followed_track, track);
+	return container_of(stream, struct followed_stream, stream);
 }
 
 static bool should_rest(struct cpu_buffer *cpu)
@@ -28,7 +28,7 @@ static bool should_rest(struct cpu_buffer *cpu)
 	return cpu->trickle_count >= TRICKLES_PER_TICK && cpu->instance->backlog_at < cpu->empty_at;
 }
 
-static int drain_for(struct followed_track *followed, uint64_t *number, struct block **ret)
+static int drain_for(struct followed_stream *followed, uint64_t *number, struct block **ret)
 {
 	struct cpu_buffer *cpu = followed->cpu;
 	struct drained drained;
@@ -36,34 +36,34 @@ static int drain_for(struct followed_track *followed, uint64_t *number, struct b
 
 	guard(&cpu->lock);
 	if (!log_has_more(&cpu->log, &followed->follower) && !should_rest(cpu)) {
-		err = cpu_drain(cpu, followed->follower.audience, &drained);
+		err = cpu_drain(cpu, followed->follower.consumer, &drained);
 		if (err)
 			return err;
 		cpu->trickle_count += drained.size && drained.has_caught_up;
 		cpu->backlog_read_at = drained.has_caught_up ? 0 : monotonic_now();
 	}
-	followed->track.empty_at = cpu->empty_at;
+	followed->stream.empty_at = cpu->empty_at;
 	return log_take(&cpu->log, &followed->follower, number, ret);
 }
 
-static int followed_get(struct track *track, uint64_t *number, struct block **ret)
+static int followed_get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
 {
-	struct followed_track *followed = followed_of(track);
+	struct followed_stream *followed = followed_of(stream);
 	int err = log_take(&followed->cpu->log, &followed->follower, number, ret);
 
 	return err == -EAGAIN ? drain_for(followed, number, ret) : err;
 }
 
-static uint64_t followed_find(struct track *track, struct position position)
+static uint64_t followed_find(struct cpu_stream *stream, struct position position)
 {
-	struct followed_track *followed = followed_of(track);
+	struct followed_stream *followed = followed_of(stream);
 
 	return log_find(&followed->cpu->log, &followed->follower, position);
 }
 
-static void followed_destroy(struct track *track)
+static void followed_destroy(struct cpu_stream *stream)
 {
-	struct followed_track *followed = followed_of(track);
+	struct followed_stream *followed = followed_of(stream);
 	struct cpu_buffer *cpu = followed->cpu;
 
 	log_unfollow(&cpu->log, &followed->follower);
@@ -76,18 +76,18 @@ static struct live_subscription *live_subscription_of(struct subscription *subsc
 	return container_of(subscription, struct live_subscription, base);
 }
 
-static struct followed_track *track_at(const struct live_subscription *subscription, size_t index)
+static struct followed_stream *stream_at(const struct live_subscription *subscription, size_t index)
 {
-	return index < subscription->tracks.len / sizeof(struct followed_track *) ?
-		       ((struct followed_track **)(void *)subscription->tracks.data)[index] :
+	return index < subscription->streams.len / sizeof(struct followed_stream *) ?
+		       ((struct followed_stream **)(void *)subscription->streams.data)[index] :
 		       NULL;
 }
 
 bool subscription_has_more(const struct live_subscription *subscription)
 {
-	const struct followed_track *followed;
+	const struct followed_stream *followed;
 
-	for (size_t i = 0; (followed = track_at(subscription, i)); i++)
+	for (size_t i = 0; (followed = stream_at(subscription, i)); i++)
 		if (log_has_more(&followed->cpu->log, &followed->follower))
 			return true;
 	return false;
@@ -111,7 +111,7 @@ static void subscription_cancel(struct subscription *base)
 
 static struct position subscription_now(struct subscription *base)
 {
-	const struct followed_track *first = track_at(live_subscription_of(base), 0);
+	const struct followed_stream *first = stream_at(live_subscription_of(base), 0);
 	struct cpu_buffer *cpu = first ? first->cpu : NULL;
 
 	if (!cpu)
@@ -120,8 +120,8 @@ static struct position subscription_now(struct subscription *base)
 	/* A change of clock must be noticed before the new one is read as the old. */
 	cpu_observe(cpu, NULL);
 	/* All of the previous boot is past, whatever this one's clock says. */
-	return (struct position){ .era = cpu->origin.era,
-				  .time = is_of_last_boot(cpu->instance, cpu->origin.era) ?
+	return (struct position){ .clock_epoch = cpu->origin.clock_epoch,
+				  .time = is_of_last_boot(cpu->instance, cpu->origin.clock_epoch) ?
 						  UINT64_MAX :
 						  cpu->ledger.seen.now };
 }
@@ -130,18 +130,18 @@ static void subscription_destroy(struct subscription *base)
 {
 	struct live_subscription *subscription = live_subscription_of(base);
 
-	buf_deinit(&subscription->tracks);
+	buf_deinit(&subscription->streams);
 	free(subscription);
 }
 
 static int follow_cpu(struct live_subscription *subscription, struct cpu_buffer *cpu,
-		      struct track_set *set, struct error *error)
+		      struct stream_set *set, struct error *error)
 {
-	static const struct track_ops ops = { followed_get, followed_find, followed_destroy };
-	struct followed_track *followed = calloc(1, sizeof(*followed));
+	static const struct cpu_stream_ops ops = { followed_get, followed_find, followed_destroy };
+	struct followed_stream *followed = calloc(1, sizeof(*followed));
 	int err;
 
-	if (!followed || !buf_reserve(&subscription->tracks, sizeof(struct followed_track *)))
+	if (!followed || !buf_reserve(&subscription->streams, sizeof(struct followed_stream *)))
 		err = fail_no_memory(error);
 	else
 		err = pump_add(&live_of(cpu->instance)->pump, cpu, &set->layout, error);
@@ -149,16 +149,17 @@ static int follow_cpu(struct live_subscription *subscription, struct cpu_buffer 
 		free(followed);
 		return err;
 	}
-	followed->track = (struct track){ .ops = &ops, .cpu = cpu->number, .end = TRACK_ENDLESS };
+	followed->stream =
+		(struct cpu_stream){ .ops = &ops, .cpu = cpu->number, .end = STREAM_ENDLESS };
 	followed->cpu = cpu;
-	followed->follower.audience = &subscription->audience;
-	log_follow(&cpu->log, &followed->follower, &followed->track);
-	buf_add(&subscription->tracks, &followed, sizeof(struct followed_track *));
-	return track_set_add(set, &followed->track, error);
+	followed->follower.consumer = &subscription->consumer;
+	log_follow(&cpu->log, &followed->follower, &followed->stream);
+	buf_add(&subscription->streams, &followed, sizeof(struct followed_stream *));
+	return stream_set_add(set, &followed->stream, error);
 }
 
-int live_follow(struct live_instance *instance, const struct track_request *request,
-		struct track_set *ret, struct error *error)
+int live_follow(struct live_instance *instance, const struct stream_request *request,
+		struct stream_set *ret, struct error *error)
 {
 	static const struct subscription_ops ops = { subscription_wait, subscription_cancel,
 						     subscription_now, subscription_destroy };

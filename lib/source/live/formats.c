@@ -49,7 +49,7 @@ static void check_modules(struct formats *formats)
 	uint64_t hash = hash_modules();
 
 	if (hash != formats->modules_hash)
-		source_renew_book(formats->source);
+		source_renew_symtab(formats->source);
 	formats->modules_hash = hash;
 }
 

@@ -23,7 +23,7 @@ struct instance_settings {
 	struct trace_clock clock;
 	char tracer[32];
 	uint32_t subbuf_size;
-	uint32_t era;
+	uint32_t clock_epoch;
 	uint64_t changes; /* to any of these, which resets the rings */
 };
 
@@ -82,12 +82,12 @@ struct live_instance {
 	struct cpu_buffer cpus[]; /* by rising number */
 };
 
-/* A reader of endless tracks. */
+/* A reader of endless streams. */
 struct live_subscription {
 	struct subscription base;
 	struct live_instance *instance;
-	struct audience audience;
-	struct buf tracks; /* of struct followed_track * */
+	struct consumer consumer;
+	struct buf streams; /* of struct followed_stream * */
 
 	/* Under pump.wait_lock. */
 	LIST_ENTRY(live_subscription) waiting_link;
@@ -131,7 +131,6 @@ struct live {
 	bool may_map;
 	ring_creator *create_ring;
 	struct clears clears;
-	struct store store;
 	struct formats formats;
 	struct task_names tasks;
 	struct pump pump;
@@ -156,9 +155,9 @@ static inline struct live *live_of(const struct live_instance *instance)
 	return container_of(instance->base.source, struct live, source);
 }
 
-static inline bool is_of_last_boot(const struct live_instance *instance, uint32_t era)
+static inline bool is_of_last_boot(const struct live_instance *instance, uint32_t clock_epoch)
 {
-	return instance->last_boot && era == LAST_BOOT_ERA;
+	return instance->last_boot && clock_epoch == LAST_BOOT_CLOCK_EPOCH;
 }
 
 /* live.c */
@@ -179,12 +178,12 @@ void workbench_return(struct cpu_buffer *cpu, struct workbench *bench);
 int workbench_finish(struct cpu_buffer *cpu, struct workbench *bench, struct block **ret);
 void workbenches_destroy(struct live *live);
 
-/* cpu_buffer.c. The caller holds cpu->lock, and an @audience may be NULL, as for log_append(). */
+/* cpu_buffer.c. The caller holds cpu->lock, and an @consumer may be NULL, as for log_append(). */
 
 /* Samples the ring, which need not be open, into the ledger, and logs a reset if it finds one. */
-int cpu_observe(struct cpu_buffer *cpu, const struct audience *audience);
+int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer);
 /* Logs what is owed. */
-int cpu_flush(struct cpu_buffer *cpu, const struct audience *audience);
+int cpu_flush(struct cpu_buffer *cpu, const struct consumer *consumer);
 /* That of the newest entry logged, if it is by the present clock. */
 uint64_t cpu_latest_time(const struct cpu_buffer *cpu);
 
@@ -202,17 +201,17 @@ struct drained {
 	bool has_caught_up;
 };
 
-/* Moves up to a block from the ring to the log, on behalf of @audience. */
-int cpu_drain(struct cpu_buffer *cpu, const struct audience *audience, struct drained *ret);
+/* Moves up to a block from the ring to the log, on behalf of @consumer. */
+int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret);
 /* Maps the ring for its streams, unless it was last seen with a large backlog. */
 void cpu_follow_mapping(struct cpu_buffer *cpu);
 
-/* follow.c and freeze.c: the two kinds of track. */
+/* follow.c and capture.c: the two kinds of stream. */
 
-int live_follow(struct live_instance *instance, const struct track_request *request,
-		struct track_set *ret, struct error *error);
-int live_freeze(struct live_instance *instance, const struct track_request *request,
-		struct track_set *ret, struct error *error);
+int live_follow(struct live_instance *instance, const struct stream_request *request,
+		struct stream_set *ret, struct error *error);
+int live_capture(struct live_instance *instance, const struct stream_request *request,
+		 struct stream_set *ret, struct error *error);
 bool subscription_has_more(const struct live_subscription *subscription);
 
 /* pump.c */

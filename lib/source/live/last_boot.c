@@ -16,11 +16,11 @@ struct last_boot {
 	struct instance *instance;
 	int dir;
 	struct buf info; /* as it was found, for the kernel soon forgets */
-	struct address_book *blank;
+	struct symtab *blank;
 
 	pthread_mutex_t lock;
-	struct address_book *book;
-	struct address_book *made_from; /* this boot's book at the time */
+	struct symtab *symtab;
+	struct symtab *made_from; /* this boot's symtab at the time */
 };
 
 bool is_persistent(int dir)
@@ -101,19 +101,19 @@ static int load_nothing(void *context, enum address_table table, struct buf *out
 	return -ENOENT;
 }
 
-/* Takes the reference to @current. If memory runs out, the present book stays. */
-static void renew_book(struct last_boot *last_boot, struct address_book *current)
+/* Takes the reference to @current. If memory runs out, the present symtab stays. */
+static void renew_symtab(struct last_boot *last_boot, struct symtab *current)
 {
-	struct address_book *book =
-		address_book_create(load_table, last_boot, last_boot->instance->source->log);
+	struct symtab *symtab =
+		symtab_create(load_table, last_boot, last_boot->instance->source->log);
 
-	if (!book) {
-		address_book_unref(current);
+	if (!symtab) {
+		symtab_unref(current);
 		return;
 	}
-	address_book_unref(last_boot->book);
-	address_book_unref(last_boot->made_from);
-	last_boot->book = book;
+	symtab_unref(last_boot->symtab);
+	symtab_unref(last_boot->made_from);
+	last_boot->symtab = symtab;
 	last_boot->made_from = current;
 }
 
@@ -132,9 +132,9 @@ int last_boot_find(struct instance *instance, int dir, struct last_boot **ret)
 	*last_boot = (struct last_boot){ instance, dir, .info = info };
 	info = (struct buf){ 0 };
 	pthread_mutex_init(&last_boot->lock, NULL);
-	last_boot->blank = address_book_create(load_nothing, NULL, instance->source->log);
-	renew_book(last_boot, source_book(instance->source));
-	if (!last_boot->blank || !last_boot->book) {
+	last_boot->blank = symtab_create(load_nothing, NULL, instance->source->log);
+	renew_symtab(last_boot, source_symtab(instance->source));
+	if (!last_boot->blank || !last_boot->symtab) {
 		last_boot_destroy(last_boot);
 		return -ENOMEM;
 	}
@@ -146,9 +146,9 @@ void last_boot_destroy(struct last_boot *last_boot)
 {
 	if (!last_boot)
 		return;
-	address_book_unref(last_boot->blank);
-	address_book_unref(last_boot->book);
-	address_book_unref(last_boot->made_from);
+	symtab_unref(last_boot->blank);
+	symtab_unref(last_boot->symtab);
+	symtab_unref(last_boot->made_from);
 	buf_deinit(&last_boot->info);
 	free(last_boot);
 }
@@ -160,20 +160,20 @@ bool last_boot_is_gone(const struct last_boot *last_boot)
 	return holds_last_boot(last_boot->instance, last_boot->dir, &info) == 0;
 }
 
-struct address_book *last_boot_book(struct last_boot *last_boot)
+struct symtab *last_boot_symtab(struct last_boot *last_boot)
 {
-	struct address_book *current = source_book(last_boot->instance->source);
+	struct symtab *current = source_symtab(last_boot->instance->source);
 
 	guard(&last_boot->lock);
 	/* A module that has been loaded since may be one that the previous boot had. */
-	if (current != last_boot->made_from || address_book_is_worth_renewing(last_boot->book))
-		renew_book(last_boot, current);
+	if (current != last_boot->made_from || symtab_is_worth_renewing(last_boot->symtab))
+		renew_symtab(last_boot, current);
 	else
-		address_book_unref(current);
-	return address_book_ref(last_boot->book);
+		symtab_unref(current);
+	return symtab_ref(last_boot->symtab);
 }
 
-struct address_book *last_boot_blank_book(struct last_boot *last_boot)
+struct symtab *last_boot_blank_symtab(struct last_boot *last_boot)
 {
-	return address_book_ref(last_boot->blank);
+	return symtab_ref(last_boot->blank);
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The previous boot's trace, in an instance whose memory outlives a reboot. It is the instance's
- * first era, since whatever starts another clears the rings. Any thread may call anything here.
+ * first clock epoch, since whatever starts another clears the rings. Any thread may call anything
+ * here.
  */
 #pragma once
 
 #include "source/source.h"
 
-#define LAST_BOOT_ERA 0
+#define LAST_BOOT_CLOCK_EPOCH 0
 
 struct last_boot;
 
@@ -20,7 +21,7 @@ void last_boot_destroy(struct last_boot *last_boot);
 /* Whether this boot has used or cleared the instance since. */
 bool last_boot_is_gone(const struct last_boot *last_boot);
 
-/* A reference to a book of that boot's addresses. */
-struct address_book *last_boot_book(struct last_boot *last_boot);
+/* A reference to a symtab of that boot's addresses. */
+struct symtab *last_boot_symtab(struct last_boot *last_boot);
 /* One that names nothing, for events of both boots together. */
-struct address_book *last_boot_blank_book(struct last_boot *last_boot);
+struct symtab *last_boot_blank_symtab(struct last_boot *last_boot);

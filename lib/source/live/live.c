@@ -23,8 +23,9 @@ static void note_boot(struct live_instance *instance)
 {
 	struct instance_settings *settings = &instance->settings;
 
-	if (is_of_last_boot(instance, settings->era) && last_boot_is_gone(instance->last_boot)) {
-		settings->era++;
+	if (is_of_last_boot(instance, settings->clock_epoch) &&
+	    last_boot_is_gone(instance->last_boot)) {
+		settings->clock_epoch++;
 		settings->changes++;
 	}
 }
@@ -47,7 +48,7 @@ struct instance_settings instance_read_settings(struct live_instance *instance)
 		bool has_changed =
 			*settings->clock.name && strcmp(clock.name, settings->clock.name) != 0;
 
-		settings->era += has_changed;
+		settings->clock_epoch += has_changed;
 		settings->changes += has_changed;
 		settings->clock = clock;
 	}
@@ -121,7 +122,7 @@ static int create_instance(struct live *live, int dir, const char *name, struct 
 		cpu->ledger.long_size = live->source.abi.long_size;
 		cpu->ledger.run = live->instance_count * RUNS_PER_INSTANCE;
 		pthread_mutex_init(&cpu->lock, NULL);
-		log_init(&cpu->log, &live->store);
+		log_init(&cpu->log, &live->source.store);
 		instance->cpu_count++;
 	}
 	err = last_boot_find(&instance->base, dir, &instance->last_boot);
@@ -243,19 +244,19 @@ int instance_read_layout(struct live_instance *instance, struct subbuf_layout *r
 }
 
 /* Once a ring is followed the pump may drain it, and a refusal would come too late. */
-static int check_freezing(struct live_instance *instance, const struct track_request *request,
-			  const struct track_set *set, struct error *error)
+static int check_capturing(struct live_instance *instance, const struct stream_request *request,
+			   const struct stream_set *set, struct error *error)
 {
-	struct track_request newest = { .cpus = request->cpus, .last_count = 1 };
-	struct track_set trial = *set;
-	int err = live_freeze(instance, &newest, &trial, error);
+	struct stream_request newest = { .cpus = request->cpus, .last_count = 1 };
+	struct stream_set trial = *set;
+	int err = live_capture(instance, &newest, &trial, error);
 
-	track_set_deinit(&trial);
+	stream_set_deinit(&trial);
 	return err;
 }
 
-static int open_tracks(struct instance *base, const struct track_request *request,
-		       struct track_set *ret, struct error *error)
+static int open_streams(struct instance *base, const struct stream_request *request,
+			struct stream_set *ret, struct error *error)
 {
 	struct live_instance *instance = live_instance_of(base);
 	struct live *live = live_of(instance);
@@ -265,14 +266,16 @@ static int open_tracks(struct instance *base, const struct track_request *reques
 	if (err)
 		return err;
 	ret->clock = settings.clock;
-	ret->era = settings.era;
+	ret->clock_epoch = settings.clock_epoch;
 	ret->now = read_now(instance, &request->cpus);
 	formats_expire(&live->formats);
 	task_names_expire(&live->tasks);
-	ret->is_of_last_boot = is_of_last_boot(instance, ret->era);
+	ret->is_of_last_boot = is_of_last_boot(instance, ret->clock_epoch);
 	if (ret->is_of_last_boot && request->follows && request->looks_back && live->may_map)
-		err = check_freezing(instance, request, ret, error);
-	return err ?: (request->follows ? live_follow : live_freeze)(instance, request, ret, error);
+		err = check_capturing(instance, request, ret, error);
+	return err   ?:
+		       (request->follows ? live_follow : live_capture)(instance, request, ret,
+								       error);
 }
 
 static int read_text(struct instance *base, enum source_text text, struct buf *out)
@@ -283,7 +286,7 @@ static int read_text(struct instance *base, enum source_text text, struct buf *o
 	if (text == TEXT_HEADER_PAGE || text == TEXT_HEADER_EVENT)
 		return events_dir_read_text(instance->dir, text, out);
 	if (text == TEXT_SAVED_CMDLINES &&
-	    is_of_last_boot(instance, instance_settings(instance).era))
+	    is_of_last_boot(instance, instance_settings(instance).clock_epoch))
 		return -ENOENT;
 	if (text != TEXT_KALLSYMS)
 		return events_dir_read_text(live_of(instance)->tracefs, text, out);
@@ -291,15 +294,15 @@ static int read_text(struct instance *base, enum source_text text, struct buf *o
 	return fd < 0 ? last_errno() : file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, out);
 }
 
-static struct address_book *find_book(struct instance *base, uint32_t oldest, uint32_t newest)
+static struct symtab *find_symtab(struct instance *base, uint32_t oldest, uint32_t newest)
 {
 	struct live_instance *instance = live_instance_of(base);
 
-	if (instance->last_boot && oldest == ERA_PRESENT)
-		oldest = newest = instance_settings(instance).era;
+	if (instance->last_boot && oldest == CLOCK_EPOCH_PRESENT)
+		oldest = newest = instance_settings(instance).clock_epoch;
 	if (!is_of_last_boot(instance, oldest))
-		return source_book(base->source);
-	return (oldest == newest ? last_boot_book : last_boot_blank_book)(instance->last_boot);
+		return source_symtab(base->source);
+	return (oldest == newest ? last_boot_symtab : last_boot_blank_symtab)(instance->last_boot);
 }
 
 static struct cpu_buffer *find_cpu(struct instance *base, uint32_t number)
@@ -380,10 +383,10 @@ static const struct source_ops ops = {
 	.find_instance = find_instance,
 	.ref_instance = ref_instance,
 	.unref_instance = unref_instance,
-	.open_tracks = open_tracks,
+	.open_streams = open_streams,
 	.read_text = read_text,
 	.status = live_status,
-	.book = find_book,
+	.symtab = find_symtab,
 	.raw_position = raw_position,
 	.advance_raw = advance_raw,
 	.each_event = each_event,
@@ -393,10 +396,10 @@ static const struct source_ops ops = {
 /* The kernel is slow to list its symbols, and even a marker needs one. */
 static void *preload(void *context)
 {
-	struct address_book *book = source_book(context);
+	struct symtab *symtab = source_symtab(context);
 
-	address_book_preload(book);
-	address_book_unref(book);
+	symtab_preload(symtab);
+	symtab_unref(symtab);
 	return NULL;
 }
 
@@ -428,6 +431,7 @@ static int start(struct live *live, const struct live_options *options, struct e
 	err = events_dir_read_layout(live->tracefs, (struct abi){ .big_endian = HOST_BIG_ENDIAN },
 				     &layout, error);
 	err = err ?: source_init(&live->source, &ops, layout.abi, log, error);
+	store_set_limits(&live->source.store, options->keep, options->frozen_max);
 	err = err ?: open_root(live, options->instance, error);
 	if (err)
 		return err;
@@ -458,7 +462,6 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 	clears_init(&live->clears);
 	pthread_mutex_init(&live->lock, NULL);
 	pthread_mutex_init(&live->bench_lock, NULL);
-	store_init(&live->store, options->keep, options->frozen_max);
 	formats_init(&live->formats, &live->source, live->tracefs);
 	task_names_init(&live->tasks, live->tracefs);
 

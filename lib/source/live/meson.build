@@ -8,7 +8,7 @@ lib_sources += files(
   'event_set.c',
   'follow.c',
   'formats.c',
-  'freeze.c',
+  'capture.c',
   'kernel_ring.c',
   'last_boot.c',
   'ledger.c',

@@ -90,7 +90,7 @@ static bool count_waiting_as_active(struct pump *pump)
 
 	guard(&pump->wait_lock);
 	LIST_FOREACH(subscription, &pump->waiting, waiting_link)
-		subscription->audience.active_at = now;
+		subscription->consumer.active_at = now;
 	return !LIST_EMPTY(&pump->waiting);
 }
 

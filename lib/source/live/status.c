@@ -144,12 +144,12 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 	for (const char *c = read_setting(instance->dir, "set_event", &text); *c; c++)
 		ret->enabled_events += *c == '\n';
 
-	usage = store_usage(&live_of(instance)->store);
+	usage = store_usage(&instance->base.source->store);
 	buf_printf(&ret->details,
 		   "keep: %" PRIu64 "\nkept: %" PRIu64 "\nfrozen_max: %" PRIu64 "\nfrozen: %" PRIu64
 		   "\n",
-		   usage.keep, usage.kept, usage.frozen_max, usage.frozen);
-	hint = is_of_last_boot(instance, settings.era) ?
+		   usage.keep, usage.kept, usage.frozen_max, usage.captured);
+	hint = is_of_last_boot(instance, settings.clock_epoch) ?
 		       last_boot_hint(instance, access) :
 		       find_hint(instance->dir, settings.tracer, ret);
 	if (hint)

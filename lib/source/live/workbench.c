@@ -61,7 +61,7 @@ int workbench_finish(struct cpu_buffer *cpu, struct workbench *bench, struct blo
 	static const struct builder_hooks hooks = { meet_id, name_tasks, learn_task };
 	/* Another boot's pids have nothing to do with ours, so only its records can name them. */
 	static const struct builder_hooks last_boot_hooks = { .meet_id = meet_id };
-	bool is_old = is_of_last_boot(cpu->instance, cpu->origin.era);
+	bool is_old = is_of_last_boot(cpu->instance, cpu->origin.clock_epoch);
 	int err = builder_finish(bench->builder, is_old ? &last_boot_hooks : &hooks, cpu->instance,
 				 ret);
 

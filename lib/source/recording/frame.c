@@ -11,7 +11,7 @@ enum header_offset {
 	AT_SIZE = 4,
 	AT_CHECKSUM = 8,
 	AT_CPU = 16,
-	AT_ERA = 20,
+	AT_CLOCK_EPOCH = 20,
 	AT_FIRST_TIME = 24,
 	AT_BASE_SEQ = 32,
 	AT_FORMAT_COUNT = 40,
@@ -96,7 +96,7 @@ static void seal(const struct frame_header *header, size_t start, struct buf *ou
 	store_u32(little, frame + AT_MAGIC, MAGIC);
 	store_u32(little, frame + AT_SIZE, out->len - start);
 	store_u32(little, frame + AT_CPU, header->origin.cpu);
-	store_u32(little, frame + AT_ERA, header->origin.era);
+	store_u32(little, frame + AT_CLOCK_EPOCH, header->origin.clock_epoch);
 	store_u64(little, frame + AT_FIRST_TIME, header->first_time);
 	store_u64(little, frame + AT_BASE_SEQ, header->base_seq);
 	store_u32(little, frame + AT_FORMAT_COUNT, header->format_count);
@@ -135,8 +135,8 @@ bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_hea
 	memcpy(clock, bytes + AT_CLOCK, CLOCK_NAME_SIZE);
 	*ret = (struct frame_header){
 		.size = load_u32(little, bytes + AT_SIZE),
-		.origin = { load_u32(little, bytes + AT_CPU), load_u32(little, bytes + AT_ERA),
-			    trace_clock_parse(clock) },
+		.origin = { load_u32(little, bytes + AT_CPU),
+			    load_u32(little, bytes + AT_CLOCK_EPOCH), trace_clock_parse(clock) },
 		.first_time = load_u64(little, bytes + AT_FIRST_TIME),
 		.base_seq = load_u64(little, bytes + AT_BASE_SEQ),
 		.format_count = load_u32(little, bytes + AT_FORMAT_COUNT),

@@ -51,7 +51,8 @@ static void note_missing(struct recording_index *index)
 {
 	for_each_cpu(cpu, &index->cpus) {
 		struct buf *frames = &index->frames[cpu].places;
-		struct frame_place place = { index->latest_time, index->latest.era, .fd = -1 };
+		struct frame_place place = { index->latest_time, index->latest.clock_epoch,
+					     .fd = -1 };
 
 		buf_add(frames, &place, sizeof(place));
 	}
@@ -65,7 +66,7 @@ static void date_missing(struct buf *frames)
 	for (size_t i = frames->len / sizeof(*places); i-- > 1;) {
 		if (!places[i - 1].size) {
 			places[i - 1].first_time = places[i].first_time;
-			places[i - 1].era = places[i].era;
+			places[i - 1].clock_epoch = places[i].clock_epoch;
 		}
 	}
 }
@@ -75,15 +76,15 @@ static void add_frame(struct recording_index *index, const struct frame_header *
 {
 	struct cpu_frames *frames = &index->frames[header->origin.cpu];
 
-	if (header->origin.era >= index->latest.era)
+	if (header->origin.clock_epoch >= index->latest.clock_epoch)
 		index->latest = header->origin;
 	if (header->size == FRAME_EMPTY_SIZE) {
 		if (!frames->places.len && !frames->start.seq)
-			frames->start = (struct position){ place.era, place.first_time,
+			frames->start = (struct position){ place.clock_epoch, place.first_time,
 							   header->origin.cpu, header->base_seq };
 		return;
 	}
-	if (header->origin.era == index->latest.era)
+	if (header->origin.clock_epoch == index->latest.clock_epoch)
 		index->latest_time = header->first_time;
 	buf_add(&frames->places, &place, sizeof(place));
 }
@@ -101,8 +102,8 @@ static uint64_t scan_segment(struct recording_index *index, int fd, uint32_t num
 		    !cpu_set_has(&index->cpus, header.origin.cpu))
 			break;
 		add_frame(index, &header,
-			  (struct frame_place){ header.first_time, header.origin.era, fd, number,
-						at, header.size });
+			  (struct frame_place){ header.first_time, header.origin.clock_epoch, fd,
+						number, at, header.size });
 	}
 	return at;
 }

@@ -6,7 +6,7 @@
 
 struct frame_place {
 	uint64_t first_time;
-	uint32_t era;
+	uint32_t clock_epoch;
 	int fd;
 	uint32_t segment;
 	uint32_t offset;

@@ -28,7 +28,7 @@ struct recording {
 	uint64_t tables_size;
 };
 
-struct recorded_track {
+struct recorded_stream {
 	struct recording *recording;
 	struct recording_index *index;
 	uint32_t cpu;
@@ -58,9 +58,9 @@ static uint32_t generation_after(struct recording *recording, uint32_t format_co
 			      0;
 }
 
-static const struct frame_place *place_of(const struct recorded_track *track, uint64_t number)
+static const struct frame_place *place_of(const struct recorded_stream *stream, uint64_t number)
 {
-	return (const struct frame_place *)(void *)track->index->frames[track->cpu].places.data +
+	return (const struct frame_place *)(void *)stream->index->frames[stream->cpu].places.data +
 	       number;
 }
 
@@ -68,9 +68,9 @@ static int load_frame(void *context, uint64_t number, struct buf *scratch, struc
 		      struct block **ret)
 {
 	static const struct builder_hooks no_hooks;
-	const struct recorded_track *track = context;
-	const struct frame_place *place = place_of(track, number);
-	struct frame_header header = { .origin = track->index->latest };
+	const struct recorded_stream *stream = context;
+	const struct frame_place *place = place_of(stream, number);
+	struct frame_header header = { .origin = stream->index->latest };
 	uint8_t *bytes = (uint8_t *)buf_reserve(scratch, place->size);
 	ssize_t got = !bytes ? -ENOMEM : file_read_at(place->fd, bytes, place->size, place->offset);
 	int err;
@@ -79,8 +79,8 @@ static int load_frame(void *context, uint64_t number, struct buf *scratch, struc
 		return (int)got;
 	if (got >= FRAME_HEADER_SIZE)
 		frame_parse_header(bytes, &header);
-	builder_start(builder,
-		      &(struct block_origin){ track->cpu, place->era, header.origin.clock });
+	builder_start(builder, &(struct block_origin){ stream->cpu, place->clock_epoch,
+						       header.origin.clock });
 	if (place->size)
 		frame_read((struct bytes){ bytes, got }, builder);
 	else
@@ -88,10 +88,10 @@ static int load_frame(void *context, uint64_t number, struct buf *scratch, struc
 				   place->first_time);
 	err = builder_finish(builder, &no_hooks, NULL, ret);
 	if (*ret) {
-		(*ret)->generation = generation_after(track->recording, header.format_count);
-		(*ret)->is_numbered = track->recording->is_numbered && place->size;
+		(*ret)->generation = generation_after(stream->recording, header.format_count);
+		(*ret)->is_numbered = stream->recording->is_numbered && place->size;
 		/* An entry takes more than a byte, so this leaves room for those of the frame. */
-		(*ret)->base_seq = track->recording->is_numbered ?
+		(*ret)->base_seq = stream->recording->is_numbered ?
 					   header.base_seq :
 					   (uint64_t)place->segment << 32 | place->offset;
 	}
@@ -105,15 +105,15 @@ static struct position frame_start(void *context, uint64_t number)
 	/* Its start is not known, so a search must not pass the frame before it. */
 	if (!place->size)
 		return POSITION_LAST;
-	return (struct position){ place->era, place->first_time, UINT32_MAX, UINT64_MAX };
+	return (struct position){ place->clock_epoch, place->first_time, UINT32_MAX, UINT64_MAX };
 }
 
-static void release_track(void *context)
+static void release_stream(void *context)
 {
-	struct recorded_track *track = context;
+	struct recorded_stream *stream = context;
 
-	recording_index_unref(track->index);
-	free(track);
+	recording_index_unref(stream->index);
+	free(stream);
 }
 
 /* Each is "SYSTEM LENGTH\n" and its text. The last may not be whole yet. */
@@ -157,7 +157,7 @@ static void notice_new_symbols(struct recording *recording)
 		if (!fstatat(recording->dir, recording_text_file(text), &info, AT_SYMLINK_NOFOLLOW))
 			size += info.st_size;
 	if (size != recording->tables_size)
-		source_renew_book(&recording->source);
+		source_renew_symtab(&recording->source);
 	recording->tables_size = size;
 }
 
@@ -186,48 +186,50 @@ static struct forgotten find_forgotten(const struct recording_index *index,
 				       const struct cpu_frames *frames)
 {
 	const struct frame_place *first = (const void *)frames->places.data;
-	struct position last = { index->latest.era, index->latest_time, UINT32_MAX, UINT64_MAX };
+	struct position last = { index->latest.clock_epoch, index->latest_time, UINT32_MAX,
+				 UINT64_MAX };
 
 	if (frames->start.seq)
 		return (struct forgotten){ frames->start.time, LOSS_SLOW_READER, frames->start };
 	for_each_cpu(cpu, &index->cpus) {
 		const struct frame_place *other = (const void *)index->frames[cpu].places.data;
 
-		if (!first && other && other->era == last.era)
+		if (!first && other && other->clock_epoch == last.clock_epoch)
 			last.time = MIN(last.time, other->first_time);
 	}
 	if (first) {
-		last.era = first->era;
+		last.clock_epoch = first->clock_epoch;
 		last.time = first->first_time;
 	}
 	return (struct forgotten){ true, LOSS_SLOW_READER, last };
 }
 
-static struct track *create_track(struct recording *recording, struct recording_index *index,
-				  uint32_t cpu)
+static struct cpu_stream *create_stream(struct recording *recording, struct recording_index *index,
+					uint32_t cpu)
 {
-	static const struct chunk_ops ops = { load_frame, frame_start, release_track };
+	static const struct chunk_ops ops = { load_frame, frame_start, release_stream };
 	const struct cpu_frames *frames = &index->frames[cpu];
-	struct recorded_track *recorded = malloc(sizeof(*recorded));
-	struct track *track;
+	struct recorded_stream *recorded = malloc(sizeof(*recorded));
+	struct cpu_stream *stream;
 
 	if (!recorded)
 		return NULL;
-	*recorded = (struct recorded_track){ recording, recording_index_ref(index), cpu };
-	track = saved_track_create(&recording->source, cpu,
-				   frames->places.len / sizeof(struct frame_place), &ops, recorded);
-	if (!track)
+	*recorded = (struct recorded_stream){ recording, recording_index_ref(index), cpu };
+	stream = saved_stream_create(&recording->source, cpu,
+				     frames->places.len / sizeof(struct frame_place), &ops,
+				     recorded);
+	if (!stream)
 		return NULL;
-	track->is_numbered = recording->is_numbered;
-	track->base = frames->start;
-	track->base.cpu = cpu;
+	stream->is_numbered = recording->is_numbered;
+	stream->base = frames->start;
+	stream->base.cpu = cpu;
 	if (index->has_lost_start)
-		track->forgotten = find_forgotten(index, frames);
-	return track;
+		stream->forgotten = find_forgotten(index, frames);
+	return stream;
 }
 
-static int recording_open_tracks(struct instance *instance, const struct track_request *request,
-				 struct track_set *ret, struct error *error)
+static int recording_open_streams(struct instance *instance, const struct stream_request *request,
+				  struct stream_set *ret, struct error *error)
 {
 	struct recording *recording = recording_of(instance->source);
 	struct recording_index *index;
@@ -237,9 +239,9 @@ static int recording_open_tracks(struct instance *instance, const struct track_r
 		return err;
 	ret->layout = recording->layout;
 	ret->clock = index->latest.clock;
-	ret->era = index->latest.era;
+	ret->clock_epoch = index->latest.clock_epoch;
 	for_each_cpu(cpu, &request->cpus)
-		err = err ?: track_set_add(ret, create_track(recording, index, cpu), error);
+		err = err ?: stream_set_add(ret, create_stream(recording, index, cpu), error);
 	recording_index_unref(index);
 	return err;
 }
@@ -314,7 +316,7 @@ int recording_open(int dir, const char *path, struct error_log *log, struct sour
 		   struct error *error)
 {
 	static const struct source_ops ops = { .destroy = recording_destroy,
-					       .open_tracks = recording_open_tracks,
+					       .open_streams = recording_open_streams,
 					       .read_text = recording_read_text,
 					       .status = saved_status,
 					       .each_event = recording_each_event };

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A place in one stream, within bounds, moving one way. */
+#pragma once
+
+#include "query/resume.h"
+
+/* All that changes as a cursor moves in a stream that ends. */
+struct cursor_place {
+	uint64_t number; /* of its block; going backward, one more than that */
+	uint32_t done;	 /* how many of the block's entries within bounds it has passed */
+	bool has_ended;
+	bool owes_gaps;
+};
+
+struct cursor {
+	struct cpu_stream *stream;
+	struct bounds bounds;
+	bool is_backward;
+	struct cursor_place place;
+
+	/* For what was asked for, and is no longer held. */
+	struct resume resume;
+	struct block *owed_gaps;
+	bool owes_them_last;
+	struct block *postponed; /* a block of an endless stream, which comes after them */
+
+	struct block *block; /* a reference, or NULL between blocks */
+	const struct block_entry *entry;
+	uint32_t left; /* entries to go in this block, with @entry */
+	bool is_last_block;
+	bool is_held; /* by the batch being filled */
+};
+
+/* Even if it fails, deinit it. */
+int cursor_init(struct cursor *cursor, struct cpu_stream *stream, struct bounds bounds,
+		bool is_backward, struct resume resume);
+/* Another at the same place, in a stream that ends. */
+void cursor_init_copy(struct cursor *cursor, const struct cursor *from);
+void cursor_deinit(struct cursor *cursor);
+
+/*
+ * Takes the next block, for a cursor that has none and has not ended. It may still have none after
+ * that: the block had nothing within bounds. -EAGAIN if the block is yet to come.
+ */
+int cursor_load(struct cursor *cursor);
+
+/* Moves past @count entries, at most @left. After the last, it has no block. */
+void cursor_advance(struct cursor *cursor, uint32_t count);
+
+void cursor_move_to(struct cursor *cursor, struct cursor_place place);

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "query/resume.h"
+
+static void add_gap(struct resume *resume, uint64_t lost, enum loss_cause cause,
+		    struct position position)
+{
+	buf_add(&resume->gaps,
+		&(struct timed_gap){ { .lost = lost, .cause = cause }, position.time },
+		sizeof(struct timed_gap));
+	resume->told = position;
+	/* Nothing can be counted across it. */
+	if (lost == LOST_UNKNOWN && resume->mode == RESUME_BY_SEQUENCE)
+		resume->mode = RESUME_BY_TIME;
+}
+
+static void raise_past(struct bounds *bounds, struct position position)
+{
+	position.seq++;
+	if (position_compare(position, bounds->lower) > 0)
+		bounds->lower = position;
+}
+
+static bool has_forgotten(const struct resume *resume, const struct cpu_stream *stream,
+			  const struct bounds *bounds)
+{
+	const struct forgotten *forgotten = &stream->forgotten;
+
+	if (resume->mode == RESUME_BY_SEQUENCE)
+		return resume->told.seq < stream->base.seq;
+	/* When a reset happened is not known, and those who ask by time do not expect it back. */
+	if (resume->mode == RESUME_SINCE && forgotten->cause == LOSS_RESET)
+		return false;
+	return forgotten->is_any && position_compare(forgotten->last, bounds->lower) >= 0;
+}
+
+void resume_start(struct resume *resume, const struct cpu_stream *stream, struct bounds *bounds)
+{
+	struct position start = { resume->after.clock_epoch, resume->after.time, stream->cpu,
+				  stream->base.seq };
+	bool is_by_sequence = resume->mode == RESUME_BY_SEQUENCE;
+	uint64_t lost = is_by_sequence ? seq_distance(resume->told.seq, start.seq) : LOST_UNKNOWN;
+
+	if (resume->told.seq) {
+		bounds->lower = resume->told;
+		bounds->lower.seq++;
+	}
+	if (!is_by_sequence)
+		resume->told = (struct position){ 0 };
+	if (resume->mode != RESUME_NONE && has_forgotten(resume, stream, bounds)) {
+		/* In another run, an event that it has had may have another number. */
+		if (is_by_sequence && lost == LOST_UNKNOWN) {
+
+			resume->after.seq = UINT64_MAX - 1;
+			raise_past(bounds, resume->after);
+		}
+		add_gap(resume, lost, stream->forgotten.cause, start);
+	}
+	if (resume->mode == RESUME_SINCE || !stream->is_numbered)
+		resume->mode = RESUME_NONE;
+}
+
+static void recount(struct resume *resume, const struct block *block, struct gap gap,
+		    struct position position)
+{
+	uint64_t told = resume->told.seq;
+
+	if (resume->mode == RESUME_BY_TIME)
+		add_gap(resume, gap.was_shown ? LOST_UNKNOWN : gap.lost, gap.cause, position);
+	else if (!block->is_numbered || (gap.lost == LOST_UNKNOWN && position.seq >= told))
+		add_gap(resume, LOST_UNKNOWN, gap.cause, position);
+	else if (position.seq > told)
+		add_gap(resume, seq_distance(told, position.seq), gap.cause, position);
+}
+
+int resume_scan(struct resume *resume, const struct block *block, uint32_t begin,
+		struct bounds *bounds)
+{
+	if (resume->gaps.failed ||
+	    !buf_try_reserve(&resume->gaps, (block->gap_count + 1) * sizeof(struct timed_gap)))
+		return -ENOMEM;
+	for (; begin < block->entry_count; begin++) {
+		struct item item = { block, &block->entries[begin] };
+		struct position position = position_of(item);
+
+		if (!bounds->upper_is_time && position_compare(position, bounds->upper) > 0)
+			break;
+		if (item_gap(item)) {
+			recount(resume, block, *item_gap(item), position);
+			raise_past(bounds, position);
+			continue;
+		}
+		/* No gap explains it if events came too late for their place in a merge. */
+		position.seq--;
+		if (resume->mode == RESUME_BY_SEQUENCE && position.seq != resume->told.seq)
+			add_gap(resume, seq_distance(resume->told.seq, position.seq),
+				LOSS_SLOW_READER, position);
+		break;
+	}
+	if (begin < block->entry_count)
+		resume->mode = RESUME_NONE;
+	return 0;
+}
+
+int resume_take_gaps(struct resume *resume, uint32_t cpu, struct block **ret)
+{
+	const struct timed_gap *gaps = (const void *)resume->gaps.data;
+	struct block_origin origin = { .cpu = cpu, .clock_epoch = resume->after.clock_epoch };
+	size_t count = resume->gaps.len / sizeof(*gaps);
+	uint64_t base_seq = resume->told.seq;
+
+	for (size_t i = 0; i < count; i++)
+		base_seq -= gap_seq_count(gaps[i].gap);
+	*ret = count && !resume->gaps.failed ? block_of_gaps(&origin, base_seq, gaps, count) : NULL;
+	if (resume->gaps.failed || (count && !*ret))
+		return -ENOMEM;
+	buf_deinit(&resume->gaps);
+	return 0;
+}

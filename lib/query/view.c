@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "query/view.h"
+
+#include <strings.h>
+
+#include "base/parse.h"
+#include "source/event_pattern.h"
+
+#define TEXT_DECIMALS 6
+#define EXACT_DECIMALS 9
+
+/* Each may cut up @value, and leaves in @error what it expected. */
+typedef int value_parser(struct view *view, struct source *source, char *value,
+			 struct error *error);
+
+static int is_match(void *context, const char *system, const char *name)
+{
+	return event_pattern_matches(context, system, name);
+}
+
+static int parse_events(struct view *view, struct source *source, char *value, struct error *error)
+{
+	while (value) {
+		char *pattern = strsep(&value, ",");
+		int found = *pattern ? source_each_event(source, is_match, pattern) : 0;
+
+		if (found < 0)
+			return fail_errno(error, found, "cannot list the events");
+		if (!found)
+			return fail(error, -EINVAL,
+				    "no event matches '%s': expected NAME, SYSTEM:NAME or a glob",
+				    pattern);
+		buf_add(&view->items, pattern, strlen(pattern) + 1);
+	}
+	return 0;
+}
+
+static int parse_pids(struct view *view, struct source *source, char *value, struct error *error)
+{
+	while (value) {
+		uint64_t pid;
+
+		if (!parse_number(strsep(&value, ","), &pid) || pid > INT32_MAX)
+			return fail(error, -EINVAL, "expected pids, such as 1,2");
+		buf_add(&view->items, &(int32_t){ (int32_t)pid }, sizeof(int32_t));
+	}
+	return 0;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int parse_comm(struct view *view, struct source *source, char *value, struct error *error)
+{
+	buf_add(&view->items, value, strlen(value) + 1);
+	return *value ? 0 : fail(error, -EINVAL, "expected a task's name, or a glob");
+}
+
+static int parse_cpus(struct view *view, struct source *source, char *value, struct error *error)
+{
+	view->cpus = malloc(sizeof(*view->cpus));
+	if (!view->cpus)
+		return fail_no_memory(error);
+	return cpu_set_parse(value, view->cpus) ?
+		       0 :
+		       fail(error, -EINVAL, "expected CPUs, such as 0-3,8");
+}
+
+static int parse_filter(struct view *view, struct source *source, char *value, struct error *error)
+{
+	return filter_parse(value, &view->filter, error);
+}
+
+static bool parse_decimal(const char **text, struct written_time *ret)
+{
+	const char *fraction;
+	uint64_t value;
+
+	if (!parse_digits(text, 10, &ret->whole))
+		return false;
+	if (**text != '.')
+		return true;
+	fraction = ++*text;
+	if (!parse_digits(text, 10, &value) || *text - fraction > EXACT_DECIMALS)
+		return false;
+	ret->decimals = *text - fraction;
+	for (unsigned int i = ret->decimals; i < EXACT_DECIMALS; i++)
+		value *= 10;
+	ret->nanoseconds = value;
+	return true;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int parse_time(struct view *view, struct source *source, char *value, struct error *error)
+{
+	const char *rest = value;
+
+	view->time.is_now = !strcmp(value, "now");
+	if (view->time.is_now || (parse_decimal(&rest, &view->time) && !*rest))
+		return 0;
+	return fail(error, -EINVAL, "expected a time as it is printed, such as 342.018454, or now");
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int parse_last(struct view *view, struct source *source, char *value, struct error *error)
+{
+	static const struct {
+		const char *name;
+		uint64_t size;
+	} units[] = { { "us", USEC }, { "ms", MSEC }, { "s", SEC }, { "m", 60 * SEC } };
+	const char *unit = value;
+
+	if (parse_number(value, &view->amount))
+		return 0;
+	view->is_duration = parse_decimal(&unit, &view->time);
+	for (size_t i = 0; view->is_duration && i < ARRAY_SIZE(units); i++) {
+		uint64_t size = units[i].size;
+
+		if (strcasecmp(unit, units[i].name) != 0 || view->time.whole >= UINT64_MAX / size)
+			continue;
+		view->amount =
+			view->time.whole * size + view->time.nanoseconds * (size / USEC) / MSEC;
+		return 0;
+	}
+	return fail(error, -EINVAL, "expected a count, or a time in us, ms, s or m");
+}
+
+static int parse_after(struct view *view, struct source *source, char *value, struct error *error)
+{
+	int err = token_parse(value, source->id, &view->token);
+
+	if (err == -ESTALE)
+		return fail(error, err, "this pos is from another mount");
+	return err ? fail(error, err, "expected the pos of an event in JSON") : 0;
+}
+
+static const struct {
+	const char *prefix;
+	value_parser *parse;
+} keys[] = {
+	[VIEW_EVENT] = { "event=", parse_events },   [VIEW_PID] = { "pid=", parse_pids },
+	[VIEW_COMM] = { "comm=", parse_comm },	     [VIEW_CPU] = { "cpu=", parse_cpus },
+	[VIEW_FILTER] = { "filter=", parse_filter }, [VIEW_SINCE] = { "since=", parse_time },
+	[VIEW_UNTIL] = { "until=", parse_time },     [VIEW_LAST] = { "last=", parse_last },
+	[VIEW_AFTER] = { "after=", parse_after },
+};
+
+static bool percent_decode(const char *text, char *to)
+{
+	while (*text) {
+		char digits[3] = { text[1], (char)(text[1] ? text[2] : '\0'), '\0' };
+		const char *end = digits;
+		uint64_t byte;
+
+		if (*text != '%') {
+			*to++ = *text++;
+			continue;
+		}
+		if (!parse_digits(&end, 16, &byte) || end != digits + 2 || !byte)
+			return false;
+		*to++ = (char)byte;
+		text += 3;
+	}
+	*to = '\0';
+	return true;
+}
+
+static int parse_value(struct view *view, struct source *source, struct error *error)
+{
+	const char *encoded = view->clause + strlen(keys[view->key].prefix);
+	char value[VIEW_MAX_VALUE_SIZE + 1];
+	int err;
+
+	if (view->depth > VIEW_MAX_DEPTH)
+		return fail(error, -EINVAL, "expected no more than %d views at once",
+			    VIEW_MAX_DEPTH);
+	if (strlen(encoded) > VIEW_MAX_VALUE_SIZE)
+		return fail(error, -EINVAL, "expected no more than %zu bytes", VIEW_MAX_VALUE_SIZE);
+	if (!percent_decode(encoded, value))
+		return fail(error, -EINVAL, "expected two hex digits after %%, as in %%2F or %%25");
+	err = keys[view->key].parse(view, source, value, error);
+	return view->items.failed ? fail_no_memory(error) : err;
+}
+
+int view_narrow(struct view *outer, struct source *source, const char *clause, struct view **ret,
+		struct error *error)
+{
+	struct view *view;
+	struct error cause;
+	size_t key = 0;
+	int err;
+
+	while (key < ARRAY_SIZE(keys) && !skip_prefix(clause, keys[key].prefix))
+		key++;
+	if (key == ARRAY_SIZE(keys))
+		return fail(error, -ENOENT, "view '%.256s': there is no such key", clause);
+	view = calloc(1, sizeof(*view));
+	if (!view)
+		return fail_no_memory(error);
+	view->refs = 1;
+	view->outer = view_ref(outer);
+	view->depth = outer ? outer->depth + 1 : 1;
+	view->key = key;
+	view->clause = strdup(clause);
+
+	err = view->clause ? parse_value(view, source, &cause) : fail_no_memory(&cause);
+	if (err) {
+		view_unref(view);
+		return fail(error, err, "view '%.256s': %s", clause, cause.message);
+	}
+	*ret = view;
+	return 0;
+}
+
+struct view *view_ref(struct view *view)
+{
+	if (view)
+		view->refs++;
+	return view;
+}
+
+void view_unref(struct view *view)
+{
+	while (view && !--view->refs) {
+		struct view *outer = view->outer;
+
+		free(view->clause);
+		buf_deinit(&view->items);
+		free(view->cpus);
+		filter_destroy(view->filter);
+		free(view);
+		view = outer;
+	}
+}
+
+bool view_has(const struct view *view, enum view_key key)
+{
+	while (view && view->key != key)
+		view = view->outer;
+	return view;
+}
+
+void view_narrow_cpus(const struct view *view, struct cpu_set *cpus)
+{
+	for (; view; view = view->outer)
+		if (view->key == VIEW_CPU)
+			cpu_set_intersect(cpus, view->cpus);
+}
+
+static int read_time(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *ret,
+		     struct error *error)
+{
+	const struct written_time *time = &view->time;
+
+	if (!clock.in_nanoseconds && (time->decimals || view->is_duration))
+		return fail(error, -EINVAL, "view '%s': the %s clock does not count seconds",
+			    view->clause, clock.name);
+	if (view->is_duration) {
+		*ret = now - MIN(now, view->amount);
+	} else if (time->is_now || !clock.in_nanoseconds) {
+		*ret = time->is_now ? now : time->whole;
+	} else if (time->whole >= UINT64_MAX / SEC) {
+		return fail(error, -EINVAL, "view '%s': expected seconds, such as 342.018454",
+			    view->clause);
+	} else {
+		/*
+		 * The text rounds to microseconds, so such a time stands for all that print
+		 * as it.
+		 */
+		*ret = time->whole * SEC + time->nanoseconds;
+		if (time->decimals <= TEXT_DECIMALS)
+			*ret = view->key == VIEW_UNTIL ? *ret + 499 : *ret - MIN(*ret, 500);
+	}
+	return 0;
+}
+
+int view_span(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
+	      uint64_t *until, struct error *error)
+{
+	*since = 0;
+	*until = UINT64_MAX;
+	for (; view; view = view->outer) {
+		uint64_t time;
+		int err;
+
+		if (view->key != VIEW_SINCE && view->key != VIEW_UNTIL && !view->is_duration)
+			continue;
+		err = read_time(view, clock, now, &time, error);
+		if (err)
+			return err;
+		if (view->key == VIEW_UNTIL)
+			*until = MIN(*until, time);
+		else
+			*since = MAX(*since, time);
+	}
+	return 0;
+}

@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "sink/status.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+
+int status_print(struct instance *instance, const struct cpu_set *cpus, struct buf *out,
+		 struct error *error)
+{
+	struct instance_status status = { 0 };
+	int err = instance->source->ops->status(instance, cpus, &status, error);
+	char time[TIME_TEXT_SIZE];
+
+	if (!err) {
+		if (*instance->name) {
+			size_t start = out->len;
+
+			buf_printf(out, "instance: %s", instance->name);
+			escape_controls(out, start);
+			buf_add_char(out, '\n');
+		}
+		buf_printf(out, "access: %s\nclock: %s\ntracing_on: %d\nenabled_events: %zu\n",
+			   status.access, status.clock.name, status.is_tracing,
+			   status.enabled_events);
+		for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+			buf_printf(out, "lost_%s: %" PRIu64 "\n", loss_cause_name(cause),
+				   status.losses.lost[cause]);
+		buf_printf(out, "uncounted_gaps: %" PRIu64 "\ncomplete_since: %s\n",
+			   status.losses.uncounted,
+			   trace_clock_print(status.clock, status.losses.latest, time));
+		buf_add(out, status.details.data, status.details.len);
+		out->failed |= status.details.failed;
+	}
+	buf_deinit(&status.details);
+	return err;
+}
