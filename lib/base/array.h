@@ -40,8 +40,8 @@ bool array_grow(void *items, size_t *capacity, size_t count, size_t more, size_t
 #define array_last(array) (&(array)->items[(array)->count - 1])
 
 /* @item points to each in turn. */
-#define array_for_each(item, array)                            \
-	for (__typeof__((array)->items) item = (array)->items; \
+#define array_for_each(item, array)                              \
+	for (__typeof__(*(array)->items) *item = (array)->items; \
 	     (array)->count && item < (array)->items + (array)->count; item++)
 
 #define array_deinit(array) \
