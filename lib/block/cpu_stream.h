@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * One CPU's blocks, numbered in order, as one reader sees them. It may be captured in memory,
- * loaded from a file on demand, or followed as the kernel writes it. One thread uses it at a time.
+ * loaded from a file on demand, or followed as the kernel writes it.
+ *
+ * A stream that ends may be shared: several threads may call get() and find() at once. An endless
+ * one is used by one thread at a time.
  */
 #pragma once
 

@@ -1,79 +1,73 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/capture.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
-
+#include "base/array.h"
 #include "base/file.h"
+#include "source/capture_ring.h"
 #include "source/events_dir.h"
-#include "source/saved.h"
 
 struct capture {
-	struct source source;
+	struct saved_source saved;
 	struct instance root;
 	int dir;
-	struct subbuf_layout layout;
-	struct trace_clock clock;
+	struct saved_pages pages;
+	struct capture_rings rings;
+	ARRAY(struct saved_cpu) cpus;
 	struct task_table tasks;
 	struct buf dynamic_events;
 };
 
 static struct capture *capture_of(struct source *source)
 {
-	return container_of(source, struct capture, source);
+	return container_of(source, struct capture, saved.source);
 }
 
 static void capture_destroy(struct source *source)
 {
 	struct capture *capture = capture_of(source);
 
-	source_deinit(source);
+	array_for_each(cpu, &capture->cpus)
+		saved_cpu_deinit(cpu);
+	array_deinit(&capture->cpus);
+	saved_source_deinit(&capture->saved);
 	task_table_deinit(&capture->tasks);
 	buf_deinit(&capture->dynamic_events);
 	close(capture->dir);
 	free(capture);
 }
 
-static int open_cpu(int dir, uint32_t cpu)
+static struct map_request request_ring(struct capture *capture, uint32_t cpu)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "per_cpu/cpu%u/trace_pipe_raw", cpu);
-	return file_open_beneath(dir, path);
+	return (struct map_request){ .stamp = capture_ring_stamp(capture->dir, cpu),
+				     .create = capture_ring_map,
+				     .context = &capture->rings };
 }
 
 static int capture_open_streams(struct instance *instance, const struct stream_request *request,
 				struct stream_set *ret, struct error *error)
 {
 	struct capture *capture = capture_of(instance->source);
-	struct saved_pages pages = { .origin.clock = capture->clock,
-				     .layout = capture->layout,
-				     .tasks = &capture->tasks };
-	size_t cpu_count = cpu_set_count(&instance->cpus);
-	int err = 0;
+	uint64_t stamp = 0;
 
-	ret->layout = capture->layout;
-	ret->clock = capture->clock;
-	for_each_cpu(cpu, &request->cpus) {
-		auto_close int fd = open_cpu(capture->dir, cpu);
-		struct stat info;
+	ret->layout = capture->pages.layout;
+	ret->clock = capture->pages.clock;
+	array_for_each(cpu, &capture->cpus) {
+		struct map_request ring = request_ring(capture, cpu->number);
+		int err = 0;
 
-		if (fd == -ENOENT)
-			continue;
-		if (fd < 0 || fstat(fd, &info))
-			return fail_errno(error, fd < 0 ? fd : last_errno(),
-					  "cannot open per_cpu/cpu%u/trace_pipe_raw", cpu);
-		pages.origin.cpu = cpu;
-		err = stream_set_add(
-			ret,
-			saved_pages_stream(instance->source, &pages,
-					   (struct extent){ take_fd(&fd), 0, info.st_size, true },
-					   cpu_count),
-			error);
-		if (err)
-			break;
+		/* The version covers every CPU, since last=1s depends on those not asked for too.
+		 */
+		stamp = stamp_add(stamp, ring.stamp);
+		if (cpu_set_has(&request->cpus, cpu->number))
+			err = saved_cpu_open(cpu, &ring, ret);
+		if (err && err != -ENOENT)
+			return fail_errno(error, err, "cannot open per_cpu/cpu%u/trace_pipe_raw",
+					  cpu->number);
 	}
-	return err;
+	for (int text = 0; text < TEXT_COUNT; text++)
+		stamp = stamp_add_path(stamp, capture->dir, events_dir_text_path(text));
+	ret->version = saved_source_version(&capture->saved, stamp);
+	return 0;
 }
 
 static int capture_read_text(struct instance *instance, enum source_text text, struct buf *out)
@@ -84,13 +78,13 @@ static int capture_read_text(struct instance *instance, enum source_text text, s
 /* Nothing in a capture states its byte order, but a length only makes sense in one. */
 static bool is_big_endian(const struct capture *capture)
 {
-	struct subbuf_layout little = capture->layout, big = capture->layout;
+	struct subbuf_layout little = capture->pages.layout, big = capture->pages.layout;
 	uint8_t header[SUBBUF_COMMIT_OFFSET + sizeof(uint64_t)];
 
 	little.abi.big_endian = false;
 	big.abi.big_endian = true;
 	for_each_cpu(cpu, &capture->root.cpus) {
-		auto_close int fd = open_cpu(capture->dir, cpu);
+		auto_close int fd = capture_ring_open(capture->dir, cpu);
 		uint32_t as_little, as_big;
 
 		if (fd < 0 || file_read_at(fd, header, sizeof(header), 0) != sizeof(header))
@@ -119,31 +113,40 @@ static int load_format(void *context, const char *system, const char *name)
 	struct error error;
 	int err = events_dir_load(capture->dir, system, name,
 				  buf_string(&capture->dynamic_events) ?: "",
-				  capture->source.catalog, NULL, &error);
+				  capture->saved.source.catalog, NULL, &error);
 
 	if (err && err != -ENOENT)
-		error_log_add(capture->source.log, "%s", error.message);
+		error_log_add(capture->saved.source.log, "%s", error.message);
 	return err == -ENOMEM || err == -E2BIG ? err : 0;
 }
 
-static int check_rings(const struct capture *capture, const char *path, struct error *error)
+/* Opens them now, since growing the table of descriptors is slow once there are threads. */
+static int open_rings(struct capture *capture, const char *path, struct error *error)
 {
 	bool has_any = false;
 
-	for_each_cpu(cpu, &capture->root.cpus) {
-		auto_close int fd = open_cpu(capture->dir, cpu);
+	capture->pages.cpu_count = cpu_set_count(&capture->root.cpus);
+	capture_rings_init(&capture->rings, capture->dir, &capture->pages);
+	if (!array_reserve(&capture->cpus, capture->pages.cpu_count))
+		return fail_no_memory(error);
+	for_each_cpu(number, &capture->root.cpus) {
+		struct saved_cpu *cpu = &capture->cpus.items[capture->cpus.count++];
+		struct map_request ring = request_ring(capture, number);
+		int err;
 
-		if (fd == -ELOOP)
+		saved_cpu_init(cpu, number);
+		err = saved_cpu_open(cpu, &ring, NULL);
+		if (err == -ELOOP)
 			return fail(
-				error, fd,
+				error, err,
 				"%s/per_cpu/cpu%u/trace_pipe_raw is a link: copy the file itself",
-				path, cpu);
-		has_any |= fd != -ENOENT;
+				path, number);
+		has_any |= err != -ENOENT;
 	}
-	return has_any ?
-		       0 :
-		       fail(error, -EINVAL,
+	if (!has_any)
+		return fail(error, -EINVAL,
 			    "%s has no per_cpu/cpuN/trace_pipe_raw: copy them from tracefs", path);
+	return 0;
 }
 
 /* A capture may have come through a terminal, as with adb shell. */
@@ -171,24 +174,24 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 	int err, btf;
 
 	err = events_dir_read_layout(capture->dir, (struct abi){ .long_size = MAX(long_size, 0) },
-				     &capture->layout, &cause);
+				     &capture->pages.layout, &cause);
 	if (err)
 		return fail(error, err == -ENOENT ? -EINVAL : err,
 			    "%s is not tracefs, a copy of it or a recording: %s", path,
 			    cause.message);
 	events_dir_read_cpus(capture->dir, &capture->root.cpus);
-	err = check_rings(capture, path, error);
+	err = open_rings(capture, path, error);
 	if (err)
 		return err;
-	capture->layout.abi.big_endian = is_big_endian(capture);
-	events_dir_read_clock(capture->dir, &capture->clock);
+	capture->pages.layout.abi.big_endian = is_big_endian(capture);
+	events_dir_read_clock(capture->dir, &capture->pages.clock);
 
-	err = source_init(&capture->source, &ops, capture->layout.abi, log, error);
+	err = saved_source_init(&capture->saved, &ops, capture->pages.layout.abi, log, error);
 	if (err)
 		return err;
 	btf = file_open_beneath(capture->dir, "btf");
 	if (btf >= 0)
-		catalog_use_btf(capture->source.catalog, btf);
+		catalog_use_btf(capture->saved.source.catalog, btf);
 	file_read(capture->dir, "dynamic_events", FORMAT_MAX_SIZE, &capture->dynamic_events);
 	if (!events_dir_read_text(capture->dir, TEXT_SAVED_CMDLINES, &cmdlines))
 		err = task_table_parse(&capture->tasks, drop_carriage_returns(cmdlines.data));
@@ -207,12 +210,14 @@ int capture_open(int dir, const char *path, struct error_log *log, struct source
 		return fail_no_memory(error);
 	}
 	capture->dir = dir;
-	capture->root = (struct instance){ .source = &capture->source, .name = "" };
-	capture->source.root = &capture->root;
+	capture->pages =
+		(struct saved_pages){ .source = &capture->saved, .tasks = &capture->tasks };
+	capture->root = (struct instance){ .source = &capture->saved.source, .name = "" };
+	capture->saved.source.root = &capture->root;
 	err = load(capture, path, log, error);
 	if (err)
-		capture_destroy(&capture->source);
+		capture_destroy(&capture->saved.source);
 	else
-		*ret = &capture->source;
+		*ret = &capture->saved.source;
 	return err;
 }

@@ -8,6 +8,17 @@
 #include "base/parse.h"
 #include "block/task_table.h"
 
+static const struct {
+	const char *path;
+	size_t limit;
+} text_files[TEXT_COUNT] = {
+	[TEXT_HEADER_PAGE] = { "events/header_page", SMALL_TEXT_MAX_SIZE },
+	[TEXT_HEADER_EVENT] = { "events/header_event", SMALL_TEXT_MAX_SIZE },
+	[TEXT_KALLSYMS] = { "kallsyms", ADDRESS_TABLE_MAX_SIZE },
+	[TEXT_PRINTK_FORMATS] = { "printk_formats", ADDRESS_TABLE_MAX_SIZE },
+	[TEXT_SAVED_CMDLINES] = { "saved_cmdlines", TASK_TABLE_MAX_TEXT },
+};
+
 struct walk {
 	int dir;
 	const char *system;
@@ -88,20 +99,14 @@ int events_dir_load(int dir, const char *system, const char *name, const char *d
 	return err;
 }
 
+const char *events_dir_text_path(enum source_text text)
+{
+	return text_files[text].path;
+}
+
 int events_dir_read_text(int dir, enum source_text text, struct buf *out)
 {
-	static const struct {
-		const char *path;
-		size_t limit;
-	} files[] = {
-		[TEXT_HEADER_PAGE] = { "events/header_page", SMALL_TEXT_MAX_SIZE },
-		[TEXT_HEADER_EVENT] = { "events/header_event", SMALL_TEXT_MAX_SIZE },
-		[TEXT_KALLSYMS] = { "kallsyms", ADDRESS_TABLE_MAX_SIZE },
-		[TEXT_PRINTK_FORMATS] = { "printk_formats", ADDRESS_TABLE_MAX_SIZE },
-		[TEXT_SAVED_CMDLINES] = { "saved_cmdlines", TASK_TABLE_MAX_TEXT },
-	};
-
-	return file_read(dir, files[text].path, files[text].limit, out);
+	return file_read(dir, text_files[text].path, text_files[text].limit, out);
 }
 
 int events_dir_read_layout(int dir, struct abi abi, struct subbuf_layout *ret, struct error *error)

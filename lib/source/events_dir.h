@@ -20,6 +20,7 @@ int events_dir_load(int dir, const char *system, const char *name, const char *d
 		    struct catalog *catalog, const struct event_type **ret, struct error *error);
 
 /* All but TEXT_KALLSYMS are where tracefs has them; that is `kallsyms`. */
+const char *events_dir_text_path(enum source_text text);
 int events_dir_read_text(int dir, enum source_text text, struct buf *out);
 
 int events_dir_read_layout(int dir, struct abi abi, struct subbuf_layout *ret, struct error *error);

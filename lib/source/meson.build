@@ -1,10 +1,15 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'capture.c',
+  'capture_ring.c',
   'events_dir.c',
   'file_ends.c',
+  'loader_pool.c',
   'open.c',
+  'plain_map.c',
   'saved.c',
+  'saved_pages.c',
+  'saved_status.c',
   'saved_stream.c',
   'source.c',
 )

@@ -1,140 +1,61 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/saved.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 
-#include "base/file.h"
-#include "block/notes.h"
+#define CANCEL_CHECK_INTERVAL (10 * MSEC)
 
-/* What a merge holds of all its CPUs at once. It had better stay in the cache. */
-#define MERGE_WINDOW_SIZE MIB
-#define CHUNK_SEQ_BITS 24
-
-struct plain_stream {
-	struct saved_pages pages;
-	struct extent extent;
-	size_t chunk_size;
-	bool is_cut_short;
-};
-
-static void name_tasks(void *context, struct task *tasks, size_t count)
+int saved_source_init(struct saved_source *saved, const struct source_ops *ops, struct abi abi,
+		      struct error_log *log, struct error *error)
 {
-	task_table_name(context, tasks, count);
-}
+	int err = source_init(&saved->source, ops, abi, log, error);
 
-int saved_pages_build(const struct saved_pages *pages, uint64_t number, struct bytes bytes,
-		      const char *damage, struct builder *builder, struct block **ret)
-{
-	static const struct builder_hooks hooks = { .name_tasks = name_tasks };
-	const struct subbuf_layout *layout = &pages->layout;
-	struct block_entry *entries;
-	uint32_t count;
-	int err;
-
-	builder_start(builder, &pages->origin);
-	for (size_t at = 0; at + layout->size <= bytes.len; at += layout->size) {
-		if (pages->has_notes)
-			builder_add_noted_subbuf(builder, layout, bytes.data + at);
-		else
-			builder_add_subbuf(builder, layout, bytes.data + at);
-	}
-	if (damage || bytes.len % layout->size)
-		builder_add_damage(builder, damage ?: "the data ends within a sub-buffer", 0);
-
-	entries = builder_entries(builder, &count);
-	/* Damage has no time of its own. */
-	for (uint32_t i = count; i-- > 1;)
-		if (unlikely(!entries[i - 1].time) && entry_is_gap(&entries[i - 1]))
-			entries[i - 1].time = entries[i].time;
-	for (uint32_t i = 0; pages->adjust && i < count; i++)
-		entries[i].time = pages->adjust(pages->adjust_context, entries[i].time);
-
-	err = builder_finish(builder, &hooks, (void *)pages->tasks, ret);
-	/* The chunk before is not at hand, but this is above anything that it could have. */
-	if (*ret)
-		(*ret)->base_seq = number << CHUNK_SEQ_BITS;
+	loader_pool_init(&saved->loaders, saved->source.catalog);
 	return err;
 }
 
-static int plain_load(void *context, uint64_t number, struct buf *scratch, struct builder *builder,
-		      struct block **ret)
+void saved_source_deinit(struct saved_source *saved)
 {
-	const struct plain_stream *plain = context;
-	uint64_t start = number * plain->chunk_size;
-	size_t len = MIN(plain->chunk_size, plain->extent.size - start);
-	char *bytes = buf_reserve(scratch, len);
-	const char *damage = NULL;
-	ssize_t got;
-
-	if (!bytes)
-		return -ENOMEM;
-	got = file_read_at(plain->extent.fd, bytes, len, plain->extent.offset + start);
-	if (got < 0)
-		return (int)got;
-	if ((size_t)got < len || (plain->is_cut_short && start + len == plain->extent.size))
-		damage = "the file is truncated";
-	return saved_pages_build(&plain->pages, number, (struct bytes){ (uint8_t *)bytes, got },
-				 damage, builder, ret);
+	loader_pool_deinit(&saved->loaders);
+	source_deinit(&saved->source);
 }
 
-static void plain_release(void *context)
+uint64_t stamp_add(uint64_t stamp, uint64_t value)
 {
-	struct plain_stream *plain = context;
-
-	if (plain->extent.owns_fd)
-		close(plain->extent.fd);
-	free(plain);
+	stamp = (stamp + value + 1) * HASH_MULTIPLIER;
+	return stamp ^ stamp >> 32;
 }
 
-struct cpu_stream *saved_pages_stream(struct source *source, const struct saved_pages *pages,
-				      struct extent extent, size_t cpu_count)
+uint64_t stamp_add_file(uint64_t stamp, const struct stat *info)
 {
-	static const struct chunk_ops ops = { .load = plain_load, .release = plain_release };
-	struct plain_stream *plain = malloc(sizeof(*plain));
-	size_t chunk_size = MIN(MERGE_WINDOW_SIZE / cpu_count, BLOCK_TARGET_SIZE);
-	uint64_t present = 0;
+	stamp = stamp_add(stamp, info->st_ino);
+	stamp = stamp_add(stamp, info->st_size);
+	return stamp_add(stamp, info->st_mtim.tv_sec * SEC + info->st_mtim.tv_nsec);
+}
+
+uint64_t stamp_add_path(uint64_t stamp, int dir, const char *path)
+{
 	struct stat info;
 
-	if (!plain) {
-		if (extent.owns_fd)
-			close(extent.fd);
-		return NULL;
-	}
-	if (!fstat(extent.fd, &info) && (uint64_t)info.st_size > extent.offset)
-		present = info.st_size - extent.offset;
-	chunk_size = MAX(chunk_size / pages->layout.size, 1) * pages->layout.size;
-	*plain = (struct plain_stream){ *pages, extent, chunk_size, extent.size > present };
-	plain->extent.size = MIN(extent.size, present);
-
-	/* The last chunk reports a truncation, so there must be one. */
-	return saved_stream_create(
-		source, pages->origin.cpu,
-		MAX((plain->extent.size + chunk_size - 1) / chunk_size, plain->is_cut_short), &ops,
-		plain);
+	return fstatat(dir, path, &info, AT_SYMLINK_NOFOLLOW) ? stamp :
+								stamp_add_file(stamp, &info);
 }
 
-int saved_status(struct instance *instance, const struct cpu_set *cpus, struct instance_status *ret,
-		 struct error *error)
+uint64_t saved_source_version(struct saved_source *saved, uint64_t stamp)
 {
-	struct stream_request request = { .cpus = *cpus };
-	struct stream_set set;
-	int err = instance_open_streams(instance, &request, &set, error);
+	return stamp_add(stamp, source_symtab_serial(&saved->source)) ?: 1;
+}
 
-	ret->access = "file";
-	ret->clock = set.clock;
-	for (size_t i = 0; i < set.count; i++) {
-		ret->losses.latest = MAX(ret->losses.latest, set.streams[i]->forgotten.last.time);
-		for (uint64_t number = 0; !err && number < set.streams[i]->end; number++) {
-			struct block *block = NULL;
+int lock_cancellable(pthread_mutex_t *lock, const atomic_bool *is_cancelled)
+{
+	if (!is_cancelled)
+		return -pthread_mutex_lock(lock);
+	while (!*is_cancelled) {
+		uint64_t until = read_clock(CLOCK_REALTIME) + CANCEL_CHECK_INTERVAL;
+		struct timespec deadline = { (time_t)(until / SEC), (long)(until % SEC) };
 
-			err = set.streams[i]->ops->get(set.streams[i], &number, &block);
-			if (err)
-				error_format(error, -err, "cannot read the trace");
-			if (block)
-				loss_totals_add_block(&ret->losses, block);
-			block_unref(block);
-		}
+		if (!pthread_mutex_timedlock(lock, &deadline))
+			return 0;
 	}
-	stream_set_deinit(&set);
-	return err;
+	return -ECANCELED;
 }

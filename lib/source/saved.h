@@ -1,38 +1,35 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What the sources made of saved sub-buffers have in common: captures and trace.dat files. */
+/* What captures, trace.dat files and recordings have in common as sources. */
 #pragma once
 
-#include "block/task_table.h"
-#include "source/saved_stream.h"
+#include <sys/stat.h>
 
-/* How one CPU's saved sub-buffers become blocks. */
-struct saved_pages {
-	struct block_origin origin;
-	struct subbuf_layout layout;
-	const struct task_table *tasks;
-	bool has_notes;
+#include "source/loader_pool.h"
+#include "source/source.h"
 
-	/* Optional: corrects a time as the file says to. */
-	uint64_t (*adjust)(const void *context, uint64_t time);
-	const void *adjust_context;
+struct saved_source {
+	struct source source;
+	struct loader_pool loaders;
 };
 
-/* Builds chunk @number from @bytes. @damage, unless NULL, says why something after them is lost. */
-int saved_pages_build(const struct saved_pages *pages, uint64_t number, struct bytes bytes,
-		      const char *damage, struct builder *builder, struct block **ret);
+/* As source_init() and source_deinit(). */
+int saved_source_init(struct saved_source *saved, const struct source_ops *ops, struct abi abi,
+		      struct error_log *log, struct error *error);
+void saved_source_deinit(struct saved_source *saved);
 
-/* A stretch of a file, which may end sooner than it says. */
-struct extent {
-	int fd;
-	uint64_t offset;
-	uint64_t size;
-	bool owns_fd;
-};
+/* A stamp is a hash of the state that some files are in. These add to one, which may be 0. */
+uint64_t stamp_add(uint64_t stamp, uint64_t value);
+uint64_t stamp_add_file(uint64_t stamp, const struct stat *info);
+/* A file that is not there adds nothing. */
+uint64_t stamp_add_path(uint64_t stamp, int dir, const char *path);
 
-/* A stream of plain sub-buffers, one of @cpu_count that will be merged. NULL if out of memory. */
-struct cpu_stream *saved_pages_stream(struct source *source, const struct saved_pages *pages,
-				      struct extent extent, size_t cpu_count);
+/* The stream_set.version for files that have @stamp. */
+uint64_t saved_source_version(struct saved_source *saved, uint64_t stamp);
 
-/* source_ops.status for any saved source: it reads the streams through. */
-int saved_status(struct instance *instance, const struct cpu_set *cpus, struct instance_status *ret,
-		 struct error *error);
+static inline bool is_given_up(const atomic_bool *is_cancelled)
+{
+	return is_cancelled && *is_cancelled;
+}
+
+/* Takes a lock that another reader may hold for long, or returns -ECANCELED. */
+int lock_cancellable(pthread_mutex_t *lock, const atomic_bool *is_cancelled);

@@ -1,49 +1,56 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/saved_stream.h"
 
-struct saved_stream {
-	struct cpu_stream stream;
-	const struct chunk_ops *ops;
-	void *context;
-	struct builder *builder;
-	struct buf scratch;
-};
+void chunk_map_unref(struct chunk_map *map)
+{
+	if (map && !--map->refs)
+		map->ops->destroy(map);
+}
+
+int saved_stream_load(const struct saved_stream *stream, uint64_t number, struct block **ret)
+{
+	struct loader_pool *pool = &stream->map->source->loaders;
+	struct loader *loader = loader_get(pool);
+	int err;
+
+	*ret = NULL;
+	if (!loader)
+		return -ENOMEM;
+	err = stream->map->ops->load(stream, number, loader, ret);
+	loader_put(pool, loader);
+	return err;
+}
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
-static int saved_get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
+static int saved_get(struct cpu_stream *base, uint64_t *number, struct block **ret)
 {
-	struct saved_stream *saved = container_of(stream, struct saved_stream, stream);
-
-	buf_clear(&saved->scratch);
-	return saved->ops->load(saved->context, *number, &saved->scratch, saved->builder, ret);
+	return saved_stream_load(container_of(base, struct saved_stream, base), *number, ret);
 }
 
-/*
- * If a chunk's start cannot be told, it is taken to be late: that only makes the search stop
- * early.
- */
-static bool starts_before(struct saved_stream *saved, uint64_t number, struct position position)
+/* A start that cannot be told is taken to be late, which only makes a search stop early. */
+static struct position chunk_start(const struct saved_stream *stream, uint64_t number)
 {
+	const struct chunk_ops *ops = stream->map->ops;
 	struct position start = POSITION_LAST;
-	struct block *block = NULL;
+	struct block *block;
 
-	if (saved->ops->start)
-		start = saved->ops->start(saved->context, number);
-	else if (!saved_get(&saved->stream, &number, &block) && block && block->entries->time)
-		start = position_of((struct item){ block, block->entries });
+	if (ops->start && ops->start(stream, number, &start))
+		return start;
+	if (!saved_stream_load(stream, number, &block) && block && block->entries->time)
+		start = block_position(block, block->entries);
 	block_unref(block);
-	return position_compare(start, position) < 0;
+	return start;
 }
 
-static uint64_t saved_find(struct cpu_stream *stream, struct position position)
+static uint64_t saved_find(struct cpu_stream *base, struct position position)
 {
-	struct saved_stream *saved = container_of(stream, struct saved_stream, stream);
-	uint64_t low = 0, high = stream->end;
+	const struct saved_stream *stream = container_of(base, struct saved_stream, base);
+	uint64_t low = 0, high = base->end;
 
 	while (high - low > 1) {
 		uint64_t middle = low + (high - low) / 2;
 
-		if (starts_before(saved, middle, position))
+		if (position_compare(chunk_start(stream, middle), position) < 0)
 			low = middle;
 		else
 			high = middle;
@@ -51,33 +58,24 @@ static uint64_t saved_find(struct cpu_stream *stream, struct position position)
 	return low;
 }
 
-static void saved_destroy(struct cpu_stream *stream)
+static void saved_destroy(struct cpu_stream *base)
 {
-	struct saved_stream *saved = container_of(stream, struct saved_stream, stream);
+	struct saved_stream *stream = container_of(base, struct saved_stream, base);
 
-	saved->ops->release(saved->context);
-	builder_destroy(saved->builder);
-	buf_deinit(&saved->scratch);
-	free(saved);
+	chunk_map_unref(stream->map);
+	free(stream);
 }
 
-struct cpu_stream *saved_stream_create(struct source *source, uint32_t cpu, uint64_t count,
-				       const struct chunk_ops *ops, void *context)
+struct cpu_stream *saved_stream_create(struct chunk_map *map, uint32_t cpu, uint64_t count)
 {
-	static const struct cpu_stream_ops cpu_stream_ops = { saved_get, saved_find,
-							      saved_destroy };
-	struct saved_stream *saved = calloc(1, sizeof(*saved));
+	static const struct cpu_stream_ops ops = { .get = saved_get,
+						   .find = saved_find,
+						   .destroy = saved_destroy };
+	struct saved_stream *stream = malloc(sizeof(*stream));
 
-	if (!saved) {
-		ops->release(context);
+	if (!stream)
 		return NULL;
-	}
-	saved->stream = (struct cpu_stream){ .ops = &cpu_stream_ops, .cpu = cpu, .end = count };
-	saved->ops = ops;
-	saved->context = context;
-	saved->builder = builder_create(source->catalog);
-	if (saved->builder)
-		return &saved->stream;
-	saved_destroy(&saved->stream);
-	return NULL;
+	*stream = (struct saved_stream){ { .ops = &ops, .cpu = cpu, .end = count }, map };
+	map->refs++;
+	return &stream->base;
 }

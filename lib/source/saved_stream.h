@@ -1,21 +1,37 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A stream whose blocks are loaded from a file when asked for, so that its size costs no memory. */
+/*
+ * A stream whose blocks are loaded from a file when asked for, so that its size costs no memory. A
+ * saved CPU's data is cut into chunks, and each becomes one block. Any thread may call anything.
+ */
 #pragma once
 
-#include "block/builder.h"
-#include "source/source.h"
+#include "source/saved.h"
 
-/* A saved CPU's data is cut into chunks; each becomes one block. */
-struct chunk_ops {
-	/* Builds chunk @number. @scratch is the stream's, for reading into. */
-	int (*load)(void *context, uint64_t number, struct buf *scratch, struct builder *builder,
-		    struct block **ret);
-	/* Optional, if quicker than loading: where the chunk starts. */
-	struct position (*start)(void *context, uint64_t number);
-	/* The stream is done with its context. */
-	void (*release)(void *context);
+/* Where the chunks are. Streams share it, and each kind of file embeds it in its own. */
+struct chunk_map {
+	const struct chunk_ops *ops;
+	atomic_uint refs;
+	struct saved_source *source;
 };
 
-/* Has chunks [0, @count). Returns NULL, and releases @context, if out of memory. */
-struct cpu_stream *saved_stream_create(struct source *source, uint32_t cpu, uint64_t count,
-				       const struct chunk_ops *ops, void *context);
+struct saved_stream {
+	struct cpu_stream base;
+	struct chunk_map *map;
+};
+
+struct chunk_ops {
+	int (*load)(const struct saved_stream *stream, uint64_t number, struct loader *loader,
+		    struct block **ret);
+	/* Optional: where a chunk starts. False if that cannot be told without loading it. */
+	bool (*start)(const struct saved_stream *stream, uint64_t number, struct position *ret);
+	/* Adds the stream's losses to @ret->losses, with loss_tally_add(). */
+	int (*add_losses)(const struct saved_stream *stream, struct instance_status *ret);
+	void (*destroy)(struct chunk_map *map);
+};
+
+void chunk_map_unref(struct chunk_map *map);
+
+/* Has chunks [0, @count), and takes a reference to @map. NULL if out of memory. */
+struct cpu_stream *saved_stream_create(struct chunk_map *map, uint32_t cpu, uint64_t count);
+
+int saved_stream_load(const struct saved_stream *stream, uint64_t number, struct block **ret);

@@ -37,6 +37,7 @@ static void renew_symtab(struct source *source)
 	if (symtab) {
 		symtab_unref(source->symtab);
 		source->symtab = symtab;
+		source->symtab_serial++;
 	}
 }
 
@@ -65,6 +66,14 @@ struct symtab *source_symtab(struct source *source)
 	if (symtab_is_worth_renewing(source->symtab))
 		renew_symtab(source);
 	return symtab_ref(source->symtab);
+}
+
+uint64_t source_symtab_serial(struct source *source)
+{
+	guard(&source->symtab_lock);
+	if (symtab_is_worth_renewing(source->symtab))
+		renew_symtab(source);
+	return source->symtab_serial;
 }
 
 int source_each_instance(struct source *source, name_visitor *visit, void *context)

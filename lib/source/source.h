@@ -82,6 +82,9 @@ enum source_text {
 };
 
 struct instance_status {
+	/* Optional, and set by the caller: as in struct stream_request. */
+	const atomic_bool *is_cancelled;
+
 	const char *access;
 	struct trace_clock clock;
 	struct loss_totals losses;
@@ -111,7 +114,7 @@ struct source_ops {
 			    struct stream_set *ret, struct error *error);
 	/* Appends a text, or returns -ENOENT if the source has none such. */
 	int (*read_text)(struct instance *instance, enum source_text text, struct buf *out);
-	/* Fills in @ret, which starts zeroed. */
+	/* Fills in @ret, which starts zeroed but for @is_cancelled. */
 	int (*status)(struct instance *instance, const struct cpu_set *cpus,
 		      struct instance_status *ret, struct error *error);
 
@@ -140,6 +143,7 @@ struct source {
 
 	pthread_mutex_t symtab_lock;
 	struct symtab *symtab;
+	uint64_t symtab_serial;
 };
 
 /* For implementations: the common part, which starts zeroed. The caller then sets @root. */
@@ -155,6 +159,8 @@ void source_destroy(struct source *source);
 
 /* A reference to the current symtab. */
 struct symtab *source_symtab(struct source *source);
+/* A number that changes whenever source_symtab() would give another. */
+uint64_t source_symtab_serial(struct source *source);
 
 int source_each_instance(struct source *source, name_visitor *visit, void *context);
 /* Gives a reference, or -ENOENT. */

@@ -1,107 +1,51 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
+#include "base/file.h"
 #include "block/notes.h"
-#include "source/dat/parse.h"
-#include "source/saved.h"
-
-/* A merge holds a sub-buffer or compressed chunk of every CPU at once. */
-#define MAX_CHUNK_SIZE (8 * MIB)
-#define MAX_CHUNKS_SIZE (32 * MIB)
-#define ALWAYS_ALLOWED_CHUNK_SIZE (64 * KIB)
+#include "source/dat/compressed_map.h"
+#include "source/plain_map.h"
 
 struct dat_instance {
 	struct instance base;
 	const struct dat_buffer *buffer;
+	struct saved_pages pages;
+	ARRAY(struct saved_cpu) cpus; /* one for each of the buffer's */
 };
 
 struct dat {
-	struct source source;
+	struct saved_source saved;
 	int fd;
 	struct dat_header header;
 	struct subbuf_layout layout;
 	struct task_table tasks;
-	struct dat_instance *instances; /* one for each buffer */
+	ARRAY(struct dat_instance) instances; /* one for each buffer */
 };
 
-/* A compressed CPU is a count of chunks, and then the chunks. */
-struct compressed_stream {
-	struct saved_pages pages;
-	struct input file;
-	struct buf offsets; /* of uint64_t */
-	size_t chunk_limit;
+/* An instance, and how long its file is at an open. */
+struct opening {
+	const struct dat_instance *instance;
+	uint64_t file_size;
 };
 
 static struct dat *dat_of(struct source *source)
 {
-	return container_of(source, struct dat, source);
+	return container_of(source, struct dat, saved.source);
 }
 
 static void dat_destroy(struct source *source)
 {
 	struct dat *dat = dat_of(source);
 
-	source_deinit(source);
+	array_for_each(instance, &dat->instances) {
+		array_for_each(cpu, &instance->cpus)
+			saved_cpu_deinit(cpu);
+		array_deinit(&instance->cpus);
+	}
+	array_deinit(&dat->instances);
+	saved_source_deinit(&dat->saved);
 	dat_header_deinit(&dat->header);
 	task_table_deinit(&dat->tasks);
-	free(dat->instances);
 	close(dat->fd);
 	free(dat);
-}
-
-static int compressed_load(void *context, uint64_t number, struct buf *scratch,
-			   struct builder *builder, struct block **ret)
-{
-	const struct compressed_stream *stream = context;
-	struct input chunk =
-		input_at(&stream->file, ((uint64_t *)(void *)stream->offsets.data)[number]);
-
-	input_inflate(&chunk, stream->chunk_limit, scratch);
-	if (scratch->failed)
-		return -ENOMEM;
-	return saved_pages_build(
-		&stream->pages, number,
-		(struct bytes){ (uint8_t *)scratch->data, chunk.fault ? 0 : scratch->len },
-		chunk.fault, builder, ret);
-}
-
-static void compressed_release(void *context)
-{
-	struct compressed_stream *stream = context;
-
-	buf_deinit(&stream->offsets);
-	free(stream);
-}
-
-static struct cpu_stream *compressed_stream(struct dat *dat, const struct saved_pages *pages,
-					    const struct dat_cpu *cpu, size_t chunk_limit)
-{
-	static const struct chunk_ops ops = { .load = compressed_load,
-					      .release = compressed_release };
-	struct compressed_stream *stream = calloc(1, sizeof(*stream));
-	struct input input = input_at(&dat->header.file, cpu->offset);
-	uint32_t count = cpu->size ? input_integer(&input, 4) : 0;
-
-	if (!stream)
-		return NULL;
-	stream->pages = *pages;
-	stream->chunk_limit = chunk_limit;
-	stream->file = dat->header.file;
-	/*
-	 * A chunk that is cut off, or empty, is the last: it reports the damage when it is
-	 * loaded.
-	 */
-	for (bool is_sound = true; is_sound && (count-- || (cpu->size && input.fault));) {
-		uint32_t packed_size;
-
-		buf_add(&stream->offsets, &input.at, sizeof(input.at));
-		packed_size = input_integer(&input, 4);
-		input_take(&input, 4 + (uint64_t)packed_size);
-		is_sound = packed_size && !input.fault;
-	}
-	if (!stream->offsets.failed)
-		return saved_stream_create(&dat->source, cpu->number,
-					   stream->offsets.len / sizeof(uint64_t), &ops, stream);
-	compressed_release(stream);
-	return NULL;
 }
 
 static uint64_t adjust_time(const void *context, uint64_t time)
@@ -115,69 +59,69 @@ static uint64_t adjust_time(const void *context, uint64_t time)
 	return time + header->time_offset;
 }
 
-static const struct dat_cpu *find_cpu(const struct dat_buffer *buffer, uint32_t number)
+static ssize_t read_plain(void *context, void *to, size_t len, uint64_t offset)
 {
-	const struct dat_cpu *cpu = (const void *)buffer->cpus.data;
+	const struct dat *dat = context;
 
-	while (cpu->number != number)
-		cpu++;
-	return cpu;
+	return file_read_at(dat->fd, to, len, offset);
+}
+
+static int create_map(struct saved_cpu *cpu, const struct map_request *request,
+		      struct page_map **ret)
+{
+	static const struct plain_file_ops ops = { .read = read_plain };
+	const struct opening *opening = request->context;
+	const struct dat_instance *instance = opening->instance;
+	const struct dat_cpu *data = &instance->buffer->cpus.items[cpu - instance->cpus.items];
+	struct dat *dat = dat_of(instance->base.source);
+
+	if (instance->buffer->is_compressed)
+		return compressed_map_create(&instance->pages, &dat->header.file, data,
+					     request->is_cancelled, ret);
+	return plain_map_create(&instance->pages, &ops, dat, opening->file_size,
+				(struct extent){ data->offset, data->size }, ret);
 }
 
 static int dat_open_streams(struct instance *base, const struct stream_request *request,
 			    struct stream_set *ret, struct error *error)
 {
-	const struct dat_buffer *buffer = container_of(base, struct dat_instance, base)->buffer;
+	const struct dat_instance *instance = container_of(base, struct dat_instance, base);
+	const struct saved_pages *pages = &instance->pages;
 	struct dat *dat = dat_of(base->source);
-	const struct dat_header *header = &dat->header;
-	struct saved_pages pages = {
-		.origin.clock =
-			header->tsc_multiplier ? trace_clock_parse("tsc2nsec") : buffer->clock,
-		.layout = dat->layout,
-		.tasks = &dat->tasks,
-		.has_notes = strstr(header->texts[TEXT_HEADER_EVENT].data ?: "", NOTES_SIGNATURE),
-		.adjust = header->time_offset || header->tsc_multiplier ? adjust_time : NULL,
-		.adjust_context = header,
-	};
-	size_t cpu_count = cpu_set_count(&base->cpus);
-	size_t chunk_limit =
-		MIN(MAX(MAX_CHUNKS_SIZE / MAX(cpu_count, 1), ALWAYS_ALLOWED_CHUNK_SIZE),
-		    MAX_CHUNK_SIZE);
+	struct opening opening = { .instance = instance };
+	struct map_request maps = { .create = create_map,
+				    .context = &opening,
+				    .is_cancelled = request->is_cancelled };
+	struct stat info;
 	int err = 0;
 
-	if (!subbuf_size_is_valid(buffer->page_size) || buffer->page_size > chunk_limit)
+	if (!subbuf_size_is_valid(pages->layout.size) ||
+	    pages->layout.size > dat_chunk_limit(pages->cpu_count))
 		return fail(error, -EINVAL,
-			    "the trace claims %zu CPUs with sub-buffers of %u bytes", cpu_count,
-			    buffer->page_size);
-	pages.layout.size = buffer->page_size;
-	ret->layout = pages.layout;
-	ret->clock = pages.origin.clock;
-	for_each_cpu(number, &request->cpus) {
-		const struct dat_cpu *cpu = find_cpu(buffer, number);
-		struct extent extent = { dat->fd, cpu->offset, cpu->size, false };
-		struct cpu_stream *stream;
+			    "the trace claims %zu CPUs with sub-buffers of %u bytes",
+			    pages->cpu_count, pages->layout.size);
+	if (fstat(dat->fd, &info))
+		return fail_errno(error, last_errno(), "cannot read the trace");
+	opening.file_size = info.st_size;
+	maps.stamp = stamp_add_file(0, &info);
 
-		pages.origin.cpu = number;
-		stream = buffer->is_compressed ?
-				 compressed_stream(dat, &pages, cpu, chunk_limit) :
-				 saved_pages_stream(&dat->source, &pages, extent, cpu_count);
-		err = stream_set_add(ret, stream, error);
-		if (err)
-			break;
-	}
-	return err;
+	ret->layout = pages->layout;
+	ret->clock = pages->clock;
+	ret->version = saved_source_version(&dat->saved, maps.stamp);
+	array_for_each(cpu, &instance->cpus)
+		if (!err && cpu_set_has(&request->cpus, cpu->number))
+			err = saved_cpu_open(cpu, &maps, ret);
+	return err ? fail_errno(error, err, "cannot read the trace") : 0;
 }
 
 static int dat_read_text(struct instance *base, enum source_text text, struct buf *out)
 {
-	const struct dat_buffer *buffer = container_of(base, struct dat_instance, base)->buffer;
+	const struct dat_instance *instance = container_of(base, struct dat_instance, base);
 	const struct dat *dat = dat_of(base->source);
-	struct subbuf_layout layout = dat->layout;
 
 	/* The file has one header_page, but each instance may have a size of its own. */
-	layout.size = buffer->page_size;
 	if (text == TEXT_HEADER_PAGE)
-		subbuf_layout_print(&layout, out);
+		subbuf_layout_print(&instance->pages.layout, out);
 	else
 		buf_add(out, dat->header.texts[text].data, dat->header.texts[text].len);
 	return 0;
@@ -188,8 +132,8 @@ static int dat_each_instance(struct source *source, name_visitor *visit, void *c
 	const struct dat *dat = dat_of(source);
 	int stop = 0;
 
-	for (size_t i = 1; i < dat_buffer_count(&dat->header) && !stop; i++)
-		stop = visit(context, dat->instances[i].base.name);
+	for (size_t i = 1; i < dat->instances.count && !stop; i++)
+		stop = visit(context, dat->instances.items[i].base.name);
 	return stop;
 }
 
@@ -197,9 +141,9 @@ static int dat_find_instance(struct source *source, const char *name, struct ins
 {
 	const struct dat *dat = dat_of(source);
 
-	for (size_t i = 1; i < dat_buffer_count(&dat->header); i++) {
-		if (!strcmp(dat->instances[i].base.name, name)) {
-			*ret = &dat->instances[i].base;
+	for (size_t i = 1; i < dat->instances.count; i++) {
+		if (!strcmp(dat->instances.items[i].base.name, name)) {
+			*ret = &dat->instances.items[i].base;
 			return 0;
 		}
 	}
@@ -227,11 +171,11 @@ static int load_formats(struct dat *dat, struct error *error)
 
 	for (const char *system = formats->data; system && system < formats->data + formats->len;) {
 		const char *format = next_string(system);
-		int err = catalog_add(dat->source.catalog, system, format, strlen(format), NULL,
-				      error);
+		int err = catalog_add(dat->saved.source.catalog, system, format, strlen(format),
+				      NULL, error);
 
 		if (err == -EINVAL)
-			error_log_add(dat->source.log, "a format of system %s has no ID line",
+			error_log_add(dat->saved.source.log, "a format of system %s has no ID line",
 				      system);
 		else if (err)
 			return err;
@@ -241,22 +185,44 @@ static int load_formats(struct dat *dat, struct error *error)
 	return 0;
 }
 
+static struct saved_pages describe_pages(struct dat *dat, const struct dat_buffer *buffer)
+{
+	const struct dat_header *header = &dat->header;
+	struct saved_pages pages = {
+		.source = &dat->saved,
+		.clock = header->tsc_multiplier ? trace_clock_parse("tsc2nsec") : buffer->clock,
+		.layout = dat->layout,
+		.cpu_count = buffer->cpus.count,
+		.tasks = &dat->tasks,
+		.has_notes = strstr(header->texts[TEXT_HEADER_EVENT].data ?: "", NOTES_SIGNATURE),
+		.adjust = header->time_offset || header->tsc_multiplier ? adjust_time : NULL,
+		.adjust_context = header,
+	};
+
+	pages.layout.size = buffer->page_size;
+	return pages;
+}
+
 static int create_instances(struct dat *dat)
 {
-	dat->instances = calloc(dat_buffer_count(&dat->header), sizeof(*dat->instances));
-	if (!dat->instances)
+	if (!array_reserve(&dat->instances, dat->header.buffers.count))
 		return -ENOMEM;
-	for (size_t i = 0; i < dat_buffer_count(&dat->header); i++) {
-		struct dat_instance *instance = &dat->instances[i];
-		const struct dat_buffer *buffer = instance->buffer = dat_buffer_at(&dat->header, i);
-		const struct dat_cpu *cpus = (const void *)buffer->cpus.data;
+	array_for_each(buffer, &dat->header.buffers) {
+		struct dat_instance *instance = &dat->instances.items[dat->instances.count++];
 
-		instance->base.source = &dat->source;
-		instance->base.name = buffer->name;
-		for (size_t j = 0; j < buffer->cpus.len / sizeof(*cpus); j++)
-			cpu_set_add(&instance->base.cpus, cpus[j].number);
+		*instance = (struct dat_instance){
+			.base = { .source = &dat->saved.source, .name = buffer->name },
+			.buffer = buffer,
+			.pages = describe_pages(dat, buffer),
+		};
+		if (!array_reserve(&instance->cpus, buffer->cpus.count))
+			return -ENOMEM;
+		array_for_each(cpu, &buffer->cpus) {
+			cpu_set_add(&instance->base.cpus, cpu->number);
+			saved_cpu_init(&instance->cpus.items[instance->cpus.count++], cpu->number);
+		}
 	}
-	dat->source.root = &dat->instances->base;
+	dat->saved.source.root = &dat->instances.items->base;
 	return 0;
 }
 
@@ -287,7 +253,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	if (header->damage)
 		error_log_add(log, "some of %s is skipped: %s", path, header->damage);
 
-	err = source_init(&dat->source, &ops, dat->layout.abi, log, error);
+	err = saved_source_init(&dat->saved, &ops, dat->layout.abi, log, error);
 	err = err ?: load_formats(dat, error);
 	if (!err && (task_table_parse(&dat->tasks, header->texts[TEXT_SAVED_CMDLINES].data ?: "") ||
 		     create_instances(dat)))
@@ -308,8 +274,8 @@ int dat_open(int fd, const char *path, struct error_log *log, struct source **re
 	dat->fd = fd;
 	err = load(dat, path, log, error);
 	if (err)
-		dat_destroy(&dat->source);
+		dat_destroy(&dat->saved.source);
 	else
-		*ret = &dat->source;
+		*ret = &dat->saved.source;
 	return err;
 }

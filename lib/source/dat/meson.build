@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('dat.c', 'input.c', 'parse.c')
+lib_sources += files('compressed_map.c', 'dat.c', 'input.c', 'parse.c')
 
 libzstd = dependency('libzstd', version: '>= 1.4', required: get_option('zstd'))
 lib_deps += libzstd

@@ -104,26 +104,33 @@ static struct dat_buffer *add_buffer(struct parser *parser, struct input *input,
 	struct dat_buffer buffer = { .clock = trace_clock_parse(""),
 				     .page_size = header->page_size };
 
-	if (!*name && dat_buffer_count(header))
-		return dat_buffer_at(header, 0);
+	if (!*name && header->buffers.count)
+		return &header->buffers.items[0];
 	if (strchr(name, '/') || !strcmp(name, ".") || !strcmp(name, ".."))
 		input_fail(input, "an instance has an impossible name");
-	if (dat_buffer_count(header) > DAT_MAX_INSTANCES)
+	if (header->buffers.count > DAT_MAX_INSTANCES)
 		input_fail(input, "it has over 1024 instances");
 	strncpy(buffer.name, name, NAME_MAX);
-	if (!input->fault)
-		buf_add(&header->buffers, &buffer, sizeof(buffer));
-	if (header->buffers.failed)
+	if (!input->fault && !array_add(&header->buffers, buffer))
 		input_fail(input, "out of memory");
-	return input->fault ? NULL : dat_buffer_at(header, dat_buffer_count(header) - 1);
+	return input->fault ? NULL : array_last(&header->buffers);
+}
+
+static int compare_cpus(const void *left, const void *right)
+{
+	const struct dat_cpu *a = left, *b = right;
+
+	return (int)a->number - (int)b->number;
 }
 
 static void read_cpus(struct parser *parser, struct input *input, uint32_t count,
 		      struct dat_buffer *buffer)
 {
+	struct cpu_set seen = { 0 };
+
 	if (count > MAX_CPUS)
 		input_fail(input, "it has over 8192 CPUs");
-	buf_clear(&buffer->cpus);
+	buffer->cpus.count = 0;
 	for (uint32_t i = 0; i < count && !input->fault; i++) {
 		struct dat_cpu cpu = { .number = parser->is_v7 ? input_integer(input, 4) : i };
 
@@ -131,11 +138,14 @@ static void read_cpus(struct parser *parser, struct input *input, uint32_t count
 		cpu.size = input_integer(input, 8);
 		if (cpu.number >= MAX_CPUS)
 			input_fail(input, "it has over 8192 CPUs");
-		if (!input->fault)
-			buf_add(&buffer->cpus, &cpu, sizeof(cpu));
+		if (input->fault || cpu_set_has(&seen, cpu.number))
+			continue;
+		cpu_set_add(&seen, cpu.number);
+		if (!array_add(&buffer->cpus, cpu))
+			input_fail(input, "out of memory");
 	}
-	if (buffer->cpus.failed)
-		input_fail(input, "out of memory");
+	if (buffer->cpus.count)
+		qsort(buffer->cpus.items, buffer->cpus.count, sizeof(struct dat_cpu), compare_cpus);
 }
 
 /* What follows the tag "flyrecord". */
@@ -261,14 +271,14 @@ static void read_v6(struct parser *parser, struct input *input)
 		input_read(input, tag, sizeof(tag));
 	}
 	expect_data_tag(input, tag);
-	read_v6_buffer(parser, input, dat_buffer_at(header, 0));
+	read_v6_buffer(parser, input, &header->buffers.items[0]);
 
-	for (size_t i = 1; i < dat_buffer_count(header); i++) {
-		struct input data = input_at(&header->file, dat_buffer_at(header, i)->v6_offset);
+	for (size_t i = 1; i < header->buffers.count; i++) {
+		struct input data = input_at(&header->file, header->buffers.items[i].v6_offset);
 
 		input_read(&data, tag, sizeof(tag));
 		expect_data_tag(&data, tag);
-		read_v6_buffer(parser, &data, dat_buffer_at(header, i));
+		read_v6_buffer(parser, &data, &header->buffers.items[i]);
 		header->damage = header->damage ?: data.fault;
 	}
 }
@@ -327,11 +337,8 @@ static void read_v7(struct parser *parser, struct input *input)
 		metadata_readers[i](parser, &section);
 		header->damage = header->damage ?: section.fault;
 	}
-	/*
-	 * What says where the data is comes last, so a cut file may have nothing that can be
-	 * found.
-	 */
-	if (header->damage && dat_buffer_count(header) == 1 && !dat_buffer_at(header, 0)->cpus.len)
+	/* What locates the data comes last, so a cut file may have none that can be found. */
+	if (header->damage && header->buffers.count == 1 && !header->buffers.items[0].cpus.count)
 		input_fail(input, header->damage);
 }
 
@@ -346,8 +353,8 @@ const char *dat_parse(int fd, struct dat_header *header)
 	input_take(&input, strlen(DAT_MAGIC));
 	input_string(&input, version, sizeof(version));
 	input.abi.big_endian = input_integer(&input, 1);
-	input_integer(&input,
-		      1); /* the size of trace-cmd's own long, which need not be the kernel's */
+	/* This is the size of trace-cmd's own long, which need not be the kernel's. */
+	input_integer(&input, 1);
 	header->page_size = input_integer(&input, 4);
 	header->file = input;
 
@@ -363,8 +370,8 @@ void dat_header_deinit(struct dat_header *header)
 {
 	for (int i = 0; i < TEXT_COUNT; i++)
 		buf_deinit(&header->texts[i]);
-	for (size_t i = 0; i < dat_buffer_count(header); i++)
-		buf_deinit(&dat_buffer_at(header, i)->cpus);
-	buf_deinit(&header->buffers);
+	for (size_t i = 0; i < header->buffers.count; i++)
+		array_deinit(&header->buffers.items[i].cpus);
+	array_deinit(&header->buffers);
 	buf_deinit(&header->formats);
 }

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "base/array.h"
 #include "source/dat/dat.h"
 #include "source/dat/input.h"
 
@@ -21,8 +22,8 @@ struct dat_buffer {
 	struct trace_clock clock;
 	uint32_t page_size;
 	bool is_compressed;
-	uint64_t v6_offset; /* of an instance's table of CPUs */
-	struct buf cpus;    /* of struct dat_cpu */
+	uint64_t v6_offset;	    /* of an instance's table of CPUs */
+	ARRAY(struct dat_cpu) cpus; /* by rising number, with none twice */
 };
 
 /* All zeroes is an empty one. */
@@ -30,8 +31,8 @@ struct dat_header {
 	struct input file;
 	uint32_t page_size;
 	struct buf texts[TEXT_COUNT];
-	struct buf formats; /* each is its system and its text, both with a NUL */
-	struct buf buffers; /* of struct dat_buffer; the first is the top level */
+	struct buf formats;		  /* each is its system and its text, both with a NUL */
+	ARRAY(struct dat_buffer) buffers; /* the first is the top level */
 
 	uint64_t time_offset;
 	uint32_t tsc_multiplier; /* if not 0, times are cycles, to be scaled */
@@ -43,13 +44,3 @@ struct dat_header {
 /* Returns why the file cannot be used at all, or NULL. */
 const char *dat_parse(int fd, struct dat_header *header);
 void dat_header_deinit(struct dat_header *header);
-
-static inline size_t dat_buffer_count(const struct dat_header *header)
-{
-	return header->buffers.len / sizeof(struct dat_buffer);
-}
-
-static inline struct dat_buffer *dat_buffer_at(const struct dat_header *header, size_t index)
-{
-	return (struct dat_buffer *)(void *)header->buffers.data + index;
-}

@@ -9,12 +9,12 @@
 #include "base/parse.h"
 #include "source/events_dir.h"
 #include "source/recording/index.h"
-#include "source/saved.h"
+#include "source/saved_status.h"
 
 #define FORMATS_MAX_SIZE (256 * MIB)
 
 struct recording {
-	struct source source;
+	struct saved_source saved;
 	struct instance root;
 	int dir;
 	struct subbuf_layout layout;
@@ -29,6 +29,7 @@ struct recording {
 };
 
 struct recorded_stream {
+	struct chunk_map map;
 	struct recording *recording;
 	struct recording_index *index;
 	uint32_t cpu;
@@ -36,14 +37,14 @@ struct recorded_stream {
 
 static struct recording *recording_of(struct source *source)
 {
-	return container_of(source, struct recording, source);
+	return container_of(source, struct recording, saved.source);
 }
 
 static void recording_destroy(struct source *source)
 {
 	struct recording *recording = recording_of(source);
 
-	source_deinit(source);
+	saved_source_deinit(&recording->saved);
 	recording_index_unref(recording->index);
 	buf_deinit(&recording->generations);
 	close(recording->dir);
@@ -64,14 +65,16 @@ static const struct frame_place *place_of(const struct recorded_stream *stream, 
 	       number;
 }
 
-static int load_frame(void *context, uint64_t number, struct buf *scratch, struct builder *builder,
+static int load_frame(const struct saved_stream *saved, uint64_t number, struct loader *loader,
 		      struct block **ret)
 {
 	static const struct builder_hooks no_hooks;
-	const struct recorded_stream *stream = context;
+	const struct recorded_stream *stream =
+		container_of(saved->map, struct recorded_stream, map);
+	struct builder *builder = loader->builder;
 	const struct frame_place *place = place_of(stream, number);
 	struct frame_header header = { .origin = stream->index->latest };
-	uint8_t *bytes = (uint8_t *)buf_reserve(scratch, place->size);
+	uint8_t *bytes = (uint8_t *)buf_reserve(&loader->bytes, place->size);
 	ssize_t got = !bytes ? -ENOMEM : file_read_at(place->fd, bytes, place->size, place->offset);
 	int err;
 
@@ -98,19 +101,30 @@ static int load_frame(void *context, uint64_t number, struct buf *scratch, struc
 	return err;
 }
 
-static struct position frame_start(void *context, uint64_t number)
+static bool frame_start(const struct saved_stream *saved, uint64_t number, struct position *ret)
 {
-	const struct frame_place *place = place_of(context, number);
+	const struct frame_place *place =
+		place_of(container_of(saved->map, struct recorded_stream, map), number);
 
 	/* Its start is not known, so a search must not pass the frame before it. */
-	if (!place->size)
-		return POSITION_LAST;
-	return (struct position){ place->clock_epoch, place->first_time, UINT32_MAX, UINT64_MAX };
+	*ret = POSITION_LAST;
+	if (place->size)
+		*ret = (struct position){ place->clock_epoch, place->first_time, UINT32_MAX,
+					  UINT64_MAX };
+	return true;
 }
 
-static void release_stream(void *context)
+static int add_losses(const struct saved_stream *saved, struct instance_status *ret)
 {
-	struct recorded_stream *stream = context;
+	struct loss_tally tally;
+
+	loss_tally_init(&tally);
+	return loss_tally_add(&tally, saved, 0, saved->base.end, ret);
+}
+
+static void release_stream(struct chunk_map *map)
+{
+	struct recorded_stream *stream = container_of(map, struct recorded_stream, map);
 
 	recording_index_unref(stream->index);
 	free(stream);
@@ -119,7 +133,7 @@ static void release_stream(void *context)
 /* Each is "SYSTEM LENGTH\n" and its text. The last may not be whole yet. */
 static int load_new_formats(struct recording *recording, struct error *error)
 {
-	struct catalog *catalog = recording->source.catalog;
+	struct catalog *catalog = recording->saved.source.catalog;
 	auto_buf struct buf text = { 0 };
 	int err = file_read(recording->dir, RECORDING_FORMATS_FILE, FORMATS_MAX_SIZE, &text);
 
@@ -157,7 +171,7 @@ static void notice_new_symbols(struct recording *recording)
 		if (!fstatat(recording->dir, recording_text_file(text), &info, AT_SYMLINK_NOFOLLOW))
 			size += info.st_size;
 	if (size != recording->tables_size)
-		source_renew_symtab(&recording->source);
+		source_renew_symtab(&recording->saved.source);
 	recording->tables_size = size;
 }
 
@@ -169,7 +183,7 @@ static int catch_up(struct recording *recording, struct recording_index **ret, s
 
 	guard(&recording->lock);
 	err = recording_index_take(recording->dir, &recording->root.cpus, recording->index,
-				   recording->source.log, &index);
+				   recording->saved.source.log, &index);
 	if (err)
 		return fail_errno(error, err, "cannot read the recording's segments");
 	recording_index_unref(recording->index);
@@ -207,17 +221,19 @@ static struct forgotten find_forgotten(const struct recording_index *index,
 static struct cpu_stream *create_stream(struct recording *recording, struct recording_index *index,
 					uint32_t cpu)
 {
-	static const struct chunk_ops ops = { load_frame, frame_start, release_stream };
+	static const struct chunk_ops ops = { load_frame, frame_start, add_losses, release_stream };
 	const struct cpu_frames *frames = &index->frames[cpu];
 	struct recorded_stream *recorded = malloc(sizeof(*recorded));
 	struct cpu_stream *stream;
 
 	if (!recorded)
 		return NULL;
-	*recorded = (struct recorded_stream){ recording, recording_index_ref(index), cpu };
-	stream = saved_stream_create(&recording->source, cpu,
-				     frames->places.len / sizeof(struct frame_place), &ops,
-				     recorded);
+	*recorded = (struct recorded_stream){
+		{ &ops, 1, &recording->saved }, recording, recording_index_ref(index), cpu
+	};
+	stream = saved_stream_create(&recorded->map, cpu,
+				     frames->places.len / sizeof(struct frame_place));
+	chunk_map_unref(&recorded->map);
 	if (!stream)
 		return NULL;
 	stream->is_numbered = recording->is_numbered;
@@ -238,6 +254,7 @@ static int recording_open_streams(struct instance *instance, const struct stream
 	if (err)
 		return err;
 	ret->layout = recording->layout;
+	ret->version = saved_source_version(&recording->saved, index->fingerprint);
 	ret->clock = index->latest.clock;
 	ret->clock_epoch = index->latest.clock_epoch;
 	for_each_cpu(cpu, &request->cpus)
@@ -328,16 +345,16 @@ int recording_open(int dir, const char *path, struct error_log *log, struct sour
 		return fail_no_memory(error);
 	}
 	recording->dir = dir;
-	recording->root = (struct instance){ .source = &recording->source, .name = "" };
-	recording->source.root = &recording->root;
+	recording->root = (struct instance){ .source = &recording->saved.source, .name = "" };
+	recording->saved.source.root = &recording->root;
 	pthread_mutex_init(&recording->lock, NULL);
 
 	err = read_description(recording, path, error);
-	err = err ?: source_init(&recording->source, &ops, recording->layout.abi, log, error);
+	err = err ?: saved_source_init(&recording->saved, &ops, recording->layout.abi, log, error);
 	err = err ?: catch_up(recording, NULL, error);
 	if (err)
-		recording_destroy(&recording->source);
+		recording_destroy(&recording->saved.source);
 	else
-		*ret = &recording->source;
+		*ret = &recording->saved.source;
 	return err;
 }

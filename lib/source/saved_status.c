@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/saved_status.h"
+
+void loss_tally_init(struct loss_tally *tally)
+{
+	*tally = (struct loss_tally){ 0 };
+	pthread_mutex_init(&tally->lock, NULL);
+}
+
+static int tally_next(struct loss_tally *tally, const struct saved_stream *stream, uint64_t first)
+{
+	struct block *block;
+	int err = saved_stream_load(stream, first + tally->chunk_count, &block);
+
+	if (err)
+		return err;
+	if (block)
+		loss_totals_add_block(&tally->totals, block);
+	block_unref(block);
+	tally->chunk_count++;
+	return 0;
+}
+
+static void add_totals(struct loss_totals *sum, const struct loss_totals *more)
+{
+	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		sum->lost[cause] += more->lost[cause];
+	sum->uncounted += more->uncounted;
+	sum->latest = MAX(sum->latest, more->latest);
+}
+
+int loss_tally_add(struct loss_tally *tally, const struct saved_stream *stream, uint64_t first,
+		   uint64_t count, struct instance_status *status)
+{
+	int err = lock_cancellable(&tally->lock, status->is_cancelled);
+
+	if (err)
+		return err;
+	while (!err && tally->chunk_count < count)
+		err = is_given_up(status->is_cancelled) ? -ECANCELED :
+							  tally_next(tally, stream, first);
+	add_totals(&status->losses, &tally->totals);
+	pthread_mutex_unlock(&tally->lock);
+	return err;
+}
+
+int saved_status(struct instance *instance, const struct cpu_set *cpus, struct instance_status *ret,
+		 struct error *error)
+{
+	struct stream_request request = { .cpus = *cpus, .is_cancelled = ret->is_cancelled };
+	struct stream_set set;
+	int err = instance_open_streams(instance, &request, &set, error);
+
+	if (err)
+		return err;
+	ret->access = "file";
+	ret->clock = set.clock;
+	for (size_t i = 0; i < set.count && !err; i++) {
+		const struct saved_stream *stream =
+			container_of(set.streams[i], struct saved_stream, base);
+
+		ret->losses.latest = MAX(ret->losses.latest, stream->base.forgotten.last.time);
+		err = stream->map->ops->add_losses(stream, ret);
+	}
+	stream_set_deinit(&set);
+	return err ? fail_errno(error, err, "cannot read the trace") : 0;
+}
