@@ -84,12 +84,11 @@ static void escape_from(struct buf *buf, size_t start, bool keep_layout)
 
 static inline void escape(struct buf *buf, size_t start, bool keep_layout)
 {
-	for (size_t at = start; at < buf->len; at++) {
-		if (unlikely((uint8_t)buf->data[at] < ' ' || (uint8_t)buf->data[at] >= 0x7f)) {
-			escape_from(buf, at, keep_layout);
-			return;
-		}
-	}
+	if (start >= buf->len || !buf_reserve(buf, VECTOR_SIZE))
+		return;
+	start += printable_len(buf->data + start, buf->len - start);
+	if (unlikely(start < buf->len))
+		escape_from(buf, start, keep_layout);
 }
 
 void escape_controls(struct buf *buf, size_t start)

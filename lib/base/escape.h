@@ -3,6 +3,22 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/vector.h"
+
+/* How many of the first @len bytes are printable ASCII. It reads up to a vector past them. */
+static inline size_t printable_len(const void *text, size_t len)
+{
+	size_t at = 0, run;
+
+	do {
+		byte_vector bytes = load_vector((const char *)text + at);
+		byte_vector is_other = (bytes < ' ') | (bytes == 0x7f);
+
+		run = first_match(&is_other);
+		at += run;
+	} while (run == VECTOR_SIZE && at < len);
+	return at < len ? at : len;
+}
 
 /* Rewrites the controls in @buf, from @start on, byte by byte, as \n, \t and \x1b. */
 void escape_controls(struct buf *buf, size_t start);

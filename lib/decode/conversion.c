@@ -5,6 +5,7 @@
 
 #include "base/digits.h"
 #include "base/parse.h"
+#include "decode/c_type.h"
 
 static int32_t parse_amount(const char **at)
 {
@@ -125,11 +126,16 @@ static size_t write_digits(char letter, uint64_t value, char digits[DIGITS_ROOM]
 	return len;
 }
 
+static char *put_filler(char *to, char filler, size_t count)
+{
+	return count ? (char *)memset(to, filler, count) + count : to;
+}
+
 void add_number(struct buf *out, const struct conversion *conversion, uint64_t value)
 {
-	char letter = conversion->letter, digits[DIGITS_ROOM], prefix[3] = "";
-	bool is_signed = letter == 'd' || letter == 'i';
-	int len, zeros, spaces;
+	char letter = conversion->letter, digits[DIGITS_ROOM], prefix[2] = "", *to;
+	bool is_signed = conversion_is_signed(conversion);
+	int prefix_len, len, zeros, spaces;
 
 	value = c_narrow(value, conversion->size, is_signed);
 	if (is_signed && (int64_t)value < 0) {
@@ -142,19 +148,33 @@ void add_number(struct buf *out, const struct conversion *conversion, uint64_t v
 		prefix[0] = '0';
 		prefix[1] = (char)(letter == 'o' ? '\0' : letter);
 	}
+	prefix_len = !!prefix[0] + !!prefix[1];
 	len = (int)write_digits(letter, value, digits);
 	zeros = MAX(MIN(conversion->precision, WIDTH_MAX) - len, 0);
-	spaces = MAX(conversion->width - (int)strlen(prefix) - zeros - len, 0);
+	spaces = MAX(conversion->width - prefix_len - zeros - len, 0);
 	if (conversion->pads_with_zeros && !conversion->is_left) {
 		zeros += spaces;
 		spaces = 0;
 	}
 
-	buf_fill(out, ' ', conversion->is_left ? 0 : spaces);
-	buf_add_str(out, prefix);
-	buf_fill(out, '0', zeros);
-	buf_add(out, digits, len);
-	buf_fill(out, ' ', conversion->is_left ? spaces : 0);
+	to = buf_reserve(out, spaces + prefix_len + zeros + DIGITS_ROOM);
+	if (!to)
+		return;
+	if (!conversion->is_left)
+		to = put_filler(to, ' ', spaces);
+	memcpy(to, prefix, sizeof(prefix));
+	to = put_padded(put_filler(to + prefix_len, '0', zeros), digits, len);
+	if (conversion->is_left)
+		to = put_filler(to, ' ', spaces);
+	out->len = to - out->data;
+}
+
+void add_decimal(struct buf *out, uint64_t value)
+{
+	char *end = buf_reserve(out, DIGITS_ROOM);
+
+	if (end)
+		out->len += put_decimal(end, value) - end;
 }
 
 void add_hex(struct buf *out, uint64_t value, unsigned int min_digits)
@@ -167,32 +187,15 @@ void add_hex(struct buf *out, uint64_t value, unsigned int min_digits)
 
 void add_hex_bytes(struct buf *out, const uint8_t *bytes, size_t len, char separator)
 {
+	char *to = len ? buf_reserve(out, 3 * len) : NULL;
+
+	if (!to)
+		return;
 	for (size_t i = 0; i < len; i++) {
-		if (i && separator)
-			buf_add_char(out, separator);
-		add_hex(out, bytes[i], 2);
+		*to++ = "0123456789abcdef"[bytes[i] >> 4];
+		*to++ = "0123456789abcdef"[bytes[i] & 0xf];
+		*to = separator;
+		to += !!separator;
 	}
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): trace_printk's arguments are constants */
-void conversion_print(struct evaluation *eval, const struct conversion *conversion,
-		      const struct expr *arg)
-{
-	size_t start = eval->out->len;
-
-	switch (conversion->letter) {
-	case 'p':
-		print_pointer(eval, conversion, arg);
-		return;
-	case 's':
-		eval_text(eval, arg);
-		break;
-	case 'c':
-		buf_add_char(eval->out, (char)eval_integer(eval, arg));
-		break;
-	default:
-		add_number(eval->out, conversion, eval_integer(eval, arg));
-		return;
-	}
-	conversion_fit(conversion, eval->out, start);
+	out->len = to - !!separator - out->data;
 }

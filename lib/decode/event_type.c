@@ -3,13 +3,18 @@
 
 #include <ctype.h>
 
-#include "base/buf.h"
+#include "base/array.h"
 #include "base/parse.h"
 #include "decode/c_type.h"
 
 #define NAME_MAX_LEN 255
 #define FIELD_MAX_EXTENT (8 * MIB)
 #define ID_SEARCH_SIZE 512
+
+struct field_list {
+	ARRAY_OF(struct field);
+	bool has_failed;
+};
 
 static bool is_word_char(char c)
 {
@@ -108,10 +113,7 @@ static void classify(struct field *field, struct abi abi, const char *bounds)
 	if (!strcmp(base, "cpumask_t"))
 		declared = c_unsigned(abi.long_size);
 
-	/*
-	 * The kernel calls every syscall argument unsigned. Only it knows how its char is
-	 * signed.
-	 */
+	/* The kernel calls every syscall argument unsigned, but only it knows the sign of char. */
 	if (declared.size > 1)
 		field->is_signed = declared.is_signed;
 
@@ -170,19 +172,16 @@ static void correct_field(const struct event_type *type, struct field *field)
 	}
 }
 
-static void add_field(struct event_type *type, struct field *field, struct buf *fields)
+static void add_field(struct event_type *type, struct field *field, struct field_list *fields)
 {
-	const struct field *earlier = (const void *)fields->data;
-
 	/* Only the first of a name can be referred to. */
-	for (size_t i = 0; i < fields->len / sizeof(*field); i++)
-		if (!strcmp(earlier[i].name, field->name))
-			return;
+	array_for_each(earlier, fields) if (!strcmp(earlier->name, field->name)) return;
 	correct_field(type, field);
-	buf_add(fields, field, sizeof(*field));
+	fields->has_failed |= !array_add(fields, *field);
 }
 
-static void parse_line(struct event_type *type, struct arena *arena, char *line, struct buf *fields)
+static void parse_line(struct event_type *type, struct arena *arena, char *line,
+		       struct field_list *fields)
 {
 	struct field field = { 0 };
 	size_t at;
@@ -194,7 +193,7 @@ static void parse_line(struct event_type *type, struct arena *arena, char *line,
 	} else if (skip_prefix(line, "field")) {
 		at = strcspn(line, ":");
 		at += strspn(line + at, ": ");
-		if (fields->len == FORMAT_MAX_FIELDS * sizeof(field))
+		if (fields->count == FORMAT_MAX_FIELDS)
 			type->damage = "it has too many fields";
 		else if (parse_field(&field, arena, type->abi, line + at))
 			add_field(type, &field, fields);
@@ -232,15 +231,16 @@ int event_type_parse(struct event_type *type, struct arena *arena, struct abi ab
 		     const char *system, const char *format, size_t len, struct error *error)
 {
 	static const char print_key[] = "\nprint fmt:";
-	auto_buf struct buf fields = { 0 };
+	auto_array struct field_list fields = { 0 };
 	auto_free char *head = NULL;
 	const struct field *pid;
 	const char *print;
 
-	*type = (struct event_type){ .abi = abi, .name = "unnamed" };
+	*type = (struct event_type){ .abi = abi };
 	if (!format_find_id(format, len, &type->id))
 		return fail(error, -EINVAL, "a format of system %s has no ID line", system);
 	type->system = copy_name(arena, system, strlen(system));
+	type->name = copy_name(arena, "unnamed", strlen("unnamed"));
 	type->format_len = MIN(len, FORMAT_MAX_SIZE);
 	type->format = arena_copy(arena, format, type->format_len);
 	if (!type->format)
@@ -258,10 +258,12 @@ int event_type_parse(struct event_type *type, struct arena *arena, struct abi ab
 	else
 		type->print_format = print + strlen(print_key);
 
-	type->fields = (void *)arena_copy(arena, fields.data, fields.len);
-	if (!head || fields.failed || arena->failed)
+	type->fields = (void *)arena_copy(arena, fields.items, fields.count * sizeof(struct field));
+	if (!head || fields.has_failed || arena->failed)
 		return fail_no_memory(error);
-	type->field_count = fields.len / sizeof(struct field);
+	type->field_count = fields.count;
+	type->system_len = strlen(type->system);
+	type->name_len = strlen(type->name);
 	pid = event_type_field(type, "common_pid");
 	type->pid_offset = pid ? pid->offset : USUAL_PID_OFFSET;
 	find_task_fields(type);

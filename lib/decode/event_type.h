@@ -48,8 +48,10 @@ struct task_fields {
 };
 
 struct event_type {
-	const char *system;
-	const char *name;
+	const char *system; /* followed by ARENA_SLACK */
+	const char *name;   /* the same */
+	uint16_t system_len;
+	uint16_t name_len;
 	const char *format; /* the whole file */
 	size_t format_len;
 	const char *print_format; /* within @format, or NULL */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "decode/helpers.h"
 
-#include "decode/conversion.h"
+#include "decode/pointer.h"
 
 static const struct expr *lower_to_argument(struct expr_pool *pool, const struct helper *helper,
 					    const struct expr *const *args)

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
-  'symtab.c',
+  'argument.c',
+  'builtin_formats.c',
   'c_type.c',
   'catalog.c',
   'conversion.c',
-  'builtin_formats.c',
   'eval.c',
   'event_type.c',
   'expr.c',
@@ -16,7 +16,9 @@ lib_sources += files(
   'printer.c',
   'program.c',
   'record.c',
+  'record_cache.c',
   'symbols.c',
+  'symtab.c',
 )
 
 libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('btf'))

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What the kernel prints from C, and no print format can say. */
-#include "decode/conversion.h"
+#include "decode/argument.h"
 #include "decode/helpers.h"
+#include "decode/pointer.h"
 
 #define FTRACE_TRAMPOLINE_MARKER INT32_MAX
 
@@ -54,10 +55,13 @@ static void call_probe_string(struct evaluation *eval, const struct expr *call)
 
 	if (!eval_data(eval, call->args[0], &data))
 		return;
-	if (data.len)
-		buf_printf(eval->out, "\"%.*s\"", (int)data.len, data.data);
-	else
+	if (!data.len) {
 		buf_add_str(eval->out, "(fault)");
+		return;
+	}
+	buf_add_char(eval->out, '"');
+	buf_add(eval->out, data.data, strnlen((const char *)data.data, data.len));
+	buf_add_char(eval->out, '"');
 }
 
 static bool is_printable(uint8_t byte)
@@ -162,14 +166,14 @@ static void print_packed(struct evaluation *eval, struct conversion *conversion,
 		conversion_set_precision(conversion, (int32_t)take_integer(eval, args, 4));
 
 	/* What a pointer points to is rendered as it is recorded, since it may not last. */
-	if (conversion->letter == 'p' && !conversion_takes_address(conversion)) {
+	if (conversion->letter == 'p' && !pointer_takes_address(conversion)) {
 		take_string(eval, args);
 	} else if (conversion->letter == 's') {
 		take_string(eval, args);
 		conversion_fit(conversion, eval->out, start);
 	} else {
 		value.value = take_integer(eval, args, conversion->size);
-		conversion_print(eval, conversion, &value);
+		print_value(eval, conversion, &value);
 	}
 }
 

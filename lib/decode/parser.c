@@ -535,17 +535,16 @@ static const struct expr *parse_expression(struct parser *parser)
 /* NOLINTEND(misc-no-recursion) */
 
 void parse_arguments(struct expr_pool *pool, const struct event_type *type, struct enums *enums,
-		     const char *text, struct buf *args)
+		     const char *text, struct expr_list *args)
 {
 	struct parser parser = { pool, type, enums, .token = token_at(pool->abi, text) };
 
 	while (accept(&parser, ",") && parser.token.kind != TOKEN_END) {
 		const struct expr *arg = parse_expression(&parser);
 
-		buf_add(args, &arg, sizeof(const struct expr *));
+		if (!array_add(args, arg))
+			expr_fail(pool, "out of memory");
 	}
 	if (parser.token.kind != TOKEN_END)
 		malformed(&parser);
-	if (args->failed)
-		expr_fail(pool, "out of memory");
 }

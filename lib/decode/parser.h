@@ -2,15 +2,19 @@
 /* Parses the C expressions that follow the string of a print format. */
 #pragma once
 
-#include "base/buf.h"
+#include "base/array.h"
 #include "decode/enums.h"
 #include "decode/expr.h"
 
 extern const char malformed_format[];
 
+struct expr_list {
+	ARRAY_OF(const struct expr *);
+};
+
 /*
- * Appends each argument of @text, which is empty or starts with a comma, to @args as a
- * const struct expr *. A fault is left in @pool. @enums may be NULL.
+ * Appends to @args each argument of @text, which is empty or starts with a comma. A fault is left
+ * in @pool. @enums may be NULL.
  */
 void parse_arguments(struct expr_pool *pool, const struct event_type *type, struct enums *enums,
-		     const char *text, struct buf *args);
+		     const char *text, struct expr_list *args);

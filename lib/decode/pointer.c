@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* The kernel's extensions of %p. To add one, add a row to the table at the end. */
+/* To add an extension, add a row to the table at the end. */
+#include "decode/pointer.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "decode/conversion.h"
+#include "base/digits.h"
 
 #define KERNEL_AF_INET 2
 #define KERNEL_AF_INET6 10
 #define HEX_DUMP_MAX 64
 #define MAX_ERRNO 4095
+#define UUID_TEXT_LEN 36
 
 static const struct abi network_order = { .big_endian = true };
 
@@ -38,8 +41,11 @@ void print_symbol(struct evaluation *eval, uint64_t address, enum symbol_style s
 		if (symbol.size)
 			add_hex(out, symbol.size, 1);
 	}
-	if (symbol.module && style != SYMBOL_BARE)
-		buf_printf(out, " [%s]", symbol.module);
+	if (symbol.module && style != SYMBOL_BARE) {
+		buf_add_str(out, " [");
+		buf_add_str(out, symbol.module);
+		buf_add_char(out, ']');
+	}
 }
 
 static void convert_symbol(struct evaluation *eval, const struct conversion *conversion,
@@ -181,21 +187,35 @@ static void convert_uuid(struct evaluation *eval, const struct conversion *conve
 {
 	static const uint8_t little_endian[8] = { 3, 2, 1, 0, 5, 4, 7, 6 };
 	const uint8_t *bytes = eval_bytes(eval, arg, 16);
-	char style = conversion->extension[1];
+	char style = conversion->extension[1], *to = buf_reserve(eval->out, UUID_TEXT_LEN);
+	const char *digits = style == 'B' || style == 'L' ? "0123456789ABCDEF" : "0123456789abcdef";
 
-	for (int i = 0; bytes && i < 16; i++) {
+	if (!bytes || !to)
+		return;
+	for (int i = 0; i < 16; i++) {
+		uint8_t byte = bytes[(style | 0x20) == 'l' && i < 8 ? little_endian[i] : i];
+
 		if (i == 4 || i == 6 || i == 8 || i == 10)
-			buf_add_char(eval->out, '-');
-		buf_printf(eval->out, style == 'B' || style == 'L' ? "%02X" : "%02x",
-			   bytes[(style | 0x20) == 'l' && i < 8 ? little_endian[i] : i]);
+			*to++ = '-';
+		*to++ = digits[byte >> 4];
+		*to++ = digits[byte & 0xf];
 	}
+	eval->out->len += UUID_TEXT_LEN;
 }
 
 static void add_ipv4(struct buf *out, const uint8_t *bytes, bool is_reversed, bool is_padded)
 {
-	for (int i = 0; i < 4; i++)
-		buf_printf(out, "%s%0*u", i ? "." : "", is_padded ? 3 : 1,
-			   bytes[is_reversed ? 3 - i : i]);
+	char *to = buf_reserve(out, strlen("255.255.255.") + DIGITS_ROOM);
+
+	if (!to)
+		return;
+	for (int i = 0; i < 4; i++) {
+		uint8_t byte = bytes[is_reversed ? 3 - i : i];
+
+		to = put_literal(is_padded ? put_three_digits(to, byte) : put_decimal(to, byte),
+				 ".");
+	}
+	out->len = to - 1 - out->data;
 }
 
 /* RFC 5952: the first longest run of two or more zero groups becomes "::". */
@@ -220,7 +240,8 @@ static void add_compressed_ipv6(struct buf *out, const uint8_t *bytes)
 			i += skip_len - 1;
 			before = "";
 		} else {
-			buf_printf(out, "%s%x", before, load_u16(network_order, bytes + 2 * i));
+			buf_add_str(out, before);
+			add_hex(out, load_u16(network_order, bytes + 2 * i), 1);
 			before = ":";
 		}
 	}
@@ -267,8 +288,10 @@ static void add_socket_address(struct evaluation *eval, const struct conversion 
 	buf_add_str(eval->out, has_brackets ? "[" : "");
 	add_ip(eval, conversion, bytes + (is_v6 ? 8 : 4), is_v6);
 	buf_add_str(eval->out, has_brackets ? "]" : "");
-	if (has_option(conversion, 'p'))
-		buf_printf(eval->out, ":%u", load_u16(network_order, bytes + 2));
+	if (has_option(conversion, 'p')) {
+		buf_add_char(eval->out, ':');
+		add_decimal(eval->out, load_u16(network_order, bytes + 2));
+	}
 	if (is_v6 && has_option(conversion, 'f'))
 		buf_printf(eval->out, "/%u", load_u32(network_order, bytes + 4) & 0x0fffffff);
 	if (is_v6 && has_option(conversion, 's'))
@@ -317,7 +340,7 @@ static const struct extension *find_extension(const struct conversion *conversio
 	return NULL;
 }
 
-bool conversion_takes_address(const struct conversion *conversion)
+bool pointer_takes_address(const struct conversion *conversion)
 {
 	const struct extension *extension = find_extension(conversion);
 

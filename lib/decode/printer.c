@@ -6,6 +6,7 @@
 #include "decode/program.h"
 
 #define MEMO_BITS 10
+#define QUICK_TEXT_MAX (STEP_ROOM - DIGITS_ROOM)
 #define NOT_QUICK SIZE_MAX
 
 /* What a step last printed for some value: flags and symbols repeat, and are slow to work out. */
@@ -13,15 +14,19 @@ struct memo {
 	const struct step *step;
 	uint64_t value;
 	uint8_t len;
-	char text[STEP_ROOM - 17];
+	char text[QUICK_TEXT_MAX - 17];
 };
 
 struct printer {
 	struct catalog *catalog;
 	struct evaluation eval;
-	struct memo memos[(1 << MEMO_BITS) + 1]; /* the last is slack for put_padded() */
+	struct buf scratch; /* for what has to be printed to be measured */
 	int32_t last_unknown_id;
+	struct memo memos[(1 << MEMO_BITS) + 1]; /* the last is slack for put_padded() */
+	struct record_cache cache;
 };
+
+static const struct abi little_endian = { .big_endian = false };
 
 struct printer *printer_create(struct catalog *catalog)
 {
@@ -37,8 +42,10 @@ struct printer *printer_create(struct catalog *catalog)
 
 void printer_destroy(struct printer *printer)
 {
-	if (printer)
-		symtab_unref(printer->eval.symtab);
+	if (!printer)
+		return;
+	symtab_unref(printer->eval.symtab);
+	buf_deinit(&printer->scratch);
 	free(printer);
 }
 
@@ -47,101 +54,103 @@ void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_u
 	struct symtab *before = printer->eval.symtab;
 
 	/* A remembered text would hide a lookup from @usage. */
-	if (before && (symtab != before || usage))
+	if (before && (symtab != before || usage)) {
 		memset(printer->memos, 0, sizeof(printer->memos));
+		record_cache_clear(&printer->cache);
+	}
 	printer->eval.symtab = symtab_ref(symtab);
 	printer->eval.usage = usage;
 	symtab_unref(before);
 }
 
-static void run_general(struct evaluation *eval, const struct step *step)
+struct record_cache *printer_cache(struct printer *printer)
 {
-	struct conversion conversion = step->conversion;
-	size_t start = eval->out->len;
-
-	if (step->width)
-		conversion_set_width(&conversion, (int32_t)eval_integer(eval, step->width));
-	if (step->precision)
-		conversion_set_precision(&conversion, (int32_t)eval_integer(eval, step->precision));
-	conversion_print(eval, &conversion, step->arg);
-	if (step->needs_escape)
-		escape_controls(eval->out, start);
+	return &printer->cache;
 }
 
-static struct memo *memo_for(struct printer *printer, const struct step *step, uint64_t value)
+static inline uint64_t load_value(const struct step *step, const uint8_t *data)
+{
+	return narrow(load_u64(little_endian, data + step->offset), step->narrowing);
+}
+
+static inline struct memo *memo_for(struct printer *printer, const struct step *step,
+				    uint64_t value)
 {
 	return &printer->memos[(value ^ (uint64_t)(uintptr_t)step << 20) * HASH_MULTIPLIER >>
 			       (64 - MEMO_BITS)];
 }
 
-static void remember(struct memo *memo, const struct step *step, uint64_t value,
-		     const struct buf *out, size_t start)
-{
-	if (out->failed || out->len - start > sizeof(memo->text))
-		return;
-	memo->step = step;
-	memo->value = value;
-	memo->len = out->len - start;
-	memcpy(memo->text, out->data + start, memo->len);
-}
-
-/* For when a step's quick way will not do. Returns false if the text has grown past @limit. */
-static bool run_slowly(struct printer *printer, const struct step *step, size_t limit)
-{
-	struct evaluation *eval = &printer->eval;
-	struct buf *out = eval->out;
-	size_t start = out->len;
-	uint64_t value = 0;
-
-	eval->is_unknown = false;
-	if (step->kind == STEP_REMEMBERED)
-		value = eval_integer(eval, step->arg->sole_input);
-	eval->is_unknown = false;
-	run_general(eval, step);
-	if (eval->is_unknown) {
-		out->len = start;
-		buf_add_char(out, '?');
-	} else if (step->kind == STEP_REMEMBERED && step->load_end <= eval->record.size) {
-		remember(memo_for(printer, step, value), step, value, out, start);
-	}
-	if (likely(out->len <= limit))
-		return true;
-	out->len = limit;
-	eval->fault = "its text is too long, and is cut";
-	return false;
-}
-
-/* The length of a short string with nothing to escape, as most are; NOT_QUICK for any other. */
-static size_t find_plain_string(const struct record *record, const struct field *field,
-				const uint8_t **ret)
-{
-	struct bytes text;
-
-	if (!record_bytes(record, field, &text))
-		return NOT_QUICK;
-	*ret = text.data;
-	for (size_t i = 0; i < MIN(text.len, STEP_ROOM); i++)
-		if (text.data[i] < ' ' || text.data[i] > '~')
-			return text.data[i] ? NOT_QUICK : i;
-	return text.len <= STEP_ROOM ? text.len : NOT_QUICK;
-}
-
-static inline uint64_t load_argument(const struct step *step, const struct record *record)
-{
-	uint64_t word =
-		load_u64((struct abi){ .big_endian = false }, record->data + step->load_offset);
-
-	return narrow(narrow(word, step->as_field), step->as_argument);
-}
-
 static inline const struct memo *recall(struct printer *printer, const struct step *step,
-					uint64_t value)
+					const uint8_t *data)
 {
+	uint64_t value = load_value(step, data);
 	const struct memo *memo = memo_for(printer, step, value);
 
 	return memo->step == step && memo->value == value ? memo : NULL;
 }
 
+static void remember(struct printer *printer, const struct step *step, size_t start)
+{
+	const struct evaluation *eval = &printer->eval;
+	uint64_t value = load_value(step, eval->record.data);
+	struct memo *memo = memo_for(printer, step, value);
+	size_t len = eval->out->len - start;
+
+	if (eval->out->failed || eval->fault || len > sizeof(memo->text))
+		return;
+	memo->step = step;
+	memo->value = value;
+	memo->len = len;
+	memcpy(memo->text, eval->out->data + start, len);
+}
+
+/* For when a step's quick way will not do. */
+static void run_slowly(struct printer *printer, const struct step *step,
+		       const struct record *record, struct buf *out)
+{
+	size_t start = out->len;
+
+	printer->eval.record = *record;
+	printer->eval.out = out;
+	print_argument(&printer->eval, step->argument);
+	if (step->kind == STEP_REMEMBERED)
+		remember(printer, step, start);
+}
+
+/* The length of a short string with nothing to escape, as most are; NOT_QUICK for any other. */
+static inline size_t plain_string_len(const uint8_t *text, size_t size)
+{
+	size_t len = printable_len(text, size);
+
+	return (len == size || !text[len]) && len <= QUICK_TEXT_MAX ? len : NOT_QUICK;
+}
+
+static inline size_t find_data_loc(const struct step *step, const struct record *record,
+				   const uint8_t **ret)
+{
+	uint32_t locator = load_u32(little_endian, record->data + step->offset);
+	uint32_t offset = locator & 0xffff, size = locator >> 16;
+
+	if (offset + size > record->size)
+		return NOT_QUICK;
+	*ret = record->data + offset;
+	return plain_string_len(*ret, size);
+}
+
+static inline bool is_negative(const struct step *step, uint64_t value)
+{
+	return (int64_t)value < 0 && conversion_is_signed(&step->argument->conversion);
+}
+
+static inline char *put_with_width(char *to, const struct step *step, uint64_t value)
+{
+	unsigned int len = decimal_len(value);
+
+	memset(to, step->argument->conversion.pads_with_zeros ? '0' : ' ', STEP_MAX_WIDTH);
+	return put_decimal(to + MAX(step->width, len) - len, value);
+}
+
+/* Returns the end of the conversion's text, or NULL if it has to go the general way. */
 static inline char *run_quickly(struct printer *printer, const struct step *step,
 				const struct record *record, char *to)
 {
@@ -150,29 +159,34 @@ static inline char *run_quickly(struct printer *printer, const struct step *step
 	uint64_t value;
 	size_t len;
 
-	if (unlikely(step->load_end > record->size)) {
-		len = step->kind == STEP_STRING ?
-			      find_plain_string(record, &step->arg->field, &text) :
-			      NOT_QUICK;
-		return len == NOT_QUICK ? NULL : put_padded(to, (const char *)text, len);
-	}
-	value = load_argument(step, record);
 	switch (step->kind) {
+	case STEP_TEXT:
+		return to;
 	case STEP_SIGNED:
-		return put_signed(to, (int64_t)value);
+		return put_signed(to, (int64_t)load_value(step, record->data));
 	case STEP_UNSIGNED:
-		return put_decimal(to, value);
+		return put_decimal(to, load_value(step, record->data));
+	case STEP_PADDED:
+		value = load_value(step, record->data);
+		return is_negative(step, value) ? NULL : put_with_width(to, step, value);
 	case STEP_HEX:
-		return put_hex(to, value, step->conversion.width);
+		return put_hex(to, load_value(step, record->data), step->width);
+	case STEP_STRING:
+		text = record->data + step->offset;
+		len = plain_string_len(text, step->width);
+		return len == NOT_QUICK ? NULL : put_padded(to, (const char *)text, len);
+	case STEP_DATA_LOC:
+		len = find_data_loc(step, record, &text);
+		return len == NOT_QUICK ? NULL : put_padded(to, (const char *)text, len);
 	case STEP_REMEMBERED:
-		memo = recall(printer, step, value);
+		memo = recall(printer, step, record->data);
 		return memo ? put_padded(to, memo->text, memo->len) : NULL;
 	default:
 		return NULL;
 	}
 }
 
-/* How much run_quickly() would write. */
+/* How much run_quickly() would write, or NOT_QUICK. */
 static inline size_t measure_quickly(struct printer *printer, const struct step *step,
 				     const struct record *record)
 {
@@ -180,47 +194,106 @@ static inline size_t measure_quickly(struct printer *printer, const struct step 
 	const uint8_t *text;
 	uint64_t value;
 
-	if (unlikely(step->load_end > record->size))
-		return step->kind == STEP_STRING ?
-			       find_plain_string(record, &step->arg->field, &text) :
-			       NOT_QUICK;
-	value = load_argument(step, record);
 	switch (step->kind) {
+	case STEP_TEXT:
+		return 0;
 	case STEP_SIGNED:
-		return (int64_t)value < 0 ? 1 + decimal_len(-value) : decimal_len(value);
+		return signed_len((int64_t)load_value(step, record->data));
 	case STEP_UNSIGNED:
-		return decimal_len(value);
+		return decimal_len(load_value(step, record->data));
+	case STEP_PADDED:
+		value = load_value(step, record->data);
+		return is_negative(step, value) ? NOT_QUICK : MAX(decimal_len(value), step->width);
 	case STEP_HEX:
-		return hex_len(value, step->conversion.width);
+		return hex_len(load_value(step, record->data), step->width);
+	case STEP_STRING:
+		return plain_string_len(record->data + step->offset, step->width);
+	case STEP_DATA_LOC:
+		return find_data_loc(step, record, &text);
 	case STEP_REMEMBERED:
-		memo = recall(printer, step, value);
+		memo = recall(printer, step, record->data);
 		return memo ? memo->len : NOT_QUICK;
 	default:
 		return NOT_QUICK;
 	}
 }
 
-static void run(struct printer *printer, const struct program *program, const struct record record,
-		uint32_t skip, struct buf *out)
-{
-	size_t limit = out->len + TEXT_MAX_SIZE + (size_t)8 * record.size;
-	char *to = buf_reserve(out, program->room), *end;
+/* The three ways through a program. Each may stop once its text has passed @limit. */
 
-	for (const struct step *step = program->steps; likely(to); step++, skip = 0) {
-		to = put_padded(to, step->text + skip, step->text_len - skip);
-		if (step->kind == STEP_END) {
-			out->len = to - out->data;
+static void run_generally(struct printer *printer, const struct program *program,
+			  const struct record *record, size_t limit, struct buf *out)
+{
+	printer->eval.record = *record;
+	printer->eval.out = out;
+	for (const struct step *step = program->steps; out->len <= limit; step++) {
+		buf_add(out, step->text, step->text_len);
+		if (step->kind == STEP_END)
 			return;
-		}
-		end = run_quickly(printer, step, &record, to);
-		if (unlikely(!end)) {
-			out->len = to - out->data;
-			printer->eval.record = record;
-			end = run_slowly(printer, step, limit) ? buf_reserve(out, program->room) :
-								 NULL;
-		}
-		to = end;
+		if (step->kind != STEP_TEXT)
+			print_argument(&printer->eval, step->argument);
 	}
+}
+
+static inline void run(struct printer *printer, const struct program *program,
+		       const struct record *record, size_t limit, struct buf *out)
+{
+	char *to = out->data + out->len, *end;
+
+	for (const struct step *step = program->steps;; step++, to = end) {
+		memcpy(to, step->text, STEP_TEXT_SIZE);
+		to += step->text_len;
+		if (step->kind == STEP_END)
+			break;
+		end = run_quickly(printer, step, record, to);
+		if (likely(end))
+			continue;
+		out->len = to - out->data;
+		run_slowly(printer, step, record, out);
+		end = out->len <= limit ? buf_reserve(out, program->room) : NULL;
+		if (!end)
+			return;
+	}
+	out->len = to - out->data;
+}
+
+static inline size_t measure(struct printer *printer, const struct program *program,
+			     const struct record *record, size_t limit)
+{
+	size_t total = program->name_len, len;
+
+	for (const struct step *step = program->steps;; step++, total += len) {
+		total += step->text_len;
+		if (step->kind == STEP_END)
+			return total;
+		len = measure_quickly(printer, step, record);
+		if (likely(len != NOT_QUICK))
+			continue;
+		if (total > limit)
+			return total;
+		printer->scratch.len = 0;
+		run_slowly(printer, step, record, &printer->scratch);
+		len = printer->scratch.len;
+	}
+}
+
+static size_t text_limit(const struct record *record)
+{
+	return TEXT_MAX_SIZE + (size_t)8 * record->size;
+}
+
+/* Logs any fault, unless it was the type's last. Returns where a text that ends at @end is cut. */
+static inline size_t finish(struct printer *printer, struct program *program,
+			    const struct event_type *type, size_t end, size_t limit)
+{
+	const char *fault = end > limit ? "its text is too long, and is cut" : printer->eval.fault;
+
+	if (likely(!fault))
+		return end;
+	printer->eval.fault = NULL;
+	if (atomic_exchange(&program->logged_fault, fault) != fault)
+		error_log_add(printer->catalog->log, "event %s:%s: %s", type->system, type->name,
+			      fault);
+	return MIN(end, limit);
 }
 
 static void print_unknown(struct printer *printer, const struct record *record, struct buf *out)
@@ -236,44 +309,42 @@ static void print_unknown(struct printer *printer, const struct record *record, 
 void printer_print(struct printer *printer, const struct record *record, enum print_name name,
 		   struct buf *out)
 {
-	const struct event_type *type = record->type;
-	struct evaluation *eval = &printer->eval;
+	size_t limit = out->len + text_limit(record);
 	struct program *program;
+	char *to;
 
-	if (unlikely(!type)) {
+	if (unlikely(!record->type)) {
 		print_unknown(printer, record, out);
 		return;
 	}
-	program = catalog_program(printer->catalog, type);
-	if (unlikely(!program)) {
+	program = catalog_program(printer->catalog, record->type);
+	to = program ? buf_reserve(out, program->room) : NULL;
+	if (unlikely(!to)) {
 		out->failed = true;
 		return;
 	}
-	eval->out = out;
-	eval->fault = NULL;
-	run(printer, program, *record, name == PRINT_USUAL_NAME ? 0 : program->name_len, out);
-
-	if (unlikely(eval->fault) &&
-	    atomic_exchange(&program->logged_fault, eval->fault) != eval->fault)
-		error_log_add(printer->catalog->log, "event %s:%s: %s", type->system, type->name,
-			      eval->fault);
+	if (name == PRINT_USUAL_NAME)
+		out->len = put_padded(to, program->name, program->name_len) - out->data;
+	if (likely(record->size >= program->min_size))
+		run(printer, program, record, limit, out);
+	else
+		run_generally(printer, program, record, limit, out);
+	out->len = finish(printer, program, record->type, out->len, limit);
 }
 
 size_t printer_measure(struct printer *printer, const struct record *record)
 {
-	const struct program *program =
+	struct program *program =
 		record->type ? catalog_program(printer->catalog, record->type) : NULL;
-	size_t total = 0, len;
+	size_t limit = text_limit(record), len;
 
-	if (unlikely(!program))
-		return 0;
-	for (const struct step *step = program->steps;; step++) {
-		total += step->text_len;
-		if (step->kind == STEP_END)
-			return total;
-		len = measure_quickly(printer, step, record);
-		if (unlikely(len == NOT_QUICK))
-			return 0;
-		total += len;
+	buf_clear(&printer->scratch);
+	if (likely(program && record->size >= program->min_size)) {
+		len = measure(printer, program, record, limit);
+		len = finish(printer, program, record->type, len, limit);
+	} else {
+		printer_print(printer, record, PRINT_USUAL_NAME, &printer->scratch);
+		len = printer->scratch.len;
 	}
+	return printer->scratch.failed ? 0 : len;
 }

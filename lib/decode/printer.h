@@ -3,6 +3,7 @@
 #pragma once
 
 #include "decode/catalog.h"
+#include "decode/record_cache.h"
 #include "decode/symtab.h"
 
 struct printer;
@@ -10,9 +11,11 @@ struct printer;
 struct printer *printer_create(struct catalog *catalog);
 void printer_destroy(struct printer *printer);
 
-/* Prints with @symtab, taking a reference, from now on. Lookups are noted in @usage, unless NULL.
- */
+/* Prints with @symtab from now on, and holds it. Lookups are noted in @usage, unless NULL. */
 void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_usage *usage);
+
+/* For text that follows from a record and the symtab alone. printer_use() keeps it true. */
+struct record_cache *printer_cache(struct printer *printer);
 
 enum print_name {
 	PRINT_NO_NAME,
@@ -26,5 +29,5 @@ enum print_name {
 void printer_print(struct printer *printer, const struct record *record, enum print_name name,
 		   struct buf *out);
 
-/* How much it would append with PRINT_USUAL_NAME, or 0 if only printing can tell. */
+/* How much it would append with PRINT_USUAL_NAME, or 0 if memory runs out. */
 size_t printer_measure(struct printer *printer, const struct record *record);

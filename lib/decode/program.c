@@ -16,58 +16,17 @@ struct compiler {
 	bool shows_name;
 
 	struct buf string; /* the format string, unquoted */
-	struct buf args;   /* of const struct expr * */
+	struct expr_list args;
 	size_t args_used;
-	struct buf steps;
+	ARRAY(struct step) steps;
+	uint32_t min_size;
 };
 
 static const struct expr *take_argument(struct compiler *compiler)
 {
-	const struct expr *const *args = (const void *)compiler->args.data;
-
-	if (compiler->args_used == compiler->args.len / sizeof(const struct expr *))
+	if (compiler->args_used == compiler->args.count)
 		return expr_fail(&compiler->pool, "its print format has too few arguments");
-	return args[compiler->args_used++];
-}
-
-static bool is_plain(const struct conversion *conversion)
-{
-	return conversion->precision == NOT_GIVEN && !conversion->sign &&
-	       !conversion->is_alternate && !conversion->is_left;
-}
-
-static bool can_be_remembered(const struct expr *arg)
-{
-	return arg->sole_input && !arg->shows_data;
-}
-
-static enum step_kind choose_kind(struct step *step)
-{
-	struct conversion *conversion = &step->conversion;
-	bool has_width = conversion->width != NOT_GIVEN;
-	char letter = conversion->letter;
-
-	if (step->width || step->precision)
-		return STEP_GENERAL;
-	if (step->arg->kind != EXPR_LOAD && can_be_remembered(step->arg))
-		return STEP_REMEMBERED;
-	if (is_plain(conversion) && !has_width) {
-		if (letter == 's' && step->arg->kind == EXPR_FIELD)
-			return STEP_STRING;
-		if (letter == 'd' || letter == 'i')
-			return STEP_SIGNED;
-		if (letter == 'u')
-			return STEP_UNSIGNED;
-		if (letter == 'x' || (letter == 'p' && strchr("xK", conversion->extension[0]))) {
-			conversion->pads_with_zeros = true;
-			conversion->width = letter == 'p' ? 2 * conversion->size : 1;
-			return STEP_HEX;
-		}
-	}
-	if (is_plain(conversion) && letter == 'x' && conversion->pads_with_zeros &&
-	    conversion->width <= 16)
-		return STEP_HEX;
-	return can_be_remembered(step->arg) ? STEP_REMEMBERED : STEP_GENERAL;
+	return compiler->args.items[compiler->args_used++];
 }
 
 static struct narrowing narrowing_to(unsigned int size, bool is_signed)
@@ -76,18 +35,97 @@ static struct narrowing narrowing_to(unsigned int size, bool is_signed)
 				   (uint64_t)is_signed << (8 * size - 1) };
 }
 
-static void plan_load(struct step *step, struct abi abi)
+/* Makes @step load @value as an integer of @size. False if one narrowing cannot do that. */
+static bool plan_load(struct step *step, const struct expr *value, unsigned int size,
+		      bool is_signed)
 {
-	const struct expr *load = step->kind == STEP_REMEMBERED ? step->arg->sole_input : step->arg;
+	for (;; value = value->args[0]) {
+		if (value->kind != EXPR_LOAD && (value->kind != EXPR_CAST || value->type.is_bool))
+			return false;
+		if (value->type.size < size) {
+			if (value->type.is_signed && !is_signed && size < 8)
+				return false;
+			size = value->type.size;
+			is_signed = value->type.is_signed;
+		}
+		if (value->kind == EXPR_LOAD)
+			break;
+	}
+	step->offset = value->offset;
+	step->narrowing = narrowing_to(size, is_signed);
+	return true;
+}
 
-	step->as_argument = narrowing_to(step->kind == STEP_REMEMBERED ? 8 : step->conversion.size,
-					 step->kind == STEP_SIGNED);
-	step->load_end = UINT32_MAX;
-	if (load->kind != EXPR_LOAD || abi.big_endian)
-		return;
-	step->load_offset = load->offset;
-	step->load_end = load->offset + load->type.size;
-	step->as_field = narrowing_to(load->type.size, load->type.is_signed);
+static enum step_kind plan_string(struct step *step, const struct expr *value)
+{
+	if (value->kind != EXPR_FIELD)
+		return STEP_GENERAL;
+	step->offset = value->field.offset;
+	if (value->field.place == FIELD_DATA_LOC)
+		return STEP_DATA_LOC;
+	if (value->field.place != FIELD_FIXED || value->field.size > UINT8_MAX)
+		return STEP_GENERAL;
+	step->width = value->field.size;
+	return STEP_STRING;
+}
+
+static enum step_kind plan_number(struct step *step, const struct conversion *conversion,
+				  const struct expr *value)
+{
+	bool is_signed = conversion_is_signed(conversion);
+	bool has_width = conversion->width != NOT_GIVEN;
+
+	if (conversion->width > STEP_MAX_WIDTH ||
+	    !plan_load(step, value, conversion->size, is_signed))
+		return STEP_GENERAL;
+	step->width = has_width ? conversion->width : 0;
+	if (is_signed || conversion->letter == 'u')
+		return has_width ? STEP_PADDED : is_signed ? STEP_SIGNED : STEP_UNSIGNED;
+	if (conversion->letter == 'x' && (!has_width || conversion->pads_with_zeros))
+		return STEP_HEX;
+	if (conversion->letter != 'p' || has_width || !strchr("xK", conversion->extension[0]))
+		return STEP_GENERAL;
+	step->width = 2 * conversion->size;
+	return STEP_HEX;
+}
+
+static enum step_kind plan(struct step *step, const struct argument *argument)
+{
+	const struct conversion *conversion = &argument->conversion;
+	const struct expr *value = argument->value;
+	enum step_kind kind = STEP_GENERAL;
+
+	if (argument->width || argument->precision)
+		return STEP_GENERAL;
+	if (conversion->precision == NOT_GIVEN && !conversion->sign && !conversion->is_alternate &&
+	    !conversion->is_left) {
+		if (conversion->letter != 's')
+			kind = plan_number(step, conversion, value);
+		else if (conversion->width == NOT_GIVEN)
+			kind = plan_string(step, value);
+	}
+	if (kind == STEP_GENERAL && value->sole_input && !value->shows_data &&
+	    plan_load(step, value->sole_input, 8, false))
+		return STEP_REMEMBERED;
+	return kind;
+}
+
+/* How long a record must be for @step to be done the quick way. */
+static uint32_t field_end(const struct step *step)
+{
+	const struct expr *load;
+
+	switch (step->kind) {
+	case STEP_GENERAL:
+		return 0;
+	case STEP_STRING:
+		return step->offset + step->width;
+	case STEP_DATA_LOC:
+		return step->offset + sizeof(uint32_t);
+	default:
+		load = step->argument->value->sole_input;
+		return load->offset + load->type.size;
+	}
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by EXPR_MAX_DEPTH */
@@ -98,34 +136,52 @@ static bool may_print_data(const struct expr *expr)
 	return expr->kind == EXPR_CALL ? !expr->helper->breaks_lines : expr->kind != EXPR_LITERAL;
 }
 
-static void add_step(struct compiler *compiler, struct buf *text,
-		     const struct conversion *conversion)
+/* Adds @step with @text before it, which may take more steps, and empties @text. */
+static void add_step(struct compiler *compiler, struct buf *text, struct step step)
 {
-	struct step step = { .kind = STEP_END };
+	size_t done = 0;
 
-	if (conversion) {
-		step.conversion = *conversion;
-		if (conversion->width == FROM_ARGUMENT)
-			step.width = take_argument(compiler);
-		if (conversion->precision == FROM_ARGUMENT)
-			step.precision = take_argument(compiler);
-		step.arg = take_argument(compiler);
-		if (step.arg->kind == EXPR_UNKNOWN) {
-			buf_add_char(text, '?');
-			return;
-		}
-		step.kind = choose_kind(&step);
-		plan_load(&step, compiler->pool.abi);
-		step.needs_escape = conversion->letter == 'c' ||
-				    (conversion->letter == 's' && may_print_data(step.arg));
-	}
 	escape_terminal_controls(text, 0);
-	step.text = arena_copy(compiler->pool.arena, text->data, text->len);
-	step.text_len = text->len;
-	buf_add(&compiler->steps, &step, sizeof(step));
-	if (!step.text || text->failed || compiler->steps.failed)
+	if (!buf_string(text) || !array_reserve(&compiler->steps, text->len / STEP_TEXT_SIZE + 1)) {
 		expr_fail(&compiler->pool, "out of memory");
+		return;
+	}
+	for (; text->len - done > STEP_TEXT_SIZE; done += STEP_TEXT_SIZE) {
+		array_put(&compiler->steps,
+			  (struct step){ .text_len = STEP_TEXT_SIZE, .kind = STEP_TEXT });
+		memcpy(array_last(&compiler->steps)->text, text->data + done, STEP_TEXT_SIZE);
+	}
+	step.text_len = text->len - done;
+	memcpy(step.text, text->data + done, step.text_len);
+	array_put(&compiler->steps, step);
 	buf_clear(text);
+}
+
+static void add_conversion(struct compiler *compiler, struct buf *text,
+			   const struct conversion *conversion)
+{
+	struct argument *argument = arena_alloc(compiler->pool.arena, sizeof(*argument));
+	struct step step = { .argument = argument };
+
+	if (!argument) {
+		expr_fail(&compiler->pool, "out of memory");
+		return;
+	}
+	argument->conversion = *conversion;
+	if (conversion->width == FROM_ARGUMENT)
+		argument->width = take_argument(compiler);
+	if (conversion->precision == FROM_ARGUMENT)
+		argument->precision = take_argument(compiler);
+	argument->value = take_argument(compiler);
+	if (argument->value->kind == EXPR_UNKNOWN) {
+		buf_add_char(text, '?');
+		return;
+	}
+	argument->needs_escape = conversion->letter == 'c' ||
+				 (conversion->letter == 's' && may_print_data(argument->value));
+	step.kind = plan(&step, argument);
+	compiler->min_size = MAX(compiler->min_size, field_end(&step));
+	add_step(compiler, text, step);
 }
 
 /* Compiles compiler->string with the arguments in @rest. */
@@ -137,25 +193,24 @@ static void compile_steps(struct compiler *compiler, const char *rest)
 
 	compiler->pool.fault = NULL;
 	compiler->args_used = 0;
-	buf_clear(&compiler->args);
-	buf_clear(&compiler->steps);
+	compiler->args.count = 0;
+	compiler->steps.count = 0;
+	compiler->min_size = 0;
 	if (!format || compiler->string.len > TEXT_MAX_SIZE) {
 		expr_fail(&compiler->pool, "its print format is too long");
 		return;
 	}
 	parse_arguments(&compiler->pool, compiler->type, compiler->enums, rest, &compiler->args);
 
-	if (compiler->shows_name)
-		buf_printf(&text, "%s: ", compiler->type->name);
 	while (!compiler->pool.fault &&
 	       conversion_next(compiler->pool.abi, &format, &text, &conversion))
-		add_step(compiler, &text, &conversion);
+		add_conversion(compiler, &text, &conversion);
 
 	/* The tracers' formats end their own lines. */
 	if (!strcmp(compiler->type->system, "ftrace") && text.len &&
 	    text.data[text.len - 1] == '\n')
 		text.len--;
-	add_step(compiler, &text, NULL);
+	add_step(compiler, &text, (struct step){ .kind = STEP_END });
 }
 
 static bool compile_as_c(struct compiler *compiler, const char *format)
@@ -219,6 +274,21 @@ static void compile_field_list(struct compiler *compiler)
 		compile_as_c(compiler, "\"?\"");
 }
 
+static void fill_program(struct program *program, const struct compiler *compiler)
+{
+	const char *type_name = compiler->type->name;
+	char *name = arena_alloc(compiler->pool.arena, strlen(type_name) + sizeof(": "));
+
+	if (name && compiler->shows_name)
+		program->name_len = stpcpy(stpcpy(name, type_name), ": ") - name;
+	program->name = name;
+	program->steps = (void *)arena_copy(compiler->pool.arena, compiler->steps.items,
+					    compiler->steps.count * sizeof(struct step));
+	program->room = program->name_len + compiler->steps.count * (STEP_TEXT_SIZE + STEP_ROOM);
+	/* The quick ways load little-endian words. */
+	program->min_size = compiler->pool.abi.big_endian ? UINT32_MAX : compiler->min_size;
+}
+
 struct program *program_compile(struct arena *arena, const struct event_type *type,
 				struct enums *enums)
 {
@@ -232,14 +302,11 @@ struct program *program_compile(struct arena *arena, const struct event_type *ty
 	program->fallback = compile_own_format(&compiler);
 	if (program->fallback)
 		compile_field_list(&compiler);
-	program->name_len = compiler.shows_name ? strlen(type->name) + strlen(": ") : 0;
-	program->steps = (void *)arena_copy(arena, compiler.steps.data, compiler.steps.len);
-
-	for (size_t i = 0; program->steps && i < compiler.steps.len / sizeof(struct step); i++)
-		program->room += program->steps[i].text_len + STEP_ROOM;
+	if (!compiler.pool.fault)
+		fill_program(program, &compiler);
 
 	buf_deinit(&compiler.string);
-	buf_deinit(&compiler.args);
-	buf_deinit(&compiler.steps);
+	array_deinit(&compiler.args);
+	array_deinit(&compiler.steps);
 	return compiler.pool.fault || arena->failed ? NULL : program;
 }

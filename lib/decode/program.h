@@ -4,21 +4,26 @@
 
 #include <stdatomic.h>
 
-#include "decode/conversion.h"
+#include "decode/argument.h"
 #include "decode/enums.h"
 
-/* What a conversion may write when it is done the quick way. */
-#define STEP_ROOM 128
+/* What a conversion may write when it is done the quick way, scribbles included. */
+#define STEP_ROOM 160
+#define STEP_TEXT_SIZE 32
+#define STEP_MAX_WIDTH 16
 
-/* The common conversions have steps of their own; any can be done by STEP_GENERAL. */
+/* The common conversions have steps of their own; any can be done as STEP_GENERAL. */
 enum step_kind {
 	STEP_END,
+	STEP_TEXT, /* no conversion: the text goes on in the next step */
 	STEP_SIGNED,
 	STEP_UNSIGNED,
-	STEP_HEX,    /* with conversion.width digits at least */
-	STEP_STRING, /* a plain %s of a field */
-	STEP_GENERAL,
+	STEP_PADDED,	 /* a decimal with a width */
+	STEP_HEX,	 /* with @width digits at least */
+	STEP_STRING,	 /* a plain %s of an array of @width bytes */
+	STEP_DATA_LOC,	 /* the same, of a __data_loc field */
 	STEP_REMEMBERED, /* as STEP_GENERAL, but its text follows from one field's value */
+	STEP_GENERAL,
 };
 
 /* Narrows to a type, and extends again, without a branch. */
@@ -32,32 +37,23 @@ static inline uint64_t narrow(uint64_t value, struct narrowing narrowing)
 	return ((value & narrowing.mask) ^ narrowing.sign) - narrowing.sign;
 }
 
-/* Some fixed text, and then a conversion. */
+/* Some fixed text, and then a conversion. It is the size of a cache line. */
 struct step {
-	const char *text; /* followed by ARENA_SLACK */
-	uint32_t text_len;
-	enum step_kind kind;
-
-	/*
-	 * If a record has @load_end bytes, the integer is the low end of the word at
-	 * @load_offset.
-	 */
-	uint32_t load_offset;
-	uint32_t load_end;
-	struct narrowing as_field;
-	struct narrowing as_argument;
-
-	const struct expr *arg;
-	struct conversion conversion;
-	const struct expr *width;     /* for a `*`, else NULL */
-	const struct expr *precision; /* the same */
-	bool needs_escape;
+	char text[STEP_TEXT_SIZE];
+	uint8_t text_len;
+	uint8_t kind;
+	uint8_t width;
+	uint32_t offset;	    /* of its field in the record */
+	struct narrowing narrowing; /* of the little-endian word there */
+	const struct argument *argument;
 };
 
 struct program {
 	const struct step *steps;
-	size_t room;	      /* for all of its text, with every conversion done the quick way */
-	uint32_t name_len;    /* how much of the first step's text is "name: " */
+	size_t room;	   /* for all of its text, with every conversion done the quick way */
+	uint32_t min_size; /* of a record that has every step's field; others go the general way */
+	uint32_t name_len; /* of @name */
+	const char *name; /* "name: ", or empty if the kernel shows none; followed by ARENA_SLACK */
 	const char *fallback; /* why it prints name=value instead, or NULL */
 	_Atomic(const char *) logged_fault;
 };

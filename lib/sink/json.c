@@ -2,24 +2,28 @@
 #include "base/digits.h"
 #include "sink/format.h"
 #include "sink/json_string.h"
+#include "sink/text.h"
 
 /* For the fixed parts of a line, or for two names, which are short and need no escaping. */
 #define ROOM 1024
 
 #define add_literal(out, text) buf_add(out, text, sizeof(text) - 1)
 
-static void add_string(struct buf *out, const void *text, size_t len)
-{
-	size_t start;
+struct task_members {
+	const struct task *task;
+	uint8_t len;
+	char text[151];
+};
 
-	add_literal(out, "\"");
-	start = out->len;
-	buf_add(out, text, len);
-	json_escape(out, start);
-	add_literal(out, "\"");
-}
+/* What consecutive lines have in common. All zeroes at first, it lasts for one batch. */
+struct line_cache {
+	struct task_members tasks[TASK_CACHE_SIZE];
+	uint64_t second_start; /* in nanoseconds */
+	size_t second_len;
+	char second[DIGITS_ROOM];
+};
 
-static char *put_integer(char *to, const struct field *field, uint64_t value)
+static inline char *put_integer(char *to, const struct field *field, uint64_t value)
 {
 	return field->is_signed ? put_signed(to, (int64_t)value) : put_decimal(to, value);
 }
@@ -46,8 +50,8 @@ static void add_string_field(struct buf *out, const struct record *record,
 {
 	struct bytes text;
 
-	if (record_string(record, field, &text))
-		add_string(out, text.data, text.len);
+	if (record_bytes(record, field, &text))
+		json_add_string(out, text.data, text.len);
 	else
 		add_literal(out, "null");
 }
@@ -110,51 +114,111 @@ static void add_fields(struct buf *out, const struct record *record)
 	}
 }
 
-static char *put_time(char *to, struct item item)
+/* From "system" to the end of "text": all that follows from the record alone. */
+static void add_record(struct printer *printer, const struct record *record,
+		       struct cache_slot *vacancy, struct buf *out)
 {
-	uint64_t time = item.entry->time;
-	uint32_t fraction = time % SEC;
-
-	to = put_literal(put_decimal(put_literal(to, "{\"ts\":"), time), ",\"time\":\"");
-	if (!item.block->origin.clock.in_nanoseconds)
-		return put_decimal(to, time);
-	to = put_literal(put_decimal(to, time / SEC), ".");
-	*to++ = (char)('0' + fraction / 100000000);
-	return put_six_digits(put_two_digits(to, fraction / 1000000 % 100), fraction % 1000000);
-}
-
-static void add_event(const struct render_job *job, struct item item, struct buf *out)
-{
-	const struct task *task = item_task(item);
-	const char *comm = task_display_name(task);
-	struct record record = item_record(item);
+	const struct event_type *type = record->type;
 	char *to = buf_reserve(out, ROOM);
-	size_t text;
+	size_t start = out->len, text;
 
 	if (unlikely(!to))
 		return;
-	to = put_decimal(put_literal(put_time(to, item), "\",\"cpu\":"), item.block->origin.cpu);
-	to = put_signed(put_literal(to, ",\"pid\":"), task->pid);
-	out->len = put_literal(to, ",\"comm\":") - out->data;
-	add_string(out, comm, strlen(comm));
-
-	to = buf_reserve(out, ROOM);
-	if (unlikely(!to))
-		return;
-	to = stpcpy(put_literal(to, ",\"system\":\""),
-		    record.type ? record.type->system : "unknown");
-	to = stpcpy(put_literal(to, "\",\"event\":\""),
-		    record.type ? record.type->name : "unknown");
-	out->len = put_literal(to, "\",\"fields\":{") - out->data;
-	if (record.type)
-		add_fields(out, &record);
-
+	if (likely(type)) {
+		to = put_padded(put_literal(to, ",\"system\":\""), type->system, type->system_len);
+		to = put_padded(put_literal(to, "\",\"event\":\""), type->name, type->name_len);
+		out->len = put_literal(to, "\",\"fields\":{") - out->data;
+		add_fields(out, record);
+	} else {
+		add_literal(out, ",\"system\":\"unknown\",\"event\":\"unknown\",\"fields\":{");
+	}
 	add_literal(out, "},\"text\":\"");
 	text = out->len;
-	printer_print(job->printer, &record, PRINT_NO_NAME, out);
+	printer_print(printer, record, PRINT_NO_NAME, out);
 	json_escape(out, text);
+	add_literal(out, "\"");
+	if (vacancy)
+		record_cache_add(printer_cache(printer), vacancy, record, FORM_JSON, out, start);
+}
 
-	buf_add_char(out, '"');
+/* The end of @out serves as scratch space. */
+static void learn_task(struct task_members *known, const struct task *task, struct buf *out)
+{
+	char name[TASK_NAME_SIZE + DIGITS_ROOM] = "", *to = buf_reserve(out, ROOM);
+	size_t start = out->len;
+
+	if (!to)
+		return;
+	/* Each block has its own copy of a task. */
+	if (!known->task || memcmp(known->task, task, sizeof(*task)) != 0) {
+		strncpy(name, task_display_name(task), TASK_NAME_SIZE);
+		to = put_signed(put_literal(to, ",\"pid\":"), task->pid);
+		out->len = put_literal(to, ",\"comm\":") - out->data;
+		json_add_string(out, name, TASK_NAME_SIZE);
+		known->len = out->len - start;
+		memcpy(known->text, out->data + start, known->len);
+		out->len = start;
+	}
+	known->task = task;
+}
+
+static inline char *put_second(const struct line_cache *cache, char *to)
+{
+	memcpy(to, cache->second, VECTOR_SIZE);
+	return to + cache->second_len;
+}
+
+static inline char *put_nine_digits(char *to, uint32_t value)
+{
+	return put_six_digits(put_three_digits(to, value / 1000000), value % 1000000);
+}
+
+static inline char *put_time(struct line_cache *cache, char *to, struct item item)
+{
+	uint64_t time = item.entry->time;
+	uint32_t fraction;
+
+	to = put_literal(to, "{\"ts\":");
+	if (unlikely(!item.block->origin.clock.in_nanoseconds))
+		return put_decimal(put_literal(put_decimal(to, time), ",\"time\":\""), time);
+	if (unlikely(time < cache->second_start || time - cache->second_start >= SEC ||
+		     !cache->second_len)) {
+		cache->second_start = time / SEC * SEC;
+		cache->second_len = put_decimal(cache->second, time / SEC) - cache->second;
+	}
+	fraction = time - cache->second_start;
+	if (likely(time >= SEC))
+		to = put_nine_digits(put_second(cache, to), fraction);
+	else
+		to = put_decimal(to, time);
+	to = put_second(cache, put_literal(to, ",\"time\":\""));
+	return put_nine_digits(put_literal(to, "."), fraction);
+}
+
+/* When measuring, it leaves out a text that the record cache has, and returns its length. */
+static inline size_t add_event(const struct render_job *job, struct line_cache *cache,
+			       struct item item, struct buf *out)
+{
+	const struct task *task = item_task(item);
+	struct task_members *known = &cache->tasks[(uint32_t)task->pid % TASK_CACHE_SIZE];
+	struct record record = item_record(item);
+	struct cache_lookup rest =
+		record_cache_find(printer_cache(job->printer), &record, FORM_JSON);
+	char *to;
+
+	if (unlikely(known->task != task))
+		learn_task(known, task, out);
+	to = buf_reserve(out, ROOM + CACHED_TEXT_MAX);
+	if (unlikely(!to))
+		return 0;
+	to = put_literal(put_time(cache, to, item), "\",\"cpu\":");
+	to = put_padded(put_decimal(to, item.block->origin.cpu), known->text, known->len);
+	if (rest.text && !job->is_measuring)
+		to = put_padded(to, rest.text, rest.len);
+	out->len = to - out->data;
+	if (!rest.text)
+		add_record(job->printer, &record, rest.vacancy, out);
+	return job->is_measuring ? rest.len : 0;
 }
 
 static void add_gap(struct item item, struct buf *out)
@@ -185,11 +249,22 @@ static void end_line(const struct batch *batch, struct item item, struct buf *ou
 
 void render_json(const struct render_job *job, struct buf *out)
 {
-	for (size_t i = 0; i < job->batch->count; i++) {
-		if (unlikely(entry_is_gap(job->batch->items[i].entry)))
-			add_gap(job->batch->items[i], out);
+	const struct item *item = job->batch->items;
+	struct line_cache cache = { 0 };
+
+	for (size_t left = job->batch->count; left; left--, item++) {
+		size_t start = out->len, left_out = 0;
+
+		prefetch_ahead(item, left);
+		if (unlikely(entry_is_gap(item->entry)))
+			add_gap(*item, out);
 		else
-			add_event(job, job->batch->items[i], out);
-		end_line(job->batch, job->batch->items[i], out);
+			left_out = add_event(job, &cache, *item, out);
+		end_line(job->batch, *item, out);
+		/* Each line overwrites the last, so that measuring stays within the first cache. */
+		if (job->is_measuring) {
+			*job->unwritten += out->len - start + left_out;
+			out->len = start;
+		}
 	}
 }

@@ -1,32 +1,22 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "sink/json_string.h"
 
+#include "base/digits.h"
 #include "base/escape.h"
 
-typedef int8_t byte_vector __attribute__((vector_size(16)));
-
-static bool is_plain(uint8_t byte)
+/* How many of the first @len bytes need no escaping. It reads up to a vector past them. */
+static inline size_t plain_prefix(const char *text, size_t len)
 {
-	return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
-}
+	for (size_t at = 0; at < len; at += VECTOR_SIZE) {
+		byte_vector bytes = load_vector(text + at);
+		byte_vector is_special =
+			(bytes < ' ') | (bytes == 0x7f) | (bytes == '"') | (bytes == '\\');
+		unsigned int run = first_match(&is_special);
 
-static size_t plain_prefix(const char *text, size_t len)
-{
-	size_t at = 0;
-
-	for (; at + sizeof(byte_vector) <= len; at += sizeof(byte_vector)) {
-		byte_vector bytes;
-		uint64_t halves[2];
-
-		memcpy(&bytes, text + at, sizeof(bytes));
-		bytes = (bytes < ' ') | (bytes == 0x7f) | (bytes == '"') | (bytes == '\\');
-		memcpy(halves, &bytes, sizeof(bytes));
-		if (halves[0] | halves[1])
-			break;
+		if (run < VECTOR_SIZE)
+			return MIN(at + run, len);
 	}
-	while (at < len && is_plain(text[at]))
-		at++;
-	return at;
+	return len;
 }
 
 /* Returns how many bytes it took. */
@@ -54,21 +44,45 @@ static size_t add_special(struct buf *out, const uint8_t *text, size_t left)
 	return len;
 }
 
-void json_escape(struct buf *buf, size_t start)
+static void escape_from(struct buf *buf, size_t start)
 {
 	auto_buf struct buf raw = { 0 };
 
-	if (unlikely(buf->len == start))
+	if (!buf_reserve(&raw, buf->len - start + VECTOR_SIZE)) {
+		buf->failed = true;
 		return;
-	start += plain_prefix(buf->data + start, buf->len - start);
-	if (likely(start == buf->len))
-		return;
+	}
 	buf_add(&raw, buf->data + start, buf->len - start);
 	buf->len = start;
-	buf->failed |= raw.failed;
 	for (size_t at = 0, plain; at < raw.len; at += plain) {
 		at += add_special(buf, (uint8_t *)raw.data + at, raw.len - at);
 		plain = plain_prefix(raw.data + at, raw.len - at);
 		buf_add(buf, raw.data + at, plain);
 	}
+}
+
+void json_escape(struct buf *buf, size_t start)
+{
+	if (unlikely(!buf_reserve(buf, VECTOR_SIZE)))
+		return;
+	start += plain_prefix(buf->data + start, buf->len - start);
+	if (unlikely(start < buf->len))
+		escape_from(buf, start);
+}
+
+void json_add_string(struct buf *out, const void *text, size_t size)
+{
+	char *to = buf_reserve(out, size + DIGITS_ROOM + strlen("\"\""));
+	size_t len = plain_prefix(text, size);
+
+	if (unlikely(!to))
+		return;
+	to = put_padded(put_literal(to, "\""), text, len);
+	if (likely(len == size || !((const char *)text)[len])) {
+		out->len = put_literal(to, "\"") - out->data;
+		return;
+	}
+	out->len = (char *)mempcpy(to - len, text, strnlen(text, size)) - out->data;
+	escape_from(out, to - out->data);
+	buf_add_char(out, '"');
 }

@@ -19,17 +19,29 @@ enum {
 	FLAG_BH_OFF = 0x80,
 };
 
+/* clang-format off */
+#define BIT(f, flag, weight) ((f) & (flag) ? (weight) : 0)
+#define LETTERS(f) { \
+	".dbD"[BIT(f, FLAG_IRQS_OFF, 1) | BIT(f, FLAG_BH_OFF, 2)], \
+	".lnbpLNB"[BIT(f, FLAG_LAZY_RESCHED, 1) | BIT(f, FLAG_NEED_RESCHED, 2) | \
+		   BIT(f, FLAG_PREEMPT_RESCHED, 4)], \
+	".hsHzZzZ"[BIT(f, FLAG_HARDIRQ, 1) | BIT(f, FLAG_SOFTIRQ, 2) | BIT(f, FLAG_NMI, 4)] }
+#define LETTERS_4(f) LETTERS(f), LETTERS((f) + 1), LETTERS((f) + 2), LETTERS((f) + 3)
+#define LETTERS_16(f) LETTERS_4(f), LETTERS_4((f) + 4), LETTERS_4((f) + 8), LETTERS_4((f) + 12)
+#define LETTERS_64(f) \
+	LETTERS_16(f), LETTERS_16((f) + 16), LETTERS_16((f) + 32), LETTERS_16((f) + 48)
+
+static const char flag_letters[256][4] = {
+	LETTERS_64(0), LETTERS_64(64), LETTERS_64(128), LETTERS_64(192)
+};
+/* clang-format on */
+
 /* Bytes 2 and 3 of every record. */
 static inline char *put_flags(char *to, uint8_t flags, uint8_t preempt)
 {
 	static const char levels[] = ".123456789abcdef";
 
-#define BIT(flag, weight) (flags & (flag) ? (weight) : 0)
-	to[0] = ".dbD"[BIT(FLAG_IRQS_OFF, 1) | BIT(FLAG_BH_OFF, 2)];
-	to[1] = ".lnbpLNB"[BIT(FLAG_LAZY_RESCHED, 1) | BIT(FLAG_NEED_RESCHED, 2) |
-			   BIT(FLAG_PREEMPT_RESCHED, 4)];
-	to[2] = ".hsHzZzZ"[BIT(FLAG_HARDIRQ, 1) | BIT(FLAG_SOFTIRQ, 2) | BIT(FLAG_NMI, 4)];
-#undef BIT
+	memcpy(to, flag_letters[flags], sizeof(flag_letters[flags]));
 	to[3] = levels[preempt & 0xf];
 	to[4] = levels[preempt >> 4];
 	to[5] = ' ';
@@ -52,9 +64,8 @@ static char *put_right_aligned(char *to, uint64_t value, size_t width, char fill
 }
 
 /* "            comm-pid     [". The name is padded before it is escaped. */
-static void add_task(struct item item, struct buf *out)
+static void add_task(const struct task *task, struct buf *out)
 {
-	const struct task *task = item_task(item);
 	const char *name = task_display_name(task);
 	size_t start = out->len;
 	char *to, *pid;
@@ -70,81 +81,99 @@ static void add_task(struct item item, struct buf *out)
 	out->len = to - out->data;
 }
 
-static inline char *put_cpu(char *to, uint32_t cpu)
+/* The end of @out serves as scratch space. */
+static void learn_task(struct task_prefix *known, const struct task *task, struct buf *out)
 {
-	if (unlikely(cpu >= 1000))
-		return put_literal(put_decimal(to, cpu), "] ");
-	*to = (char)('0' + cpu / 100);
-	return put_literal(put_two_digits(to + 1, cpu % 100), "] ");
-}
-
-static bool knows_second(const struct prefix_cache *cache, uint64_t time)
-{
-	return time + USEC / 2 - cache->second_start < SEC && cache->second_len;
-}
-
-static inline char *put_seconds(struct prefix_cache *cache, char *to, uint64_t time)
-{
-	uint64_t rounded = time + USEC / 2;
-
-	if (unlikely(!knows_second(cache, time))) {
-		char *end = put_right_aligned(cache->second, rounded / SEC, 5, ' ');
-
-		cache->second_start = rounded / SEC * SEC;
-		cache->second_len = put_literal(end, ".") - cache->second;
-	}
-	to = put_padded(to, cache->second, cache->second_len);
-	return put_six_digits(to, (uint32_t)(rounded - cache->second_start) / (uint32_t)USEC);
-}
-
-static struct task_prefix *task_slot(struct prefix_cache *cache, const struct task *task)
-{
-	return &cache->tasks[(uint32_t)task->pid % TASK_CACHE_SIZE];
-}
-
-/* Each block has its own copy of a task. */
-static inline bool is_for_task(const struct task_prefix *known, const struct task *task)
-{
-	return known->task == task || (known->task && !memcmp(known->task, task, sizeof(*task)));
-}
-
-static inline __attribute__((always_inline)) void add_prefix(struct prefix_cache *cache,
-							     struct item item, struct buf *out)
-{
-	const uint8_t *payload = item.block->data + item.entry->offset;
-	const struct task *task = item_task(item);
-	struct task_prefix *known = task_slot(cache, task);
-	uint8_t flags = payload[2];
 	size_t start = out->len;
-	char *to;
 
-	if (unlikely(!is_for_task(known, task))) {
-		add_task(item, out);
+	/* Each block has its own copy of a task. */
+	if (!known->task || memcmp(known->task, task, sizeof(*task)) != 0) {
+		add_task(task, out);
 		if (out->failed)
 			return;
-		known->task = task;
 		known->len = out->len - start;
 		memcpy(known->text, out->data + start, known->len);
 		out->len = start;
 	}
-	to = buf_reserve(out, PREFIX_ROOM);
+	known->task = task;
+}
+
+static inline const struct task_prefix *find_task(struct prefix_cache *cache, struct item item,
+						  struct buf *out)
+{
+	const struct task *task = item_task(item);
+	struct task_prefix *known = &cache->tasks[(uint32_t)task->pid % TASK_CACHE_SIZE];
+
+	if (unlikely(known->task != task))
+		learn_task(known, task, out);
+	return known;
+}
+
+static void learn_second(struct prefix_cache *cache, uint64_t time)
+{
+	char *end = put_right_aligned(cache->second, time / SEC, 5, ' ');
+
+	cache->second_start = time / SEC * SEC;
+	cache->second_len = put_literal(end, ".") - cache->second;
+}
+
+/* Makes cache->second that of @time, and returns the rest, in microseconds. */
+static inline uint32_t find_second(struct prefix_cache *cache, uint64_t time)
+{
+	uint64_t rounded = time + USEC / 2;
+
+	if (unlikely(rounded - cache->second_start >= SEC || !cache->second_len))
+		learn_second(cache, rounded);
+	return (uint32_t)(rounded - cache->second_start) / (uint32_t)USEC;
+}
+
+/* Returns where the line goes on, with @room bytes reserved there, or NULL. */
+static inline __attribute__((always_inline)) char *
+start_line(struct prefix_cache *cache, struct item item, size_t room, struct buf *out)
+{
+	const struct task_prefix *task = find_task(cache, item, out);
+	const uint8_t *payload = item.block->data + item.entry->offset;
+	uint8_t flags = payload[2], preempt = payload[3];
+	uint32_t cpu = item.block->origin.cpu;
+	char *to = buf_reserve(out, PREFIX_ROOM + room);
+
 	if (unlikely(!to))
-		return;
+		return NULL;
 	/* A uprobe's records have every flag set, even one that their kernel does not have. */
 	if (unlikely(flags == UINT8_MAX) && !symtab_has_lazy_preemption(cache->symtab))
 		flags &= ~FLAG_LAZY_RESCHED;
-	to = put_cpu(put_padded(to, known->text, known->len), item.block->origin.cpu);
-	to = put_flags(to, flags, payload[3]);
-	if (likely(item.block->origin.clock.in_nanoseconds || cache->forces_seconds))
-		to = put_seconds(cache, to, item.entry->time);
-	else
+	to = put_padded(to, task->text, task->len);
+	to = likely(cpu < 1000) ? put_three_digits(to, cpu) : put_decimal(to, cpu);
+	to = put_flags(put_literal(to, "] "), flags, preempt);
+	if (likely(item.block->origin.clock.in_nanoseconds || cache->forces_seconds)) {
+		uint32_t microseconds = find_second(cache, item.entry->time);
+
+		memcpy(to, cache->second, VECTOR_SIZE);
+		to = put_six_digits(to + cache->second_len, microseconds);
+	} else {
 		to = put_right_aligned(to, item.entry->time, 12, ' ');
-	out->len = put_literal(to, ": ") - out->data;
+	}
+	return put_literal(to, ": ");
 }
 
 void text_add_prefix(struct prefix_cache *cache, struct item item, struct buf *out)
 {
-	add_prefix(cache, item, out);
+	char *end = start_line(cache, item, 0, out);
+
+	if (end)
+		out->len = end - out->data;
+}
+
+static inline size_t prefix_len(struct prefix_cache *cache, struct item item, struct buf *out)
+{
+	size_t len = find_task(cache, item, out)->len + strlen("000] d..2. : ");
+
+	if (unlikely(item.block->origin.cpu >= 1000))
+		len += decimal_len(item.block->origin.cpu) - 3;
+	if (unlikely(!item.block->origin.clock.in_nanoseconds))
+		return len + MAX(decimal_len(item.entry->time), 12);
+	find_second(cache, item.entry->time);
+	return len + cache->second_len + strlen("000000");
 }
 
 void text_add_gap(struct item item, struct buf *out)
@@ -157,41 +186,82 @@ void text_add_gap(struct item item, struct buf *out)
 	buf_add_str(out, "EVENTS]\n");
 }
 
-/* The length of a line, or 0 if only writing it can tell. */
-static size_t measure_line(struct prefix_cache *cache, struct printer *printer, struct item item,
-			   const struct record *record)
+/* From the event's name to the newline. */
+static inline void add_body(struct printer *printer, const struct record *record,
+			    struct cache_slot *vacancy, struct buf *out)
 {
-	const struct task_prefix *known = task_slot(cache, item_task(item));
-	size_t body;
+	size_t start = out->len;
 
-	if (!is_for_task(known, item_task(item)) || item.block->origin.cpu >= 1000 ||
-	    !item.block->origin.clock.in_nanoseconds || !knows_second(cache, item.entry->time))
-		return 0;
-	body = printer_measure(printer, record);
-	return body ? known->len + cache->second_len + strlen("000] d..2. 000000: \n") + body : 0;
+	printer_print(printer, record, PRINT_USUAL_NAME, out);
+	buf_add_char(out, '\n');
+	if (vacancy)
+		record_cache_add(printer_cache(printer), vacancy, record, FORM_LINE, out, start);
+}
+
+static void write_lines(const struct render_job *job, struct buf *out)
+{
+	struct prefix_cache prefixes = { .symtab = job->batch->symtab };
+	struct record_cache *bodies = printer_cache(job->printer);
+	const struct item *item = job->batch->items;
+
+	for (size_t left = job->batch->count; left; left--, item++) {
+		struct cache_lookup body;
+		struct record record;
+		char *to;
+
+		prefetch_ahead(item, left);
+		if (unlikely(entry_is_gap(item->entry))) {
+			text_add_gap(*item, out);
+			continue;
+		}
+		to = start_line(&prefixes, *item, CACHED_TEXT_MAX, out);
+		if (unlikely(!to))
+			return;
+		record = item_record(*item);
+		body = record_cache_find(bodies, &record, FORM_LINE);
+		if (body.text) {
+			out->len = put_padded(to, body.text, body.len) - out->data;
+		} else {
+			out->len = to - out->data;
+			add_body(job->printer, &record, body.vacancy, out);
+		}
+	}
+}
+
+/* Returns how many bytes it only counted. */
+static uint64_t measure_lines(const struct render_job *job, struct buf *out)
+{
+	struct prefix_cache prefixes = { .symtab = job->batch->symtab };
+	struct record_cache *bodies = printer_cache(job->printer);
+	const struct item *item = job->batch->items;
+	uint64_t total = 0;
+
+	for (size_t left = job->batch->count; left; left--, item++) {
+		struct cache_lookup body;
+		struct record record;
+
+		prefetch_ahead(item, left);
+		if (unlikely(entry_is_gap(item->entry))) {
+			text_add_gap(*item, out);
+			continue;
+		}
+		total += prefix_len(&prefixes, *item, out);
+		record = item_record(*item);
+		body = record_cache_find(bodies, &record, FORM_LINE);
+		if (body.text)
+			total += body.len;
+		else if (!body.vacancy && (body.len = printer_measure(job->printer, &record)))
+			total += body.len + strlen("\n");
+		else
+			add_body(job->printer, &record, body.vacancy, out);
+	}
+	return total;
 }
 
 void render_text(const struct render_job *job, struct buf *out)
 {
-	struct prefix_cache cache = { .symtab = job->batch->symtab };
-
-	for (size_t i = 0; i < job->batch->count; i++) {
-		struct item item = job->batch->items[i];
-		struct record record;
-		size_t len;
-
-		if (unlikely(entry_is_gap(item.entry))) {
-			text_add_gap(item, out);
-			continue;
-		}
-		record = item_record(item);
-		if (job->is_measuring &&
-		    (len = measure_line(&cache, job->printer, item, &record))) {
-			*job->unwritten += len;
-			continue;
-		}
-		add_prefix(&cache, item, out);
-		printer_print(job->printer, &record, PRINT_USUAL_NAME, out);
-		buf_add_char(out, '\n');
-	}
+	if (job->is_measuring)
+		*job->unwritten += measure_lines(job, out);
+	else
+		write_lines(job, out);
 }

@@ -22,6 +22,19 @@ struct prefix_cache {
 	bool forces_seconds; /* print any clock as if it counted nanoseconds */
 };
 
+#define PREFETCH_DISTANCE 16
+
+/* Asks for the record of an item soon to come. @left counts the items from @item on. */
+static inline void prefetch_ahead(const struct item *item, size_t left)
+{
+	if (left > 2 * PREFETCH_DISTANCE) {
+		const struct item *soon = item + PREFETCH_DISTANCE;
+
+		__builtin_prefetch(item[2 * PREFETCH_DISTANCE].entry);
+		__builtin_prefetch(soon->block->data + soon->entry->offset);
+	}
+}
+
 /* From the task's name to the ": " after the time. */
 void text_add_prefix(struct prefix_cache *cache, struct item item, struct buf *out);
 
