@@ -25,7 +25,7 @@ struct block *block_of_gaps(const struct block_origin *origin, uint64_t base_seq
 {
 	size_t size = sizeof(struct block) +
 		      count * (sizeof(struct block_entry) + sizeof(struct block_gap));
-	struct block *block = malloc(size);
+	struct block *block = pool_alloc(size);
 	struct block_entry *entries;
 	struct block_gap *placed;
 	uint64_t seq_count = 0;
@@ -40,7 +40,8 @@ struct block *block_of_gaps(const struct block_origin *origin, uint64_t base_seq
 		placed[i] = (struct block_gap){ gaps[i].gap, i, seq_count };
 	}
 	*block = (struct block){ .refs = 1,
-				 .footprint = size,
+				 .footprint = pool_footprint(size),
+				 .own_size = size,
 				 .origin = *origin,
 				 .base_seq = base_seq,
 				 .is_numbered = true,
@@ -59,8 +60,10 @@ struct block *block_ref(struct block *block)
 
 void block_unref(struct block *block)
 {
-	if (block && !--block->refs)
-		free(block);
+	if (!block || --block->refs)
+		return;
+	pages_unref(block->pages);
+	pool_free(block, block->own_size);
 }
 
 uint64_t block_seq(const struct block *block, const struct block_entry *entry)

@@ -9,10 +9,11 @@
 #include <stdatomic.h>
 
 #include "block/clock.h"
+#include "block/pool.h"
 #include "block/subbuf.h"
 #include "decode/catalog.h"
 
-/* Record bytes after which a block is full. It ends with a sub-buffer, so it may have more. */
+/* The record bytes of a usual block. It ends with a sub-buffer, and a backlog's are larger. */
 #define BLOCK_TARGET_SIZE (64 * KIB)
 
 enum loss_cause {
@@ -83,7 +84,16 @@ struct block_entry {
 	uint64_t task : 16;   /* index in tasks[] */
 };
 
-/* The records that came from one sub-buffer. */
+static inline void entry_set(struct block_entry *entry, uint64_t time, uint32_t offset,
+			     uint32_t size, uint16_t task)
+{
+	struct block_entry value = { time, offset, size, task };
+
+	/* Assigning it would write the bit-fields one by one, and stall on each. */
+	memcpy(entry, &value, sizeof(value));
+}
+
+/* The records that came from one sub-buffer. Other bytes may lie between two slices. */
 struct block_slice {
 	uint64_t time;
 	uint32_t offset;
@@ -103,6 +113,8 @@ struct block {
 	atomic_uint refs;
 	unsigned int captured_refs; /* those of captured files; under the store's lock */
 	size_t footprint;	    /* bytes of memory */
+	size_t own_size;	    /* of the allocation that it starts */
+	struct pages *pages;	    /* a reference, if its records are not in that */
 
 	struct block_origin origin;
 	struct abi abi;

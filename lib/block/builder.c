@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/builder.h"
 
-#include <sys/mman.h>
+#include "base/array.h"
 
-#define MAX_DATA_SIZE (16 * MIB - 1)
+#define MAX_DATA_SIZE (16 * MIB)
 #define MAX_TASKS UINT16_MAX
 #define ID_CACHE_SIZE 256
 #define TASK_HASH_SIZE 64
-
-struct naming {
-	uint32_t from_entry;
-	struct task task;
-};
+#define NO_PID INT64_MIN
 
 /* Chains the tasks whose pids hash alike, newest first. */
 struct task_link {
@@ -20,20 +16,32 @@ struct task_link {
 	struct task task;
 };
 
+/* Where an event id's records have their pid, by what the catalog knew when it was met. */
+struct met_id {
+	uint32_t id_plus_one;
+	uint32_t pid_offset;
+};
+
 struct builder {
 	struct catalog *catalog;
 	struct abi abi;
 	struct block_origin origin;
+	bool has_failed;
 
-	struct buf data;
-	struct buf entries;
-	struct buf gaps;
-	struct buf slices;
-	struct buf namings;
+	/* The records are in the caller's pages, if it has given any, or else copied here. */
+	struct pages *pages;
+	struct buf copies;
+	size_t size;
+
+	ARRAY(struct block_entry) entries;
+	ARRAY(struct block_gap) gaps;
+	ARRAY(struct block_slice) slices;
 	uint64_t gap_seq_count; /* the sequence numbers that its gaps use */
 
-	struct buf links;
+	ARRAY(struct task_link) links;
 	uint16_t newest_link[TASK_HASH_SIZE];
+	ARRAY(struct met_id) ids; /* one that has left the cache may be here twice */
+	struct met_id id_cache[ID_CACHE_SIZE];
 };
 
 struct builder *builder_create(struct catalog *catalog)
@@ -47,97 +55,227 @@ struct builder *builder_create(struct catalog *catalog)
 	return builder;
 }
 
-static void each_buf(struct builder *builder, void (*apply)(struct buf *))
-{
-	apply(&builder->data);
-	apply(&builder->entries);
-	apply(&builder->gaps);
-	apply(&builder->slices);
-	apply(&builder->namings);
-	apply(&builder->links);
-}
-
 void builder_destroy(struct builder *builder)
 {
-	if (builder)
-		each_buf(builder, buf_deinit);
+	if (!builder)
+		return;
+	buf_deinit(&builder->copies);
+	array_deinit(&builder->entries);
+	array_deinit(&builder->gaps);
+	array_deinit(&builder->slices);
+	array_deinit(&builder->links);
+	array_deinit(&builder->ids);
 	free(builder);
 }
 
 void builder_start(struct builder *builder, const struct block_origin *origin)
 {
 	builder->origin = *origin;
-	builder->gap_seq_count = 0;
-	each_buf(builder, buf_clear);
+	builder->has_failed = false;
+	builder->pages = NULL;
+	buf_clear(&builder->copies);
+	builder->size = builder->gap_seq_count = 0;
+	builder->entries.count = builder->gaps.count = builder->slices.count = 0;
+	builder->links.count = builder->ids.count = 0;
+	memset(builder->newest_link, 0, sizeof(builder->newest_link));
+	memset(builder->id_cache, 0, sizeof(builder->id_cache));
+}
+
+void builder_use_pages(struct builder *builder, struct pages *pages)
+{
+	builder->pages = pages;
+}
+
+static const uint8_t *records_of(const struct builder *builder)
+{
+	return builder->pages ? builder->pages->bytes : (uint8_t *)builder->copies.data;
 }
 
 size_t builder_size(const struct builder *builder)
 {
-	return builder->data.len;
+	return builder->size;
 }
 
 struct block_entry *builder_entries(struct builder *builder, uint32_t *count)
 {
-	*count = builder->entries.len / sizeof(struct block_entry);
-	return (void *)builder->entries.data;
+	*count = builder->entries.count;
+	return builder->entries.items;
 }
 
 void builder_add_gap(struct builder *builder, struct gap gap, uint64_t time)
 {
-	size_t gap_count = builder->gaps.len / sizeof(struct block_gap);
-	size_t entry_count = builder->entries.len / sizeof(struct block_entry);
-	struct block_entry entry = { .time = time, .offset = gap_count };
-	struct block_gap placed = { .gap = gap, .entry = entry_count };
+	struct block_entry entry = { .time = time, .offset = builder->gaps.count };
+	struct block_gap placed = { .gap = gap, .entry = builder->entries.count };
 
 	builder->gap_seq_count += gap_seq_count(gap);
-	placed.seq_count = entry_count - gap_count + builder->gap_seq_count;
-	buf_add(&builder->gaps, &placed, sizeof(placed));
-	buf_add(&builder->entries, &entry, sizeof(entry));
+	placed.seq_count = builder->entries.count - builder->gaps.count + builder->gap_seq_count;
+	if (!array_add(&builder->gaps, placed) || !array_add(&builder->entries, entry))
+		builder->has_failed = true;
 }
 
 void builder_add_damage(struct builder *builder, const char *what, uint64_t time)
 {
-	uint32_t count;
-	const struct block_entry *entries = builder_entries(builder, &count);
-
 	error_log_add(builder->catalog->log, "cpu%u: %s", builder->origin.cpu, what);
-	builder_add_gap(builder, (struct gap){ .lost = LOST_UNKNOWN, .cause = LOSS_DAMAGED },
-			count ? MAX(time, entries[count - 1].time) : time);
+	if (builder->entries.count)
+		time = MAX(time, array_last(&builder->entries)->time);
+	builder_add_gap(builder, (struct gap){ .lost = LOST_UNKNOWN, .cause = LOSS_DAMAGED }, time);
+}
+
+/* Tasks. */
+
+/* The index plus one of the newest task with @pid, or 0. */
+static uint16_t find_link(const struct builder *builder, int32_t pid)
+{
+	uint16_t at = builder->newest_link[(uint32_t)pid % TASK_HASH_SIZE];
+
+	while (at && builder->links.items[at - 1].task.pid != pid)
+		at = builder->links.items[at - 1].older;
+	return at;
+}
+
+static uint16_t add_task(struct builder *builder, const struct task *task, bool is_named)
+{
+	uint16_t *newest = &builder->newest_link[(uint32_t)task->pid % TASK_HASH_SIZE];
+
+	if (builder->links.count == MAX_TASKS ||
+	    !array_add(&builder->links, (struct task_link){ *newest, is_named, *task })) {
+		builder->has_failed = true;
+		return 0;
+	}
+	*newest = builder->links.count;
+	return *newest - 1;
+}
+
+static uint16_t task_index(struct builder *builder, int32_t pid)
+{
+	uint16_t at = find_link(builder, pid);
+
+	return at ? at - 1 : add_task(builder, &(struct task){ .pid = pid }, false);
+}
+
+void builder_name_task(struct builder *builder, const struct task *task)
+{
+	uint16_t at = find_link(builder, task->pid);
+	struct task named = *task;
+
+	named.name[TASK_NAME_SIZE - 1] = '\0';
+	if (!at || !builder->links.items[at - 1].is_named ||
+	    strcmp(builder->links.items[at - 1].task.name, named.name) != 0)
+		add_task(builder, &named, true);
+}
+
+static uint32_t find_pid_offset(const struct builder *builder, uint16_t id)
+{
+	const struct event_type *type = catalog_find(builder->catalog, id, UINT32_MAX);
+
+	return type ? type->pid_offset : USUAL_PID_OFFSET;
+}
+
+static void note_id(struct builder *builder, uint16_t id)
+{
+	struct met_id met = { id + 1, find_pid_offset(builder, id) };
+
+	builder->id_cache[id % ID_CACHE_SIZE] = met;
+	builder->has_failed |= !array_add(&builder->ids, met);
+}
+
+static inline int32_t read_pid(struct abi abi, struct bytes payload, uint32_t offset)
+{
+	if (unlikely(offset + sizeof(int32_t) > payload.len))
+		return -1;
+	return (int32_t)load_u32(abi, payload.data + offset);
+}
+
+/* Records. */
+
+/*
+ * The one walk: it checks, counts and indexes @rest, which is to be at @offset in the block, and
+ * finds each event's task. There is room for the entries.
+ */
+static inline __attribute__((always_inline)) enum walk_result
+walk(struct builder *builder, struct abi abi, struct slice *rest, size_t offset)
+{
+	struct block_entry *entry = builder->entries.items + builder->entries.count;
+	const uint8_t *start = rest->data;
+	struct slice slice = *rest;
+	int64_t last_pid = NO_PID;
+	enum walk_result result;
+	struct bytes payload;
+	uint16_t task = 0;
+
+	while ((result = slice_next(abi, &slice, &payload)) == WALK_EVENT) {
+		uint16_t id = load_u16(abi, payload.data);
+		const struct met_id *met = &builder->id_cache[id % ID_CACHE_SIZE];
+		int32_t pid;
+
+		if (unlikely(met->id_plus_one != id + 1U))
+			note_id(builder, id);
+		pid = read_pid(abi, payload, met->pid_offset);
+		if (unlikely(pid != last_pid)) {
+			task = task_index(builder, pid);
+			last_pid = pid;
+		}
+		entry_set(entry++, slice.time, offset + (payload.data - start), payload.len, task);
+	}
+	builder->entries.count = entry - builder->entries.items;
+	*rest = slice;
+	return result;
+}
+
+/* Adds the events of @rest up to any damage, and leaves it there. */
+static enum walk_result add_events(struct builder *builder, struct slice *rest)
+{
+	const struct slice slice = *rest;
+	size_t offset =
+		builder->pages ? (size_t)(slice.data - builder->pages->bytes) : builder->copies.len;
+	struct block_slice kept = { slice.time, offset, 0, builder->entries.count, 0 };
+	enum walk_result result;
+
+	if (offset + slice.len > MAX_DATA_SIZE)
+		return WALK_DAMAGED;
+	if (!array_reserve(&builder->entries, slice.len / RECORD_MIN_SIZE + 1) ||
+	    !array_reserve(&builder->slices, 1)) {
+		builder->has_failed = true;
+		return WALK_DAMAGED;
+	}
+	/* Each byte order gets a loop of its own. */
+	result = builder->abi.big_endian ?
+			 walk(builder, (struct abi){ .big_endian = true }, rest, offset) :
+			 walk(builder, (struct abi){ .big_endian = false }, rest, offset);
+	kept.entry_count = builder->entries.count - kept.first_entry;
+	if (!kept.entry_count)
+		return result;
+	kept.len = slice.len - rest->len;
+	array_put(&builder->slices, kept);
+	builder->size += kept.len;
+	if (!builder->pages)
+		buf_add(&builder->copies, slice.data, kept.len);
+	return result;
+}
+
+int builder_try_slice(struct builder *builder, struct slice slice)
+{
+	size_t entries = builder->entries.count, slices = builder->slices.count;
+	size_t size = builder->size, copied = builder->copies.len;
+
+	if (add_events(builder, &slice) != WALK_DAMAGED)
+		return (int)(builder->entries.count - entries);
+	builder->entries.count = entries;
+	builder->slices.count = slices;
+	builder->size = size;
+	builder->copies.len = copied;
+	return SLICE_DAMAGED;
 }
 
 int builder_add_slice(struct builder *builder, struct slice slice)
 {
-	struct block_slice kept = { slice.time, builder->data.len, slice.len,
-				    builder->entries.len / sizeof(struct block_entry), 0 };
-	struct block_entry *entries = (void *)buf_reserve(&builder->entries, 2 * (size_t)slice.len);
-	const struct abi abi = builder->abi;
-	enum walk_result result = WALK_DAMAGED;
-	struct slice rest = slice;
-	struct bytes payload;
+	size_t before = builder->entries.count;
 
-	if (!entries)
-		return SLICE_DAMAGED;
-
-	while (kept.offset + slice.len <= MAX_DATA_SIZE &&
-	       (result = slice_next(abi, &rest, &payload)) == WALK_EVENT) {
-		struct block_entry entry = {
-			.time = rest.time,
-			.offset = kept.offset + (payload.data - slice.data),
-			.size = payload.len,
-		};
-
-		/* Assigning it would write the bit-fields one by one, and stall on each. */
-		memcpy(&entries[kept.entry_count++], &entry, sizeof(entry));
-	}
-	if (kept.entry_count) {
-		kept.len = slice.len - rest.len;
-		builder->entries.len += kept.entry_count * sizeof(*entries);
-		buf_add(&builder->data, slice.data, kept.len);
-		buf_add(&builder->slices, &kept, sizeof(kept));
-	}
-	if (result != WALK_DAMAGED)
-		return (int)kept.entry_count;
-	builder_add_damage(builder, "a sub-buffer has a record of impossible length", rest.time);
+	if (add_events(builder, &slice) != WALK_DAMAGED)
+		return (int)(builder->entries.count - before);
+	if (!builder->has_failed)
+		builder_add_damage(builder, "a sub-buffer has a record of impossible length",
+				   slice.time);
 	return SLICE_DAMAGED;
 }
 
@@ -156,89 +294,39 @@ void builder_add_subbuf(struct builder *builder, const struct subbuf_layout *lay
 	builder_add_slice(builder, subbuf.records);
 }
 
-void builder_name_task(struct builder *builder, const struct task *task)
-{
-	struct naming naming = { builder->entries.len / sizeof(struct block_entry), *task };
+/* Finishing. */
 
-	naming.task.name[TASK_NAME_SIZE - 1] = '\0';
-	buf_add(&builder->namings, &naming, sizeof(naming));
+/* Returns whether the walk looked for every pid in the right place. */
+static bool meet_ids(struct builder *builder, const struct builder_hooks *hooks, void *context)
+{
+	bool was_right = true;
+
+	array_for_each(met, &builder->ids) {
+		if (hooks->meet_id)
+			hooks->meet_id(context, met->id_plus_one - 1);
+		was_right &= met->pid_offset == find_pid_offset(builder, met->id_plus_one - 1);
+	}
+	return was_right;
 }
 
-/* The index of the newest task with @task's pid (and name, if @is_named), added if need be. */
-static uint16_t find_task(struct builder *builder, const struct task *task, bool is_named)
+static void reassign_tasks(struct builder *builder)
 {
-	uint16_t *newest = &builder->newest_link[(uint32_t)task->pid % TASK_HASH_SIZE];
-	const struct task_link *links = (void *)builder->links.data;
-	size_t count = builder->links.len / sizeof(*links);
-	uint16_t at = *newest;
+	array_for_each(entry, &builder->entries) {
+		struct bytes payload;
+		uint32_t offset;
 
-	while (at && links[at - 1].task.pid != task->pid)
-		at = links[at - 1].older;
-	if (at &&
-	    (!is_named || (links[at - 1].is_named && !strcmp(links[at - 1].task.name, task->name))))
-		return at - 1;
-
-	builder->links.failed |= count == MAX_TASKS;
-	buf_add(&builder->links, &(struct task_link){ *newest, is_named, *task }, sizeof(*links));
-	if (builder->links.failed)
-		return 0;
-	*newest = count + 1;
-	return count;
-}
-
-static void assign_tasks(struct builder *builder, const struct builder_hooks *hooks, void *context)
-{
-	const struct naming *naming = (void *)builder->namings.data;
-	size_t namings_left = builder->namings.len / sizeof(*naming);
-	struct {
-		uint32_t id_plus_one;
-		uint32_t pid_offset;
-	} met[ID_CACHE_SIZE] = { 0 };
-	uint32_t count;
-	struct block_entry *entries = builder_entries(builder, &count);
-	int64_t last_pid = INT64_MIN;
-	uint16_t last_task = 0;
-
-	memset(builder->newest_link, 0, sizeof(builder->newest_link));
-	for (uint32_t i = 0; i < count; i++) {
-		const char *payload;
-		const struct event_type *type;
-		uint32_t id, pid_offset;
-		int32_t pid = -1;
-
-		for (; unlikely(namings_left) && naming->from_entry == i;
-		     naming++, namings_left--) {
-			find_task(builder, &naming->task, true);
-			last_pid = INT64_MIN;
-		}
-		if (unlikely(entry_is_gap(&entries[i])))
+		if (entry_is_gap(entry))
 			continue;
-
-		payload = builder->data.data + entries[i].offset;
-		id = load_u16(builder->abi, payload);
-		if (unlikely(met[id % ID_CACHE_SIZE].id_plus_one != id + 1)) {
-			if (hooks->meet_id)
-				hooks->meet_id(context, id);
-			type = catalog_find(builder->catalog, id, UINT32_MAX);
-			met[id % ID_CACHE_SIZE].id_plus_one = id + 1;
-			met[id % ID_CACHE_SIZE].pid_offset =
-				type ? type->pid_offset : USUAL_PID_OFFSET;
-		}
-		pid_offset = met[id % ID_CACHE_SIZE].pid_offset;
-		if (likely(pid_offset + sizeof(pid) <= entries[i].size))
-			pid = (int32_t)load_u32(builder->abi, payload + pid_offset);
-		if (pid != last_pid) {
-			last_task = find_task(builder, &(struct task){ .pid = pid }, false);
-			last_pid = pid;
-		}
-		entries[i].task = last_task;
+		payload = (struct bytes){ records_of(builder) + entry->offset, entry->size };
+		offset = find_pid_offset(builder, load_u16(builder->abi, payload.data));
+		entry->task = task_index(builder, read_pid(builder->abi, payload, offset));
 	}
 }
 
 static void name_tasks(struct builder *builder, const struct block *block, struct task *tasks,
 		       const struct builder_hooks *hooks, void *context)
 {
-	const struct task_link *links = (void *)builder->links.data;
+	const struct task_link *links = builder->links.items;
 	size_t nameless = 0;
 
 	for (uint32_t i = 0; i < block->task_count; i++)
@@ -268,70 +356,93 @@ static void name_tasks(struct builder *builder, const struct block *block, struc
 	}
 }
 
-/* Kept blocks are fresh memory, and one call costs far less than a fault for each page. */
-static void *allocate(size_t size)
-{
-	char *memory = malloc(size);
-	size_t skip = -(uintptr_t)memory & (getpagesize() - 1);
+#define bytes_in(array) ((array)->count * sizeof(*(array)->items))
 
-	if (memory && size >= BLOCK_TARGET_SIZE && size > skip)
-		madvise(memory + skip, size - skip, MADV_POPULATE_WRITE);
-	return memory;
+static void *place(uint8_t **end, const void *part, size_t size)
+{
+	void *start = *end;
+
+	if (size)
+		*end = mempcpy(*end, part, size);
+	return start;
 }
 
-static const void *place(char **end, const struct buf *part)
+/* Copies the records to @data with nothing between them, and tells the index. */
+static void pack_records(const struct builder *builder, struct block_entry *entries,
+			 struct block_slice *slices, uint8_t *data)
 {
-	const void *start = *end;
+	uint32_t offset = 0;
 
-	if (part->len)
-		*end = mempcpy(*end, part->data, part->len);
-	return start;
+	for (struct block_slice *slice = slices; slice < slices + builder->slices.count; slice++) {
+		uint32_t shift = slice->offset - offset;
+
+		memcpy(data + offset, records_of(builder) + slice->offset, slice->len);
+		for (uint32_t i = 0; shift && i < slice->entry_count; i++)
+			entries[slice->first_entry + i].offset -= shift;
+		slice->offset = offset;
+		offset += slice->len;
+	}
+	memset(data + offset, 0, RECORD_SLACK);
+}
+
+/* Pages that are mostly empty would use up keep= for nothing. */
+static bool should_keep_pages(const struct builder *builder)
+{
+	return builder->pages && builder->size >= builder->pages->footprint / 8 * 7;
 }
 
 int builder_finish(struct builder *builder, const struct builder_hooks *hooks, void *context,
 		   struct block **ret)
 {
-	size_t task_count, size;
+	bool keeps_pages = should_keep_pages(builder);
+	struct block_entry *entries;
+	struct block_slice *slices;
 	struct block *block;
 	struct task *tasks;
-	char *end;
+	uint8_t *end;
+	size_t size;
 
 	*ret = NULL;
-	if (builder->data.failed || builder->entries.failed || builder->gaps.failed ||
-	    builder->slices.failed || builder->namings.failed)
+	if (builder->has_failed || builder->copies.failed)
 		return -ENOMEM;
-	if (!builder->entries.len)
+	if (!builder->entries.count)
 		return 0;
-	buf_clear(&builder->links);
-	assign_tasks(builder, hooks, context);
+	if (!meet_ids(builder, hooks, context))
+		reassign_tasks(builder);
 
-	task_count = builder->links.len / sizeof(struct task_link);
-	size = sizeof(*block) + builder->entries.len + builder->gaps.len + builder->slices.len +
-	       builder->data.len + task_count * sizeof(*tasks) + RECORD_SLACK;
-	block = builder->links.failed ? NULL : allocate(size);
+	size = sizeof(*block) + bytes_in(&builder->entries) + bytes_in(&builder->gaps) +
+	       bytes_in(&builder->slices) + builder->links.count * sizeof(*tasks) +
+	       (keeps_pages ? 0 : builder->size + RECORD_SLACK);
+	block = builder->has_failed ? NULL : pool_alloc(size);
 	if (!block)
 		return -ENOMEM;
 	*block = (struct block){
 		.refs = 1,
-		.footprint = size,
+		.footprint = pool_footprint(size),
+		.own_size = size,
 		.origin = builder->origin,
 		.abi = builder->abi,
 		.catalog = builder->catalog,
 		.generation = catalog_generation(builder->catalog),
-		.entry_count = builder->entries.len / sizeof(struct block_entry),
-		.gap_count = builder->gaps.len / sizeof(struct block_gap),
-		.slice_count = builder->slices.len / sizeof(struct block_slice),
-		.task_count = task_count,
+		.entry_count = builder->entries.count,
+		.gap_count = builder->gaps.count,
+		.slice_count = builder->slices.count,
+		.task_count = builder->links.count,
 	};
-	end = (char *)(block + 1);
-	block->entries = place(&end, &builder->entries);
-	block->gaps = place(&end, &builder->gaps);
-	block->slices = place(&end, &builder->slices);
+	end = (uint8_t *)(block + 1);
+	block->entries = entries = place(&end, builder->entries.items, bytes_in(&builder->entries));
+	block->gaps = place(&end, builder->gaps.items, bytes_in(&builder->gaps));
+	block->slices = slices = place(&end, builder->slices.items, bytes_in(&builder->slices));
 	block->tasks = tasks = (void *)end;
-	end += task_count * sizeof(*tasks);
-	block->data = place(&end, &builder->data);
-	memset(end, 0, RECORD_SLACK);
-
+	end += block->task_count * sizeof(*tasks);
+	if (keeps_pages) {
+		block->pages = pages_ref(builder->pages);
+		block->footprint += block->pages->footprint;
+		block->data = block->pages->bytes;
+	} else {
+		pack_records(builder, entries, slices, end);
+		block->data = end;
+	}
 	name_tasks(builder, block, tasks, hooks, context);
 	*ret = block;
 	return 0;

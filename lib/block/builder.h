@@ -13,13 +13,22 @@ void builder_destroy(struct builder *builder);
 /* Drops anything unfinished and begins a block. */
 void builder_start(struct builder *builder, const struct block_origin *origin);
 
+/*
+ * The slices of this block, which has none yet, will all lie in @pages, in order. They are indexed
+ * where they are, and the block takes a reference to the pages if it nearly fills them.
+ */
+void builder_use_pages(struct builder *builder, struct pages *pages);
+
 /* If memory runs out in any of these, builder_finish() fails. */
 
 /*
- * Copies and indexes @slice, and returns how many events it has. Damage costs the rest of the
+ * Checks and indexes @slice, and returns how many events it has. Damage costs the rest of the
  * slice, leaves a gap and a line in the error log, and gives SLICE_DAMAGED.
  */
 int builder_add_slice(struct builder *builder, struct slice slice);
+
+/* The same, but all or nothing: after SLICE_DAMAGED it has added no entry, and logged nothing. */
+int builder_try_slice(struct builder *builder, struct slice slice);
 
 /* A whole sub-buffer, with the overrun that it flags. */
 void builder_add_subbuf(struct builder *builder, const struct subbuf_layout *layout,
@@ -41,7 +50,7 @@ struct block_entry *builder_entries(struct builder *builder, uint32_t *count);
 
 /* What the source knows about the block's events. Any hook may be NULL. */
 struct builder_hooks {
-	/* Called for each event id in the block, before its format is looked up. */
+	/* Called for each event id in the block, so that its format can be loaded. */
 	void (*meet_id)(void *context, uint16_t id);
 	/* Fills in the name of each task that it knows. The rest are sought in the records. */
 	void (*name_tasks)(void *context, struct task *tasks, size_t count);

@@ -6,6 +6,7 @@ lib_sources += files(
   'clock.c',
   'notes.c',
   'packer.c',
+  'pool.c',
   'position.c',
   'subbuf.c',
   'task_table.c',

@@ -77,6 +77,7 @@ uint32_t subbuf_seal(const struct subbuf_layout *layout, const struct subbuf *su
 #define RECORD_DELTA_BITS 27
 #define RECORD_STAMP_BITS 59
 #define RECORD_MIN_PAYLOAD 4
+#define RECORD_MIN_SIZE (4 + RECORD_MIN_PAYLOAD)
 
 enum record_type {
 	RECORD_LARGE = 0,      /* the next word is the length */

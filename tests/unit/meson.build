@@ -12,6 +12,7 @@ unit_tests = {
   'formats': [],
   'json': [],
   'log': [],
+  'pool': [],
   'ring': [],
   'shortage': [declare_dependency(sources: api_sources, link_args: wrap_allocators)],
   'status': [],

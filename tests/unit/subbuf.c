@@ -164,6 +164,68 @@ static void zeros_that_claim_to_be_data_are_reported(struct page *page)
 	assert_null(build(page, 0));
 }
 
+static void load_format(void *context, uint16_t id)
+{
+	static const char format[] = "name: odd\nID: 7\nformat:\n" FIELD("int common_pid", 8, 4, 1);
+
+	assert_false(catalog_add(context, "test", format, strlen(format), NULL, NULL));
+}
+
+/* Fills the page with events of id 7, which have 1 where a pid usually is, and 2 after that. */
+static struct slice put_events(struct page *page, uint32_t len)
+{
+	while (page->len + 16 <= len) {
+		put_record(page, 3, 1, page->layout.abi.big_endian ? 7 << 16 : 7, 0);
+		put_word(page, 1);
+		put_word(page, 2);
+	}
+	return (struct slice){ START, page->bytes + page->layout.data_offset, page->len };
+}
+
+static void a_format_that_comes_after_the_walk_places_the_pid(struct page *page)
+{
+	struct builder *builder = builder_create(page->kernel->catalog);
+	struct block *block;
+
+	builder_add_slice(builder, put_events(page, 64));
+	assert_false(builder_finish(builder, &(struct builder_hooks){ .meet_id = load_format },
+				    page->kernel->catalog, &block));
+	assert_int_equal(block->tasks[block->entries[3].task].pid, 2);
+	block_unref(block);
+	builder_destroy(builder);
+}
+
+static void pages_are_kept_only_if_nearly_full(struct page *page)
+{
+	struct builder *builder = builder_create(page->kernel->catalog);
+	uint32_t size = page->layout.size;
+
+	for (uint32_t len = 32; len < size; len += size - 64) {
+		struct slice slice = put_events(page, len);
+		struct pages *pages = pages_create(16 * (size_t)size);
+		struct block *block;
+
+		builder_start(builder, &(struct block_origin){ 0 });
+		builder_use_pages(builder, pages);
+		for (size_t at = page->layout.data_offset; at < pages->size; at += size) {
+			const uint8_t *data = memcpy(pages->bytes + at, slice.data, len);
+
+			assert_int_equal(builder_try_slice(builder, (struct slice){ at, data, 20 }),
+					 SLICE_DAMAGED);
+			builder_add_slice(builder, (struct slice){ at, data, len });
+		}
+		assert_false(builder_finish(builder, &(struct builder_hooks){ 0 }, NULL, &block));
+		assert_int_equal(block->data == pages->bytes, len > 32);
+		pages_unref(pages);
+		assert_int_equal(block->entry_count, len);
+		for (uint32_t i = 0; i < block->entry_count; i++)
+			assert_memory_equal(block->data + block->entries[i].offset, slice.data + 4,
+					    12);
+		block_unref(block);
+	}
+	builder_destroy(builder);
+}
+
 #define TEST(check)                                                                  \
 	{                                                                            \
 #check, in_every_layout, .initial_state = &(void (*)(struct page *)) \
@@ -181,6 +243,8 @@ int main(void)
 		TEST(a_loss_is_counted_if_there_was_room),
 		TEST(no_length_is_trusted),
 		TEST(zeros_that_claim_to_be_data_are_reported),
+		TEST(a_format_that_comes_after_the_walk_places_the_pid),
+		TEST(pages_are_kept_only_if_nearly_full),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

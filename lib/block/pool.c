@@ -1,0 +1,281 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "block/pool.h"
+
+#include <sys/mman.h>
+#include <sys/queue.h>
+
+#include "decode/record.h"
+
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define HAS_ASAN
+#endif
+#endif
+#if defined(HAS_ASAN) || defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size) ((void)0)
+#endif
+
+#define SLAB_SIZE (2 * MIB)
+#define UNIT (4 * KIB)
+#define SLAB_UNITS (SLAB_SIZE / UNIT)
+#define MIN_UNITS 2
+#define MAX_UNITS (SLAB_UNITS - 1)
+#define USED_PER_IDLE 16
+#define CACHE_LINE 64
+#define PAGES_HEADER_SIZE ROUND_UP(sizeof(struct pages), CACHE_LINE)
+
+enum unit_state {
+	UNIT_USED,
+	UNIT_IDLE,   /* free, and backed by memory */
+	UNIT_ABSENT, /* free, and not */
+};
+
+/* It takes the first unit of the memory that it describes, which is aligned to its size. */
+struct slab {
+	TAILQ_ENTRY(slab) link;
+	size_t used;
+	size_t idle;
+	size_t longest; /* no run of free units is longer */
+	uint8_t units[SLAB_UNITS];
+};
+
+TAILQ_HEAD(slabs, slab);
+
+/* The oldest slab with room is always taken, so that the newer ones can empty. */
+static struct {
+	pthread_mutex_t lock;
+	struct slabs slabs;
+	size_t used; /* these two count units */
+	size_t idle;
+} pool = { PTHREAD_MUTEX_INITIALIZER, TAILQ_HEAD_INITIALIZER(pool.slabs), 0, 0 };
+
+static bool is_pooled(size_t size)
+{
+	return size >= MIN_UNITS * UNIT && size <= MAX_UNITS * UNIT;
+}
+
+size_t pool_footprint(size_t size)
+{
+	return is_pooled(size) ? ROUND_UP(size, UNIT) : size;
+}
+
+static uint8_t *unit_address(struct slab *slab, size_t unit)
+{
+	return (uint8_t *)slab + unit * UNIT;
+}
+
+static void set_units(struct slab *slab, size_t first, size_t count, enum unit_state state)
+{
+	size_t used = state == UNIT_USED ? count : 0, idle = state == UNIT_IDLE ? count : 0;
+
+	for (size_t i = first; i < first + count; i++) {
+		used -= slab->units[i] == UNIT_USED;
+		idle -= slab->units[i] == UNIT_IDLE;
+	}
+	memset(slab->units + first, state, count);
+	slab->used += used;
+	slab->idle += idle;
+	pool.used += used;
+	pool.idle += idle;
+}
+
+/* Moves @first on to a free unit, and returns how many are free from there. */
+static size_t next_run(const struct slab *slab, size_t *first)
+{
+	const uint8_t *end;
+
+	while (*first < SLAB_UNITS && slab->units[*first] == UNIT_USED)
+		++*first;
+	end = memchr(slab->units + *first, UNIT_USED, SLAB_UNITS - *first);
+	return (end ? (size_t)(end - slab->units) : SLAB_UNITS) - *first;
+}
+
+static void *take_from(struct slab *slab, size_t count)
+{
+	size_t longest = 0;
+
+	for (size_t first = 0, run; (run = next_run(slab, &first)); first += run) {
+		if (run >= count) {
+			set_units(slab, first, count, UNIT_USED);
+			return unit_address(slab, first);
+		}
+		longest = MAX(longest, run);
+	}
+	slab->longest = longest;
+	return NULL;
+}
+
+static void *take(size_t count, bool *is_first)
+{
+	struct slab *slab;
+	void *memory;
+
+	guard(&pool.lock);
+	*is_first = TAILQ_EMPTY(&pool.slabs);
+	TAILQ_FOREACH(slab, &pool.slabs, link)
+		if (slab->longest >= count && (memory = take_from(slab, count)))
+			return memory;
+	return NULL;
+}
+
+static struct slab *map_slab(bool is_huge)
+{
+	uint8_t *start = mmap(NULL, 2 * SLAB_SIZE, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t before = -(uintptr_t)start % SLAB_SIZE;
+	struct slab *slab;
+
+	if (start == MAP_FAILED)
+		return NULL;
+	if (before)
+		munmap(start, before);
+	munmap(start + before + SLAB_SIZE, SLAB_SIZE - before);
+	slab = (void *)(start + before);
+	if (is_huge)
+		madvise(slab, SLAB_SIZE, MADV_HUGEPAGE);
+	slab->longest = MAX_UNITS;
+	memset(slab->units + 1, UNIT_ABSENT, MAX_UNITS);
+	ASAN_POISON_MEMORY_REGION(unit_address(slab, 1), MAX_UNITS * UNIT);
+	return slab;
+}
+
+/* The page is cleared before the lock is taken. */
+static void *take_new(size_t count, bool is_huge)
+{
+	struct slab *slab = map_slab(is_huge);
+
+	if (!slab)
+		return NULL;
+	guard(&pool.lock);
+	TAILQ_INSERT_TAIL(&pool.slabs, slab, link);
+	if (is_huge)
+		set_units(slab, 1, MAX_UNITS, UNIT_IDLE);
+	return take_from(slab, count);
+}
+
+void *pool_alloc(size_t size)
+{
+	size_t count = pool_footprint(size) / UNIT;
+	bool is_first;
+	void *memory;
+
+	if (!is_pooled(size))
+		return malloc(size);
+	/* A program that reads little should not pay for a huge page. */
+	memory = take(count, &is_first) ?: take_new(count, !is_first);
+	if (memory)
+		ASAN_UNPOISON_MEMORY_REGION(memory, size);
+	return memory;
+}
+
+static void punch_holes(struct slab *slab)
+{
+	size_t page_size = getpagesize();
+
+	/* Otherwise khugepaged would fill them again. */
+	madvise(slab, SLAB_SIZE, MADV_NOHUGEPAGE);
+	for (size_t first = 0, run; (run = next_run(slab, &first)); first += run) {
+		size_t start = ROUND_UP(first * UNIT, page_size);
+		size_t end = (first + run) * UNIT / page_size * page_size;
+
+		if (start < end)
+			madvise((uint8_t *)slab + start, end - start, MADV_DONTNEED);
+		set_units(slab, first, run, UNIT_ABSENT);
+	}
+}
+
+static struct slab *find_idlest(void)
+{
+	struct slab *slab, *idlest = TAILQ_FIRST(&pool.slabs);
+
+	TAILQ_FOREACH(slab, &pool.slabs, link)
+		if (slab->idle >= idlest->idle)
+			idlest = slab;
+	return idlest;
+}
+
+/* Returns a slab for the caller to unmap, or NULL once little enough is idle. */
+static struct slab *shrink(void)
+{
+	guard(&pool.lock);
+	while (pool.idle > POOL_MAX_IDLE / UNIT + pool.used / USED_PER_IDLE) {
+		struct slab *slab = find_idlest();
+
+		if (!slab->used) {
+			pool.idle -= slab->idle;
+			TAILQ_REMOVE(&pool.slabs, slab, link);
+			return slab;
+		}
+		punch_holes(slab);
+	}
+	return NULL;
+}
+
+static void mark_idle(uint8_t *memory, size_t size)
+{
+	size_t offset = (uintptr_t)memory % SLAB_SIZE;
+	struct slab *slab = (void *)(memory - offset);
+
+	ASAN_POISON_MEMORY_REGION(memory, size);
+	guard(&pool.lock);
+	set_units(slab, offset / UNIT, size / UNIT, UNIT_IDLE);
+	slab->longest = MAX_UNITS - slab->used;
+}
+
+static void give_back(uint8_t *memory, size_t size)
+{
+	struct slab *slab;
+
+	mark_idle(memory, size);
+	while ((slab = shrink())) {
+		ASAN_UNPOISON_MEMORY_REGION(slab, SLAB_SIZE);
+		munmap(slab, SLAB_SIZE);
+	}
+}
+
+void pool_free(void *memory, size_t size)
+{
+	if (is_pooled(size))
+		give_back(memory, pool_footprint(size));
+	else
+		free(memory);
+}
+
+struct pages *pages_create(size_t size)
+{
+	size_t total = PAGES_HEADER_SIZE + size + RECORD_SLACK;
+	struct pages *pages = pool_alloc(total);
+
+	if (pages)
+		*pages = (struct pages){ 1, pool_footprint(total), size,
+					 (uint8_t *)pages + PAGES_HEADER_SIZE };
+	return pages;
+}
+
+void pages_trim(struct pages *pages, size_t size)
+{
+	size_t total = PAGES_HEADER_SIZE + size + RECORD_SLACK;
+	size_t kept = pool_footprint(MAX(total, MIN_UNITS * UNIT));
+
+	pages->size = size;
+	memset(pages->bytes + size, 0, RECORD_SLACK);
+	if (!is_pooled(pages->footprint) || kept == pages->footprint)
+		return;
+	give_back((uint8_t *)pages + kept, pages->footprint - kept);
+	pages->footprint = kept;
+}
+
+struct pages *pages_ref(struct pages *pages)
+{
+	pages->refs++;
+	return pages;
+}
+
+void pages_unref(struct pages *pages)
+{
+	if (pages && !--pages->refs)
+		pool_free(pages, pages->footprint);
+}
