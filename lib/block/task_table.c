@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/task_table.h"
 
+#include "base/array.h"
 #include "base/parse.h"
 
 #define FIRST_CAPACITY 64
@@ -86,6 +87,10 @@ struct line {
 	const char *end;
 };
 
+struct lines {
+	ARRAY_OF(struct line);
+};
+
 static struct task task_up_to(const struct line *line, const char *end)
 {
 	struct task task = { .pid = line->pid };
@@ -94,7 +99,7 @@ static struct task task_up_to(const struct line *line, const char *end)
 	return task;
 }
 
-static void split_lines(const char *text, struct buf *lines)
+static int split_lines(const char *text, struct lines *lines)
 {
 	for (const char *end; *text; text = end + !!*end) {
 		const char *name = text;
@@ -104,8 +109,10 @@ static void split_lines(const char *text, struct buf *lines)
 		if (!starts_task(&name, &pid))
 			continue;
 		end = find_name_end(name);
-		buf_add(lines, &(struct line){ (int32_t)pid, name, end }, sizeof(struct line));
+		if (!array_add(lines, (struct line){ (int32_t)pid, name, end }))
+			return -ENOMEM;
 	}
+	return 0;
 }
 
 /* Whether lines[@index] fits in the name of the task that is @back lines above it. */
@@ -163,19 +170,14 @@ int task_table_parse_judged(struct task_table *table, const char *text, line_jud
 			    void *context)
 {
 	struct settlement settlement = { table, { 0 }, judge, context };
-	auto_buf struct buf split = { 0 };
-	const struct line *lines;
-	size_t count;
-	int err;
+	auto_array struct lines split = { 0 };
+	int err = split_lines(text, &split);
+	const struct line *lines = split.items;
 
-	split_lines(text, &split);
-	lines = (void *)split.data;
-	count = split.len / sizeof(*lines);
-	err = split.failed ? -ENOMEM : 0;
-	for (size_t i = 0; i < count && !err; i++)
+	for (size_t i = 0; i < split.count && !err; i++)
 		if (!fits_above(lines, i, 1))
 			err = set_if_named(table, task_up_to(&lines[i], lines[i].end));
-	for (size_t i = 0; i < count && !err; i++)
+	for (size_t i = 0; i < split.count && !err; i++)
 		if (fits_above(lines, i, 1))
 			err = settle(&settlement, lines, i);
 	for (size_t i = 0; i < settlement.doubtful.capacity && !err; i++)

@@ -7,27 +7,36 @@
 #include "export/export.h"
 #include "source/dat/dat.h"
 
-/* In bundle.formats, before the text. */
-struct format_header {
-	size_t len;
+struct bundled_format {
+	size_t index; /* in the order of adding */
 	char system[NAME_MAX + 1];
+	size_t len;
+	char text[];
 };
 
 void bundle_deinit(struct bundle *bundle)
 {
-	buf_deinit(&bundle->formats);
+	array_for_each(format, &bundle->formats)
+		free(*format);
+	array_deinit(&bundle->formats);
 	for (int i = 0; i < TEXT_COUNT; i++)
 		buf_deinit(&bundle->texts[i]);
 }
 
 void bundle_add_format(struct bundle *bundle, const char *system, const char *format, size_t len)
 {
-	struct format_header header = { .len = len };
+	auto_free struct bundled_format *copy = calloc(1, sizeof(*copy) + len);
 
-	strncpy(header.system, system, NAME_MAX);
-	buf_add(&bundle->formats, &header, sizeof(header));
-	buf_add(&bundle->formats, format, len);
-	buf_fill(&bundle->formats, 0, -len % sizeof(size_t));
+	if (!copy || !array_reserve(&bundle->formats, 1)) {
+		bundle->lacks_format = true;
+		return;
+	}
+	copy->index = bundle->formats.count;
+	memcpy(copy->system, system, strnlen(system, NAME_MAX));
+	copy->len = len;
+	if (len)
+		memcpy(copy->text, format, len);
+	array_put(&bundle->formats, take_ptr(copy));
 }
 
 static int read_text(struct instance *instance, enum source_text text, struct buf *out)
@@ -76,17 +85,16 @@ static void add_name(struct buf *out, const char *name)
 /* By system, with ftrace's first, and then in the order they were added. */
 static int compare_formats(const void *left, const void *right)
 {
-	const struct format_header *a = *(void *const *)left, *b = *(void *const *)right;
+	const struct bundled_format *a = *(void *const *)left, *b = *(void *const *)right;
+	int order = !strcmp(b->system, "ftrace") - !strcmp(a->system, "ftrace");
 
-	return (!strcmp(b->system, "ftrace") - !strcmp(a->system, "ftrace")) ?:
-		       strcmp(a->system, b->system)			     ?:
-		       a < b						     ? -1 :
-									       1;
+	order = order ?: strcmp(a->system, b->system);
+	return order ?: (a->index > b->index) - (a->index < b->index);
 }
 
 /* Writes those of @system that start @formats, and returns how many. */
 static size_t add_system(struct buf *out, struct abi abi, const char *system,
-			 const struct format_header *const *formats, size_t left)
+			 struct bundled_format *const *formats, size_t left)
 {
 	size_t count = 0;
 
@@ -95,27 +103,21 @@ static size_t add_system(struct buf *out, struct abi abi, const char *system,
 	add_integer(out, abi, count, 4);
 	for (size_t i = 0; i < count; i++) {
 		add_integer(out, abi, formats[i]->len, 8);
-		buf_add(out, formats[i] + 1, formats[i]->len);
+		buf_add(out, formats[i]->text, formats[i]->len);
 	}
 	return count;
 }
 
-static void add_formats(struct buf *out, struct abi abi, const struct buf *all)
+static void add_formats(struct buf *out, struct abi abi, const struct bundle *bundle)
 {
-	auto_buf struct buf index = { 0 };
-	const struct format_header **formats, *header;
-	size_t count, done, systems = 0;
+	size_t count = bundle->formats.count, done, systems = 0;
+	auto_free struct bundled_format **formats = calloc(count + 1, sizeof(void *));
 
-	for (size_t at = 0; !all->failed && at < all->len;
-	     at += sizeof(*header) + ROUND_UP(header->len, sizeof(size_t))) {
-		header = (const void *)(all->data + at);
-		buf_add(&index, &header, sizeof(void *));
-	}
-	formats = (void *)buf_string(&index);
-	out->failed |= all->failed || !formats;
+	out->failed |= bundle->lacks_format || !formats;
 	if (!formats)
 		return;
-	count = index.len / sizeof(void *);
+	for (size_t i = 0; i < count; i++)
+		formats[i] = bundle->formats.items[i];
 	qsort(formats, count, sizeof(void *), compare_formats);
 
 	done = add_system(out, abi, "ftrace", formats, count);
@@ -142,7 +144,7 @@ void bundle_write(const struct bundle *bundle, const struct subbuf_layout *layou
 	add_sized(out, abi, &bundle->texts[TEXT_HEADER_PAGE], 8);
 	add_name(out, "header_event");
 	add_sized(out, abi, &bundle->texts[TEXT_HEADER_EVENT], 8);
-	add_formats(out, abi, &bundle->formats);
+	add_formats(out, abi, bundle);
 	add_sized(out, abi, &bundle->texts[TEXT_KALLSYMS], 4);
 	add_sized(out, abi, &bundle->texts[TEXT_PRINTK_FORMATS], 4);
 	add_sized(out, abi, &bundle->texts[TEXT_SAVED_CMDLINES], 8);

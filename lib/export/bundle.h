@@ -2,11 +2,15 @@
 /* The "tracing data" that starts a trace.dat, and that perf carries: all that a decoder needs. */
 #pragma once
 
+#include "base/array.h"
 #include "source/source.h"
+
+struct bundled_format;
 
 /* All zeroes is an empty one. */
 struct bundle {
-	struct buf formats;
+	ARRAY(struct bundled_format *) formats;
+	bool lacks_format; /* memory ran out, so writing it fails */
 	struct buf texts[TEXT_COUNT];
 };
 

@@ -131,7 +131,7 @@ static void add_format(struct export_usage *usage, const struct event_type *type
 	auto_buf struct buf format = { 0 };
 
 	catalog_portable_format(catalog_of(usage), type, export_usage_id(usage, type), &format);
-	bundle->formats.failed |= format.failed;
+	bundle->lacks_format |= format.failed;
 	bundle_add_format(bundle, type->system, format.data, format.len);
 }
 
