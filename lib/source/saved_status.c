@@ -9,16 +9,10 @@ void loss_tally_init(struct loss_tally *tally)
 
 static int tally_next(struct loss_tally *tally, const struct saved_stream *stream, uint64_t first)
 {
-	struct block *block;
-	int err = saved_stream_load(stream, first + tally->chunk_count, &block);
+	int err = saved_stream_add_losses(stream, first + tally->chunk_count, &tally->totals);
 
-	if (err)
-		return err;
-	if (block)
-		loss_totals_add_block(&tally->totals, block);
-	block_unref(block);
-	tally->chunk_count++;
-	return 0;
+	tally->chunk_count += !err;
+	return err;
 }
 
 static void add_totals(struct loss_totals *sum, const struct loss_totals *more)

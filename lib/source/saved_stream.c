@@ -7,7 +7,7 @@ void chunk_map_unref(struct chunk_map *map)
 		map->ops->destroy(map);
 }
 
-int saved_stream_load(const struct saved_stream *stream, uint64_t number, struct block **ret)
+static int load(const struct saved_stream *stream, uint64_t number, struct block **ret)
 {
 	struct loader_pool *pool = &stream->map->source->loaders;
 	struct loader *loader = loader_get(pool);
@@ -21,10 +21,22 @@ int saved_stream_load(const struct saved_stream *stream, uint64_t number, struct
 	return err;
 }
 
+int saved_stream_add_losses(const struct saved_stream *stream, uint64_t number,
+			    struct loss_totals *totals)
+{
+	struct block *block;
+	int err = load(stream, number, &block);
+
+	if (block)
+		loss_totals_add_block(totals, block);
+	block_unref(block);
+	return err;
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int saved_get(struct cpu_stream *base, uint64_t *number, struct block **ret)
 {
-	return saved_stream_load(container_of(base, struct saved_stream, base), *number, ret);
+	return load(container_of(base, struct saved_stream, base), *number, ret);
 }
 
 /* A start that cannot be told is taken to be late, which only makes a search stop early. */
@@ -36,7 +48,7 @@ static struct position chunk_start(const struct saved_stream *stream, uint64_t n
 
 	if (ops->start && ops->start(stream, number, &start))
 		return start;
-	if (!saved_stream_load(stream, number, &block) && block && block->entries->time)
+	if (!load(stream, number, &block) && block && block->entries->time)
 		start = block_position(block, block->entries);
 	block_unref(block);
 	return start;

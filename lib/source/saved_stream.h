@@ -34,4 +34,6 @@ void chunk_map_unref(struct chunk_map *map);
 /* Has chunks [0, @count), and takes a reference to @map. NULL if out of memory. */
 struct cpu_stream *saved_stream_create(struct chunk_map *map, uint32_t cpu, uint64_t count);
 
-int saved_stream_load(const struct saved_stream *stream, uint64_t number, struct block **ret);
+/* Loads chunk @number, and adds its gaps to @totals. */
+int saved_stream_add_losses(const struct saved_stream *stream, uint64_t number,
+			    struct loss_totals *totals);

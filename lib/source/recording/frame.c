@@ -85,7 +85,8 @@ static void add_content(const struct block *block, struct buf *out)
 }
 
 /* Completes the frame that starts at @start and ends with @out. */
-static void seal(const struct frame_header *header, size_t start, struct buf *out)
+static void seal(const struct frame_mark *head, uint32_t format_count, size_t start,
+		 struct buf *out)
 {
 	uint8_t *frame;
 
@@ -95,12 +96,12 @@ static void seal(const struct frame_header *header, size_t start, struct buf *ou
 	frame = (uint8_t *)out->data + start;
 	store_u32(little, frame + AT_MAGIC, MAGIC);
 	store_u32(little, frame + AT_SIZE, out->len - start);
-	store_u32(little, frame + AT_CPU, header->origin.cpu);
-	store_u32(little, frame + AT_CLOCK_EPOCH, header->origin.clock_epoch);
-	store_u64(little, frame + AT_FIRST_TIME, header->first_time);
-	store_u64(little, frame + AT_BASE_SEQ, header->base_seq);
-	store_u32(little, frame + AT_FORMAT_COUNT, header->format_count);
-	memcpy(frame + AT_CLOCK, header->origin.clock.name, CLOCK_NAME_SIZE);
+	store_u32(little, frame + AT_CPU, head->origin.cpu);
+	store_u32(little, frame + AT_CLOCK_EPOCH, head->origin.clock_epoch);
+	store_u64(little, frame + AT_FIRST_TIME, head->time);
+	store_u64(little, frame + AT_BASE_SEQ, head->seq);
+	store_u32(little, frame + AT_FORMAT_COUNT, format_count);
+	memcpy(frame + AT_CLOCK, head->origin.clock.name, CLOCK_NAME_SIZE);
 	store_u64(little, frame + AT_CHECKSUM, checksum(frame, out->len - start));
 }
 
@@ -110,9 +111,8 @@ void frame_write(const struct block *block, uint32_t format_count, struct buf *o
 
 	buf_fill(out, 0, FRAME_HEADER_SIZE);
 	add_content(block, out);
-	seal(&(struct frame_header){ 0, block->origin, block->entries->time, block->base_seq,
-				     format_count },
-	     start, out);
+	seal(&(struct frame_mark){ block->origin, block->entries->time, block->base_seq },
+	     format_count, start, out);
 }
 
 void frame_write_mark(const struct frame_mark *mark, struct buf *out)
@@ -120,7 +120,7 @@ void frame_write_mark(const struct frame_mark *mark, struct buf *out)
 	size_t start = out->len;
 
 	buf_fill(out, 0, FRAME_EMPTY_SIZE);
-	seal(&(struct frame_header){ 0, mark->origin, mark->time, mark->seq, 0 }, start, out);
+	seal(mark, 0, start, out);
 }
 
 bool frame_has_magic(const uint8_t *bytes)
@@ -130,20 +130,25 @@ bool frame_has_magic(const uint8_t *bytes)
 
 bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *ret)
 {
-	char clock[CLOCK_NAME_SIZE + 1] = "";
-
-	memcpy(clock, bytes + AT_CLOCK, CLOCK_NAME_SIZE);
 	*ret = (struct frame_header){
 		.size = load_u32(little, bytes + AT_SIZE),
-		.origin = { load_u32(little, bytes + AT_CPU),
-			    load_u32(little, bytes + AT_CLOCK_EPOCH), trace_clock_parse(clock) },
+		.cpu = load_u32(little, bytes + AT_CPU),
+		.clock_epoch = load_u32(little, bytes + AT_CLOCK_EPOCH),
 		.first_time = load_u64(little, bytes + AT_FIRST_TIME),
 		.base_seq = load_u64(little, bytes + AT_BASE_SEQ),
 		.format_count = load_u32(little, bytes + AT_FORMAT_COUNT),
 	};
 	return frame_has_magic(bytes) && ret->size > FRAME_HEADER_SIZE &&
 	       ret->size <= FRAME_MAX_SIZE && ret->size % sizeof(uint64_t) == 0 &&
-	       ret->origin.cpu < MAX_CPUS;
+	       ret->cpu < MAX_CPUS;
+}
+
+struct trace_clock frame_clock(const uint8_t bytes[FRAME_HEADER_SIZE])
+{
+	char name[CLOCK_NAME_SIZE + 1] = "";
+
+	memcpy(name, bytes + AT_CLOCK, CLOCK_NAME_SIZE);
+	return trace_clock_parse(name);
 }
 
 bool frame_read_content(struct bytes content, struct builder *builder)
@@ -180,16 +185,17 @@ bool frame_read_content(struct bytes content, struct builder *builder)
 	return true;
 }
 
-void frame_read(struct bytes frame, struct builder *builder)
+bool frame_read(struct bytes frame, struct builder *builder)
 {
 	struct frame_header header = { 0 };
 
-	if (frame.len < FRAME_HEADER_SIZE || !frame_parse_header(frame.data, &header) ||
-	    header.size != frame.len ||
-	    checksum(frame.data, frame.len) != load_u64(little, frame.data + AT_CHECKSUM) ||
-	    !frame_read_content(
+	if (frame.len >= FRAME_HEADER_SIZE && frame_parse_header(frame.data, &header) &&
+	    header.size == frame.len &&
+	    checksum(frame.data, frame.len) == load_u64(little, frame.data + AT_CHECKSUM) &&
+	    frame_read_content(
 		    (struct bytes){ frame.data + FRAME_HEADER_SIZE, frame.len - FRAME_HEADER_SIZE },
 		    builder))
-		builder_add_damage(builder, "a frame of the recording is damaged",
-				   header.first_time);
+		return true;
+	builder_add_damage(builder, "a frame of the recording is damaged", header.first_time);
+	return false;
 }

@@ -22,7 +22,8 @@
 
 struct frame_header {
 	uint32_t size; /* with the header */
-	struct block_origin origin;
+	uint32_t cpu;
+	uint32_t clock_epoch;
 	uint64_t first_time;
 	uint64_t base_seq;     /* means nothing unless the recording is numbered */
 	uint32_t format_count; /* how much of the formats file applies to it */
@@ -48,8 +49,11 @@ bool frame_has_magic(const uint8_t *bytes);
 /* False if @bytes cannot be a frame's start. */
 bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_header *ret);
 
-/* Adds a whole frame to @builder, or a gap if it is damaged. */
-void frame_read(struct bytes frame, struct builder *builder);
+/* The clock is parsed apart, since that would take most of the time of a scan. */
+struct trace_clock frame_clock(const uint8_t bytes[FRAME_HEADER_SIZE]);
+
+/* Adds a whole frame to @builder, or if it is damaged, adds a gap and returns false. */
+bool frame_read(struct bytes frame, struct builder *builder);
 
 /* The same for what follows the header, which is at least a word. False if it is malformed. */
 bool frame_read_content(struct bytes content, struct builder *builder);

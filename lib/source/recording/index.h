@@ -1,37 +1,63 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where a recording's frames were at one moment. Immutable and shared. */
+/*
+ * Where a recording's frames were at one moment. It is immutable and shared, and refers to what its
+ * segments have found, so its size does not depend on the number of frames.
+ */
 #pragma once
 
-#include "source/recording/frame.h"
+#include "base/array.h"
+#include "source/recording/segment.h"
 
-struct frame_place {
-	uint64_t first_time;
-	uint32_t clock_epoch;
-	int fd;
-	uint32_t segment;
-	uint32_t offset;
-	uint32_t size; /* 0 stands for frames that are missing */
+struct segment_list {
+	ARRAY_OF(struct segment *);
+};
+
+/* A CPU's frames in one segment, or a gap where some are missing. */
+struct frame_run {
+	uint64_t first; /* the number of its first chunk */
+	uint32_t count;
+	struct segment *segment; /* NULL for a gap, and so are the next two */
+	struct place_table *table;
+	struct loss_tally *tally;
+	struct frame_place gap;
 };
 
 struct cpu_frames {
-	struct buf places;     /* of struct frame_place */
+	ARRAY(struct frame_run) runs;
+	uint64_t count;
 	struct position start; /* of the last entry before them; all zeroes if no mark says */
 };
 
 struct recording_index {
 	atomic_uint refs;
-	uint64_t fingerprint;
-	struct buf fds; /* the segments stay readable while they are open, even once deleted */
-	struct cpu_set cpus;
-	struct cpu_frames *frames; /* by CPU */
-	size_t cpu_limit;
-	struct block_origin latest;
+	uint64_t serial; /* tells it from the recording's other indexes */
+	struct segment_list segments;
+	const struct cpu_set *cpus;
+	uint32_t clock_epoch; /* the latest, and its clock and time */
+	struct trace_clock clock;
 	uint64_t latest_time;
 	bool has_lost_start;
+	size_t cpu_limit;
+	struct cpu_frames frames[]; /* by CPU */
 };
 
-/* Gives a reference to @previous, which may be NULL, if nothing has changed since. */
-int recording_index_take(int dir, const struct cpu_set *cpus, struct recording_index *previous,
-			 struct error_log *log, struct recording_index **ret);
-struct recording_index *recording_index_ref(struct recording_index *index);
+/*
+ * Joins @segments, which are open and scanned. @end is the text of the file of that name, or empty.
+ * NULL if out of memory.
+ */
+struct recording_index *recording_index_create(const struct segment_list *segments, const char *end,
+					       const struct cpu_set *cpus, size_t cpu_limit,
+					       struct error_log *log);
 void recording_index_unref(struct recording_index *index);
+
+/* The run that has chunk @number. */
+const struct frame_run *cpu_frames_find(const struct cpu_frames *frames, uint64_t number);
+
+static inline const struct frame_place *frame_run_place(const struct frame_run *run,
+							uint64_t number)
+{
+	return run->segment ? &run->table->places[number - run->first] : &run->gap;
+}
+
+/* What record_max= has dropped of @cpu. */
+struct forgotten recording_index_forgotten(const struct recording_index *index, uint32_t cpu);

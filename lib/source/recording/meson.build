@@ -1,2 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('frame.c', 'index.c', 'recording.c')
+lib_sources += files(
+  'format_file.c',
+  'frame.c',
+  'frame_map.c',
+  'index.c',
+  'indexer.c',
+  'recording.c',
+  'segment.c',
+)

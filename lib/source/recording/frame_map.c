@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/recording/frame_map.h"
+
+#include "base/file.h"
+#include "source/recording/indexer.h"
+
+struct frame_map {
+	struct chunk_map base;
+	const struct saved_frames *frames;
+	struct recording_index *index;
+};
+
+static struct frame_map *frame_map_of(struct chunk_map *map)
+{
+	return container_of(map, struct frame_map, base);
+}
+
+static const struct cpu_frames *frames_of(const struct saved_stream *stream)
+{
+	return &frame_map_of(stream->map)->index->frames[stream->base.cpu];
+}
+
+static int read_frame(const struct frame_run *run, const struct frame_place *place, struct buf *out)
+{
+	ssize_t got;
+
+	if (!run->segment)
+		return 0;
+	if (!buf_reserve(out, place->size))
+		return -ENOMEM;
+	got = file_read_at(run->segment->fd, out->data, place->size, place->offset);
+	if (got < 0)
+		return (int)got;
+	out->len = got;
+	return 0;
+}
+
+static int frame_load(const struct saved_stream *stream, uint64_t number, struct loader *loader,
+		      struct block **ret)
+{
+	static const struct builder_hooks no_hooks;
+	const struct frame_map *map = frame_map_of(stream->map);
+	const struct frame_run *run = cpu_frames_find(frames_of(stream), number);
+	const struct frame_place *place = frame_run_place(run, number);
+	struct block_origin origin = { stream->base.cpu, place->clock_epoch, map->index->clock };
+	int err = read_frame(run, place, &loader->bytes);
+	struct bytes frame = { (uint8_t *)loader->bytes.data, loader->bytes.len };
+	struct frame_header header = { 0 };
+
+	if (err)
+		return err;
+	if (frame.len >= FRAME_HEADER_SIZE) {
+		frame_parse_header(frame.data, &header);
+		origin.clock = frame_clock(frame.data);
+	}
+	builder_start(loader->builder, &origin);
+	if (!run->segment)
+		builder_add_damage(loader->builder, "a part of the recording is missing",
+				   place->first_time);
+	else if (!frame_read(frame, loader->builder))
+		run->segment->has_bad_frame = true;
+	err = builder_finish(loader->builder, &no_hooks, NULL, ret);
+	if (!*ret)
+		return err;
+
+	(*ret)->generation = format_file_generation(map->frames->formats, header.format_count);
+	(*ret)->is_numbered = map->frames->is_numbered && run->segment;
+	(*ret)->base_seq = header.base_seq;
+	/* An entry takes more than a byte, so the offset leaves room for those of the frame. */
+	if (!map->frames->is_numbered && run->segment)
+		(*ret)->base_seq = run->segment->number << 32 | place->offset;
+	return 0;
+}
+
+static bool frame_start(const struct saved_stream *stream, uint64_t number, struct position *ret)
+{
+	const struct frame_run *run = cpu_frames_find(frames_of(stream), number);
+	const struct frame_place *place = frame_run_place(run, number);
+
+	/* Where missing frames start is not known, so a search must not pass the one before. */
+	*ret = POSITION_LAST;
+	if (run->segment) {
+		ret->clock_epoch = place->clock_epoch;
+		ret->time = place->first_time;
+	}
+	return true;
+}
+
+static int frame_add_losses(const struct saved_stream *stream, struct instance_status *ret)
+{
+	array_for_each(run, &frames_of(stream)->runs) {
+		/* A gap's time depends on the frames around it, so no tally keeps it. */
+		int err = run->segment ?
+				  loss_tally_add(run->tally, stream, run->first, run->count, ret) :
+				  saved_stream_add_losses(stream, run->first, &ret->losses);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static void frame_map_destroy(struct chunk_map *base)
+{
+	struct frame_map *map = frame_map_of(base);
+
+	indexer_close(map->index);
+	free(map);
+}
+
+static struct cpu_stream *create_stream(struct frame_map *map, uint32_t cpu)
+{
+	const struct cpu_frames *frames = &map->index->frames[cpu];
+	struct cpu_stream *stream = saved_stream_create(&map->base, cpu, frames->count);
+
+	if (!stream)
+		return NULL;
+	stream->is_numbered = map->frames->is_numbered;
+	stream->base = frames->start;
+	stream->base.cpu = cpu;
+	stream->forgotten = recording_index_forgotten(map->index, cpu);
+	return stream;
+}
+
+int frame_map_open(const struct saved_frames *frames, struct recording_index *index,
+		   const struct cpu_set *cpus, struct stream_set *set, struct error *error)
+{
+	static const struct chunk_ops ops = { .load = frame_load,
+					      .start = frame_start,
+					      .add_losses = frame_add_losses,
+					      .destroy = frame_map_destroy };
+	struct frame_map *map = malloc(sizeof(*map));
+	int err = 0;
+
+	if (!map) {
+		indexer_close(index);
+		return fail_no_memory(error);
+	}
+	*map = (struct frame_map){ { &ops, 1, frames->source }, frames, index };
+	for_each_cpu(cpu, cpus)
+		err = err ?: stream_set_add(set, create_stream(map, cpu), error);
+	chunk_map_unref(&map->base);
+	return err;
+}

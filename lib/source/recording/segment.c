@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/recording/segment.h"
+
+#include "base/file.h"
+#include "base/parse.h"
+
+#define MAX_SEGMENT_SIZE (UINT32_MAX - FRAME_MAX_SIZE)
+#define FIRST_CAPACITY 8
+
+/* Copying a frame of this size costs about as much as a system call that skips it. */
+#define SMALL_FRAME_SIZE (2 * KIB)
+#define MAX_READAHEAD (64 * KIB)
+
+/* Reads frame headers, and reads further ahead the longer the frames stay small. */
+struct header_reader {
+	int fd;
+	struct buf bytes;
+	uint64_t offset; /* of @bytes */
+	size_t readahead;
+};
+
+void place_table_unref(struct place_table *table)
+{
+	if (table && !--table->refs)
+		free(table);
+}
+
+bool segment_number(const char *name, uint64_t *ret)
+{
+	const char *digits = skip_prefix(name, RECORDING_SEGMENT_PREFIX);
+
+	return digits && parse_number(digits, ret);
+}
+
+struct segment *segment_create(const char *name, const struct cpu_set *cpus, size_t cpu_limit)
+{
+	struct segment *segment =
+		calloc(1, sizeof(*segment) + cpu_limit * sizeof(struct segment_cpu *));
+
+	if (!segment)
+		return NULL;
+	segment->refs = 1;
+	memcpy(segment->name, name, strnlen(name, NAME_MAX));
+	segment_number(name, &segment->number);
+	pthread_mutex_init(&segment->users_lock, NULL);
+	segment->fd = -1;
+	segment->known_cpus = cpus;
+	segment->cpu_limit = cpu_limit;
+	return segment;
+}
+
+void segment_unref(struct segment *segment)
+{
+	if (--segment->refs)
+		return;
+	for (size_t i = 0; i < segment->cpu_limit; i++) {
+		if (segment->cpus[i])
+			place_table_unref(segment->cpus[i]->table);
+		free(segment->cpus[i]);
+	}
+	free(segment);
+}
+
+void segment_open(struct segment *segment, int fd)
+{
+	auto_close int spare = fd;
+
+	guard(&segment->users_lock);
+	if (!segment->users++)
+		segment->fd = take_fd(&spare);
+}
+
+void segment_close(struct segment *segment)
+{
+	/* The last close of a deleted file is slow, so it comes after the unlocking. */
+	auto_close int fd = -1;
+
+	guard(&segment->users_lock);
+	if (!--segment->users)
+		fd = take_fd(&segment->fd);
+}
+
+/* Whether @bytes start a frame that can follow those already found, in a file of @size. */
+static bool is_next_frame(const struct segment *segment, const uint8_t *bytes, uint64_t size,
+			  struct frame_header *ret)
+{
+	return frame_parse_header(bytes, ret) && segment->end + ret->size <= size &&
+	       cpu_set_has(segment->known_cpus, ret->cpu);
+}
+
+static bool read_header(int fd, uint64_t offset, uint8_t bytes[FRAME_HEADER_SIZE])
+{
+	return file_read_at(fd, bytes, FRAME_HEADER_SIZE, offset) == FRAME_HEADER_SIZE;
+}
+
+bool segment_is_intact(const struct segment *segment, int fd, const struct stat *info)
+{
+	uint8_t bytes[FRAME_HEADER_SIZE];
+	struct frame_header header;
+	uint64_t size = info->st_size;
+
+	if (stamp_add_file(0, info) == segment->stamp)
+		return true;
+	/* A frame that was bad may only have been read while it was being written. */
+	if (info->st_ino != segment->inode || size < segment->size || segment->has_bad_frame)
+		return false;
+	if (segment->end && (!read_header(fd, segment->last_offset, bytes) ||
+			     memcmp(bytes, segment->last_header, sizeof(bytes)) != 0))
+		return false;
+	/* Writes finish in any order, so one can fill a hole and leave the size as it was. */
+	return size > segment->size || (read_header(fd, segment->end, bytes) &&
+					is_next_frame(segment, bytes, size, &header));
+}
+
+static struct segment_cpu *need_cpu(struct segment *segment, uint32_t number)
+{
+	struct segment_cpu **cpu = &segment->cpus[number];
+
+	if (!*cpu) {
+		*cpu = calloc(1, sizeof(**cpu));
+		if (*cpu)
+			loss_tally_init(&(*cpu)->tally);
+	}
+	return *cpu;
+}
+
+static int grow_table(struct segment_cpu *cpu)
+{
+	uint32_t capacity = MAX(cpu->count + cpu->count / 2, FIRST_CAPACITY);
+	size_t size = sizeof(struct place_table) + capacity * sizeof(struct frame_place);
+	struct place_table *shared = cpu->table && cpu->table->refs > 1 ? cpu->table : NULL;
+	struct place_table *table = realloc(shared ? NULL : cpu->table, size);
+
+	if (!table)
+		return -ENOMEM;
+	if (shared)
+		memcpy(table->places, shared->places, cpu->count * sizeof(struct frame_place));
+	place_table_unref(shared);
+	table->refs = 1;
+	table->capacity = capacity;
+	cpu->table = table;
+	return 0;
+}
+
+static int add_frame(struct segment *segment, const struct frame_header *header,
+		     const uint8_t *bytes)
+{
+	struct frame_place place = { header->first_time, header->clock_epoch, segment->end,
+				     header->size };
+	struct segment_cpu *cpu = need_cpu(segment, header->cpu);
+	bool is_mark = header->size == FRAME_EMPTY_SIZE;
+
+	if (!cpu)
+		return -ENOMEM;
+	if (!is_mark) {
+		if ((!cpu->table || cpu->count == cpu->table->capacity) && grow_table(cpu))
+			return -ENOMEM;
+		cpu->table->places[cpu->count++] = place;
+	} else if (!cpu->count && !cpu->mark.seq) {
+		cpu->has_mark = true;
+		cpu->mark = (struct position){ header->clock_epoch, header->first_time, header->cpu,
+					       header->base_seq };
+	}
+	if (header->clock_epoch >= segment->latest_epoch) {
+		segment->latest_epoch = header->clock_epoch;
+		memcpy(segment->latest_header, bytes, FRAME_HEADER_SIZE);
+		if (!is_mark)
+			segment->latest_entries = place;
+	}
+	memcpy(segment->last_header, bytes, FRAME_HEADER_SIZE);
+	segment->last_offset = place.offset;
+	segment->end += place.size;
+	return 0;
+}
+
+/* NULL if it cannot be read. @offset only rises. */
+static const uint8_t *header_at(struct header_reader *reader, uint64_t offset)
+{
+	struct buf *bytes = &reader->bytes;
+
+	if (offset + FRAME_HEADER_SIZE > reader->offset + bytes->len) {
+		size_t len = FRAME_HEADER_SIZE + reader->readahead;
+		ssize_t got;
+
+		buf_clear(bytes);
+		got = buf_reserve(bytes, len) ? file_read_at(reader->fd, bytes->data, len, offset) :
+						-ENOMEM;
+		if (got < FRAME_HEADER_SIZE)
+			return NULL;
+		bytes->len = got;
+		reader->offset = offset;
+	}
+	return (const uint8_t *)bytes->data + (offset - reader->offset);
+}
+
+int segment_scan(struct segment *segment, const struct stat *info, const atomic_bool *is_cancelled)
+{
+	struct header_reader reader = { .fd = segment->fd };
+	int err = 0;
+
+	segment->stamp = stamp_add_file(0, info);
+	segment->inode = info->st_ino;
+	segment->size = info->st_size;
+	while (!err && segment->end < MIN(segment->size, MAX_SEGMENT_SIZE)) {
+		const uint8_t *bytes = header_at(&reader, segment->end);
+		struct frame_header header;
+
+		if (!bytes || !is_next_frame(segment, bytes, segment->size, &header))
+			break;
+		if (header.size > SMALL_FRAME_SIZE)
+			reader.readahead = 0;
+		else
+			reader.readahead = MIN(reader.readahead + header.size, MAX_READAHEAD);
+		err = is_given_up(is_cancelled) ? -ECANCELED : add_frame(segment, &header, bytes);
+	}
+	err = reader.bytes.failed ? -ENOMEM : err;
+	buf_deinit(&reader.bytes);
+	return err;
+}

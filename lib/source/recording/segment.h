@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Where the frames of one segment file are. The indexer owns it and adds to it as the file grows.
+ * What has been added never changes, so indexes share it and read it without a lock.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "source/recording/frame.h"
+#include "source/saved_status.h"
+
+struct frame_place {
+	uint64_t first_time;
+	uint32_t clock_epoch;
+	uint32_t offset;
+	uint32_t size; /* 0 stands for frames that are missing */
+};
+
+/* A full one is replaced by a larger copy, and lasts while an index refers to it. */
+struct place_table {
+	atomic_uint refs;
+	uint32_t capacity;
+	struct frame_place places[];
+};
+
+void place_table_unref(struct place_table *table);
+
+struct segment_cpu {
+	struct place_table *table;
+	uint32_t count;
+	bool has_mark;
+	struct position mark; /* of the last entry before its frames */
+	struct loss_tally tally;
+};
+
+struct segment {
+	atomic_uint refs;
+	char name[NAME_MAX + 1];
+	uint64_t number;
+	atomic_bool has_bad_frame; /* set by whoever loads one */
+
+	/* The file is open only while it has users, so that deleting it frees its space. */
+	pthread_mutex_t users_lock;
+	unsigned int users;
+	int fd;
+
+	/* The rest is the indexer's alone, but for the tallies. */
+	const struct cpu_set *known_cpus;
+	uint64_t stamp; /* of the file, at the last scan */
+	ino_t inode;
+	uint64_t size;
+	uint64_t end; /* of the last whole frame */
+	uint32_t last_offset;
+	uint8_t last_header[FRAME_HEADER_SIZE];
+
+	/* The last frame of the highest clock epoch, and the last that was so and had entries. */
+	uint8_t latest_header[FRAME_HEADER_SIZE];
+	uint32_t latest_epoch;
+	struct frame_place latest_entries;
+
+	size_t cpu_limit;
+	struct segment_cpu *cpus[]; /* NULL for one that it has nothing of */
+};
+
+/* Whether @name is a segment's, and if so which. */
+bool segment_number(const char *name, uint64_t *ret);
+
+/* Every CPU in @cpus, which must outlast it, is below @cpu_limit. NULL if out of memory. */
+struct segment *segment_create(const char *name, const struct cpu_set *cpus, size_t cpu_limit);
+void segment_unref(struct segment *segment);
+
+/* Adds a user, for whom @segment->fd stays open. Takes @fd, a new descriptor of the file. */
+void segment_open(struct segment *segment, int fd);
+void segment_close(struct segment *segment);
+
+/* Whether the file @fd seems only to have been added to since the last scan. */
+bool segment_is_intact(const struct segment *segment, int fd, const struct stat *info);
+
+/* Adds the frames that are new in an open segment. It keeps its progress even if it fails. */
+int segment_scan(struct segment *segment, const struct stat *info, const atomic_bool *is_cancelled);
