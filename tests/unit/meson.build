@@ -3,6 +3,8 @@ cmocka = dependency('cmocka')
 # The oracle for fields.
 libtraceevent = dependency('libtraceevent', include_type: 'system')
 
+count_reads = declare_dependency(link_args: '-Wl,--wrap=file_read_at')
+
 unit_tests = {
   'api': [library_dep],
   'boot_info': [],
@@ -13,7 +15,9 @@ unit_tests = {
   'json': [],
   'log': [],
   'pool': [],
+  'recording': [count_reads, declare_dependency(link_args: '-Wl,--wrap=file_read_fd')],
   'ring': [],
+  'saved': [count_reads, declare_dependency(link_args: '-Wl,--wrap=builder_create')],
   'shortage': [declare_dependency(sources: api_sources, link_args: wrap_allocators)],
   'status': [],
   'subbuf': [],
