@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/loader_pool.h"
 
-/* A builder grows with what it is given, so this bounds all of an idle loader. */
-#define MAX_IDLE_BYTES (512 * KIB)
+/* A builder grows with what it is given, so a loader that has held more than this is not kept. */
+#define MAX_IDLE_BYTES MIB
 
 void loader_pool_init(struct loader_pool *pool, struct catalog *catalog)
 {
@@ -13,7 +13,8 @@ void loader_pool_init(struct loader_pool *pool, struct catalog *catalog)
 static void loader_destroy(struct loader *loader)
 {
 	builder_destroy(loader->builder);
-	buf_deinit(&loader->bytes);
+	inflater_deinit(&loader->inflater);
+	buf_deinit(&loader->inflated);
 	free(loader);
 }
 
@@ -52,7 +53,7 @@ struct loader *loader_get(struct loader_pool *pool)
 
 static void add_idle(struct loader_pool *pool, struct loader *loader)
 {
-	buf_clear(&loader->bytes);
+	buf_clear(&loader->inflated);
 	guard(&pool->lock);
 	loader->next = pool->idle;
 	pool->idle = loader;
@@ -60,8 +61,27 @@ static void add_idle(struct loader_pool *pool, struct loader *loader)
 
 void loader_put(struct loader_pool *pool, struct loader *loader)
 {
-	if (loader->bytes.capacity > MAX_IDLE_BYTES)
+	size_t size = loader->inflated.capacity + inflater_footprint(&loader->inflater) +
+		      (loader->pages ? loader->pages->footprint : 0);
+
+	pages_unref(take_ptr(loader->pages));
+	if (size > MAX_IDLE_BYTES)
 		loader_destroy(loader);
 	else
 		add_idle(pool, loader);
+}
+
+uint8_t *loader_reserve(struct loader *loader, size_t size)
+{
+	loader->pages = pages_create(size);
+	return loader->pages ? loader->pages->bytes : NULL;
+}
+
+void loader_start(struct loader *loader, const struct block_origin *origin, size_t len)
+{
+	builder_start(loader->builder, origin);
+	if (loader->pages) {
+		pages_trim(loader->pages, len);
+		builder_use_pages(loader->builder, loader->pages);
+	}
 }

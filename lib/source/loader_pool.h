@@ -6,11 +6,14 @@
 #pragma once
 
 #include "block/builder.h"
+#include "source/inflater.h"
 
 /* It belongs to one thread between loader_get() and loader_put(). */
 struct loader {
 	struct builder *builder;
-	struct buf bytes; /* what the block is built from; it starts empty */
+	struct pages *pages; /* of this load, if it has asked for any */
+	struct inflater inflater;
+	struct buf inflated; /* it starts empty */
 	struct loader *next;
 };
 
@@ -27,3 +30,9 @@ void loader_pool_deinit(struct loader_pool *pool);
 /* NULL if out of memory. */
 struct loader *loader_get(struct loader_pool *pool);
 void loader_put(struct loader_pool *pool, struct loader *loader);
+
+/* Room to read @size bytes into, which the block can keep. NULL if out of memory. Once a load. */
+uint8_t *loader_reserve(struct loader *loader, size_t size);
+
+/* Starts the builder. If there was a loader_reserve(), @len bytes have been read there. */
+void loader_start(struct loader *loader, const struct block_origin *origin, size_t len);

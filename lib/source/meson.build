@@ -4,6 +4,7 @@ lib_sources += files(
   'capture_ring.c',
   'events_dir.c',
   'file_ends.c',
+  'inflater.c',
   'loader_pool.c',
   'open.c',
   'plain_map.c',

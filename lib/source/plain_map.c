@@ -25,7 +25,7 @@ static int load_front(const struct saved_stream *stream, uint64_t number, size_t
 	const struct plain_map *map = plain_map_of(stream->map);
 	uint64_t start = number * map->chunk_size;
 	size_t len = MIN(limit, map->extent.size - start);
-	char *bytes = buf_reserve(&loader->bytes, len);
+	uint8_t *bytes = loader_reserve(loader, len);
 	const char *damage = NULL;
 	ssize_t got;
 
@@ -34,10 +34,9 @@ static int load_front(const struct saved_stream *stream, uint64_t number, size_t
 	got = map->ops->read(map->file, bytes, len, map->extent.offset + start);
 	if (got < 0)
 		return (int)got;
-	loader->bytes.len = got;
 	if ((size_t)got < len || (map->is_cut_short && start + len == map->extent.size))
 		damage = "the file is truncated";
-	return page_map_build(stream, number, loader, damage, ret);
+	return page_map_build(stream, number, loader, (struct bytes){ bytes, got }, damage, ret);
 }
 
 static int plain_load(const struct saved_stream *stream, uint64_t number, struct loader *loader,

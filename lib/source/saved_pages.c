@@ -17,39 +17,52 @@ static void name_tasks(void *context, struct task *tasks, size_t count)
 	task_table_name(context, tasks, count);
 }
 
-static void correct_times(const struct saved_pages *pages, struct builder *builder)
+/* Returns whether it added a gap, which can only be before its events or after them. */
+static bool add_subbuf(const struct saved_pages *pages, const uint8_t *bytes,
+		       struct builder *builder)
+{
+	const struct block_entry *entries;
+	uint32_t first, end;
+
+	builder_entries(builder, &first);
+	if (pages->has_notes)
+		builder_add_noted_subbuf(builder, &pages->layout, bytes);
+	else
+		builder_add_subbuf(builder, &pages->layout, bytes);
+	entries = builder_entries(builder, &end);
+	return first < end && (entry_is_gap(&entries[first]) || entry_is_gap(&entries[end - 1]));
+}
+
+static void correct_times(const struct saved_pages *pages, bool has_gaps, struct builder *builder)
 {
 	uint32_t count;
 	struct block_entry *entries = builder_entries(builder, &count);
 
 	/* Damage has no time of its own. */
-	for (uint32_t i = count; i-- > 1;)
-		if (unlikely(!entries[i - 1].time) && entry_is_gap(&entries[i - 1]))
+	for (uint32_t i = count; has_gaps && i-- > 1;)
+		if (!entries[i - 1].time && entry_is_gap(&entries[i - 1]))
 			entries[i - 1].time = entries[i].time;
 	for (uint32_t i = 0; pages->adjust && i < count; i++)
 		entries[i].time = pages->adjust(pages->adjust_context, entries[i].time);
 }
 
 int page_map_build(const struct saved_stream *stream, uint64_t number, struct loader *loader,
-		   const char *damage, struct block **ret)
+		   struct bytes bytes, const char *damage, struct block **ret)
 {
 	static const struct builder_hooks hooks = { .name_tasks = name_tasks };
 	const struct saved_pages *pages = page_map_of(stream)->pages;
 	const struct subbuf_layout *layout = &pages->layout;
-	const uint8_t *bytes = (const uint8_t *)loader->bytes.data;
 	struct builder *builder = loader->builder;
+	bool has_gaps = false;
 	int err;
 
-	builder_start(builder, &(struct block_origin){ stream->base.cpu, 0, pages->clock });
-	for (size_t at = 0; at + layout->size <= loader->bytes.len; at += layout->size) {
-		if (pages->has_notes)
-			builder_add_noted_subbuf(builder, layout, bytes + at);
-		else
-			builder_add_subbuf(builder, layout, bytes + at);
-	}
-	if (damage || loader->bytes.len % layout->size)
+	loader_start(loader, &(struct block_origin){ stream->base.cpu, 0, pages->clock },
+		     bytes.len);
+	for (size_t at = 0; at + layout->size <= bytes.len; at += layout->size)
+		has_gaps |= add_subbuf(pages, bytes.data + at, builder);
+	if (damage || bytes.len % layout->size)
 		builder_add_damage(builder, damage ?: "the data ends within a sub-buffer", 0);
-	correct_times(pages, builder);
+	correct_times(pages, has_gaps, builder);
 
 	err = builder_finish(builder, &hooks, (void *)pages->tasks, ret);
 	/* The chunk before is not at hand, but this is above anything that it could have. */

@@ -36,9 +36,9 @@ static inline struct page_map *page_map_of(const struct saved_stream *stream)
 void page_map_init(struct page_map *map, const struct chunk_ops *ops,
 		   const struct saved_pages *pages);
 
-/* Builds chunk @number from @loader's bytes. @damage, if any, says why more after them is lost. */
+/* Builds chunk @number from @bytes. @damage, if any, says why more after them is lost. */
 int page_map_build(const struct saved_stream *stream, uint64_t number, struct loader *loader,
-		   const char *damage, struct block **ret);
+		   struct bytes bytes, const char *damage, struct block **ret);
 
 /* Its chunk_ops.add_losses. */
 int page_map_add_losses(const struct saved_stream *stream, struct instance_status *ret);

@@ -17,7 +17,10 @@ unit_tests = {
   'pool': [],
   'recording': [count_reads, declare_dependency(link_args: '-Wl,--wrap=file_read_fd')],
   'ring': [],
-  'saved': [count_reads, declare_dependency(link_args: '-Wl,--wrap=builder_create')],
+  'saved': [
+    count_reads,
+    declare_dependency(link_args: wrap_allocators + '-Wl,--wrap=builder_create'),
+  ],
   'shortage': [declare_dependency(sources: api_sources, link_args: wrap_allocators)],
   'status': [],
   'subbuf': [],

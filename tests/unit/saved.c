@@ -2,6 +2,7 @@
 /* What opens of a saved trace share, and what each of them costs. */
 #include <sys/resource.h>
 
+#include "lib/failing_allocators.h"
 #include "lib/saved_files.h"
 #include "source/loader_pool.h"
 #include "unit.h"
@@ -22,6 +23,12 @@ static const char *const fixtures[] = {
 };
 
 static atomic_size_t builder_count;
+static int allocations_left = -1;
+
+static bool should_fail(void)
+{
+	return allocations_left >= 0 && !allocations_left--;
+}
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 struct builder *__real_builder_create(struct catalog *catalog);
@@ -114,10 +121,16 @@ static void a_loader_that_has_grown_large_is_not_kept(void **state)
 	struct loader_pool pool;
 
 	loader_pool_init(&pool, catalog);
-	for (size_t size = BLOCK_TARGET_SIZE; size <= 4 * MIB; size *= 64) {
+	for (int i = 0; i < 6; i++) {
 		struct loader *loader = loader_get(&pool);
+		size_t size = i % 2 ? 4 * MIB : BLOCK_TARGET_SIZE;
 
-		require(loader && buf_reserve(&loader->bytes, size));
+		require(loader);
+		if (i < 2)
+			require(loader_reserve(loader, size));
+		else
+			require(buf_reserve(i < 4 ? &loader->inflated : &loader->inflater.packed,
+					    size));
 		loader_put(&pool, loader);
 		assert_int_equal(!pool.idle, size > MIB);
 	}
@@ -141,6 +154,31 @@ static void a_second_open_or_status_reads_nothing(void **state)
 		assert_int_equal(version_of(source), version);
 		assert_int_equal(read_count, 0);
 		source_destroy(source);
+	}
+}
+
+static void a_shortage_of_memory_is_not_remembered_as_a_loss(void **state)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(fixtures); i++) {
+		struct source *source = open_source(fixtures[i]);
+		struct loss_totals expected, losses;
+		bool has_failed = true;
+
+		assert_false(measure(source, NULL, &expected));
+		source_destroy(source);
+		for (int count = 0; has_failed; count++) {
+			int err;
+
+			source = open_source(fixtures[i]);
+			allocations_left = count;
+			err = measure(source, NULL, &losses);
+			has_failed = allocations_left < 0;
+			allocations_left = -1;
+			assert_true(!err || err == -ENOMEM);
+			assert_false(measure(source, NULL, &losses));
+			assert_memory_equal(&losses, &expected, sizeof(losses));
+			source_destroy(source);
+		}
 	}
 }
 
@@ -308,6 +346,7 @@ int main(void)
 		cmocka_unit_test(threads_share_streams_and_need_a_builder_each_at_most),
 		cmocka_unit_test(a_loader_that_has_grown_large_is_not_kept),
 		cmocka_unit_test(a_second_open_or_status_reads_nothing),
+		cmocka_unit_test(a_shortage_of_memory_is_not_remembered_as_a_loss),
 		scratch_test(status_keeps_what_a_view_or_a_cancelled_one_has_read),
 		scratch_test(a_status_beside_another_reads_nothing_twice_and_can_give_up),
 		scratch_test(a_changed_file_gives_a_new_version_and_status),

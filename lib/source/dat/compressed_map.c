@@ -29,13 +29,14 @@ static int compressed_load(const struct saved_stream *stream, uint64_t number,
 {
 	const struct compressed_map *map = compressed_map_of(stream->map);
 	struct input chunk = input_at(map->file, map->offsets.items[number]);
+	struct buf *out = &loader->inflated;
 
-	input_inflate(&chunk, dat_chunk_limit(map->base.pages->cpu_count), &loader->bytes);
-	if (loader->bytes.failed)
+	input_inflate(&chunk, &loader->inflater, dat_chunk_limit(map->base.pages->cpu_count), out);
+	if (out->failed)
 		return -ENOMEM;
-	if (chunk.fault)
-		buf_clear(&loader->bytes);
-	return page_map_build(stream, number, loader, chunk.fault, ret);
+	return page_map_build(stream, number, loader,
+			      (struct bytes){ (uint8_t *)out->data, chunk.fault ? 0 : out->len },
+			      chunk.fault, ret);
 }
 
 static void compressed_destroy(struct chunk_map *base)

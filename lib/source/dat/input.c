@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/dat/input.h"
 
-#if HAVE_ZSTD
-#include <zstd.h>
-#endif
-
 #include "base/file.h"
 
 #define TRUNCATED "it is truncated, or a size in it is wrong"
 #define TOO_LARGE "a part of it is larger than any real one"
-#define MAX_WINDOW_LOG 24
-#define INFLATE_STEP (256 * KIB)
 
 void input_fail(struct input *input, const char *fault)
 {
@@ -89,47 +83,16 @@ void input_copy(struct input *input, size_t limit, struct buf *out)
 	out->len += len;
 }
 
-#if HAVE_ZSTD
-/* The output grows as it is produced: the size that the file claims is only a limit. */
-static bool inflate(const struct buf *packed, size_t size, struct buf *out)
-{
-	ZSTD_inBuffer from = { packed->data, packed->len, 0 };
-	ZSTD_DCtx *context = ZSTD_createDCtx();
-	size_t start = out->len, pending = 1;
-
-	if (!context)
-		return false;
-	ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
-	while (pending && !ZSTD_isError(pending)) {
-		size_t room = MIN(size - (out->len - start), INFLATE_STEP), before = from.pos;
-		ZSTD_outBuffer to = { buf_reserve(out, room + 1), room, 0 };
-
-		if (!to.dst)
-			break;
-		pending = ZSTD_decompressStream(context, &to, &from);
-		out->len += to.pos;
-		if (!to.pos && from.pos == before)
-			break;
-	}
-	ZSTD_freeDCtx(context);
-	return !pending && out->len - start == size;
-}
-#else
-static bool inflate(const struct buf *packed, size_t size, struct buf *out)
-{
-	return false;
-}
-#endif
-
-void input_inflate(struct input *input, size_t limit, struct buf *out)
+void input_inflate(struct input *input, struct inflater *inflater, size_t limit, struct buf *out)
 {
 	uint32_t packed_size = input_integer(input, 4), size = input_integer(input, 4);
 	struct input data = input_take(input, packed_size);
-	auto_buf struct buf packed = { 0 };
 
-	input_copy(&data, 2 * limit, &packed);
+	buf_clear(&inflater->packed);
+	input_copy(&data, 2 * limit, &inflater->packed);
+	out->failed |= inflater->packed.failed;
 	if (data.fault || size > limit)
 		input_fail(input, data.fault ?: TOO_LARGE);
-	else if (!inflate(&packed, size, out))
+	else if (!inflater_run(inflater, size, out))
 		input_fail(input, out->failed ? "out of memory" : "its compressed data is damaged");
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/abi.h"
-#include "base/buf.h"
+#include "source/inflater.h"
 
 struct input {
 	int fd;
@@ -33,5 +33,5 @@ struct input input_at(const struct input *input, uint64_t offset);
 /* Appends the rest to @out, with an uncounted NUL, unless that is over @limit. */
 void input_copy(struct input *input, size_t limit, struct buf *out);
 
-/* Reads a compressed size, a plain size and zstd data, and appends what that holds. */
-void input_inflate(struct input *input, size_t limit, struct buf *out);
+/* Reads a compressed size, a plain size and zstd data, and appends that. A shortage fails @out. */
+void input_inflate(struct input *input, struct inflater *inflater, size_t limit, struct buf *out);

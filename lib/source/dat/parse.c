@@ -13,6 +13,7 @@
 
 struct parser {
 	struct dat_header *header;
+	struct inflater inflater;
 	bool is_v7;
 	uint32_t cpu_count;
 	bool has_clock;
@@ -297,7 +298,7 @@ static struct input open_section(struct parser *parser, uint64_t offset, uint16_
 	input = input_take(&input, input_integer(&input, 8));
 	if (!(flags & SECTION_COMPRESSED))
 		return input;
-	input_inflate(&input, DAT_MAX_METADATA_SIZE, memory);
+	input_inflate(&input, &parser->inflater, DAT_MAX_METADATA_SIZE, memory);
 	return input.fault ? input : (struct input){ -1, memory, input.abi, 0, memory->len, NULL };
 }
 
@@ -363,6 +364,7 @@ const char *dat_parse(int fd, struct dat_header *header)
 		input_fail(&input, "its version is neither 6 nor 7: use trace-cmd convert");
 	if (add_buffer(&parser, &input, ""))
 		(parser.is_v7 ? read_v7 : read_v6)(&parser, &input);
+	inflater_deinit(&parser.inflater);
 	return header->formats.failed ? "out of memory" : input.fault;
 }
 

@@ -20,18 +20,16 @@ static const struct cpu_frames *frames_of(const struct saved_stream *stream)
 	return &frame_map_of(stream->map)->index->frames[stream->base.cpu];
 }
 
-static int read_frame(const struct frame_run *run, const struct frame_place *place, struct buf *out)
+static int read_frame(const struct frame_run *run, const struct frame_place *place,
+		      struct loader *loader, struct bytes *ret)
 {
-	ssize_t got;
+	uint8_t *bytes = loader_reserve(loader, place->size);
+	ssize_t got =
+		bytes ? file_read_at(run->segment->fd, bytes, place->size, place->offset) : -ENOMEM;
 
-	if (!run->segment)
-		return 0;
-	if (!buf_reserve(out, place->size))
-		return -ENOMEM;
-	got = file_read_at(run->segment->fd, out->data, place->size, place->offset);
 	if (got < 0)
 		return (int)got;
-	out->len = got;
+	*ret = (struct bytes){ bytes, got };
 	return 0;
 }
 
@@ -43,9 +41,9 @@ static int frame_load(const struct saved_stream *stream, uint64_t number, struct
 	const struct frame_run *run = cpu_frames_find(frames_of(stream), number);
 	const struct frame_place *place = frame_run_place(run, number);
 	struct block_origin origin = { stream->base.cpu, place->clock_epoch, map->index->clock };
-	int err = read_frame(run, place, &loader->bytes);
-	struct bytes frame = { (uint8_t *)loader->bytes.data, loader->bytes.len };
 	struct frame_header header = { 0 };
+	struct bytes frame = { 0 };
+	int err = run->segment ? read_frame(run, place, loader, &frame) : 0;
 
 	if (err)
 		return err;
@@ -53,7 +51,7 @@ static int frame_load(const struct saved_stream *stream, uint64_t number, struct
 		frame_parse_header(frame.data, &header);
 		origin.clock = frame_clock(frame.data);
 	}
-	builder_start(loader->builder, &origin);
+	loader_start(loader, &origin, frame.len);
 	if (!run->segment)
 		builder_add_damage(loader->builder, "a part of the recording is missing",
 				   place->first_time);
