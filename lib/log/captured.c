@@ -3,18 +3,19 @@
 
 #include <inttypes.h>
 
+#include "base/array.h"
+
 struct captured_stream {
 	struct cpu_stream stream;
 	struct store *store;
-	struct buf blocks; /* of struct block *, each a reference from stream.first on */
-	uint64_t events;   /* in the blocks held, before block @counted */
+	ARRAY(struct block *) blocks; /* each a reference, from stream.first on */
+	uint64_t events;	      /* in the blocks held, before block @counted */
 	uint64_t counted;
 };
 
 static struct block *block_at(struct cpu_stream *stream, uint64_t number)
 {
-	return ((struct block **)(void *)container_of(stream, struct captured_stream, stream)
-			->blocks.data)[number];
+	return container_of(stream, struct captured_stream, stream)->blocks.items[number];
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -77,7 +78,7 @@ void captured_stream_clear(struct captured_stream *captured)
 	while (captured->stream.first < captured->stream.end)
 		drop_first(captured);
 	captured->stream.first = captured->stream.end = captured->events = captured->counted = 0;
-	buf_clear(&captured->blocks);
+	captured->blocks.count = 0;
 }
 
 static void captured_destroy(struct cpu_stream *stream)
@@ -85,7 +86,7 @@ static void captured_destroy(struct cpu_stream *stream)
 	struct captured_stream *captured = container_of(stream, struct captured_stream, stream);
 
 	captured_stream_clear(captured);
-	buf_deinit(&captured->blocks);
+	array_deinit(&captured->blocks);
 	free(captured);
 }
 
@@ -145,7 +146,7 @@ int captured_stream_add(struct captured_stream *captured, struct block *block, s
 	struct cpu_stream *stream = &captured->stream;
 	int err = 0;
 
-	if (!buf_reserve(&captured->blocks, sizeof(struct block *)))
+	if (!array_reserve(&captured->blocks, 1))
 		err = fail_no_memory(error);
 	else if (!charge(captured->store, block, limit))
 		err = refuse(limit, error);
@@ -159,7 +160,7 @@ int captured_stream_add(struct captured_stream *captured, struct block *block, s
 		stream->base = block_position(block, block->entries);
 		stream->base.seq = block->base_seq;
 	}
-	buf_add(&captured->blocks, &block, sizeof(struct block *));
+	array_put(&captured->blocks, block);
 	stream->end++;
 	return 0;
 }

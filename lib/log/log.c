@@ -3,6 +3,8 @@
 
 #define FIRST_CAPACITY 16
 #define CAPTURED_PER_KEEP 4
+#define MIN_BLOCKS_PER_KEEP 64
+#define MAX_BLOCK_SIZE (256 * KIB)
 
 void store_init(struct store *store, uint64_t keep, uint64_t frozen_max)
 {
@@ -38,6 +40,17 @@ bool store_is_tight(struct store *store)
 {
 	guard(&store->lock);
 	return keep_limit(store) < 2 * store->ring_sizes;
+}
+
+static size_t block_size(const struct store *store)
+{
+	return MAX(MIN(keep_limit(store) / MIN_BLOCKS_PER_KEEP, MAX_BLOCK_SIZE), BLOCK_TARGET_SIZE);
+}
+
+size_t store_block_size(struct store *store)
+{
+	guard(&store->lock);
+	return block_size(store);
 }
 
 static struct block *block_at(const struct log *log, uint64_t number)
@@ -160,7 +173,7 @@ bool log_make_room(struct log *log)
 
 	guard(&log->store->lock);
 	leader = foremost(log);
-	return leader && evict(log->store, leader->consumer, BLOCK_TARGET_SIZE);
+	return leader && evict(log->store, leader->consumer, block_size(log->store));
 }
 
 static int grow(struct log *log)

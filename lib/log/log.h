@@ -78,6 +78,9 @@ void log_set_ring_size(struct log *log, uint64_t size);
 /* Whether keep= is less than the rings could fill. */
 bool store_is_tight(struct store *store);
 
+/* The record bytes for a block of a backlog. Larger blocks cost less, but are dropped whole. */
+size_t store_block_size(struct store *store);
+
 /*
  * Whether a block could be appended without taking anything from a reader that has a better claim
  * than this log's foremost. Drops old blocks to make it so.

@@ -13,6 +13,10 @@
 #define SEGMENTS_PER_LIMIT 8
 #define SEGMENT_NAME_SIZE 32
 
+#define drop_front(queue, dropped)                          \
+	memmove((queue)->items, (queue)->items + (dropped), \
+		((queue)->count -= (dropped)) * sizeof(*(queue)->items))
+
 static int open_file(const struct archive *archive, const char *name, int flags)
 {
 	int fd = openat(archive->dir, name, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC | flags,
@@ -58,12 +62,6 @@ static char *name_segment(uint64_t number, char name[SEGMENT_NAME_SIZE])
 	return name;
 }
 
-static void drop_front(struct buf *queue, size_t len)
-{
-	queue->len -= len;
-	memmove(queue->data, queue->data + len, queue->len);
-}
-
 static void drop_oldest_segment(struct archive *archive)
 {
 	char name[SEGMENT_NAME_SIZE];
@@ -73,18 +71,16 @@ static void drop_oldest_segment(struct archive *archive)
 		     AT_SYMLINK_NOFOLLOW))
 		archive->closed_size -= MIN(archive->closed_size, (uint64_t)info.st_size);
 	unlinkat(archive->dir, name, 0);
-	if (archive->droppable_events.len) {
-		archive->closed_events -= *(uint64_t *)(void *)archive->droppable_events.data;
-		drop_front(&archive->droppable_events, sizeof(uint64_t));
+	if (archive->droppable_events.count) {
+		archive->closed_events -= archive->droppable_events.items[0];
+		drop_front(&archive->droppable_events, 1);
 	}
 }
 
 /* Every frame of it has been written. */
 static int close_segment(struct archive *archive)
 {
-	if (archive->max_size)
-		buf_add(&archive->droppable_events, &archive->written.events, sizeof(uint64_t));
-	if (archive->droppable_events.failed)
+	if (archive->max_size && !array_add(&archive->droppable_events, archive->written.events))
 		return -ENOMEM;
 	close(take_fd(&archive->segment));
 	archive->closed_size += archive->segment_size;
@@ -97,17 +93,16 @@ static int close_segment(struct archive *archive)
 /* For the frames just added to the disk's buffer. */
 static int note_frames(struct archive *archive, uint64_t events)
 {
-	struct buf *buffer = disk_buffer(&archive->disk), *ends = &archive->unwritten;
+	struct buf *buffer = disk_buffer(&archive->disk);
 	struct frame_end end = archive->written;
 
 	if (buffer->failed)
 		return -ENOMEM;
-	if (ends->len)
-		memcpy(&end, ends->data + ends->len - sizeof(end), sizeof(end));
+	if (archive->unwritten.count)
+		end = *array_last(&archive->unwritten);
 	end.offset = archive->segment_size + buffer->len;
 	end.events += events;
-	buf_add(ends, &end, sizeof(end));
-	return ends->failed ? -ENOMEM : 0;
+	return array_add(&archive->unwritten, end) ? 0 : -ENOMEM;
 }
 
 static int start_segment(struct archive *archive)
@@ -166,8 +161,8 @@ void archive_deinit(struct archive *archive)
 	symtab_unref(archive->saved_symtab);
 	free(archive->saved_types);
 	free(archive->marks);
-	buf_deinit(&archive->droppable_events);
-	buf_deinit(&archive->unwritten);
+	array_deinit(&archive->droppable_events);
+	array_deinit(&archive->unwritten);
 }
 
 void archive_erase(struct archive *archive)
@@ -253,14 +248,14 @@ static int save_formats(struct archive *archive, const struct block *block)
 
 static void count_written_frames(struct archive *archive)
 {
-	const struct frame_end *ends = (void *)archive->unwritten.data;
+	const struct frame_end *ends = archive->unwritten.items;
 	uint64_t size = disk_written_size(&archive->disk, archive->segment_size);
 	size_t count = 0;
 
-	while (count < archive->unwritten.len / sizeof(*ends) && ends[count].offset <= size)
+	while (count < archive->unwritten.count && ends[count].offset <= size)
 		archive->written = ends[count++];
 	if (count)
-		drop_front(&archive->unwritten, count * sizeof(*ends));
+		drop_front(&archive->unwritten, count);
 }
 
 int archive_flush(struct archive *archive, bool waits)
@@ -289,13 +284,19 @@ static int check_boot(const struct archive *archive, const struct block *block)
 	return -ESTALE;
 }
 
+/* A frame has all of a block but its entries, and none of it takes more room there. */
+static size_t frame_bound(const struct block *block)
+{
+	return block->footprint - block->entry_count * sizeof(*block->entries);
+}
+
 int archive_add(struct archive *archive, size_t index, const struct block *block)
 {
 	uint64_t used = archive->segment_size + disk_buffer(&archive->disk)->len;
 	int err = check_boot(archive, block);
 
 	err = err ?: archive_save_tables(archive) ?: save_formats(archive, block);
-	if (!err && used + block->footprint > archive->segment_limit)
+	if (!err && used + frame_bound(block) > archive->segment_limit)
 		err = archive_flush(archive, true)   ?:
 			      close_segment(archive) ?:
 						       start_segment(archive);

@@ -2,6 +2,7 @@
 /* The files of a recording, as it is written. One thread uses it. */
 #pragma once
 
+#include "base/array.h"
 #include "record/disk.h"
 #include "source/recording/frame.h"
 
@@ -33,10 +34,10 @@ struct archive {
 	uint64_t next_segment;
 	uint64_t closed_size; /* of the segments before the current one that are still there */
 
-	uint64_t closed_events;	     /* in those segments */
-	struct buf droppable_events; /* with max_size, a uint64_t for each of them, oldest first */
-	struct buf unwritten;	     /* a struct frame_end for each frame that is not yet on disk */
-	struct frame_end written;    /* the last one of this segment that is */
+	uint64_t closed_events;		   /* in those segments */
+	ARRAY(uint64_t) droppable_events;  /* with max_size, in each of them, oldest first */
+	ARRAY(struct frame_end) unwritten; /* of the frames that are not yet on disk */
+	struct frame_end written;	   /* the last one of this segment that is */
 };
 
 /* Takes @dir, which is empty. @max_size is 0 for no limit. Even on failure, deinit it. */

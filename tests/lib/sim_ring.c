@@ -81,6 +81,9 @@ static bool move_tail(struct sim_ring *sim)
 			return false;
 		sim->overrun += sim->slots[next]->entries;
 		sim->total_overrun += sim->slots[next]->entries;
+		sim->bytes -= sim->kernel->miscounts_bytes ?
+				      SIM_SUBBUF_SIZE :
+				      parse(sim, sim->slots[next]).records.len;
 		sim->head = (next + 1) % sim->slot_count;
 	}
 	sim->tail = sim->slots[next];
@@ -130,6 +133,7 @@ void sim_write(struct sim_ring *sim, uint32_t padding, bool commits)
 	sim->tail->end += 4 + 4 * words;
 	sim->tail->entries++;
 	sim->entries++;
+	sim->bytes += 4 + 4 * words;
 	sim->total_stored++;
 	sim->is_uncommitted = true;
 	if (commits)
@@ -143,7 +147,7 @@ void sim_reset(struct sim_ring *sim)
 	sim->tail = sim->slots[sim->head];
 	sim->resets++;
 	sim->was_seen_read = false;
-	sim->entries = sim->overrun = sim->read = sim->dropped = 0;
+	sim->entries = sim->overrun = sim->read = sim->dropped = sim->bytes = 0;
 	sim->overrun_at_swap = sim->lost = sim->consumed = sim->is_uncommitted = false;
 	update_meta(sim);
 }
@@ -193,6 +197,7 @@ static struct slice consume(struct sim_ring *sim, uint64_t events)
 
 	records = slice_take(layout_of(sim)->abi, &records, events);
 	sim->consumed += records.len;
+	sim->bytes -= records.len;
 	sim->read += slice_count(layout_of(sim)->abi, records);
 	return records;
 }
@@ -308,7 +313,9 @@ static int read_stats(struct ring *ring, struct ring_stats *ret)
 	struct sim_subbuf *oldest;
 
 	*ret = (struct ring_stats){ .queued = queued(sim) };
+	sim->our_calls++;
 	ret->overrun = as_long(sim, step(ring)->overrun);
+	ret->queued_bytes = as_long(sim, step(ring)->bytes);
 	oldest = sim->tail == sim->reader ? sim->reader : sim->slots[sim->head];
 	ret->oldest_time = as_printed(sim->kernel, parse(sim, oldest).records.time, -500);
 	ret->oldest_limit = as_printed(sim->kernel, parse(sim, oldest).records.time, 499);
@@ -345,14 +352,26 @@ static void note_ours(struct sim_ring *sim, uint64_t read_before, const uint8_t 
 	sim->counted_index = subbuf.lost == LOST_UNKNOWN ? 0 : first.index;
 }
 
-static ssize_t read_ring(struct ring *ring, uint8_t *page)
+/* The reader lock is dropped between two vectors, so anything can happen there. */
+static ssize_t read_ring(struct ring *ring, uint8_t *pages, size_t count)
 {
-	struct sim_ring *sim = step(ring);
-	uint64_t read = sim->read;
-	ssize_t got = read_into(sim, page);
+	ssize_t size = 0, got = 0;
 
-	note_ours(sim, read, page);
-	return got;
+	require(count && count <= RING_MAX_READ);
+	sim_of(ring)->our_calls++;
+	while (count-- && got >= 0) {
+		struct sim_ring *sim;
+		uint64_t read;
+
+		sim_of(ring)->kernel->is_between_vectors = size;
+		sim = step(ring);
+		sim->kernel->is_between_vectors = false;
+		read = sim->read;
+		got = read_into(sim, pages + size);
+		note_ours(sim, read, pages + size);
+		size += MAX(got, 0);
+	}
+	return size ?: got;
 }
 
 static void map(struct ring *ring)
@@ -379,6 +398,7 @@ static int get_reader(struct ring *ring)
 	struct sim_ring *sim = step(ring);
 	uint64_t read = sim->read;
 
+	sim->our_calls++;
 	swap_and_consume(sim);
 	note_ours(sim, read, sim->reader->bytes);
 	sim->kernel->interrupt(sim->kernel, true);
@@ -394,6 +414,7 @@ static const uint8_t *subbuf(struct ring *ring, uint32_t id)
 {
 	struct sim_subbuf *found = step(ring)->subbufs;
 
+	sim_of(ring)->our_looks++;
 	while (found->id != id)
 		found++;
 	return found->bytes;

@@ -19,12 +19,15 @@ struct sim_kernel {
 	bool tells_loss_in_meta; /* 6.10 and 6.11, which flag no mapped sub-buffer */
 	bool keeps_consumed;	 /* 6.17 to 7.1 leave a consumed sub-buffer as it was */
 	bool zeroes_time;	 /* later ones clear its time with its length */
+	bool miscounts_bytes;	 /* it takes a whole sub-buffer off for an overrun */
 	bool overwrites;
 	bool is_coarse;
 
 	uint64_t now;
-	bool has_just_swapped; /* the daemon is on its way back from GET_READER */
-			       /* With @only_writer, the reader lock is held. */
+	bool has_just_swapped;	 /* the daemon is on its way back from GET_READER */
+	bool is_between_vectors; /* it is in the middle of a readv() */
+
+	/* With @only_writer, the reader lock is held. */
 	void (*interrupt)(struct sim_kernel *kernel, bool only_writer);
 };
 
@@ -58,6 +61,7 @@ struct sim_ring {
 	bool is_uncommitted;
 
 	uint64_t entries, overrun, read, dropped; /* the kernel's counters, before they wrap */
+	uint64_t bytes;				  /* of what is queued, committed or not */
 	uint64_t overrun_at_swap;
 	uint64_t lost; /* before the reader sub-buffer, until somebody is told */
 	uint64_t clears;
@@ -69,8 +73,10 @@ struct sim_ring {
 	uint32_t total_stored;
 	uint32_t total_dropped;
 	uint32_t total_overrun;
-	uint32_t total_ours; /* events that the daemon has consumed */
-	unsigned int our_reads;
+	uint32_t total_ours;	/* events that the daemon has consumed */
+	unsigned int our_reads; /* sub-buffers */
+	unsigned int our_calls; /* of read_stats(), read() and get_reader() */
+	unsigned int our_looks; /* at a mapped sub-buffer */
 	unsigned int our_mappings;
 	unsigned int rival_reads;
 	unsigned int resets;

@@ -11,7 +11,8 @@
 
 #include "base/file.h"
 #include "failing_allocators.h"
-#include "source/live/internal.h"
+#include "source/live/instance.h"
+#include "source/live/live.h"
 #include "support.h"
 
 bool world_is_verbose;
@@ -274,10 +275,11 @@ static void ambush(struct world *world)
 static void interrupt(struct sim_kernel *kernel, bool only_writer)
 {
 	struct world *world = container_of(kernel, struct world, kernel);
+	/* That is when the mapping can mislead most, and when no sample can be taken. */
+	bool is_delicate = kernel->has_just_swapped || kernel->is_between_vectors;
 
-	/* Just after GET_READER is when the mapping can mislead most. */
 	if (!world->interruptions ||
-	    world_random(world, kernel->has_just_swapped ? 4 : world->interruption_odds))
+	    world_random(world, is_delicate ? 4 : world->interruption_odds))
 		return;
 	world->interruptions--;
 	world_say("meanwhile:");
@@ -285,7 +287,7 @@ static void interrupt(struct sim_kernel *kernel, bool only_writer)
 	if (only_writer) {
 		finish_clearing(world);
 		write_some(world, world->rings[0]);
-	} else if (!world_random(world, kernel->has_just_swapped ? 2 : 4)) {
+	} else if (!world_random(world, is_delicate ? 2 : 4)) {
 		ambush(world);
 	} else {
 		do
@@ -323,7 +325,7 @@ struct logged world_drain(struct world *world, uint32_t number)
 	struct drained drained;
 
 	world_say("drain cpu%u", number);
-	guard(&cpu->lock);
+	guard_cpu(cpu);
 	logged.is_known &= cpu->ring_users && log_make_room(log) &&
 			   !cpu_drain(cpu, NULL, &drained) && log->first <= start;
 	for (uint64_t at = start; logged.is_known && at < log->end; at++) {
@@ -352,6 +354,7 @@ static void choose_kernel(struct world *world, bool is_wide)
 	kernel->tells_loss_in_meta = age == 2 || age == 8;
 	kernel->keeps_consumed = age >= 4 && age < 7;
 	kernel->zeroes_time = age == 7;
+	kernel->miscounts_bytes = age < 3;
 	kernel->overwrites = world_random(world, 6);
 	kernel->is_coarse = !world_random(world, 4);
 }
@@ -396,6 +399,6 @@ void world_deinit(struct world *world)
 
 	instance_unref(world->instance);
 	require(!renameat(top_dir, path, top_dir, "away"));
-	live_forget_removed_instances(container_of(world->source, struct live, source));
+	live_forget_removed_instances(world->source);
 	require(!renameat(top_dir, "away", top_dir, path));
 }

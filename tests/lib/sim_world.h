@@ -78,7 +78,7 @@ struct logged {
 	uint32_t first_index;
 };
 
-/* As the pump does, if a stream has the ring open. */
+/* As the drain thread does, if a stream has the ring open. */
 struct logged world_drain(struct world *world, uint32_t cpu);
 
 /* A new directory, which lasts until worlds_tear_down(). */

@@ -28,11 +28,11 @@ mappings() {
 		END { print cpus + 0, falls + 0 }' calls
 }
 
-@test "status maps nothing, where history does" {
+@test "status maps nothing, and history only the rings that have events" {
 	mount_watched
 	cat "$M/status" "$M/cpu0/status"
 	assert_equal "$(mappings)" "0 0"
-	has_marker 9 "$M/cpu0/history"
+	has_marker 9 "$M/history"
 	assert_equal "$(mappings | cut -d' ' -f1)" 1
 }
 
@@ -40,6 +40,7 @@ mappings() {
 	cpus=$(getconf _NPROCESSORS_ONLN)
 	((cpus > 1)) || skip "needs two CPUs"
 	mount_watched
+	for ((cpu = 1; cpu < cpus; cpu++)); do taskset -c "$cpu" "$TOOLS/markers" "$I/trace_marker" 0 1; done
 	has_marker 9 "$M/history"
 	assert_equal "$(mappings)" "$cpus 1"
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The kernel's statistics, as they reach the ledger. */
-#include "source/live/kernel_ring.h"
 #include "source/live/ledger.h"
 #include "unit.h"
 
@@ -13,7 +12,7 @@ static struct ring_stats stats_of(const char *overrun, const char *nested, const
 		   "oldest event ts:    12.000002\nnow ts:    13.500000\n"
 		   "dropped events: %s\nread events: 0\n",
 		   overrun, nested, dropped);
-	return kernel_ring_parse_stats(buf_string(&text));
+	return ring_parse_stats(buf_string(&text));
 }
 
 static void nested_writes_that_found_no_room_are_drops(void **state)

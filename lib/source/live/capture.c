@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Captured streams: what the log holds, and then what the ring has yet to hand over. */
+#include "source/live/capture.h"
+
 #include "log/captured.h"
 #include "source/live/copy.h"
 
@@ -12,7 +13,7 @@ struct capturer {
 	struct consumer consumer;
 	struct follower follower;
 	struct copy_request request;
-	uint64_t last_count;
+	const char *instance_name;
 	uint64_t latest; /* the time of the newest entry so far */
 	struct error *error;
 	bool has_explained; /* in @error */
@@ -31,10 +32,17 @@ static int add_block(void *context, struct block *block)
 		err = captured_stream_add(capturer->captured, block, capturer->error);
 	}
 	/* What is later than the moment of open will be cut off, and does not count. */
-	if (capturer->last_count && capturer->latest <= capturer->request.now)
-		captured_stream_keep_last(capturer->captured, capturer->last_count);
+	if (capturer->request.last_count && capturer->latest <= capturer->request.now)
+		captured_stream_keep_last(capturer->captured, capturer->request.last_count);
 	capturer->has_explained = err;
 	return err;
+}
+
+static void drop_blocks(void *context)
+{
+	const struct capturer *capturer = context;
+
+	captured_stream_clear(capturer->captured);
 }
 
 static int take_logged(struct capturer *capturer)
@@ -61,16 +69,15 @@ static int take_by_draining(struct capturer *capturer)
 	struct drained drained = { 0 };
 	int err = 0;
 
-	if (is_of_last_boot(cpu->instance, cpu->origin.clock_epoch) && stats.queued &&
-	    live_of(cpu->instance)->may_map) {
+	if (cpu_is_of_last_boot(cpu) && stats.queued && cpu->group->may_map) {
 		capturer->has_explained = true;
 		return fail(
 			capturer->error, -EPERM,
 			"instance %s holds the previous boot's trace and cannot be mapped, so this would consume it: mount with nommap to allow that, or read the kernel's own trace file",
-			cpu->instance->base.name);
+			capturer->instance_name);
 	}
 	/* To fail half way would be to consume events for nobody. */
-	if (!request->since && request->until == UINT64_MAX && !capturer->last_count)
+	if (!request->since && request->until == UINT64_MAX && !request->last_count)
 		err = captured_stream_check_room(capturer->captured,
 						 MIN(stats.queued_bytes, cpu->ring->size) +
 							 stats.queued * sizeof(struct block_entry),
@@ -78,7 +85,9 @@ static int take_by_draining(struct capturer *capturer)
 	capturer->has_explained = err;
 	while (!err && !drained.has_caught_up && capturer->latest <= request->until &&
 	       (cpu->ledger.logged.index <= stats_written(&stats) || capturer->latest <= until))
-		err = cpu_drain(cpu, &capturer->consumer, &drained) ?: take_logged(capturer);
+		err = copy_is_cancelled(request)		    ? -ECANCELED :
+		      cpu_drain(cpu, &capturer->consumer, &drained) ?:
+								      take_logged(capturer);
 	return err;
 }
 
@@ -93,52 +102,24 @@ static int try_to_capture(struct capturer *capturer)
 	log_follow(&cpu->log, &capturer->follower, stream);
 	stream->first = 0;
 	err = take_logged(capturer);
-	if (!err && capturer->latest <= capturer->request.until) {
-		cpu_unmap(cpu);
-		err = cpu_map(cpu) ? cpu_copy(cpu, &capturer->request) : take_by_draining(capturer);
-	}
+	if (!err && capturer->latest <= capturer->request.until)
+		err = copy_prepare(cpu, &capturer->request) ? copy_ring(cpu, &capturer->request) :
+							      take_by_draining(capturer);
 	log_unfollow(&cpu->log, &capturer->follower);
 	return err;
 }
 
-static int hold(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
-{
-	int err = cpu_attach(cpu, layout, error);
-
-	cpu->copy_count += !err;
-	return err;
-}
-
-static void release(struct cpu_buffer *cpu)
-{
-	if (!cpu)
-		return;
-	guard(&cpu->lock);
-	/* A stream with a backlog is faster without it. */
-	if (!--cpu->copy_count && !cpu->follows_mapping)
-		cpu_unmap(cpu);
-	cpu_detach(cpu);
-}
-
-/* Sets @held if the ring is to be released. */
-static int capture_cpu(struct capturer *capturer, const struct subbuf_layout *layout,
-		       struct cpu_buffer **held)
+static int capture_cpu(struct capturer *capturer)
 {
 	struct cpu_buffer *cpu = capturer->cpu;
 	int err, tries = 0;
 
-	guard(&cpu->lock);
-	err = hold(cpu, layout, capturer->error);
-	*held = err ? NULL : cpu;
-	if (err)
-		return err;
 	do
 		err = try_to_capture(capturer);
 	while (err == -EAGAIN && ++tries < MAX_TRIES);
 
 	/* Every CPU ends at one moment, unless its times are not by the present clock. */
-	if (capturer->latest <= cpu->ledger.seen.now &&
-	    !is_of_last_boot(cpu->instance, cpu->origin.clock_epoch))
+	if (capturer->latest <= cpu->ledger.seen.now && !cpu_is_of_last_boot(cpu))
 		captured_stream_base(capturer->captured)->cut_time = capturer->request.now;
 	if (err && !capturer->has_explained)
 		return fail_errno(capturer->error, err == -EAGAIN ? -EBUSY : err,
@@ -146,61 +127,77 @@ static int capture_cpu(struct capturer *capturer, const struct subbuf_layout *la
 	return err;
 }
 
-static bool is_mapped(struct cpu_buffer *cpu)
-{
-	guard(&cpu->lock);
-	return cpu->ring->meta;
-}
-
 /*
- * An instance's first mapping costs an RCU grace period, so one ring is always held while the next
- * is mapped. If a stream has the first mapped, it would otherwise wait for that too.
+ * An instance's first mapping costs an RCU grace period, so one ring is kept mapped while the next
+ * is. If a stream has the first mapped, and it is to be mapped afresh, that takes another CPU's.
  */
-static struct cpu_buffer *hold_another(struct cpu_buffer *cpu, const struct subbuf_layout *layout)
+static struct cpu_buffer *hold_another(struct live_instance *instance, struct cpu_buffer *cpu,
+				       const struct subbuf_layout *layout)
 {
-	struct live_instance *instance = cpu->instance;
 	struct cpu_buffer *other = &instance->cpus[cpu == instance->cpus];
 
-	if (instance->cpu_count < 2 || !is_mapped(cpu))
-		return NULL;
-	guard(&other->lock);
-	if (hold(other, layout, NULL))
+	if (instance->cpu_count < 2 || !cpu->ring->meta || !cpu->ledger.seen.queued ||
+	    !cpu_try_borrow(other, layout))
 		return NULL;
 	cpu_map(other);
+	cpu_give_back(other);
 	return other;
+}
+
+/* @held is the CPU whose ring is being kept mapped, if any. */
+static int borrow_and_capture(struct live_instance *instance, struct capturer *capturer,
+			      const struct subbuf_layout *layout, struct cpu_buffer **held)
+{
+	struct cpu_buffer *cpu = capturer->cpu, *done = cpu;
+	int err = cpu_borrow(cpu, layout, capturer->error);
+
+	if (err)
+		return err;
+	*held = *held ?: hold_another(instance, cpu, layout);
+	err = capture_cpu(capturer);
+	if (cpu->ring->meta) {
+		done = *held;
+		*held = cpu;
+	}
+	cpu_give_back(cpu);
+	if (done)
+		cpu_release(done);
+	return err;
 }
 
 int live_capture(struct live_instance *instance, const struct stream_request *request,
 		 struct stream_set *ret, struct error *error)
 {
-	uint64_t since = 0, until = UINT64_MAX;
+	struct copy_request wanted = { .until = UINT64_MAX,
+				       .last_count = request->last_count,
+				       .is_cancelled = request->is_cancelled,
+				       .add_block = add_block,
+				       .drop_blocks = drop_blocks };
 	struct cpu_buffer *held = NULL;
 	int err = 0;
 
 	if (request->span && !ret->is_of_last_boot)
-		err = request->span(request->context, ret->clock, ret->now, &since, &until, error);
+		err = request->span(request->context, ret->clock, ret->now, &wanted.since,
+				    &wanted.until, error);
 	for (size_t i = 0; i < instance->cpu_count && !err; i++) {
 		struct capturer capturer = { .cpu = &instance->cpus[i],
 					     .follower.consumer = &capturer.consumer,
-					     .request = { ret->now, since, until, add_block,
-							  .context = &capturer },
-					     .last_count = request->last_count,
+					     .request = wanted,
+					     .instance_name = instance->base.name,
 					     .error = error };
-		struct cpu_buffer *previous;
 
 		if (!cpu_set_has(&request->cpus, capturer.cpu->number))
 			continue;
+		capturer.request.now = ret->now;
+		capturer.request.context = &capturer;
 		capturer.captured =
 			captured_stream_create(&instance->base.source->store, capturer.cpu->number);
 		err = stream_set_add(ret, captured_stream_base(capturer.captured), error);
-		if (err)
-			break;
-		previous = held ?: hold_another(capturer.cpu, &ret->layout);
-		err = capture_cpu(&capturer, &ret->layout, &held);
-		release(previous);
+		err = err ?: borrow_and_capture(instance, &capturer, &ret->layout, &held);
 		if (ret->is_of_last_boot)
 			ret->now = MAX(ret->now, capturer.latest);
 	}
-	release(held);
+	if (held)
+		cpu_release(held);
 	return err;
 }

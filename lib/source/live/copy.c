@@ -2,36 +2,35 @@
 /*
  * The writer reuses sub-buffers oldest first, and so do we copy them. One that is still as it was
  * listed, after a sample of the counters, was the oldest at that sample, and so has a known index.
- * The rest are counted on from there, until the writer overtakes us; then we sample again.
- *
- * A first mapping refreshes the meta page, and numbers the sub-buffers from the oldest on. That is
- * what orders those of the same time.
+ * The rest are counted on from there, until the writer overtakes us; then we sample again. If only
+ * the newest are wanted, they are counted back from the end where the counters allow it.
  */
 #include "source/live/copy.h"
 
-#include "source/live/splice.h"
+#include "source/live/listing.h"
 
 #define NUMBERED_TRIES 12
-#define NO_READER UINT32_MAX
+#define SKIPPING_TRIES 3
+#define COUNT_BACK_TRIES 8
+#define CACHE_LINE 64
 
 struct copier {
 	struct cpu_buffer *cpu;
 	struct ring *ring;
 	struct ledger *ledger;
 	struct copy_request *request;
-	struct workbench *bench;
+	bool is_clock_coarse;
 	struct splicer splicer;
-	uint64_t base_seq; /* of the block being built */
-	uint64_t unnumbered_count;
+	size_t used; /* of the splicer's pages, to which it has a reference */
 
 	uint64_t run;
 	struct ring_stats start;
-	struct ring_header *headers; /* oldest first */
-	size_t count;
-	bool has_spare; /* a sub-buffer that the writer has yet to fill */
-	bool has_stray; /* one that is neither consumed nor queued */
+	struct listing listing;
+	bool has_spare;	     /* a sub-buffer that the writer has yet to fill */
+	size_t first_wanted; /* by last_count */
 
 	uint64_t unread; /* events in the reader sub-buffer */
+	uint64_t unread_bytes;
 	struct ring_place next;
 	bool is_anchored; /* the next in the list stands at @next */
 	bool owes_early_overrun;
@@ -50,105 +49,75 @@ static int resample_unread(struct copier *copier)
 	return resample(copier) ?: copier->ledger->seen.read == copier->start.read ? 0 : -EAGAIN;
 }
 
-static int compare_headers(const void *left, const void *right)
+/* Under a coarse clock, the sub-buffers of this tick can be reused and look no different. */
+static int list_subbufs(struct copier *copier, struct ring_header reader)
 {
-	const struct ring_header *a = left, *b = right;
+	const struct copy_request *request = copier->request;
+	const struct listing *listing = &copier->listing;
+	int err = listing_make(&copier->listing, copier->ring, &copier->start, reader,
+			       request->is_being_written ? request->now : 0);
+	uint64_t events_each = copier->start.queued / (listing->count + 1);
 
-	if (a->time != b->time)
-		return a->time < b->time ? -1 : 1;
-	return a->id < b->id ? -1 : 1;
+	/* A ring that is made larger gains empty sub-buffers too, whatever has been read. */
+	copier->has_spare = listing->spares && !copier->cpu->was_resized &&
+			    (listing->spares - 1) * events_each / 2 <= copier->start.read;
+	return err;
 }
 
-/*
- * Every sub-buffer up to the newest at one time is there to be listed a moment later. Under a
- * coarse clock, those of this tick can be reused and look no different.
- */
-static uint64_t find_time_limit(const struct copier *copier)
+/* Blocks. */
+
+static int start_block(struct copier *copier)
 {
-	uint64_t limit = 0;
+	struct pages *pages = pages_create(BLOCK_TARGET_SIZE + copier->ring->layout.size);
 
-	if (copier->request->is_being_written)
-		return copier->request->now;
-	for (uint32_t id = 0; id < copier->ring->subbuf_count; id++) {
-		struct ring_header header = ring_header(copier->ring, id);
-
-		if (header.len)
-			limit = MAX(limit, header.time + 1);
-	}
-	return limit;
+	if (!pages)
+		return -ENOMEM;
+	pages_unref(copier->splicer.pages);
+	splice_start(&copier->splicer, pages);
+	copier->used = 0;
+	return 0;
 }
 
-/* A ring that is made larger gains empty sub-buffers too, whatever has been read. */
-static bool is_spare_from_reading(const struct copier *copier, uint32_t spares)
+static int flush(struct copier *copier, bool is_numbered)
 {
-	uint64_t events_each = copier->start.queued / (copier->count + 1);
-
-	return spares && !copier->cpu->was_resized &&
-	       (spares - 1) * events_each / 2 <= copier->start.read;
+	if (!copier->used)
+		return splice_flush(&copier->splicer, is_numbered);
+	pages_trim(copier->splicer.pages, MIN(copier->used, copier->splicer.pages->size));
+	return splice_flush(&copier->splicer, is_numbered) ?: start_block(copier);
 }
 
-/* Some kernels leave a consumed sub-buffer as it was. It comes after the newest, and is older. */
-static void list_subbufs(struct copier *copier, struct ring_header reader)
+/* Afterwards, next_page() has room for a sub-buffer. */
+static int flush_if_full(struct copier *copier, bool is_numbered)
 {
-	const struct ring_stats *start = &copier->start;
-	uint64_t limit = find_time_limit(copier);
-	bool has_met_oldest = false, has_left_oldest = false;
-	uint32_t spares = 0;
-
-	for (uint32_t id = 0; id < copier->ring->subbuf_count; id++) {
-		struct ring_header header = ring_header(copier->ring, id);
-		bool is_oldest = header.time <= start->oldest_limit;
-
-		if (id == reader.id)
-			continue;
-		if (!header.len || header.time < start->oldest_time ||
-		    (is_oldest && has_left_oldest)) {
-			spares += header.time <= reader.time;
-			copier->has_stray |= header.len && header.time > reader.time;
-			continue;
-		}
-		has_left_oldest |= has_met_oldest && !is_oldest;
-		has_met_oldest |= is_oldest;
-		if (header.time < limit)
-			copier->headers[copier->count++] = header;
-	}
-	copier->has_spare = is_spare_from_reading(copier, spares);
-	qsort(copier->headers, copier->count, sizeof(*copier->headers), compare_headers);
+	if (copy_is_cancelled(copier->request))
+		return -ECANCELED;
+	return copier->used >= BLOCK_TARGET_SIZE ? flush(copier, is_numbered) : 0;
 }
 
+static uint8_t *next_page(const struct copier *copier)
+{
+	return copier->splicer.pages->bytes + copier->used;
+}
+
+/* The next goes in the same place, unless keep_records() is called. */
 static bool copy_subbuf(struct copier *copier, struct ring_header header, struct slice *ret)
 {
 	struct subbuf subbuf;
 
-	if (!ring_copy(copier->ring, header, (uint8_t *)copier->bench->pages.data, &subbuf))
+	if (!ring_copy(copier->ring, header, next_page(copier), &subbuf))
 		return false;
 	*ret = subbuf.records;
 	return true;
 }
 
-static int flush(struct copier *copier, bool is_numbered)
+static void keep_records(struct copier *copier, struct slice records)
 {
-	struct block *block;
-	int err = workbench_finish(copier->cpu, copier->bench, &block);
+	size_t end = records.data + records.len - copier->splicer.pages->bytes;
 
-	if (block) {
-		block->is_numbered = is_numbered;
-		block->base_seq = is_numbered ? copier->base_seq : copier->unnumbered_count;
-		copier->unnumbered_count += block->entry_count;
-		err = copier->request->add_block(copier->request->context, block);
-	}
-	copier->base_seq = ledger_seq(copier->ledger, &copier->splicer.account);
-	return err;
+	copier->used = ROUND_UP(end, CACHE_LINE);
 }
 
-/* A sub-buffer ends before the next starts. One of the same time may be a consumed one. */
-static bool is_too_old(const struct copier *copier, size_t index)
-{
-	const struct ring_header *header = &copier->headers[index];
-
-	return index + 1 < copier->count && header[1].time < copier->request->since &&
-	       header[1].time > header->time;
-}
+/* The reader sub-buffer, and the oldest of the others. */
 
 static int copy_reader(struct copier *copier, struct ring_header header, uint32_t consumed)
 {
@@ -165,6 +134,7 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 	if (count == SLICE_DAMAGED)
 		return -EAGAIN;
 	copier->unread = count;
+	copier->unread_bytes = records.len;
 	copier->next = ledger_place_head(copier->ledger, count);
 	err = resample_unread(copier);
 	if (err || !count)
@@ -176,9 +146,10 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 		return 0;
 	}
 	splice_records(&copier->splicer, place, records, count);
+	keep_records(copier, records);
 
 	/* Nothing can be counted across that, so what comes before it has no numbers. */
-	return copier->owes_early_overrun ? flush(copier, false) : 0;
+	return copier->owes_early_overrun ? flush(copier, false) : flush_if_full(copier, true);
 }
 
 static int find_head(struct copier *copier)
@@ -210,60 +181,150 @@ static int anchor(struct copier *copier, struct ring_header header)
 	return 0;
 }
 
+/* The listed sub-buffers. */
+
+static bool is_unwanted(const struct copier *copier, size_t index)
+{
+	return index < copier->first_wanted ||
+	       listing_is_before(&copier->listing, index, copier->request->since);
+}
+
 /* The counters include uncommitted events. A consumed sub-buffer must not pass for those. */
-static bool is_past_end(const struct copier *copier, uint64_t events)
+static bool is_past_end(const struct copier *copier, struct slice records)
 {
 	uint64_t left = stats_written(&copier->start) - copier->next.index;
 
-	return trace_clock_is_coarse(copier->cpu->origin.clock) && left <= RING_MAX_UNCOMMITTED &&
-	       events > left;
+	return copier->is_clock_coarse && left <= RING_MAX_UNCOMMITTED &&
+	       slice_count(copier->splicer.abi, records) > (int)left;
 }
 
 static int copy_next(struct copier *copier, size_t index)
 {
 	struct splicer *splicer = &copier->splicer;
-	bool is_skipped = is_too_old(copier, index);
+	bool is_skipped = is_unwanted(copier, index);
+	int count, err = (is_skipped ? flush(copier, true) : 0) ?: flush_if_full(copier, true);
 	struct slice records;
-	int count, err = 0;
 
-	copier->is_anchored = copy_subbuf(copier, copier->headers[index], &records);
+	if (err)
+		return err;
+	copier->is_anchored = copy_subbuf(copier, copier->listing.headers[index], &records);
 	if (!copier->is_anchored)
 		return 0;
-	count = slice_count(splicer->abi, records);
-	if (count == SLICE_DAMAGED)
-		return -EAGAIN;
-	if (is_past_end(copier, count)) {
-		copier->count = index;
+	if (is_past_end(copier, records)) {
+		copier->listing.count = index;
 		return 0;
 	}
 	copier->next.follows_early_overrun = copier->owes_early_overrun;
 	copier->owes_early_overrun = false;
 
-	if (is_skipped || builder_size(copier->bench->builder) >= BLOCK_TARGET_SIZE)
-		err = flush(copier, true);
-	splicer->builder = is_skipped ? NULL : copier->bench->builder;
-	splice_records(splicer, copier->next, records, count);
-	splicer->builder = copier->bench->builder;
-	if (is_skipped)
-		copier->base_seq = ledger_seq(copier->ledger, &splicer->account);
+	if (is_skipped) {
+		count = slice_count(splicer->abi, records);
+		if (count == SLICE_DAMAGED)
+			return -EAGAIN;
+		splice_skip(splicer, copier->next, count);
+		if (index < copier->first_wanted)
+			copier->request->drop_blocks(copier->request->context);
+	} else {
+		if (!splice_unchecked(splicer, copier->next, records))
+			return -EAGAIN;
+		keep_records(copier, records);
+	}
 	copier->next = account_place(&splicer->account);
-	return err;
+	return 0;
+}
+
+/*
+ * The counters include events that no header shows yet. But the kernel counts an event's bytes
+ * first of all, so if those add up to what the headers show, and nothing moves, there is none such.
+ * @oldest was the oldest at the last sample. Returns 1 if the sample after that ends with @end.
+ */
+static int find_still_end(struct copier *copier, size_t oldest, struct listing_end *end)
+{
+	uint64_t bytes = copier->unread_bytes + listing_count_bytes(&copier->listing, oldest);
+	const struct ring_stats *seen = &copier->ledger->seen;
+
+	for (int tries = 0; tries < COUNT_BACK_TRIES; tries++) {
+		struct ring_stats before = *seen;
+		int err;
+
+		listing_find_end(&copier->listing, end);
+		err = resample(copier);
+		if (err || !end->count || seen->overrun != before.overrun ||
+		    seen->read != before.read)
+			return err;
+		if (seen->queued == before.queued && seen->queued_bytes == before.queued_bytes)
+			return !c_narrow(seen->queued_bytes - bytes - end->bytes,
+					 copier->splicer.abi.long_size, false);
+	}
+	return 0;
+}
+
+/* Moves @index from the oldest, which has just been skipped, to the last that is unwanted. */
+static int leap(struct copier *copier, size_t *index)
+{
+	const struct listing *listing = &copier->listing;
+	size_t wanted = *index + 1;
+	struct listing_end end;
+	uint64_t left;
+	int64_t count;
+	int found;
+
+	while (is_unwanted(copier, wanted))
+		wanted++;
+	/* Otherwise it is less work to count forward. */
+	if (wanted - *index <= listing->count - wanted + 1)
+		return 0;
+	found = find_still_end(copier, *index, &end);
+	if (found <= 0)
+		return found;
+	count = listing_count_events(listing, wanted, &end, next_page(copier));
+	left = stats_written(&copier->ledger->seen) - copier->next.index;
+	if (count < 0 || (uint64_t)count > left)
+		return 0;
+	splice_skip(&copier->splicer, copier->next, left - count);
+	copier->next = account_place(&copier->splicer.account);
+	*index = wanted - 1;
+	return 0;
+}
+
+/* Finding the newest takes a walk of its own, which pays only if most of the ring is left out. */
+static void find_wanted(struct copier *copier)
+{
+	const struct copy_request *request = copier->request;
+
+	if (request->last_count && request->last_count < copier->start.queued / 4 &&
+	    !copier->is_clock_coarse && request->tries <= SKIPPING_TRIES)
+		copier->first_wanted =
+			listing_find_last(&copier->listing, request->last_count,
+					  MIN(request->now, request->until), next_page(copier));
 }
 
 /* Returns 1 if it stopped at until=. */
 static int copy_listed(struct copier *copier)
 {
+	const struct listing *listing = &copier->listing;
 	uint64_t written = stats_written(&copier->start);
 	size_t i = 0;
 	int err = 0;
 
-	for (; i < copier->count && copier->next.index < written && !err; i++) {
-		if (copier->is_anchored && copier->headers[i].time > copier->request->until)
+	find_wanted(copier);
+	for (; i < listing->count && copier->next.index < written && !err; i++) {
+		bool is_oldest = !copier->is_anchored;
+
+		if (!is_oldest && listing->headers[i].time > copier->request->until)
 			return 1;
-		if (!copier->is_anchored)
-			err = anchor(copier, copier->headers[i]);
+		if (is_oldest)
+			err = anchor(copier, listing->headers[i]);
 		if (!err && copier->is_anchored)
 			err = copy_next(copier, i);
+		if (err)
+			break;
+		/* What was left out would have made up for what the writer has taken. */
+		if (!copier->is_anchored && copier->first_wanted && i >= copier->first_wanted)
+			return -EAGAIN;
+		if (copier->is_anchored && is_oldest && !copier->is_clock_coarse &&
+		    is_unwanted(copier, i))
+			err = leap(copier, &i);
 	}
 	return !err && i && !copier->is_anchored ? find_head(copier) : err;
 }
@@ -277,7 +338,7 @@ static int check(struct copier *copier, uint64_t written_unmapped, bool is_whole
 	if (err)
 		return err;
 	if (written != written_unmapped && !copier->request->is_being_written &&
-	    trace_clock_is_coarse(copier->cpu->origin.clock)) {
+	    copier->is_clock_coarse) {
 		copier->request->is_being_written = true;
 		return -EAGAIN;
 	}
@@ -288,32 +349,38 @@ static int check(struct copier *copier, uint64_t written_unmapped, bool is_whole
 	return 0;
 }
 
-static int copy_numbered(struct copier *copier)
+/* Returns 1 if it stopped at until=. */
+static int copy_queued(struct copier *copier)
 {
 	struct ledger *ledger = copier->ledger;
 	uint64_t written_unmapped = stats_written(&ledger->seen);
 	struct ring_reader reader = ring_reader(copier->ring);
 	struct ring_header header = ring_header(copier->ring, reader.id);
-	int err = resample(copier), is_cut = 0;
-	uint64_t left;
+	int is_cut, err = resample(copier);
 
 	copier->start = ledger->seen;
-	if (!err && !ledger_place_end(ledger, &copier->next)) {
-		if (c_narrow(reader.read - copier->start.read, copier->splicer.abi.long_size,
-			     false))
-			return -EAGAIN;
-		list_subbufs(copier, header);
-		/* If trace_pipe has just swapped it in, the next mapping will say so. */
-		if (copier->has_stray && copier->request->tries == 1)
-			return -EAGAIN;
-		copier->owes_early_overrun = ledger->has_early_overrun && !copier->has_spare;
-		/* This follows the list, since the writer may move from it to a listed one. */
-		err = copy_reader(copier, header, reader.consumed);
-		is_cut = err ?: copy_listed(copier);
-		err = is_cut < 0 ? is_cut : check(copier, written_unmapped, !is_cut);
-	}
-	if (err)
+	if (err || ledger_place_end(ledger, &copier->next))
 		return err;
+	if (c_narrow(reader.read - copier->start.read, copier->splicer.abi.long_size, false))
+		return -EAGAIN;
+	err = list_subbufs(copier, header);
+	/* If trace_pipe has just swapped it in, the next mapping will say so. */
+	if (err || (copier->listing.has_stray && copier->request->tries == 1))
+		return err ?: -EAGAIN;
+	copier->owes_early_overrun = ledger->has_early_overrun && !copier->has_spare;
+	/* This follows the list, since the writer may move from it to a listed one. */
+	is_cut = copy_reader(copier, header, reader.consumed) ?: copy_listed(copier);
+	return is_cut < 0 ? is_cut : check(copier, written_unmapped, !is_cut) ?: is_cut;
+}
+
+static int copy_numbered(struct copier *copier)
+{
+	struct ledger *ledger = copier->ledger;
+	int is_cut = ledger_place_end(ledger, &copier->next) ? 0 : copy_queued(copier);
+	uint64_t left;
+
+	if (is_cut < 0)
+		return is_cut;
 	copier->next.follows_early_overrun = copier->owes_early_overrun;
 	/* An event that is about to be committed may be older than the moment of open. */
 	left = stats_written(&copier->start) - copier->next.index;
@@ -329,21 +396,19 @@ static int copy_numbered(struct copier *copier)
 /* For a ring whose counters never hold still, or whose meta page another mapping keeps stale. */
 static int copy_unnumbered(struct copier *copier)
 {
-	struct builder *builder = copier->bench->builder;
+	struct builder *builder = copier->splicer.builder;
 	struct ledger *ledger = copier->ledger;
 	struct abi abi = copier->splicer.abi;
 	struct gap gap = { .lost = LOST_UNKNOWN,
 			   .cause = ledger_is_shared(ledger) ? LOSS_OTHER_CONSUMER : LOSS_OVERRUN };
+	int err = list_subbufs(copier, (struct ring_header){ .id = NO_READER });
 	bool owes_gap = true;
 	struct slice records;
-	int err = 0;
 
-	copier->start = ledger->seen;
-	list_subbufs(copier, (struct ring_header){ .id = NO_READER });
-	for (size_t i = 0; i < copier->count && !err; i++) {
-		if (is_too_old(copier, i))
+	for (size_t i = 0; i < copier->listing.count && !err; i++) {
+		if (is_unwanted(copier, i))
 			continue;
-		if (!copy_subbuf(copier, copier->headers[i], &records)) {
+		if (!copy_subbuf(copier, copier->listing.headers[i], &records)) {
 			owes_gap = true;
 			continue;
 		}
@@ -352,8 +417,8 @@ static int copy_unnumbered(struct copier *copier)
 			builder_add_gap(builder, gap, slice_first_time(abi, records));
 		owes_gap = false;
 		builder_add_slice(builder, records);
-		if (builder_size(builder) >= BLOCK_TARGET_SIZE)
-			err = flush(copier, false);
+		keep_records(copier, records);
+		err = flush_if_full(copier, false);
 	}
 	if (owes_gap)
 		builder_add_gap(builder, gap, MAX(copier->request->now, copier->splicer.latest));
@@ -365,21 +430,40 @@ static int copy_unnumbered(struct copier *copier)
 	return flush(copier, false);
 }
 
-int cpu_copy(struct cpu_buffer *cpu, struct copy_request *request)
+int copy_ring(struct cpu_buffer *cpu, struct copy_request *request)
 {
-	auto_free struct ring_header *headers = calloc(cpu->ring->subbuf_count, sizeof(*headers));
-	struct workbench *bench = headers ? workbench_take(cpu) : NULL;
-	struct ledger *ledger = &cpu->ledger;
-	struct copier copier = { cpu, cpu->ring, ledger, request, bench, .headers = headers };
+	struct builder *builder = builder_pool_take(cpu->group->builders, &cpu->origin);
+	struct copier copier = {
+		.cpu = cpu,
+		.ring = cpu->ring,
+		.ledger = &cpu->ledger,
+		.request = request,
+		.is_clock_coarse = trace_clock_is_coarse(cpu->origin.clock),
+		.splicer = cpu_splicer(cpu, builder, request->add_block, request->context),
+		.run = cpu->ledger.run,
+		.start = cpu->ledger.seen,
+	};
+	bool is_numbered = request->tries++ < NUMBERED_TRIES || !copier.start.queued;
 	int err;
 
-	if (!bench)
+	if (!builder)
 		return -ENOMEM;
-	copier.splicer = (struct splicer){ ledger, bench->builder, cpu->ring->layout.abi,
-					   ledger->logged, cpu_latest_time(cpu) };
-	copier.base_seq = ledger_seq(ledger, &ledger->logged);
-	copier.run = ledger->run;
-	err = request->tries++ < NUMBERED_TRIES ? copy_numbered(&copier) : copy_unnumbered(&copier);
-	workbench_return(cpu, bench);
+	err = start_block(&copier) ?: (is_numbered ? copy_numbered : copy_unnumbered)(&copier);
+	pages_unref(copier.splicer.pages);
+	free(copier.listing.headers);
+	builder_pool_return(cpu->group->builders, builder);
 	return err;
+}
+
+bool copy_prepare(struct cpu_buffer *cpu, const struct copy_request *request)
+{
+	const struct ring_stats *seen = &cpu->ledger.seen;
+
+	if (!seen->queued && cpu->group->may_map && cpu->access != ACCESS_READ)
+		return true;
+	/* Only a first mapping refreshes the meta page, and orders sub-buffers of the same time. */
+	if (cpu->ring->meta && (request->tries || trace_clock_is_coarse(cpu->origin.clock) ||
+				!ring_meta_agrees(cpu->ring, seen)))
+		cpu_unmap(cpu);
+	return cpu_map(cpu);
 }

@@ -1,24 +1,39 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Makes blocks of what a mapped ring has yet to hand over, and consumes nothing. */
+/*
+ * Makes blocks of what a ring has yet to hand over, through its mapping, and consumes nothing. The
+ * caller has borrowed the CPU's buffer.
+ */
 #pragma once
 
-#include "source/live/internal.h"
+#include "source/live/cpu_buffer.h"
 
 struct copy_request {
-	uint64_t now;	       /* the clock's reading at open */
-	uint64_t since, until; /* the times worth copying */
+	uint64_t now;			 /* the clock's reading at open */
+	uint64_t since, until;		 /* the times worth copying */
+	uint64_t last_count;		 /* if not 0, no more than these newest events are wanted */
+	const atomic_bool *is_cancelled; /* may be NULL */
 
-	/* Takes the reference to @block. An error ends the copy. */
-	int (*add_block)(void *context, struct block *block);
+	/* An error ends the copy. */
+	block_sink *add_block;
+	/* Events are being left out, so the blocks so far are not wanted either. */
+	void (*drop_blocks)(void *context);
 	void *context;
 
 	unsigned int tries; /* these two start zeroed */
 	bool is_being_written;
 };
 
+static inline bool copy_is_cancelled(const struct copy_request *request)
+{
+	return request->is_cancelled && *request->is_cancelled;
+}
+
+/* Maps the ring if a copy needs that, afresh if need be. False if it cannot be mapped. */
+bool copy_prepare(struct cpu_buffer *cpu, const struct copy_request *request);
+
 /*
- * The caller holds cpu->lock, and has just mapped the ring. -EAGAIN means that it was reset or
- * consumed meanwhile, and that the blocks so far are void: start again, with the same @request.
- * After some tries, it does without sequence numbers instead.
+ * Follows copy_prepare(). -EAGAIN means that the ring was reset or consumed meanwhile, and that the
+ * blocks so far are void: start again, with the same @request. After some tries, it does without
+ * sequence numbers instead.
  */
-int cpu_copy(struct cpu_buffer *cpu, struct copy_request *request);
+int copy_ring(struct cpu_buffer *cpu, struct copy_request *request);

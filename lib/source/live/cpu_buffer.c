@@ -1,7 +1,56 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* One CPU of a live instance: keeps its log level with its ledger, and its ring open on demand. */
-#include "source/live/internal.h"
-#include "source/live/splice.h"
+#include "source/live/cpu_buffer.h"
+
+#define LARGE_BACKLOG (2 * MIB)
+
+/* So that one busy CPU does not keep the drain thread from the others. */
+#define TURN_SIZE MIB
+#define MAX_DRAINS_PER_TURN (TURN_SIZE / BLOCK_TARGET_SIZE)
+
+/* How many drains in a tick may find only a trickle: more, and tracing ourselves would spin. */
+#define TRICKLES_PER_TICK 3
+
+struct appender {
+	struct cpu_buffer *cpu;
+	const struct consumer *consumer;
+};
+
+void cpu_buffer_init(struct cpu_buffer *cpu, struct cpu_group *group, uint32_t number,
+		     struct ring *ring, uint64_t run)
+{
+	cpu->group = group;
+	cpu->number = number;
+	cpu->ring = ring;
+	cpu->ledger.long_size = group->source->abi.long_size;
+	cpu->ledger.run = run;
+	pthread_mutex_init(&cpu->lock, NULL);
+	pthread_cond_init(&cpu->given_back, NULL);
+	log_init(&cpu->log, &group->source->store);
+}
+
+static void drop_unlogged(struct cpu_buffer *cpu)
+{
+	builder_pool_return(cpu->group->builders, cpu->unlogged->builder);
+	drain_destroy(take_ptr(cpu->unlogged));
+}
+
+void cpu_buffer_deinit(struct cpu_buffer *cpu)
+{
+	if (cpu->unlogged)
+		drop_unlogged(cpu);
+	log_deinit(&cpu->log);
+	cpu->ring->ops->destroy(cpu->ring);
+}
+
+pthread_mutex_t *cpu_lock(struct cpu_buffer *cpu)
+{
+	pthread_mutex_lock(&cpu->lock);
+	while (cpu->is_lent)
+		pthread_cond_wait(&cpu->given_back, &cpu->lock);
+	return &cpu->lock;
+}
+
+/* The log. */
 
 /* When a reset is noticed: now, or just before what is queued. */
 static uint64_t time_noticed(const struct ring_stats *stats, struct trace_clock clock)
@@ -11,21 +60,29 @@ static uint64_t time_noticed(const struct ring_stats *stats, struct trace_clock 
 	return stats->now - MIN(stats->now, clock.in_nanoseconds ? USEC : 0);
 }
 
-uint64_t cpu_latest_time(const struct cpu_buffer *cpu)
+/* That of the newest entry logged, if it is by the present clock. */
+static uint64_t latest_time(const struct cpu_buffer *cpu)
 {
 	return cpu->last.clock_epoch == cpu->origin.clock_epoch ? cpu->last.time : 0;
 }
 
-static int append(struct cpu_buffer *cpu, struct block *block, const struct consumer *consumer)
+static int append(void *context, struct block *block)
 {
+	const struct appender *appender = context;
 	struct position last = block_last_position(block);
 	int err;
 
 	block->seen_at = monotonic_now();
-	err = log_append(&cpu->log, block, consumer);
+	err = log_append(&appender->cpu->log, block, appender->consumer);
 	if (!err)
-		cpu->last = last;
+		appender->cpu->last = last;
 	return err;
+}
+
+static void adopt_settings(struct cpu_buffer *cpu, struct instance_settings settings)
+{
+	cpu->settings = settings;
+	cpu->origin = (struct block_origin){ cpu->number, settings.clock_epoch, settings.clock };
 }
 
 static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
@@ -37,19 +94,17 @@ static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
 	struct block *block;
 	int err;
 
-	cpu->settings = instance_read_settings(cpu->instance);
-	cpu->origin = (struct block_origin){ cpu->number, cpu->settings.clock_epoch,
-					     cpu->settings.clock };
-	formats_expire(&live_of(cpu->instance)->formats);
+	adopt_settings(cpu, settings_read(&cpu->group->tracker));
+	formats_expire(cpu->group->builders->formats);
 	reset.time = time_noticed(&ledger->seen, cpu->origin.clock);
 	noticed = (struct position){ cpu->origin.clock_epoch, reset.time, cpu->number, seq };
 
 	/* The statistics ignore the reader sub-buffer, so they cannot say what it is before. */
 	if (stats_written(&ledger->seen))
 		reset.time = 0;
-	reset.time = MAX(reset.time, cpu_latest_time(cpu));
+	reset.time = MAX(reset.time, latest_time(cpu));
 	block = block_of_gaps(&cpu->origin, seq, &reset, 1);
-	err = block ? append(cpu, block, consumer) : -ENOMEM;
+	err = block ? append(&(struct appender){ cpu, consumer }, block) : -ENOMEM;
 	if (!err)
 		log_hide(&cpu->log, noticed);
 	cpu->owes_reset = err;
@@ -57,87 +112,105 @@ static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
 	return err;
 }
 
-/* Ends a block after what has been spliced, and starts the next. */
-static int log_spliced(struct cpu_buffer *cpu, const struct splicer *splicer, bool is_numbered,
-		       const struct consumer *consumer)
+struct splicer cpu_splicer(struct cpu_buffer *cpu, struct builder *builder, block_sink *add_block,
+			   void *context)
 {
-	struct ledger *ledger = &cpu->ledger;
-	struct block *block;
-	int err = workbench_finish(cpu, cpu->unlogged, &block);
-
-	if (block) {
-		block->is_numbered = is_numbered;
-		block->base_seq = is_numbered ? ledger_seq(ledger, &ledger->logged) : 0;
-		err = append(cpu, block, consumer);
-	}
-	if (!err)
-		ledger->logged = splicer->account;
-	return err;
+	return (struct splicer){ .ledger = &cpu->ledger,
+				 .abi = cpu->ring->layout.abi,
+				 .origin = cpu->origin,
+				 .builders = cpu->group->builders,
+				 .instance = &cpu->group->tracker,
+				 .add_block = add_block,
+				 .context = context,
+				 .builder = builder,
+				 .account = cpu->ledger.logged,
+				 .flushed = cpu->ledger.logged,
+				 .latest = latest_time(cpu) };
 }
 
-static int log_takes(struct cpu_buffer *cpu, const struct consumer *consumer)
-{
-	const struct workbench *bench = cpu->unlogged;
-	struct ledger *ledger = &cpu->ledger;
-	struct abi abi = cpu->ring->layout.abi;
-	struct splicer splicer = { ledger, bench->builder, abi, ledger->logged,
-				   cpu_latest_time(cpu) };
-	struct ring_place end;
-	int err = 0;
-
-	builder_start(bench->builder, &cpu->origin);
-	for (size_t i = 0; i < bench->take_count && !err; i++) {
-		const struct take *take = &bench->takes[i];
-		struct slice records = take->subbuf.records;
-
-		if (!take->is_placed || take->place.index < ledger->logged.index)
-			continue;
-		/* Nothing can be counted across that, so what came before it has no numbers. */
-		if (take->place.follows_early_overrun)
-			err = log_spliced(cpu, &splicer, false, consumer);
-		slice_take(abi, &records, take->skip);
-		splice_records(&splicer, take->place, records, take->events - take->skip);
-	}
-	if (ledger_place_end(ledger, &end))
-		splice_gaps(&splicer, end, MAX(ledger->earlier_now, ledger->shown_time));
-	return err ?: log_spliced(cpu, &splicer, true, consumer);
-}
-
-int cpu_flush(struct cpu_buffer *cpu, const struct consumer *consumer)
+/* Logs what is owed. */
+static int flush(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
 	int err = cpu->owes_reset ? log_reset(cpu, consumer) : 0;
+	struct appender appender = { cpu, consumer };
+	struct splicer splicer;
 
 	if (err || !cpu->unlogged)
 		return err;
-	err = log_takes(cpu, consumer);
+	splicer = cpu_splicer(cpu, cpu->unlogged->builder, append, &appender);
+	err = drain_splice(cpu->unlogged, &splicer);
+	cpu->ledger.logged = splicer.flushed;
 	if (!err)
-		workbench_return(cpu, take_ptr(cpu->unlogged));
+		drop_unlogged(cpu);
 	return err;
 }
 
 int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
-	struct instance_settings settings = instance_settings(cpu->instance);
-	bool was_open = cpu->ledger.is_open;
-	struct ring_stats stats = cpu->ledger.seen;
-	int err = cpu_flush(cpu, consumer) ?: ring_sample(cpu->ring, &stats);
+	struct instance_settings settings = settings_get(&cpu->group->tracker);
+	struct ledger *ledger = &cpu->ledger;
+	struct ring_stats stats = ledger->seen;
+	bool was_open = ledger->is_open;
+	int err = flush(cpu, consumer) ?: ring_sample(cpu->ring, &stats);
 
 	if (err)
 		return err;
-	cpu->owes_reset = ledger_observe(&cpu->ledger, stats,
-					 settings.changes > cpu->settings.changes, monotonic_now());
+	cpu->owes_reset = ledger_observe(ledger, stats, settings.changes > cpu->settings.changes,
+					 monotonic_now());
 	if (!was_open) {
-		cpu->settings = settings;
-		cpu->origin =
-			(struct block_origin){ cpu->number, settings.clock_epoch, settings.clock };
-		log_begin(&cpu->log, (struct position){ .cpu = cpu->number,
-							.seq = ledger_seq(&cpu->ledger,
-									  &cpu->ledger.logged) });
+		adopt_settings(cpu, settings);
+		log_begin(&cpu->log,
+			  (struct position){ .cpu = cpu->number,
+					     .seq = ledger_seq(ledger, &ledger->logged) });
 	}
-	return cpu_flush(cpu, consumer);
+	return flush(cpu, consumer);
 }
 
-int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
+/* The ring. */
+
+bool cpu_map(struct cpu_buffer *cpu)
+{
+	struct ring *ring = cpu->ring;
+
+	if (!ring->meta && cpu->group->may_map)
+		ring->ops->map(ring);
+	cpu->access = ring->meta ? ACCESS_MMAP : ACCESS_READ;
+	return ring->meta;
+}
+
+void cpu_unmap(struct cpu_buffer *cpu)
+{
+	if (cpu->ring->meta)
+		cpu->ring->ops->unmap(cpu->ring);
+}
+
+/*
+ * The mapping gives the counters with each sub-buffer. But the kernel steps through every event
+ * that leaves a mapped ring, where it would otherwise swap a whole sub-buffer. So a large backlog
+ * is read first.
+ */
+static void follow_mapping(struct cpu_buffer *cpu)
+{
+	const struct ring_stats *seen = &cpu->ledger.seen;
+
+	if (cpu->follows_mapping ||
+	    (seen->queued && MIN(seen->queued_bytes, cpu->ring->size) >= LARGE_BACKLOG))
+		return;
+	cpu->follows_mapping = true;
+	cpu_map(cpu);
+}
+
+static void drop_user(struct cpu_buffer *cpu)
+{
+	if (--cpu->ring_users)
+		return;
+	cpu_unmap(cpu);
+	cpu->ring->ops->close(cpu->ring);
+	cpu->follows_mapping = false;
+}
+
+/* Opens the ring, if nobody has, and observes it. */
+static int add_user(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
 {
 	struct ring *ring = cpu->ring;
 	uint64_t size = ring->size;
@@ -145,7 +218,7 @@ int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struc
 
 	if (!cpu->ring_users) {
 		/* What waits for memory is in the layout that the ring had. */
-		err = cpu_flush(cpu, NULL);
+		err = flush(cpu, NULL);
 		if (!err) {
 			ring->layout = *layout;
 			err = ring->ops->open(ring);
@@ -159,31 +232,197 @@ int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struc
 	err = cpu_observe(cpu, NULL);
 	if (!err)
 		return 0;
-	cpu_detach(cpu);
+	drop_user(cpu);
 	return fail_errno(error, err, "cannot read the ring of cpu%u", cpu->number);
 }
 
+static uint64_t count_written(const struct cpu_buffer *cpu)
+{
+	return stats_written(&cpu->ledger.seen) + cpu->ledger.seen.dropped;
+}
+
+int cpu_attach(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
+{
+	int err;
+
+	guard_cpu(cpu);
+	err = add_user(cpu, layout, error);
+	if (err)
+		return err;
+	if (cpu->ring_users == 1)
+		cpu->written_at_tick = count_written(cpu);
+	follow_mapping(cpu);
+	return 0;
+}
+
+/* A borrower is a user too, so this leaves a ring that is being copied alone. */
 void cpu_detach(struct cpu_buffer *cpu)
 {
-	if (--cpu->ring_users)
+	guard(&cpu->lock);
+	drop_user(cpu);
+}
+
+/* Draining. */
+
+static int start_drain(struct cpu_buffer *cpu)
+{
+	struct builder *builder = builder_pool_take(cpu->group->builders, &cpu->origin);
+
+	if (!builder)
+		return -ENOMEM;
+	cpu->unlogged = drain_create(cpu->ring, &cpu->ledger, builder, cpu->origin.clock,
+				     store_block_size(cpu->log.store));
+	if (cpu->unlogged)
+		return 0;
+	builder_pool_return(cpu->group->builders, builder);
+	return -ENOMEM;
+}
+
+static int run_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
+{
+	struct drain *drain = cpu->unlogged;
+	int err = drain_run(drain);
+
+	if (drain->has_met_damage)
+		error_log_add(cpu->group->source->log,
+			      "cpu%u: the kernel gave a malformed sub-buffer", cpu->number);
+	*ret = (struct drained){ drain->size, drain->expected <= 0 };
+	cpu->owes_reset = drain->has_met_reset;
+	return flush(cpu, consumer) ?: err;
+}
+
+int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
+{
+	struct gap gaps[LEDGER_MAX_GAPS];
+	uint64_t start = monotonic_now();
+	int err = cpu_observe(cpu, consumer);
+
+	*ret = (struct drained){ .has_caught_up = true };
+	if (!err && (cpu->ledger.seen.queued || ledger_unlogged(&cpu->ledger, gaps)))
+		err = start_drain(cpu) ?: run_drain(cpu, consumer, ret);
+	ret->has_caught_up &= !err;
+	if (ret->has_caught_up)
+		cpu->empty_at = start;
+	else
+		cpu->group->backlog_at = monotonic_now();
+	return err;
+}
+
+static bool should_rest(struct cpu_buffer *cpu)
+{
+	uint64_t now = monotonic_now();
+
+	if (now - cpu->trickle_since > TICK) {
+		cpu->trickle_since = now;
+		cpu->trickle_count = 0;
+	}
+	/* A merge must be able to ask after this CPU for each block of another's backlog. */
+	return cpu->trickle_count >= TRICKLES_PER_TICK && cpu->group->backlog_at < cpu->empty_at;
+}
+
+int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower)
+{
+	struct drained drained;
+	int err;
+
+	guard(&cpu->lock);
+	cpu->is_drain_due |= cpu->is_lent;
+	if (cpu->is_lent || log_has_more(&cpu->log, follower) || should_rest(cpu))
+		return 0;
+	err = cpu_drain(cpu, follower->consumer, &drained);
+	if (err)
+		return err;
+	cpu->trickle_count += drained.size && drained.has_caught_up;
+	cpu->backlog_read_at = drained.has_caught_up ? 0 : monotonic_now();
+	return 0;
+}
+
+/*
+ * While nothing is written, a backlog is safe where it is. We would only get in the way of a reader
+ * that is at the ring, or push out of a small keep= what one that stops early has not seen.
+ */
+static bool is_best_left(struct cpu_buffer *cpu, bool has_waiters)
+{
+	uint64_t written = cpu->written_at_tick;
+
+	if (monotonic_now() - cpu->backlog_read_at > TICK &&
+	    (has_waiters || !store_is_tight(cpu->log.store)))
+		return false;
+	if (cpu_observe(cpu, NULL))
+		return false;
+	cpu->written_at_tick = count_written(cpu);
+	return cpu->written_at_tick == written;
+}
+
+/* Returns whether it caught up with the writer. */
+static bool drain_turn(struct cpu_buffer *cpu, struct drain_pass *pass)
+{
+	struct drained drained;
+
+	for (size_t count = 0, size = 0; count < MAX_DRAINS_PER_TURN && size < TURN_SIZE; count++) {
+		/* With no room, events are safer in the kernel until their reader comes. */
+		if (!log_make_room(&cpu->log) || cpu_drain(cpu, NULL, &drained))
+			return false;
+		pass->found_plenty |= drained.size >= cpu->ring->layout.size / 2;
+		if (drained.has_caught_up)
+			return true;
+		size += drained.size;
+	}
+	pass->has_backlog = true;
+	return false;
+}
+
+void cpu_take_turn(struct cpu_buffer *cpu, bool has_waiters, struct drain_pass *pass)
+{
+	if (pthread_mutex_trylock(&cpu->lock)) {
+		pass->was_turned_away = true;
 		return;
-	cpu_unmap(cpu);
-	cpu->ring->ops->close(cpu->ring);
-	cpu->follows_mapping = false;
+	}
+	if (cpu->is_lent)
+		pass->was_turned_away = cpu->is_drain_due = true;
+	else if (!is_best_left(cpu, has_waiters) && drain_turn(cpu, pass))
+		follow_mapping(cpu); /* here, no reader waits for that */
+	pthread_mutex_unlock(&cpu->lock);
 }
 
-bool cpu_map(struct cpu_buffer *cpu)
-{
-	struct ring *ring = cpu->ring;
+/* Lending. */
 
-	if (!ring->meta && live_of(cpu->instance)->may_map)
-		ring->ops->map(ring);
-	cpu->access = ring->meta ? ACCESS_MMAP : ACCESS_READ;
-	return ring->meta;
+static int lend(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
+{
+	int err = add_user(cpu, layout, error);
+
+	cpu->is_lent = !err;
+	cpu->copy_count += !err;
+	return err;
 }
 
-void cpu_unmap(struct cpu_buffer *cpu)
+int cpu_borrow(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
 {
-	if (cpu->ring->meta)
-		cpu->ring->ops->unmap(cpu->ring);
+	guard_cpu(cpu);
+	return lend(cpu, layout, error);
+}
+
+bool cpu_try_borrow(struct cpu_buffer *cpu, const struct subbuf_layout *layout)
+{
+	guard(&cpu->lock);
+	return !cpu->is_lent && !lend(cpu, layout, NULL);
+}
+
+void cpu_give_back(struct cpu_buffer *cpu)
+{
+	guard(&cpu->lock);
+	/* Otherwise one copy after another would starve the streams. */
+	if (cpu->is_drain_due && !is_best_left(cpu, true))
+		drain_turn(cpu, &(struct drain_pass){ 0 });
+	cpu->is_lent = cpu->is_drain_due = false;
+	pthread_cond_broadcast(&cpu->given_back);
+}
+
+void cpu_release(struct cpu_buffer *cpu)
+{
+	guard(&cpu->lock);
+	/* A stream with a backlog is faster without the mapping. */
+	if (!--cpu->copy_count && !cpu->follows_mapping)
+		cpu_unmap(cpu);
+	drop_user(cpu);
 }

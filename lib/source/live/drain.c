@@ -1,23 +1,94 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/*
- * Consumes a ring, a block at a time, between two samples of its counters.
- *
- * The mapping gives the counters with each sub-buffer. But the kernel steps through every event
- * that it hands over that way, where read() swaps a whole sub-buffer. So a large backlog is read()
- * first, and the ring is mapped when that is nearly done.
- */
-#include "source/live/internal.h"
+#include "source/live/drain.h"
 
-#define LARGE_BACKLOG (2 * MIB)
+/* Where a sub-buffer stands can depend on whether the next is flagged, so these are kept back. */
+#define SPARE_TAKES 2
 
-struct drain {
-	struct cpu_buffer *cpu;
-	struct ring *ring;
-	struct workbench *bench;
-	struct ring_stats latest; /* the last sample, less what we have consumed since */
-	int64_t expected;	  /* how many events it is worth asking for */
-	size_t size;
-};
+/* An overrun from before the drain flags its first or second sub-buffer. */
+#define WARY_TAKES 3
+
+/* No kernel's are smaller, so this bounds the number of takes. */
+#define USUAL_SUBBUF_SIZE (4 * KIB)
+
+struct drain *drain_create(struct ring *ring, struct ledger *ledger, struct builder *builder,
+			   struct trace_clock clock, size_t block_size)
+{
+	size_t capacity = block_size / MAX(ring->layout.size, USUAL_SUBBUF_SIZE) + SPARE_TAKES;
+	auto_free struct drain *drain = malloc(sizeof(*drain) + capacity * sizeof(struct take));
+	struct pages *pages = drain ? pages_create(capacity * ring->layout.size) : NULL;
+
+	if (!pages)
+		return NULL;
+	*drain = (struct drain){ .ring = ring,
+				 .ledger = ledger,
+				 .builder = builder,
+				 .is_clock_coarse = trace_clock_is_coarse(clock),
+				 .pages = pages,
+				 .latest = ledger->seen,
+				 .expected = (int64_t)ledger->seen.queued,
+				 .is_indexed = true,
+				 .capacity = capacity };
+	builder_use_pages(builder, pages);
+	return take_ptr(drain);
+}
+
+void drain_destroy(struct drain *drain)
+{
+	pages_unref(drain->pages);
+	free(drain);
+}
+
+static uint8_t *next_page(const struct drain *drain)
+{
+	return drain->pages->bytes + drain->count * drain->ring->layout.size;
+}
+
+static struct take *start_take(struct drain *drain)
+{
+	struct take *take = &drain->takes[drain->count];
+
+	*take = (struct take){ .before = drain->latest };
+	return take;
+}
+
+static void count_events(struct drain *drain, struct take *take)
+{
+	struct slice records = take->subbuf.records;
+	int count = SLICE_DAMAGED;
+
+	if (!take->is_damaged && drain->is_indexed)
+		count = builder_try_slice(drain->builder, records);
+	drain->is_indexed = count >= 0;
+	if (!take->is_damaged && !drain->is_indexed)
+		count = slice_count(drain->ring->layout.abi, records);
+	take->events = MAX(count, 0);
+	/* Torn by another consumer, a mapped one is no fault of the kernel's. */
+	take->is_damaged = count == SLICE_DAMAGED && !take->is_mapped;
+	drain->has_met_damage |= take->is_damaged;
+}
+
+static void end_take(struct drain *drain, struct take *take)
+{
+	struct ring_stats *latest = &drain->latest;
+	int64_t gone;
+
+	count_events(drain, take);
+	if (take->is_mapped) {
+		gone = (int64_t)c_narrow(take->after.read + take->after.overrun - latest->read -
+						 latest->overrun,
+					 drain->ring->layout.abi.long_size, true);
+		*latest = take->after;
+	} else {
+		gone = take->events;
+		latest->read += gone;
+		latest->queued -= gone;
+	}
+	drain->expected = gone > 0 ? drain->expected - gone : 0;
+	drain->size += take->subbuf.records.len;
+	drain->has_met_loss |= take->subbuf.follows_loss;
+	drain->is_sampled = false;
+	drain->count++;
+}
 
 /*
  * Some kernels log a warning if GET_READER finds only events that are yet to be committed, so the
@@ -26,14 +97,14 @@ struct drain {
 static bool should_swap(const struct drain *drain)
 {
 	return drain->ring->meta && drain->expected > RING_MAX_UNCOMMITTED &&
-	       !trace_clock_is_coarse(drain->cpu->origin.clock) &&
-	       !ledger_is_in_doubt(&drain->cpu->ledger);
+	       !drain->is_clock_coarse && !ledger_is_in_doubt(drain->ledger);
 }
 
 /* The commit word may be ahead of what GET_READER marks consumed: those events come next time. */
-static int take_mapped(struct drain *drain, struct take *take, uint8_t *page)
+static int take_mapped(struct drain *drain)
 {
 	struct ring *ring = drain->ring;
+	struct take *take = start_take(drain);
 	struct subbuf *subbuf = &take->subbuf;
 	struct ring_reader reader;
 	int err = ring->ops->get_reader(ring);
@@ -42,11 +113,11 @@ static int take_mapped(struct drain *drain, struct take *take, uint8_t *page)
 		return err;
 	reader = ring_reader(ring);
 	/* The copy fails if another consumer has given the sub-buffer back to the writer. */
-	if (ring_copy(ring, ring_header(ring, reader.id), page, subbuf) &&
+	if (ring_copy(ring, ring_header(ring, reader.id), next_page(drain), subbuf) &&
 	    subbuf->records.len >= reader.consumed)
 		subbuf->records.len = reader.consumed;
 	else
-		*subbuf = (struct subbuf){ 0 };
+		*subbuf = (struct subbuf){ .records.data = next_page(drain) };
 	take->is_flagged_in_meta = reader.lost && !subbuf->follows_loss;
 	if (take->is_flagged_in_meta) {
 		subbuf->follows_loss = true;
@@ -57,153 +128,164 @@ static int take_mapped(struct drain *drain, struct take *take, uint8_t *page)
 	take->after.read = reader.read;
 	take->after.overrun = reader.overrun;
 	take->after.queued = reader.entries - reader.read - reader.overrun;
+	end_take(drain, take);
 	return 0;
 }
 
-static int take_read(struct drain *drain, struct take *take, uint8_t *page)
+/*
+ * No sample can come between the sub-buffers of one call, so beside a loss they are read singly.
+ * Otherwise we ask for as many as the events would fill at their smallest, which cannot take us
+ * past the writer: chasing it is slow, and has been seen to lose events.
+ */
+static size_t count_to_read(const struct drain *drain)
+{
+	uint64_t filled = drain->expected / (subbuf_room(&drain->ring->layout) / RECORD_MIN_SIZE);
+
+	if (drain->has_met_loss || drain->count + SPARE_TAKES >= drain->capacity ||
+	    ledger_is_shared(drain->ledger) ||
+	    (drain->count < WARY_TAKES && ledger_awaits_flag(drain->ledger)))
+		return 1;
+	filled = MIN(filled, drain->capacity - SPARE_TAKES - drain->count);
+	return MAX(MIN(filled, RING_MAX_READ), 1);
+}
+
+static int take_read(struct drain *drain, size_t count)
 {
 	const struct subbuf_layout *layout = &drain->ring->layout;
-	ssize_t got = drain->ring->ops->read(drain->ring, page);
+	ssize_t left = drain->ring->ops->read(drain->ring, next_page(drain), count);
 
-	if (got < 0)
-		return (int)got;
-	take->is_damaged = !subbuf_parse(layout, page, &take->subbuf) ||
-			   layout->data_offset + take->subbuf.records.len > (size_t)got;
+	if (left < 0)
+		return (int)left;
+	for (; left > 0; left -= (ssize_t)layout->size) {
+		struct take *take = start_take(drain);
+
+		take->is_damaged = !subbuf_parse(layout, next_page(drain), &take->subbuf) ||
+				   layout->data_offset + take->subbuf.records.len > (size_t)left;
+		end_take(drain, take);
+	}
 	return 0;
 }
 
-static void count_events(struct drain *drain, struct take *take)
+/* If it fails, what we consumed is taken to be all that was. */
+static bool sample(struct drain *drain)
 {
-	int count = take->is_damaged ? SLICE_DAMAGED :
-				       slice_count(drain->ring->layout.abi, take->subbuf.records);
-
-	take->events = MAX(count, 0);
-	take->is_damaged = count == SLICE_DAMAGED;
-	/* Torn by another consumer, a mapped one is no fault of the kernel's. */
-	take->is_damaged &= !take->is_mapped;
-	if (take->is_damaged)
-		error_log_add(live_of(drain->cpu->instance)->source.log,
-			      "cpu%u: the kernel gave a malformed sub-buffer", drain->cpu->number);
+	drain->is_sampled = !ring_sample(drain->ring, &drain->latest);
+	return drain->is_sampled;
 }
 
-static void note_consumed(struct drain *drain, const struct take *take)
+static void note_after(struct drain *drain)
 {
-	struct ring_stats *latest = &drain->latest;
-	int64_t gone = take->events;
+	struct take *last = &drain->takes[drain->count - 1];
 
-	if (take->is_mapped) {
-		gone = (int64_t)c_narrow(take->after.read + take->after.overrun - latest->read -
-						 latest->overrun,
-					 drain->ring->layout.abi.long_size, true);
-		*latest = take->after;
-	} else {
-		latest->read += gone;
-		latest->queued -= gone;
-	}
-	drain->expected = gone > 0 ? drain->expected - gone : 0;
-	drain->size += take->subbuf.records.len;
+	if (!last->has_after)
+		last->after = drain->latest;
+	last->has_after = true;
 }
 
 /* The sooner after an overrun or another consumer the counters are read, the more they say. */
-static void sample_if_disturbed(struct drain *drain, struct take *take)
+static void sample_if_disturbed(struct drain *drain)
 {
-	if (!take->subbuf.follows_loss &&
-	    (take->is_mapped || !ledger_is_shared(&drain->cpu->ledger)))
+	bool is_unplaced =
+		!drain->takes[drain->count - 1].is_mapped && ledger_is_shared(drain->ledger);
+
+	if ((!drain->has_met_loss && !is_unplaced) || !sample(drain))
 		return;
-	if (ring_sample(drain->ring, &drain->latest))
-		return;
-	if (take->subbuf.follows_loss)
+	if (drain->has_met_loss)
 		drain->expected = (int64_t)drain->latest.queued;
-	if (!take->is_mapped)
-		take->after = drain->latest;
-	take->has_after = true;
+	note_after(drain);
 }
 
-static int take_next(struct drain *drain)
+static int take_more(struct drain *drain)
 {
-	struct workbench *bench = drain->bench;
-	struct take *take = &bench->takes[bench->take_count];
-	uint8_t *page = (uint8_t *)bench->pages.data + bench->take_count * drain->ring->layout.size;
+	size_t count = count_to_read(drain);
 	int err;
 
-	*take = (struct take){ .before = drain->latest };
-	err = (should_swap(drain) ? take_mapped : take_read)(drain, take, page);
+	drain->has_met_loss = false;
+	err = should_swap(drain) ? take_mapped(drain) : take_read(drain, count);
 	if (err) {
 		drain->expected = 0;
+		drain->is_sampled = false;
 		/* A CPU that has never been online has no buffer yet. */
 		return err == -EAGAIN || err == -ENODEV ? 0 : err;
 	}
-	bench->take_count++;
-	count_events(drain, take);
-	note_consumed(drain, take);
-	sample_if_disturbed(drain, take);
+	sample_if_disturbed(drain);
 	return 0;
 }
 
-/* It does not chase the writer: that is slow, and has been seen to lose events. */
 static bool wants_more(const struct drain *drain)
 {
-	const struct workbench *bench = drain->bench;
-	size_t count = bench->take_count;
-
-	if (drain->expected <= 0 || count == workbench_max_takes(&drain->ring->layout))
+	if (drain->expected <= 0 || drain->count == drain->capacity)
 		return false;
-	/* Where a sub-buffer stands can depend on whether the next is flagged. */
-	return drain->size + drain->ring->layout.size / 2 < BLOCK_TARGET_SIZE || count < 2 ||
-	       bench->takes[count - 1].subbuf.follows_loss;
+	return drain->count + SPARE_TAKES < drain->capacity || drain->count < SPARE_TAKES ||
+	       drain->has_met_loss;
 }
 
-static void settle(struct drain *drain)
+int drain_run(struct drain *drain)
 {
-	struct workbench *bench = drain->bench;
+	int err = 0;
 
-	/* If this fails, what we consumed is taken to be all that was. */
-	ring_sample(drain->ring, &drain->latest);
-	if (bench->take_count && !bench->takes[bench->take_count - 1].has_after) {
-		bench->takes[bench->take_count - 1].after = drain->latest;
-		bench->takes[bench->take_count - 1].has_after = true;
-	}
-	drain->cpu->owes_reset = ledger_settle(&drain->cpu->ledger, bench->takes, bench->take_count,
-					       drain->latest, monotonic_now());
-}
-
-int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
-{
-	struct drain drain = { .cpu = cpu, .ring = cpu->ring };
-	struct gap gaps[LEDGER_MAX_GAPS];
-	uint64_t start = monotonic_now();
-	int err = cpu_observe(cpu, consumer);
-
-	*ret = (struct drained){ 0 };
-	if (err)
-		return err;
-	drain.latest = cpu->ledger.seen;
-	drain.expected = (int64_t)drain.latest.queued;
-	if (drain.expected || ledger_unlogged(&cpu->ledger, gaps)) {
-		drain.bench = workbench_take(cpu);
-		if (!drain.bench)
-			return -ENOMEM;
-		while (!err && wants_more(&drain))
-			err = take_next(&drain);
-		settle(&drain);
-		cpu->unlogged = drain.bench;
-		err = cpu_flush(cpu, consumer) ?: err;
-	}
-	*ret = (struct drained){ drain.size, !err && drain.expected <= 0 };
-	if (ret->has_caught_up)
-		cpu->empty_at = start;
-	else
-		cpu->instance->backlog_at = monotonic_now();
+	while (!err && wants_more(drain))
+		err = take_more(drain);
+	if (!drain->is_sampled)
+		sample(drain);
+	if (drain->count)
+		note_after(drain);
+	drain->has_met_reset = ledger_settle(drain->ledger, drain->takes, drain->count,
+					     drain->latest, monotonic_now());
+	pages_trim(drain->pages, drain->count * drain->ring->layout.size);
 	return err;
 }
 
-void cpu_follow_mapping(struct cpu_buffer *cpu)
+/* How many events the takes have, if all of them follow @account with no gap. Otherwise 0. */
+static uint64_t count_unbroken(const struct drain *drain, const struct account *account)
 {
-	const struct ring_stats *seen = &cpu->ledger.seen;
+	uint64_t count = 0;
 
-	if (cpu->follows_mapping ||
-	    (seen->queued && MIN(seen->queued_bytes, cpu->ring->size) >= LARGE_BACKLOG))
-		return;
-	cpu->follows_mapping = true;
-	cpu_map(cpu);
+	if (account->dropped != drain->ledger->seen.dropped)
+		return 0;
+	for (const struct take *take = drain->takes; take < drain->takes + drain->count; take++) {
+		if (!take->is_placed || take->skip || take->place.follows_early_overrun ||
+		    take->place.index != account->index + count)
+			return 0;
+		count += take->events;
+	}
+	return count;
+}
+
+static int splice_takes(const struct drain *drain, struct splicer *splicer)
+{
+	uint64_t logged = splicer->account.index;
+	int err = 0;
+
+	splice_start(splicer, drain->pages);
+	for (size_t i = 0; i < drain->count && !err; i++) {
+		const struct take *take = &drain->takes[i];
+		struct slice records = take->subbuf.records;
+
+		if (!take->is_placed || take->place.index < logged)
+			continue;
+		/* Nothing can be counted across that, so what came before it has no numbers. */
+		if (take->place.follows_early_overrun)
+			err = splice_flush(splicer, false);
+		slice_take(splicer->abi, &records, take->skip);
+		splice_records(splicer, take->place, records, take->events - take->skip);
+	}
+	return err;
+}
+
+int drain_splice(struct drain *drain, struct splicer *splicer)
+{
+	const struct ledger *ledger = drain->ledger;
+	uint64_t unbroken = drain->is_indexed ? count_unbroken(drain, &splicer->account) : 0;
+	struct ring_place end;
+	int err = 0;
+
+	drain->is_indexed = false;
+	if (unbroken)
+		splice_indexed(splicer, unbroken);
+	else
+		err = splice_takes(drain, splicer);
+	if (ledger_place_end(ledger, &end))
+		splice_gaps(splicer, end, MAX(ledger->earlier_now, ledger->shown_time));
+	return err ?: splice_flush(splicer, true);
 }

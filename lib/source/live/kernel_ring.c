@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 
 #include "base/parse.h"
-#include "source/events_dir.h"
 
 #define GET_READER _IO('R', 0x20)
 #define CPU_PATH_SIZE 64
@@ -30,7 +30,8 @@ struct kernel_ring {
 	struct clears *clears;
 	bool is_watching;
 	struct clear_watch watches[WATCH_COUNT];
-	struct trace_clock clock;
+	struct settings_tracker *tracker;
+	uint32_t clock_epoch;
 	uint64_t clock_writes;
 	uint64_t clock_changes;
 };
@@ -55,48 +56,6 @@ static int open_cpu_file(int dir, uint32_t cpu, const char *name)
 	return fd < 0 ? last_errno() : fd;
 }
 
-static const char *find_value(const char *text, const char *key)
-{
-	const char *at = strstr(text, key);
-
-	return at ? at + strlen(key) + strspn(at + strlen(key), " ") : "";
-}
-
-/* They are unsigned, but printed with a sign. */
-static uint64_t parse_count(const char *text, const char *key)
-{
-	return strtoll(find_value(text, key), NULL, 10);
-}
-
-/* The usual clocks are given in seconds, to the nearest microsecond. */
-static uint64_t parse_time(const char *text, const char *key, int64_t rounding)
-{
-	const char *at = find_value(text, key);
-	uint64_t value, micros;
-
-	if (!parse_digits(&at, 10, &value))
-		return 0;
-	if (*at++ != '.' || !parse_digits(&at, 10, &micros))
-		return value;
-	value = value * SEC + micros * USEC;
-	return value ? value + rounding : 0;
-}
-
-struct ring_stats kernel_ring_parse_stats(const char *text)
-{
-	return (struct ring_stats){
-		.queued = parse_count(text, "entries:"),
-		.overrun = parse_count(text, "\noverrun:"),
-		.read = parse_count(text, "\nread events:"),
-		.dropped = parse_count(text, "\ndropped events:") +
-			   parse_count(text, "\ncommit overrun:"),
-		.queued_bytes = parse_count(text, "\nbytes:"),
-		.oldest_time = parse_time(text, "\noldest event ts:", -500),
-		.oldest_limit = parse_time(text, "\noldest event ts:", 499),
-		.now = parse_time(text, "\nnow ts:", 499),
-	};
-}
-
 static void start_watching(struct kernel_ring *kernel)
 {
 	char path[CPU_PATH_SIZE];
@@ -107,7 +66,7 @@ static void start_watching(struct kernel_ring *kernel)
 		     cpu_path(kernel->cpu, "trace", path), CLEAR_BY_TRUNCATING);
 	clears_watch(kernel->clears, &kernel->watches[WATCH_CLOCK], kernel->dir, "trace_clock",
 		     CLEAR_BY_WRITING);
-	events_dir_read_clock(kernel->dir, &kernel->clock);
+	settings_read_clock(kernel->tracker, &kernel->clock_epoch);
 	kernel->is_watching = true;
 }
 
@@ -115,15 +74,15 @@ static void start_watching(struct kernel_ring *kernel)
 static uint64_t count_clears(struct kernel_ring *kernel)
 {
 	uint64_t counts[WATCH_COUNT];
-	struct trace_clock clock;
+	uint32_t epoch;
 
 	clears_count(kernel->clears, kernel->watches, WATCH_COUNT, counts);
 	if (counts[WATCH_CLOCK] != kernel->clock_writes &&
-	    !events_dir_read_clock(kernel->dir, &clock)) {
+	    !settings_read_clock(kernel->tracker, &epoch)) {
 		kernel->clock_changes += counts[WATCH_CLOCK] > kernel->clock_writes + 1 ||
-					 strcmp(clock.name, kernel->clock.name) != 0;
+					 epoch != kernel->clock_epoch;
 		kernel->clock_writes = counts[WATCH_CLOCK];
-		kernel->clock = clock;
+		kernel->clock_epoch = epoch;
 	}
 	return counts[WATCH_TRACE] + counts[WATCH_CPU_TRACE] + kernel->clock_changes;
 }
@@ -145,7 +104,7 @@ static int read_stats(struct ring *ring, struct ring_stats *ret)
 	if (len < 0)
 		return last_errno();
 	text[len] = '\0';
-	*ret = kernel_ring_parse_stats(text);
+	*ret = ring_parse_stats(text);
 	ret->clears = count_clears(kernel);
 	return 0;
 }
@@ -183,10 +142,15 @@ static void close_ring(struct ring *ring)
 	close(take_fd(&kernel_of(ring)->stats_fd));
 }
 
-static ssize_t read_ring(struct ring *ring, uint8_t *page)
+/* The kernel gives one sub-buffer for each vector, however long that is. */
+static ssize_t read_ring(struct ring *ring, uint8_t *pages, size_t count)
 {
-	ssize_t got = read(ring->poll_fd, page, ring->layout.size);
+	struct iovec vectors[RING_MAX_READ];
+	ssize_t got;
 
+	for (size_t i = 0; i < count; i++)
+		vectors[i] = (struct iovec){ pages + i * ring->layout.size, ring->layout.size };
+	got = readv(ring->poll_fd, vectors, (int)count);
 	if (got < 0 && errno != EINTR)
 		return last_errno();
 	return got > 0 ? got : -EAGAIN;
@@ -242,7 +206,8 @@ static void destroy(struct ring *ring)
 	free(kernel);
 }
 
-struct ring *kernel_ring_create(int dir, uint32_t cpu, struct clears *clears)
+struct ring *kernel_ring_create(struct settings_tracker *tracker, uint32_t cpu,
+				struct clears *clears)
 {
 	static const struct ring_ops ops = { read_stats, open_ring,  close_ring, read_ring, map,
 					     unmap,	 get_reader, subbuf,	 destroy };
@@ -250,7 +215,8 @@ struct ring *kernel_ring_create(int dir, uint32_t cpu, struct clears *clears)
 
 	if (!kernel)
 		return NULL;
-	*kernel = (struct kernel_ring){ { &ops, .poll_fd = -1 }, dir, cpu, -1, .clears = clears };
+	*kernel = (struct kernel_ring){ { &ops, .poll_fd = -1 }, tracker->dir,	    cpu, -1,
+					.clears = clears,	 .tracker = tracker };
 	return &kernel->ring;
 }
 

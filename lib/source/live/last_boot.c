@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "source/live/boot_info.h"
-#include "source/live/kernel_ring.h"
 #include "source/live/ledger.h"
 
 #define INFO_FILE "last_boot_info"
@@ -42,7 +41,7 @@ static int has_had_events(const struct instance *instance, int dir)
 		err = file_read(dir, path, TEXT_MAX_SIZE, &text);
 		if (err)
 			return err;
-		stats = kernel_ring_parse_stats(text.data);
+		stats = ring_parse_stats(text.data);
 		if (stats_written(&stats))
 			return 1;
 	}

@@ -216,19 +216,37 @@ struct overruns {
 	uint64_t at_least;
 	uint64_t previous; /* exactly, for the last event placed */
 	uint64_t read;	   /* after that event */
+	bool is_unsampled; /* there has been one since the last sample */
 };
+
+/* Whether the one after @take follows on from it, with no flag. */
+static bool runs_on(const struct take *take, const struct take *end)
+{
+	return take + 1 < end && take[1].is_placed && take[1].place.read == read_after(take) &&
+	       !is_flagged(&take[1]);
+}
+
+/* Whether they go on so, past the next sample. One readv() can take many before that. */
+static bool runs_past_sample(const struct take *take, const struct take *end)
+{
+	while (runs_on(take, end) && !take->has_after)
+		take++;
+	return runs_on(take, end);
+}
 
 /* How many events had been overrun when @take became the reader sub-buffer, or LOST_UNKNOWN. */
 static uint64_t find_overrun(const struct ledger *ledger, const struct overruns *known,
-			     const struct take *take, const struct take *next)
+			     const struct take *take, const struct take *end)
 {
 	bool is_adjacent = take->place.read == known->read;
-	bool ends_well = next && next->place.read == read_after(take) && !is_flagged(next);
+	bool has_next = take + 1 < end && take[1].is_placed;
 	uint64_t stored = take->subbuf.lost, at_most = take->after.overrun;
 
 	if (known->at_least == at_most)
 		return at_most;
 	if (is_flagged(take)) {
+		bool ends_well = runs_past_sample(take, end);
+
 		if (is_adjacent && !ledger->has_early_overrun &&
 		    stored <= at_most - known->previous &&
 		    known->previous + stored >= known->at_least)
@@ -242,7 +260,9 @@ static uint64_t find_overrun(const struct ledger *ledger, const struct overruns 
 		return is_adjacent && take->skip ? known->previous : LOST_UNKNOWN;
 	if (is_adjacent)
 		return known->previous;
-	if (ends_well || (!next && is_last_queued(take)))
+	if (known->is_unsampled)
+		return LOST_UNKNOWN;
+	if (runs_on(take, end) || (!has_next && is_last_queued(take)))
 		return take->before.overrun;
 	return LOST_UNKNOWN;
 }
@@ -250,22 +270,24 @@ static uint64_t find_overrun(const struct ledger *ledger, const struct overruns 
 static void place_among_overruns(const struct ledger *ledger, struct take *takes, size_t count)
 {
 	uint64_t logged = ledger->logged.index - ledger->logged.read;
-	struct overruns known = { logged, logged, ledger->logged.read };
+	struct overruns known = { logged, logged, ledger->logged.read, false };
+	const struct take *end = takes + count;
 
 	for (size_t i = 0; i < count; i++) {
 		struct take *take = &takes[i];
-		const struct take *next = i + 1 < count && take[1].is_placed ? take + 1 : NULL;
 		uint64_t overrun;
 
 		/* We swapped it in, unless trace_pipe had, to peek: read() flags that too. */
 		if (is_flagged(take) && (take->is_mapped || (i && !ledger->has_rival)))
 			known.at_least = MAX(known.at_least, take->before.overrun);
-		overrun = take->is_placed ? find_overrun(ledger, &known, take, next) : LOST_UNKNOWN;
+		overrun = take->is_placed ? find_overrun(ledger, &known, take, end) : LOST_UNKNOWN;
 		take->is_placed = overrun != LOST_UNKNOWN;
 		if (take->is_placed) {
 			take->place.index = take->place.read + overrun;
-			known = (struct overruns){ overrun, overrun, read_after(take) };
+			known.at_least = known.previous = overrun;
+			known.read = read_after(take);
 		}
+		known.is_unsampled = (known.is_unsampled || is_flagged(take)) && !take->has_after;
 		known.at_least = MAX(known.at_least,
 				     take->is_mapped ? take->after.overrun : take->before.overrun);
 	}
@@ -345,6 +367,11 @@ static bool has_unlogged_overrun(const struct ledger *ledger)
 bool ledger_is_shared(const struct ledger *ledger)
 {
 	return ledger->seen.read != ledger->logged.read;
+}
+
+bool ledger_awaits_flag(const struct ledger *ledger)
+{
+	return ledger->has_early_overrun || has_unlogged_overrun(ledger);
 }
 
 bool ledger_is_in_doubt(const struct ledger *ledger)

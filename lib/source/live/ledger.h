@@ -96,7 +96,9 @@ bool ledger_settle(struct ledger *ledger, struct take *takes, size_t count, stru
 
 /* Whether somebody else has consumed since the last event logged. */
 bool ledger_is_shared(const struct ledger *ledger);
-/* Whether that, and an overrun too. Then only read() shows which of them came first. */
+/* Whether there has been an overrun whose place is not in the log yet. */
+bool ledger_awaits_flag(const struct ledger *ledger);
+/* Whether both have happened. Then only read() shows which came first. */
 bool ledger_is_in_doubt(const struct ledger *ledger);
 
 /* Where the next event will stand. False unless the ring was seen empty. */

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The running kernel as a source. Opening it touches no buffer. */
+/*
+ * The running kernel as a source. Opening it touches no buffer. Calls go one way: from here to
+ * follow, capture and status; then to instance, drain_thread and copy; to cpu_buffer; to drain and
+ * splice; and last to ledger and ring. The lock on its list of instances comes before any other.
+ */
 #pragma once
 
+#include "source/live/ring.h"
 #include "source/source.h"
-
-struct ring;
-
-/* NULL if out of memory. */
-typedef struct ring *ring_creator(uint32_t cpu);
 
 struct live_options {
 	const char *instance; /* the one to make the root; NULL for the top level */
@@ -17,6 +17,9 @@ struct live_options {
 	ring_creator *create_ring; /* NULL for the kernel's own */
 };
 
-/* @tracefs is a mount point, or NULL to look for one. Starts a thread. */
+/* @tracefs is a mount point, or NULL to look for one. No thread starts after it returns. */
 int live_open(const char *tracefs, const struct live_options *options, struct error_log *log,
 	      struct source **ret, struct error *error);
+
+/* Lets go of what was kept for instances that are gone. It does so by itself when notified. */
+void live_forget_removed_instances(struct source *source);

@@ -3,8 +3,52 @@
 
 #include <stdatomic.h>
 
+#include "base/parse.h"
+
 /* If they never do, the ring is full, or being emptied, in every reading, and any will do. */
 #define MAX_READINGS 6
+
+static const char *find_value(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+
+	return at ? at + strlen(key) + strspn(at + strlen(key), " ") : "";
+}
+
+/* They are unsigned, but printed with a sign. */
+static uint64_t parse_count(const char *text, const char *key)
+{
+	return strtoll(find_value(text, key), NULL, 10);
+}
+
+/* The usual clocks are given in seconds, to the nearest microsecond. */
+static uint64_t parse_time(const char *text, const char *key, int64_t rounding)
+{
+	const char *at = find_value(text, key);
+	uint64_t value, micros;
+
+	if (!parse_digits(&at, 10, &value))
+		return 0;
+	if (*at++ != '.' || !parse_digits(&at, 10, &micros))
+		return value;
+	value = value * SEC + micros * USEC;
+	return value ? value + rounding : 0;
+}
+
+struct ring_stats ring_parse_stats(const char *text)
+{
+	return (struct ring_stats){
+		.queued = parse_count(text, "entries:"),
+		.overrun = parse_count(text, "\noverrun:"),
+		.read = parse_count(text, "\nread events:"),
+		.dropped = parse_count(text, "\ndropped events:") +
+			   parse_count(text, "\ncommit overrun:"),
+		.queued_bytes = parse_count(text, "\nbytes:"),
+		.oldest_time = parse_time(text, "\noldest event ts:", -500),
+		.oldest_limit = parse_time(text, "\noldest event ts:", 499),
+		.now = parse_time(text, "\nnow ts:", 499),
+	};
+}
 
 int ring_sample(struct ring *ring, struct ring_stats *stats)
 {
@@ -41,6 +85,16 @@ struct ring_reader ring_reader(const struct ring *ring)
 		reader = read_meta(ring);
 	} while (memcmp(&reader, &before, sizeof(reader)) != 0);
 	return reader;
+}
+
+bool ring_meta_agrees(const struct ring *ring, const struct ring_stats *stats)
+{
+	struct ring_reader reader = ring_reader(ring);
+	uint64_t queued = reader.entries - reader.read - reader.overrun;
+
+	return !c_narrow((reader.read ^ stats->read) | (reader.overrun ^ stats->overrun) |
+				 (queued ^ stats->queued),
+			 ring->layout.abi.long_size, false);
 }
 
 /*

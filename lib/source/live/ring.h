@@ -10,6 +10,9 @@
 /* How many events a CPU can be writing at once: in a task, a softirq, an irq and an NMI. */
 #define RING_MAX_UNCOMMITTED 4
 
+/* The most sub-buffers that one read may ask for. */
+#define RING_MAX_READ 64
+
 /* The first page of a mapping, as in linux/trace_mmap.h, which older systems lack. */
 struct ring_meta {
 	uint32_t meta_page_size;
@@ -30,9 +33,9 @@ struct ring_stats {
 	uint64_t queued;
 	uint64_t overrun;
 	uint64_t read;
-	uint64_t dropped; /* for want of room, by nested writes too */
-	uint64_t clears;  /* how many writes that reset the ring we have been notified of */
-	uint64_t queued_bytes;
+	uint64_t dropped;      /* for want of room, by nested writes too */
+	uint64_t clears;       /* how many writes that reset the ring we have been notified of */
+	uint64_t queued_bytes; /* read after @queued, and not exact on every kernel */
 
 	/* Times are rounded, so these enclose that of the oldest sub-buffer but the reader's. */
 	uint64_t oldest_time;
@@ -49,8 +52,11 @@ struct ring_ops {
 	/* While it is open, the kernel refuses some changes to the buffer. */
 	int (*open)(struct ring *ring);
 	void (*close)(struct ring *ring);
-	/* Consumes up to a sub-buffer. Returns its size, or -EAGAIN. */
-	ssize_t (*read)(struct ring *ring, uint8_t *page);
+	/*
+	 * Consumes up to @count sub-buffers, one after another and not at one moment. Returns their
+	 * size, or -EAGAIN.
+	 */
+	ssize_t (*read)(struct ring *ring, uint8_t *pages, size_t count);
 
 	/* Sets meta and subbuf_count, unless the kernel refuses. */
 	void (*map)(struct ring *ring);
@@ -72,6 +78,12 @@ struct ring {
 	uint32_t subbuf_count;
 };
 
+/* NULL if out of memory. */
+typedef struct ring *ring_creator(uint32_t cpu);
+
+/* Parses the text of per_cpu/cpuN/stats. */
+struct ring_stats ring_parse_stats(const char *text);
+
 /*
  * Replaces @stats, which is what they are expected to be. The counters are not read at one moment,
  * so if others have moved them, it reads again until they hold still.
@@ -91,6 +103,9 @@ struct ring_reader {
 };
 
 struct ring_reader ring_reader(const struct ring *ring);
+
+/* Whether nothing was written or consumed between the meta page's last update and @stats. */
+bool ring_meta_agrees(const struct ring *ring, const struct ring_stats *stats);
 
 struct ring_header {
 	uint64_t time;

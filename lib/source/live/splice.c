@@ -1,46 +1,107 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/splice.h"
 
+void splice_start(struct splicer *splicer, struct pages *pages)
+{
+	splicer->pages = pages;
+	builder_start(splicer->builder, &splicer->origin);
+	builder_use_pages(splicer->builder, pages);
+}
+
 void splice_gaps(struct splicer *splicer, struct ring_place place, uint64_t time)
 {
 	struct gap gaps[LEDGER_MAX_GAPS];
 	size_t count = ledger_advance(splicer->ledger, &splicer->account, place, gaps);
 
-	for (size_t i = 0; i < count && splicer->builder; i++) {
+	for (size_t i = 0; i < count; i++) {
 		splicer->latest = MAX(time, splicer->latest);
 		builder_add_gap(splicer->builder, gaps[i], splicer->latest);
 	}
 }
 
-static void add_slice(struct splicer *splicer, struct slice slice)
+void splice_indexed(struct splicer *splicer, uint64_t count)
 {
-	const struct block_entry *entries;
-	uint32_t count;
+	uint32_t entry_count;
+	const struct block_entry *entries = builder_entries(splicer->builder, &entry_count);
 
-	builder_add_slice(splicer->builder, slice);
-	entries = builder_entries(splicer->builder, &count);
-	if (count)
-		splicer->latest = entries[count - 1].time;
+	if (entry_count)
+		splicer->latest = entries[entry_count - 1].time;
+	splicer->account.index += count;
+	splicer->account.read += count;
 }
 
 void splice_records(struct splicer *splicer, struct ring_place place, struct slice records,
 		    uint64_t count)
 {
-	struct account *account = &splicer->account;
-
 	while (count) {
 		struct slice part = records;
 		uint64_t events;
 
 		splice_gaps(splicer, place, slice_first_time(splicer->abi, records));
-		events = MIN(count, ledger_events_before_drops(splicer->ledger, account));
+		events = MIN(count, ledger_events_before_drops(splicer->ledger, &splicer->account));
 		if (events < count)
 			part = slice_take(splicer->abi, &records, events);
-		if (splicer->builder)
-			add_slice(splicer, part);
+		builder_add_slice(splicer->builder, part);
+		splice_indexed(splicer, events);
 		count -= events;
-		account->index += events;
-		account->read += events;
-		place = account_place(account);
+		place = account_place(&splicer->account);
 	}
+}
+
+bool splice_unchecked(struct splicer *splicer, struct ring_place place, struct slice records)
+{
+	struct slice rest = records;
+	struct bytes first;
+	int count;
+
+	if (slice_next(splicer->abi, &rest, &first) == WALK_EVENT) {
+		splice_gaps(splicer, place, rest.time);
+		place = account_place(&splicer->account);
+	}
+	/* Unless drops may have to split them, the walk that indexes them can count them too. */
+	if (ledger_events_before_drops(splicer->ledger, &splicer->account) >=
+		    records.len / RECORD_MIN_SIZE &&
+	    (count = builder_try_slice(splicer->builder, records)) >= 0) {
+		splice_indexed(splicer, count);
+		return true;
+	}
+	count = slice_count(splicer->abi, records);
+	splice_records(splicer, place, records, MAX(count, 0));
+	return count != SLICE_DAMAGED;
+}
+
+void splice_skip(struct splicer *splicer, struct ring_place place, uint64_t count)
+{
+	struct account *account = &splicer->account;
+	struct gap gaps[LEDGER_MAX_GAPS];
+
+	if (!count)
+		return;
+	/* Drops that follow the last of them are not left out. */
+	ledger_advance(splicer->ledger, account, place, gaps);
+	account->index += count - 1;
+	account->read += count - 1;
+	ledger_advance(splicer->ledger, account, account_place(account), gaps);
+	account->index++;
+	account->read++;
+	splicer->flushed = *account;
+}
+
+int splice_flush(struct splicer *splicer, bool is_numbered)
+{
+	struct block *block;
+	int err = builder_pool_finish(splicer->builders, splicer->builder, splicer->instance,
+				      splicer->origin.clock_epoch, &block);
+
+	splice_start(splicer, splicer->pages);
+	if (block) {
+		block->is_numbered = is_numbered;
+		block->base_seq = is_numbered ? ledger_seq(splicer->ledger, &splicer->flushed) :
+						splicer->unnumbered_count;
+		splicer->unnumbered_count += block->entry_count;
+		err = splicer->add_block(splicer->context, block);
+	}
+	if (!err)
+		splicer->flushed = splicer->account;
+	return err;
 }

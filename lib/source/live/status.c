@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* What the status file says of a live instance. It consumes nothing, and maps nothing. */
+#include "source/live/status.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -9,7 +10,6 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/process.h"
-#include "source/live/internal.h"
 #include "source/live/kernel_ring.h"
 #include "source/live/tracefs.h"
 
@@ -32,7 +32,7 @@ static int add_losses(struct cpu_buffer *cpu, struct loss_totals *totals, enum r
 	struct gap gaps[LEDGER_MAX_GAPS];
 	int err;
 
-	guard(&cpu->lock);
+	guard_cpu(cpu);
 	err = cpu_observe(cpu, NULL);
 	if (err)
 		return fail_errno(error, err, "cannot read the ring of cpu%u", cpu->number);
@@ -64,7 +64,7 @@ static bool has_mappable_memory(int dir, uint32_t cpu)
 
 static bool may_be_mapped(const struct live_instance *instance, const char *tracer)
 {
-	return live_of(instance)->may_map && !is_latency_tracer(tracer) && instance->cpu_count &&
+	return instance->group.may_map && !is_latency_tracer(tracer) && instance->cpu_count &&
 	       (is_persistent(instance->dir) ? has_mappable_memory : kernel_ring_is_mappable)(
 		       instance->dir, instance->cpus->number);
 }
@@ -116,7 +116,7 @@ static const char *find_hint(int dir, const char *tracer, const struct instance_
 
 static const char *last_boot_hint(const struct live_instance *instance, enum ring_access access)
 {
-	if (access == ACCESS_MMAP || !live_of(instance)->may_map)
+	if (access == ACCESS_MMAP || !instance->group.may_map)
 		return LAST_BOOT_HINT;
 	return LAST_BOOT_HINT ". To let files that end consume it, mount with nommap";
 }
@@ -125,13 +125,13 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		struct error *error)
 {
 	struct live_instance *instance = live_instance_of(base);
-	struct instance_settings settings = instance_read_settings(instance);
+	struct instance_settings settings = settings_read(&instance->group.tracker);
 	enum ring_access access = ACCESS_UNTRIED;
 	struct store_usage usage;
 	auto_buf struct buf text = { 0 };
 	struct subbuf_layout layout;
 	const char *hint;
-	int err = instance_read_layout(instance, &layout, error);
+	int err = live_instance_read_layout(instance, &layout, error);
 
 	ret->clock = settings.clock;
 	for (size_t i = 0; i < instance->cpu_count && !err; i++)
@@ -149,7 +149,7 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		   "keep: %" PRIu64 "\nkept: %" PRIu64 "\nfrozen_max: %" PRIu64 "\nfrozen: %" PRIu64
 		   "\n",
 		   usage.keep, usage.kept, usage.frozen_max, usage.captured);
-	hint = is_of_last_boot(instance, settings.clock_epoch) ?
+	hint = is_of_last_boot(&instance->group.tracker, settings.clock_epoch) ?
 		       last_boot_hint(instance, access) :
 		       find_hint(instance->dir, settings.tracer, ret);
 	if (hint)
