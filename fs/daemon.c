@@ -16,8 +16,7 @@ void daemon_init(struct daemon *daemon, struct options *options, error_log_liste
 				   .claim = -1,
 				   .log = error_log_create(listener) };
 	pthread_mutex_init(&daemon->lock, NULL);
-	stockroom_init(&daemon->stockroom);
-	evictor_init(&daemon->evictor, &daemon->workers);
+	evictor_init(&daemon->evictor, &daemon->exec.executor);
 	clock_gettime(CLOCK_REALTIME, &daemon->mounted_at);
 
 	/* From here on, being told to stop must not skip the undoing. */
@@ -97,7 +96,9 @@ int daemon_start(struct daemon *daemon, struct error *error)
 		return err || daemon->setup ? err : open_source(daemon, error);
 
 	err = err ?: open_source(daemon, error);
-	err = err ?: workers_start(&daemon->workers, daemon->source->catalog, error);
+	err = err   ?:
+		      exec_start(&daemon->exec, executor_usable_cores(), MAX_SPARE_WORKERS,
+				 daemon->source->catalog, error);
 	if (!err && options->record.path)
 		err = recorder_start(daemon->root, &options->record, &daemon->recorder, error);
 	if (!err && daemon->setup)
@@ -107,11 +108,11 @@ int daemon_start(struct daemon *daemon, struct error *error)
 
 void daemon_deinit(struct daemon *daemon, bool has_failed)
 {
-	workers_stop(&daemon->workers);
+	exec_stop(&daemon->exec);
 	(has_failed ? recorder_discard : recorder_stop)(daemon->recorder);
-	open_files_cancel(daemon, true);
+	requests_cancel(daemon, true);
 	open_files_close_all(daemon);
-	workers_deinit(&daemon->workers);
+	exec_deinit(&daemon->exec);
 	evictor_deinit(&daemon->evictor);
 	node_table_deinit(&daemon->nodes);
 	instance_unref(daemon->root);
@@ -119,7 +120,6 @@ void daemon_deinit(struct daemon *daemon, bool has_failed)
 	session_end(daemon);
 
 	source_destroy(daemon->source);
-	stockroom_deinit(&daemon->stockroom);
 	error_log_destroy(daemon->log);
 	close_guarded(&daemon->signals);
 	close_guarded(&daemon->claim);

@@ -8,12 +8,10 @@
 #include <fuse_lowlevel.h>
 
 #include "evictor.h"
-#include "feed.h"
+#include "exec/exec.h"
 #include "node.h"
 #include "options.h"
 #include "source/live/setup.h"
-
-#define MAX_OPEN_FILES 4096
 
 struct daemon {
 	struct options *options;
@@ -25,8 +23,7 @@ struct daemon {
 	struct source *source;
 	struct instance *root;
 	struct recorder *recorder;
-	struct workers workers;
-	struct stockroom stockroom;
+	struct exec exec;
 	struct timespec mounted_at;
 
 	/* The receiving thread's alone. */
@@ -37,6 +34,7 @@ struct daemon {
 	dev_t device; /* of the mount */
 	bool is_answering;
 	bool has_interrupt;
+	uint64_t recheck_at; /* when to look again at the interrupted opens that go on, or 0 */
 	bool is_stopping;
 	struct node_table nodes;
 	struct evictor evictor;
@@ -72,7 +70,7 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
 void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 		struct fuse_file_info *info);
 
-/* open_file.c */
+/* file_ops.c */
 
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
 void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
@@ -81,7 +79,13 @@ void op_poll(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
 	     struct fuse_pollhandle *handle);
 void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
 
-/* Answers the waiting requests that the kernel has interrupted; with @all, every one. */
-void open_files_cancel(struct daemon *daemon, bool all);
+/*
+ * Answers the waiting requests that the kernel has interrupted; with @all, every one. Returns
+ * whether it spared an open, whose signal was not one that ends a process.
+ */
+bool requests_cancel(struct daemon *daemon, bool all);
+
+/* open_file.c */
+
 /* Once the workers have stopped. */
 void open_files_close_all(struct daemon *daemon);

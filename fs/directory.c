@@ -73,10 +73,7 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	bool has_true_size = node->has_true_size;
 	struct stat attributes = attributes_of(daemon, node);
 
-	/*
-	 * Only a seek from the end comes with a file. Refused, tail reads on instead of
-	 * misreading.
-	 */
+	/* Only a seek from the end comes with a file. Refused, tail reads on to the end. */
 	if (info && node->type && file_is_stream(node->type, &node->place)) {
 		fuse_reply_err(req, ESPIPE);
 		return;

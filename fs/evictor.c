@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "evictor.h"
 
-#include "base/process.h"
-
 /* A chdir() shows in /proc only after its lookup, so a survey says nothing of the latest views. */
 #define SURVEY_MARGIN 1024
 
@@ -15,49 +13,48 @@ struct eviction {
 	char name[];
 };
 
-static void run_survey(struct job *job, struct printer *printer)
+static void run_survey(struct job *job, struct worker *worker)
 {
 	struct survey *survey = container_of(job, struct survey, job);
 
-	buf_clear(&survey->inodes);
-	survey->err = printer ? process_list_directories(&survey->inodes) : -ECANCELED;
+	survey->inodes.count = 0;
+	survey->err = worker ? process_list_directories(&survey->inodes) : -ECANCELED;
 	survey->state = SURVEY_DONE;
 }
 
-void evictor_init(struct evictor *evictor, struct workers *workers)
+void evictor_init(struct evictor *evictor, struct executor *executor)
 {
-	*evictor = (struct evictor){ workers, .survey.job.run = run_survey };
+	*evictor = (struct evictor){ executor, .survey.job.run = run_survey };
 }
 
 void evictor_deinit(struct evictor *evictor)
 {
-	buf_deinit(&evictor->survey.inodes);
+	array_deinit(&evictor->survey.inodes);
 }
 
 static void start_survey(struct evictor *evictor, const struct node_table *nodes)
 {
 	evictor->survey.state = SURVEY_RUNNING;
 	evictor->survey.started_at = nodes->uses;
-	workers_add(evictor->workers, &evictor->survey.job);
+	executor_add(evictor->executor, &evictor->survey.job);
 }
 
 static void apply_survey(struct evictor *evictor, struct node_table *nodes)
 {
 	struct survey *survey = &evictor->survey;
 
-	node_use_inodes(nodes, (uint64_t *)(void *)survey->inodes.data,
-			survey->inodes.len / sizeof(uint64_t));
+	node_use_inodes(nodes, survey->inodes.items, survey->inodes.count);
 	/* Where there is no /proc to look at, views must go all the same. */
 	if (!is_shortage(survey->err))
 		evictor->surveyed_at = survey->started_at;
 	survey->state = SURVEY_IDLE;
 }
 
-static void run_eviction(struct job *job, struct printer *printer)
+static void run_eviction(struct job *job, struct worker *worker)
 {
 	auto_free struct eviction *eviction = container_of(job, struct eviction, job);
 
-	if (printer)
+	if (worker)
 		fuse_lowlevel_notify_inval_entry(eviction->session, eviction->parent,
 						 eviction->name, strlen(eviction->name));
 	eviction->evictor->evictions--;
@@ -72,7 +69,7 @@ static bool evict(struct evictor *evictor, const struct node *node, struct fuse_
 	*eviction = (struct eviction){ { .run = run_eviction }, evictor, session, node->parent };
 	memcpy(eviction->name, node->name, strlen(node->name) + 1);
 	evictor->evictions++;
-	workers_add(evictor->workers, &eviction->job);
+	executor_add(evictor->executor, &eviction->job);
 	return true;
 }
 

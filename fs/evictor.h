@@ -6,8 +6,9 @@
  */
 #pragma once
 
+#include "base/process.h"
+#include "exec/executor.h"
 #include "node.h"
-#include "workers.h"
 
 enum survey_state {
 	SURVEY_IDLE,
@@ -20,18 +21,18 @@ struct survey {
 	struct job job;
 	_Atomic enum survey_state state;
 	uint64_t started_at; /* in uses of views */
-	struct buf inodes;
+	struct inode_list inodes;
 	int err;
 };
 
 struct evictor {
-	struct workers *workers;
+	struct executor *executor;
 	struct survey survey;
 	uint64_t surveyed_at;  /* when the last survey that has been applied started */
 	atomic_uint evictions; /* given to the workers, and not done yet */
 };
 
-void evictor_init(struct evictor *evictor, struct workers *workers);
+void evictor_init(struct evictor *evictor, struct executor *executor);
 /* Once the workers have stopped. */
 void evictor_deinit(struct evictor *evictor);
 

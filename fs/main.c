@@ -43,10 +43,7 @@ static void tune_process(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	/*
-	 * Blocks are made by one thread and freed by another: with more arenas, keep= would
-	 * leak.
-	 */
+	/* One thread frees what another made, so with more arenas, keep= would leak. */
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, 2 * MIB);
 	mallopt(M_TRIM_THRESHOLD, 4 * MIB);

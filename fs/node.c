@@ -3,10 +3,7 @@
 
 #include <search.h>
 
-/*
- * The kernel keeps directories until it is short of memory, and a script may use a view a
- * second.
- */
+/* The kernel keeps directories until memory is short, and a script may use a view a second. */
 #define MAX_CACHED_VIEWS 4096
 
 static int compare_ids(const void *left, const void *right)

@@ -9,6 +9,9 @@
 
 #define STOPPING_POLL_MS 1
 
+/* The kernel interrupts a request only once, so a later SIGKILL has to be looked for. */
+#define RECHECK_MS 50
+
 /* libfuse's latest complaint. Its log function takes no context. */
 static __thread char fuse_complaint[256];
 
@@ -23,10 +26,7 @@ static void op_init(void *context, struct fuse_conn_info *connection)
 {
 	struct daemon *daemon = context;
 
-	/*
-	 * Otherwise each read would ask for the attributes first, and reads of one file would
-	 * race.
-	 */
+	/* Or each read would first ask for the attributes, and reads of one file would race. */
 	connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
 	daemon->is_answering = true;
 }
@@ -43,6 +43,22 @@ static const struct fuse_lowlevel_ops operations = {
 	.release = op_release,
 };
 
+static void heed_interrupts(struct daemon *daemon)
+{
+	if (!daemon->has_interrupt && (!daemon->recheck_at || monotonic_now() < daemon->recheck_at))
+		return;
+	daemon->has_interrupt = false;
+	daemon->recheck_at =
+		requests_cancel(daemon, false) ? monotonic_now() + RECHECK_MS * MSEC : 0;
+}
+
+static int poll_timeout(const struct daemon *daemon)
+{
+	if (daemon->is_stopping)
+		return STOPPING_POLL_MS;
+	return daemon->recheck_at ? RECHECK_MS : -1;
+}
+
 /* Returns false when it is time to stop. */
 static bool serve_one(struct daemon *daemon)
 {
@@ -51,19 +67,17 @@ static bool serve_one(struct daemon *daemon)
 				{ daemon->signals, POLLIN, 0 } };
 	int got;
 
-	poll(fds, ARRAY_SIZE(fds) - daemon->is_stopping,
-	     daemon->is_stopping ? STOPPING_POLL_MS : -1);
+	poll(fds, ARRAY_SIZE(fds) - daemon->is_stopping, poll_timeout(daemon));
 	daemon->is_stopping |= fds[1].revents;
 	/* A worker's eviction may be waiting in the kernel for a lookup, which we must answer. */
 	if (daemon->is_stopping && !daemon->evictor.evictions)
 		return false;
 	got = fuse_session_receive_buf(daemon->session, request);
-	if (got <= 0)
-		return got == -EINTR || got == -EAGAIN || got == -ENOMEM;
-	fuse_session_process_buf(daemon->session, request);
-	if (daemon->has_interrupt)
-		open_files_cancel(daemon, false);
-	daemon->has_interrupt = false;
+	if (got > 0)
+		fuse_session_process_buf(daemon->session, request);
+	else if (got != -EINTR && got != -EAGAIN && got != -ENOMEM)
+		return false;
+	heed_interrupts(daemon);
 	return !fuse_session_exited(daemon->session);
 }
 

@@ -4,7 +4,7 @@ support = declare_dependency(
   compile_args: '-DFIXTURES="@0@"'.format(fixtures),
   dependencies: core_dep,
   include_directories: include_directories('.'),
-  link_with: static_library('support', 'lib/support.c', dependencies: core_dep),
+  link_with: static_library('support', 'lib/fake_source.c', 'lib/support.c', dependencies: core_dep),
 )
 
 wrap_allocators = []

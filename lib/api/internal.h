@@ -22,7 +22,6 @@ struct tfv_reader {
 	struct tfv_event event;
 	int ready; /* an eventfd */
 	bool is_waiting;
-	bool has_failed; /* so the batch is not yet whole */
 
 	struct printer *printer;
 	struct buf text;

@@ -6,17 +6,19 @@
 static int start(struct tfv_reader *reader, const char *path, const struct place *place,
 		 const struct file_type *type)
 {
+	struct reader_request request = { place->instance, place->view, type->mode,
+					  .flags = READER_GIVES_TOKENS };
+
 	reader->event.reader = reader;
 	reader->ready = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (reader->ready < 0)
 		return fail_errno(api_error(), last_errno(), "cannot create an eventfd");
-	if (!type->render || type->mode == READ_RAW)
+	if (type->sink != &text_sink && type->sink != &json_sink)
 		return fail(api_error(), -EINVAL, "%s: expected events, history or backward", path);
 	reader->printer = printer_create(place->instance->source->catalog);
 	if (!reader->printer)
 		return fail_no_memory(api_error());
-	return reader_open(place->instance, place->view, type->mode, &reader->reader, api_error()) ?:
-		       reader_prepare_tokens(reader->reader, api_error());
+	return reader_open(&request, &reader->reader, api_error());
 }
 
 int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret)
@@ -58,8 +60,7 @@ static void wake(void *context)
 /* The descriptor is readable except from an -EAGAIN until there may be more. */
 static int refill(struct tfv_reader *reader)
 {
-	int more = (reader->has_failed ? reader_retry : reader_next)(reader->reader, PIECE_SIZE,
-								     &reader->batch);
+	int more = reader_next(reader->reader, RANGE_SIZE, &reader->batch);
 	eventfd_t count;
 
 	reader->next = 0;
@@ -70,13 +71,14 @@ static int refill(struct tfv_reader *reader)
 		wake(reader);
 	}
 	reader->is_waiting = more == -EAGAIN;
-	reader->has_failed = more < 0 && more != -EAGAIN;
-	return reader->has_failed ? fail_errno(api_error(), more, "cannot read the trace") : more;
+	if (more < 0 && more != -EAGAIN)
+		return fail_errno(api_error(), more, "cannot read the trace");
+	return more;
 }
 
 int tfv_reader_next(struct tfv_reader *reader, const struct tfv_event **ret)
 {
-	while (reader->has_failed || reader->next == reader->batch.count) {
+	while (reader->next == reader->batch.count) {
 		int more = refill(reader);
 
 		if (more <= 0)

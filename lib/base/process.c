@@ -69,10 +69,11 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 	return true;
 }
 
-int process_list_directories(struct buf *inodes)
+int process_list_directories(struct inode_list *inodes)
 {
 	DIR *proc = opendir("/proc");
 	const struct dirent *entry;
+	int err = 0;
 
 	if (!proc)
 		return last_errno();
@@ -84,9 +85,10 @@ int process_list_directories(struct buf *inodes)
 		snprintf(path, sizeof(path), "%s/cwd", entry->d_name);
 		if (parse_number(entry->d_name, &pid) &&
 		    !statx(dirfd(proc), path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_INO,
-			   &info))
-			buf_add(inodes, &info.stx_ino, sizeof(uint64_t));
+			   &info) &&
+		    !array_add(inodes, info.stx_ino))
+			err = -ENOMEM;
 	}
 	closedir(proc);
-	return inodes->failed ? -ENOMEM : 0;
+	return err;
 }

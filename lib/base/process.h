@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/buf.h"
+#include "base/array.h"
 
 #define PROCESS_NAME_SIZE 16
 
@@ -18,8 +18,12 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 /* Whether a signal such as SIGINT is pending for it. True if that cannot be told. */
 bool process_is_told_to_end(pid_t pid);
 
+struct inode_list {
+	ARRAY_OF(uint64_t);
+};
+
 /*
- * Appends, as a uint64_t, the inode number of the working directory of each process that we may
+ * Appends the inode number of the working directory of each process that we may
  * look at. Their filesystems are not asked for anything.
  */
-int process_list_directories(struct buf *inodes);
+int process_list_directories(struct inode_list *inodes);

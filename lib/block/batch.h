@@ -2,6 +2,7 @@
 /* What a reader hands out: events and gaps in order, with references to their blocks. */
 #pragma once
 
+#include "base/array.h"
 #include "block/position.h"
 #include "decode/symtab.h"
 
@@ -33,11 +34,9 @@ static inline struct position position_of(struct item item)
 
 /* All zeroes is an empty batch. */
 struct batch {
-	struct item *items;
-	size_t count;
-	size_t capacity;
-	struct buf blocks;     /* of struct block *, each a reference */
-	struct symtab *symtab; /* a reference: what to print the items with */
+	ARRAY_OF(struct item);
+	ARRAY(struct block *) blocks; /* each a reference */
+	struct symtab *symtab;	      /* a reference: what to print the items with */
 
 	/* For tokens. */
 	uint64_t source_id;
@@ -62,6 +61,5 @@ static inline bool batch_token(const struct batch *batch, struct item item, stru
 void batch_clear(struct batch *batch);
 void batch_deinit(struct batch *batch);
 
-int batch_reserve(struct batch *batch, size_t capacity);
 /* Takes a reference to @block, for items to come. */
 int batch_hold(struct batch *batch, struct block *block);

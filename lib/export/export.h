@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Files for other tools. Each takes @reader, which is captured and forward, even on failure. */
+/* Files for other tools. Each sink is for a reader that ends, and goes forward. */
 #pragma once
 
-#include "sink/document.h"
+#include "sink/sink.h"
 
-int export_trace_dat(struct reader *reader, struct document **ret, struct error *error);
-int export_systrace(struct reader *reader, struct document **ret, struct error *error);
-int export_perf_data(struct reader *reader, struct document **ret, struct error *error);
+extern const struct sink trace_dat_sink;
+extern const struct sink systrace_sink;
+extern const struct sink perf_data_sink;
 
 /* Appends the "tracing data" bundle, reading each of the kernel's files once. */
 int export_metadata(struct instance *instance, struct buf *out, struct error *error);

@@ -14,24 +14,41 @@ static struct catalog *catalog_of(const struct export_usage *usage)
 	return reader_instance(usage->reader)->source->catalog;
 }
 
-int export_usage_init(struct export_usage *usage, struct reader *reader)
+/* What one worker has found. */
+struct partial_usage {
+	void *sightings;
+	struct buf text;
+};
+
+void export_usage_destroy(void *state)
 {
-	*usage = (struct export_usage){ .reader = reader,
-					.usage = symtab_usage_create(reader_symtab(reader)) };
-	pthread_mutex_init(&usage->lock, NULL);
+	struct export_usage *usage = state;
+
+	symtab_usage_destroy(usage->symbols);
+	free(usage->has_type);
+	free(usage->ids);
+	tdestroy(usage->sightings, free);
+	free(usage);
+}
+
+int export_usage_start(struct reader *reader, void **ret)
+{
+	struct export_usage *usage = calloc(1, sizeof(*usage));
+
+	if (!usage)
+		return -ENOMEM;
+	usage->reader = reader;
+	usage->symbols = symtab_usage_create(reader_symtab(reader));
 	while (catalog_type_at(catalog_of(usage), usage->type_count))
 		usage->type_count++;
 	usage->has_type = calloc(usage->type_count + 1, sizeof(*usage->has_type));
 	usage->ids = calloc(usage->type_count + 1, sizeof(*usage->ids));
-	return usage->usage && usage->has_type && usage->ids ? 0 : -ENOMEM;
-}
-
-void export_usage_deinit(struct export_usage *usage)
-{
-	symtab_usage_destroy(usage->usage);
-	free(usage->has_type);
-	free(usage->ids);
-	tdestroy(usage->sightings, free);
+	if (!usage->symbols || !usage->has_type || !usage->ids) {
+		export_usage_destroy(usage);
+		return -ENOMEM;
+	}
+	*ret = usage;
+	return 0;
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -41,9 +58,9 @@ static int compare_pids(const void *left, const void *right)
 	return (a->task.pid > b->task.pid) - (a->task.pid < b->task.pid);
 }
 
-static bool note_sighting(struct export_usage *usage, struct sighting sighting)
+static bool note_sighting(void **sightings, struct sighting sighting)
 {
-	struct sighting **known = tfind(&sighting, &usage->sightings, compare_pids), *copy;
+	struct sighting **known = tfind(&sighting, sightings, compare_pids), *copy;
 
 	if (known) {
 		if (sighting.time > (*known)->time)
@@ -51,8 +68,7 @@ static bool note_sighting(struct export_usage *usage, struct sighting sighting)
 		return true;
 	}
 	copy = malloc(sizeof(*copy));
-	if (copy &&
-	    tsearch(memcpy(copy, &sighting, sizeof(*copy)), &usage->sightings, compare_pids))
+	if (copy && tsearch(memcpy(copy, &sighting, sizeof(*copy)), sightings, compare_pids))
 		return true;
 	free(copy);
 	return false;
@@ -64,46 +80,78 @@ static void print_sighting(const void *node, VISIT visit, void *out)
 		task_print(&(*(const struct sighting *const *)node)->task, out);
 }
 
-static bool count_tasks(struct export_usage *usage, const struct batch *batch)
+static bool note_tasks(void **sightings, const struct batch *batch)
 {
 	const struct task *last = NULL;
 
-	guard(&usage->lock);
-	for (size_t i = 0; i < batch->count; i++) {
-		if (entry_is_gap(batch->items[i].entry) || item_task(batch->items[i]) == last)
+	array_for_each(item, batch) {
+		if (entry_is_gap(item->entry) || item_task(*item) == last)
 			continue;
-		last = item_task(batch->items[i]);
+		last = item_task(*item);
 		if (*last->name &&
-		    !note_sighting(usage, (struct sighting){ *last, batch->items[i].entry->time }))
+		    !note_sighting(sightings, (struct sighting){ *last, item->entry->time }))
 			return false;
 	}
 	return true;
 }
 
-void export_usage_take(struct export_usage *usage, const struct render_job *job, struct buf *out)
+static int reduce(const struct render_job *job, void *context)
 {
-	size_t start = out->len;
+	const struct export_usage *usage = job->state;
+	struct partial_usage *partial = context;
 
-	if (!job->is_measuring)
-		return;
 	/* The addresses in use are those that printing looks up. */
-	printer_use(job->printer, job->batch->symtab, usage->usage);
-	for (size_t i = 0; i < job->batch->count; i++) {
+	printer_use(job->printer, job->batch->symtab, usage->symbols);
+	array_for_each(item, job->batch) {
 		struct record record;
 
-		if (entry_is_gap(job->batch->items[i].entry))
+		if (entry_is_gap(item->entry))
 			continue;
-		record = item_record(job->batch->items[i]);
+		record = item_record(*item);
 		if (!record.type || record.type->index >= usage->type_count)
 			continue;
 		if (!usage->has_type[record.type->index])
 			usage->has_type[record.type->index] = true;
-		printer_print(job->printer, &record, PRINT_NO_NAME, out);
-		out->len = start;
+		printer_print(job->printer, &record, PRINT_NO_NAME, &partial->text);
+		partial->text.len = 0;
 	}
 	printer_use(job->printer, job->batch->symtab, NULL);
-	out->failed |= !count_tasks(usage, job->batch);
+	return note_tasks(&partial->sightings, job->batch) && !partial->text.failed ? 0 : -ENOMEM;
 }
+
+struct combining {
+	struct export_usage *usage;
+	int err;
+};
+
+static void combine_sighting(const void *node, VISIT visit, void *context)
+{
+	struct combining *combining = context;
+
+	if ((visit == postorder || visit == leaf) &&
+	    !note_sighting(&combining->usage->sightings, **(const struct sighting *const *)node))
+		combining->err = -ENOMEM;
+}
+
+static int combine(void *state, const void *context)
+{
+	const struct partial_usage *partial = context;
+	struct combining combining = { state, 0 };
+
+	twalk_r(partial->sightings, combine_sighting, &combining);
+	return combining.err;
+}
+
+static void deinit_partial(void *context)
+{
+	struct partial_usage *partial = context;
+
+	tdestroy(partial->sightings, free);
+	buf_deinit(&partial->text);
+}
+
+const struct reducer export_usage_reducer = { sizeof(struct partial_usage), reduce, combine,
+					      deinit_partial };
 
 /* A file has one format for each id, where a replaced probe may have had two. */
 static void settle_ids(struct export_usage *usage)
@@ -143,8 +191,9 @@ int export_usage_finish(struct export_usage *usage, struct bundle *bundle, struc
 	for (size_t i = 0; i < usage->type_count; i++)
 		if (usage->has_type[i])
 			add_format(usage, catalog_type_at(catalog_of(usage), i), bundle);
-	symtab_usage_write(usage->usage, TABLE_KALLSYMS, &bundle->texts[TEXT_KALLSYMS]);
-	symtab_usage_write(usage->usage, TABLE_PRINTK_FORMATS, &bundle->texts[TEXT_PRINTK_FORMATS]);
+	symtab_usage_write(usage->symbols, TABLE_KALLSYMS, &bundle->texts[TEXT_KALLSYMS]);
+	symtab_usage_write(usage->symbols, TABLE_PRINTK_FORMATS,
+			   &bundle->texts[TEXT_PRINTK_FORMATS]);
 	twalk_r(usage->sightings, print_sighting, &bundle->texts[TEXT_SAVED_CMDLINES]);
 	subbuf_layout_print(&reader_streams(usage->reader)->layout,
 			    &bundle->texts[TEXT_HEADER_PAGE]);

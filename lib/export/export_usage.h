@@ -4,25 +4,22 @@
 
 #include "block/task_table.h"
 #include "export/bundle.h"
-#include "sink/document.h"
+#include "sink/sink.h"
 
 struct export_usage {
 	struct reader *reader; /* borrowed */
-	struct symtab_usage *usage;
+	struct symtab_usage *symbols;
 	size_t type_count;
 	atomic_bool *has_type; /* by index */
 	/* By index, the id that a type is given because another has its own; else 0. */
 	uint16_t *ids;
-
-	pthread_mutex_t lock;
 	void *sightings; /* of tasks: a tsearch() tree */
 };
 
-int export_usage_init(struct export_usage *usage, struct reader *reader);
-void export_usage_deinit(struct export_usage *usage);
-
-/* Counts the batch of a job that is measuring. */
-void export_usage_take(struct export_usage *usage, const struct render_job *job, struct buf *out);
+/* For a sink whose state is a struct export_usage. */
+int export_usage_start(struct reader *reader, void **ret);
+void export_usage_destroy(void *state);
+extern const struct reducer export_usage_reducer;
 
 /* After the last batch: settles the ids, and fills @bundle with what is in use. */
 int export_usage_finish(struct export_usage *usage, struct bundle *bundle, struct error *error);

@@ -5,7 +5,6 @@
 #include "export/export.h"
 #include "export/export_usage.h"
 
-#define HEADER_PART 0
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
 #define PIPE_HEADER_SIZE 16
 #define MAX_PAYLOAD (UINT16_MAX - 128)
@@ -115,7 +114,6 @@ static void render(const struct render_job *job, struct buf *out)
 	struct abi abi = job->layout->abi;
 	struct record_writer round;
 
-	export_usage_take(usage, job, out);
 	for (size_t i = 0; i < job->batch->count; i++) {
 		struct item item = job->batch->items[i];
 		const struct task *task;
@@ -164,12 +162,11 @@ static void add_attribute(struct buf *out, struct abi abi, uint32_t type, uint64
 	end_record(&record);
 }
 
-static int finish(struct document *document, void *state, struct error *error)
+static int finish(void *state, const uint64_t *sizes, struct buf *out, struct error *error)
 {
 	struct export_usage *usage = state;
 	const struct subbuf_layout *layout = &reader_streams(usage->reader)->layout;
 	struct catalog *catalog = reader_instance(usage->reader)->source->catalog;
-	struct buf *out = document_bytes(document, HEADER_PART);
 	auto_buf struct buf data = { 0 };
 	struct bundle bundle = { 0 };
 	struct record_writer record;
@@ -198,26 +195,10 @@ static int finish(struct document *document, void *state, struct error *error)
 	return err;
 }
 
-static void destroy(void *state)
-{
-	export_usage_deinit(state);
-	free(state);
-}
-
-int export_perf_data(struct reader *reader, struct document **ret, struct error *error)
-{
-	static const struct document_ops ops = { finish, destroy };
-	struct export_usage *usage = calloc(1, sizeof(*usage));
-	struct document *document = usage ? document_create(&ops, usage) : NULL;
-
-	if (!document)
-		free(usage);
-	if (!document || export_usage_init(usage, reader) || document_add_bytes(document) < 0) {
-		reader_close(reader);
-	} else if (document_add_events(document, reader, render) >= 0) {
-		*ret = document;
-		return 0;
-	}
-	document_destroy(document);
-	return fail_no_memory(error);
-}
+/* Each batch is a round. */
+const struct sink perf_data_sink = { .reader_flags = READER_CUTS_EXACTLY,
+				     .start = export_usage_start,
+				     .destroy = export_usage_destroy,
+				     .reducer = &export_usage_reducer,
+				     .render = render,
+				     .finish = finish };

@@ -37,10 +37,7 @@ static void render(const struct render_job *job, struct buf *out)
 		}
 		record = item_record(item);
 		text_add_prefix(&cache, item, out);
-		/*
-		 * A marker starts with tracing_mark_write, which is the name that it is known
-		 * by.
-		 */
+		/* A marker starts with tracing_mark_write, which serves as its name. */
 		if (!record.type || !event_type_is(record.type, "ftrace", "print")) {
 			buf_add_str(out, record.type ? record.type->name : "unknown");
 			buf_add_str(out, ": ");
@@ -52,17 +49,12 @@ static void render(const struct render_job *job, struct buf *out)
 	}
 }
 
-int export_systrace(struct reader *reader, struct document **ret, struct error *error)
+static int finish(void *state, const uint64_t *sizes, struct buf *head, struct error *error)
 {
-	struct document *document = document_create(NULL, NULL);
-
-	if (!document || document_add_bytes(document) < 0) {
-		reader_close(reader);
-	} else if (document_add_events(document, reader, render) >= 0) {
-		buf_add_str(document_bytes(document, 0), "# tracer: nop\n#\n");
-		*ret = document;
-		return 0;
-	}
-	document_destroy(document);
-	return fail_no_memory(error);
+	buf_add_str(head, "# tracer: nop\n#\n");
+	return 0;
 }
+
+const struct sink systrace_sink = { .measures_in_any_order = true,
+				    .render = render,
+				    .finish = finish };

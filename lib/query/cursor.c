@@ -104,14 +104,6 @@ int cursor_init(struct cursor *cursor, struct cpu_stream *stream, struct bounds 
 	return is_backward ? owe_forgotten(cursor) ?: seek_end(cursor) : seek_start(cursor);
 }
 
-void cursor_init_copy(struct cursor *cursor, const struct cursor *from)
-{
-	*cursor = *from;
-	cursor->block = NULL;
-	if (cursor->owed_gaps)
-		block_ref(cursor->owed_gaps);
-}
-
 void cursor_deinit(struct cursor *cursor)
 {
 	block_unref(cursor->block);
@@ -174,7 +166,7 @@ int cursor_load(struct cursor *cursor)
 	uint32_t begin = 0, end = 0;
 	int err;
 
-	cursor->is_held = cursor->is_last_block = false;
+	cursor->is_last_block = false;
 	if (place->owes_gaps && (is_at_end || !cursor->owes_them_last)) {
 		cursor->block = block_ref(cursor->owed_gaps);
 		end = cursor->block->entry_count;
@@ -214,8 +206,17 @@ void cursor_advance(struct cursor *cursor, uint32_t count)
 		cursor->entry += cursor->is_backward ? -(ptrdiff_t)count : (ptrdiff_t)count;
 }
 
-void cursor_move_to(struct cursor *cursor, struct cursor_place place)
+void cursor_rest(struct cursor *cursor)
 {
 	block_unref(take_ptr(cursor->block));
+}
+
+void cursor_move_to(struct cursor *cursor, struct cursor_place place)
+{
+	const struct cursor_place *now = &cursor->place;
+
+	if (place.number != now->number || place.done != now->done ||
+	    place.has_ended != now->has_ended || place.owes_gaps != now->owes_gaps)
+		cursor_rest(cursor);
 	cursor->place = place;
 }

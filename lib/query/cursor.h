@@ -28,14 +28,12 @@ struct cursor {
 	const struct block_entry *entry;
 	uint32_t left; /* entries to go in this block, with @entry */
 	bool is_last_block;
-	bool is_held; /* by the batch being filled */
 };
 
 /* Even if it fails, deinit it. */
 int cursor_init(struct cursor *cursor, struct cpu_stream *stream, struct bounds bounds,
 		bool is_backward, struct resume resume);
-/* Another at the same place, in a stream that ends. */
-void cursor_init_copy(struct cursor *cursor, const struct cursor *from);
+
 void cursor_deinit(struct cursor *cursor);
 
 /*
@@ -47,4 +45,6 @@ int cursor_load(struct cursor *cursor);
 /* Moves past @count entries, at most @left. After the last, it has no block. */
 void cursor_advance(struct cursor *cursor, uint32_t count);
 
+/* These are for a stream that ends. The first lets go of a block that can be had again. */
+void cursor_rest(struct cursor *cursor);
 void cursor_move_to(struct cursor *cursor, struct cursor_place place);

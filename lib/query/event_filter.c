@@ -4,26 +4,25 @@
 #include "source/event_pattern.h"
 
 enum verdict {
-	VERDICT_UNKNOWN,
 	VERDICT_NEVER,
 	VERDICT_ALWAYS,
 	VERDICT_DEPENDS,
 };
 
-/* What is left to ask of the events of one type. */
+/* What is left to ask of the events of one type. Immutable once made. */
 struct rule {
 	enum verdict verdict;
 	const struct field *other_pids[2];
-	struct bound_filter **filters; /* by the depth of their clause */
+	struct bound_filter *filters[]; /* by the depth of their clause */
 };
 
 struct event_filter {
 	const struct view *view;
 	struct error_log *log;
-	struct buf rules; /* by type index plus one: the first is for records of no known type */
 
-	const struct task *last_task;
-	bool last_task_passes;
+	pthread_mutex_t lock;
+	/* By type index plus one: the first is for records of no known type. */
+	ARRAY(struct rule *) rules;
 };
 
 int event_filter_create(const struct view *view, struct error_log *log, struct event_filter **ret)
@@ -37,25 +36,25 @@ int event_filter_create(const struct view *view, struct error_log *log, struct e
 		return -ENOMEM;
 	(*ret)->view = view;
 	(*ret)->log = log;
+	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
 }
 
-static void rule_deinit(const struct event_filter *event_filter, struct rule *rule)
+static void rule_destroy(const struct event_filter *filter, struct rule *rule)
 {
-	for (unsigned int i = 0; rule->filters && i <= event_filter->view->depth; i++)
+	for (unsigned int i = 0; rule && i <= filter->view->depth; i++)
 		bound_filter_destroy(rule->filters[i]);
-	free(rule->filters);
-	*rule = (struct rule){ 0 };
+	free(rule);
 }
 
-void event_filter_destroy(struct event_filter *event_filter)
+void event_filter_destroy(struct event_filter *filter)
 {
-	if (!event_filter)
+	if (!filter)
 		return;
-	for (size_t at = 0; at < event_filter->rules.len; at += sizeof(struct rule))
-		rule_deinit(event_filter, (void *)(event_filter->rules.data + at));
-	buf_deinit(&event_filter->rules);
-	free(event_filter);
+	array_for_each(rule, &filter->rules)
+		rule_destroy(filter, *rule);
+	array_deinit(&filter->rules);
+	free(filter);
 }
 
 static bool names_type(const struct view *view, const struct event_type *type)
@@ -85,66 +84,59 @@ static void find_other_pids(const struct event_type *type, const struct field *f
 }
 
 /* With only this event asked for, a filter that cannot apply to it is surely a slip. */
-static void explain_misfit(const struct event_filter *event_filter, const struct view *filter,
+static void explain_misfit(const struct event_filter *filter, const struct view *misfit,
 			   const struct event_type *type)
 {
-	for (const struct view *view = event_filter->view; view; view = view->outer)
+	for (const struct view *view = filter->view; view; view = view->outer)
 		if (view->key == VIEW_EVENT && view->items.len == strlen(type->name) + 1 &&
 		    !strcmp(view->items.data, type->name))
-			error_log_add(event_filter->log,
-				      "%s: %s has no such field, or not of that type",
-				      filter->clause, type->name);
+			error_log_add(filter->log, "%s: %s has no such field, or not of that type",
+				      misfit->clause, type->name);
 }
 
-static int make_rule(const struct event_filter *event_filter, const struct event_type *type,
-		     struct rule *rule)
+static struct rule *rule_create(const struct event_filter *filter, const struct event_type *type)
 {
+	struct rule *rule = calloc(1, sizeof(*rule) + (filter->view->depth + 1) *
+							      sizeof(struct bound_filter *));
+
+	if (!rule)
+		return NULL;
 	rule->verdict = VERDICT_ALWAYS;
 	if (type)
 		find_other_pids(type, rule->other_pids);
-	for (const struct view *view = event_filter->view; view; view = view->outer) {
+	for (const struct view *view = filter->view; view; view = view->outer) {
 		bool is_possible = view->key != VIEW_EVENT || names_type(view, type);
 
 		if (view->key == VIEW_FILTER) {
-			if (!rule->filters)
-				rule->filters = calloc(event_filter->view->depth + 1,
-						       sizeof(struct bound_filter *));
-			if (!rule->filters ||
-			    (type && filter_bind(view->filter, type, &rule->filters[view->depth])))
-				return -ENOMEM;
+			if (type && filter_bind(view->filter, type, &rule->filters[view->depth])) {
+				rule_destroy(filter, rule);
+				return NULL;
+			}
 			is_possible = rule->filters[view->depth];
 			if (type && !is_possible)
-				explain_misfit(event_filter, view, type);
+				explain_misfit(filter, view, type);
 		}
 		if (!is_possible) {
-			rule_deinit(event_filter, rule);
 			rule->verdict = VERDICT_NEVER;
 			break;
 		}
 		if (view->key == VIEW_FILTER || view->key == VIEW_PID || view->key == VIEW_COMM)
 			rule->verdict = VERDICT_DEPENDS;
 	}
-	return 0;
+	return rule;
 }
 
-static const struct rule *find_rule(struct event_filter *event_filter,
-				    const struct event_type *type)
+static const struct rule *find_rule(struct event_filter *filter, const struct event_type *type)
 {
-	size_t at = (type ? type->index + 1 : 0) * sizeof(struct rule);
-	struct rule *rule;
+	size_t index = type ? type->index + 1 : 0;
 
-	if (unlikely(at >= event_filter->rules.len)) {
-		size_t more = at + sizeof(*rule) - event_filter->rules.len;
-
-		if (!buf_try_reserve(&event_filter->rules, more))
+	guard(&filter->lock);
+	while (filter->rules.count <= index)
+		if (!array_add(&filter->rules, NULL))
 			return NULL;
-		buf_fill(&event_filter->rules, 0, more);
-	}
-	rule = (void *)(event_filter->rules.data + at);
-	if (likely(rule->verdict) || !make_rule(event_filter, type, rule))
-		return rule;
-	rule_deinit(event_filter, rule);
-	return NULL;
+	if (!filter->rules.items[index])
+		filter->rules.items[index] = rule_create(filter, type);
+	return filter->rules.items[index];
 }
 
 static bool lists_pid(const struct view *view, int32_t pid)
@@ -169,56 +161,86 @@ static bool concerns_pids(const struct view *view, const struct rule *rule, stru
 	return lists_pid(view, item_task(item)->pid);
 }
 
-/* Events come in runs from one task, and globs are slow. */
-static bool name_passes(struct event_filter *event_filter, const struct task *task)
+static bool name_passes(const struct event_filter *filter, const struct task *task)
 {
-	if (task == event_filter->last_task)
-		return event_filter->last_task_passes;
-	event_filter->last_task = task;
-	event_filter->last_task_passes = true;
-	for (const struct view *view = event_filter->view; view; view = view->outer)
+	for (const struct view *view = filter->view; view; view = view->outer)
 		if (view->key == VIEW_COMM && fnmatch(view->items.data, task_display_name(task), 0))
-			event_filter->last_task_passes = false;
-	return event_filter->last_task_passes;
+			return false;
+	return true;
 }
 
-static bool passes(struct event_filter *event_filter, const struct rule *rule, struct item item,
-		   const struct record *record, struct symtab *symtab)
+static bool fields_pass(const struct event_filter *filter, const struct rule *rule,
+			struct item item, struct symtab *symtab)
 {
-	for (const struct view *view = event_filter->view; view; view = view->outer) {
-		if (view->key == VIEW_PID && !concerns_pids(view, rule, item, record))
+	struct record record = item_record(item);
+
+	for (const struct view *view = filter->view; view; view = view->outer) {
+		if (view->key == VIEW_PID && !concerns_pids(view, rule, item, &record))
 			return false;
 		if (view->key == VIEW_FILTER &&
 		    !bound_filter_matches(rule->filters[view->depth], item, symtab))
 			return false;
 	}
-	return name_passes(event_filter, item_task(item));
+	return true;
 }
 
-int event_filter_apply(struct event_filter *event_filter, struct batch *batch, size_t *first)
+bool event_filter_may_keep(struct event_filter *filter, struct item item, struct symtab *symtab)
 {
-	size_t kept = *first, i;
+	const struct rule *rule = filter ? find_rule(filter, item_record(item).type) : NULL;
 
-	event_filter->last_task = NULL;
-	for (i = kept; i < batch->count; i++) {
-		struct item item = batch->items[i];
+	return !rule ||
+	       (rule->verdict != VERDICT_NEVER && fields_pass(filter, rule, item, symtab) &&
+		name_passes(filter, item_task(item)));
+}
 
-		if (likely(!entry_is_gap(item.entry))) {
-			struct record record = item_record(item);
-			const struct rule *rule = find_rule(event_filter, record.type);
+void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab)
+{
+	*pass = (struct filter_pass){ .filter = filter, .symtab = symtab };
+}
+
+static bool passes(struct filter_pass *pass, const struct rule *rule, struct item item)
+{
+	if (rule->verdict == VERDICT_ALWAYS)
+		return true;
+	if (!fields_pass(pass->filter, rule, item, pass->symtab))
+		return false;
+	/* Events come in runs from one task, and globs are slow. */
+	if (item_task(item) != pass->last_task) {
+		pass->last_task = item_task(item);
+		pass->last_task_passes = name_passes(pass->filter, pass->last_task);
+	}
+	return pass->last_task_passes;
+}
+
+struct item *filter_pass_select(struct filter_pass *pass, const struct run *run, bool is_backward,
+				struct item *to)
+{
+	const struct block *block = run->block;
+
+	if (unlikely(block->generation != pass->generation))
+		memset(pass->rules, 0, sizeof(pass->rules));
+	pass->generation = block->generation;
+	for (uint32_t i = 0; i < run->count; i++) {
+		struct item item = { block, entry_at(run->first, i, is_backward) };
+		struct cached_rule *cached;
+		uint32_t id;
+
+		if (unlikely(entry_is_gap(item.entry))) {
+			*to++ = item;
+			continue;
+		}
+		id = load_u16(block->abi, block->data + item.entry->offset);
+		cached = &pass->rules[id % RULE_CACHE_SIZE];
+		if (unlikely(cached->id_plus_one != id + 1)) {
+			const struct rule *rule = find_rule(pass->filter, item_record(item).type);
 
 			if (!rule)
-				break;
-			if (rule->verdict == VERDICT_NEVER ||
-			    (rule->verdict == VERDICT_DEPENDS &&
-			     !passes(event_filter, rule, item, &record, batch->symtab)))
-				continue;
+				return NULL;
+			*cached = (struct cached_rule){ id + 1, rule->verdict == VERDICT_NEVER,
+							rule };
 		}
-		batch->items[kept++] = item;
+		if (!cached->keeps_none && passes(pass, cached->rule, item))
+			*to++ = item;
 	}
-	*first = kept;
-	while (i < batch->count)
-		batch->items[kept++] = batch->items[i++];
-	batch->count = kept;
-	return *first < kept ? -ENOMEM : 0;
+	return to;
 }

@@ -1,17 +1,41 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The clauses of a view that look at each event, worked out once for each type. Not thread-safe. */
+/* The clauses of a view that look at each event, worked out once for each type. Thread-safe. */
 #pragma once
 
+#include "query/range.h"
 #include "query/view.h"
+
+#define RULE_CACHE_SIZE 256
 
 struct event_filter;
 
-/* Gives NULL if @view lets every event through. @view must outlive the event_filter. */
+/* Gives NULL if @view lets every event through. @view must outlive the filter. */
 int event_filter_create(const struct view *view, struct error_log *log, struct event_filter **ret);
-void event_filter_destroy(struct event_filter *event_filter);
+void event_filter_destroy(struct event_filter *filter);
 
-/*
- * Takes the events that do not pass out of @batch, from item *@first on, and moves that past those
- * that it has judged: all, unless it fails. Gaps stay.
+/* For an event now and then. It is true if @filter is NULL, or memory runs out. */
+bool event_filter_may_keep(struct event_filter *filter, struct item item, struct symtab *symtab);
+
+struct cached_rule {
+	uint32_t id_plus_one;
+	bool keeps_none;
+	const struct rule *rule;
+};
+
+/* One thread's caches, for as long as it holds the blocks that it has filtered. */
+struct filter_pass {
+	struct event_filter *filter;
+	struct symtab *symtab;
+	const struct task *last_task;
+	bool last_task_passes;
+
+	uint32_t generation;
+	struct cached_rule rules[RULE_CACHE_SIZE];
+};
+
+void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab);
+
+/* Writes @run's gaps, and its events that pass, at @to. Returns their end; NULL if out of memory.
  */
-int event_filter_apply(struct event_filter *event_filter, struct batch *batch, size_t *first);
+struct item *filter_pass_select(struct filter_pass *pass, const struct run *run, bool is_backward,
+				struct item *to);

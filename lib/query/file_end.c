@@ -1,53 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/file_end.h"
 
-/* Unless it is being polled, a file whose filter finds nothing in this many is not searched on. */
-#define MAX_STEPS 6
-#define MAX_STEP_SIZE MIB
-
-struct ending {
-	bool is_known;
-	bool has_event;
-	struct position event; /* the last */
-	bool has_later_gap;
-};
-
-static int look_back(const struct file_end_search *search, struct ending *ret)
-{
-	const struct merge *file = search->merge;
-	struct batch batch = { 0 };
-	struct merge merge;
-	int result = merge_init(&merge, file->count, true);
-	size_t size = 1;
-
-	for (size_t i = 0; i < merge.count && !result; i++)
-		result = cursor_init(&merge.cursors[i], file->cursors[i].stream,
-				     file->cursors[i].bounds, true, (struct resume){ 0 });
-	for (int steps = 0; result >= 0 && !ret->is_known && (steps < MAX_STEPS || search->resumed);
-	     steps++) {
-		size_t first = 0;
-
-		batch_clear(&batch);
-		batch.symtab = symtab_ref(search->symtab);
-		result = merge_fill(&merge, size, &batch);
-		if (result >= 0 && search->event_filter &&
-		    event_filter_apply(search->event_filter, &batch, &first))
-			result = -ENOMEM;
-		for (size_t i = 0; i < batch.count && !ret->has_event; i++) {
-			ret->has_event = !item_gap(batch.items[i]);
-			ret->has_later_gap |= !ret->has_event;
-			ret->event = position_of(batch.items[i]);
-		}
-		ret->is_known = ret->has_event || result == MERGE_ENDED;
-		size = MIN(16 * size, MAX_STEP_SIZE);
-	}
-	batch_deinit(&batch);
-	merge_deinit(&merge);
-	return MIN(result, 0);
-}
-
 /* The last entry that the file gives or passes over on this CPU, or was resumed from. */
-static int find_cpu_end(const struct cursor *file, const struct ending *ending,
+static int find_cpu_end(const struct cursor *file, const struct search *search,
 			struct position *ret)
 {
 	struct bounds bounds = { .upper = file->bounds.upper, file->bounds.upper_is_time };
@@ -55,9 +10,9 @@ static int find_cpu_end(const struct cursor *file, const struct ending *ending,
 	struct cursor cursor;
 	int err;
 
-	if (ending->has_event && !ending->has_later_gap &&
-	    position_compare(ending->event, bounds.upper) < 0)
-		bounds = (struct bounds){ .upper = ending->event };
+	if (!search->left && !search->has_met_gap &&
+	    position_compare(search->found, bounds.upper) < 0)
+		bounds = (struct bounds){ .upper = search->found };
 	err = cursor_init(&cursor, file->stream, bounds, true, (struct resume){ 0 });
 	while (!err && !cursor.block && !cursor.place.has_ended)
 		err = cursor_load(&cursor);
@@ -68,36 +23,32 @@ static int find_cpu_end(const struct cursor *file, const struct ending *ending,
 	return err;
 }
 
-int file_end_find(const struct file_end_search *search, struct batch *batch)
+int file_end_note(struct source *source, const struct cutter *file, const struct search *search,
+		  const struct token *resumed, struct file_end_tokens *ret)
 {
-	const struct merge *file = search->merge;
 	auto_free struct position *cpus = calloc(file->count + 1, sizeof(*cpus));
-	struct ending ending = { 0 };
-	int err = cpus ? look_back(search, &ending) : -ENOMEM;
+	bool has_event = !search->left, has_gap = search->has_met_gap, needs_tag = !has_event;
 	size_t count = 0;
-	bool has_gap = ending.has_later_gap, needs_tag = !ending.has_event;
+	int err = cpus ? 0 : -ENOMEM;
 
-	if (err || !ending.is_known)
-		return err;
 	for (size_t i = 0; i < file->count && !err; i++) {
-		const struct cursor *cursor = &file->cursors[i];
+		const struct cursor *cursor = &file->lanes[i].cursor;
 
 		has_gap |= cursor->owed_gaps != NULL;
 		/* Where the reader stands on such a CPU was not known, and still is not. */
 		if (cursor->resume.mode == RESUME_BY_TIME && !cursor->owed_gaps)
 			continue;
-		err = find_cpu_end(cursor, &ending, &cpus[count]);
-		needs_tag |= position_compare(cpus[count++], ending.event) > 0;
+		err = find_cpu_end(cursor, search, &cpus[count]);
+		needs_tag |= position_compare(cpus[count++], search->found) > 0;
 	}
-	if (ending.has_event) {
-		batch->last = (struct token){ search->source->id, ending.event, 0 };
+	if (has_event) {
+		ret->last = (struct token){ source->id, search->found, 0 };
 		if (!needs_tag && file->count == 1)
 			return err;
-	} else if (has_gap && search->resumed) {
-		batch->last = *search->resumed;
-		batch->has_only_gaps = true;
+	} else if (has_gap && resumed) {
+		*ret = (struct file_end_tokens){ *resumed, true };
 	} else {
 		return err;
 	}
-	return err ?: file_ends_add(&search->source->ends, &batch->last, needs_tag, cpus, count);
+	return err ?: file_ends_add(&source->ends, &ret->last, needs_tag, cpus, count);
 }

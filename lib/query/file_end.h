@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Finds where a file will end, before it is read, so that its last token can resume from there. */
+/* Notes where a file will end, before it is read, so that its last token can resume from there. */
 #pragma once
 
-#include "query/event_filter.h"
-#include "query/merge.h"
+#include "query/search.h"
 
-struct file_end_search {
-	struct source *source;
-	const struct merge *merge;	   /* of numbered streams that end, and yet to be read */
-	struct event_filter *event_filter; /* may be NULL */
-	struct symtab *symtab;
-	const struct token *resumed; /* NULL unless it reads forward from one */
+/* As in each of the file's batches. */
+struct file_end_tokens {
+	struct token last;
+	bool has_only_gaps;
 };
 
-/* Sets @batch's last and has_only_gaps, as they are to be in each of the file's batches. */
-int file_end_find(const struct file_end_search *search, struct batch *batch);
+/*
+ * @file has numbered streams that end, and is yet to be read; @search has looked for its last
+ * event. @resumed is NULL unless it reads forward from a token.
+ */
+int file_end_note(struct source *source, const struct cutter *file, const struct search *search,
+		  const struct token *resumed, struct file_end_tokens *ret);

@@ -1,200 +1,175 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * The merge is a stable radix sort by time. A range is short in time, so that takes two or three
+ * passes, with no branch to mispredict, and costs the same for 256 CPUs as for two.
+ */
 #include "query/merge.h"
 
-/* What an entry counts for in a batch's size, besides its payload. */
-#define ENTRY_COST 16
+#define MIN_DIGIT_BITS 4
+#define MAX_DIGIT_BITS 11
 
-/* So that a call ends even if block after block has nothing within bounds. */
-#define MAX_EMPTY_LOADS 64
-
-/* Going backward, every part is inverted. */
-struct merge_key {
-	uint64_t time;
-	uint32_t clock_epoch;
-	uint32_t index;
-};
-
-int merge_init(struct merge *merge, size_t count, bool is_backward)
+void merger_deinit(struct merger *merger)
 {
-	*merge = (struct merge){ .is_backward = is_backward };
-	merge->cursors = calloc(count + 1, sizeof(*merge->cursors));
-	merge->heap = calloc(count + 1, sizeof(*merge->heap));
-	if (!merge->cursors || !merge->heap)
-		return -ENOMEM;
-	merge->count = count;
+	array_deinit(&merger->keys);
+	array_deinit(&merger->spare_keys);
+	array_deinit(&merger->items);
+}
+
+/* Returns the end of the items. */
+static struct item *take_all(const struct run *run, bool is_backward, struct item *to)
+{
+	for (uint32_t i = 0; i < run->count; i++)
+		*to++ = (struct item){ run->block, entry_at(run->first, i, is_backward) };
+	return to;
+}
+
+static int select_items(const struct range *range, struct event_filter *filter, struct item *items,
+			size_t *count)
+{
+	struct item *end = items;
+	struct filter_pass pass;
+
+	if (filter)
+		filter_pass_init(&pass, filter, range->symtab);
+	array_for_each(run, &range->runs) {
+		end = filter ? filter_pass_select(&pass, run, range->is_backward, end) :
+			       take_all(run, range->is_backward, end);
+		if (!end)
+			return -ENOMEM;
+	}
+	*count = end - items;
 	return 0;
 }
 
-void merge_deinit(struct merge *merge)
+/* An item's key is the latest of its stream so far, counting the entries that were left out. */
+static void find_keys(const struct range *range, const struct item *items, size_t count,
+		      struct merge_key *keys)
 {
-	for (size_t i = 0; i < merge->count; i++)
-		cursor_deinit(&merge->cursors[i]);
-	free(merge->cursors);
-	free(merge->heap);
-}
+	struct merge_key latest = { 0 };
 
-static bool is_before(struct merge_key a, struct merge_key b)
-{
-	if (unlikely(a.clock_epoch != b.clock_epoch))
-		return a.clock_epoch < b.clock_epoch;
-	return a.time < b.time || (a.time == b.time && a.index < b.index);
-}
+	array_for_each(run, &range->runs) {
+		uint32_t clock_epoch = merge_clock_epoch(run->block, range->is_backward);
 
-static bool is_damage(const struct cursor *cursor)
-{
-	const struct gap *gap = item_gap((struct item){ cursor->block, cursor->entry });
+		if (run == range->runs.items || run->stream != run[-1].stream ||
+		    clock_epoch > latest.clock_epoch)
+			latest = (struct merge_key){ 0, clock_epoch, latest.index };
+		for (uint32_t i = 0; i < run->count && latest.index < count; i++) {
+			struct item item = { run->block,
+					     entry_at(run->first, i, range->is_backward) };
+			uint64_t time = merge_time(item, range->is_backward);
 
-	return gap && gap->cause == LOSS_DAMAGED;
-}
-
-static struct merge_key key_of(const struct merge *merge, const struct cursor *cursor)
-{
-	struct merge_key key = { cursor->entry->time, cursor->block->origin.clock_epoch,
-				 cursor - merge->cursors };
-
-	/* Damage whose time is unknown goes at once, whichever the direction. */
-	if (merge->is_backward)
-		return (struct merge_key){ key.time || !is_damage(cursor) ? ~key.time : 0,
-					   ~key.clock_epoch, ~key.index };
-	return key;
-}
-
-static struct cursor *first_cursor(const struct merge *merge)
-{
-	return &merge->cursors[merge->is_backward ? ~merge->heap->index : merge->heap->index];
-}
-
-static void push(struct merge *merge, struct merge_key key)
-{
-	size_t at = merge->heap_size++;
-
-	for (; at && is_before(key, merge->heap[(at - 1) / 2]); at = (at - 1) / 2)
-		merge->heap[at] = merge->heap[(at - 1) / 2];
-	merge->heap[at] = key;
-}
-
-static size_t earlier_child(const struct merge *merge, size_t at)
-{
-	size_t child = 2 * at + 1;
-
-	return child + (child + 1 < merge->heap_size &&
-			is_before(merge->heap[child + 1], merge->heap[child]));
-}
-
-static void replace_first(struct merge *merge, struct merge_key key)
-{
-	size_t at = 0, child;
-
-	while ((child = earlier_child(merge, at)) < merge->heap_size &&
-	       is_before(merge->heap[child], key)) {
-		merge->heap[at] = merge->heap[child];
-		at = child;
-	}
-	merge->heap[at] = key;
-}
-
-/* Gives @cursor its place in the heap, if it has an entry. May return MERGE_PAUSED. */
-static int enter(struct merge *merge, struct cursor *cursor)
-{
-	for (int loads = 0; !cursor->block; loads++) {
-		int err;
-
-		if (cursor->place.has_ended)
-			return 0;
-		if (loads == MAX_EMPTY_LOADS)
-			return MERGE_PAUSED;
-		err = cursor_load(cursor);
-		if (err == -EAGAIN) {
-			merge->horizon = MIN(merge->horizon, cursor->stream->empty_at);
-			return 0;
+			if (likely(clock_epoch == latest.clock_epoch))
+				latest.time = MAX(latest.time, time);
+			keys[latest.index] = latest;
+			latest.index += items[latest.index].entry == item.entry;
 		}
-		if (err)
-			return err;
 	}
-	push(merge, key_of(merge, cursor));
-	return 0;
 }
 
-static int enter_all(struct merge *merge)
+static unsigned int bit_length(uint64_t value)
+{
+	return value ? 64 - __builtin_clzll(value) : 0;
+}
+
+static void sort_by_digit(const struct merge_key *from, struct merge_key *to, size_t count,
+			  uint64_t base, unsigned int shift, unsigned int bits)
+{
+	uint32_t starts[1 << MAX_DIGIT_BITS], mask = (1U << bits) - 1, total = 0;
+
+	memset(starts, 0, sizeof(*starts) << bits);
+	for (size_t i = 0; i < count; i++)
+		starts[(from[i].time - base) >> shift & mask]++;
+	for (uint32_t digit = 0; digit <= mask; digit++) {
+		uint32_t size = starts[digit];
+
+		starts[digit] = total;
+		total += size;
+	}
+	for (size_t i = 0; i < count; i++)
+		to[starts[(from[i].time - base) >> shift & mask]++] = from[i];
+}
+
+/* Returns whichever of the two arrays has the result. */
+static struct merge_key *sort_by_time(struct merge_key *keys, struct merge_key *spare, size_t count)
+{
+	unsigned int most = MIN(MAX(bit_length(count), MIN_DIGIT_BITS), MAX_DIGIT_BITS), bits;
+	uint64_t low = UINT64_MAX, high = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		low = MIN(low, keys[i].time);
+		high = MAX(high, keys[i].time);
+	}
+	for (unsigned int shift = 0, left = bit_length(high - low); left; left -= bits) {
+		struct merge_key *sorted = spare;
+		unsigned int passes = (left + most - 1) / most;
+
+		bits = (left + passes - 1) / passes;
+		sort_by_digit(keys, sorted, count, low, shift, bits);
+		spare = keys;
+		keys = sorted;
+		shift += bits;
+	}
+	return keys;
+}
+
+static bool has_one_clock_epoch(const struct range *range)
+{
+	array_for_each(run, &range->runs)
+		if (run->block->origin.clock_epoch != range->runs.items->block->origin.clock_epoch)
+			return false;
+	return true;
+}
+
+static void sort_items(struct merger *merger, const struct range *range, struct batch *batch)
+{
+	struct merge_key *one = merger->keys.items, *other = merger->spare_keys.items, *keys;
+
+	find_keys(range, merger->items.items, batch->count, one);
+	keys = sort_by_time(one, other, batch->count);
+	/* The sort is stable, so what counts for most goes last. */
+	if (unlikely(!has_one_clock_epoch(range))) {
+		for (size_t i = 0; i < batch->count; i++)
+			keys[i].time = keys[i].clock_epoch;
+		keys = sort_by_time(keys, keys == one ? other : one, batch->count);
+	}
+	for (size_t i = 0; i < batch->count; i++)
+		batch->items[i] = merger->items.items[keys[i].index];
+}
+
+static int select_and_sort(struct merger *merger, const struct range *range,
+			   struct event_filter *filter, struct batch *batch)
+{
+	int err;
+
+	if (!array_reserve(&merger->items, range->entry_count) ||
+	    !array_reserve(&merger->keys, range->entry_count) ||
+	    !array_reserve(&merger->spare_keys, range->entry_count))
+		return -ENOMEM;
+	err = select_items(range, filter, merger->items.items, &batch->count);
+	if (!err && batch->count)
+		sort_items(merger, range, batch);
+	return err;
+}
+
+int merge_range(struct merger *merger, struct range *range, struct event_filter *filter,
+		enum merge_order order, struct batch *batch)
 {
 	int err = 0;
 
-	merge->heap_size = 0;
-	merge->horizon = UINT64_MAX;
-	for (size_t i = 0; i < merge->count && !err; i++)
-		err = enter(merge, &merge->cursors[i]);
-	return err;
-}
-
-/* Moves the first cursor's entries to @batch until another's comes first. Returns their size. */
-static size_t take_run(struct merge *merge, struct cursor *cursor, size_t room, struct batch *batch)
-{
-	struct merge_key key = *merge->heap, rival = { UINT64_MAX, UINT32_MAX, UINT32_MAX };
-	uint64_t flip = merge->is_backward ? UINT64_MAX : 0;
-	struct item *items = batch->items + batch->count;
-	const struct block_entry *entry = cursor->entry;
-	size_t size = 0;
-	uint32_t count = 0;
-
-	if (merge->heap_size > 1)
-		rival = merge->heap[earlier_child(merge, 0)];
-	for (;;) {
-		items[count++] = (struct item){ cursor->block, entry };
-		size += ENTRY_COST + entry->size;
-		if (count == cursor->left || size >= room)
-			break;
-		entry += merge->is_backward ? -1 : 1;
-		key.time = entry->time ^ flip;
-		if (!is_before(key, rival))
-			break;
-	}
-	batch->count += count;
-	cursor_advance(cursor, count);
-	return size;
-}
-
-/*
- * An event can go once every CPU with nothing to show has been found empty since it was seen. They
- * are asked again twice, for what the first time turns up may be seen after some were asked.
- */
-static int await_others(struct merge *merge)
-{
-	for (int tries = 0;
-	     merge->heap_size && first_cursor(merge)->block->seen_at > merge->horizon; tries++) {
-		int err = tries < 2 ? enter_all(merge) : MERGE_HOLDING;
-
-		if (err)
-			return err;
-	}
-	if (merge->heap_size)
-		return MERGE_MORE;
-	return merge->horizon == UINT64_MAX ? MERGE_ENDED : MERGE_WAITING;
-}
-
-int merge_fill(struct merge *merge, size_t size, struct batch *batch)
-{
-	int err = batch_reserve(batch, batch->count + size / ENTRY_COST + 1) ?: enter_all(merge);
-
-	for (size_t i = 0; i < merge->count; i++)
-		merge->cursors[i].is_held = false;
-	for (size_t used = 0; !err && used < size;) {
-		struct cursor *cursor;
-
-		err = await_others(merge);
-		if (err)
-			break;
-		cursor = first_cursor(merge);
-		if (!cursor->is_held && batch_hold(batch, cursor->block))
-			return -ENOMEM;
-		cursor->is_held = true;
-		used += take_run(merge, cursor, size - used, batch);
-
-		if (cursor->block) {
-			replace_first(merge, key_of(merge, cursor));
-		} else {
-			replace_first(merge, merge->heap[--merge->heap_size]);
-			err = used < size ? enter(merge, cursor) : 0;
-		}
-	}
-	return err;
+	batch_clear(batch);
+	if (!array_reserve(batch, range->entry_count) ||
+	    !array_reserve(&batch->blocks, range->runs.count))
+		return -ENOMEM;
+	if (range->runs.count)
+		err = order == ORDER_BY_CPU || range->runs.items->stream ==
+						       array_last(&range->runs)->stream ?
+			      select_items(range, filter, batch->items, &batch->count) :
+			      select_and_sort(merger, range, filter, batch);
+	if (err)
+		return err;
+	array_for_each(run, &range->runs)
+		array_put(&batch->blocks, run->block);
+	batch->symtab = take_ptr(range->symtab);
+	range->runs.count = range->entry_count = 0;
+	return 0;
 }

@@ -1,33 +1,26 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Puts several cursors' entries in order: by time, and ties to the lower CPU. */
+/* Turns a range into a batch: filters each CPU's part, and then puts what is left in order. */
 #pragma once
 
-#include "query/cursor.h"
+#include "query/event_filter.h"
+#include "query/range.h"
 
-struct merge_key;
-
-struct merge {
-	struct cursor *cursors; /* by rising CPU */
-	size_t count;
-	bool is_backward;
-
-	struct merge_key *heap; /* of the cursors that have a block */
-	size_t heap_size;
-	/* The earliest monotonic_now() at which one of the others was found to have nothing. */
-	uint64_t horizon;
+/* Scratch space for one thread. All zeroes is ready for use. */
+struct merger {
+	ARRAY(struct merge_key) keys, spare_keys;
+	ARRAY(struct item) items;
 };
 
-/* The caller then initialises the cursors. */
-int merge_init(struct merge *merge, size_t count, bool is_backward);
-void merge_deinit(struct merge *merge);
+void merger_deinit(struct merger *merger);
 
-enum merge_result {
-	MERGE_MORE,
-	MERGE_PAUSED, /* as MERGE_MORE, but it stopped early so as not to take long */
-	MERGE_ENDED,
-	MERGE_WAITING, /* for something to be written */
-	MERGE_HOLDING, /* an event, until every CPU is known to have none before it */
+enum merge_order {
+	ORDER_BY_TIME, /* and ties to the lower CPU; going backward, the reverse */
+	ORDER_BY_CPU,  /* for a sink that needs no order */
 };
 
-/* Appends items until they come to @size bytes. Returns an enum merge_result, or an error. */
-int merge_fill(struct merge *merge, size_t size, struct batch *batch);
+/*
+ * Replaces @batch with what @filter, which may be NULL, keeps of @range. The batch takes over the
+ * range's references. If it fails, @range is as it was.
+ */
+int merge_range(struct merger *merger, struct range *range, struct event_filter *filter,
+		enum merge_order order, struct batch *batch);

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'cursor.c',
+  'cutter.c',
+  'event_filter.c',
   'file_end.c',
   'merge.c',
+  'plan.c',
   'reader.c',
   'resume.c',
-  'event_filter.c',
+  'search.c',
+  'seek.c',
   'view.c',
 )

@@ -1,64 +1,86 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A place in an instance's events, a direction and a view. One thread uses it at a time. */
+/*
+ * A plan being carried out on an instance. One thread at a time cuts it into ranges, and any number
+ * merge those into batches.
+ */
 #pragma once
 
-#include "query/view.h"
+#include "query/merge.h"
+#include "query/plan.h"
+
+/* How many bytes of records it is best to ask for at a time. */
+#define RANGE_SIZE (128 * KIB)
 
 struct reader;
 
-enum reader_mode {
-	READ_HISTORY,  /* what is held now, oldest first */
-	READ_BACKWARD, /* the same, newest first */
-	READ_FOLLOW,   /* that and what is to come; on a saved source, READ_HISTORY */
-	READ_RAW,      /* as READ_FOLLOW, from where the last such reader stopped */
+enum reader_flag {
+	READER_GIVES_TOKENS = 1 << 0, /* they will be taken from its batches */
+	READER_CUTS_EXACTLY = 1 << 1, /* its ranges are cut event by event, which is slower */
+	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
 };
 
-/* @view may be NULL. */
-int reader_open(struct instance *instance, struct view *view, enum reader_mode mode,
-		struct reader **ret, struct error *error);
-void reader_close(struct reader *reader);
+struct reader_request {
+	struct instance *instance;
+	struct view *view; /* may be NULL */
+	enum reader_mode mode;
+	unsigned int flags;
+	const atomic_bool *is_cancelled; /* may be NULL; it must outlive the reader */
+};
 
-/* For a reader whose items' tokens will be given out, before it is read. */
-int reader_prepare_tokens(struct reader *reader, struct error *error);
+/* It is ready once reader_seek() returns 0. That returns 1 after each short step until then. */
+int reader_create(const struct reader_request *request, struct reader **ret, struct error *error);
+int reader_seek(struct reader *reader, struct error *error);
+/* Both at once. */
+int reader_open(const struct reader_request *request, struct reader **ret, struct error *error);
+void reader_close(struct reader *reader);
 
 struct instance *reader_instance(const struct reader *reader);
 /* Its CPUs, clock and sub-buffer layout, as of open. */
 const struct stream_set *reader_streams(const struct reader *reader);
-
-/* What a captured reader's events are printed with. */
+/* What its events are printed with, unless it is endless. */
 struct symtab *reader_symtab(const struct reader *reader);
 
-/* Whether its content was fixed at open. Otherwise it follows a live ring. */
-bool reader_is_captured(const struct reader *reader);
+/* Whether it follows a live ring. Otherwise its content was fixed at open. */
+bool reader_is_endless(const struct reader *reader);
 
 /*
- * Replaces @batch with the next items, of about @size bytes of records. Returns 1, or 0 at the end,
- * or -EAGAIN if the next is yet to be written. So that no call takes long, a batch may be empty.
+ * Replaces @range with the next, of about @size bytes of records. Returns 1, or 0 at the end, or
+ * -EAGAIN if the next is yet to be written. So that no call takes long, a range may be empty. After
+ * an error, another call goes on with nothing lost.
  */
+int reader_cut(struct reader *reader, size_t size, struct range *range);
+
+/* As merge_range(), with the reader's filter. Any thread may call it at any time. */
+int reader_merge(const struct reader *reader, struct merger *merger, struct range *range,
+		 enum merge_order order, struct batch *batch);
+
+/* Both at once, for a caller that has one thread. It returns what reader_cut() does. */
 int reader_next(struct reader *reader, size_t size, struct batch *batch);
 
-/* The same after an error, which leaves in @batch what the reader has passed: it adds to that. */
-int reader_retry(struct reader *reader, size_t size, struct batch *batch);
+/* For an endless reader. */
 
 /*
  * After -EAGAIN: calls @wake once, from another thread, when it is worth trying again. @wake must
  * be brief and must not call the reader. It is not called after reader_close() returns.
  */
 void reader_wait(struct reader *reader, void (*wake)(void *context), void *context);
-
 /* @wake is not called after this returns. */
 void reader_stop_waiting(struct reader *reader);
 
 /* Notes that the user of a READ_RAW reader has been given everything up to @position. */
 void reader_served_raw(struct reader *reader, struct position position);
 
-/*
- * A reader of what captured, forward @parent has yet to give of its stream number @index. It shares
- * the parent's streams: the two count as one for threading, and the parent is closed last.
- */
-int reader_split(struct reader *parent, size_t index, struct reader **ret);
+/* For a reader that ends. */
 
-/* A captured reader can go back to a bookmark, which is plain bytes. */
+/* A bookmark is plain bytes. From one it cuts the same ranges again, up to any change of CPU. */
 size_t reader_bookmark_size(const struct reader *reader);
 void reader_save(const struct reader *reader, void *bookmark);
 void reader_restore(struct reader *reader, const void *bookmark);
+
+/* Appends bytes that only a reader of the same batches has. False if it cannot tell. */
+bool reader_identify(const struct reader *reader, struct buf *out);
+
+/* The memory that it holds and that no limit counts: none for a live source. */
+size_t reader_footprint(const struct reader *reader);
+/* Lets go of the blocks that it can load again. */
+void reader_rest(struct reader *reader);

@@ -49,7 +49,6 @@ void resume_start(struct resume *resume, const struct cpu_stream *stream, struct
 	if (resume->mode != RESUME_NONE && has_forgotten(resume, stream, bounds)) {
 		/* In another run, an event that it has had may have another number. */
 		if (is_by_sequence && lost == LOST_UNKNOWN) {
-
 			resume->after.seq = UINT64_MAX - 1;
 			raise_past(bounds, resume->after);
 		}

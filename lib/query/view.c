@@ -261,10 +261,7 @@ static int read_time(const struct view *view, struct trace_clock clock, uint64_t
 		return fail(error, -EINVAL, "view '%s': expected seconds, such as 342.018454",
 			    view->clause);
 	} else {
-		/*
-		 * The text rounds to microseconds, so such a time stands for all that print
-		 * as it.
-		 */
+		/* Text rounds to microseconds, so such a time stands for all that print so. */
 		*ret = time->whole * SEC + time->nanoseconds;
 		if (time->decimals <= TEXT_DECIMALS)
 			*ret = view->key == VIEW_UNTIL ? *ret + 499 : *ret - MIN(*ret, 500);

@@ -5,10 +5,10 @@
 
 #include "base/escape.h"
 
-int status_print(struct instance *instance, const struct cpu_set *cpus, struct buf *out,
-		 struct error *error)
+int status_print(struct instance *instance, const struct cpu_set *cpus,
+		 const atomic_bool *is_cancelled, struct buf *out, struct error *error)
 {
-	struct instance_status status = { 0 };
+	struct instance_status status = { .is_cancelled = is_cancelled };
 	int err = instance->source->ops->status(instance, cpus, &status, error);
 	char time[TIME_TEXT_SIZE];
 

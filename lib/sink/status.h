@@ -4,5 +4,5 @@
 #include "source/source.h"
 
 /* Appends the `key: value` lines that the source knows, for @cpus of @instance. */
-int status_print(struct instance *instance, const struct cpu_set *cpus, struct buf *out,
-		 struct error *error);
+int status_print(struct instance *instance, const struct cpu_set *cpus,
+		 const atomic_bool *is_cancelled, struct buf *out, struct error *error);

@@ -28,46 +28,46 @@ static const char readme[] =
 	"events and raw never end, so grep -r and cp -r wait on them forever. While they\n"
 	"are open, the kernel refuses to resize, snapshot or remove the buffer.\n";
 
-static int print_readme(const struct place *place, struct buf *out, struct error *error)
+static int print_readme(const struct file_request *request, struct buf *out, struct error *error)
 {
 	buf_add_str(out, readme);
 	return 0;
 }
 
-static int print_error_log(const struct place *place, struct buf *out, struct error *error)
+static int print_error_log(const struct file_request *request, struct buf *out, struct error *error)
 {
-	error_log_print(place->instance->source->log, out);
+	error_log_print(request->place->instance->source->log, out);
 	return 0;
 }
 
-static int print_metadata(const struct place *place, struct buf *out, struct error *error)
+static int print_metadata(const struct file_request *request, struct buf *out, struct error *error)
 {
-	return export_metadata(place->instance, out, error);
+	return export_metadata(request->place->instance, out, error);
 }
 
-static int print_status(const struct place *place, struct buf *out, struct error *error)
+static int print_status(const struct file_request *request, struct buf *out, struct error *error)
 {
 	struct cpu_set cpus;
 
-	place_cpus(place, &cpus);
-	return status_print(place->instance, &cpus, out, error);
+	place_cpus(request->place, &cpus);
+	return status_print(request->place->instance, &cpus, request->is_cancelled, out, error);
 }
 
 const struct file_type file_types[] = {
 	{ "README", PLACE_ROOT, .print = print_readme },
 	{ "error_log", PLACE_ROOT, .print = print_error_log },
-	{ "events", EVERYWHERE, READ_FOLLOW, .render = render_text },
-	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, .render = render_json },
-	{ "history", EVERYWHERE, READ_HISTORY, .render = render_text },
-	{ "history.jsonl", EVERYWHERE, READ_HISTORY, .render = render_json },
-	{ "backward", EVERYWHERE, READ_BACKWARD, .render = render_text },
-	{ "backward.jsonl", EVERYWHERE, READ_BACKWARD, .render = render_json },
-	{ "raw", PLACE_CPU, READ_RAW, .render = render_raw },
+	{ "events", EVERYWHERE, READ_FOLLOW, .sink = &text_sink },
+	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, .sink = &json_sink },
+	{ "history", EVERYWHERE, READ_HISTORY, .sink = &text_sink },
+	{ "history.jsonl", EVERYWHERE, READ_HISTORY, .sink = &json_sink },
+	{ "backward", EVERYWHERE, READ_BACKWARD, .sink = &text_sink },
+	{ "backward.jsonl", EVERYWHERE, READ_BACKWARD, .sink = &json_sink },
+	{ "raw", PLACE_CPU, READ_RAW, .sink = &raw_sink },
 	{ "metadata", EVERYWHERE, .print = print_metadata },
 	{ "status", EVERYWHERE, .print = print_status },
-	{ "trace.dat", EVERYWHERE, READ_HISTORY, .export = export_trace_dat },
-	{ "trace.systrace", EVERYWHERE, READ_HISTORY, .export = export_systrace },
-	{ "perf.data", EVERYWHERE, READ_HISTORY, .export = export_perf_data },
+	{ "trace.dat", EVERYWHERE, READ_HISTORY, .sink = &trace_dat_sink },
+	{ "trace.systrace", EVERYWHERE, READ_HISTORY, .sink = &systrace_sink },
+	{ "perf.data", EVERYWHERE, READ_HISTORY, .sink = &perf_data_sink },
 	{ 0 },
 };
 
@@ -85,39 +85,26 @@ bool file_is_stream(const struct file_type *type, const struct place *place)
 	       (type->mode == READ_FOLLOW || type->mode == READ_RAW);
 }
 
-static int fill(struct document *document, const struct file_type *type, const struct place *place,
-		struct error *error)
+static int print(const struct file_type *type, const struct file_request *request,
+		 struct document **ret, struct error *error)
 {
-	struct reader *reader;
-	int err;
+	struct document *document = document_create();
+	int err = document ? type->print(request, document_head(document), error) :
+			     fail_no_memory(error);
 
-	if (type->print)
-		return document_add_bytes(document) ?
-			       fail_no_memory(error) :
-			       type->print(place, document_bytes(document, 0), error);
-	err = reader_open(place->instance, place->view, type->mode, &reader, error);
-	if (err)
-		return err;
-	if (document_add_events(document, reader, type->render))
-		return fail_no_memory(error);
-	return type->render == render_json ? reader_prepare_tokens(reader, error) : 0;
-}
-
-int file_open(const struct file_type *type, const struct place *place, struct document **ret,
-	      struct error *error)
-{
-	struct document *document;
-	struct reader *reader;
-	int err;
-
-	if (type->export)
-		return reader_open(place->instance, place->view, type->mode, &reader, error) ?:
-			       type->export(reader, ret, error);
-	document = document_create(NULL, NULL);
-	err = document ? fill(document, type, place, error) : fail_no_memory(error);
 	if (err)
 		document_destroy(document);
 	else
 		*ret = document;
 	return err;
+}
+
+int file_open(const struct file_type *type, const struct file_request *request,
+	      struct document **ret, struct error *error)
+{
+	struct reader_request events = { request->place->instance, request->place->view, type->mode,
+					 .is_cancelled = request->is_cancelled };
+
+	return type->print ? print(type, request, ret, error) :
+			     document_open(events, NULL, type->sink, ret, error);
 }

@@ -2,17 +2,21 @@
 /* The files of the tree. To add one, add a row to the table in files.c. */
 #pragma once
 
-#include "sink/document.h"
+#include "exec/document.h"
 #include "tree/place.h"
 
-/* Exactly one of @render, @export and @print is set. */
+struct file_request {
+	const struct place *place;
+	const atomic_bool *is_cancelled; /* may be NULL; it must outlive the document */
+};
+
+/* It has either @sink or @print. */
 struct file_type {
 	const char *name;
 	unsigned int places; /* the kinds that have it */
 	enum reader_mode mode;
-	render_fn *render;
-	int (*export)(struct reader *reader, struct document **ret, struct error *error);
-	int (*print)(const struct place *place, struct buf *out, struct error *error);
+	const struct sink *sink;
+	int (*print)(const struct file_request *request, struct buf *out, struct error *error);
 };
 
 /* Ends with a row that has no name. */
@@ -23,9 +27,9 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 /* Whether it waits for events, rather than being fixed at open. */
 bool file_is_stream(const struct file_type *type, const struct place *place);
 
-/* A file with @print is part 0 of its document, which the caller may add to. */
-int file_open(const struct file_type *type, const struct place *place, struct document **ret,
-	      struct error *error);
+/* A file with @print is the head of its document, which the caller may add to. */
+int file_open(const struct file_type *type, const struct file_request *request,
+	      struct document **ret, struct error *error);
 
 /* Follows @path from @root. The caller deinitialises @place if this succeeds. */
 int file_find(const struct place *root, const char *path, struct place *place,

@@ -38,7 +38,7 @@ static void repack(struct builder *builder, struct block *block, const struct su
 	struct batch batch = { 0 };
 	struct block *again;
 
-	require(!batch_reserve(&batch, block->entry_count));
+	require(array_reserve(&batch, block->entry_count));
 	for (; batch.count < block->entry_count; batch.count++)
 		batch.items[batch.count] = (struct item){ block, &block->entries[batch.count] };
 	pack_subbufs(&(struct packing){ layout, .is_for_file = for_file }, &batch, &bytes);

@@ -176,8 +176,9 @@ static struct reader *open_as(struct world *world, struct instance *instance,
 		  mode == READ_FOLLOW ? "events" : "history");
 	check(world, !view_narrow(NULL, instance->source, cpus[user->cpu], &outer, NULL));
 	check(world, !*after || !view_narrow(outer, instance->source, after, &view, NULL));
-	check(world, !reader_open(instance, view ?: outer, mode, &reader, NULL));
-	check(world, !reader_prepare_tokens(reader, NULL));
+	check(world, !reader_open(&(struct reader_request){ instance, view ?: outer, mode,
+							    .flags = READER_GIVES_TOKENS },
+				  &reader, NULL));
 	view_unref(view);
 	view_unref(outer);
 	return reader;
@@ -268,7 +269,7 @@ static bool read_stream(struct schedule *schedule, struct user *user)
 	more = reader_next(user->stream, size, &batch);
 	world_fail_allocation(-1);
 	if (more == -ENOMEM)
-		more = reader_retry(user->stream, size, &batch);
+		more = reader_next(user->stream, size, &batch);
 	check(world, more == 1 || more == -EAGAIN);
 	for (size_t i = 0; i < batch.count; i++)
 		note_item(schedule, user, &batch, batch.items[i]);

@@ -174,7 +174,9 @@ static void large_sub_buffers_on_many_cpus_are_refused(void **state)
 	buf_add(&file, DAT_DATA_TAG, DAT_TAG_SIZE);
 	buf_fill(&file, 0, 8 * 16);
 	require(!dat_open(memory_file(file.data, file.len), "file", NULL, &source, NULL));
-	assert_int_equal(reader_open(source->root, NULL, READ_HISTORY, &reader, &error), -EINVAL);
+	assert_int_equal(
+		reader_open(&(struct reader_request){ .instance = source->root }, &reader, &error),
+		-EINVAL);
 	assert_contains(error.message, "8 CPUs with sub-buffers of 8388608 bytes");
 	source_destroy(source);
 }

@@ -102,7 +102,7 @@ static void fields_agree_with_libtraceevent(void **state)
 	struct reader *reader;
 
 	require(!source_open(source_path, NULL, NULL, &source, NULL));
-	require(!reader_open(source->root, NULL, READ_HISTORY, &reader, NULL));
+	require(!reader_open(&(struct reader_request){ .instance = source->root }, &reader, NULL));
 	printer = printer_create(source->catalog);
 	printer_use(printer, reader_symtab(reader), NULL);
 	tep_set_loglevel(TEP_LOG_NONE);
@@ -110,7 +110,7 @@ static void fields_agree_with_libtraceevent(void **state)
 	tep_set_file_bigendian(tep, source->abi.big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	tep_set_local_bigendian(tep, HOST_BIG_ENDIAN ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 
-	while (reader_next(reader, PIECE_SIZE, &batch) > 0) {
+	while (reader_next(reader, RANGE_SIZE, &batch) > 0) {
 		for (size_t i = 0; i < batch.count; i++) {
 			if (item_gap(batch.items[i]))
 				continue;

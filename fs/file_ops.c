@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* FUSE's requests on open files, which become a pipeline's, and their answers. */
+#include <fcntl.h>
+#include <poll.h>
+
+#include "base/process.h"
+#include "open_file.h"
+
+/* The kernel follows a full answer to its largest READ with another, which could wait. */
+#define LARGEST_READ (MIB - 4 * KIB)
+
+struct fuse_request {
+	struct request request;
+	struct open_file *file;
+	fuse_req_t req;
+};
+
+static struct open_file *file_from(const struct fuse_file_info *info)
+{
+	return (struct open_file *)(uintptr_t)info->fh; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void answer_open(struct open_file *file, fuse_req_t req, int err)
+{
+	/* With no flush, a close never waits for us. */
+	struct fuse_file_info info = { .fh = (uintptr_t)file, .direct_io = true, .noflush = true };
+
+	/* Before the answer: after it, the kernel may forget the node. */
+	if (err) {
+		open_file_put(file);
+		fuse_reply_err(req, -err);
+		return;
+	}
+	if (!file->is_stream) {
+		file->node->size = file->size;
+		file->node->has_true_size = true;
+	}
+	/* It fails only if the connection has gone, and then everything is closed. */
+	fuse_reply_open(req, &info);
+}
+
+static void answer(struct pipeline *pipeline, struct request *request, ssize_t result,
+		   const struct iovec *vectors, int count)
+{
+	auto_free struct fuse_request *waiting =
+		container_of(request, struct fuse_request, request);
+	struct open_file *file = open_file_of(pipeline);
+
+	if (request->kind == REQUEST_OPEN) {
+		answer_open(file, waiting->req, (int)result);
+	} else if (result < 0) {
+		fuse_reply_err(waiting->req, (int)-result);
+	} else if (request->kind == REQUEST_POLL) {
+		fuse_reply_poll(waiting->req, result ? POLLIN | POLLRDNORM : 0);
+	} else {
+		/* A size behind the position would look like a truncation. */
+		if (file->is_stream)
+			file->node->size =
+				MAX(file->node->size,
+				    ROUND_UP(request->offset + result + 1, UNOPENED_SIZE));
+		fuse_reply_iov(waiting->req, vectors, count);
+	}
+}
+
+/* The kernel polls again when it is told, and gives a new handle then. */
+static void notify(struct pipeline *pipeline)
+{
+	struct fuse_pollhandle *poller = atomic_exchange(&open_file_of(pipeline)->poller, NULL);
+
+	if (poller)
+		fuse_lowlevel_notify_poll(poller);
+	fuse_pollhandle_destroy(poller);
+}
+
+/* libfuse holds the request's lock here, so the answer must come later. */
+static void note_interrupt(fuse_req_t req, void *context)
+{
+	((struct daemon *)context)->has_interrupt = true;
+}
+
+static void submit(struct open_file *file, fuse_req_t req, struct request request)
+{
+	struct fuse_request *waiting = malloc(sizeof(*waiting));
+
+	if (!waiting) {
+		if (request.kind == REQUEST_OPEN)
+			open_file_put(file);
+		fuse_reply_err(req, ENOMEM);
+		return;
+	}
+	*waiting = (struct fuse_request){ request, file, req };
+	file->pid = fuse_req_ctx(req)->pid;
+	fuse_req_interrupt_func(req, note_interrupt, file->daemon);
+	pipeline_submit(&file->pipeline, &waiting->request);
+}
+
+void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+	static const struct pipeline_ops ops = { { open_file_open, open_file_accept,
+						   open_file_explain },
+						 answer,
+						 notify,
+						 open_file_destroy };
+	struct daemon *daemon = fuse_req_userdata(req);
+	struct open_file *file;
+	int err = -EROFS;
+
+	if ((info->flags & O_ACCMODE) == O_RDONLY)
+		err = open_file_get(daemon, node_of(&daemon->nodes, ino), &ops, &file);
+	if (err)
+		fuse_reply_err(req, -err);
+	else
+		submit(file, req, (struct request){ .kind = REQUEST_OPEN });
+}
+
+void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct fuse_file_info *info)
+{
+	struct open_file *file = file_from(info);
+	bool is_for_page_cache = !info->lock_owner;
+
+	/* sendfile, splice and mmap stop at the kernel's size. Refused, tools use read(). */
+	if (is_for_page_cache && !file->node->kernel_has_size) {
+		fuse_reply_err(req, EINVAL);
+		return;
+	}
+	if (file->is_stream && size > LARGEST_READ)
+		size = LARGEST_READ;
+	submit(file, req,
+	       (struct request){ .kind = REQUEST_READ,
+				 .offset = offset,
+				 .size = size,
+				 .may_wait = !(info->flags & O_NONBLOCK),
+				 .must_fill = is_for_page_cache });
+}
+
+void op_poll(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
+	     struct fuse_pollhandle *handle)
+{
+	struct open_file *file = file_from(info);
+
+	if (handle)
+		fuse_pollhandle_destroy(atomic_exchange(&file->poller, handle));
+	submit(file, req, (struct request){ .kind = REQUEST_POLL, .size = 1, .may_wait = handle });
+}
+
+void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+	open_file_put(file_from(info));
+	fuse_reply_err(req, 0);
+}
+
+/* Few programs retry an open, so Ctrl-Z or a timer must not fail one. */
+static bool is_interrupted(struct request *request, void *has_spared)
+{
+	fuse_req_t req = container_of(request, struct fuse_request, request)->req;
+
+	if (!fuse_req_interrupted(req))
+		return false;
+	if (request->kind != REQUEST_OPEN || process_is_told_to_end(fuse_req_ctx(req)->pid))
+		return true;
+	*(bool *)has_spared = true;
+	return false;
+}
+
+static bool is_any(struct request *request, void *has_spared)
+{
+	return true;
+}
+
+bool requests_cancel(struct daemon *daemon, bool all)
+{
+	struct request_list cancelled = TAILQ_HEAD_INITIALIZER(cancelled);
+	struct request *request, *next;
+	struct open_file *file;
+	bool has_spared = false;
+
+	pthread_mutex_lock(&daemon->lock);
+	LIST_FOREACH(file, &daemon->files, link)
+		pipeline_cancel(&file->pipeline, all ? is_any : is_interrupted, &has_spared,
+				&cancelled);
+	pthread_mutex_unlock(&daemon->lock);
+
+	for (request = TAILQ_FIRST(&cancelled); request; request = next) {
+		next = TAILQ_NEXT(request, link);
+		answer(&container_of(request, struct fuse_request, request)->file->pipeline,
+		       request, all ? -ENOTCONN : -EINTR, NULL, 0);
+	}
+	return has_spared;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The mount's open files: which there are, what each is made from, and the limits on them all. */
+#pragma once
+
+#include "daemon.h"
+#include "exec/pipeline.h"
+
+#define MAX_OPEN_FILES 4096
+
+struct open_file {
+	struct pipeline pipeline;
+	struct daemon *daemon;
+	const struct file_type *type;
+	struct place place;
+	bool is_stream;
+	uint64_t size;
+	_Atomic(struct fuse_pollhandle *) poller;
+	_Atomic pid_t pid; /* of its latest user */
+
+	/* Under the daemon's lock. The node lasts as long as an open does. */
+	LIST_ENTRY(open_file) link;
+	struct node *node;
+	unsigned int opens;
+	size_t bytes;
+};
+
+static inline struct open_file *open_file_of(struct pipeline *pipeline)
+{
+	return container_of(pipeline, struct open_file, pipeline);
+}
+
+/* Counts one more open of @node. @ops has the four functions below, and the caller's own. */
+int open_file_get(struct daemon *daemon, struct node *node, const struct pipeline_ops *ops,
+		  struct open_file **ret);
+void open_file_put(struct open_file *file);
+
+int open_file_open(struct producer *producer, struct document **ret, struct error *error);
+int open_file_accept(struct producer *producer, struct document *document, struct error *error);
+void open_file_explain(struct producer *producer, const struct error *error);
+void open_file_destroy(struct pipeline *pipeline);

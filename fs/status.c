@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "status.h"
+
+#include "base/escape.h"
+#include "base/process.h"
+#include "open_file.h"
+
+#define MAX_NAMED_HOLDERS 32
+
+static bool shares_ring(const struct open_file *file, const struct place *place,
+			const struct cpu_set *wanted)
+{
+	struct cpu_set cpus;
+
+	place_cpus(&file->place, &cpus);
+	cpu_set_intersect(&cpus, wanted);
+	return file->place.instance == place->instance && cpu_set_count(&cpus);
+}
+
+static void add_holder(struct buf *out, pid_t pid)
+{
+	char name[PROCESS_NAME_SIZE] = "<...>";
+	size_t start = out->len;
+
+	process_name(pid, name);
+	buf_printf(out, " %s-%d", name, pid);
+	escape_controls(out, start);
+}
+
+void daemon_print_status(struct daemon *daemon, const struct place *place, struct buf *out)
+{
+	bool is_recorded = daemon->recorder && place->instance == daemon->root;
+	bool recorder_holds = is_recorded && recorder_holds_rings(daemon->recorder);
+	size_t readers = 0, holder_count = 0;
+	pid_t holders[MAX_NAMED_HOLDERS];
+	const struct open_file *file;
+	struct cpu_set cpus;
+
+	place_cpus(place, &cpus);
+	pthread_mutex_lock(&daemon->lock);
+	LIST_FOREACH(file, &daemon->files, link) {
+		if (file->type->print || !shares_ring(file, place, &cpus))
+			continue;
+		readers++;
+		if (file->is_stream && holder_count++ < MAX_NAMED_HOLDERS)
+			holders[holder_count - 1] = file->pid;
+	}
+	pthread_mutex_unlock(&daemon->lock);
+
+	buf_printf(out, "daemon: %d\nreaders: %zu\nholders:", getpid(), readers);
+	if (recorder_holds)
+		add_holder(out, getpid());
+	for (size_t i = 0; i < MIN(holder_count, MAX_NAMED_HOLDERS); i++)
+		add_holder(out, holders[i]);
+	if (holder_count > MAX_NAMED_HOLDERS)
+		buf_add_str(out, " ...");
+	buf_add_str(out, holder_count || recorder_holds ? "\n" : " none\n");
+	if (is_recorded)
+		recorder_print_status(daemon->recorder, out);
+}

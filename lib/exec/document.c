@@ -1,0 +1,456 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "exec/document.h"
+
+#include "exec/spool.h"
+
+#define HEAD_PIECE_SIZE (256 * KIB)
+
+/* JSON is about this many times the size of its records. */
+#define USUAL_EXPANSION 8
+
+enum pass {
+	PASS_ENDLESS,
+	PASS_MEASURING,
+	PASS_MEASURED, /* there is nothing more to measure, but it is yet to be finished */
+	PASS_READING,
+};
+
+struct document {
+	struct buf head;
+	enum pass pass;
+
+	struct reader *reader; /* NULL if there are no events, or no more need of it */
+	struct stage *stages;
+	const struct sink *sink;
+	void *state;
+	void *partials; /* the reducer's, one for each worker */
+	bool is_spooled;
+
+	/* Whoever cuts has these. */
+	uint64_t next_number;
+	uint64_t next_offset;
+	bool has_cut_last;
+	size_t charge; /* for the reader, against frozen_max= */
+
+	struct index_cache *cache;
+	struct buf key; /* in the cache; empty if it has no place there */
+
+	pthread_mutex_t lock; /* for these, while measuring */
+	struct piece_index *index;
+	struct spool spool;
+	uint64_t *stream_sizes;
+};
+
+struct document *document_create(void)
+{
+	struct document *document = calloc(1, sizeof(*document));
+
+	if (document) {
+		document->pass = PASS_MEASURED;
+		pthread_mutex_init(&document->lock, NULL);
+	}
+	return document;
+}
+
+int document_open(struct reader_request request, struct stage *stages, const struct sink *sink,
+		  struct document **ret, struct error *error)
+{
+	struct document *document = document_create();
+	int err;
+
+	if (!document) {
+		stages_destroy(stages);
+		return fail_no_memory(error);
+	}
+	document->stages = stages;
+	document->sink = sink;
+	document->spool.store = &request.instance->source->store;
+	request.flags = sink->reader_flags;
+	err = reader_create(&request, &document->reader, error);
+	if (err)
+		document_destroy(document);
+	else
+		*ret = document;
+	return err;
+}
+
+static void *partial_at(const struct document *document, size_t worker)
+{
+	return (char *)document->partials + worker * document->sink->reducer->partial_size;
+}
+
+static void drop_partials(struct document *document)
+{
+	for (size_t i = 0; document->partials && i < MAX_WORKERS; i++)
+		if (document->sink->reducer->deinit)
+			document->sink->reducer->deinit(partial_at(document, i));
+	free(take_ptr(document->partials));
+}
+
+static void close_reader(struct document *document)
+{
+	drop_partials(document);
+	if (document->state && document->sink->destroy)
+		document->sink->destroy(take_ptr(document->state));
+	stages_destroy(take_ptr(document->stages));
+	reader_close(take_ptr(document->reader));
+}
+
+void document_destroy(struct document *document)
+{
+	if (!document)
+		return;
+	close_reader(document);
+	if (document->charge)
+		store_refund(document->spool.store, document->charge);
+	spool_deinit(&document->spool);
+	piece_index_unref(document->index);
+	free(document->stream_sizes);
+	buf_deinit(&document->key);
+	buf_deinit(&document->head);
+	free(document);
+}
+
+struct buf *document_head(struct document *document)
+{
+	return &document->head;
+}
+
+static bool has_state(const struct document *document)
+{
+	return document->stages || document->sink->is_ordered;
+}
+
+/* A reducer's result is not in the index, and so could not be had from the cache. */
+static bool find_index(struct document *document)
+{
+	if (document->is_spooled || document->sink->reducer)
+		return false;
+	buf_printf(&document->key, "%p ", (const void *)document->sink);
+	if (reader_identify(document->reader, &document->key) && buf_string(&document->key))
+		document->index = index_cache_find(document->cache, document->key.data);
+	else
+		buf_deinit(&document->key);
+	return document->index;
+}
+
+static int start_measuring(struct document *document)
+{
+	const struct reducer *reducer = document->sink->reducer;
+
+	document->is_spooled = has_state(document) || !document->sink->render;
+	if (find_index(document))
+		return 0;
+	document->pass = PASS_MEASURING;
+	document->index = piece_index_create(reader_bookmark_size(document->reader));
+	document->stream_sizes =
+		calloc(reader_streams(document->reader)->count + 1, sizeof(uint64_t));
+	if (reducer)
+		document->partials = calloc(MAX_WORKERS, reducer->partial_size);
+	return document->index && document->stream_sizes && (!reducer || document->partials) ?
+		       0 :
+		       -ENOMEM;
+}
+
+int document_prepare(struct document *document, struct index_cache *cache, struct error *error)
+{
+	int more = document->reader ? reader_seek(document->reader, error) : 0;
+
+	document->cache = cache;
+	if (more || !document->reader)
+		return more;
+	if (document->sink->start && document->sink->start(document->reader, &document->state))
+		return fail_no_memory(error);
+	if (reader_is_endless(document->reader))
+		document->pass = PASS_ENDLESS;
+	else if (start_measuring(document))
+		return fail_no_memory(error);
+	return 0;
+}
+
+struct reader *document_endless_reader(const struct document *document)
+{
+	return document->pass == PASS_ENDLESS ? document->reader : NULL;
+}
+
+/* Cutting. */
+
+static int cut_next(struct document *document, size_t size, struct piece *piece)
+{
+	int more = reader_cut(document->reader, size, &piece->range);
+
+	if (!more && has_state(document) && !document->has_cut_last)
+		more = piece->is_last = document->has_cut_last = true;
+	if (more > 0)
+		piece->number = document->next_number++;
+	return more;
+}
+
+/* A few lines of a wide trace take less memory than the reader that could make them again. */
+static bool is_best_spooled(const struct document *document, const struct piece *piece)
+{
+	return !piece->number && piece->range.is_last && !document->sink->reducer &&
+	       USUAL_EXPANSION * piece->range.size < reader_footprint(document->reader);
+}
+
+static int cut_to_measure(struct document *document, struct piece *piece)
+{
+	int more = 0;
+
+	if (!document->is_spooled)
+		more = piece_index_mark(document->index, document->next_number, document->reader);
+	more = more ?: cut_next(document, RANGE_SIZE, piece);
+	if (more <= 0)
+		return more;
+	piece->stream = piece->range.runs.count ? piece->range.runs.items->stream : 0;
+	if (is_best_spooled(document, piece))
+		document->is_spooled = true;
+
+	guard(&document->lock);
+	return array_add(&document->index->ends, 0) ? 1 : -ENOMEM;
+}
+
+/* Says which piece has @offset, and where that starts and ends. */
+static void locate(const struct document *document, uint64_t offset, struct piece *piece)
+{
+	uint64_t head_size = document->head.len;
+
+	piece->is_of_head = offset < head_size;
+	if (piece->is_of_head) {
+		piece->offset = offset - offset % HEAD_PIECE_SIZE;
+		piece->end = MIN(piece->offset + HEAD_PIECE_SIZE, head_size);
+	} else {
+		piece->number = piece_index_find(document->index, offset - head_size);
+		piece->offset = head_size + piece_index_start(document->index, piece->number);
+		piece->end = head_size + piece_index_start(document->index, piece->number + 1);
+	}
+}
+
+/* The pieces can only differ if a saved file has been changed under us. */
+static int fail_changed(struct document *document)
+{
+	index_cache_forget(document->cache, document->index);
+	return -EIO;
+}
+
+static bool has_range(const struct document *document, const struct piece *piece)
+{
+	return document->pass != PASS_READING || (!piece->is_of_head && !document->is_spooled);
+}
+
+static int cut_again(struct document *document, struct piece *piece)
+{
+	uint64_t next;
+	int more = 1;
+
+	if (document->next_offset >= document_size(document))
+		return 0;
+	locate(document, document->next_offset, piece);
+	document->next_offset = piece->end;
+	if (!has_range(document, piece))
+		return 1;
+	next = piece_index_approach(document->index, document->reader, document->next_number,
+				    piece->number);
+	for (; more > 0 && next <= piece->number; next++)
+		more = reader_cut(document->reader, RANGE_SIZE, &piece->range);
+	document->next_number = more > 0 ? next : UINT64_MAX;
+	return more ?: fail_changed(document);
+}
+
+int document_cut(struct document *document, size_t size, struct piece *piece)
+{
+	buf_clear(&piece->text);
+	buf_clear(&piece->positions);
+	piece->is_of_head = piece->is_last = false;
+	switch (document->pass) {
+	case PASS_ENDLESS:
+		return cut_next(document, size, piece);
+	case PASS_MEASURING:
+		return cut_to_measure(document, piece);
+	case PASS_READING:
+		return cut_again(document, piece);
+	default:
+		return 0;
+	}
+}
+
+/* From a range to text. */
+
+/* Whether the pieces' text is wanted only for its size. */
+static bool is_measuring_only(const struct document *document)
+{
+	return document->pass == PASS_MEASURING &&
+	       !(document->is_spooled && document->sink->render);
+}
+
+int document_merge(struct document *document, struct piece *piece, struct worker *worker)
+{
+	bool needs_order;
+
+	if (!has_range(document, piece))
+		return 0;
+	needs_order = !is_measuring_only(document) || has_state(document) ||
+		      !document->sink->measures_in_any_order;
+	return reader_merge(document->reader, &worker->merger, &piece->range,
+			    needs_order ? ORDER_BY_TIME : ORDER_BY_CPU, &piece->batch);
+}
+
+static struct render_job start_job(const struct document *document, struct piece *piece,
+				   struct worker *worker)
+{
+	printer_use(worker->printer, piece->batch.symtab, NULL);
+	return (struct render_job){
+		.batch = &piece->batch,
+		.layout = &reader_streams(document->reader)->layout,
+		.printer = worker->printer,
+		.state = document->state,
+		.is_measuring = is_measuring_only(document),
+		.positions = document->pass == PASS_ENDLESS ? &piece->positions : NULL,
+		.is_last = piece->is_last,
+	};
+}
+
+bool document_takes_turns(const struct document *document)
+{
+	return (document->pass == PASS_ENDLESS || document->pass == PASS_MEASURING) &&
+	       has_state(document);
+}
+
+int document_take_turn(struct document *document, struct piece *piece, struct worker *worker)
+{
+	int err = stages_process(document->stages, &piece->batch, piece->is_last, &worker->spare);
+
+	if (!err && document->sink->is_ordered) {
+		struct render_job job = start_job(document, piece, worker);
+
+		document->sink->render(&job, &piece->text);
+	}
+	return err;
+}
+
+static int note_size(struct document *document, const struct piece *piece, uint64_t size,
+		     struct error *error)
+{
+	guard(&document->lock);
+	document->index->ends.items[piece->number] = size;
+	document->stream_sizes[piece->stream] += size;
+	return document->is_spooled ?
+		       spool_add(&document->spool, piece->number, &piece->text, error) :
+		       0;
+}
+
+static int copy_kept_text(const struct document *document, struct piece *piece)
+{
+	buf_add(&piece->text,
+		piece->is_of_head ? document->head.data + piece->offset :
+				    document->spool.texts.items[piece->number],
+		piece->end - piece->offset);
+	return piece->text.failed ? -ENOMEM : 0;
+}
+
+int document_render(struct document *document, struct piece *piece, struct worker *worker,
+		    struct error *error)
+{
+	const struct sink *sink = document->sink;
+	uint64_t unwritten = 0;
+	struct render_job job;
+	int err = 0;
+
+	if (!has_range(document, piece))
+		return copy_kept_text(document, piece);
+	job = start_job(document, piece, worker);
+	job.unwritten = &unwritten;
+	if (document->partials)
+		err = sink->reducer->reduce(&job, partial_at(document, worker->index));
+	if (sink->render && !sink->is_ordered)
+		sink->render(&job, &piece->text);
+	batch_clear(&piece->batch);
+	if (err || piece->text.failed || piece->positions.failed)
+		return err ?: -ENOMEM;
+	if (document->pass == PASS_MEASURING)
+		return note_size(document, piece, piece->text.len + unwritten, error);
+	if (document->pass == PASS_READING && piece->offset + piece->text.len != piece->end)
+		return fail_changed(document);
+	return 0;
+}
+
+void document_delivered(struct document *document, const struct piece *piece, size_t len)
+{
+	const struct position *positions = (const void *)piece->positions.data;
+	size_t whole =
+		piece->positions.len ? len / reader_streams(document->reader)->layout.size : 0;
+
+	if (whole)
+		reader_served_raw(document->reader, positions[whole - 1]);
+}
+
+/* A measured document. */
+
+static int recharge(struct document *document, struct error *error)
+{
+	size_t size = document->reader ? reader_footprint(document->reader) : 0;
+	int err = 0;
+
+	if (size > document->charge)
+		err = store_charge(document->spool.store, size - document->charge, error);
+	else if (size < document->charge)
+		store_refund(document->spool.store, document->charge - size);
+	if (!err)
+		document->charge = size;
+	return err;
+}
+
+static int write_head(struct document *document, struct error *error)
+{
+	const struct sink *sink = document->sink;
+
+	for (size_t i = 0; document->partials && i < MAX_WORKERS; i++)
+		if (sink->reducer->combine(document->state, partial_at(document, i)))
+			return fail_no_memory(error);
+	drop_partials(document);
+	if (!sink || !sink->finish)
+		return 0;
+	return sink->finish(document->state, document->stream_sizes, &document->head, error);
+}
+
+int document_finish(struct document *document, struct error *error)
+{
+	int err = write_head(document, error);
+
+	if (err || document->head.failed)
+		return err ?: fail_no_memory(error);
+	if (document->pass == PASS_MEASURING) {
+		piece_index_complete(document->index);
+		if (document->key.len)
+			index_cache_add(document->cache, document->key.data, document->index);
+	}
+	document->pass = PASS_READING;
+	document->next_number = UINT64_MAX;
+	if (document->is_spooled)
+		close_reader(document);
+	return recharge(document, error);
+}
+
+uint64_t document_seek(struct document *document, uint64_t offset)
+{
+	struct piece piece = { .offset = document_size(document) };
+
+	if (offset < piece.offset)
+		locate(document, offset, &piece);
+	return document->next_offset = piece.offset;
+}
+
+void document_rest(struct document *document)
+{
+	if (!recharge(document, NULL))
+		return;
+	reader_rest(document->reader);
+	recharge(document, NULL);
+}
+
+uint64_t document_size(const struct document *document)
+{
+	const struct piece_index *index = document->index;
+
+	return document->head.len + (index ? piece_index_start(index, index->ends.count) : 0);
+}

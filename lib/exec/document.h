@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The content of one open file: a head of fixed bytes, and then a reader's events, through some
+ * stages, in a sink's format. It is made piece by piece, in four steps:
+ *
+ *   document_cut()        one thread at a time, in order
+ *   document_merge()      any thread
+ *   document_take_turn()  one thread at a time, in order, if document_takes_turns()
+ *   document_render()     any thread
+ *
+ * A document that ends is first taken through once, to measure it, and then finished. After that it
+ * can be read anywhere: its pieces are made again from their blocks, or else come from a spool.
+ */
+#pragma once
+
+#include "exec/executor.h"
+#include "exec/index_cache.h"
+#include "exec/piece.h"
+#include "sink/sink.h"
+#include "stage/stage.h"
+
+struct document;
+
+/* One that has only a head. NULL if out of memory. */
+struct document *document_create(void);
+/* Takes @stages, which may be NULL, even on failure. @request's flags come from @sink. */
+int document_open(struct reader_request request, struct stage *stages, const struct sink *sink,
+		  struct document **ret, struct error *error);
+void document_destroy(struct document *document);
+
+/* It may be written until document_finish() returns. */
+struct buf *document_head(struct document *document);
+
+/* Comes before any piece. Returns 1 if it is to be called again. @cache must outlive @document. */
+int document_prepare(struct document *document, struct index_cache *cache, struct error *error);
+
+/* The reader of a document that follows a live ring, or NULL. */
+struct reader *document_endless_reader(const struct document *document);
+
+/* Returns 1, or 0 at the end, or -EAGAIN as reader_cut() does. Only an endless one heeds @size. */
+int document_cut(struct document *document, size_t size, struct piece *piece);
+int document_merge(struct document *document, struct piece *piece, struct worker *worker);
+bool document_takes_turns(const struct document *document);
+int document_take_turn(struct document *document, struct piece *piece, struct worker *worker);
+/* Sets @error only if it has more to say than its result does. */
+int document_render(struct document *document, struct piece *piece, struct worker *worker,
+		    struct error *error);
+
+/* Notes that the first @len bytes of an endless document's @piece have reached its user. */
+void document_delivered(struct document *document, const struct piece *piece, size_t len);
+
+/* Ends the measuring, once every piece has been rendered. */
+int document_finish(struct document *document, struct error *error);
+
+/* These need a finished document, and no piece being made. */
+
+/* The next piece cut will be the one that has @offset. Returns where that starts. */
+uint64_t document_seek(struct document *document, uint64_t offset);
+/* It may not be read for a long time, so it keeps only what frozen_max= has room for. */
+void document_rest(struct document *document);
+
+uint64_t document_size(const struct document *document);

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "exec/executor.h"
+
+#include <sched.h>
+
+#include "base/thread.h"
+
+#define LONG_JOB (10 * MSEC)
+
+size_t executor_usable_cores(void)
+{
+	cpu_set_t allowed;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return MAX_CORES;
+	return MIN((size_t)CPU_COUNT(&allowed), MAX_CORES);
+}
+
+bool worker_has_been_slow(const struct worker *worker)
+{
+	return monotonic_now() - worker->busy_since > LONG_JOB &&
+	       read_clock(CLOCK_THREAD_CPUTIME_ID) - worker->cpu_time > LONG_JOB;
+}
+
+/* The queue whose first job may start now, or NULL. */
+static struct job_list *find_ready_queue(struct executor *executor, uint64_t now)
+{
+	size_t quick = 0, slow = 0;
+
+	for (size_t i = 0; i < executor->count; i++) {
+		const struct worker *worker = &executor->workers[i];
+
+		if (worker->busy_since && worker->has_slow_job)
+			slow++;
+		else if (worker->busy_since && worker->busy_since + LONG_JOB > now)
+			quick++;
+	}
+	if (!TAILQ_EMPTY(&executor->jobs) && quick < executor->cores)
+		return &executor->jobs;
+	return !TAILQ_EMPTY(&executor->slow_jobs) && slow < executor->cores ? &executor->slow_jobs :
+									      NULL;
+}
+
+static bool needs_watcher(const struct executor *executor)
+{
+	return !TAILQ_EMPTY(&executor->jobs) && !executor->has_watcher;
+}
+
+/* The first that sleeps is chosen, so that the same few keep their caches warm. */
+static struct worker *choose_worker(struct executor *executor, uint64_t now)
+{
+	if (!needs_watcher(executor) && !find_ready_queue(executor, now))
+		return NULL;
+	for (size_t i = 0; i < executor->count; i++) {
+		if (executor->workers[i].is_asleep) {
+			executor->workers[i].is_asleep = false;
+			return &executor->workers[i];
+		}
+	}
+	return NULL;
+}
+
+/* It comes after the unlocking, or the worker would wake only to wait for the lock. */
+static void wake(struct worker *worker)
+{
+	if (worker)
+		pthread_cond_signal(&worker->wakeup);
+}
+
+static struct job *take_job(struct job_list *queue)
+{
+	struct job *job = TAILQ_FIRST(queue);
+
+	if (job) {
+		TAILQ_REMOVE(queue, job, link);
+		job->is_queued = false;
+	}
+	return job;
+}
+
+static void sleep_once(struct worker *worker, uint64_t now)
+{
+	struct executor *executor = worker->executor;
+	uint64_t until = now + LONG_JOB;
+
+	worker->is_asleep = true;
+	if (!needs_watcher(executor)) {
+		pthread_cond_wait(&worker->wakeup, &executor->lock);
+	} else {
+		executor->has_watcher = true;
+		pthread_cond_clockwait(
+			&worker->wakeup, &executor->lock, CLOCK_MONOTONIC,
+			&(struct timespec){ (time_t)(until / SEC), (long)(until % SEC) });
+		executor->has_watcher = false;
+	}
+	worker->is_asleep = false;
+}
+
+/* Sets @helper to a worker that is to be woken, for the jobs that are left. */
+static struct job *await_job(struct worker *worker, struct worker **helper)
+{
+	struct executor *executor = worker->executor;
+
+	guard(&executor->lock);
+	worker->busy_since = 0;
+	while (!executor->should_stop) {
+		uint64_t now = monotonic_now();
+		struct job_list *queue = find_ready_queue(executor, now);
+
+		if (queue) {
+			struct job *job = take_job(queue);
+
+			worker->has_slow_job = queue == &executor->slow_jobs;
+			worker->busy_since = now;
+			*helper = choose_worker(executor, now);
+			return job;
+		}
+		sleep_once(worker, now);
+	}
+	return NULL;
+}
+
+static void *work(void *context)
+{
+	struct worker *worker = context, *helper;
+	struct job *job;
+
+	while ((job = await_job(worker, &helper))) {
+		wake(helper);
+		worker->cpu_time = read_clock(CLOCK_THREAD_CPUTIME_ID);
+		job->run(job, worker);
+	}
+	return NULL;
+}
+
+static int start_worker(struct executor *executor, struct catalog *catalog)
+{
+	struct worker *worker = &executor->workers[executor->count];
+	int err;
+
+	*worker = (struct worker){ executor->count, printer_create(catalog), .executor = executor };
+	if (!worker->printer)
+		return -ENOMEM;
+	pthread_cond_init(&worker->wakeup, NULL);
+	err = thread_start("tfv-work", work, worker, &worker->thread);
+	if (err)
+		printer_destroy(worker->printer);
+	executor->count += !err;
+	return err;
+}
+
+int executor_start(struct executor *executor, size_t cores, size_t spares, struct catalog *catalog,
+		   struct error *error)
+{
+	int err = 0;
+
+	*executor = (struct executor){ .cores = cores };
+	pthread_mutex_init(&executor->lock, NULL);
+	TAILQ_INIT(&executor->jobs);
+	TAILQ_INIT(&executor->slow_jobs);
+
+	guard(&executor->lock);
+	while (!err && executor->count < cores + spares)
+		err = start_worker(executor, catalog);
+	return err ? fail_errno(error, err, "cannot start a thread") : 0;
+}
+
+static bool enqueue(struct executor *executor, struct job *job, struct worker **helper)
+{
+	struct job_list *queue = job->is_slow ? &executor->slow_jobs : &executor->jobs;
+
+	guard(&executor->lock);
+	if (job->is_queued)
+		return false;
+	job->is_queued = true;
+	TAILQ_INSERT_TAIL(queue, job, link);
+	if (helper)
+		*helper = choose_worker(executor, monotonic_now());
+	return true;
+}
+
+bool executor_add(struct executor *executor, struct job *job)
+{
+	struct worker *helper = NULL;
+	bool is_new = enqueue(executor, job, &helper);
+
+	wake(helper);
+	return is_new;
+}
+
+bool executor_add_next(struct executor *executor, struct job *job)
+{
+	return enqueue(executor, job, NULL);
+}
+
+void executor_stop(struct executor *executor)
+{
+	if (!executor->count)
+		return;
+	pthread_mutex_lock(&executor->lock);
+	executor->should_stop = true;
+	pthread_mutex_unlock(&executor->lock);
+	for (size_t i = 0; i < executor->count; i++)
+		wake(&executor->workers[i]);
+	for (size_t i = 0; i < executor->count; i++)
+		pthread_join(executor->workers[i].thread, NULL);
+}
+
+static struct job *take_leftover(struct executor *executor)
+{
+	guard(&executor->lock);
+	return take_job(&executor->jobs) ?: take_job(&executor->slow_jobs);
+}
+
+void executor_deinit(struct executor *executor)
+{
+	struct job *job;
+
+	while (executor->count && (job = take_leftover(executor)))
+		job->run(job, NULL);
+	for (size_t i = 0; i < executor->count; i++) {
+		printer_destroy(executor->workers[i].printer);
+		merger_deinit(&executor->workers[i].merger);
+		batch_deinit(&executor->workers[i].spare);
+	}
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A part of a file, on its way from a range of events to bytes. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "query/range.h"
+
+/* All zeroes is an empty piece. It can be used again and again. */
+struct piece {
+	struct buf text;
+	uint64_t offset; /* where @text starts and ends, in a measured document */
+	uint64_t end;
+
+	/* The document's. */
+	uint64_t number;
+	bool is_of_head;
+	bool is_last; /* an empty one, at which stages and ordered sinks give what they have kept */
+	uint32_t stream; /* that of its first run */
+	struct range range;
+	struct batch batch;
+	struct buf positions;
+
+	/* The pipeline's, the read-ahead's and the pool's. */
+	TAILQ_ENTRY(piece) turn_link;
+	TAILQ_ENTRY(piece) link;
+	bool is_rendered;
+	size_t charge;
+};
+
+TAILQ_HEAD(piece_list, piece);

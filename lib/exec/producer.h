@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Takes a document through its phases on an executor's workers, one short step to a job, and makes
+ * its pieces for as long as the owner has a demand for them.
+ *
+ * Its lock guards the owner's state too. The caller holds it, except where a comment says
+ * otherwise.
+ */
+#pragma once
+
+#include "exec/document.h"
+#include "exec/exec.h"
+#include "exec/readahead.h"
+
+struct producer;
+
+/* Where the document comes from. These are called by a worker, without the lock. */
+struct document_source {
+	/* It may take long, and give up once the producer's is_closed is set. */
+	int (*open)(struct producer *producer, struct document **ret, struct error *error);
+	/* Optional: a last word on a document that ends, once it has been measured. */
+	int (*accept)(struct producer *producer, struct document *document, struct error *error);
+	/* Says why the work has failed. */
+	void (*explain)(struct producer *producer, const struct error *error);
+};
+
+/* Where the pieces go. */
+struct producer_owner {
+	/* The size of the range that it wants cut next, or 0. It is asked only while serving. */
+	size_t (*demand)(struct producer *producer);
+	/* A step has been taken. It may let go of the lock meanwhile. */
+	void (*advance)(struct producer *producer);
+	/* Called last of all, by a worker, without the lock. */
+	void (*destroy)(struct producer *producer);
+};
+
+/* How far the document has come. It only goes forward. */
+enum phase {
+	PHASE_OPENING,
+	PHASE_PREPARING,
+	PHASE_MEASURING, /* an endless one skips this */
+	PHASE_SERVING,
+};
+
+/* The document's serial side: opening, cutting and finishing. */
+enum input_state {
+	INPUT_READY,
+	INPUT_BUSY,	   /* a worker has it */
+	INPUT_BUSY_BEHIND, /* and a request has come since, which must see all that was written */
+	INPUT_DRY,	   /* there was nothing yet */
+	INPUT_WAITING,	   /* and the source will say when there is */
+	INPUT_ENDED,
+};
+
+struct producer {
+	const struct document_source *source;
+	const struct producer_owner *owner;
+	struct exec *exec;
+	struct job job;
+	atomic_uint refs;
+	atomic_bool is_woken;
+	atomic_bool is_closed;
+
+	pthread_mutex_t lock;
+	enum phase phase;
+	enum input_state input;
+	int err; /* it makes nothing more until producer_seek() */
+	struct document *document;
+	struct reader *endless; /* the document's, if it never ends */
+
+	unsigned int making; /* pieces that have been cut, and not yet rendered */
+	uint64_t next_turn;
+	struct piece_list awaiting_turn;
+	struct readahead ahead;
+	uint64_t cut_end; /* of a measured document */
+};
+
+/* These three are called without the lock. Closing stops the work, and drops the first reference.
+ */
+void producer_init(struct producer *producer, const struct document_source *source,
+		   const struct producer_owner *owner, struct exec *exec);
+void producer_close(struct producer *producer);
+void producer_unref(struct producer *producer);
+
+static inline bool producer_is_idle(const struct producer *producer)
+{
+	return producer->input != INPUT_BUSY && producer->input != INPUT_BUSY_BEHIND &&
+	       !producer->making;
+}
+
+static inline bool producer_is_dry(const struct producer *producer)
+{
+	return producer->input == INPUT_DRY || producer->input == INPUT_WAITING;
+}
+
+bool producer_wants_cut(struct producer *producer);
+
+/* Queues a job, which calls advance() even if it has no other work. */
+void producer_schedule(struct producer *producer);
+/* Queues one if there is work for it. */
+void producer_poke(struct producer *producer);
+
+/* What has been written by now is wanted, even if there was nothing a moment ago. */
+void producer_look_again(struct producer *producer);
+
+/* Whether, if it is dry, it is to go on by itself once there is more. */
+void producer_set_waiting(struct producer *producer, bool is_awaited);
+
+/* Starts afresh from the piece that has @offset. The document is measured, and it is idle. */
+void producer_seek(struct producer *producer, uint64_t offset);

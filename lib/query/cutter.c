@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "query/cutter.h"
+
+/* So that a call ends even if block after block has nothing within bounds. */
+#define MAX_EMPTY_LOADS 64
+
+/* How far a range is stretched, to find the event that follows a gap. */
+#define EXTENSION_SIZE KIB
+#define MAX_EXTENSIONS 4096
+
+int cutter_init(struct cutter *cutter, size_t count, bool is_backward)
+{
+	*cutter = (struct cutter){ .is_backward = is_backward };
+	cutter->lanes = calloc(count + 1, sizeof(*cutter->lanes));
+	cutter->heap = calloc(count + 1, sizeof(*cutter->heap));
+	if (!cutter->lanes || !cutter->heap)
+		return -ENOMEM;
+	cutter->count = cutter->end = count;
+	return 0;
+}
+
+static void forget_range(struct cutter *cutter)
+{
+	for (size_t i = cutter->begin; i < cutter->end; i++)
+		cutter->lanes[i].first_run = cutter->lanes[i].last_run = 0;
+	cutter->runs.count = cutter->size = cutter->extensions = 0;
+	cutter->cut = (struct merge_key){ 0 };
+	cutter->ends_with_gap = false;
+}
+
+void cutter_abandon(struct cutter *cutter)
+{
+	array_for_each(linked, &cutter->runs)
+		block_unref(linked->run.block);
+	forget_range(cutter);
+}
+
+void cutter_deinit(struct cutter *cutter)
+{
+	cutter_abandon(cutter);
+	for (size_t i = 0; i < cutter->count; i++)
+		cursor_deinit(&cutter->lanes[i].cursor);
+	array_deinit(&cutter->runs);
+	free(cutter->lanes);
+	free(cutter->heap);
+	*cutter = (struct cutter){ 0 };
+}
+
+/* The heap. */
+
+static void push(struct cutter *cutter, struct merge_key key)
+{
+	struct merge_key *heap = cutter->heap;
+	size_t at = cutter->heap_size++;
+
+	for (; at && merge_key_is_before(key, heap[(at - 1) / 2]); at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	heap[at] = key;
+}
+
+static void pop(struct cutter *cutter)
+{
+	struct merge_key *heap = cutter->heap, last = heap[--cutter->heap_size];
+	size_t at = 0;
+
+	for (size_t child = 1; child < cutter->heap_size; at = child, child = 2 * at + 1) {
+		child += child + 1 < cutter->heap_size &&
+			 merge_key_is_before(heap[child + 1], heap[child]);
+		if (!merge_key_is_before(heap[child], last))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = last;
+}
+
+static struct lane *first_lane(const struct cutter *cutter)
+{
+	return &cutter->lanes[cutter->is_backward ? ~cutter->heap->index : cutter->heap->index];
+}
+
+/* Strides. */
+
+static struct item item_ahead(const struct cursor *cursor, uint32_t distance)
+{
+	return (struct item){ cursor->block,
+			      entry_at(cursor->entry, distance, cursor->is_backward) };
+}
+
+static struct merge_key key_for(const struct cutter *cutter, const struct lane *lane, uint64_t time)
+{
+	uint32_t index = lane - cutter->lanes;
+
+	return (struct merge_key){ time, merge_clock_epoch(lane->cursor.block, cutter->is_backward),
+				   cutter->is_backward ? ~index : index };
+}
+
+/* When a range is full, each other lane adds less than a stride to it. */
+static size_t stride_size(const struct cutter *cutter)
+{
+	size_t lanes = cutter->end - cutter->begin;
+
+	if (cutter->is_exact && lanes > 1)
+		return 1;
+	return MIN(cutter->wanted_size / lanes, cutter->wanted_size - cutter->size);
+}
+
+static void queue_stride(struct cutter *cutter, struct lane *lane)
+{
+	const struct cursor *cursor = &lane->cursor;
+	size_t wanted = stride_size(cutter), size = 0;
+	uint64_t latest = 0;
+	uint32_t count = 0;
+
+	do {
+		struct item item = item_ahead(cursor, count++);
+		uint64_t time = merge_time(item, cursor->is_backward);
+
+		latest = MAX(latest, time);
+		size += ENTRY_COST + item.entry->size;
+	} while (count < cursor->left && size < wanted);
+	lane->stride_count = count;
+	lane->stride_size = size;
+	push(cutter, key_for(cutter, lane, latest));
+}
+
+/* Gives @lane its place in the heap, if it has an entry. May return CUT_PAUSED. */
+static int enter(struct cutter *cutter, struct lane *lane, bool asks_if_dry)
+{
+	struct cursor *cursor = &lane->cursor;
+
+	lane->is_dry &= !asks_if_dry;
+	for (int loads = 0; !cursor->block && !cursor->place.has_ended; loads++) {
+		int err = loads == MAX_EMPTY_LOADS ? CUT_PAUSED :
+			  lane->is_dry		   ? -EAGAIN :
+						     cursor_load(cursor);
+
+		lane->is_dry = err == -EAGAIN;
+		if (lane->is_dry)
+			cutter->horizon = MIN(cutter->horizon, cursor->stream->empty_at);
+		if (err)
+			return lane->is_dry ? 0 : err;
+	}
+	if (cursor->block)
+		queue_stride(cutter, lane);
+	return 0;
+}
+
+static int enter_all(struct cutter *cutter, bool asks_if_dry)
+{
+	int err = 0;
+
+	cutter->heap_size = 0;
+	cutter->horizon = UINT64_MAX;
+	for (size_t i = cutter->begin; i < cutter->end && !err; i++)
+		err = enter(cutter, &cutter->lanes[i], asks_if_dry);
+	return err;
+}
+
+/* The range. */
+
+static void note_gaps(struct cutter *cutter, const struct cursor *cursor, uint32_t count,
+		      struct symtab *symtab)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		struct item item = item_ahead(cursor, i);
+
+		if (entry_is_gap(item.entry))
+			cutter->ends_with_gap = true;
+		else if (cutter->ends_with_gap)
+			cutter->ends_with_gap =
+				!event_filter_may_keep(cutter->filter, item, symtab);
+	}
+}
+
+/* Room for one more run has been reserved. */
+static void take(struct cutter *cutter, struct lane *lane, uint32_t count)
+{
+	struct linked_run *last = lane->last_run ? &cutter->runs.items[lane->last_run - 1] : NULL;
+	struct cursor *cursor = &lane->cursor;
+
+	if (last && last->run.block == cursor->block) {
+		last->run.count += count;
+	} else {
+		struct run run = { block_ref(cursor->block), cursor->entry, count,
+				   lane - cutter->lanes };
+
+		array_put(&cutter->runs, (struct linked_run){ .run = run });
+		lane->last_run = cutter->runs.count;
+		*(last ? &last->next : &lane->first_run) = lane->last_run;
+	}
+	cursor_advance(cursor, count);
+}
+
+static void take_first_stride(struct cutter *cutter, struct symtab *symtab)
+{
+	struct lane *lane = first_lane(cutter);
+
+	if (unlikely(lane->cursor.block->gap_count || cutter->ends_with_gap))
+		note_gaps(cutter, &lane->cursor, lane->stride_count, symtab);
+	if (merge_key_is_before(cutter->cut, *cutter->heap))
+		cutter->cut = *cutter->heap;
+	cutter->size += lane->stride_size;
+	take(cutter, lane, lane->stride_count);
+	pop(cutter);
+}
+
+static bool is_full(struct cutter *cutter)
+{
+	if (cutter->size < cutter->wanted_size)
+		return false;
+	/* A sub-buffer flags a gap with the event after it, so they had better come together. */
+	if (!cutter->ends_with_gap || cutter->extensions++ == MAX_EXTENSIONS)
+		return true;
+	cutter->wanted_size = cutter->size + EXTENSION_SIZE;
+	return false;
+}
+
+/*
+ * An event can go once every dry CPU has been found so since it was seen. They are asked again
+ * twice, for what the first time turns up may be seen after some were asked.
+ */
+static int await_others(struct cutter *cutter)
+{
+	for (int tries = 0;
+	     cutter->heap_size && first_lane(cutter)->cursor.block->seen_at > cutter->horizon;
+	     tries++) {
+		int err = tries < 2 ? enter_all(cutter, true) : CUT_HOLDING;
+
+		if (err)
+			return err;
+	}
+	if (cutter->heap_size)
+		return CUT_MORE;
+	return cutter->horizon == UINT64_MAX ? CUT_ENDED : CUT_WAITING;
+}
+
+static bool has_entry_at_hand(const struct cutter *cutter)
+{
+	for (size_t i = cutter->begin; i < cutter->end; i++)
+		if (cutter->lanes[i].cursor.block)
+			return true;
+	return false;
+}
+
+static bool reserve_runs(struct cutter *cutter, struct range *range)
+{
+	size_t more = 1 + cutter->end - cutter->begin;
+
+	return array_reserve(&cutter->runs, more) &&
+	       array_reserve(&range->runs, cutter->runs.count + more);
+}
+
+static int take_strides(struct cutter *cutter, struct range *range)
+{
+	/* Asking a dry CPU costs a system call, so that waits until its answer matters. */
+	int result = enter_all(cutter, !has_entry_at_hand(cutter));
+
+	while (!result && !(result = await_others(cutter))) {
+		struct lane *lane = first_lane(cutter);
+
+		if (!reserve_runs(cutter, range))
+			return -ENOMEM;
+		take_first_stride(cutter, range->symtab);
+		if (is_full(cutter))
+			break;
+		result = enter(cutter, lane, true);
+	}
+	return result;
+}
+
+/* A lane's next stride ends after the cut, but may begin before it. */
+static void take_up_to_cut(struct cutter *cutter, struct lane *lane)
+{
+	const struct cursor *cursor = &lane->cursor;
+	struct merge_key key = key_for(cutter, lane, 0);
+	uint32_t count = 0;
+
+	for (; count < cursor->left; count++) {
+		struct item item = item_ahead(cursor, count);
+
+		key.time = merge_time(item, cursor->is_backward);
+		if (!merge_key_is_before(key, cutter->cut))
+			break;
+		cutter->size += ENTRY_COST + item.entry->size;
+	}
+	if (count)
+		take(cutter, lane, count);
+}
+
+static void hand_over(struct cutter *cutter, struct range *range)
+{
+	for (size_t i = 0; i < cutter->end - cutter->begin; i++) {
+		struct lane *lane = &cutter->lanes[cutter->is_backward ? cutter->end - 1 - i :
+									 cutter->begin + i];
+
+		if (lane->cursor.block && key_for(cutter, lane, 0).index != cutter->cut.index)
+			take_up_to_cut(cutter, lane);
+		for (uint32_t at = lane->first_run; at; at = cutter->runs.items[at - 1].next) {
+			array_put(&range->runs, cutter->runs.items[at - 1].run);
+			range->entry_count += array_last(&range->runs)->count;
+		}
+	}
+	range->size = cutter->size;
+	forget_range(cutter);
+}
+
+int cutter_next(struct cutter *cutter, size_t size, struct range *range)
+{
+	int result;
+
+	cutter->wanted_size = MAX(size, cutter->size + 1);
+	if (cutter->size && !reserve_runs(cutter, range))
+		return -ENOMEM;
+	result = take_strides(cutter, range);
+	if (result >= 0 && cutter->size)
+		hand_over(cutter, range);
+	range->is_backward = cutter->is_backward;
+	range->is_last = result == CUT_ENDED;
+	return result;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Cuts several cursors' entries into ranges of time. This is the one part of reading that is
+ * serial, so it only finds where each range ends: it merges strides of entries, and reads no
+ * record. One thread uses it at a time.
+ */
+#pragma once
+
+#include "query/cursor.h"
+#include "query/event_filter.h"
+
+/* What an entry counts for in a range's size, besides its payload. */
+#define ENTRY_COST 16
+
+struct lane {
+	struct cursor cursor;
+	bool is_dry; /* when last asked, its stream had nothing yet */
+	uint32_t stride_count;
+	size_t stride_size;
+	uint32_t first_run, last_run; /* in the cutter's runs, plus one; 0 for none */
+};
+
+struct linked_run {
+	struct run run;
+	uint32_t next; /* of the same lane, plus one */
+};
+
+struct cutter {
+	struct lane *lanes; /* by rising CPU */
+	size_t count;
+	bool is_backward;
+
+	/* The owner may change these between ranges. */
+	size_t begin, end;	     /* the lanes that are read */
+	bool is_exact;		     /* a range ends with the very entry that fills it */
+	struct event_filter *filter; /* borrowed, and may be NULL: what the ranges are meant for */
+
+	struct merge_key *heap; /* of the last entry of each lane's next stride */
+	size_t heap_size;
+	/* The earliest monotonic_now() at which a dry lane was found so. */
+	uint64_t horizon;
+
+	/* The range so far. */
+	ARRAY(struct linked_run) runs;
+	size_t size, wanted_size, extensions;
+	struct merge_key cut;
+	bool ends_with_gap;
+};
+
+/* The caller then initialises each lane's cursor. Even if it fails, deinit it. */
+int cutter_init(struct cutter *cutter, size_t count, bool is_backward);
+void cutter_deinit(struct cutter *cutter);
+
+enum cut_result {
+	CUT_MORE,
+	CUT_PAUSED, /* as CUT_MORE, but it stopped early so as not to take long */
+	CUT_ENDED,
+	CUT_WAITING, /* for something to be written */
+	CUT_HOLDING, /* an event, until every CPU is known to have none before it */
+};
+
+/*
+ * Fills @range, which has only its symtab, with @size bytes or up to about twice that. From the
+ * same places in streams that end, it always gives the same range. Returns an enum cut_result, or
+ * an error, after which another call goes on with nothing lost.
+ */
+int cutter_next(struct cutter *cutter, size_t size, struct range *range);
+
+/* Forgets the range so far, for an owner that moves the cursors after an error. */
+void cutter_abandon(struct cutter *cutter);

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "query/seek.h"
+
+/* Unless it is being polled, a file is searched no further than this for its last event. */
+#define MAX_TOKEN_SEARCH_SIZE MIB
+
+static void end_search(struct seek *seek)
+{
+	search_destroy(take_ptr(seek->search));
+	stream_set_deinit(&seek->past);
+	seek->state = SEEK_DONE;
+}
+
+void seek_deinit(struct seek *seek)
+{
+	end_search(seek);
+	symtab_unref(seek->symtab);
+}
+
+static int explain(int err, struct error *error)
+{
+	return err < 0 ? fail_errno(error, err, "cannot read the trace") : err;
+}
+
+struct opening {
+	const struct plan *plan;
+	const struct stream_set *set;
+};
+
+static int find_times_needed(void *context, struct trace_clock clock, uint64_t now, uint64_t *since,
+			     uint64_t *until, struct error *error)
+{
+	const struct opening *opening = context;
+
+	return plan_times_needed(opening->plan, opening->set, now, since, until, error);
+}
+
+static int open_streams(const struct seek *seek, bool follows, struct stream_set *ret,
+			struct error *error)
+{
+	const struct plan *plan = seek->plan;
+	struct stream_request request = {
+		.follows = follows,
+		.cpus = plan->cpus,
+		.span = find_times_needed,
+		.context = &(struct opening){ plan, ret },
+		.last_count = plan_events_needed(plan),
+		.looks_back = plan->last_count != EVERY_EVENT || plan->depends_on_now,
+		.is_cancelled = seek->is_cancelled,
+	};
+
+	return instance_open_streams(seek->instance, &request, ret, error);
+}
+
+static int start_search(struct seek *seek, const struct stream_set *set, const struct plan *plan,
+			uint64_t count)
+{
+	int err = 0;
+
+	seek->search = search_create(set->count, count, plan->filter, seek->symtab);
+	if (!seek->search)
+		return -ENOMEM;
+	for (size_t i = 0; i < set->count && !err; i++)
+		err = search_set_stream(seek->search, i, set->streams[i],
+					plan_bounds(plan, set, set->streams[i]));
+	return err;
+}
+
+/* For a saved source or the previous boot, the present is its last event, on whatever CPU. */
+static int find_saved_now(struct seek *seek, struct error *error)
+{
+	struct stream_request request = { .cpus = seek->instance->cpus,
+					  .is_cancelled = seek->is_cancelled };
+	int more = instance_open_streams(seek->instance, &request, &seek->past, error);
+
+	if (more)
+		return more;
+	more = start_search(seek, &seek->past, &(struct plan){ .bounds.upper = POSITION_LAST }, 1);
+	while (more >= 0 && (more = search_step(seek->search)) > 0)
+		continue;
+	if (!more)
+		seek->set->now = seek->search->left ? 0 : seek->search->found.time;
+	end_search(seek);
+	return explain(more, error);
+}
+
+static void skip_served_raw(const struct seek *seek)
+{
+	const struct source_ops *ops = seek->instance->source->ops;
+	struct position served;
+
+	if (!ops->raw_position || !seek->set->count)
+		return;
+	served = ops->raw_position(seek->instance, seek->set->streams[0]->cpu);
+	if (served.time)
+		plan_resume_after(seek->plan, served);
+}
+
+static int start_finding_last(struct seek *seek)
+{
+	const struct cutter *file = seek->cutter;
+	int err = 0;
+
+	seek->state = SEEK_FINDING_LAST;
+	seek->search = search_create(file->count, 1, seek->plan->filter, seek->symtab);
+	if (!seek->search)
+		return -ENOMEM;
+	for (size_t i = 0; i < file->count && !err; i++)
+		err = search_set_stream(seek->search, i, file->lanes[i].cursor.stream,
+					file->lanes[i].cursor.bounds);
+	return err;
+}
+
+static int place_cursors(struct seek *seek)
+{
+	const struct stream_set *set = seek->set;
+	const struct plan *plan = seek->plan;
+	int err = cutter_init(seek->cutter, set->count, plan->is_backward);
+
+	seek->cutter->filter = plan->filter;
+	for (size_t i = 0; i < set->count && !err; i++) {
+		struct cpu_stream *stream = set->streams[i];
+
+		err = cursor_init(&seek->cutter->lanes[i].cursor, stream,
+				  plan_bounds(plan, set, stream), plan->is_backward,
+				  plan_resume(plan, set, stream, &seek->instance->source->ends));
+	}
+	if (err || !seek->tokens || set->subscription || !set->count ||
+	    !set->streams[0]->is_numbered)
+		return err;
+	return start_finding_last(seek);
+}
+
+static int start_finding_first(struct seek *seek, struct error *error)
+{
+	const struct stream_set *set = seek->set->subscription ? &seek->past : seek->set;
+	int err = set == &seek->past ? open_streams(seek, false, &seek->past, error) : 0;
+
+	seek->state = SEEK_FINDING_FIRST;
+	return err ?: explain(start_search(seek, set, seek->plan, seek->plan->last_count), error);
+}
+
+int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
+{
+	struct stream_set *set = seek->set;
+	int err = open_streams(seek, mode == READ_FOLLOW || mode == READ_RAW, set, error);
+
+	if (err)
+		return err;
+	seek->symtab = instance_symtab(seek->instance, set->clock_epoch, set->clock_epoch);
+	if (seek->plan->depends_on_now &&
+	    (!seek->instance->source->is_live || set->is_of_last_boot))
+		err = find_saved_now(seek, error);
+	err = err ?: plan_set_bounds(seek->plan, set, error);
+	if (err)
+		return err;
+	if (mode == READ_RAW)
+		skip_served_raw(seek);
+	if (seek->plan->last_count != EVERY_EVENT)
+		return start_finding_first(seek, error);
+	return explain(place_cursors(seek), error);
+}
+
+static int use_first(struct seek *seek)
+{
+	struct position first = seek->search->found;
+
+	/* With last=0, a follower still gets what is to come. */
+	if (!seek->plan->last_count && seek->set->subscription)
+		first = (struct position){ seek->past.clock_epoch, seek->past.now, UINT32_MAX, 0 };
+	if (!seek->search->left)
+		plan_start_at(seek->plan, first);
+	end_search(seek);
+	return place_cursors(seek);
+}
+
+static const struct token *resumed_from(const struct plan *plan)
+{
+	return plan->resumes && !plan->is_backward ? &plan->resumed : NULL;
+}
+
+static int use_last(struct seek *seek)
+{
+	int err = file_end_note(seek->instance->source, seek->cutter, seek->search,
+				resumed_from(seek->plan), seek->tokens);
+
+	end_search(seek);
+	return err;
+}
+
+int seek_step(struct seek *seek, struct error *error)
+{
+	int more;
+
+	if (seek->state == SEEK_DONE)
+		return 0;
+	more = search_step(seek->search);
+	if (!more)
+		more = seek->state == SEEK_FINDING_FIRST ? use_first(seek) : use_last(seek);
+	else if (more > 0 && seek->state == SEEK_FINDING_LAST && !resumed_from(seek->plan) &&
+		 seek->search->searched_size > MAX_TOKEN_SEARCH_SIZE)
+		end_search(seek);
+	return more < 0 ? explain(more, error) : seek->state != SEEK_DONE;
+}

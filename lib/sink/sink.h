@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * What becomes of a file's events. The file is a head, which finish() writes once every event has
+ * been seen, and then whatever render() makes of each batch. There are three kinds of sink:
+ *
+ * - A stateless one renders any batch on any thread, and again whenever that part is read.
+ * - An ordered one renders each batch once, in order, and may keep state. Its text is spooled.
+ * - A reducing one has a reducer and no render(), so its head is all that there is.
+ *
+ * A sink that renders can have a reducer too, for its head.
+ */
+#pragma once
+
+#include "query/reader.h"
+#include "sink/format.h"
+
+/* Makes one pass over a file that ends. Each worker has a partial result, which starts zeroed. */
+struct reducer {
+	size_t partial_size;
+	int (*reduce)(const struct render_job *job, void *partial);
+	/* After the last batch: adds @partial to the sink's state. */
+	int (*combine)(void *state, const void *partial);
+	void (*deinit)(void *partial);
+};
+
+/* Any member may be left out. */
+struct sink {
+	unsigned int reader_flags;
+	bool is_ordered;
+	bool measures_in_any_order; /* so the first pass, the reducer's too, is not merged */
+
+	/* Makes the state, once @reader is ready. The reader outlives it. */
+	int (*start)(struct reader *reader, void **ret);
+	void (*destroy)(void *state);
+
+	const struct reducer *reducer;
+	render_fn *render;
+	/* With READER_GOES_BY_CPU, @sizes has the rendered size of each of the reader's streams. */
+	int (*finish)(void *state, const uint64_t *sizes, struct buf *head, struct error *error);
+};
+
+extern const struct sink text_sink; /* the kernel's trace_pipe lines */
+extern const struct sink json_sink; /* JSON Lines */
+extern const struct sink raw_sink;  /* sub-buffers, as from trace_pipe_raw */

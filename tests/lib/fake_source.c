@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "lib/fake_source.h"
+
+#define TICK_ID 7
+#define TICKS_PER_BLOCK 200
+
+struct fake_stream {
+	struct cpu_stream base;
+	struct fake_source *fake;
+};
+
+struct tick_record {
+	uint8_t header[4];
+	uint16_t id;
+	uint16_t flags;
+	int32_t pid;
+	uint32_t value;
+};
+
+static struct fake_source *fake_of(struct source *source)
+{
+	return container_of(source, struct fake_source, source);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
+{
+	struct fake_source *fake = container_of(stream, struct fake_stream, base)->fake;
+	struct fake_cpu *cpu = &fake->cpus[stream->cpu];
+
+	if (*number == cpu->blocks.count) {
+		stream->empty_at = cpu->empty_at;
+		cpu->asked++;
+		return -EAGAIN;
+	}
+	if (++fake->loads == fake->failing_load)
+		return -EIO;
+	*ret = block_ref(cpu->blocks.items[*number]);
+	return 0;
+}
+
+static uint64_t find(struct cpu_stream *stream, struct position position)
+{
+	struct fake_source *fake = container_of(stream, struct fake_stream, base)->fake;
+	const struct fake_cpu *cpu = &fake->cpus[stream->cpu];
+	uint64_t number = 0;
+
+	while (number < cpu->blocks.count &&
+	       position_compare(block_last_position(cpu->blocks.items[number]), position) < 0)
+		number++;
+	return number;
+}
+
+static void destroy_stream(struct cpu_stream *stream)
+{
+	free(stream);
+}
+
+static void ignore(struct subscription *subscription)
+{
+}
+
+static void never_wake(struct subscription *subscription, bool is_impatient,
+		       void (*wake)(void *context), void *context)
+{
+}
+
+static int open_streams(struct instance *instance, const struct stream_request *request,
+			struct stream_set *ret, struct error *error)
+{
+	static const struct cpu_stream_ops ops = { get, find, destroy_stream };
+	static const struct subscription_ops subscription_ops = { .wait = never_wake,
+								  .cancel = ignore,
+								  .destroy = ignore };
+	static struct subscription subscription = { &subscription_ops };
+	struct fake_source *fake = fake_of(instance->source);
+	bool is_endless = request->follows && fake->source.is_live;
+
+	ret->clock = trace_clock_parse("local");
+	ret->version = fake->version;
+	ret->subscription = is_endless ? &subscription : NULL;
+	for_each_cpu(cpu, &request->cpus) {
+		struct fake_stream *stream = calloc(1, sizeof(*stream));
+
+		require(stream);
+		stream->fake = fake;
+		stream->base.ops = &ops;
+		stream->base.cpu = cpu;
+		stream->base.end = is_endless ? STREAM_ENDLESS : fake->cpus[cpu].blocks.count;
+		require(!stream_set_add(ret, &stream->base, error));
+	}
+	return 0;
+}
+
+static int read_text(struct instance *instance, enum source_text text, struct buf *out)
+{
+	return -ENOENT;
+}
+
+static void destroy(struct source *source)
+{
+	struct fake_source *fake = fake_of(source);
+
+	for (size_t i = 0; i < FAKE_MAX_CPUS; i++) {
+		array_for_each(block, &fake->cpus[i].blocks) {
+			/* Whatever read it has let go. */
+			require((*block)->refs == 1);
+			block_unref(*block);
+		}
+		array_deinit(&fake->cpus[i].blocks);
+	}
+	builder_destroy(fake->builder);
+	source_deinit(source);
+	free(fake);
+}
+
+struct fake_source *fake_source_create(uint32_t cpu_count, bool is_live)
+{
+	static const struct source_ops ops = { .destroy = destroy,
+					       .open_streams = open_streams,
+					       .read_text = read_text };
+	static const char format[] =
+		"name: tick\nID: 7\nformat:\n" COMMON_FIELDS "\n" FIELD("u32 value", 8, 4, 0)
+	"\nprint fmt: \"%u\", REC->value\n";
+	struct fake_source *fake = calloc(1, sizeof(*fake));
+
+	require(fake && !source_init(&fake->source, &ops, HOST_ABI, NULL, NULL));
+	require(!catalog_add(fake->source.catalog, "test", format, strlen(format), NULL, NULL));
+	fake->builder = builder_create(fake->source.catalog);
+	require(fake->builder);
+	fake->source.is_live = is_live;
+	fake->source.root = &fake->root;
+	fake->root = (struct instance){ .source = &fake->source, .name = "" };
+	for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
+		cpu_set_add(&fake->root.cpus, cpu);
+	return fake;
+}
+
+static void add_event(struct builder *builder, const struct fake_entry *entry)
+{
+	struct tick_record record = { .id = TICK_ID, .pid = 1, .value = entry->value };
+	uint32_t words = sizeof(record) / 4 - 1;
+
+	store_u32(HOST_ABI, record.header, HOST_BIG_ENDIAN ? words << RECORD_DELTA_BITS : words);
+	require(builder_add_slice(builder, (struct slice){ entry->time, (uint8_t *)&record,
+							   sizeof(record) }) == 1);
+}
+
+struct block *fake_add_block(struct fake_source *fake, uint32_t cpu,
+			     const struct fake_entry *entries, size_t count)
+{
+	static const struct builder_hooks no_hooks;
+	struct block *block;
+
+	builder_start(fake->builder, &(struct block_origin){ cpu, entries->clock_epoch,
+							     trace_clock_parse("local") });
+	for (const struct fake_entry *entry = entries; entry < entries + count; entry++) {
+		if (entry->is_gap)
+			builder_add_gap(fake->builder,
+					(struct gap){ .lost = entry->value, .cause = LOSS_OVERRUN },
+					entry->time);
+		else
+			add_event(fake->builder, entry);
+	}
+	require(!builder_finish(fake->builder, &no_hooks, NULL, &block) && block);
+	block->base_seq = (uint64_t)fake->cpus[cpu].blocks.count << 24;
+	require(array_add(&fake->cpus[cpu].blocks, block));
+	return block;
+}
+
+void fake_add_ticks(struct fake_source *fake, uint32_t count)
+{
+	uint32_t cpu_count = cpu_set_count(&fake->root.cpus);
+	struct fake_entry entries[TICKS_PER_BLOCK];
+
+	for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
+		size_t filled = 0;
+
+		for (uint32_t tick = cpu + 1; tick <= count; tick += cpu_count) {
+			entries[filled++] = (struct fake_entry){ .time = tick, .value = tick };
+			if (filled < TICKS_PER_BLOCK && tick + cpu_count <= count)
+				continue;
+			fake_add_block(fake, cpu, entries, filled);
+			filled = 0;
+		}
+	}
+}
+
+uint32_t fake_value(struct item item)
+{
+	return item_gap(item) ? item_gap(item)->lost :
+				load_u32(HOST_ABI, item_record(item).data + 8);
+}
+
+struct view *fake_view(struct fake_source *fake, const char *path)
+{
+	auto_free char *copy = strdup(path);
+	struct view *view = NULL;
+
+	for (char *rest = *path ? copy : NULL; rest;) {
+		struct view *outer = view;
+
+		require(!view_narrow(outer, &fake->source, strsep(&rest, "/"), &view, NULL));
+		view_unref(outer);
+	}
+	return view;
+}
+
+struct reader *fake_open(struct fake_source *fake, const char *path, enum reader_mode mode,
+			 unsigned int flags)
+{
+	struct reader_request request = { &fake->root, fake_view(fake, path), mode,
+					  .flags = flags };
+	struct reader *reader;
+
+	require(!reader_open(&request, &reader, NULL));
+	view_unref(request.view);
+	return reader;
+}
