@@ -24,6 +24,7 @@
 #define MIN_UNITS 2
 #define MAX_UNITS (SLAB_UNITS - 1)
 #define USED_PER_IDLE 16
+#define SMALL_SLABS_PER_TRIAL 16
 #define CACHE_LINE 64
 #define PAGES_HEADER_SIZE ROUND_UP(sizeof(struct pages), CACHE_LINE)
 
@@ -121,37 +122,53 @@ static void *take(size_t count, bool *is_first)
 	return NULL;
 }
 
-static struct slab *map_slab(bool is_huge)
+static struct slab *map_slab(void)
 {
 	uint8_t *start = mmap(NULL, 2 * SLAB_SIZE, PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	size_t before = -(uintptr_t)start % SLAB_SIZE;
-	struct slab *slab;
 
 	if (start == MAP_FAILED)
 		return NULL;
 	if (before)
 		munmap(start, before);
 	munmap(start + before + SLAB_SIZE, SLAB_SIZE - before);
-	slab = (void *)(start + before);
-	if (is_huge)
-		madvise(slab, SLAB_SIZE, MADV_HUGEPAGE);
-	slab->longest = MAX_UNITS;
-	memset(slab->units + 1, UNIT_ABSENT, MAX_UNITS);
-	ASAN_POISON_MEMORY_REGION(unit_address(slab, 1), MAX_UNITS * UNIT);
-	return slab;
+	return (void *)(start + before);
 }
 
-/* The page is cleared before the lock is taken. */
-static void *take_new(size_t count, bool is_huge)
+/*
+ * A huge page usually costs a third as much as small ones. But it costs three times as much if it
+ * has to be compacted first, or fetched back from the host of a virtual machine. So each kind is
+ * timed, and the cheaper is taken.
+ */
+static void populate(struct slab *slab)
 {
-	struct slab *slab = map_slab(is_huge);
+	static _Atomic uint64_t huge_cost, small_cost;
+	static atomic_uint small_count;
+	bool is_huge = huge_cost <= small_cost || ++small_count % SMALL_SLABS_PER_TRIAL == 0;
+	uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	madvise(slab, SLAB_SIZE, is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	if (!madvise(slab, SLAB_SIZE, MADV_POPULATE_WRITE))
+		*(is_huge ? &huge_cost : &small_cost) = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+/* A program that reads little should not pay for a whole slab, so the first starts absent. */
+static void *take_new(size_t count, bool is_first)
+{
+	struct slab *slab = map_slab();
 
 	if (!slab)
 		return NULL;
+	if (!is_first)
+		populate(slab);
+	slab->longest = MAX_UNITS;
+	memset(slab->units + 1, UNIT_ABSENT, MAX_UNITS);
+	ASAN_POISON_MEMORY_REGION(unit_address(slab, 1), MAX_UNITS * UNIT);
+
 	guard(&pool.lock);
 	TAILQ_INSERT_TAIL(&pool.slabs, slab, link);
-	if (is_huge)
+	if (!is_first)
 		set_units(slab, 1, MAX_UNITS, UNIT_IDLE);
 	return take_from(slab, count);
 }
@@ -164,8 +181,7 @@ void *pool_alloc(size_t size)
 
 	if (!is_pooled(size))
 		return malloc(size);
-	/* A program that reads little should not pay for a huge page. */
-	memory = take(count, &is_first) ?: take_new(count, !is_first);
+	memory = take(count, &is_first) ?: take_new(count, is_first);
 	if (memory)
 		ASAN_UNPOISON_MEMORY_REGION(memory, size);
 	return memory;

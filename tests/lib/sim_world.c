@@ -135,7 +135,7 @@ static struct ring *create_ring(uint32_t cpu)
 	return &current->rings[cpu]->ring;
 }
 
-void worlds_set_up(void)
+int worlds_set_up(void **state)
 {
 	snprintf(top, sizeof(top), "%s/tracefs-view-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	require(mkdtemp(top) && (top_dir = open(top, O_PATH | O_CLOEXEC)) >= 0);
@@ -150,6 +150,7 @@ void worlds_set_up(void)
 		require(!live_open(path, &(struct live_options){ .create_ring = create_ring },
 				   errors, &sources[is_wide], NULL));
 	}
+	return 0;
 }
 
 static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
@@ -157,13 +158,13 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
 	return remove(path);
 }
 
-void worlds_tear_down(void)
+int worlds_tear_down(void **state)
 {
 	source_destroy(sources[0]);
 	source_destroy(sources[1]);
 	error_log_destroy(errors);
 	close(top_dir);
-	require(!nftw(top, remove_entry, 8, FTW_DEPTH | FTW_PHYS));
+	return nftw(top, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 int world_make_directory(void)
@@ -344,6 +345,14 @@ struct logged world_drain(struct world *world, uint32_t number)
 	return logged;
 }
 
+bool world_take_turn(struct world *world, uint32_t cpu)
+{
+	struct drain_pass pass = { 0 };
+
+	cpu_take_turn(&live_instance_of(world->instance)->cpus[cpu], true, &pass);
+	return !pass.was_turned_away;
+}
+
 static void choose_kernel(struct world *world, bool is_wide)
 {
 	struct sim_kernel *kernel = &world->kernel;
@@ -390,6 +399,16 @@ void world_init(struct world *world, uint64_t seed)
 				      &world->instance));
 	for (int cpu = 0; cpu < SIM_CPUS && world->rival == RIVAL_MAP; cpu++)
 		sim_map(world->rings[cpu]);
+}
+
+void world_init_plain(struct world *world, bool can_map)
+{
+	*world = (struct world){ .source = sources[1], .subbuf_count = SIM_MAX_SUBBUFS };
+	world->kernel = (struct sim_kernel){ layout_for(true), can_map, .overwrites = true,
+					     .now = SEC, .interrupt = interrupt };
+	current = world;
+	store_set_limits(&world->source->store, 0, 0);
+	require(!source_find_instance(world->source, "local", &world->instance));
 }
 
 /* Once it has been missed, the next world gets an instance of its own. */

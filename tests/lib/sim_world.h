@@ -47,10 +47,12 @@ extern bool world_is_verbose;
 void world_say(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* These make and remove a stand-in for tracefs, and the sources that worlds share. */
-void worlds_set_up(void);
-void worlds_tear_down(void);
+int worlds_set_up(void **state);
+int worlds_tear_down(void **state);
 
 void world_init(struct world *world, uint64_t seed);
+/* One with the largest rings, the default keep=, and no neighbours. */
+void world_init_plain(struct world *world, bool can_map);
 void world_deinit(struct world *world);
 
 /* A number below @limit. */
@@ -80,6 +82,9 @@ struct logged {
 
 /* As the drain thread does, if a stream has the ring open. */
 struct logged world_drain(struct world *world, uint32_t cpu);
+
+/* The drain thread's whole turn. Returns whether it got at the ring. */
+bool world_take_turn(struct world *world, uint32_t cpu);
 
 /* A new directory, which lasts until worlds_tear_down(). */
 int world_make_directory(void);

@@ -6,6 +6,7 @@
  * test-accounts [COUNT [FIRST_SEED]] runs other schedules. A single one says what happens in it.
  */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "lib/sim_world.h"
 #include "record/archive.h"
@@ -39,7 +40,8 @@ struct tally {
 struct user {
 	uint32_t cpu; /* or ALL_CPUS */
 	struct tally tallies[SIM_CPUS];
-	struct token last; /* to resume from; its seq is 0 if there is none */
+	struct token last;   /* to resume from; its seq is 0 if there is none */
+	uint32_t last_count; /* if not 0, and there is none, it starts with last= */
 	struct reader *stream;
 };
 
@@ -172,6 +174,8 @@ static struct reader *open_as(struct world *world, struct instance *instance,
 
 	if (user->last.position.seq)
 		*token_put(stpcpy(after, "after="), &user->last) = '\0';
+	else if (user->last_count)
+		snprintf(after, sizeof(after), "last=%u", user->last_count);
 	world_say("open %s/%s/%s", cpus[user->cpu], after,
 		  mode == READ_FOLLOW ? "events" : "history");
 	check(world, !view_narrow(NULL, instance->source, cpus[user->cpu], &outer, NULL));
@@ -252,6 +256,23 @@ static void read_history(struct schedule *schedule)
 	check(world, user.tallies->events >= sim_count_unbroken(sim));
 	check(world, world->rival || !world->kernel.can_map || world_has_given_up(world, 0) ||
 			     user.tallies->events >= sim->entries - sim->read - sim->overrun);
+}
+
+/* A poller starts again near the end. What it is told from there on shows if it was placed well. */
+static void read_last(struct schedule *schedule, struct user *poller)
+{
+	struct world *world = &schedule->world;
+	uint32_t count = 1 + world_random(world, 20);
+	bool is_quiet = !world->interruptions && !world->rival && !world->kernel.is_coarse &&
+			!world->rings[0]->is_uncommitted;
+	uint64_t queued = sim_count_unbroken(world->rings[0]);
+
+	*poller = (struct user){ .cpu = 0, .last_count = count };
+	read_file(schedule, world->instance, poller, false);
+	check(world, poller->tallies->events <= count);
+	if (is_quiet && queued >= count)
+		check(world, poller->tallies->events == count &&
+				     poller->tallies->next == world->rings[0]->total_stored);
 }
 
 /* Returns whether it got anything. A failure for want of memory is tried again. */
@@ -406,7 +427,7 @@ static void take_step(struct schedule *schedule)
 	if (world_random(world, 2))
 		world_wait();
 	world_stir(world);
-	switch (world_random(world, 12)) {
+	switch (world_random(world, 13)) {
 	case 0:
 		read_history(schedule);
 		break;
@@ -421,6 +442,9 @@ static void take_step(struct schedule *schedule)
 		break;
 	case 6 ... 8:
 		read_stream(schedule, &schedule->streams[which]);
+		break;
+	case 9:
+		read_last(schedule, &schedule->pollers[0]);
 		break;
 	default:
 		drain(world, !world_random(world, 4));
@@ -483,7 +507,6 @@ static void finish(struct schedule *schedule)
 
 static void every_reader_accounts_for_every_event(void **state)
 {
-	worlds_set_up();
 	for (uint64_t seed = first_seed; seed < first_seed + schedule_count; seed++) {
 		struct schedule schedule = { 0 };
 
@@ -494,7 +517,6 @@ static void every_reader_accounts_for_every_event(void **state)
 		finish(&schedule);
 		world_deinit(&schedule.world);
 	}
-	worlds_tear_down();
 }
 
 int main(int argc, char **argv)
@@ -508,5 +530,5 @@ int main(int argc, char **argv)
 	world_is_verbose = schedule_count == 1;
 	if (argc > 2)
 		first_seed = strtoull(argv[2], NULL, 10);
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, worlds_set_up, worlds_tear_down);
 }

@@ -5,10 +5,16 @@ libtraceevent = dependency('libtraceevent', include_type: 'system')
 
 count_reads = declare_dependency(link_args: '-Wl,--wrap=file_read_at')
 
+simulation = declare_dependency(
+  sources: ['../lib/sim_ring.c', '../lib/sim_world.c'],
+  link_args: [wrap_allocators, '-Wl,--wrap=clock_gettime,--wrap=formats_expire'],
+)
+
 unit_tests = {
   'api': [library_dep],
   'boot_info': [],
   'dat': [],
+  'effort': [simulation],
   'executor': [],
   'expressions': [],
   'fields': [libtraceevent],
@@ -48,14 +54,7 @@ foreach name, dependencies : unit_tests
   )
 endforeach
 
-accounts = executable(
-  'test-accounts',
-  'accounts.c',
-  '../lib/sim_ring.c',
-  '../lib/sim_world.c',
-  dependencies: [support, cmocka],
-  link_args: [wrap_allocators, '-Wl,--wrap=clock_gettime,--wrap=formats_expire'],
-)
+accounts = executable('test-accounts', 'accounts.c', dependencies: [support, cmocka, simulation])
 # Sanitizers and emulators are slow, and need fewer schedules to show what they can.
 is_slow = meson.is_cross_build() or get_option('b_sanitize') != 'none'
 foreach first_seed : ['1', '5001']

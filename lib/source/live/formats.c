@@ -13,6 +13,7 @@
 struct search {
 	struct formats *formats;
 	uint16_t id;
+	bool is_found;
 	struct buf dynamic_events;
 	int err; /* a failure that says nothing of whether the event exists */
 };
@@ -39,6 +40,7 @@ static uint64_t hash_modules(void)
 void formats_init(struct formats *formats, struct source *source, int tracefs)
 {
 	pthread_mutex_init(&formats->lock, NULL);
+	pthread_mutex_init(&formats->search_lock, NULL);
 	formats->source = source;
 	formats->tracefs = tracefs;
 	formats->modules_hash = hash_modules();
@@ -48,44 +50,53 @@ static void check_modules(struct formats *formats)
 {
 	uint64_t hash = hash_modules();
 
+	guard(&formats->lock);
 	if (hash != formats->modules_hash)
 		source_renew_symtab(formats->source);
 	formats->modules_hash = hash;
 }
 
+static void uncheck_all(struct formats *formats)
+{
+	guard(&formats->lock);
+	for (size_t i = 0; i < ARRAY_SIZE(formats->is_checked); i++)
+		if (formats->is_checked[i])
+			formats->is_checked[i] = 0;
+	formats->checked_since = monotonic_now();
+}
+
 static void expire(struct formats *formats)
 {
-	memset(formats->is_checked, 0, sizeof(formats->is_checked));
-	formats->checked_since = monotonic_now();
 	check_modules(formats);
+	uncheck_all(formats);
 }
 
 static bool is_checked(const struct formats *formats, uint16_t id)
 {
-	return formats->is_checked[id / 64] >> id % 64 & 1;
+	return formats->is_checked[id / 32] >> id % 32 & 1;
 }
 
 static void set_checked(struct formats *formats, uint16_t id)
 {
-	formats->is_checked[id / 64] |= UINT64_C(1) << id % 64;
+	formats->is_checked[id / 32] |= 1U << id % 32;
 }
 
-/* Returns 1 if this is the format sought. */
-static int load(void *context, const char *system, const char *name)
+static void load(struct search *search, const char *system, const char *name)
 {
-	struct search *search = context;
 	struct formats *formats = search->formats;
 	const struct event_type *type;
-	int err = events_dir_load(formats->tracefs, system, name,
-				  buf_string(&search->dynamic_events) ?: "",
-				  formats->source->catalog, &type, NULL);
+	int err;
 
+	guard(&formats->lock);
+	err = events_dir_load(formats->tracefs, system, name,
+			      buf_string(&search->dynamic_events) ?: "", formats->source->catalog,
+			      &type, NULL);
 	if (is_shortage(err))
 		search->err = err;
 	if (err)
-		return 0;
+		return;
 	set_checked(formats, type->id);
-	return type->id == search->id;
+	search->is_found |= type->id == search->id;
 }
 
 static int load_ftrace_event(void *context, const char *name)
@@ -100,8 +111,7 @@ static void load_enabled(struct search *search, int dir)
 	auto_buf struct buf list = { 0 };
 
 	file_each_subdir(search->formats->tracefs, "events/ftrace", load_ftrace_event, search);
-	if (is_checked(search->formats, search->id) ||
-	    file_read(dir, "set_event", LIST_MAX_SIZE, &list))
+	if (search->is_found || file_read(dir, "set_event", LIST_MAX_SIZE, &list))
 		return;
 	for (char *rest = list.data; rest;) {
 		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
@@ -119,8 +129,11 @@ static int load_any(void *context, const char *system, const char *name)
 
 static void read_dynamic_events(struct search *search)
 {
-	int err = file_read(search->formats->tracefs, "dynamic_events", LIST_MAX_SIZE,
-			    &search->dynamic_events);
+	int err;
+
+	buf_clear(&search->dynamic_events);
+	err = file_read(search->formats->tracefs, "dynamic_events", LIST_MAX_SIZE,
+			&search->dynamic_events);
 
 	if (is_shortage(err))
 		search->err = err;
@@ -154,48 +167,71 @@ static void load_all(struct search *search)
 	formats->has_loaded_all = !search->err;
 }
 
-static void check(struct formats *formats, int dir, uint16_t id)
+static void give_up(struct formats *formats, uint16_t id)
 {
 	struct catalog *catalog = formats->source->catalog;
-	const struct event_type *known = catalog_find(catalog, id, UINT32_MAX);
-	struct search search = { formats, id, .err = 0 };
 
-	read_dynamic_events(&search);
-	if ((!known || !load(&search, known->system, known->name)) && !has_all(&search)) {
+	guard(&formats->lock);
+	if (!catalog_find(catalog, id, UINT32_MAX))
+		catalog_add_unknown(catalog, id);
+	set_checked(formats, id);
+}
+
+static void seek(struct search *search, int dir)
+{
+	struct formats *formats = search->formats;
+
+	guard(&formats->search_lock);
+	if (is_checked(formats, search->id))
+		return;
+	read_dynamic_events(search);
+	if (!has_all(search)) {
 		check_modules(formats);
-		load_enabled(&search, dir);
-		if (!is_checked(formats, id))
-			load_all(&search);
+		load_enabled(search, dir);
+		if (!search->is_found)
+			load_all(search);
 	}
-	if (!is_checked(formats, id) && !search.err) {
-		if (!known)
-			catalog_add_unknown(catalog, id);
-		set_checked(formats, id);
-	}
-	formats->has_fallen_behind |= !is_checked(formats, id);
+	if (!search->is_found && search->err)
+		formats->has_fallen_behind = true;
+	else if (!search->is_found)
+		give_up(formats, search->id);
+}
+
+/* Blocks are being kept whose formats could not be read at the time. */
+static void catch_up(struct formats *formats)
+{
+	struct search search = { formats, .err = 0 };
+
+	guard(&formats->search_lock);
+	read_dynamic_events(&search);
+	load_all(&search);
+	formats->has_fallen_behind = search.err;
 	buf_deinit(&search.dynamic_events);
 }
 
 void formats_expire(struct formats *formats)
 {
-	struct search search = { formats, .err = 0 };
-
-	guard(&formats->lock);
 	expire(formats);
-	/* Blocks are being kept whose formats could not be read at the time. */
-	if (formats->has_fallen_behind) {
-		read_dynamic_events(&search);
-		load_all(&search);
-		formats->has_fallen_behind = search.err;
-		buf_deinit(&search.dynamic_events);
-	}
+	if (formats->has_fallen_behind)
+		catch_up(formats);
 }
 
 void formats_meet(struct formats *formats, int dir, uint16_t id)
 {
-	guard(&formats->lock);
-	if (monotonic_now() - formats->checked_since > CHECK_INTERVAL)
+	uint64_t due = formats->checked_since + CHECK_INTERVAL;
+	struct search search = { formats, id, .err = 0 };
+	const struct event_type *known;
+
+	if (monotonic_now() > due)
 		expire(formats);
-	if (!is_checked(formats, id))
-		check(formats, dir, id);
+	if (is_checked(formats, id))
+		return;
+	known = catalog_find(formats->source->catalog, id, UINT32_MAX);
+	if (known) {
+		read_dynamic_events(&search);
+		load(&search, known->system, known->name);
+	}
+	if (!search.is_found)
+		seek(&search, dir);
+	buf_deinit(&search.dynamic_events);
 }

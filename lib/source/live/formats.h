@@ -9,18 +9,21 @@
 #include "source/source.h"
 
 struct formats {
-	pthread_mutex_t lock;
 	struct source *source;
 	int tracefs;
 
-	uint64_t is_checked[(UINT16_MAX + 1) / 64]; /* by id */
-	uint64_t checked_since;
+	/* It is held for one format at a time. The atomics are read without it. */
+	pthread_mutex_t lock;
+	atomic_uint is_checked[(UINT16_MAX + 1) / 32]; /* by id */
+	_Atomic uint64_t checked_since;
 	uint64_t modules_hash;
-	bool has_fallen_behind;
 
-	/* Once every format has been read: event_set_hash(), as it was just before. */
+	/* It is held for as long as a search takes, so only an id that is new takes it, and first.
+	 */
+	pthread_mutex_t search_lock;
+	atomic_bool has_fallen_behind;
 	bool has_loaded_all;
-	uint64_t loaded_hash;
+	uint64_t loaded_hash; /* event_set_hash(), as it was just before that */
 };
 
 void formats_init(struct formats *formats, struct source *source, int tracefs);
