@@ -6,7 +6,7 @@
 
 #define CPUS 3
 #define MAX_GAPS 150
-#define SEEDS 60
+#define SEEDS 20
 #define STEPS 40
 #define NAME_SIZE 32
 

@@ -35,7 +35,9 @@ static bool add_run(struct cpu_frames *frames, struct frame_run run)
 /* Whose frames they were cannot be told, so every CPU gets a gap. */
 static bool add_missing(struct recording_index *index)
 {
-	struct frame_run run = { .count = 1, .gap = { index->latest_time, index->clock_epoch } };
+	struct frame_run run = { .count = 1,
+				 .gap = { .first_time = index->latest_time,
+					  .clock_epoch = index->clock_epoch } };
 
 	for_each_cpu(cpu, index->cpus)
 		if (!add_run(&index->frames[cpu], run))
