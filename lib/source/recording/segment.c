@@ -72,12 +72,14 @@ void segment_open(struct segment *segment, int fd)
 
 void segment_close(struct segment *segment)
 {
-	/* The last close of a deleted file is slow, so it comes after the unlocking. */
-	auto_close int fd = -1;
+	int fd;
 
-	guard(&segment->users_lock);
-	if (!--segment->users)
-		fd = take_fd(&segment->fd);
+	pthread_mutex_lock(&segment->users_lock);
+	fd = --segment->users ? -1 : take_fd(&segment->fd);
+	pthread_mutex_unlock(&segment->users_lock);
+	/* The last close of a deleted file is slow, so it is outside the lock. */
+	if (fd >= 0)
+		close(fd);
 }
 
 /* Whether @bytes start a frame that can follow those already found, in a file of @size. */
