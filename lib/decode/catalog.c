@@ -26,7 +26,7 @@ void catalog_destroy(struct catalog *catalog)
 	enums_destroy(catalog->enums);
 	arena_deinit(&catalog->arena);
 	arena_deinit(&catalog->programs);
-	buf_deinit(&catalog->types);
+	array_deinit(&catalog->types);
 	free(catalog);
 }
 
@@ -68,20 +68,20 @@ int catalog_add(struct catalog *catalog, const char *system, const char *format,
 			*ret = &catalog->by_id[id]->type;
 		return 0;
 	}
-	if (catalog->types.len == CATALOG_MAX_TYPES * sizeof(const struct event_type *))
+	if (catalog->types.count == CATALOG_MAX_TYPES)
 		return fail(error, -E2BIG, "there are over %d event formats", CATALOG_MAX_TYPES);
 
-	catalog->arena.failed = catalog->types.failed = false;
+	catalog->arena.failed = false;
 	binding = arena_alloc(&catalog->arena, sizeof(*binding));
-	if (!binding || !buf_reserve(&catalog->types, sizeof(const struct event_type *)))
+	if (!binding || !array_reserve(&catalog->types, 1))
 		return fail_no_memory(error);
 	err = event_type_parse(&binding->type, &catalog->arena, catalog->abi, system, format, len,
 			       error);
 	if (err)
 		return err;
 	type = &binding->type;
-	binding->type.index = catalog->types.len / sizeof(const struct event_type *);
-	buf_add(&catalog->types, &type, sizeof(const struct event_type *));
+	binding->type.index = catalog->types.count;
+	array_put(&catalog->types, type);
 	bind_id(catalog, type->id, binding);
 	if (ret)
 		*ret = type;
@@ -109,11 +109,8 @@ uint32_t catalog_generation(const struct catalog *catalog)
 
 const struct event_type *catalog_type_at(struct catalog *catalog, uint32_t index)
 {
-	const struct event_type *const *types;
-
 	guard(&catalog->lock);
-	types = (const void *)catalog->types.data;
-	return index < catalog->types.len / sizeof(const struct event_type *) ? types[index] : NULL;
+	return index < catalog->types.count ? catalog->types.items[index] : NULL;
 }
 
 struct program *catalog_compile(struct catalog *catalog, struct id_binding *binding)

@@ -12,6 +12,7 @@
 
 #include <stdatomic.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/error_log.h"
 #include "decode/record.h"
@@ -34,7 +35,7 @@ struct catalog {
 
 	pthread_mutex_t lock;
 	struct arena arena;
-	struct buf types; /* of const struct event_type *, by index */
+	ARRAY(const struct event_type *) types; /* by index */
 
 	/* Apart, so that loading BTF does not hold up the draining of a ring. */
 	pthread_mutex_t compile_lock;

@@ -6,29 +6,36 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 #include "base/arena.h"
 #include "base/file.h"
 
 #define BTF_MAX_SIZE (128 * MIB)
 #define BASE_NAME "vmlinux"
+#define BUCKET_BITS 14
+#define NAME_MAX_LEN 512 /* the kernel allows no more */
 
 struct enumerator {
-	const char *name;
+	const struct enumerator *next; /* in its bucket */
 	uint64_t value;
 	struct c_type type;
+	bool is_of_module;
+	char name[];
 };
 
 struct enums {
 	int fd;
 	struct error_log *log;
-	struct arena names;
+	struct arena arena;
 	bool has_tried_base;
-	struct buf base;    /* of struct enumerator, by name */
-	struct buf modules; /* the same */
-	struct buf loaded;  /* the modules' names, each between slashes */
+	bool has_base;
+	struct buf loaded; /* the modules' names, each between slashes */
+	const struct enumerator *buckets[1 << BUCKET_BITS];
 };
 
 struct enums *enums_create(int fd, struct error_log *log)
@@ -49,56 +56,80 @@ void enums_destroy(struct enums *enums)
 	if (!enums)
 		return;
 	close(enums->fd);
-	arena_deinit(&enums->names);
-	buf_deinit(&enums->base);
-	buf_deinit(&enums->modules);
+	arena_deinit(&enums->arena);
 	buf_deinit(&enums->loaded);
 	free(enums);
 }
 
-static int compare_names(const void *a, const void *b)
+static size_t bucket_of(const char *name, size_t len)
 {
-	return strcmp(((const struct enumerator *)a)->name, ((const struct enumerator *)b)->name);
+	uint64_t hash = len, word;
+
+	for (; len >= sizeof(word); name += sizeof(word), len -= sizeof(word)) {
+		memcpy(&word, name, sizeof(word));
+		hash = (hash ^ word) * HASH_MULTIPLIER;
+	}
+	for (word = 0; len; len--)
+		word = word << 8 | (uint8_t)*name++;
+	return (hash ^ word) * HASH_MULTIPLIER >> (64 - BUCKET_BITS);
 }
 
-static void add_enumerator(struct enums *enums, struct buf *table, const char *name, uint64_t value,
-			   bool is_signed)
+static void add_enumerator(struct enums *enums, const struct btf *btf, uint32_t name_offset,
+			   uint64_t value, bool is_signed)
 {
-	struct enumerator entry = { name ? arena_copy(&enums->names, name, strlen(name)) : NULL,
-				    value, C_INT };
+	const char *name = btf__name_by_offset(btf, name_offset);
+	size_t len = name ? strnlen(name, NAME_MAX_LEN + 1) : 0, bucket;
+	struct enumerator *entry;
 
+	if (!len || len > NAME_MAX_LEN)
+		return;
+	entry = arena_alloc(&enums->arena, sizeof(*entry) + len + 1);
+	if (!entry)
+		return;
+	bucket = bucket_of(name, len);
+	*entry = (struct enumerator){ enums->buckets[bucket], value, C_INT, btf__base_btf(btf) };
+	memcpy(entry->name, name, len + 1);
 	/* It is an int if it fits one. */
 	if (value != c_narrow(value, 4, true) || (!is_signed && value > INT32_MAX))
-		entry.type = (struct c_type){ .size = value > UINT32_MAX || is_signed ? 8 : 4,
-					      .is_signed = is_signed };
-	if (entry.name)
-		buf_add(table, &entry, sizeof(entry));
+		entry->type = (struct c_type){ .size = value > UINT32_MAX || is_signed ? 8 : 4,
+					       .is_signed = is_signed };
+	enums->buckets[bucket] = entry;
+	enums->has_base |= !entry->is_of_module;
 }
 
-static void add_types(struct enums *enums, struct buf *table, const struct btf *btf)
+static void add_types(struct enums *enums, const struct btf *btf)
 {
 	const struct btf *base = btf__base_btf(btf);
+	uint32_t count = btf__type_cnt(btf);
 
-	for (uint32_t id = base ? btf__type_cnt(base) : 1; id < btf__type_cnt(btf); id++) {
+	for (uint32_t id = base ? btf__type_cnt(base) : 1; id < count; id++) {
 		const struct btf_type *type = btf__type_by_id(btf, id);
 		bool is_signed = btf_kflag(type);
 
 		for (int i = 0; btf_is_enum(type) && i < btf_vlen(type); i++)
-			add_enumerator(enums, table,
-				       btf__name_by_offset(btf, btf_enum(type)[i].name_off),
+			add_enumerator(enums, btf, btf_enum(type)[i].name_off,
 				       c_narrow(btf_enum(type)[i].val, 4, is_signed), is_signed);
 		for (int i = 0; btf_is_enum64(type) && i < btf_vlen(type); i++)
-			add_enumerator(enums, table,
-				       btf__name_by_offset(btf, btf_enum64(type)[i].name_off),
+			add_enumerator(enums, btf, btf_enum64(type)[i].name_off,
 				       btf_enum64_value(&btf_enum64(type)[i]), is_signed);
 	}
 }
 
-static void sort(struct buf *table)
+/* From Linux 6.16, which saves a system call for each page. Other files could shrink under us. */
+static struct btf *parse_mapped(int fd, size_t size)
 {
-	if (table->len)
-		qsort(table->data, table->len / sizeof(struct enumerator),
-		      sizeof(struct enumerator), compare_names);
+	struct statfs filesystem;
+	struct btf *btf;
+	void *bytes;
+
+	if (fstatfs(fd, &filesystem) || filesystem.f_type != SYSFS_MAGIC)
+		return NULL;
+	bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		return NULL;
+	btf = btf__new(bytes, size);
+	munmap(bytes, size);
+	return btf;
 }
 
 /* libbpf's messages go to stderr unless they are turned off, which can only be done for all. */
@@ -111,7 +142,8 @@ static struct btf *parse_quietly(struct enums *enums, int fd, struct btf *base)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	if (!fstat(fd, &info) && info.st_size <= (off_t)BTF_MAX_SIZE)
-		btf = btf__parse_raw_split(path, base);
+		btf = (base ? NULL : parse_mapped(fd, info.st_size)) ?:
+			      btf__parse_raw_split(path, base);
 	libbpf_set_print(print);
 	if (!btf && !base)
 		error_log_add(enums->log,
@@ -158,64 +190,61 @@ static void load_new_modules(struct enums *enums)
 		if (base && fd >= 0)
 			btf = parse_quietly(enums, fd, base);
 		if (btf)
-			add_types(enums, &enums->modules, btf);
+			add_types(enums, btf);
 		btf__free(btf);
 	}
-	if (base)
-		sort(&enums->modules);
 	btf__free(base);
 	free(entries);
 }
 
 /* Returns how many different values the name has, up to two. */
-static int search(const struct buf *table, const struct enumerator *key, struct enumerator *ret)
+static int search(const struct enums *enums, const char *name, size_t len, bool in_modules,
+		  const struct enumerator **ret)
 {
-	const struct enumerator *all = (const void *)table->data, *found;
-	size_t count = table->len / sizeof(*all);
+	int count = 0;
 
-	found = count ? bsearch(key, all, count, sizeof(*all), compare_names) : NULL;
-	if (!found)
-		return 0;
-	*ret = *found;
-	while (found > all && !compare_names(found - 1, key))
-		found--;
-	for (; found < all + count && !compare_names(found, key); found++)
-		if (found->value != ret->value)
+	for (const struct enumerator *entry = enums->buckets[bucket_of(name, len)]; entry;
+	     entry = entry->next) {
+		if (entry->is_of_module != in_modules || strncmp(entry->name, name, len) != 0 ||
+		    entry->name[len])
+			continue;
+		if (count && entry->value != (*ret)->value)
 			return 2;
-	return 1;
+		*ret = entry;
+		count = 1;
+	}
+	return count;
 }
 
 bool enums_find(struct enums *enums, const char *name, size_t len, uint64_t *value,
 		struct c_type *type)
 {
-	auto_free char *copy = strndup(name, len);
-	struct enumerator key = { .name = copy }, found;
+	const struct enumerator *found;
 	int count;
 
-	if (!enums || !copy)
+	if (!enums)
 		return false;
 	if (!enums->has_tried_base) {
 		struct btf *btf = parse_base(enums);
 
 		enums->has_tried_base = true;
 		if (btf)
-			add_types(enums, &enums->base, btf);
+			add_types(enums, btf);
 		btf__free(btf);
-		sort(&enums->base);
 	}
-	count = search(&enums->base, &key, &found) ?: search(&enums->modules, &key, &found);
-	if (!count && enums->base.len) {
+	count = search(enums, name, len, false, &found) ?: search(enums, name, len, true, &found);
+	if (!count && enums->has_base) {
 		load_new_modules(enums);
-		count = search(&enums->modules, &key, &found);
+		count = search(enums, name, len, true, &found);
 	}
 	if (count != 1)
 		return false;
-	*value = found.value;
-	*type = found.type;
+	*value = found->value;
+	*type = found->type;
 	return true;
 }
 
 bool enums_are_known(const struct enums *enums)
 {
-	return enums && enums->base.len;
+	return enums && enums->has_base;
 }

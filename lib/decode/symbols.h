@@ -9,7 +9,7 @@
 struct symbol_entry;
 
 struct symbols {
-	struct buf names;
+	char *names;
 	struct symbol_entry *entries; /* by rising address */
 	size_t count;
 };
@@ -21,8 +21,8 @@ struct symbol {
 	uint64_t size; /* or SYMBOL_SIZE_UNKNOWN */
 };
 
-/* @text ends with a NUL. Lines that make no sense are skipped. */
-int symbols_parse(struct symbols *symbols, const char *text);
+/* Takes the memory of @text, and leaves it empty. Lines that make no sense are skipped. */
+int symbols_parse(struct symbols *symbols, struct buf *text);
 void symbols_deinit(struct symbols *symbols);
 
 /* How many entries start at or before @address. */

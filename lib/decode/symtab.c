@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "base/array.h"
 #include "base/error.h"
 #include "base/parse.h"
 
@@ -29,8 +30,7 @@ struct symtab {
 	struct symbols symbols;
 	size_t lazy_preemption; /* the index of a symbol that came with it */
 	struct buf string_text;
-	struct string_entry *strings; /* by rising address */
-	size_t string_count;
+	ARRAY(struct string_entry) strings; /* by rising address */
 };
 
 struct symtab_usage {
@@ -65,7 +65,7 @@ void symtab_unref(struct symtab *symtab)
 		return;
 	symbols_deinit(&symtab->symbols);
 	buf_deinit(&symtab->string_text);
-	free(symtab->strings);
+	array_deinit(&symtab->strings);
 	free(symtab);
 }
 
@@ -95,9 +95,9 @@ static int compare_strings(const void *left, const void *right)
 /* Each line is like: 0xffffffff81234567 : "text" */
 static int parse_strings(struct symtab *symtab, char *rest)
 {
-	struct buf entries = { 0 };
+	int err = 0;
 
-	while (rest) {
+	while (rest && !err) {
 		char *line = strsep(&rest, "\n"), *first = strchr(line, '"');
 		char *last = strrchr(line, '"');
 		const char *digits = skip_prefix(line, "0x");
@@ -108,14 +108,12 @@ static int parse_strings(struct symtab *symtab, char *rest)
 		*last = '\0';
 		unescape(first + 1);
 		entry.text = first + 1;
-		buf_add(&entries, &entry, sizeof(entry));
+		err = array_add(&symtab->strings, entry) ? 0 : -ENOMEM;
 	}
-	symtab->strings = (void *)entries.data;
-	symtab->string_count = entries.len / sizeof(*symtab->strings);
-	if (symtab->string_count)
-		qsort(symtab->strings, symtab->string_count, sizeof(*symtab->strings),
+	if (symtab->strings.count)
+		qsort(symtab->strings.items, symtab->strings.count, sizeof(struct string_entry),
 		      compare_strings);
-	return entries.failed ? -ENOMEM : 0;
+	return err;
 }
 
 int symtab_read_text(struct symtab *symtab, enum address_table table, struct buf *out)
@@ -135,7 +133,7 @@ static int read_table(struct symtab *symtab, enum address_table table)
 		return err;
 	if (table == TABLE_PRINTK_FORMATS)
 		return parse_strings(symtab, text->data);
-	err = symbols_parse(&symtab->symbols, text->data);
+	err = symbols_parse(&symtab->symbols, text);
 	symtab->lazy_preemption = symbols_find(&symtab->symbols, "resched_curr_lazy");
 	return err;
 }
@@ -187,12 +185,13 @@ const char *symtab_string(struct symtab *symtab, struct symtab_usage *usage, uin
 	const struct string_entry key = { .address = address }, *found;
 
 	need_table(symtab, TABLE_PRINTK_FORMATS);
-	if (!symtab->string_count)
+	if (!symtab->strings.count)
 		return NULL;
-	found = bsearch(&key, symtab->strings, symtab->string_count, sizeof(key), compare_strings);
+	found = bsearch(&key, symtab->strings.items, symtab->strings.count, sizeof(key),
+			compare_strings);
 	if (!found)
 		return NULL;
-	note_use(usage, TABLE_PRINTK_FORMATS, found - symtab->strings);
+	note_use(usage, TABLE_PRINTK_FORMATS, found - symtab->strings.items);
 	return found->text;
 }
 
@@ -201,6 +200,9 @@ bool symtab_symbol(struct symtab *symtab, struct symtab_usage *usage, uint64_t a
 {
 	size_t rank;
 
+	/* A null pointer is never a symbol, so it need not wait for them. */
+	if (!address)
+		return false;
 	need_table(symtab, TABLE_KALLSYMS);
 	rank = symbols_rank(&symtab->symbols, address);
 	if (rank) {
@@ -226,7 +228,7 @@ struct symtab_usage *symtab_usage_create(struct symtab *symtab)
 	usage->symtab = symtab_ref(symtab);
 	usage->is_used[TABLE_KALLSYMS] = calloc(symtab->symbols.count + 1, sizeof(atomic_bool));
 	usage->is_used[TABLE_PRINTK_FORMATS] =
-		calloc(symtab->string_count + 1, sizeof(atomic_bool));
+		calloc(symtab->strings.count + 1, sizeof(atomic_bool));
 	if (usage->is_used[TABLE_KALLSYMS] && usage->is_used[TABLE_PRINTK_FORMATS])
 		return usage;
 	symtab_usage_destroy(usage);
@@ -258,7 +260,7 @@ static void print_string(const struct string_entry *entry, struct buf *out)
 void symtab_usage_write(struct symtab_usage *usage, enum address_table table, struct buf *out)
 {
 	const struct symtab *symtab = usage->symtab;
-	size_t count = table == TABLE_KALLSYMS ? symtab->symbols.count : symtab->string_count;
+	size_t count = table == TABLE_KALLSYMS ? symtab->symbols.count : symtab->strings.count;
 
 	for (size_t i = 0; i < count; i++) {
 		if (!usage->is_used[table][i] &&
@@ -267,6 +269,6 @@ void symtab_usage_write(struct symtab_usage *usage, enum address_table table, st
 		if (table == TABLE_KALLSYMS)
 			symbols_print_entry(&symtab->symbols, i, out);
 		else
-			print_string(&symtab->strings[i], out);
+			print_string(&symtab->strings.items[i], out);
 	}
 }

@@ -2,22 +2,16 @@
 #include "base/digits.h"
 #include "sink/format.h"
 #include "sink/json_string.h"
-#include "sink/text.h"
+#include "sink/task_texts.h"
 
 /* For the fixed parts of a line, or for two names, which are short and need no escaping. */
 #define ROOM 1024
 
 #define add_literal(out, text) buf_add(out, text, sizeof(text) - 1)
 
-struct task_members {
-	const struct task *task;
-	uint8_t len;
-	char text[151];
-};
-
-/* What consecutive lines have in common. All zeroes at first, it lasts for one batch. */
+/* What the lines of one batch have in common. */
 struct line_cache {
-	struct task_members tasks[TASK_CACHE_SIZE];
+	struct task_texts tasks;
 	uint64_t second_start; /* in nanoseconds */
 	size_t second_len;
 	char second[DIGITS_ROOM];
@@ -141,25 +135,22 @@ static void add_record(struct printer *printer, const struct record *record,
 		record_cache_add(printer_cache(printer), vacancy, record, FORM_JSON, out, start);
 }
 
-/* The end of @out serves as scratch space. */
-static void learn_task(struct task_members *known, const struct task *task, struct buf *out)
+static void add_task(const struct task *task, struct buf *out)
 {
-	char name[TASK_NAME_SIZE + DIGITS_ROOM] = "", *to = buf_reserve(out, ROOM);
-	size_t start = out->len;
+	char name[TASK_NAME_SIZE + RECORD_SLACK] = "", *to = buf_reserve(out, ROOM);
 
 	if (!to)
 		return;
-	/* Each block has its own copy of a task. */
-	if (!known->task || memcmp(known->task, task, sizeof(*task)) != 0) {
-		strncpy(name, task_display_name(task), TASK_NAME_SIZE);
-		to = put_signed(put_literal(to, ",\"pid\":"), task->pid);
-		out->len = put_literal(to, ",\"comm\":") - out->data;
-		json_add_string(out, name, TASK_NAME_SIZE);
-		known->len = out->len - start;
-		memcpy(known->text, out->data + start, known->len);
-		out->len = start;
-	}
-	known->task = task;
+	to = put_signed(put_literal(to, ",\"pid\":"), task->pid);
+	out->len = put_literal(to, ",\"comm\":") - out->data;
+	strncpy(name, task_display_name(task), TASK_NAME_SIZE);
+	json_add_string(out, name, TASK_NAME_SIZE);
+}
+
+static void learn_second(struct line_cache *cache, uint64_t time)
+{
+	cache->second_start = time / SEC * SEC;
+	cache->second_len = put_decimal(cache->second, time / SEC) - cache->second;
 }
 
 static inline char *put_second(const struct line_cache *cache, char *to)
@@ -181,11 +172,8 @@ static inline char *put_time(struct line_cache *cache, char *to, struct item ite
 	to = put_literal(to, "{\"ts\":");
 	if (unlikely(!item.block->origin.clock.in_nanoseconds))
 		return put_decimal(put_literal(put_decimal(to, time), ",\"time\":\""), time);
-	if (unlikely(time < cache->second_start || time - cache->second_start >= SEC ||
-		     !cache->second_len)) {
-		cache->second_start = time / SEC * SEC;
-		cache->second_len = put_decimal(cache->second, time / SEC) - cache->second;
-	}
+	if (unlikely(time < cache->second_start || time - cache->second_start >= SEC))
+		learn_second(cache, time);
 	fraction = time - cache->second_start;
 	if (likely(time >= SEC))
 		to = put_nine_digits(put_second(cache, to), fraction);
@@ -199,20 +187,16 @@ static inline char *put_time(struct line_cache *cache, char *to, struct item ite
 static inline size_t add_event(const struct render_job *job, struct line_cache *cache,
 			       struct item item, struct buf *out)
 {
-	const struct task *task = item_task(item);
-	struct task_members *known = &cache->tasks[(uint32_t)task->pid % TASK_CACHE_SIZE];
+	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
 	struct record record = item_record(item);
 	struct cache_lookup rest =
 		record_cache_find(printer_cache(job->printer), &record, FORM_JSON);
-	char *to;
+	char *to = buf_reserve(out, ROOM + CACHED_TEXT_MAX);
 
-	if (unlikely(known->task != task))
-		learn_task(known, task, out);
-	to = buf_reserve(out, ROOM + CACHED_TEXT_MAX);
 	if (unlikely(!to))
 		return 0;
 	to = put_literal(put_time(cache, to, item), "\",\"cpu\":");
-	to = put_padded(put_decimal(to, item.block->origin.cpu), known->text, known->len);
+	to = task_texts_put(&cache->tasks, task, put_decimal(to, item.block->origin.cpu));
 	if (rest.text && !job->is_measuring)
 		to = put_padded(to, rest.text, rest.len);
 	out->len = to - out->data;
@@ -250,12 +234,13 @@ static void end_line(const struct batch *batch, struct item item, struct buf *ou
 void render_json(const struct render_job *job, struct buf *out)
 {
 	const struct item *item = job->batch->items;
-	struct line_cache cache = { 0 };
+	struct line_cache cache;
 
+	task_texts_init(&cache.tasks);
+	learn_second(&cache, 0);
 	for (size_t left = job->batch->count; left; left--, item++) {
 		size_t start = out->len, left_out = 0;
 
-		prefetch_ahead(item, left);
 		if (unlikely(entry_is_gap(item->entry)))
 			add_gap(*item, out);
 		else

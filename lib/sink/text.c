@@ -81,34 +81,6 @@ static void add_task(const struct task *task, struct buf *out)
 	out->len = to - out->data;
 }
 
-/* The end of @out serves as scratch space. */
-static void learn_task(struct task_prefix *known, const struct task *task, struct buf *out)
-{
-	size_t start = out->len;
-
-	/* Each block has its own copy of a task. */
-	if (!known->task || memcmp(known->task, task, sizeof(*task)) != 0) {
-		add_task(task, out);
-		if (out->failed)
-			return;
-		known->len = out->len - start;
-		memcpy(known->text, out->data + start, known->len);
-		out->len = start;
-	}
-	known->task = task;
-}
-
-static inline const struct task_prefix *find_task(struct prefix_cache *cache, struct item item,
-						  struct buf *out)
-{
-	const struct task *task = item_task(item);
-	struct task_prefix *known = &cache->tasks[(uint32_t)task->pid % TASK_CACHE_SIZE];
-
-	if (unlikely(known->task != task))
-		learn_task(known, task, out);
-	return known;
-}
-
 static void learn_second(struct prefix_cache *cache, uint64_t time)
 {
 	char *end = put_right_aligned(cache->second, time / SEC, 5, ' ');
@@ -131,7 +103,7 @@ static inline uint32_t find_second(struct prefix_cache *cache, uint64_t time)
 static inline __attribute__((always_inline)) char *
 start_line(struct prefix_cache *cache, struct item item, size_t room, struct buf *out)
 {
-	const struct task_prefix *task = find_task(cache, item, out);
+	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
 	const uint8_t *payload = item.block->data + item.entry->offset;
 	uint8_t flags = payload[2], preempt = payload[3];
 	uint32_t cpu = item.block->origin.cpu;
@@ -142,7 +114,7 @@ start_line(struct prefix_cache *cache, struct item item, size_t room, struct buf
 	/* A uprobe's records have every flag set, even one that their kernel does not have. */
 	if (unlikely(flags == UINT8_MAX) && !symtab_has_lazy_preemption(cache->symtab))
 		flags &= ~FLAG_LAZY_RESCHED;
-	to = put_padded(to, task->text, task->len);
+	to = task_texts_put(&cache->tasks, task, to);
 	to = likely(cpu < 1000) ? put_three_digits(to, cpu) : put_decimal(to, cpu);
 	to = put_flags(put_literal(to, "] "), flags, preempt);
 	if (likely(item.block->origin.clock.in_nanoseconds || cache->forces_seconds)) {
@@ -166,7 +138,8 @@ void text_add_prefix(struct prefix_cache *cache, struct item item, struct buf *o
 
 static inline size_t prefix_len(struct prefix_cache *cache, struct item item, struct buf *out)
 {
-	size_t len = find_task(cache, item, out)->len + strlen("000] d..2. : ");
+	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
+	size_t len = cache->tasks.lens[task] + strlen("000] d..2. : ");
 
 	if (unlikely(item.block->origin.cpu >= 1000))
 		len += decimal_len(item.block->origin.cpu) - 3;
@@ -198,9 +171,9 @@ static inline void add_body(struct printer *printer, const struct record *record
 		record_cache_add(printer_cache(printer), vacancy, record, FORM_LINE, out, start);
 }
 
-static void write_lines(const struct render_job *job, struct buf *out)
+static void write_lines(const struct render_job *job, struct prefix_cache *prefixes,
+			struct buf *out)
 {
-	struct prefix_cache prefixes = { .symtab = job->batch->symtab };
 	struct record_cache *bodies = printer_cache(job->printer);
 	const struct item *item = job->batch->items;
 
@@ -209,12 +182,11 @@ static void write_lines(const struct render_job *job, struct buf *out)
 		struct record record;
 		char *to;
 
-		prefetch_ahead(item, left);
 		if (unlikely(entry_is_gap(item->entry))) {
 			text_add_gap(*item, out);
 			continue;
 		}
-		to = start_line(&prefixes, *item, CACHED_TEXT_MAX, out);
+		to = start_line(prefixes, *item, CACHED_TEXT_MAX, out);
 		if (unlikely(!to))
 			return;
 		record = item_record(*item);
@@ -229,9 +201,9 @@ static void write_lines(const struct render_job *job, struct buf *out)
 }
 
 /* Returns how many bytes it only counted. */
-static uint64_t measure_lines(const struct render_job *job, struct buf *out)
+static uint64_t measure_lines(const struct render_job *job, struct prefix_cache *prefixes,
+			      struct buf *out)
 {
-	struct prefix_cache prefixes = { .symtab = job->batch->symtab };
 	struct record_cache *bodies = printer_cache(job->printer);
 	const struct item *item = job->batch->items;
 	uint64_t total = 0;
@@ -240,12 +212,11 @@ static uint64_t measure_lines(const struct render_job *job, struct buf *out)
 		struct cache_lookup body;
 		struct record record;
 
-		prefetch_ahead(item, left);
 		if (unlikely(entry_is_gap(item->entry))) {
 			text_add_gap(*item, out);
 			continue;
 		}
-		total += prefix_len(&prefixes, *item, out);
+		total += prefix_len(prefixes, *item, out);
 		record = item_record(*item);
 		body = record_cache_find(bodies, &record, FORM_LINE);
 		if (body.text)
@@ -260,8 +231,14 @@ static uint64_t measure_lines(const struct render_job *job, struct buf *out)
 
 void render_text(const struct render_job *job, struct buf *out)
 {
+	struct prefix_cache prefixes;
+
+	/* The library renders one event at a time, and zeroing all of it would cost the most. */
+	memset(&prefixes, 0, offsetof(struct prefix_cache, tasks));
+	task_texts_init(&prefixes.tasks);
+	prefixes.symtab = job->batch->symtab;
 	if (job->is_measuring)
-		*job->unwritten += measure_lines(job, out);
+		*job->unwritten += measure_lines(job, &prefixes, out);
 	else
-		write_lines(job, out);
+		write_lines(job, &prefixes, out);
 }
