@@ -186,11 +186,11 @@ static void write_lines(const struct render_job *job, struct prefix_cache *prefi
 			text_add_gap(*item, out);
 			continue;
 		}
+		record = item_record(*item);
+		body = record_cache_find(bodies, &record, FORM_LINE);
 		to = start_line(prefixes, *item, CACHED_TEXT_MAX, out);
 		if (unlikely(!to))
 			return;
-		record = item_record(*item);
-		body = record_cache_find(bodies, &record, FORM_LINE);
 		if (body.text) {
 			out->len = put_padded(to, body.text, body.len) - out->data;
 		} else {
