@@ -57,6 +57,17 @@ char *token_put(char *to, const struct token *token)
 	return token->tag ? put_hex(put_literal(to, "-"), token->tag, 1) : to;
 }
 
+size_t token_len(const struct token *token)
+{
+	struct position position = token->position;
+	size_t len = hex_len(token->source_id, 1) + hex_len(position.clock_epoch, 1) +
+		     hex_len(position.time, 1) + hex_len(position.cpu, 1) +
+		     hex_len(seq_run(position.seq), 1) +
+		     hex_len(position.seq - seq_run_start(seq_run(position.seq)), 1);
+
+	return len + strlen("-----") + (token->tag ? 1 + hex_len(token->tag, 1) : 0);
+}
+
 int token_parse(const char *text, uint64_t source_id, struct token *ret)
 {
 	uint64_t parts[MAX_PARTS] = { 0 };

@@ -43,6 +43,7 @@ struct token {
 
 /* Writes hex digits and dashes, with no NUL, and returns their end. */
 char *token_put(char *to, const struct token *token);
+size_t token_len(const struct token *token);
 
 /* -EINVAL if it is no token; -ESTALE if it is one of another source, or another release. */
 int token_parse(const char *text, uint64_t source_id, struct token *ret);

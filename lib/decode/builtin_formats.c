@@ -30,9 +30,7 @@ static const struct {
 	{ "raw_data", false,
 	  "\"# %x buf:%s%s\", REC->id, __get_dynamic_array_len(buf) ? \" \" : \"\", "
 	  "__print_hex(REC->buf, __get_dynamic_array_len(buf))" },
-	{ "function", false,
-	  "\"%s%s%s\", __function_name(REC->ip), REC->parent_ip ? \" <-\" : \"\", "
-	  "REC->parent_ip ? __function_name(REC->parent_ip) : \"\"" },
+	{ "function", false, "\"%s%s\", __function_name(REC->ip), __caller(REC->parent_ip)" },
 	{ "kernel_stack", false, "\"<stack trace>%s\", __kernel_stack(caller, REC->size)" },
 	{ "user_stack", false, "\"<user stack trace>%s\", __user_stack(caller)" },
 	{ "funcgraph_entry", true,

@@ -4,6 +4,7 @@
 #include "decode/eval.h"
 
 const struct expr expr_unknown = { .kind = EXPR_UNKNOWN, .type = { .size = 8 } };
+const char malformed_format[] = "its print format is malformed";
 
 const struct expr *expr_fail(struct expr_pool *pool, const char *fault)
 {

@@ -96,6 +96,9 @@ struct expr_pool {
 
 extern const struct expr expr_unknown;
 
+/* The fault of a print format that is not C. */
+extern const char malformed_format[];
+
 /* Returns &expr_unknown. */
 const struct expr *expr_fail(struct expr_pool *pool, const char *fault);
 

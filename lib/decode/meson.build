@@ -12,6 +12,7 @@ lib_sources += files(
   'lexer.c',
   'own_helpers.c',
   'parser.c',
+  'parser_input.c',
   'pointer.c',
   'printer.c',
   'program.c',

@@ -20,6 +20,16 @@ static void call_function_name(struct evaluation *eval, const struct expr *call)
 	print_symbol(eval, eval_integer(eval, call->args[0]), SYMBOL_BARE);
 }
 
+static void call_caller(struct evaluation *eval, const struct expr *call)
+{
+	uint64_t address = eval_integer(eval, call->args[0]);
+
+	if (address) {
+		buf_add_str(eval->out, " <-");
+		print_symbol(eval, address, SYMBOL_BARE);
+	}
+}
+
 static void call_syscall_value(struct evaluation *eval, const struct expr *call)
 {
 	uint64_t value = eval_integer(eval, call->args[0]);
@@ -198,6 +208,7 @@ static void call_printk(struct evaluation *eval, const struct expr *call)
 const struct helper own_helpers[] = {
 	{ "__slot", "f", .lower = lower_slot },
 	{ "__function_name", "e", .print = call_function_name },
+	{ "__caller", "e", .print = call_caller },
 	{ "__syscall_value", "e", .print = call_syscall_value },
 	{ "__file_mode", "e", .print = call_file_mode },
 	{ "__line", "e", .print = call_line },

@@ -1,34 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "decode/parser.h"
 
-#include <stdio.h>
-
-#include "base/escape.h"
 #include "base/parse.h"
 #include "decode/helpers.h"
-#include "decode/lexer.h"
-
-#define MAX_LOCALS 32
-#define MAX_LITERAL_SIZE (4 * KIB)
-#define FIELD_NAME_SIZE 256
-
-const char malformed_format[] = "its print format is malformed";
-
-/* A variable of a statement expression, which stands for what it was first given. */
-struct local {
-	struct token name;
-	const struct expr *value;
-};
-
-struct parser {
-	struct expr_pool *pool;
-	const struct event_type *type;
-	struct enums *enums;
-	struct token token;
-	unsigned int depth;
-	size_t local_count;
-	struct local locals[MAX_LOCALS];
-};
+#include "decode/parser_input.h"
 
 static const struct binary_operator {
 	const char *text;
@@ -48,166 +23,6 @@ static const struct binary_operator {
 static const struct expr *parse_expression(struct parser *parser);
 static const struct expr *parse_unary(struct parser *parser);
 
-static struct token peek(const struct parser *parser, const struct token *token)
-{
-	return token_after(parser->pool->abi, token);
-}
-
-/* After a fault there are no more tokens, so that every loop ends. */
-static struct token advance(struct parser *parser)
-{
-	struct token taken = parser->token;
-
-	parser->token =
-		parser->pool->fault ? token_at(parser->pool->abi, "") : peek(parser, &taken);
-	return taken;
-}
-
-static bool accept(struct parser *parser, const char *text)
-{
-	if (parser->pool->fault || !token_is(&parser->token, text))
-		return false;
-	advance(parser);
-	return true;
-}
-
-static const struct expr *malformed(struct parser *parser)
-{
-	return expr_fail(parser->pool, malformed_format);
-}
-
-static void expect(struct parser *parser, const char *text)
-{
-	if (!accept(parser, text))
-		malformed(parser);
-}
-
-/* Moves past the bracket that closes the one just taken. */
-static const struct expr *skip_group(struct parser *parser)
-{
-	for (size_t open = 1; open;) {
-		struct token token = advance(parser);
-
-		if (token.kind == TOKEN_END)
-			return malformed(parser);
-		if (token.kind == TOKEN_PUNCT)
-			open += !!strchr("([{", *token.text) - !!strchr(")]}", *token.text);
-	}
-	return &expr_unknown;
-}
-
-static const struct local *find_local(const struct parser *parser, const struct token *name)
-{
-	for (size_t i = parser->local_count; i--;)
-		if (parser->locals[i].name.len == name->len &&
-		    !memcmp(parser->locals[i].name.text, name->text, name->len))
-			return &parser->locals[i];
-	return NULL;
-}
-
-/* A typedef that we do not know may be the type of one of the event's fields. */
-static struct c_type resolve_type(const struct parser *parser, const char *text, size_t len)
-{
-	struct c_type type = c_type_parse(parser->pool->abi, text, len);
-
-	for (size_t i = 0; !type.size && i < parser->type->field_count; i++) {
-		const struct field *field = &parser->type->fields[i];
-
-		if (field->kind == FIELD_INTEGER && !strncmp(field->type, text, len) &&
-		    !field->type[len])
-			type = (struct c_type){ .size = field->size,
-						.is_signed = field->is_signed };
-	}
-	return type;
-}
-
-static bool starts_operand(const struct token *token)
-{
-	return token->kind == TOKEN_PUNCT ? strchr("(~", *token->text) || token_is(token, "!") :
-					    token->kind != TOKEN_END;
-}
-
-/* Takes "(type)", if that is next. Without declarations, a lone word is judged by what follows. */
-static bool accept_type(struct parser *parser, bool is_likely, struct c_type *ret)
-{
-	struct token first = peek(parser, &parser->token), last = first, next = peek(parser, &last);
-	struct token after;
-
-	if (!token_is(&parser->token, "(") || first.kind != TOKEN_WORD ||
-	    find_local(parser, &first))
-		return false;
-	while (next.kind == TOKEN_WORD || token_is(&next, "*")) {
-		if (token_is(&last, "*") && next.kind == TOKEN_WORD &&
-		    !c_type_starts_with(next.text, next.len))
-			return false;
-		last = next;
-		next = peek(parser, &last);
-	}
-	after = peek(parser, &next);
-	if (!token_is(&next, ")") ||
-	    !(is_likely || last.text != first.text || c_type_starts_with(first.text, first.len) ||
-	      starts_operand(&after)))
-		return false;
-	*ret = resolve_type(parser, first.text, last.text + last.len - first.text);
-	parser->token = after;
-	return true;
-}
-
-static const struct expr *parse_strings(struct parser *parser)
-{
-	auto_buf struct buf text = { 0 };
-
-	while (parser->token.kind == TOKEN_STRING) {
-		struct token token = advance(parser);
-
-		token_unquote(&token, &text);
-	}
-	escape_terminal_controls(&text, 0);
-	if (text.failed || text.len > MAX_LITERAL_SIZE)
-		return expr_fail(parser->pool, "a string is too long");
-	return expr_literal(parser->pool, text.data, text.len);
-}
-
-/* A name may have members, as ent.pid, which is the kernel's own name for common_pid. */
-static const struct field *parse_field_name(struct parser *parser)
-{
-	struct token first = advance(parser), last = first;
-	char name[FIELD_NAME_SIZE];
-	const struct field *field;
-
-	while (accept(parser, "."))
-		last = advance(parser);
-	if (first.kind != TOKEN_WORD || last.kind != TOKEN_WORD) {
-		malformed(parser);
-		return NULL;
-	}
-	snprintf(name, sizeof(name), "%.*s", (int)(last.text + last.len - first.text), first.text);
-	field = event_type_field(parser->type, name);
-	if (!field && token_is(&first, "ent")) {
-		snprintf(name, sizeof(name), "common_%.*s", (int)last.len, last.text);
-		field = event_type_field(parser->type, name);
-	}
-	return field;
-}
-
-static const struct expr *parse_field_argument(struct parser *parser)
-{
-	const struct field *field = parse_field_name(parser);
-	struct field string;
-	struct token index;
-
-	if (!field)
-		return &expr_unknown;
-	if (!accept(parser, "["))
-		return expr_field_address(parser->pool, field);
-	index = advance(parser);
-	expect(parser, "]");
-	if (field->kind != FIELD_STRING_ARRAY || index.value >= field->size / 4)
-		return malformed(parser);
-	string = field_string_at(field, index.value);
-	return expr_field_address(parser->pool, &string);
-}
-
 /*
  * A line with no name ends the table. One whose value is unknown is left out. With no BTF at all,
  * numbers then stand in for names, as the user expects; otherwise they would pass for the kernel's.
@@ -215,32 +30,33 @@ static const struct expr *parse_field_argument(struct parser *parser)
 static void parse_table(struct parser *parser, struct expr *call)
 {
 	unsigned int size = call->helper->size ?: parser->pool->abi.long_size;
-	auto_buf struct buf table = { 0 };
+	auto_array ARRAY(struct named_value) table = { 0 };
 	bool has_ended = false;
 
-	while (accept(parser, ",") && accept(parser, "{")) {
+	while (accept_token(parser, ",") && accept_token(parser, "{")) {
 		const struct expr *value = &expr_unknown, *name = &expr_unknown;
 
 		if (!token_is(&parser->token, "}"))
 			value = parse_expression(parser);
-		if (accept(parser, ",") && !token_is(&parser->token, "}"))
+		if (accept_token(parser, ",") && !token_is(&parser->token, "}"))
 			name = parse_expression(parser);
-		accept(parser, ",");
-		expect(parser, "}");
+		accept_token(parser, ",");
+		expect_token(parser, "}");
 
 		has_ended |= name->kind != EXPR_LITERAL;
 		if (!has_ended && value->kind != EXPR_CONSTANT)
 			call->lacks_names |=
 				enums_are_known(parser->enums) || parser->type->has_resolved_enums;
-		if (!has_ended && value->kind == EXPR_CONSTANT)
-			buf_add(&table,
-				&(struct named_value){ c_narrow(value->value, size, false),
-						       (const char *)name->literal.data },
-				sizeof(struct named_value));
+		if (has_ended || value->kind != EXPR_CONSTANT)
+			continue;
+		if (!array_add(&table, (struct named_value){ c_narrow(value->value, size, false),
+							     (const char *)name->literal.data }))
+			expr_fail(parser->pool, "out of memory");
 	}
-	call->table = (void *)arena_copy(parser->pool->arena, table.data, table.len);
-	call->table_len = table.len / sizeof(struct named_value);
-	if (!call->table || table.failed)
+	call->table = (void *)arena_copy(parser->pool->arena, table.items,
+					 table.count * sizeof(struct named_value));
+	call->table_len = table.count;
+	if (!call->table)
 		expr_fail(parser->pool, "out of memory");
 }
 
@@ -265,11 +81,11 @@ static const struct expr *parse_call(struct parser *parser, const struct token *
 			break;
 		}
 		if (i)
-			expect(parser, ",");
+			expect_token(parser, ",");
 		call.args[i] = helper->signature[i] == 'f' ? parse_field_argument(parser) :
 							     parse_expression(parser);
 	}
-	expect(parser, ")");
+	expect_token(parser, ")");
 	if (helper->lower)
 		return helper->lower(parser->pool, helper, call.args);
 	call.type = c_pointer_to(parser->pool->abi, c_unsigned(1));
@@ -278,12 +94,12 @@ static const struct expr *parse_call(struct parser *parser, const struct token *
 
 static const struct expr *parse_word(struct parser *parser)
 {
-	struct token word = advance(parser);
+	struct token word = take_token(parser);
 	const struct local *local = find_local(parser, &word);
 	struct c_type type;
 	uint64_t value;
 
-	if (accept(parser, "("))
+	if (accept_token(parser, "("))
 		return parse_call(parser, &word);
 	if (local)
 		return local->value;
@@ -297,23 +113,23 @@ static const struct expr *parse_word(struct parser *parser)
 /* Takes "type name = value;", if that is next. */
 static bool accept_declaration(struct parser *parser)
 {
-	struct token first = parser->token, name = first, next = peek(parser, &name);
+	struct token first = parser->token, name = first, next = peek_token(parser, &name);
 	const struct expr *value;
 	struct c_type type;
 
 	while (next.kind == TOKEN_WORD || token_is(&next, "*")) {
 		name = next;
-		next = peek(parser, &name);
+		next = peek_token(parser, &name);
 	}
 	if (first.kind != TOKEN_WORD || name.text == first.text || !token_is(&next, "=") ||
 	    parser->local_count == MAX_LOCALS)
 		return false;
 	type = c_type_parse(parser->pool->abi, first.text, name.text - first.text);
-	parser->token = peek(parser, &next);
+	parser->token = peek_token(parser, &next);
 	value = expr_cast(parser->pool, parse_expression(parser), type);
 	if (parser->local_count < MAX_LOCALS)
 		parser->locals[parser->local_count++] = (struct local){ name, value };
-	return accept(parser, ";");
+	return accept_token(parser, ";");
 }
 
 /* ({ ... }), as min() and max() expand to. Anything with real statements is the kernel's alone. */
@@ -327,32 +143,13 @@ static const struct expr *parse_statements(struct parser *parser)
 		continue;
 	value = parse_expression(parser);
 	parser->local_count = outer_locals;
-	if (accept(parser, ";") && accept(parser, "}"))
+	if (accept_token(parser, ";") && accept_token(parser, "}"))
 		return value;
 	if (parser->pool->fault && parser->pool->fault != malformed_format)
 		return &expr_unknown;
 	parser->pool->fault = NULL;
 	parser->token = start;
 	return skip_group(parser);
-}
-
-/* Takes REC->, with any parentheses around REC. */
-static bool accept_record(struct parser *parser)
-{
-	struct token token = parser->token;
-	unsigned int open = 0;
-
-	for (; token_is(&token, "(") && open < 4; token = peek(parser, &token))
-		open++;
-	if (!token_is(&token, "REC"))
-		return false;
-	for (token = peek(parser, &token); open && token_is(&token, ")");
-	     token = peek(parser, &token))
-		open--;
-	if (open || !token_is(&token, "->"))
-		return false;
-	parser->token = peek(parser, &token);
-	return true;
 }
 
 static const struct expr *parse_primary(struct parser *parser)
@@ -367,19 +164,20 @@ static const struct expr *parse_primary(struct parser *parser)
 	}
 	switch (parser->token.kind) {
 	case TOKEN_NUMBER:
-		number = advance(parser);
+		number = take_token(parser);
 		return expr_constant(parser->pool, number.value, number.type);
 	case TOKEN_STRING:
 		return parse_strings(parser);
 	case TOKEN_WORD:
 		return parse_word(parser);
 	default:
-		if (!accept(parser, "("))
-			return malformed(parser);
-		inner = accept(parser, "{") ? parse_statements(parser) : parse_expression(parser);
-		while (accept(parser, ","))
+		if (!accept_token(parser, "("))
+			return fail_malformed(parser);
+		inner = accept_token(parser, "{") ? parse_statements(parser) :
+						    parse_expression(parser);
+		while (accept_token(parser, ","))
 			inner = parse_expression(parser);
-		expect(parser, ")");
+		expect_token(parser, ")");
 		return inner;
 	}
 }
@@ -389,35 +187,18 @@ static const struct expr *parse_postfix(struct parser *parser)
 	const struct expr *value = parse_primary(parser), *index;
 
 	for (;;) {
-		if (accept(parser, "[")) {
+		if (accept_token(parser, "[")) {
 			index = parse_expression(parser);
-			expect(parser, "]");
+			expect_token(parser, "]");
 			value = expr_deref(parser->pool,
 					   expr_binary(parser->pool, OP_ADD, value, index));
-		} else if (accept(parser, "->") || accept(parser, ".")) {
-			advance(parser);
+		} else if (accept_token(parser, "->") || accept_token(parser, ".")) {
+			take_token(parser);
 			value = &expr_unknown;
 		} else {
 			return value;
 		}
 	}
-}
-
-/*
- * Takes "(struct { int: ...; })": an empty struct, which ARRAY_SIZE() adds to check its
- * argument.
- */
-static bool accept_static_check(struct parser *parser)
-{
-	static const char *const start[] = { "(", "struct", "{", "int", ":" };
-	struct token token = parser->token;
-
-	for (size_t i = 0; i < ARRAY_SIZE(start); i++, token = peek(parser, &token))
-		if (!token_is(&token, start[i]))
-			return false;
-	advance(parser);
-	skip_group(parser);
-	return true;
 }
 
 static const struct expr *parse_sizeof(struct parser *parser)
@@ -447,7 +228,7 @@ static const struct expr *parse_cast(struct parser *parser, struct c_type type)
 	const struct expr *arg;
 
 	/* A compound literal. */
-	if (accept(parser, "{"))
+	if (accept_token(parser, "{"))
 		return skip_group(parser);
 
 	/* What is cast to a pointer is a variable, as vmemmap_base: not worth loading BTF for. */
@@ -464,22 +245,22 @@ static const struct expr *parse_prefixed(struct parser *parser)
 	struct expr_pool *pool = parser->pool;
 	struct c_type type;
 
-	if (accept(parser, "+"))
+	if (accept_token(parser, "+"))
 		return expr_binary(pool, OP_ADD, expr_constant(pool, 0, C_INT),
 				   parse_unary(parser));
-	if (accept(parser, "-"))
+	if (accept_token(parser, "-"))
 		return expr_binary(pool, OP_SUB, expr_constant(pool, 0, C_INT),
 				   parse_unary(parser));
-	if (accept(parser, "~"))
+	if (accept_token(parser, "~"))
 		return expr_binary(pool, OP_XOR, expr_constant(pool, -1, C_INT),
 				   parse_unary(parser));
-	if (accept(parser, "!"))
+	if (accept_token(parser, "!"))
 		return expr_binary(pool, OP_EQ, parse_unary(parser), expr_constant(pool, 0, C_INT));
-	if (accept(parser, "*"))
+	if (accept_token(parser, "*"))
 		return expr_deref(pool, parse_unary(parser));
-	if (accept(parser, "&"))
+	if (accept_token(parser, "&"))
 		return expr_address_of(pool, parse_unary(parser));
-	if (accept(parser, "sizeof"))
+	if (accept_token(parser, "sizeof"))
 		return parse_sizeof(parser);
 	if (accept_type(parser, false, &type))
 		return parse_cast(parser, type);
@@ -512,7 +293,7 @@ static const struct expr *parse_binary(struct parser *parser, int min_precedence
 
 		for (size_t i = 0; i < ARRAY_SIZE(binary_operators) && !found; i++)
 			if (binary_operators[i].precedence >= min_precedence &&
-			    accept(parser, binary_operators[i].text))
+			    accept_token(parser, binary_operators[i].text))
 				found = &binary_operators[i];
 		if (!found)
 			return left;
@@ -525,10 +306,10 @@ static const struct expr *parse_expression(struct parser *parser)
 {
 	const struct expr *condition = parse_binary(parser, 1), *yes;
 
-	if (!accept(parser, "?"))
+	if (!accept_token(parser, "?"))
 		return condition;
 	yes = token_is(&parser->token, ":") ? condition : nest(parser, parse_expression);
-	expect(parser, ":");
+	expect_token(parser, ":");
 	return expr_choice(parser->pool, condition, yes, nest(parser, parse_expression));
 }
 
@@ -539,12 +320,12 @@ void parse_arguments(struct expr_pool *pool, const struct event_type *type, stru
 {
 	struct parser parser = { pool, type, enums, .token = token_at(pool->abi, text) };
 
-	while (accept(&parser, ",") && parser.token.kind != TOKEN_END) {
+	while (accept_token(&parser, ",") && parser.token.kind != TOKEN_END) {
 		const struct expr *arg = parse_expression(&parser);
 
 		if (!array_add(args, arg))
 			expr_fail(pool, "out of memory");
 	}
 	if (parser.token.kind != TOKEN_END)
-		malformed(&parser);
+		fail_malformed(&parser);
 }

@@ -6,8 +6,6 @@
 #include "decode/enums.h"
 #include "decode/expr.h"
 
-extern const char malformed_format[];
-
 struct expr_list {
 	ARRAY_OF(const struct expr *);
 };

@@ -183,26 +183,24 @@ static inline char *put_time(struct line_cache *cache, char *to, struct item ite
 	return put_nine_digits(put_literal(to, "."), fraction);
 }
 
-/* When measuring, it leaves out a text that the record cache has, and returns its length. */
-static inline size_t add_event(const struct render_job *job, struct line_cache *cache,
-			       struct item item, struct buf *out)
+static inline void add_event(struct printer *printer, struct line_cache *cache, struct item item,
+			     struct buf *out)
 {
-	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
 	struct record record = item_record(item);
-	struct cache_lookup rest =
-		record_cache_find(printer_cache(job->printer), &record, FORM_JSON);
+	struct cache_lookup rest = record_cache_find(printer_cache(printer), &record, FORM_JSON);
+	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
 	char *to = buf_reserve(out, ROOM + CACHED_TEXT_MAX);
 
 	if (unlikely(!to))
-		return 0;
+		return;
 	to = put_literal(put_time(cache, to, item), "\",\"cpu\":");
 	to = task_texts_put(&cache->tasks, task, put_decimal(to, item.block->origin.cpu));
-	if (rest.text && !job->is_measuring)
-		to = put_padded(to, rest.text, rest.len);
-	out->len = to - out->data;
-	if (!rest.text)
-		add_record(job->printer, &record, rest.vacancy, out);
-	return job->is_measuring ? rest.len : 0;
+	if (rest.text) {
+		out->len = put_padded(to, rest.text, rest.len) - out->data;
+	} else {
+		out->len = to - out->data;
+		add_record(printer, &record, rest.vacancy, out);
+	}
 }
 
 static void add_gap(struct item item, struct buf *out)
@@ -231,6 +229,31 @@ static void end_line(const struct batch *batch, struct item item, struct buf *ou
 	out->len = put_literal(to, "}\n") - out->data;
 }
 
+/* The length of an event's whole line. The end of @out serves as scratch space. */
+static inline size_t measure_event(const struct render_job *job, struct line_cache *cache,
+				   struct item item, struct buf *out)
+{
+	struct record record = item_record(item);
+	struct cache_lookup rest =
+		record_cache_find(printer_cache(job->printer), &record, FORM_JSON);
+	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
+	size_t ts_len = decimal_len(item.entry->time), start = out->len;
+	size_t time_len = item.block->origin.clock.in_nanoseconds ?
+				  MAX(ts_len + strlen("."), strlen("0.000000000")) :
+				  ts_len;
+	struct token token;
+
+	if (!rest.text) {
+		add_record(job->printer, &record, rest.vacancy, out);
+		rest.len = out->len - start;
+		out->len = start;
+	}
+	batch_token(job->batch, item, &token);
+	return strlen("{\"ts\":,\"time\":\"\",\"cpu\":,\"pos\":\"\"}\n") + ts_len + time_len +
+	       decimal_len(item.block->origin.cpu) + cache->tasks.lens[task] + rest.len +
+	       token_len(&token);
+}
+
 void render_json(const struct render_job *job, struct buf *out)
 {
 	const struct item *item = job->batch->items;
@@ -239,17 +262,14 @@ void render_json(const struct render_job *job, struct buf *out)
 	task_texts_init(&cache.tasks);
 	learn_second(&cache, 0);
 	for (size_t left = job->batch->count; left; left--, item++) {
-		size_t start = out->len, left_out = 0;
-
-		if (unlikely(entry_is_gap(item->entry)))
+		if (unlikely(entry_is_gap(item->entry))) {
 			add_gap(*item, out);
-		else
-			left_out = add_event(job, &cache, *item, out);
-		end_line(job->batch, *item, out);
-		/* Each line overwrites the last, so that measuring stays within the first cache. */
-		if (job->is_measuring) {
-			*job->unwritten += out->len - start + left_out;
-			out->len = start;
+			end_line(job->batch, *item, out);
+		} else if (job->is_measuring) {
+			*job->unwritten += measure_event(job, &cache, *item, out);
+		} else {
+			add_event(job->printer, &cache, *item, out);
+			end_line(job->batch, *item, out);
 		}
 	}
 }
