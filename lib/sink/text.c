@@ -86,6 +86,7 @@ static void learn_second(struct prefix_cache *cache, uint64_t time)
 	char *end = put_right_aligned(cache->second, time / SEC, 5, ' ');
 
 	cache->second_start = time / SEC * SEC;
+	cache->second_end = cache->second_start + SEC;
 	cache->second_len = put_literal(end, ".") - cache->second;
 }
 
@@ -94,7 +95,7 @@ static inline uint32_t find_second(struct prefix_cache *cache, uint64_t time)
 {
 	uint64_t rounded = time + USEC / 2;
 
-	if (unlikely(rounded - cache->second_start >= SEC || !cache->second_len))
+	if (unlikely(rounded < cache->second_start || rounded >= cache->second_end))
 		learn_second(cache, rounded);
 	return (uint32_t)(rounded - cache->second_start) / (uint32_t)USEC;
 }

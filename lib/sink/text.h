@@ -9,6 +9,7 @@
 struct prefix_cache {
 	struct symtab *symtab;
 	uint64_t second_start; /* in nanoseconds */
+	uint64_t second_end;
 	uint8_t second_len;
 	char second[47];
 	bool forces_seconds; /* print any clock as if it counted nanoseconds */

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/*
- * The evaluator and the JSON writer, on any record of a real kernel's types and a few odder
- * ones.
- */
+/* The evaluator and the JSON writer, on any record of a real kernel's types and some odder ones. */
 #include "fuzz.h"
 #include "source/open.h"
 
@@ -44,6 +41,25 @@ static void set_up(void)
 		type_count++;
 }
 
+/* The second time puts the record in the cache, and the third finds it there. */
+static void render_and_measure(render_fn *render, struct render_job job)
+{
+	uint64_t len = 0;
+
+	job.is_measuring = true;
+	job.unwritten = &len;
+	buf_clear(&kernel->text);
+	render(&job, &kernel->text);
+	len += kernel->text.len;
+
+	job.is_measuring = false;
+	for (int i = 0; i < 2; i++) {
+		buf_clear(&kernel->text);
+		render(&job, &kernel->text);
+		require(kernel->text.len == len);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_free uint8_t *record = calloc(1, size + RECORD_SLACK);
@@ -67,11 +83,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	memcpy(record, data, size);
 	store_u16(block.abi, record, catalog_type_at(kernel->catalog, *data % type_count)->id);
 
-	buf_clear(&kernel->text);
-	render_text(&job, &kernel->text);
+	render_and_measure(render_text, job);
 	require_harmless(&kernel->text);
-	buf_clear(&kernel->text);
-	render_json(&job, &kernel->text);
+	render_and_measure(render_json, job);
 	require(memchr(kernel->text.data, '\n', kernel->text.len) ==
 		kernel->text.data + kernel->text.len - 1);
 	return 0;

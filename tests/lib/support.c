@@ -45,15 +45,14 @@ void kernel_destroy(struct kernel *kernel)
 	free(kernel);
 }
 
-/* Printing comes first, so that what it remembers can be measured. */
+/* It is measured before and after it is printed, since printing remembers some of its text. */
 static void check_measure(struct kernel *kernel, const struct record *record)
 {
-	size_t len;
+	size_t len = printer_measure(kernel->printer, record);
 
 	buf_clear(&kernel->text);
 	printer_print(kernel->printer, record, PRINT_USUAL_NAME, &kernel->text);
-	len = printer_measure(kernel->printer, record);
-	require(!len || len == kernel->text.len);
+	require(len == kernel->text.len && len == printer_measure(kernel->printer, record));
 }
 
 const char *kernel_print(struct kernel *kernel, const struct event_type *type, const void *record,

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Print formats, on one record, in both byte orders. What is expected is the kernel's printf's. */
+#include <inttypes.h>
+
+#include "base/digits.h"
 #include "unit.h"
 
 /* clang-format off */
@@ -181,6 +184,138 @@ static void numbers_agree_with_the_c_library(void **state)
 	kernel_destroy(kernel);
 }
 
+static void check_digits(uint64_t value)
+{
+	char text[DIGITS_ROOM], expected[DIGITS_ROOM];
+
+	assert_int_equal(decimal_len(value), sprintf(expected, "%" PRIu64, value));
+	*put_decimal(text, value) = '\0';
+	assert_string_equal(text, expected);
+	assert_int_equal(signed_len((int64_t)value), sprintf(expected, "%" PRId64, (int64_t)value));
+	*put_signed(text, (int64_t)value) = '\0';
+	assert_string_equal(text, expected);
+	assert_int_equal(hex_len(value, 3), sprintf(expected, "%03" PRIx64, value));
+	*put_hex(text, value, 3) = '\0';
+	assert_string_equal(text, expected);
+}
+
+static void digits_are_right_where_their_number_changes(void **state)
+{
+	for (int i = 0; i < 64; i++) {
+		for (int near = -1; near <= 1; near++) {
+			check_digits((UINT64_C(1) << i) + near);
+			check_digits(powers_of_ten[i % 20] + near);
+			check_digits(-powers_of_ten[i % 20] + near);
+		}
+	}
+	/* Every value of either half of eight digits. */
+	for (uint64_t half = 0; half < 10000; half++) {
+		check_digits(half);
+		check_digits(half * 10001);
+	}
+}
+
+#define PICK(seed, ...)                                               \
+	({                                                            \
+		static const char *const choices[] = { __VA_ARGS__ }; \
+                                                                      \
+		choices[next_random(seed) % ARRAY_SIZE(choices)];     \
+	})
+
+static void add_random_conversion(uint64_t *seed, struct buf *text, struct buf *args)
+{
+	buf_fill(text, '.', next_random(seed) % 4 ? 1 : next_random(seed) % 100);
+	buf_add_str(text, PICK(seed, "%", "%", "%", "%", "%0", "%0", "%-", "%#"));
+	buf_add_str(text, PICK(seed, "", "", "", "", "1", "3", "16", "17"));
+	if (!(next_random(seed) % 4)) {
+		buf_add_str(text, "s");
+		buf_add_str(args,
+			    PICK(seed, ", REC->evil", ", REC->bytes", ", REC->big_array",
+				 ", __get_str(name)", ", REC->zero & 1 ? \"odd\" : \"even\""));
+		return;
+	}
+	buf_add_str(text, PICK(seed, "", "", "hh", "h", "l", "ll"));
+	buf_add_str(text, PICK(seed, "d", "d", "u", "u", "x", "x", "X", "p", "c"));
+	buf_add_str(args, ", ");
+	for (int i = 0; i < 2; i++)
+		buf_add_str(args, PICK(seed, "", "", "", "", "(s8)", "(u16)", "(int)", "(u32)",
+				       "(s64)", "(bool)"));
+	buf_add_str(args, PICK(seed, "REC->neg", "REC->big", "REC->wide", "REC->half", "REC->zero",
+			       "REC->pair[1]", "REC->neg % 3"));
+}
+
+static void make_random_record(uint64_t *seed, uint8_t *record, size_t size)
+{
+	uint64_t rarity = 1 << next_random(seed) % 10;
+	size_t offset = 100 + next_random(seed) % (size - 100);
+
+	for (size_t i = 0; i < size; i++) {
+		uint64_t bits = next_random(seed);
+
+		record[i] = bits % rarity ? 'a' + i % 26 : bits & 0x300000 ? 0 : bits >> 32;
+	}
+	store_u32((struct abi){ 0 }, record + 28,
+		  next_random(seed) % (size + 9 - offset) << 16 | offset);
+}
+
+/* A record that lacks one of a format's fields is printed the general way throughout. */
+static void the_quick_ways_agree_with_the_general(void **state)
+{
+	auto_buf struct buf all_fields = { 0 };
+	uint8_t record[400];
+	uint64_t seed = 1;
+
+	buf_printf(&all_fields, "%s" FIELD("char big_array[200]", 200, 200, 0), fields);
+	for (int long_size = 4; long_size <= 8; long_size += 4) {
+		struct kernel *kernel = kernel_create((struct abi){ false, long_size }, NULL, NULL);
+
+		for (int i = 0; i < 300; i++) {
+			auto_buf struct buf text = { 0 }, args = { 0 };
+			const struct event_type *types[2];
+
+			for (int j = 0; j < 8; j++)
+				add_random_conversion(&seed, &text, &args);
+			for (int is_general = 0; is_general < 2; is_general++) {
+				auto_buf struct buf format = { 0 };
+
+				buf_printf(&format, "\"%s %%d\"%s, %s", buf_string(&text),
+					   buf_string(&args),
+					   is_general ? "REC->missing" : "UNKNOWN");
+				types[is_general] = add_type(kernel, "test", "test",
+							     all_fields.data, format.data);
+			}
+			for (int j = 0; j < 20; j++) {
+				auto_free char *general = NULL;
+
+				make_random_record(&seed, record, sizeof(record));
+				general = strdup(
+					kernel_print(kernel, types[1], record, sizeof(record)));
+				assert_string_equal(
+					kernel_print(kernel, types[0], record, sizeof(record)),
+					general);
+			}
+		}
+		assert_null(strstr(kernel_errors(kernel), "name=value"));
+		kernel_destroy(kernel);
+	}
+}
+
+/* The last conversion takes the text over the limit, whether or not it is remembered. */
+static void a_long_text_is_always_cut_at_the_same_place(void **state)
+{
+	struct kernel *kernel = kernel_create(HOST_ABI, NULL, NULL);
+	const struct event_type *type =
+		add_type(kernel, "test", "test", FIELD("int n", 8, 4, 1),
+			 "\"%4096d%4096d%4096d%4096d%80d%80d\", 1, 2, 3, 4, REC->n, REC->n");
+	const int32_t record[3] = { 0 };
+
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(strlen(kernel_print(kernel, type, record, sizeof(record))),
+				 16384 + 8 * sizeof(record));
+	assert_contains(kernel_errors(kernel), "too long");
+	kernel_destroy(kernel);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -189,6 +324,9 @@ int main(void)
 		cmocka_unit_test(helpers_are_the_kernels),
 		cmocka_unit_test(a_bad_record_costs_one_value_and_is_logged_once),
 		cmocka_unit_test(numbers_agree_with_the_c_library),
+		cmocka_unit_test(digits_are_right_where_their_number_changes),
+		cmocka_unit_test(the_quick_ways_agree_with_the_general),
+		cmocka_unit_test(a_long_text_is_always_cut_at_the_same_place),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

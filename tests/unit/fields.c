@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/*
- * test-fields [SOURCE]: each field of each event, as JSON has it, against libtraceevent's
- * reading.
- */
+/* test-fields [SOURCE]: each field of each event, as JSON has it, against libtraceevent. */
 #include <event-parse.h>
 #include <inttypes.h>
 

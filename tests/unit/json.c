@@ -23,12 +23,18 @@ static void strings_are_always_valid(void **state)
 
 	/* At every place in a vector. */
 	for (size_t i = 0; i < 40 * ARRAY_SIZE(cases); i++) {
-		auto_buf struct buf text = { 0 };
+		auto_buf struct buf text = { 0 }, quoted = { 0 };
+		char field[160];
 
 		buf_fill(&text, 'x', i % 40);
 		buf_add_str(&text, cases[i / 40][0]);
 		buf_fill(&text, 'x', i % 2 * 20);
+		memset(field, '"', sizeof(field));
+		memcpy(field, buf_string(&text), text.len + 1);
+		json_add_string(&quoted, field, text.len + i % 3 * 10);
 		json_escape(&text, 0);
+		assert_int_equal(quoted.len, text.len + 2);
+		assert_memory_equal(quoted.data + 1, text.data, text.len);
 		text.len -= i % 2 * 20;
 		assert_string_equal(buf_string(&text) + i % 40, cases[i / 40][1]);
 	}

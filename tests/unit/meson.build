@@ -20,6 +20,7 @@ unit_tests = {
   'fields': [libtraceevent],
   'formats': [],
   'json': [],
+  'lines': [],
   'log': [],
   'merge': [],
   'pipeline': [],

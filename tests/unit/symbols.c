@@ -71,12 +71,87 @@ static void the_symbols_in_use_give_the_same_answers(void **state)
 	kernel_destroy(part);
 }
 
+/* The first @sorted lines are in order, as the kernel's own are. Many share an address. */
+static void check_table(uint64_t *seed, int sorted)
+{
+	static const char *const modules[] = { NULL, "a", "ab", "a_module_with_a_long_name" };
+	const unsigned long long spacing = UINT64_C(0x0123456789abcdef);
+	auto_buf struct buf text = { 0 };
+	struct kernel *kernel;
+	struct {
+		char name[64];
+		const char *module;
+	} first[200] = { 0 };
+
+	for (int i = 0; i < 300; i++) {
+		size_t place =
+			i < sorted ? (size_t)i * 2 / 3 : next_random(seed) % ARRAY_SIZE(first);
+		const char *module = modules[next_random(seed) % ARRAY_SIZE(modules)];
+		char name[64];
+
+		snprintf(name, sizeof(name), "s%0*d", i % 50, i);
+		buf_printf(&text, i % 7 ? "%016llx t %s" : "%llX t %s", (place + 1) * spacing,
+			   name);
+		buf_printf(&text, module ? "\t[%s]\n" : "%s\n", module ?: "");
+		if (!*first[place].name) {
+			memcpy(first[place].name, name, sizeof(name));
+			first[place].module = module;
+		}
+	}
+	kernel = kernel_create(HOST_ABI, text.data, NULL);
+	for (size_t place = 0; place < ARRAY_SIZE(first); place++) {
+		struct symbol symbol;
+
+		if (!*first[place].name)
+			continue;
+		assert_true(symtab_symbol(kernel->symtab, NULL, (place + 1) * spacing, &symbol));
+		assert_int_equal(symbol.offset, 0);
+		assert_string_equal(symbol.name, first[place].name);
+		assert_string_equal(symbol.module ?: "", first[place].module ?: "");
+	}
+	kernel_destroy(kernel);
+}
+
+static void an_address_has_the_first_name_listed_in_any_order(void **state)
+{
+	uint64_t seed = 1;
+
+	for (int sorted = 0; sorted <= 300; sorted += 20)
+		check_table(&seed, sorted);
+}
+
+static int count_loads(void *context, enum address_table table, struct buf *out)
+{
+	*(int *)context += table == TABLE_KALLSYMS;
+	return 0;
+}
+
+static void only_a_symbol_loads_the_symbols(void **state)
+{
+	struct kernel *kernel = kernel_create(HOST_ABI, NULL, NULL);
+	const struct event_type *type =
+		add_type(kernel, "test", "test", FIELD("void * ip", 8, 8, 0),
+			 "\"%p %s %ps\", REC->ip, (char *)1, REC->ip");
+	int loads = 0;
+	struct symtab *symtab = symtab_create(count_loads, &loads, kernel->log);
+
+	printer_use(kernel->printer, symtab, NULL);
+	for (uint64_t ip = 0; ip < 3; ip++) {
+		kernel_print(kernel, type, (uint64_t[]){ 0, ip }, 16);
+		assert_int_equal(loads, !!ip);
+	}
+	symtab_unref(symtab);
+	kernel_destroy(kernel);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_real_symbol_is_found),
 		cmocka_unit_test(no_symbol_is_better_than_a_wrong_one),
 		cmocka_unit_test(the_symbols_in_use_give_the_same_answers),
+		cmocka_unit_test(an_address_has_the_first_name_listed_in_any_order),
+		cmocka_unit_test(only_a_symbol_loads_the_symbols),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
