@@ -101,7 +101,8 @@ static void remember(struct printer *printer, const struct step *step, size_t st
 	memo->step = step;
 	memo->value = value;
 	memo->len = len;
-	memcpy(memo->text, eval->out->data + start, len);
+	if (len)
+		memcpy(memo->text, eval->out->data + start, len);
 }
 
 /* For when a step's quick way will not do. */
