@@ -154,13 +154,14 @@ static bool sort(struct symbol_entry *entries, size_t count)
 {
 	size_t own = run_end(entries, 0, count), middle, end;
 	auto_free struct symbol_entry *spare = NULL;
-	struct symbol_entry *rest = entries + own;
+	struct symbol_entry *rest;
 
 	if (own == count)
 		return true;
 	spare = reallocarray(NULL, count - own, sizeof(*spare));
 	if (!spare)
 		return false;
+	rest = entries + own;
 	while (run_end(rest, 0, count - own) < count - own) {
 		for (size_t start = 0; start < count - own; start = end) {
 			middle = run_end(rest, start, count - own);
