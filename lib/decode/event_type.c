@@ -175,7 +175,9 @@ static void correct_field(const struct event_type *type, struct field *field)
 static void add_field(struct event_type *type, struct field *field, struct field_list *fields)
 {
 	/* Only the first of a name can be referred to. */
-	array_for_each(earlier, fields) if (!strcmp(earlier->name, field->name)) return;
+	array_for_each(earlier, fields)
+		if (!strcmp(earlier->name, field->name))
+			return;
 	correct_field(type, field);
 	fields->has_failed |= !array_add(fields, *field);
 }
