@@ -111,7 +111,7 @@ struct block_origin {
 
 struct block {
 	atomic_uint refs;
-	unsigned int captured_refs; /* those of captured files; under the store's lock */
+	unsigned int captured_refs; /* those of files that end; under the store's lock */
 	size_t footprint;	    /* bytes of memory */
 	size_t own_size;	    /* of the allocation that it starts */
 	struct pages *pages;	    /* a reference, if its records are not in that */

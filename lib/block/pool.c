@@ -24,7 +24,7 @@
 #define MIN_UNITS 2
 #define MAX_UNITS (SLAB_UNITS - 1)
 #define USED_PER_IDLE 16
-#define SMALL_SLABS_PER_TRIAL 16
+#define MAX_SLABS_PER_TRIAL 16
 #define CACHE_LINE 64
 #define PAGES_HEADER_SIZE ROUND_UP(sizeof(struct pages), CACHE_LINE)
 
@@ -144,10 +144,13 @@ static struct slab *map_slab(void)
 static void populate(struct slab *slab)
 {
 	static _Atomic uint64_t huge_cost, small_cost;
-	static atomic_uint small_count;
-	bool is_huge = huge_cost <= small_cost || ++small_count % SMALL_SLABS_PER_TRIAL == 0;
+	static atomic_uint dear_count;
+	unsigned int run = huge_cost > small_cost ? dear_count + 1 : 0;
+	/* While they are dear, huge pages are tried again less and less often. */
+	bool is_huge = run != 1 && (!(run & (run - 1)) || run % MAX_SLABS_PER_TRIAL == 0);
 	uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
 
+	dear_count = run;
 	madvise(slab, SLAB_SIZE, is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	if (!madvise(slab, SLAB_SIZE, MADV_POPULATE_WRITE))
 		*(is_huge ? &huge_cost : &small_cost) = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;

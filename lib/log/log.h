@@ -11,7 +11,7 @@
 
 #define DEFAULT_MIN_KEEP (64 * MIB)
 
-/* One reader, which may follow several logs. */
+/* One of our readers, which may follow several logs. It need not be the one that drains. */
 struct consumer {
 	_Atomic uint64_t active_at; /* when it last asked for a block, or was waiting for one */
 };

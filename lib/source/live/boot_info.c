@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/parse.h"
 
 /* No kernel has smaller pages, and both it and its modules are placed by whole ones. */
@@ -183,7 +184,11 @@ static bool has_symbol(const struct module *module, const struct symbol_line *sy
 	       are_equal(symbol->module, module->name);
 }
 
-static void list_modules(const struct boot_texts *texts, struct buf *modules)
+struct modules {
+	ARRAY_OF(struct module);
+};
+
+static int list_modules(const struct boot_texts *texts, struct modules *modules)
 {
 	for_each_line(line, texts->info) {
 		struct module module = { 0 };
@@ -192,8 +197,10 @@ static void list_modules(const struct boot_texts *texts, struct buf *modules)
 		    word_is(module.name, "[kernel]"))
 			continue;
 		find_loaded(texts->modules, &module);
-		buf_add(modules, &module, sizeof(module));
+		if (!array_add(modules, module))
+			return -ENOMEM;
 	}
+	return 0;
 }
 
 static void measure_code(const char *kallsyms, struct module *modules, size_t count)
@@ -203,7 +210,8 @@ static void measure_code(const char *kallsyms, struct module *modules, size_t co
 	for_each_line(line, kallsyms) {
 		if (!parse_symbol(line, &symbol) || !symbol.module.len)
 			continue;
-		for (struct module *module = modules; module < modules + count; module++) {
+		for (size_t i = 0; i < count; i++) {
+			struct module *module = &modules[i];
 			uint64_t size = ROUND_UP(symbol.address - module->base + 1, PLACEMENT_UNIT);
 
 			if (has_symbol(module, &symbol))
@@ -243,18 +251,17 @@ static void add_end(struct buf *out, const struct module *module)
 int boot_info_kallsyms(const struct boot_texts *texts, struct buf *out)
 {
 	struct image image = place_image(texts);
-	auto_buf struct buf list = { 0 };
+	auto_array struct modules list = { 0 };
 	struct symbol_line symbol;
 	struct module *modules;
 	size_t count;
 
 	if (!image.is_placed)
 		return 0;
-	list_modules(texts, &list);
-	modules = (void *)buf_string(&list);
-	if (!modules)
+	if (list_modules(texts, &list))
 		return -ENOMEM;
-	count = list.len / sizeof(*modules);
+	modules = list.items;
+	count = list.count;
 	measure_code(texts->kallsyms, modules, count);
 	drop_overlaid(modules, count);
 

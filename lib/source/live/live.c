@@ -244,7 +244,7 @@ static const struct source_ops ops = {
 	.each_format = each_format,
 };
 
-/* The kernel is slow to list its symbols, and even a marker needs one. */
+/* The kernel is slow to list its symbols. Only a line that names one waits for this. */
 static void *preload(void *context)
 {
 	struct symtab *symtab = source_symtab(context);

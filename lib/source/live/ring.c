@@ -8,23 +8,44 @@
 /* If they never do, the ring is full, or being emptied, in every reading, and any will do. */
 #define MAX_READINGS 6
 
-static const char *find_value(const char *text, const char *key)
+static const char *next_line(const char *line)
 {
-	const char *at = strstr(text, key);
+	while (*line && *line++ != '\n')
+		continue;
+	return line;
+}
 
-	return at ? at + strlen(key) + strspn(at + strlen(key), " ") : "";
+/* Moves @text past the line that has @key. If there is none, it stays, and the value is "". */
+static const char *find_value(const char **text, const char *key)
+{
+	for (const char *line = *text; *line; line = next_line(line)) {
+		const char *value = skip_prefix(line, key);
+
+		if (!value)
+			continue;
+		while (*value == ' ')
+			value++;
+		*text = next_line(value);
+		return value;
+	}
+	return "";
 }
 
 /* They are unsigned, but printed with a sign. */
-static uint64_t parse_count(const char *text, const char *key)
+static uint64_t parse_count(const char **text, const char *key)
 {
-	return strtoll(find_value(text, key), NULL, 10);
+	const char *at = find_value(text, key);
+	bool is_negative = *at == '-';
+	uint64_t count = 0;
+
+	at += is_negative;
+	parse_digits(&at, 10, &count);
+	return is_negative ? -count : count;
 }
 
 /* The usual clocks are given in seconds, to the nearest microsecond. */
-static uint64_t parse_time(const char *text, const char *key, int64_t rounding)
+static uint64_t parse_time(const char *at, int64_t rounding)
 {
-	const char *at = find_value(text, key);
 	uint64_t value, micros;
 
 	if (!parse_digits(&at, 10, &value))
@@ -35,19 +56,23 @@ static uint64_t parse_time(const char *text, const char *key, int64_t rounding)
 	return value ? value + rounding : 0;
 }
 
+/* It runs for each CPU at each tick, so it takes the lines in the kernel's order, in one pass. */
 struct ring_stats ring_parse_stats(const char *text)
 {
-	return (struct ring_stats){
-		.queued = parse_count(text, "entries:"),
-		.overrun = parse_count(text, "\noverrun:"),
-		.read = parse_count(text, "\nread events:"),
-		.dropped = parse_count(text, "\ndropped events:") +
-			   parse_count(text, "\ncommit overrun:"),
-		.queued_bytes = parse_count(text, "\nbytes:"),
-		.oldest_time = parse_time(text, "\noldest event ts:", -500),
-		.oldest_limit = parse_time(text, "\noldest event ts:", 499),
-		.now = parse_time(text, "\nnow ts:", 499),
-	};
+	struct ring_stats stats = { 0 };
+	const char *oldest;
+
+	stats.queued = parse_count(&text, "entries:");
+	stats.overrun = parse_count(&text, "overrun:");
+	stats.dropped = parse_count(&text, "commit overrun:");
+	stats.queued_bytes = parse_count(&text, "bytes:");
+	oldest = find_value(&text, "oldest event ts:");
+	stats.oldest_time = parse_time(oldest, -500);
+	stats.oldest_limit = parse_time(oldest, 499);
+	stats.now = parse_time(find_value(&text, "now ts:"), 499);
+	stats.dropped += parse_count(&text, "dropped events:");
+	stats.read = parse_count(&text, "read events:");
+	return stats;
 }
 
 int ring_sample(struct ring *ring, struct ring_stats *stats)

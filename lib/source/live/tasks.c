@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/tasks.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/parse.h"
@@ -45,10 +46,17 @@ static void remember(struct task_names *names, const struct task *task)
 
 static const char *recall(const struct task_names *names, int32_t pid)
 {
-	const struct task *task =
-		task_table_find(&names->recent, pid) ?: task_table_find(&names->older, pid);
+	const struct task *task = task_table_find(&names->kernel, pid)	       ?:
+					  task_table_find(&names->recent, pid) ?:
+					  task_table_find(&names->older, pid);
 
 	return task ? task->name : "";
+}
+
+/* Most tasks in saved_cmdlines are gone, and a failed open is a slow way to learn that. */
+static bool ask_proc(const struct task_names *names, int32_t pid, char name[TASK_NAME_SIZE])
+{
+	return names->may_ask_proc && (!kill(pid, 0) || errno != ESRCH) && process_name(pid, name);
 }
 
 /* Whether @task's name starts as given, now or when it was last seen. If so, completes the name. */
@@ -56,8 +64,7 @@ static bool complete_name(const struct task_names *names, struct task *task)
 {
 	char name[TASK_NAME_SIZE] = "";
 
-	if (!names->may_ask_proc || !process_name(task->pid, name) ||
-	    !skip_prefix(name, task->name))
+	if (!ask_proc(names, task->pid, name) || !skip_prefix(name, task->name))
 		snprintf(name, sizeof(name), "%s", recall(names, task->pid));
 	if (!skip_prefix(name, task->name))
 		return false;
@@ -79,9 +86,23 @@ static struct task judge_line(void *context, const struct doubtful_line *line)
 		if (complete_name(names, &host))
 			return host;
 	}
-	if (names->may_ask_proc)
-		process_name(task.pid, task.name);
+	ask_proc(names, task.pid, task.name);
 	return task;
+}
+
+static void replace_kernel_names(struct task_names *names, const char *text)
+{
+	struct task_table fresh = { 0 };
+
+	task_table_parse_judged(&fresh, text, judge_line, names);
+	for (size_t i = 0; i < names->kernel.capacity; i++) {
+		const struct task *task = &names->kernel.slots[i];
+
+		if (task->pid && !task_table_find(&fresh, task->pid))
+			remember(names, task);
+	}
+	task_table_deinit(&names->kernel);
+	names->kernel = fresh;
 }
 
 static void refresh(struct task_names *names, unsigned int share)
@@ -92,12 +113,8 @@ static void refresh(struct task_names *names, unsigned int share)
 
 	if (names->read_at && start - names->read_at < share * names->read_cost)
 		return;
-	if (!events_dir_read_text(names->tracefs, TEXT_SAVED_CMDLINES, &text)) {
-		task_table_deinit(&names->kernel);
-		task_table_parse_judged(&names->kernel, text.data, judge_line, names);
-		for (size_t i = 0; i < names->kernel.capacity; i++)
-			remember(names, &names->kernel.slots[i]);
-	}
+	if (!events_dir_read_text(names->tracefs, TEXT_SAVED_CMDLINES, &text))
+		replace_kernel_names(names, text.data);
 	names->read_at = monotonic_now();
 	names->read_cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
 }
@@ -106,7 +123,7 @@ static void fill(struct task_names *names, struct task *task)
 {
 	const struct task *known = task_table_find(&names->kernel, task->pid);
 
-	if (!known && names->may_ask_proc && process_name(task->pid, task->name)) {
+	if (!known && ask_proc(names, task->pid, task->name)) {
 		remember(names, task);
 		return;
 	}

@@ -13,7 +13,7 @@ struct task_names {
 	uint64_t read_at;
 	uint64_t read_cost;
 
-	/* Every name seen. When the first is full, it replaces the second. */
+	/* Every other name seen. When the first is full, it replaces the second. */
 	struct task_table recent;
 	struct task_table older;
 };
