@@ -14,6 +14,9 @@
 #define COUNT_BACK_TRIES 8
 #define CACHE_LINE 64
 
+/* A block's records, with their headers and what was consumed of the first. */
+#define BLOCK_SPAN (BLOCK_TARGET_SIZE + BLOCK_TARGET_SIZE / 8)
+
 struct copier {
 	struct cpu_buffer *cpu;
 	struct ring *ring;
@@ -68,7 +71,7 @@ static int list_subbufs(struct copier *copier, struct ring_header reader)
 
 static int start_block(struct copier *copier)
 {
-	struct pages *pages = pages_create(BLOCK_TARGET_SIZE + copier->ring->layout.size);
+	struct pages *pages = pages_create(BLOCK_SPAN + copier->ring->layout.size);
 
 	if (!pages)
 		return -ENOMEM;
@@ -91,7 +94,9 @@ static int flush_if_full(struct copier *copier, bool is_numbered)
 {
 	if (copy_is_cancelled(copier->request))
 		return -ECANCELED;
-	return copier->used >= BLOCK_TARGET_SIZE ? flush(copier, is_numbered) : 0;
+	if (builder_size(copier->splicer.builder) < BLOCK_TARGET_SIZE && copier->used < BLOCK_SPAN)
+		return 0;
+	return flush(copier, is_numbered);
 }
 
 static uint8_t *next_page(const struct copier *copier)
