@@ -98,9 +98,10 @@ void cpu_release(struct cpu_buffer *cpu);
 /* Takes the lock once the buffer is not lent, and returns it. */
 pthread_mutex_t *cpu_lock(struct cpu_buffer *cpu);
 
-/* Holds that to the end of the scope. */
+/* Holds that to the end of the scope. NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
 #define guard_cpu(cpu) \
 	pthread_mutex_t *guard_ __attribute__((cleanup(unlock_guarded), unused)) = cpu_lock(cpu)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* These are for under cpu_lock(), or a borrower. A @consumer may be NULL, as for log_append(). */
 

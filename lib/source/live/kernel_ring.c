@@ -148,8 +148,10 @@ static ssize_t read_ring(struct ring *ring, uint8_t *pages, size_t count)
 	struct iovec vectors[RING_MAX_READ];
 	ssize_t got;
 
-	for (size_t i = 0; i < count; i++)
-		vectors[i] = (struct iovec){ pages + i * ring->layout.size, ring->layout.size };
+	for (size_t i = 0; i < count; i++) {
+		vectors[i].iov_base = pages + i * ring->layout.size;
+		vectors[i].iov_len = ring->layout.size;
+	}
 	got = readv(ring->poll_fd, vectors, (int)count);
 	if (got < 0 && errno != EINTR)
 		return last_errno();
