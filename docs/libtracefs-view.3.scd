@@ -28,7 +28,8 @@ source or mount is another consumer.
 	Open a path, or NULL for the running kernel, and close it.
 
 *tfv_source_copy*()
-	Writes a file that ends, such as "last=2s/trace.dat", to a descriptor.
+	Writes a file that ends, such as "last=2s/trace.dat", to a descriptor. It
+	uses a thread for each core while it runs.
 
 ## Readers
 

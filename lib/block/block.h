@@ -125,6 +125,7 @@ struct block {
 	uint64_t base_seq; /* the number before its first */
 	bool is_numbered;  /* if not, the numbers only order its entries, and each uses one */
 
+	bool is_plain;	      /* it has no gap, and its times never step back */
 	uint32_t entry_count; /* at least one */
 	uint32_t gap_count;
 	uint32_t slice_count;

@@ -388,7 +388,21 @@ static void pack_records(const struct builder *builder, struct block_entry *entr
 /* Pages that are mostly empty would use up keep= for nothing. */
 static bool should_keep_pages(const struct builder *builder)
 {
-	return builder->pages && builder->size >= builder->pages->footprint / 8 * 7;
+	return builder->pages && builder->size >= builder->pages->footprint / 4 * 3;
+}
+
+/* Copies the entries, and returns whether their times are in order, and not absurdly far apart. */
+static bool copy_entries(const struct builder *builder, struct block_entry *to)
+{
+	const struct block_entry *from = builder->entries.items;
+	uint64_t steps = 0, last = from->time;
+
+	for (size_t i = 0, count = builder->entries.count; i < count; i++) {
+		steps |= from[i].time - last;
+		last = from[i].time;
+		memcpy(&to[i], &from[i], sizeof(*to));
+	}
+	return steps <= INT64_MAX;
 }
 
 int builder_finish(struct builder *builder, const struct builder_hooks *hooks, void *context,
@@ -430,7 +444,9 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 		.task_count = builder->links.count,
 	};
 	end = (uint8_t *)(block + 1);
-	block->entries = entries = place(&end, builder->entries.items, bytes_in(&builder->entries));
+	block->entries = entries = (void *)end;
+	block->is_plain = copy_entries(builder, entries) && !block->gap_count;
+	end += bytes_in(&builder->entries);
 	block->gaps = place(&end, builder->gaps.items, bytes_in(&builder->gaps));
 	block->slices = slices = place(&end, builder->slices.items, bytes_in(&builder->slices));
 	block->tasks = tasks = (void *)end;

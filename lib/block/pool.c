@@ -51,7 +51,8 @@ static struct {
 	struct slabs slabs;
 	size_t used; /* these two count units */
 	size_t idle;
-} pool = { PTHREAD_MUTEX_INITIALIZER, TAILQ_HEAD_INITIALIZER(pool.slabs), 0, 0 };
+	atomic_bool is_growing; /* the newest slab has been begun, and no other prepared since */
+} pool = { .lock = PTHREAD_MUTEX_INITIALIZER, .slabs = TAILQ_HEAD_INITIALIZER(pool.slabs) };
 
 static bool is_pooled(size_t size)
 {
@@ -100,6 +101,8 @@ static void *take_from(struct slab *slab, size_t count)
 
 	for (size_t first = 0, run; (run = next_run(slab, &first)); first += run) {
 		if (run >= count) {
+			if (!slab->used && !TAILQ_NEXT(slab, link) && pool.used > SLAB_UNITS)
+				pool.is_growing = true;
 			set_units(slab, first, count, UNIT_USED);
 			return unit_address(slab, first);
 		}
@@ -156,24 +159,49 @@ static void populate(struct slab *slab)
 		*(is_huge ? &huge_cost : &small_cost) = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
-/* A program that reads little should not pay for a whole slab, so the first starts absent. */
-static void *take_new(size_t count, bool is_first)
+static struct slab *create_slab(bool is_populated)
 {
 	struct slab *slab = map_slab();
 
 	if (!slab)
 		return NULL;
-	if (!is_first)
+	if (is_populated)
 		populate(slab);
 	slab->longest = MAX_UNITS;
 	memset(slab->units + 1, UNIT_ABSENT, MAX_UNITS);
 	ASAN_POISON_MEMORY_REGION(unit_address(slab, 1), MAX_UNITS * UNIT);
+	return slab;
+}
 
-	guard(&pool.lock);
+static void add_slab(struct slab *slab, bool is_populated)
+{
 	TAILQ_INSERT_TAIL(&pool.slabs, slab, link);
-	if (!is_first)
+	if (is_populated)
 		set_units(slab, 1, MAX_UNITS, UNIT_IDLE);
+}
+
+/* A program that reads little should not pay for a whole slab, so the first starts absent. */
+static void *take_new(size_t count, bool is_first)
+{
+	struct slab *slab = create_slab(!is_first);
+
+	if (!slab)
+		return NULL;
+	guard(&pool.lock);
+	add_slab(slab, !is_first);
 	return take_from(slab, count);
+}
+
+void pool_grow_ahead(void)
+{
+	struct slab *slab;
+
+	if (!pool.is_growing || !atomic_exchange(&pool.is_growing, false))
+		return;
+	slab = create_slab(true);
+	guard(&pool.lock);
+	if (slab)
+		add_slab(slab, true);
 }
 
 void *pool_alloc(size_t size)

@@ -22,6 +22,12 @@ void *pool_alloc(size_t size);
 /* @size is what was asked for, or its footprint. */
 void pool_free(void *memory, size_t size);
 
+/*
+ * While the pool is growing, clearing new memory is a third of the work of a drain, which is
+ * serial. A thread that is not draining calls this, to have the next slab ready.
+ */
+void pool_grow_ahead(void);
+
 /* Room for sub-buffers, which the blocks that are made of them can keep. */
 struct pages {
 	atomic_uint refs;

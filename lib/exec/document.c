@@ -4,6 +4,7 @@
 #include "exec/spool.h"
 
 #define HEAD_PIECE_SIZE (256 * KIB)
+#define CUTS_BEFORE_PREFETCHING 4
 
 /* JSON is about this many times the size of its records. */
 #define USUAL_EXPANSION 8
@@ -30,6 +31,7 @@ struct document {
 	uint64_t next_number;
 	uint64_t next_offset;
 	bool has_cut_last;
+	uint64_t cuts_in_a_row;
 	size_t charge; /* for the reader, against frozen_max= */
 
 	struct index_cache *cache;
@@ -257,8 +259,17 @@ static int cut_again(struct document *document, struct piece *piece)
 	return more ?: fail_changed(document);
 }
 
-int document_cut(struct document *document, size_t size, struct piece *piece)
+/* A small answer, or a read here and there, would waste what is loaded ahead. */
+static void consider_prefetching(struct document *document, const struct worker *worker)
 {
+	if (document->reader && ++document->cuts_in_a_row > CUTS_BEFORE_PREFETCHING &&
+	    worker->executor->cores > 1)
+		reader_start_prefetching(document->reader, worker->executor->cores);
+}
+
+int document_cut(struct document *document, size_t size, struct piece *piece, struct worker *worker)
+{
+	consider_prefetching(document, worker);
 	buf_clear(&piece->text);
 	buf_clear(&piece->positions);
 	piece->is_of_head = piece->is_last = false;
@@ -283,16 +294,23 @@ static bool is_measuring_only(const struct document *document)
 	       !(document->is_spooled && document->sink->render);
 }
 
+static enum merge_order order_needed(const struct document *document)
+{
+	const struct sink *sink = document->sink;
+
+	if (has_state(document) || (sink->reducer && sink->reducer->needs_order) ||
+	    (sink->render && !sink->is_made_of_lines))
+		return ORDER_BY_TIME;
+	return is_measuring_only(document) ? ORDER_BY_CPU : ORDER_BY_KEYS;
+}
+
 int document_merge(struct document *document, struct piece *piece, struct worker *worker)
 {
-	bool needs_order;
-
 	if (!has_range(document, piece))
 		return 0;
-	needs_order = !is_measuring_only(document) || has_state(document) ||
-		      !document->sink->measures_in_any_order;
+	reader_prefetch(document->reader);
 	return reader_merge(document->reader, &worker->merger, &piece->range,
-			    needs_order ? ORDER_BY_TIME : ORDER_BY_CPU, &piece->batch);
+			    order_needed(document), &piece->batch);
 }
 
 static struct render_job start_job(const struct document *document, struct piece *piece,
@@ -362,7 +380,10 @@ int document_render(struct document *document, struct piece *piece, struct worke
 	job.unwritten = &unwritten;
 	if (document->partials)
 		err = sink->reducer->reduce(&job, partial_at(document, worker->index));
-	if (sink->render && !sink->is_ordered)
+	if (order_needed(document) == ORDER_BY_KEYS && worker->merger.order)
+		render_reordered(&worker->reorderer, sink->render, job, worker->merger.order,
+				 &piece->text);
+	else if (sink->render && !sink->is_ordered)
 		sink->render(&job, &piece->text);
 	batch_clear(&piece->batch);
 	if (err || piece->text.failed || piece->positions.failed)
@@ -426,8 +447,11 @@ int document_finish(struct document *document, struct error *error)
 	}
 	document->pass = PASS_READING;
 	document->next_number = UINT64_MAX;
+	document->cuts_in_a_row = 0;
 	if (document->is_spooled)
 		close_reader(document);
+	else if (document->reader)
+		reader_rest(document->reader);
 	return recharge(document, error);
 }
 
@@ -437,6 +461,7 @@ uint64_t document_seek(struct document *document, uint64_t offset)
 
 	if (offset < piece.offset)
 		locate(document, offset, &piece);
+	document->cuts_in_a_row = 0;
 	return document->next_offset = piece.offset;
 }
 
@@ -445,6 +470,7 @@ void document_rest(struct document *document)
 	if (!recharge(document, NULL))
 		return;
 	reader_rest(document->reader);
+	document->cuts_in_a_row = 0;
 	recharge(document, NULL);
 }
 

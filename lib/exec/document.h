@@ -6,7 +6,7 @@
  *   document_cut()        one thread at a time, in order
  *   document_merge()      any thread
  *   document_take_turn()  one thread at a time, in order, if document_takes_turns()
- *   document_render()     any thread
+ *   document_render()     the thread that took the step before, right after it
  *
  * A document that ends is first taken through once, to measure it, and then finished. After that it
  * can be read anywhere: its pieces are made again from their blocks, or else come from a spool.
@@ -38,7 +38,8 @@ int document_prepare(struct document *document, struct index_cache *cache, struc
 struct reader *document_endless_reader(const struct document *document);
 
 /* Returns 1, or 0 at the end, or -EAGAIN as reader_cut() does. Only an endless one heeds @size. */
-int document_cut(struct document *document, size_t size, struct piece *piece);
+int document_cut(struct document *document, size_t size, struct piece *piece,
+		 struct worker *worker);
 int document_merge(struct document *document, struct piece *piece, struct worker *worker);
 bool document_takes_turns(const struct document *document);
 int document_take_turn(struct document *document, struct piece *piece, struct worker *worker);

@@ -221,6 +221,7 @@ void executor_deinit(struct executor *executor)
 	for (size_t i = 0; i < executor->count; i++) {
 		printer_destroy(executor->workers[i].printer);
 		merger_deinit(&executor->workers[i].merger);
+		reorderer_deinit(&executor->workers[i].reorderer);
 		batch_deinit(&executor->workers[i].spare);
 	}
 }

@@ -15,6 +15,7 @@
 
 #include "decode/printer.h"
 #include "query/merge.h"
+#include "sink/reorder.h"
 
 #define MAX_CORES 16
 #define MAX_SPARE_WORKERS 16
@@ -25,6 +26,7 @@ struct worker {
 	size_t index;
 	struct printer *printer;
 	struct merger merger;
+	struct reorderer reorderer;
 	struct batch spare;
 
 	struct executor *executor;

@@ -11,7 +11,7 @@ void producer_init(struct producer *producer, const struct document_source *sour
 	*producer = (struct producer){ source, owner, exec, { .run = run }, .refs = 1 };
 	pthread_mutex_init(&producer->lock, NULL);
 	TAILQ_INIT(&producer->awaiting_turn);
-	readahead_init(&producer->ahead, &exec->buffers);
+	readahead_init(&producer->ahead, &exec->buffers, exec->executor.cores);
 }
 
 static void destroy(struct job *job, struct worker *worker)
@@ -199,7 +199,7 @@ static void step_phase(struct producer *producer)
 	producer->phase = producer->endless ? PHASE_SERVING : phase + 1;
 }
 
-static struct piece *cut(struct producer *producer, size_t size)
+static struct piece *cut(struct producer *producer, size_t size, struct worker *worker)
 {
 	struct piece *piece;
 	int more;
@@ -207,7 +207,7 @@ static struct piece *cut(struct producer *producer, size_t size)
 	producer->input = INPUT_BUSY;
 	pthread_mutex_unlock(&producer->lock);
 	piece = buffer_pool_take(&producer->exec->buffers, size == RANGE_SIZE);
-	more = piece ? document_cut(producer->document, size, piece) : -ENOMEM;
+	more = piece ? document_cut(producer->document, size, piece, worker) : -ENOMEM;
 	if (piece && more <= 0)
 		buffer_pool_return(&producer->exec->buffers, take_ptr(piece));
 	if (more < 0 && more != -EAGAIN)
@@ -237,7 +237,7 @@ static void end_piece(struct producer *producer, struct piece *piece, int err)
 static void make_piece(struct producer *producer, size_t size, struct worker *worker)
 {
 	bool takes_turns = document_takes_turns(producer->document);
-	struct piece *piece = cut(producer, size);
+	struct piece *piece = cut(producer, size, worker);
 	struct error error = { "" };
 	int err;
 

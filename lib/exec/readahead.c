@@ -4,9 +4,9 @@
 #define MIN_DISTANCE (64 * KIB)
 #define TAIL_SIZE (8 * KIB)
 
-void readahead_init(struct readahead *ahead, struct buffer_pool *pool)
+void readahead_init(struct readahead *ahead, struct buffer_pool *pool, size_t cores)
 {
-	*ahead = (struct readahead){ .pool = pool };
+	*ahead = (struct readahead){ .pool = pool, .cores = cores };
 	TAILQ_INIT(&ahead->pieces);
 }
 
@@ -23,7 +23,7 @@ void readahead_reset(struct readahead *ahead, uint64_t offset)
 {
 	while (!TAILQ_EMPTY(&ahead->pieces))
 		drop_first(ahead);
-	ahead->start = ahead->ready_end = offset;
+	ahead->start = ahead->ready_end = ahead->origin = offset;
 	ahead->unready = NULL;
 }
 
@@ -31,7 +31,9 @@ uint64_t readahead_distance(const struct readahead *ahead)
 {
 	if (!ahead->is_sequential || buffer_pool_pressure(ahead->pool) != PRESSURE_NONE)
 		return 0;
-	return MAX(ahead->read_size, MIN_DISTANCE);
+	/* Every core gets a piece to make, once the reader has shown that it wants that much. */
+	return MAX(MAX(ahead->read_size, MIN_DISTANCE),
+		   MIN(ahead->cores * ahead->piece_size, (ahead->delivered - ahead->origin) / 2));
 }
 
 void readahead_append(struct readahead *ahead, struct piece *piece)
@@ -76,6 +78,7 @@ void readahead_mark_rendered(struct readahead *ahead, struct piece *piece)
 		}
 		piece = compact(ahead, piece);
 		piece->offset = ahead->ready_end;
+		ahead->piece_size = piece->text.len;
 		ahead->ready_end += piece->text.len;
 	}
 }

@@ -13,10 +13,13 @@
 
 struct readahead {
 	struct buffer_pool *pool;
+	size_t cores;
 	struct piece_list pieces;
 	uint64_t start;
 	uint64_t ready_end;    /* what is before this can be read */
 	struct piece *unready; /* the first piece from there on, or NULL */
+	uint64_t origin;       /* where it was last reset to */
+	size_t piece_size;     /* the text of the latest */
 
 	/* The owner keeps these up to date. */
 	uint64_t delivered; /* the end of the last answer; in an endless file, of the furthest */
@@ -24,7 +27,7 @@ struct readahead {
 	bool is_sequential;
 };
 
-void readahead_init(struct readahead *ahead, struct buffer_pool *pool);
+void readahead_init(struct readahead *ahead, struct buffer_pool *pool, size_t cores);
 
 /* Drops everything, and goes on from @offset. No piece is being made. */
 void readahead_reset(struct readahead *ahead, uint64_t offset);

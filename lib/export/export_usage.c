@@ -150,8 +150,11 @@ static void deinit_partial(void *context)
 	buf_deinit(&partial->text);
 }
 
-const struct reducer export_usage_reducer = { sizeof(struct partial_usage), reduce, combine,
-					      deinit_partial };
+const struct reducer export_usage_reducer = { .partial_size = sizeof(struct partial_usage),
+					      .needs_order = true,
+					      .reduce = reduce,
+					      .combine = combine,
+					      .deinit = deinit_partial };
 
 /* A file has one format for each id, where a replaced probe may have had two. */
 static void settle_ids(struct export_usage *usage)

@@ -30,6 +30,7 @@ static void render(const struct render_job *job, struct buf *out)
 		size_t start = out->len;
 		struct record record;
 
+		note_line_start(job, &job->batch->items[i], out);
 		if (entry_is_gap(item.entry)) {
 			buf_add_str(out, "# ");
 			text_add_gap(item, out);
@@ -55,6 +56,4 @@ static int finish(void *state, const uint64_t *sizes, struct buf *head, struct e
 	return 0;
 }
 
-const struct sink systrace_sink = { .measures_in_any_order = true,
-				    .render = render,
-				    .finish = finish };
+const struct sink systrace_sink = { .is_made_of_lines = true, .render = render, .finish = finish };

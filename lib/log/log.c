@@ -234,6 +234,7 @@ void log_follow(struct log *log, struct follower *follower, struct cpu_stream *s
 	guard(&log->store->lock);
 	follower->next = stream->first = log->visible;
 	follower->seq = log->base.seq;
+	follower->consumer->active_at = monotonic_now();
 	stream->base = log->base;
 	stream->is_numbered = true;
 	stream->forgotten = log->forgotten;
@@ -303,6 +304,12 @@ uint64_t log_find(struct log *log, struct follower *follower, struct position po
 		follower->seq = block_last_position(block_at(log, low - 1)).seq;
 	follower->next = low;
 	return low;
+}
+
+uint64_t log_active_at(struct log *log)
+{
+	guard(&log->store->lock);
+	return foremost(log) ? foremost(log)->consumer->active_at : 0;
 }
 
 bool log_has_more(struct log *log, const struct follower *follower)

@@ -107,6 +107,9 @@ void log_unfollow(struct log *log, struct follower *follower);
 int log_take(struct log *log, struct follower *follower, uint64_t *number, struct block **ret);
 uint64_t log_find(struct log *log, struct follower *follower, struct position position);
 
+/* When its foremost reader was last active, or 0. */
+uint64_t log_active_at(struct log *log);
+
 bool log_has_more(struct log *log, const struct follower *follower);
 
 /* Adds this log's losses to @totals. */

@@ -8,6 +8,10 @@
 #define EXTENSION_SIZE KIB
 #define MAX_EXTENSIONS 4096
 
+#define USUAL_MAX_STRIDES 80
+#define MAX_OVERSHOOT 4
+#define PREFETCHED_ENTRIES 32
+
 int cutter_init(struct cutter *cutter, size_t count, bool is_backward)
 {
 	*cutter = (struct cutter){ .is_backward = is_backward };
@@ -94,22 +98,58 @@ static struct merge_key key_for(const struct cutter *cutter, const struct lane *
 				   cutter->is_backward ? ~index : index };
 }
 
-/* When a range is full, each other lane adds less than a stride to it. */
+/*
+ * When a range is full, each other lane adds less than a stride to it. Every lane costs something
+ * in every range, so very many get longer strides, and larger ranges.
+ */
 static size_t stride_size(const struct cutter *cutter)
 {
-	size_t lanes = cutter->end - cutter->begin;
+	uint32_t lanes = cutter->end - cutter->begin, wanted = MIN(cutter->wanted_size, UINT32_MAX);
+	uint32_t strides = MIN(lanes, MAX(USUAL_MAX_STRIDES, lanes / MAX_OVERSHOOT));
 
 	if (cutter->is_exact && lanes > 1)
 		return 1;
-	return MIN(cutter->wanted_size / lanes, cutter->wanted_size - cutter->size);
+	return MIN(wanted / strides, cutter->wanted_size - cutter->size);
 }
 
-static void queue_stride(struct cutter *cutter, struct lane *lane)
+/* About what the next @count entries of a plain block come to, without a look at each. */
+static size_t estimate_size(const struct cursor *cursor, uint32_t count)
+{
+	const struct block_entry *near = cursor->entry, *far = item_ahead(cursor, count - 1).entry;
+	const struct block_entry *low = MIN(near, far), *high = MAX(near, far);
+
+	return (size_t)count * ENTRY_COST + high->offset + high->size - low->offset;
+}
+
+static bool can_leap(const struct cutter *cutter, const struct lane *lane)
+{
+	return lane->cursor.block->is_plain && !cutter->is_exact;
+}
+
+/* These two choose a lane's next stride, and return its latest time. */
+
+static uint64_t leap(struct lane *lane, size_t wanted)
 {
 	const struct cursor *cursor = &lane->cursor;
-	size_t wanted = stride_size(cutter), size = 0;
+	size_t size = estimate_size(cursor, cursor->left);
+	uint32_t count = cursor->left;
+
+	/* The first guess is enough, unless the records differ much in size. */
+	for (size_t limit = wanted; size > limit && count > 1; limit = wanted + wanted / 4) {
+		count = MIN(1 + (uint32_t)wanted / ((uint32_t)size / count), count - 1);
+		size = estimate_size(cursor, count);
+	}
+	lane->stride_count = count;
+	lane->stride_size = size;
+	return merge_time(item_ahead(cursor, count - 1), cursor->is_backward);
+}
+
+static uint64_t walk(struct lane *lane, size_t wanted)
+{
+	const struct cursor *cursor = &lane->cursor;
 	uint64_t latest = 0;
 	uint32_t count = 0;
+	size_t size = 0;
 
 	do {
 		struct item item = item_ahead(cursor, count++);
@@ -120,6 +160,13 @@ static void queue_stride(struct cutter *cutter, struct lane *lane)
 	} while (count < cursor->left && size < wanted);
 	lane->stride_count = count;
 	lane->stride_size = size;
+	return latest;
+}
+
+static void queue_stride(struct cutter *cutter, struct lane *lane)
+{
+	uint64_t latest = (can_leap(cutter, lane) ? leap : walk)(lane, stride_size(cutter));
+
 	push(cutter, key_for(cutter, lane, latest));
 }
 
@@ -234,12 +281,25 @@ static int await_others(struct cutter *cutter)
 	return cutter->horizon == UINT64_MAX ? CUT_ENDED : CUT_WAITING;
 }
 
-static bool has_entry_at_hand(const struct cutter *cutter)
+/* Another core cut the last range. Asking for all its lanes at once overlaps the cache misses. */
+static bool prefetch_entries_at_hand(const struct cutter *cutter)
 {
-	for (size_t i = cutter->begin; i < cutter->end; i++)
-		if (cutter->lanes[i].cursor.block)
-			return true;
-	return false;
+	bool has_any = false;
+
+	for (size_t i = cutter->begin; i < cutter->end; i++) {
+		const struct cursor *cursor = &cutter->lanes[i].cursor;
+
+		if (!cursor->block)
+			continue;
+		has_any = true;
+		__builtin_prefetch(cursor->block, 1);
+		__builtin_prefetch(&cursor->block->entry_count);
+		__builtin_prefetch(&cutter->lanes[i].stride_size, 1);
+		for (uint32_t ahead = 0; ahead < MIN(cursor->left, PREFETCHED_ENTRIES); ahead += 4)
+			__builtin_prefetch(item_ahead(cursor, ahead).entry);
+		__builtin_prefetch(item_ahead(cursor, cursor->left - 1).entry);
+	}
+	return has_any;
 }
 
 static bool reserve_runs(struct cutter *cutter, struct range *range)
@@ -253,7 +313,7 @@ static bool reserve_runs(struct cutter *cutter, struct range *range)
 static int take_strides(struct cutter *cutter, struct range *range)
 {
 	/* Asking a dry CPU costs a system call, so that waits until its answer matters. */
-	int result = enter_all(cutter, !has_entry_at_hand(cutter));
+	int result = enter_all(cutter, !prefetch_entries_at_hand(cutter));
 
 	while (!result && !(result = await_others(cutter))) {
 		struct lane *lane = first_lane(cutter);
@@ -268,20 +328,29 @@ static int take_strides(struct cutter *cutter, struct range *range)
 	return result;
 }
 
+static bool is_before_cut(const struct cutter *cutter, const struct lane *lane, uint32_t distance)
+{
+	uint64_t time = merge_time(item_ahead(&lane->cursor, distance), cutter->is_backward);
+
+	return merge_key_is_before(key_for(cutter, lane, time), cutter->cut);
+}
+
 /* A lane's next stride ends after the cut, but may begin before it. */
 static void take_up_to_cut(struct cutter *cutter, struct lane *lane)
 {
-	const struct cursor *cursor = &lane->cursor;
-	struct merge_key key = key_for(cutter, lane, 0);
-	uint32_t count = 0;
+	uint32_t count = 0, end = lane->cursor.left;
 
-	for (; count < cursor->left; count++) {
-		struct item item = item_ahead(cursor, count);
+	if (can_leap(cutter, lane) && lane->stride_count < end &&
+	    !is_before_cut(cutter, lane, lane->stride_count))
+		end = lane->stride_count;
 
-		key.time = merge_time(item, cursor->is_backward);
-		if (!merge_key_is_before(key, cutter->cut))
-			break;
-		cutter->size += ENTRY_COST + item.entry->size;
+	while (count < end) {
+		uint32_t probe = can_leap(cutter, lane) ? count + (end - count) / 2 : count;
+
+		if (is_before_cut(cutter, lane, probe))
+			count = probe + 1;
+		else
+			end = probe;
 	}
 	if (count)
 		take(cutter, lane, count);

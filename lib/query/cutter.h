@@ -60,9 +60,9 @@ enum cut_result {
 };
 
 /*
- * Fills @range, which has only its symtab, with @size bytes or up to about twice that. From the
- * same places in streams that end, it always gives the same range. Returns an enum cut_result, or
- * an error, after which another call goes on with nothing lost.
+ * Fills @range, which has only its symtab, with about @size bytes: up to twice that, or five times
+ * for very many CPUs. From the same places in streams that end, it always gives the same range.
+ * Returns an enum cut_result, or an error, after which another call goes on with nothing lost.
  */
 int cutter_next(struct cutter *cutter, size_t size, struct range *range);
 

@@ -200,8 +200,8 @@ void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, str
 
 static bool passes(struct filter_pass *pass, const struct rule *rule, struct item item)
 {
-	if (rule->verdict == VERDICT_ALWAYS)
-		return true;
+	if (rule->verdict != VERDICT_DEPENDS)
+		return rule->verdict == VERDICT_ALWAYS;
 	if (!fields_pass(pass->filter, rule, item, pass->symtab))
 		return false;
 	/* Events come in runs from one task, and globs are slow. */
@@ -212,35 +212,55 @@ static bool passes(struct filter_pass *pass, const struct rule *rule, struct ite
 	return pass->last_task_passes;
 }
 
+/* In whatever byte order it has, since it only serves as a key. */
+static uint32_t raw_id(const uint8_t *payload)
+{
+	return load_u16((struct abi){ .big_endian = HOST_BIG_ENDIAN }, payload);
+}
+
+/* NULL if out of memory. */
+static const struct rule *rule_for(struct filter_pass *pass, struct item item, uint32_t id)
+{
+	struct cached_rule *cached = &pass->rules[id % RULE_CACHE_SIZE];
+
+	if (unlikely(cached->id_plus_one != id + 1)) {
+		const struct rule *rule = find_rule(pass->filter, item_record(item).type);
+
+		if (!rule)
+			return NULL;
+		*cached = (struct cached_rule){ id + 1, rule->verdict == VERDICT_NEVER ? id + 1 : 0,
+						rule };
+	}
+	return cached->rule;
+}
+
 struct item *filter_pass_select(struct filter_pass *pass, const struct run *run, bool is_backward,
 				struct item *to)
 {
 	const struct block *block = run->block;
+	const struct block_entry *first = run->first;
+	const ptrdiff_t step = is_backward ? -1 : 1, end = step * (ptrdiff_t)run->count;
+	const uint8_t *data = block->data;
 
 	if (unlikely(block->generation != pass->generation))
 		memset(pass->rules, 0, sizeof(pass->rules));
 	pass->generation = block->generation;
-	for (uint32_t i = 0; i < run->count; i++) {
-		struct item item = { block, entry_at(run->first, i, is_backward) };
-		struct cached_rule *cached;
-		uint32_t id;
+	for (ptrdiff_t at = 0; at != end; at += step) {
+		struct item item = { block, first + at };
 
-		if (unlikely(entry_is_gap(item.entry))) {
-			*to++ = item;
-			continue;
-		}
-		id = load_u16(block->abi, block->data + item.entry->offset);
-		cached = &pass->rules[id % RULE_CACHE_SIZE];
-		if (unlikely(cached->id_plus_one != id + 1)) {
-			const struct rule *rule = find_rule(pass->filter, item_record(item).type);
+		if (likely(!entry_is_gap(item.entry))) {
+			uint32_t id = raw_id(data + item.entry->offset);
+			const struct rule *rule;
 
+			if (pass->rules[id % RULE_CACHE_SIZE].unwanted_plus_one == id + 1)
+				continue;
+			rule = rule_for(pass, item, id);
 			if (!rule)
 				return NULL;
-			*cached = (struct cached_rule){ id + 1, rule->verdict == VERDICT_NEVER,
-							rule };
+			if (!passes(pass, rule, item))
+				continue;
 		}
-		if (!cached->keeps_none && passes(pass, cached->rule, item))
-			*to++ = item;
+		*to++ = item;
 	}
 	return to;
 }

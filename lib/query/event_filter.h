@@ -18,7 +18,7 @@ bool event_filter_may_keep(struct event_filter *filter, struct item item, struct
 
 struct cached_rule {
 	uint32_t id_plus_one;
-	bool keeps_none;
+	uint32_t unwanted_plus_one; /* the same, if no event of that type passes; else 0 */
 	const struct rule *rule;
 };
 

@@ -8,6 +8,9 @@
 #define MIN_DIGIT_BITS 4
 #define MAX_DIGIT_BITS 11
 
+/* With fewer, rendering in order costs less than putting the lines in order afterwards. */
+#define MANY_STREAMS 8
+
 void merger_deinit(struct merger *merger)
 {
 	array_deinit(&merger->keys);
@@ -18,9 +21,14 @@ void merger_deinit(struct merger *merger)
 /* Returns the end of the items. */
 static struct item *take_all(const struct run *run, bool is_backward, struct item *to)
 {
-	for (uint32_t i = 0; i < run->count; i++)
-		*to++ = (struct item){ run->block, entry_at(run->first, i, is_backward) };
-	return to;
+	const struct block_entry *entry = run->first;
+	ptrdiff_t step = is_backward ? -1 : 1;
+	const struct block *block = run->block;
+	struct item *end = to + run->count;
+
+	for (ptrdiff_t at = 0; to < end; to++, at += step)
+		*to = (struct item){ block, entry + at };
+	return end;
 }
 
 static int select_items(const struct range *range, struct event_filter *filter, struct item *items,
@@ -32,6 +40,7 @@ static int select_items(const struct range *range, struct event_filter *filter, 
 	if (filter)
 		filter_pass_init(&pass, filter, range->symtab);
 	array_for_each(run, &range->runs) {
+		__builtin_prefetch(run->block->data + run->first->offset);
 		end = filter ? filter_pass_select(&pass, run, range->is_backward, end) :
 			       take_all(run, range->is_backward, end);
 		if (!end)
@@ -120,35 +129,52 @@ static bool has_one_clock_epoch(const struct range *range)
 	return true;
 }
 
-static void sort_items(struct merger *merger, const struct range *range, struct batch *batch)
+static const struct merge_key *sort_keys(struct merger *merger, const struct range *range,
+					 const struct batch *batch)
 {
 	struct merge_key *one = merger->keys.items, *other = merger->spare_keys.items, *keys;
 
-	find_keys(range, merger->items.items, batch->count, one);
+	find_keys(range, batch->items, batch->count, one);
 	keys = sort_by_time(one, other, batch->count);
+	if (likely(has_one_clock_epoch(range)))
+		return keys;
 	/* The sort is stable, so what counts for most goes last. */
-	if (unlikely(!has_one_clock_epoch(range))) {
-		for (size_t i = 0; i < batch->count; i++)
-			keys[i].time = keys[i].clock_epoch;
-		keys = sort_by_time(keys, keys == one ? other : one, batch->count);
-	}
 	for (size_t i = 0; i < batch->count; i++)
-		batch->items[i] = merger->items.items[keys[i].index];
+		keys[i].time = keys[i].clock_epoch;
+	return sort_by_time(keys, keys == one ? other : one, batch->count);
 }
 
-static int select_and_sort(struct merger *merger, const struct range *range,
-			   struct event_filter *filter, struct batch *batch)
+static size_t count_streams(const struct range *range)
 {
-	int err;
+	size_t count = 0;
 
-	if (!array_reserve(&merger->items, range->entry_count) ||
-	    !array_reserve(&merger->keys, range->entry_count) ||
-	    !array_reserve(&merger->spare_keys, range->entry_count))
+	array_for_each(run, &range->runs)
+		count += run == range->runs.items || run->stream != run[-1].stream;
+	return count;
+}
+
+static int put_in_order(struct merger *merger, const struct range *range, enum merge_order order,
+			struct batch *batch)
+{
+	size_t streams = order == ORDER_BY_CPU ? 0 : count_streams(range);
+	const struct merge_key *keys;
+
+	if (streams < 2 || !batch->count)
+		return 0;
+	if (!array_reserve(&merger->keys, batch->count) ||
+	    !array_reserve(&merger->spare_keys, batch->count))
 		return -ENOMEM;
-	err = select_items(range, filter, merger->items.items, &batch->count);
-	if (!err && batch->count)
-		sort_items(merger, range, batch);
-	return err;
+	keys = sort_keys(merger, range, batch);
+	if (order == ORDER_BY_KEYS && streams >= MANY_STREAMS) {
+		merger->order = keys;
+		return 0;
+	}
+	if (!array_reserve(&merger->items, batch->count))
+		return -ENOMEM;
+	memcpy(merger->items.items, batch->items, batch->count * sizeof(struct item));
+	for (size_t i = 0; i < batch->count; i++)
+		batch->items[i] = merger->items.items[keys[i].index];
+	return 0;
 }
 
 int merge_range(struct merger *merger, struct range *range, struct event_filter *filter,
@@ -156,17 +182,18 @@ int merge_range(struct merger *merger, struct range *range, struct event_filter 
 {
 	int err = 0;
 
+	merger->order = NULL;
 	batch_clear(batch);
 	if (!array_reserve(batch, range->entry_count) ||
 	    !array_reserve(&batch->blocks, range->runs.count))
 		return -ENOMEM;
 	if (range->runs.count)
-		err = order == ORDER_BY_CPU || range->runs.items->stream ==
-						       array_last(&range->runs)->stream ?
-			      select_items(range, filter, batch->items, &batch->count) :
-			      select_and_sort(merger, range, filter, batch);
-	if (err)
+		err = select_items(range, filter, batch->items, &batch->count) ?:
+			      put_in_order(merger, range, order, batch);
+	if (err) {
+		batch->count = 0;
 		return err;
+	}
 	array_for_each(run, &range->runs)
 		array_put(&batch->blocks, run->block);
 	batch->symtab = take_ptr(range->symtab);

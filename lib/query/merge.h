@@ -9,6 +9,7 @@
 struct merger {
 	ARRAY(struct merge_key) keys, spare_keys;
 	ARRAY(struct item) items;
+	const struct merge_key *order; /* see ORDER_BY_KEYS */
 };
 
 void merger_deinit(struct merger *merger);
@@ -16,6 +17,9 @@ void merger_deinit(struct merger *merger);
 enum merge_order {
 	ORDER_BY_TIME, /* and ties to the lower CPU; going backward, the reverse */
 	ORDER_BY_CPU,  /* for a sink that needs no order */
+	/* By time, unless the merger's @order is set. Then by CPU, and that has their indexes by
+	 * time. */
+	ORDER_BY_KEYS,
 };
 
 /*

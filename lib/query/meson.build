@@ -6,6 +6,7 @@ lib_sources += files(
   'file_end.c',
   'merge.c',
   'plan.c',
+  'prefetch.c',
   'reader.c',
   'resume.c',
   'search.c',

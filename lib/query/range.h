@@ -19,7 +19,7 @@ struct run {
 struct range {
 	ARRAY(struct run) runs; /* stream by stream, in the order that breaks ties */
 	size_t entry_count;
-	size_t size; /* as a cutter counts it */
+	size_t size; /* that of its whole strides, which is most of it unless there are many */
 	bool is_backward;
 	bool is_last;	       /* it is known that nothing follows */
 	struct symtab *symtab; /* a reference */

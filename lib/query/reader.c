@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "query/prefetch.h"
 #include "query/seek.h"
 
 /* About what a source holds for each open stream. */
@@ -11,11 +12,13 @@
 struct reader {
 	struct instance *instance;
 	unsigned int flags;
+	uint64_t symtab_serial; /* before its streams were opened */
 	struct plan plan;
 	struct stream_set set;
 	struct seek seek;
 	struct cutter cutter;
 	struct file_end_tokens tokens;
+	_Atomic(struct prefetcher *) prefetcher;
 
 	/* For an endless one. */
 	bool is_impatient;
@@ -40,6 +43,7 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 		return fail_no_memory(error);
 	reader->instance = instance_ref(request->instance);
 	reader->flags = request->flags;
+	reader->symtab_serial = source_symtab_serial(request->instance->source);
 	reader->seek = (struct seek){
 		.instance = reader->instance,
 		.plan = &reader->plan,
@@ -63,7 +67,7 @@ int reader_seek(struct reader *reader, struct error *error)
 	struct cutter *cutter = &reader->cutter;
 	int more = seek_step(&reader->seek, error);
 
-	cutter->is_exact = reader->flags & READER_CUTS_EXACTLY;
+	cutter->is_exact = reader->flags & READER_CUTS_EXACTLY && !reader_is_endless(reader);
 	if (reader->flags & READER_GOES_BY_CPU)
 		cutter->end = MIN(cutter->count, 1);
 	return more;
@@ -93,6 +97,7 @@ void reader_close(struct reader *reader)
 	merger_deinit(&reader->merger);
 	seek_deinit(&reader->seek);
 	cutter_deinit(&reader->cutter);
+	prefetcher_destroy(reader->prefetcher);
 	stream_set_deinit(&reader->set);
 	plan_deinit(&reader->plan);
 	instance_unref(reader->instance);
@@ -258,6 +263,12 @@ void reader_save(const struct reader *reader, void *bookmark)
 		saved->places[i] = reader->cutter.lanes[saved->first_lane + i].cursor.place;
 }
 
+static void rest_cursors(struct cutter *cutter)
+{
+	for (size_t i = cutter->begin; i < cutter->end; i++)
+		cursor_rest(&cutter->lanes[i].cursor);
+}
+
 void reader_restore(struct reader *reader, const void *bookmark)
 {
 	const struct bookmark *saved = bookmark;
@@ -266,7 +277,7 @@ void reader_restore(struct reader *reader, const void *bookmark)
 
 	cutter_abandon(cutter);
 	if (cutter->begin != saved->first_lane)
-		reader_rest(reader);
+		rest_cursors(cutter);
 	cutter->begin = saved->first_lane;
 	cutter->end = cutter->begin + count;
 	for (size_t i = 0; i < count; i++)
@@ -279,6 +290,9 @@ bool reader_identify(const struct reader *reader, struct buf *out)
 
 	/* Where after= resumes depends on what else has been opened lately. */
 	if (!reader->set.version || view_has(plan->view, VIEW_AFTER))
+		return false;
+	/* Another open may have renewed the symbols since the version was taken. */
+	if (source_symtab_serial(reader->instance->source) != reader->symtab_serial)
 		return false;
 	buf_printf(out, "%p %" PRIu64 " %u %d %" PRIu32, (void *)reader->instance,
 		   reader->set.version, reader->flags, plan->is_backward, reader->tokens.last.tag);
@@ -297,11 +311,35 @@ size_t reader_footprint(const struct reader *reader)
 	for (size_t i = cutter->begin; i < cutter->end; i++)
 		if (cutter->lanes[i].cursor.block)
 			size += cutter->lanes[i].cursor.block->footprint;
-	return size;
+	return size + (reader->prefetcher ? prefetcher_footprint(reader->prefetcher) : 0);
+}
+
+void reader_start_prefetching(struct reader *reader, size_t threads)
+{
+	struct prefetcher *prefetcher;
+
+	if (reader->prefetcher || reader->instance->source->is_live || !reader->set.count ||
+	    reader->set.count > PREFETCH_MAX_BLOCKS)
+		return;
+	prefetcher = prefetcher_create(reader->set.streams, reader->set.count,
+				       reader->plan.is_backward, threads);
+	for (size_t i = 0; prefetcher && i < reader->set.count; i++)
+		reader->cutter.lanes[i].cursor.stream = prefetcher_stream(prefetcher, i);
+	reader->prefetcher = prefetcher;
+}
+
+void reader_prefetch(const struct reader *reader)
+{
+	if (reader_is_endless(reader))
+		pool_grow_ahead();
+	else if (reader->prefetcher)
+		prefetcher_load(reader->prefetcher);
 }
 
 void reader_rest(struct reader *reader)
 {
-	for (size_t i = reader->cutter.begin; i < reader->cutter.end; i++)
-		cursor_rest(&reader->cutter.lanes[i].cursor);
+	rest_cursors(&reader->cutter);
+	for (size_t i = 0; i < reader->set.count; i++)
+		reader->cutter.lanes[i].cursor.stream = reader->set.streams[i];
+	prefetcher_destroy(atomic_exchange(&reader->prefetcher, NULL));
 }

@@ -15,7 +15,7 @@ struct reader;
 
 enum reader_flag {
 	READER_GIVES_TOKENS = 1 << 0, /* they will be taken from its batches */
-	READER_CUTS_EXACTLY = 1 << 1, /* its ranges are cut event by event, which is slower */
+	READER_CUTS_EXACTLY = 1 << 1, /* if it ends, it is cut event by event */
 	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
 };
 
@@ -80,7 +80,13 @@ void reader_restore(struct reader *reader, const void *bookmark);
 /* Appends bytes that only a reader of the same batches has. False if it cannot tell. */
 bool reader_identify(const struct reader *reader, struct buf *out);
 
+/* For a long read by several @threads: from now on, reader_prefetch() loads blocks before they are
+ * cut. */
+void reader_start_prefetching(struct reader *reader, size_t threads);
+/* Does what it can of the work of later cuts. Any thread may call it, while another cuts. */
+void reader_prefetch(const struct reader *reader);
+
 /* The memory that it holds and that no limit counts: none for a live source. */
 size_t reader_footprint(const struct reader *reader);
-/* Lets go of the blocks that it can load again. */
+/* Lets go of the blocks that it can load again, and stops prefetching. */
 void reader_rest(struct reader *reader);

@@ -14,7 +14,16 @@ struct render_job {
 	uint64_t *unwritten;	 /* in that pass, bytes may be counted here instead of written */
 	struct buf *positions;	 /* the raw sink adds that of each sub-buffer's last item */
 	bool is_last;		 /* for an ordered sink: nothing follows this batch */
+	size_t *line_starts;	 /* if not NULL, where each item's bytes start */
 };
+
+/* A sink that is made of lines calls this before it writes each. */
+static inline void note_line_start(const struct render_job *job, const struct item *item,
+				   const struct buf *out)
+{
+	if (job->line_starts)
+		job->line_starts[item - job->batch->items] = out->len;
+}
 
 /* Appends the batch to @out; running out of memory is reported through out->failed. */
 typedef void render_fn(const struct render_job *job, struct buf *out);

@@ -262,6 +262,7 @@ void render_json(const struct render_job *job, struct buf *out)
 	task_texts_init(&cache.tasks);
 	learn_second(&cache, 0);
 	for (size_t left = job->batch->count; left; left--, item++) {
+		note_line_start(job, item, out);
 		if (unlikely(entry_is_gap(item->entry))) {
 			add_gap(*item, out);
 			end_line(job->batch, *item, out);

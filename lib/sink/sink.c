@@ -9,10 +9,10 @@ static void render_raw(const struct render_job *job, struct buf *out)
 		     out);
 }
 
-const struct sink text_sink = { .measures_in_any_order = true, .render = render_text };
+const struct sink text_sink = { .is_made_of_lines = true, .render = render_text };
 
 const struct sink json_sink = { .reader_flags = READER_GIVES_TOKENS,
-				.measures_in_any_order = true,
+				.is_made_of_lines = true,
 				.render = render_json };
 
-const struct sink raw_sink = { .render = render_raw };
+const struct sink raw_sink = { .reader_flags = READER_CUTS_EXACTLY, .render = render_raw };

@@ -17,6 +17,7 @@
 /* Makes one pass over a file that ends. Each worker has a partial result, which starts zeroed. */
 struct reducer {
 	size_t partial_size;
+	bool needs_order; /* within each batch; if not, the merge may be skipped */
 	int (*reduce)(const struct render_job *job, void *partial);
 	/* After the last batch: adds @partial to the sink's state. */
 	int (*combine)(void *state, const void *partial);
@@ -27,7 +28,8 @@ struct reducer {
 struct sink {
 	unsigned int reader_flags;
 	bool is_ordered;
-	bool measures_in_any_order; /* so the first pass, the reducer's too, is not merged */
+	/* An item's bytes do not depend on those around it, so they can be made in any order. */
+	bool is_made_of_lines;
 
 	/* Makes the state, once @reader is ready. The reader outlives it. */
 	int (*start)(struct reader *reader, void **ret);

@@ -7,6 +7,8 @@
 #include "base/escape.h"
 
 #define PREFIX_ROOM 256
+#define RECENT_PREFIXES 8
+#define RECENT_PREFIX_SIZE 64
 
 enum {
 	FLAG_IRQS_OFF = 0x01,
@@ -172,24 +174,75 @@ static inline void add_body(struct printer *printer, const struct record *record
 		record_cache_add(printer_cache(printer), vacancy, record, FORM_LINE, out, start);
 }
 
+/* A prefix serves again for its task's later lines, up to the end of its millisecond. */
+struct recent_prefix {
+	const struct task *task; /* each block has its own, so this stands for the CPU too */
+	uint64_t millisecond;	 /* where that starts, in nanoseconds, before rounding */
+	uint8_t flags_at;
+	uint8_t len;
+	char text[RECENT_PREFIX_SIZE];
+};
+
+static char *start_new_line(struct prefix_cache *cache, struct recent_prefix *recent,
+			    struct item item, struct buf *out)
+{
+	char *end = start_line(cache, item, CACHED_TEXT_MAX, out);
+	uint64_t rounded = item.entry->time + USEC / 2;
+	size_t len = end ? end - (out->data + out->len) : SIZE_MAX;
+
+	if (len > sizeof(recent->text) || !item.block->origin.clock.in_nanoseconds ||
+	    rounded < MSEC || rounded > UINT64_MAX - MSEC)
+		return end;
+	recent->task = item_task(item);
+	recent->millisecond = rounded - rounded % MSEC - USEC / 2;
+	recent->flags_at = len - cache->second_len - strlen("d..2. 000000: ");
+	recent->len = len;
+	memcpy(recent->text, end - len, sizeof(recent->text));
+	return end;
+}
+
+/* As start_line(), with room for a cached text. */
+static inline char *start_next_line(struct prefix_cache *cache, struct recent_prefix *recents,
+				    struct item item, const uint8_t *payload, struct buf *out)
+{
+	struct recent_prefix *recent = &recents[item.entry->task % RECENT_PREFIXES];
+	uint64_t nanoseconds = item.entry->time - recent->millisecond;
+	uint8_t flags = payload[2], preempt = payload[3];
+	size_t flags_at = recent->flags_at, len = recent->len;
+	char *to;
+
+	if (unlikely(recent->task != item_task(item) || nanoseconds >= MSEC || flags == UINT8_MAX))
+		return start_new_line(cache, recent, item, out);
+	to = buf_reserve(out, PREFIX_ROOM + CACHED_TEXT_MAX);
+	if (unlikely(!to))
+		return NULL;
+	memcpy(to, recent->text, sizeof(recent->text));
+	put_flags(to + flags_at, flags, preempt);
+	to = put_three_digits(to + len - strlen("000: "), (uint32_t)nanoseconds / (uint32_t)USEC);
+	return put_literal(to, ": ");
+}
+
 static void write_lines(const struct render_job *job, struct prefix_cache *prefixes,
 			struct buf *out)
 {
 	struct record_cache *bodies = printer_cache(job->printer);
-	const struct item *item = job->batch->items;
+	const struct item *next = job->batch->items;
+	struct recent_prefix recents[RECENT_PREFIXES] = { 0 };
 
-	for (size_t left = job->batch->count; left; left--, item++) {
+	for (size_t left = job->batch->count; left; left--, next++) {
+		struct item item = *next;
 		struct cache_lookup body;
 		struct record record;
 		char *to;
 
-		if (unlikely(entry_is_gap(item->entry))) {
-			text_add_gap(*item, out);
+		note_line_start(job, next, out);
+		if (unlikely(entry_is_gap(item.entry))) {
+			text_add_gap(item, out);
 			continue;
 		}
-		record = item_record(*item);
+		record = item_record(item);
 		body = record_cache_find(bodies, &record, FORM_LINE);
-		to = start_line(prefixes, *item, CACHED_TEXT_MAX, out);
+		to = start_next_line(prefixes, recents, item, record.data, out);
 		if (unlikely(!to))
 			return;
 		if (body.text) {

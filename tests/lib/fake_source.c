@@ -33,7 +33,7 @@ static int get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
 		cpu->asked++;
 		return -EAGAIN;
 	}
-	if (++fake->loads == fake->failing_load)
+	if (++fake->loads >= fake->failing_load && fake->failing_load)
 		return -EIO;
 	*ret = block_ref(cpu->blocks.items[*number]);
 	return 0;

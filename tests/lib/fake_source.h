@@ -28,7 +28,7 @@ struct fake_source {
 	struct builder *builder;
 	uint64_t version;
 	atomic_uint loads;
-	atomic_uint failing_load; /* if not 0, the load that brings @loads to this fails */
+	atomic_uint failing_load; /* if not 0, loads fail once @loads has come to this */
 	struct fake_cpu cpus[FAKE_MAX_CPUS];
 };
 

@@ -240,11 +240,11 @@ static int finish_total(void *state, const uint64_t *sizes, struct buf *head, st
 }
 
 static const struct sink total_sink = {
-	.measures_in_any_order = true,
+
 	.start = start_total,
 	.destroy = free,
-	.reducer =
-		&(const struct reducer){ sizeof(uint64_t), reduce_total, .combine = combine_total },
+	.reducer = &(const struct reducer){ sizeof(uint64_t), .reduce = reduce_total,
+					    .combine = combine_total },
 	.finish = finish_total,
 };
 
@@ -381,6 +381,7 @@ static void a_read_that_fails_can_be_tried_again(void **state)
 	assert_int_equal(open_file(&file), 0);
 	fake->failing_load = fake->loads + 300;
 	assert_int_equal(read_on(&file), -EIO);
+	fake->failing_load = 0;
 	assert_int_equal(read_on(&file), 0);
 	assert_int_equal(file.bytes.len, document_size(file.pipeline.producer.document));
 	assert_contains(file.bytes.data, "\n149999\n150000\n");
@@ -430,7 +431,7 @@ static void an_answer_may_have_more_pieces_than_vectors(void **state)
 	struct readahead ahead;
 	int count;
 
-	readahead_init(&ahead, &rig->exec.buffers);
+	readahead_init(&ahead, &rig->exec.buffers, 1);
 	for (int i = 0; i < 3 * MAX_VECTORS; i++) {
 		struct piece *piece = buffer_pool_take(&rig->exec.buffers, false);
 

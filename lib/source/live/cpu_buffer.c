@@ -325,7 +325,9 @@ int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower)
 	struct drained drained;
 	int err;
 
+	cpu->queued_readers++;
 	guard(&cpu->lock);
+	cpu->queued_readers--;
 	cpu->is_drain_due |= cpu->is_lent;
 	if (cpu->is_lent || log_has_more(&cpu->log, follower) || should_rest(cpu))
 		return 0;
@@ -344,9 +346,10 @@ int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower)
 static bool is_best_left(struct cpu_buffer *cpu, bool has_waiters)
 {
 	uint64_t written = cpu->written_at_tick;
+	/* One that waits counts as active, and needs us. */
+	uint64_t read_at = has_waiters ? cpu->backlog_read_at : log_active_at(&cpu->log);
 
-	if (monotonic_now() - cpu->backlog_read_at > TICK &&
-	    (has_waiters || !store_is_tight(cpu->log.store)))
+	if (monotonic_now() - read_at > TICK && (has_waiters || !store_is_tight(cpu->log.store)))
 		return false;
 	if (cpu_observe(cpu, NULL))
 		return false;
@@ -374,7 +377,8 @@ static bool drain_turn(struct cpu_buffer *cpu, struct drain_pass *pass)
 
 void cpu_take_turn(struct cpu_buffer *cpu, bool has_waiters, struct drain_pass *pass)
 {
-	if (pthread_mutex_trylock(&cpu->lock)) {
+	/* The lock is not fair, and one turn after another would keep a reader from it. */
+	if (cpu->queued_readers || pthread_mutex_trylock(&cpu->lock)) {
 		pass->was_turned_away = true;
 		return;
 	}

@@ -35,6 +35,7 @@ struct cpu_buffer {
 	uint32_t number;
 	struct log log;
 	_Atomic uint64_t empty_at;
+	atomic_uint queued_readers; /* they wait for the lock, to drain */
 
 	pthread_mutex_t lock;
 	pthread_cond_t given_back;

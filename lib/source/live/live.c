@@ -244,11 +244,13 @@ static const struct source_ops ops = {
 	.each_format = each_format,
 };
 
-/* The kernel is slow to list its symbols. Only a line that names one waits for this. */
+/* The kernel is slow to list its tasks and symbols. Only what needs one waits for this. */
 static void *preload(void *context)
 {
-	struct symtab *symtab = source_symtab(context);
+	struct live *live = context;
+	struct symtab *symtab = source_symtab(&live->source);
 
+	task_names_fill(&live->tasks, NULL, 0);
 	symtab_preload(symtab);
 	symtab_unref(symtab);
 	return NULL;
@@ -289,8 +291,7 @@ static int start(struct live *live, const struct live_options *options, struct e
 	btf = open("/sys/kernel/btf", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (btf >= 0)
 		catalog_use_btf(live->source.catalog, btf);
-	live->has_preloader =
-		!thread_start("tfv-preload", preload, &live->source, &live->preloader);
+	live->has_preloader = !thread_start("tfv-preload", preload, live, &live->preloader);
 	err = drain_thread_start(live->tracefs, on_removal, &live->source, &live->drain_thread);
 	return err ? fail_errno(error, err, "cannot start a thread") : 0;
 }
