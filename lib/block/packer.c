@@ -185,7 +185,6 @@ void pack_subbufs(const struct packing *packing, const struct batch *batch, stru
 	for (size_t done = 0; done < batch->count;) {
 		uint8_t *bytes = (uint8_t *)buf_reserve(out, layout->size);
 		struct page page;
-		struct position last;
 		uint32_t used;
 
 		if (!bytes)
@@ -201,9 +200,7 @@ void pack_subbufs(const struct packing *packing, const struct batch *batch, stru
 		    used + notes_size(page.notes.gap_count, page.notes.task_count) <= layout->size)
 			notes_write(layout, &page.notes, bytes);
 		out->len += layout->size;
-		if (packing->positions) {
-			last = position_of(batch->items[done - 1]);
-			buf_add(packing->positions, &last, sizeof(last));
-		}
+		if (packing->positions && !array_add(packing->positions, position_of(batch->items[done - 1])))
+			out->failed = true;
 	}
 }

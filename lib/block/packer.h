@@ -13,7 +13,7 @@ struct packing {
 	const uint16_t *ids;
 	size_t id_count;
 	/* Optional: gets the struct position of each sub-buffer's last item. */
-	struct buf *positions;
+	struct positions *positions;
 };
 
 /*

@@ -2,6 +2,7 @@
 /* Names one event for as long as its source is open, whether or not it has left the ring yet. */
 #pragma once
 
+#include "base/array.h"
 #include "block/block.h"
 
 /* The fields are in the order that a merge sorts by. */
@@ -10,6 +11,10 @@ struct position {
 	uint64_t time;
 	uint32_t cpu;
 	uint64_t seq;
+};
+
+struct positions {
+	ARRAY_OF(struct position);
 };
 
 #define POSITION_LAST ((struct position){ UINT32_MAX, UINT64_MAX, UINT32_MAX, UINT64_MAX })

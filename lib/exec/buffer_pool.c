@@ -15,7 +15,7 @@ void buffer_pool_init(struct buffer_pool *pool)
 static void piece_destroy(struct piece *piece)
 {
 	buf_deinit(&piece->text);
-	buf_deinit(&piece->positions);
+	array_deinit(&piece->positions);
 	range_deinit(&piece->range);
 	batch_deinit(&piece->batch);
 	free(piece);

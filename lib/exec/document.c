@@ -271,7 +271,7 @@ int document_cut(struct document *document, size_t size, struct piece *piece, st
 {
 	consider_prefetching(document, worker);
 	buf_clear(&piece->text);
-	buf_clear(&piece->positions);
+	piece->positions.count = 0;
 	piece->is_of_head = piece->is_last = false;
 	switch (document->pass) {
 	case PASS_ENDLESS:
@@ -386,7 +386,7 @@ int document_render(struct document *document, struct piece *piece, struct worke
 	else if (sink->render && !sink->is_ordered)
 		sink->render(&job, &piece->text);
 	batch_clear(&piece->batch);
-	if (err || piece->text.failed || piece->positions.failed)
+	if (err || piece->text.failed )
 		return err ?: -ENOMEM;
 	if (document->pass == PASS_MEASURING)
 		return note_size(document, piece, piece->text.len + unwritten, error);
@@ -397,12 +397,11 @@ int document_render(struct document *document, struct piece *piece, struct worke
 
 void document_delivered(struct document *document, const struct piece *piece, size_t len)
 {
-	const struct position *positions = (const void *)piece->positions.data;
 	size_t whole =
-		piece->positions.len ? len / reader_streams(document->reader)->layout.size : 0;
+		piece->positions.count ? len / reader_streams(document->reader)->layout.size : 0;
 
 	if (whole)
-		reader_served_raw(document->reader, positions[whole - 1]);
+		reader_served_raw(document->reader, piece->positions.items[whole - 1]);
 }
 
 /* A measured document. */

@@ -19,7 +19,7 @@ struct piece {
 	uint32_t stream; /* that of its first run */
 	struct range range;
 	struct batch batch;
-	struct buf positions;
+	struct positions positions;
 
 	/* The pipeline's, the read-ahead's and the pool's. */
 	TAILQ_ENTRY(piece) turn_link;

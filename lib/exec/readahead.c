@@ -47,7 +47,7 @@ static struct piece *compact(struct readahead *ahead, struct piece *piece)
 {
 	struct piece *small;
 
-	if (piece->text.len > TAIL_SIZE || piece->positions.len || piece->charge <= 4 * TAIL_SIZE)
+	if (piece->text.len > TAIL_SIZE || piece->positions.count || piece->charge <= 4 * TAIL_SIZE)
 		return piece;
 	small = buffer_pool_take(ahead->pool, false);
 	if (!small)

@@ -59,7 +59,8 @@ static int seek_start(struct cursor *cursor)
 	struct resume *resume = &cursor->resume;
 	uint64_t *number = &cursor->place.number;
 
-	resume_start(resume, stream, &cursor->bounds);
+	if (resume_start(resume, stream, &cursor->bounds))
+		return -ENOMEM;
 	if (cursor->bounds.lower.time || cursor->bounds.lower.clock_epoch)
 		*number = stream->ops->find(stream, cursor->bounds.lower);
 	while (stream->end != STREAM_ENDLESS && resume->mode && *number < stream->end) {
@@ -88,7 +89,8 @@ static int owe_forgotten(struct cursor *cursor)
 	cursor->owes_them_last = resume->mode == RESUME_SINCE;
 	if (resume->mode == RESUME_BY_TIME)
 		bounds.lower = bounds.upper;
-	resume_start(resume, cursor->stream, &bounds);
+	if (resume_start(resume, cursor->stream, &bounds))
+		return -ENOMEM;
 	resume->mode = RESUME_NONE;
 	return owe_gaps(cursor);
 }
@@ -109,7 +111,7 @@ void cursor_deinit(struct cursor *cursor)
 	block_unref(cursor->block);
 	block_unref(cursor->owed_gaps);
 	block_unref(cursor->postponed);
-	buf_deinit(&cursor->resume.gaps);
+	array_deinit(&cursor->resume.gaps);
 }
 
 static void leave_block(struct cursor *cursor)
@@ -173,7 +175,7 @@ int cursor_load(struct cursor *cursor)
 	} else if (is_at_end) {
 		place->has_ended = true;
 		return 0;
-	} else if (cursor->resume.gaps.len) {
+	} else if (cursor->resume.gaps.count) {
 		block_unref(take_ptr(cursor->owed_gaps));
 		return owe_gaps(cursor);
 	} else if (cursor->resume.mode) {

@@ -141,10 +141,8 @@ static const struct rule *find_rule(struct event_filter *filter, const struct ev
 
 static bool lists_pid(const struct view *view, int32_t pid)
 {
-	const int32_t *pids = (const void *)view->items.data;
-
-	for (size_t i = 0; i < view->items.len / sizeof(*pids); i++)
-		if (pids[i] == pid)
+	array_for_each(listed, &view->pids)
+		if (*listed == pid)
 			return true;
 	return false;
 }

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/resume.h"
 
+/* Room for it has been reserved. */
 static void add_gap(struct resume *resume, uint64_t lost, enum loss_cause cause,
 		    struct position position)
 {
-	buf_add(&resume->gaps,
-		&(struct timed_gap){ { .lost = lost, .cause = cause }, position.time },
-		sizeof(struct timed_gap));
+	array_put(&resume->gaps, (struct timed_gap){ { .lost = lost, .cause = cause }, position.time });
 	resume->told = position;
 	/* Nothing can be counted across it. */
 	if (lost == LOST_UNKNOWN && resume->mode == RESUME_BY_SEQUENCE)
@@ -33,7 +32,7 @@ static bool has_forgotten(const struct resume *resume, const struct cpu_stream *
 	return forgotten->is_any && position_compare(forgotten->last, bounds->lower) >= 0;
 }
 
-void resume_start(struct resume *resume, const struct cpu_stream *stream, struct bounds *bounds)
+int resume_start(struct resume *resume, const struct cpu_stream *stream, struct bounds *bounds)
 {
 	struct position start = { resume->after.clock_epoch, resume->after.time, stream->cpu,
 				  stream->base.seq };
@@ -47,6 +46,8 @@ void resume_start(struct resume *resume, const struct cpu_stream *stream, struct
 	if (!is_by_sequence)
 		resume->told = (struct position){ 0 };
 	if (resume->mode != RESUME_NONE && has_forgotten(resume, stream, bounds)) {
+		if (!array_reserve(&resume->gaps, 1))
+			return -ENOMEM;
 		/* In another run, an event that it has had may have another number. */
 		if (is_by_sequence && lost == LOST_UNKNOWN) {
 			resume->after.seq = UINT64_MAX - 1;
@@ -56,6 +57,7 @@ void resume_start(struct resume *resume, const struct cpu_stream *stream, struct
 	}
 	if (resume->mode == RESUME_SINCE || !stream->is_numbered)
 		resume->mode = RESUME_NONE;
+	return 0;
 }
 
 static void recount(struct resume *resume, const struct block *block, struct gap gap,
@@ -74,8 +76,7 @@ static void recount(struct resume *resume, const struct block *block, struct gap
 int resume_scan(struct resume *resume, const struct block *block, uint32_t begin,
 		struct bounds *bounds)
 {
-	if (resume->gaps.failed ||
-	    !buf_try_reserve(&resume->gaps, (block->gap_count + 1) * sizeof(struct timed_gap)))
+	if (!array_reserve(&resume->gaps, block->gap_count + 1))
 		return -ENOMEM;
 	for (; begin < block->entry_count; begin++) {
 		struct item item = { block, &block->entries[begin] };
@@ -102,16 +103,16 @@ int resume_scan(struct resume *resume, const struct block *block, uint32_t begin
 
 int resume_take_gaps(struct resume *resume, uint32_t cpu, struct block **ret)
 {
-	const struct timed_gap *gaps = (const void *)resume->gaps.data;
+	const struct timed_gap *gaps = resume->gaps.items;
 	struct block_origin origin = { .cpu = cpu, .clock_epoch = resume->after.clock_epoch };
-	size_t count = resume->gaps.len / sizeof(*gaps);
+	size_t count = resume->gaps.count;
 	uint64_t base_seq = resume->told.seq;
 
 	for (size_t i = 0; i < count; i++)
 		base_seq -= gap_seq_count(gaps[i].gap);
-	*ret = count && !resume->gaps.failed ? block_of_gaps(&origin, base_seq, gaps, count) : NULL;
-	if (resume->gaps.failed || (count && !*ret))
+	*ret = count ? block_of_gaps(&origin, base_seq, gaps, count) : NULL;
+	if (count && !*ret)
 		return -ENOMEM;
-	buf_deinit(&resume->gaps);
+	array_deinit(&resume->gaps);
 	return 0;
 }

@@ -28,11 +28,11 @@ struct resume {
 	enum resume_mode mode;
 	struct position after;
 	struct position told;
-	struct buf gaps; /* of struct timed_gap, until they are taken */
+	ARRAY(struct timed_gap) gaps; /* until they are taken */
 };
 
 /* Accounts for what came before @stream's first block. It may move the lower bound. */
-void resume_start(struct resume *resume, const struct cpu_stream *stream, struct bounds *bounds);
+int resume_start(struct resume *resume, const struct cpu_stream *stream, struct bounds *bounds);
 
 /*
  * Takes over the gaps of @block from entry @begin on, and moves the lower bound past them. The mode

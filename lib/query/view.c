@@ -42,7 +42,8 @@ static int parse_pids(struct view *view, struct source *source, char *value, str
 
 		if (!parse_number(strsep(&value, ","), &pid) || pid > INT32_MAX)
 			return fail(error, -EINVAL, "expected pids, such as 1,2");
-		buf_add(&view->items, &(int32_t){ (int32_t)pid }, sizeof(int32_t));
+		if (!array_add(&view->pids, (int32_t)pid))
+			return fail_no_memory(error);
 	}
 	return 0;
 }
@@ -224,6 +225,7 @@ void view_unref(struct view *view)
 
 		free(view->clause);
 		buf_deinit(&view->items);
+		array_deinit(&view->pids);
 		free(view->cpus);
 		filter_destroy(view->filter);
 		free(view);

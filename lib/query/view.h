@@ -35,7 +35,8 @@ struct view {
 	enum view_key key;
 	char *clause; /* as it was given */
 
-	struct buf items; /* event= and comm=: strings, each with its NUL; pid=: int32_t */
+	struct buf items; /* event= and comm=: strings, each with its NUL */
+	ARRAY(int32_t) pids;
 	struct cpu_set *cpus;
 	struct filter *filter;
 	struct written_time time;
