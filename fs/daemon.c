@@ -108,6 +108,7 @@ int daemon_start(struct daemon *daemon, struct error *error)
 
 void daemon_deinit(struct daemon *daemon, bool has_failed)
 {
+	open_files_abandon(daemon);
 	exec_stop(&daemon->exec);
 	(has_failed ? recorder_discard : recorder_stop)(daemon->recorder);
 	requests_cancel(daemon, true);

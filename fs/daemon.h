@@ -87,5 +87,7 @@ bool requests_cancel(struct daemon *daemon, bool all);
 
 /* open_file.c */
 
+/* Has the work on them given up, so that the workers can stop soon. */
+void open_files_abandon(struct daemon *daemon);
 /* Once the workers have stopped. */
 void open_files_close_all(struct daemon *daemon);

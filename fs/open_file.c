@@ -116,6 +116,15 @@ void open_file_put(struct open_file *file)
 		pipeline_close(&file->pipeline);
 }
 
+void open_files_abandon(struct daemon *daemon)
+{
+	struct open_file *file;
+
+	guard(&daemon->lock);
+	LIST_FOREACH(file, &daemon->files, link)
+		file->pipeline.producer.is_closed = true;
+}
+
 void open_files_close_all(struct daemon *daemon)
 {
 	while (!LIST_EMPTY(&daemon->files))

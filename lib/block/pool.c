@@ -192,6 +192,11 @@ static void *take_new(size_t count, bool is_first)
 	return take_from(slab, count);
 }
 
+bool pool_is_growing(void)
+{
+	return pool.is_growing;
+}
+
 void pool_grow_ahead(void)
 {
 	struct slab *slab;

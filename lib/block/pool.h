@@ -9,6 +9,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #include "base/util.h"
 
@@ -23,9 +24,10 @@ void *pool_alloc(size_t size);
 void pool_free(void *memory, size_t size);
 
 /*
- * While the pool is growing, clearing new memory is a third of the work of a drain, which is
- * serial. A thread that is not draining calls this, to have the next slab ready.
+ * While the pool is growing, clearing new memory is a quarter of the work of a drain or a copy,
+ * which is serial. So another thread has the next slab ready.
  */
+bool pool_is_growing(void);
 void pool_grow_ahead(void);
 
 /* Room for sub-buffers, which the blocks that are made of them can keep. */

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 
 #define LONG_JOB (10 * MSEC)
+#define STUCK_JOB SEC
 
 size_t executor_usable_cores(void)
 {
@@ -25,25 +26,40 @@ bool worker_has_been_slow(const struct worker *worker)
 /* The queue whose first job may start now, or NULL. */
 static struct job_list *find_ready_queue(struct executor *executor, uint64_t now)
 {
-	size_t quick = 0, slow = 0;
+	size_t brisk = 0, blocking = 0, slow = 0, cores = executor->cores;
+	struct job_list *queues = executor->queues;
 
 	for (size_t i = 0; i < executor->count; i++) {
 		const struct worker *worker = &executor->workers[i];
 
-		if (worker->busy_since && worker->has_slow_job)
-			slow++;
-		else if (worker->busy_since && worker->busy_since + LONG_JOB > now)
-			quick++;
+		if (!worker->busy_since)
+			continue;
+		blocking += worker->kind == JOB_BLOCKING;
+		if (worker->kind == JOB_SLOW)
+			slow += worker->busy_since + STUCK_JOB > now;
+		else
+			brisk += worker->busy_since + LONG_JOB > now;
 	}
-	if (!TAILQ_EMPTY(&executor->jobs) && quick < executor->cores)
-		return &executor->jobs;
-	return !TAILQ_EMPTY(&executor->slow_jobs) && slow < executor->cores ? &executor->slow_jobs :
-									      NULL;
+	/* These go first, or files that always have a next step would keep them waiting. */
+	if (!TAILQ_EMPTY(&queues[JOB_BLOCKING]) && brisk < cores &&
+	    blocking < MAX(executor->count / 2, 1))
+		return &queues[JOB_BLOCKING];
+	if (!TAILQ_EMPTY(&queues[JOB_QUICK]) && brisk < cores)
+		return &queues[JOB_QUICK];
+	return !TAILQ_EMPTY(&queues[JOB_SLOW]) && slow < cores ? &queues[JOB_SLOW] : NULL;
 }
 
-static bool needs_watcher(const struct executor *executor)
+static struct job_list *find_any_queue(struct executor *executor)
 {
-	return !TAILQ_EMPTY(&executor->jobs) && !executor->has_watcher;
+	for (int kind = 0; kind < JOB_KIND_COUNT; kind++)
+		if (!TAILQ_EMPTY(&executor->queues[kind]))
+			return &executor->queues[kind];
+	return NULL;
+}
+
+static bool needs_watcher(struct executor *executor)
+{
+	return !executor->has_watcher && find_any_queue(executor);
 }
 
 /* The first that sleeps is chosen, so that the same few keep their caches warm. */
@@ -71,10 +87,8 @@ static struct job *take_job(struct job_list *queue)
 {
 	struct job *job = TAILQ_FIRST(queue);
 
-	if (job) {
-		TAILQ_REMOVE(queue, job, link);
-		job->is_queued = false;
-	}
+	TAILQ_REMOVE(queue, job, link);
+	job->is_queued = false;
 	return job;
 }
 
@@ -110,7 +124,7 @@ static struct job *await_job(struct worker *worker, struct worker **helper)
 		if (queue) {
 			struct job *job = take_job(queue);
 
-			worker->has_slow_job = queue == &executor->slow_jobs;
+			worker->kind = (enum job_kind)(queue - executor->queues);
 			worker->busy_since = now;
 			*helper = choose_worker(executor, now);
 			return job;
@@ -156,8 +170,8 @@ int executor_start(struct executor *executor, size_t cores, size_t spares, struc
 
 	*executor = (struct executor){ .cores = cores };
 	pthread_mutex_init(&executor->lock, NULL);
-	TAILQ_INIT(&executor->jobs);
-	TAILQ_INIT(&executor->slow_jobs);
+	for (int kind = 0; kind < JOB_KIND_COUNT; kind++)
+		TAILQ_INIT(&executor->queues[kind]);
 
 	guard(&executor->lock);
 	while (!err && executor->count < cores + spares)
@@ -167,7 +181,7 @@ int executor_start(struct executor *executor, size_t cores, size_t spares, struc
 
 static bool enqueue(struct executor *executor, struct job *job, struct worker **helper)
 {
-	struct job_list *queue = job->is_slow ? &executor->slow_jobs : &executor->jobs;
+	struct job_list *queue = &executor->queues[job->kind];
 
 	guard(&executor->lock);
 	if (job->is_queued)
@@ -208,8 +222,11 @@ void executor_stop(struct executor *executor)
 
 static struct job *take_leftover(struct executor *executor)
 {
+	struct job_list *queue;
+
 	guard(&executor->lock);
-	return take_job(&executor->jobs) ?: take_job(&executor->slow_jobs);
+	queue = find_any_queue(executor);
+	return queue ? take_job(queue) : NULL;
 }
 
 void executor_deinit(struct executor *executor)

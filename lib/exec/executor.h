@@ -3,9 +3,8 @@
  * A pool of threads that take jobs in turn. Any thread may add one.
  *
  * Jobs are meant to be short, and about as many run at once as there are cores. One that has run
- * for long, being slow or blocked, no longer counts, and a spare thread takes its place. Jobs that
- * are known to be slow have a queue of their own, so that any number of them hold up only each
- * other.
+ * for long, being slow or blocked, no longer counts, and a spare thread takes its place. Those that
+ * are expected to be so have queues of their own, where any number hold up only each other.
  *
  * Every thread is there from the start, so that a tracer can be told once to leave them all out.
  */
@@ -21,6 +20,13 @@
 #define MAX_SPARE_WORKERS 16
 #define MAX_WORKERS (MAX_CORES + MAX_SPARE_WORKERS)
 
+enum job_kind {
+	JOB_QUICK,
+	JOB_BLOCKING, /* it may wait for long, so these never get all the workers */
+	JOB_SLOW,     /* it needs much CPU time, so these run beside the others, one to a core */
+	JOB_KIND_COUNT,
+};
+
 struct worker {
 	/* For the job that it is running. */
 	size_t index;
@@ -33,7 +39,7 @@ struct worker {
 	pthread_t thread;
 	pthread_cond_t wakeup;
 	bool is_asleep;
-	bool has_slow_job;
+	enum job_kind kind;  /* of its job */
 	uint64_t busy_since; /* 0 between jobs */
 	uint64_t cpu_time;   /* its thread's, at that moment */
 };
@@ -41,7 +47,7 @@ struct worker {
 struct job {
 	/* @worker is NULL if the executor has stopped: then the job only cleans up. */
 	void (*run)(struct job *job, struct worker *worker);
-	atomic_bool is_slow; /* its owner sets it, from worker_has_been_slow() */
+	_Atomic enum job_kind kind; /* its owner may change it at any time */
 	TAILQ_ENTRY(job) link;
 	bool is_queued;
 };
@@ -51,7 +57,7 @@ struct executor {
 	size_t count;
 
 	pthread_mutex_t lock;
-	TAILQ_HEAD(job_list, job) jobs, slow_jobs;
+	TAILQ_HEAD(job_list, job) queues[JOB_KIND_COUNT];
 	bool has_watcher; /* a worker that waits for the running jobs to grow long */
 	bool should_stop;
 	struct worker workers[MAX_WORKERS];

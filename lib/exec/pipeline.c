@@ -73,10 +73,15 @@ static size_t demand(struct producer *producer)
 /* Each answer wakes the reader, so while more is being made, it had better go in the same one. */
 static bool is_worth_waiting(struct producer *producer, const struct request *request)
 {
-	return request->kind == REQUEST_READ &&
-	       producer->ahead.ready_end - request->offset < request->size / 2 &&
-	       (!producer_is_idle(producer) || producer_wants_cut(producer)) &&
-	       monotonic_now() - request->arrived_at < GATHERING_TIME;
+	if (request->kind != REQUEST_READ ||
+	    producer->ahead.ready_end - request->offset >= request->size / 2 ||
+	    monotonic_now() - request->arrived_at >= GATHERING_TIME)
+		return false;
+	if (!producer_is_idle(producer))
+		return true;
+	/* Other files can raise the pressure at any moment, and so end the demand. */
+	producer->owes_advance = producer_wants_cut(producer);
+	return producer->owes_advance;
 }
 
 static bool has_no_more(const struct producer *producer)

@@ -8,7 +8,8 @@ static void run(struct job *job, struct worker *worker);
 void producer_init(struct producer *producer, const struct document_source *source,
 		   const struct producer_owner *owner, struct exec *exec)
 {
-	*producer = (struct producer){ source, owner, exec, { .run = run }, .refs = 1 };
+	*producer =
+		(struct producer){ source, owner, exec, { run, .kind = JOB_BLOCKING }, .refs = 1 };
 	pthread_mutex_init(&producer->lock, NULL);
 	TAILQ_INIT(&producer->awaiting_turn);
 	readahead_init(&producer->ahead, &exec->buffers, exec->executor.cores);
@@ -29,7 +30,7 @@ static void unref(struct producer *producer, job_adder *add)
 	if (--producer->refs)
 		return;
 	producer->job.run = destroy;
-	producer->job.is_slow = false;
+	producer->job.kind = JOB_QUICK;
 	add(&producer->exec->executor, &producer->job);
 }
 
@@ -91,7 +92,8 @@ void producer_schedule(struct producer *producer)
 
 static void schedule_if_needed(struct producer *producer, job_adder *add)
 {
-	if (find_turn(producer) || producer_wants_cut(producer) || wants_phase_step(producer))
+	if (producer->owes_advance || find_turn(producer) || producer_wants_cut(producer) ||
+	    wants_phase_step(producer))
 		schedule(producer, add);
 }
 
@@ -125,7 +127,7 @@ void producer_look_again(struct producer *producer)
 	if (producer_is_dry(producer))
 		set_input(producer, INPUT_READY);
 	else if (producer->input == INPUT_BUSY)
-		set_input(producer, INPUT_BUSY_BEHIND);
+		set_input(producer, INPUT_BUSY_STALE);
 }
 
 void producer_set_waiting(struct producer *producer, bool is_awaited)
@@ -305,7 +307,9 @@ static void take_step(struct producer *producer, struct worker *worker)
 		take_turn(producer, piece, worker);
 	/* A step is taken to be like the last one, if that was of the same phase. */
 	if (worker)
-		producer->job.is_slow = producer->phase == phase && worker_has_been_slow(worker);
+		producer->job.kind = producer->phase == phase && worker_has_been_slow(worker) ?
+					     JOB_SLOW :
+					     JOB_QUICK;
 }
 
 /* With no @worker, the producer has been closed, and so only drops its pieces. */
@@ -317,6 +321,7 @@ static void run(struct job *job, struct worker *worker)
 	if (atomic_exchange(&producer->is_woken, false) && producer_is_dry(producer))
 		set_input(producer, INPUT_READY);
 	take_step(producer, worker);
+	producer->owes_advance = false;
 	producer->owner->advance(producer);
 	if (producer->phase == PHASE_SERVING && !producer->endless && producer_is_idle(producer) &&
 	    !producer_wants_cut(producer))

@@ -45,10 +45,10 @@ enum phase {
 /* The document's serial side: opening, cutting and finishing. */
 enum input_state {
 	INPUT_READY,
-	INPUT_BUSY,	   /* a worker has it */
-	INPUT_BUSY_BEHIND, /* and a request has come since, which must see all that was written */
-	INPUT_DRY,	   /* there was nothing yet */
-	INPUT_WAITING,	   /* and the source will say when there is */
+	INPUT_BUSY,	  /* a worker has it */
+	INPUT_BUSY_STALE, /* and a request has come since, which must see all that was written */
+	INPUT_DRY,	  /* there was nothing yet */
+	INPUT_WAITING,	  /* and the source will say when there is */
 	INPUT_ENDED,
 };
 
@@ -64,7 +64,8 @@ struct producer {
 	pthread_mutex_t lock;
 	enum phase phase;
 	enum input_state input;
-	int err; /* it makes nothing more until producer_seek() */
+	bool owes_advance; /* the owner counts on one more job, whatever the demand is by then */
+	int err;	   /* it makes nothing more until producer_seek() */
 	struct document *document;
 	struct reader *endless; /* the document's, if it never ends */
 
@@ -84,7 +85,7 @@ void producer_unref(struct producer *producer);
 
 static inline bool producer_is_idle(const struct producer *producer)
 {
-	return producer->input != INPUT_BUSY && producer->input != INPUT_BUSY_BEHIND &&
+	return producer->input != INPUT_BUSY && producer->input != INPUT_BUSY_STALE &&
 	       !producer->making;
 }
 

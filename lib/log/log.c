@@ -312,10 +312,10 @@ uint64_t log_active_at(struct log *log)
 	return foremost(log) ? foremost(log)->consumer->active_at : 0;
 }
 
-bool log_has_more(struct log *log, const struct follower *follower)
+uint64_t log_count_unread(struct log *log, const struct follower *follower)
 {
 	guard(&log->store->lock);
-	return follower->next < log->end;
+	return log->end - follower->next;
 }
 
 void log_add_losses(struct log *log, struct loss_totals *totals)

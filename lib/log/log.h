@@ -110,7 +110,13 @@ uint64_t log_find(struct log *log, struct follower *follower, struct position po
 /* When its foremost reader was last active, or 0. */
 uint64_t log_active_at(struct log *log);
 
-bool log_has_more(struct log *log, const struct follower *follower);
+/* How many blocks @follower has yet to take. */
+uint64_t log_count_unread(struct log *log, const struct follower *follower);
+
+static inline bool log_has_more(struct log *log, const struct follower *follower)
+{
+	return log_count_unread(log, follower);
+}
 
 /* Adds this log's losses to @totals. */
 void log_add_losses(struct log *log, struct loss_totals *totals);

@@ -121,14 +121,14 @@ static size_t estimate_size(const struct cursor *cursor, uint32_t count)
 	return (size_t)count * ENTRY_COST + high->offset + high->size - low->offset;
 }
 
-static bool can_leap(const struct cutter *cutter, const struct lane *lane)
+static bool can_estimate(const struct cutter *cutter, const struct lane *lane)
 {
 	return lane->cursor.block->is_plain && !cutter->is_exact;
 }
 
 /* These two choose a lane's next stride, and return its latest time. */
 
-static uint64_t leap(struct lane *lane, size_t wanted)
+static uint64_t estimate_stride(struct lane *lane, size_t wanted)
 {
 	const struct cursor *cursor = &lane->cursor;
 	size_t size = estimate_size(cursor, cursor->left);
@@ -144,7 +144,7 @@ static uint64_t leap(struct lane *lane, size_t wanted)
 	return merge_time(item_ahead(cursor, count - 1), cursor->is_backward);
 }
 
-static uint64_t walk(struct lane *lane, size_t wanted)
+static uint64_t walk_stride(struct lane *lane, size_t wanted)
 {
 	const struct cursor *cursor = &lane->cursor;
 	uint64_t latest = 0;
@@ -165,7 +165,8 @@ static uint64_t walk(struct lane *lane, size_t wanted)
 
 static void queue_stride(struct cutter *cutter, struct lane *lane)
 {
-	uint64_t latest = (can_leap(cutter, lane) ? leap : walk)(lane, stride_size(cutter));
+	uint64_t latest = (can_estimate(cutter, lane) ? estimate_stride :
+							walk_stride)(lane, stride_size(cutter));
 
 	push(cutter, key_for(cutter, lane, latest));
 }
@@ -340,12 +341,12 @@ static void take_up_to_cut(struct cutter *cutter, struct lane *lane)
 {
 	uint32_t count = 0, end = lane->cursor.left;
 
-	if (can_leap(cutter, lane) && lane->stride_count < end &&
+	if (can_estimate(cutter, lane) && lane->stride_count < end &&
 	    !is_before_cut(cutter, lane, lane->stride_count))
 		end = lane->stride_count;
 
 	while (count < end) {
-		uint32_t probe = can_leap(cutter, lane) ? count + (end - count) / 2 : count;
+		uint32_t probe = can_estimate(cutter, lane) ? count + (end - count) / 2 : count;
 
 		if (is_before_cut(cutter, lane, probe))
 			count = probe + 1;

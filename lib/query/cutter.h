@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * Cuts several cursors' entries into ranges of time. This is the one part of reading that is
- * serial, so it only finds where each range ends: it merges strides of entries, and reads no
- * record. One thread uses it at a time.
+ * serial, so it only finds where each range ends, by merging strides of entries. It looks at
+ * records only after a gap. One thread uses it at a time.
  */
 #pragma once
 

@@ -330,8 +330,10 @@ void reader_start_prefetching(struct reader *reader, size_t threads)
 
 void reader_prefetch(const struct reader *reader)
 {
-	if (reader_is_endless(reader))
-		pool_grow_ahead();
+	struct subscription *subscription = reader->set.subscription;
+
+	if (subscription && subscription->ops->prefetch)
+		subscription->ops->prefetch(subscription);
 	else if (reader->prefetcher)
 		prefetcher_load(reader->prefetcher);
 }

@@ -188,7 +188,7 @@ static char *start_new_line(struct prefix_cache *cache, struct recent_prefix *re
 {
 	char *end = start_line(cache, item, CACHED_TEXT_MAX, out);
 	uint64_t rounded = item.entry->time + USEC / 2;
-	size_t len = end ? end - (out->data + out->len) : SIZE_MAX;
+	size_t len = end ? (size_t)(end - out->data) - out->len : SIZE_MAX;
 
 	if (len > sizeof(recent->text) || !item.block->origin.clock.in_nanoseconds ||
 	    rounded < MSEC || rounded > UINT64_MAX - MSEC)

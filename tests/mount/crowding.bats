@@ -39,6 +39,18 @@ has_ended() {
 	unmount
 }
 
+@test "a reader that does not wait gets all of a backlog, even while the ring is being copied" {
+	new_instance
+	echo 8192 >"$I/buffer_size_kb"
+	count=$(scaled 100000)
+	markers 0 "$count"
+	mount_instance
+	spawn bash -c 'while : <"$0"; do : >copied; done' "$M/history"
+	eventually test -e copied
+	dd if="$M/cpu0/events" iflag=nonblock bs=64k of=out 2>/dev/null || true
+	assert_equal "$(account out)" "$count 0"
+}
+
 # bats test_tags=plain
 @test "open files of a wide trace stay within frozen_max" {
 	cp -r "$CAPTURE" capture

@@ -71,8 +71,7 @@ static struct {
 	atomic_bool is_cancelled;
 } meanwhile;
 
-/* All of this would wait for the copy, in the very thread that makes it, if it could wait at all.
- */
+/* If any of this waited for the copy, it would hang: this is the thread that makes it. */
 static void act_during_copy(struct sim_kernel *kernel, bool only_writer)
 {
 	struct world *world = container_of(kernel, struct world, kernel);
@@ -85,9 +84,9 @@ static void act_during_copy(struct sim_kernel *kernel, bool only_writer)
 	assert_false(world_take_turn(world, 0));
 	assert_true(world_take_turn(world, 1));
 	assert_int_equal(world->rings[1]->total_ours, PLAIN_EVENTS);
-	assert_int_equal(meanwhile.streams.streams[0]->ops->get(meanwhile.streams.streams[0],
-								&number, &block),
-			 -EAGAIN);
+	assert_false(meanwhile.streams.streams[1]->ops->get(meanwhile.streams.streams[1], &number,
+							    &block));
+	block_unref(block);
 	stream_set_deinit(&meanwhile.streams);
 }
 

@@ -102,24 +102,36 @@ static void blocked_jobs_hold_up_no_other(void **state)
 	assert_int_equal(quick[ARRAY_SIZE(quick) - 1].runs, 1);
 }
 
-static void any_number_of_slow_jobs_hold_up_only_each_other(void **state)
+static void check_kind(struct rig *rig, enum job_kind kind)
 {
-	struct chore slow[5 * (CORES + SPARES)], quick[50];
-	struct rig *rig = *state;
-	unsigned int runs = 0;
+	struct chore stuck[5 * (CORES + SPARES)], quick[50];
 
-	for (size_t i = 0; i < ARRAY_SIZE(slow); i++) {
-		slow[i] = (struct chore){ { run_chore, .is_slow = true }, rig, .blocks = true };
-		executor_add(&rig->executor, &slow[i].job);
+	for (size_t i = 0; i < ARRAY_SIZE(stuck); i++) {
+		stuck[i] = (struct chore){ { run_chore, .kind = kind }, rig, .blocks = true };
+		executor_add(&rig->executor, &stuck[i].job);
 	}
 	add_chores(rig, quick, ARRAY_SIZE(quick), false);
-	await_starts(rig, CORES + ARRAY_SIZE(quick));
-	for (size_t i = 0; i < ARRAY_SIZE(slow); i++)
-		runs += slow[i].runs;
-	assert_int_equal(runs, CORES);
-	release(rig, ARRAY_SIZE(slow));
-	await_starts(rig, ARRAY_SIZE(slow) - CORES);
+	while (!quick[ARRAY_SIZE(quick) - 1].runs)
+		await_starts(rig, 1);
+	assert_int_equal(stuck[ARRAY_SIZE(stuck) - 1].runs, 0);
+
+	/* Slow ones that are stuck make way for more, in time. */
+	while (!stuck[CORES].runs)
+		await_starts(rig, 1);
+	release(rig, ARRAY_SIZE(stuck));
 	executor_stop(&rig->executor);
+	executor_deinit(&rig->executor);
+	rig->executor = (struct executor){ 0 };
+}
+
+static void any_number_of_slow_jobs_hold_up_only_each_other(void **state)
+{
+	check_kind(*state, JOB_SLOW);
+}
+
+static void so_do_any_number_of_blocking_jobs(void **state)
+{
+	check_kind(*state, JOB_BLOCKING);
 }
 
 static void a_job_is_queued_once_but_can_run_beside_itself(void **state)
@@ -164,6 +176,7 @@ int main(void)
 		TEST(blocked_jobs_hold_up_no_other),
 		TEST(a_job_is_queued_once_but_can_run_beside_itself),
 		TEST(any_number_of_slow_jobs_hold_up_only_each_other),
+		TEST(so_do_any_number_of_blocking_jobs),
 		TEST(a_job_that_is_left_only_cleans_up),
 	};
 

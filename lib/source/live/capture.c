@@ -9,6 +9,7 @@
 
 struct capturer {
 	struct cpu_buffer *cpu;
+	struct drain_thread *thread;
 	struct captured_stream *captured;
 	struct consumer consumer;
 	struct follower follower;
@@ -24,6 +25,7 @@ static int add_block(void *context, struct block *block)
 	struct capturer *capturer = context;
 	int err = 0;
 
+	drain_thread_grow_pool(capturer->thread);
 	capturer->latest = block_last_time(block);
 	if (capturer->latest < capturer->request.since) {
 		captured_stream_skip(capturer->captured, block);
@@ -165,8 +167,8 @@ static int borrow_and_capture(struct live_instance *instance, struct capturer *c
 	return err;
 }
 
-int live_capture(struct live_instance *instance, const struct stream_request *request,
-		 struct stream_set *ret, struct error *error)
+int live_capture(struct live_instance *instance, struct drain_thread *thread,
+		 const struct stream_request *request, struct stream_set *ret, struct error *error)
 {
 	struct copy_request wanted = { .until = UINT64_MAX,
 				       .last_count = request->last_count,
@@ -181,6 +183,7 @@ int live_capture(struct live_instance *instance, const struct stream_request *re
 				    &wanted.until, error);
 	for (size_t i = 0; i < instance->cpu_count && !err; i++) {
 		struct capturer capturer = { .cpu = &instance->cpus[i],
+					     .thread = thread,
 					     .follower.consumer = &capturer.consumer,
 					     .request = wanted,
 					     .instance_name = instance->base.name,

@@ -5,8 +5,9 @@
  */
 #pragma once
 
+#include "source/live/drain_thread.h"
 #include "source/live/instance.h"
 
 /* As source_ops.open_streams(), once @ret has its layout, and its clock with a reading. */
-int live_capture(struct live_instance *instance, const struct stream_request *request,
-		 struct stream_set *ret, struct error *error);
+int live_capture(struct live_instance *instance, struct drain_thread *thread,
+		 const struct stream_request *request, struct stream_set *ret, struct error *error);

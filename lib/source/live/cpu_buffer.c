@@ -6,6 +6,10 @@
 /* So that one busy CPU does not keep the drain thread from the others. */
 #define TURN_SIZE MIB
 #define MAX_DRAINS_PER_TURN (TURN_SIZE / BLOCK_TARGET_SIZE)
+#define MAX_TURNS_AFTER_COPY 16
+
+/* With this many in hand, other workers have something to cut while one drains. */
+#define BLOCKS_AHEAD 3
 
 /* How many drains in a tick may find only a trickle: more, and tracing ourselves would spin. */
 #define TRICKLES_PER_TICK 3
@@ -320,16 +324,29 @@ static bool should_rest(struct cpu_buffer *cpu)
 	return cpu->trickle_count >= TRICKLES_PER_TICK && cpu->group->backlog_at < cpu->empty_at;
 }
 
+/* Returns false if the borrower has looked at the ring for @follower, and another has it by now. */
+static bool await_borrower(struct cpu_buffer *cpu, const struct follower *follower)
+{
+	uint64_t start = monotonic_now();
+
+	while (cpu->is_lent && cpu->empty_at < start && !log_has_more(&cpu->log, follower)) {
+		cpu->is_drain_due = true;
+		pthread_cond_wait(&cpu->given_back, &cpu->lock);
+	}
+	return !cpu->is_lent;
+}
+
 int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower)
 {
 	struct drained drained;
+	bool is_ours;
 	int err;
 
 	cpu->queued_readers++;
 	guard(&cpu->lock);
+	is_ours = await_borrower(cpu, follower);
 	cpu->queued_readers--;
-	cpu->is_drain_due |= cpu->is_lent;
-	if (cpu->is_lent || log_has_more(&cpu->log, follower) || should_rest(cpu))
+	if (!is_ours || log_has_more(&cpu->log, follower) || should_rest(cpu))
 		return 0;
 	err = cpu_drain(cpu, follower->consumer, &drained);
 	if (err)
@@ -339,11 +356,30 @@ int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower)
 	return 0;
 }
 
+bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower)
+{
+	struct drained drained;
+	bool should_drain;
+
+	if (pthread_mutex_trylock(&cpu->lock))
+		return false;
+	should_drain = !cpu->is_lent && cpu->backlog_read_at && !store_is_tight(cpu->log.store) &&
+		       log_count_unread(&cpu->log, follower) < BLOCKS_AHEAD;
+	/* A failure comes up again when the reader needs the block. */
+	if (should_drain)
+		cpu->backlog_read_at =
+			cpu_drain(cpu, follower->consumer, &drained) || drained.has_caught_up ?
+				0 :
+				monotonic_now();
+	pthread_mutex_unlock(&cpu->lock);
+	return should_drain;
+}
+
 /*
  * While nothing is written, a backlog is safe where it is. We would only get in the way of a reader
  * that is at the ring, or push out of a small keep= what one that stops early has not seen.
  */
-static bool is_best_left(struct cpu_buffer *cpu, bool has_waiters)
+static bool can_leave_backlog(struct cpu_buffer *cpu, bool has_waiters)
 {
 	uint64_t written = cpu->written_at_tick;
 	/* One that waits counts as active, and needs us. */
@@ -384,7 +420,7 @@ void cpu_take_turn(struct cpu_buffer *cpu, bool has_waiters, struct drain_pass *
 	}
 	if (cpu->is_lent)
 		pass->was_turned_away = cpu->is_drain_due = true;
-	else if (!is_best_left(cpu, has_waiters) && drain_turn(cpu, pass))
+	else if (!can_leave_backlog(cpu, has_waiters) && drain_turn(cpu, pass))
 		follow_mapping(cpu); /* here, no reader waits for that */
 	pthread_mutex_unlock(&cpu->lock);
 }
@@ -412,12 +448,22 @@ bool cpu_try_borrow(struct cpu_buffer *cpu, const struct subbuf_layout *layout)
 	return !cpu->is_lent && !lend(cpu, layout, NULL);
 }
 
+static void catch_up(struct cpu_buffer *cpu)
+{
+	struct drain_pass pass = { .has_backlog = true };
+
+	for (int turns = 0; turns < MAX_TURNS_AFTER_COPY && pass.has_backlog; turns++) {
+		pass.has_backlog = false;
+		drain_turn(cpu, &pass);
+	}
+}
+
 void cpu_give_back(struct cpu_buffer *cpu)
 {
 	guard(&cpu->lock);
 	/* Otherwise one copy after another would starve the streams. */
-	if (cpu->is_drain_due && !is_best_left(cpu, true))
-		drain_turn(cpu, &(struct drain_pass){ 0 });
+	if (cpu->is_drain_due && (cpu->queued_readers || !can_leave_backlog(cpu, true)))
+		catch_up(cpu);
 	cpu->is_lent = cpu->is_drain_due = false;
 	pthread_cond_broadcast(&cpu->given_back);
 }

@@ -3,8 +3,9 @@
  * One CPU of a live instance: keeps its log level with its ledger, and its ring open on demand.
  *
  * Its lock is held for one drain at most. A copy takes much longer, so it borrows the buffer and
- * lets go of the lock. Meanwhile drains are turned away, and a close does not wait. Nobody holds
- * two CPUs' locks. The locks of the log, the settings, the formats and the names come after it.
+ * lets go of the lock. Meanwhile its readers wait, and the drain thread and a close do not. Nobody
+ * holds two CPUs' locks. The locks of the log, the settings, the formats and the names come after
+ * it.
  */
 #pragma once
 
@@ -35,7 +36,7 @@ struct cpu_buffer {
 	uint32_t number;
 	struct log log;
 	_Atomic uint64_t empty_at;
-	atomic_uint queued_readers; /* they wait for the lock, to drain */
+	atomic_uint queued_readers; /* they wait for the lock or a borrower, to drain */
 
 	pthread_mutex_t lock;
 	pthread_cond_t given_back;
@@ -78,6 +79,10 @@ void cpu_detach(struct cpu_buffer *cpu);
 
 /* Drains a block for @follower if it has none left, unless that should wait for the next tick. */
 int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower);
+
+/* Drains one if it is working through a backlog, and soon will have none. Returns whether it did.
+ */
+bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower);
 
 /* What came of a turn at each CPU. A turn only sets these. */
 struct drain_pass {

@@ -124,6 +124,7 @@ static void *run(void *context)
 			read_removals(thread);
 		if (fds[0].revents) {
 			eventfd_read(thread->kick, &kicks);
+			pool_grow_ahead();
 			tick = MIN(tick ?: TICK, TICK);
 			continue;
 		}
@@ -230,6 +231,12 @@ void drain_thread_remove(struct drain_thread *thread, struct cpu_buffer *cpu)
 		pthread_cond_wait(&thread->turn_ended, &thread->lock);
 	LIST_REMOVE(followed, link);
 	free(followed);
+}
+
+void drain_thread_grow_pool(struct drain_thread *thread)
+{
+	if (pool_is_growing())
+		eventfd_write(thread->kick, 1);
 }
 
 void drain_thread_wait(struct drain_thread *thread, struct waiter *waiter, bool is_impatient,

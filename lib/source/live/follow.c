@@ -84,6 +84,14 @@ static void subscription_cancel(struct subscription *base)
 	drain_thread_cancel(subscription->thread, &subscription->waiter);
 }
 
+static void subscription_prefetch(struct subscription *base)
+{
+	array_for_each(followed, &live_subscription_of(base)->streams)
+		if (cpu_drain_ahead((*followed)->cpu, &(*followed)->follower))
+			return;
+	pool_grow_ahead();
+}
+
 static struct position subscription_now(struct subscription *base)
 {
 	struct live_subscription *subscription = live_subscription_of(base);
@@ -138,7 +146,8 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 		const struct stream_request *request, struct stream_set *ret, struct error *error)
 {
 	static const struct subscription_ops ops = { subscription_wait, subscription_cancel,
-						     subscription_now, subscription_destroy };
+						     subscription_prefetch, subscription_now,
+						     subscription_destroy };
 	struct live_subscription *subscription = calloc(1, sizeof(*subscription));
 	int err = 0;
 

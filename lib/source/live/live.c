@@ -131,7 +131,8 @@ static int check_capturing(struct live_instance *instance, const struct stream_r
 {
 	struct stream_request newest = { .cpus = request->cpus, .last_count = 1 };
 	struct stream_set trial = *set;
-	int err = live_capture(instance, &newest, &trial, error);
+	int err = live_capture(instance, live_of(instance->base.source)->drain_thread, &newest,
+			       &trial, error);
 
 	stream_set_deinit(&trial);
 	return err;
@@ -159,7 +160,7 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 	if (err)
 		return err;
 	return request->follows ? live_follow(instance, live->drain_thread, request, ret, error) :
-				  live_capture(instance, request, ret, error);
+				  live_capture(instance, live->drain_thread, request, ret, error);
 }
 
 static int read_text(struct instance *base, enum source_text text, struct buf *out)
