@@ -200,7 +200,8 @@ void pack_subbufs(const struct packing *packing, const struct batch *batch, stru
 		    used + notes_size(page.notes.gap_count, page.notes.task_count) <= layout->size)
 			notes_write(layout, &page.notes, bytes);
 		out->len += layout->size;
-		if (packing->positions && !array_add(packing->positions, position_of(batch->items[done - 1])))
+		if (packing->positions &&
+		    !array_add(packing->positions, position_of(batch->items[done - 1])))
 			out->failed = true;
 	}
 }

@@ -3,8 +3,7 @@
  * The memory of blocks. Faulting in small pages would cost more than reading a ring does, and a
  * heap does not shrink around what is still in use. So all but the smallest blocks come from slabs
  * the size of a huge page. Freed memory is kept for reuse up to POOL_MAX_IDLE and a sixteenth of
- * what is in use; whoever frees more gives it back to the system. Any thread may call anything
- * here.
+ * what is in use; whoever frees more gives it back to the system. It is thread-safe.
  */
 #pragma once
 

@@ -386,7 +386,7 @@ int document_render(struct document *document, struct piece *piece, struct worke
 	else if (sink->render && !sink->is_ordered)
 		sink->render(&job, &piece->text);
 	batch_clear(&piece->batch);
-	if (err || piece->text.failed )
+	if (err || piece->text.failed)
 		return err ?: -ENOMEM;
 	if (document->pass == PASS_MEASURING)
 		return note_size(document, piece, piece->text.len + unwritten, error);

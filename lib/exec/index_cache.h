@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The piece indexes of the files opened lately, so that a saved one is measured once. Thread-safe.
- */
+/* The piece indexes of recent files, so that a saved one is measured once. Thread-safe. */
 #pragma once
 
 #include <sys/queue.h>

@@ -3,8 +3,7 @@
  * Takes a document through its phases on an executor's workers, one short step to a job, and makes
  * its pieces for as long as the owner has a demand for them.
  *
- * Its lock guards the owner's state too. The caller holds it, except where a comment says
- * otherwise.
+ * Its lock guards the owner's state too. The caller holds it, unless a comment says not.
  */
 #pragma once
 
@@ -76,8 +75,7 @@ struct producer {
 	uint64_t cut_end; /* of a measured document */
 };
 
-/* These three are called without the lock. Closing stops the work, and drops the first reference.
- */
+/* These three are called without the lock. Closing stops the work, and drops a reference. */
 void producer_init(struct producer *producer, const struct document_source *source,
 		   const struct producer_owner *owner, struct exec *exec);
 void producer_close(struct producer *producer);

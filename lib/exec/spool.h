@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Pieces' text that is kept rather than made again. It counts against frozen_max=. Not thread-safe.
- */
+/* Text that is kept rather than made again, within frozen_max=. Not thread-safe. */
 #pragma once
 
 #include "log/log.h"

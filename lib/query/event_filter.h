@@ -35,7 +35,6 @@ struct filter_pass {
 
 void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab);
 
-/* Writes @run's gaps, and its events that pass, at @to. Returns their end; NULL if out of memory.
- */
+/* Writes @run's gaps and passing events at @to. Returns their end; NULL if out of memory. */
 struct item *filter_pass_select(struct filter_pass *pass, const struct run *run, bool is_backward,
 				struct item *to);

@@ -5,7 +5,8 @@
 static void add_gap(struct resume *resume, uint64_t lost, enum loss_cause cause,
 		    struct position position)
 {
-	array_put(&resume->gaps, (struct timed_gap){ { .lost = lost, .cause = cause }, position.time });
+	array_put(&resume->gaps,
+		  (struct timed_gap){ { .lost = lost, .cause = cause }, position.time });
 	resume->told = position;
 	/* Nothing can be counted across it. */
 	if (lost == LOST_UNKNOWN && resume->mode == RESUME_BY_SEQUENCE)

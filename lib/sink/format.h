@@ -12,9 +12,9 @@ struct render_job {
 	void *state;		 /* the sink's own */
 	bool is_measuring;	 /* the first pass over a file that ends */
 	uint64_t *unwritten;	 /* in that pass, bytes may be counted here instead of written */
-	struct positions *positions;	 /* the raw sink adds that of each sub-buffer's last item */
-	bool is_last;		 /* for an ordered sink: nothing follows this batch */
-	size_t *line_starts;	 /* if not NULL, where each item's bytes start */
+	struct positions *positions; /* the raw sink adds that of each sub-buffer's last item */
+	bool is_last;		     /* for an ordered sink: nothing follows this batch */
+	size_t *line_starts;	     /* if not NULL, where each item's bytes start */
 };
 
 /* A sink that is made of lines calls this before it writes each. */

@@ -55,8 +55,7 @@ static int capture_open_streams(struct instance *instance, const struct stream_r
 		struct map_request ring = request_ring(capture, cpu->number);
 		int err = 0;
 
-		/* The version covers every CPU, since last=1s depends on those not asked for too.
-		 */
+		/* The version covers every CPU, since last=1s depends on them all. */
 		stamp = stamp_add(stamp, ring.stamp);
 		if (cpu_set_has(&request->cpus, cpu->number))
 			err = saved_cpu_open(cpu, &ring, ret);

@@ -51,8 +51,7 @@ struct subscription_ops {
 		     void (*wake)(void *context), void *context);
 	/* @wake is not called after this returns. */
 	void (*cancel)(struct subscription *subscription);
-	/* Optional: drains a little of any backlog, before it is asked for. Any thread may call it.
-	 */
+	/* Optional, for any thread: drains a little of a backlog before it is asked for. */
 	void (*prefetch)(struct subscription *subscription);
 	/* The clock's reading, with its clock epoch. */
 	struct position (*now)(struct subscription *subscription);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A source whose entries a test lists one by one, and which counts the blocks that it is asked for.
- */
+/* A source whose entries a test lists one by one. It counts the blocks that are loaded. */
 #pragma once
 
 #include "block/builder.h"
@@ -39,8 +38,7 @@ struct fake_source *fake_source_create(uint32_t cpu_count, bool is_live);
 struct block *fake_add_block(struct fake_source *fake, uint32_t cpu,
 			     const struct fake_entry *entries, size_t count);
 
-/* Adds events 1 to @count, each with its number as its time and value, dealt to the CPUs in turn.
- */
+/* Deals events 1 to @count to the CPUs in turn. Each has its number as its time and value. */
 void fake_add_ticks(struct fake_source *fake, uint32_t count);
 
 uint32_t fake_value(struct item item);

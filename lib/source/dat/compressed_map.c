@@ -52,8 +52,7 @@ static int find_chunks(struct compressed_map *map, uint64_t offset, const atomic
 	struct input input = input_at(map->file, offset);
 	uint32_t count = input_integer(&input, 4);
 
-	/* A chunk that is cut off or empty is the last, and reports the damage when it is loaded.
-	 */
+	/* A chunk that is cut off or empty is the last, and loading it reports the damage. */
 	for (bool is_sound = true; is_sound && (count-- || input.fault);) {
 		uint32_t packed_size;
 

@@ -80,8 +80,7 @@ void cpu_detach(struct cpu_buffer *cpu);
 /* Drains a block for @follower if it has none left, unless that should wait for the next tick. */
 int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower);
 
-/* Drains one if it is working through a backlog, and soon will have none. Returns whether it did.
- */
+/* Drains a block of a backlog if @follower has few left. Returns whether it did. */
 bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower);
 
 /* What came of a turn at each CPU. A turn only sets these. */

@@ -18,8 +18,7 @@ struct formats {
 	_Atomic uint64_t checked_since;
 	uint64_t modules_hash;
 
-	/* It is held for as long as a search takes, so only an id that is new takes it, and first.
-	 */
+	/* It is held for a whole search, so only a new id takes it, before any other lock. */
 	pthread_mutex_t search_lock;
 	atomic_bool has_fallen_behind;
 	bool has_loaded_all;
