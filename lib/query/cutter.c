@@ -104,7 +104,8 @@ static struct merge_key key_for(const struct cutter *cutter, const struct lane *
  */
 static size_t stride_size(const struct cutter *cutter)
 {
-	uint32_t lanes = cutter->end - cutter->begin, wanted = MIN(cutter->wanted_size, UINT32_MAX);
+	uint32_t lanes = MAX(cutter->end - cutter->begin, 1),
+		 wanted = MIN(cutter->wanted_size, UINT32_MAX);
 	uint32_t strides = MIN(lanes, MAX(USUAL_MAX_STRIDES, lanes / MAX_OVERSHOOT));
 
 	if (cutter->is_exact && lanes > 1)
@@ -223,18 +224,19 @@ static void note_gaps(struct cutter *cutter, const struct cursor *cursor, uint32
 /* Room for one more run has been reserved. */
 static void take(struct cutter *cutter, struct lane *lane, uint32_t count)
 {
-	struct linked_run *last = lane->last_run ? &cutter->runs.items[lane->last_run - 1] : NULL;
+	struct linked_run *runs = cutter->runs.items;
+	uint32_t last = lane->last_run;
 	struct cursor *cursor = &lane->cursor;
 
-	if (last && last->run.block == cursor->block) {
-		last->run.count += count;
+	if (last && runs[last - 1].run.block == cursor->block) {
+		runs[last - 1].run.count += count;
 	} else {
 		struct run run = { block_ref(cursor->block), cursor->entry, count,
 				   lane - cutter->lanes };
 
 		array_put(&cutter->runs, (struct linked_run){ .run = run });
 		lane->last_run = cutter->runs.count;
-		*(last ? &last->next : &lane->first_run) = lane->last_run;
+		*(last ? &runs[last - 1].next : &lane->first_run) = lane->last_run;
 	}
 	cursor_advance(cursor, count);
 }

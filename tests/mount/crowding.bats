@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: LGPL-2.1-or-later
-# shellcheck disable=SC2034,SC2153 # it cannot see the variables of what is loaded
+# shellcheck disable=SC2016,SC2034,SC2153 # it cannot see the variables of what is loaded, or of bash -c
 # No reader stalls another or the mount, and open files stay within their limits.
 load ../lib/mount
 
