@@ -77,7 +77,8 @@ least 4K.
 	arrive.
 
 *frozen_max=*_SIZE_
-	How much the open files that end may hold in all. Past it, open fails with
+	How much the open files that end may hold in all: copies of a ring, or places
+	in a saved trace, at about 500 bytes for each CPU. Past it, open fails with
 	ENOMEM. The default is four times *keep*.
 
 *record=*_DIR_
