@@ -83,6 +83,8 @@ int open_file_get(struct daemon *daemon, struct node *node, const struct pipelin
 		if (!file)
 			return -ENOMEM;
 		pipeline_init(&file->pipeline, ops, &daemon->exec);
+		if (node->type->is_at_hand)
+			file->pipeline.producer.job.kind = JOB_QUICK;
 		file->daemon = daemon;
 		file->type = node->type;
 		file->place = place_copy(&node->place);

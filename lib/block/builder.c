@@ -388,7 +388,7 @@ static void pack_records(const struct builder *builder, struct block_entry *entr
 /* Pages that are mostly empty would use up keep= for nothing. */
 static bool should_keep_pages(const struct builder *builder)
 {
-	return builder->pages && builder->size >= builder->pages->footprint / 4 * 3;
+	return builder->pages && builder->size >= builder->pages->footprint / 8 * 7;
 }
 
 /* Copies the entries, and returns whether their times are in order, and not absurdly far apart. */

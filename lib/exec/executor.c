@@ -42,7 +42,7 @@ static struct job_list *find_ready_queue(struct executor *executor, uint64_t now
 	}
 	/* These go first, or files that always have a next step would keep them waiting. */
 	if (!TAILQ_EMPTY(&queues[JOB_BLOCKING]) && brisk < cores &&
-	    blocking < MAX(executor->count / 2, 1))
+	    blocking < MAX(executor->count * 2 / 3, 1))
 		return &queues[JOB_BLOCKING];
 	if (!TAILQ_EMPTY(&queues[JOB_QUICK]) && brisk < cores)
 		return &queues[JOB_QUICK];

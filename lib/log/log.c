@@ -167,13 +167,13 @@ static bool evict(struct store *store, const struct consumer *consumer, size_t r
 	return true;
 }
 
-bool log_make_room(struct log *log)
+bool log_make_room(struct log *log, uint64_t size)
 {
 	const struct follower *leader;
 
 	guard(&log->store->lock);
 	leader = foremost(log);
-	return leader && evict(log->store, leader->consumer, block_size(log->store));
+	return leader && evict(log->store, leader->consumer, MIN(size, block_size(log->store)));
 }
 
 static int grow(struct log *log)

@@ -82,10 +82,10 @@ bool store_is_tight(struct store *store);
 size_t store_block_size(struct store *store);
 
 /*
- * Whether a block could be appended without taking anything from a reader that has a better claim
- * than this log's foremost. Drops old blocks to make it so.
+ * Whether @size bytes, or else a full block, could be appended without taking anything from a
+ * reader that has a better claim than this log's foremost. Drops old blocks to make it so.
  */
-bool log_make_room(struct log *log);
+bool log_make_room(struct log *log, uint64_t size);
 
 /*
  * Takes the reference to @block. What @consumer (if NULL, the foremost reader) has yet to read is

@@ -54,8 +54,8 @@ static int print_status(const struct file_request *request, struct buf *out, str
 }
 
 const struct file_type file_types[] = {
-	{ "README", PLACE_ROOT, .print = print_readme },
-	{ "error_log", PLACE_ROOT, .print = print_error_log },
+	{ "README", PLACE_ROOT, .print = print_readme, .is_at_hand = true },
+	{ "error_log", PLACE_ROOT, .print = print_error_log, .is_at_hand = true },
 	{ "events", EVERYWHERE, READ_FOLLOW, .sink = &text_sink },
 	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, .sink = &json_sink },
 	{ "history", EVERYWHERE, READ_HISTORY, .sink = &text_sink },

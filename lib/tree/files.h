@@ -17,6 +17,7 @@ struct file_type {
 	enum reader_mode mode;
 	const struct sink *sink;
 	int (*print)(const struct file_request *request, struct buf *out, struct error *error);
+	bool is_at_hand; /* opening it reads nothing, so it never waits */
 };
 
 /* Ends with a row that has no name. */

@@ -327,7 +327,7 @@ struct logged world_drain(struct world *world, uint32_t number)
 
 	world_say("drain cpu%u", number);
 	guard_cpu(cpu);
-	logged.is_known &= cpu->ring_users && log_make_room(log) &&
+	logged.is_known &= cpu->ring_users && log_make_room(log, UINT64_MAX) &&
 			   !cpu_drain(cpu, NULL, &drained) && log->first <= start;
 	for (uint64_t at = start; logged.is_known && at < log->end; at++) {
 		const struct block *block = log->blocks[at % log->capacity];

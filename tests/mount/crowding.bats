@@ -19,7 +19,7 @@ has_ended() {
 @test "readers that are stuck hold up no other, and can be killed whatever signal came first" {
 	mount_stuck_trace
 	readers=()
-	for signal in WINCH STOP WINCH STOP 0 0 0 0 0 0; do
+	for signal in WINCH STOP WINCH STOP $(yes 0 | head -n 32); do
 		spawn bash -c 'trap : WINCH; echo >opening; read -r <"$0"' "$M2/history"
 		readers+=($!)
 		eventually rm opening

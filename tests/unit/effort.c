@@ -30,6 +30,34 @@ static void a_backlog_takes_far_fewer_calls_than_sub_buffers(void **state)
 	world_deinit(&world);
 }
 
+static void the_drain_thread_drops_no_more_of_the_log_than_it_must(void **state)
+{
+	struct stream_request request = { .follows = true };
+	struct store *store;
+	struct stream_set set;
+	struct block *block;
+	struct world world;
+	uint64_t kept;
+
+	start_plain(&world, false);
+	store = &world.source->store;
+	request.cpus = world.instance->cpus;
+	assert_false(instance_open_streams(world.instance, &request, &set, NULL));
+	for (uint64_t number = set.streams[0]->first;
+	     !set.streams[0]->ops->get(set.streams[0], &number, &block); number++)
+		block_unref(block);
+	kept = store_usage(store).kept;
+	store->keep = kept + 2 * KIB;
+
+	assert_true(world_take_turn(&world, 0));
+	assert_int_equal(store_usage(store).kept, kept);
+	sim_write(world.rings[0], 0, true);
+	assert_true(world_take_turn(&world, 0));
+	assert_true(store_usage(store).kept > kept);
+	stream_set_deinit(&set);
+	world_deinit(&world);
+}
+
 static int since_just_now(void *context, struct trace_clock clock, uint64_t now, uint64_t *since,
 			  uint64_t *until, struct error *error)
 {
@@ -112,6 +140,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_backlog_takes_far_fewer_calls_than_sub_buffers),
+		cmocka_unit_test(the_drain_thread_drops_no_more_of_the_log_than_it_must),
 		cmocka_unit_test(the_end_of_a_ring_is_counted_from_there),
 		cmocka_unit_test(a_copy_holds_up_no_drain_or_close_and_can_be_cancelled),
 	};

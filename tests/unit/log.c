@@ -55,7 +55,7 @@ static void every_reader_accounts_for_every_event(void **state)
 		uint64_t events = 1 + next_random(&seed) % 100, at = next_random(&seed) % LOGS;
 		uint64_t reader = next_random(&seed) % 8 / 3;
 
-		if (time % 2 && log_make_room(&logs[at])) {
+		if (time % 2 && log_make_room(&logs[at], UINT64_MAX)) {
 			assert_false(
 				log_append(&logs[at], make_block(written[at], events, time), NULL));
 			written[at] += events;

@@ -295,6 +295,13 @@ static int run_drain(struct cpu_buffer *cpu, const struct consumer *consumer, st
 	return flush(cpu, consumer) ?: err;
 }
 
+/* About what the ring's events would take in the log. */
+static uint64_t size_queued(const struct ring_stats *stats)
+{
+	return sizeof(struct block) + MIN(stats->queued_bytes, UINT32_MAX) +
+	       MIN(stats->queued, UINT32_MAX) * sizeof(struct block_entry);
+}
+
 int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
 {
 	struct gap gaps[LEDGER_MAX_GAPS];
@@ -302,6 +309,10 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 	int err = cpu_observe(cpu, consumer);
 
 	*ret = (struct drained){ .has_caught_up = true };
+	/* With no room, events are safer in the kernel until their reader comes. */
+	if (!err && !consumer && cpu->ledger.seen.queued &&
+	    !log_make_room(&cpu->log, size_queued(&cpu->ledger.seen)))
+		return -ENOSPC;
 	if (!err && (cpu->ledger.seen.queued || ledger_unlogged(&cpu->ledger, gaps)))
 		err = start_drain(cpu) ?: run_drain(cpu, consumer, ret);
 	ret->has_caught_up &= !err;
@@ -399,8 +410,7 @@ static bool drain_turn(struct cpu_buffer *cpu, struct drain_pass *pass)
 	struct drained drained;
 
 	for (size_t count = 0, size = 0; count < MAX_DRAINS_PER_TURN && size < TURN_SIZE; count++) {
-		/* With no room, events are safer in the kernel until their reader comes. */
-		if (!log_make_room(&cpu->log) || cpu_drain(cpu, NULL, &drained))
+		if (cpu_drain(cpu, NULL, &drained))
 			return false;
 		pass->found_plenty |= drained.size >= cpu->ring->layout.size / 2;
 		if (drained.has_caught_up)

@@ -118,7 +118,7 @@ struct drained {
 	bool has_caught_up;
 };
 
-/* Moves up to a block from the ring to the log, on behalf of @consumer. */
+/* Moves up to a block from the ring to the log for @consumer. With none, it may give -ENOSPC. */
 int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret);
 
 /* One that goes on from the end of the log. */
