@@ -19,6 +19,9 @@ static int find_cpu_end(const struct cursor *file, const struct search *search,
 	*ret = cursor.block ? block_position(cursor.block, cursor.entry) : file->stream->base;
 	if (cursor.block ? cursor.block->is_numbered && told.seq > ret->seq : told.seq >= ret->seq)
 		*ret = told;
+	/* What it was told without numbers can be compared only by time. */
+	if (told.seq && !seq_run(told.seq) && told.time > ret->time)
+		*ret = told;
 	cursor_deinit(&cursor);
 	return err;
 }
