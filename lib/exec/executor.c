@@ -181,7 +181,7 @@ int executor_start(struct executor *executor, size_t cores, size_t spares, struc
 
 static bool enqueue(struct executor *executor, struct job *job, struct worker **helper)
 {
-	struct job_list *queue = &executor->queues[job->kind];
+	struct job_list *queue = &executor->queues[atomic_load(&job->kind)];
 
 	guard(&executor->lock);
 	if (job->is_queued)

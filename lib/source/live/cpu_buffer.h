@@ -14,7 +14,7 @@
 
 /* How often the rings are drained while a reader waits: when events are coming, and when not. */
 #define TICK (10 * MSEC)
-#define QUIET_TICK (22 * MSEC)
+#define QUIET_TICK (20 * MSEC)
 
 enum ring_access {
 	ACCESS_UNTRIED,
