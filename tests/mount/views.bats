@@ -43,7 +43,7 @@ load_events() {
 		diff expected ours
 		[ "$(wc -l <ours)" -lt "$(bodies "$M/history" | grep -c '=load ')" ]
 	done <<-'END'
-		prev_state == 1 || next_pid & 1
+		prev_state == 1 || prev_state & 2
 		next_comm ~ "l?a*" && !(prev_pid & 0x1)
 		prev_comm != "load" || (prev_state > 1 && next_prio <= 120) || prev_prio < -1
 		common_pid & 1 && CPU == 0 || next_comm ~ "!lo*"
