@@ -117,7 +117,7 @@ void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 	add_entry(&listing, ".", node->inode, S_IFDIR);
 	add_entry(&listing, "..", FUSE_ROOT_ID, S_IFDIR);
 	for (const struct file_type *type = file_types; type->name; type++)
-		if (type->places & node->place.kind)
+		if (file_is_listed(type, &node->place))
 			add_entry(&listing, type->name, node_child_inode(node, type->name),
 				  S_IFREG);
 	err = place_each_directory(&node->place, add_directory, &listing);

@@ -30,15 +30,6 @@ static inline char *buf_reserve(struct buf *buf, size_t room)
 	return buf_grow(buf, room);
 }
 
-/* As buf_reserve(), for a caller that can try again: a failure is not remembered. */
-static inline bool buf_try_reserve(struct buf *buf, size_t room)
-{
-	bool has_room = buf_reserve(buf, room);
-
-	buf->failed = false;
-	return has_room;
-}
-
 static inline void buf_add(struct buf *buf, const void *bytes, size_t len)
 {
 	char *end = buf_reserve(buf, len);

@@ -32,11 +32,39 @@ static inline struct position position_of(struct item item)
 	return block_position(item.block, item.entry);
 }
 
+/* Two blocks of one CPU, with nothing between them. */
+struct sequel {
+	const struct block *block;
+	struct block *next; /* a reference */
+};
+
+/* A CPU has lost events between these times. Each is that of an entry, or the end of time. */
+struct blind_spot {
+	uint32_t cpu;
+	uint64_t from;
+	uint64_t to;
+};
+
+/* What a reader that looks ahead has seen around some entries. All zeroes is nothing. */
+struct outlook {
+	ARRAY(struct sequel) sequels;
+	/* All that start before the last of the entries, unless an earlier outlook had them. */
+	ARRAY(struct blind_spot) blind_spots;
+	uint64_t end_time; /* no event that is still to come is earlier */
+};
+
+/* Drops the references, and keeps the memory. */
+void outlook_clear(struct outlook *outlook);
+void outlook_deinit(struct outlook *outlook);
+
 /* All zeroes is an empty batch. */
 struct batch {
 	ARRAY_OF(struct item);
 	ARRAY(struct block *) blocks; /* each a reference */
 	struct symtab *symtab;	      /* a reference: what to print the items with */
+
+	struct outlook outlook;
+	uint64_t unpaired; /* beginnings of spans that were given up while it was made */
 
 	/* For tokens. */
 	uint64_t source_id;

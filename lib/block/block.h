@@ -71,6 +71,7 @@ struct block_gap {
 struct task {
 	int32_t pid;
 	char name[TASK_NAME_SIZE]; /* NUL-padded; empty if unknown */
+	int32_t tgid;		   /* its process; 0 if unknown */
 };
 
 /* What the kernel prints for it: its name, "<idle>" or "<...>". */

@@ -8,6 +8,7 @@ lib_sources += files(
   'packer.c',
   'pool.c',
   'position.c',
+  'stack.c',
   'subbuf.c',
   'task_table.c',
 )

@@ -162,7 +162,7 @@ static int settle(struct settlement *settlement, const struct line *lines, size_
 		return task_table_set(settlement->certain, &task);
 	rival = task_table_find(&settlement->doubtful, task.pid);
 	if (rival && strcmp(rival->name, task.name) != 0)
-		task = (struct task){ task.pid, NO_NAME };
+		task = (struct task){ task.pid, .name = NO_NAME };
 	return task_table_set(&settlement->doubtful, &task);
 }
 

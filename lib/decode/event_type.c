@@ -269,6 +269,10 @@ int event_type_parse(struct event_type *type, struct arena *arena, struct abi ab
 	pid = event_type_field(type, "common_pid");
 	type->pid_offset = pid ? pid->offset : USUAL_PID_OFFSET;
 	find_task_fields(type);
+	if (event_type_is(type, "ftrace", "kernel_stack"))
+		type->stack = STACK_KERNEL;
+	else if (event_type_is(type, "ftrace", "user_stack"))
+		type->stack = STACK_USER;
 	return 0;
 }
 

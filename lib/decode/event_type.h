@@ -4,6 +4,7 @@
 
 #include "base/abi.h"
 #include "base/arena.h"
+#include "base/array.h"
 #include "base/error.h"
 
 #define FORMAT_MAX_SIZE MIB
@@ -47,6 +48,14 @@ struct task_fields {
 	const struct field *name;
 };
 
+/* The kernel writes each as a record of its own, after the event that it belongs to. */
+enum stack_kind {
+	STACK_KERNEL = 1 << 0,
+	STACK_USER = 1 << 1,
+};
+
+#define STACK_ANY (STACK_KERNEL | STACK_USER)
+
 struct event_type {
 	const char *system; /* followed by ARENA_SLACK */
 	const char *name;   /* the same */
@@ -65,6 +74,11 @@ struct event_type {
 	const struct field *fields;
 	size_t task_count;
 	struct task_fields tasks[2];
+	enum stack_kind stack; /* 0 unless its records are stacks */
+};
+
+struct type_list {
+	ARRAY_OF(const struct event_type *);
 };
 
 bool format_find_id(const char *format, size_t len, uint16_t *ret);

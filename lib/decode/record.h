@@ -9,6 +9,20 @@
 
 #define RECORD_SLACK 32
 
+/* Byte 2 of every record, common_flags. */
+#define RECORD_FLAGS_OFFSET 2
+
+enum record_flag {
+	FLAG_IRQS_OFF = 0x01,
+	FLAG_LAZY_RESCHED = 0x02,
+	FLAG_NEED_RESCHED = 0x04,
+	FLAG_HARDIRQ = 0x08,
+	FLAG_SOFTIRQ = 0x10,
+	FLAG_PREEMPT_RESCHED = 0x20,
+	FLAG_NMI = 0x40,
+	FLAG_BH_OFF = 0x80,
+};
+
 /* It may be shorter than its type says. RECORD_SLACK bytes past its end may be read. */
 struct record {
 	const struct event_type *type; /* NULL if no format has its id */

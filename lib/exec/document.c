@@ -54,26 +54,34 @@ struct document *document_create(void)
 	return document;
 }
 
-int document_open(struct reader_request request, struct stage *stages, const struct sink *sink,
-		  struct document **ret, struct error *error)
+int document_open(struct reader_request request, const struct sink *sink, struct document **ret,
+		  struct error *error)
 {
 	struct document *document = document_create();
 	int err;
 
-	if (!document) {
-		stages_destroy(stages);
+	if (!document)
 		return fail_no_memory(error);
-	}
-	document->stages = stages;
 	document->sink = sink;
 	document->spool.store = &request.instance->source->store;
 	request.flags = sink->reader_flags;
 	err = reader_create(&request, &document->reader, error);
+
 	if (err)
 		document_destroy(document);
 	else
 		*ret = document;
 	return err;
+}
+
+struct reader *document_reader(const struct document *document)
+{
+	return document->reader;
+}
+
+void document_set_stages(struct document *document, struct stage *stages)
+{
+	document->stages = stages;
 }
 
 static void *partial_at(const struct document *document, size_t worker)
@@ -156,13 +164,17 @@ static int start_measuring(struct document *document)
 
 int document_prepare(struct document *document, struct index_cache *cache, struct error *error)
 {
+	const struct sink *sink = document->sink;
 	int more = document->reader ? reader_seek(document->reader, error) : 0;
 
 	document->cache = cache;
 	if (more || !document->reader)
 		return more;
-	if (document->sink->start && document->sink->start(document->reader, &document->state))
-		return fail_no_memory(error);
+	more = sink->start ? sink->start(sink, document->reader, &document->state, error) : 0;
+	if (more)
+		return more;
+	if (sink->begin)
+		sink->begin(document->state, &document->head);
 	if (reader_is_endless(document->reader))
 		document->pass = PASS_ENDLESS;
 	else if (start_measuring(document))

@@ -23,9 +23,13 @@ struct document;
 
 /* One that has only a head. NULL if out of memory. */
 struct document *document_create(void);
-/* Takes @stages, which may be NULL, even on failure. @request's flags come from @sink. */
-int document_open(struct reader_request request, struct stage *stages, const struct sink *sink,
-		  struct document **ret, struct error *error);
+/* @request's flags come from @sink. */
+int document_open(struct reader_request request, const struct sink *sink, struct document **ret,
+		  struct error *error);
+/* For stages to be made with. */
+struct reader *document_reader(const struct document *document);
+/* Takes @stages, which may be NULL. It comes before document_prepare(). */
+void document_set_stages(struct document *document, struct stage *stages);
 void document_destroy(struct document *document);
 
 /* It may be written until document_finish() returns. */

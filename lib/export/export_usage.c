@@ -31,12 +31,13 @@ void export_usage_destroy(void *state)
 	free(usage);
 }
 
-int export_usage_start(struct reader *reader, void **ret)
+int export_usage_start(const struct sink *sink, struct reader *reader, void **ret,
+		       struct error *error)
 {
 	struct export_usage *usage = calloc(1, sizeof(*usage));
 
 	if (!usage)
-		return -ENOMEM;
+		return fail_no_memory(error);
 	usage->reader = reader;
 	usage->symbols = symtab_usage_create(reader_symtab(reader));
 	while (catalog_type_at(catalog_of(usage), usage->type_count))
@@ -45,7 +46,7 @@ int export_usage_start(struct reader *reader, void **ret)
 	usage->ids = calloc(usage->type_count + 1, sizeof(*usage->ids));
 	if (!usage->symbols || !usage->has_type || !usage->ids) {
 		export_usage_destroy(usage);
-		return -ENOMEM;
+		return fail_no_memory(error);
 	}
 	*ret = usage;
 	return 0;

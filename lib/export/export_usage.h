@@ -17,7 +17,8 @@ struct export_usage {
 };
 
 /* For a sink whose state is a struct export_usage. */
-int export_usage_start(struct reader *reader, void **ret);
+int export_usage_start(const struct sink *sink, struct reader *reader, void **ret,
+		       struct error *error);
 void export_usage_destroy(void *state);
 extern const struct reducer export_usage_reducer;
 

@@ -197,6 +197,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 
 /* Each batch is a round. */
 const struct sink perf_data_sink = { .reader_flags = READER_CUTS_EXACTLY,
+				     .stacks = STACKS_ALWAYS,
 				     .start = export_usage_start,
 				     .destroy = export_usage_destroy,
 				     .reducer = &export_usage_reducer,

@@ -56,4 +56,6 @@ static int finish(void *state, const uint64_t *sizes, struct buf *head, struct e
 	return 0;
 }
 
-const struct sink systrace_sink = { .is_made_of_lines = true, .render = render, .finish = finish };
+const struct sink systrace_sink = {
+	.is_made_of_lines = true, .stacks = STACKS_ALWAYS, .render = render, .finish = finish
+};

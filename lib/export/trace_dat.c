@@ -68,6 +68,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 }
 
 const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY,
+				     .stacks = STACKS_ALWAYS,
 				     .start = export_usage_start,
 				     .destroy = export_usage_destroy,
 				     .reducer = &export_usage_reducer,

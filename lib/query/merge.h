@@ -17,8 +17,7 @@ void merger_deinit(struct merger *merger);
 enum merge_order {
 	ORDER_BY_TIME, /* and ties to the lower CPU; going backward, the reverse */
 	ORDER_BY_CPU,  /* for a sink that needs no order */
-	/* By time, unless the merger's @order is set. Then by CPU, and that has their indexes by
-	 * time. */
+	/* By time, or else by CPU, with their indexes by time in the merger's @order. */
 	ORDER_BY_KEYS,
 };
 

@@ -36,7 +36,7 @@ uint64_t plan_events_needed(const struct plan *plan)
 int plan_times_needed(const struct plan *plan, const struct stream_set *set, uint64_t now,
 		      uint64_t *since, uint64_t *until, struct error *error)
 {
-	int err = view_span(plan->view, set->clock, now, since, until, error);
+	int err = view_times(plan->view, set->clock, now, since, until, error);
 
 	/* What is resumed from is not worth copying again. */
 	for (const struct view *view = plan->view; view && !plan->is_backward; view = view->outer)
@@ -93,7 +93,7 @@ static void apply_after(struct plan *plan, const struct token *token)
 int plan_set_bounds(struct plan *plan, const struct stream_set *set, struct error *error)
 {
 	uint64_t since, until;
-	int err = view_span(plan->view, set->clock, set->now, &since, &until, error);
+	int err = view_times(plan->view, set->clock, set->now, &since, &until, error);
 
 	if (err)
 		return err;

@@ -109,6 +109,11 @@ struct instance *reader_instance(const struct reader *reader)
 	return reader->instance;
 }
 
+const struct view *reader_view(const struct reader *reader)
+{
+	return reader->plan.view;
+}
+
 const struct stream_set *reader_streams(const struct reader *reader)
 {
 	return &reader->set;

@@ -17,6 +17,7 @@ enum reader_flag {
 	READER_GIVES_TOKENS = 1 << 0, /* they will be taken from its batches */
 	READER_CUTS_EXACTLY = 1 << 1, /* if it ends, it is cut event by event */
 	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
+	READER_LOOKS_AHEAD = 1 << 3,  /* its batches have an outlook */
 };
 
 struct reader_request {
@@ -35,6 +36,7 @@ int reader_open(const struct reader_request *request, struct reader **ret, struc
 void reader_close(struct reader *reader);
 
 struct instance *reader_instance(const struct reader *reader);
+const struct view *reader_view(const struct reader *reader);
 /* Its CPUs, clock and sub-buffer layout, as of open. */
 const struct stream_set *reader_streams(const struct reader *reader);
 /* What its events are printed with, unless it is endless. */
@@ -80,8 +82,7 @@ void reader_restore(struct reader *reader, const void *bookmark);
 /* Appends bytes that only a reader of the same batches has. False if it cannot tell. */
 bool reader_identify(const struct reader *reader, struct buf *out);
 
-/* For a long read by several @threads: from now on, reader_prefetch() loads blocks before they are
- * cut. */
+/* For a long read by several @threads. From now on, reader_prefetch() loads blocks early. */
 void reader_start_prefetching(struct reader *reader, size_t threads);
 /* Does what it can of the work of later cuts. Any thread may call it, while another cuts. */
 void reader_prefetch(const struct reader *reader);

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "base/duration.h"
 #include "base/parse.h"
 #include "source/event_pattern.h"
 
@@ -103,25 +104,75 @@ static int parse_time(struct view *view, struct source *source, char *value, str
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int parse_last(struct view *view, struct source *source, char *value, struct error *error)
 {
-	static const struct {
-		const char *name;
-		uint64_t size;
-	} units[] = { { "us", USEC }, { "ms", MSEC }, { "s", SEC }, { "m", 60 * SEC } };
-	const char *unit = value;
-
-	if (parse_number(value, &view->amount))
+	view->is_duration = duration_parse(value, &view->amount);
+	if (view->is_duration || parse_number(value, &view->amount))
 		return 0;
-	view->is_duration = parse_decimal(&unit, &view->time);
-	for (size_t i = 0; view->is_duration && i < ARRAY_SIZE(units); i++) {
-		uint64_t size = units[i].size;
+	return fail(error, -EINVAL, "expected a count, or a time in " DURATION_UNITS);
+}
 
-		if (strcasecmp(unit, units[i].name) != 0 || view->time.whole >= UINT64_MAX / size)
-			continue;
-		view->amount =
-			view->time.whole * size + view->time.nanoseconds * (size / USEC) / MSEC;
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int parse_every(struct view *view, struct source *source, char *value, struct error *error)
+{
+	if (duration_parse(value, &view->amount) && view->amount)
 		return 0;
+	return fail(error, -EINVAL, "expected a time above 0 in " DURATION_UNITS ", such as 1s");
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int parse_top(struct view *view, struct source *source, char *value, struct error *error)
+{
+	if (parse_number(value, &view->amount) && view->amount)
+		return 0;
+	return fail(error, -EINVAL, "expected a count above 0, such as 10");
+}
+
+/* The next item of a list, without the spaces around it. */
+static char *take_item(char **list)
+{
+	char *item = strsep(list, ",");
+	size_t len;
+
+	item += strspn(item, " ");
+	for (len = strlen(item); len && item[len - 1] == ' '; len--)
+		continue;
+	item[len] = '\0';
+	return item;
+}
+
+static int parse_stacks(struct view *view, struct source *source, char *value, struct error *error)
+{
+	while (value) {
+		const char *item = take_item(&value);
+
+		if (!strcasecmp(item, "kernel"))
+			view->amount |= STACK_KERNEL;
+		else if (!strcasecmp(item, "user"))
+			view->amount |= STACK_USER;
+		else
+			return fail(error, -EINVAL, "expected kernel, user or kernel,user");
 	}
-	return fail(error, -EINVAL, "expected a count, or a time in us, ms, s or m");
+	return 0;
+}
+
+/* What the names mean depends on clauses that may be yet to come, so open checks them. */
+static int parse_names(struct view *view, struct source *source, char *value, struct error *error)
+{
+	while (value) {
+		const char *name = take_item(&value);
+
+		if (!*name)
+			return fail(error, -EINVAL,
+				    "expected names, with a comma between each two");
+		buf_add(&view->items, name, strlen(name) + 1);
+	}
+	return 0;
+}
+
+static int parse_name(struct view *view, struct source *source, char *value, struct error *error)
+{
+	if (!*value || strchr(value, ','))
+		return fail(error, -EINVAL, "expected the name of one field");
+	return parse_names(view, source, value, error);
 }
 
 static int parse_after(struct view *view, struct source *source, char *value, struct error *error)
@@ -141,7 +192,11 @@ static const struct {
 	[VIEW_COMM] = { "comm=", parse_comm },	     [VIEW_CPU] = { "cpu=", parse_cpus },
 	[VIEW_FILTER] = { "filter=", parse_filter }, [VIEW_SINCE] = { "since=", parse_time },
 	[VIEW_UNTIL] = { "until=", parse_time },     [VIEW_LAST] = { "last=", parse_last },
-	[VIEW_AFTER] = { "after=", parse_after },
+	[VIEW_AFTER] = { "after=", parse_after },    [VIEW_TGID] = { "tgid=", parse_pids },
+	[VIEW_STACK] = { "stack=", parse_stacks },   [VIEW_SPAN] = { "span=", parse_names },
+	[VIEW_FIELDS] = { "fields=", parse_names },  [VIEW_BY] = { "by=", parse_names },
+	[VIEW_VALUE] = { "value=", parse_name },     [VIEW_TOP] = { "top=", parse_top },
+	[VIEW_EVERY] = { "every=", parse_every },
 };
 
 static bool percent_decode(const char *text, char *to)
@@ -233,11 +288,31 @@ void view_unref(struct view *view)
 	}
 }
 
-bool view_has(const struct view *view, enum view_key key)
+const struct view *view_find(const struct view *view, enum view_key key)
 {
 	while (view && view->key != key)
 		view = view->outer;
 	return view;
+}
+
+unsigned int view_stacks(const struct view *view)
+{
+	unsigned int kinds = 0;
+
+	for (; view; view = view->outer)
+		if (view->key == VIEW_STACK)
+			kinds |= view->amount;
+	return kinds;
+}
+
+uint64_t view_top(const struct view *view)
+{
+	uint64_t count = UINT64_MAX;
+
+	for (; view; view = view->outer)
+		if (view->key == VIEW_TOP)
+			count = MIN(count, view->amount);
+	return count;
 }
 
 void view_narrow_cpus(const struct view *view, struct cpu_set *cpus)
@@ -271,8 +346,8 @@ static int read_time(const struct view *view, struct trace_clock clock, uint64_t
 	return 0;
 }
 
-int view_span(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
-	      uint64_t *until, struct error *error)
+int view_times(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
+	       uint64_t *until, struct error *error)
 {
 	*since = 0;
 	*until = UINT64_MAX;

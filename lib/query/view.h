@@ -18,7 +18,19 @@ enum view_key {
 	VIEW_UNTIL,
 	VIEW_LAST,
 	VIEW_AFTER,
+	VIEW_TGID,
+	VIEW_STACK,
+	VIEW_SPAN,
+	VIEW_FIELDS,
+	VIEW_BY,
+	VIEW_VALUE,
+	VIEW_TOP,
+	VIEW_EVERY,
+	VIEW_KEY_COUNT,
 };
+
+/* A set of keys is a mask of these. */
+#define VIEW_BIT(key) (1U << (key))
 
 /* A time as it was written: what it means depends on the clock. */
 struct written_time {
@@ -35,13 +47,13 @@ struct view {
 	enum view_key key;
 	char *clause; /* as it was given */
 
-	struct buf items; /* event= and comm=: strings, each with its NUL */
+	struct buf items; /* its names or globs, each with its NUL */
 	ARRAY(int32_t) pids;
 	struct cpu_set *cpus;
 	struct filter *filter;
 	struct written_time time;
-	uint64_t amount; /* last= */
-	bool is_duration;
+	uint64_t amount;  /* last=, top=, every=; for stack=, a mask of enum stack_kind */
+	bool is_duration; /* last= */
 	struct token token;
 };
 
@@ -56,9 +68,28 @@ int view_narrow(struct view *outer, struct source *source, const char *clause, s
 struct view *view_ref(struct view *view);
 void view_unref(struct view *view);
 
-bool view_has(const struct view *view, enum view_key key);
+/* The last clause with @key, or NULL. */
+const struct view *view_find(const struct view *view, enum view_key key);
+
+static inline bool view_has(const struct view *view, enum view_key key)
+{
+	return view_find(view, key);
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
+#define view_for_each_item(item, view)                                                             \
+	for (const char *item = (view)->items.data; item < (view)->items.data + (view)->items.len; \
+	     item += strlen(item) + 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The stacks that stack= asks for: a mask of enum stack_kind. */
+unsigned int view_stacks(const struct view *view);
+
+/* The N of top=N, or UINT64_MAX. */
+uint64_t view_top(const struct view *view);
+
 void view_narrow_cpus(const struct view *view, struct cpu_set *cpus);
 
 /* The times that it keeps, inclusive. @now is the moment of open. */
-int view_span(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
-	      uint64_t *until, struct error *error);
+int view_times(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
+	       uint64_t *until, struct error *error);

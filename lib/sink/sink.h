@@ -24,16 +24,38 @@ struct reducer {
 	void (*deinit)(void *partial);
 };
 
+/* What a file's suffix asks for. */
+enum sink_form {
+	AS_TEXT,
+	AS_JSON,
+	AS_CSV,
+	AS_TSV,
+	SINK_FORM_COUNT,
+};
+
+/* What becomes of the records that are events' stacks. stacks_of() finds them in any case. */
+enum sink_stacks {
+	STACKS_AS_FIELDS, /* under stack=, none is an item */
+	STACKS_AS_LINES,  /* under stack=, those that it names are items, each after its event */
+	STACKS_ALWAYS,	  /* under any view, each is an item after its event */
+};
+
 /* Any member may be left out. */
 struct sink {
 	unsigned int reader_flags;
 	bool is_ordered;
 	/* An item's bytes do not depend on those around it, so they can be made in any order. */
 	bool is_made_of_lines;
+	enum sink_stacks stacks;
+	enum sink_form form;	     /* for sinks that share their functions */
+	const struct sink *periodic; /* takes its place under every= */
 
 	/* Makes the state, once @reader is ready. The reader outlives it. */
-	int (*start)(struct reader *reader, void **ret);
+	int (*start)(const struct sink *sink, struct reader *reader, void **ret,
+		     struct error *error);
 	void (*destroy)(void *state);
+	/* Starts the head. It is all the head that a file has if it never ends. */
+	void (*begin)(void *state, struct buf *head);
 
 	const struct reducer *reducer;
 	render_fn *render;
@@ -43,4 +65,6 @@ struct sink {
 
 extern const struct sink text_sink; /* the kernel's trace_pipe lines */
 extern const struct sink json_sink; /* JSON Lines */
+extern const struct sink csv_sink;  /* RFC 4180 */
+extern const struct sink tsv_sink;  /* for awk and cut */
 extern const struct sink raw_sink;  /* sub-buffers, as from trace_pipe_raw */

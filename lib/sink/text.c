@@ -10,17 +10,6 @@
 #define RECENT_PREFIXES 8
 #define RECENT_PREFIX_SIZE 64
 
-enum {
-	FLAG_IRQS_OFF = 0x01,
-	FLAG_LAZY_RESCHED = 0x02,
-	FLAG_NEED_RESCHED = 0x04,
-	FLAG_HARDIRQ = 0x08,
-	FLAG_SOFTIRQ = 0x10,
-	FLAG_PREEMPT_RESCHED = 0x20,
-	FLAG_NMI = 0x40,
-	FLAG_BH_OFF = 0x80,
-};
-
 /* clang-format off */
 #define BIT(f, flag, weight) ((f) & (flag) ? (weight) : 0)
 #define LETTERS(f) { \

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
+  'architecture.c',
   'capture.c',
   'capture_ring.c',
   'events_dir.c',
@@ -13,6 +14,7 @@ lib_sources += files(
   'saved_status.c',
   'saved_stream.c',
   'source.c',
+  'types.c',
 )
 subdir('live')
 subdir('dat')

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('stage.c')
+lib_sources += files('question.c', 'stage.c', 'top.c')

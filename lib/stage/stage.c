@@ -7,6 +7,13 @@ static int start_output(const struct batch *in, struct batch *out)
 	out->source_id = in->source_id;
 	out->last = in->last;
 	out->has_only_gaps = in->has_only_gaps;
+	out->unpaired = in->unpaired;
+	out->outlook.end_time = in->outlook.end_time;
+	array_for_each(sequel, &in->outlook.sequels) {
+		if (!array_add(&out->outlook.sequels, *sequel))
+			return -ENOMEM;
+		block_ref(sequel->next);
+	}
 	array_for_each(block, &in->blocks)
 		if (batch_hold(out, *block))
 			return -ENOMEM;

@@ -2,7 +2,12 @@
 #include "tree/files.h"
 
 #include "export/export.h"
+#include "graph/graph.h"
 #include "sink/status.h"
+#include "stage/question.h"
+#include "stage/top.h"
+#include "summary/summary.h"
+#include "tree/fields.h"
 
 #define EVERYWHERE (PLACE_ROOT | PLACE_INSTANCE | PLACE_CPU)
 
@@ -53,16 +58,52 @@ static int print_status(const struct file_request *request, struct buf *out, str
 	return status_print(request->place->instance, &cpus, request->is_cancelled, out, error);
 }
 
+static int print_fields(const struct file_request *request, struct buf *out, struct error *error)
+{
+	return fields_print(request->place, out, error);
+}
+
+/* The views that only some files can honour. */
+#define SPANS VIEW_BIT(VIEW_SPAN)
+#define COLUMNS VIEW_BIT(VIEW_FIELDS)
+#define RANKS (VIEW_BIT(VIEW_VALUE) | VIEW_BIT(VIEW_TOP))
+#define GROUPS (VIEW_BIT(VIEW_BY) | RANKS)
+#define TABLES (SPANS | GROUPS | VIEW_BIT(VIEW_EVERY))
+
+#define UNLISTED .is_unlisted = true
+
 const struct file_type file_types[] = {
 	{ "README", PLACE_ROOT, .print = print_readme, .is_at_hand = true },
 	{ "error_log", PLACE_ROOT, .print = print_error_log, .is_at_hand = true },
-	{ "events", EVERYWHERE, READ_FOLLOW, .sink = &text_sink },
-	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, .sink = &json_sink },
-	{ "history", EVERYWHERE, READ_HISTORY, .sink = &text_sink },
-	{ "history.jsonl", EVERYWHERE, READ_HISTORY, .sink = &json_sink },
-	{ "backward", EVERYWHERE, READ_BACKWARD, .sink = &text_sink },
-	{ "backward.jsonl", EVERYWHERE, READ_BACKWARD, .sink = &json_sink },
+	{ "events", EVERYWHERE, READ_FOLLOW, SPANS, .sink = &text_sink },
+	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, SPANS, .sink = &json_sink },
+	{ "events.csv", EVERYWHERE, READ_FOLLOW, SPANS | COLUMNS, &csv_sink, UNLISTED },
+	{ "events.tsv", EVERYWHERE, READ_FOLLOW, SPANS | COLUMNS, &tsv_sink, UNLISTED },
+	{ "history", EVERYWHERE, READ_HISTORY, SPANS | RANKS, .sink = &text_sink },
+	{ "history.jsonl", EVERYWHERE, READ_HISTORY, SPANS | RANKS, .sink = &json_sink },
+	{ "history.csv", EVERYWHERE, READ_HISTORY, SPANS | RANKS | COLUMNS, &csv_sink, UNLISTED },
+	{ "history.tsv", EVERYWHERE, READ_HISTORY, SPANS | RANKS | COLUMNS, &tsv_sink, UNLISTED },
+	{ "backward", EVERYWHERE, READ_BACKWARD, SPANS, .sink = &text_sink },
+	{ "backward.jsonl", EVERYWHERE, READ_BACKWARD, SPANS, .sink = &json_sink },
+	{ "backward.csv", EVERYWHERE, READ_BACKWARD, SPANS | COLUMNS, &csv_sink, UNLISTED },
+	{ "backward.tsv", EVERYWHERE, READ_BACKWARD, SPANS | COLUMNS, &tsv_sink, UNLISTED },
+	{ "summary", EVERYWHERE, READ_HISTORY, TABLES, .sink = &summary_sinks[AS_TEXT] },
+	{ "summary.jsonl", EVERYWHERE, READ_HISTORY, TABLES, &summary_sinks[AS_JSON], UNLISTED },
+	{ "summary.csv", EVERYWHERE, READ_HISTORY, TABLES, &summary_sinks[AS_CSV], UNLISTED },
+	{ "summary.tsv", EVERYWHERE, READ_HISTORY, TABLES, &summary_sinks[AS_TSV], UNLISTED },
+	{ "histogram", EVERYWHERE, READ_HISTORY, TABLES, &histogram_sinks[AS_TEXT],
+	  .needs_value = true },
+	{ "histogram.jsonl", EVERYWHERE, READ_HISTORY, TABLES, &histogram_sinks[AS_JSON], UNLISTED,
+	  .needs_value = true },
+	{ "histogram.csv", EVERYWHERE, READ_HISTORY, TABLES, &histogram_sinks[AS_CSV], UNLISTED,
+	  .needs_value = true },
+	{ "histogram.tsv", EVERYWHERE, READ_HISTORY, TABLES, &histogram_sinks[AS_TSV], UNLISTED,
+	  .needs_value = true },
+	{ "folded", EVERYWHERE, READ_HISTORY, SPANS | GROUPS, .sink = &folded_sink },
+	{ "flamegraph.svg", EVERYWHERE, READ_HISTORY, SPANS | GROUPS, .sink = &flamegraph_sink },
+	{ "graph", EVERYWHERE, READ_HISTORY, SPANS, .sink = &graph_sink },
 	{ "raw", PLACE_CPU, READ_RAW, .sink = &raw_sink },
+	{ "fields", EVERYWHERE, .print = print_fields },
 	{ "metadata", EVERYWHERE, .print = print_metadata },
 	{ "status", EVERYWHERE, .print = print_status },
 	{ "trace.dat", EVERYWHERE, READ_HISTORY, .sink = &trace_dat_sink },
@@ -79,10 +120,26 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 	return NULL;
 }
 
+bool file_is_listed(const struct file_type *type, const struct place *place)
+{
+	return type->places & place->kind && !type->is_unlisted;
+}
+
+static bool is_periodic(const struct file_type *type, const struct place *place)
+{
+	return type->sink && type->sink->periodic && view_has(place->view, VIEW_EVERY);
+}
+
+static enum reader_mode mode_of(const struct file_type *type, const struct place *place)
+{
+	return is_periodic(type, place) ? READ_FOLLOW : type->mode;
+}
+
 bool file_is_stream(const struct file_type *type, const struct place *place)
 {
-	return place->instance->source->is_live &&
-	       (type->mode == READ_FOLLOW || type->mode == READ_RAW);
+	enum reader_mode mode = mode_of(type, place);
+
+	return place->instance->source->is_live && (mode == READ_FOLLOW || mode == READ_RAW);
 }
 
 static int print(const struct file_type *type, const struct file_request *request,
@@ -102,9 +159,25 @@ static int print(const struct file_type *type, const struct file_request *reques
 int file_open(const struct file_type *type, const struct file_request *request,
 	      struct document **ret, struct error *error)
 {
-	struct reader_request events = { request->place->instance, request->place->view, type->mode,
+	const struct place *place = request->place;
+	struct reader_request events = { place->instance, place->view, mode_of(type, place),
 					 .is_cancelled = request->is_cancelled };
+	struct document *document;
+	struct stage *stages = NULL;
+	int err;
 
-	return type->print ? print(type, request, ret, error) :
-			     document_open(events, NULL, type->sink, ret, error);
+	if (type->print)
+		return print(type, request, ret, error);
+	err = document_open(events, is_periodic(type, place) ? type->sink->periodic : type->sink,
+			    &document, error);
+	if (err)
+		return err;
+	if (view_has(place->view, VIEW_TOP) && !(type->honours & VIEW_BIT(VIEW_BY)))
+		err = top_stage_create(document_reader(document), &stages, error);
+	document_set_stages(document, stages);
+	if (err)
+		document_destroy(document);
+	else
+		*ret = document;
+	return err;
 }

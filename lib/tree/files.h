@@ -15,15 +15,21 @@ struct file_type {
 	const char *name;
 	unsigned int places; /* the kinds that have it */
 	enum reader_mode mode;
+	unsigned int honours; /* which of the views that only some files can honour */
 	const struct sink *sink;
 	int (*print)(const struct file_request *request, struct buf *out, struct error *error);
 	bool is_at_hand; /* opening it reads nothing, so it never waits */
+	bool is_unlisted;
+	bool needs_value;
 };
 
 /* Ends with a row that has no name. */
 extern const struct file_type file_types[];
 
 const struct file_type *file_type_find(const struct place *place, const char *name);
+
+/* Whether a listing of @place shows it. This never waits. */
+bool file_is_listed(const struct file_type *type, const struct place *place);
 
 /* Whether it waits for events, rather than being fixed at open. */
 bool file_is_stream(const struct file_type *type, const struct place *place);

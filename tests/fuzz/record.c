@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	auto_free uint8_t *record = calloc(1, size + RECORD_SLACK);
 	struct block_entry entry = { .size = size };
-	struct task task = { 1, "task" };
+	struct task task = { 1, .name = "task" };
 	struct block block = {
 		.entry_count = 1, .entries = &entry, .tasks = &task, .data = record
 	};

@@ -26,12 +26,12 @@ struct trace {
 
 /* The first four share a slot of the tasks' texts. */
 static const struct task tasks[TASKS] = {
-	{ 0, "" },
-	{ 1024, "before exec" },
-	{ 1024, "after exec" },
-	{ INT32_MIN, "\1\1\1\1\1\1\1\1\1\1\1\1\1\1\1" },
-	{ 4194303, "" },
-	{ 7, "fifteen letters" },
+	{ 0, .name = "" },
+	{ 1024, .name = "before exec" },
+	{ 1024, .name = "after exec" },
+	{ INT32_MIN, .name = "\1\1\1\1\1\1\1\1\1\1\1\1\1\1\1" },
+	{ 4194303, .name = "" },
+	{ 7, .name = "fifteen letters" },
 };
 
 static uint64_t draw(struct trace *trace, uint64_t bound)

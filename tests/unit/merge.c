@@ -246,7 +246,7 @@ static int open_lines(void *context, struct document **ret, struct error *error)
 {
 	const struct lines_request *lines = context;
 
-	return document_open(lines->request, NULL, lines->sink, ret, error);
+	return document_open(lines->request, lines->sink, ret, error);
 }
 
 static void read_lines(struct reader_request request, const struct sink *sink, struct buf *out)

@@ -66,8 +66,10 @@ static int open_document(struct producer *producer, struct document **ret, struc
 	struct reader_request request = { &file->rig->fake->root,
 					  fake_view(file->rig->fake, file->path ?: ""),
 					  .mode = file->mode };
-	int err = document_open(request, file->stages, file->sink, ret, error);
+	int err = document_open(request, file->sink, ret, error);
 
+	if (!err)
+		document_set_stages(*ret, file->stages);
 	view_unref(request.view);
 	return err;
 }
@@ -200,7 +202,8 @@ static struct stage *thinning_create(uint32_t period, uint32_t failing_value, st
 	return &thinning->base;
 }
 
-static int start_total(struct reader *reader, void **ret)
+static int start_total(const struct sink *sink, struct reader *reader, void **ret,
+		       struct error *error)
 {
 	*ret = calloc(1, sizeof(uint64_t));
 	return *ret ? 0 : -ENOMEM;

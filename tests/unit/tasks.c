@@ -60,9 +60,10 @@ static void a_judge_is_offered_every_name_that_a_line_could_be_in(void **state)
 
 static void no_exported_name_costs_other_tools_another(void **state)
 {
-	static const struct task tasks[] = {
-		{ 5, " " }, { 6, "\n\t" }, { 7, "x\n8 sshd" }, { 8, "victim" }
-	};
+	static const struct task tasks[] = { { 5, .name = " " },
+					     { 6, .name = "\n\t" },
+					     { 7, .name = "x\n8 sshd" },
+					     { 8, .name = "victim" } };
 	struct tep_handle *oracle = tep_alloc();
 	auto_buf struct buf text = { 0 };
 

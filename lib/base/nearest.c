@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "base/nearest.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/util.h"
+
+#define COMPARED_LEN 64
+
+static unsigned int edit_distance(const char *from, const char *to)
+{
+	size_t from_len = strnlen(from, COMPARED_LEN), to_len = strnlen(to, COMPARED_LEN);
+	unsigned int row[COMPARED_LEN + 1];
+
+	for (size_t j = 0; j <= to_len; j++)
+		row[j] = j;
+	for (size_t i = 0; i < from_len; i++) {
+		unsigned int diagonal = row[0]++;
+
+		for (size_t j = 0; j < to_len; j++) {
+			unsigned int changed =
+				diagonal + (tolower((uint8_t)from[i]) != tolower((uint8_t)to[j]));
+
+			diagonal = row[j + 1];
+			row[j + 1] = MIN(changed, MIN(row[j], diagonal) + 1);
+		}
+	}
+	return row[to_len];
+}
+
+void nearest_offer(struct nearest *nearest, const char *name)
+{
+	unsigned int distance = edit_distance(nearest->wanted, name);
+	size_t at = nearest->count;
+
+	for (size_t i = 0; i < nearest->count; i++)
+		if (!strcmp(nearest->names[i], name))
+			return;
+	/* People often remember only a part of a name: "bytes" for bytes_alloc. */
+	if (strcasestr(name, nearest->wanted))
+		distance = MIN(distance, 1);
+	for (; at && nearest->distances[at - 1] > distance; at--) {
+		nearest->names[at] = nearest->names[at - 1];
+		nearest->distances[at] = nearest->distances[at - 1];
+	}
+	nearest->names[at] = name;
+	nearest->distances[at] = distance;
+	nearest->count = MIN(nearest->count + 1, NEAREST_COUNT);
+}
+
+const char *nearest_text(struct nearest *nearest)
+{
+	size_t len = 0;
+
+	*nearest->text = '\0';
+	for (size_t i = 0; i < nearest->count; i++) {
+		const char *before = !i ? "" : i + 1 < nearest->count ? ", " : " or ";
+
+		len += snprintf(nearest->text + len, sizeof(nearest->text) - len, "%s%.60s", before,
+				nearest->names[i]);
+	}
+	return nearest->text;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The names that a mistyped one was most likely meant to be. */
+#pragma once
+
+#include <stddef.h>
+
+#define NEAREST_COUNT 3
+
+/* Zeroed but for @wanted, it has been offered nothing. It borrows the names. */
+struct nearest {
+	const char *wanted;
+	size_t count;
+	const char *names[NEAREST_COUNT + 1]; /* the nearest first; the last is scratch space */
+	unsigned int distances[NEAREST_COUNT + 1];
+	char text[200];
+};
+
+/* The same name may be offered again. */
+void nearest_offer(struct nearest *nearest, const char *name);
+
+/* "a, b or c" */
+const char *nearest_text(struct nearest *nearest);

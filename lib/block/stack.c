@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "block/stack.h"
+
+/* How many records an interrupt may put between an event and its stacks. */
+#define MAX_INTERRUPTION 64
+
+/* The larger interrupts the smaller. A uprobe's records have every flag set. */
+static unsigned int context_of(const struct record *record)
+{
+	uint8_t flags = record->data[RECORD_FLAGS_OFFSET];
+
+	if (likely(!(flags & (FLAG_NMI | FLAG_HARDIRQ | FLAG_SOFTIRQ))) || flags == UINT8_MAX)
+		return 0;
+	return flags & FLAG_NMI ? 3 : flags & FLAG_HARDIRQ ? 2 : 1;
+}
+
+/* Moves on to the next event of the same CPU. False at a gap, or where nothing more is known. */
+static inline bool step(const struct batch *batch, struct item *item)
+{
+	if (likely(++item->entry < item->block->entries + item->block->entry_count))
+		return !entry_is_gap(item->entry);
+	array_for_each(sequel, &batch->outlook.sequels) {
+		if (sequel->block == item->block) {
+			*item = (struct item){ sequel->next, sequel->next->entries };
+			return !entry_is_gap(item->entry);
+		}
+	}
+	return false;
+}
+
+struct stacks stacks_of(const struct batch *batch, struct item event)
+{
+	struct record record = item_record(event);
+	unsigned int context = context_of(&record);
+	struct stacks stacks = { 0 };
+	struct item next = event;
+
+	if (record.type && record.type->stack)
+		return stacks;
+	for (int left = MAX_INTERRUPTION; left && !stacks.user.block && step(batch, &next);
+	     left--) {
+		record = item_record(next);
+		if (unlikely(context_of(&record) > context))
+			continue;
+		if (likely(!record.type || !record.type->stack) || context_of(&record) < context ||
+		    item_task(next)->pid != item_task(event)->pid)
+			break;
+		if (record.type->stack == STACK_USER)
+			stacks.user = next;
+		else if (stacks.kernel.block)
+			break;
+		else
+			stacks.kernel = next;
+	}
+	return stacks;
+}
+
+struct block *block_of_event(const struct batch *batch, struct item event)
+{
+	struct stacks stacks = stacks_of(batch, event);
+	const struct item parts[] = { event, stacks.kernel, stacks.user };
+	size_t size = sizeof(struct block) + ARRAY_SIZE(parts) * sizeof(struct block_entry) +
+		      sizeof(struct task) + RECORD_SLACK;
+	uint32_t count = 0, offset = 0;
+	struct block_entry *entries;
+	struct block *block;
+	struct task *task;
+	uint8_t *data;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		size += parts[i].block ? parts[i].entry->size : 0;
+	block = pool_alloc(size);
+	if (!block)
+		return NULL;
+	entries = (void *)(block + 1);
+	task = (void *)(entries + ARRAY_SIZE(parts));
+	data = (void *)(task + 1);
+	*task = *item_task(event);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		const struct block_entry *entry = parts[i].entry;
+
+		if (!parts[i].block)
+			continue;
+		entry_set(&entries[count++], entry->time, offset, entry->size, 0);
+		memcpy(data + offset, parts[i].block->data + entry->offset, entry->size);
+		offset += entry->size;
+	}
+	memset(data + offset, 0, RECORD_SLACK);
+	*block = (struct block){ .refs = 1,
+				 .footprint = pool_footprint(size),
+				 .own_size = size,
+				 .origin = event.block->origin,
+				 .abi = event.block->abi,
+				 .catalog = event.block->catalog,
+				 .generation = event.block->generation,
+				 .base_seq = block_seq(event.block, event.entry) - 1,
+				 .is_numbered = event.block->is_numbered,
+				 .entry_count = count,
+				 .task_count = 1,
+				 .entries = entries,
+				 .tasks = task,
+				 .data = data };
+	return block;
+}

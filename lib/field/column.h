@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A name in by=, value= or fields=, such as comm, call_site or bytes_req.log2, and what it is for
+ * each event. A column is immutable. Each thread reads it through a column_reader of its own.
+ */
+#pragma once
+
+#include "block/batch.h"
+#include "decode/printer.h"
+#include "query/view.h"
+
+struct column;
+struct column_reader;
+
+/* What names are looked up in. It is needed only while a column is being made. */
+struct column_scope {
+	struct instance *instance;
+	const struct view *view;       /* for which stacks `stack` means */
+	const struct type_list *types; /* those in view */
+	struct trace_clock clock;
+};
+
+/* -EINVAL, with the nearest names, if no type in view has such a field. */
+int column_create(const char *name, const struct column_scope *scope, struct column **ret,
+		  struct error *error);
+/* The same for value=, which must be a number. */
+int column_create_numeric(const char *name, const struct column_scope *scope, struct column **ret,
+			  struct error *error);
+void column_destroy(struct column *column);
+
+/* As it was written, with any suffix. */
+const char *column_name(const struct column *column);
+/* Whether its numbers are lengths of time, in nanoseconds. */
+bool column_is_duration(const struct column *column);
+/* Whether it is `stack`. Its text is then the frames, innermost first, with a newline between. */
+bool column_is_stack(const struct column *column);
+
+/* NULL if out of memory. */
+struct column_reader *column_reader_create(const struct column *column);
+void column_reader_destroy(struct column_reader *reader);
+
+/* Comes before the items of each @batch. @printer is this thread's, and uses its symtab. */
+void column_reader_use(struct column_reader *reader, const struct batch *batch,
+		       struct printer *printer);
+
+/* Any value of a signed or an unsigned field. */
+struct number {
+	uint64_t magnitude;
+	bool is_negative;
+};
+
+enum cell_kind {
+	CELL_NONE,   /* the event has no such field, and nothing was appended */
+	CELL_NUMBER, /* a decimal number, valid as such in JSON */
+	CELL_TEXT,   /* any bytes: nothing is escaped yet */
+};
+
+/* Each of these takes an event, never a gap. Running out of memory shows in out->failed. */
+
+/* False if the event has no such number. */
+bool column_number(struct column_reader *reader, struct item event, struct number *ret);
+
+enum cell_kind column_show(struct column_reader *reader, struct item event, struct buf *out);
+
+/*
+ * Appends bytes that stand for the cell, far more quickly than it is shown. Under one symtab, the
+ * same bytes mean the same text, though other bytes may mean it too. They show where they end, so
+ * that those of several columns can be joined. False for CELL_NONE.
+ */
+bool column_identify(struct column_reader *reader, struct item event, struct buf *out);

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The files that answer who, how often and how long. */
+#pragma once
+
+#include "sink/sink.h"
+
+/* By enum sink_form. */
+extern const struct sink summary_sinks[SINK_FORM_COUNT];
+extern const struct sink histogram_sinks[SINK_FORM_COUNT];
+
+extern const struct sink folded_sink;
+extern const struct sink flamegraph_sink;
