@@ -8,6 +8,8 @@ lib_sources += files(
   'eval.c',
   'event_type.c',
   'expr.c',
+  'field_display.c',
+  'field_text.c',
   'helpers.c',
   'lexer.c',
   'own_helpers.c',

@@ -3,18 +3,20 @@
 
 #include "base/digits.h"
 #include "base/escape.h"
+#include "decode/pointer.h"
 #include "decode/program.h"
 
 #define MEMO_BITS 10
 #define QUICK_TEXT_MAX (STEP_ROOM - DIGITS_ROOM)
 #define NOT_QUICK SIZE_MAX
 
-/* What a step last printed for some value: flags and symbols repeat, and are slow to work out. */
+/* What was last printed for some value: flags and symbols repeat, and are slow to work out. */
 struct memo {
-	const struct step *step;
+	const void *author; /* a step, or a phrase */
 	uint64_t value;
 	uint8_t len;
-	char text[QUICK_TEXT_MAX - 17];
+	uint8_t kind; /* of a phrase's cell */
+	char text[QUICK_TEXT_MAX - 18];
 };
 
 struct printer {
@@ -73,10 +75,9 @@ static inline uint64_t load_value(const struct step *step, const uint8_t *data)
 	return narrow(load_u64(little_endian, data + step->offset), step->narrowing);
 }
 
-static inline struct memo *memo_for(struct printer *printer, const struct step *step,
-				    uint64_t value)
+static inline struct memo *memo_for(struct printer *printer, const void *author, uint64_t value)
 {
-	return &printer->memos[(value ^ (uint64_t)(uintptr_t)step << 20) * HASH_MULTIPLIER >>
+	return &printer->memos[(value ^ (uint64_t)(uintptr_t)author << 20) * HASH_MULTIPLIER >>
 			       (64 - MEMO_BITS)];
 }
 
@@ -86,19 +87,20 @@ static inline const struct memo *recall(struct printer *printer, const struct st
 	uint64_t value = load_value(step, data);
 	const struct memo *memo = memo_for(printer, step, value);
 
-	return memo->step == step && memo->value == value ? memo : NULL;
+	return memo->author == step && memo->value == value ? memo : NULL;
 }
 
-static void remember(struct printer *printer, const struct step *step, size_t start)
+static void remember(struct printer *printer, const void *author, uint64_t value,
+		     enum cell_kind kind, size_t start)
 {
 	const struct evaluation *eval = &printer->eval;
-	uint64_t value = load_value(step, eval->record.data);
-	struct memo *memo = memo_for(printer, step, value);
+	struct memo *memo = memo_for(printer, author, value);
 	size_t len = eval->out->len - start;
 
 	if (eval->out->failed || eval->fault || len > sizeof(memo->text))
 		return;
-	memo->step = step;
+	memo->author = author;
+	memo->kind = kind;
 	memo->value = value;
 	memo->len = len;
 	if (len)
@@ -115,7 +117,7 @@ static void run_slowly(struct printer *printer, const struct step *step,
 	printer->eval.out = out;
 	print_argument(&printer->eval, step->argument);
 	if (step->kind == STEP_REMEMBERED)
-		remember(printer, step, start);
+		remember(printer, step, load_value(step, record->data), CELL_TEXT, start);
 }
 
 /* The length of a short string with nothing to escape, as most are; NOT_QUICK for any other. */
@@ -348,4 +350,69 @@ size_t printer_measure(struct printer *printer, const struct record *record)
 		len = printer->scratch.len;
 	}
 	return printer->scratch.failed ? 0 : len;
+}
+
+const struct program *printer_program(struct printer *printer, const struct event_type *type)
+{
+	return catalog_program(printer->catalog, type);
+}
+
+static enum cell_kind print_or_recall(struct printer *printer, const struct phrase *phrase,
+				      const struct record *record, const struct field *field,
+				      struct buf *out)
+{
+	const struct memo *memo;
+	size_t start = out->len;
+	enum cell_kind kind;
+	uint64_t value;
+
+	printer->eval.record = *record;
+	printer->eval.out = out;
+	if (!phrase->follows_value || field->offset + field->size > record->size)
+		return print_phrase(&printer->eval, phrase, field);
+	value = load_uint(record->type->abi, record->data + field->offset, field->size);
+	memo = memo_for(printer, phrase, value);
+	if (memo->author == phrase && memo->value == value) {
+		buf_add(out, memo->text, memo->len);
+		return memo->kind;
+	}
+	kind = print_phrase(&printer->eval, phrase, field);
+	remember(printer, phrase, value, kind, start);
+	return kind;
+}
+
+static enum cell_kind print_field(struct printer *printer, const struct record *record,
+				  const struct field *field, bool prefers_name, struct buf *out)
+{
+	const struct program *program = printer_program(printer, record->type);
+	const struct field_display *display;
+	const struct phrase *phrase;
+	enum cell_kind kind;
+
+	if (!program) {
+		out->failed = true;
+		return CELL_NONE;
+	}
+	display = &program->displays[field - record->type->fields];
+	phrase = prefers_name && display->named.count ? &display->named : &display->shown;
+	kind = phrase->count ? print_or_recall(printer, phrase, record, field, out) : CELL_NONE;
+	return kind ?: add_field_value(out, record, field);
+}
+
+enum cell_kind printer_print_field(struct printer *printer, const struct record *record,
+				   const struct field *field, struct buf *out)
+{
+	return print_field(printer, record, field, false, out);
+}
+
+enum cell_kind printer_print_field_name(struct printer *printer, const struct record *record,
+					const struct field *field, struct buf *out)
+{
+	return print_field(printer, record, field, true, out);
+}
+
+void printer_print_symbol(struct printer *printer, uint64_t address, struct buf *out)
+{
+	printer->eval.out = out;
+	print_symbol(&printer->eval, address, SYMBOL_WITH_MODULE);
 }

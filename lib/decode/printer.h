@@ -3,6 +3,7 @@
 #pragma once
 
 #include "decode/catalog.h"
+#include "decode/field_text.h"
 #include "decode/record_cache.h"
 #include "decode/symtab.h"
 
@@ -31,3 +32,19 @@ void printer_print(struct printer *printer, const struct record *record, enum pr
 
 /* How much it would append with PRINT_USUAL_NAME, or 0 if memory runs out. */
 size_t printer_measure(struct printer *printer, const struct record *record);
+
+/* These append text that is not escaped. @field is one of the record's type. */
+
+/* As the event's text shows it, with no padding or quotes; else as add_field_value() does. */
+enum cell_kind printer_print_field(struct printer *printer, const struct record *record,
+				   const struct field *field, struct buf *out);
+
+/* The same, but where the text has both a number and a name, as in "vec=1 [action=TIMER]", that. */
+enum cell_kind printer_print_field_name(struct printer *printer, const struct record *record,
+					const struct field *field, struct buf *out);
+
+/* As %ps. */
+void printer_print_symbol(struct printer *printer, uint64_t address, struct buf *out);
+
+/* @type's compiled print format. NULL if out of memory. */
+const struct program *printer_program(struct printer *printer, const struct event_type *type);

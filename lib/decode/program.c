@@ -29,12 +29,6 @@ static const struct expr *take_argument(struct compiler *compiler)
 	return compiler->args.items[compiler->args_used++];
 }
 
-static struct narrowing narrowing_to(unsigned int size, bool is_signed)
-{
-	return (struct narrowing){ c_narrow(UINT64_MAX, size, false),
-				   (uint64_t)is_signed << (8 * size - 1) };
-}
-
 /* Makes @step load @value as an integer of @size. False if one narrowing cannot do that. */
 static bool plan_load(struct step *step, const struct expr *value, unsigned int size,
 		      bool is_signed)
@@ -276,17 +270,21 @@ static void compile_field_list(struct compiler *compiler)
 
 static void fill_program(struct program *program, const struct compiler *compiler)
 {
-	const char *type_name = compiler->type->name;
-	char *name = arena_alloc(compiler->pool.arena, strlen(type_name) + sizeof(": "));
+	const struct event_type *type = compiler->type;
+	char *name = arena_alloc(compiler->pool.arena, strlen(type->name) + sizeof(": "));
 
 	if (name && compiler->shows_name)
-		program->name_len = stpcpy(stpcpy(name, type_name), ": ") - name;
+		program->name_len = stpcpy(stpcpy(name, type->name), ": ") - name;
 	program->name = name;
 	program->steps = (void *)arena_copy(compiler->pool.arena, compiler->steps.items,
 					    compiler->steps.count * sizeof(struct step));
 	program->room = program->name_len + compiler->steps.count * (STEP_TEXT_SIZE + STEP_ROOM);
 	/* The quick ways load little-endian words. */
 	program->min_size = compiler->pool.abi.big_endian ? UINT32_MAX : compiler->min_size;
+	if (program->steps)
+		program->displays = field_displays_find(compiler->pool.arena, type, program->steps);
+	for (size_t i = 0; program->displays && i < type->field_count; i++)
+		program->has_symbols |= program->displays[i].is_symbol;
 }
 
 struct program *program_compile(struct arena *arena, const struct event_type *type,

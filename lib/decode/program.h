@@ -6,6 +6,7 @@
 
 #include "decode/argument.h"
 #include "decode/enums.h"
+#include "decode/field_display.h"
 
 /* What a conversion may write when it is done the quick way, scribbles included. */
 #define STEP_ROOM 160
@@ -32,6 +33,12 @@ struct narrowing {
 	uint64_t sign;
 };
 
+static inline struct narrowing narrowing_to(unsigned int size, bool is_signed)
+{
+	return (struct narrowing){ c_narrow(UINT64_MAX, size, false),
+				   (uint64_t)is_signed << (8 * size - 1) };
+}
+
 static inline uint64_t narrow(uint64_t value, struct narrowing narrowing)
 {
 	return ((value & narrowing.mask) ^ narrowing.sign) - narrowing.sign;
@@ -54,7 +61,9 @@ struct program {
 	uint32_t min_size; /* of a record that has every step's field; others go the general way */
 	uint32_t name_len; /* of @name */
 	const char *name; /* "name: ", or empty if the kernel shows none; followed by ARENA_SLACK */
-	const char *fallback; /* why it prints name=value instead, or NULL */
+	const char *fallback;		      /* why it prints name=value instead, or NULL */
+	const struct field_display *displays; /* one for each field */
+	bool has_symbols;		      /* one of those is a symbol */
 	_Atomic(const char *) logged_fault;
 };
 

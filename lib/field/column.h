@@ -49,12 +49,6 @@ struct number {
 	bool is_negative;
 };
 
-enum cell_kind {
-	CELL_NONE,   /* the event has no such field, and nothing was appended */
-	CELL_NUMBER, /* a decimal number, valid as such in JSON */
-	CELL_TEXT,   /* any bytes: nothing is escaped yet */
-};
-
 /* Each of these takes an event, never a gap. Running out of memory shows in out->failed. */
 
 /* False if the event has no such number. */

@@ -22,23 +22,6 @@ static inline char *put_integer(char *to, const struct field *field, uint64_t va
 	return field->is_signed ? put_signed(to, (int64_t)value) : put_decimal(to, value);
 }
 
-static void add_array(struct buf *out, const struct record *record, const struct field *field,
-		      struct bytes array)
-{
-	size_t count = array.len / field->element_size;
-	char *to = buf_reserve(out, 5 * array.len + ROOM);
-
-	if (!to)
-		return;
-	*to++ = '[';
-	for (size_t i = 0; i < count; i++) {
-		uint64_t value = array_element(record->type->abi, field, array, i);
-
-		to = put_literal(put_integer(to, field, value), ",");
-	}
-	out->len = put_literal(to - !!count, "]") - out->data;
-}
-
 static void add_string_field(struct buf *out, const struct record *record,
 			     const struct field *field)
 {
@@ -68,7 +51,7 @@ static void add_compound(struct buf *out, const struct record *record, const str
 		}
 		add_literal(out, "]");
 	} else if (record_bytes(record, field, &array)) {
-		add_array(out, record, field, array);
+		add_array(out, record->type->abi, field, array);
 	} else {
 		add_literal(out, "null");
 	}
