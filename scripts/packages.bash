@@ -4,7 +4,7 @@
 
 # shellcheck disable=SC2034
 build_packages=(gcc libc6-dev meson ninja-build pkgconf fuse3 libfuse3-dev libtracefs-dev
-	libtraceevent-dev libbpf-dev libzstd-dev liburing-dev libcmocka-dev scdoc)
+	libtraceevent-dev libbpf-dev libzstd-dev liburing-dev libseccomp-dev uthash-dev libcmocka-dev scdoc)
 
 # Shows a command's output only if it fails.
 quietly() {
@@ -37,12 +37,12 @@ need_cross() {
 	local root=$PWD/build-$1/root apt
 	local cpu=${1/i386/i686} libraries=$root/usr/lib/$1-linux-gnu
 	need "gcc-$cpu-linux-gnu" "libc6-dev-$1-cross" qemu-user
-	[ ! -e "$root" ] || return 0
+	[ ! -e "$root/usr/include/uthash.h" ] || return 0
 	mkdir -p "$root.apt/lists/partial"
 	apt=(apt-get -o "APT::Architecture=$1" -o "APT::Architectures=$1" -o "Dir::State=$root.apt"
 		-o "Dir::Cache=$root.apt" -o Dir::State::status=/dev/null -o APT::Sandbox::User=root)
 	quietly "${apt[@]}" update
-	(cd "$root.apt" && quietly "${apt[@]}" download lib{tracefs,traceevent}{1,-dev} libcmocka{0,-dev})
+	(cd "$root.apt" && quietly "${apt[@]}" download lib{tracefs,traceevent}{1,-dev} libcmocka{0,-dev} uthash-dev)
 	for package in "$root.apt"/*.deb; do dpkg-deb -x "$package" "$root"; done
 
 	cat >"build-$1/cross.ini" <<-END

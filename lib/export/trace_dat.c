@@ -4,6 +4,7 @@
 #include "block/packer.h"
 #include "export/export.h"
 #include "export/export_usage.h"
+#include "source/architecture.h"
 #include "source/dat/dat.h"
 
 static void render(const struct render_job *job, struct buf *out)
@@ -39,6 +40,27 @@ static void add_cpu_table(const struct stream_set *set, const uint64_t *sizes, u
 	buf_fill(out, 0, start - out->len);
 }
 
+static void add_text_option(struct buf *out, struct abi abi, enum dat_option id, struct buf *text)
+{
+	add_integer(out, abi, id, 2);
+	add_integer(out, abi, text->len + 1, 4);
+	buf_add(out, buf_string(text), text->failed ? 0 : text->len + 1);
+	out->failed |= text->failed;
+}
+
+/* The host and the release stay private. */
+static void add_uname(struct buf *out, struct source *source)
+{
+	const char *machine = source_machine(source);
+	auto_buf struct buf text = { 0 };
+
+	out->failed |= !machine;
+	if (!machine || !*machine)
+		return;
+	buf_printf(&text, "Linux - - %s", machine);
+	add_text_option(out, source->abi, DAT_OPTION_UNAME, &text);
+}
+
 static int finish(void *state, const uint64_t *sizes, struct buf *out, struct error *error)
 {
 	struct export_usage *usage = state;
@@ -57,13 +79,11 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	buf_printf(&clock, "[%s]\n", set->clock.name);
 	add_integer(out, abi, cpu_count, 4);
 	buf_add(out, DAT_OPTIONS_TAG, DAT_TAG_SIZE);
-	add_integer(out, abi, DAT_OPTION_CLOCK, 2);
-	add_integer(out, abi, clock.len + 1, 4);
-	buf_add(out, buf_string(&clock), clock.failed ? 0 : clock.len + 1);
+	add_text_option(out, abi, DAT_OPTION_CLOCK, &clock);
+	add_uname(out, reader_instance(usage->reader)->source);
 	add_integer(out, abi, DAT_OPTION_DONE, 2);
 	buf_add(out, DAT_DATA_TAG, DAT_TAG_SIZE);
 	add_cpu_table(set, sizes, cpu_count, &clock, out);
-	out->failed |= clock.failed;
 	return err;
 }
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "source/architecture.h"
 
 #define WRITE_SIZE (512 * KIB)
 #define MAX_SEGMENT_SIZE (256 * MIB)
@@ -43,8 +44,10 @@ static int save_text(const struct archive *archive, enum source_text which)
 static int save_description(const struct archive *archive, struct abi abi)
 {
 	auto_buf struct buf text = { 0 };
-	const char *before = "";
+	const char *machine = source_machine(archive->instance->source), *before = "";
 
+	if (!machine)
+		return -ENOMEM;
 	buf_printf(&text,
 		   RECORDING_TITLE "%d\nbyte_order: %s\nlong_size: %u\ncpus: ", RECORDING_VERSION,
 		   abi.big_endian ? "big" : "little", abi.long_size);
@@ -53,6 +56,8 @@ static int save_description(const struct archive *archive, struct abi abi)
 		before = ",";
 	}
 	buf_add_str(&text, RECORDING_NUMBERED);
+	if (*machine)
+		buf_printf(&text, "machine: %s\n", machine);
 	return append_to(archive, RECORDING_VERSION_FILE, &text);
 }
 

@@ -9,6 +9,16 @@ struct architecture;
 /* It lasts as long as @source. If it is unknown, this gives NULL and says why in the error_log. */
 const struct architecture *source_architecture(struct source *source);
 
-/* These give NULL for a number that has no name, or if @architecture is NULL. They are quick. */
+/* What uname -m says there, or would; empty if that is unknown, and NULL if out of memory. */
+const char *source_machine(struct source *source);
+
+/*
+ * These give NULL for a number that has no name, and they are quick. If @architecture is NULL,
+ * only the errors that every architecture numbers alike have names.
+ */
 const char *syscall_name(const struct architecture *architecture, int64_t number);
 const char *errno_name(const struct architecture *architecture, int64_t number); /* 2 is ENOENT */
+
+/* For implementations, as they open: what the trace says. Anything but a plain word is ignored. */
+void source_state_machine(struct source *source, const char *machine, size_t len);
+void architecture_destroy(struct architecture *architecture);

@@ -8,6 +8,8 @@
 #include "base/parse.h"
 #include "block/task_table.h"
 
+#define SET_EVENT_MAX_SIZE (16 * MIB)
+
 static const struct {
 	const char *path;
 	size_t limit;
@@ -49,6 +51,36 @@ int events_dir_each(int dir, event_visitor *visit, void *context)
 {
 	return file_each_subdir(dir, "events", visit_system,
 				&(struct walk){ dir, NULL, visit, context });
+}
+
+static int each_tracer_event(int dir, event_visitor *visit, void *context)
+{
+	auto_buf struct buf tracer = { 0 };
+	int err = file_read(dir, "current_tracer", SMALL_TEXT_MAX_SIZE, &tracer);
+
+	if (err)
+		return is_shortage(err) ? err : 0;
+	if (!strcmp(tracer.data, "function_graph\n"))
+		return visit(context, "ftrace", "funcgraph_entry") ?:
+			       visit(context, "ftrace", "funcgraph_exit");
+	return strcmp(tracer.data, "function\n") ? 0 : visit(context, "ftrace", "function");
+}
+
+int events_dir_each_enabled(int dir, event_visitor *visit, void *context)
+{
+	auto_buf struct buf list = { 0 };
+	int stop = file_read(dir, "set_event", SET_EVENT_MAX_SIZE, &list);
+
+	if (stop)
+		return is_shortage(stop) ? stop : 0;
+	for (char *rest = list.data; rest && !stop;) {
+		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
+
+		/* A line with more colons is for a module that is yet to be loaded. */
+		if (name && !strchr(name, ':'))
+			stop = visit(context, system, name);
+	}
+	return stop ?: each_tracer_event(dir, visit, context);
 }
 
 int events_dir_read_format(int dir, const char *system, const char *name, struct buf *out)

@@ -9,6 +9,9 @@
 /* Visits each event directory, grouped by system. */
 int events_dir_each(int dir, event_visitor *visit, void *context);
 
+/* Visits the events in set_event, and those that the current tracer is known to write. */
+int events_dir_each_enabled(int dir, event_visitor *visit, void *context);
+
 /* Replaces @out with a format file. One over FORMAT_MAX_SIZE is cut just past that. */
 int events_dir_read_format(int dir, const char *system, const char *name, struct buf *out);
 

@@ -16,6 +16,14 @@ lib_sources += files(
   'source.c',
   'types.c',
 )
+
+libseccomp = dependency('libseccomp', version: '>= 2.5', required: get_option('seccomp'))
+lib_deps += libseccomp
+lib_args += '-DHAVE_SECCOMP=@0@'.format(libseccomp.found().to_int())
+
+# It is one header, with no pkg-config file.
+cc.has_header('uthash.h', required: true)
+
 subdir('live')
 subdir('dat')
 subdir('recording')

@@ -26,10 +26,5 @@ uint64_t stamp_add_path(uint64_t stamp, int dir, const char *path);
 /* The stream_set.version for files that have @stamp. */
 uint64_t saved_source_version(struct saved_source *saved, uint64_t stamp);
 
-static inline bool is_given_up(const atomic_bool *is_cancelled)
-{
-	return is_cancelled && *is_cancelled;
-}
-
 /* Takes a lock that another reader may hold for long, or returns -ECANCELED. */
 int lock_cancellable(pthread_mutex_t *lock, const atomic_bool *is_cancelled);

@@ -3,6 +3,8 @@
 
 #include <sys/random.h>
 
+#include "source/architecture.h"
+
 static int load_address_table(void *context, enum address_table table, struct buf *out)
 {
 	struct source *source = context;
@@ -23,6 +25,7 @@ int source_init(struct source *source, const struct source_ops *ops, struct abi 
 	source->abi = abi;
 	source->log = log;
 	pthread_mutex_init(&source->symtab_lock, NULL);
+	pthread_mutex_init(&source->architecture_lock, NULL);
 	file_ends_init(&source->ends);
 	store_init(&source->store, 0, 0);
 	source->catalog = catalog_create(abi, log);
@@ -50,6 +53,7 @@ void source_renew_symtab(struct source *source)
 void source_deinit(struct source *source)
 {
 	symtab_unref(source->symtab);
+	architecture_destroy(source->architecture);
 	catalog_destroy(source->catalog);
 	file_ends_deinit(&source->ends);
 }
@@ -130,6 +134,13 @@ int instance_read_text(struct instance *instance, enum source_text text, struct 
 	int err = instance->source->ops->read_text(instance, text, out);
 
 	return err ?: buf_string(out) ? 0 : -ENOMEM;
+}
+
+int32_t instance_find_tgid(struct instance *instance, int32_t pid)
+{
+	const struct source_ops *ops = instance->source->ops;
+
+	return ops->find_tgid && pid > 0 ? ops->find_tgid(instance, pid) : 0;
 }
 
 struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest)

@@ -12,6 +12,9 @@
 #include "log/log.h"
 #include "source/file_ends.h"
 
+#define MACHINE_NAME_SIZE 32
+
+struct architecture;
 struct source;
 struct instance;
 
@@ -32,10 +35,16 @@ struct stream_request {
 	void *context;
 	uint64_t last_count; /* if not 0, no more than these newest events are wanted of any CPU */
 	bool looks_back;     /* captured streams will be opened too, so fail now if they would */
+	bool needs_tgids;    /* they are worth a pass over a saved trace, however large */
 
 	/* Optional: once this is set, long work may be given up, with -ECANCELED. */
 	const atomic_bool *is_cancelled;
 };
+
+static inline bool is_given_up(const atomic_bool *is_cancelled)
+{
+	return is_cancelled && *is_cancelled;
+}
 
 /* What a reader of endless streams has besides them. */
 struct subscription {
@@ -127,9 +136,18 @@ struct source_ops {
 	struct position (*raw_position)(struct instance *instance, uint32_t cpu);
 	void (*advance_raw)(struct instance *instance, struct position position);
 
-	/* Optional, both: for a source whose catalog has only the events met so far. */
+	/* Optional, all: for a source whose catalog has only the events met so far. */
 	int (*each_event)(struct source *source, event_visitor *visit, void *context);
 	int (*each_format)(struct source *source, format_visitor *visit, void *context);
+	int (*each_enabled_event)(struct instance *instance, event_visitor *visit, void *context);
+	int (*load_type)(struct source *source, const char *system, const char *name,
+			 const struct event_type **ret);
+	/* Whether a record of @type has been read from @instance, or if that is NULL, from any. */
+	bool (*has_met)(struct source *source, struct instance *instance,
+			const struct event_type *type);
+
+	/* Optional: see instance_find_tgid(). */
+	int32_t (*find_tgid)(struct instance *instance, int32_t pid);
 };
 
 struct source {
@@ -146,6 +164,10 @@ struct source {
 	pthread_mutex_t symtab_lock;
 	struct symtab *symtab;
 	uint64_t symtab_serial;
+
+	char stated_machine[MACHINE_NAME_SIZE];
+	pthread_mutex_t architecture_lock;
+	struct architecture *architecture; /* found when first needed */
 };
 
 /* For implementations: the common part, which starts zeroed. The caller then sets @root. */
@@ -177,6 +199,9 @@ void instance_unref(struct instance *instance);
 
 /* The address tables that this gives are the source's. An instance's own come with its symtab. */
 int instance_read_text(struct instance *instance, enum source_text text, struct buf *out);
+
+/* The process of task @pid, or 0 if that is unknown. It may read /proc, or a whole saved trace. */
+int32_t instance_find_tgid(struct instance *instance, int32_t pid);
 
 #define CLOCK_EPOCH_PRESENT UINT32_MAX
 

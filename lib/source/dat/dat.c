@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/file.h"
 #include "block/notes.h"
+#include "source/architecture.h"
 #include "source/dat/compressed_map.h"
 #include "source/plain_map.h"
 
@@ -253,6 +254,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	if (header->damage)
 		error_log_add(log, "some of %s is skipped: %s", path, header->damage);
 
+	source_state_machine(&dat->saved.source, header->machine, strlen(header->machine));
 	err = saved_source_init(&dat->saved, &ops, dat->layout.abi, log, error);
 	err = err ?: load_formats(dat, error);
 	if (!err && (task_table_parse(&dat->tasks, header->texts[TEXT_SAVED_CMDLINES].data ?: "") ||

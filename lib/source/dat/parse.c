@@ -3,6 +3,7 @@
 #include "source/dat/parse.h"
 
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "block/task_table.h"
 #include "source/events_dir.h"
@@ -193,6 +194,18 @@ static uint64_t read_number_text(struct input *option)
 	return strtoll(text, NULL, 0);
 }
 
+/* The machine is the last word, after the system, the host and the release. */
+static void read_uname(struct dat_header *header, struct input *option)
+{
+	char text[sizeof(struct utsname)] = "";
+	const char *space;
+
+	input_read(option, text, MIN(sizeof(text) - 1, option->end - option->at));
+	space = strrchr(text, ' ');
+	if (space && strlen(space + 1) < sizeof(header->machine))
+		memcpy(header->machine, space + 1, strlen(space));
+}
+
 /* One that is unknown, or too short for what it should hold, is skipped. */
 static void read_option(struct parser *parser, uint16_t id, struct input *option)
 {
@@ -207,6 +220,9 @@ static void read_option(struct parser *parser, uint16_t id, struct input *option
 		break;
 	case DAT_OPTION_CLOCK:
 		parser->has_clock = true;
+		break;
+	case DAT_OPTION_UNAME:
+		read_uname(header, option);
 		break;
 	case DAT_OPTION_TSC_TO_NS:
 		header->tsc_multiplier = input_integer(option, 4);

@@ -34,6 +34,7 @@ struct dat_header {
 	struct buf formats;		  /* each is its system and its text, both with a NUL */
 	ARRAY(struct dat_buffer) buffers; /* the first is the top level */
 
+	char machine[MACHINE_NAME_SIZE];
 	uint64_t time_offset;
 	uint32_t tsc_multiplier; /* if not 0, times are cycles, to be scaled */
 	uint32_t tsc_shift;

@@ -3,7 +3,7 @@
 
 struct finishing {
 	struct builder_pool *pool;
-	int dir;
+	const struct settings_tracker *instance;
 };
 
 void builder_pool_init(struct builder_pool *pool, struct formats *formats, struct task_names *tasks)
@@ -45,8 +45,11 @@ void builder_pool_return(struct builder_pool *pool, struct builder *builder)
 static void meet_id(void *context, uint16_t id)
 {
 	const struct finishing *finishing = context;
+	const struct event_type *type =
+		formats_meet(finishing->pool->formats, finishing->instance->dir, id);
 
-	formats_meet(finishing->pool->formats, finishing->dir, id);
+	if (type)
+		type_set_add(finishing->instance->met_types, type);
 }
 
 static void name_tasks(void *context, struct task *tasks, size_t count)
@@ -73,5 +76,5 @@ int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 
 	return builder_finish(builder,
 			      is_of_last_boot(instance, clock_epoch) ? &last_boot_hooks : &hooks,
-			      &(struct finishing){ pool, instance->dir }, ret);
+			      &(struct finishing){ pool, instance }, ret);
 }

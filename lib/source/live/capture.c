@@ -87,7 +87,7 @@ static int take_by_draining(struct capturer *capturer)
 	capturer->has_explained = err;
 	while (!err && !drained.has_caught_up && capturer->latest <= request->until &&
 	       (cpu->ledger.logged.index <= stats_written(&stats) || capturer->latest <= until))
-		err = copy_is_cancelled(request)		    ? -ECANCELED :
+		err = is_given_up(request->is_cancelled)	    ? -ECANCELED :
 		      cpu_drain(cpu, &capturer->consumer, &drained) ?:
 								      take_logged(capturer);
 	return err;

@@ -92,7 +92,7 @@ static int flush(struct copier *copier, bool is_numbered)
 /* Afterwards, next_page() has room for a sub-buffer. */
 static int flush_if_full(struct copier *copier, bool is_numbered)
 {
-	if (copy_is_cancelled(copier->request))
+	if (is_given_up(copier->request->is_cancelled))
 		return -ECANCELED;
 	if (builder_size(copier->splicer.builder) < BLOCK_TARGET_SIZE && copier->used < BLOCK_SPAN)
 		return 0;

@@ -23,11 +23,6 @@ struct copy_request {
 	bool is_being_written;
 };
 
-static inline bool copy_is_cancelled(const struct copy_request *request)
-{
-	return request->is_cancelled && *request->is_cancelled;
-}
-
 /* Maps the ring if a copy needs that, afresh if need be. False if it cannot be mapped. */
 bool copy_prepare(struct cpu_buffer *cpu, const struct copy_request *request);
 

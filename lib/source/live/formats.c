@@ -81,22 +81,35 @@ static void set_checked(struct formats *formats, uint16_t id)
 	formats->is_checked[id / 32] |= 1U << id % 32;
 }
 
-static void load(struct search *search, const char *system, const char *name)
+static int load_type(struct search *search, const char *system, const char *name,
+		     const struct event_type **ret)
 {
 	struct formats *formats = search->formats;
-	const struct event_type *type;
 	int err;
 
 	guard(&formats->lock);
 	err = events_dir_load(formats->tracefs, system, name,
 			      buf_string(&search->dynamic_events) ?: "", formats->source->catalog,
-			      &type, NULL);
+			      ret, NULL);
+	if (!err)
+		set_checked(formats, (*ret)->id);
+	return err;
+}
+
+static void load(struct search *search, const char *system, const char *name)
+{
+	const struct event_type *type;
+	int err = load_type(search, system, name, &type);
+
 	if (is_shortage(err))
 		search->err = err;
-	if (err)
-		return;
-	set_checked(formats, type->id);
-	search->is_found |= type->id == search->id;
+	search->is_found |= !err && type->id == search->id;
+}
+
+static int load_any(void *context, const char *system, const char *name)
+{
+	load(context, system, name);
+	return 0;
 }
 
 static int load_ftrace_event(void *context, const char *name)
@@ -108,23 +121,9 @@ static int load_ftrace_event(void *context, const char *name)
 /* All of them, since the others are likely to be met next. */
 static void load_enabled(struct search *search, int dir)
 {
-	auto_buf struct buf list = { 0 };
-
 	file_each_subdir(search->formats->tracefs, "events/ftrace", load_ftrace_event, search);
-	if (search->is_found || file_read(dir, "set_event", LIST_MAX_SIZE, &list))
-		return;
-	for (char *rest = list.data; rest;) {
-		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
-
-		if (name)
-			load(search, system, name);
-	}
-}
-
-static int load_any(void *context, const char *system, const char *name)
-{
-	load(context, system, name);
-	return 0;
+	if (!search->is_found)
+		events_dir_each_enabled(dir, load_any, search);
 }
 
 static void read_dynamic_events(struct search *search)
@@ -216,7 +215,7 @@ void formats_expire(struct formats *formats)
 		catch_up(formats);
 }
 
-void formats_meet(struct formats *formats, int dir, uint16_t id)
+static void check_id(struct formats *formats, int dir, uint16_t id)
 {
 	uint64_t due = formats->checked_since + CHECK_INTERVAL;
 	struct search search = { formats, id, .err = 0 };
@@ -234,4 +233,27 @@ void formats_meet(struct formats *formats, int dir, uint16_t id)
 	if (!search.is_found)
 		seek(&search, dir);
 	buf_deinit(&search.dynamic_events);
+}
+
+const struct event_type *formats_meet(struct formats *formats, int dir, uint16_t id)
+{
+	const struct event_type *type;
+
+	check_id(formats, dir, id);
+	type = catalog_find(formats->source->catalog, id, UINT32_MAX);
+	if (type)
+		type_set_add(&formats->met_types, type);
+	return type;
+}
+
+int formats_load(struct formats *formats, const char *system, const char *name,
+		 const struct event_type **ret)
+{
+	struct search search = { formats, .err = 0 };
+	int err;
+
+	read_dynamic_events(&search);
+	err = search.err ?: load_type(&search, system, name, ret);
+	buf_deinit(&search.dynamic_events);
+	return err;
 }

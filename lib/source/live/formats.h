@@ -6,11 +6,12 @@
  */
 #pragma once
 
-#include "source/source.h"
+#include "source/types.h"
 
 struct formats {
 	struct source *source;
 	int tracefs;
+	struct type_set met_types; /* in any ring */
 
 	/* It is held for one format at a time. The atomics are read without it. */
 	pthread_mutex_t lock;
@@ -30,5 +31,10 @@ void formats_init(struct formats *formats, struct source *source, int tracefs);
 /* Something may have changed: check each id again when it is next met. */
 void formats_expire(struct formats *formats);
 
-/* Makes the catalog right for @id, which is in the ring of the instance at @dir. */
-void formats_meet(struct formats *formats, int dir, uint16_t id);
+/* Makes the catalog right for @id, which is in the ring of the instance at @dir. NULL if it has no
+ * format. */
+const struct event_type *formats_meet(struct formats *formats, int dir, uint16_t id);
+
+/* Reads an event's format now, whether or not it has been met. */
+int formats_load(struct formats *formats, const char *system, const char *name,
+		 const struct event_type **ret);

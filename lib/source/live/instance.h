@@ -23,6 +23,7 @@ struct live_instance {
 	int dir;
 	ino_t inode;
 	struct cpu_group group;
+	struct type_set met_types;
 
 	pthread_mutex_t lock;
 	struct position *raw_positions; /* one for each of @cpus */

@@ -3,9 +3,11 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/thread.h"
+#include "source/architecture.h"
 #include "source/events_dir.h"
 #include "source/live/capture.h"
 #include "source/live/follow.h"
@@ -185,6 +187,24 @@ static int each_event(struct source *source, event_visitor *visit, void *context
 	return events_dir_each(live_of(source)->tracefs, visit, context);
 }
 
+static int each_enabled_event(struct instance *instance, event_visitor *visit, void *context)
+{
+	return events_dir_each_enabled(live_instance_of(instance)->dir, visit, context);
+}
+
+static int load_type(struct source *source, const char *system, const char *name,
+		     const struct event_type **ret)
+{
+	return formats_load(&live_of(source)->formats, system, name, ret);
+}
+
+static bool has_met(struct source *source, struct instance *instance, const struct event_type *type)
+{
+	return type_set_has(instance ? &live_instance_of(instance)->met_types :
+				       &live_of(source)->formats.met_types,
+			    type);
+}
+
 struct format_walk {
 	int tracefs;
 	format_visitor *visit;
@@ -243,6 +263,9 @@ static const struct source_ops ops = {
 	.advance_raw = live_instance_advance_raw,
 	.each_event = each_event,
 	.each_format = each_format,
+	.each_enabled_event = each_enabled_event,
+	.load_type = load_type,
+	.has_met = has_met,
 };
 
 /* The kernel is slow to list its tasks and symbols. Only what needs one waits for this. */
@@ -279,8 +302,11 @@ static int start(struct live *live, const struct live_options *options, struct e
 		 struct error *error)
 {
 	struct subbuf_layout layout;
+	struct utsname host;
 	int btf, err;
 
+	if (!uname(&host))
+		source_state_machine(&live->source, host.machine, strlen(host.machine));
 	/* The kernel's word may be wider than ours. */
 	err = events_dir_read_layout(live->tracefs, (struct abi){ .big_endian = HOST_BIG_ENDIAN },
 				     &layout, error);

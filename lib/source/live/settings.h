@@ -6,6 +6,7 @@
 #pragma once
 
 #include "source/live/last_boot.h"
+#include "source/types.h"
 
 struct instance_settings {
 	struct trace_clock clock;
@@ -16,9 +17,10 @@ struct instance_settings {
 };
 
 struct settings_tracker {
-	/* The instance owns these two, and they never change. */
+	/* The instance owns these, and they are never replaced. */
 	int dir;
 	struct last_boot *last_boot; /* if it held that boot's trace when we came */
+	struct type_set *met_types;
 
 	pthread_mutex_t lock;
 	struct instance_settings settings;

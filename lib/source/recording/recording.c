@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "source/architecture.h"
 #include "source/events_dir.h"
 #include "source/recording/frame_map.h"
 #include "source/recording/indexer.h"
@@ -133,6 +134,8 @@ static int read_description(struct recording *recording, const char *path, struc
 	recording->frames.is_numbered = strstr(text.data, RECORDING_NUMBERED);
 	abi.big_endian = skip_prefix(find_value(text.data, "\nbyte_order: "), "big");
 	abi.long_size = *find_value(text.data, "\nlong_size: ") == '4' ? 4 : 8;
+	value = find_value(text.data, "\nmachine: ");
+	source_state_machine(&recording->saved.source, value, strcspn(value, "\n"));
 	value = find_value(text.data, "\ncpus: ");
 	cpus = strndup(value, strcspn(value, "\n"));
 	if (!cpus || !cpu_set_parse(cpus, &recording->root.cpus))
