@@ -4,6 +4,7 @@
 
 #include "base/abi.h"
 #include "base/buf.h"
+#include "base/digits.h"
 
 /* One event's text is cut here, plus a few bytes for each of its record's. */
 #define TEXT_MAX_SIZE (16 * KIB)
@@ -38,6 +39,12 @@ void conversion_set_precision(struct conversion *conversion, int32_t precision);
 
 /* Cuts and pads what @out has from @start on. */
 void conversion_fit(const struct conversion *conversion, struct buf *out, size_t start);
+
+/* %09u, for the nanoseconds of a time. */
+static inline char *put_nine_digits(char *to, uint32_t value)
+{
+	return put_six_digits(put_three_digits(to, value / 1000000), value % 1000000);
+}
 
 void add_number(struct buf *out, const struct conversion *conversion, uint64_t value);
 void add_decimal(struct buf *out, uint64_t value);

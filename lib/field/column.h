@@ -9,6 +9,9 @@
 #include "decode/printer.h"
 #include "query/view.h"
 
+#define COLUMN_MAX_NAME_LEN 300
+#define FIELD_PREFIX "fields."
+
 struct column;
 struct column_reader;
 
@@ -28,6 +31,9 @@ int column_create_numeric(const char *name, const struct column_scope *scope, st
 			  struct error *error);
 void column_destroy(struct column *column);
 
+/* Whether a field of this name is reached only with FIELD_PREFIX. */
+bool column_name_clashes(const char *field);
+
 /* As it was written, with any suffix. */
 const char *column_name(const struct column *column);
 /* Whether its numbers are lengths of time, in nanoseconds. */
@@ -39,9 +45,17 @@ bool column_is_stack(const struct column *column);
 struct column_reader *column_reader_create(const struct column *column);
 void column_reader_destroy(struct column_reader *reader);
 
-/* Comes before the items of each @batch. @printer is this thread's, and uses its symtab. */
+/*
+ * Comes before the items of each @batch. @printer is this thread's, and uses its symtab. A reader
+ * that gives only numbers needs none.
+ */
 void column_reader_use(struct column_reader *reader, const struct batch *batch,
 		       struct printer *printer);
+
+static inline bool event_type_is_span(const struct event_type *type)
+{
+	return type->system_len == strlen("span") && !memcmp(type->system, "span", strlen("span"));
+}
 
 /* Any value of a signed or an unsigned field. */
 struct number {
@@ -51,7 +65,7 @@ struct number {
 
 /* Each of these takes an event, never a gap. Running out of memory shows in out->failed. */
 
-/* False if the event has no such number. */
+/* False if the event has no such number. Under .log2 and .buckets it is the one that is shown. */
 bool column_number(struct column_reader *reader, struct item event, struct number *ret);
 
 enum cell_kind column_show(struct column_reader *reader, struct item event, struct buf *out);

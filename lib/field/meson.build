@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files()
+lib_sources += files('column.c', 'frames.c', 'reader.c')

@@ -142,11 +142,6 @@ static inline char *put_second(const struct line_cache *cache, char *to)
 	return to + cache->second_len;
 }
 
-static inline char *put_nine_digits(char *to, uint32_t value)
-{
-	return put_six_digits(put_three_digits(to, value / 1000000), value % 1000000);
-}
-
 static inline char *put_time(struct line_cache *cache, char *to, struct item item)
 {
 	uint64_t time = item.entry->time;

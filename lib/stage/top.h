@@ -5,5 +5,10 @@
 #include "query/reader.h"
 #include "stage/stage.h"
 
-/* By the top= and value= of @reader's view. @reader must outlive it. */
+#define TOP_MAX_EVENTS 100000
+
+/*
+ * By the top= and value= of @reader's view. The gaps come last, added up for each CPU and cause.
+ * @reader must outlive it.
+ */
 int top_stage_create(struct reader *reader, struct stage **ret, struct error *error);

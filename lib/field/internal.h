@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A column's name, parsed. */
+#pragma once
+
+#include "field/column.h"
+#include "source/architecture.h"
+
+enum column_source {
+	COLUMN_TIME,
+	COLUMN_CPU,
+	COLUMN_PID,
+	COLUMN_TGID,
+	COLUMN_COMM,
+	COLUMN_SYSTEM,
+	COLUMN_EVENT,
+	COLUMN_STACK,
+	COLUMN_TEXT,
+	COLUMN_FIELD,
+};
+
+enum suffix {
+	SUFFIX_NONE,
+	SUFFIX_RAW,
+	SUFFIX_HEX,
+	SUFFIX_LOG2,
+	SUFFIX_BUCKETS,
+	SUFFIX_SYM,
+	SUFFIX_SYSCALL,
+	SUFFIX_ERRNO,
+};
+
+struct column {
+	char *name;
+	char *field; /* the name without "fields." or a suffix */
+	enum column_source source;
+	enum suffix suffix;
+	uint64_t bucket_size;
+	const struct architecture *architecture; /* for .syscall and .errno; may be NULL */
+	unsigned int stacks;			 /* a mask of enum stack_kind */
+	bool is_duration;
+};
+
+/* Whether @field is a length of time, by the trace's clock. */
+static inline bool field_is_duration(const struct event_type *type, const struct field *field)
+{
+	return event_type_is_span(type) &&
+	       (!strcmp(field->name, "duration") || !strcmp(field->name, "self"));
+}

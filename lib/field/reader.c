@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* From an event to a column's cell. */
+#include "base/digits.h"
+#include "decode/program.h"
+#include "field/frames.h"
+#include "field/internal.h"
+
+#define KNOWN_TYPES 256
+
+/* What the column's name means in one type. */
+struct binding {
+	const struct event_type *type;
+	const struct field *field; /* NULL if it has none */
+	/* The conversions that show it; NULL if a suffix does, or if the value is shown as it is.
+	 */
+	const struct phrase *phrase;
+};
+
+struct column_reader {
+	struct column column; /* a copy, which saves each event a load */
+	const struct batch *batch;
+	struct printer *printer;
+	struct binding bindings[]; /* KNOWN_TYPES of them, for a field */
+};
+
+/* A number as the event has it. */
+struct value {
+	uint64_t bits; /* sign-extended, if it is signed */
+	uint8_t size;
+	bool is_signed;
+};
+
+/* The first byte that identifies a field's cell. */
+enum identity {
+	ID_POSITIVE,
+	ID_NEGATIVE,
+	ID_SIZED,  /* what is shown depends on its size too */
+	ID_PHRASE, /* a phrase, and its input */
+	ID_SHOWN,  /* the cell itself; its kind is added to this */
+};
+
+struct column_reader *column_reader_create(const struct column *column)
+{
+	size_t count = column->source == COLUMN_FIELD ? KNOWN_TYPES : 0;
+	struct column_reader *reader = calloc(1, sizeof(*reader) + count * sizeof(struct binding));
+
+	if (reader)
+		reader->column = *column;
+	return reader;
+}
+
+void column_reader_destroy(struct column_reader *reader)
+{
+	free(reader);
+}
+
+void column_reader_use(struct column_reader *reader, const struct batch *batch,
+		       struct printer *printer)
+{
+	reader->batch = batch;
+	reader->printer = printer;
+}
+
+static void bind(struct column_reader *reader, const struct event_type *type,
+		 struct binding *binding)
+{
+	const struct field *field = event_type_field(type, reader->column.field);
+	const struct program *program;
+
+	*binding = (struct binding){ type, field, NULL };
+	if (!field || !reader->printer || reader->column.suffix || field_is_duration(type, field))
+		return;
+	program = printer_program(reader->printer, type);
+	if (!program) {
+		/* Printing will fail too, and the next event tries again. */
+		static const struct phrase unknown;
+
+		*binding = (struct binding){ NULL, field, &unknown };
+	} else if (program->displays[field - type->fields].shown.count) {
+		binding->phrase = &program->displays[field - type->fields].shown;
+	}
+}
+
+/* NULL if the record has no such field. */
+static inline const struct binding *binding_for(struct column_reader *reader,
+						const struct record *record)
+{
+	struct binding *binding;
+
+	if (unlikely(!record->type))
+		return NULL;
+	binding = &reader->bindings[record->type->index % KNOWN_TYPES];
+	if (unlikely(binding->type != record->type))
+		bind(reader, record->type, binding);
+	return binding->field ? binding : NULL;
+}
+
+static inline bool field_value(const struct record *record, const struct field *field,
+			       struct value *ret)
+{
+	ret->size = field->element_size;
+	ret->is_signed = field->is_signed;
+	return field_is_number(field) && record_integer(record, field, &ret->bits);
+}
+
+static inline bool value_of(struct column_reader *reader, struct item event, struct value *ret)
+{
+	const struct binding *binding;
+	struct record record;
+
+	switch (reader->column.source) {
+	case COLUMN_TIME:
+		*ret = (struct value){ event.entry->time, 8, false };
+		return true;
+	case COLUMN_CPU:
+		*ret = (struct value){ event.block->origin.cpu, 4, false };
+		return true;
+	case COLUMN_PID:
+		*ret = (struct value){ item_task(event)->pid, 4, true };
+		return true;
+	case COLUMN_TGID:
+		*ret = (struct value){ item_task(event)->tgid, 4, true };
+		return ret->bits;
+	case COLUMN_FIELD:
+		record = item_record(event);
+		binding = binding_for(reader, &record);
+		return binding && field_value(&record, binding->field, ret);
+	default:
+		return false;
+	}
+}
+
+/* Any magnitude past 2^63 gives UINT64_MAX, which stands for 2^64. */
+static uint64_t round_up_to_power(uint64_t magnitude)
+{
+	if (magnitude <= 1)
+		return magnitude;
+	return (magnitude - 1) >> 63 ? UINT64_MAX :
+				       UINT64_C(2) << (63 - __builtin_clzll(magnitude - 1));
+}
+
+static inline struct number number_of(const struct column *column, struct value value)
+{
+	bool is_negative = value.is_signed && (int64_t)value.bits < 0;
+	uint64_t magnitude = is_negative ? -value.bits : value.bits, size = column->bucket_size;
+
+	if (unlikely(column->suffix == SUFFIX_LOG2))
+		magnitude = round_up_to_power(magnitude);
+	else if (unlikely(column->suffix == SUFFIX_BUCKETS))
+		magnitude = (magnitude + (is_negative ? size - 1 : 0)) / size * size;
+	return (struct number){ magnitude, is_negative };
+}
+
+bool column_number(struct column_reader *reader, struct item event, struct number *ret)
+{
+	struct value value;
+
+	if (!value_of(reader, event, &value))
+		return false;
+	*ret = number_of(&reader->column, value);
+	return true;
+}
+
+static enum cell_kind show_text(const char *text, struct buf *out)
+{
+	buf_add_str(out, text);
+	return CELL_TEXT;
+}
+
+static enum cell_kind show_time(struct trace_clock clock, uint64_t time, struct buf *out)
+{
+	char *to = buf_reserve(out, 2 * DIGITS_ROOM);
+
+	if (to && clock.in_nanoseconds)
+		out->len =
+			put_nine_digits(put_literal(put_decimal(to, time / SEC), "."), time % SEC) -
+			out->data;
+	else
+		add_decimal(out, time);
+	return CELL_TEXT;
+}
+
+/* NULL if it has none. A register holds -2 just the same, whatever its declared type. */
+static const char *name_of(const struct column *column, struct value value)
+{
+	int64_t number =
+		(int64_t)(value.size < 4 ? value.bits : c_narrow(value.bits, value.size, true));
+
+	if (column->suffix == SUFFIX_SYSCALL)
+		return syscall_name(column->architecture, number);
+	if (column->suffix == SUFFIX_ERRNO && number != INT64_MIN)
+		return errno_name(column->architecture, llabs(number));
+	return NULL;
+}
+
+static enum cell_kind show_value(struct column_reader *reader, struct item event, struct buf *out)
+{
+	const struct column *column = &reader->column;
+	struct number number;
+	struct value value;
+	const char *name;
+
+	if (!value_of(reader, event, &value))
+		return CELL_NONE;
+	if (column->suffix == SUFFIX_HEX) {
+		buf_add_str(out, "0x");
+		add_hex(out, c_narrow(value.bits, value.size, false), 1);
+		return CELL_TEXT;
+	}
+	if (column->suffix == SUFFIX_SYM) {
+		printer_print_symbol(reader->printer, c_narrow(value.bits, value.size, false), out);
+		return CELL_TEXT;
+	}
+	name = name_of(column, value);
+	if (name)
+		return show_text(name, out);
+	number = number_of(column, value);
+	if (column->source == COLUMN_TIME && (!column->suffix || column->suffix == SUFFIX_BUCKETS))
+		return show_time(event.block->origin.clock, number.magnitude, out);
+	if (number.is_negative)
+		buf_add_char(out, '-');
+	if (column->suffix == SUFFIX_LOG2 && number.magnitude == UINT64_MAX)
+		buf_add_str(out, "18446744073709551616");
+	else
+		add_decimal(out, number.magnitude);
+	return CELL_NUMBER;
+}
+
+static enum cell_kind show_field(struct column_reader *reader, struct item event, struct buf *out)
+{
+	struct record record = item_record(event);
+	const struct binding *binding = binding_for(reader, &record);
+	enum suffix suffix = reader->column.suffix;
+
+	if (!binding)
+		return CELL_NONE;
+	if (binding->phrase)
+		return printer_print_field(reader->printer, &record, binding->field, out);
+	if (!suffix || (suffix == SUFFIX_RAW && !field_is_number(binding->field)))
+		return add_field_value(out, &record, binding->field);
+	return show_value(reader, event, out);
+}
+
+enum cell_kind column_show(struct column_reader *reader, struct item event, struct buf *out)
+{
+	struct record record = item_record(event);
+
+	switch (reader->column.source) {
+	case COLUMN_COMM:
+		return show_text(task_display_name(item_task(event)), out);
+	case COLUMN_SYSTEM:
+		return show_text(record.type ? record.type->system : "unknown", out);
+	case COLUMN_EVENT:
+		return show_text(record.type ? record.type->name : "unknown", out);
+	case COLUMN_STACK:
+		frames_print(reader->printer,
+			     stacks_among(reader->batch, event, reader->column.stacks), out);
+		return CELL_TEXT;
+	case COLUMN_TEXT:
+		printer_print(reader->printer, &record, PRINT_NO_NAME, out);
+		return CELL_TEXT;
+	case COLUMN_FIELD:
+		return show_field(reader, event, out);
+	default:
+		return show_value(reader, event, out);
+	}
+}
+
+static inline void add_word(struct buf *out, uint64_t word)
+{
+	buf_add(out, &word, sizeof(word));
+}
+
+static inline bool add_identity(struct buf *out, enum identity identity, uint64_t word)
+{
+	buf_add_char(out, (char)identity);
+	add_word(out, word);
+	return true;
+}
+
+static bool identify_by_showing(struct column_reader *reader, struct item event, struct buf *out)
+{
+	size_t start = out->len, text = start + 1 + sizeof(uint32_t);
+	enum cell_kind kind;
+	uint32_t len;
+
+	if (!buf_reserve(out, text - start))
+		return false;
+	out->len = text;
+	kind = column_show(reader, event, out);
+	len = out->len - text;
+	out->data[start] = (char)(ID_SHOWN + kind);
+	memcpy(out->data + start + 1, &len, sizeof(len));
+	if (!kind)
+		out->len = start;
+	return kind;
+}
+
+static inline bool identify_value(const struct column *column, struct value value, struct buf *out)
+{
+	struct number number = number_of(column, value);
+
+	if (unlikely(column->suffix == SUFFIX_HEX || column->suffix >= SUFFIX_SYM)) {
+		add_identity(out, ID_SIZED, value.bits);
+		buf_add_char(out, (char)(2 * value.size + value.is_signed));
+		return true;
+	}
+	return add_identity(out, number.is_negative ? ID_NEGATIVE : ID_POSITIVE, number.magnitude);
+}
+
+static bool identify_field(struct column_reader *reader, struct item event, struct buf *out)
+{
+	struct record record = item_record(event);
+	const struct binding *binding = binding_for(reader, &record);
+	const struct field *field;
+	struct value value;
+
+	if (!binding)
+		return false;
+	field = binding->field;
+	if (!field_value(&record, field, &value) ||
+	    (binding->phrase && !binding->phrase->follows_value))
+		return identify_by_showing(reader, event, out);
+	if (!binding->phrase && (field->kind == FIELD_INTEGER || reader->column.suffix))
+		return identify_value(&reader->column, value, out);
+	add_identity(out, ID_PHRASE, (uintptr_t)binding->phrase);
+	add_word(out, load_uint(record.type->abi, record.data + field->offset, field->size));
+	return true;
+}
+
+/* Kept apart, so that by=event does not pay for its stack frame. */
+static __attribute__((noinline)) bool identify_other(struct column_reader *reader,
+						     struct item event, struct buf *out)
+{
+	struct value value;
+
+	switch (reader->column.source) {
+	case COLUMN_STACK:
+		frames_identify(stacks_among(reader->batch, event, reader->column.stacks), out);
+		return true;
+	case COLUMN_TEXT:
+		return identify_by_showing(reader, event, out);
+	case COLUMN_FIELD:
+		return identify_field(reader, event, out);
+	default:
+		return value_of(reader, event, &value) &&
+		       identify_value(&reader->column, value, out);
+	}
+}
+
+bool column_identify(struct column_reader *reader, struct item event, struct buf *out)
+{
+	static const char idle[TASK_NAME_SIZE] = "<idle>";
+
+	switch (reader->column.source) {
+	case COLUMN_EVENT:
+	case COLUMN_SYSTEM:
+		add_word(out, (uintptr_t)item_record(event).type);
+		return true;
+	case COLUMN_COMM:
+		buf_add(out, item_task(event)->pid ? item_task(event)->name : idle, TASK_NAME_SIZE);
+		return true;
+	default:
+		return identify_other(reader, event, out);
+	}
+}

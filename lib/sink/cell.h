@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What the cells of tables and summaries look like in each form. */
+#pragma once
+
+#include "decode/field_text.h"
+#include "sink/sink.h"
+
+/*
+ * Rewrites what @out has from @start on as a valid cell. In JSON that is a number, a string or
+ * null. No form lets a terminal control through. CSV keeps newlines and tabs, as its readers
+ * expect.
+ */
+void cell_finish(enum sink_form form, enum cell_kind kind, struct buf *out, size_t start);
+
+/* For AS_CSV and AS_TSV. */
+
+static inline char cell_separator(enum sink_form form)
+{
+	return form == AS_CSV ? ',' : '\t';
+}
+
+static inline const char *row_end(enum sink_form form)
+{
+	return form == AS_CSV ? "\r\n" : "\n";
+}
