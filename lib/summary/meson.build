@@ -1,2 +1,18 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('summary.c')
+lib_sources += files(
+  'align.c',
+  'census.c',
+  'flamegraph.c',
+  'flames.c',
+  'folded.c',
+  'frames.c',
+  'groups.c',
+  'histogram.c',
+  'key_table.c',
+  'report.c',
+  'rows.c',
+  'summary.c',
+  'tally.c',
+  'totals.c',
+  'wide.c',
+)

@@ -1,5 +1,236 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * Summaries are ordered sinks, with one census for the whole file. So their limits hold however
+ * many workers there are, and the same groups go into [other] at every open.
+ */
 #include "summary/summary.h"
 
-const struct sink summary_sinks[SINK_FORM_COUNT], histogram_sinks[SINK_FORM_COUNT];
-const struct sink folded_sink, flamegraph_sink;
+#include "stage/question.h"
+#include "summary/report.h"
+
+struct summary {
+	struct census census;
+	const struct report_kind *kind;
+	const struct view *view;
+	enum sink_form form;
+
+	/* Under every=. */
+	uint64_t period;
+	struct trace_clock clock;
+	uint64_t interval_start;
+	uint32_t clock_epoch;
+	struct error_log *log;
+};
+
+static void destroy(void *state)
+{
+	struct summary *summary = state;
+
+	census_deinit(&summary->census);
+	free(summary);
+}
+
+static int check_view(const struct summary *summary, struct error *error)
+{
+	if (summary->period && !summary->clock.in_nanoseconds)
+		return fail(error, -EINVAL,
+			    "every= needs a clock that counts seconds, and %s does not",
+			    summary->clock.name);
+	if (summary->kind->detail == TALLY_POWERS && !view_value_name(summary->view))
+		return fail(error, -EINVAL, "a histogram needs value=FIELD, or span=KIND");
+	return 0;
+}
+
+static int start(const struct report_kind *kind, const struct sink *sink, struct reader *reader,
+		 void **ret, struct error *error)
+{
+	const struct view *every = view_find(reader_view(reader), VIEW_EVERY);
+	struct summary *summary = malloc(sizeof(*summary));
+	int err;
+
+	if (!summary)
+		return fail_no_memory(error);
+	*summary = (struct summary){ .kind = kind,
+				     .view = reader_view(reader),
+				     .form = sink->form,
+				     .period = every && !sink->finish ? every->amount : 0,
+				     .clock = reader_streams(reader)->clock,
+				     .log = reader_instance(reader)->source->log };
+	err = check_view(summary, error) ?:
+		      census_init(&summary->census, reader, kind->default_keys, kind->detail,
+				  error);
+	if (err)
+		destroy(summary);
+	else
+		*ret = summary;
+	return err;
+}
+
+static struct report report_of(const struct summary *summary, const char *time, struct buf *out)
+{
+	return (struct report){ &summary->census, summary->view, summary->form,
+				summary->period ? time : NULL, .out = out };
+}
+
+static void begin(void *state, struct buf *head)
+{
+	const struct summary *summary = state;
+	struct report report = report_of(summary, "", head);
+
+	if (summary->form == AS_CSV || summary->form == AS_TSV)
+		summary->kind->write_header(&report);
+}
+
+static int write_report(struct summary *summary, const char *time, struct buf *out,
+			struct error *error)
+{
+	struct report report = report_of(summary, time, out);
+	struct census *census = &summary->census;
+
+	if (groups_rank(&census->groups, census->detail, census->key_count, view_top(summary->view),
+			&report.groups))
+		return fail_no_memory(error);
+	summary->kind->write(&report);
+	array_deinit(&report.groups);
+	if (report_is_too_large(&report))
+		return fail(error, -EFBIG, "the answer is over %zu MiB; ask for less with top=N",
+			    REPORT_MAX_SIZE / MIB);
+	return 0;
+}
+
+/* One table for the whole file. */
+
+static void count_batch(const struct render_job *job, struct buf *out)
+{
+	struct summary *summary = job->state;
+
+	summary->census.unpaired += job->batch->unpaired;
+	if (census_add(&summary->census, job->batch, 0, job->batch->count, job->printer))
+		out->failed = true;
+}
+
+static int finish(void *state, const uint64_t *sizes, struct buf *head, struct error *error)
+{
+	return write_report(state, NULL, head, error);
+}
+
+/* One table for each interval. */
+
+static void close_interval(struct summary *summary, struct buf *out)
+{
+	char time[TIME_TEXT_SIZE];
+	struct error error;
+
+	if (census_is_empty(&summary->census) || out->failed)
+		return;
+	trace_clock_print(summary->clock, summary->interval_start, time);
+	if (summary->form == AS_TEXT)
+		buf_printf(out, "time: %s\n", time);
+	if (write_report(summary, time, out, &error)) {
+		error_log_add(summary->log, "%s", error.message);
+		out->failed = true;
+	}
+	if (summary->form == AS_TEXT)
+		buf_add_char(out, '\n');
+	census_reset(&summary->census);
+}
+
+static bool is_past_interval(const struct summary *summary, uint64_t time)
+{
+	return time > summary->interval_start && time - summary->interval_start >= summary->period;
+}
+
+/* Times from before a change of clock, or a reboot, say nothing of those after it. */
+static bool ends_interval(const struct summary *summary, struct item item)
+{
+	return is_past_interval(summary, item.entry->time) ||
+	       item.block->origin.clock_epoch > summary->clock_epoch;
+}
+
+static void move_to(struct summary *summary, uint64_t time, struct buf *out)
+{
+	close_interval(summary, out);
+	summary->interval_start = time - time % summary->period;
+}
+
+static void catch_up(struct summary *summary, const struct batch *batch, struct buf *out)
+{
+	uint64_t time = batch->outlook.end_time;
+
+	if (time != UINT64_MAX && is_past_interval(summary, time))
+		move_to(summary, time, out);
+}
+
+static void count_by_interval(const struct render_job *job, struct buf *out)
+{
+	const struct batch *batch = job->batch;
+	struct summary *summary = job->state;
+
+	for (size_t first = 0, end; first < batch->count && !out->failed; first = end) {
+		struct item item = batch->items[first];
+
+		if (ends_interval(summary, item)) {
+			move_to(summary, item.entry->time, out);
+			summary->clock_epoch =
+				MAX(summary->clock_epoch, item.block->origin.clock_epoch);
+		}
+		for (end = first + 1; end < batch->count; end++)
+			if (ends_interval(summary, batch->items[end]))
+				break;
+		if (census_add(&summary->census, batch, first, end - first, job->printer))
+			out->failed = true;
+	}
+	/* A batch does not say when its spans were given up, so they count where it ends. */
+	if (census_is_empty(&summary->census))
+		catch_up(summary, batch, out);
+	summary->census.unpaired += batch->unpaired;
+	catch_up(summary, batch, out);
+	if (job->is_last)
+		close_interval(summary, out);
+}
+
+/* The sinks. */
+
+static int start_summary(const struct sink *sink, struct reader *reader, void **ret,
+			 struct error *error)
+{
+	return start(&summary_report, sink, reader, ret, error);
+}
+
+static int start_histogram(const struct sink *sink, struct reader *reader, void **ret,
+			   struct error *error)
+{
+	return start(&histogram_report, sink, reader, ret, error);
+}
+
+static int start_folded(const struct sink *sink, struct reader *reader, void **ret,
+			struct error *error)
+{
+	return start(&folded_report, sink, reader, ret, error);
+}
+
+static int start_flamegraph(const struct sink *sink, struct reader *reader, void **ret,
+			    struct error *error)
+{
+	return start(&flamegraph_report, sink, reader, ret, error);
+}
+
+#define COMMON(start_fn, sink_form)                                                  \
+	.reader_flags = READER_LOOKS_AHEAD, .is_ordered = true, .form = (sink_form), \
+	.start = (start_fn), .destroy = destroy, .begin = begin
+
+#define WHOLE(start_fn, form) COMMON(start_fn, form), .render = count_batch, .finish = finish
+
+#define TABLE(start_fn, form)                                                \
+	[form] = { WHOLE(start_fn, form),                                    \
+		   .periodic = &(const struct sink){ COMMON(start_fn, form), \
+						     .render = count_by_interval } }
+
+#define TABLES(start_fn)                                                             \
+	TABLE(start_fn, AS_TEXT), TABLE(start_fn, AS_JSON), TABLE(start_fn, AS_CSV), \
+		TABLE(start_fn, AS_TSV)
+
+const struct sink summary_sinks[SINK_FORM_COUNT] = { TABLES(start_summary) };
+const struct sink histogram_sinks[SINK_FORM_COUNT] = { TABLES(start_histogram) };
+const struct sink folded_sink = { WHOLE(start_folded, AS_TEXT) };
+const struct sink flamegraph_sink = { WHOLE(start_flamegraph, AS_TEXT) };

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "summary/groups.h"
+
+/* With a million keys merged, about one new key in 1,600 is taken for one of them. */
+#define FILTER_BITS (UINT32_C(1) << 25)
+#define FILTER_PROBES 3
+
+struct weighed_group {
+	struct wide weight;
+	uint64_t hash;
+	struct group *group;
+};
+
+struct weighed_groups {
+	ARRAY_OF(struct weighed_group);
+};
+
+void group_key_end_cell(struct buf *key, size_t start)
+{
+	uint32_t len = htole32(key->len - start - CELL_HEADER_SIZE);
+
+	if (!key->failed)
+		memcpy(key->data + start, &len, sizeof(len));
+}
+
+struct cell group_cell(const struct group *group, size_t index)
+{
+	struct cell cell = { group->key.bytes, 0 };
+
+	if (group->is_other)
+		return (struct cell){ "[other]", strlen("[other]") };
+	for (size_t i = 0; i <= index; i++) {
+		const char *header = cell.text + cell.len;
+
+		memcpy(&cell.len, header, sizeof(cell.len));
+		cell = (struct cell){ header + CELL_HEADER_SIZE, le32toh(cell.len) };
+	}
+	return cell;
+}
+
+static size_t group_footprint(const struct group *group)
+{
+	return sizeof(*group) + group->key.size + tally_footprint(&group->tally);
+}
+
+static void group_destroy(void *pointer)
+{
+	struct group *group = pointer;
+
+	tally_deinit(&group->tally);
+	free(group);
+}
+
+void groups_deinit(struct groups *groups)
+{
+	key_table_deinit(&groups->table, group_destroy);
+	tally_deinit(&groups->other.tally);
+	free(groups->merged_keys);
+	*groups = (struct groups){ 0 };
+}
+
+static uint32_t filter_bit(const struct key *key, unsigned int probe)
+{
+	return (key->hash + probe * (key->hash >> 32 | 1)) % FILTER_BITS;
+}
+
+static bool may_be_merged(const struct groups *groups, const struct key *key)
+{
+	for (unsigned int probe = 0; groups->merged_keys && probe < FILTER_PROBES; probe++) {
+		uint32_t bit = filter_bit(key, probe);
+
+		if (!(groups->merged_keys[bit / 8] & 1 << bit % 8))
+			return false;
+	}
+	return groups->merged_keys;
+}
+
+static bool merge(struct groups *groups, const struct group *group)
+{
+	for (unsigned int probe = 0; probe < FILTER_PROBES; probe++) {
+		uint32_t bit = filter_bit(&group->key, probe);
+
+		groups->merged_keys[bit / 8] |= 1 << bit % 8;
+	}
+	return tally_merge(&groups->other.tally, &group->tally);
+}
+
+struct group *groups_get(struct groups *groups, const struct key *key, uint32_t numbers)
+{
+	struct group *group = key_table_find(&groups->table, key);
+
+	if (group || may_be_merged(groups, key))
+		return group ?: &groups->other;
+	group = key_table_create(&groups->table, key, sizeof(*group));
+	if (group) {
+		group->numbers = numbers;
+		groups->footprint += group_footprint(group);
+	}
+	return group;
+}
+
+/* Ranking. */
+
+/* Decimal numbers with no leading zeroes. */
+static int compare_numbers(struct cell a, struct cell b)
+{
+	bool is_negative = *a.text == '-';
+	int order = a.len == b.len ? memcmp(a.text, b.text, a.len) : a.len < b.len ? -1 : 1;
+
+	if (is_negative != (*b.text == '-'))
+		return is_negative ? -1 : 1;
+	return is_negative ? -order : order;
+}
+
+static int compare_texts(struct cell a, struct cell b)
+{
+	return memcmp(a.text, b.text, MIN(a.len, b.len)) ?: (a.len > b.len) - (a.len < b.len);
+}
+
+/* Numbers come before texts. */
+static int compare_cells(const struct group *a, const struct group *b, size_t index)
+{
+	int is_number = a->numbers >> index & 1, order = (int)(b->numbers >> index & 1) - is_number;
+
+	return order ?:
+		       (is_number ? compare_numbers : compare_texts)(group_cell(a, index),
+								     group_cell(b, index));
+}
+
+static int compare_ranks(const void *left, const void *right, void *key_count)
+{
+	const struct weighed_group *a = left, *b = right;
+	int order = wide_compare(b->weight, a->weight);
+
+	for (size_t i = 0; !order && i < *(size_t *)key_count; i++)
+		order = compare_cells(a->group, b->group, i);
+	return order;
+}
+
+/* It need not look at the groups, which makes it several times as fast. */
+static int compare_roughly(const void *left, const void *right)
+{
+	const struct weighed_group *a = left, *b = right;
+
+	return wide_compare(b->weight, a->weight) ?: (a->hash > b->hash) - (a->hash < b->hash);
+}
+
+static bool weigh(const struct groups *groups, enum tally_detail detail,
+		  struct weighed_groups *list)
+{
+	if (!array_reserve(list, groups->table.count + 1))
+		return false;
+	for (size_t i = 0; i < groups->table.capacity; i++) {
+		struct group *group = (struct group *)groups->table.slots[i];
+
+		if (group)
+			array_put(list, (struct weighed_group){ group_weight(group, detail),
+								group->key.hash, group });
+	}
+	return true;
+}
+
+int groups_merge_smaller(struct groups *groups, enum tally_detail detail)
+{
+	auto_array struct weighed_groups list = { 0 };
+	bool is_whole = true;
+
+	groups->merged_keys = groups->merged_keys ?: calloc(FILTER_BITS / 8, 1);
+	if (!groups->merged_keys || !weigh(groups, detail, &list))
+		return -ENOMEM;
+	qsort(list.items, list.count, sizeof(*list.items), compare_roughly);
+	key_table_deinit(&groups->table, NULL);
+	groups->footprint = 0;
+	groups->other.is_other = true;
+	array_for_each(item, &list) {
+		if (groups->table.count < GROUPS_MAX / 2 &&
+		    groups->footprint < GROUPS_MAX_FOOTPRINT / 2 &&
+		    key_table_add(&groups->table, &item->group->key)) {
+			groups->footprint += group_footprint(item->group);
+		} else {
+			is_whole &= merge(groups, item->group);
+			group_destroy(item->group);
+		}
+	}
+	groups->footprint += tally_footprint(&groups->other.tally);
+	return is_whole ? 0 : -ENOMEM;
+}
+
+int groups_rank(struct groups *groups, enum tally_detail detail, size_t key_count, uint64_t top,
+		struct ranking *ranking)
+{
+	auto_array struct weighed_groups list = { 0 };
+
+	if (!weigh(groups, detail, &list) || !array_reserve(ranking, list.count + 1))
+		return -ENOMEM;
+	qsort_r(list.items, list.count, sizeof(*list.items), compare_ranks, &key_count);
+	if (groups->other.is_other)
+		array_put(&list, (struct weighed_group){ .group = &groups->other });
+	for (size_t i = 0; i < list.count && i < top; i++) {
+		tally_sort(&list.items[i].group->tally);
+		array_put(ranking, list.items[i].group);
+	}
+	return 0;
+}

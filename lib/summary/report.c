@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "summary/report.h"
+
+#include <inttypes.h>
+
+void report_add_value(const struct report *report, struct wide value)
+{
+	if (report->form == AS_TEXT && column_is_duration(report->census->value.column))
+		wide_print_duration(value, report->out);
+	else
+		wide_print(value, report->out);
+}
+
+bool cell_looks_like_a_mark(struct cell cell)
+{
+	static const char *const marks[] = { "[other]", "[lost]", "[unpaired]" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		if (cell.len >= strlen(marks[i]) && !memcmp(cell.text, marks[i], strlen(marks[i])))
+			return true;
+	return false;
+}
+
+struct cell cell_next_frame(struct cell *stack)
+{
+	const char *end = stack->text ? memchr(stack->text, '\n', stack->len) : NULL;
+	struct cell frame = { stack->text, end ? end - stack->text : stack->len };
+
+	*stack = end ? (struct cell){ end + 1, stack->len - frame.len - 1 } : (struct cell){ 0 };
+	return frame;
+}
+
+void report_add_count(const struct report *report, uint64_t count, const char *noun)
+{
+	buf_printf(report->out, "%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+void report_add_lost(const struct report *report)
+{
+	const struct census *census = report->census;
+
+	if (!census->lost) {
+		buf_add_str(report->out, "an unknown number of events");
+		return;
+	}
+	if (census->has_unknown_loss)
+		buf_add_str(report->out, "at least ");
+	report_add_count(report, census->lost, "event");
+}
+
+void report_add_unpaired(const struct report *report)
+{
+	report_add_count(report, report->census->unpaired, "span");
+}
+
+void report_add_losses(const struct report *report)
+{
+	if (census_has_lost(report->census)) {
+		report_add_lost(report);
+		buf_add_str(report->out, report->census->unpaired ? " lost, " : " lost");
+	}
+	if (report->census->unpaired) {
+		report_add_unpaired(report);
+		buf_add_str(report->out, " unpaired");
+	}
+}

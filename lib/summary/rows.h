@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The rows of summaries and histograms, in every form: a group's keys and then named figures. Text
+ * is written with tabs between its cells, for align_columns().
+ */
+#pragma once
+
+#include "summary/report.h"
+
+/* The keys' names, and then those of the figures. Not for JSON. */
+void rows_add_header(const struct report *report, const char *const *figures, size_t count);
+
+/* Appends a cell of the key at @index, or a frame of it. */
+void rows_add_key(const struct report *report, const struct group *group, size_t index,
+		  struct cell cell);
+
+/* In text, a stack shows only its innermost frame here. */
+void row_begin(const struct report *report, const struct group *group);
+void row_add_count(const struct report *report, uint64_t count);
+void row_add_value(const struct report *report, const char *name, struct wide value);
+void row_finish(const struct report *report);
+
+/* Says what was lost or left unpaired, if anything was, in rows of @figure_count figures. */
+void rows_add_losses(const struct report *report, size_t figure_count);
