@@ -67,6 +67,7 @@ void session_end(struct daemon *daemon);
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
 void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t count);
 void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
+void op_readlink(fuse_req_t req, fuse_ino_t ino);
 void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 		struct fuse_file_info *info);
 

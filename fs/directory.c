@@ -7,23 +7,43 @@
 /* cat and others take their read size from it. */
 #define PREFERRED_READ_SIZE MIB
 
+/* A link's view is beside the directory that it is in. */
+#define LINK_PREFIX "../"
+
 struct listing {
+	struct job job;
 	fuse_req_t req;
-	const struct node *node;
+	struct place place;
+	uint64_t inode;
 	off_t skip;
 	size_t room;
 	off_t count;
 	struct buf entries;
 };
 
-static struct stat attributes_of(const struct daemon *daemon, const struct node *node)
+static mode_t mode_of(const struct daemon *daemon, const struct node *node)
 {
 	mode_t readers = daemon->options->allows_group ? 0770 : 0700;
-	uint64_t size = node->type ? node->size : 0;
+
+	if (node->is_link)
+		return S_IFLNK | 0777;
+	return node->type ? S_IFREG | (0444 & readers) : S_IFDIR | (0555 & readers);
+}
+
+static uint64_t size_of(const struct node *node)
+{
+	if (node->is_link)
+		return strlen(LINK_PREFIX) + strlen(node->place.view->clause);
+	return node->type ? node->size : 0;
+}
+
+static struct stat attributes_of(const struct daemon *daemon, const struct node *node)
+{
+	uint64_t size = size_of(node);
 
 	return (struct stat){
 		.st_ino = node->inode,
-		.st_mode = node->type ? S_IFREG | (0444 & readers) : S_IFDIR | (0555 & readers),
+		.st_mode = mode_of(daemon, node),
 		.st_nlink = 1,
 		.st_uid = getuid(),
 		.st_gid = daemon->options->gid,
@@ -82,6 +102,18 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	fuse_reply_attr(req, &attributes, 0);
 }
 
+void op_readlink(fuse_req_t req, fuse_ino_t ino)
+{
+	struct daemon *daemon = fuse_req_userdata(req);
+	auto_buf struct buf target = { 0 };
+
+	buf_printf(&target, LINK_PREFIX "%s", node_of(&daemon->nodes, ino)->place.view->clause);
+	if (buf_string(&target))
+		fuse_reply_readlink(req, target.data);
+	else
+		fuse_reply_err(req, ENOMEM);
+}
+
 static void add_entry(struct listing *listing, const char *name, uint64_t inode, mode_t type)
 {
 	size_t size = fuse_add_direntry(listing->req, NULL, 0, name, NULL, 0);
@@ -97,12 +129,56 @@ static void add_entry(struct listing *listing, const char *name, uint64_t inode,
 							  &attributes, listing->count);
 }
 
+static void add_child(struct listing *listing, const char *name, mode_t type)
+{
+	add_entry(listing, name, node_child_inode(listing->inode, name), type);
+}
+
 static int add_directory(void *context, const char *name)
 {
-	struct listing *listing = context;
-
-	add_entry(listing, name, node_child_inode(listing->node, name), S_IFDIR);
+	add_child(context, name, S_IFDIR);
 	return 0;
+}
+
+static int add_link(void *context, const char *name)
+{
+	add_child(context, name, S_IFLNK);
+	return 0;
+}
+
+static int fill(struct listing *listing)
+{
+	const struct place *place = &listing->place;
+
+	add_entry(listing, ".", listing->inode, S_IFDIR);
+	add_entry(listing, "..", FUSE_ROOT_ID, S_IFDIR);
+	if (place->kind == PLACE_LINKS)
+		return place_each_link(place, add_link, listing);
+	for (const struct file_type *type = file_types; type->name; type++)
+		if (file_is_listed(type, place))
+			add_child(listing, type->name, S_IFREG);
+	return place_each_directory(place, add_directory, listing);
+}
+
+/* Frees @listing. */
+static void answer(struct listing *listing, int err)
+{
+	auto_buf struct buf entries = listing->entries;
+	fuse_req_t req = listing->req;
+
+	place_deinit(&listing->place);
+	free(listing);
+	if (err || entries.failed)
+		fuse_reply_err(req, err ? -err : ENOMEM);
+	else
+		fuse_reply_buf(req, entries.data, entries.len);
+}
+
+static void run_listing(struct job *job, struct worker *worker)
+{
+	struct listing *listing = container_of(job, struct listing, job);
+
+	answer(listing, worker ? fill(listing) : -ENOTCONN);
 }
 
 /* The listing is made afresh for each call, so that an open directory costs nothing. */
@@ -111,19 +187,21 @@ void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 {
 	struct daemon *daemon = fuse_req_userdata(req);
 	const struct node *node = node_of(&daemon->nodes, ino);
-	struct listing listing = { req, node, offset, size, 0, { 0 } };
-	int err;
+	struct listing *listing = malloc(sizeof(*listing));
 
-	add_entry(&listing, ".", node->inode, S_IFDIR);
-	add_entry(&listing, "..", FUSE_ROOT_ID, S_IFDIR);
-	for (const struct file_type *type = file_types; type->name; type++)
-		if (file_is_listed(type, &node->place))
-			add_entry(&listing, type->name, node_child_inode(node, type->name),
-				  S_IFREG);
-	err = place_each_directory(&node->place, add_directory, &listing);
-	if (err || listing.entries.failed)
-		fuse_reply_err(req, err ? -err : ENOMEM);
+	if (!listing) {
+		fuse_reply_err(req, ENOMEM);
+		return;
+	}
+	*listing = (struct listing){ .job = { .run = run_listing, .kind = JOB_BLOCKING },
+				     .req = req,
+				     .place = place_copy(&node->place),
+				     .inode = node->inode,
+				     .skip = offset,
+				     .room = size };
+	/* The kernel does not say which events are enabled while somebody is enabling more. */
+	if (node->place.kind == PLACE_LINKS)
+		executor_add(&daemon->exec.executor, &listing->job);
 	else
-		fuse_reply_buf(req, listing.entries.data, listing.entries.len);
-	buf_deinit(&listing.entries);
+		answer(listing, fill(listing));
 }

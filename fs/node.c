@@ -78,9 +78,9 @@ struct node *node_of(const struct node_table *table, fuse_ino_t id)
 	return *find(table, id);
 }
 
-uint64_t node_child_inode(const struct node *parent, const char *name)
+uint64_t node_child_inode(uint64_t parent_inode, const char *name)
 {
-	uint64_t hash = parent->inode;
+	uint64_t hash = parent_inode;
 
 	for (; *name; name++)
 		hash = ((hash ^ hash >> 32) + (uint8_t)*name) * HASH_MULTIPLIER;
@@ -99,7 +99,7 @@ void node_unlist_view(struct node_table *table, struct node *node)
 static void note_use(struct node_table *table, struct node *node, const struct node *parent)
 {
 	node_unlist_view(table, node);
-	node->is_listed_view = node->place.kind == parent->place.kind;
+	node->is_listed_view = node->is_link || node->place.kind == parent->place.kind;
 	if (node->is_listed_view) {
 		TAILQ_INSERT_TAIL(&table->views, node, link);
 		table->view_count++;
@@ -136,10 +136,11 @@ static int look_up_directory(struct node_table *table, const struct node *parent
 	if (node) {
 		node->lookups++;
 	} else {
-		node = create(table, place, node_child_inode(parent, name));
+		node = create(table, place, node_child_inode(parent->inode, name));
 		if (!node)
 			return fail_no_memory(error);
 		node->parent = parent->id;
+		node->is_link = parent->place.kind == PLACE_LINKS;
 		node->name = strdup(name);
 		node->is_findable = node->name && tsearch(node, &table->by_name, compare_names);
 		if (!node->is_findable) {
@@ -159,7 +160,7 @@ int node_look_up(struct node_table *table, const struct node *parent, const char
 
 	if (!type)
 		return look_up_directory(table, parent, name, ret, error);
-	*ret = create(table, place_copy(&parent->place), node_child_inode(parent, name));
+	*ret = create(table, place_copy(&parent->place), node_child_inode(parent->inode, name));
 	if (!*ret)
 		return fail_no_memory(error);
 	(*ret)->type = type;

@@ -19,9 +19,10 @@ struct node {
 	uint64_t inode; /* the same for every node of one path */
 	struct place place;
 
-	/* For a directory. */
+	/* For a directory, or a link, whose @place is where it leads. */
 	fuse_ino_t parent;
 	char *name;
+	bool is_link;
 	bool is_findable;
 	bool is_listed_view;
 	uint64_t used_at; /* the table's count of uses, at its latest */
@@ -57,7 +58,7 @@ int node_look_up(struct node_table *table, const struct node *parent, const char
 		 struct node **ret, struct error *error);
 void node_forget(struct node_table *table, struct node *node, uint64_t count);
 
-uint64_t node_child_inode(const struct node *parent, const char *name);
+uint64_t node_child_inode(uint64_t parent_inode, const char *name);
 
 /* Counts as used each directory that has one of @inodes, which it sorts, and those above it. */
 void node_use_inodes(struct node_table *table, uint64_t *inodes, size_t count);

@@ -36,6 +36,7 @@ static const struct fuse_lowlevel_ops operations = {
 	.lookup = op_lookup,
 	.forget = op_forget,
 	.getattr = op_getattr,
+	.readlink = op_readlink,
 	.readdir = op_readdir,
 	.open = op_open,
 	.read = op_read,

@@ -9,12 +9,14 @@
 
 struct place place_root(struct instance *instance)
 {
-	return (struct place){ PLACE_ROOT, instance_ref(instance), NULL };
+	return (struct place){ .kind = PLACE_ROOT, .instance = instance_ref(instance) };
 }
 
 struct place place_copy(const struct place *place)
 {
-	return (struct place){ place->kind, instance_ref(place->instance), view_ref(place->view) };
+	instance_ref(place->instance);
+	view_ref(place->view);
+	return *place;
 }
 
 void place_deinit(struct place *place)
@@ -28,6 +30,11 @@ static bool has_cpus(const struct place *place)
 	return place->kind & (PLACE_ROOT | PLACE_INSTANCE);
 }
 
+static bool has_links(const struct place *place)
+{
+	return has_cpus(place) && !place->view;
+}
+
 static bool names_cpu(const struct place *place, const char *name)
 {
 	const char *digits = skip_prefix(name, "cpu");
@@ -35,6 +42,23 @@ static bool names_cpu(const struct place *place, const char *name)
 
 	return has_cpus(place) && digits && (*digits != '0' || !digits[1]) &&
 	       parse_number(digits, &cpu) && cpu_set_has(&place->instance->cpus, cpu);
+}
+
+static int follow_link(const struct place *place, const char *name, struct view **ret,
+		       struct error *error)
+{
+	const struct link_directory *links = place->links;
+	auto_buf struct buf clause = { 0 };
+	int err = -EINVAL;
+
+	buf_printf(&clause, "%s=%s", links->key, name);
+	if (clause.failed)
+		return fail_no_memory(error);
+	if (!links->has_link || links->has_link(name))
+		err = view_narrow(NULL, place->instance->source, clause.data, ret, error);
+	if (err == -EINVAL)
+		return fail(error, -ENOENT, "%s/%.256s: there is no such link", links->key, name);
+	return err;
 }
 
 int place_enter(const struct place *place, const char *name, struct place *ret, struct error *error)
@@ -51,6 +75,12 @@ int place_enter(const struct place *place, const char *name, struct place *ret, 
 			return fail_errno(error, err, "cannot open instance %s", name);
 	} else if (place->kind == PLACE_ROOT && !strcmp(name, INSTANCES)) {
 		ret->kind = PLACE_INSTANCE_LIST;
+	} else if (place->kind == PLACE_LINKS) {
+		ret->kind = place->parent_kind;
+		err = follow_link(place, name, &ret->view, error);
+	} else if (has_links(place) && (ret->links = link_directory_find(name))) {
+		ret->kind = PLACE_LINKS;
+		ret->parent_kind = place->kind;
 	} else if (names_cpu(place, name)) {
 		ret->kind = PLACE_CPU;
 		snprintf(clause, sizeof(clause), "cpu=%s", skip_prefix(name, "cpu"));
@@ -78,7 +108,15 @@ int place_each_directory(const struct place *place, name_visitor *visit, void *c
 		snprintf(name, sizeof(name), "cpu%u", cpu);
 		stop = stop ?: visit(context, name);
 	}
+	for (const struct link_directory *links = link_directories; links->key; links++)
+		if (!stop && has_links(place))
+			stop = visit(context, links->key);
 	return stop || place->kind != PLACE_ROOT ? stop : visit(context, INSTANCES);
+}
+
+int place_each_link(const struct place *place, name_visitor *visit, void *context)
+{
+	return place->links->each_link(place->instance, visit, context);
 }
 
 void place_cpus(const struct place *place, struct cpu_set *ret)

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "query/view.h"
+#include "tree/links.h"
 
 enum place_kind {
 	PLACE_ROOT = 1 << 0,
 	PLACE_INSTANCE = 1 << 1,
 	PLACE_CPU = 1 << 2,
 	PLACE_INSTANCE_LIST = 1 << 3,
+	PLACE_LINKS = 1 << 4,
 };
 
 /* It holds a reference to each. A view has the kind of the directory that it narrows. */
@@ -16,17 +18,27 @@ struct place {
 	enum place_kind kind;
 	struct instance *instance;
 	struct view *view;
+
+	/* For PLACE_LINKS. */
+	const struct link_directory *links;
+	enum place_kind parent_kind;
 };
 
 struct place place_root(struct instance *instance);
 struct place place_copy(const struct place *place);
 void place_deinit(struct place *place);
 
-/* The directory @name in @place. Unless that is simply not there (-ENOENT), @error says why not. */
+/*
+ * The directory @name in @place, or the view that the link @name leads to. Unless that is simply not
+ * there (-ENOENT), @error says why not.
+ */
 int place_enter(const struct place *place, const char *name, struct place *ret,
 		struct error *error);
 
 /* The directories that are listed in @place: views are not. */
 int place_each_directory(const struct place *place, name_visitor *visit, void *context);
+
+/* The links that are listed in @place, which is PLACE_LINKS. It may wait for the kernel. */
+int place_each_link(const struct place *place, name_visitor *visit, void *context);
 
 void place_cpus(const struct place *place, struct cpu_set *ret);
