@@ -1,7 +1,105 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
+/* Each line names its event, so that grep finds which events have a field. */
 #include "tree/fields.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "base/parse.h"
+#include "field/column.h"
+#include "stage/question.h"
+
+#define COLUMN_GAP 2
+
+static const char every_event[] = "*  time    in seconds, as the text has it\n"
+				  "*  cpu     int\n"
+				  "*  pid     pid_t\n"
+				  "*  tgid    pid_t, where it is known\n"
+				  "*  comm    string\n"
+				  "*  system  string\n"
+				  "*  event   string\n"
+				  "*  stack   frames, where they were recorded\n"
+				  "*  text    string\n";
+
+static int compare_types(const void *left, const void *right)
+{
+	const struct event_type *const *a = left, *const *b = right;
+
+	return strcmp((*a)->system, (*b)->system)     ?:
+		       strcmp((*a)->name, (*b)->name) ?:
+		       ((*a)->index > (*b)->index) - ((*a)->index < (*b)->index);
+}
+
+/* What by=, value= and fields= need before its name. */
+static const char *prefix_of(const struct field *field)
+{
+	return column_name_clashes(field->name) ? FIELD_PREFIX : "";
+}
+
+static size_t name_width(const struct field *field)
+{
+	return strlen(prefix_of(field)) + field->name_len;
+}
+
+/* As C would have it. Where in the record an array is kept is of no use to a reader. */
+static void add_declared_type(const struct field *field, struct buf *out)
+{
+	const char *type = skip_prefix(field->type, "__data_loc ")	  ?:
+				   skip_prefix(field->type, "__rel_loc ") ?:
+									    field->type;
+
+	buf_add_str(out, type);
+	if (field->kind == FIELD_INTEGER || field->kind == FIELD_POINTER || strchr(type, '['))
+		return;
+	if (field->place == FIELD_FIXED)
+		buf_printf(out, "[%" PRIu32 "]", field->size / field->element_size);
+	else if (field->place == FIELD_TAIL)
+		buf_add_str(out, "[]");
+}
+
+/* With no @field, it only names the event. */
+static void add_line(const struct event_type *type, const struct field *field, size_t width,
+		     struct buf *out)
+{
+	size_t start = out->len;
+
+	buf_printf(out, "%s:%s", type->system, type->name);
+	if (field) {
+		buf_printf(out, "%*s%s%s", COLUMN_GAP, "", prefix_of(field), field->name);
+		buf_fill(out, ' ', width - name_width(field) + COLUMN_GAP);
+		add_declared_type(field, out);
+	}
+	escape_controls(out, start);
+	buf_add_char(out, '\n');
+}
+
+static void add_type(const struct event_type *type, struct buf *out)
+{
+	size_t width = 0, start;
+
+	for (size_t i = 0; i < type->field_count; i++)
+		if (!type->fields[i].is_common)
+			width = MAX(width, name_width(&type->fields[i]));
+	buf_add_char(out, '\n');
+	start = out->len;
+	for (size_t i = 0; i < type->field_count; i++)
+		if (!type->fields[i].is_common)
+			add_line(type, &type->fields[i], width, out);
+	if (out->len == start)
+		add_line(type, NULL, 0, out);
+}
 
 int fields_print(const struct place *place, struct buf *out, struct error *error)
 {
+	auto_array struct type_list types = { 0 };
+	int err = types_in_view(place->instance, place->view, &types, error);
+
+	if (err)
+		return err;
+	if (types.count)
+		qsort(types.items, types.count, sizeof(const struct event_type *), compare_types);
+	buf_add_str(out, every_event);
+	array_for_each(type, &types)
+		add_type(*type, out);
 	return 0;
 }
