@@ -66,13 +66,14 @@ static bool is_whole(const struct expr *expr, const struct field *field)
 	case EXPR_LOAD:
 		return field_is_number(field) && expr->type.size >= field->element_size;
 	case EXPR_FIELD:
-		return true;
+		return field->kind != FIELD_STRING_ARRAY;
 	case EXPR_ADVANCE:
 		return expr->args[1]->kind == EXPR_CONSTANT && !expr->args[1]->value &&
 		       is_whole(expr->args[0], field);
 	case EXPR_OPERATION:
 		return expr->operation == OP_SWAP_BYTES && is_whole(expr->args[0], field);
 	case EXPR_CAST:
+		return expr->type.size >= field->element_size && is_whole(expr->args[0], field);
 	case EXPR_CALL:
 		return is_whole(expr->args[0], field);
 	case EXPR_CHOICE:
@@ -117,6 +118,8 @@ static bool is_adjacent(const struct step *step, const struct field *field)
 {
 	size_t len = step->text_len;
 
+	if (len > strlen("0x") && !memcmp(step->text + len - strlen("0x"), "0x", strlen("0x")))
+		len -= strlen("0x");
 	if (len && step->text[len - 1] == ' ' && !is_whole(step->argument->value, field) &&
 	    !is_whole(step[-1].argument->value, field))
 		len--;

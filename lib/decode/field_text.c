@@ -6,11 +6,6 @@
 #include "decode/pointer.h"
 #include "decode/program.h"
 
-static char *put_integer(char *to, const struct field *field, uint64_t value)
-{
-	return field->is_signed ? put_signed(to, (int64_t)value) : put_decimal(to, value);
-}
-
 void add_array(struct buf *out, struct abi abi, const struct field *field, struct bytes array)
 {
 	size_t count = array.len / field->element_size;

@@ -10,6 +10,11 @@ enum cell_kind {
 	CELL_TEXT,   /* any bytes: nothing is escaped yet */
 };
 
+static inline char *put_integer(char *to, const struct field *field, uint64_t value)
+{
+	return field->is_signed ? put_signed(to, (int64_t)value) : put_decimal(to, value);
+}
+
 /* As JSON has it: a decimal, a pointer in hex, a string, or [1,2,3]. */
 enum cell_kind add_field_value(struct buf *out, const struct record *record,
 			       const struct field *field);

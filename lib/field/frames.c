@@ -3,17 +3,6 @@
 
 #define FRAME_MARK "\n => "
 
-struct stacks stacks_among(const struct batch *batch, struct item event, unsigned int kinds)
-{
-	struct stacks stacks = stacks_of(batch, event);
-
-	if (!(kinds & STACK_KERNEL))
-		stacks.kernel.block = NULL;
-	if (!(kinds & STACK_USER))
-		stacks.user.block = NULL;
-	return stacks;
-}
-
 /* Prints the record, and keeps what follows each of its arrows. The first frame goes at @start. */
 static void print_stack(struct printer *printer, struct item stack, size_t start, struct buf *out)
 {

@@ -15,6 +15,7 @@ struct render_job {
 	struct positions *positions; /* the raw sink adds that of each sub-buffer's last item */
 	bool is_last;		     /* for an ordered sink: nothing follows this batch */
 	size_t *line_starts;	     /* if not NULL, where each item's bytes start */
+	unsigned int stacks;	     /* those that stack= names, as a mask of enum stack_kind */
 };
 
 /* A sink that is made of lines calls this before it writes each. */

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/digits.h"
-#include "sink/format.h"
+#include "decode/program.h"
+#include "field/column.h"
+#include "field/frames.h"
+#include "sink/cell.h"
 #include "sink/json_string.h"
 #include "sink/task_texts.h"
 
@@ -16,11 +19,6 @@ struct line_cache {
 	size_t second_len;
 	char second[DIGITS_ROOM];
 };
-
-static inline char *put_integer(char *to, const struct field *field, uint64_t value)
-{
-	return field->is_signed ? put_signed(to, (int64_t)value) : put_decimal(to, value);
-}
 
 static void add_string_field(struct buf *out, const struct record *record,
 			     const struct field *field)
@@ -76,7 +74,7 @@ static void add_fields(struct buf *out, const struct record *record)
 		to = put_literal(put_padded(to, field->name, field->name_len), "\":");
 		is_first = false;
 
-		if (field->kind != FIELD_INTEGER && field->kind != FIELD_POINTER) {
+		if (!field_is_number(field)) {
 			out->len = to - out->data;
 			add_compound(out, record, field);
 			continue;
@@ -91,11 +89,40 @@ static void add_fields(struct buf *out, const struct record *record)
 	}
 }
 
-/* From "system" to the end of "text": all that follows from the record alone. */
+/* An address that has no symbol prints as a number, and is left out. */
+static void add_symbols(struct printer *printer, const struct record *record,
+			const struct field_display *displays, struct buf *out)
+{
+	size_t start = out->len;
+
+	for (size_t i = 0; i < record->type->field_count; i++) {
+		const struct field *field = &record->type->fields[i];
+		size_t member = out->len, symbol;
+
+		if (!displays[i].is_symbol)
+			continue;
+		buf_add_str(out, member == start ? ",\"symbols\":{\"" : ",\"");
+		buf_add(out, field->name, field->name_len);
+		add_literal(out, "\":\"");
+		symbol = out->len;
+		printer_print_field_name(printer, record, field, out);
+		if (out->len == symbol || out->data[symbol] == '0') {
+			out->len = member;
+			continue;
+		}
+		json_escape(out, symbol);
+		add_literal(out, "\"");
+	}
+	if (out->len > start)
+		add_literal(out, "}");
+}
+
+/* From "system" to the end of "symbols": all that follows from the record alone. */
 static void add_record(struct printer *printer, const struct record *record,
 		       struct cache_slot *vacancy, struct buf *out)
 {
 	const struct event_type *type = record->type;
+	const struct program *program = type ? printer_program(printer, type) : NULL;
 	char *to = buf_reserve(out, ROOM);
 	size_t start = out->len, text;
 
@@ -114,6 +141,8 @@ static void add_record(struct printer *printer, const struct record *record,
 	printer_print(printer, record, PRINT_NO_NAME, out);
 	json_escape(out, text);
 	add_literal(out, "\"");
+	if (program && program->has_symbols)
+		add_symbols(printer, record, program->displays, out);
 	if (vacancy)
 		record_cache_add(printer_cache(printer), vacancy, record, FORM_JSON, out, start);
 }
@@ -128,6 +157,31 @@ static void add_task(const struct task *task, struct buf *out)
 	out->len = put_literal(to, ",\"comm\":") - out->data;
 	strncpy(name, task_display_name(task), TASK_NAME_SIZE);
 	json_add_string(out, name, TASK_NAME_SIZE);
+	to = task->tgid ? buf_reserve(out, ROOM) : NULL;
+	if (to)
+		out->len = put_signed(put_literal(to, ",\"tgid\":"), task->tgid) - out->data;
+}
+
+static void add_stack(const struct render_job *job, struct item event, struct buf *out)
+{
+	struct stacks stacks = stacks_among(job->batch, event, job->stacks ?: STACK_ANY);
+	auto_buf struct buf frames = { 0 };
+	char *rest;
+
+	if (!stacks.kernel.block && !stacks.user.block)
+		return;
+	frames_print(job->printer, stacks, &frames);
+	rest = frames.len ? buf_string(&frames) : NULL;
+	out->failed |= frames.failed;
+	add_literal(out, ",\"stack\":[");
+	while (rest) {
+		size_t start = out->len;
+
+		buf_add_str(out, strsep(&rest, "\n"));
+		cell_finish(AS_JSON, CELL_TEXT, out, start);
+		buf_fill(out, ',', !!rest);
+	}
+	add_literal(out, "]");
 }
 
 static void learn_second(struct line_cache *cache, uint64_t time)
@@ -161,11 +215,31 @@ static inline char *put_time(struct line_cache *cache, char *to, struct item ite
 	return put_nine_digits(put_literal(to, "."), fraction);
 }
 
-static inline void add_event(struct printer *printer, struct line_cache *cache, struct item item,
-			     struct buf *out)
+/* A span is made while the trace is read, so no reader can resume after it. */
+static inline bool has_position(const struct record *record)
+{
+	return likely(!record->type || !event_type_is_span(record->type));
+}
+
+static inline void end_line(const struct batch *batch, struct item item, bool may_have_position,
+			    struct buf *out)
+{
+	char *to = buf_reserve(out, ROOM);
+	struct token token;
+
+	if (unlikely(!to))
+		return;
+	if (may_have_position && batch_token(batch, item, &token))
+		to = put_literal(token_put(put_literal(to, ",\"pos\":\""), &token), "\"");
+	out->len = put_literal(to, "}\n") - out->data;
+}
+
+static inline void add_event(const struct render_job *job, struct line_cache *cache,
+			     struct item item, struct buf *out)
 {
 	struct record record = item_record(item);
-	struct cache_lookup rest = record_cache_find(printer_cache(printer), &record, FORM_JSON);
+	struct cache_lookup rest =
+		record_cache_find(printer_cache(job->printer), &record, FORM_JSON);
 	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
 	char *to = buf_reserve(out, ROOM + CACHED_TEXT_MAX);
 
@@ -177,8 +251,11 @@ static inline void add_event(struct printer *printer, struct line_cache *cache, 
 		out->len = put_padded(to, rest.text, rest.len) - out->data;
 	} else {
 		out->len = to - out->data;
-		add_record(printer, &record, rest.vacancy, out);
+		add_record(job->printer, &record, rest.vacancy, out);
 	}
+	if (unlikely(may_have_stack(item)))
+		add_stack(job, item, out);
+	end_line(job->batch, item, has_position(&record), out);
 }
 
 static void add_gap(struct item item, struct buf *out)
@@ -195,18 +272,6 @@ static void add_gap(struct item item, struct buf *out)
 	out->len = put_decimal(put_literal(to, ",\"ts\":"), item.entry->time) - out->data;
 }
 
-static void end_line(const struct batch *batch, struct item item, struct buf *out)
-{
-	char *to = buf_reserve(out, ROOM);
-	struct token token;
-
-	if (unlikely(!to))
-		return;
-	if (batch_token(batch, item, &token))
-		to = put_literal(token_put(put_literal(to, ",\"pos\":\""), &token), "\"");
-	out->len = put_literal(to, "}\n") - out->data;
-}
-
 /* The length of an event's whole line. The end of @out serves as scratch space. */
 static inline size_t measure_event(const struct render_job *job, struct line_cache *cache,
 				   struct item item, struct buf *out)
@@ -219,17 +284,19 @@ static inline size_t measure_event(const struct render_job *job, struct line_cac
 	size_t time_len = item.block->origin.clock.in_nanoseconds ?
 				  MAX(ts_len + strlen("."), strlen("0.000000000")) :
 				  ts_len;
+	size_t len = strlen("{\"ts\":,\"time\":\"\",\"cpu\":}\n") + ts_len + time_len +
+		     decimal_len(item.block->origin.cpu) + cache->tasks.lens[task] + rest.len;
 	struct token token;
 
-	if (!rest.text) {
+	if (!rest.text)
 		add_record(job->printer, &record, rest.vacancy, out);
-		rest.len = out->len - start;
-		out->len = start;
-	}
-	batch_token(job->batch, item, &token);
-	return strlen("{\"ts\":,\"time\":\"\",\"cpu\":,\"pos\":\"\"}\n") + ts_len + time_len +
-	       decimal_len(item.block->origin.cpu) + cache->tasks.lens[task] + rest.len +
-	       token_len(&token);
+	if (unlikely(may_have_stack(item)))
+		add_stack(job, item, out);
+	if (has_position(&record) && batch_token(job->batch, item, &token))
+		len += strlen(",\"pos\":\"\"") + token_len(&token);
+	len += out->len - start;
+	out->len = start;
+	return len;
 }
 
 void render_json(const struct render_job *job, struct buf *out)
@@ -243,12 +310,11 @@ void render_json(const struct render_job *job, struct buf *out)
 		note_line_start(job, item, out);
 		if (unlikely(entry_is_gap(item->entry))) {
 			add_gap(*item, out);
-			end_line(job->batch, *item, out);
+			end_line(job->batch, *item, true, out);
 		} else if (job->is_measuring) {
 			*job->unwritten += measure_event(job, &cache, *item, out);
 		} else {
-			add_event(job->printer, &cache, *item, out);
-			end_line(job->batch, *item, out);
+			add_event(job, &cache, *item, out);
 		}
 	}
 }

@@ -6,7 +6,7 @@
 #include "block/block.h"
 
 #define TASK_TEXT_SLOTS 128
-#define TASK_TEXT_SIZE 128 /* a pid, and a name with every byte escaped */
+#define TASK_TEXT_SIZE 160 /* a pid, a tgid, and a name with every byte escaped */
 
 /* Only @tasks has to start as zeroes. */
 struct task_texts {
