@@ -4,8 +4,8 @@
 #include <limits.h>
 
 #include "base/arena.h"
+#include "query/span_kind.h"
 #include "source/types.h"
-#include "stage/span/span.h"
 
 struct event_name {
 	const char *system;

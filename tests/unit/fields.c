@@ -9,8 +9,8 @@
 
 static const char *source_path = FIXTURES "/capture";
 
-static void add_number(struct tep_handle *tep, const struct field *ours, const void *at,
-		       size_t size, struct buf *out)
+static void add_integer(struct tep_handle *tep, const struct field *ours, const void *at,
+			size_t size, struct buf *out)
 {
 	/* Whether it is signed is not compared: the library does not go by the declared type. */
 	uint64_t value =
@@ -52,11 +52,11 @@ static bool add_expected(struct tep_event *event, struct tep_format_field *field
 		buf_add_char(out, '[');
 		for (size_t i = 0; i + ours->element_size <= (size_t)len; i += ours->element_size) {
 			buf_add_str(out, i ? "," : "");
-			add_number(event->tep, ours, at + i, ours->element_size, out);
+			add_integer(event->tep, ours, at + i, ours->element_size, out);
 		}
 		buf_add_char(out, ']');
 	} else {
-		add_number(event->tep, ours, at, field->size, out);
+		add_integer(event->tep, ours, at, field->size, out);
 	}
 	buf_add_char(out, ours + 1 < record->type->fields + record->type->field_count ? ',' : '}');
 	return true;

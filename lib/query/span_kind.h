@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What span= can be asked for. Each is also the name of its spans' event. */
+#pragma once
+
+#include <stddef.h>
+
+enum span_kind {
+	SPAN_SYSCALL,
+	SPAN_RUNQUEUE,
+	SPAN_OFFCPU,
+	SPAN_ONCPU,
+	SPAN_BLOCK,
+	SPAN_IRQ,
+	SPAN_SOFTIRQ,
+	SPAN_WORK,
+	SPAN_FUNCTION,
+	SPAN_MARKER,
+	SPAN_PAIR, /* span=A,B */
+	SPAN_KIND_COUNT,
+};
+
+static inline const char *span_event_name(enum span_kind kind)
+{
+	static const char *const names[SPAN_KIND_COUNT] = {
+		[SPAN_SYSCALL] = "syscall",   [SPAN_RUNQUEUE] = "runqueue",
+		[SPAN_OFFCPU] = "offcpu",     [SPAN_ONCPU] = "oncpu",
+		[SPAN_BLOCK] = "block",	      [SPAN_IRQ] = "irq",
+		[SPAN_SOFTIRQ] = "softirq",   [SPAN_WORK] = "work",
+		[SPAN_FUNCTION] = "function", [SPAN_MARKER] = "marker",
+		[SPAN_PAIR] = "pair",
+	};
+
+	return names[kind];
+}
+
+/* The kinds that span= takes by name. NULL past the last. */
+static inline const char *span_kind_name(size_t index)
+{
+	return index < SPAN_PAIR ? span_event_name(index) : NULL;
+}
