@@ -12,6 +12,12 @@
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define SWAP(a, b)                            \
+	do {                                  \
+		__typeof__(a) swapped_ = (a); \
+		(a) = (b);                    \
+		(b) = swapped_;               \
+	} while (0)
 #define ROUND_UP(n, unit) (((n) + (unit)-1) / (unit) * (unit))
 #define container_of(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
 #define likely(x) __builtin_expect(!!(x), 1)
@@ -20,6 +26,7 @@
 
 #define HASH_MULTIPLIER UINT64_C(0x9e3779b97f4a7c15) /* 2^64 over the golden ratio */
 
+#define CACHE_LINE 64
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define USEC UINT64_C(1000) /* in nanoseconds */

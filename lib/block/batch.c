@@ -5,14 +5,14 @@ void outlook_clear(struct outlook *outlook)
 {
 	array_for_each(sequel, &outlook->sequels)
 		block_unref(sequel->next);
-	outlook->sequels.count = outlook->blind_spots.count = outlook->end_time = 0;
+	outlook->sequels.count = outlook->gaps_ahead.count = outlook->end_time = 0;
 }
 
 void outlook_deinit(struct outlook *outlook)
 {
 	outlook_clear(outlook);
 	array_deinit(&outlook->sequels);
-	array_deinit(&outlook->blind_spots);
+	array_deinit(&outlook->gaps_ahead);
 }
 
 void batch_clear(struct batch *batch)

@@ -38,19 +38,11 @@ struct sequel {
 	struct block *next; /* a reference */
 };
 
-/* A CPU has lost events between these times. Each is that of an entry, or the end of time. */
-struct blind_spot {
-	uint32_t cpu;
-	uint64_t from;
-	uint64_t to;
-};
-
 /* What a reader that looks ahead has seen around some entries. All zeroes is nothing. */
 struct outlook {
 	ARRAY(struct sequel) sequels;
-	/* All that start before the last of the entries, unless an earlier outlook had them. */
-	ARRAY(struct blind_spot) blind_spots;
-	uint64_t end_time; /* no event that is still to come is earlier */
+	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a gap */
+	uint64_t end_time;	    /* no event that is still to come is earlier */
 };
 
 /* Drops the references, and keeps the memory. */

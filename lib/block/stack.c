@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/stack.h"
 
-/* How many records an interrupt may put between an event and its stacks. */
-#define MAX_INTERRUPTION 64
-
 /* The larger interrupts the smaller. A uprobe's records have every flag set. */
 static unsigned int context_of(const struct record *record)
 {
@@ -37,7 +34,7 @@ struct stacks stacks_of(const struct batch *batch, struct item event)
 
 	if (record.type && record.type->stack)
 		return stacks;
-	for (int left = MAX_INTERRUPTION; left && !stacks.user.block && step(batch, &next);
+	for (int left = STACK_MAX_DISTANCE; left && !stacks.user.block && step(batch, &next);
 	     left--) {
 		record = item_record(next);
 		if (unlikely(context_of(&record) > context))

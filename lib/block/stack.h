@@ -7,6 +7,9 @@
 
 #include "block/batch.h"
 
+/* How many entries after its event a stack is sought. */
+#define STACK_MAX_DISTANCE 64
+
 /* Each has no block if the event has no such stack. */
 struct stacks {
 	struct item kernel;

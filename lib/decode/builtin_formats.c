@@ -77,16 +77,22 @@ static const char *find_open_flags(const struct event_type *type)
 	return call && !strcmp(type->name, "sys_enter_openat") ? strchr(call, '{') : NULL;
 }
 
+static bool is_user_buffer(const struct event_type *type, const struct field *data)
+{
+	char call[320];
+
+	snprintf(call, sizeof(call), "__print_dynamic_array(%s,", data->name);
+	return strstr(type->print_format, call);
+}
+
 static void add_user_data(const struct event_type *type, const struct field *arg,
 			  struct draft *draft)
 {
 	const struct field *data = user_data_of(type, arg);
-	char call[320];
 
 	if (!data)
 		return;
-	snprintf(call, sizeof(call), "__print_dynamic_array(%s,", data->name);
-	if (strstr(type->print_format, call)) {
+	if (is_user_buffer(type, data)) {
 		/* A buffer's length is the argument after it. */
 		buf_add_str(&draft->text, " %s");
 		buf_printf(&draft->args, ", __user_buffer(%s, __slot(%s))", data->name,
@@ -97,12 +103,14 @@ static void add_user_data(const struct event_type *type, const struct field *arg
 	}
 }
 
-static void write_syscall(const struct event_type *type, const char *name, struct draft *draft)
+typedef void argument_adder(const struct event_type *type, const struct field *arg,
+			    struct draft *draft);
+
+static void write_arguments(const struct event_type *type, argument_adder *add, struct draft *draft)
 {
 	const char *flag_table = find_open_flags(type), *before = "";
 	bool has_passed_number = false;
 
-	buf_printf(&draft->text, "sys_%s(", name);
 	for (const struct field *arg = type->fields; arg < type->fields + type->field_count;
 	     arg++) {
 		if (arg->is_common || arg->place != FIELD_FIXED)
@@ -117,13 +125,62 @@ static void write_syscall(const struct event_type *type, const char *name, struc
 			add_open_flags(flag_table, draft);
 			break;
 		}
-		buf_add_str(&draft->text, flag_table ? "%lu" : "%s");
-		buf_printf(&draft->args,
-			   flag_table ? ", __slot(%s)" : ", __syscall_value(__slot(%s))",
-			   arg->name);
-		add_user_data(type, arg, draft);
+		add(type, arg, draft);
 	}
+}
+
+static void add_kernel_argument(const struct event_type *type, const struct field *arg,
+				struct draft *draft)
+{
+	bool is_decimal = find_open_flags(type);
+
+	buf_add_str(&draft->text, is_decimal ? "%lu" : "%s");
+	buf_printf(&draft->args, is_decimal ? ", __slot(%s)" : ", __syscall_value(__slot(%s))",
+		   arg->name);
+	add_user_data(type, arg, draft);
+}
+
+static void write_syscall(const struct event_type *type, const char *name, struct draft *draft)
+{
+	buf_printf(&draft->text, "sys_%s(", name);
+	write_arguments(type, add_kernel_argument, draft);
 	buf_add_char(&draft->text, ')');
+}
+
+const struct field *syscall_string_of(const struct event_type *type, const struct field *arg)
+{
+	const struct field *data = user_data_of(type, arg);
+
+	return data && type->print_format && !is_user_buffer(type, data) ? data : NULL;
+}
+
+/* A word may be an address or a mask, so it is in hex, as the kernel has it. */
+static void add_plain_argument(const struct event_type *type, const struct field *arg,
+			       struct draft *draft)
+{
+	const struct field *string = syscall_string_of(type, arg);
+
+	if (string) {
+		buf_add_str(&draft->text, "\\\"%s\\\"");
+		buf_printf(&draft->args, ", __get_str(%s)", string->name);
+		return;
+	}
+	if (arg->kind == FIELD_POINTER || !strcmp(arg->type, "unsigned long"))
+		buf_add_str(&draft->text, !strcmp(arg->name, "fd") ? "%llu" : "0x%llx");
+	else
+		buf_add_str(&draft->text, !strcmp(arg->type, "umode_t") ? "%#llo" :
+					  arg->is_signed		? "%lld" :
+									  "%llu");
+	buf_printf(&draft->args, ", REC->%s", arg->name);
+	add_user_data(type, arg, draft);
+}
+
+void builtin_formats_list_arguments(const struct event_type *type, struct buf *out)
+{
+	struct draft draft = { 0 };
+
+	write_arguments(type, add_plain_argument, &draft);
+	draft_finish(&draft, out);
 }
 
 /* Appends a conversion, and its argument, for a field of any kind. */
@@ -253,6 +310,8 @@ bool builtin_formats_rewrite(const struct event_type *type, struct buf *out, boo
 	bool is_syscall = !strcmp(type->system, "syscalls");
 	struct draft draft = { 0 };
 
+	if (!strcmp(type->system, SPAN_SYSTEM))
+		return false;
 	if (!strcmp(type->system, "ftrace"))
 		return rewrite_ftrace(type, out, shows_name);
 

@@ -13,3 +13,9 @@ bool builtin_formats_rewrite(const struct event_type *type, struct buf *out, boo
 
 /* A print format of name=value for every field. */
 void builtin_formats_list_fields(const struct event_type *type, struct buf *out);
+
+/* These are for a syscalls:sys_enter_* type. This gives a print format of its arguments, by type.
+ */
+void builtin_formats_list_arguments(const struct event_type *type, struct buf *out);
+/* The field that has the string that @arg points to, or NULL. */
+const struct field *syscall_string_of(const struct event_type *type, const struct field *arg);

@@ -19,10 +19,12 @@ struct catalog *catalog_create(struct abi abi, struct error_log *log)
 	return catalog;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a derived catalog has none of its own */
 void catalog_destroy(struct catalog *catalog)
 {
 	if (!catalog)
 		return;
+	catalog_destroy(catalog->derived);
 	enums_destroy(catalog->enums);
 	arena_deinit(&catalog->arena);
 	arena_deinit(&catalog->programs);
@@ -86,6 +88,37 @@ int catalog_add(struct catalog *catalog, const char *system, const char *format,
 	if (ret)
 		*ret = type;
 	return 0;
+}
+
+static bool is_derived_as(const struct event_type *type, const char *name, const char *body,
+			  size_t len)
+{
+	return type->format_len > len && !strcmp(type->name, name) &&
+	       !memcmp(type->format + type->format_len - len, body, len);
+}
+
+int catalog_derive(struct catalog *catalog, const char *system, const char *name, const char *body,
+		   const struct event_type **ret, struct error *error)
+{
+	auto_buf struct buf format = { 0 };
+	size_t len = strlen(body);
+
+	guard(&catalog->lock);
+	catalog->derived = catalog->derived ?: catalog_create(catalog->abi, catalog->log);
+	if (!catalog->derived)
+		return fail_no_memory(error);
+	array_for_each(type, &catalog->derived->types) {
+		*ret = *type;
+		if (is_derived_as(*type, name, body, len))
+			return 0;
+	}
+	if (catalog->derived->types.count == UINT16_MAX)
+		return fail(error, -E2BIG, "this mount has made %d types of span already",
+			    UINT16_MAX);
+	buf_printf(&format, "name: %s\nID: %zu\n%s", name, catalog->derived->types.count + 1, body);
+	return format.failed ?
+		       fail_no_memory(error) :
+		       catalog_add(catalog->derived, system, format.data, format.len, ret, error);
 }
 
 int catalog_add_unknown(struct catalog *catalog, uint16_t id)

@@ -36,6 +36,7 @@ struct catalog {
 	pthread_mutex_t lock;
 	struct arena arena;
 	ARRAY(const struct event_type *) types; /* by index */
+	struct catalog *derived;
 
 	/* Apart, so that loading BTF does not hold up the draining of a ring. */
 	pthread_mutex_t compile_lock;
@@ -61,6 +62,13 @@ void catalog_use_btf(struct catalog *catalog, int fd);
  */
 int catalog_add(struct catalog *catalog, const char *system, const char *format, size_t len,
 		const struct event_type **ret, struct error *error);
+
+/*
+ * Finds or adds a type of our own making, whose format has @body after its ID line. Such types have
+ * a catalog of their own, so that they take no id from the kernel and are in no export.
+ */
+int catalog_derive(struct catalog *catalog, const char *system, const char *name, const char *body,
+		   const struct event_type **ret, struct error *error);
 
 /* Notes that @id has no format now, so that a later one is not applied to its records. */
 int catalog_add_unknown(struct catalog *catalog, uint16_t id);

@@ -11,6 +11,9 @@
 #define FORMAT_MAX_FIELDS 1024
 #define USUAL_PID_OFFSET 4
 
+/* Its events are of our own making: see stage/span. */
+#define SPAN_SYSTEM "span"
+
 /* Before the ID of an exported format. Other tools take it for more space. */
 #define RESOLVED_ENUMS_MARK "\nID:  "
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What the kernel prints from C, and no print format can say. */
+#include "base/duration.h"
 #include "decode/argument.h"
 #include "decode/helpers.h"
 #include "decode/pointer.h"
@@ -42,6 +43,11 @@ static void call_syscall_value(struct evaluation *eval, const struct expr *call)
 static void call_file_mode(struct evaluation *eval, const struct expr *call)
 {
 	buf_printf(eval->out, "0%03o", (unsigned int)eval_integer(eval, call->args[0]));
+}
+
+static void call_duration(struct evaluation *eval, const struct expr *call)
+{
+	duration_print(eval_integer(eval, call->args[0]), eval->out);
 }
 
 static void drop_final_newline(struct buf *out, size_t start)
@@ -211,6 +217,7 @@ const struct helper own_helpers[] = {
 	{ "__caller", "e", .print = call_caller },
 	{ "__syscall_value", "e", .print = call_syscall_value },
 	{ "__file_mode", "e", .print = call_file_mode },
+	{ "__duration", "e", .print = call_duration },
 	{ "__line", "e", .print = call_line },
 	{ "__probe_string", "f", .print = call_probe_string },
 	{ "__user_buffer", "fe", .print = call_user_buffer },

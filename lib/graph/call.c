@@ -23,7 +23,8 @@ static const struct field *number_field(const struct event_type *type, const cha
 {
 	const struct field *field = event_type_field(type, name);
 
-	return field && (field->kind == FIELD_INTEGER || field->kind == FIELD_POINTER) ? field : NULL;
+	return field && (field->kind == FIELD_INTEGER || field->kind == FIELD_POINTER) ? field :
+											 NULL;
 }
 
 static const struct call_format *format_of(struct call_formats *formats,

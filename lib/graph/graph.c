@@ -144,7 +144,8 @@ static void add_exit(const struct line *line)
 /* A symbol has no space in it, so the first ": " is the one that ends it. */
 static void drop_writer(struct buf *out, size_t start)
 {
-	const char *colon = out->failed ? NULL : memmem(out->data + start, out->len - start, ": ", 2);
+	const char *colon =
+		out->failed ? NULL : memmem(out->data + start, out->len - start, ": ", 2);
 
 	if (!colon)
 		return;

@@ -111,6 +111,7 @@ void cursor_deinit(struct cursor *cursor)
 	block_unref(cursor->block);
 	block_unref(cursor->owed_gaps);
 	block_unref(cursor->postponed);
+	block_unref(cursor->sequel);
 	array_deinit(&cursor->resume.gaps);
 }
 
@@ -123,6 +124,10 @@ static void leave_block(struct cursor *cursor)
 	} else {
 		place->number += cursor->is_backward ? -1 : 1;
 		place->has_ended = cursor->is_last_block;
+		if (cursor->is_backward && cursor->looks_ahead) {
+			block_unref(cursor->sequel);
+			cursor->sequel = take_ptr(cursor->block);
+		}
 	}
 	block_unref(take_ptr(cursor->block));
 	place->done = 0;
@@ -132,8 +137,13 @@ static int get_block(struct cursor *cursor)
 {
 	uint64_t number = cursor->place.number - cursor->is_backward;
 	struct block *block = take_ptr(cursor->postponed);
-	int err = block ? 0 : cursor->stream->ops->get(cursor->stream, &number, &block);
+	int err;
 
+	if (cursor->sequel && !cursor->is_backward) {
+		block = take_ptr(cursor->sequel);
+		number = cursor->sequel_number;
+	}
+	err = block ? 0 : cursor->stream->ops->get(cursor->stream, &number, &block);
 	if (!err) {
 		cursor->block = block;
 		cursor->place.number = number + cursor->is_backward;
@@ -198,6 +208,23 @@ int cursor_load(struct cursor *cursor)
 	return 0;
 }
 
+int cursor_look_ahead(struct cursor *cursor)
+{
+	uint64_t number = cursor->place.number + !cursor->is_backward;
+	struct block *block;
+	int err;
+
+	cursor->looks_ahead = true;
+	if (cursor->sequel || cursor->block == cursor->owed_gaps || number == cursor->stream->end)
+		return 0;
+	err = cursor->stream->ops->get(cursor->stream, &number, &block);
+	if (err)
+		return err == -EAGAIN ? 0 : err;
+	cursor->sequel = block;
+	cursor->sequel_number = number;
+	return 0;
+}
+
 void cursor_advance(struct cursor *cursor, uint32_t count)
 {
 	cursor->left -= count;
@@ -210,6 +237,7 @@ void cursor_advance(struct cursor *cursor, uint32_t count)
 
 void cursor_rest(struct cursor *cursor)
 {
+	block_unref(take_ptr(cursor->sequel));
 	block_unref(take_ptr(cursor->block));
 }
 

@@ -28,6 +28,11 @@ struct cursor {
 	const struct block_entry *entry;
 	uint32_t left; /* entries to go in this block, with @entry */
 	bool is_last_block;
+
+	/* From cursor_look_ahead() on: the block that follows in time, or NULL. */
+	bool looks_ahead;
+	struct block *sequel;
+	uint64_t sequel_number;
 };
 
 /* Even if it fails, deinit it. */
@@ -41,6 +46,9 @@ void cursor_deinit(struct cursor *cursor);
  * that: the block had nothing within bounds. -EAGAIN if the block is yet to come.
  */
 int cursor_load(struct cursor *cursor);
+
+/* Finds the sequel of the block that it has, if there is one yet. Bounds do not apply. */
+int cursor_look_ahead(struct cursor *cursor);
 
 /* Moves past @count entries, at most @left. After the last, it has no block. */
 void cursor_advance(struct cursor *cursor, uint32_t count);

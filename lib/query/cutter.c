@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/cutter.h"
 
+#include "block/stack.h"
+
 /* So that a call ends even if block after block has nothing within bounds. */
 #define MAX_EMPTY_LOADS 64
 
@@ -34,8 +36,10 @@ static void forget_range(struct cutter *cutter)
 
 void cutter_abandon(struct cutter *cutter)
 {
-	array_for_each(linked, &cutter->runs)
+	array_for_each(linked, &cutter->runs) {
 		block_unref(linked->run.block);
+		block_unref(linked->sequel);
+	}
 	forget_range(cutter);
 }
 
@@ -172,6 +176,16 @@ static void queue_stride(struct cutter *cutter, struct lane *lane)
 	push(cutter, key_for(cutter, lane, latest));
 }
 
+/* Whether the stacks of an event in the lane's next stride could be in the block after. */
+static bool nears_sequel(const struct lane *lane)
+{
+	const struct cursor *cursor = &lane->cursor;
+	const struct block_entry *latest =
+		cursor->entry + (cursor->is_backward ? 0 : lane->stride_count - 1);
+
+	return cursor->block->entries + cursor->block->entry_count - latest <= STACK_MAX_DISTANCE;
+}
+
 /* Gives @lane its place in the heap, if it has an entry. May return CUT_PAUSED. */
 static int enter(struct cutter *cutter, struct lane *lane, bool asks_if_dry)
 {
@@ -189,9 +203,10 @@ static int enter(struct cutter *cutter, struct lane *lane, bool asks_if_dry)
 		if (err)
 			return lane->is_dry ? 0 : err;
 	}
-	if (cursor->block)
-		queue_stride(cutter, lane);
-	return 0;
+	if (!cursor->block)
+		return 0;
+	queue_stride(cutter, lane);
+	return cutter->looks_ahead && nears_sequel(lane) ? cursor_look_ahead(cursor) : 0;
 }
 
 static int enter_all(struct cutter *cutter, bool asks_if_dry)
@@ -238,6 +253,8 @@ static void take(struct cutter *cutter, struct lane *lane, uint32_t count)
 		lane->last_run = cutter->runs.count;
 		*(last ? &runs[last - 1].next : &lane->first_run) = lane->last_run;
 	}
+	if (cursor->sequel && !runs[lane->last_run - 1].sequel)
+		runs[lane->last_run - 1].sequel = block_ref(cursor->sequel);
 	cursor_advance(cursor, count);
 }
 
@@ -285,16 +302,14 @@ static int await_others(struct cutter *cutter)
 }
 
 /* Another core cut the last range. Asking for all its lanes at once overlaps the cache misses. */
-static bool prefetch_entries_at_hand(const struct cutter *cutter)
+static void prefetch_entries(const struct cutter *cutter)
 {
-	bool has_any = false;
-
 	for (size_t i = cutter->begin; i < cutter->end; i++) {
 		const struct cursor *cursor = &cutter->lanes[i].cursor;
 
 		if (!cursor->block)
 			continue;
-		has_any = true;
+
 		__builtin_prefetch(cursor->block, 1);
 		__builtin_prefetch(&cursor->block->entry_count);
 		__builtin_prefetch(&cutter->lanes[i].stride_size, 1);
@@ -302,22 +317,35 @@ static bool prefetch_entries_at_hand(const struct cutter *cutter)
 			__builtin_prefetch(item_ahead(cursor, ahead).entry);
 		__builtin_prefetch(item_ahead(cursor, cursor->left - 1).entry);
 	}
-	return has_any;
+}
+
+static bool has_entries_at_hand(const struct cutter *cutter)
+{
+	for (size_t i = cutter->begin; i < cutter->end; i++)
+		if (cutter->lanes[i].cursor.block)
+			return true;
+	return false;
 }
 
 static bool reserve_runs(struct cutter *cutter, struct range *range)
 {
 	size_t more = 1 + cutter->end - cutter->begin;
 
+	if (cutter->looks_ahead &&
+	    (!array_reserve(&range->outlook.sequels, cutter->runs.count + more) ||
+	     !array_reserve(&range->outlook.gaps_ahead, more)))
+		return false;
 	return array_reserve(&cutter->runs, more) &&
 	       array_reserve(&range->runs, cutter->runs.count + more);
 }
 
 static int take_strides(struct cutter *cutter, struct range *range)
 {
-	/* Asking a dry CPU costs a system call, so that waits until its answer matters. */
-	int result = enter_all(cutter, !prefetch_entries_at_hand(cutter));
+	int result;
 
+	prefetch_entries(cutter);
+	/* Asking a dry CPU costs a system call, so that waits until its answer matters. */
+	result = enter_all(cutter, !has_entries_at_hand(cutter));
 	while (!result && !(result = await_others(cutter))) {
 		struct lane *lane = first_lane(cutter);
 
@@ -359,6 +387,23 @@ static void take_up_to_cut(struct cutter *cutter, struct lane *lane)
 		take(cutter, lane, count);
 }
 
+static void hand_over_lane(struct cutter *cutter, const struct lane *lane, struct range *range)
+{
+	const struct cursor *cursor = &lane->cursor;
+
+	for (uint32_t at = lane->first_run; at; at = cutter->runs.items[at - 1].next) {
+		const struct linked_run *linked = &cutter->runs.items[at - 1];
+
+		array_put(&range->runs, linked->run);
+		range->entry_count += linked->run.count;
+		if (linked->sequel)
+			array_put(&range->outlook.sequels,
+				  (struct sequel){ linked->run.block, linked->sequel });
+	}
+	if (cutter->looks_ahead && cursor->block && entry_is_gap(cursor->entry))
+		array_put(&range->outlook.gaps_ahead, cursor->stream->cpu);
+}
+
 static void hand_over(struct cutter *cutter, struct range *range)
 {
 	for (size_t i = 0; i < cutter->end - cutter->begin; i++) {
@@ -367,12 +412,10 @@ static void hand_over(struct cutter *cutter, struct range *range)
 
 		if (lane->cursor.block && key_for(cutter, lane, 0).index != cutter->cut.index)
 			take_up_to_cut(cutter, lane);
-		for (uint32_t at = lane->first_run; at; at = cutter->runs.items[at - 1].next) {
-			array_put(&range->runs, cutter->runs.items[at - 1].run);
-			range->entry_count += array_last(&range->runs)->count;
-		}
+		hand_over_lane(cutter, lane, range);
 	}
 	range->size = cutter->size;
+	range->outlook.end_time = cutter->is_backward ? 0 : cutter->cut.time;
 	forget_range(cutter);
 }
 

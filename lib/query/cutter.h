@@ -22,7 +22,8 @@ struct lane {
 
 struct linked_run {
 	struct run run;
-	uint32_t next; /* of the same lane, plus one */
+	uint32_t next;	      /* of the same lane, plus one */
+	struct block *sequel; /* a reference, or NULL */
 };
 
 struct cutter {
@@ -33,6 +34,7 @@ struct cutter {
 	/* The owner may change these between ranges. */
 	size_t begin, end;	     /* the lanes that are read */
 	bool is_exact;		     /* a range ends with the very entry that fills it */
+	bool looks_ahead;	     /* ranges have an outlook */
 	struct event_filter *filter; /* borrowed, and may be NULL: what the ranges are meant for */
 
 	struct merge_key *heap; /* of the last entry of each lane's next stride */

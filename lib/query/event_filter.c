@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/event_filter.h"
 
-#include "source/event_pattern.h"
+/* The clauses that an event's type settles, and those that need a look at each. */
+#define BY_TYPE (VIEW_BIT(VIEW_EVENT) | VIEW_BIT(VIEW_STACK))
+#define BY_EVENT \
+	(VIEW_BIT(VIEW_PID) | VIEW_BIT(VIEW_TGID) | VIEW_BIT(VIEW_COMM) | VIEW_BIT(VIEW_FILTER))
 
 enum verdict {
 	VERDICT_NEVER,
@@ -18,24 +21,24 @@ struct rule {
 
 struct event_filter {
 	const struct view *view;
-	struct error_log *log;
+	struct instance *instance;
 
 	pthread_mutex_t lock;
 	/* By type index plus one: the first is for records of no known type. */
 	ARRAY(struct rule *) rules;
 };
 
-int event_filter_create(const struct view *view, struct error_log *log, struct event_filter **ret)
+int event_filter_create(const struct view *view, struct instance *instance,
+			struct event_filter **ret)
 {
 	*ret = NULL;
-	if (!view_has(view, VIEW_EVENT) && !view_has(view, VIEW_PID) &&
-	    !view_has(view, VIEW_COMM) && !view_has(view, VIEW_FILTER))
+	if (!(view_keys(view) & (BY_TYPE | BY_EVENT)))
 		return 0;
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
 		return -ENOMEM;
 	(*ret)->view = view;
-	(*ret)->log = log;
+	(*ret)->instance = instance;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
 }
@@ -55,16 +58,6 @@ void event_filter_destroy(struct event_filter *filter)
 		rule_destroy(filter, *rule);
 	array_deinit(&filter->rules);
 	free(filter);
-}
-
-static bool names_type(const struct view *view, const struct event_type *type)
-{
-	const char *patterns = view->items.data;
-
-	for (size_t at = 0; type && at < view->items.len; at += strlen(patterns + at) + 1)
-		if (event_pattern_matches(patterns + at, type->system, type->name))
-			return true;
-	return false;
 }
 
 /* As set_event_pid has it, a switch concerns both its tasks, and a wake-up its target. */
@@ -90,7 +83,8 @@ static void explain_misfit(const struct event_filter *filter, const struct view 
 	for (const struct view *view = filter->view; view; view = view->outer)
 		if (view->key == VIEW_EVENT && view->items.len == strlen(type->name) + 1 &&
 		    !strcmp(view->items.data, type->name))
-			error_log_add(filter->log, "%s: %s has no such field, or not of that type",
+			error_log_add(filter->instance->source->log,
+				      "%s: %s has no such field, or not of that type",
 				      misfit->clause, type->name);
 }
 
@@ -105,8 +99,12 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 	if (type)
 		find_other_pids(type, rule->other_pids);
 	for (const struct view *view = filter->view; view; view = view->outer) {
-		bool is_possible = view->key != VIEW_EVENT || names_type(view, type);
+		bool is_possible = view->key != VIEW_EVENT ||
+				   (type && view_names_event(view, type->system, type->name));
 
+		/* A stack then goes with its event, and is not one of its own. */
+		if (view->key == VIEW_STACK && type && type->stack)
+			is_possible = false;
 		if (view->key == VIEW_FILTER) {
 			if (type && filter_bind(view->filter, type, &rule->filters[view->depth])) {
 				rule_destroy(filter, rule);
@@ -120,7 +118,7 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 			rule->verdict = VERDICT_NEVER;
 			break;
 		}
-		if (view->key == VIEW_FILTER || view->key == VIEW_PID || view->key == VIEW_COMM)
+		if (VIEW_BIT(view->key) & BY_EVENT)
 			rule->verdict = VERDICT_DEPENDS;
 	}
 	return rule;
@@ -139,24 +137,38 @@ static const struct rule *find_rule(struct event_filter *filter, const struct ev
 	return filter->rules.items[index];
 }
 
-static bool lists_pid(const struct view *view, int32_t pid)
+/* A process has the pid of its first thread, so that one is known even if no tgid is. */
+static bool lists_task(const struct view *view, int32_t pid, int32_t tgid)
 {
+	int32_t wanted = view->key == VIEW_TGID && tgid ? tgid : pid;
+
 	array_for_each(listed, &view->pids)
-		if (*listed == pid)
+		if (*listed == wanted)
 			return true;
 	return false;
 }
 
-static bool concerns_pids(const struct view *view, const struct rule *rule, struct item item,
-			  const struct record *record)
+static bool concerns_pids(const struct event_filter *filter, const struct view *view,
+			  const struct rule *rule, struct item item, const struct record *record)
 {
-	uint64_t pid;
+	const struct task *task = item_task(item);
+	uint64_t other;
 
-	for (int i = 0; i < 2; i++)
-		if (rule->other_pids[i] && record_integer(record, rule->other_pids[i], &pid) &&
-		    lists_pid(view, (int32_t)pid))
+	if (lists_task(view, task->pid, task->tgid))
+		return true;
+	for (int i = 0; i < 2; i++) {
+		int32_t pid;
+
+		if (!rule->other_pids[i] || !record_integer(record, rule->other_pids[i], &other) ||
+		    (pid = (int32_t)other) == task->pid)
+			continue;
+		if (lists_task(view, pid,
+			       view->key == VIEW_TGID && pid ?
+				       instance_find_tgid(filter->instance, pid) :
+				       0))
 			return true;
-	return lists_pid(view, item_task(item)->pid);
+	}
+	return false;
 }
 
 static bool name_passes(const struct event_filter *filter, const struct task *task)
@@ -173,7 +185,8 @@ static bool fields_pass(const struct event_filter *filter, const struct rule *ru
 	struct record record = item_record(item);
 
 	for (const struct view *view = filter->view; view; view = view->outer) {
-		if (view->key == VIEW_PID && !concerns_pids(view, rule, item, &record))
+		if ((view->key == VIEW_PID || view->key == VIEW_TGID) &&
+		    !concerns_pids(filter, view, rule, item, &record))
 			return false;
 		if (view->key == VIEW_FILTER &&
 		    !bound_filter_matches(rule->filters[view->depth], item, symtab))
@@ -232,6 +245,22 @@ static const struct rule *rule_for(struct filter_pass *pass, struct item item, u
 	return cached->rule;
 }
 
+static void use_generation(struct filter_pass *pass, const struct block *block)
+{
+	if (unlikely(block->generation != pass->generation))
+		memset(pass->rules, 0, sizeof(pass->rules));
+	pass->generation = block->generation;
+}
+
+int filter_pass_keeps(struct filter_pass *pass, struct item event)
+{
+	const struct rule *rule;
+
+	use_generation(pass, event.block);
+	rule = rule_for(pass, event, raw_id(event.block->data + event.entry->offset));
+	return rule ? passes(pass, rule, event) : -ENOMEM;
+}
+
 struct item *filter_pass_select(struct filter_pass *pass, const struct run *run, bool is_backward,
 				struct item *to)
 {
@@ -240,9 +269,7 @@ struct item *filter_pass_select(struct filter_pass *pass, const struct run *run,
 	const ptrdiff_t step = is_backward ? -1 : 1, end = step * (ptrdiff_t)run->count;
 	const uint8_t *data = block->data;
 
-	if (unlikely(block->generation != pass->generation))
-		memset(pass->rules, 0, sizeof(pass->rules));
-	pass->generation = block->generation;
+	use_generation(pass, block);
 	for (ptrdiff_t at = 0; at != end; at += step) {
 		struct item item = { block, first + at };
 

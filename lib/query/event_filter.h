@@ -9,8 +9,9 @@
 
 struct event_filter;
 
-/* Gives NULL if @view lets every event through. @view must outlive the filter. */
-int event_filter_create(const struct view *view, struct error_log *log, struct event_filter **ret);
+/* Gives NULL if @view lets every event through. @view and @instance must outlive the filter. */
+int event_filter_create(const struct view *view, struct instance *instance,
+			struct event_filter **ret);
 void event_filter_destroy(struct event_filter *filter);
 
 /* For an event now and then. It is true if @filter is NULL, or memory runs out. */
@@ -34,6 +35,9 @@ struct filter_pass {
 };
 
 void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab);
+
+/* Returns 1 if @event passes, 0 if not, or -ENOMEM. */
+int filter_pass_keeps(struct filter_pass *pass, struct item event);
 
 /* Writes @run's gaps and passing events at @to. Returns their end; NULL if out of memory. */
 struct item *filter_pass_select(struct filter_pass *pass, const struct run *run, bool is_backward,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/plan.h"
 
-int plan_init(struct plan *plan, const struct instance *instance, struct view *view,
+int plan_init(struct plan *plan, struct instance *instance, struct view *view,
 	      enum reader_mode mode)
 {
 	*plan = (struct plan){ .view = view_ref(view),
@@ -9,14 +9,16 @@ int plan_init(struct plan *plan, const struct instance *instance, struct view *v
 			       .cpus = instance->cpus,
 			       .last_count = EVERY_EVENT,
 			       .bounds.upper = POSITION_LAST };
-	view_narrow_cpus(view, &plan->cpus);
 	for (; view; view = view->outer) {
-		if (view->key == VIEW_LAST && !view->is_duration)
-			plan->last_count = MIN(plan->last_count, view->amount);
 		plan->depends_on_now |= view->is_duration || view->time.is_now;
 		plan->has_since |= view->is_duration || view->key == VIEW_SINCE;
 	}
-	return event_filter_create(plan->view, instance->source->log, &plan->filter);
+	/* Spans are made of all the events, and it is the spans that the other clauses narrow. */
+	if (view_has(plan->view, VIEW_SPAN))
+		return 0;
+	view_narrow_cpus(plan->view, &plan->cpus);
+	plan->last_count = view_last_count(plan->view);
+	return event_filter_create(plan->view, instance, &plan->filter);
 }
 
 void plan_deinit(struct plan *plan)

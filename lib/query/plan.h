@@ -33,7 +33,7 @@ struct plan {
 };
 
 /* @view may be NULL. Even if it fails, deinit it. */
-int plan_init(struct plan *plan, const struct instance *instance, struct view *view,
+int plan_init(struct plan *plan, struct instance *instance, struct view *view,
 	      enum reader_mode mode);
 void plan_deinit(struct plan *plan);
 

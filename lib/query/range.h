@@ -23,6 +23,7 @@ struct range {
 	bool is_backward;
 	bool is_last;	       /* it is known that nothing follows */
 	struct symtab *symtab; /* a reference */
+	struct outlook outlook;
 };
 
 /* Drops the references, and keeps the memory. */
@@ -32,12 +33,14 @@ static inline void range_clear(struct range *range)
 		block_unref(run->block);
 	symtab_unref(range->symtab);
 	range->runs.count = 0;
-	*range = (struct range){ .runs = range->runs };
+	outlook_clear(&range->outlook);
+	*range = (struct range){ .runs = range->runs, .outlook = range->outlook };
 }
 
 static inline void range_deinit(struct range *range)
 {
 	range_clear(range);
+	outlook_deinit(&range->outlook);
 	array_deinit(&range->runs);
 }
 

@@ -3,11 +3,14 @@
 
 #include <inttypes.h>
 
+#include "block/stack.h"
 #include "query/prefetch.h"
 #include "query/seek.h"
 
 /* About what a source holds for each open stream. */
 #define STREAM_FOOTPRINT 192
+
+#define TICK_INTERVAL (50 * MSEC)
 
 struct reader {
 	struct instance *instance;
@@ -23,6 +26,8 @@ struct reader {
 	/* For an endless one. */
 	bool is_impatient;
 	uint64_t until_passed_at; /* by then, the clock was past the upper bound */
+	uint64_t tick_time;	  /* a reading of the clock that no range has told of yet, or 0 */
+	uint64_t tick_read_at;
 
 	/* For reader_next(). */
 	struct range range;
@@ -68,6 +73,7 @@ int reader_seek(struct reader *reader, struct error *error)
 	int more = seek_step(&reader->seek, error);
 
 	cutter->is_exact = reader->flags & READER_CUTS_EXACTLY && !reader_is_endless(reader);
+	cutter->looks_ahead = reader->flags & READER_LOOKS_AHEAD;
 	if (reader->flags & READER_GOES_BY_CPU)
 		cutter->end = MIN(cutter->count, 1);
 	return more;
@@ -149,6 +155,21 @@ static void end_quiet_cursors(struct reader *reader)
 	}
 }
 
+/* Nothing before a reading of the clock is still to come, once every CPU is found empty after it.
+ */
+static void tick(struct reader *reader, struct range *range)
+{
+	struct subscription *subscription = reader->set.subscription;
+
+	if (reader->tick_time && reader->cutter.horizon > reader->tick_read_at) {
+		range->outlook.end_time = MAX(range->outlook.end_time, reader->tick_time);
+		reader->tick_time = 0;
+	} else if (!reader->tick_time && monotonic_now() - reader->tick_read_at >= TICK_INTERVAL) {
+		reader->tick_time = subscription->ops->now(subscription).time;
+		reader->tick_read_at = monotonic_now();
+	}
+}
+
 /* Draining may have met a new module, or the end of the previous boot's trace. */
 static void update_symtab(const struct reader *reader, struct range *range)
 {
@@ -174,7 +195,9 @@ static int cut_endless(struct reader *reader, size_t size, struct range *range)
 	range->symtab = source_symtab(reader->instance->source);
 	result = cutter_next(&reader->cutter, size, range);
 	update_symtab(reader, range);
-	reader->is_impatient = result == CUT_HOLDING || has_upper;
+	reader->is_impatient = result == CUT_HOLDING || has_upper || reader->flags & READER_TICKS;
+	if (result == CUT_WAITING && reader->flags & READER_TICKS)
+		tick(reader, range);
 	if (result == CUT_WAITING && has_upper)
 		end_quiet_cursors(reader);
 	return result;
@@ -202,7 +225,8 @@ int reader_cut(struct reader *reader, size_t size, struct range *range)
 	result = (reader_is_endless(reader) ? cut_endless : cut_finite)(reader, size, range);
 	if (result < 0)
 		return result;
-	if (range->entry_count || result == CUT_MORE || result == CUT_PAUSED)
+	if (range->entry_count || range->outlook.end_time || result == CUT_MORE ||
+	    result == CUT_PAUSED)
 		return 1;
 	return result == CUT_ENDED ? 0 : -EAGAIN;
 }
@@ -226,6 +250,54 @@ int reader_next(struct reader *reader, size_t size, struct batch *batch)
 	if (more <= 0)
 		return more;
 	return reader_merge(reader, &reader->merger, &reader->range, ORDER_BY_TIME, batch) ?: 1;
+}
+
+static bool gives_unasked(const struct reader *reader, struct item stack, struct symtab *symtab)
+{
+	return !view_stacks(reader->plan.view) &&
+	       position_compare(position_of(stack), reader->plan.bounds.upper) <= 0 &&
+	       event_filter_may_keep(reader->plan.filter, stack, symtab);
+}
+
+/* A sub-buffer's times must not step back, so an interrupt's events stay before such a stack. */
+static void restore_order(struct batch *batch)
+{
+	for (struct item *item = array_last(batch); item > batch->items; item--) {
+		if (position_compare(position_of(item[-1]), position_of(*item)) <= 0 ||
+		    item_gap(item[-1]) || !item_record(item[-1]).type ||
+		    !item_record(item[-1]).type->stack)
+			return;
+		SWAP(item[-1], *item);
+	}
+}
+
+int reader_add_stacks(const struct reader *reader, unsigned int kinds, struct batch *batch,
+		      struct batch *spare)
+{
+	if (!array_reserve(spare, 3 * batch->count))
+		return -ENOMEM;
+	array_for_each(item, batch) {
+		struct stacks stacks =
+			item_gap(*item) ? (struct stacks){ 0 } : stacks_of(batch, *item);
+		const struct item parts[] = {
+			*item, kinds & STACK_KERNEL ? stacks.kernel : (struct item){ 0 },
+			kinds & STACK_USER ? stacks.user : (struct item){ 0 }
+		};
+
+		for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+			if (!parts[i].block ||
+			    (i && gives_unasked(reader, parts[i], batch->symtab)))
+				continue;
+			array_put(spare, parts[i]);
+			if (reader->flags & READER_GOES_BY_CPU)
+				restore_order(spare);
+		}
+	}
+	SWAP(batch->items, spare->items);
+	SWAP(batch->capacity, spare->capacity);
+	batch->count = spare->count;
+	spare->count = 0;
+	return 0;
 }
 
 void reader_wait(struct reader *reader, void (*wake)(void *context), void *context)
@@ -313,9 +385,12 @@ size_t reader_footprint(const struct reader *reader)
 
 	if (reader->instance->source->is_live)
 		return 0;
-	for (size_t i = cutter->begin; i < cutter->end; i++)
-		if (cutter->lanes[i].cursor.block)
-			size += cutter->lanes[i].cursor.block->footprint;
+	for (size_t i = cutter->begin; i < cutter->end; i++) {
+		const struct cursor *cursor = &cutter->lanes[i].cursor;
+
+		size += cursor->block ? cursor->block->footprint : 0;
+		size += cursor->sequel ? cursor->sequel->footprint : 0;
+	}
 	return size + (reader->prefetcher ? prefetcher_footprint(reader->prefetcher) : 0);
 }
 

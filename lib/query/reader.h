@@ -18,6 +18,7 @@ enum reader_flag {
 	READER_CUTS_EXACTLY = 1 << 1, /* if it ends, it is cut event by event */
 	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
 	READER_LOOKS_AHEAD = 1 << 3,  /* its batches have an outlook */
+	READER_TICKS = 1 << 4, /* if endless, it gives empty ranges too, as their end_time rises */
 };
 
 struct reader_request {
@@ -58,6 +59,13 @@ int reader_merge(const struct reader *reader, struct merger *merger, struct rang
 
 /* Both at once, for a caller that has one thread. It returns what reader_cut() does. */
 int reader_next(struct reader *reader, size_t size, struct batch *batch);
+
+/*
+ * Puts each event's stacks of these @kinds after it in @batch, unless the reader gives them of
+ * its own accord. @spare is scratch space. Any thread may call it at any time.
+ */
+int reader_add_stacks(const struct reader *reader, unsigned int kinds, struct batch *batch,
+		      struct batch *spare);
 
 /* For an endless reader. */
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/duration.h"
+#include "base/nearest.h"
 #include "base/parse.h"
 #include "source/event_pattern.h"
 
@@ -19,18 +20,34 @@ static int is_match(void *context, const char *system, const char *name)
 	return event_pattern_matches(context, system, name);
 }
 
+static int find_event(struct source *source, char *pattern, struct error *error)
+{
+	int found = *pattern ? source_each_event(source, is_match, pattern) : 0;
+
+	if (found < 0)
+		return fail_errno(error, found, "cannot list the events");
+	return found ? 0 :
+		       fail(error, -EINVAL,
+			    "no event matches '%s': expected NAME, SYSTEM:NAME or a glob", pattern);
+}
+
+static bool matches_span(const char *pattern)
+{
+	for (enum span_kind kind = 0; *pattern && kind < SPAN_KIND_COUNT; kind++)
+		if (event_pattern_matches(pattern, SPAN_SYSTEM, span_event_name(kind)))
+			return true;
+	return false;
+}
+
 static int parse_events(struct view *view, struct source *source, char *value, struct error *error)
 {
 	while (value) {
 		char *pattern = strsep(&value, ",");
-		int found = *pattern ? source_each_event(source, is_match, pattern) : 0;
+		int err = find_event(source, pattern, error);
 
-		if (found < 0)
-			return fail_errno(error, found, "cannot list the events");
-		if (!found)
-			return fail(error, -EINVAL,
-				    "no event matches '%s': expected NAME, SYSTEM:NAME or a glob",
-				    pattern);
+		if (err && (err != -EINVAL || !matches_span(pattern)))
+			return err;
+		view->needs_span |= err != 0;
 		buf_add(&view->items, pattern, strlen(pattern) + 1);
 	}
 	return 0;
@@ -175,6 +192,41 @@ static int parse_name(struct view *view, struct source *source, char *value, str
 	return parse_names(view, source, value, error);
 }
 
+static int parse_pair(struct view *view, struct source *source, char *value, struct error *error)
+{
+	unsigned int events = 0, fields = 0;
+
+	for (; value && events < 2; events++) {
+		char *field = take_item(&value), *pattern = strsep(&field, ".");
+		int err = find_event(source, pattern, error);
+
+		if (err)
+			return err;
+		fields += field && *field;
+		buf_add(&view->items, pattern, strlen(pattern) + 1);
+		buf_add(&view->items, field ?: "", strlen(field ?: "") + 1);
+	}
+	view->span = SPAN_PAIR;
+	return value || fields == 1 ? fail(error, -EINVAL, "expected A,B or A.FIELD,B.FIELD") : 0;
+}
+
+static int parse_span(struct view *view, struct source *source, char *value, struct error *error)
+{
+	struct nearest nearest = { 0 };
+
+	if (strchr(value, ','))
+		return parse_pair(view, source, value, error);
+	nearest.wanted = take_item(&value);
+	for (; span_kind_name(view->span); view->span++) {
+		if (!strcasecmp(span_kind_name(view->span), nearest.wanted))
+			return 0;
+		nearest_offer(&nearest, span_kind_name(view->span));
+	}
+	return fail(error, -EINVAL,
+		    "no such kind of span: expected one such as %s, or two events A,B",
+		    nearest_text(&nearest));
+}
+
 static int parse_after(struct view *view, struct source *source, char *value, struct error *error)
 {
 	int err = token_parse(value, source->id, &view->token);
@@ -193,7 +245,7 @@ static const struct {
 	[VIEW_FILTER] = { "filter=", parse_filter }, [VIEW_SINCE] = { "since=", parse_time },
 	[VIEW_UNTIL] = { "until=", parse_time },     [VIEW_LAST] = { "last=", parse_last },
 	[VIEW_AFTER] = { "after=", parse_after },    [VIEW_TGID] = { "tgid=", parse_pids },
-	[VIEW_STACK] = { "stack=", parse_stacks },   [VIEW_SPAN] = { "span=", parse_names },
+	[VIEW_STACK] = { "stack=", parse_stacks },   [VIEW_SPAN] = { "span=", parse_span },
 	[VIEW_FIELDS] = { "fields=", parse_names },  [VIEW_BY] = { "by=", parse_names },
 	[VIEW_VALUE] = { "value=", parse_name },     [VIEW_TOP] = { "top=", parse_top },
 	[VIEW_EVERY] = { "every=", parse_every },
@@ -288,6 +340,28 @@ void view_unref(struct view *view)
 	}
 }
 
+unsigned int view_keys(const struct view *view)
+{
+	unsigned int mask = 0;
+
+	for (; view; view = view->outer)
+		mask |= VIEW_BIT(view->key);
+	return mask;
+}
+
+const char *view_key_name(enum view_key key)
+{
+	return keys[key].prefix;
+}
+
+bool view_names_event(const struct view *clause, const char *system, const char *name)
+{
+	view_for_each_item(pattern, clause)
+		if (event_pattern_matches(pattern, system, name))
+			return true;
+	return false;
+}
+
 const struct view *view_find(const struct view *view, enum view_key key)
 {
 	while (view && view->key != key)
@@ -305,14 +379,24 @@ unsigned int view_stacks(const struct view *view)
 	return kinds;
 }
 
-uint64_t view_top(const struct view *view)
+static uint64_t least_count(const struct view *view, enum view_key key)
 {
 	uint64_t count = UINT64_MAX;
 
 	for (; view; view = view->outer)
-		if (view->key == VIEW_TOP)
+		if (view->key == key && !view->is_duration)
 			count = MIN(count, view->amount);
 	return count;
+}
+
+uint64_t view_last_count(const struct view *view)
+{
+	return least_count(view, VIEW_LAST);
+}
+
+uint64_t view_top(const struct view *view)
+{
+	return least_count(view, VIEW_TOP);
 }
 
 void view_narrow_cpus(const struct view *view, struct cpu_set *cpus)

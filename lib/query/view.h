@@ -3,6 +3,7 @@
 #pragma once
 
 #include "filter/filter.h"
+#include "query/span_kind.h"
 #include "source/source.h"
 
 #define VIEW_MAX_DEPTH 64
@@ -47,7 +48,9 @@ struct view {
 	enum view_key key;
 	char *clause; /* as it was given */
 
-	struct buf items; /* its names or globs, each with its NUL */
+	/* Its names or globs, each with its NUL. For span=A,B: A, its field or "", B and its field.
+	 */
+	struct buf items;
 	ARRAY(int32_t) pids;
 	struct cpu_set *cpus;
 	struct filter *filter;
@@ -55,6 +58,8 @@ struct view {
 	uint64_t amount;  /* last=, top=, every=; for stack=, a mask of enum stack_kind */
 	bool is_duration; /* last= */
 	struct token token;
+	enum span_kind span;
+	bool needs_span; /* event=: one of its patterns matches only spans */
 };
 
 /*
@@ -67,6 +72,14 @@ int view_narrow(struct view *outer, struct source *source, const char *clause, s
 /* Both accept NULL, which is the view of everything. */
 struct view *view_ref(struct view *view);
 void view_unref(struct view *view);
+
+/* Those that it has, as a mask. */
+unsigned int view_keys(const struct view *view);
+/* As it is written, with its "=". */
+const char *view_key_name(enum view_key key);
+
+/* Whether one event= clause matches. */
+bool view_names_event(const struct view *clause, const char *system, const char *name);
 
 /* The last clause with @key, or NULL. */
 const struct view *view_find(const struct view *view, enum view_key key);
@@ -85,7 +98,8 @@ static inline bool view_has(const struct view *view, enum view_key key)
 /* The stacks that stack= asks for: a mask of enum stack_kind. */
 unsigned int view_stacks(const struct view *view);
 
-/* The N of top=N, or UINT64_MAX. */
+/* The N of last=N and of top=N, or UINT64_MAX. */
+uint64_t view_last_count(const struct view *view);
 uint64_t view_top(const struct view *view);
 
 void view_narrow_cpus(const struct view *view, struct cpu_set *cpus);

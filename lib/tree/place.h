@@ -29,8 +29,8 @@ struct place place_copy(const struct place *place);
 void place_deinit(struct place *place);
 
 /*
- * The directory @name in @place, or the view that the link @name leads to. Unless that is simply not
- * there (-ENOENT), @error says why not.
+ * The directory @name in @place, or the view that the link @name leads to. Unless that is simply
+ * not there (-ENOENT), @error says why not.
  */
 int place_enter(const struct place *place, const char *name, struct place *ret,
 		struct error *error);

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "stage/span/pairing.h"
+
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference): in uthash's macros.
+ */
+
+static size_t slot_size(size_t key_len)
+{
+	return sizeof(struct slot) + key_len;
+}
+
+void pairing_close(struct pairing *pairing, struct slot *slot)
+{
+	struct opening *opening = slot->innermost;
+
+	slot->innermost = opening->outer;
+	slot->depth--;
+	pairing->open_count--;
+	pairing->size -= opening->size;
+	free(opening);
+}
+
+void pairing_give_up(struct pairing *pairing, struct slot *slot)
+{
+	pairing_close(pairing, slot);
+	pairing->unpaired++;
+}
+
+void pairing_give_up_all(struct pairing *pairing, struct slot *slot)
+{
+	while (slot->innermost)
+		pairing_give_up(pairing, slot);
+}
+
+void pairing_remove(struct pairing *pairing, struct slot *slot)
+{
+	pairing->size -= slot_size(slot->hh.keylen);
+	HASH_DEL(pairing->slots, slot);
+	pairing->recent = NULL;
+	free(slot);
+}
+
+void pairing_clear(struct pairing *pairing)
+{
+	while (pairing->slots) {
+		pairing_give_up_all(pairing, pairing->slots);
+		pairing_remove(pairing, pairing->slots);
+	}
+}
+
+static bool is_over(const struct pairing *pairing, size_t quarters)
+{
+	return MAX(HASH_COUNT(pairing->slots), pairing->open_count) >=
+		       MAX_OPEN_SPANS / 4 * quarters ||
+	       pairing->size >= MAX_OPEN_BYTES / 4 * quarters;
+}
+
+/* It frees a quarter at once, so that the walk is rare. */
+static void make_room(struct pairing *pairing, const struct slot *spared)
+{
+	for (struct slot *slot = pairing->slots, *next; slot; slot = next) {
+		next = slot->hh.next;
+		if (!slot->innermost && !slot->owed_ends && slot != spared)
+			pairing_remove(pairing, slot);
+	}
+	for (struct slot *slot = pairing->slots, *next; slot && is_over(pairing, 3); slot = next) {
+		next = slot->hh.next;
+		pairing->has_overflowed = true;
+		pairing_give_up_all(pairing, slot);
+		if (slot != spared)
+			pairing_remove(pairing, slot);
+	}
+}
+
+struct slot *pairing_find(struct pairing *pairing, struct bytes key)
+{
+	struct slot *slot = pairing->recent;
+
+	if (slot && slot->hh.keylen == key.len && !memcmp(slot->key, key.data, key.len))
+		return slot;
+	HASH_FIND(hh, pairing->slots, key.data, key.len, slot);
+	pairing->recent = slot;
+	return slot;
+}
+
+struct slot *pairing_add(struct pairing *pairing, struct bytes key)
+{
+	struct slot *slot = calloc(1, slot_size(key.len));
+
+	if (!slot)
+		return NULL;
+	if (is_over(pairing, 4))
+		make_room(pairing, NULL);
+	memcpy(slot->key, key.data, key.len);
+	HASH_ADD_KEYPTR(hh, pairing->slots, slot->key, key.len, slot);
+	if (!slot->hh.tbl) {
+		free(slot);
+		return NULL;
+	}
+	pairing->size += slot_size(key.len);
+	pairing->recent = slot;
+	return slot;
+}
+
+static uint8_t *copy_record(struct record *record, uint8_t *to)
+{
+	const uint8_t *from = record->data;
+
+	record->data = to;
+	return record->type ? mempcpy(to, from, record->size) : to;
+}
+
+struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
+			     struct stacks stacks)
+{
+	struct record kernel =
+		stacks.kernel.block ? item_record(stacks.kernel) : (struct record){ 0 };
+	struct record user = stacks.user.block ? item_record(stacks.user) : (struct record){ 0 };
+	size_t size =
+		sizeof(struct opening) + edge->record.size + kernel.size + user.size + RECORD_SLACK;
+	struct opening *opening = malloc(size);
+	uint8_t *to;
+
+	if (!opening)
+		return NULL;
+	if (unlikely(slot->depth == MAX_NESTING)) {
+		pairing->has_overflowed = true;
+		pairing_give_up_all(pairing, slot);
+	}
+	if (unlikely(is_over(pairing, 4)))
+		make_room(pairing, slot);
+	*opening = (struct opening){ *edge, { kernel, user }, slot->innermost, .size = size };
+	to = copy_record(&opening->edge.record, opening->bytes);
+	to = copy_record(&opening->stacks[1], copy_record(&opening->stacks[0], to));
+	memset(to, 0, RECORD_SLACK);
+	slot->innermost = opening;
+	slot->depth++;
+	pairing->open_count++;
+	pairing->size += size;
+	return opening;
+}
+
+/* NOLINTEND(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference) */

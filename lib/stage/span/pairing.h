@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The beginnings that wait for their ends, by key. Whatever leaves here other than through its end
+ * is counted as unpaired. One thread uses it at a time.
+ */
+#pragma once
+
+#define HASH_NONFATAL_OOM 1
+
+#include <uthash.h>
+
+#include "block/stack.h"
+
+/* Past one of these, the oldest beginnings are given up. */
+#define MAX_OPEN_SPANS 262144
+#define MAX_OPEN_BYTES (64 * MIB)
+#define MAX_NESTING 1024
+
+struct bound_rule;
+
+/* An event that begins or ends a span. */
+struct edge {
+	const struct bound_rule *rule;
+	struct record record;
+	uint64_t time;
+	uint64_t tag; /* an end has that of its beginning: a syscall's number, a function's address
+		       */
+	uint32_t cpu;
+	struct task task;
+};
+
+/* A beginning, with a copy of its records. */
+struct opening {
+	struct edge edge;
+	struct record
+		stacks[2]; /* the kernel's and the user's; each has no type if there is none */
+	struct opening *outer;
+	size_t size;
+
+	uint64_t children; /* how long the spans directly within it took */
+	int64_t note;	   /* for its kind to use */
+	uint8_t bytes[];
+};
+
+/* What is known of one key. */
+struct slot {
+	struct opening *innermost;
+	uint32_t depth;
+	uint32_t owed_ends; /* of beginnings that were given up, and whose ends may yet come */
+	uint64_t losses;    /* as of its last use: see visibility.h */
+
+	/* If the key is a task that is scheduled. */
+	uint32_t missed_switches;
+	struct task task;
+
+	UT_hash_handle hh;
+	uint8_t key[];
+};
+
+/* All zeroes is empty. */
+struct pairing {
+	struct slot *slots; /* oldest first */
+	struct slot *recent;
+	size_t open_count;
+	size_t size;
+	uint64_t unpaired;
+	bool has_overflowed;
+};
+
+/* Gives up every beginning. */
+void pairing_clear(struct pairing *pairing);
+
+/* NULL if there is none. */
+struct slot *pairing_find(struct pairing *pairing, struct bytes key);
+/* NULL if out of memory. This and pairing_open() may remove any other slot. */
+struct slot *pairing_add(struct pairing *pairing, struct bytes key);
+/* It has no beginning. */
+void pairing_remove(struct pairing *pairing, struct slot *slot);
+
+/* Makes @edge the slot's innermost beginning. NULL if out of memory. */
+struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
+			     struct stacks stacks);
+
+/* These take the innermost away: the first since it has been dealt with, the second as unpaired. */
+void pairing_close(struct pairing *pairing, struct slot *slot);
+void pairing_give_up(struct pairing *pairing, struct slot *slot);
+void pairing_give_up_all(struct pairing *pairing, struct slot *slot);

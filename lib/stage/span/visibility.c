@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "stage/span/visibility.h"
+
+int visibility_init(struct visibility *visibility, const struct stream_set *set)
+{
+	*visibility = (struct visibility){ .clock_epoch = set->clock_epoch };
+	for (size_t i = 0; i < set->count; i++) {
+		const struct forgotten *forgotten = &set->streams[i]->forgotten;
+
+		visibility->cpu_count = set->streams[i]->cpu + 1;
+		if (forgotten->is_any && forgotten->cause != LOSS_RESET &&
+		    forgotten->last.clock_epoch == set->clock_epoch)
+			visibility->blind_until =
+				MAX(visibility->blind_until, forgotten->last.time);
+	}
+	visibility->cpus = calloc(visibility->cpu_count + 1, sizeof(*visibility->cpus));
+	return visibility->cpus ? 0 : -ENOMEM;
+}
+
+void visibility_deinit(struct visibility *visibility)
+{
+	free(visibility->cpus);
+	array_deinit(&visibility->dusks);
+}
+
+static void set_darkness(struct visibility *visibility, struct cpu_sight *cpu, bool is_dark)
+{
+	visibility->dark_count += is_dark - cpu->is_dark;
+	visibility->losses++;
+	cpu->losses = visibility->losses;
+	cpu->is_dark = is_dark;
+}
+
+static bool has_gaps(const struct batch *batch)
+{
+	array_for_each(block, &batch->blocks)
+		if ((*block)->gap_count)
+			return true;
+	return batch->outlook.gaps_ahead.count;
+}
+
+int visibility_survey(struct visibility *visibility, const struct batch *batch)
+{
+	if (likely(!has_gaps(batch)))
+		return 0;
+	array_for_each(cpu, &batch->outlook.gaps_ahead)
+		visibility->cpus[*cpu].has_gap_ahead = true;
+	for (size_t i = batch->count; i--;) {
+		struct cpu_sight *cpu = &visibility->cpus[batch->items[i].block->origin.cpu];
+
+		if (cpu->has_gap_ahead && !array_add(&visibility->dusks, i))
+			return -ENOMEM;
+		cpu->has_gap_ahead = entry_is_gap(batch->items[i].entry);
+	}
+	for (uint32_t i = 0; i < visibility->cpu_count; i++) {
+		if (visibility->cpus[i].has_gap_ahead)
+			set_darkness(visibility, &visibility->cpus[i], true);
+		visibility->cpus[i].has_gap_ahead = false;
+	}
+	return 0;
+}
+
+void visibility_change(struct visibility *visibility, struct item item, bool is_dusk)
+{
+	struct cpu_sight *cpu = &visibility->cpus[item.block->origin.cpu];
+
+	/* Times do not compare across a change of clock. */
+	if (item.block->origin.clock_epoch != visibility->clock_epoch) {
+		visibility->clock_epoch = item.block->origin.clock_epoch;
+		for (uint32_t i = 0; i < visibility->cpu_count; i++)
+			set_darkness(visibility, &visibility->cpus[i], visibility->cpus[i].is_dark);
+	}
+	visibility->dusks.count -= is_dusk;
+	/* Damage has no time, so it lasts until the CPU's next event. */
+	if (is_dusk || cpu->is_dark || entry_is_gap(item.entry))
+		set_darkness(visibility, cpu,
+			     is_dusk || (entry_is_gap(item.entry) && !item.entry->time));
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Writes spans as the records of ordinary blocks, and appends them to a batch. */
+#pragma once
+
+#include "stage/span/layout.h"
+#include "stage/span/pairing.h"
+
+/* One of a span's own fields: its type says which. */
+struct span_value {
+	uint64_t number;
+	struct bytes text;
+};
+
+struct span {
+	const struct opening *beginning;
+	const struct edge *end;
+	uint64_t duration;
+	const struct task *task;
+	struct span_value values[SPAN_MAX_OWN_FIELDS];
+	bool has_callers; /* the beginnings around its own are its stack, if it has no other */
+};
+
+struct open_block {
+	struct block *block; /* borrowed from the batch; NULL if the CPU has no span yet */
+	uint32_t task;	     /* the last that it was given */
+};
+
+/* An item whose entry has no address yet. */
+struct placeholder {
+	size_t item;
+	uint32_t entry;
+};
+
+/* The blocks of all CPUs share one allocation, which is made when the batch is complete. */
+struct span_writer {
+	struct catalog *catalog;
+	struct buf data;
+	ARRAY(struct block_entry) entries;
+	ARRAY(struct task) tasks;
+	ARRAY(struct placeholder) placeholders;
+	struct open_block *by_cpu;
+	size_t first_block; /* in the batch: those from here on are its own */
+
+	/* The last stack type of each kind that was met, and ours for it; then ours for callers. */
+	struct {
+		const struct event_type *original, *ours;
+	} stack_types[3];
+};
+
+/* Even if it fails, deinit it. */
+int span_writer_init(struct span_writer *writer, struct catalog *catalog, uint32_t cpu_count);
+void span_writer_deinit(struct span_writer *writer);
+
+/* Until span_writer_flush(), the caller may add items to @out, but no block. */
+void span_writer_start(struct span_writer *writer, const struct batch *out);
+int span_writer_add(struct span_writer *writer, const struct span *span,
+		    const struct span_layout *layout, const struct block_origin *origin,
+		    struct batch *out);
+int span_writer_flush(struct span_writer *writer, struct batch *out);
