@@ -24,6 +24,7 @@
 #define MAX_HEADING 128
 
 static const char style[] = "<style>\n"
+			    "svg:root { background: #fafaf9; width: 100%; height: auto }\n"
 			    "text { font: 12px monospace; fill: #1c1917; white-space: pre }\n"
 			    "g:hover rect { stroke: #1c1917 }\n"
 			    ".heading { font-size: 15px; font-weight: bold }\n"
@@ -83,7 +84,7 @@ static void add_xml_text(struct cell text, size_t width, struct buf *out)
 
 static void add_figures(const struct report *report, const struct flame *flame)
 {
-	if (report->census->value.column) {
+	if (report->aggregator->value.column) {
 		report_add_value(report, flame->weight);
 		buf_add_str(report->out, " in ");
 	}
@@ -163,15 +164,15 @@ static void add_line(const char *class, unsigned int y, const struct buf *text, 
 
 static void add_heading(const struct report *report)
 {
-	const struct census *census = report->census;
+	const struct aggregator *aggregator = report->aggregator;
 	auto_buf struct buf text = { 0 };
 
-	if (census->value.column)
-		buf_printf(&text, "Sum of %s by ", column_name(census->value.column));
+	if (aggregator->value.column)
+		buf_printf(&text, "Sum of %s by ", column_name(aggregator->value.column));
 	else
 		buf_add_str(&text, "Events by ");
-	for (size_t i = 0; i < census->key_count; i++)
-		buf_printf(&text, "%s%s", i ? ", " : "", column_name(census->keys[i].column));
+	for (size_t i = 0; i < aggregator->key_count; i++)
+		buf_printf(&text, "%s%s", i ? ", " : "", column_name(aggregator->keys[i].column));
 	add_line("heading", 26, &text, report->out);
 
 	buf_clear(&text);
@@ -198,7 +199,7 @@ static unsigned int add_footing(const struct report *report, const struct flames
 
 	begin_line("note", y += ROW_HEIGHT, out);
 	if (flames->count) {
-		buf_add_str(out, "In all, ");
+		buf_add_str(out, "Total: ");
 		add_figures(report, &flames->whole);
 		buf_add_str(out, ". Point at a frame for its figures.");
 	} else {
@@ -206,9 +207,9 @@ static unsigned int add_footing(const struct report *report, const struct flames
 			   flames->has_hidden ? "every frame is too narrow." : why_empty(report));
 	}
 	if (flames->count && flames->has_hidden)
-		buf_add_str(out, " Frames too small to draw count in those below them.");
+		buf_add_str(out, " Frames too small to draw are counted in those below them.");
 	buf_add_str(out, "</text>\n");
-	if (flames->count && report->census->skips_stacks && !flames->has_stacks) {
+	if (flames->count && report->aggregator->has_stack_key && !flames->has_stacks) {
 		begin_line("note", y += ROW_HEIGHT, out);
 		buf_add_str(out, "No event here has a stack. Record stacks, or try by=comm,event.");
 		buf_add_str(out, "</text>\n");
@@ -218,7 +219,7 @@ static unsigned int add_footing(const struct report *report, const struct flames
 		report_add_count(report, flames->negative_count, "group");
 		buf_add_str(out, " with a negative sum left out</text>\n");
 	}
-	if (census_has_lost(report->census) || report->census->unpaired) {
+	if (aggregator_has_lost(report->aggregator) || report->aggregator->unpaired) {
 		begin_line("warning", y += ROW_HEIGHT, out);
 		report_add_losses(report);
 		buf_add_str(out, "</text>\n");

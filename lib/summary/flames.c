@@ -71,12 +71,12 @@ static bool list_paths(struct flames *flames, const struct report *report, struc
 	auto_array struct frames frames = { 0 };
 
 	array_for_each(group, &report->groups) {
-		if (group_weight(*group, report->census->detail).high < 0) {
+		if (group_weight(*group, report->aggregator->detail).high < 0) {
 			flames->negative_count++;
 			continue;
 		}
-		add_group(&flames->whole, *group, report->census->detail);
-		if (!frames_of_group(report->census, *group, &frames) ||
+		add_group(&flames->whole, *group, report->aggregator->detail);
+		if (!frames_of_group(report->aggregator, *group, &frames) ||
 		    !add_path(flames, *group, &frames, paths))
 			return false;
 	}
@@ -151,7 +151,7 @@ int flames_lay_out(struct flames *flames, const struct report *report, double le
 
 		flames->count = flames->depth = 0;
 		array_for_each(path, &paths)
-			walk_path(&walk, path, report->census->detail);
+			walk_path(&walk, path, report->aggregator->detail);
 		close_frames(&walk, 0);
 		least_share *= 2;
 	} while (flames->count > FLAMES_MAX);

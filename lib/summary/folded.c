@@ -23,7 +23,7 @@ static void add_line(const struct report *report, const struct group *group,
 		frame_add_name(group, frames->items[i].name, ";", report->out);
 	}
 	buf_add_char(report->out, ' ');
-	wide_print(group_weight(group, report->census->detail), report->out);
+	wide_print(group_weight(group, report->aggregator->detail), report->out);
 	buf_add_char(report->out, '\n');
 }
 
@@ -32,12 +32,12 @@ static void write_folded(const struct report *report)
 	auto_array struct frames frames = { 0 };
 
 	for (size_t i = 0; i < report->groups.count && !report_is_too_large(report); i++) {
-		if (frames_of_group(report->census, report->groups.items[i], &frames))
+		if (frames_of_group(report->aggregator, report->groups.items[i], &frames))
 			add_line(report, report->groups.items[i], &frames);
 		else
 			report->out->failed = true;
 	}
-	if (census_has_lost(report->census) || report->census->unpaired) {
+	if (aggregator_has_lost(report->aggregator) || report->aggregator->unpaired) {
 		buf_add_str(report->out, "# ");
 		report_add_losses(report);
 		buf_add_char(report->out, '\n');

@@ -19,15 +19,16 @@ static bool add_stack(struct cell stack, struct frames *frames)
 	return true;
 }
 
-bool frames_of_group(const struct census *census, const struct group *group, struct frames *frames)
+bool frames_of_group(const struct aggregator *aggregator, const struct group *group,
+		     struct frames *frames)
 {
 	bool is_whole = true;
 
 	frames->count = 0;
-	for (size_t i = 0; is_whole && !group->is_other && i < census->key_count; i++) {
+	for (size_t i = 0; is_whole && !group->is_other && i < aggregator->key_count; i++) {
 		struct cell cell = group_cell(group, i);
 
-		is_whole = column_is_stack(census->keys[i].column) ?
+		is_whole = column_is_stack(aggregator->keys[i].column) ?
 				   add_stack(cell, frames) :
 				   array_add(frames, (struct frame){ cell, false });
 	}

@@ -17,7 +17,8 @@ struct frames {
 extern const char *const frames_default_keys[];
 
 /* Replaces @frames with those of @group, of which there is at least one. */
-bool frames_of_group(const struct census *census, const struct group *group, struct frames *frames);
+bool frames_of_group(const struct aggregator *aggregator, const struct group *group,
+		     struct frames *frames);
 
 /*
  * Appends a name as valid UTF-8, and never as nothing. Controls, and any of the ASCII characters in

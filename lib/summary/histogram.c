@@ -64,8 +64,8 @@ static void add_rows(const struct report *report, const struct group *group,
 /* A line for each key, and for each frame of a stack. */
 static void add_heading(const struct report *report, const struct group *group)
 {
-	for (size_t i = 0; i < report->census->key_count; i++) {
-		const struct column *column = report->census->keys[i].column;
+	for (size_t i = 0; i < report->aggregator->key_count; i++) {
+		const struct column *column = report->aggregator->keys[i].column;
 		struct cell cell = group_cell(group, i);
 		bool is_stack = column_is_stack(column);
 
@@ -98,7 +98,8 @@ static void add_chart(const struct report *report, const struct group *group,
 
 	add_heading(report, group);
 	start = report->out->len;
-	buf_printf(report->out, "from\tto\tcount\t%s\n", column_name(report->census->value.column));
+	buf_printf(report->out, "from\tto\tcount\t%s\n",
+		   column_name(report->aggregator->value.column));
 	for (size_t bin = bins->first; bin <= bins->last; bin++) {
 		add_figures(report, group, bins, bin);
 		add_bar(bins->counts[bin], bins->most, report->out);

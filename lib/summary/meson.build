@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
+  'aggregator.c',
   'align.c',
-  'census.c',
   'flamegraph.c',
   'flames.c',
   'folded.c',

@@ -5,7 +5,7 @@
 
 void report_add_value(const struct report *report, struct wide value)
 {
-	if (report->form == AS_TEXT && column_is_duration(report->census->value.column))
+	if (report->form == AS_TEXT && column_is_duration(report->aggregator->value.column))
 		wide_print_duration(value, report->out);
 	else
 		wide_print(value, report->out);
@@ -37,29 +37,29 @@ void report_add_count(const struct report *report, uint64_t count, const char *n
 
 void report_add_lost(const struct report *report)
 {
-	const struct census *census = report->census;
+	const struct aggregator *aggregator = report->aggregator;
 
-	if (!census->lost) {
+	if (!aggregator->lost) {
 		buf_add_str(report->out, "an unknown number of events");
 		return;
 	}
-	if (census->has_unknown_loss)
+	if (aggregator->has_unknown_loss)
 		buf_add_str(report->out, "at least ");
-	report_add_count(report, census->lost, "event");
+	report_add_count(report, aggregator->lost, "event");
 }
 
 void report_add_unpaired(const struct report *report)
 {
-	report_add_count(report, report->census->unpaired, "span");
+	report_add_count(report, report->aggregator->unpaired, "span");
 }
 
 void report_add_losses(const struct report *report)
 {
-	if (census_has_lost(report->census)) {
+	if (aggregator_has_lost(report->aggregator)) {
 		report_add_lost(report);
-		buf_add_str(report->out, report->census->unpaired ? " lost, " : " lost");
+		buf_add_str(report->out, report->aggregator->unpaired ? " lost, " : " lost");
 	}
-	if (report->census->unpaired) {
+	if (report->aggregator->unpaired) {
 		report_add_unpaired(report);
 		buf_add_str(report->out, " unpaired");
 	}

@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A census as it is written out, and the parts that the files' forms have in common. */
+/* An aggregator's groups as they are written out, and what the files' forms have in common. */
 #pragma once
 
 #include "sink/sink.h"
-#include "summary/census.h"
+#include "summary/aggregator.h"
 
 /* Each row of a histogram repeats its keys, so the limits on groups do not bound the text. */
 #define REPORT_MAX_SIZE (256 * MIB)
 
 struct report {
-	const struct census *census;
+	const struct aggregator *aggregator;
 	const struct view *view;
 	enum sink_form form;
 	const char *time; /* the start of its interval, under every=; else NULL */

@@ -70,8 +70,8 @@ void rows_add_header(const struct report *report, const char *const *figures, si
 {
 	if (has_time_column(report))
 		add_text_cell(report, "time");
-	for (size_t i = 0; i < report->census->key_count; i++)
-		add_text_cell(report, column_name(report->census->keys[i].column));
+	for (size_t i = 0; i < report->aggregator->key_count; i++)
+		add_text_cell(report, column_name(report->aggregator->keys[i].column));
 	for (size_t i = 0; i < count; i++)
 		add_text_cell(report, figures[i]);
 	row_finish(report);
@@ -108,8 +108,8 @@ static void add_json_stack(const struct report *report, const struct group *grou
 
 static void add_keys(const struct report *report, const struct group *group)
 {
-	for (size_t i = 0; i < report->census->key_count; i++) {
-		const struct column *column = report->census->keys[i].column;
+	for (size_t i = 0; i < report->aggregator->key_count; i++) {
+		const struct column *column = report->aggregator->keys[i].column;
 		struct cell cell = group_cell(group, i);
 
 		add_label(report, column_name(column));
@@ -132,7 +132,7 @@ void row_begin(const struct report *report, const struct group *group)
 	}
 	buf_add_str(report->out, "\"keys\":{");
 	add_keys(report, group);
-	if (report->census->key_count)
+	if (report->aggregator->key_count)
 		drop_separator(report->out);
 	buf_add_str(report->out, group->is_other ? "},\"other\":true," : "},");
 }
@@ -161,11 +161,11 @@ void row_add_value(const struct report *report, const char *name, struct wide va
 static void add_json_losses(const struct report *report)
 {
 	open_row(report);
-	if (report->census->has_unknown_loss)
+	if (report->aggregator->has_unknown_loss)
 		buf_add_str(report->out, "\"lost\":null,");
 	else
-		add_figure(report, "lost", report->census->lost);
-	add_figure(report, "unpaired", report->census->unpaired);
+		add_figure(report, "lost", report->aggregator->lost);
+	add_figure(report, "unpaired", report->aggregator->unpaired);
 	row_finish(report);
 }
 
@@ -187,29 +187,29 @@ static void add_loss_row(const struct report *report, const char *mark, uint64_t
 	else
 		add_figure(report, NULL, count);
 	add_time(report);
-	for (size_t i = 2; i < report->census->key_count + figure_count; i++)
+	for (size_t i = 2; i < report->aggregator->key_count + figure_count; i++)
 		end_cell(report);
 	row_finish(report);
 }
 
 void rows_add_losses(const struct report *report, size_t figure_count)
 {
-	const struct census *census = report->census;
+	const struct aggregator *aggregator = report->aggregator;
 
 	if (report->form == AS_JSON) {
-		if (census_has_lost(census) || census->unpaired)
+		if (aggregator_has_lost(aggregator) || aggregator->unpaired)
 			add_json_losses(report);
 	} else if (report->form == AS_TEXT) {
-		if (census_has_lost(census))
+		if (aggregator_has_lost(aggregator))
 			add_loss_line(report, "[lost]", report_add_lost);
-		if (census->unpaired)
+		if (aggregator->unpaired)
 			add_loss_line(report, "[unpaired]", report_add_unpaired);
 	} else {
-		if (census_has_lost(census))
+		if (aggregator_has_lost(aggregator))
 			add_loss_row(report, "[lost]",
-				     census->has_unknown_loss ? LOST_UNKNOWN : census->lost,
+				     aggregator->has_unknown_loss ? LOST_UNKNOWN : aggregator->lost,
 				     figure_count);
-		if (census->unpaired)
-			add_loss_row(report, "[unpaired]", census->unpaired, figure_count);
+		if (aggregator->unpaired)
+			add_loss_row(report, "[unpaired]", aggregator->unpaired, figure_count);
 	}
 }

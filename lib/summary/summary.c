@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
- * Summaries are ordered sinks, with one census for the whole file. So their limits hold however
+ * Summaries are ordered sinks, with one aggregator for the whole file. So their limits hold however
  * many workers there are, and the same groups go into [other] at every open.
  */
 #include "summary/summary.h"
@@ -9,24 +9,24 @@
 #include "summary/report.h"
 
 struct summary {
-	struct census census;
+	struct aggregator aggregator;
 	const struct report_kind *kind;
 	const struct view *view;
 	enum sink_form form;
+	struct error_log *log;
 
 	/* Under every=. */
 	uint64_t period;
 	struct trace_clock clock;
 	uint64_t interval_start;
 	uint32_t clock_epoch;
-	struct error_log *log;
 };
 
 static void destroy(void *state)
 {
 	struct summary *summary = state;
 
-	census_deinit(&summary->census);
+	aggregator_deinit(&summary->aggregator);
 	free(summary);
 }
 
@@ -57,8 +57,8 @@ static int start(const struct report_kind *kind, const struct sink *sink, struct
 				     .clock = reader_streams(reader)->clock,
 				     .log = reader_instance(reader)->source->log };
 	err = check_view(summary, error) ?:
-		      census_init(&summary->census, reader, kind->default_keys, kind->detail,
-				  error);
+		      aggregator_init(&summary->aggregator, reader, kind->default_keys,
+				      kind->detail, error);
 	if (err)
 		destroy(summary);
 	else
@@ -68,7 +68,7 @@ static int start(const struct report_kind *kind, const struct sink *sink, struct
 
 static struct report report_of(const struct summary *summary, const char *time, struct buf *out)
 {
-	return (struct report){ &summary->census, summary->view, summary->form,
+	return (struct report){ &summary->aggregator, summary->view, summary->form,
 				summary->period ? time : NULL, .out = out };
 }
 
@@ -85,10 +85,10 @@ static int write_report(struct summary *summary, const char *time, struct buf *o
 			struct error *error)
 {
 	struct report report = report_of(summary, time, out);
-	struct census *census = &summary->census;
+	struct aggregator *aggregator = &summary->aggregator;
 
-	if (groups_rank(&census->groups, census->detail, census->key_count, view_top(summary->view),
-			&report.groups))
+	if (groups_rank(&aggregator->groups, aggregator->detail, aggregator->key_count,
+			view_top(summary->view), &report.groups))
 		return fail_no_memory(error);
 	summary->kind->write(&report);
 	array_deinit(&report.groups);
@@ -104,14 +104,22 @@ static void count_batch(const struct render_job *job, struct buf *out)
 {
 	struct summary *summary = job->state;
 
-	summary->census.unpaired += job->batch->unpaired;
-	if (census_add(&summary->census, job->batch, 0, job->batch->count, job->printer))
+	summary->aggregator.unpaired += job->batch->unpaired;
+	if (aggregator_add(&summary->aggregator, job->batch, 0, job->batch->count, job->printer))
 		out->failed = true;
 }
 
 static int finish(void *state, const uint64_t *sizes, struct buf *head, struct error *error)
 {
-	return write_report(state, NULL, head, error);
+	struct summary *summary = state;
+	const struct aggregator *aggregator = &summary->aggregator;
+
+	if (!aggregator->groups.table.count && aggregator->lacking)
+		error_log_add(
+			summary->log,
+			"nothing was counted: each event in view lacks %s, or another name in by= or value=",
+			column_name(aggregator->lacking));
+	return write_report(summary, NULL, head, error);
 }
 
 /* One table for each interval. */
@@ -121,7 +129,7 @@ static void close_interval(struct summary *summary, struct buf *out)
 	char time[TIME_TEXT_SIZE];
 	struct error error;
 
-	if (census_is_empty(&summary->census) || out->failed)
+	if (aggregator_is_empty(&summary->aggregator) || out->failed)
 		return;
 	trace_clock_print(summary->clock, summary->interval_start, time);
 	if (summary->form == AS_TEXT)
@@ -132,7 +140,7 @@ static void close_interval(struct summary *summary, struct buf *out)
 	}
 	if (summary->form == AS_TEXT)
 		buf_add_char(out, '\n');
-	census_reset(&summary->census);
+	aggregator_reset(&summary->aggregator);
 }
 
 static bool is_past_interval(const struct summary *summary, uint64_t time)
@@ -177,13 +185,13 @@ static void count_by_interval(const struct render_job *job, struct buf *out)
 		for (end = first + 1; end < batch->count; end++)
 			if (ends_interval(summary, batch->items[end]))
 				break;
-		if (census_add(&summary->census, batch, first, end - first, job->printer))
+		if (aggregator_add(&summary->aggregator, batch, first, end - first, job->printer))
 			out->failed = true;
 	}
 	/* A batch does not say when its spans were given up, so they count where it ends. */
-	if (census_is_empty(&summary->census))
+	if (aggregator_is_empty(&summary->aggregator))
 		catch_up(summary, batch, out);
-	summary->census.unpaired += batch->unpaired;
+	summary->aggregator.unpaired += batch->unpaired;
 	catch_up(summary, batch, out);
 	if (job->is_last)
 		close_interval(summary, out);

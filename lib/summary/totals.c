@@ -7,7 +7,7 @@ static const char *const figures[] = { "count", "sum", "min", "p50", "p90", "p99
 
 static size_t figure_count(const struct report *report)
 {
-	return report->census->value.column ? ARRAY_SIZE(figures) : 1;
+	return report->aggregator->value.column ? ARRAY_SIZE(figures) : 1;
 }
 
 static void write_header(const struct report *report)
@@ -43,15 +43,15 @@ static void add_callers(const struct report *report, const struct group *group, 
 
 static void add_group(const struct report *report, const struct group *group)
 {
-	const struct census *census = report->census;
+	const struct aggregator *aggregator = report->aggregator;
 
 	row_begin(report, group);
 	row_add_count(report, group->tally.count);
-	if (census->value.column)
+	if (aggregator->value.column)
 		add_values(report, &group->tally);
 	row_finish(report);
-	for (size_t i = 0; report->form == AS_TEXT && i < census->key_count; i++)
-		if (column_is_stack(census->keys[i].column))
+	for (size_t i = 0; report->form == AS_TEXT && i < aggregator->key_count; i++)
+		if (column_is_stack(aggregator->keys[i].column))
 			add_callers(report, group, i);
 }
 
@@ -63,7 +63,7 @@ static uint64_t numeric_columns(const struct report *report)
 	array_for_each(group, &report->groups)
 		if (!(*group)->is_other)
 			keys &= (*group)->numbers;
-	return keys | UINT64_MAX << report->census->key_count;
+	return keys | UINT64_MAX << report->aggregator->key_count;
 }
 
 static void write_totals(const struct report *report)
