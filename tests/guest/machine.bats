@@ -180,6 +180,54 @@ on_cpu() {
 	echo >"$TRACEFS/set_ftrace_filter"
 }
 
+@test "graph is the kernel's own text, with markers and other events as comments" {
+	echo 'vfs_* ksys_* rw_verify_area do_exit schedule' >"$TRACEFS/set_ftrace_filter"
+	echo 0 >"$TRACEFS/tracing_on"
+	echo 'sched:sched_process_exec sched:sched_process_exit' >"$TRACEFS/set_event"
+	echo function_graph >"$TRACEFS/current_tracer"
+	echo 1 >"$TRACEFS/tracing_on"
+	for cpu in 0 1; do on_cpu "$cpu" "$TRACEFS" 0 3; done
+	echo 0 >"$TRACEFS/tracing_on"
+	cp "$TRACEFS/trace" all
+	cp "$TRACEFS/per_cpu/cpu1/trace" second
+	mount_at "$M" none
+	cp "$M/graph" our-all
+	cp "$M/cpu1/graph" our-second
+	echo nop >"$TRACEFS/current_tracer"
+	echo | tee "$TRACEFS/set_ftrace_filter" >"$TRACEFS/set_event"
+	echo 1 >"$TRACEFS/tracing_on"
+	for sign in '();$' '() {$' '} /\* ' '/\* m 2 ' '/\* sched_process_exec: ' ' => '; do grep -q "$sign" all; done
+	diff all our-all
+	diff second our-second
+}
+
+@test "counts and sums are those of the kernel's hist triggers" {
+	new_instance
+	event=$I/events/kmem/kmalloc
+	keys=(bytes_req bytes_req.log2 bytes_req.buckets=100 call_site.sym gfp_flags.hex common_pid)
+	for key in "${keys[@]}"; do echo "hist:keys=$key:vals=bytes_alloc" >>"$event/trigger"; done
+	echo 1 >"$event/enable"
+	trace sh -c 'ls -l /proc/self/ /sys/class | cat' >/dev/null
+	mount_instance
+	for key in "${keys[@]}"; do
+		# A row is "{ KEY: VALUE } hitcount: N bytes_alloc: N". The kernel has one for each address of a symbol.
+		awk -v key="$key" '
+			/^# trigger info/ { is_ours = index($0, "keys=" key ":") }
+			is_ours && /^\{/ {
+				value = $3 == "~" || $3 ~ /^\[/ ? $4 : $3
+				if (key ~ /log2/) value = 2 ^ substr(value, 3)
+				if (key ~ /buckets/) sub(/-.*/, "", value)
+				if (key ~ /hex/) value = "0x" value
+				counts[value] += $(NF - 2)
+				sums[value] += $NF
+			}
+			END { for (value in counts) print value, counts[value], sums[value] }' "$event/hist" | sort >expected
+		(($(wc -l <expected) > 1))
+		awk -F '\t' 'NR > 1 { sub(/ \[.*/, "", $1); print $1, $2, $3 }' \
+			"$M/by=$key/value=bytes_alloc/summary.tsv" | sort | diff expected -
+	done
+}
+
 @test "with all events on and a reader waiting, the event rate settles" {
 	mkdir "$I"
 	mount_instance
