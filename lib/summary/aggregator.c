@@ -264,51 +264,58 @@ static int count_stride(struct aggregator *aggregator, const struct item *items,
 	return err;
 }
 
-/* Returns false if @event is left out. The group is NULL if out of memory. */
-static bool find_group_slowly(struct aggregator *aggregator, struct item event, struct group **ret)
+static inline uint32_t type_and_task_of(struct item event)
 {
-	struct buf *identity = &aggregator->identities;
-
-	buf_clear(identity);
-	if (!add_identity(aggregator, event) && !identity->failed)
-		return false;
-	*ret = identity->failed ?
-		       NULL :
-		       find_group(aggregator, key_of(identity->data, identity->len), event);
-	return true;
+	return (uint32_t)event.entry->task << 16 |
+	       load_u16(event.block->abi, event.block->data + event.entry->offset);
 }
 
-static inline int count_by_shortcut(struct aggregator *aggregator, struct item event)
+/* Counts @event the long way, and points @shortcut at its group. */
+static __attribute__((noinline)) int learn_shortcut(struct aggregator *aggregator,
+						    struct item event, struct number value,
+						    struct shortcut *shortcut)
 {
-	const struct block *block = event.block;
-	uint32_t type_and_task = (uint32_t)event.entry->task << 16 |
-				 load_u16(block->abi, block->data + event.entry->offset);
-	struct shortcut *shortcut =
-		&aggregator->shortcuts[((uintptr_t)block + type_and_task) * HASH_MULTIPLIER >>
-				       (64 - SHORTCUT_BITS)];
-	struct number value;
+	struct buf *identity = &aggregator->identities;
+	struct group *group;
 
-	if (!take_value(aggregator, event, &value))
+	buf_clear(identity);
+	if (!add_identity(aggregator, event) || identity->failed)
+		return identity->failed ? -ENOMEM : 0;
+	group = find_group(aggregator, key_of(identity->data, identity->len), event);
+	*shortcut = (struct shortcut){ event.block, type_and_task_of(event), group };
+	return count_event(aggregator, group, value);
+}
+
+static inline int count_by_shortcut(struct aggregator *aggregator, struct item event,
+				    bool has_value)
+{
+	uint32_t type_and_task = type_and_task_of(event);
+	uint64_t hash = ((uintptr_t)event.block + type_and_task) * HASH_MULTIPLIER;
+	struct shortcut *shortcut = &aggregator->shortcuts[hash >> (64 - SHORTCUT_BITS)];
+	struct number value = { 0 };
+
+	if (has_value && !take_value(aggregator, event, &value))
 		return 0;
-	if (unlikely(shortcut->block != block || shortcut->type_and_task != type_and_task)) {
-		struct group *group;
-
-		if (!find_group_slowly(aggregator, event, &group))
-			return 0;
-		*shortcut = (struct shortcut){ block, type_and_task, group };
-	}
-	return count_event(aggregator, shortcut->group, value);
+	if (unlikely(shortcut->block != event.block || shortcut->type_and_task != type_and_task))
+		return learn_shortcut(aggregator, event, value, shortcut);
+	if (has_value)
+		return count_event(aggregator, shortcut->group, value);
+	shortcut->group->tally.count++;
+	return 0;
 }
 
 static int count_by_shortcuts(struct aggregator *aggregator, const struct item *items, size_t count)
 {
+	bool has_value = aggregator->value.reader;
 	int err = 0;
 
 	for (const struct item *item = items; !err && item < items + count; item++) {
 		if (unlikely(entry_is_gap(item->entry)))
 			count_gap(aggregator, item_gap(*item));
+		else if (has_value)
+			err = count_by_shortcut(aggregator, *item, true);
 		else
-			err = count_by_shortcut(aggregator, *item);
+			err = count_by_shortcut(aggregator, *item, false);
 	}
 	return err;
 }
