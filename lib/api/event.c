@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "api/internal.h"
+#include "block/stack.h"
 
 /* A loss record has no type, like a record with no format. */
 static struct record record_of(const struct tfv_event *event)
@@ -53,14 +54,24 @@ const char *tfv_event_name(const struct tfv_event *event)
 const char *tfv_event_format(const struct tfv_event *event, enum tfv_format format)
 {
 	struct tfv_reader *reader = event->reader;
-	struct item item = event->item;
+	struct item item = event->item, items[3] = { item };
 	struct batch one = reader->batch;
-	struct render_job job = { .batch = &one, .printer = reader->printer };
+	struct render_job job = { .batch = &one,
+				  .printer = reader->printer,
+				  .stacks = view_stacks(reader_view(reader->reader)) };
 	char text[TOKEN_TEXT_SIZE];
 	struct token token;
 
-	one.items = &item;
+	one.items = items;
 	one.count = 1;
+	if (format == TFV_TEXT && job.stacks && !item_gap(item)) {
+		struct stacks stacks = stacks_of(&one, item);
+
+		if (job.stacks & STACK_KERNEL && stacks.kernel.block)
+			items[one.count++] = stacks.kernel;
+		if (job.stacks & STACK_USER && stacks.user.block)
+			items[one.count++] = stacks.user;
+	}
 	buf_clear(&reader->text);
 	printer_use(reader->printer, reader->batch.symtab, NULL);
 	if (format != TFV_POSITION)

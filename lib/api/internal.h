@@ -17,7 +17,10 @@ struct tfv_event {
 
 struct tfv_reader {
 	struct reader *reader;
-	struct batch batch;
+	struct stage *stages;
+	bool has_ended; /* the stages have had their last batch */
+	int err;
+	struct batch batch, spare;
 	size_t next; /* in the batch */
 	struct tfv_event event;
 	int ready; /* an eventfd */

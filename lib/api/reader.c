@@ -2,13 +2,15 @@
 #include <sys/eventfd.h>
 
 #include "api/internal.h"
+#include "tree/refusal.h"
 
 static int start(struct tfv_reader *reader, const char *path, const struct place *place,
 		 const struct file_type *type)
 {
-	struct reader_request request = { place->instance, place->view, type->mode,
-					  .flags = READER_GIVES_TOKENS };
+	struct question question = file_question(type, place);
+	struct reader_request request = question_request(question, place->instance, place->view);
 
+	request.flags |= json_sink.reader_flags;
 	reader->event.reader = reader;
 	reader->ready = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (reader->ready < 0)
@@ -18,7 +20,9 @@ static int start(struct tfv_reader *reader, const char *path, const struct place
 	reader->printer = printer_create(place->instance->source->catalog);
 	if (!reader->printer)
 		return fail_no_memory(api_error());
-	return reader_open(&request, &reader->reader, api_error());
+	return file_refuses(type, place->view, api_error())		   ?:
+		       reader_open(&request, &reader->reader, api_error()) ?:
+		       question_stages(question, reader->reader, &reader->stages, api_error());
 }
 
 int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret)
@@ -45,6 +49,8 @@ void tfv_reader_close(struct tfv_reader *reader)
 	if (!reader)
 		return;
 	batch_deinit(&reader->batch);
+	batch_deinit(&reader->spare);
+	stages_destroy(reader->stages);
 	reader_close(reader->reader);
 	printer_destroy(reader->printer);
 	buf_deinit(&reader->text);
@@ -57,10 +63,32 @@ static void wake(void *context)
 	eventfd_write(((struct tfv_reader *)context)->ready, 1);
 }
 
+/* A stage cannot go back, so nothing follows its failure. */
+static int next_batch(struct tfv_reader *reader)
+{
+	int more, err;
+
+	if (reader->has_ended) {
+		batch_clear(&reader->batch);
+		return reader->err;
+	}
+	more = reader_next(reader->reader, RANGE_SIZE, &reader->batch);
+	if (more < 0 || !reader->stages)
+		return more;
+	if (!more)
+		reader->batch.symtab = symtab_ref(reader_symtab(reader->reader));
+	err = stages_process(reader->stages, &reader->batch, !more, &reader->spare);
+	if (err)
+		batch_clear(&reader->batch);
+	reader->has_ended = err || !more;
+	reader->err = err;
+	return err ?: 1;
+}
+
 /* The descriptor is readable except from an -EAGAIN until there may be more. */
 static int refill(struct tfv_reader *reader)
 {
-	int more = reader_next(reader->reader, RANGE_SIZE, &reader->batch);
+	int more = next_batch(reader);
 	eventfd_t count;
 
 	reader->next = 0;

@@ -59,14 +59,16 @@ struct batch {
 	uint64_t unpaired; /* beginnings of spans that were given up while it was made */
 
 	/* For tokens. */
-	uint64_t source_id;
+	uint64_t source_id; /* 0 if its events have no place in the source, as spans have not */
 	struct token last;  /* that of the file's last event, if it has a tag */
 	bool has_only_gaps; /* then each of them has @last */
 };
 
-/* Gives the token that resumes after @item. False for a gap that has none. */
+/* Gives the token that resumes after @item. False for a span, and for a gap that has none. */
 static inline bool batch_token(const struct batch *batch, struct item item, struct token *ret)
 {
+	if (unlikely(!batch->source_id))
+		return false;
 	if (unlikely(entry_is_gap(item.entry))) {
 		*ret = batch->last;
 		return batch->has_only_gaps;

@@ -26,6 +26,8 @@ struct document {
 	void *state;
 	void *partials; /* the reducer's, one for each worker */
 	bool is_spooled;
+	unsigned int view_stacks;  /* those that stack= names */
+	unsigned int added_stacks; /* those that become items, after their events */
 
 	/* Whoever cuts has these. */
 	uint64_t next_number;
@@ -54,6 +56,14 @@ struct document *document_create(void)
 	return document;
 }
 
+static unsigned int stacks_to_add(const struct sink *sink, const struct view *view)
+{
+	/* A whole CPU has every stack already. */
+	if (sink->stacks == STACKS_ALWAYS)
+		return view_keys(view) & ~VIEW_BIT(VIEW_CPU) ? STACK_ANY : 0;
+	return sink->stacks == STACKS_AS_LINES ? view_stacks(view) : 0;
+}
+
 int document_open(struct reader_request request, const struct sink *sink, struct document **ret,
 		  struct error *error)
 {
@@ -64,7 +74,9 @@ int document_open(struct reader_request request, const struct sink *sink, struct
 		return fail_no_memory(error);
 	document->sink = sink;
 	document->spool.store = &request.instance->source->store;
-	request.flags = sink->reader_flags;
+	document->view_stacks = view_stacks(request.view);
+	document->added_stacks = stacks_to_add(sink, request.view);
+	request.flags |= sink->reader_flags | (document->added_stacks ? READER_LOOKS_AHEAD : 0);
 	err = reader_create(&request, &document->reader, error);
 
 	if (err)
@@ -200,6 +212,20 @@ static int cut_next(struct document *document, size_t size, struct piece *piece)
 	return more;
 }
 
+/* The head goes out at once, with whatever events there are. */
+static int cut_endless(struct document *document, size_t size, struct piece *piece)
+{
+	bool has_head = !document->next_number && document->head.len;
+	int more = cut_next(document, size, piece);
+
+	if (!has_head || (more < 0 && more != -EAGAIN))
+		return more;
+	if (more <= 0)
+		piece->number = document->next_number++;
+	buf_add(&piece->text, document->head.data, document->head.len);
+	return 1;
+}
+
 /* A few lines of a wide trace take less memory than the reader that could make them again. */
 static bool is_best_spooled(const struct document *document, const struct piece *piece)
 {
@@ -287,7 +313,7 @@ int document_cut(struct document *document, size_t size, struct piece *piece, st
 	piece->is_of_head = piece->is_last = false;
 	switch (document->pass) {
 	case PASS_ENDLESS:
-		return cut_next(document, size, piece);
+		return cut_endless(document, size, piece);
 	case PASS_MEASURING:
 		return cut_to_measure(document, piece);
 	case PASS_READING:
@@ -310,7 +336,8 @@ static enum merge_order order_needed(const struct document *document)
 {
 	const struct sink *sink = document->sink;
 
-	if (has_state(document) || (sink->reducer && sink->reducer->needs_order) ||
+	if (has_state(document) || document->added_stacks ||
+	    (sink->reducer && sink->reducer->needs_order) ||
 	    (sink->render && !sink->is_made_of_lines))
 		return ORDER_BY_TIME;
 	return is_measuring_only(document) ? ORDER_BY_CPU : ORDER_BY_KEYS;
@@ -337,7 +364,16 @@ static struct render_job start_job(const struct document *document, struct piece
 		.is_measuring = is_measuring_only(document),
 		.positions = document->pass == PASS_ENDLESS ? &piece->positions : NULL,
 		.is_last = piece->is_last,
+		.stacks = document->view_stacks,
 	};
+}
+
+static int add_stacks(const struct document *document, struct piece *piece, struct worker *worker)
+{
+	if (!document->added_stacks)
+		return 0;
+	return reader_add_stacks(document->reader, document->added_stacks, &piece->batch,
+				 &worker->spare);
 }
 
 bool document_takes_turns(const struct document *document)
@@ -350,6 +386,7 @@ int document_take_turn(struct document *document, struct piece *piece, struct wo
 {
 	int err = stages_process(document->stages, &piece->batch, piece->is_last, &worker->spare);
 
+	err = err ?: add_stacks(document, piece, worker);
 	if (!err && document->sink->is_ordered) {
 		struct render_job job = start_job(document, piece, worker);
 
@@ -388,6 +425,8 @@ int document_render(struct document *document, struct piece *piece, struct worke
 
 	if (!has_range(document, piece))
 		return copy_kept_text(document, piece);
+	if (!has_state(document) && add_stacks(document, piece, worker))
+		return -ENOMEM;
 	job = start_job(document, piece, worker);
 	job.unwritten = &unwritten;
 	if (document->partials)

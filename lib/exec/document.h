@@ -23,7 +23,7 @@ struct document;
 
 /* One that has only a head. NULL if out of memory. */
 struct document *document_create(void);
-/* @request's flags come from @sink. */
+/* It adds the flags that @sink needs to those of @request. */
 int document_open(struct reader_request request, const struct sink *sink, struct document **ret,
 		  struct error *error);
 /* For stages to be made with. */

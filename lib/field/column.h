@@ -54,7 +54,7 @@ void column_reader_use(struct column_reader *reader, const struct batch *batch,
 
 static inline bool event_type_is_span(const struct event_type *type)
 {
-	return type->system_len == strlen("span") && !memcmp(type->system, "span", strlen("span"));
+	return !strcmp(type->system, SPAN_SYSTEM);
 }
 
 /* Any value of a signed or an unsigned field. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include <ctype.h>
 
+#include "base/duration.h"
 #include "base/parse.h"
 #include "filter/tree.h"
 
@@ -65,6 +66,16 @@ static bool parse_integer(const char *text, uint64_t *ret)
 	return true;
 }
 
+/* With any fraction, and any unit, which may come after a space. */
+static size_t number_len(const char *text)
+{
+	size_t len = strcspn(text + 1, " \t\n()&|=<>!~") + 1, gap = strspn(text + len, " ");
+
+	if (gap && (isalpha((uint8_t)text[len + gap]) || (uint8_t)text[len + gap] >= 0x80))
+		len += gap + strcspn(text + len + gap, " \t\n()&|=<>!~");
+	return len;
+}
+
 static struct filter_node *parse_cpus(struct parser *parser, struct filter_node *node)
 {
 	struct cpu_set *cpus = arena_alloc(&parser->filter->arena, sizeof(*cpus));
@@ -80,7 +91,6 @@ static struct filter_node *parse_cpus(struct parser *parser, struct filter_node 
 static struct filter_node *parse_operand(struct parser *parser, struct filter_node *node)
 {
 	const char *end;
-	bool is_negative;
 
 	if (accept(parser, "CPUS{"))
 		return parse_cpus(parser, node);
@@ -94,11 +104,11 @@ static struct filter_node *parse_operand(struct parser *parser, struct filter_no
 		return node;
 	}
 	if (isdigit((uint8_t)*parser->at) || *parser->at == '-') {
-		is_negative = *parser->at == '-';
-		node->text = take(parser, is_negative + word_len(parser->at + is_negative));
-		if (!node->text || !parse_integer(node->text, &node->number))
-			return reject(parser, "a number");
-		return node;
+		node->text = take(parser, number_len(parser->at));
+		if (node->text && (parse_integer(node->text, &node->number) ||
+				   duration_parse(node->text, &node->number)))
+			return node;
+		return reject(parser, "a number, or a time such as 1.5ms,");
 	}
 	node->kind = OPERAND_WORD;
 	node->text = take(parser, strcspn(parser->at, " \t\n()&|=<>"));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/event_filter.h"
 
+#include <fnmatch.h>
+
 /* The clauses that an event's type settles, and those that need a look at each. */
 #define BY_TYPE (VIEW_BIT(VIEW_EVENT) | VIEW_BIT(VIEW_STACK))
 #define BY_EVENT \

@@ -21,7 +21,7 @@ int source_init(struct source *source, const struct source_ops *ops, struct abi 
 	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
 		id = monotonic_now() * HASH_MULTIPLIER >> 32;
 	source->ops = ops;
-	source->id = id;
+	source->id = id ?: 1;
 	source->abi = abi;
 	source->log = log;
 	pthread_mutex_init(&source->symtab_lock, NULL);

@@ -153,7 +153,7 @@ struct source_ops {
 struct source {
 	const struct source_ops *ops;
 	bool is_live;
-	uint64_t id; /* random, so that a position from another source is recognised */
+	uint64_t id; /* random and not 0, so that a position from another source is recognised */
 	struct abi abi;
 	struct error_log *log; /* borrowed */
 	struct catalog *catalog;

@@ -1,2 +1,22 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('question.c', 'stage.c', 'top.c')
+lib_sources += files(
+  'narrow.c',
+  'question.c',
+  'span/functions.c',
+  'span/handlers.c',
+  'span/layout.c',
+  'span/matcher.c',
+  'span/pairing.c',
+  'span/pairs.c',
+  'span/print_format.c',
+  'span/requests.c',
+  'span/rule.c',
+  'span/scheduling.c',
+  'span/span.c',
+  'span/syscalls.c',
+  'span/visibility.c',
+  'span/writer.c',
+  'stage.c',
+  'tail.c',
+  'top.c',
+)

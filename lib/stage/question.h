@@ -5,6 +5,20 @@
 #include "query/reader.h"
 #include "stage/stage.h"
 
+/* What a file does with its events, whatever the view. */
+struct question {
+	enum reader_mode mode;
+	bool ranks_events; /* top= is of events, and not of groups */
+};
+
+/* The reader that the stages need. The caller may add flags. */
+struct reader_request question_request(struct question question, struct instance *instance,
+				       struct view *view);
+
+/* The stages, in the order in which clauses apply, or NULL. @reader must outlive them. */
+int question_stages(struct question question, struct reader *reader, struct stage **ret,
+		    struct error *error);
+
 /*
  * Fills an empty @list with the types of the events that @view can give: those that event= names,
  * or else those in use, or under span= those of its spans. It reads no event.

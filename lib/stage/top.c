@@ -156,8 +156,6 @@ static int find_value(struct top *top, struct reader *reader, struct error *erro
 	const char *name = view_value_name(scope.view);
 	int err;
 
-	if (!name)
-		return fail(error, -EINVAL, "top= needs a number to rank by: add value=FIELD");
 	err = types_in_view(scope.instance, scope.view, &types, error) ?:
 		      column_create_numeric(name, &scope, &top->column, error);
 	if (err)

@@ -36,8 +36,7 @@ static int check_view(const struct summary *summary, struct error *error)
 		return fail(error, -EINVAL,
 			    "every= needs a clock that counts seconds, and %s does not",
 			    summary->clock.name);
-	if (summary->kind->detail == TALLY_POWERS && !view_value_name(summary->view))
-		return fail(error, -EINVAL, "a histogram needs value=FIELD, or span=KIND");
+
 	return 0;
 }
 
@@ -223,16 +222,21 @@ static int start_flamegraph(const struct sink *sink, struct reader *reader, void
 	return start(&flamegraph_report, sink, reader, ret, error);
 }
 
-#define COMMON(start_fn, sink_form)                                                  \
-	.reader_flags = READER_LOOKS_AHEAD, .is_ordered = true, .form = (sink_form), \
-	.start = (start_fn), .destroy = destroy, .begin = begin
+#define COMMON(start_fn, sink_form)                                                       \
+	.is_ordered = true, .form = (sink_form), .start = (start_fn), .destroy = destroy, \
+	.begin = begin
 
-#define WHOLE(start_fn, form) COMMON(start_fn, form), .render = count_batch, .finish = finish
+#define WHOLE(start_fn, form)                                                              \
+	COMMON(start_fn, form), .reader_flags = READER_LOOKS_AHEAD, .render = count_batch, \
+				.finish = finish
 
-#define TABLE(start_fn, form)                                                \
-	[form] = { WHOLE(start_fn, form),                                    \
-		   .periodic = &(const struct sink){ COMMON(start_fn, form), \
-						     .render = count_by_interval } }
+#define PERIODIC(start_fn, form)                                                   \
+	COMMON(start_fn, form), .reader_flags = READER_LOOKS_AHEAD | READER_TICKS, \
+				.render = count_by_interval
+
+#define TABLE(start_fn, form)             \
+	[form] = { WHOLE(start_fn, form), \
+		   .periodic = &(const struct sink){ PERIODIC(start_fn, form) } }
 
 #define TABLES(start_fn)                                                             \
 	TABLE(start_fn, AS_TEXT), TABLE(start_fn, AS_JSON), TABLE(start_fn, AS_CSV), \

@@ -4,10 +4,9 @@
 #include "export/export.h"
 #include "graph/graph.h"
 #include "sink/status.h"
-#include "stage/question.h"
-#include "stage/top.h"
 #include "summary/summary.h"
 #include "tree/fields.h"
+#include "tree/refusal.h"
 
 #define EVERYWHERE (PLACE_ROOT | PLACE_INSTANCE | PLACE_CPU)
 
@@ -122,7 +121,8 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 
 bool file_is_listed(const struct file_type *type, const struct place *place)
 {
-	return type->places & place->kind && !type->is_unlisted;
+	return type->places & place->kind && !type->is_unlisted &&
+	       !file_refuses(type, place->view, NULL);
 }
 
 static bool is_periodic(const struct file_type *type, const struct place *place)
@@ -133,6 +133,11 @@ static bool is_periodic(const struct file_type *type, const struct place *place)
 static enum reader_mode mode_of(const struct file_type *type, const struct place *place)
 {
 	return is_periodic(type, place) ? READ_FOLLOW : type->mode;
+}
+
+struct question file_question(const struct file_type *type, const struct place *place)
+{
+	return (struct question){ mode_of(type, place), !(type->honours & VIEW_BIT(VIEW_BY)) };
 }
 
 bool file_is_stream(const struct file_type *type, const struct place *place)
@@ -160,20 +165,20 @@ int file_open(const struct file_type *type, const struct file_request *request,
 	      struct document **ret, struct error *error)
 {
 	const struct place *place = request->place;
-	struct reader_request events = { place->instance, place->view, mode_of(type, place),
-					 .is_cancelled = request->is_cancelled };
+	struct question question = file_question(type, place);
+	struct reader_request events = question_request(question, place->instance, place->view);
 	struct document *document;
-	struct stage *stages = NULL;
-	int err;
+	struct stage *stages;
+	int err = file_refuses(type, place->view, error);
 
-	if (type->print)
-		return print(type, request, ret, error);
+	if (err || type->print)
+		return err ?: print(type, request, ret, error);
+	events.is_cancelled = request->is_cancelled;
 	err = document_open(events, is_periodic(type, place) ? type->sink->periodic : type->sink,
 			    &document, error);
 	if (err)
 		return err;
-	if (view_has(place->view, VIEW_TOP) && !(type->honours & VIEW_BIT(VIEW_BY)))
-		err = top_stage_create(document_reader(document), &stages, error);
+	err = question_stages(question, document_reader(document), &stages, error);
 	document_set_stages(document, stages);
 	if (err)
 		document_destroy(document);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "exec/document.h"
+#include "stage/question.h"
 #include "tree/place.h"
 
 struct file_request {
@@ -30,6 +31,8 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 
 /* Whether a listing of @place shows it. This never waits. */
 bool file_is_listed(const struct file_type *type, const struct place *place);
+
+struct question file_question(const struct file_type *type, const struct place *place);
 
 /* Whether it waits for events, rather than being fixed at open. */
 bool file_is_stream(const struct file_type *type, const struct place *place);

@@ -1,29 +1,44 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/pairing.h"
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference): in uthash's macros.
- */
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference): in uthash. */
 
 static size_t slot_size(size_t key_len)
 {
 	return sizeof(struct slot) + key_len;
 }
 
-void pairing_close(struct pairing *pairing, struct slot *slot)
+static void release(struct pairing *pairing, struct slot *slot, struct opening **link)
 {
-	struct opening *opening = slot->innermost;
+	struct opening *opening = *link;
 
-	slot->innermost = opening->outer;
+	*link = opening->outer;
 	slot->depth--;
 	pairing->open_count--;
 	pairing->size -= opening->size;
 	free(opening);
 }
 
+void pairing_close(struct pairing *pairing, struct slot *slot)
+{
+	release(pairing, slot, &slot->innermost);
+}
+
+void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct opening *opening)
+{
+	struct opening **link = &slot->innermost;
+
+	while (*link != opening)
+		link = &(*link)->outer;
+	if (opening->outer)
+		opening->outer->children += opening->children;
+	release(pairing, slot, link);
+	pairing->unpaired++;
+}
+
 void pairing_give_up(struct pairing *pairing, struct slot *slot)
 {
-	pairing_close(pairing, slot);
-	pairing->unpaired++;
+	pairing_withdraw(pairing, slot, slot->innermost);
 }
 
 void pairing_give_up_all(struct pairing *pairing, struct slot *slot)

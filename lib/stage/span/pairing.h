@@ -20,11 +20,10 @@ struct bound_rule;
 
 /* An event that begins or ends a span. */
 struct edge {
-	const struct bound_rule *rule;
+	struct bound_rule *rule;
 	struct record record;
 	uint64_t time;
-	uint64_t tag; /* an end has that of its beginning: a syscall's number, a function's address
-		       */
+	uint64_t tag; /* its partner has the same: a syscall's number, a function's address */
 	uint32_t cpu;
 	struct task task;
 };
@@ -32,14 +31,24 @@ struct edge {
 /* A beginning, with a copy of its records. */
 struct opening {
 	struct edge edge;
-	struct record
-		stacks[2]; /* the kernel's and the user's; each has no type if there is none */
+	struct record stacks[2]; /* the kernel's and the user's, or with no type */
 	struct opening *outer;
 	size_t size;
 
 	uint64_t children; /* how long the spans directly within it took */
 	int64_t note;	   /* for its kind to use */
+	bool is_doubtful;  /* it may have no end at all, and so is not taken for a caller */
 	uint8_t bytes[];
+};
+
+/* What the scheduler's events have shown of a task, since the last loss. */
+struct thread {
+	int32_t tgid;
+	bool has_tgid; /* it has been sought */
+	bool is_running;
+	bool has_waker;
+	int32_t waker;
+	uint32_t missed_switches;
 };
 
 /* What is known of one key. */
@@ -49,9 +58,7 @@ struct slot {
 	uint32_t owed_ends; /* of beginnings that were given up, and whose ends may yet come */
 	uint64_t losses;    /* as of its last use: see visibility.h */
 
-	/* If the key is a task that is scheduled. */
-	uint32_t missed_switches;
-	struct task task;
+	struct thread thread;
 
 	UT_hash_handle hh;
 	uint8_t key[];
@@ -85,3 +92,5 @@ struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const s
 void pairing_close(struct pairing *pairing, struct slot *slot);
 void pairing_give_up(struct pairing *pairing, struct slot *slot);
 void pairing_give_up_all(struct pairing *pairing, struct slot *slot);
+/* Gives up one that need not be the innermost. */
+void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct opening *opening);

@@ -31,6 +31,11 @@ static void set_darkness(struct visibility *visibility, struct cpu_sight *cpu, b
 	cpu->is_dark = is_dark;
 }
 
+void visibility_blink(struct visibility *visibility, uint32_t cpu)
+{
+	set_darkness(visibility, &visibility->cpus[cpu], visibility->cpus[cpu].is_dark);
+}
+
 static bool has_gaps(const struct batch *batch)
 {
 	array_for_each(block, &batch->blocks)
@@ -68,7 +73,7 @@ void visibility_change(struct visibility *visibility, struct item item, bool is_
 	if (item.block->origin.clock_epoch != visibility->clock_epoch) {
 		visibility->clock_epoch = item.block->origin.clock_epoch;
 		for (uint32_t i = 0; i < visibility->cpu_count; i++)
-			set_darkness(visibility, &visibility->cpus[i], visibility->cpus[i].is_dark);
+			visibility_blink(visibility, i);
 	}
 	visibility->dusks.count -= is_dusk;
 	/* Damage has no time, so it lasts until the CPU's next event. */

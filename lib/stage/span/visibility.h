@@ -32,6 +32,9 @@ void visibility_deinit(struct visibility *visibility);
 /* Comes before the items of each batch. */
 int visibility_survey(struct visibility *visibility, const struct batch *batch);
 
+/* An event of @cpu could not be read, which is as bad as its loss. */
+void visibility_blink(struct visibility *visibility, uint32_t cpu);
+
 void visibility_change(struct visibility *visibility, struct item item, bool is_dusk);
 
 /* These go before and after each of the batch's items. */

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/writer.h"
 
-/* An entry has 24 bits for an offset and 16 for a task, and a stack can be as large as a
- * sub-buffer. */
+/* An entry has 24 bits for an offset, and a stack can be as large as a sub-buffer. */
 #define MAX_DATA_SIZE (2 * MIB)
 #define MAX_STACK_SIZE (64 * KIB)
 #define MAX_RECORD_SIZE UINT16_MAX
@@ -183,6 +182,9 @@ static int add_stack(struct span_writer *writer, const struct span *span, size_t
 	     caller = caller->outer) {
 		uint8_t word[sizeof(uint64_t)];
 
+		if (caller->is_doubtful)
+			continue;
+
 		store_u64(abi, word, caller->edge.tag);
 		buf_add(&writer->data, word + (abi.big_endian ? sizeof(word) - abi.long_size : 0),
 			abi.long_size);
@@ -202,7 +204,7 @@ int span_writer_add(struct span_writer *writer, const struct span *span,
 
 	if (!err && beginning->stacks[0].type)
 		err = add_stack(writer, span, 0);
-	else if (!err && span->has_callers && beginning->outer)
+	else if (!err && span->has_callers)
 		err = add_stack(writer, span, CALLERS);
 	return err || !beginning->stacks[1].type ? err : add_stack(writer, span, 1);
 }

@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "stage/narrow.h"
+
+struct narrow {
+	struct stage stage;
+	struct event_filter *filter; /* may be NULL */
+	struct cpu_set cpus;
+};
+
+static int process(struct stage *stage, const struct batch *in, bool is_last, struct batch *out)
+{
+	struct narrow *narrow = container_of(stage, struct narrow, stage);
+	struct filter_pass pass;
+
+	if (!array_reserve(out, in->count))
+		return -ENOMEM;
+	filter_pass_init(&pass, narrow->filter, in->symtab);
+	array_for_each(item, in) {
+		int keeps = entry_is_gap(item->entry);
+
+		if (!keeps && cpu_set_has(&narrow->cpus, item->block->origin.cpu))
+			keeps = narrow->filter ? filter_pass_keeps(&pass, *item) : 1;
+		if (keeps < 0)
+			return keeps;
+		if (keeps)
+			array_put(out, *item);
+	}
+	return 0;
+}
+
+static void destroy(struct stage *stage)
+{
+	struct narrow *narrow = container_of(stage, struct narrow, stage);
+
+	event_filter_destroy(narrow->filter);
+	free(narrow);
+}
+
+int narrow_stage_create(struct reader *reader, struct stage **ret, struct error *error)
+{
+	static const struct stage_ops ops = { process, destroy };
+	const struct view *view = reader_view(reader);
+	struct narrow *narrow = calloc(1, sizeof(*narrow));
+
+	if (!narrow || event_filter_create(view, reader_instance(reader), &narrow->filter)) {
+		free(narrow);
+		return fail_no_memory(error);
+	}
+	narrow->stage.ops = &ops;
+	narrow->cpus = reader_instance(reader)->cpus;
+	view_narrow_cpus(view, &narrow->cpus);
+	*ret = narrow->filter || view_has(view, VIEW_CPU) ? &narrow->stage : NULL;
+	if (!*ret)
+		destroy(&narrow->stage);
+	return 0;
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * span=function. A task's calls nest, whether function_graph or probes tell of them. The tag of a
+ * beginning is the function's address, and its note is function_graph's depth.
+ */
+#include "base/parse.h"
+#include "stage/span/matcher.h"
+
+#define BY_PROBE (-1)
+
+enum {
+	ADDRESS,
+	DEPTH,
+	CALL_TIME,
+	RETURN_TIME
+};
+
+static int64_t count_callers(const struct opening *call)
+{
+	int64_t count = 0;
+
+	while ((call = call->outer))
+		count += !call->is_doubtful;
+	return count;
+}
+
+static void end_call(struct matcher *matcher, struct slot *slot, struct span *span)
+{
+	const struct opening *call = span->beginning;
+
+	matcher->text.len = 0;
+	printer_print_symbol(matcher->printer, call->edge.tag, &matcher->text);
+	span->values[0].text = matcher_text(matcher);
+	/* A uprobe's address has no symbol. */
+	if (call->note == BY_PROBE && skip_prefix(buf_string(&matcher->text) ?: "", "0x"))
+		span->values[0].text = bytes_of(call->edge.record.type->name);
+	span->values[1].number = call->note == BY_PROBE ? count_callers(call) : call->note;
+	span->values[2].number = span->duration - MIN(call->children, span->duration);
+	for (const struct opening *caller = call->outer; caller && !span->has_callers;
+	     caller = caller->outer)
+		span->has_callers = !caller->is_doubtful;
+	span_end(matcher, slot, span);
+}
+
+/* function_graph. */
+
+static int64_t depth_of(const struct edge *edge)
+{
+	return MAX((int32_t)edge_number(edge, DEPTH), 0);
+}
+
+/* Gives up the calls at @depth or deeper, and whatever is within them. */
+static void unwind_depth(struct matcher *matcher, struct slot *slot, int64_t depth)
+{
+	const struct opening *outermost = NULL;
+
+	for (const struct opening *call = slot->innermost;
+	     call && (call->note >= depth || call->note == BY_PROBE); call = call->outer)
+		if (call->note != BY_PROBE)
+			outermost = call;
+	for (bool is_done = !outermost; !is_done; pairing_give_up(&matcher->pairing, slot))
+		is_done = slot->innermost == outermost;
+}
+
+static void enter(struct matcher *matcher, struct edge *edge)
+{
+	int32_t owner = task_key(edge);
+	struct slot *slot = slot_get(matcher, KEY(owner));
+	struct opening *call;
+
+	if (!slot)
+		return;
+	edge->tag = edge_number(edge, ADDRESS);
+	unwind_depth(matcher, slot, depth_of(edge));
+	call = span_begin(matcher, slot, edge);
+	if (call)
+		call->note = depth_of(edge);
+}
+
+static void leave(struct matcher *matcher, struct edge *edge)
+{
+	int32_t owner = task_key(edge);
+	struct slot *slot = slot_find(matcher, KEY(owner));
+	struct opening *call;
+	struct span span;
+
+	if (!slot)
+		return;
+	unwind_depth(matcher, slot, depth_of(edge) + 1);
+	for (call = slot->innermost; call && call->note == BY_PROBE;)
+		call = call->outer;
+	if (!call || call->note != depth_of(edge) || call->edge.tag != edge_number(edge, ADDRESS))
+		return;
+	while (slot->innermost != call)
+		pairing_give_up(&matcher->pairing, slot);
+	span = span_to(slot, edge);
+	/* The tracer times a call itself, in nanoseconds, and that is the figure that graph has. */
+	if (matcher->clock.in_nanoseconds && edge_number(edge, RETURN_TIME))
+		span.duration = edge_number(edge, RETURN_TIME) - edge_number(edge, CALL_TIME);
+	end_call(matcher, slot, &span);
+}
+
+/* Probes. Their formats do not say which function each is on, or whether its return is probed. */
+
+static bool is_named_after(const char *name, const char *probe)
+{
+	const char *rest = skip_prefix(name, probe);
+
+	return (rest && *rest == '_') || (skip_prefix(name, "r_") && skip_prefix(probe, "p_") &&
+					  !strcmp(name + 1, probe + 1));
+}
+
+static void find_partner(struct bound_rule *rule, const struct type_list *types)
+{
+	array_for_each(type, types)
+		rule->expects_end |= is_named_after((*type)->name, rule->type->name) &&
+				     event_type_field(*type, "__probe_func");
+}
+
+static void hit_probe(struct matcher *matcher, struct edge *edge)
+{
+	int32_t owner = task_key(edge);
+	struct slot *slot = slot_get(matcher, KEY(owner));
+	struct opening *call;
+
+	if (!slot)
+		return;
+	edge->tag = edge_number(edge, ADDRESS);
+	for (call = slot->innermost; call && !(call->is_doubtful && call->edge.rule == edge->rule);)
+		call = call->outer;
+	if (call)
+		pairing_withdraw(&matcher->pairing, slot, call);
+	call = span_begin(matcher, slot, edge);
+	if (call) {
+		call->note = BY_PROBE;
+		call->is_doubtful = !edge->rule->expects_end;
+	}
+}
+
+/* A second return probe on a function must not end the call around the one that has returned. */
+static bool returns_from(const struct edge *edge, const struct opening *call)
+{
+	return call->note == BY_PROBE && call->edge.tag == edge_number(edge, ADDRESS) &&
+	       (!call->edge.rule->partner || call->edge.rule->partner == edge->record.type);
+}
+
+static void hit_return_probe(struct matcher *matcher, struct edge *edge)
+{
+	int32_t owner = task_key(edge);
+	struct slot *slot = slot_find(matcher, KEY(owner));
+	struct opening *call = slot ? slot->innermost : NULL;
+	struct span span;
+
+	while (call && !returns_from(edge, call))
+		call = call->outer;
+	if (!call)
+		return;
+	while (slot->innermost != call)
+		pairing_give_up(&matcher->pairing, slot);
+	call->edge.rule->partner = edge->record.type;
+	call->edge.rule->expects_end = true;
+	span = span_to(slot, edge);
+	end_call(matcher, slot, &span);
+}
+
+const struct kind function_kind = {
+	&(const struct span_shape){ { "__data_loc char[] name", "int depth", "u64 self" },
+				    "%s depth=%d self=%llu",
+				    .arguments = ", __get_str(name), REC->depth, REC->self" },
+	{ "function_graph's entries or a probe", "function_graph's exits or a return probe" },
+	.learn = find_partner,
+	.rules = {
+		{ "ftrace:funcgraph_entry", BEGINS, enter, { "func", "depth" } },
+		{ "ftrace:fgraph_retaddr_entry", BEGINS, enter, { "func", "depth" } },
+		{ "ftrace:funcgraph_exit", ENDS, leave, { "func", "depth", "calltime|", "rettime|" } },
+		{ "*", BEGINS, hit_probe, { "__probe_ip" } },
+		{ "*", ENDS, hit_return_probe, { "__probe_func" } },
+	},
+};

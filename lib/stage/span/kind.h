@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* A kind of span is a row: which events take part, what each does, and what its record holds. */
+#pragma once
+
+#include "decode/field_display.h"
+#include "stage/span/layout.h"
+#include "stage/span/pairing.h"
+
+#define RULE_MAX_FIELDS 5
+#define KIND_MAX_RULES 5
+
+struct matcher;
+
+/* Which of its kind's two needs an event meets. */
+enum role {
+	BEGINS = 1 << BEGINNING,
+	ENDS = 1 << END,
+};
+
+struct span_rule {
+	const char *events; /* as event= has it */
+	unsigned int roles;
+	void (*apply)(struct matcher *matcher, struct edge *edge);
+	/*
+	 * What apply() reads. A type takes no part unless it has each. "a|b" is the first that it
+	 * has of the two, and so "a|" is optional.
+	 */
+	const char *fields[RULE_MAX_FIELDS];
+};
+
+struct known_layout {
+	const struct span_shape *shape;
+	const struct event_type *end; /* NULL unless the span takes over its end's fields */
+	struct span_layout layout;
+};
+
+/* A rule, for one type. */
+struct bound_rule {
+	const struct span_rule *rule;
+	const struct event_type *type;
+	const struct field *fields[RULE_MAX_FIELDS];
+	uint32_t min_size;	 /* of a record that can be used */
+	struct bound_rule *next; /* of the same type */
+
+	ARRAY(struct known_layout) layouts; /* of the spans that it has begun */
+	/* For a probe. */
+	bool expects_end;
+	const struct event_type *partner; /* the return probe that first ended one of its calls */
+};
+
+struct kind {
+	const struct span_shape *shape;
+	const char *needs[2]; /* by side: the events, for a message */
+	bool is_per_cpu;      /* no other CPU's loss can touch such a span */
+	bool has_many_keys;   /* so nothing is kept of one that has no beginning */
+	/* Optional: looks over the types that are in use, as it binds @rule. */
+	void (*learn)(struct bound_rule *rule, const struct type_list *types);
+	struct span_rule rules[KIND_MAX_RULES]; /* all that match a type apply, in this order */
+};
+
+extern const struct kind syscall_kind, runqueue_kind, offcpu_kind, oncpu_kind, block_kind, irq_kind,
+	softirq_kind, work_kind, function_kind, marker_kind;
+
+struct view;
+
+/* The kind of span=A,B. It borrows from @clause. */
+struct kind pair_kind(const struct view *clause);
+
+/* -EINVAL if the events among @types that it names cannot be matched by its fields. */
+int pair_check(const struct kind *kind, const struct type_list *types, struct error *error);
+
+/* Fills in @ret and returns true, if @type takes part. */
+bool rule_bind(const struct kind *kind, const struct span_rule *rule, const struct event_type *type,
+	       struct bound_rule *ret);
+
+/* These read the rule's field @index. One that is optional and missing is 0, or empty. */
+
+static inline uint64_t edge_number(const struct edge *edge, size_t index)
+{
+	const struct field *field = edge->rule->fields[index];
+	uint64_t value = 0;
+
+	if (field && field_is_number(field))
+		record_integer(&edge->record, field, &value);
+	return value;
+}
+
+static inline struct bytes edge_text(const struct edge *edge, size_t index)
+{
+	const struct field *field = edge->rule->fields[index];
+	struct bytes text = { 0 };
+
+	if (field)
+		record_string(&edge->record, field, &text);
+	return text;
+}
+
+static inline struct bytes bytes_of(const char *text)
+{
+	return (struct bytes){ (const uint8_t *)text, strlen(text) };
+}

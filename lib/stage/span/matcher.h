@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The one mechanism under every kind of span. A rule finds the slot of its event's key, and then
+ * begins or ends a span in it. By the time that it has the slot, whatever a loss may have touched
+ * is gone from there.
+ */
+#pragma once
+
+#include "decode/printer.h"
+#include "stage/span/kind.h"
+#include "stage/span/visibility.h"
+#include "stage/span/writer.h"
+
+/* The task that a CPU was last seen to switch to. */
+struct occupant {
+	int32_t pid;
+	bool is_known;
+	uint64_t losses; /* the CPU's, as of then */
+};
+
+struct matcher {
+	struct kind kind;
+	const char *name;
+	struct instance *instance;
+	struct trace_clock clock;
+	struct pairing pairing;
+	struct visibility visibility;
+	struct span_writer writer;
+	int err; /* the first */
+
+	/* For the rules. */
+	struct printer *printer;
+	struct buf text;
+	struct occupant *occupants; /* by CPU */
+	const struct architecture *architecture;
+	bool has_bystanders;
+
+	/* The event that is being matched, and where its spans go. */
+	const struct batch *in;
+	struct item item;
+	struct batch *out;
+};
+
+/* Every CPU has an idle task of its own, and they all have pid 0. */
+static inline int32_t task_key(const struct edge *edge)
+{
+	return edge->task.pid ?: -1 - (int32_t)edge->cpu;
+}
+
+#define KEY(value) ((struct bytes){ (const uint8_t *)&(value), sizeof(value) })
+
+/* NULL if there is none. */
+struct slot *slot_find(struct matcher *matcher, struct bytes key);
+/* Adds it if there is none, which may remove any other. NULL if that fails. */
+struct slot *slot_get(struct matcher *matcher, struct bytes key);
+
+/* Begins a span within any that @slot has. NULL if that fails. */
+struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge);
+
+/* The span from the slot's innermost beginning to @end, about the task of its beginning. */
+static inline struct span span_to(const struct slot *slot, const struct edge *end)
+{
+	const struct opening *beginning = slot->innermost;
+
+	return (struct span){ beginning, end, end->time - beginning->edge.time,
+			      .task = &beginning->edge.task };
+}
+
+/* Gives out @span, which is the slot's innermost. If the kind has many keys, @slot may go. */
+void span_end(struct matcher *matcher, struct slot *slot, const struct span *span);
+
+/* The innermost beginning that has @tag, after giving up those within it. NULL if none has. */
+struct opening *unwind_to(struct matcher *matcher, struct slot *slot, uint64_t tag);
+
+/* As the event's text shows the rule's field @index. It lasts until the next call. */
+struct bytes matcher_show(struct matcher *matcher, const struct edge *edge, size_t index);
+
+static inline struct bytes matcher_text(const struct matcher *matcher)
+{
+	return (struct bytes){ (const uint8_t *)matcher->text.data, matcher->text.len };
+}

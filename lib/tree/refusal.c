@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "tree/refusal.h"
+
+/* For each view that only some files can honour. */
+static const char *const advice[VIEW_KEY_COUNT] = {
+	[VIEW_SPAN] =
+		"it has the kernel's own records; read history.jsonl or history.csv for spans",
+	[VIEW_FIELDS] =
+		"that picks the columns of history.csv and history.tsv; a summary takes by=",
+	[VIEW_BY] = "read summary, histogram, folded or flamegraph.svg",
+	[VIEW_VALUE] =
+		"read summary, histogram, folded or flamegraph.svg, or add top=N for history",
+	[VIEW_TOP] = "read history for the top events, or summary for the top groups",
+	[VIEW_EVERY] = "read summary or histogram",
+};
+
+static int check_spans(const struct view *view, struct error *error)
+{
+	const struct view *span = view_find(view, VIEW_SPAN);
+
+	if (span && view_has(span->outer, VIEW_SPAN))
+		return fail(error, -EINVAL, "a path takes one span=: leave out the other");
+	if (span && view_has(view, VIEW_AFTER))
+		return fail(error, -EINVAL, "after= cannot resume among spans: write since=");
+	for (; view; view = view->outer) {
+		if (view->key != VIEW_EVENT)
+			continue;
+		if (!span && view->needs_span)
+			return fail(error, -EINVAL, "%.200s names spans: write span=KIND",
+				    view->clause);
+		if (span && !view_names_event(view, SPAN_SYSTEM, span_event_name(span->span)))
+			return fail(
+				error, -EINVAL,
+				"%.200s would leave nothing, since span= replaces the events: write filter=, as in filter=name==openat",
+				view->clause);
+	}
+	return 0;
+}
+
+int file_refuses(const struct file_type *type, const struct view *view, struct error *error)
+{
+	unsigned int keys = view_keys(view);
+	bool ranks_events = !(type->honours & VIEW_BIT(VIEW_BY));
+
+	if (!type->sink)
+		return 0;
+	for (enum view_key key = 0; key < VIEW_KEY_COUNT; key++)
+		if (advice[key] && keys & ~type->honours & VIEW_BIT(key))
+			return fail(error, -EINVAL, "%s cannot take %s: %s", type->name,
+				    view_key_name(key), advice[key]);
+	if (type->needs_value && !view_value_name(view))
+		return fail(error, -EINVAL, "a histogram needs value=FIELD, or span=KIND");
+	if (ranks_events && keys & VIEW_BIT(VIEW_TOP) && !view_value_name(view))
+		return fail(error, -EINVAL, "top= needs a number to rank by: add value=FIELD");
+	if (ranks_events && keys & VIEW_BIT(VIEW_VALUE) && !(keys & VIEW_BIT(VIEW_TOP)))
+		return fail(error, -EINVAL, "%s cannot take value= alone: %s", type->name,
+			    advice[VIEW_VALUE]);
+	return check_spans(view, error);
+}
