@@ -69,6 +69,23 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 	return true;
 }
 
+pid_t process_of_thread(pid_t pid, pid_t guess)
+{
+	char status[KIB] = "";
+	const char *at;
+	uint64_t tgid;
+
+	/* Sending no signal is far quicker than reading /proc. */
+	if (!tgkill(guess ?: pid, pid, 0) || errno == EPERM)
+		return guess ?: pid;
+	if (kill(pid, 0) && errno == ESRCH)
+		return 0;
+	read_proc(pid, "status", status, sizeof(status) - 1);
+	at = strstr(status, "\nTgid:\t");
+	at = at ? at + strlen("\nTgid:\t") : "";
+	return parse_digits(&at, 10, &tgid) ? (pid_t)tgid : 0;
+}
+
 int process_list_directories(struct inode_list *inodes)
 {
 	DIR *proc = opendir("/proc");

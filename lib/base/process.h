@@ -15,6 +15,9 @@ bool process_is_alive(pid_t pid);
 /* Leaves @name alone, and returns false, if there is no such task. */
 bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
+/* The process that task @pid is a thread of, or 0 if there is no such task. @guess may be 0. */
+pid_t process_of_thread(pid_t pid, pid_t guess);
+
 /* Whether a signal such as SIGINT is pending for it. True if that cannot be told. */
 bool process_is_told_to_end(pid_t pid);
 

@@ -160,6 +160,7 @@ void builder_name_task(struct builder *builder, const struct task *task)
 
 	named.name[TASK_NAME_SIZE - 1] = '\0';
 	if (!at || !builder->links.items[at - 1].is_named ||
+	    builder->links.items[at - 1].task.tgid != named.tgid ||
 	    strcmp(builder->links.items[at - 1].task.name, named.name) != 0)
 		add_task(builder, &named, true);
 }

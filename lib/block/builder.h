@@ -39,7 +39,7 @@ void builder_add_gap(struct builder *builder, struct gap gap, uint64_t time);
 /* A gap of unknown size where something could not be read, and its line in the error log. */
 void builder_add_damage(struct builder *builder, const char *what, uint64_t time);
 
-/* @task has this name in the events that follow, whatever the hooks say. */
+/* @task has this name and tgid in the events that follow, whatever the hooks say. */
 void builder_name_task(struct builder *builder, const struct task *task);
 
 /* Record bytes so far. A block holds at most 16 MiB and 65,535 tasks. */
@@ -60,7 +60,12 @@ struct builder_hooks {
 
 /*
  * Gives a block with one reference, or NULL if nothing was added. The caller may set generation,
- * seen_at and its numbering before it shares the block.
+ * seen_at, its numbering and its tasks' tgids before it shares the block.
  */
 int builder_finish(struct builder *builder, const struct builder_hooks *hooks, void *context,
 		   struct block **ret);
+
+static inline struct task *unshared_tasks(struct block *block)
+{
+	return (struct task *)block->tasks;
+}

@@ -11,4 +11,5 @@ lib_sources += files(
   'stack.c',
   'subbuf.c',
   'task_table.c',
+  'tgids.c',
 )

@@ -42,7 +42,7 @@ int task_table_set(struct task_table *table, const struct task *task)
 {
 	struct task *slot;
 
-	if (!task->pid || !*task->name)
+	if (!task->pid || (!*task->name && !task->tgid))
 		return 0;
 	if (2 * table->count >= table->capacity && grow(table))
 		return -ENOMEM;

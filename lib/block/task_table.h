@@ -14,7 +14,7 @@ struct task_table {
 
 void task_table_deinit(struct task_table *table);
 
-/* Adds or renames. Pid 0 and empty names are ignored. */
+/* Adds or replaces. Pid 0 is ignored, and so is a task with neither a name nor a tgid. */
 int task_table_set(struct task_table *table, const struct task *task);
 const struct task *task_table_find(const struct task_table *table, int32_t pid);
 

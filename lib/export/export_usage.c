@@ -3,6 +3,11 @@
 
 #include <search.h>
 
+#include "block/tgids.h"
+
+/* The tgid of a pid that was in two processes. */
+#define REUSED (-1)
+
 /* A file has one name for each pid: the latest, which is the one after any exec. */
 struct sighting {
 	struct task task;
@@ -64,8 +69,15 @@ static bool note_sighting(void **sightings, struct sighting sighting)
 	struct sighting **known = tfind(&sighting, sightings, compare_pids), *copy;
 
 	if (known) {
-		if (sighting.time > (*known)->time)
+		int32_t tgid = (*known)->task.tgid;
+
+		if (*sighting.task.name &&
+		    (sighting.time > (*known)->time || !*(*known)->task.name))
 			**known = sighting;
+		if (tgid && sighting.task.tgid && tgid != sighting.task.tgid)
+			(*known)->task.tgid = REUSED;
+		else
+			(*known)->task.tgid = tgid ?: sighting.task.tgid;
 		return true;
 	}
 	copy = malloc(sizeof(*copy));
@@ -81,6 +93,19 @@ static void print_sighting(const void *node, VISIT visit, void *out)
 		task_print(&(*(const struct sighting *const *)node)->task, out);
 }
 
+static void print_tgid(const void *node, VISIT visit, void *out)
+{
+	const struct task *task = &(*(const struct sighting *const *)node)->task;
+
+	if ((visit == postorder || visit == leaf) && task->tgid > 0)
+		buf_printf(out, EXPORTED_TGID_PREFIX "%d %d\n", task->pid, task->tgid);
+}
+
+void export_usage_print_tgids(const struct export_usage *usage, struct buf *out)
+{
+	twalk_r(usage->sightings, print_tgid, out);
+}
+
 static bool note_tasks(void **sightings, const struct batch *batch)
 {
 	const struct task *last = NULL;
@@ -89,7 +114,7 @@ static bool note_tasks(void **sightings, const struct batch *batch)
 		if (entry_is_gap(item->entry) || item_task(*item) == last)
 			continue;
 		last = item_task(*item);
-		if (*last->name &&
+		if ((*last->name || last->tgid) &&
 		    !note_sighting(sightings, (struct sighting){ *last, item->entry->time }))
 			return false;
 	}

@@ -25,6 +25,8 @@ extern const struct reducer export_usage_reducer;
 /* After the last batch: settles the ids, and fills @bundle with what is in use. */
 int export_usage_finish(struct export_usage *usage, struct bundle *bundle, struct error *error);
 
+void export_usage_print_tgids(const struct export_usage *usage, struct buf *out);
+
 static inline uint16_t export_usage_id(const struct export_usage *usage,
 				       const struct event_type *type)
 {

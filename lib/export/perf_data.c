@@ -4,6 +4,7 @@
 
 #include "export/export.h"
 #include "export/export_usage.h"
+#include "source/architecture.h"
 
 #define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" */
 #define PIPE_HEADER_SIZE 16
@@ -14,6 +15,9 @@
 #define RECORD_HEADER_ATTR 64
 #define RECORD_HEADER_TRACING_DATA 66
 #define RECORD_FINISHED_ROUND 68
+#define RECORD_HEADER_FEATURE 80
+
+#define FEATURE_ARCHITECTURE 6
 
 #define SAMPLE_TYPE                                                                     \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
@@ -53,18 +57,26 @@ static void end_record(const struct record_writer *record)
 		store_u16(record->abi, out->data + record->start + 6, out->len - record->start);
 }
 
-static void put_task_time_cpu(const struct record_writer *record, int32_t pid, struct item item)
+/* perf has no way to say that a thread's process is unknown. */
+static void put_task(const struct record_writer *record, const struct task *task)
 {
-	put(record, pid, 4);
-	put(record, pid, 4);
+	put(record, task->tgid ?: task->pid, 4);
+	put(record, task->pid, 4);
+}
+
+static void put_task_time_cpu(const struct record_writer *record, const struct task *task,
+			      struct item item)
+{
+	put_task(record, task);
 	put(record, item.entry->time, 8);
 	put(record, item.block->origin.cpu, 4);
 	put(record, 0, 4);
 }
 
-static void end_with_sample_id(const struct record_writer *record, int32_t pid, struct item item)
+static void end_with_sample_id(const struct record_writer *record, const struct task *task,
+			       struct item item)
 {
-	put_task_time_cpu(record, pid, item);
+	put_task_time_cpu(record, task, item);
 	put(record, DUMMY_IDENTIFIER, 8);
 	end_record(record);
 }
@@ -75,7 +87,7 @@ static void add_lost(struct buf *out, struct abi abi, struct item item, uint64_t
 
 	put(&record, DUMMY_IDENTIFIER, 8);
 	put(&record, lost == LOST_UNKNOWN ? 0 : lost, 8);
-	end_with_sample_id(&record, 0, item);
+	end_with_sample_id(&record, &(struct task){ 0 }, item);
 }
 
 static void add_comm(struct buf *out, struct abi abi, struct item item)
@@ -83,10 +95,9 @@ static void add_comm(struct buf *out, struct abi abi, struct item item)
 	struct record_writer record = begin_record(out, abi, PERF_RECORD_COMM, 0);
 	const struct task *task = item_task(item);
 
-	put(&record, task->pid, 4);
-	put(&record, task->pid, 4);
+	put_task(&record, task);
 	buf_add(out, task->name, TASK_NAME_SIZE);
-	end_with_sample_id(&record, task->pid, item);
+	end_with_sample_id(&record, task, item);
 }
 
 static void add_sample(struct buf *out, const struct export_usage *usage, struct item item,
@@ -99,7 +110,7 @@ static void add_sample(struct buf *out, const struct export_usage *usage, struct
 
 	put(&record, DUMMY_IDENTIFIER + 1 + event->type->index, 8);
 	put(&record, 0, 8);
-	put_task_time_cpu(&record, item_task(item)->pid, item);
+	put_task_time_cpu(&record, item_task(item), item);
 	put(&record, 1, 8);
 	put(&record, ROUND_UP(size + 4, 8) - 4, 4);
 	put(&record, export_usage_id(usage, event->type), 2);
@@ -162,6 +173,22 @@ static void add_attribute(struct buf *out, struct abi abi, uint32_t type, uint64
 	end_record(&record);
 }
 
+static void add_architecture(struct buf *out, struct source *source)
+{
+	const char *machine = source_machine(source);
+	struct record_writer record;
+	size_t len = machine ? strlen(machine) : 0;
+
+	out->failed |= !machine;
+	if (!len)
+		return;
+	record = begin_record(out, source->abi, RECORD_HEADER_FEATURE, 0);
+	put(&record, FEATURE_ARCHITECTURE, 8);
+	put(&record, len + 1, 4);
+	buf_add(out, machine, len + 1);
+	end_record(&record);
+}
+
 static int finish(void *state, const uint64_t *sizes, struct buf *out, struct error *error)
 {
 	struct export_usage *usage = state;
@@ -187,6 +214,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 				      DUMMY_IDENTIFIER + 1 + i);
 	add_attribute(out, layout->abi, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, DUMMY_IDENTIFIER);
 
+	add_architecture(out, reader_instance(usage->reader)->source);
 	record = begin_record(out, layout->abi, RECORD_HEADER_TRACING_DATA, 0);
 	put(&record, data.len, 4);
 	end_record(&record);

@@ -23,7 +23,9 @@ static void defuse_script_ends(struct buf *out, size_t start)
 
 static void render(const struct render_job *job, struct buf *out)
 {
-	struct prefix_cache cache = { .symtab = job->batch->symtab, .forces_seconds = true };
+	struct prefix_cache cache = { .symtab = job->batch->symtab,
+				      .forces_seconds = true,
+				      .shows_tgid = true };
 
 	for (size_t i = 0; i < job->batch->count; i++) {
 		struct item item = job->batch->items[i];

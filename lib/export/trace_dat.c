@@ -73,6 +73,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 
 	if (!strstr(buf_string(&bundle.texts[TEXT_HEADER_EVENT]) ?: "", NOTES_SIGNATURE))
 		buf_add_str(&bundle.texts[TEXT_HEADER_EVENT], NOTES_SIGNATURE);
+	export_usage_print_tgids(usage, &bundle.texts[TEXT_HEADER_EVENT]);
 	bundle_write(&bundle, &set->layout, "6", out);
 	bundle_deinit(&bundle);
 

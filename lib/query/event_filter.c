@@ -3,6 +3,8 @@
 
 #include <fnmatch.h>
 
+#include "block/tgids.h"
+
 /* The clauses that an event's type settles, and those that need a look at each. */
 #define BY_TYPE (VIEW_BIT(VIEW_EVENT) | VIEW_BIT(VIEW_STACK))
 #define BY_EVENT \
@@ -28,9 +30,11 @@ struct event_filter {
 	pthread_mutex_t lock;
 	/* By type index plus one: the first is for records of no known type. */
 	ARRAY(struct rule *) rules;
+	bool is_repeatable;
+	struct task_table tgids; /* the answers so far, with -1 for unknown */
 };
 
-int event_filter_create(const struct view *view, struct instance *instance,
+int event_filter_create(const struct view *view, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret)
 {
 	*ret = NULL;
@@ -41,6 +45,7 @@ int event_filter_create(const struct view *view, struct instance *instance,
 		return -ENOMEM;
 	(*ret)->view = view;
 	(*ret)->instance = instance;
+	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
 }
@@ -59,6 +64,7 @@ void event_filter_destroy(struct event_filter *filter)
 	array_for_each(rule, &filter->rules)
 		rule_destroy(filter, *rule);
 	array_deinit(&filter->rules);
+	task_table_deinit(&filter->tgids);
 	free(filter);
 }
 
@@ -150,7 +156,22 @@ static bool lists_task(const struct view *view, int32_t pid, int32_t tgid)
 	return false;
 }
 
-static bool concerns_pids(const struct event_filter *filter, const struct view *view,
+static int32_t find_tgid(struct event_filter *filter, int32_t pid, uint64_t time)
+{
+	int32_t tgid;
+
+	if (!filter->is_repeatable || !filter->instance->source->is_live)
+		return instance_find_tgid(filter->instance, pid, time);
+	guard(&filter->lock);
+	tgid = tgids_find(&filter->tgids, pid);
+	if (!tgid) {
+		tgid = instance_find_tgid(filter->instance, pid, time) ?: -1;
+		task_table_set(&filter->tgids, &(struct task){ pid, .tgid = tgid });
+	}
+	return MAX(tgid, 0);
+}
+
+static bool concerns_pids(struct event_filter *filter, const struct view *view,
 			  const struct rule *rule, struct item item, const struct record *record)
 {
 	const struct task *task = item_task(item);
@@ -166,7 +187,7 @@ static bool concerns_pids(const struct event_filter *filter, const struct view *
 			continue;
 		if (lists_task(view, pid,
 			       view->key == VIEW_TGID && pid ?
-				       instance_find_tgid(filter->instance, pid) :
+				       find_tgid(filter, pid, item.entry->time) :
 				       0))
 			return true;
 	}
@@ -181,8 +202,8 @@ static bool name_passes(const struct event_filter *filter, const struct task *ta
 	return true;
 }
 
-static bool fields_pass(const struct event_filter *filter, const struct rule *rule,
-			struct item item, struct symtab *symtab)
+static bool fields_pass(struct event_filter *filter, const struct rule *rule, struct item item,
+			struct symtab *symtab)
 {
 	struct record record = item_record(item);
 

@@ -9,8 +9,11 @@
 
 struct event_filter;
 
-/* Gives NULL if @view lets every event through. @view and @instance must outlive the filter. */
-int event_filter_create(const struct view *view, struct instance *instance,
+/*
+ * Gives NULL if @view lets every event through. @view and @instance must outlive the filter. With
+ * @is_repeatable, it judges an event the same each time, whatever tasks have come and gone since.
+ */
+int event_filter_create(const struct view *view, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret);
 void event_filter_destroy(struct event_filter *filter);
 

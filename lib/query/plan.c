@@ -18,7 +18,8 @@ int plan_init(struct plan *plan, struct instance *instance, struct view *view,
 		return 0;
 	view_narrow_cpus(plan->view, &plan->cpus);
 	plan->last_count = view_last_count(plan->view);
-	return event_filter_create(plan->view, instance, &plan->filter);
+	return event_filter_create(plan->view, instance,
+				   mode == READ_HISTORY || mode == READ_BACKWARD, &plan->filter);
 }
 
 void plan_deinit(struct plan *plan)

@@ -46,6 +46,7 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		.context = &(struct opening){ plan, ret },
 		.last_count = plan_events_needed(plan),
 		.looks_back = plan->last_count != EVERY_EVENT || plan->depends_on_now,
+		.needs_tgids = view_mentions_tgid(plan->view),
 		.is_cancelled = seek->is_cancelled,
 	};
 

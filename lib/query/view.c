@@ -369,6 +369,19 @@ const struct view *view_find(const struct view *view, enum view_key key)
 	return view;
 }
 
+bool view_mentions_tgid(const struct view *view)
+{
+	for (; view; view = view->outer) {
+		if (view->key == VIEW_TGID)
+			return true;
+		if (view->key == VIEW_BY || view->key == VIEW_FIELDS || view->key == VIEW_VALUE)
+			view_for_each_item(name, view)
+				if (!strcmp(name, "tgid") || skip_prefix(name, "tgid."))
+					return true;
+	}
+	return false;
+}
+
 unsigned int view_stacks(const struct view *view)
 {
 	unsigned int kinds = 0;

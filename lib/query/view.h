@@ -95,6 +95,9 @@ static inline bool view_has(const struct view *view, enum view_key key)
 	     item += strlen(item) + 1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Whether it has tgid=, or takes tgid as a column. */
+bool view_mentions_tgid(const struct view *view);
+
 /* The stacks that stack= asks for: a mask of enum stack_kind. */
 unsigned int view_stacks(const struct view *view);
 

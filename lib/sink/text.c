@@ -72,6 +72,15 @@ static void add_task(const struct task *task, struct buf *out)
 	out->len = to - out->data;
 }
 
+static void add_task_and_tgid(const struct task *task, struct buf *out)
+{
+	add_task(task, out);
+	if (task->tgid && !out->failed) {
+		out->len--;
+		buf_printf(out, "(%7d) [", task->tgid);
+	}
+}
+
 static void learn_second(struct prefix_cache *cache, uint64_t time)
 {
 	char *end = put_right_aligned(cache->second, time / SEC, 5, ' ');
@@ -95,7 +104,8 @@ static inline uint32_t find_second(struct prefix_cache *cache, uint64_t time)
 static inline __attribute__((always_inline)) char *
 start_line(struct prefix_cache *cache, struct item item, size_t room, struct buf *out)
 {
-	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
+	size_t task = task_texts_find(&cache->tasks, item_task(item),
+				      cache->shows_tgid ? add_task_and_tgid : add_task, out);
 	const uint8_t *payload = item.block->data + item.entry->offset;
 	uint8_t flags = payload[2], preempt = payload[3];
 	uint32_t cpu = item.block->origin.cpu;

@@ -13,6 +13,7 @@ struct prefix_cache {
 	uint8_t second_len;
 	char second[47];
 	bool forces_seconds; /* print any clock as if it counted nanoseconds */
+	bool shows_tgid;     /* where it is known, as under record-tgid */
 	struct task_texts tasks;
 };
 

@@ -166,8 +166,10 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 	static const struct source_ops ops = { .destroy = capture_destroy,
 					       .open_streams = capture_open_streams,
 					       .read_text = capture_read_text,
+					       .add_tgids = saved_add_tgids,
+					       .find_tgid = saved_find_tgid,
 					       .status = saved_status };
-	auto_buf struct buf cmdlines = { 0 };
+	auto_buf struct buf cmdlines = { 0 }, tgids = { 0 };
 	struct error cause;
 	int long_size = events_dir_each(capture->dir, find_long_size, capture);
 	int err, btf;
@@ -194,6 +196,8 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 	file_read(capture->dir, "dynamic_events", FORMAT_MAX_SIZE, &capture->dynamic_events);
 	if (!events_dir_read_text(capture->dir, TEXT_SAVED_CMDLINES, &cmdlines))
 		err = task_table_parse(&capture->tasks, drop_carriage_returns(cmdlines.data));
+	if (!err && !file_read(capture->dir, "saved_tgids", TGIDS_MAX_TEXT, &tgids))
+		err = tgids_parse(&capture->saved.tgids, tgids.data, "");
 	err = err ?: events_dir_each(capture->dir, load_format, capture);
 	return err ? fail_errno(error, err, "cannot load %s", path) : 0;
 }

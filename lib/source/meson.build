@@ -6,6 +6,7 @@ lib_sources += files(
   'events_dir.c',
   'file_ends.c',
   'inflater.c',
+  'lineage.c',
   'loader_pool.c',
   'open.c',
   'plain_map.c',
@@ -13,6 +14,7 @@ lib_sources += files(
   'saved_pages.c',
   'saved_status.c',
   'saved_stream.c',
+  'saved_tgids.c',
   'source.c',
   'types.c',
 )

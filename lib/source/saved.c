@@ -10,12 +10,15 @@ int saved_source_init(struct saved_source *saved, const struct source_ops *ops, 
 {
 	int err = source_init(&saved->source, ops, abi, log, error);
 
+	pthread_mutex_init(&saved->lineage_lock, NULL);
 	loader_pool_init(&saved->loaders, saved->source.catalog);
 	return err;
 }
 
 void saved_source_deinit(struct saved_source *saved)
 {
+	lineage_unref(saved->lineage);
+	task_table_deinit(&saved->tgids);
 	loader_pool_deinit(&saved->loaders);
 	source_deinit(&saved->source);
 }

@@ -36,7 +36,18 @@ int saved_stream_add_losses(const struct saved_stream *stream, uint64_t number,
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int saved_get(struct cpu_stream *base, uint64_t *number, struct block **ret)
 {
-	return load(container_of(base, struct saved_stream, base), *number, ret);
+	const struct saved_stream *stream = container_of(base, struct saved_stream, base);
+	int err = load(stream, *number, ret);
+
+	for (uint32_t i = 0; *ret && i < (*ret)->task_count; i++) {
+		struct task *task = &unshared_tasks(*ret)[i];
+
+		task->tgid =
+			task->tgid								?:
+				lineage_find(stream->lineage, task->pid, block_last_time(*ret)) ?:
+				tgids_find(&stream->map->source->tgids, task->pid);
+	}
+	return err;
 }
 
 /* A start that cannot be told is taken to be late, which only makes a search stop early. */
@@ -75,6 +86,7 @@ static void saved_destroy(struct cpu_stream *base)
 	struct saved_stream *stream = container_of(base, struct saved_stream, base);
 
 	chunk_map_unref(stream->map);
+	lineage_unref(stream->lineage);
 	free(stream);
 }
 
@@ -87,7 +99,7 @@ struct cpu_stream *saved_stream_create(struct chunk_map *map, uint32_t cpu, uint
 
 	if (!stream)
 		return NULL;
-	*stream = (struct saved_stream){ { .ops = &ops, .cpu = cpu, .end = count }, map };
+	*stream = (struct saved_stream){ { .ops = &ops, .cpu = cpu, .end = count }, .map = map };
 	map->refs++;
 	return &stream->base;
 }

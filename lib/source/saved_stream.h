@@ -17,6 +17,7 @@ struct chunk_map {
 struct saved_stream {
 	struct cpu_stream base;
 	struct chunk_map *map;
+	struct lineage *lineage; /* a reference, or NULL */
 };
 
 struct chunk_ops {

@@ -146,8 +146,11 @@ struct source_ops {
 	bool (*has_met)(struct source *source, struct instance *instance,
 			const struct event_type *type);
 
+	/* Optional: makes the blocks of @set, just opened, have what tgids they can. */
+	int (*add_tgids)(struct instance *instance, const struct stream_request *request,
+			 struct stream_set *set, struct error *error);
 	/* Optional: see instance_find_tgid(). */
-	int32_t (*find_tgid)(struct instance *instance, int32_t pid);
+	int32_t (*find_tgid)(struct instance *instance, int32_t pid, uint64_t time);
 };
 
 struct source {
@@ -200,8 +203,8 @@ void instance_unref(struct instance *instance);
 /* The address tables that this gives are the source's. An instance's own come with its symtab. */
 int instance_read_text(struct instance *instance, enum source_text text, struct buf *out);
 
-/* The process of task @pid, or 0 if that is unknown. It may read /proc, or a whole saved trace. */
-int32_t instance_find_tgid(struct instance *instance, int32_t pid);
+/* The process of the task that had @pid at @time, or 0 if that is unknown. It may read /proc. */
+int32_t instance_find_tgid(struct instance *instance, int32_t pid, uint64_t time);
 
 #define CLOCK_EPOCH_PRESENT UINT32_MAX
 

@@ -42,7 +42,7 @@ int narrow_stage_create(struct reader *reader, struct stage **ret, struct error 
 	const struct view *view = reader_view(reader);
 	struct narrow *narrow = calloc(1, sizeof(*narrow));
 
-	if (!narrow || event_filter_create(view, reader_instance(reader), &narrow->filter)) {
+	if (!narrow || event_filter_create(view, reader_instance(reader), false, &narrow->filter)) {
 		free(narrow);
 		return fail_no_memory(error);
 	}

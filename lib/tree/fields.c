@@ -73,33 +73,55 @@ static void add_line(const struct event_type *type, const struct field *field, s
 	buf_add_char(out, '\n');
 }
 
-static void add_type(const struct event_type *type, struct buf *out)
-{
-	size_t width = 0, start;
+struct field_list {
+	ARRAY_OF(const struct field *);
+};
 
-	for (size_t i = 0; i < type->field_count; i++)
-		if (!type->fields[i].is_common)
-			width = MAX(width, name_width(&type->fields[i]));
+static bool has_field(const struct field_list *list, const struct field *field)
+{
+	array_for_each(listed, list)
+		if (!strcmp((*listed)->name, field->name))
+			return true;
+	return false;
+}
+
+static void add_event(const struct event_type *type, const struct field_list *fields,
+		      struct buf *out)
+{
+	size_t width = 0;
+
+	array_for_each(field, fields)
+		width = MAX(width, name_width(*field));
 	buf_add_char(out, '\n');
-	start = out->len;
-	for (size_t i = 0; i < type->field_count; i++)
-		if (!type->fields[i].is_common)
-			add_line(type, &type->fields[i], width, out);
-	if (out->len == start)
+	array_for_each(field, fields)
+		add_line(type, *field, width, out);
+	if (!fields->count)
 		add_line(type, NULL, 0, out);
 }
 
 int fields_print(const struct place *place, struct buf *out, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
+	auto_array struct field_list fields = { 0 };
 	int err = types_in_view(place->instance, place->view, &types, error);
 
 	if (err)
 		return err;
-	if (types.count)
+	if (types.count && !view_has(place->view, VIEW_SPAN))
 		qsort(types.items, types.count, sizeof(const struct event_type *), compare_types);
 	buf_add_str(out, every_event);
-	array_for_each(type, &types)
-		add_type(*type, out);
+	/* Several types can have one name, as a syscall's spans do. */
+	array_for_each(type, &types) {
+		for (const struct field *field = (*type)->fields;
+		     field < (*type)->fields + (*type)->field_count; field++)
+			if (!field->is_common && !has_field(&fields, field) &&
+			    !array_add(&fields, field))
+				return fail_no_memory(error);
+		if (type < array_last(&types) &&
+		    event_type_is(type[1], (*type)->system, (*type)->name))
+			continue;
+		add_event(*type, &fields, out);
+		fields.count = 0;
+	}
 	return 0;
 }

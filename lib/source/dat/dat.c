@@ -227,6 +227,22 @@ static int create_instances(struct dat *dat)
 	return 0;
 }
 
+/* They are cut off the text, which goes into further exports. */
+static int take_tgids(struct dat *dat)
+{
+	struct buf *text = &dat->header.texts[TEXT_HEADER_EVENT];
+	char *lines = strstr(text->data ?: "", NOTES_SIGNATURE EXPORTED_TGID_PREFIX);
+	int err;
+
+	if (!lines)
+		return 0;
+	lines += strlen(NOTES_SIGNATURE);
+	err = tgids_parse(&dat->saved.tgids, lines, EXPORTED_TGID_PREFIX);
+	*lines = '\0';
+	text->len = lines - text->data;
+	return err;
+}
+
 static int load(struct dat *dat, const char *path, struct error_log *log, struct error *error)
 {
 	static const struct source_ops ops = { .destroy = dat_destroy,
@@ -234,6 +250,8 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 					       .find_instance = dat_find_instance,
 					       .open_streams = dat_open_streams,
 					       .read_text = dat_read_text,
+					       .add_tgids = saved_add_tgids,
+					       .find_tgid = saved_find_tgid,
 					       .status = saved_status };
 	struct dat_header *header = &dat->header;
 	const char *fault = dat_parse(dat->fd, header);
@@ -258,7 +276,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	err = saved_source_init(&dat->saved, &ops, dat->layout.abi, log, error);
 	err = err ?: load_formats(dat, error);
 	if (!err && (task_table_parse(&dat->tasks, header->texts[TEXT_SAVED_CMDLINES].data ?: "") ||
-		     create_instances(dat)))
+		     take_tgids(dat) || create_instances(dat)))
 		return fail_no_memory(error);
 	return err;
 }

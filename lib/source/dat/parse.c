@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "block/task_table.h"
+#include "block/tgids.h"
 #include "source/events_dir.h"
 
 #define SECTION_COMPRESSED 1
@@ -38,7 +38,9 @@ static void read_headers(struct parser *parser, struct input *input)
 
 	for (int text = TEXT_HEADER_PAGE; text <= TEXT_HEADER_EVENT; text++) {
 		input_string(input, name, sizeof(name));
-		read_sized(input, 8, SMALL_TEXT_MAX_SIZE, &parser->header->texts[text]);
+		read_sized(input, 8,
+			   text == TEXT_HEADER_PAGE ? SMALL_TEXT_MAX_SIZE : TGIDS_MAX_TEXT,
+			   &parser->header->texts[text]);
 	}
 }
 

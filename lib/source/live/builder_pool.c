@@ -4,11 +4,13 @@
 struct finishing {
 	struct builder_pool *pool;
 	const struct settings_tracker *instance;
+	bool has_births;
 };
 
-void builder_pool_init(struct builder_pool *pool, struct formats *formats, struct task_names *tasks)
+void builder_pool_init(struct builder_pool *pool, struct formats *formats, struct task_names *tasks,
+		       struct live_tgids *tgids)
 {
-	*pool = (struct builder_pool){ .formats = formats, .tasks = tasks };
+	*pool = (struct builder_pool){ .formats = formats, .tasks = tasks, .tgids = tgids };
 	pthread_mutex_init(&pool->lock, NULL);
 }
 
@@ -44,12 +46,14 @@ void builder_pool_return(struct builder_pool *pool, struct builder *builder)
 
 static void meet_id(void *context, uint16_t id)
 {
-	const struct finishing *finishing = context;
+	struct finishing *finishing = context;
 	const struct event_type *type =
 		formats_meet(finishing->pool->formats, finishing->instance->dir, id);
 
-	if (type)
-		type_set_add(finishing->instance->met_types, type);
+	if (!type)
+		return;
+	type_set_add(finishing->instance->met_types, type);
+	finishing->has_births |= type_tells_of_births(type);
 }
 
 static void name_tasks(void *context, struct task *tasks, size_t count)
@@ -73,8 +77,11 @@ int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 	static const struct builder_hooks hooks = { meet_id, name_tasks, learn_task };
 	/* Another boot's pids have nothing to do with ours, so only its records can name them. */
 	static const struct builder_hooks last_boot_hooks = { .meet_id = meet_id };
+	struct finishing finishing = { pool, .instance = instance };
+	bool is_ours = !is_of_last_boot(instance, clock_epoch);
+	int err = builder_finish(builder, is_ours ? &hooks : &last_boot_hooks, &finishing, ret);
 
-	return builder_finish(builder,
-			      is_of_last_boot(instance, clock_epoch) ? &last_boot_hooks : &hooks,
-			      &(struct finishing){ pool, instance }, ret);
+	if (*ret && is_ours)
+		live_tgids_fill(pool->tgids, instance->dir, *ret, finishing.has_births);
+	return err;
 }

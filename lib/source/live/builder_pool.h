@@ -10,17 +10,19 @@
 #include "source/live/formats.h"
 #include "source/live/settings.h"
 #include "source/live/tasks.h"
+#include "source/live/tgids.h"
 
 struct builder_pool {
 	struct formats *formats; /* these two are borrowed */
 	struct task_names *tasks;
+	struct live_tgids *tgids;
 
 	pthread_mutex_t lock;
 	ARRAY(struct builder *) spares;
 };
 
-void builder_pool_init(struct builder_pool *pool, struct formats *formats,
-		       struct task_names *tasks);
+void builder_pool_init(struct builder_pool *pool, struct formats *formats, struct task_names *tasks,
+		       struct live_tgids *tgids);
 /* Every builder has been returned. */
 void builder_pool_deinit(struct builder_pool *pool);
 

@@ -20,6 +20,7 @@ struct live {
 	struct clears clears;
 	struct formats formats;
 	struct task_names tasks;
+	struct live_tgids tgids;
 	struct builder_pool builders;
 	struct instance_context context;
 	struct drain_thread *drain_thread;
@@ -155,6 +156,7 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 	ret->now = live_instance_read_now(instance, &request->cpus);
 	formats_expire(&live->formats);
 	task_names_expire(&live->tasks);
+	live_tgids_expire(&live->tgids);
 	ret->is_of_last_boot = is_of_last_boot(&instance->group.tracker, ret->clock_epoch);
 	if (ret->is_of_last_boot && request->follows && request->looks_back &&
 	    live->context.may_map)
@@ -180,6 +182,16 @@ static int read_text(struct instance *base, enum source_text text, struct buf *o
 		return events_dir_read_text(live_of(base->source)->tracefs, text, out);
 	fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? last_errno() : file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, out);
+}
+
+static int32_t find_tgid(struct instance *base, int32_t pid, uint64_t time)
+{
+	struct live_instance *instance = live_instance_of(base);
+	struct settings_tracker *tracker = &instance->group.tracker;
+
+	if (is_of_last_boot(tracker, settings_get(tracker).clock_epoch))
+		return 0;
+	return live_tgids_find(&live_of(base->source)->tgids, instance->dir, pid);
 }
 
 static int each_event(struct source *source, event_visitor *visit, void *context)
@@ -244,6 +256,7 @@ static void destroy(struct source *source)
 	builder_pool_deinit(&live->builders);
 	clears_deinit(&live->clears);
 	task_names_deinit(&live->tasks);
+	live_tgids_deinit(&live->tgids);
 	source_deinit(source);
 	close(live->tracefs);
 	free(live);
@@ -266,6 +279,7 @@ static const struct source_ops ops = {
 	.each_enabled_event = each_enabled_event,
 	.load_type = load_type,
 	.has_met = has_met,
+	.find_tgid = find_tgid,
 };
 
 /* The kernel is slow to list its tasks and symbols. Only what needs one waits for this. */
@@ -343,7 +357,8 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 	pthread_mutex_init(&live->lock, NULL);
 	formats_init(&live->formats, &live->source, live->tracefs);
 	task_names_init(&live->tasks, live->tracefs);
-	builder_pool_init(&live->builders, &live->formats, &live->tasks);
+	live_tgids_init(&live->tgids, live->tracefs);
+	builder_pool_init(&live->builders, &live->formats, &live->tasks, &live->tgids);
 
 	err = start(live, options, log, error);
 	if (err)

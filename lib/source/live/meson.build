@@ -23,6 +23,7 @@ lib_sources += files(
   'splice.c',
   'status.c',
   'tasks.c',
+  'tgids.c',
   'tracefs.c',
 )
 lib_deps += dependency('libtracefs', version: '>= 1.6', include_type: 'system')

@@ -180,8 +180,10 @@ static int enable(struct setup *setup, const char *path)
 
 int setup_enable(struct setup *setup, struct error *error)
 {
-	if (*setup->private_name)
+	if (*setup->private_name) {
 		leave_out_our_threads(setup);
+		file_write(setup->dir, "options/record-tgid", "1");
+	}
 	for (size_t at = 0; at < setup->wanted.len; at += strlen(setup->wanted.data + at) + 1) {
 		int err = enable(setup, setup->wanted.data + at);
 

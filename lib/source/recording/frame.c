@@ -20,6 +20,9 @@ enum header_offset {
 
 /* A part's kind is this for records, and one more than its cause for a gap. */
 #define PART_RECORDS 0
+/* If a frame has this, it comes first, and has a tgid for each task. */
+#define PART_TGIDS 64
+#define TGID_SIZE 4
 
 static const struct abi little = { .big_endian = false };
 
@@ -55,7 +58,7 @@ static void add_part(struct buf *out, uint32_t kind, uint64_t time, const void *
 	store_u32(little, header + 4, len);
 	store_u64(little, header + 8, time);
 	buf_add(out, header, sizeof(header));
-	buf_add(out, data, len);
+	buf_add(out, data, data ? len : 0);
 }
 
 static void add_content(const struct block *block, struct buf *out)
@@ -69,6 +72,11 @@ static void add_content(const struct block *block, struct buf *out)
 		store_u32(little, word, block->tasks[i].pid);
 		buf_add(out, word, 4);
 		buf_add(out, block->tasks[i].name, TASK_NAME_SIZE);
+	}
+	add_part(out, PART_TGIDS, 0, NULL, block->task_count * TGID_SIZE);
+	for (uint32_t i = 0; i < block->task_count; i++) {
+		store_u32(little, word, block->tasks[i].tgid);
+		buf_add(out, word, TGID_SIZE);
 	}
 	for (uint32_t i = 0; i < block->entry_count;) {
 		const struct gap *gap = item_gap((struct item){ block, &block->entries[i] });
@@ -151,20 +159,40 @@ struct trace_clock frame_clock(const uint8_t bytes[FRAME_HEADER_SIZE])
 	return trace_clock_parse(name);
 }
 
-bool frame_read_content(struct bytes content, struct builder *builder)
+/* Returns where the other parts start, or NULL. */
+static const uint8_t *read_tasks(const uint8_t *at, const uint8_t *end, struct builder *builder)
 {
-	const uint8_t *at = content.data, *end = at + content.len;
-	uint32_t task_count = load_u32(little, at);
+	size_t count = load_u32(little, at);
+	const uint8_t *parts, *tgids = NULL;
 
 	at += 4;
-	if (task_count > (size_t)(end - at) / TASK_SIZE)
-		return false;
-	for (; task_count--; at += TASK_SIZE) {
+	if (count > (size_t)(end - at) / TASK_SIZE)
+		return NULL;
+	parts = at + count * TASK_SIZE;
+	if (end - parts >= PART_HEADER_SIZE && load_u32(little, parts) == PART_TGIDS) {
+		tgids = parts + PART_HEADER_SIZE;
+		if (load_u32(little, parts + 4) != count * TGID_SIZE ||
+		    count * TGID_SIZE > (size_t)(end - tgids))
+			return NULL;
+		parts = tgids + count * TGID_SIZE;
+	}
+	for (size_t i = 0; i < count; i++, at += TASK_SIZE) {
 		struct task task = { .pid = (int32_t)load_u32(little, at) };
 
 		memcpy(task.name, at + 4, TASK_NAME_SIZE);
+		task.tgid = tgids ? MAX((int32_t)load_u32(little, tgids + i * TGID_SIZE), 0) : 0;
 		builder_name_task(builder, &task);
 	}
+	return parts;
+}
+
+bool frame_read_content(struct bytes content, struct builder *builder)
+{
+	const uint8_t *end = content.data + content.len,
+		      *at = read_tasks(content.data, end, builder);
+
+	if (!at)
+		return false;
 	while (end - at >= PART_HEADER_SIZE) {
 		uint32_t kind = load_u32(little, at);
 		struct slice part = { load_u64(little, at + 8), at + PART_HEADER_SIZE,

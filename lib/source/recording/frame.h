@@ -5,7 +5,7 @@
 #include "block/builder.h"
 #include "source/source.h"
 
-#define RECORDING_VERSION 1
+#define RECORDING_VERSION 2
 #define RECORDING_TITLE "tracefs-view recording "
 #define RECORDING_NUMBERED "\nnumbered: yes\n"
 #define RECORDING_VERSION_FILE "version"

@@ -126,7 +126,7 @@ static int read_description(struct recording *recording, const char *path, struc
 				  "cannot read the version or header_page of the recording %s",
 				  path);
 	value = find_value(text.data, RECORDING_TITLE);
-	if (!parse_digits(&value, 10, &version) || version != RECORDING_VERSION)
+	if (!parse_digits(&value, 10, &version) || !version || version > RECORDING_VERSION)
 		return fail(error, -EINVAL,
 			    "%s is a recording of version %" PRIu64 ": use a newer tracefs-view",
 			    path, version);
@@ -161,6 +161,8 @@ static int load(struct recording *recording, const char *path, struct error_log 
 	static const struct source_ops ops = { .destroy = recording_destroy,
 					       .open_streams = recording_open_streams,
 					       .read_text = recording_read_text,
+					       .add_tgids = saved_add_tgids,
+					       .find_tgid = saved_find_tgid,
 					       .status = saved_status,
 					       .each_event = recording_each_event };
 	int err = read_description(recording, path, error);

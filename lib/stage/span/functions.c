@@ -15,6 +15,16 @@ enum {
 	RETURN_TIME
 };
 
+#define SHAPE(self_text, self_argument)                                              \
+	{                                                                            \
+		{ "__data_loc char[] name", "int depth", "u64 self" },               \
+			"%s depth=%d self=" self_text,                               \
+			.arguments = ", __get_str(name), REC->depth, " self_argument \
+	}
+
+static const struct span_shape in_time = SHAPE("%s", "__duration(REC->self)");
+static const struct span_shape in_ticks = SHAPE("%llu", "REC->self");
+
 static int64_t count_callers(const struct opening *call)
 {
 	int64_t count = 0;
@@ -28,6 +38,7 @@ static void end_call(struct matcher *matcher, struct slot *slot, struct span *sp
 {
 	const struct opening *call = span->beginning;
 
+	span->shape = matcher->clock.in_nanoseconds ? &in_time : &in_ticks;
 	matcher->text.len = 0;
 	printer_print_symbol(matcher->printer, call->edge.tag, &matcher->text);
 	span->values[0].text = matcher_text(matcher);
@@ -164,9 +175,7 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 }
 
 const struct kind function_kind = {
-	&(const struct span_shape){ { "__data_loc char[] name", "int depth", "u64 self" },
-				    "%s depth=%d self=%llu",
-				    .arguments = ", __get_str(name), REC->depth, REC->self" },
+	&in_time,
 	{ "function_graph's entries or a probe", "function_graph's exits or a return probe" },
 	.learn = find_partner,
 	.rules = {

@@ -116,7 +116,7 @@ static void end_for(struct matcher *matcher, struct slot *slot, struct span span
 		return;
 	}
 	if (!slot->thread.has_tgid)
-		slot->thread.tgid = instance_find_tgid(matcher->instance, task.pid);
+		slot->thread.tgid = instance_find_tgid(matcher->instance, task.pid, span.end->time);
 	slot->thread.has_tgid = true;
 	task.tgid = slot->thread.tgid;
 	if (name.len)
