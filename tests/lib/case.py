@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What the tests of questions share. Whatever one mounts or makes is gone when it ends."""
 
+import csv
 import errno
+import io
 import os
 import tempfile
 import unittest
@@ -12,6 +14,14 @@ import rig
 import traces
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+
+
+def csv_rows(path: Path) -> list[list[str]]:
+    return list(csv.reader(io.StringIO(path.read_bytes().decode(), newline=""), strict=True))
+
+
+def tsv_rows(path: Path) -> list[list[str]]:
+    return [line.split("\t") for line in path.read_text().splitlines()]
 
 
 class MountCase(unittest.TestCase):
@@ -34,6 +44,13 @@ class MountCase(unittest.TestCase):
         if not os.access(rig.TRACEFS / "instances", os.W_OK):
             self.skipTest("needs root and tracefs")
         return self.enterContext(rig.new_instance("test"))
+
+    def spans(self, mount: rig.Mount, view: str, *names: str) -> tuple[list[tuple[Any, ...]], int]:
+        """These keys or fields of each span, and how many were unpaired."""
+        records = [record for record in rig.records(mount / view / "history.jsonl") if "lost" not in record]
+        totals = rig.records(mount / view / "summary.jsonl")
+        return ([tuple({**record["fields"], **record}.get(name) for name in names) for record in records],
+                totals[-1].get("unpaired", 0) if totals else 0)
 
     def assert_refused(self, mount: rig.Mount, path: str, *words: str) -> None:
         """With EINVAL, and a last line in error_log that has each of the words."""

@@ -1,17 +1,15 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """summary and histogram, in each form, against Python's own arithmetic."""
 
-import csv
-import io
-import json
 import random
 import unicodedata
 from collections import Counter, defaultdict
-from pathlib import Path
 from typing import Any, Callable, Iterable
 
 import case
 import traces
+from case import csv_rows, tsv_rows
+from rig import records
 from traces import SECOND, Gap, address, kernel_stack
 
 TICK = traces.Type("test:tick", ["int key", "long n", "u64 big"])
@@ -20,18 +18,6 @@ NAMED = traces.Type("test:named", ["int n", "__data_loc char[] name"])
 TASKS = {1: "init", 2: "twin", 3: "twin", 4: "cat"}
 FIGURES = ["count", "sum", "min", "p50", "p90", "p99", "max"]
 MAX_GROUPS = 100_000
-
-
-def objects(path: Path) -> list[Any]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
-
-
-def csv_rows(path: Path) -> list[list[str]]:
-    return list(csv.reader(io.StringIO(path.read_bytes().decode(), newline=""), strict=True))
-
-
-def tsv_rows(path: Path) -> list[list[str]]:
-    return [line.split("\t") for line in path.read_text().splitlines()]
 
 
 def random_ticks(seed: int, count: int) -> list[traces.Event]:
@@ -70,7 +56,7 @@ class Summaries(case.MountCase):
         mount = self.mount_trace(events, tasks=TASKS)
         for field in "n", "big":
             groups = grouped(events, comm_and_key, field)
-            rows = objects(mount / f"by=comm,key/value={field}/summary.jsonl")
+            rows = records(mount / f"by=comm,key/value={field}/summary.jsonl")
             self.assertEqual([tuple(row["keys"].values()) for row in rows],
                              sorted(groups, key=lambda key: -sum(groups[key])))
             for row in rows:
@@ -80,7 +66,7 @@ class Summaries(case.MountCase):
         rng = random.Random(2)
         events = [TICK(SECOND, key=size, n=rng.randrange(-600, 1100)) for size in range(1, 110) for _ in range(size)]
         groups = grouped(events, lambda event: event.values["key"], "n")
-        rows = objects(self.mount_trace(events) / "by=key/value=n/summary.jsonl")
+        rows = records(self.mount_trace(events) / "by=key/value=n/summary.jsonl")
         self.assertEqual(len(rows), len(groups))
         for row in rows:
             self.assert_figures(row, groups[row["keys"]["key"]])
@@ -89,7 +75,7 @@ class Summaries(case.MountCase):
         view = self.mount_trace(random_ticks(3, 500), tasks=TASKS) / "by=comm,key/value=n"
         table = [["comm", "key", *FIGURES]]
         table += [[*map(str, row["keys"].values()), *(str(row[name]) for name in FIGURES)]
-                  for row in objects(view / "summary.jsonl")]
+                  for row in records(view / "summary.jsonl")]
         self.assertEqual(csv_rows(view / "summary.csv"), table)
         self.assertEqual(tsv_rows(view / "summary.tsv"), table)
         self.assertEqual([line.split() for line in (view / "summary").read_text().splitlines()], table)
@@ -114,7 +100,7 @@ class Summaries(case.MountCase):
             events += [TOCK(SECOND + 10 * i)]
             events += [kernel_stack(events[-1], [address(frame) for frame in frames])]
         mount = self.mount_trace(events, symbols=["main", "work", "leaf"])
-        self.assertEqual(objects(mount / "by=stack/summary.jsonl"),
+        self.assertEqual(records(mount / "by=stack/summary.jsonl"),
                          [{"keys": {"stack": ["work", "main"]}, "count": 2},
                           {"keys": {"stack": ["leaf", "work", "main"]}, "count": 1}])
         self.assertEqual((mount / "by=event,stack/top=1/summary").read_text(),
@@ -124,7 +110,7 @@ class Summaries(case.MountCase):
         names = ["a,b", 'say "x"', "two\nlines", "\ttab", "=1+1", "\x1b[2J", "\u65e5\u672c\u8a9e", "e\u0301", "", "12",
                  "[other]", "[lost]", b"\xff\xfe"]
         view = self.mount_trace(NAMED(SECOND, n=100 - i, name=name) for i, name in enumerate(names)) / "by=name/value=n"
-        rows = objects(view / "summary.jsonl")
+        rows = records(view / "summary.jsonl")
         self.assertEqual([row["keys"]["name"] for row in rows], [*names[:-1], "\ufffd\ufffd"])
         self.assertFalse([row for row in rows if "other" in row])
         self.assertEqual([row[0] for row in csv_rows(view / "summary.csv")[1:]],
@@ -144,7 +130,7 @@ class Summaries(case.MountCase):
             for name in "summary", "histogram":
                 path = mount / view / "value=n" / name
                 self.assertEqual(path.read_text().splitlines()[-1], f"[lost] {words}")
-                self.assertEqual(objects(path.with_suffix(".jsonl"))[-1], {"lost": count, "unpaired": 0})
+                self.assertEqual(records(path.with_suffix(".jsonl"))[-1], {"lost": count, "unpaired": 0})
                 for rows in csv_rows(path.with_suffix(".csv")), tsv_rows(path.with_suffix(".tsv")):
                     self.assertEqual(rows[-1], ["[lost]", str(count or "")] + [""] * (len(rows[0]) - 2))
 
@@ -162,7 +148,7 @@ class Histograms(case.MountCase):
                         for row, count in sorted(Counter(bounds(n, min(groups[key])) for n in groups[key]).items())]
             view = mount / f"by=comm,key/value={field}"
             self.assertEqual([[*row["keys"].values(), row["from"], row["to"], row["count"]]
-                              for row in objects(view / "histogram.jsonl")], expected)
+                              for row in records(view / "histogram.jsonl")], expected)
             table = [["comm", "key", "from", "to", "count"], *([str(cell) for cell in row] for row in expected)]
             self.assertEqual(csv_rows(view / "histogram.csv"), table)
             self.assertEqual(tsv_rows(view / "histogram.tsv"), table)
@@ -186,7 +172,7 @@ class Intervals(case.MountCase):
         expected = [[f"{time // SECOND}.{time % SECOND:09}", key, count]
                     for (time, key), count in sorted(counts.items(), key=lambda item: (item[0][0], -item[1], item[0][1]))]
         view = self.mount_trace(events) / "every=700ms/by=key"
-        self.assertEqual([[row["time"], row["keys"]["key"], row["count"]] for row in objects(view / "summary.jsonl")],
+        self.assertEqual([[row["time"], row["keys"]["key"], row["count"]] for row in records(view / "summary.jsonl")],
                          expected)
         self.assertEqual(csv_rows(view / "summary.csv"),
                          [["time", "key", "count"], *([str(cell) for cell in row] for row in expected)])
@@ -201,7 +187,7 @@ class Intervals(case.MountCase):
         self.assertEqual(tsv_rows(view / "value=n/histogram.tsv"),
                          [["time", "from", "to", "count"], ["1.000000000", "1", "2", "1"], ["2.000000000", "2", "4", "2"],
                           ["[lost]", "9", "4.000000000", ""]])
-        self.assertEqual(objects(view / "summary.jsonl")[-1], {"time": "4.000000000", "lost": 9, "unpaired": 0})
+        self.assertEqual(records(view / "summary.jsonl")[-1], {"time": "4.000000000", "lost": 9, "unpaired": 0})
 
 
 class Limits(case.MountCase):
@@ -229,7 +215,7 @@ class Limits(case.MountCase):
         wide = traces.Type("test:wide", ["int n", "__data_loc char[] name"],
                            f'"{"%s" * 24}"' + ", __get_str(name)" * 24)
         mount = self.mount_trace(wide(SECOND + n, n=n, name=f"{n:3900}") for n in range(count))
-        rows = objects(mount / f"by=n,{names}/value=n/summary.jsonl")
+        rows = records(mount / f"by=n,{names}/value=n/summary.jsonl")
         self.assertEqual([row["keys"]["n"] for row in rows[:2]], [count - 1, count - 2])
         self.assertTrue(rows[-1]["other"])
         self.assertEqual([sum(row[name] for row in rows) for name in ("count", "sum")], [count, sum(range(count))])
