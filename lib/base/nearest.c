@@ -32,7 +32,7 @@ static unsigned int edit_distance(const char *from, const char *to)
 
 void nearest_offer(struct nearest *nearest, const char *name)
 {
-	unsigned int distance = edit_distance(nearest->wanted, name);
+	unsigned int distance = 2 * edit_distance(nearest->wanted, name);
 	size_t at = nearest->count;
 
 	for (size_t i = 0; i < nearest->count; i++)
@@ -40,7 +40,7 @@ void nearest_offer(struct nearest *nearest, const char *name)
 			return;
 	/* People often remember only a part of a name: "bytes" for bytes_alloc. */
 	if (strcasestr(name, nearest->wanted))
-		distance = MIN(distance, 1);
+		distance = MIN(distance, 3);
 	for (; at && nearest->distances[at - 1] > distance; at--) {
 		nearest->names[at] = nearest->names[at - 1];
 		nearest->distances[at] = nearest->distances[at - 1];

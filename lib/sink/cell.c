@@ -104,6 +104,30 @@ static void finish_json(enum cell_kind kind, struct buf *out, size_t start)
 	}
 }
 
+bool looks_like_a_mark(const char *text, size_t len)
+{
+	static const char *const marks[] = { "[other]", "[lost]", "[unpaired]" };
+
+	for (size_t i = 0; len && *text == '[' && i < ARRAY_SIZE(marks); i++)
+		if (len >= strlen(marks[i]) && !memcmp(text, marks[i], strlen(marks[i])))
+			return true;
+	return false;
+}
+
+void cell_disown_mark(enum sink_form form, struct buf *out, size_t start)
+{
+	if (form == AS_JSON || start >= out->len ||
+	    !looks_like_a_mark(out->data + start, out->len - start))
+		return;
+	if (form == AS_CSV) {
+		insert(out, start, '\'');
+		return;
+	}
+	out->data[start] = 'b';
+	for (const char *c = "\\x5"; *c; c++)
+		insert(out, start++, *c);
+}
+
 void cell_finish(enum sink_form form, enum cell_kind kind, struct buf *out, size_t start)
 {
 	if (form == AS_JSON)

@@ -148,12 +148,16 @@ static void add_cells(const struct table *table, struct column_reader *const *re
 	size_t row = out->len;
 
 	for (size_t i = 0; i < table->columns.count; i++) {
+		enum cell_kind kind;
 		size_t cell;
 
 		if (i)
 			buf_add_char(out, cell_separator(table->form));
 		cell = out->len;
-		cell_finish(table->form, column_show(readers[i], event, out), out, cell);
+		kind = column_show(readers[i], event, out);
+		if (!i)
+			cell_disown_mark(table->form, out, cell);
+		cell_finish(table->form, kind, out, cell);
 	}
 	/* Readers of CSV skip an empty line. */
 	if (out->len == row && table->form == AS_CSV)

@@ -37,6 +37,15 @@ static const struct family families[] = {
 	{ "loongarch64", "loongarch64", 8, "loongarch64", { NULL }, NULL },
 };
 
+/* A trace has these, but programs are not meant to see them, and so no library names them. */
+static const struct {
+	int number;
+	const char *name;
+} internal_errors[] = {
+	{ 512, "ERESTARTSYS" }, { 513, "ERESTARTNOINTR" },	  { 514, "ERESTARTNOHAND" },
+	{ 515, "ENOIOCTLCMD" }, { 516, "ERESTART_RESTARTBLOCK" }, { 524, "ENOTSUPP" },
+};
+
 struct architecture {
 	char machine[MACHINE_NAME_SIZE];
 	const struct family *family; /* or NULL */
@@ -192,6 +201,9 @@ const char *errno_name(const struct architecture *architecture, int64_t number)
 	const bool host_is_generic = EDEADLK == 35 && ENOSYS == 38;
 	bool is_shared = number <= ERANGE && number != 11;
 
+	for (size_t i = 0; number >= ERRNO_COUNT && i < ARRAY_SIZE(internal_errors); i++)
+		if (internal_errors[i].number == number)
+			return internal_errors[i].name;
 	if (number <= 0 || number >= ERRNO_COUNT)
 		return NULL;
 	return is_shared || (architecture && host_is_generic) ? strerrorname_np((int)number) : NULL;

@@ -2,6 +2,7 @@
 #include "summary/frames.h"
 
 #include "base/escape.h"
+#include "sink/cell.h"
 
 const char *const frames_default_keys[] = { "comm", "stack", NULL };
 
@@ -56,7 +57,7 @@ void frame_add_name(const struct group *group, struct cell name, const char *res
 	}
 	for (size_t at = 0, len; at < name.len; at += len) {
 		bool is_control, is_forgery = !at && group && !group->is_other &&
-					      cell_looks_like_a_mark(name);
+					      looks_like_a_mark(name.text, name.len);
 
 		len = next_character(text + at, name.len - at, &is_control);
 		if (!is_forgery && is_writable(text + at, len, reserved))

@@ -11,16 +11,6 @@ void report_add_value(const struct report *report, struct wide value)
 		wide_print(value, report->out);
 }
 
-bool cell_looks_like_a_mark(struct cell cell)
-{
-	static const char *const marks[] = { "[other]", "[lost]", "[unpaired]" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
-		if (cell.len >= strlen(marks[i]) && !memcmp(cell.text, marks[i], strlen(marks[i])))
-			return true;
-	return false;
-}
-
 struct cell cell_next_frame(struct cell *stack)
 {
 	const char *end = stack->text ? memchr(stack->text, '\n', stack->len) : NULL;

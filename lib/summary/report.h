@@ -35,9 +35,6 @@ static inline bool report_is_too_large(const struct report *report)
 /* Appends @value, with a unit if it is a duration and this is text. */
 void report_add_value(const struct report *report, struct wide value);
 
-/* Whether @cell could be taken for one of our own rows, such as [other]. */
-bool cell_looks_like_a_mark(struct cell cell);
-
 /* Takes the next frame, innermost first, from a stack. Its text is NULL after the last. */
 struct cell cell_next_frame(struct cell *stack);
 

@@ -80,13 +80,11 @@ void rows_add_header(const struct report *report, const char *const *figures, si
 void rows_add_key(const struct report *report, const struct group *group, size_t index,
 		  struct cell cell)
 {
-	size_t start = report->out->len, skipped = 0;
+	size_t start = report->out->len;
 
-	if (!group->is_other && report->form != AS_JSON && cell_looks_like_a_mark(cell)) {
-		buf_add_str(report->out, report->form == AS_CSV ? "'[" : "\\x5b");
-		skipped = 1;
-	}
-	buf_add(report->out, cell.text + skipped, cell.len - skipped);
+	buf_add(report->out, cell.text, cell.len);
+	if (!group->is_other)
+		cell_disown_mark(report->form, report->out, start);
 	/* Text escapes invalid bytes as TSV does, since terminals differ on how wide they are. */
 	cell_finish(report->form == AS_TEXT ? AS_TSV : report->form,
 		    group->numbers >> index & 1 ? CELL_NUMBER : CELL_TEXT, report->out, start);

@@ -46,14 +46,14 @@ int file_refuses(const struct file_type *type, const struct view *view, struct e
 		return 0;
 	for (enum view_key key = 0; key < VIEW_KEY_COUNT; key++)
 		if (advice[key] && keys & ~type->honours & VIEW_BIT(key))
-			return fail(error, -EINVAL, "%s cannot take %s: %s", type->name,
+			return fail(error, -EINVAL, "this file cannot take %s: %s",
 				    view_key_name(key), advice[key]);
 	if (type->needs_value && !view_value_name(view))
 		return fail(error, -EINVAL, "a histogram needs value=FIELD, or span=KIND");
 	if (ranks_events && keys & VIEW_BIT(VIEW_TOP) && !view_value_name(view))
 		return fail(error, -EINVAL, "top= needs a number to rank by: add value=FIELD");
 	if (ranks_events && keys & VIEW_BIT(VIEW_VALUE) && !(keys & VIEW_BIT(VIEW_TOP)))
-		return fail(error, -EINVAL, "%s cannot take value= alone: %s", type->name,
+		return fail(error, -EINVAL, "this file cannot take value= alone: %s",
 			    advice[VIEW_VALUE]);
 	return check_spans(view, error);
 }

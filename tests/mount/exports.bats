@@ -69,7 +69,7 @@ make_trace() {
 	mount_at "$M2" "$CAPTURE"
 	for file in "$M2/trace.systrace" "$M/trace.systrace"; do
 		assert_equal "$(head -n1 "$file")" "# tracer: nop"
-		run -1 grep -avE '^#|^.+-[0-9]+ +\[[0-9]+\] [^ ]{5} +[0-9]+\.[0-9]+: [a-z_0-9]+: ' "$file"
+		run -1 grep -avE '^#|^.+-[0-9]+ +(\( *[0-9]+\) )?\[[0-9]+\] [^ ]{5} +[0-9]+\.[0-9]+: [a-z_0-9]+: ' "$file"
 		run -1 grep -a '</script>' "$file"
 	done
 	assert_equal "$(grep -vc '^#' "$file")" "$events"

@@ -137,7 +137,7 @@ check_recording() {
 	mount_at "$M2" r
 	grep -q '"cause":"damaged"' "$M2/history.jsonl"
 	assert_equal "$(tail -n1 "$M2/history")" "$(tail -n1 "$ROOT/tests/fixtures/recording-v1.txt")"
-	sed -i '1s/1/2/' r/version
+	sed -i '1s/1/3/' r/version
 	assert_refused 32 "use a newer" r "$M"
 }
 

@@ -97,7 +97,7 @@ class Fields(case.MountCase):
     def test_each_refusal_says_what_to_write(self):
         position = records(self.trace / "history.jsonl")[0]["pos"]
         for path, *words in [
-            ("by=btyes/summary", "btyes", "bytes"), ("fields=com/history.csv", "comm"), ("value=name/summary", "number"),
+            ("by=btyes/summary", "btyes", "bytes"), ("fields=com/history.csv", "mean comm,"), ("value=name/summary", "number"),
             ("by=bytes.lg2/summary", ".log2"), ("event=named/by=bytes/summary", "no event in view"),
             ("span=runq/history", "runqueue"), ("span=irq/by=nam/summary", "name"), ("by=comm/history", "summary"),
             ("fields=comm/history", "history.csv"), ("histogram", "value="), ("value=n/history", "top="),

@@ -29,7 +29,7 @@ class Syscalls(case.MountCase):
         mount = self.mount_trace([openat(0), openat_exit(7100)], tasks={1: "cat"})
         self.assertEqual((mount / "span=syscall/history").read_text().strip(),
                          'cat-1       [000] .....     1.000007: syscall: '
-                         'openat(dfd: -100, filename: "/x", flags: O_RDONLY) = -2 ENOENT <7.1 us>')
+                         'openat(dfd: -100, filename: "/x", flags: 0, mode: 0) = -2 ENOENT <7.1 us>')
         [record] = records(mount / "span/syscall/history.jsonl")
         self.assertEqual((record["system"], record["event"], record["ts"]), ("span", "syscall", S + 7100))
         self.assertLessEqual({"start": S, "duration": 7100, "name": "openat", "dfd": -100, "filename": "/x", "ret": -2,
@@ -107,7 +107,7 @@ class Scheduling(case.MountCase):
         mount = self.mount_trace([out, kernel_stack(out, [address(1), address(0)]), user_stack(out, [0x400123]),
                                   back, kernel_stack(back, [address(2)])], symbols=["read", "schedule", "idle"])
         self.assertEqual((mount / "span=offcpu/stack=kernel/folded").read_text(), "t2;read;schedule 50\n")
-        self.assertEqual(self.spans(mount, "span=offcpu", "stack")[0], [(["schedule", "read", "0x400123"],)])
+        self.assertEqual(self.spans(mount, "span=offcpu", "stack")[0], [(["schedule", "read", "<0000000000400123>"],)])
         self.assertNotIn("=>", (mount / "span=offcpu/history").read_text())
         self.assertRegex((mount / "span=offcpu/stack=kernel/last=1/backward").read_text(),
                          r"offcpu: state=S <50 ns>\n.*<stack trace>\n => schedule\n => read\n$")

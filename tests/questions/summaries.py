@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """summary and histogram, in each form, against Python's own arithmetic."""
 
+import json
 import random
 import unicodedata
 from collections import Counter, defaultdict

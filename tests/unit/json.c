@@ -64,7 +64,7 @@ static void check_line(struct kernel *kernel, render_fn *render, const char *clo
 
 	buf_clear(&kernel->text);
 	render(&(struct render_job){ &(struct batch){ &(struct item){ block, block->entries }, 1,
-						      .symtab = kernel->symtab },
+						      .symtab = kernel->symtab, .source_id = 1 },
 				     .printer = kernel->printer },
 	       &kernel->text);
 	assert_string_equal(buf_string(&kernel->text), expected);
@@ -87,7 +87,7 @@ static void fields_keep_their_types_and_names_forge_nothing(void **state)
 			"{\"ts\":341999999620,\"time\":\"341.999999620\",\"cpu\":3,\"pid\":12,"
 			"\"comm\":\"a b\\n\\\"pid\\\":1\",\"system\":\"sys\",\"event\":\"ev\",\"fields\":"
 			"{\"dfd\":-100,\"p\":\"0xabc\",\"n\":18446744073709551615,\"a\":[-1,0],\"gone\":null},"
-			"\"text\":\"-100\",\"pos\":\"0-0-4fa0c9da84-3-0-1\"}\n");
+			"\"text\":\"-100\",\"pos\":\"1-0-4fa0c9da84-3-0-1\"}\n");
 		check_line(kernel, render_text, "local",
 			   "     a b\\n\"pid\":1-12      [003] dnh..   342.000000: ev: -100\n");
 		check_line(kernel, render_text, "local [counter]",

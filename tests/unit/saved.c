@@ -100,7 +100,8 @@ static void threads_share_streams_and_need_a_builder_each_at_most(void **state)
 
 		builder_count = 0;
 		set = open_set(source);
-		assert_int_equal(builder_count, 0);
+		/* A small trace is read at once, for its threads' processes. */
+		assert_in_range(builder_count, 0, 1);
 		digest = digest_set(&set, &(struct loss_totals){ 0 });
 		for (int t = 0; t < THREADS; t++) {
 			sharers[t] = (struct sharer){ .set = &set, .digest = digest };

@@ -72,9 +72,8 @@ static int find_key(const struct span_rule *rule, const struct type_list *types,
 		for (size_t i = 0; i < (*type)->field_count; i++)
 			nearest_offer(&nearest, (*type)->fields[i].name);
 	}
-	return fail(error, -EINVAL, "span=: %.100s has no field %.100s: did you mean %s?",
-		    rule->events, nearest.wanted,
-		    nearest.count ? nearest_text(&nearest) : "another");
+	return fail(error, -EINVAL, "%.100s has no field %.100s: did you mean %s?", rule->events,
+		    nearest.wanted, nearest.count ? nearest_text(&nearest) : "another");
 }
 
 int pair_check(const struct kind *kind, const struct type_list *types, struct error *error)
@@ -88,6 +87,6 @@ int pair_check(const struct kind *kind, const struct type_list *types, struct er
 		      find_key(&kind->rules[0], types, &second, error);
 	if (err || field_is_number(first) == field_is_number(second))
 		return err;
-	return fail(error, -EINVAL, "span=: only one of %s and %s is a number, so they never match",
+	return fail(error, -EINVAL, "only one of %s and %s is a number, so they never match",
 		    first->name, second->name);
 }
