@@ -4,6 +4,8 @@
 #include "exec/spool.h"
 
 #define HEAD_PIECE_SIZE (256 * KIB)
+/* State moves to another core's cache at each turn, so turns had better be long. */
+#define TURN_SIZE (2 * RANGE_SIZE)
 #define CUTS_BEFORE_PREFETCHING 4
 
 /* JSON is about this many times the size of its records. */
@@ -239,7 +241,7 @@ static int cut_to_measure(struct document *document, struct piece *piece)
 
 	if (!document->is_spooled)
 		more = piece_index_mark(document->index, document->next_number, document->reader);
-	more = more ?: cut_next(document, RANGE_SIZE, piece);
+	more = more ?: cut_next(document, has_state(document) ? TURN_SIZE : RANGE_SIZE, piece);
 	if (more <= 0)
 		return more;
 	piece->stream = piece->range.runs.count ? piece->range.runs.items->stream : 0;
@@ -305,12 +307,21 @@ static void consider_prefetching(struct document *document, const struct worker 
 		reader_start_prefetching(document->reader, worker->executor->cores);
 }
 
+static enum turn first_turn(const struct document *document)
+{
+	if ((document->pass != PASS_ENDLESS && document->pass != PASS_MEASURING) ||
+	    !has_state(document))
+		return TURN_COUNT;
+	return document->stages ? TURN_STAGES : TURN_SINK;
+}
+
 int document_cut(struct document *document, size_t size, struct piece *piece, struct worker *worker)
 {
 	consider_prefetching(document, worker);
 	buf_clear(&piece->text);
 	piece->positions.count = 0;
 	piece->is_of_head = piece->is_last = false;
+	piece->turn = first_turn(document);
 	switch (document->pass) {
 	case PASS_ENDLESS:
 		return cut_endless(document, size, piece);
@@ -376,22 +387,21 @@ static int add_stacks(const struct document *document, struct piece *piece, stru
 				 &worker->spare);
 }
 
-bool document_takes_turns(const struct document *document)
-{
-	return (document->pass == PASS_ENDLESS || document->pass == PASS_MEASURING) &&
-	       has_state(document);
-}
-
 int document_take_turn(struct document *document, struct piece *piece, struct worker *worker)
 {
-	int err = stages_process(document->stages, &piece->batch, piece->is_last, &worker->spare);
+	struct render_job job;
+	int err;
 
-	err = err ?: add_stacks(document, piece, worker);
-	if (!err && document->sink->is_ordered) {
-		struct render_job job = start_job(document, piece, worker);
-
-		document->sink->render(&job, &piece->text);
+	if (piece->turn == TURN_STAGES) {
+		piece->turn = document->sink->is_ordered ? TURN_SINK : TURN_COUNT;
+		return stages_process(document->stages, &piece->batch, piece->is_last,
+				      &worker->spare);
 	}
+	piece->turn = TURN_COUNT;
+	err = add_stacks(document, piece, worker);
+	job = start_job(document, piece, worker);
+	if (!err)
+		document->sink->render(&job, &piece->text);
 	return err;
 }
 
@@ -425,7 +435,7 @@ int document_render(struct document *document, struct piece *piece, struct worke
 
 	if (!has_range(document, piece))
 		return copy_kept_text(document, piece);
-	if (!has_state(document) && add_stacks(document, piece, worker))
+	if (!sink->is_ordered && add_stacks(document, piece, worker))
 		return -ENOMEM;
 	job = start_job(document, piece, worker);
 	job.unwritten = &unwritten;

@@ -5,7 +5,7 @@
  *
  *   document_cut()        one thread at a time, in order
  *   document_merge()      any thread
- *   document_take_turn()  one thread at a time, in order, if document_takes_turns()
+ *   document_take_turn()  for each turn that the piece has: one thread at a time, in order
  *   document_render()     the thread that took the step before, right after it
  *
  * A document that ends is first taken through once, to measure it, and then finished. After that it
@@ -45,7 +45,6 @@ struct reader *document_endless_reader(const struct document *document);
 int document_cut(struct document *document, size_t size, struct piece *piece,
 		 struct worker *worker);
 int document_merge(struct document *document, struct piece *piece, struct worker *worker);
-bool document_takes_turns(const struct document *document);
 int document_take_turn(struct document *document, struct piece *piece, struct worker *worker);
 /* Sets @error only if it has more to say than its result does. */
 int document_render(struct document *document, struct piece *piece, struct worker *worker,

@@ -6,6 +6,14 @@
 
 #include "query/range.h"
 
+/* The steps that pieces take in order. One piece may take the second while the next takes the
+ * first. */
+enum turn {
+	TURN_STAGES,
+	TURN_SINK,
+	TURN_COUNT,
+};
+
 /* All zeroes is an empty piece. It can be used again and again. */
 struct piece {
 	struct buf text;
@@ -16,6 +24,7 @@ struct piece {
 	uint64_t number;
 	bool is_of_head;
 	bool is_last; /* an empty one, at which stages and ordered sinks give what they have kept */
+	enum turn turn;	 /* its next; TURN_COUNT if it has none left */
 	uint32_t stream; /* that of its first run */
 	struct range range;
 	struct batch batch;

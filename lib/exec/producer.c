@@ -48,8 +48,12 @@ static bool has_stopped(const struct producer *producer)
 
 static size_t next_range_size(struct producer *producer)
 {
+	/* A piece that awaits its turn keeps no core busy. */
+	size_t most = producer->exec->executor.cores +
+		      (TAILQ_EMPTY(&producer->awaiting_turn) ? 0 : TURN_COUNT);
+
 	if (producer->phase < PHASE_MEASURING || producer->input != INPUT_READY ||
-	    has_stopped(producer) || producer->making >= producer->exec->executor.cores)
+	    has_stopped(producer) || producer->making >= most)
 		return 0;
 	return producer->phase == PHASE_MEASURING ? RANGE_SIZE : producer->owner->demand(producer);
 }
@@ -72,7 +76,7 @@ static struct piece *find_turn(const struct producer *producer)
 	struct piece *piece;
 
 	TAILQ_FOREACH(piece, &producer->awaiting_turn, turn_link)
-		if (has_stopped(producer) || piece->number == producer->next_turn)
+		if (has_stopped(producer) || piece->number == producer->next_numbers[piece->turn])
 			return piece;
 	return NULL;
 }
@@ -238,7 +242,6 @@ static void end_piece(struct producer *producer, struct piece *piece, int err)
 
 static void make_piece(struct producer *producer, size_t size, struct worker *worker)
 {
-	bool takes_turns = document_takes_turns(producer->document);
 	struct piece *piece = cut(producer, size, worker);
 	struct error error = { "" };
 	int err;
@@ -254,25 +257,19 @@ static void make_piece(struct producer *producer, size_t size, struct worker *wo
 
 	pthread_mutex_unlock(&producer->lock);
 	err = document_merge(producer->document, piece, worker);
-	if (!err && !takes_turns)
+	if (!err && piece->turn == TURN_COUNT)
 		err = document_render(producer->document, piece, worker, &error);
 	explain(producer, err, &error);
 	pthread_mutex_lock(&producer->lock);
-	if (!err && takes_turns)
+	if (!err && piece->turn != TURN_COUNT)
 		TAILQ_INSERT_TAIL(&producer->awaiting_turn, piece, turn_link);
 	else
 		end_piece(producer, piece, err);
 }
 
-static void pass_turn_on(struct producer *producer)
-{
-	guard(&producer->lock);
-	producer->next_turn++;
-	producer_poke(producer);
-}
-
 static void take_turn(struct producer *producer, struct piece *piece, struct worker *worker)
 {
+	enum turn turn = piece->turn;
 	struct error error = { "" };
 	int err;
 
@@ -283,10 +280,17 @@ static void take_turn(struct producer *producer, struct piece *piece, struct wor
 	}
 	pthread_mutex_unlock(&producer->lock);
 	err = document_take_turn(producer->document, piece, worker);
+	pthread_mutex_lock(&producer->lock);
 	if (!err) {
-		pass_turn_on(producer);
-		err = document_render(producer->document, piece, worker, &error);
+		producer->next_numbers[turn]++;
+		producer_poke(producer);
 	}
+	if (!err && piece->turn != TURN_COUNT) {
+		TAILQ_INSERT_HEAD(&producer->awaiting_turn, piece, turn_link);
+		return;
+	}
+	pthread_mutex_unlock(&producer->lock);
+	err = err ?: document_render(producer->document, piece, worker, &error);
 	explain(producer, err, &error);
 	pthread_mutex_lock(&producer->lock);
 	end_piece(producer, piece, err);
@@ -302,8 +306,7 @@ static void take_step(struct producer *producer, struct worker *worker)
 		step_phase(producer);
 	else if (size)
 		make_piece(producer, size, worker);
-	piece = find_turn(producer);
-	if (piece)
+	for (int i = 0; i < TURN_COUNT && (piece = find_turn(producer)); i++)
 		take_turn(producer, piece, worker);
 	/* A step is taken to be like the last one, if that was of the same phase. */
 	if (worker)

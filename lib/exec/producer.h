@@ -68,8 +68,8 @@ struct producer {
 	struct document *document;
 	struct reader *endless; /* the document's, if it never ends */
 
-	unsigned int making; /* pieces that have been cut, and not yet rendered */
-	uint64_t next_turn;
+	unsigned int making;		   /* pieces that have been cut, and not yet rendered */
+	uint64_t next_numbers[TURN_COUNT]; /* of the piece whose turn it is */
 	struct piece_list awaiting_turn;
 	struct readahead ahead;
 	uint64_t cut_end; /* of a measured document */

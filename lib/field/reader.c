@@ -36,6 +36,7 @@ enum identity {
 	ID_NEGATIVE,
 	ID_SIZED,  /* what is shown depends on its size too */
 	ID_PHRASE, /* a phrase, and its input */
+	ID_STRING, /* its length, and its bytes */
 	ID_SHOWN,  /* the cell itself; its kind is added to this */
 };
 
@@ -314,10 +315,17 @@ static bool identify_field(struct column_reader *reader, struct item event, stru
 	const struct binding *binding = binding_for(reader, &record);
 	const struct field *field;
 	struct value value;
+	struct bytes text;
 
 	if (!binding)
 		return false;
 	field = binding->field;
+	if (field->kind == FIELD_STRING && !binding->phrase && !reader->column.suffix &&
+	    record_string(&record, field, &text)) {
+		add_identity(out, ID_STRING, text.len);
+		buf_add(out, text.data, text.len);
+		return true;
+	}
 	if (!field_value(&record, field, &value) ||
 	    (binding->phrase && !binding->phrase->follows_value))
 		return identify_by_showing(reader, event, out);

@@ -86,8 +86,9 @@ def summary_length(bench: Bench) -> None:
         write_capture(instance, [pages], once)
         write_capture(instance, [repeated(pages, 10)], tenfold)
     for path in BY_EVENT, WITH_PERCENTILES, BY_SYSCALL:
-        few, many = (sum(row["count"] for row in rows_of(ask(source, f"{path}.jsonl", count)[1]))
-                     for source in (once, tenfold))
+        # The kernel's rare absolute times are not moved in the copies, which leaves a few spans unpaired.
+        few, many = (sum(row.get("count") or row["unpaired"] for row in map(json.loads, answer.splitlines()))
+                     for _, answer in (ask(source, f"{path}.jsonl", count) for source in (once, tenfold)))
         check(f"the count in {path}", many, 10 * few)
         bench.compare(path.removesuffix("/summary"), asking(once, path, count, with_mount=False),
                       ("ten times the events", asking(tenfold, path, 10 * count, with_mount=False)))

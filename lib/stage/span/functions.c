@@ -93,7 +93,7 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_find(matcher, KEY(owner));
 	struct opening *call;
-	struct span span;
+	struct span *span;
 
 	if (!slot)
 		return;
@@ -104,11 +104,11 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		return;
 	while (slot->innermost != call)
 		pairing_give_up(&matcher->pairing, slot);
-	span = span_to(slot, edge);
+	span = span_to(matcher, slot, edge);
 	/* The tracer times a call itself, in nanoseconds, and that is the figure that graph has. */
 	if (matcher->clock.in_nanoseconds && edge_number(edge, RETURN_TIME))
-		span.duration = edge_number(edge, RETURN_TIME) - edge_number(edge, CALL_TIME);
-	end_call(matcher, slot, &span);
+		span->duration = edge_number(edge, RETURN_TIME) - edge_number(edge, CALL_TIME);
+	end_call(matcher, slot, span);
 }
 
 /* Probes. Their formats do not say which function each is on, or whether its return is probed. */
@@ -160,7 +160,7 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_find(matcher, KEY(owner));
 	struct opening *call = slot ? slot->innermost : NULL;
-	struct span span;
+	struct span *span;
 
 	while (call && !returns_from(edge, call))
 		call = call->outer;
@@ -170,8 +170,8 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 		pairing_give_up(&matcher->pairing, slot);
 	call->edge.rule->partner = edge->record.type;
 	call->edge.rule->expects_end = true;
-	span = span_to(slot, edge);
-	end_call(matcher, slot, &span);
+	span = span_to(matcher, slot, edge);
+	end_call(matcher, slot, span);
 }
 
 const struct kind function_kind = {

@@ -36,13 +36,13 @@ static void leave(struct matcher *matcher, struct edge *edge)
 {
 	int32_t owner = owner_of(matcher, edge);
 	struct slot *slot = slot_find(matcher, KEY(owner));
-	struct span span;
+	struct span *span;
 
 	if (!unwind_to(matcher, slot, edge_number(edge, IDENTITY)))
 		return;
-	span = span_to(slot, edge);
-	span.values[0].text = matcher_show(matcher, &span.beginning->edge, NAME);
-	span_end(matcher, slot, &span);
+	span = span_to(matcher, slot, edge);
+	span->values[0].text = matcher_show(matcher, &span->beginning->edge, NAME);
+	span_end(matcher, slot, span);
 }
 
 #define HANDLER_KIND(entry, exit, identity, name)                        \
@@ -99,16 +99,16 @@ static void mark(struct matcher *matcher, struct edge *edge)
 	struct bytes text = message_of(edge), name;
 	int32_t owner = task_key(edge);
 	struct slot *slot;
-	struct span span;
+	struct span *span;
 
 	if (find_name(text, &name) && (slot = slot_get(matcher, KEY(owner))))
 		span_begin(matcher, slot, edge);
 	slot = is_end(text) ? slot_find(matcher, KEY(owner)) : NULL;
 	if (!slot || !slot->innermost)
 		return;
-	span = span_to(slot, edge);
-	find_name(message_of(&span.beginning->edge), &span.values[0].text);
-	span_end(matcher, slot, &span);
+	span = span_to(matcher, slot, edge);
+	find_name(message_of(&span->beginning->edge), &span->values[0].text);
+	span_end(matcher, slot, span);
 }
 
 #define MARKERS "what is written to trace_marker (ftrace:print)"

@@ -4,7 +4,7 @@
 static uint64_t losses_in_scope(const struct matcher *matcher, bool *is_dark)
 {
 	const struct visibility *visibility = &matcher->visibility;
-	const struct cpu_sight *cpu = &visibility->cpus[matcher->item.block->origin.cpu];
+	const struct cpu_sight *cpu = &visibility->cpus[matcher->item->block->origin.cpu];
 
 	*is_dark = matcher->kind.is_per_cpu ? cpu->is_dark : visibility->dark_count;
 	return matcher->kind.is_per_cpu ? cpu->losses : visibility->losses;
@@ -44,8 +44,8 @@ struct slot *slot_get(struct matcher *matcher, struct bytes key)
 
 struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
 {
-	struct opening *opening =
-		pairing_open(&matcher->pairing, slot, edge, stacks_of(matcher->in, matcher->item));
+	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
+	struct opening *opening = pairing_open(&matcher->pairing, slot, edge, &stacks);
 
 	if (!opening)
 		matcher->err = -ENOMEM;
@@ -56,7 +56,7 @@ static int find_layout(struct matcher *matcher, const struct span *span,
 		       const struct span_layout **ret)
 {
 	struct bound_rule *rule = span->beginning->edge.rule;
-	const struct span_shape *shape = span->shape ?: matcher->kind.shape;
+	const struct span_shape *shape = span->shape;
 	struct known_layout added = { shape, .end = shape->inheritance == INHERITS_BOTH ?
 							    span->end->record.type :
 							    NULL };
@@ -100,7 +100,7 @@ void span_end(struct matcher *matcher, struct slot *slot, const struct span *spa
 		matcher->err = matcher->err				   ?:
 				       find_layout(matcher, span, &layout) ?:
 				       span_writer_add(&matcher->writer, span, layout,
-						       &matcher->item.block->origin, matcher->out);
+						       &matcher->item->block->origin, matcher->out);
 	else
 		matcher->pairing.unpaired++;
 	if (slot->innermost->outer)

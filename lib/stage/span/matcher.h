@@ -37,8 +37,9 @@ struct matcher {
 
 	/* The event that is being matched, and where its spans go. */
 	const struct batch *in;
-	struct item item;
+	const struct item *item;
 	struct batch *out;
+	struct span span;
 };
 
 /* Every CPU has an idle task of its own, and they all have pid 0. */
@@ -57,13 +58,22 @@ struct slot *slot_get(struct matcher *matcher, struct bytes key);
 /* Begins a span within any that @slot has. NULL if that fails. */
 struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge);
 
-/* The span from the slot's innermost beginning to @end, about the task of its beginning. */
-static inline struct span span_to(const struct slot *slot, const struct edge *end)
+/*
+ * The span from the slot's innermost beginning to @end, about the task of its beginning. The caller
+ * sets each of its values. It lasts until the next call.
+ */
+static inline struct span *span_to(struct matcher *matcher, const struct slot *slot,
+				   const struct edge *end)
 {
-	const struct opening *beginning = slot->innermost;
+	struct span *span = &matcher->span;
 
-	return (struct span){ beginning, end, end->time - beginning->edge.time,
-			      .task = &beginning->edge.task };
+	span->beginning = slot->innermost;
+	span->end = end;
+	span->duration = end->time - slot->innermost->edge.time;
+	span->task = &slot->innermost->edge.task;
+	span->shape = matcher->kind.shape;
+	span->has_callers = false;
+	return span;
 }
 
 /* Gives out @span, which is the slot's innermost. If the kind has many keys, @slot may go. */

@@ -16,7 +16,9 @@ static void release(struct pairing *pairing, struct slot *slot, struct opening *
 	slot->depth--;
 	pairing->open_count--;
 	pairing->size -= opening->size;
-	free(opening);
+	if (pairing->spare)
+		free(pairing->spare);
+	pairing->spare = opening;
 }
 
 void pairing_close(struct pairing *pairing, struct slot *slot)
@@ -61,6 +63,7 @@ void pairing_clear(struct pairing *pairing)
 		pairing_give_up_all(pairing, pairing->slots);
 		pairing_remove(pairing, pairing->slots);
 	}
+	free(take_ptr(pairing->spare));
 }
 
 static bool is_over(const struct pairing *pairing, size_t quarters)
@@ -91,7 +94,9 @@ struct slot *pairing_find(struct pairing *pairing, struct bytes key)
 {
 	struct slot *slot = pairing->recent;
 
-	if (slot && slot->hh.keylen == key.len && !memcmp(slot->key, key.data, key.len))
+	/* Most keys are pids, and a comparison of known length needs no call. */
+	if (slot && slot->hh.keylen == key.len && key.len == sizeof(int32_t) &&
+	    !memcmp(slot->key, key.data, sizeof(int32_t)))
 		return slot;
 	HASH_FIND(hh, pairing->slots, key.data, key.len, slot);
 	pairing->recent = slot;
@@ -126,14 +131,16 @@ static uint8_t *copy_record(struct record *record, uint8_t *to)
 }
 
 struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
-			     struct stacks stacks)
+			     const struct stacks *stacks)
 {
 	struct record kernel =
-		stacks.kernel.block ? item_record(stacks.kernel) : (struct record){ 0 };
-	struct record user = stacks.user.block ? item_record(stacks.user) : (struct record){ 0 };
+		stacks->kernel.block ? item_record(stacks->kernel) : (struct record){ 0 };
+	struct record user = stacks->user.block ? item_record(stacks->user) : (struct record){ 0 };
 	size_t size =
 		sizeof(struct opening) + edge->record.size + kernel.size + user.size + RECORD_SLACK;
-	struct opening *opening = malloc(size);
+	struct opening *opening = pairing->spare && pairing->spare->size == size ?
+					  take_ptr(pairing->spare) :
+					  malloc(size);
 	uint8_t *to;
 
 	if (!opening)
@@ -144,7 +151,15 @@ struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const s
 	}
 	if (unlikely(is_over(pairing, 4)))
 		make_room(pairing, slot);
-	*opening = (struct opening){ *edge, { kernel, user }, slot->innermost, .size = size };
+	/* An initializer would clear it all first, which costs as much as the rest. */
+	opening->edge = *edge;
+	opening->stacks[0] = kernel;
+	opening->stacks[1] = user;
+	opening->outer = slot->innermost;
+	opening->size = size;
+	opening->children = 0;
+	opening->note = 0;
+	opening->is_doubtful = false;
 	to = copy_record(&opening->edge.record, opening->bytes);
 	to = copy_record(&opening->stacks[1], copy_record(&opening->stacks[0], to));
 	memset(to, 0, RECORD_SLACK);

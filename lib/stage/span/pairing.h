@@ -68,6 +68,7 @@ struct slot {
 struct pairing {
 	struct slot *slots; /* oldest first */
 	struct slot *recent;
+	struct opening *spare; /* the last to go, for the next to have its memory */
 	size_t open_count;
 	size_t size;
 	uint64_t unpaired;
@@ -86,7 +87,7 @@ void pairing_remove(struct pairing *pairing, struct slot *slot);
 
 /* Makes @edge the slot's innermost beginning. NULL if out of memory. */
 struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
-			     struct stacks stacks);
+			     const struct stacks *stacks);
 
 /* These take the innermost away: the first since it has been dealt with, the second as unpaired. */
 void pairing_close(struct pairing *pairing, struct slot *slot);

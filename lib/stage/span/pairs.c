@@ -36,11 +36,8 @@ static void end(struct matcher *matcher, struct edge *edge)
 	uint64_t number;
 	struct slot *slot = slot_find(matcher, key_of(edge, &number));
 
-	if (slot && slot->innermost) {
-		struct span span = span_to(slot, edge);
-
-		span_end(matcher, slot, &span);
-	}
+	if (slot && slot->innermost)
+		span_end(matcher, slot, span_to(matcher, slot, edge));
 }
 
 /* An event that is both ends one span before it begins the next. */

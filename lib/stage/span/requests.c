@@ -77,18 +77,18 @@ static void complete(struct matcher *matcher, struct edge *edge)
 {
 	struct slot *slot = take_back(matcher, edge);
 	const struct edge *issued;
-	struct span span;
+	struct span *span;
 
 	if (!slot)
 		return;
-	span = span_to(slot, edge);
-	issued = &span.beginning->edge;
-	span.values[0].number = edge_number(issued, DEVICE);
-	span.values[1].number = edge_number(issued, SECTOR);
-	span.values[2].number = edge_number(issued, BYTES) ?: issued->tag * SECTOR_SIZE;
-	span.values[3].text = edge_text(issued, RWBS);
-	span.values[4].number = edge_number(edge, ERROR);
-	span_end(matcher, slot, &span);
+	span = span_to(matcher, slot, edge);
+	issued = &span->beginning->edge;
+	span->values[0].number = edge_number(issued, DEVICE);
+	span->values[1].number = edge_number(issued, SECTOR);
+	span->values[2].number = edge_number(issued, BYTES) ?: issued->tag * SECTOR_SIZE;
+	span->values[3].text = edge_text(issued, RWBS);
+	span->values[4].number = edge_number(edge, ERROR);
+	span_end(matcher, slot, span);
 }
 
 #define REQUEST_FIELDS "dev", "sector", "nr_sector", "rwbs"

@@ -105,24 +105,25 @@ static bool forget_if_dead(struct slot *slot, char state)
 }
 
 /* Ends @span, which is about the task in the switch's fields @pid and @comm. */
-static void end_for(struct matcher *matcher, struct slot *slot, struct span span, size_t pid,
+static void end_for(struct matcher *matcher, struct slot *slot, struct span *span, size_t pid,
 		    size_t comm)
 {
-	struct task task = { .pid = (int32_t)edge_number(span.end, pid) };
-	struct bytes name = edge_text(span.end, comm);
+	struct task task = { .pid = (int32_t)edge_number(span->end, pid) };
+	struct bytes name = edge_text(span->end, comm);
 
 	if (slot->thread.missed_switches >= BYSTANDER_MISSES) {
 		pairing_give_up(&matcher->pairing, slot);
 		return;
 	}
 	if (!slot->thread.has_tgid)
-		slot->thread.tgid = instance_find_tgid(matcher->instance, task.pid, span.end->time);
+		slot->thread.tgid =
+			instance_find_tgid(matcher->instance, task.pid, span->end->time);
 	slot->thread.has_tgid = true;
 	task.tgid = slot->thread.tgid;
 	if (name.len)
 		memcpy(task.name, name.data, MIN(name.len, TASK_NAME_SIZE - 1));
-	span.task = &task;
-	span_end(matcher, slot, &span);
+	span->task = &task;
+	span_end(matcher, slot, span);
 }
 
 /* Off and on a CPU. */
@@ -131,7 +132,7 @@ static void switch_off_cpu(struct matcher *matcher, struct edge *edge)
 {
 	bool was_missed;
 	struct slot *slot = switch_out(matcher, edge, &was_missed);
-	struct span span;
+	struct span *span;
 
 	if (slot)
 		pairing_give_up_all(&matcher->pairing, slot);
@@ -144,8 +145,8 @@ static void switch_off_cpu(struct matcher *matcher, struct edge *edge)
 	slot = switch_in(matcher, edge);
 	if (!slot || !slot->innermost)
 		return;
-	span = span_to(slot, edge);
-	span.values[0].text = matcher_show(matcher, &span.beginning->edge, PREV_STATE);
+	span = span_to(matcher, slot, edge);
+	span->values[0].text = matcher_show(matcher, &span->beginning->edge, PREV_STATE);
 	end_for(matcher, slot, span, NEXT_PID, NEXT_COMM);
 }
 
@@ -156,9 +157,9 @@ static void switch_on_cpu(struct matcher *matcher, struct edge *edge)
 
 	edge->tag = edge->cpu;
 	if (unwind_to(matcher, slot, edge->tag)) {
-		struct span span = span_to(slot, edge);
+		struct span *span = span_to(matcher, slot, edge);
 
-		span.values[0].text = matcher_show(matcher, edge, PREV_STATE);
+		span->values[0].text = matcher_show(matcher, edge, PREV_STATE);
 		end_for(matcher, slot, span, PREV_PID, PREV_COMM);
 	}
 	if (slot)
@@ -228,7 +229,7 @@ static void switch_run_queue(struct matcher *matcher, struct edge *edge)
 	bool was_missed;
 	struct slot *slot = switch_out(matcher, edge, &was_missed);
 	char state = (char)(slot ? state_letter(matcher, edge) : '\0');
-	struct span span;
+	struct span *span;
 
 	/* If it was woken, it was running at the time. */
 	if (slot && slot->innermost)
@@ -243,9 +244,9 @@ static void switch_run_queue(struct matcher *matcher, struct edge *edge)
 	slot = switch_in(matcher, edge);
 	if (!slot || !slot->innermost)
 		return;
-	span = span_to(slot, edge);
-	span.values[0].number = span.beginning->note == BY_PREEMPTION;
-	span.values[1].number = span.beginning->edge.tag;
+	span = span_to(matcher, slot, edge);
+	span->values[0].number = span->beginning->note == BY_PREEMPTION;
+	span->values[1].number = span->beginning->edge.tag;
 	end_for(matcher, slot, span, NEXT_PID, NEXT_COMM);
 }
 

@@ -18,12 +18,21 @@ struct binding {
 	struct bound_rule *rules;
 };
 
+#define KNOWN_IDS 256
+
+/* Most events take no part, and this tells so with no look at their type. */
+struct known_id {
+	uint64_t key;
+	struct bound_rule *rules;
+};
+
 struct span_stage {
 	struct stage stage;
 	struct matcher matcher;
 	const struct view *clause;
 	struct type_list types; /* those in use at open */
 	ARRAY(struct binding) by_type;
+	struct known_id known_ids[KNOWN_IDS];
 	unsigned int roles_met;
 };
 
@@ -131,27 +140,45 @@ static int bind_type(struct span_stage *spans, const struct event_type *type)
 	return 0;
 }
 
-static inline int match(struct span_stage *spans, struct item item)
+static int learn_id(struct span_stage *spans, struct item item, struct known_id *known)
 {
-	struct matcher *matcher = &spans->matcher;
-	struct record record = item_record(item);
-	uint32_t cpu = item.block->origin.cpu;
+	const struct event_type *type = item_record(item).type;
 
-	if (!record.type)
-		return 0;
-	if (unlikely(record.type->index >= spans->by_type.count ||
-		     !spans->by_type.items[record.type->index].is_made) &&
-	    bind_type(spans, record.type))
+	if (type &&
+	    (type->index >= spans->by_type.count || !spans->by_type.items[type->index].is_made) &&
+	    bind_type(spans, type))
 		return -ENOMEM;
-	for (struct bound_rule *rule = spans->by_type.items[record.type->index].rules; rule;
-	     rule = rule->next) {
-		struct edge edge = { rule, record, item.entry->time, 0, cpu, *item_task(item) };
+	known->rules = type ? spans->by_type.items[type->index].rules : NULL;
+	return 0;
+}
+
+static inline int match(struct span_stage *spans, const struct item *item)
+{
+	const struct block *block = item->block;
+	const uint8_t *payload = block->data + item->entry->offset;
+	uint16_t id = load_u16(block->abi, payload);
+	uint64_t key = ((uint64_t)block->generation << 16 | id) + 1;
+	struct known_id *known = &spans->known_ids[id % KNOWN_IDS];
+	struct matcher *matcher = &spans->matcher;
+
+	if (unlikely(known->key != key)) {
+		if (learn_id(spans, *item, known))
+			return -ENOMEM;
+		known->key = key;
+	}
+	for (struct bound_rule *rule = known->rules; rule; rule = rule->next) {
+		struct edge edge = { rule,
+				     { rule->type, payload, item->entry->size },
+				     item->entry->time,
+				     0,
+				     block->origin.cpu,
+				     *item_task(*item) };
 
 		matcher->item = item;
-		if (likely(record.size >= rule->min_size))
+		if (likely(edge.record.size >= rule->min_size))
 			rule->rule->apply(matcher, &edge);
 		else
-			visibility_blink(&matcher->visibility, cpu);
+			visibility_blink(&matcher->visibility, edge.cpu);
 	}
 	return matcher->err;
 }
@@ -199,12 +226,12 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 	printer_use(matcher->printer, in->symtab, NULL);
 	span_writer_start(&matcher->writer, out);
 	for (size_t i = 0; !err && i < in->count; i++) {
-		struct item item = in->items[i];
+		const struct item *item = &in->items[i];
 
 		visibility_reach(&matcher->visibility, item);
-		if (likely(!entry_is_gap(item.entry)))
+		if (likely(!entry_is_gap(item->entry)))
 			err = match(spans, item);
-		else if (!array_add(out, item))
+		else if (!array_add(out, *item))
 			err = -ENOMEM;
 		visibility_pass(&matcher->visibility, item, i);
 	}

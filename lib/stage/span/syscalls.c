@@ -76,7 +76,7 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		ret = (int64_t)edge_number(edge, RESULT);
 	const char *name, *error;
 	char digits[2 * DIGITS_ROOM];
-	struct span span;
+	struct span *span;
 
 	if (!slot || !slot->innermost)
 		return;
@@ -85,21 +85,21 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		pairing_give_up(&matcher->pairing, slot);
 		return;
 	}
-	span = span_to(slot, edge);
-	name = name_of(matcher, &span.beginning->edge);
+	span = span_to(matcher, slot, edge);
+	name = name_of(matcher, &span->beginning->edge);
 	if (!name) {
-		*put_signed(digits, (int64_t)span.beginning->edge.tag) = '\0';
+		*put_signed(digits, (int64_t)span->beginning->edge.tag) = '\0';
 		name = digits;
 	}
 	error = ret < 0 && ret >= -MAX_ERRNO ? errno_name(matcher->architecture, -ret) : NULL;
-	span.shape = error			      ? &gives_error :
-		     ret > 0 && returns_address(name) ? &gives_address :
-							NULL;
-	span.task = &edge->task;
-	span.values[0].text = bytes_of(name);
-	span.values[1].number = ret;
-	span.values[2].text = bytes_of(error ?: "");
-	span_end(matcher, slot, &span);
+	span->shape = error			       ? &gives_error :
+		      ret > 0 && returns_address(name) ? &gives_address :
+							 &gives_number;
+	span->task = &edge->task;
+	span->values[0].text = bytes_of(name);
+	span->values[1].number = ret;
+	span->values[2].text = bytes_of(error ?: "");
+	span_end(matcher, slot, span);
 }
 
 const struct kind syscall_kind = {

@@ -65,19 +65,19 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch)
 	return 0;
 }
 
-void visibility_change(struct visibility *visibility, struct item item, bool is_dusk)
+void visibility_change(struct visibility *visibility, const struct item *item, bool is_dusk)
 {
-	struct cpu_sight *cpu = &visibility->cpus[item.block->origin.cpu];
+	struct cpu_sight *cpu = &visibility->cpus[item->block->origin.cpu];
 
 	/* Times do not compare across a change of clock. */
-	if (item.block->origin.clock_epoch != visibility->clock_epoch) {
-		visibility->clock_epoch = item.block->origin.clock_epoch;
+	if (item->block->origin.clock_epoch != visibility->clock_epoch) {
+		visibility->clock_epoch = item->block->origin.clock_epoch;
 		for (uint32_t i = 0; i < visibility->cpu_count; i++)
 			visibility_blink(visibility, i);
 	}
 	visibility->dusks.count -= is_dusk;
 	/* Damage has no time, so it lasts until the CPU's next event. */
-	if (is_dusk || cpu->is_dark || entry_is_gap(item.entry))
+	if (is_dusk || cpu->is_dark || entry_is_gap(item->entry))
 		set_darkness(visibility, cpu,
-			     is_dusk || (entry_is_gap(item.entry) && !item.entry->time));
+			     is_dusk || (entry_is_gap(item->entry) && !item->entry->time));
 }

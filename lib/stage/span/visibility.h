@@ -35,18 +35,19 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch);
 /* An event of @cpu could not be read, which is as bad as its loss. */
 void visibility_blink(struct visibility *visibility, uint32_t cpu);
 
-void visibility_change(struct visibility *visibility, struct item item, bool is_dusk);
+void visibility_change(struct visibility *visibility, const struct item *item, bool is_dusk);
 
 /* These go before and after each of the batch's items. */
 
-static inline void visibility_reach(struct visibility *visibility, struct item item)
+static inline void visibility_reach(struct visibility *visibility, const struct item *item)
 {
-	if (unlikely(visibility->dark_count || entry_is_gap(item.entry) ||
-		     item.block->origin.clock_epoch != visibility->clock_epoch))
+	if (unlikely(visibility->dark_count || entry_is_gap(item->entry) ||
+		     item->block->origin.clock_epoch != visibility->clock_epoch))
 		visibility_change(visibility, item, false);
 }
 
-static inline void visibility_pass(struct visibility *visibility, struct item item, size_t index)
+static inline void visibility_pass(struct visibility *visibility, const struct item *item,
+				   size_t index)
 {
 	if (unlikely(visibility->dusks.count) && *array_last(&visibility->dusks) == index)
 		visibility_change(visibility, item, true);

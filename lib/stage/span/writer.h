@@ -17,7 +17,7 @@ struct span {
 	uint64_t duration;
 	const struct task *task;
 	struct span_value values[SPAN_MAX_OWN_FIELDS];
-	const struct span_shape *shape; /* NULL for that of its kind */
+	const struct span_shape *shape;
 	bool has_callers; /* the beginnings around its own are its stack, if it has no other */
 };
 
