@@ -3,6 +3,9 @@
 
 #include "block/stack.h"
 
+/* The kernel writes a stack within microseconds of its event, unless a host has stopped the CPU. */
+#define STACK_DELAY (10 * MSEC)
+
 /* So that a call ends even if block after block has nothing within bounds. */
 #define MAX_EMPTY_LOADS 64
 
@@ -282,6 +285,14 @@ static bool is_full(struct cutter *cutter)
 	return false;
 }
 
+static bool may_get_stack(const struct lane *lane)
+{
+	const struct cursor *cursor = &lane->cursor;
+
+	return nears_sequel(lane) && !cursor->sequel && cursor->block != cursor->owed_gaps &&
+	       cursor->stream->empty_at < cursor->block->seen_at + STACK_DELAY;
+}
+
 /*
  * An event can go once every dry CPU has been found so since it was seen. They are asked again
  * twice, for what the first time turns up may be seen after some were asked.
@@ -297,7 +308,8 @@ static int await_others(struct cutter *cutter)
 			return err;
 	}
 	if (cutter->heap_size)
-		return CUT_MORE;
+		return cutter->awaits_stacks && may_get_stack(first_lane(cutter)) ? CUT_HOLDING :
+										    CUT_MORE;
 	return cutter->horizon == UINT64_MAX ? CUT_ENDED : CUT_WAITING;
 }
 
@@ -309,7 +321,6 @@ static void prefetch_entries(const struct cutter *cutter)
 
 		if (!cursor->block)
 			continue;
-
 		__builtin_prefetch(cursor->block, 1);
 		__builtin_prefetch(&cursor->block->entry_count);
 		__builtin_prefetch(&cutter->lanes[i].stride_size, 1);

@@ -32,9 +32,10 @@ struct cutter {
 	bool is_backward;
 
 	/* The owner may change these between ranges. */
-	size_t begin, end;	     /* the lanes that are read */
-	bool is_exact;		     /* a range ends with the very entry that fills it */
-	bool looks_ahead;	     /* ranges have an outlook */
+	size_t begin, end;  /* the lanes that are read */
+	bool is_exact;	    /* a range ends with the very entry that fills it */
+	bool looks_ahead;   /* ranges have an outlook */
+	bool awaits_stacks; /* an endless stream's last event waits a little for its stacks */
 	struct event_filter *filter; /* borrowed, and may be NULL: what the ranges are meant for */
 
 	struct merge_key *heap; /* of the last entry of each lane's next stride */
@@ -58,7 +59,7 @@ enum cut_result {
 	CUT_PAUSED, /* as CUT_MORE, but it stopped early so as not to take long */
 	CUT_ENDED,
 	CUT_WAITING, /* for something to be written */
-	CUT_HOLDING, /* an event, until every CPU is known to have none before it */
+	CUT_HOLDING, /* an event, until no CPU can have one before it, or its stack has come */
 };
 
 /*

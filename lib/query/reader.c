@@ -25,6 +25,7 @@ struct reader {
 
 	/* For an endless one. */
 	bool is_impatient;
+	uint32_t types_seen;	  /* of the catalog, in the search for stacks */
 	uint64_t until_passed_at; /* by then, the clock was past the upper bound */
 	uint64_t tick_time;	  /* a reading of the clock that no range has told of yet, or 0 */
 	uint64_t tick_read_at;
@@ -155,8 +156,7 @@ static void end_quiet_cursors(struct reader *reader)
 	}
 }
 
-/* Nothing before a reading of the clock is still to come, once every CPU is found empty after it.
- */
+/* Once every CPU is found empty after a reading of the clock, nothing before that is to come. */
 static void tick(struct reader *reader, struct range *range)
 {
 	struct subscription *subscription = reader->set.subscription;
@@ -187,11 +187,27 @@ static void update_symtab(const struct reader *reader, struct range *range)
 	range->symtab = instance_symtab(reader->instance, oldest, newest);
 }
 
+/* Waiting for stacks delays every event, so it starts once they are asked for, or have been met. */
+static void watch_for_stacks(struct reader *reader)
+{
+	struct catalog *catalog = reader->instance->source->catalog;
+	struct cutter *cutter = &reader->cutter;
+	const struct event_type *type;
+
+	cutter->awaits_stacks |= view_stacks(reader->plan.view);
+	while (!cutter->awaits_stacks && (type = catalog_type_at(catalog, reader->types_seen))) {
+		cutter->awaits_stacks = type->stack;
+		reader->types_seen++;
+	}
+}
+
 static int cut_endless(struct reader *reader, size_t size, struct range *range)
 {
 	bool has_upper = position_compare(reader->plan.bounds.upper, POSITION_LAST);
 	int result;
 
+	if (reader->cutter.looks_ahead)
+		watch_for_stacks(reader);
 	range->symtab = source_symtab(reader->instance->source);
 	result = cutter_next(&reader->cutter, size, range);
 	update_symtab(reader, range);

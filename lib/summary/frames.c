@@ -23,15 +23,17 @@ static bool add_stack(struct cell stack, struct frames *frames)
 bool frames_of_group(const struct aggregator *aggregator, const struct group *group,
 		     struct frames *frames)
 {
-	bool is_whole = true;
+	bool is_whole = true, follows_stack = false;
 
 	frames->count = 0;
 	for (size_t i = 0; is_whole && !group->is_other && i < aggregator->key_count; i++) {
+		bool is_stack = column_is_stack(aggregator->keys[i].column);
 		struct cell cell = group_cell(group, i);
 
-		is_whole = column_is_stack(aggregator->keys[i].column) ?
-				   add_stack(cell, frames) :
-				   array_add(frames, (struct frame){ cell, false });
+		/* In by=stack,name a function is one frame, whether it is a caller or a leaf. */
+		is_whole = is_stack ? add_stack(cell, frames) :
+				      array_add(frames, (struct frame){ cell, follows_stack });
+		follows_stack |= is_stack;
 	}
 	return is_whole &&
 	       (frames->count || array_add(frames, (struct frame){ group_cell(group, 0), false }));

@@ -67,7 +67,7 @@ class Flames(case.MountCase):
         self.assertEqual((whole.name, whole.figures), ("all", f"{sums.total()} in 4000 events, 100.00%"))
         paths = {whole: ()}
         for frame in frames:
-            below = [other for other in paths if other.y > frame.y and 0 < frame.x + frame.width / 2 - other.x < other.width]
+            below = [other for other in paths if other.y > frame.y and 0 <= frame.x - other.x < other.width]
             path = paths[frame] = (*paths[below[-1]], frame.name)
             total, count = (sum(n for key, n in numbers.items() if key[:len(path)] == path) for numbers in (sums, counts))
             self.assertRegex(frame.figures, f"^{total} in {count} events?, ")
