@@ -67,8 +67,10 @@ class Flames(case.MountCase):
         self.assertEqual((whole.name, whole.figures), ("all", f"{sums.total()} in 4000 events, 100.00%"))
         paths = {whole: ()}
         for frame in frames:
-            below = [other for other in paths if other.y > frame.y and 0 <= frame.x - other.x < other.width]
-            path = paths[frame] = (*paths[below[-1]], frame.name)
+            below = [other for other in paths if other.y > frame.y and other.x <= frame.x]
+            caller = max(below, key=lambda other: (-other.y, other.x))
+            self.assertLess(frame.x + frame.width, caller.x + caller.width + 1)
+            path = paths[frame] = (*paths[caller], frame.name)
             total, count = (sum(n for key, n in numbers.items() if key[:len(path)] == path) for numbers in (sums, counts))
             self.assertRegex(frame.figures, f"^{total} in {count} events?, ")
             self.assertAlmostEqual(float(frame.figures.split()[-1][:-1]), 100 * total / sums.total(), delta=0.0051)
