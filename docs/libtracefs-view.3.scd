@@ -28,13 +28,14 @@ source or mount is another consumer.
 	Open a path, or NULL for the running kernel, and close it.
 
 *tfv_source_copy*()
-	Writes a file that ends, such as "last=2s/trace.dat", to a descriptor. It
-	uses a thread for each core while it runs.
+	Writes a file that ends, such as "last=2s/trace.dat" or "by=comm/summary",
+	to a descriptor. It uses a thread for each core while it runs.
 
 ## Readers
 
 *tfv_reader_open*(), *tfv_reader_close*()
 	Open a path that ends in *events*, *history* or *backward*, and close it.
+	Under *span=*, its events are the spans.
 
 *tfv_reader_next*()
 	Lends the next event or loss record. It never waits, but gives -EAGAIN.

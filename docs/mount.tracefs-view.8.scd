@@ -39,7 +39,8 @@ A tracefs mount point
 A directory copied from tracefs
 	It has *events/* and *per_cpu/cpuN/trace_pipe_raw* as plain files, and may
 	have *kallsyms*, *btf* (a file, or a copy of /sys/kernel/btf),
-	*printk_formats*, *saved_cmdlines*, *dynamic_events* and *trace_clock*.
+	*printk_formats*, *saved_cmdlines*, *saved_tgids*, *dynamic_events* and
+	*trace_clock*.
 
 A trace.dat file
 	Version 6 or 7, plain or zstd, of either byte order and word size, with its
@@ -67,8 +68,8 @@ least 4K.
 	Enable these events until unmount. A _SPEC_ is an event, a system, or
 	_SYSTEM_:_EVENT_, and may have globs. The option may be repeated. Without
 	*instance=*, it applies to a private instance, *tracefs-view.*_PID_, that
-	leaves out the daemon's own threads and stops tracing if the daemon is
-	killed.
+	leaves out the daemon's own threads, has *record-tgid* on, and stops tracing
+	if the daemon is killed.
 
 *keep=*_SIZE_
 	How much consumed data the mount keeps in all, with its index of 16 bytes

@@ -4,6 +4,19 @@ tracefs-view(5)
 
 tracefs-view - the files, views and formats of a tracefs-view mount
 
+# SYNOPSIS
+
+```
+cat event=sched_switch/pid=1234/events
+cat by=comm,event/summary
+cat span=syscall/'filter=ret<0'/history
+cat span=runqueue/histogram
+cp  span=offcpu/flamegraph.svg last=2s/trace.dat /tmp
+```
+
+A path is a question: its directories are views, and its file is the form of the
+answer. docs/questions.md, in the source, shows each with its output.
+
 # THE TREE
 
 The root, each *cpuN/* and each *instances/NAME/* have the files below. Outside
@@ -22,6 +35,20 @@ over. Each open file has its own position.
 *backward*, *backward.jsonl*
 	The same, newest first.
 
+*summary*, *histogram*, *folded*, *flamegraph.svg*
+	What *history* has, added up. See SUMMARIES.
+
+*graph*
+	*history* in the layout of the function_graph tracer, with the default
+	options. Other events are its comments.
+
+*fields*
+	Each event type in view, with its fields and their types. It reads no event.
+
+*event/*, *span/*, but not in *cpuN/* or a view
+	A symbolic link to *../event=*_NAME_ for each event that is enabled or held,
+	and to *../span=*_KIND_ for each kind, so that a shell completes them.
+
 *raw*, in *cpuN/* only
 	Sub-buffers, as from trace_pipe_raw, with gaps flagged. It starts after the
 	last whole one that any reader of it was given, and never ends. Under a view
@@ -39,8 +66,8 @@ over. Each open file has its own position.
 	from a recording that has had several, the last.
 
 *trace.systrace*
-	*history* for Perfetto. Each event is one line that has its name. Losses
-	are comments.
+	*history* for Perfetto. Each event is one line that has its name, and its
+	tgid where that is known. Losses are comments.
 
 *perf.data*
 	*history* in perf's pipe format, for *perf script -i -* and
@@ -52,6 +79,10 @@ over. Each open file has its own position.
 
 *README*, *error_log*, at the root and in its views only
 	This page in brief; and the latest refusals and decoding faults.
+
+The suffixes *.jsonl*, *.csv* and *.tsv* work on *events*, *history*,
+*backward*, *summary* and *histogram*, though not all are listed. Nor is a file
+listed in a view that it cannot honour. The exports keep each event's stack.
 
 *events*, *raw* and a recording consume the ring. They empty the kernel's own
 *trace*, and until they close, the kernel refuses to change the tracer or remove
@@ -70,9 +101,10 @@ On a saved source every file ends, and *raw* starts at the beginning.
 # VIEWS
 
 A directory named _KEY_=_VALUE_ exists, unlisted, in any directory but
-*instances/* itself, and has the same entries, narrowed. Views stack and
-intersect in any order; *last=*_N_ applies after the rest. Values are
-percent-decoded: write / as %2F and % as %25.
+*instances/* itself, and has the same entries, narrowed. Values are
+percent-decoded: write / as %2F and % as %25. Views stack and intersect. They
+are written in any order, and applied in this one: times; *span=*; the others;
+*last=*_N_; *by=* and *value=*; *top=*.
 
 *event=*_A_,_B_
 	By name or _SYSTEM_:_NAME_, either of which may be a glob. A recording or
@@ -82,6 +114,10 @@ percent-decoded: write / as %2F and % as %25.
 	As set_event_pid does: the running task, either side of a switch, or the
 	target of a wake-up. Pids are those of the root pid namespace.
 
+*tgid=*_1_,_2_
+	As *pid=*, for every thread of these processes. A task's process is known
+	from saved_tgids, from the events of forks and execs, or from /proc.
+
 *comm=*_GLOB_
 	By the running task's name.
 
@@ -90,7 +126,21 @@ percent-decoded: write / as %2F and % as %25.
 
 *filter=*_EXPR_
 	By the kernel's event filter syntax, with COMM, CPU, CPUS{...} and
-	_FIELD_.function. An event that lacks any field named does not match.
+	_FIELD_.function. A number may be a time, as in *duration>1.5ms*. An event
+	that lacks any field named does not match.
+
+*stack=kernel*, *stack=user*, *stack=kernel,user*
+	Text keeps these stacks of each event that it keeps, and they do not count
+	as events. Without it, a stack is an event of its own in text.
+
+*fields=*_A_,_B_
+	The columns of *.csv* and *.tsv*. See FIELDS.
+
+*by=*, *value=*, *top=*, *every=*
+	See SUMMARIES.
+
+*span=*_KIND_
+	See SPANS.
 
 *since=*_T_, *until=*_T_
 	By time, inclusive. _T_ is a time as it is printed, or *now*, the moment of
@@ -111,8 +161,144 @@ percent-decoded: write / as %2F and % as %25.
 
 Loss records pass every view whose CPUs and times they touch. *metadata* ignores
 views, and *status* heeds only their CPUs. A malformed view, an unknown event,
-or a time that the clock cannot honour gives EINVAL, and *error_log* says why.
-An unknown key gives ENOENT.
+a time that the clock cannot honour, or a view that the file cannot, gives
+EINVAL, and *error_log* says why. An unknown key gives ENOENT.
+
+# FIELDS
+
+```
+cat event=kmalloc/fields=comm,call_site.sym,bytes_req.log2/history.csv
+```
+
+In *by=*, *value=* and *fields=*, the names *time*, *cpu*, *pid*, *tgid*,
+*comm*, *system*, *event*, *stack* and *text* are the keys of JSON. Any other is
+a field of the event, and *fields.pid* reaches one whose name clashes. Names are
+checked at open: one that no event in view has gives EINVAL, and the nearest
+names in *error_log*. An event that lacks a field is left out of a summary, and
+has an empty cell in a table.
+
+A field is shown as the event's text shows it, where one conversion prints it
+alone: *call_site* is a symbol, and *gfp_flags* has names. A suffix changes that:
+
+*.raw*, *.hex*
+	The number, in decimal or hexadecimal.
+
+*.sym*
+	The symbol at that address, with no offset.
+
+*.log2*, *.buckets=*_N_
+	The number, rounded up to a power of two, or down to a multiple of _N_.
+
+*.syscall*, *.errno*
+	The name of that system call or error, on the traced machine.
+
+*.csv* is RFC 4180, with a header. A text cell that starts with =, +, -, @ or a
+tab gets a leading ', so that a spreadsheet keeps it as text. *.tsv* has a
+header, no quoting, and the escapes of TEXT. The default columns are *time*,
+*cpu*, *pid*, *comm* and *event*, and then the fields if one type is in view, or
+else *text*. A gap is a row of *[lost]* and its count.
+
+# SUMMARIES
+
+```
+cat event=kmalloc/by=call_site/value=bytes_alloc/top=10/summary
+```
+
+*by=*_A_,_B_
+	Group by these. The default is *event* for *summary*, nothing for
+	*histogram*, and *comm,stack* for the other two.
+
+*value=*_FIELD_
+	The number to add up. Under *span=*, the default is *duration*.
+
+*top=*_N_
+	The first _N_ groups. In *history*, the _N_ events of largest value, largest
+	first.
+
+*every=*_1s_
+	*summary* and *histogram* give a table for each interval that has anything
+	in it, with its time. On a live buffer they are then streams, like *events*.
+
+The files are:
+
+*summary*
+	The keys, the count and, with a value, its sum, min, p50, p90, p99 and max.
+	The largest sum, or else count, comes first.
+
+*histogram*
+	For each group, the count of values *from* each power of two *to*, but not
+	including, the next. Negative values and zero have a row each.
+
+*folded*
+	Lines of _FRAME_;_FRAME_ _NUMBER_, for flame graph tools: the keys in order,
+	with stacks outermost first, and the sum or else the count.
+
+*flamegraph.svg*
+	The same as a picture, with no script. Each frame's tooltip has its figures.
+
+Text has units, and the other forms have nanoseconds. Counts, sums, minima and
+maxima are exact, and percentiles are within 1%. Past 100,000 groups, the rest
+are one row, *[other]*.
+
+Each form ends with how many events were lost and how many spans were unpaired,
+if any: in rows *[lost]* and *[unpaired]*, in a comment of *folded*, or in JSON
+as {"lost":_N_,"unpaired":_N_}, with null for an unknown count. The other lines
+of JSON have the columns' names, and the group in *keys*, where a key is a number
+if it is shown in decimal.
+
+# SPANS
+
+```
+cat span=syscall/'filter=duration>1ms && name==openat'/history
+```
+
+*span=* replaces the events by one for each pair of a beginning and an end. Its
+system is *span*, and its name is the kind. It has the time of its end, the task
+that it is about, the stack of its beginning, and the fields *start* and
+*duration*. A field of the beginning that clashes with the span's own gets
+*begin\_*. Every view and file works on spans, but for *after=*, *raw* and the
+exports. If the trace lacks the events for a kind, *error_log* names them.
+
+*syscall*
+	Entry to exit, from *syscalls:\** or *raw_syscalls:\**, once if both are
+	there. It has *name*, the arguments, *ret* and *errno*. Where the traced
+	architecture is unknown, a raw call's name is its number. *exit* and
+	*exit_group* begin no span.
+
+*runqueue*
+	From *sched_wakeup*, *sched_wakeup_new* or being preempted, to running; from
+	*sched_waking* if there is no *sched_wakeup*. It has *preempted* and *waker*.
+	Without *sched_waking*, a wake-up from another CPU may name the task that it
+	interrupted as the waker.
+
+*offcpu*, *oncpu*
+	Switched out to switched in, and the reverse, for every task but the idle
+	one. It has the *state* that the task left in.
+
+*block*
+	*block_rq_issue* to *block_rq_complete*, for the task that issued it. It has
+	*dev*, *sector*, *bytes*, *rwbs* and *error*.
+
+*irq*, *softirq*, *work*
+	A handler's entry to its exit. It has *name*.
+
+*function*
+	function_graph's entry to its exit, or a probe to its return probe. It has
+	*name*, *depth*, and *self*, the time outside the spans within it. Its
+	callers are its stack.
+
+*marker*
+	B|_PID_|_NAME_ to E|_PID_ in trace_marker, nested in each thread. It has
+	*name*.
+
+_A_,_B_ or _A_._FIELD_,_B_._FIELD_
+	Event _A_ to the next _B_ of the same task, or with the same value in those
+	fields. Its name is *pair*. It has the fields of both, and those of _B_ get
+	*end\_* where they clash.
+
+A gap ends every open span that it may have touched, and so does a beginning
+that another overtakes. These, and those still open at the end, are unpaired:
+they are counted, and have no duration.
 
 # TEXT
 
@@ -132,7 +318,8 @@ only departures:
 - With no BTF, enum names that the kernel left in a format print as numbers.
 - A print format that cannot be compiled gives _name_=_value_ for each field.
 - Syscalls have the newest kernel's spelling.
-- Tracers with a layout of their own give one ordinary line for each record.
+- Tracers with a layout of their own give one ordinary line for each record,
+  except in *graph*.
 
 # JSON
 
@@ -145,6 +332,9 @@ controls listed under TEXT are escaped, as in \\u2028. An event has:
 *cpu*, *pid*, *comm*, *system*, *event*
 	The last two are *unknown* for a record that has no format.
 
+*tgid*
+	The task's process, if that is known.
+
 *fields*
 	As declared: signed stays signed, pointers are "0x..." strings, and arrays
 	are arrays. One that is not within its record is null.
@@ -152,9 +342,16 @@ controls listed under TEXT are escaped, as in \\u2028. An event has:
 *text*
 	The line of text after the event's name, or after the time if it shows none.
 
+*symbols*
+	For each address that the text prints as a symbol, its field's name and that
+	symbol, if there are any.
+
+*stack*
+	The frames of its stack, innermost first, if it has one.
+
 *pos*
-	A token for *after=*. If loss records follow a file's last event, its token
-	goes on from after them.
+	A token for *after=*, which a span does not have. If loss records follow a
+	file's last event, its token goes on from after them.
 
 A loss record has *lost* (null if it cannot be known), *cause*, *cpu* and *ts*.
 In an answer to *after=* that has no event, it has a *pos* too. The causes:

@@ -6,9 +6,19 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const char *const paths[] = { "history.jsonl",	"last=3/backward", "trace.dat",
-					     "perf.data",	"metadata",	   "status",
-					     "last=1ms/history" };
+	static const char *const paths[] = { "history.jsonl",
+					     "last=3/backward",
+					     "trace.dat",
+					     "perf.data",
+					     "metadata",
+					     "status",
+					     "last=1ms/history",
+					     "graph",
+					     "by=tgid,stack,text/summary",
+					     "span=function/flamegraph.svg",
+					     "span=syscall/history",
+					     "span=runqueue/history.csv",
+					     "span=block/histogram" };
 	auto_buf struct buf text = { 0 };
 	struct source *source;
 

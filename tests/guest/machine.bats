@@ -268,6 +268,7 @@ on_cpu() {
 	bash commands >out 2>errors 3>&-
 	assert_equal "$(grep -vc /no/such/file errors)" 0
 	grep -q 'sched_process_exec: filename=' out
-	grep -q '^ *cat-.* sys_openat -> 0xfffffffffffffffe' out
+	grep -q '^ *cat-.* openat(.*) = -2 ENOENT' out
+	grep -Eq '^cat +[0-9]+ +[0-9.]+ [um]s ' out
 	tail -n1 out | grep -q '"ret":-2'
 }

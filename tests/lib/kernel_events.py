@@ -20,7 +20,8 @@ ENTER_MPROTECT = Type("syscalls:sys_enter_mprotect", ["int __syscall_nr", "unsig
 EXIT_MPROTECT = Type("syscalls:sys_exit_mprotect", ["int __syscall_nr", "long ret"], '"0x%lx", REC->ret')
 
 SWITCH = Type(
-    "sched:sched_switch", ["char prev_comm[16]", "pid_t prev_pid", "long prev_state", "char next_comm[16]", "pid_t next_pid"],
+    "sched:sched_switch",
+    ["char prev_comm[16]", "pid_t prev_pid", "long prev_state", "char next_comm[16]", "pid_t next_pid"],
     '"prev_pid=%d prev_state=%s%s ==> next_pid=%d", REC->prev_pid, REC->prev_state & 0xff ? '
     '__print_flags(REC->prev_state & 0xff, "|", { 1, "S" }, { 2, "D" }, { 0x10, "X" }, { 0x20, "Z" }) : "R", '
     'REC->prev_state & 0x100 ? "+" : "", REC->next_pid')

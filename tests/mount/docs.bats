@@ -30,7 +30,7 @@ start() {
 	start syscalls:sys_enter_openat syscalls:sys_exit_openat
 	trace cat /no/such/file || true
 	recipe "Which opens fail" >out
-	grep '^cat .* -2 ' out
+	grep '^ *cat-.* openat(.*) = -2 ENOENT <' out
 }
 
 @test "recipe: the worst wake-up latency of a process" {
@@ -39,7 +39,7 @@ start() {
 	pid=$(trace bash -c 'echo $$; sleep 0.01; sleep 0.01; true')
 	export pid
 	recipe "The worst wake-up" >out
-	grep -E '^[1-9][0-9]* ns$' out
+	grep -E "^ *bash-$pid .* runqueue: .* <[0-9.]+ [num]?s>$" out
 }
 
 @test "recipe: the last two seconds when a marker appears" {
@@ -86,7 +86,7 @@ start() {
 	sed -n 's/.*| [a-z]*: \(.*\) |$/\1/p' "$ROOT/docs/guarantees.md" >names
 	[ "$(wc -l <names)" -gt 15 ]
 	while read -r name; do
-		grep -qrF "@test \"$name" "$ROOT"/tests/{mount,guest} || { echo "$name" && false; }
+		grep -qrF -e "@test \"$name" -e "def test_${name// /_}" "$ROOT"/tests/{mount,guest,questions} || { echo "$name" && false; }
 	done <names
 }
 

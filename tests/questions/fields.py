@@ -46,7 +46,8 @@ class Fields(case.MountCase):
     def test_text_stays_text_and_a_gap_is_a_row(self):
         rows = csv_rows(self.trace / "fields=name,n,bytes/history.csv")
         self.assertEqual(rows[:3], [["name", "n", "bytes"], ["", "", "300"], ["[lost]", "3", ""]])
-        self.assertEqual([row[0] for row in rows[3:]], [*("'" + name for name in NAMES[:5]), *NAMES[5:7], "'[lost]", *NAMES[8:]])
+        self.assertEqual([row[0] for row in rows[3:]],
+                         [*("'" + name for name in NAMES[:5]), *NAMES[5:7], "'[lost]", *NAMES[8:]])
         self.assertEqual(rows[4][1], "-1")
         rows = tsv_rows(self.trace / "fields=name,n/history.tsv")
         self.assertEqual({len(row) for row in rows}, {2})
@@ -97,7 +98,8 @@ class Fields(case.MountCase):
     def test_each_refusal_says_what_to_write(self):
         position = records(self.trace / "history.jsonl")[0]["pos"]
         for path, *words in [
-            ("by=btyes/summary", "btyes", "bytes"), ("fields=com/history.csv", "mean comm,"), ("value=name/summary", "number"),
+            ("by=btyes/summary", "btyes", "bytes"), ("fields=com/history.csv", "mean comm,"),
+            ("value=name/summary", "number"),
             ("by=bytes.lg2/summary", ".log2"), ("event=named/by=bytes/summary", "no event in view"),
             ("span=runq/history", "runqueue"), ("span=irq/by=nam/summary", "name"), ("by=comm/history", "summary"),
             ("fields=comm/history", "history.csv"), ("histogram", "value="), ("value=n/history", "top="),

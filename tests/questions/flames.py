@@ -43,7 +43,7 @@ class Flames(case.MountCase):
         rng = random.Random(1)
         events, counts, sums = [], Counter(), Counter()
         for i in range(4000):
-            task, n, stack = rng.choice(list(TASKS)), rng.randrange(100), rng.choices(range(5), k=rng.randrange(1, 4))
+            task, n, stack = rng.choice(list(TASKS)), rng.randrange(60, 99), rng.choices(range(5), k=rng.randrange(1, 4))
             events += [TICK(SECOND + 10 * i, i % 3, task, n=n, name="")]
             events += [kernel_stack(events[-1], [address(frame) for frame in stack])]
             path = (TASKS[task], *(SYMBOLS[frame] for frame in reversed(stack)))

@@ -63,7 +63,8 @@ class Machine:
 
     def irq(self, cpu, task):
         begins, irq = self.toggle("irq", cpu)
-        return [k.IRQ_ENTRY(self.now(), cpu, task, irq=irq, name="x") if begins else k.IRQ_EXIT(self.now(), cpu, task, irq=irq)]
+        return [k.IRQ_ENTRY(self.now(), cpu, task, irq=irq, name="x") if begins else
+                k.IRQ_EXIT(self.now(), cpu, task, irq=irq)]
 
     def softirq(self, cpu, task):
         begins, vec = self.toggle("softirq", cpu)

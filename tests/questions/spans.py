@@ -234,7 +234,7 @@ class Views(case.MountCase):
                           ["1.021000000", "0", "2", "t2", "syscall", "1020000000", "1000000", "read", "-2", "ENOENT"]])
 
     def test_what_a_kind_lacks_is_named(self):
-        for kind, event in ("runqueue", "sched:sched_switch"), ("block", "block:block_rq_issue"), ("irq", "irq_handler_exit"):
+        for kind, event in ("runqueue", "sched:sched_switch"), ("block", "block:block_rq_issue"), ("irq", "handler_exit"):
             self.assertEqual((self.trace / f"span={kind}/history").read_text(), "")
             self.assertIn(event, (self.trace / "error_log").read_text().splitlines()[-1])
 

@@ -32,7 +32,8 @@ class Stacks(case.MountCase):
         mount = self.mount_trace([tick, kernel_stack(tick, [address(1), address(0)]), user_stack(tick, [0x400123])],
                                  symbols=SYMBOLS)
         kernel, user = ["f1", "f0"], ["0000000000400123"]
-        for view, frames in ("kernel", kernel), ("user", user), ("kernel,user", kernel + user), ("User, kernel", kernel + user):
+        both = kernel + user
+        for view, frames in ("kernel", kernel), ("user", user), ("kernel,user", both), ("User, kernel", both):
             self.assertEqual(stacks_in_text((mount / f"event=tick/stack={view}/history").read_text()), {5: frames})
             [record] = records(mount / f"stack={view}/history.jsonl")
             self.assertEqual(len(record["stack"]), len(frames))
@@ -70,7 +71,8 @@ class Stacks(case.MountCase):
         self.assertEqual(stacks_in_text((mount / "event=tick/stack=kernel/last=7/history").read_text()), last)
         self.assertEqual(in_json(mount, "event=tick/value=n/top=7/history.jsonl"), last)
         middle = list(frames)[100]
-        for view, expected in ("event=tick", frames), (f"event=tick/until=1.{10 * middle:09}", dict(list(frames.items())[:101])):
+        earlier = dict(list(frames.items())[:101])
+        for view, expected in ("event=tick", frames), (f"event=tick/until=1.{10 * middle:09}", earlier):
             (self.scratch / "export.dat").write_bytes((mount / view / "trace.dat").read_bytes())
             with mounted(self.scratch / "export.dat") as export:
                 self.assertEqual(in_json(export, "event=tick/history.jsonl"), expected)

@@ -3,6 +3,7 @@
  * test-api [PATH]: the shared library. With a PATH, it follows that on the running kernel
  * instead.
  */
+#include <inttypes.h>
 #include <poll.h>
 
 #include "base/file.h"
@@ -177,6 +178,36 @@ static void failures_have_causes(void **state)
 }
 
 /* It says when it has to wait, since a descriptor that is always ready would deliver too. */
+static void spans_are_events_and_add_up_to_their_summary(void **state)
+{
+	auto_buf struct buf lines = { 0 }, whole = { 0 }, summary = { 0 };
+	auto_close int fd = memory_file("", 0);
+	uint64_t count = 0, sum = 0, duration;
+	const struct tfv_event *event;
+	struct tfv_source *source;
+	struct tfv_reader *reader;
+	char expected[128];
+
+	assert_false(tfv_source_open(FIXTURES "/tour/events.dat", &source));
+	assert_false(tfv_reader_open(source, "span=offcpu/history", &reader));
+	for (; tfv_reader_next(reader, &event) == 1; count++) {
+		assert_string_equal(tfv_event_system(event), "span");
+		assert_false(tfv_event_integer(event, "duration", 0, &duration));
+		sum += duration;
+		buf_add_str(&lines, tfv_event_format(event, TFV_JSON));
+	}
+	tfv_reader_close(reader);
+	copy(source, "span=offcpu/history.jsonl", &whole);
+	assert_string_equal(buf_string(&lines), buf_string(&whole));
+	assert_non_null(strstr(lines.data, "\"stack\":[\""));
+
+	assert_false(tfv_source_copy(source, "span=offcpu/summary.tsv", fd));
+	require(!lseek(fd, 0, SEEK_SET) && !file_read_fd(fd, SIZE_MAX, &summary));
+	snprintf(expected, sizeof(expected), "\noffcpu\t%" PRIu64 "\t%" PRIu64 "\t", count, sum);
+	assert_non_null(strstr(buf_string(&summary), expected));
+	tfv_source_close(source);
+}
+
 static void wait_for(const struct tfv_reader *reader)
 {
 	struct pollfd ready = { tfv_reader_fd(reader), POLLIN, 0 };
@@ -216,6 +247,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(each_string_of_an_array_is_its_own),
 		cmocka_unit_test(losses_and_pointers_are_told_apart),
 		cmocka_unit_test(failures_have_causes),
+		cmocka_unit_test(spans_are_events_and_add_up_to_their_summary),
 	};
 
 	return argc > 1 ? follow(argv[1]) : cmocka_run_group_tests(tests, set_up, tear_down);
