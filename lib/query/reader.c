@@ -279,9 +279,11 @@ static bool gives_unasked(const struct reader *reader, struct item stack, struct
 static void restore_order(struct batch *batch)
 {
 	for (struct item *item = array_last(batch); item > batch->items; item--) {
-		if (position_compare(position_of(item[-1]), position_of(*item)) <= 0 ||
-		    item_gap(item[-1]) || !item_record(item[-1]).type ||
-		    !item_record(item[-1]).type->stack)
+		const struct event_type *type =
+			item_gap(item[-1]) ? NULL : item_record(item[-1]).type;
+
+		if (!type || !type->stack ||
+		    position_compare(position_of(item[-1]), position_of(*item)) <= 0)
 			return;
 		SWAP(item[-1], *item);
 	}

@@ -148,7 +148,7 @@ static int compare_roughly(const void *left, const void *right)
 static bool weigh(const struct groups *groups, enum tally_detail detail,
 		  struct weighed_groups *list)
 {
-	if (!array_reserve(list, groups->table.count + 1))
+	if (!array_reserve(list, groups->table.count + 1) || !list->items)
 		return false;
 	for (size_t i = 0; i < groups->table.capacity; i++) {
 		struct group *group = (struct group *)groups->table.slots[i];

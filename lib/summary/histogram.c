@@ -36,7 +36,7 @@ static void fill_bins(const struct tally *tally, struct bins *bins)
 /* The least value that is past @bin. */
 static struct wide bin_end(size_t bin)
 {
-	if (bin == BIN_COUNT - 1)
+	if (bin >= BIN_COUNT - 1)
 		return (struct wide){ .high = 1 };
 	return wide_of(bin == NEGATIVE_BIN ? 0 : UINT64_C(1) << (bin - ZERO_BIN));
 }

@@ -12,6 +12,7 @@ struct file_request {
 };
 
 /* It has either @sink or @print. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): rows give the first five in order. */
 struct file_type {
 	const char *name;
 	unsigned int places; /* the kinds that have it */
