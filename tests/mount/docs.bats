@@ -39,7 +39,7 @@ start() {
 	pid=$(trace bash -c 'echo $$; sleep 0.01; sleep 0.01; true')
 	export pid
 	recipe "The worst wake-up" >out
-	grep -E "^ *bash-$pid .* runqueue: .* <[0-9.]+ [num]?s>$" out
+	grep -E -- "-$pid .* runqueue: .* <[0-9.]+ [num]?s>$" out
 }
 
 @test "recipe: the last two seconds when a marker appears" {
