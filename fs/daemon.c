@@ -6,15 +6,17 @@
 #include <sys/signalfd.h>
 
 #include "mount_point.h"
+#include "source/live/tracefs.h"
 #include "source/open.h"
 
 void daemon_init(struct daemon *daemon, struct options *options, error_log_listener *listener)
 {
 	sigset_t stops;
 
-	*daemon = (struct daemon){ .options = options,
-				   .claim = -1,
-				   .log = error_log_create(listener) };
+	*daemon = (struct daemon){ .options = options, .claim = -1, .log = error_log_create() };
+	if (daemon->log)
+		error_log_listen(daemon->log, listener, NULL);
+	pthread_mutex_init(&daemon->remount_lock, NULL);
 	pthread_mutex_init(&daemon->lock, NULL);
 	evictor_init(&daemon->evictor, &daemon->exec.executor);
 	clock_gettime(CLOCK_REALTIME, &daemon->mounted_at);
@@ -38,26 +40,27 @@ static int check_recording(struct daemon *daemon, struct error *error)
 		daemon->record_path = NULL;
 		return fail_errno(error, last_errno(), "record=%s", record->path);
 	}
-	record->path = daemon->record_path;
-	return recorder_check(record, error);
+	daemon->record = *record;
+	daemon->record.path = daemon->record_path;
+	return recorder_check(&daemon->record, error);
 }
 
 int daemon_check(struct daemon *daemon, struct error *error)
 {
 	struct options *options = daemon->options;
-	int err = 0;
+	int err;
 
 	if (!daemon->log || daemon->signals < 0)
 		return fail_errno(error, last_errno(), "cannot start");
 	daemon->claim = mount_point_claim(options->directory);
-	if (source_path_is_live(options->source))
-		err = setup_plan(source_tracefs_path(options->source), options->live.instance,
-				 options->events.len ? options->events.data : NULL, &daemon->setup,
-				 error);
-	else if (options->events.len || options->record.path)
-		err = fail(error, -EINVAL,
-			   "%s= is for the running kernel: leave it out with a saved trace",
-			   options->events.len ? "enable" : "record");
+	if (!source_path_is_live(options->source))
+		return options_check_saved(options, error);
+	if (options->live.instance && !is_instance_name(options->live.instance))
+		return fail(error, -EINVAL, "instance=%s: give a plain name, with no slash",
+			    options->live.instance);
+	err = options_plan(options->source, &options->words, &daemon->setup, error) ?:
+		      control_create(source_tracefs_path(options->source), daemon->log,
+				     &daemon->control, error);
 	if (!err && options->record.path)
 		err = check_recording(daemon, error);
 	return err;
@@ -66,17 +69,19 @@ int daemon_check(struct daemon *daemon, struct error *error)
 static int open_source(struct daemon *daemon, struct error *error)
 {
 	struct options *options = daemon->options;
-	const char *name = options->live.instance;
-	int err = 0;
+	struct live_options live = options->live;
+	const char *name = live.instance;
+	int err = daemon->control ? control_launch(daemon->control, error) : 0;
 
-	if (daemon->setup)
-		err = setup_create_instance(daemon->setup, &options->live.instance, error);
-	if (!err)
-		err = source_open(options->source, &options->live, daemon->log, &daemon->source,
-				  error);
+	if (!err && daemon->control && (name || options->words.len))
+		err = control_claim_root(daemon->control, name, &daemon->setup, &live.instance,
+					 error);
+	err = err ?: source_open(options->source, &live, daemon->log, &daemon->source, error);
 	if (err)
 		return err;
-	if (daemon->setup || !name)
+	if (daemon->control)
+		control_attach(daemon->control, daemon->source, !options->forbids_start);
+	if (daemon->control || !name)
 		daemon->root = instance_ref(daemon->source->root);
 	else if (source_find_instance(daemon->source, name, &daemon->root))
 		return fail(error, -ENOENT,
@@ -93,16 +98,16 @@ int daemon_start(struct daemon *daemon, struct error *error)
 
 	err = err ?: check_fuse_device(error);
 	if (options->only_checks)
-		return err || daemon->setup ? err : open_source(daemon, error);
+		return err || daemon->control ? err : open_source(daemon, error);
 
 	err = err ?: open_source(daemon, error);
 	err = err   ?:
 		      exec_start(&daemon->exec, executor_usable_cores(), MAX_SPARE_WORKERS,
 				 daemon->source->catalog, error);
 	if (!err && options->record.path)
-		err = recorder_start(daemon->root, &options->record, &daemon->recorder, error);
-	if (!err && daemon->setup)
-		err = setup_enable(daemon->setup, error);
+		err = recorder_start(daemon->root, &daemon->record, &daemon->recorder, error);
+	if (!err && daemon->control)
+		err = control_begin_root(daemon->control, error);
 	return err ?: session_mount(daemon, error);
 }
 
@@ -117,7 +122,8 @@ void daemon_deinit(struct daemon *daemon, bool has_failed)
 	evictor_deinit(&daemon->evictor);
 	node_table_deinit(&daemon->nodes);
 	instance_unref(daemon->root);
-	setup_undo(daemon->setup);
+	control_destroy(daemon->control);
+	setup_deinit(&daemon->setup);
 	session_end(daemon);
 
 	source_destroy(daemon->source);

@@ -7,19 +7,21 @@
 
 #include <fuse_lowlevel.h>
 
+#include "control/control.h"
 #include "evictor.h"
 #include "exec/exec.h"
 #include "node.h"
 #include "options.h"
-#include "source/live/setup.h"
 
 struct daemon {
 	struct options *options;
 	char *mount_point;
 	int claim;
 	char *record_path;
+	struct record_options record; /* with that path, which is absolute */
 	struct error_log *log;
-	struct setup *setup;
+	struct control *control; /* NULL for a saved trace */
+	struct setup setup;	 /* until the control takes it */
 	struct source *source;
 	struct instance *root;
 	struct recorder *recorder;
@@ -39,11 +41,19 @@ struct daemon {
 	struct node_table nodes;
 	struct evictor evictor;
 
+	pthread_mutex_t remount_lock; /* for the options that a remount changes */
+
 	pthread_mutex_t lock;
 	LIST_HEAD(, open_file) files;
 	size_t file_count;
 	size_t file_bytes; /* the fixed bytes that they hold */
 };
+
+/* Modes alone would not keep root from changing the kernel with another user's rights. */
+static inline bool is_from_owner(fuse_req_t req)
+{
+	return fuse_req_ctx(req)->uid == getuid();
+}
 
 /* daemon.c */
 
@@ -85,6 +95,14 @@ void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
  * whether it spared an open, whose signal was not one that ends a process.
  */
 bool requests_cancel(struct daemon *daemon, bool all);
+
+/* remount.c */
+
+void op_ioctl(fuse_req_t req, fuse_ino_t ino, unsigned int command, void *argument,
+	      struct fuse_file_info *info, unsigned int flags, const void *input, size_t input_size,
+	      size_t output_size);
+/* In the helper: has the daemon of the mount take @options. */
+int remount_ask(const struct options *options, struct error *error);
 
 /* open_file.c */
 

@@ -27,6 +27,8 @@ static mode_t mode_of(const struct daemon *daemon, const struct node *node)
 
 	if (node->is_link)
 		return S_IFLNK | 0777;
+	if (node->type && file_starts_trace(node->type, &node->place))
+		readers = 0700;
 	return node->type ? S_IFREG | (0444 & readers) : S_IFDIR | (0555 & readers);
 }
 

@@ -102,11 +102,16 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 						 notify,
 						 open_file_destroy };
 	struct daemon *daemon = fuse_req_userdata(req);
+	struct node *node = node_of(&daemon->nodes, ino);
 	struct open_file *file;
-	int err = -EROFS;
+	int err;
 
-	if ((info->flags & O_ACCMODE) == O_RDONLY)
-		err = open_file_get(daemon, node_of(&daemon->nodes, ino), &ops, &file);
+	if ((info->flags & O_ACCMODE) != O_RDONLY)
+		err = -EROFS;
+	else if (file_starts_trace(node->type, &node->place) && !is_from_owner(req))
+		err = -EACCES;
+	else
+		err = open_file_get(daemon, node, fuse_req_ctx(req)->pid, &ops, &file);
 	if (err)
 		fuse_reply_err(req, -err);
 	else
@@ -123,6 +128,9 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 		fuse_reply_err(req, EINVAL);
 		return;
 	}
+	/* A shell may open the file, and leave the reading to a child. */
+	if (file->left_out && fuse_req_ctx(req)->pid)
+		pid_set_put(file->left_out, fuse_req_ctx(req)->pid, true);
 	if (file->is_stream && size > LARGEST_READ)
 		size = LARGEST_READ;
 	submit(file, req,

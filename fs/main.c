@@ -24,6 +24,11 @@ static void print_message(const char *message)
 	fprintf(stderr, PROGRAM ": %s\n", message);
 }
 
+static void print_logged(const char *message, void *context)
+{
+	print_message(message);
+}
+
 static int report(int err, enum exit_code usual, const struct error *error)
 {
 	print_message(error->message);
@@ -72,7 +77,7 @@ static int run(struct options *options, int parent)
 	int err, code = 0;
 
 	tune_process();
-	daemon_init(&daemon, options, options->stays_in_foreground ? print_message : NULL);
+	daemon_init(&daemon, options, options->stays_in_foreground ? print_logged : NULL);
 	if ((err = daemon_check(&daemon, &error)))
 		code = report(err, EXIT_USAGE, &error);
 	else if ((err = daemon_start(&daemon, &error)))
@@ -142,9 +147,10 @@ int main(int argc, char **argv)
 		fputs(options.wants_help ? options_help : PROGRAM " " TFV_VERSION "\n", stdout);
 		return 0;
 	}
-	/* There is nothing that a remount could change. */
 	if (options.is_remount)
-		return 0;
+		return (err = remount_ask(&options, &error)) ?
+			       report(err, err == -EINVAL ? EXIT_USAGE : EXIT_MOUNT, &error) :
+			       0;
 	return options.stays_in_foreground || options.only_checks ? run(&options, -1) :
 								    run_in_background(&options);
 }

@@ -29,10 +29,15 @@ static int charge(struct open_file *file, size_t bytes, struct error *error)
 int open_file_open(struct producer *producer, struct document **ret, struct error *error)
 {
 	struct open_file *file = file_of(producer);
-	int err =
-		file_open(file->type, &(struct file_request){ &file->place, &producer->is_closed },
-			  ret, error);
+	int err = opening_step(&file->opening, error);
 
+	producer->awaited = file->opening.awaited;
+	if (err > 0 || producer->awaited)
+		return err;
+	err = err ?: opening_make_document(&file->opening, ret, error);
+	if (!err && file->is_stream && file->opening.place.instance->scope)
+		file->left_out = file->opening.place.instance->scope->left_out;
+	opening_deinit(&file->opening);
 	if (err)
 		return err;
 	if (!strcmp(file->type->name, "status"))
@@ -45,6 +50,7 @@ int open_file_accept(struct producer *producer, struct document *document, struc
 	struct open_file *file = file_of(producer);
 	size_t bytes = document_head(document)->len;
 
+	file->holds_ring = false;
 	file->size = document_size(document);
 	return bytes == file->bytes ? 0 : charge(file, bytes, error);
 }
@@ -62,13 +68,14 @@ void open_file_destroy(struct pipeline *pipeline)
 
 	fuse_pollhandle_destroy(file->poller);
 	charge(file, 0, NULL);
+	opening_deinit(&file->opening);
 	place_deinit(&file->place);
 	free(file);
 }
 
 /* A second open of one node, as through /dev/stdin, must agree with the first on its size. */
-int open_file_get(struct daemon *daemon, struct node *node, const struct pipeline_ops *ops,
-		  struct open_file **ret)
+int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
+		  const struct pipeline_ops *ops, struct open_file **ret)
 {
 	struct open_file *file;
 
@@ -89,6 +96,12 @@ int open_file_get(struct daemon *daemon, struct node *node, const struct pipelin
 		file->type = node->type;
 		file->place = place_copy(&node->place);
 		file->is_stream = file_is_stream(node->type, &node->place);
+		file->holds_ring =
+			file->is_stream ||
+			view_keys(node->place.view) & (VIEW_BIT(VIEW_FOR) | VIEW_BIT(VIEW_WHEN));
+		opening_init(&file->opening, node->type, &node->place,
+			     (struct opener){ &file->pipeline.producer.is_closed, .pid = pid,
+					      .fd = STDOUT_FILENO });
 		file->node = node;
 		node->file = file->is_stream ? NULL : file;
 		node->has_true_size = node->kernel_has_size = false;

@@ -4,6 +4,7 @@
 
 #include "daemon.h"
 #include "exec/pipeline.h"
+#include "tree/opening.h"
 
 #define MAX_OPEN_FILES 4096
 
@@ -12,7 +13,10 @@ struct open_file {
 	struct daemon *daemon;
 	const struct file_type *type;
 	struct place place;
+	struct opening opening;
 	bool is_stream;
+	atomic_bool holds_ring;
+	_Atomic(struct pid_set *) left_out; /* of a stream under start/ */
 	uint64_t size;
 	_Atomic(struct fuse_pollhandle *) poller;
 	_Atomic pid_t pid; /* of its latest user */
@@ -29,9 +33,10 @@ static inline struct open_file *open_file_of(struct pipeline *pipeline)
 	return container_of(pipeline, struct open_file, pipeline);
 }
 
-/* Counts one more open of @node. @ops has the four functions below, and the caller's own. */
-int open_file_get(struct daemon *daemon, struct node *node, const struct pipeline_ops *ops,
-		  struct open_file **ret);
+/* Counts one more open of @node, by task @pid. @ops has the four functions below, and the caller's
+ * own. */
+int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
+		  const struct pipeline_ops *ops, struct open_file **ret);
 void open_file_put(struct open_file *file);
 
 int open_file_open(struct producer *producer, struct document **ret, struct error *error);

@@ -3,8 +3,11 @@
 
 #include <getopt.h>
 #include <grp.h>
+#include <stdio.h>
 
 #include "base/parse.h"
+#include "source/live/tracefs.h"
+#include "source/open.h"
 
 #define MAX_OPTION_LISTS 64
 #define MIN_LIMIT (4 * KIB)
@@ -18,6 +21,18 @@ const char options_help[] =
 	"\n"
 	"  instance=NAME          mount this instance, creating it if need be\n"
 	"  enable=SPEC[+SPEC...]  enable events (sched:sched_switch, irq:*) while mounted\n"
+	"  follow=PID             only that process and its children\n"
+	"  buffer=SIZE            each CPU's ring\n"
+	"  clock=NAME             its clock, such as mono\n"
+	"  stack=kernel+user      record a stack with each event\n"
+	"  kprobe=FUNCTION ARG... probe a function of the kernel\n"
+	"  kretprobe=             the same, as it returns\n"
+	"  uprobe=FILE:SYMBOL     probe a function of a program or a library\n"
+	"  uretprobe=             the same, as it returns\n"
+	"  function=GLOB          trace calls of these functions of the kernel\n"
+	"  graph=GLOB             and their returns, with function_graph\n"
+	"  remount                change the above, and keep=, under open readers\n"
+	"  nostart                leave out the directory start/\n"
 	"  keep=SIZE              consumed data to keep, such as 64M\n"
 	"  frozen_max=SIZE        memory that open files which end may hold\n"
 	"  record=DIR             also write every event to DIR\n"
@@ -111,8 +126,20 @@ static bool *find_flag(struct options *options, const char *key)
 	return !strcmp(key, "foreground")  ? &options->stays_in_foreground :
 	       !strcmp(key, "allow_other") ? &options->allows_group :
 	       !strcmp(key, "nommap")	   ? &options->live.never_maps :
+	       !strcmp(key, "nostart")	   ? &options->forbids_start :
 	       !strcmp(key, "remount")	   ? &options->is_remount :
 					     NULL;
+}
+
+static int add_word(struct options *options, const char *key, const char *value)
+{
+	char prefix[32];
+
+	snprintf(prefix, sizeof(prefix), "%s=", key);
+	if (strcmp(key, "enable") != 0 && setup_word_of(prefix) == WORD_COUNT)
+		return -ENOENT;
+	buf_printf(&options->words, "%s%s%c", prefix, value, '\0');
+	return 0;
 }
 
 /* Returns -ENOENT for a key that it does not know. */
@@ -128,6 +155,7 @@ static int set_value(struct options *options, const char *key, const char *value
 	if (!strcmp(key, "gid"))
 		return set_group(options, value, error);
 	if (!strcmp(key, "record_io")) {
+		options->has_record_io = true;
 		options->record.avoids_uring = !strcmp(value, "pwrite");
 		if (!options->record.avoids_uring && strcmp(value, "auto") != 0)
 			return fail(error, -EINVAL, "record_io=%s: give auto or pwrite", value);
@@ -135,15 +163,13 @@ static int set_value(struct options *options, const char *key, const char *value
 		options->live.instance = value;
 	} else if (!strcmp(key, "record")) {
 		options->record.path = value;
-	} else if (!strcmp(key, "enable")) {
-		buf_printf(&options->events, "%s%s", options->events.len ? "+" : "", value);
 	} else {
-		return -ENOENT;
+		return add_word(options, key, value);
 	}
 	return *value ? 0 : fail(error, -EINVAL, "%s= needs a value: see --help", key);
 }
 
-static int parse_list(struct options *options, char *list, bool is_sloppy, struct error *error)
+int options_parse_list(struct options *options, char *list, bool is_sloppy, struct error *error)
 {
 	while (list) {
 		char *value = strsep(&list, ","), *key = strsep(&value, "=");
@@ -156,12 +182,15 @@ static int parse_list(struct options *options, char *list, bool is_sloppy, struc
 			*flag = true;
 		else if (!is_generic(key))
 			err = set_value(options, key, value ?: "", error);
+		if (!err && !is_generic(key) && flag != &options->is_remount)
+			buf_printf(&options->own_options, "%s%s%s,", key, value ? "=" : "",
+				   value ?: "");
 		if (err == -ENOENT)
 			err = is_sloppy ?
 				      0 :
 				      fail(error, -EINVAL, "unknown option '%s': %ssee --help", key,
-					   options->events.len && !value ?
-						   "join events with +, or " :
+					   options->words.len && !value ?
+						   "join events with +, as the items of any list, or " :
 						   "");
 		if (err)
 			return err;
@@ -171,8 +200,14 @@ static int parse_list(struct options *options, char *list, bool is_sloppy, struc
 
 static int check(const struct options *options, struct error *error)
 {
-	if (options->events.failed || options->strings.failed)
+	if (options->words.failed || options->own_options.failed || options->strings.failed)
 		return fail_no_memory(error);
+	/* In a remount, a word with no value takes the old one away, and the rest are as they were.
+	 */
+	if (options->is_remount)
+		return 0;
+	for_each_word(word, &options->words) if (!strchr(word, '=')[1]) return fail(
+		error, -EINVAL, "%s needs a value: see --help", word);
 	if (options->has_gid && !options->allows_group)
 		return fail(error, -EINVAL, "gid= does nothing alone: add allow_other");
 	if (options->record.max_size && !options->record.path)
@@ -219,12 +254,44 @@ int options_parse(int argc, char **argv, struct options *ret, struct error *erro
 	ret->directory = names[name_count - 1];
 
 	for (size_t i = 0; i < list_count && !err; i++)
-		err = parse_list(ret, lists[i], is_sloppy, error);
+		err = options_parse_list(ret, lists[i], is_sloppy, error);
 	return err ?: check(ret, error);
+}
+
+int options_check_saved(const struct options *options, struct error *error)
+{
+	const char *word = options->words.len	? options->words.data :
+			   options->record.path ? "record=" :
+						  NULL;
+
+	return !word ? 0 :
+		       fail(error, -EINVAL,
+			    "%.*s= is for the running kernel: leave it out with a saved trace",
+			    (int)strcspn(word, "="), word);
+}
+
+int options_plan(const char *source, const struct buf *words, struct setup *setup,
+		 struct error *error)
+{
+	auto_close int tracefs = tracefs_open(source_tracefs_path(source), error);
+	struct error cause;
+	int err = MIN(tracefs, 0);
+
+	for_each_word(word, words)
+	{
+		const char *specs = skip_prefix(word, "enable=");
+
+		if (!err && specs)
+			err = setup_enable(setup, tracefs, specs, error);
+		else if (!err && (err = setup_add_word(setup, word, &cause)))
+			error_format(error, 0, "%.200s: %s", word, cause.message);
+	}
+	return err;
 }
 
 void options_deinit(struct options *options)
 {
-	buf_deinit(&options->events);
+	buf_deinit(&options->words);
+	buf_deinit(&options->own_options);
 	arena_deinit(&options->strings);
 }

@@ -42,6 +42,7 @@ static const struct fuse_lowlevel_ops operations = {
 	.read = op_read,
 	.poll = op_poll,
 	.release = op_release,
+	.ioctl = op_ioctl,
 };
 
 static void heed_interrupts(struct daemon *daemon)

@@ -42,7 +42,8 @@ void daemon_print_status(struct daemon *daemon, const struct place *place, struc
 		if (file->type->print || !shares_ring(file, place, &cpus))
 			continue;
 		readers++;
-		if (file->is_stream && holder_count++ < MAX_NAMED_HOLDERS)
+		if (file->holds_ring && place->instance->source->is_live &&
+		    holder_count++ < MAX_NAMED_HOLDERS)
 			holders[holder_count - 1] = file->pid;
 	}
 	pthread_mutex_unlock(&daemon->lock);

@@ -34,7 +34,39 @@ void tfv_source_close(struct tfv_source *source);
 /* Writes a file that ends, such as "last=2s/trace.dat" or "status", to @fd. */
 int tfv_source_copy(struct tfv_source *source, const char *path, int fd);
 
-/* @path is that of a file of events, such as "instances/x/cpu0/pid=1/backward". */
+enum tfv_phase {
+	TFV_WAITING, /* for the event of when= */
+	TFV_TRACING, /* it takes events as the kernel writes them */
+	TFV_READING, /* those that are held */
+	TFV_WRITING,
+};
+
+/*
+ * The same for any file: one that never ends goes on until tfv_source_stop(). @progress may be
+ * NULL. The caller's thread calls it as each phase begins, and ten times a second but in the last,
+ * with the number of events read. From the first TFV_WAITING or TFV_TRACING on, none is missed.
+ */
+int tfv_source_stream(struct tfv_source *source, const char *path, int fd,
+		      void (*progress)(enum tfv_phase phase, uint64_t events, void *context),
+		      void *context);
+
+/* Ends whatever follows the source's rings, now or later, at the present. A signal handler may call
+ * it. */
+void tfv_source_stop(struct tfv_source *source);
+
+/* Calls @visit on each name in a directory, with a slash after a directory's, until it returns
+ * non-zero. */
+int tfv_source_list(struct tfv_source *source, const char *path,
+		    int (*visit)(const char *name, void *context), void *context);
+
+/* Has any thread call @listener with each line of error_log. It must not call the library. */
+void tfv_source_listen(struct tfv_source *source,
+		       void (*listener)(const char *message, void *context), void *context);
+
+/*
+ * @path is that of a file of events, such as "instances/x/cpu0/pid=1/backward". It waits for when=
+ * and, under start/, for the kernel.
+ */
 int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret);
 
 /* Accepts NULL. */

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
+#include "control/control.h"
 #include "tracefs-view.h"
-#include "tree/files.h"
+#include "tree/path.h"
 
 struct tfv_source {
 	struct error_log *log;
 	struct source *source;
+	struct control *control; /* NULL for a saved trace */
 	struct place root;
 };
 

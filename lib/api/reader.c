@@ -2,15 +2,28 @@
 #include <sys/eventfd.h>
 
 #include "api/internal.h"
-#include "tree/refusal.h"
+#include "tree/opening.h"
+
+static int open_reader(struct tfv_reader *reader, const struct file_type *type,
+		       const struct place *place)
+{
+	struct opening opening;
+	int err;
+
+	opening_init(&opening, type, place, (struct opener){ .pid = getpid(), .fd = -1 });
+	err = opening_run(&opening, NULL, NULL, api_error());
+	opening.request.flags |= json_sink.reader_flags;
+	err = err								  ?:
+		      reader_open(&opening.request, &reader->reader, api_error()) ?:
+		      question_stages(file_question(type, place), reader->reader, &reader->stages,
+				      api_error());
+	opening_deinit(&opening);
+	return err;
+}
 
 static int start(struct tfv_reader *reader, const char *path, const struct place *place,
 		 const struct file_type *type)
 {
-	struct question question = file_question(type, place);
-	struct reader_request request = question_request(question, place->instance, place->view);
-
-	request.flags |= json_sink.reader_flags;
 	reader->event.reader = reader;
 	reader->ready = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (reader->ready < 0)
@@ -18,11 +31,7 @@ static int start(struct tfv_reader *reader, const char *path, const struct place
 	if (type->sink != &text_sink && type->sink != &json_sink)
 		return fail(api_error(), -EINVAL, "%s: expected events, history or backward", path);
 	reader->printer = printer_create(place->instance->source->catalog);
-	if (!reader->printer)
-		return fail_no_memory(api_error());
-	return file_refuses(type, place->view, api_error())		   ?:
-		       reader_open(&request, &reader->reader, api_error()) ?:
-		       question_stages(question, reader->reader, &reader->stages, api_error());
+	return reader->printer ? open_reader(reader, type, place) : fail_no_memory(api_error());
 }
 
 int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret)
@@ -30,7 +39,7 @@ int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_read
 	const struct file_type *type;
 	struct tfv_reader *reader;
 	struct place place;
-	int err = file_find(&source->root, path, &place, &type, api_error());
+	int err = path_find_file(&source->root, path, &place, &type, api_error());
 
 	if (err)
 		return err;
@@ -94,7 +103,8 @@ static int refill(struct tfv_reader *reader)
 	reader->next = 0;
 	if (more == -EAGAIN) {
 		eventfd_read(reader->ready, &count);
-		reader_wait(reader->reader, wake, reader);
+		reader_waitable(reader->reader)
+			->wait(reader_waitable(reader->reader), wake, reader);
 	} else if (reader->is_waiting) {
 		wake(reader);
 	}

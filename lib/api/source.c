@@ -20,16 +20,21 @@ int tfv_source_open(const char *path, struct tfv_source **ret)
 	int err;
 
 	if (source)
-		source->log = error_log_create(NULL);
+		source->log = error_log_create();
 	if (source && source->log)
 		err = source_open(path, &(struct live_options){ 0 }, source->log, &source->source,
 				  api_error());
 	else
 		err = fail_no_memory(api_error());
+	if (!err && source->source->is_live)
+		err = control_create(source_tracefs_path(path), source->log, &source->control,
+				     api_error());
 	if (err) {
 		tfv_source_close(source);
 		return err;
 	}
+	if (source->control)
+		control_attach(source->control, source->source, true);
 	source->root = place_root(source->source->root);
 	*ret = source;
 	return 0;
@@ -40,20 +45,97 @@ void tfv_source_close(struct tfv_source *source)
 	if (!source)
 		return;
 	place_deinit(&source->root);
+	control_destroy(source->control);
 	source_destroy(source->source);
 	error_log_destroy(source->log);
 	free(source);
 }
 
-int tfv_source_copy(struct tfv_source *source, const char *path, int fd)
+void tfv_source_listen(struct tfv_source *source,
+		       void (*listener)(const char *message, void *context), void *context)
+{
+	error_log_listen(source->log, listener, context);
+}
+
+void tfv_source_stop(struct tfv_source *source)
+{
+	source->source->is_stopped = true;
+}
+
+static int copy(struct tfv_source *source, const char *path, int fd, struct copy_options options)
 {
 	const struct file_type *type;
 	struct place place;
-	int err = file_find(&source->root, path, &place, &type, api_error());
+	int err = path_find_file(&source->root, path, &place, &type, api_error());
 
 	if (err)
 		return err;
-	err = file_copy(type, &place, fd, api_error());
+	err = file_copy(type, &place, fd, options, api_error());
 	place_deinit(&place);
 	return err;
+}
+
+int tfv_source_copy(struct tfv_source *source, const char *path, int fd)
+{
+	return copy(source, path, fd, (struct copy_options){ 0 });
+}
+
+struct progress {
+	void (*tell)(enum tfv_phase phase, uint64_t events, void *context);
+	void *context;
+};
+
+static void tell(void *context, enum copy_phase phase, uint64_t events)
+{
+	static const enum tfv_phase phases[] = { [COPY_WAITING] = TFV_WAITING,
+						 [COPY_TRACING] = TFV_TRACING,
+						 [COPY_READING] = TFV_READING,
+						 [COPY_WRITING] = TFV_WRITING };
+	const struct progress *progress = context;
+
+	progress->tell(phases[phase], events, progress->context);
+}
+
+int tfv_source_stream(struct tfv_source *source, const char *path, int fd,
+		      void (*progress)(enum tfv_phase phase, uint64_t events, void *context),
+		      void *context)
+{
+	return copy(source, path, fd,
+		    (struct copy_options){ true, progress ? tell : NULL,
+					   &(struct progress){ progress, context } });
+}
+
+struct listing {
+	int (*visit)(const char *name, void *context);
+	void *context;
+};
+
+static int visit_directory(void *context, const char *name)
+{
+	const struct listing *listing = context;
+	auto_buf struct buf text = { 0 };
+
+	buf_printf(&text, "%s/", name);
+	return buf_string(&text) ? listing->visit(text.data, listing->context) :
+				   fail_no_memory(api_error());
+}
+
+int tfv_source_list(struct tfv_source *source, const char *path,
+		    int (*visit)(const char *name, void *context), void *context)
+{
+	struct listing listing = { visit, context };
+	struct place place;
+	int stop = path_find_directory(&source->root, path, &place, api_error());
+
+	if (stop)
+		return stop;
+	error_format(api_error(), 0, "cannot list %s", path);
+	for (const struct file_type *type = file_types; !stop && type->name; type++)
+		if (file_is_listed(type, &place))
+			stop = visit(type->name, context);
+	stop = stop  ?:
+		       (place.kind == PLACE_LINKS ? place_each_link : place_each_directory)(
+			       &place, visit_directory, &listing);
+	place_deinit(&place);
+	return stop;
 }

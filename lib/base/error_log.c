@@ -11,19 +11,27 @@
 struct error_log {
 	pthread_mutex_t lock;
 	error_log_listener *listener;
+	void *context;
 	size_t count;
 	char *messages[MAX_MESSAGES];
 };
 
-struct error_log *error_log_create(error_log_listener *listener)
+struct error_log *error_log_create(void)
 {
 	struct error_log *log = calloc(1, sizeof(*log));
 
-	if (log) {
+	if (log)
 		pthread_mutex_init(&log->lock, NULL);
-		log->listener = listener;
-	}
 	return log;
+}
+
+void error_log_listen(struct error_log *log, error_log_listener *listener, void *context)
+{
+	guard(&log->lock);
+	log->listener = listener;
+	log->context = context;
+	for (size_t i = 0; listener && i < log->count; i++)
+		listener(log->messages[i], context);
 }
 
 void error_log_destroy(struct error_log *log)
@@ -56,7 +64,7 @@ static void append(struct error_log *log, const char *text)
 			message = take_message(log, i);
 	if (!message) {
 		if (log->listener)
-			log->listener(text);
+			log->listener(text, log->context);
 		message = strdup(text);
 	}
 	if (!message)

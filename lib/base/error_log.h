@@ -6,11 +6,13 @@
 
 struct error_log;
 
-typedef void error_log_listener(const char *message);
+typedef void error_log_listener(const char *message, void *context);
 
-/* @listener, which may be NULL, hears each new message. */
-struct error_log *error_log_create(error_log_listener *listener);
+struct error_log *error_log_create(void);
 void error_log_destroy(struct error_log *log);
+
+/* @listener, which may be NULL, hears each message that is there, and then each new one. */
+void error_log_listen(struct error_log *log, error_log_listener *listener, void *context);
 
 /* A message that is already there only moves to the end. @log may be NULL. */
 void error_log_add(struct error_log *log, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -10,13 +10,18 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/parse.h"
 #include "base/util.h"
+
+#define PROC_PATH_SIZE 64
+#define MAX_MASTER_FD 1024
+#define MAX_UNUSED_FDS 16
 
 static ssize_t read_proc(pid_t pid, const char *file, char *text, size_t size)
 {
 	auto_close int fd = -1;
-	char path[64];
+	char path[PROC_PATH_SIZE];
 
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -84,6 +89,85 @@ pid_t process_of_thread(pid_t pid, pid_t guess)
 	at = strstr(status, "\nTgid:\t");
 	at = at ? at + strlen("\nTgid:\t") : "";
 	return parse_digits(&at, 10, &tgid) ? (pid_t)tgid : 0;
+}
+
+static int add_pid(void *context, const char *name)
+{
+	uint64_t pid;
+
+	return !parse_number(name, &pid) || array_add((struct pid_list *)context, (int32_t)pid) ?
+		       0 :
+		       -ENOMEM;
+}
+
+static int list_pids(const char *path, struct pid_list *list)
+{
+	auto_close int dir = open(path, O_PATH | O_CLOEXEC);
+
+	return dir < 0 ? last_errno() : file_each_subdir(dir, ".", add_pid, list);
+}
+
+int process_list_threads(pid_t pid, struct pid_list *list)
+{
+	char path[PROC_PATH_SIZE];
+	int err;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	err = list_pids(path, list);
+	return err == -ENOENT ? -ESRCH : err;
+}
+
+/* Empty if that cannot be told. */
+static const char *name_open_file(pid_t pid, int fd, char name[PROC_PATH_SIZE])
+{
+	char path[PROC_PATH_SIZE];
+	ssize_t len;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
+	len = readlink(path, name, PROC_PATH_SIZE - 1);
+	name[MAX(len, 0)] = '\0';
+	return name;
+}
+
+/* A terminal's program has its master among its first descriptors, and a server has very many. */
+static bool holds_master(pid_t pid, const char *terminal_number)
+{
+	char name[PROC_PATH_SIZE], line[PROC_PATH_SIZE];
+
+	snprintf(line, sizeof(line), "\ntty-index:\t%.10s\n", terminal_number);
+	for (int fd = 0, misses = 0; fd < MAX_MASTER_FD && misses < MAX_UNUSED_FDS; fd++) {
+		char info[256] = "", file[32];
+
+		misses = *name_open_file(pid, fd, name) ? 0 : misses + 1;
+		if (strcmp(basename(name), "ptmx") != 0)
+			continue;
+		snprintf(file, sizeof(file), "fdinfo/%d", fd);
+		if (read_proc(pid, file, info, sizeof(info) - 1) > 0 && strstr(info, line))
+			return true;
+	}
+	return false;
+}
+
+int process_list_downstream(pid_t pid, int fd, struct pid_list *list)
+{
+	auto_array struct pid_list processes = { 0 };
+	char output[PROC_PATH_SIZE], input[PROC_PATH_SIZE];
+	size_t next = list->count;
+
+	for (;; pid = list->items[next++], fd = STDOUT_FILENO) {
+		const char *terminal = skip_prefix(name_open_file(pid, fd, output), "/dev/pts/");
+		bool is_passed_on = terminal || skip_prefix(output, "pipe:");
+		int err = is_passed_on && !processes.count ? list_pids("/proc", &processes) : 0;
+
+		for (size_t i = 0; is_passed_on && !err && i < processes.count; i++)
+			if (terminal ?
+				    holds_master(processes.items[i], terminal) :
+				    !strcmp(name_open_file(processes.items[i], STDIN_FILENO, input),
+					    output))
+				err = pid_list_add(list, processes.items[i]) ? 0 : -ENOMEM;
+		if (err || next == list->count)
+			return err;
+	}
 }
 
 int process_list_directories(struct inode_list *inodes)

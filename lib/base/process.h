@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/array.h"
+#include "base/pids.h"
 
 #define PROCESS_NAME_SIZE 16
 
@@ -17,6 +17,15 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
 /* The process that task @pid is a thread of, or 0 if there is no such task. @guess may be 0. */
 pid_t process_of_thread(pid_t pid, pid_t guess);
+
+/* Adds the threads of the process that task @pid is in. -ESRCH if there is no such task. */
+int process_list_threads(pid_t pid, struct pid_list *list);
+
+/*
+ * Adds the processes that handle what @pid writes to @fd: the rest of its pipeline, and the other
+ * side of the terminal at its end.
+ */
+int process_list_downstream(pid_t pid, int fd, struct pid_list *list);
 
 /* Whether a signal such as SIGINT is pending for it. True if that cannot be told. */
 bool process_is_told_to_end(pid_t pid);

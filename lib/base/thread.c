@@ -25,3 +25,11 @@ int thread_start(const char *name, void *(*run)(void *), void *context, pthread_
 		pthread_setname_np(*ret, name);
 	return -err;
 }
+
+bool semaphore_wait_for(sem_t *semaphore, uint64_t nanoseconds)
+{
+	uint64_t until = read_clock(CLOCK_REALTIME) + nanoseconds;
+
+	return !sem_timedwait(semaphore,
+			      &(struct timespec){ (time_t)(until / SEC), (long)(until % SEC) });
+}

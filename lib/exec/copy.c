@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "exec/copy.h"
 
-#include <semaphore.h>
-
 #include "base/file.h"
+#include "base/thread.h"
 #include "exec/pipeline.h"
 
 #define READ_SIZE MIB
@@ -11,8 +10,9 @@
 struct copy {
 	struct exec exec;
 	struct pipeline pipeline;
-	document_opener *open;
+	const struct copy_ops *ops;
 	void *context;
+	struct document *document; /* until the pipeline takes it */
 
 	sem_t answered;
 	ssize_t result;
@@ -24,9 +24,8 @@ struct copy {
 
 static int open_document(struct producer *producer, struct document **ret, struct error *error)
 {
-	const struct copy *copy = container_of(producer, struct copy, pipeline.producer);
-
-	return copy->open(copy->context, ret, error);
+	*ret = take_ptr(container_of(producer, struct copy, pipeline.producer)->document);
+	return 0;
 }
 
 static void explain(struct producer *producer, const struct error *error)
@@ -54,8 +53,9 @@ static void answer(struct pipeline *pipeline, struct request *request, ssize_t r
 static ssize_t ask(struct copy *copy, struct request request)
 {
 	pipeline_submit(&copy->pipeline, &request);
-	while (sem_wait(&copy->answered))
-		continue;
+	while (!semaphore_wait_for(&copy->answered, COPY_TICK))
+		if (request.kind == REQUEST_OPEN && copy->ops->tell)
+			copy->ops->tell(copy->context, false);
 	return copy->result;
 }
 
@@ -63,12 +63,15 @@ static int read_through(struct copy *copy, int fd)
 {
 	ssize_t got = ask(copy, (struct request){ .kind = REQUEST_OPEN });
 
+	if (got >= 0 && copy->ops->tell)
+		copy->ops->tell(copy->context, true);
 	for (uint64_t offset = 0; got >= 0; offset += got) {
 		int err;
 
 		got = ask(copy, (struct request){ .kind = REQUEST_READ,
 						  .offset = offset,
-						  .size = READ_SIZE });
+						  .size = READ_SIZE,
+						  .may_wait = true });
 		if (got <= 0)
 			break;
 		err = file_write_fd(fd, copy->bytes.data, got);
@@ -78,24 +81,26 @@ static int read_through(struct copy *copy, int fd)
 	return (int)got;
 }
 
-int document_copy(document_opener *open, void *context, struct catalog *catalog, int fd,
+int document_copy(const struct copy_ops *ops, void *context, struct catalog *catalog, int fd,
 		  struct error *error)
 {
-	static const struct pipeline_ops ops = { { .open = open_document, .explain = explain },
-						 .answer = answer };
+	static const struct pipeline_ops pipeline_ops = {
+		{ .open = open_document, .explain = explain }, .answer = answer
+	};
 	auto_free struct copy *copy = calloc(1, sizeof(*copy));
 	int err;
 
 	if (!copy)
 		return fail_no_memory(error);
-	copy->open = open;
+	copy->ops = ops;
 	copy->context = context;
 	sem_init(&copy->answered, 0, 0);
 	pthread_mutex_init(&copy->lock, NULL);
 
-	err = exec_start(&copy->exec, executor_usable_cores(), 0, catalog, &copy->cause);
+	err = exec_start(&copy->exec, executor_usable_cores(), 0, catalog, &copy->cause) ?:
+		      ops->open(context, &copy->document, &copy->cause);
 	if (!err) {
-		pipeline_init(&copy->pipeline, &ops, &copy->exec);
+		pipeline_init(&copy->pipeline, &pipeline_ops, &copy->exec);
 		err = read_through(copy, fd);
 		pipeline_close(&copy->pipeline);
 	}

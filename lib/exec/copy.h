@@ -4,8 +4,18 @@
 
 #include "exec/document.h"
 
-typedef int document_opener(void *context, struct document **ret, struct error *error);
+/* How often a caller that waits is given a turn. */
+#define COPY_TICK (100 * MSEC)
 
-/* Writes a document that ends to @fd. It starts a thread for each core, and waits for them. */
-int document_copy(document_opener *open, void *context, struct catalog *catalog, int fd,
+/* These are called by the thread that copies. */
+struct copy_ops {
+	/* Every other thread has been started by then. */
+	int (*open)(void *context, struct document **ret, struct error *error);
+	/* Optional: called at each tick until the document is ready, and then just before it is
+	 * written. */
+	void (*tell)(void *context, bool is_ready);
+};
+
+/* Writes a document to @fd. It starts a thread for each core, and waits for them. */
+int document_copy(const struct copy_ops *ops, void *context, struct catalog *catalog, int fd,
 		  struct error *error);

@@ -27,6 +27,7 @@ struct document {
 	const struct sink *sink;
 	void *state;
 	void *partials; /* the reducer's, one for each worker */
+	bool is_awaited;
 	bool is_spooled;
 	unsigned int view_stacks;  /* those that stack= names */
 	unsigned int added_stacks; /* those that become items, after their events */
@@ -75,6 +76,7 @@ int document_open(struct reader_request request, const struct sink *sink, struct
 	if (!document)
 		return fail_no_memory(error);
 	document->sink = sink;
+	document->is_awaited = request.flags & READER_IS_AWAITED;
 	document->spool.store = &request.instance->source->store;
 	document->view_stacks = view_stacks(request.view);
 	document->added_stacks = stacks_to_add(sink, request.view);
@@ -162,7 +164,8 @@ static int start_measuring(struct document *document)
 {
 	const struct reducer *reducer = document->sink->reducer;
 
-	document->is_spooled = has_state(document) || !document->sink->render;
+	document->is_spooled =
+		has_state(document) || !document->sink->render || document->is_awaited;
 	if (find_index(document))
 		return 0;
 	document->pass = PASS_MEASURING;
@@ -189,16 +192,23 @@ int document_prepare(struct document *document, struct index_cache *cache, struc
 		return more;
 	if (sink->begin)
 		sink->begin(document->state, &document->head);
-	if (reader_is_endless(document->reader))
+	if (reader_is_endless(document->reader) && !document->is_awaited)
 		document->pass = PASS_ENDLESS;
 	else if (start_measuring(document))
 		return fail_no_memory(error);
 	return 0;
 }
 
-struct reader *document_endless_reader(const struct document *document)
+bool document_is_endless(const struct document *document)
 {
-	return document->pass == PASS_ENDLESS ? document->reader : NULL;
+	return document->pass == PASS_ENDLESS;
+}
+
+struct waitable *document_waitable(const struct document *document)
+{
+	return document->reader && reader_is_endless(document->reader) ?
+		       reader_waitable(document->reader) :
+		       NULL;
 }
 
 /* Cutting. */
@@ -247,9 +257,7 @@ static int cut_to_measure(struct document *document, struct piece *piece)
 	piece->stream = piece->range.runs.count ? piece->range.runs.items->stream : 0;
 	if (is_best_spooled(document, piece))
 		document->is_spooled = true;
-
-	guard(&document->lock);
-	return array_add(&document->index->ends, 0) ? 1 : -ENOMEM;
+	return 1;
 }
 
 /* Says which piece has @offset, and where that starts and ends. */
@@ -409,6 +417,12 @@ static int note_size(struct document *document, const struct piece *piece, uint6
 		     struct error *error)
 {
 	guard(&document->lock);
+	/* A summary's pieces are all empty, and over a day of tracing there are very many. */
+	if (!size)
+		return 0;
+	while (document->index->ends.count <= piece->number)
+		if (!array_add(&document->index->ends, 0))
+			return -ENOMEM;
 	document->index->ends.items[piece->number] = size;
 	document->stream_sizes[piece->stream] += size;
 	return document->is_spooled ?

@@ -10,6 +10,7 @@
  *
  * A document that ends is first taken through once, to measure it, and then finished. After that it
  * can be read anywhere: its pieces are made again from their blocks, or else come from a spool.
+ * Under for=, measuring follows a live ring, and so waits for events as an endless one does.
  */
 #pragma once
 
@@ -38,8 +39,10 @@ struct buf *document_head(struct document *document);
 /* Comes before any piece. Returns 1 if it is to be called again. @cache must outlive @document. */
 int document_prepare(struct document *document, struct index_cache *cache, struct error *error);
 
-/* The reader of a document that follows a live ring, or NULL. */
-struct reader *document_endless_reader(const struct document *document);
+/* For one that has been prepared. */
+bool document_is_endless(const struct document *document);
+/* NULL unless it follows a live ring. */
+struct waitable *document_waitable(const struct document *document);
 
 /* Returns 1, or 0 at the end, or -EAGAIN as reader_cut() does. Only an endless one heeds @size. */
 int document_cut(struct document *document, size_t size, struct piece *piece,

@@ -65,7 +65,7 @@ static size_t demand(struct producer *producer)
 	const struct pipeline *pipeline = pipeline_of(producer);
 	const struct request *request = TAILQ_FIRST(&pipeline->requests);
 
-	return (producer->endless ? demand_of_endless : demand_of_measured)(pipeline, request);
+	return (producer->is_endless ? demand_of_endless : demand_of_measured)(pipeline, request);
 }
 
 /* The judges give NOT_YET, an error, or how much there is to answer with. */
@@ -150,7 +150,7 @@ static ssize_t judge(struct pipeline *pipeline, const struct request *request)
 		return pipeline->producer.err ?: NOT_YET;
 	if (request->kind == REQUEST_OPEN)
 		return 0;
-	return (pipeline->producer.endless ? judge_endless : judge_measured)(pipeline, request);
+	return (pipeline->producer.is_endless ? judge_endless : judge_measured)(pipeline, request);
 }
 
 /* Answering. */
@@ -160,11 +160,11 @@ static void note_delivery(struct producer *producer, const struct request *reque
 	struct readahead *ahead = &producer->ahead;
 	uint64_t end = request->offset + len;
 
-	ahead->is_sequential = producer->endless || request->offset == ahead->delivered;
+	ahead->is_sequential = producer->is_endless || request->offset == ahead->delivered;
 	ahead->read_size = request->size;
-	ahead->delivered = producer->endless ? MAX(ahead->delivered, end) : end;
+	ahead->delivered = producer->is_endless ? MAX(ahead->delivered, end) : end;
 	for (const struct piece *piece = TAILQ_FIRST(&ahead->pieces);
-	     producer->endless && piece != ahead->unready && piece->offset < ahead->delivered;
+	     producer->is_endless && piece != ahead->unready && piece->offset < ahead->delivered;
 	     piece = TAILQ_NEXT(piece, link))
 		document_delivered(producer->document, piece,
 				   MIN(ahead->delivered - piece->offset, piece->text.len));
@@ -176,8 +176,9 @@ static void drop_delivered(struct pipeline *pipeline, uint64_t offset)
 	struct producer *producer = &pipeline->producer;
 	uint64_t delivered = producer->ahead.delivered;
 
-	readahead_drop_before(&producer->ahead, producer->endless ? offset : delivered);
-	if (!producer->endless && pressure(producer) == PRESSURE_HIGH && producer_is_idle(producer))
+	readahead_drop_before(&producer->ahead, producer->is_endless ? offset : delivered);
+	if (!producer->is_endless && pressure(producer) == PRESSURE_HIGH &&
+	    producer_is_idle(producer))
 		seek(pipeline, delivered);
 }
 
@@ -228,7 +229,7 @@ static struct request *find_answerable(struct pipeline *pipeline, ssize_t *resul
 		*result = judge(pipeline, request);
 		if (*result != NOT_YET)
 			return request;
-		if (!pipeline->producer.endless)
+		if (!pipeline->producer.is_endless)
 			break;
 	}
 	return NULL;

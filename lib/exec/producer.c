@@ -65,7 +65,7 @@ bool producer_wants_cut(struct producer *producer)
 
 static bool wants_phase_step(const struct producer *producer)
 {
-	return producer_is_idle(producer) && !has_stopped(producer) &&
+	return producer_is_idle(producer) && !has_stopped(producer) && !producer_is_dry(producer) &&
 	       (producer->phase < PHASE_MEASURING ||
 		(producer->phase == PHASE_MEASURING && producer->input == INPUT_ENDED));
 }
@@ -120,9 +120,9 @@ static void wake(void *context)
 static void set_input(struct producer *producer, enum input_state input)
 {
 	if (input == INPUT_WAITING && producer->input != INPUT_WAITING)
-		reader_wait(producer->endless, wake, producer);
+		producer->awaited->wait(producer->awaited, wake, producer);
 	else if (input != INPUT_WAITING && producer->input == INPUT_WAITING)
-		reader_stop_waiting(producer->endless);
+		producer->awaited->cancel(producer->awaited);
 	producer->input = input;
 }
 
@@ -189,20 +189,25 @@ static void step_phase(struct producer *producer)
 {
 	enum phase phase = producer->phase;
 	struct error error = { "" };
+	bool must_wait;
 	int more;
 
 	producer->input = INPUT_BUSY;
 	pthread_mutex_unlock(&producer->lock);
 	more = work_on_phase(producer, phase, &error);
-	explain(producer, more, &error);
+	must_wait = more == -EAGAIN && phase == PHASE_OPENING && producer->awaited;
+	if (!must_wait)
+		explain(producer, more, &error);
 	pthread_mutex_lock(&producer->lock);
-	producer->input = INPUT_READY;
-	producer->err = MIN(more, 0);
+	producer->input = must_wait ? INPUT_DRY : INPUT_READY;
+	producer->err = must_wait ? 0 : MIN(more, 0);
 	if (more)
 		return;
-	if (phase == PHASE_PREPARING)
-		producer->endless = document_endless_reader(producer->document);
-	producer->phase = producer->endless ? PHASE_SERVING : phase + 1;
+	if (phase == PHASE_PREPARING) {
+		producer->is_endless = document_is_endless(producer->document);
+		producer->awaited = document_waitable(producer->document);
+	}
+	producer->phase = producer->is_endless ? PHASE_SERVING : phase + 1;
 }
 
 static struct piece *cut(struct producer *producer, size_t size, struct worker *worker)
@@ -309,7 +314,7 @@ static void take_step(struct producer *producer, struct worker *worker)
 	for (int i = 0; i < TURN_COUNT && (piece = find_turn(producer)); i++)
 		take_turn(producer, piece, worker);
 	/* A step is taken to be like the last one, if that was of the same phase. */
-	if (worker)
+	if (worker && (producer->phase != PHASE_OPENING || producer->err))
 		producer->job.kind = producer->phase == phase && worker_has_been_slow(worker) ?
 					     JOB_SLOW :
 					     JOB_QUICK;
@@ -326,8 +331,8 @@ static void run(struct job *job, struct worker *worker)
 	take_step(producer, worker);
 	producer->owes_advance = false;
 	producer->owner->advance(producer);
-	if (producer->phase == PHASE_SERVING && !producer->endless && producer_is_idle(producer) &&
-	    !producer_wants_cut(producer))
+	if (producer->phase == PHASE_SERVING && !producer->is_endless &&
+	    producer_is_idle(producer) && !producer_wants_cut(producer))
 		document_rest(producer->document);
 	schedule_if_needed(producer, executor_add_next);
 	pthread_mutex_unlock(&producer->lock);

@@ -15,7 +15,10 @@ struct producer;
 
 /* Where the document comes from. These are called by a worker, without the lock. */
 struct document_source {
-	/* It may take long, and give up once the producer's is_closed is set. */
+	/*
+	 * It may take long, and give up once the producer's is_closed is set. It returns 1 to be
+	 * called again, or -EAGAIN after setting the producer's @awaited.
+	 */
 	int (*open)(struct producer *producer, struct document **ret, struct error *error);
 	/* Optional: a last word on a document that ends, once it has been measured. */
 	int (*accept)(struct producer *producer, struct document *document, struct error *error);
@@ -66,7 +69,8 @@ struct producer {
 	bool owes_advance; /* the owner counts on one more job, whatever the demand is by then */
 	int err;	   /* it makes nothing more until producer_seek() */
 	struct document *document;
-	struct reader *endless; /* the document's, if it never ends */
+	bool is_endless;
+	struct waitable *awaited; /* what it waits for when it is dry */
 
 	unsigned int making;		   /* pieces that have been cut, and not yet rendered */
 	uint64_t next_numbers[TURN_COUNT]; /* of the piece whose turn it is */

@@ -217,6 +217,13 @@ int filter_bind(const struct filter *filter, const struct event_type *type,
 	return 0;
 }
 
+bool filter_fits(const struct filter *filter, const struct event_type *type)
+{
+	auto_free struct bound_filter *bound = NULL;
+
+	return filter_bind(filter, type, &bound) || bound;
+}
+
 void bound_filter_destroy(struct bound_filter *bound)
 {
 	free(bound);

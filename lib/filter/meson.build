@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('match.c', 'parse.c')
+lib_sources += files('kernel.c', 'match.c', 'parse.c')

@@ -12,12 +12,6 @@ void store_init(struct store *store, uint64_t keep, uint64_t frozen_max)
 	pthread_mutex_init(&store->lock, NULL);
 }
 
-void store_set_limits(struct store *store, uint64_t keep, uint64_t frozen_max)
-{
-	store->keep = keep;
-	store->frozen_max = frozen_max;
-}
-
 static uint64_t keep_limit(const struct store *store)
 {
 	return store->keep ?: MAX(DEFAULT_MIN_KEEP, 2 * store->ring_sizes);
@@ -167,6 +161,14 @@ static bool evict(struct store *store, const struct consumer *consumer, size_t r
 	return true;
 }
 
+void store_set_limits(struct store *store, uint64_t keep, uint64_t frozen_max)
+{
+	guard(&store->lock);
+	store->keep = keep;
+	store->frozen_max = frozen_max;
+	evict(store, NULL, 0);
+}
+
 bool log_make_room(struct log *log, uint64_t size)
 {
 	const struct follower *leader;
@@ -281,6 +283,8 @@ int log_take(struct log *log, struct follower *follower, uint64_t *number, struc
 	}
 	follower->next = *number + 1;
 	follower->seq = block_last_position(*ret).seq;
+	if (log->is_transient)
+		log->visible = follower->next;
 	drop_hidden(log);
 	return 0;
 }

@@ -38,6 +38,7 @@ struct log {
 	struct block_origin dropped_origin; /* of block @first - 1 */
 	struct position dropped_last;
 
+	bool is_transient; /* it has one reader, so what that has taken can go */
 	uint64_t ring_size;
 	struct forgotten forgotten;
 	struct loss_totals losses;

@@ -26,6 +26,7 @@ struct rule {
 struct event_filter {
 	const struct view *view;
 	struct instance *instance;
+	const struct pid_set *left_out; /* may be NULL */
 
 	pthread_mutex_t lock;
 	/* By type index plus one: the first is for records of no known type. */
@@ -37,14 +38,17 @@ struct event_filter {
 int event_filter_create(const struct view *view, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret)
 {
+	const struct pid_set *left_out = view && instance->scope ? instance->scope->left_out : NULL;
+
 	*ret = NULL;
-	if (!(view_keys(view) & (BY_TYPE | BY_EVENT)))
+	if (!left_out && !(view_keys(view) & (BY_TYPE | BY_EVENT)))
 		return 0;
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
 		return -ENOMEM;
 	(*ret)->view = view;
 	(*ret)->instance = instance;
+	(*ret)->left_out = left_out;
 	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
@@ -103,7 +107,7 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 
 	if (!rule)
 		return NULL;
-	rule->verdict = VERDICT_ALWAYS;
+	rule->verdict = filter->left_out ? VERDICT_DEPENDS : VERDICT_ALWAYS;
 	if (type)
 		find_other_pids(type, rule->other_pids);
 	for (const struct view *view = filter->view; view; view = view->outer) {
@@ -194,6 +198,28 @@ static bool concerns_pids(struct event_filter *filter, const struct view *view,
 	return false;
 }
 
+/* A switch or a wake-up is of the tasks that it names, and another task may need to be told of it.
+ */
+static bool is_left_out(const struct pid_set *left_out, const struct rule *rule, struct item item,
+			const struct record *record)
+{
+	const struct task *task = item_task(item);
+	bool names_any = false;
+	uint64_t pid;
+
+	if (!rule->other_pids[0])
+		return pid_set_has(left_out, task->pid) || pid_set_has(left_out, task->tgid);
+	for (int i = 0; i < 2; i++) {
+		if (!rule->other_pids[i] || !record_integer(record, rule->other_pids[i], &pid) ||
+		    !pid)
+			continue;
+		if (!pid_set_has(left_out, (int32_t)pid))
+			return false;
+		names_any = true;
+	}
+	return names_any;
+}
+
 static bool name_passes(const struct event_filter *filter, const struct task *task)
 {
 	for (const struct view *view = filter->view; view; view = view->outer)
@@ -207,6 +233,8 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 {
 	struct record record = item_record(item);
 
+	if (filter->left_out && is_left_out(filter->left_out, rule, item, &record))
+		return false;
 	for (const struct view *view = filter->view; view; view = view->outer) {
 		if ((view->key == VIEW_PID || view->key == VIEW_TGID) &&
 		    !concerns_pids(filter, view, rule, item, &record))

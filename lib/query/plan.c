@@ -2,15 +2,18 @@
 #include "query/plan.h"
 
 int plan_init(struct plan *plan, struct instance *instance, struct view *view,
-	      enum reader_mode mode)
+	      enum reader_mode mode, uint64_t moment)
 {
 	*plan = (struct plan){ .view = view_ref(view),
 			       .is_backward = mode == READ_BACKWARD,
 			       .cpus = instance->cpus,
 			       .last_count = EVERY_EVENT,
+			       .is_stream = mode == READ_FOLLOW || mode == READ_RAW,
+			       .moment = moment,
 			       .bounds.upper = POSITION_LAST };
 	for (; view; view = view->outer) {
-		plan->depends_on_now |= view->is_duration || view->time.is_now;
+		plan->depends_on_now |=
+			view->is_duration || view->time.is_now || view->key == VIEW_FOR;
 		plan->has_since |= view->is_duration || view->key == VIEW_SINCE;
 	}
 	/* Spans are made of all the events, and it is the spans that the other clauses narrow. */
@@ -30,16 +33,48 @@ void plan_deinit(struct plan *plan)
 
 uint64_t plan_events_needed(const struct plan *plan)
 {
-	if (plan->last_count == EVERY_EVENT || plan->filter || view_has(plan->view, VIEW_UNTIL) ||
-	    view_has(plan->view, VIEW_AFTER))
+	if (plan->last_count == EVERY_EVENT || plan->filter || plan->moment ||
+	    view_keys(plan->view) &
+		    (VIEW_BIT(VIEW_UNTIL) | VIEW_BIT(VIEW_AFTER) | VIEW_BIT(VIEW_FOR)))
 		return 0;
 	return MAX(plan->last_count, 1);
+}
+
+static bool looks_back(const struct view *view)
+{
+	while (view && !view->is_duration)
+		view = view->outer;
+	return view;
+}
+
+static int find_times(const struct plan *plan, struct trace_clock clock, uint64_t now,
+		      uint64_t *since, uint64_t *until, struct error *error)
+{
+	uint64_t duration = view_duration(plan->view), start = plan->moment ?: now;
+	int err = view_times(plan->view, clock, start, since, until, error);
+
+	if (err)
+		return err;
+	if (duration == UINT64_MAX) {
+		if (view_has(plan->view, VIEW_WHEN) && !plan->is_stream)
+			*until = MIN(*until, start);
+		return 0;
+	}
+	if (!clock.in_nanoseconds)
+		return fail(error, -EINVAL,
+			    "for= needs a clock that counts seconds, and %s does not", clock.name);
+	if (plan->first_time)
+		start = *since ?: plan->first_time;
+	else if (!looks_back(plan->view))
+		*since = MAX(*since, start);
+	*until = MIN(*until, start + MIN(duration, UINT64_MAX - 1 - start));
+	return 0;
 }
 
 int plan_times_needed(const struct plan *plan, const struct stream_set *set, uint64_t now,
 		      uint64_t *since, uint64_t *until, struct error *error)
 {
-	int err = view_times(plan->view, set->clock, now, since, until, error);
+	int err = find_times(plan, set->clock, now, since, until, error);
 
 	/* What is resumed from is not worth copying again. */
 	for (const struct view *view = plan->view; view && !plan->is_backward; view = view->outer)
@@ -72,7 +107,7 @@ static void limit_upper(struct bounds *bounds, struct position position, bool is
 	}
 }
 
-static void limit_to_time(struct bounds *bounds, uint32_t clock_epoch, uint64_t time)
+void bounds_end_at(struct bounds *bounds, uint32_t clock_epoch, uint64_t time)
 {
 	limit_upper(bounds, (struct position){ clock_epoch, time, UINT32_MAX, UINT64_MAX }, true);
 }
@@ -96,15 +131,16 @@ static void apply_after(struct plan *plan, const struct token *token)
 int plan_set_bounds(struct plan *plan, const struct stream_set *set, struct error *error)
 {
 	uint64_t since, until;
-	int err = view_times(plan->view, set->clock, set->now, &since, &until, error);
+	int err = find_times(plan, set->clock, set->now, &since, &until, error);
 
 	if (err)
 		return err;
+	plan->has_since |= since != 0;
 	if (since)
 		raise_lower(&plan->bounds,
 			    (struct position){ .clock_epoch = set->clock_epoch, .time = since });
 	if (until != UINT64_MAX)
-		limit_to_time(&plan->bounds, set->clock_epoch, until);
+		bounds_end_at(&plan->bounds, set->clock_epoch, until);
 	for (const struct view *view = plan->view; view; view = view->outer)
 		if (view->key == VIEW_AFTER)
 			apply_after(plan, &view->token);
@@ -130,7 +166,7 @@ struct bounds plan_bounds(const struct plan *plan, const struct stream_set *set,
 	struct bounds bounds = plan->bounds;
 
 	if (stream->cut_time)
-		limit_to_time(&bounds, set->clock_epoch, stream->cut_time);
+		bounds_end_at(&bounds, set->clock_epoch, stream->cut_time);
 	return bounds;
 }
 

@@ -24,6 +24,9 @@ struct plan {
 	struct event_filter *filter; /* NULL if every event passes */
 	uint64_t last_count;	     /* the N of last=N, or EVERY_EVENT */
 	bool depends_on_now;
+	bool is_stream;
+	uint64_t moment;     /* if not 0, it stands for the moment of open */
+	uint64_t first_time; /* of a trace that is all past: for= counts from there. Else 0. */
 
 	/* From plan_set_bounds() on. */
 	struct bounds bounds;
@@ -34,7 +37,7 @@ struct plan {
 
 /* @view may be NULL. Even if it fails, deinit it. */
 int plan_init(struct plan *plan, struct instance *instance, struct view *view,
-	      enum reader_mode mode);
+	      enum reader_mode mode, uint64_t moment);
 void plan_deinit(struct plan *plan);
 
 /* How many of each CPU's newest events are enough, or 0 if there is no telling. */
@@ -49,6 +52,9 @@ bool plan_skips_nothing(const struct plan *plan);
 
 /* Applies every clause but last=N, by @set's clock and its reading. */
 int plan_set_bounds(struct plan *plan, const struct stream_set *set, struct error *error);
+
+/* Leaves out what is later than @time. */
+void bounds_end_at(struct bounds *bounds, uint32_t clock_epoch, uint64_t time);
 
 /* Applies last=N, once the first of those events has been found. */
 void plan_start_at(struct plan *plan, struct position first);

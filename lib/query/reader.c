@@ -13,6 +13,8 @@
 #define TICK_INTERVAL (50 * MSEC)
 
 struct reader {
+	struct waitable waitable;
+	_Atomic uint64_t *progress;
 	struct instance *instance;
 	unsigned int flags;
 	uint64_t symtab_serial; /* before its streams were opened */
@@ -25,6 +27,7 @@ struct reader {
 
 	/* For an endless one. */
 	bool is_impatient;
+	bool has_been_stopped;
 	uint32_t types_seen;	  /* of the catalog, in the search for stacks */
 	uint64_t until_passed_at; /* by then, the clock was past the upper bound */
 	uint64_t tick_time;	  /* a reading of the clock that no range has told of yet, or 0 */
@@ -40,6 +43,22 @@ struct bookmark {
 	struct cursor_place places[];
 };
 
+static void wait_for_more(struct waitable *waitable, void (*wake)(void *context), void *context)
+{
+	struct reader *reader = container_of(waitable, struct reader, waitable);
+	struct subscription *subscription = reader->set.subscription;
+
+	subscription->ops->wait(subscription, reader->is_impatient, wake, context);
+}
+
+static void stop_waiting(struct waitable *waitable)
+{
+	struct subscription *subscription =
+		container_of(waitable, struct reader, waitable)->set.subscription;
+
+	subscription->ops->cancel(subscription);
+}
+
 int reader_create(const struct reader_request *request, struct reader **ret, struct error *error)
 {
 	struct reader *reader = calloc(1, sizeof(*reader));
@@ -48,7 +67,11 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	if (!reader)
 		return fail_no_memory(error);
 	reader->instance = instance_ref(request->instance);
+	reader->waitable = (struct waitable){ wait_for_more, stop_waiting };
 	reader->flags = request->flags;
+	reader->progress = request->progress;
+	if (request->streams)
+		SWAP(reader->set, *request->streams);
 	reader->symtab_serial = source_symtab_serial(request->instance->source);
 	reader->seek = (struct seek){
 		.instance = reader->instance,
@@ -57,10 +80,13 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 		.cutter = &reader->cutter,
 		.tokens = request->flags & READER_GIVES_TOKENS ? &reader->tokens : NULL,
 		.is_cancelled = request->is_cancelled,
+		.has_streams = request->streams,
 	};
-	err = plan_init(&reader->plan, request->instance, request->view, request->mode) ?
-		      fail_no_memory(error) :
-		      seek_begin(&reader->seek, request->mode, error);
+	err = plan_init(&reader->plan, request->instance, request->view, request->mode,
+			request->moment);
+	if (request->flags & READER_IS_AWAITED)
+		reader->plan.last_count = EVERY_EVENT;
+	err = err ? fail_no_memory(error) : seek_begin(&reader->seek, request->mode, error);
 	if (err)
 		reader_close(reader);
 	else
@@ -201,11 +227,26 @@ static void watch_for_stacks(struct reader *reader)
 	}
 }
 
+/* From here on, it is as if the view had until= for this moment. */
+static void stop_at_present(struct reader *reader)
+{
+	struct position now = reader->set.subscription->ops->now(reader->set.subscription);
+
+	now.time = MIN(now.time, UINT64_MAX - 1);
+	bounds_end_at(&reader->plan.bounds, now.clock_epoch, now.time);
+	for (size_t i = 0; i < reader->cutter.count; i++)
+		bounds_end_at(&reader->cutter.lanes[i].cursor.bounds, now.clock_epoch, now.time);
+	reader->has_been_stopped = true;
+}
+
 static int cut_endless(struct reader *reader, size_t size, struct range *range)
 {
-	bool has_upper = position_compare(reader->plan.bounds.upper, POSITION_LAST);
+	bool has_upper;
 	int result;
 
+	if (!reader->has_been_stopped && instance_has_ended(reader->instance))
+		stop_at_present(reader);
+	has_upper = position_compare(reader->plan.bounds.upper, POSITION_LAST);
 	if (reader->cutter.looks_ahead)
 		watch_for_stacks(reader);
 	range->symtab = source_symtab(reader->instance->source);
@@ -241,6 +282,8 @@ int reader_cut(struct reader *reader, size_t size, struct range *range)
 	result = (reader_is_endless(reader) ? cut_endless : cut_finite)(reader, size, range);
 	if (result < 0)
 		return result;
+	if (reader->progress)
+		*reader->progress += range->entry_count;
 	if (range->entry_count || range->outlook.end_time || result == CUT_MORE ||
 	    result == CUT_PAUSED)
 		return 1;
@@ -318,16 +361,9 @@ int reader_add_stacks(const struct reader *reader, unsigned int kinds, struct ba
 	return 0;
 }
 
-void reader_wait(struct reader *reader, void (*wake)(void *context), void *context)
+struct waitable *reader_waitable(struct reader *reader)
 {
-	struct subscription *subscription = reader->set.subscription;
-
-	subscription->ops->wait(subscription, reader->is_impatient, wake, context);
-}
-
-void reader_stop_waiting(struct reader *reader)
-{
-	reader->set.subscription->ops->cancel(reader->set.subscription);
+	return &reader->waitable;
 }
 
 void reader_served_raw(struct reader *reader, struct position position)

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/waitable.h"
 #include "query/merge.h"
 #include "query/plan.h"
 
@@ -19,6 +20,8 @@ enum reader_flag {
 	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
 	READER_LOOKS_AHEAD = 1 << 3,  /* its batches have an outlook */
 	READER_TICKS = 1 << 4, /* if endless, it gives empty ranges too, as their end_time rises */
+	READER_IS_AWAITED =
+		1 << 5, /* it follows a ring for a file that ends, and so ignores last=N */
 };
 
 struct reader_request {
@@ -27,6 +30,10 @@ struct reader_request {
 	enum reader_mode mode;
 	unsigned int flags;
 	const atomic_bool *is_cancelled; /* may be NULL; it must outlive the reader */
+	_Atomic uint64_t *progress;	 /* the same: it counts the events that are read */
+	uint64_t moment;		 /* if not 0, it stands for the moment of open */
+	struct stream_set
+		*streams; /* if not NULL, they are taken, and read in place of the instance's */
 };
 
 /* It is ready once reader_seek() returns 0. That returns 1 after each short step until then. */
@@ -69,13 +76,8 @@ int reader_add_stacks(const struct reader *reader, unsigned int kinds, struct ba
 
 /* For an endless reader. */
 
-/*
- * After -EAGAIN: calls @wake once, from another thread, when it is worth trying again. @wake must
- * be brief and must not call the reader. It is not called after reader_close() returns.
- */
-void reader_wait(struct reader *reader, void (*wake)(void *context), void *context);
-/* @wake is not called after this returns. */
-void reader_stop_waiting(struct reader *reader);
+/* For after -EAGAIN. Closing the reader cancels a wait. */
+struct waitable *reader_waitable(struct reader *reader);
 
 /* Notes that the user of a READ_RAW reader has been given everything up to @position. */
 void reader_served_raw(struct reader *reader, struct position position);

@@ -85,6 +85,40 @@ static int find_saved_now(struct seek *seek, struct error *error)
 	return explain(more, error);
 }
 
+static int lower_to_first_event(struct cpu_stream *stream, uint64_t *time)
+{
+	bool is_found = false;
+
+	for (uint64_t number = stream->first; !is_found && number < stream->end; number++) {
+		struct block *block;
+		int err = stream->ops->get(stream, &number, &block);
+
+		if (err)
+			return err;
+		for (uint32_t i = 0; block && !is_found && i < block->entry_count; i++)
+			if ((is_found = !entry_is_gap(&block->entries[i])))
+				*time = MIN(*time, block->entries[i].time);
+		block_unref(block);
+	}
+	return 0;
+}
+
+/* On whatever CPU, so that a view of one has the same interval. */
+static int find_saved_start(struct seek *seek, struct error *error)
+{
+	struct stream_request request = { .cpus = seek->instance->cpus,
+					  .is_cancelled = seek->is_cancelled };
+	struct stream_set set = { 0 };
+	uint64_t time = seek->set->now;
+	int err = instance_open_streams(seek->instance, &request, &set, error);
+
+	for (size_t i = 0; !err && i < set.count; i++)
+		err = explain(lower_to_first_event(set.streams[i], &time), error);
+	seek->plan->first_time = MAX(time, 1);
+	stream_set_deinit(&set);
+	return err;
+}
+
 static void skip_served_raw(const struct seek *seek)
 {
 	const struct source_ops *ops = seek->instance->source->ops;
@@ -136,22 +170,30 @@ static int start_finding_first(struct seek *seek, struct error *error)
 {
 	const struct stream_set *set = seek->set->subscription ? &seek->past : seek->set;
 	int err = set == &seek->past ? open_streams(seek, false, &seek->past, error) : 0;
+	struct plan plan = *seek->plan;
 
+	if (plan.is_stream && plan.moment)
+		bounds_end_at(&plan.bounds, set->clock_epoch, plan.moment);
 	seek->state = SEEK_FINDING_FIRST;
-	return err ?: explain(start_search(seek, set, seek->plan, seek->plan->last_count), error);
+	return err ?: explain(start_search(seek, set, &plan, plan.last_count), error);
 }
 
 int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 {
 	struct stream_set *set = seek->set;
-	int err = open_streams(seek, mode == READ_FOLLOW || mode == READ_RAW, set, error);
+	int err = seek->has_streams ? 0 : open_streams(seek, seek->plan->is_stream, set, error);
 
 	if (err)
 		return err;
 	seek->symtab = instance_symtab(seek->instance, set->clock_epoch, set->clock_epoch);
-	if (seek->plan->depends_on_now &&
-	    (!seek->instance->source->is_live || set->is_of_last_boot))
+	if (seek->plan->moment) {
+		set->now = seek->plan->moment;
+	} else if (seek->plan->depends_on_now &&
+		   (!seek->instance->source->is_live || set->is_of_last_boot)) {
 		err = find_saved_now(seek, error);
+		if (!err && view_has(seek->plan->view, VIEW_FOR))
+			err = find_saved_start(seek, error);
+	}
 	err = err ?: plan_set_bounds(seek->plan, set, error);
 	if (err)
 		return err;
@@ -169,6 +211,9 @@ static int use_first(struct seek *seek)
 	/* With last=0, a follower still gets what is to come. */
 	if (!seek->plan->last_count && seek->set->subscription)
 		first = (struct position){ seek->past.clock_epoch, seek->past.now, UINT32_MAX, 0 };
+	if (!seek->plan->last_count && seek->plan->is_stream && seek->plan->moment)
+		first = (struct position){ seek->set->clock_epoch, seek->plan->moment, UINT32_MAX,
+					   0 };
 	if (!seek->search->left)
 		plan_start_at(seek->plan, first);
 	end_search(seek);

@@ -22,6 +22,7 @@ struct seek {
 	struct cutter *cutter;
 	struct file_end_tokens *tokens; /* NULL if none will be given out */
 	const atomic_bool *is_cancelled;
+	bool has_streams; /* @set has been filled in */
 
 	enum seek_state state;
 	struct symtab *symtab; /* a reference: that of the streams as they were opened */

@@ -27,6 +27,9 @@ enum view_key {
 	VIEW_VALUE,
 	VIEW_TOP,
 	VIEW_EVERY,
+	VIEW_FOR,
+	VIEW_WHEN,
+	VIEW_WORD, /* any that only sets a trace up: see control/setup.h */
 	VIEW_KEY_COUNT,
 };
 
@@ -48,26 +51,27 @@ struct view {
 	enum view_key key;
 	char *clause; /* as it was given */
 
-	/* Its names or globs, each with its NUL. For span=A,B: A, its field or "", B and its field.
-	 */
+	/* Names or globs, each with its NUL. For span=A,B: A, its field or "", B and its field. */
 	struct buf items;
 	ARRAY(int32_t) pids;
 	struct cpu_set *cpus;
 	struct filter *filter;
 	struct written_time time;
-	uint64_t amount;  /* last=, top=, every=; for stack=, a mask of enum stack_kind */
+	uint64_t amount;  /* last=, top=, every=, for=; for stack=, a mask of enum stack_kind */
 	bool is_duration; /* last= */
 	struct token token;
 	enum span_kind span;
-	bool needs_span; /* event=: one of its patterns matches only spans */
+	bool needs_span;      /* event=: one of its patterns matches only spans */
+	bool needs_probe;     /* under start/: one matches no event that the kernel has yet */
+	struct view *trigger; /* when=: a reference to the view of the events that set it off */
 };
 
 /*
  * Gives @outer, which may be NULL, narrowed by @clause. -ENOENT if that has no known key, -ESTALE
  * if it has another source's position, and -EINVAL for any other fault.
  */
-int view_narrow(struct view *outer, struct source *source, const char *clause, struct view **ret,
-		struct error *error);
+int view_narrow(struct view *outer, struct instance *instance, const char *clause,
+		struct view **ret, struct error *error);
 
 /* Both accept NULL, which is the view of everything. */
 struct view *view_ref(struct view *view);
@@ -80,6 +84,9 @@ const char *view_key_name(enum view_key key);
 
 /* Whether one event= clause matches. */
 bool view_names_event(const struct view *clause, const char *system, const char *name);
+
+/* Whether every event= clause of @view does. */
+bool view_shows_event(const struct view *view, const char *system, const char *name);
 
 /* The last clause with @key, or NULL. */
 const struct view *view_find(const struct view *view, enum view_key key);
@@ -95,6 +102,9 @@ static inline bool view_has(const struct view *view, enum view_key key)
 	     item += strlen(item) + 1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Whether by=, value= or fields= has the column @name, with or without a suffix. */
+bool view_takes_column(const struct view *view, const char *name);
+
 /* Whether it has tgid=, or takes tgid as a column. */
 bool view_mentions_tgid(const struct view *view);
 
@@ -104,9 +114,14 @@ unsigned int view_stacks(const struct view *view);
 /* The N of last=N and of top=N, or UINT64_MAX. */
 uint64_t view_last_count(const struct view *view);
 uint64_t view_top(const struct view *view);
+/* The length of for=, or UINT64_MAX. */
+uint64_t view_duration(const struct view *view);
+
+/* Whether it has follow=. */
+bool view_follows(const struct view *view);
 
 void view_narrow_cpus(const struct view *view, struct cpu_set *cpus);
 
-/* The times that it keeps, inclusive. @now is the moment of open. */
+/* The times that it keeps, inclusive, but for for=. @now is the moment of open. */
 int view_times(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
 	       uint64_t *until, struct error *error);

@@ -8,6 +8,20 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Each trace's probes have a group of their own in the kernel, and are shown as one system. */
+#define OWN_GROUP_PREFIX "tracefs_view_"
+#define PROBE_SYSTEM "probe"
+
+static inline bool is_own_group(const char *system)
+{
+	return !strncmp(system, OWN_GROUP_PREFIX, strlen(OWN_GROUP_PREFIX));
+}
+
+static inline const char *shown_system(const char *system)
+{
+	return is_own_group(system) ? PROBE_SYSTEM : system;
+}
+
 static inline bool event_pattern_matches(const char *pattern, const char *system, const char *name)
 {
 	const char *colon = strchr(pattern, ':');
@@ -16,6 +30,6 @@ static inline bool event_pattern_matches(const char *pattern, const char *system
 	if (!colon)
 		return !fnmatch(pattern, name, 0);
 	snprintf(system_pattern, sizeof(system_pattern), "%.*s", (int)(colon - pattern), pattern);
-	return (!*system_pattern || !fnmatch(system_pattern, system, 0)) &&
+	return (!*system_pattern || !fnmatch(system_pattern, shown_system(system), 0)) &&
 	       (!colon[1] || !fnmatch(colon + 1, name, 0));
 }

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "block/task_table.h"
+#include "source/event_pattern.h"
 
 #define SET_EVENT_MAX_SIZE (16 * MIB)
 
@@ -125,7 +126,7 @@ int events_dir_load(int dir, const char *system, const char *name, const char *d
 	name_attached_event(&format, system, name, dynamic_events);
 	if (format.failed)
 		return fail_no_memory(error);
-	err = catalog_add(catalog, system, format.data, format.len, ret, error);
+	err = catalog_add(catalog, shown_system(system), format.data, format.len, ret, error);
 	if (err == -EINVAL)
 		return fail(error, err, "the format of %s:%s has no ID line", system, name);
 	return err;

@@ -118,14 +118,14 @@ int source_each_format(struct source *source, format_visitor *visit, void *conte
 
 struct instance *instance_ref(struct instance *instance)
 {
-	if (instance->source->ops->ref_instance)
+	if (instance->source->ops->ref_instance && !instance->is_template)
 		instance->source->ops->ref_instance(instance);
 	return instance;
 }
 
 void instance_unref(struct instance *instance)
 {
-	if (instance && instance->source->ops->unref_instance)
+	if (instance && instance->source->ops->unref_instance && !instance->is_template)
 		instance->source->ops->unref_instance(instance);
 }
 

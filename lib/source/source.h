@@ -11,6 +11,7 @@
 #include "decode/symtab.h"
 #include "log/log.h"
 #include "source/file_ends.h"
+#include "source/scope.h"
 
 #define MACHINE_NAME_SIZE 32
 
@@ -23,6 +24,10 @@ struct instance {
 	struct source *source;
 	const char *name; /* empty for the top level */
 	struct cpu_set cpus;
+	struct scope *scope; /* NULL unless we have set it up */
+	/* It stands for those that start/ would make. Only its events and CPUs can be asked about.
+	 */
+	bool is_template;
 };
 
 struct stream_request {
@@ -161,6 +166,8 @@ struct source {
 	struct error_log *log; /* borrowed */
 	struct catalog *catalog;
 	struct instance *root;
+	struct instance *template; /* NULL unless traces can be started */
+	atomic_bool is_stopped;	   /* whatever follows its rings is to end */
 	struct file_ends ends;
 	struct store store;
 
@@ -196,6 +203,17 @@ int source_find_instance(struct source *source, const char *name, struct instanc
 /* Every event that the kernel has, in use or not. A name may come twice. */
 int source_each_event(struct source *source, event_visitor *visit, void *context);
 int source_each_format(struct source *source, format_visitor *visit, void *context);
+
+/* Whether its streams are to end at the present. */
+static inline bool instance_has_ended(const struct instance *instance)
+{
+	return instance->source->is_stopped || (instance->scope && instance->scope->has_ended);
+}
+
+static inline bool instance_is_started(const struct instance *instance)
+{
+	return instance->scope && instance->scope->is_started;
+}
 
 struct instance *instance_ref(struct instance *instance);
 void instance_unref(struct instance *instance);

@@ -9,6 +9,7 @@ struct lister {
 	const char *pattern;
 	struct type_list *list;
 	struct type_set *listed;
+	bool skips_probes; /* those of our other traces */
 };
 
 struct event_name {
@@ -19,6 +20,7 @@ struct event_name {
 struct event_names {
 	ARRAY_OF(struct event_name);
 	struct buf text;
+	bool skips_probes;
 };
 
 static int add_type(struct lister *lister, const struct event_type *type)
@@ -36,7 +38,8 @@ static int add_event(void *context, const char *system, const char *name)
 	const struct event_type *type;
 	int err;
 
-	if (!ops->load_type || !event_pattern_matches(lister->pattern, system, name))
+	if (!ops->load_type || (lister->skips_probes && is_own_group(system)) ||
+	    !event_pattern_matches(lister->pattern, system, name))
 		return 0;
 	err = ops->load_type(lister->source, system, name, &type);
 	/* It may have gone since it was listed. */
@@ -45,6 +48,8 @@ static int add_event(void *context, const char *system, const char *name)
 
 static bool holds(struct source *source, struct instance *instance, const struct event_type *type)
 {
+	if (instance && instance->is_template)
+		return false;
 	return !source->ops->has_met || source->ops->has_met(source, instance, type);
 }
 
@@ -54,7 +59,7 @@ static int each_possible_event(struct source *source, struct instance *instance,
 {
 	const struct source_ops *ops = source->ops;
 
-	if (instance && ops->each_enabled_event)
+	if (instance && !instance->is_template && ops->each_enabled_event)
 		return ops->each_enabled_event(instance, visit, context);
 	return ops->each_event ? ops->each_event(source, visit, context) : 0;
 }
@@ -64,7 +69,7 @@ static int list_types(struct source *source, struct instance *instance, const ch
 		      struct type_list *list, struct error *error)
 {
 	auto_free struct type_set *listed = calloc(1, sizeof(*listed));
-	struct lister lister = { source, pattern, list, listed };
+	struct lister lister = { source, pattern, list, listed, instance && instance->is_template };
 	const struct event_type *type;
 	int err;
 
@@ -81,10 +86,12 @@ static int list_types(struct source *source, struct instance *instance, const ch
 	return err ? fail_errno(error, err, "cannot list the trace's events") : 0;
 }
 
-int source_list_types(struct source *source, const char *pattern, struct type_list *list,
-		      struct error *error)
+int instance_find_types(struct instance *instance, const char *pattern, struct type_list *list,
+			struct error *error)
 {
-	return list_types(source, NULL, pattern, list, error);
+	bool has_own_events = instance->is_template || instance_is_started(instance);
+
+	return list_types(instance->source, has_own_events ? instance : NULL, pattern, list, error);
 }
 
 int instance_list_types(struct instance *instance, struct type_list *list, struct error *error)
@@ -95,9 +102,12 @@ int instance_list_types(struct instance *instance, struct type_list *list, struc
 static int add_name(void *context, const char *system, const char *name)
 {
 	struct event_names *names = context;
-	struct event_name event = { names->text.len, names->text.len + strlen(system) + 1 };
+	struct event_name event = { names->text.len,
+				    names->text.len + strlen(shown_system(system)) + 1 };
 
-	buf_printf(&names->text, "%s%c%s%c", system, '\0', name, '\0');
+	if (names->skips_probes && is_own_group(system))
+		return 0;
+	buf_printf(&names->text, "%s%c%s%c", shown_system(system), '\0', name, '\0');
 	return !names->text.failed && array_add(names, event) ? 0 : -ENOMEM;
 }
 
@@ -112,7 +122,7 @@ static int compare_names(const void *left, const void *right, void *context)
 int instance_each_event(struct instance *instance, event_visitor *visit, void *context)
 {
 	struct source *source = instance->source;
-	struct event_names names = { 0 };
+	struct event_names names = { .skips_probes = instance->is_template };
 	const struct event_type *type;
 	int stop = each_possible_event(source, instance, add_name, &names);
 

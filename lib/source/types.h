@@ -8,13 +8,13 @@
 
 /*
  * Those that are enabled in @instance, or that any reader has met in its ring. For a saved trace,
- * all that it describes.
+ * all that it describes, and for a template, all that the kernel has.
  */
 int instance_list_types(struct instance *instance, struct type_list *list, struct error *error);
 
-/* All that match @pattern, as event= has it, whether or not they are in use. */
-int source_list_types(struct source *source, const char *pattern, struct type_list *list,
-		      struct error *error);
+/* All that match @pattern, as event= has it, and could be in @instance, if they are not yet. */
+int instance_find_types(struct instance *instance, const char *pattern, struct type_list *list,
+			struct error *error);
 
 /* The names of what instance_list_types() gives, sorted and each once. It reads no format. */
 int instance_each_event(struct instance *instance, event_visitor *visit, void *context);

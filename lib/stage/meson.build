@@ -19,4 +19,5 @@ lib_sources += files(
   'stage.c',
   'tail.c',
   'top.c',
+  'trigger.c',
 )

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/question.h"
 
+#include "field/column.h"
 #include "source/types.h"
 #include "stage/narrow.h"
 #include "stage/span/span.h"
@@ -18,6 +19,22 @@ static bool has_top(struct question question, const struct view *view)
 	return question.ranks_events && view_has(view, VIEW_TOP);
 }
 
+enum supply question_supply(struct question question, const struct instance *instance,
+			    const struct view *view)
+{
+	bool is_started = instance->is_template || instance_is_started(instance);
+
+	if (!instance->source->is_live || question.mode == READ_FOLLOW ||
+	    question.mode == READ_RAW ||
+	    !(view_has(view, VIEW_FOR) || (is_started && !view_has(view, VIEW_WHEN))))
+		return SUPPLY_AT_HAND;
+	if (question.needs_whole ||
+	    (!view_has(view, VIEW_SPAN) &&
+	     (question.mode == READ_BACKWARD || view_last_count(view) != UINT64_MAX)))
+		return SUPPLY_GATHERED;
+	return SUPPLY_AS_WRITTEN;
+}
+
 struct reader_request question_request(struct question question, struct instance *instance,
 				       struct view *view)
 {
@@ -27,8 +44,12 @@ struct reader_request question_request(struct question question, struct instance
 		request.mode = READ_HISTORY;
 	if (view_has(view, VIEW_SPAN) || has_top(question, view))
 		request.flags |= READER_LOOKS_AHEAD;
-	if (has_tail(question, view))
+	if (question_supply(question, instance, view) == SUPPLY_AS_WRITTEN) {
+		request.mode = READ_FOLLOW;
+		request.flags |= READER_IS_AWAITED;
+	} else if (has_tail(question, view)) {
 		request.flags |= READER_TICKS;
+	}
 	return request;
 }
 
@@ -50,20 +71,12 @@ int question_stages(struct question question, struct reader *reader, struct stag
 		err = span_stage_create(reader, ret, error) ?:
 			      narrow_stage_create(reader, end_of(ret), error);
 	if (!err && has_tail(question, view))
-		err = tail_stage_create(reader, question.mode == READ_BACKWARD, end_of(ret), error);
+		err = tail_stage_create(reader, question.mode, end_of(ret), error);
 	if (!err && has_top(question, view))
 		err = top_stage_create(reader, end_of(ret), error);
 	if (err)
 		stages_destroy(take_ptr(*ret));
 	return err;
-}
-
-static bool is_named_throughout(const struct view *view, const struct event_type *type)
-{
-	for (; view; view = view->outer)
-		if (view->key == VIEW_EVENT && !view_names_event(view, type->system, type->name))
-			return false;
-	return true;
 }
 
 int types_in_view(struct instance *instance, const struct view *view, struct type_list *list,
@@ -78,11 +91,34 @@ int types_in_view(struct instance *instance, const struct view *view, struct typ
 	if (!events)
 		return instance_list_types(instance, list, error);
 	view_for_each_item(pattern, events)
-		err = err ?: source_list_types(instance->source, pattern, list, error);
+		err = err ?: instance_find_types(instance, pattern, list, error);
 	array_for_each(type, list)
-		if (is_named_throughout(view, *type))
+		if (view_shows_event(view, (*type)->system, (*type)->name))
 			list->items[kept++] = *type;
 	list->count = kept;
+	return err;
+}
+
+int view_check_names(struct instance *instance, const struct view *view,
+		     const struct type_list *types, struct error *error)
+{
+	const struct column_scope scope = { instance, view, types, { .in_nanoseconds = true } };
+	int err = 0;
+
+	for (const struct view *clause = view; clause; clause = clause->outer) {
+		if (!(VIEW_BIT(clause->key) & VIEWS_OF_NAMES) ||
+		    clause != view_find(view, clause->key))
+			continue;
+		view_for_each_item(name, clause) {
+			struct column *column = NULL;
+
+			err = err   ?:
+				      (clause->key == VIEW_VALUE ?
+					       column_create_numeric :
+					       column_create)(name, &scope, &column, error);
+			column_destroy(column);
+		}
+	}
 	return err;
 }
 

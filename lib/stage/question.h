@@ -9,7 +9,19 @@
 struct question {
 	enum reader_mode mode;
 	bool ranks_events; /* top= is of events, and not of groups */
+	bool needs_whole;  /* it reads them twice, or CPU by CPU */
 };
+
+/* How a file comes by its events. */
+enum supply {
+	SUPPLY_AT_HAND,	   /* they are held, or the file is a stream */
+	SUPPLY_AS_WRITTEN, /* it ends, but later: it takes them from a live ring as they come */
+	SUPPLY_GATHERED, /* the same, but it can start only once it has them all: see query/gather.h
+			  */
+};
+
+enum supply question_supply(struct question question, const struct instance *instance,
+			    const struct view *view);
 
 /* The reader that the stages need. The caller may add flags. */
 struct reader_request question_request(struct question question, struct instance *instance,
@@ -25,6 +37,12 @@ int question_stages(struct question question, struct reader *reader, struct stag
  */
 int types_in_view(struct instance *instance, const struct view *view, struct type_list *list,
 		  struct error *error);
+
+#define VIEWS_OF_NAMES (VIEW_BIT(VIEW_BY) | VIEW_BIT(VIEW_VALUE) | VIEW_BIT(VIEW_FIELDS))
+
+/* Checks the names in those views against @types, with no reader. */
+int view_check_names(struct instance *instance, const struct view *view,
+		     const struct type_list *types, struct error *error);
 
 /* The field that value= names, or that span= implies. NULL if there is none. */
 const char *view_value_name(const struct view *view);

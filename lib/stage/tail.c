@@ -136,10 +136,12 @@ static void destroy(struct stage *stage)
 	free(tail);
 }
 
-int tail_stage_create(struct reader *reader, bool is_backward, struct stage **ret,
+int tail_stage_create(struct reader *reader, enum reader_mode mode, struct stage **ret,
 		      struct error *error)
 {
 	static const struct stage_ops ops = { process, destroy };
+	bool goes_on = mode == READ_FOLLOW &&
+		       (reader_is_endless(reader) || view_has(reader_view(reader), VIEW_WHEN));
 	struct tail *tail = malloc(sizeof(*tail));
 
 	if (!tail)
@@ -148,8 +150,8 @@ int tail_stage_create(struct reader *reader, bool is_backward, struct stage **re
 		.stage.ops = &ops,
 		.source = reader_instance(reader)->source,
 		.limit = view_last_count(reader_view(reader)),
-		.until = reader_is_endless(reader) ? reader_streams(reader)->now : UINT64_MAX,
-		.is_backward = is_backward,
+		.until = goes_on ? reader_streams(reader)->now : UINT64_MAX,
+		.is_backward = mode == READ_BACKWARD,
 	};
 	*ret = &tail->stage;
 	return 0;

@@ -9,5 +9,5 @@
  * It holds the events back, within frozen_max=, until the last has come. If @reader is endless it
  * must tick: that is then the moment of open, and later events go straight through.
  */
-int tail_stage_create(struct reader *reader, bool is_backward, struct stage **ret,
+int tail_stage_create(struct reader *reader, enum reader_mode mode, struct stage **ret,
 		      struct error *error);

@@ -14,7 +14,7 @@ void report_add_value(const struct report *report, struct wide value)
 struct cell cell_next_frame(struct cell *stack)
 {
 	const char *end = stack->text ? memchr(stack->text, '\n', stack->len) : NULL;
-	struct cell frame = { stack->text, end ? end - stack->text : stack->len };
+	struct cell frame = { stack->text, end ? (size_t)(end - stack->text) : stack->len };
 
 	*stack = end ? (struct cell){ end + 1, stack->len - frame.len - 1 } : (struct cell){ 0 };
 	return frame;

@@ -7,8 +7,10 @@
 #include "summary/summary.h"
 #include "tree/fields.h"
 #include "tree/refusal.h"
+#include "tree/start.h"
 
-#define EVERYWHERE (PLACE_ROOT | PLACE_INSTANCE | PLACE_CPU)
+#define IN_INSTANCES (PLACE_ROOT | PLACE_INSTANCE | PLACE_CPU)
+#define EVERYWHERE (IN_INSTANCES | PLACE_START)
 
 static const char readme[] =
 	"tracefs-view: the kernel's trace buffers as files. See tracefs-view(5).\n"
@@ -24,6 +26,7 @@ static const char readme[] =
 	"  metadata status error_log formats and symbols; state and losses; refusals\n"
 	"  cpuN/                     the same for one CPU, and raw: its sub-buffers\n"
 	"  instances/NAME/           the same for another trace buffer\n"
+	"  start/                    the same for a new trace, from open until close\n"
 	"\n"
 	"Views are unlisted directories that narrow what is in them, and stack:\n"
 	"\n"
@@ -31,10 +34,13 @@ static const char readme[] =
 	"  filter=bytes_req>4096   since=342.018454   until=now   last=2s   last=1000\n"
 	"  tgid=1   stack=kernel,user   after=POS (a pos from JSON)   fields=A,B (.csv)\n"
 	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s\n"
+	"  for=10s   when=EVENT if FILTER\n"
+	"  Under start/: follow=PID kprobe=FUNCTION uprobe=FILE:SYMBOL function=GLOB\n"
 	"  Write / as %2F, and % as %25.\n"
 	"\n"
 	"  cat event=sched_switch/pid=1234/events      cp last=2s/trace.dat /tmp\n"
 	"  cat by=comm,event/summary                   cat span=runqueue/histogram\n"
+	"  cat start/span=syscall/by=name/for=5s/summary\n"
 	"\n"
 	"events and raw never end, so grep -r and cp -r wait on them forever. While they\n"
 	"are open, the kernel refuses to resize, snapshot or remove the buffer.\n";
@@ -80,7 +86,7 @@ static int print_fields(const struct file_request *request, struct buf *out, str
 
 const struct file_type file_types[] = {
 	{ "README", PLACE_ROOT, .print = print_readme, .is_at_hand = true },
-	{ "error_log", PLACE_ROOT, .print = print_error_log, .is_at_hand = true },
+	{ "error_log", PLACE_ROOT | PLACE_START, .print = print_error_log, .is_at_hand = true },
 	{ "events", EVERYWHERE, READ_FOLLOW, SPANS, .sink = &text_sink },
 	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, SPANS, .sink = &json_sink },
 	{ "events.csv", EVERYWHERE, READ_FOLLOW, SPANS | COLUMNS, &csv_sink, UNLISTED },
@@ -110,8 +116,8 @@ const struct file_type file_types[] = {
 	{ "graph", EVERYWHERE, READ_HISTORY, SPANS, .sink = &graph_sink },
 	{ "raw", PLACE_CPU, READ_RAW, .sink = &raw_sink },
 	{ "fields", EVERYWHERE, .print = print_fields },
-	{ "metadata", EVERYWHERE, .print = print_metadata },
-	{ "status", EVERYWHERE, .print = print_status },
+	{ "metadata", IN_INSTANCES, .print = print_metadata },
+	{ "status", IN_INSTANCES, .print = print_status },
 	{ "trace.dat", EVERYWHERE, READ_HISTORY, .sink = &trace_dat_sink },
 	{ "trace.systrace", EVERYWHERE, READ_HISTORY, .sink = &systrace_sink },
 	{ "perf.data", EVERYWHERE, READ_HISTORY, .sink = &perf_data_sink },
@@ -126,10 +132,17 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 	return NULL;
 }
 
+bool file_starts_trace(const struct file_type *type, const struct place *place)
+{
+	return place->kind == PLACE_START && type->sink;
+}
+
+/* A program that walks the tree must find no file that starts a trace. */
 bool file_is_listed(const struct file_type *type, const struct place *place)
 {
 	return type->places & place->kind && !type->is_unlisted &&
-	       !file_refuses(type, place->view, NULL);
+	       !file_refuses(type, place, NULL) &&
+	       (!file_starts_trace(type, place) || start_has_end(place->view));
 }
 
 static bool is_periodic(const struct file_type *type, const struct place *place)
@@ -142,9 +155,15 @@ static enum reader_mode mode_of(const struct file_type *type, const struct place
 	return is_periodic(type, place) ? READ_FOLLOW : type->mode;
 }
 
+const struct sink *file_sink(const struct file_type *type, const struct place *place)
+{
+	return is_periodic(type, place) ? type->sink->periodic : type->sink;
+}
+
 struct question file_question(const struct file_type *type, const struct place *place)
 {
-	return (struct question){ mode_of(type, place), !(type->honours & VIEW_BIT(VIEW_BY)) };
+	return (struct question){ mode_of(type, place), !(type->honours & VIEW_BIT(VIEW_BY)),
+				  type->sink && type->sink->reducer };
 }
 
 bool file_is_stream(const struct file_type *type, const struct place *place)
@@ -152,44 +171,4 @@ bool file_is_stream(const struct file_type *type, const struct place *place)
 	enum reader_mode mode = mode_of(type, place);
 
 	return place->instance->source->is_live && (mode == READ_FOLLOW || mode == READ_RAW);
-}
-
-static int print(const struct file_type *type, const struct file_request *request,
-		 struct document **ret, struct error *error)
-{
-	struct document *document = document_create();
-	int err = document ? type->print(request, document_head(document), error) :
-			     fail_no_memory(error);
-
-	if (err)
-		document_destroy(document);
-	else
-		*ret = document;
-	return err;
-}
-
-int file_open(const struct file_type *type, const struct file_request *request,
-	      struct document **ret, struct error *error)
-{
-	const struct place *place = request->place;
-	struct question question = file_question(type, place);
-	struct reader_request events = question_request(question, place->instance, place->view);
-	struct document *document;
-	struct stage *stages;
-	int err = file_refuses(type, place->view, error);
-
-	if (err || type->print)
-		return err ?: print(type, request, ret, error);
-	events.is_cancelled = request->is_cancelled;
-	err = document_open(events, is_periodic(type, place) ? type->sink->periodic : type->sink,
-			    &document, error);
-	if (err)
-		return err;
-	err = question_stages(question, document_reader(document), &stages, error);
-	document_set_stages(document, stages);
-	if (err)
-		document_destroy(document);
-	else
-		*ret = document;
-	return err;
 }

@@ -33,18 +33,11 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 /* Whether a listing of @place shows it. This never waits. */
 bool file_is_listed(const struct file_type *type, const struct place *place);
 
+/* These are for a file that has a sink. */
+const struct sink *file_sink(const struct file_type *type, const struct place *place);
 struct question file_question(const struct file_type *type, const struct place *place);
 
-/* Whether it waits for events, rather than being fixed at open. */
+/* Whether it is read as its events come, rather than being fixed at open. */
 bool file_is_stream(const struct file_type *type, const struct place *place);
 
-/* A file with @print is the head of its document, which the caller may add to. */
-int file_open(const struct file_type *type, const struct file_request *request,
-	      struct document **ret, struct error *error);
-
-/* Follows @path from @root. The caller deinitialises @place if this succeeds. */
-int file_find(const struct place *root, const char *path, struct place *place,
-	      const struct file_type **type, struct error *error);
-
-/* Writes all of a file that ends to @fd. */
-int file_copy(const struct file_type *type, const struct place *place, int fd, struct error *error);
+bool file_starts_trace(const struct file_type *type, const struct place *place);

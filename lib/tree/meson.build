@@ -1,2 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('fields.c', 'files.c', 'links.c', 'path.c', 'place.c', 'refusal.c')
+lib_sources += files(
+  'fields.c',
+  'files.c',
+  'links.c',
+  'opening.c',
+  'path.c',
+  'place.c',
+  'refusal.c',
+  'start.c',
+)

@@ -6,6 +6,7 @@
 #include "base/parse.h"
 
 #define INSTANCES "instances"
+#define START "start"
 
 struct place place_root(struct instance *instance)
 {
@@ -32,7 +33,12 @@ static bool has_cpus(const struct place *place)
 
 static bool has_links(const struct place *place)
 {
-	return has_cpus(place) && !place->view;
+	return (has_cpus(place) || place->kind == PLACE_START) && !place->view;
+}
+
+static bool has_start(const struct place *place)
+{
+	return place->kind == PLACE_ROOT && !place->view && place->instance->source->template;
 }
 
 static bool names_cpu(const struct place *place, const char *name)
@@ -55,7 +61,11 @@ static int follow_link(const struct place *place, const char *name, struct view 
 	if (clause.failed)
 		return fail_no_memory(error);
 	if (!links->has_link || links->has_link(name))
-		err = view_narrow(NULL, place->instance->source, clause.data, ret, error);
+		err = view_narrow(NULL, place->instance, clause.data, ret, error);
+	if (!err && (*ret)->needs_probe) {
+		view_unref(take_ptr(*ret));
+		err = -EINVAL;
+	}
 	if (err == -EINVAL)
 		return fail(error, -ENOENT, "%s/%.256s: there is no such link", links->key, name);
 	return err;
@@ -75,6 +85,12 @@ int place_enter(const struct place *place, const char *name, struct place *ret, 
 			return fail_errno(error, err, "cannot open instance %s", name);
 	} else if (place->kind == PLACE_ROOT && !strcmp(name, INSTANCES)) {
 		ret->kind = PLACE_INSTANCE_LIST;
+	} else if (has_start(place) && !strcmp(name, START)) {
+		*ret = (struct place){ PLACE_START, .instance = source->template };
+	} else if (place->kind == PLACE_ROOT && !strcmp(name, START)) {
+		return fail(
+			error, -ENOENT,
+			"start/ is only at the top of the running kernel's tree, and not with nostart");
 	} else if (place->kind == PLACE_LINKS) {
 		ret->kind = place->parent_kind;
 		err = follow_link(place, name, &ret->view, error);
@@ -84,9 +100,9 @@ int place_enter(const struct place *place, const char *name, struct place *ret, 
 	} else if (names_cpu(place, name)) {
 		ret->kind = PLACE_CPU;
 		snprintf(clause, sizeof(clause), "cpu=%s", skip_prefix(name, "cpu"));
-		err = view_narrow(place->view, source, clause, &ret->view, error);
+		err = view_narrow(place->view, place->instance, clause, &ret->view, error);
 	} else {
-		err = view_narrow(place->view, source, name, &ret->view, error);
+		err = view_narrow(place->view, place->instance, name, &ret->view, error);
 	}
 	if (err)
 		return err;
@@ -102,12 +118,13 @@ int place_each_directory(const struct place *place, name_visitor *visit, void *c
 
 	if (place->kind == PLACE_INSTANCE_LIST)
 		return source_each_instance(place->instance->source, visit, context);
-	if (!has_cpus(place))
-		return 0;
 	for_each_cpu(cpu, &place->instance->cpus) {
 		snprintf(name, sizeof(name), "cpu%u", cpu);
-		stop = stop ?: visit(context, name);
+		if (!stop && has_cpus(place))
+			stop = visit(context, name);
 	}
+	if (!stop && has_start(place))
+		stop = visit(context, START);
 	for (const struct link_directory *links = link_directories; links->key; links++)
 		if (!stop && has_links(place))
 			stop = visit(context, links->key);

@@ -11,6 +11,7 @@ enum place_kind {
 	PLACE_CPU = 1 << 2,
 	PLACE_INSTANCE_LIST = 1 << 3,
 	PLACE_LINKS = 1 << 4,
+	PLACE_START = 1 << 5, /* its instance is the template */
 };
 
 /* It holds a reference to each. A view has the kind of the directory that it narrows. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "tree/refusal.h"
 
+#include "tree/start.h"
+
 /* For each view that only some files can honour. */
 static const char *const advice[VIEW_KEY_COUNT] = {
 	[VIEW_SPAN] =
@@ -37,8 +39,9 @@ static int check_spans(const struct view *view, struct error *error)
 	return 0;
 }
 
-int file_refuses(const struct file_type *type, const struct view *view, struct error *error)
+int file_refuses(const struct file_type *type, const struct place *place, struct error *error)
 {
+	const struct view *view = place->view, *when = view_find(view, VIEW_WHEN);
 	unsigned int keys = view_keys(view);
 	bool ranks_events = !(type->honours & VIEW_BIT(VIEW_BY));
 
@@ -55,5 +58,12 @@ int file_refuses(const struct file_type *type, const struct view *view, struct e
 	if (ranks_events && keys & VIEW_BIT(VIEW_VALUE) && !(keys & VIEW_BIT(VIEW_TOP)))
 		return fail(error, -EINVAL, "this file cannot take value= alone: %s",
 			    advice[VIEW_VALUE]);
+	if (when && view_has(when->outer, VIEW_WHEN))
+		return fail(error, -EINVAL,
+			    "a path takes one when=: write its events as a list, A,B");
+	if (file_starts_trace(type, place) && !start_names_events(view))
+		return fail(
+			error, -EINVAL,
+			"under start/, the path says what to trace: add event=, span=, kprobe=, uprobe=, function= or graph=");
 	return check_spans(view, error);
 }

@@ -200,7 +200,7 @@ struct view *fake_view(struct fake_source *fake, const char *path)
 	for (char *rest = *path ? copy : NULL; rest;) {
 		struct view *outer = view;
 
-		require(!view_narrow(outer, &fake->source, strsep(&rest, "/"), &view, NULL));
+		require(!view_narrow(outer, &fake->root, strsep(&rest, "/"), &view, NULL));
 		view_unref(outer);
 	}
 	return view;

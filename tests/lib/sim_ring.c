@@ -427,8 +427,9 @@ static void destroy(struct ring *ring)
 
 struct sim_ring *sim_ring_create(struct sim_kernel *kernel, uint32_t subbuf_count, uint64_t count)
 {
-	static const struct ring_ops ops = { read_stats, open_ring,  close_ring, read_ring, map,
-					     unmap,	 get_reader, subbuf,	 destroy };
+	static const struct ring_ops ops = { read_stats, open_ring, close_ring,
+					     read_ring,	 map,	    unmap,
+					     get_reader, subbuf,    .destroy = destroy };
 	struct sim_ring *sim = calloc(1, sizeof(*sim));
 
 	require(sim && subbuf_count <= SIM_MAX_SUBBUFS);

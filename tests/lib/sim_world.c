@@ -139,7 +139,7 @@ int worlds_set_up(void **state)
 {
 	snprintf(top, sizeof(top), "%s/tracefs-view-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	require(mkdtemp(top) && (top_dir = open(top, O_PATH | O_CLOEXEC)) >= 0);
-	require(errors = error_log_create(NULL));
+	require(errors = error_log_create());
 	for (int is_wide = 0; is_wide < 2; is_wide++) {
 		auto_free char *path = NULL;
 

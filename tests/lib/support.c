@@ -27,7 +27,7 @@ struct kernel *kernel_create(struct abi abi, const char *kallsyms, const char *p
 	require(kernel);
 	kernel->tables[TABLE_KALLSYMS] = kallsyms;
 	kernel->tables[TABLE_PRINTK_FORMATS] = printk_formats;
-	require(kernel->log = error_log_create(NULL));
+	require(kernel->log = error_log_create());
 	require(kernel->catalog = catalog_create(abi, kernel->log));
 	require(kernel->symtab = symtab_create(load_table, kernel, kernel->log));
 	require(kernel->printer = printer_create(kernel->catalog));
@@ -99,11 +99,11 @@ int read_tree_file(struct source *source, const char *path, struct buf *out)
 	struct place root = place_root(source->root), place;
 	auto_close int fd = memory_file("", 0);
 	const struct file_type *type;
-	int err = file_find(&root, path, &place, &type, NULL);
+	int err = path_find_file(&root, path, &place, &type, NULL);
 
 	buf_clear(out);
 	if (!err) {
-		err = file_copy(type, &place, fd, NULL);
+		err = file_copy(type, &place, fd, (struct copy_options){ 0 }, NULL);
 		place_deinit(&place);
 	}
 	place_deinit(&root);

@@ -4,7 +4,7 @@
 
 #include "block/subbuf.h"
 #include "decode/printer.h"
-#include "tree/files.h"
+#include "tree/path.h"
 
 /* Unlike assert(), it is always evaluated. */
 #define require(condition) ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, #condition))

@@ -178,8 +178,8 @@ static struct reader *open_as(struct world *world, struct instance *instance,
 		snprintf(after, sizeof(after), "last=%u", user->last_count);
 	world_say("open %s/%s/%s", cpus[user->cpu], after,
 		  mode == READ_FOLLOW ? "events" : "history");
-	check(world, !view_narrow(NULL, instance->source, cpus[user->cpu], &outer, NULL));
-	check(world, !*after || !view_narrow(outer, instance->source, after, &view, NULL));
+	check(world, !view_narrow(NULL, instance, cpus[user->cpu], &outer, NULL));
+	check(world, !*after || !view_narrow(outer, instance, after, &view, NULL));
 	check(world, !reader_open(&(struct reader_request){ instance, view ?: outer, mode,
 							    .flags = READER_GIVES_TOKENS },
 				  &reader, NULL));

@@ -253,7 +253,8 @@ static void read_lines(struct reader_request request, const struct sink *sink, s
 {
 	auto_close int fd = memory_file("", 0);
 
-	assert_false(document_copy(open_lines, &(struct lines_request){ request, sink },
+	assert_false(document_copy(&(struct copy_ops){ .open = open_lines },
+				   &(struct lines_request){ request, sink },
 				   request.instance->source->catalog, fd, NULL));
 	assert_false(lseek(fd, 0, SEEK_SET) || file_read_fd(fd, SIZE_MAX, out));
 }

@@ -24,7 +24,7 @@ static void compile(struct fake_source *fake, const char *path, enum reader_mode
 {
 	struct view *view = fake_view(fake, path);
 
-	assert_false(plan_init(ret, &fake->root, view, mode));
+	assert_false(plan_init(ret, &fake->root, view, mode, 0));
 	view_unref(view);
 }
 

@@ -47,7 +47,7 @@ static int create_fake(void **state)
 	put(fake, "tracing_on", "1\n");
 	put(fake, "set_event", "");
 	put(fake, "current_tracer", "nop\n");
-	require(fake->log = error_log_create(NULL));
+	require(fake->log = error_log_create());
 	return 0;
 }
 

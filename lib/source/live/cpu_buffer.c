@@ -486,3 +486,36 @@ void cpu_release(struct cpu_buffer *cpu)
 		cpu_unmap(cpu);
 	drop_user(cpu);
 }
+
+int cpu_pause(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error)
+{
+	struct consumer consumer = { monotonic_now() };
+	struct drained drained = { 0 };
+	int err = cpu_borrow(cpu, layout, error);
+
+	if (err)
+		return err;
+	/* Whatever a writer outruns us by, or a failure leaves, is a loss like any other. */
+	for (uint64_t size = 0; !drained.has_caught_up && size < 2 * cpu->ring->size;
+	     size += drained.size + 1)
+		if (cpu_drain(cpu, &consumer, &drained))
+			break;
+	cpu_unmap(cpu);
+	cpu->ring->ops->pause(cpu->ring);
+	guard(&cpu->lock);
+	cpu->follows_mapping = false;
+	return 0;
+}
+
+void cpu_resume(struct cpu_buffer *cpu)
+{
+	struct ring *ring = cpu->ring;
+	uint64_t size = ring->size;
+
+	if (ring->ops->resume(ring))
+		error_log_add(cpu->group->source->log,
+			      "cannot open the ring of cpu%u again: reopen its files", cpu->number);
+	cpu->was_resized |= size != ring->size;
+	log_set_ring_size(&cpu->log, ring->size);
+	cpu_give_back(cpu);
+}

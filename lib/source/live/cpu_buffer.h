@@ -100,6 +100,10 @@ bool cpu_try_borrow(struct cpu_buffer *cpu, const struct subbuf_layout *layout);
 void cpu_give_back(struct cpu_buffer *cpu);
 void cpu_release(struct cpu_buffer *cpu);
 
+/* As cpu_borrow() and cpu_give_back(), for live_pause(). */
+int cpu_pause(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct error *error);
+void cpu_resume(struct cpu_buffer *cpu);
+
 /* Takes the lock once the buffer is not lent, and returns it. */
 pthread_mutex_t *cpu_lock(struct cpu_buffer *cpu);
 

@@ -198,6 +198,20 @@ static struct followed_cpu *find_followed(struct drain_thread *thread, const str
 	return followed;
 }
 
+/* A CPU that has no buffer yet cannot be polled, and is left to the tick. */
+static void watch(struct drain_thread *thread, const struct cpu_buffer *cpu)
+{
+	epoll_ctl(thread->rings, EPOLL_CTL_ADD, cpu->ring->poll_fd,
+		  &(struct epoll_event){ .events = EPOLLIN });
+}
+
+void drain_thread_watch_again(struct drain_thread *thread, struct cpu_buffer *cpu)
+{
+	guard(&thread->lock);
+	if (find_followed(thread, cpu))
+		watch(thread, cpu);
+}
+
 int drain_thread_add(struct drain_thread *thread, struct cpu_buffer *cpu)
 {
 	struct followed_cpu *followed;
@@ -210,9 +224,7 @@ int drain_thread_add(struct drain_thread *thread, struct cpu_buffer *cpu)
 			return -ENOMEM;
 		followed->cpu = cpu;
 		LIST_INSERT_HEAD(&thread->followed, followed, link);
-		/* A CPU that has no buffer yet cannot be polled, and is left to the tick. */
-		epoll_ctl(thread->rings, EPOLL_CTL_ADD, cpu->ring->poll_fd,
-			  &(struct epoll_event){ .events = EPOLLIN });
+		watch(thread, cpu);
 	}
 	followed->followers++;
 	return 0;

@@ -35,6 +35,9 @@ int drain_thread_add(struct drain_thread *thread, struct cpu_buffer *cpu);
 /* Waits only if the thread is at that CPU. */
 void drain_thread_remove(struct drain_thread *thread, struct cpu_buffer *cpu);
 
+/* After cpu_resume(): the ring is another open file now. */
+void drain_thread_watch_again(struct drain_thread *thread, struct cpu_buffer *cpu);
+
 /* Has it call pool_grow_ahead(), for a caller that is busy filling blocks. */
 void drain_thread_grow_pool(struct drain_thread *thread);
 

@@ -11,6 +11,7 @@ struct followed_stream {
 /* A reader of endless streams. */
 struct live_subscription {
 	struct subscription base;
+	const struct instance *instance;
 	struct drain_thread *thread;
 	struct consumer consumer;
 	struct waiter waiter;
@@ -66,7 +67,7 @@ static bool has_more(struct waiter *waiter)
 	array_for_each(followed, &subscription->streams)
 		if (log_has_more(&(*followed)->cpu->log, &(*followed)->follower))
 			return true;
-	return false;
+	return instance_has_ended(subscription->instance);
 }
 
 static void subscription_wait(struct subscription *base, bool is_impatient,
@@ -154,6 +155,7 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 	if (!subscription)
 		return fail_no_memory(error);
 	subscription->base.ops = &ops;
+	subscription->instance = &instance->base;
 	subscription->thread = thread;
 	subscription->waiter.consumer = &subscription->consumer;
 	subscription->waiter.has_more = has_more;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "source/event_pattern.h"
 #include "source/events_dir.h"
 #include "source/live/event_set.h"
 
@@ -13,6 +14,7 @@
 struct search {
 	struct formats *formats;
 	uint16_t id;
+	const char *name; /* that the id had, if any */
 	bool is_found;
 	struct buf dynamic_events;
 	int err; /* a failure that says nothing of whether the event exists */
@@ -215,6 +217,16 @@ void formats_expire(struct formats *formats)
 		catch_up(formats);
 }
 
+/* A type does not say which trace's group it was in. */
+static int load_from_own_group(void *context, const char *group)
+{
+	struct search *search = context;
+
+	if (is_own_group(group))
+		load(search, group, search->name);
+	return search->is_found;
+}
+
 static void check_id(struct formats *formats, int dir, uint16_t id)
 {
 	uint64_t due = formats->checked_since + CHECK_INTERVAL;
@@ -229,6 +241,9 @@ static void check_id(struct formats *formats, int dir, uint16_t id)
 	if (known) {
 		read_dynamic_events(&search);
 		load(&search, known->system, known->name);
+		search.name = known->name;
+		if (!search.is_found && !strcmp(known->system, PROBE_SYSTEM))
+			file_each_subdir(formats->tracefs, "events", load_from_own_group, &search);
 	}
 	if (!search.is_found)
 		seek(&search, dir);

@@ -26,6 +26,8 @@ void live_instance_unref(struct instance *base)
 	close(instance->dir);
 	free(instance->raw_positions);
 	free((char *)base->name);
+	if (instance->release)
+		instance->release(instance->release_context);
 	free(instance);
 }
 
@@ -67,7 +69,7 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 		close(dir);
 		return err ?: -ENOMEM;
 	}
-	instance->base = (struct instance){ context->source, strdup(name), cpus };
+	instance->base = (struct instance){ context->source, strdup(name), .cpus = cpus };
 	instance->refs = 1;
 	instance->dir = dir;
 	instance->inode = info.st_ino;

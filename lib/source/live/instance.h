@@ -25,6 +25,10 @@ struct live_instance {
 	struct cpu_group group;
 	struct type_set met_types;
 
+	/* Optional: called once the last reference has gone, and every ring is closed. */
+	void (*release)(void *context);
+	void *release_context;
+
 	pthread_mutex_t lock;
 	struct position *raw_positions; /* one for each of @cpus */
 

@@ -142,6 +142,20 @@ static void close_ring(struct ring *ring)
 	close(take_fd(&kernel_of(ring)->stats_fd));
 }
 
+static void pause_ring(struct ring *ring)
+{
+	dup3(kernel_of(ring)->dir, ring->poll_fd, O_CLOEXEC);
+}
+
+static int resume_ring(struct ring *ring)
+{
+	struct kernel_ring *kernel = kernel_of(ring);
+	auto_close int fd = open_cpu_file(kernel->dir, kernel->cpu, "trace_pipe_raw");
+
+	ring->size = read_size(kernel);
+	return fd < 0 ? fd : dup3(fd, ring->poll_fd, O_CLOEXEC) < 0 ? last_errno() : 0;
+}
+
 /* The kernel gives one sub-buffer for each vector, however long that is. */
 static ssize_t read_ring(struct ring *ring, uint8_t *pages, size_t count)
 {
@@ -211,8 +225,9 @@ static void destroy(struct ring *ring)
 struct ring *kernel_ring_create(struct settings_tracker *tracker, uint32_t cpu,
 				struct clears *clears)
 {
-	static const struct ring_ops ops = { read_stats, open_ring,  close_ring, read_ring, map,
-					     unmap,	 get_reader, subbuf,	 destroy };
+	static const struct ring_ops ops = { read_stats, open_ring,  close_ring, read_ring,
+					     map,	 unmap,	     get_reader, subbuf,
+					     destroy,	 pause_ring, resume_ring };
 	struct kernel_ring *kernel = malloc(sizeof(*kernel));
 
 	if (!kernel)

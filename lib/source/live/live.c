@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "source/architecture.h"
+#include "source/event_pattern.h"
 #include "source/events_dir.h"
 #include "source/live/capture.h"
 #include "source/live/follow.h"
@@ -29,7 +30,7 @@ struct live {
 
 	pthread_mutex_t lock;
 	ARRAY(struct live_instance *) instances; /* those of instances/ that we have visited */
-	uint64_t instance_count;		 /* ever */
+	_Atomic uint64_t instance_count;	 /* ever */
 };
 
 static struct live *live_of(struct source *source)
@@ -77,11 +78,25 @@ static bool has_instances(const struct source *source)
 	return !*source->root->name;
 }
 
+struct instance_walk {
+	name_visitor *visit;
+	void *context;
+};
+
+/* Whoever walks the tree would take a started trace's events from its reader. */
+static int visit_unless_started(void *context, const char *name)
+{
+	const struct instance_walk *walk = context;
+
+	return fnmatch(OWN_INSTANCE_PREFIX "*.*", name, 0) ? walk->visit(walk->context, name) : 0;
+}
+
 static int each_instance(struct source *source, name_visitor *visit, void *context)
 {
-	return has_instances(source) ?
-		       file_each_subdir(live_of(source)->tracefs, "instances", visit, context) :
-		       0;
+	if (!has_instances(source))
+		return 0;
+	return file_each_subdir(live_of(source)->tracefs, "instances", visit_unless_started,
+				&(struct instance_walk){ visit, context });
 }
 
 static struct live_instance *find_visited(struct live *live, const char *name)
@@ -126,6 +141,58 @@ static int find_instance(struct source *source, const char *name, struct instanc
 	}
 	*ret = instance_ref(&instance->base);
 	return 0;
+}
+
+int live_open_started(struct source *source, const struct started_instance *started,
+		      struct instance **ret)
+{
+	struct live *live = live_of(source);
+	int dir = tracefs_open_instance(live->tracefs, started->name);
+	struct live_instance *instance;
+	int err = dir < 0 ? dir : create_instance(live, dir, started->name, &instance);
+
+	if (err)
+		return err;
+	instance->base.scope = started->scope;
+	instance->release = started->release;
+	instance->release_context = started->context;
+	for (size_t i = 0; i < instance->cpu_count; i++)
+		instance->cpus[i].log.is_transient = started->is_read_once;
+	*ret = &instance->base;
+	return 0;
+}
+
+static void resume_cpus(struct live_instance *instance, size_t count)
+{
+	struct live *live = live_of(instance->base.source);
+
+	settings_read(&instance->group.tracker);
+	formats_expire(&live->formats);
+	for (struct cpu_buffer *cpu = instance->cpus; cpu < instance->cpus + count; cpu++) {
+		cpu_resume(cpu);
+		drain_thread_watch_again(live->drain_thread, cpu);
+		cpu_release(cpu);
+	}
+}
+
+int live_pause(struct instance *base, struct error *error)
+{
+	struct live_instance *instance = live_instance_of(base);
+	struct subbuf_layout layout;
+	int err = live_instance_read_layout(instance, &layout, error);
+
+	settings_read(&instance->group.tracker);
+	for (size_t i = 0; !err && i < instance->cpu_count; i++) {
+		err = cpu_pause(&instance->cpus[i], &layout, error);
+		if (err)
+			resume_cpus(instance, i);
+	}
+	return err;
+}
+
+void live_resume(struct instance *instance)
+{
+	resume_cpus(live_instance_of(instance), live_instance_of(instance)->cpu_count);
 }
 
 /* Once a ring is followed the drain thread may drain it, and a refusal would come too late. */
@@ -232,7 +299,7 @@ static int visit_format(void *context, const char *system, const char *name)
 	/* It may have gone since it was listed. */
 	if (err == -ENOENT || err == -ENODEV || (!err && !format.len))
 		return 0;
-	return err ?: walk->visit(walk->context, system, format.data, format.len);
+	return err ?: walk->visit(walk->context, shown_system(system), format.data, format.len);
 }
 
 static int each_format(struct source *source, format_visitor *visit, void *context)

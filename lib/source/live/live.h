@@ -23,3 +23,22 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 
 /* Lets go of what was kept for instances that are gone. It does so by itself when notified. */
 void live_forget_removed_instances(struct source *source);
+
+struct started_instance {
+	const char *name;
+	struct scope *scope;
+	bool is_read_once;
+	void (*release)(void *context); /* called once its last reference has gone */
+	void *context;
+};
+
+/* An instance that no path leads to. If this fails, release() is not called. */
+int live_open_started(struct source *source, const struct started_instance *started,
+		      struct instance **ret);
+
+/*
+ * Drains and closes the rings of @instance, so that the kernel lets its size or its tracer change.
+ * Its readers wait from then until live_resume(), which is not needed if this fails.
+ */
+int live_pause(struct instance *instance, struct error *error);
+void live_resume(struct instance *instance);

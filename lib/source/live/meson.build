@@ -19,7 +19,6 @@ lib_sources += files(
   'live.c',
   'ring.c',
   'settings.c',
-  'setup.c',
   'splice.c',
   'status.c',
   'tasks.c',

@@ -66,6 +66,10 @@ struct ring_ops {
 	const uint8_t *(*subbuf)(struct ring *ring, uint32_t id);
 
 	void (*destroy)(struct ring *ring);
+
+	/* In between, it is as if closed, but that poll_fd keeps its number. It is not mapped. */
+	void (*pause)(struct ring *ring);
+	int (*resume)(struct ring *ring);
 };
 
 struct ring {

@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* Then comes the pid of its maker and, for a trace under start/, a dot and a number. */
+#define OWN_INSTANCE_PREFIX "tracefs-view."
+
 bool is_tracefs(const char *path);
 
 /* Opens the mount at @path, or any if that is NULL, and checks that we may read it. */

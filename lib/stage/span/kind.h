@@ -5,6 +5,7 @@
 #include "decode/field_display.h"
 #include "stage/span/layout.h"
 #include "stage/span/pairing.h"
+#include "stage/span/span.h"
 
 #define RULE_MAX_FIELDS 5
 #define KIND_MAX_RULES 5
@@ -17,6 +18,13 @@ enum role {
 	ENDS = 1 << END,
 };
 
+/* Whether a trace that is started for the kind enables a rule's events. */
+enum rule_need {
+	NEEDED,
+	NEEDED_FOR_FIELDS, /* only if more than the kind's own fields are asked for */
+	NOT_NEEDED,
+};
+
 struct span_rule {
 	const char *events; /* as event= has it */
 	unsigned int roles;
@@ -26,6 +34,7 @@ struct span_rule {
 	 * has of the two, and so "a|" is optional.
 	 */
 	const char *fields[RULE_MAX_FIELDS];
+	enum rule_need need;
 };
 
 struct known_layout {
@@ -53,6 +62,7 @@ struct kind {
 	const char *needs[2]; /* by side: the events, for a message */
 	bool is_per_cpu;      /* no other CPU's loss can touch such a span */
 	bool has_many_keys;   /* so nothing is kept of one that has no beginning */
+	enum span_reach reach;
 	/* Optional: looks over the types that are in use, as it binds @rule. */
 	void (*learn)(struct bound_rule *rule, const struct type_list *types);
 	struct span_rule rules[KIND_MAX_RULES]; /* all that match a type apply, in this order */

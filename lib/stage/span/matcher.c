@@ -96,13 +96,13 @@ void span_end(struct matcher *matcher, struct slot *slot, const struct span *spa
 {
 	const struct span_layout *layout;
 
-	if (likely(is_sound(matcher, span)))
+	if (unlikely(!is_sound(matcher, span)))
+		matcher->pairing.unpaired++;
+	else if (matcher_wants(matcher, span->task->pid))
 		matcher->err = matcher->err				   ?:
 				       find_layout(matcher, span, &layout) ?:
 				       span_writer_add(&matcher->writer, span, layout,
 						       &matcher->item->block->origin, matcher->out);
-	else
-		matcher->pairing.unpaired++;
 	if (slot->innermost->outer)
 		slot->innermost->outer->children += span->duration;
 	pairing_close(&matcher->pairing, slot);

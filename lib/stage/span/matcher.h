@@ -26,7 +26,8 @@ struct matcher {
 	struct pairing pairing;
 	struct visibility visibility;
 	struct span_writer writer;
-	int err; /* the first */
+	struct pid_set *tasks; /* whose spans are wanted; NULL for all */
+	int err;	       /* the first */
 
 	/* For the rules. */
 	struct printer *printer;
@@ -46,6 +47,11 @@ struct matcher {
 static inline int32_t task_key(const struct edge *edge)
 {
 	return edge->task.pid ?: -1 - (int32_t)edge->cpu;
+}
+
+static inline bool matcher_wants(const struct matcher *matcher, int32_t pid)
+{
+	return !matcher->tasks || pid_set_has(matcher->tasks, pid);
 }
 
 #define KEY(value) ((struct bytes){ (const uint8_t *)&(value), sizeof(value) })

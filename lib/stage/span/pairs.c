@@ -27,7 +27,8 @@ static void begin(struct matcher *matcher, struct edge *edge)
 
 	if (slot) {
 		pairing_give_up_all(&matcher->pairing, slot);
-		span_begin(matcher, slot, edge);
+		if (matcher_wants(matcher, edge->task.pid))
+			span_begin(matcher, slot, edge);
 	}
 }
 
@@ -51,6 +52,7 @@ struct kind pair_kind(const struct view *clause)
 	return (struct kind){ &shape,
 			      { items[0], items[2] },
 			      .has_many_keys = true,
+			      .reach = *items[1] ? REACHES_ANY_TASK : REACHES_OWN_TASK,
 			      .rules = { { items[2], ENDS, end, { items[3] } },
 					 { items[0], BEGINS, begin, { items[1] } } } };
 }

@@ -101,6 +101,7 @@ const struct kind block_kind = {
 		.arguments = ", REC->dev >> 20, REC->dev & 0xfffff, REC->sector, REC->bytes, __get_str(rwbs), REC->error" },
 	{ "block:block_rq_issue", "block:block_rq_complete" },
 	.has_many_keys = true,
+	.reach = REACHES_ANY_TASK,
 	.rules = {
 		{ "block:block_rq_issue", BEGINS, issue, { REQUEST_FIELDS, "bytes|" } },
 		{ "block:block_rq_complete", ENDS, complete, { REQUEST_FIELDS, "error|errors|" } },

@@ -39,7 +39,7 @@ enum {
 
 static struct slot *slot_of(struct matcher *matcher, int32_t pid)
 {
-	return pid ? slot_get(matcher, KEY(pid)) : NULL;
+	return pid && matcher_wants(matcher, pid) ? slot_get(matcher, KEY(pid)) : NULL;
 }
 
 static void note_miss(struct matcher *matcher, struct slot *slot)
@@ -96,10 +96,13 @@ static char state_letter(struct matcher *matcher, const struct edge *edge)
 }
 
 /* The next task to have its pid is another. */
-static bool forget_if_dead(struct slot *slot, char state)
+static bool forget_if_dead(struct matcher *matcher, const struct edge *edge, struct slot *slot,
+			   char state)
 {
 	if (state != 'X' && state != 'Z' && state != 'x')
 		return false;
+	if (matcher->tasks)
+		pid_set_put(matcher->tasks, (int32_t)edge_number(edge, PREV_PID), false);
 	slot->thread = (struct thread){ 0 };
 	return true;
 }
@@ -136,7 +139,7 @@ static void switch_off_cpu(struct matcher *matcher, struct edge *edge)
 
 	if (slot)
 		pairing_give_up_all(&matcher->pairing, slot);
-	if (slot && !forget_if_dead(slot, state_letter(matcher, edge))) {
+	if (slot && !forget_if_dead(matcher, edge, slot, state_letter(matcher, edge))) {
 		if (was_missed)
 			matcher->pairing.unpaired++;
 		else
@@ -163,7 +166,7 @@ static void switch_on_cpu(struct matcher *matcher, struct edge *edge)
 		end_for(matcher, slot, span, PREV_PID, PREV_COMM);
 	}
 	if (slot)
-		forget_if_dead(slot, state_letter(matcher, edge));
+		forget_if_dead(matcher, edge, slot, state_letter(matcher, edge));
 	slot = switch_in(matcher, edge);
 	if (slot) {
 		pairing_give_up_all(&matcher->pairing, slot);
@@ -177,11 +180,13 @@ static const struct span_shape with_state = { { "__data_loc char[] state" },
 
 const struct kind offcpu_kind = { &with_state,
 				  { "sched:sched_switch", "sched:sched_switch" },
+				  .reach = REACHES_NEIGHBOURS,
 				  .rules = { SWITCH_RULE(BEGINS | ENDS, switch_off_cpu) } };
 
 const struct kind oncpu_kind = { &with_state,
 				 { "sched:sched_switch", "sched:sched_switch" },
 				 .is_per_cpu = true,
+				 .reach = REACHES_NEIGHBOURS,
 				 .rules = { SWITCH_RULE(BEGINS | ENDS, switch_on_cpu) } };
 
 /* Waiting for a CPU. The tag of a beginning is the waker. */
@@ -235,7 +240,7 @@ static void switch_run_queue(struct matcher *matcher, struct edge *edge)
 	if (slot && slot->innermost)
 		(slot->innermost->note == BY_PREEMPTION ? pairing_give_up :
 							  pairing_close)(&matcher->pairing, slot);
-	if (slot && !forget_if_dead(slot, state) && state == 'R') {
+	if (slot && !forget_if_dead(matcher, edge, slot, state) && state == 'R') {
 		if (was_missed)
 			matcher->pairing.unpaired++;
 		else
@@ -255,6 +260,7 @@ const struct kind runqueue_kind = {
 				    "preempted=%d waker=%d",
 				    .arguments = ", REC->preempted, REC->waker" },
 	{ "sched:sched_wakeup or sched:sched_waking", "sched:sched_switch" },
+	.reach = REACHES_NEIGHBOURS,
 	.rules = {
 		{ "sched:sched_waking", BEGINS, start_waking, { "pid" } },
 		{ "sched:sched_wakeup", BEGINS, wake_up, { "pid" } },

@@ -36,17 +36,38 @@ struct span_stage {
 	unsigned int roles_met;
 };
 
+static struct kind kind_of(const struct view *clause)
+{
+	return clause->span == SPAN_PAIR ? pair_kind(clause) : *kinds[clause->span];
+}
+
+enum span_reach span_reach(const struct view *clause)
+{
+	return kind_of(clause).reach;
+}
+
+int span_each_event(const struct view *clause, span_event_visitor *visit, void *context)
+{
+	struct kind kind = kind_of(clause);
+	int stop = 0;
+
+	for (const struct span_rule *rule = kind.rules; !stop && rule < kind.rules + KIND_MAX_RULES;
+	     rule++)
+		if (rule->events && rule->need != NOT_NEEDED)
+			stop = visit(context, rule->events, rule->roles & BEGINS,
+				     rule->need == NEEDED_FOR_FIELDS);
+	return stop;
+}
+
 /* Gives the kind, and the types to find its events among. */
 static int find_kind(struct instance *instance, const struct view *clause, struct kind *kind,
 		     struct type_list *types, struct error *error)
 {
-	if (clause->span != SPAN_PAIR) {
-		*kind = *kinds[clause->span];
+	*kind = kind_of(clause);
+	if (clause->span != SPAN_PAIR)
 		return instance_list_types(instance, types, error);
-	}
-	*kind = pair_kind(clause);
-	return source_list_types(instance->source, kind->needs[BEGINNING], types, error)   ?:
-		       source_list_types(instance->source, kind->needs[END], types, error) ?:
+	return instance_find_types(instance, kind->needs[BEGINNING], types, error)   ?:
+		       instance_find_types(instance, kind->needs[END], types, error) ?:
 		       pair_check(kind, types, error);
 }
 
@@ -72,6 +93,15 @@ static int add_type(const struct layout_request *request, struct type_list *list
 
 	span_layout_deinit(&layout);
 	return err || array_add(list, layout.type) ? err : fail_no_memory(error);
+}
+
+int span_add_plain_type(struct instance *instance, const struct view *clause,
+			struct type_list *list, struct error *error)
+{
+	struct layout_request request = { instance->source->catalog, span_event_name(clause->span),
+					  kind_of(clause).shape, .counts_nanoseconds = true };
+
+	return add_type(&request, list, error);
 }
 
 int span_list_types(struct instance *instance, const struct view *clause, struct type_list *list,
@@ -115,6 +145,17 @@ int span_list_types(struct instance *instance, const struct view *clause, struct
 
 /* Matching. */
 
+/* A pid that comes round again is wanted only if its new parent is. */
+static void note_fork(struct matcher *matcher, struct edge *edge)
+{
+	pid_set_put(matcher->tasks, (int32_t)edge_number(edge, 0),
+		    matcher_wants(matcher, edge->task.pid));
+}
+
+static const struct span_rule fork_rule = { FORK_SYSTEM ":" FORK_NAME,
+					    .apply = note_fork,
+					    { "pid" } };
+
 static int bind_type(struct span_stage *spans, const struct event_type *type)
 {
 	const struct kind *kind = &spans->matcher.kind;
@@ -125,8 +166,9 @@ static int bind_type(struct span_stage *spans, const struct event_type *type)
 			return -ENOMEM;
 	spans->by_type.items[type->index].is_made = true;
 	link = &spans->by_type.items[type->index].rules;
-	for (size_t i = 0; i < KIND_MAX_RULES; i++) {
-		if (!rule_bind(kind, &kind->rules[i], type, &bound))
+	for (size_t i = 0; i < KIND_MAX_RULES + !!spans->matcher.tasks; i++) {
+		if (!rule_bind(kind, i < KIND_MAX_RULES ? &kind->rules[i] : &fork_rule, type,
+			       &bound))
 			continue;
 		if (kind->learn)
 			kind->learn(&bound, &spans->types);
@@ -268,7 +310,18 @@ static void destroy(struct stage *stage)
 	printer_destroy(matcher->printer);
 	buf_deinit(&matcher->text);
 	free(matcher->occupants);
+	free(matcher->tasks);
 	free(spans);
+}
+
+static bool take_tasks(struct matcher *matcher, const struct scope *scope)
+{
+	if (!scope || !scope->tasks.count)
+		return true;
+	matcher->tasks = calloc(1, sizeof(*matcher->tasks));
+	for (size_t i = 0; matcher->tasks && i < scope->tasks.count; i++)
+		pid_set_put(matcher->tasks, scope->tasks.items[i], true);
+	return matcher->tasks;
 }
 
 static int start(struct span_stage *spans, struct reader *reader, struct error *error)
@@ -285,7 +338,8 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 		return fail_no_memory(error);
 	matcher->printer = printer_create(source->catalog);
 	matcher->occupants = calloc(matcher->visibility.cpu_count + 1, sizeof(struct occupant));
-	if (!matcher->printer || !matcher->occupants)
+	if (!matcher->printer || !matcher->occupants ||
+	    !take_tasks(matcher, matcher->instance->scope))
 		return fail_no_memory(error);
 	if (spans->clause->span == SPAN_SYSCALL)
 		matcher->architecture = source_architecture(source);

@@ -11,3 +11,29 @@ int span_stage_create(struct reader *reader, struct stage **ret, struct error *e
 /* Appends the types that the spans of @clause can have. The first has what they all have. */
 int span_list_types(struct instance *instance, const struct view *clause, struct type_list *list,
 		    struct error *error);
+
+/* For starting a trace. */
+
+/* Which tasks' events it takes to make the spans of one task. */
+enum span_reach {
+	REACHES_OWN_TASK,
+	REACHES_NEIGHBOURS, /* those that switch to it or wake it, which set_event_pid lets through
+			     */
+	REACHES_ANY_TASK,
+};
+
+/* It tells the spans of a task's children from others'. */
+#define FORK_SYSTEM "task"
+#define FORK_NAME "task_newtask"
+
+enum span_reach span_reach(const struct view *clause);
+
+/* Appends a type that has the fields of every span of @clause, and none of its events'. */
+int span_add_plain_type(struct instance *instance, const struct view *clause,
+			struct type_list *list, struct error *error);
+
+/* Stops the walk by returning non-zero. An event that @is_optional only adds to those fields. */
+typedef int span_event_visitor(void *context, const char *pattern, bool begins, bool is_optional);
+
+/* Visits the events to enable for the spans of @clause. */
+int span_each_event(const struct view *clause, span_event_visitor *visit, void *context);

@@ -109,7 +109,7 @@ const struct kind syscall_kind = {
 	.rules = {
 		{ "raw_syscalls:sys_enter", BEGINS, enter, { "id" } },
 		{ "raw_syscalls:sys_exit", ENDS, leave, { "id", "ret" } },
-		{ "syscalls:sys_enter_*", BEGINS, enter, { "__syscall_nr|nr" } },
-		{ "syscalls:sys_exit_*", ENDS, leave, { "__syscall_nr|nr", "ret" } },
+		{ "syscalls:sys_enter_*", BEGINS, enter, { "__syscall_nr|nr" }, NEEDED_FOR_FIELDS },
+		{ "syscalls:sys_exit_*", ENDS, leave, { "__syscall_nr|nr", "ret" }, NOT_NEEDED },
 	},
 };

@@ -1,0 +1,530 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "control/control.h"
+
+#include <inttypes.h>
+#include <sys/queue.h>
+
+#include "base/thread.h"
+#include "control/guard.h"
+#include "control/leftovers.h"
+#include "control/trace.h"
+#include "source/live/live.h"
+#include "source/live/tracefs.h"
+
+/* All rings together may have this share of the machine's memory. */
+#define MEMORY_SHARE 4
+
+/* Unless buffer= says otherwise. */
+#define USUAL_RING_SIZE (8 * MIB)
+#define USUAL_TOTAL_SIZE (128 * MIB)
+#define LEAST_RING_SIZE (256 * KIB)
+
+#define FOLLOW_INTERVAL (10 * MSEC)
+#define RETRY_INTERVAL SEC
+
+enum start_state {
+	START_QUEUED,
+	START_READY,
+	START_LINGERING, /* its users have gone, but somebody else has its instance open */
+};
+
+struct start {
+	struct waitable waitable;
+	struct control *control;
+	TAILQ_ENTRY(start) link;
+	uint64_t ring_bytes;
+
+	/* The thread's, until it is ready. */
+	struct setup setup;
+	struct trace trace;
+	int err;
+	struct error error;
+
+	/* Under the control's lock. */
+	enum start_state state;
+	bool has_owner;
+	bool has_instance;
+	struct instance *instance; /* a reference, until the owner takes it */
+	uint64_t retry_at;
+	void (*wake)(void *context);
+	void *wake_context;
+};
+
+struct control {
+	struct instance template;
+	struct error_log *log;
+
+	/* It is held across any call of libtracefs, and guards these. */
+	pthread_mutex_t kernel_lock;
+	unsigned int last_number;
+	struct trace root;
+	struct setup root_setup;
+
+	pthread_mutex_t lock;
+	pthread_cond_t wakeup;
+	struct guard guard;
+	pthread_t thread;
+	atomic_bool has_thread;
+	bool should_stop;
+	bool has_news;
+	TAILQ_HEAD(, start) starts; /* only the thread removes one */
+	uint64_t root_ring_bytes;
+};
+
+int control_create(const char *tracefs, struct error_log *log, struct control **ret,
+		   struct error *error)
+{
+	auto_free char *path = tracefs ? realpath(tracefs, NULL) : NULL;
+	struct control *control;
+
+	if (tracefs && (!path || tracefs_set_tracing_dir(path)))
+		return fail_errno(error, last_errno(), "cannot use %s", tracefs);
+	control = calloc(1, sizeof(*control));
+	if (!control)
+		return fail_no_memory(error);
+	control->log = control->root.log = log;
+	pthread_mutex_init(&control->kernel_lock, NULL);
+	pthread_mutex_init(&control->lock, NULL);
+	pthread_cond_init(&control->wakeup, NULL);
+	TAILQ_INIT(&control->starts);
+	*ret = control;
+	return 0;
+}
+
+/* The lock is held. */
+static void tell_thread(struct control *control)
+{
+	control->has_news = true;
+	pthread_cond_signal(&control->wakeup);
+}
+
+/* The thread. */
+
+static void release(void *context)
+{
+	struct start *start = context;
+
+	guard(&start->control->lock);
+	start->has_instance = false;
+	tell_thread(start->control);
+}
+
+static int set_up(struct control *control, struct start *start, struct instance **ret)
+{
+	struct started_instance started = { NULL, &start->trace.scope, start->setup.is_read_once,
+					    release, start };
+	int err;
+
+	guard(&control->kernel_lock);
+	start->trace.log = control->log;
+	do
+		err = trace_open(&start->trace, control->guard.journal, NULL,
+				 ++control->last_number, &start->error);
+	while (err == -EEXIST);
+	err = err								     ?:
+		      trace_apply(&start->trace, &start->setup, NULL, &start->error) ?:
+		      trace_begin(&start->trace, &start->setup, &start->error);
+	if (!err) {
+		started.name = start->trace.entry->instance;
+		err = live_open_started(control->template.source, &started, ret);
+		if (err)
+			error_format(&start->error, -err, "cannot open instance %s", started.name);
+	}
+	/* So that nothing is left by the time that the user hears of it. */
+	if (err)
+		trace_close(&start->trace);
+	return err;
+}
+
+static void run_start(struct control *control, struct start *start)
+{
+	struct instance *instance = NULL;
+
+	start->err = set_up(control, start, &instance);
+	setup_deinit(&start->setup);
+	pthread_mutex_lock(&control->lock);
+	start->state = START_READY;
+	start->has_instance = instance;
+	if (start->has_owner)
+		start->instance = take_ptr(instance);
+	if (start->wake)
+		take_ptr(start->wake)(start->wake_context);
+	pthread_mutex_unlock(&control->lock);
+	instance_unref(instance);
+}
+
+static bool close_trace(struct control *control, struct trace *trace)
+{
+	guard(&control->kernel_lock);
+	return trace_close(trace);
+}
+
+static void run_removal(struct control *control, struct start *start)
+{
+	bool is_gone = close_trace(control, &start->trace);
+
+	guard(&control->lock);
+	start->state = START_LINGERING;
+	start->retry_at = monotonic_now() + RETRY_INTERVAL;
+	if (!is_gone && !control->should_stop)
+		return;
+	TAILQ_REMOVE(&control->starts, start, link);
+	trace_deinit(&start->trace);
+	setup_deinit(&start->setup);
+	free(start);
+}
+
+static bool is_in_use(const struct start *start)
+{
+	return start->has_owner || start->has_instance;
+}
+
+/* Removals come first, so that what they free is there for the next start. */
+static struct start *find_work(struct control *control, bool *is_removal)
+{
+	struct start *start, *queued = NULL;
+
+	guard(&control->lock);
+	control->has_news = false;
+	TAILQ_FOREACH(start, &control->starts, link) {
+		*is_removal = !is_in_use(start) &&
+			      (start->retry_at <= monotonic_now() || control->should_stop);
+		if (*is_removal)
+			return start;
+		if (!queued && start->state == START_QUEUED)
+			queued = start;
+	}
+	return queued;
+}
+
+static bool check_end(struct trace *trace)
+{
+	if (trace->entry && trace->followed_file && !trace->scope.has_ended)
+		tasks_check_end(trace);
+	return trace->entry && trace->followed_file && !trace->scope.has_ended;
+}
+
+static struct start *next_start(struct control *control, const struct start *start)
+{
+	guard(&control->lock);
+	return start ? TAILQ_NEXT(start, link) : TAILQ_FIRST(&control->starts);
+}
+
+/* Returns how soon there is more to look at, or 0 if only news can bring that. */
+static uint64_t watch_traces(struct control *control)
+{
+	uint64_t interval;
+
+	guard(&control->kernel_lock);
+	interval = check_end(&control->root) ? FOLLOW_INTERVAL : 0;
+	for (struct start *start = NULL; (start = next_start(control, start));) {
+		if (start->retry_at)
+			interval = interval ?: RETRY_INTERVAL;
+		else if (check_end(&start->trace))
+			interval = FOLLOW_INTERVAL;
+	}
+	return interval;
+}
+
+/* Returns false when it is time to stop. */
+static bool rest(struct control *control, uint64_t interval)
+{
+	uint64_t until = monotonic_now() + interval;
+	struct timespec deadline = { (time_t)(until / SEC), (long)(until % SEC) };
+
+	guard(&control->lock);
+	if (control->should_stop)
+		return !TAILQ_EMPTY(&control->starts);
+	if (!control->has_news && interval)
+		pthread_cond_clockwait(&control->wakeup, &control->lock, CLOCK_MONOTONIC,
+				       &deadline);
+	else if (!control->has_news)
+		pthread_cond_wait(&control->wakeup, &control->lock);
+	return true;
+}
+
+static void *run(void *context)
+{
+	struct control *control = context;
+
+	for (bool goes_on = true; goes_on;) {
+		bool is_removal = false;
+		struct start *start = find_work(control, &is_removal);
+		uint64_t interval;
+
+		if (start)
+			(is_removal ? run_removal : run_start)(control, start);
+		interval = watch_traces(control);
+		goes_on = start || rest(control, interval);
+	}
+	return NULL;
+}
+
+static int launch(struct control *control, struct error *error)
+{
+	int err;
+
+	guard(&control->kernel_lock);
+	if (control->has_thread)
+		return 0;
+	/* The guard must not be the first to look for tracefs, since libtracefs would mount it. */
+	if (!tracefs_tracing_dir())
+		return fail(error, -ENODEV, "tracefs is not mounted");
+	err = control->guard.journal ? 0 : guard_start(&control->guard, error);
+	if (err)
+		return err;
+	leftovers_sweep();
+	err = thread_start("tfv-control", run, control, &control->thread);
+	control->has_thread = !err;
+	return err ? fail_errno(error, err, "cannot start a thread") : 0;
+}
+
+/* To a caller, -EAGAIN would mean that it has only to wait. */
+int control_launch(struct control *control, struct error *error)
+{
+	int err = control->has_thread ? 0 : launch(control, error);
+
+	return err == -EAGAIN ? -ENOMEM : err;
+}
+
+static void stop_thread(struct control *control)
+{
+	pthread_mutex_lock(&control->lock);
+	control->should_stop = true;
+	tell_thread(control);
+	pthread_mutex_unlock(&control->lock);
+	pthread_join(control->thread, NULL);
+}
+
+void control_destroy(struct control *control)
+{
+	if (!control)
+		return;
+	if (control->has_thread)
+		stop_thread(control);
+	trace_close(&control->root);
+	guard_stop(&control->guard);
+	if (control->template.source) {
+		control->template.source->template = NULL;
+		control->template.source->root->scope = NULL;
+	}
+	trace_deinit(&control->root);
+	setup_deinit(&control->root_setup);
+	free(control);
+}
+
+/* Limits. The lock is held. */
+
+static uint64_t count_cpus(void)
+{
+	return MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+}
+
+static uint64_t ring_memory_max(void)
+{
+	return (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / MEMORY_SHARE;
+}
+
+static int check_memory(struct control *control, uint64_t ring_size, uint64_t in_use,
+			struct error *error)
+{
+	uint64_t limit = ring_memory_max();
+	struct start *start;
+
+	TAILQ_FOREACH(start, &control->starts, link)
+		in_use += is_in_use(start) ? start->ring_bytes : 0;
+	if (ring_size <= (limit - MIN(limit, in_use)) / count_cpus())
+		return 0;
+	return fail(error, -ENOMEM,
+		    "rings of %" PRIu64 " KiB for %" PRIu64
+		    " CPUs would take all traces past %" PRIu64
+		    " MiB, a quarter of the memory: give a smaller buffer=, or close a trace",
+		    ring_size / KIB, count_cpus(), limit / MIB);
+}
+
+static int check_count(struct control *control, struct error *error)
+{
+	struct start *start;
+	size_t count = 0;
+
+	TAILQ_FOREACH(start, &control->starts, link)
+		count += is_in_use(start);
+	return count < MAX_STARTED_TRACES ?
+		       0 :
+		       fail(error, -EBUSY, "%d traces have been started already: close one",
+			    MAX_STARTED_TRACES);
+}
+
+/* The mount's own instance. */
+
+void control_attach(struct control *control, struct source *source, bool may_start)
+{
+	control->template =
+		(struct instance){ source, "", source->root->cpus, .is_template = true };
+	source->template = may_start ? &control->template : NULL;
+	source->root->scope = control->root.entry ? &control->root.scope : NULL;
+}
+
+static int reserve_root_rings(struct control *control, uint64_t ring_size, struct error *error)
+{
+	int err;
+
+	guard(&control->lock);
+	err = check_memory(control, ring_size, 0, error);
+	if (!err)
+		control->root_ring_bytes = ring_size * count_cpus();
+	tell_thread(control);
+	return err;
+}
+
+static int apply_to_root(struct control *control, const struct setup *setup,
+			 struct instance *reading, struct error *error)
+{
+	struct trace *root = &control->root;
+
+	if (root->entry->ownership == INSTANCE_FOREIGN && setup_has_words(setup))
+		return fail(
+			error, -EINVAL,
+			"instance %s was there before the mount, so only enable= may change it: leave out instance=, or give a new name",
+			root->entry->instance);
+	return reserve_root_rings(control, setup->buffer_size ?: root->buffer_size, error) ?:
+		       trace_apply(root, setup, reading, error);
+}
+
+int control_claim_root(struct control *control, const char *name, struct setup *setup,
+		       const char **ret, struct error *error)
+{
+	int err;
+
+	guard(&control->kernel_lock);
+	SWAP(control->root_setup, *setup);
+	err = trace_open(&control->root, control->guard.journal, name, 0, error) ?:
+		      apply_to_root(control, &control->root_setup, NULL, error);
+	if (!err)
+		*ret = control->root.entry->instance;
+	return err;
+}
+
+int control_begin_root(struct control *control, struct error *error)
+{
+	guard(&control->kernel_lock);
+	return control->root.entry ? trace_begin(&control->root, &control->root_setup, error) : 0;
+}
+
+int control_change_root(struct control *control, struct setup *setup, struct error *error)
+{
+	struct instance *reading = control->template.source->root;
+	int err;
+
+	guard(&control->kernel_lock);
+	if (!control->root.entry)
+		return fail(
+			error, -EINVAL,
+			"this mount has no instance of its own to change: mount it again with these options, or use start/");
+	err = apply_to_root(control, setup, reading, error);
+	if (err)
+		apply_to_root(control, &control->root_setup, reading, NULL);
+	else
+		SWAP(control->root_setup, *setup);
+	return err;
+}
+
+/* Traces under start/. */
+
+static void wait_for_start(struct waitable *waitable, void (*wake)(void *context), void *context)
+{
+	struct start *start = container_of(waitable, struct start, waitable);
+
+	guard(&start->control->lock);
+	start->wake = start->state == START_QUEUED ? wake : NULL;
+	start->wake_context = context;
+	if (!start->wake)
+		wake(context);
+}
+
+static void stop_waiting(struct waitable *waitable)
+{
+	struct start *start = container_of(waitable, struct start, waitable);
+
+	guard(&start->control->lock);
+	start->wake = NULL;
+}
+
+static uint64_t usual_ring_size(void)
+{
+	uint64_t total = MIN(USUAL_TOTAL_SIZE, ring_memory_max() / MAX_STARTED_TRACES);
+
+	return MAX(MIN(USUAL_RING_SIZE, total / count_cpus() / LEAST_RING_SIZE * LEAST_RING_SIZE),
+		   LEAST_RING_SIZE);
+}
+
+static int enqueue(struct control *control, struct setup *setup, struct start **ret,
+		   struct error *error)
+{
+	struct start *start;
+	int err;
+
+	guard(&control->lock);
+	err = check_count(control, error) ?:
+		      check_memory(control, setup->buffer_size, control->root_ring_bytes, error);
+	if (err)
+		return err;
+	start = malloc(sizeof(*start));
+	if (!start)
+		return fail_no_memory(error);
+	*start = (struct start){ { wait_for_start, stop_waiting },
+				 control,
+				 .ring_bytes = setup->buffer_size * count_cpus(),
+				 .has_owner = true };
+	SWAP(start->setup, *setup);
+	TAILQ_INSERT_TAIL(&control->starts, start, link);
+	tell_thread(control);
+	*ret = start;
+	return 0;
+}
+
+int start_begin(struct instance *template, struct setup *setup, struct start **ret,
+		struct error *error)
+{
+	struct control *control = container_of(template, struct control, template);
+	int err;
+
+	setup->buffer_size = setup->buffer_size ?: usual_ring_size();
+	err = control_launch(control, error) ?: enqueue(control, setup, ret, error);
+	setup_deinit(setup);
+	return err;
+}
+
+int start_result(struct start *start, struct instance **ret, struct error *error)
+{
+	guard(&start->control->lock);
+	if (start->state == START_QUEUED)
+		return -EAGAIN;
+	if (start->err)
+		return fail(error, start->err == -EAGAIN ? -ENOMEM : start->err, "%s",
+			    start->error.message);
+	*ret = take_ptr(start->instance);
+	return 0;
+}
+
+struct waitable *start_waitable(struct start *start)
+{
+	return &start->waitable;
+}
+
+void start_finish(struct start *start)
+{
+	struct instance *instance;
+	struct control *control;
+
+	if (!start)
+		return;
+	control = start->control;
+	pthread_mutex_lock(&control->lock);
+	instance = take_ptr(start->instance);
+	start->has_owner = false;
+	start->wake = NULL;
+	tell_thread(control);
+	pthread_mutex_unlock(&control->lock);
+	instance_unref(instance);
+}

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Enabling events, with their filters and triggers, and disabling those that are no longer wanted.
+ */
+#include "control/trace.h"
+#include "source/event_pattern.h"
+
+/* The kernel logs what it cannot parse, so libtraceevent looks first. */
+static bool apply_filter(struct trace *trace, const struct wanted_event *wanted,
+			 struct tep_handle *tep)
+{
+	int size = 0;
+	auto_free char *format = tracefs_event_file_read(trace->instance, wanted->system,
+							 wanted->name, "format", &size);
+	struct tep_event *event = NULL;
+
+	if (format)
+		tep_parse_format(tep, &event, format, size, wanted->system);
+	return event && !tracefs_event_verify_filter(event, wanted->filter, NULL) &&
+	       !tracefs_event_filter_apply(trace->instance, event, wanted->filter);
+}
+
+/* A reader filters in any case, so a filter that the kernel will not take costs only time. */
+static void set_filter(struct trace *trace, const struct wanted_event *wanted)
+{
+	struct tep_handle *tep = tep_alloc();
+
+	if (tep && !apply_filter(trace, wanted, tep))
+		tracefs_event_file_write(trace->instance, wanted->system, wanted->name, "filter",
+					 "0");
+	tep_free(tep);
+}
+
+static int enable(struct trace *trace, const struct wanted_event *event, struct error *error)
+{
+	if (event->filter)
+		set_filter(trace, event);
+	trace->entry->has_triggers |= event->has_stack;
+	if (event->has_stack &&
+	    tracefs_event_file_append(trace->instance, event->system, event->name, "trigger",
+				      STACK_TRIGGER) < 0)
+		return kernel_error(trace->instance, STACK_TRIGGER, error,
+				    "record the stacks of %s:%s", shown_system(event->system),
+				    event->name);
+	if (tracefs_event_file_write(trace->instance, event->system, event->name, "enable", "1") <
+	    0)
+		return kernel_error(NULL, NULL, error, "enable %s:%s", shown_system(event->system),
+				    event->name);
+	return 0;
+}
+
+static bool is_listed(const struct buf *lines, const struct wanted_event *event)
+{
+	char line[2 * NAME_MAX + 4];
+	int len = snprintf(line, sizeof(line), "\n%s:%s\n", event->system, event->name);
+
+	return lines->len && memmem(lines->data, lines->len, line, len);
+}
+
+static bool is_enabled_by_another(struct trace *trace, const struct wanted_event *event)
+{
+	auto_free char *state = NULL;
+
+	if (trace->entry->ownership == INSTANCE_PRIVATE || is_listed(&trace->events, event))
+		return false;
+	state = tracefs_event_file_read(trace->instance, event->system, event->name, "enable",
+					NULL);
+	return state && *state == '1';
+}
+
+struct event_list {
+	ARRAY_OF(struct wanted_event);
+};
+
+static bool list_wanted(struct trace *trace, const struct setup *setup, struct event_list *list,
+			struct buf *lines)
+{
+	if (!array_reserve(list, setup->events.count + trace->probes.count))
+		return false;
+	array_for_each(event, &setup->events)
+		if (!is_enabled_by_another(trace, event))
+			array_put(list, *event);
+	array_for_each(probe, &trace->probes)
+		if (probe->is_wanted)
+			array_put(list, (struct wanted_event){ .system = probe->group,
+							       .name = probe->name });
+	buf_add_char(lines, '\n');
+	array_for_each(event, list)
+		buf_printf(lines, "%s:%s\n", event->system, event->name);
+	return !lines->failed && lines->len <= sizeof(trace->journal->events);
+}
+
+static int disable_unlisted(struct trace *trace, const struct buf *lines)
+{
+	auto_free char *copy = strndup(trace->events.data ?: "", trace->events.len);
+
+	for (char *rest = copy; rest;) {
+		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
+
+		if (name &&
+		    !is_listed(lines, &(struct wanted_event){ .system = system, .name = name }))
+			tracefs_event_file_write(trace->instance, system, name, "enable", "0");
+	}
+	return copy ? 0 : -ENOMEM;
+}
+
+static void note_in_journal(struct journal *journal, const struct buf *lines)
+{
+	journal->events_len = 0;
+	memcpy(journal->events, lines->data, lines->len);
+	journal->events_len = lines->len;
+}
+
+int events_apply(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	auto_array struct event_list wanted = { 0 };
+	auto_buf struct buf lines = { 0 };
+	int err = 0;
+
+	if (!list_wanted(trace, setup, &wanted, &lines) || disable_unlisted(trace, &lines))
+		return fail_no_memory(error);
+	if (trace->entry->ownership != INSTANCE_PRIVATE)
+		note_in_journal(trace->journal, &lines);
+	SWAP(trace->events, lines);
+	array_for_each(event, &wanted)
+		if (!err && !is_listed(&lines, event))
+			err = enable(trace, event, error);
+	return err;
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "control/guard.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "control/leftovers.h"
+
+/* The kernel closes a dead process's files in no set order, so its rings may still be open. */
+#define MAX_TRIES 20
+#define RETRY_DELAY_US 100000
+
+/* An instance that the user named keeps its events, for the user to read. */
+static void undo_all(struct journal *journal)
+{
+	bool is_done = false;
+
+	for (int tries = 0; !is_done && tries < MAX_TRIES; tries++) {
+		usleep(tries ? RETRY_DELAY_US : 0);
+		is_done = true;
+		for (struct journal_entry *entry = journal->entries;
+		     entry < journal->entries + JOURNAL_SIZE; entry++) {
+			if (entry->ownership &&
+			    !leftovers_undo(journal, entry, entry->ownership == INSTANCE_PRIVATE))
+				is_done = false;
+			else
+				entry->ownership = INSTANCE_NONE;
+		}
+	}
+}
+
+/* It holds nothing of its parent's, and what is sent to their terminal or name does not reach it.
+ */
+static void keep_watch(struct journal *journal, int pipe)
+{
+	char byte;
+
+	setsid();
+	prctl(PR_SET_NAME, "tfv-guard");
+	dup2(pipe, STDIN_FILENO);
+	closefrom(STDIN_FILENO + 1);
+	if (!chdir("/") && !read(STDIN_FILENO, &byte, 1))
+		undo_all(journal);
+}
+
+int guard_start(struct guard *guard, struct error *error)
+{
+	struct journal *journal = mmap(NULL, sizeof(*journal), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int ends[2] = { -1, -1 }, err;
+	sigset_t all, mask;
+	pid_t pid;
+
+	if (journal == MAP_FAILED)
+		return fail_no_memory(error);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &mask);
+	pid = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+	if (!pid) {
+		close(ends[1]);
+		keep_watch(journal, ends[0]);
+		_exit(0);
+	}
+	err = pid < 0 ? last_errno() : 0;
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	close_guarded(&ends[0]);
+	if (!err) {
+		*guard = (struct guard){ journal, pid, ends[1] };
+		return 0;
+	}
+	close_guarded(&ends[1]);
+	munmap(journal, sizeof(*journal));
+	return fail_errno(error, err, "cannot start a process to clean up after a crash");
+}
+
+void guard_stop(struct guard *guard)
+{
+	if (!guard->journal)
+		return;
+	/* A child of ours may have the pipe open too, so closing it would not be enough. */
+	kill(guard->pid, SIGKILL);
+	while (waitpid(guard->pid, NULL, 0) < 0 && errno == EINTR)
+		continue;
+	close(guard->pipe);
+	munmap(take_ptr(guard->journal), sizeof(struct journal));
+}

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+lib_sources += files(
+  'control.c',
+  'events.c',
+  'guard.c',
+  'kernel_error.c',
+  'leftovers.c',
+  'probes.c',
+  'program.c',
+  'setup.c',
+  'tasks.c',
+  'trace.c',
+  'tracer.c',
+)
+
+libelf = dependency('libelf', required: get_option('elf'))
+lib_sources += files(libelf.found() ? 'symbol_elf.c' : 'symbol_none.c')
+lib_deps += [libelf, dependency('libtraceevent', version: '>= 1.7', include_type: 'system')]

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Where a uprobe goes. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Opens a program or a library, by its path, by its name on PATH, or as the dynamic linker would
+ * find it, with or without ".so". A relative path is from the directory of task @user.
+ */
+int program_open(const char *name, pid_t user, struct error *error);
+
+/* The offset in the file @fd of the function @symbol. @name is for messages. */
+int program_find_symbol(int fd, const char *name, const char *symbol, uint64_t *ret,
+			struct error *error);

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * What a trace is to record: the words of a path under start/, or of the mount's options. Making
+ * one changes nothing, and lets through no text that a control file could take for a command.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/cpu_set.h"
+#include "base/error.h"
+#include "base/pids.h"
+
+#define SETUP_MAX_PROBES 64
+#define SETUP_MAX_GLOBS 64
+#define PROBE_NAME_SIZE 64
+
+enum setup_word {
+	WORD_FOLLOW,
+	WORD_BUFFER,
+	WORD_CLOCK,
+	WORD_STACK,
+	WORD_KPROBE,
+	WORD_KRETPROBE,
+	WORD_UPROBE,
+	WORD_URETPROBE,
+	WORD_FUNCTION,
+	WORD_GRAPH,
+	WORD_COUNT,
+};
+
+struct wanted_event {
+	const char *system;
+	const char *name;
+	const char *filter; /* in the kernel's syntax, or NULL */
+	bool has_stack;	    /* the kernel's, where not every event has */
+};
+
+struct probe {
+	const char *file; /* as it was written; NULL for a kprobe */
+	const char *target;
+	const char *arguments;
+	bool is_return;
+	char name[PROBE_NAME_SIZE];
+};
+
+/* All zeroes records nothing. */
+struct setup {
+	ARRAY(struct wanted_event) events;
+	ARRAY(struct probe) probes;
+	ARRAY(const char *) functions; /* globs */
+	bool is_graph;
+	bool copies_markers; /* from the top level's trace_marker */
+
+	unsigned int stacks; /* of every event: a mask of enum stack_kind */
+	uint64_t buffer_size;
+	const char *clock;
+	const struct cpu_set *cpus; /* NULL for all */
+
+	/* The first of these three that has any says whose events are wanted. */
+	struct pid_list followed;
+	struct pid_list processes;
+	struct pid_list tasks;
+	bool needs_every_task; /* the kernel must not go by them: a span may end in another task */
+	bool needs_task_list;  /* spans must, for others' events come too */
+
+	/* If none has, this task is left out, and whatever handles its output to @reader_fd. */
+	pid_t reader;
+	int reader_fd; /* or -1 */
+	bool is_read_once;
+
+	struct arena strings;
+};
+
+void setup_deinit(struct setup *setup);
+
+/* The word that @text starts with, as in "follow=1", or WORD_COUNT. */
+enum setup_word setup_word_of(const char *text);
+
+/* @text is WORD=VALUE, where VALUE is percent-encoded and may be a list. */
+int setup_add_word(struct setup *setup, const char *text, struct error *error);
+
+/* Finds or adds it. NULL if out of memory. */
+struct wanted_event *setup_add_event(struct setup *setup, const char *system, const char *name);
+
+/* Adds the events of @tracefs that enable=SPEC+SPEC... names. */
+int setup_enable(struct setup *setup, int tracefs, const char *specs, struct error *error);
+
+/* Gives each probe its return probe, and each return probe its probe. */
+int setup_pair_probes(struct setup *setup, struct error *error);
+
+/* Whether it has any word but enable=. */
+bool setup_has_words(const struct setup *setup);

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Whose events the kernel records: those that a trace is for, or all but those that read it. */
+#include "base/parse.h"
+#include "base/process.h"
+#include "control/trace.h"
+#include "source/live/tracefs.h"
+
+/* A list of pids, and the option that has the kernel add their children to it. */
+struct pid_file {
+	const char *name;
+	const char *fork_option;
+};
+
+static const struct pid_file for_events = { "set_event_pid", "options/event-fork" };
+static const struct pid_file for_functions = { "set_ftrace_pid", "options/function-fork" };
+
+static void read_pids(struct trace *trace, const char *file, struct pid_list *list)
+{
+	auto_free char *lines = tracefs_instance_file_read(trace->instance, file, NULL);
+	uint64_t pid;
+
+	for (char *rest = lines; rest;)
+		if (parse_number(strsep(&rest, "\n"), &pid) && !array_add(list, (int32_t)pid))
+			return;
+}
+
+static int append_pids(struct trace *trace, const char *file, const struct pid_list *list,
+		       struct error *error)
+{
+	auto_buf struct buf text = { 0 };
+
+	array_for_each(pid, list)
+		buf_printf(&text, "%d ", *pid);
+	if (!buf_string(&text))
+		return fail_no_memory(error);
+	return list->count ? trace_append(trace, file, text.data, error) : 0;
+}
+
+static int list_threads(const struct pid_list *processes, struct pid_list *threads,
+			struct error *error)
+{
+	array_for_each(pid, processes) {
+		int err = process_list_threads(*pid, threads);
+
+		if (err)
+			return fail_errno(error, err, "cannot trace process %d", *pid);
+	}
+	return 0;
+}
+
+/* A thread that is started before its parent is in the file would be missed by both of us. */
+static int add_processes(struct trace *trace, const struct pid_file *file,
+			 const struct pid_list *processes, struct pid_list *added,
+			 struct error *error)
+{
+	int err = trace_write(trace, file->fork_option, "1", error) ?:
+			  list_threads(processes, added, error)	    ?:
+			  append_pids(trace, file->name, added, error);
+
+	for (size_t count = 1; !err && count;) {
+		auto_array struct pid_list threads = { 0 };
+		auto_array struct pid_list listed = { 0 };
+
+		list_threads(processes, &threads, NULL);
+		read_pids(trace, file->name, &listed);
+		count = 0;
+		array_for_each(thread, &threads) {
+			if (pid_list_has(added, *thread))
+				continue;
+			if (!array_add(added, *thread))
+				return fail_no_memory(error);
+			if (!pid_list_has(&listed, *thread))
+				threads.items[count++] = *thread;
+		}
+		threads.count = count;
+		err = append_pids(trace, file->name, &threads, error);
+	}
+	return err;
+}
+
+static bool has_tracer(const struct trace *trace)
+{
+	return trace->tracer.len;
+}
+
+/* An empty file means every task, so the tasks that have gone are written too. */
+int tasks_limit_tracer(struct trace *trace, struct error *error)
+{
+	auto_array struct pid_list wanted = { 0 };
+	auto_array struct pid_list unwanted = { 0 };
+	bool has_children = tracefs_option_is_enabled(trace->instance, TRACEFS_OPTION_EVENT_FORK);
+
+	if (trace->followed_file == for_functions.name)
+		return 0;
+	read_pids(trace, for_events.name, &wanted);
+	read_pids(trace, "set_event_notrace_pid", &unwanted);
+	return trace_write(trace, for_functions.fork_option, has_children ? "1" : "0", error) ?:
+		       append_pids(trace, for_functions.name, wanted.count ? &wanted : &trace->followed, error) ?:
+		       append_pids(trace, "set_ftrace_notrace_pid", &unwanted, error);
+}
+
+/* Leaving out. */
+
+static int list_readers(const struct setup *setup, struct pid_list *threads)
+{
+	auto_array struct pid_list processes = { 0 };
+	int err = array_add(&processes, getpid()) &&
+				  pid_list_add(&processes, setup->reader ?: getpid()) ?
+			  0 :
+			  -ENOMEM;
+
+	if (!err && setup->reader && setup->reader_fd >= 0)
+		err = process_list_downstream(setup->reader, setup->reader_fd, &processes);
+	array_for_each(pid, &processes)
+		if (process_list_threads(*pid, threads) == -ENOMEM)
+			err = -ENOMEM;
+	return err;
+}
+
+int tasks_leave_out(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	auto_array struct pid_list threads = { 0 };
+	struct scope *scope = &trace->scope;
+
+	if (trace->entry->ownership != INSTANCE_PRIVATE || setup->followed.count ||
+	    setup->processes.count || setup->tasks.count)
+		return 0;
+	if (!in_root_pid_namespace()) {
+		if (scope->is_started)
+			error_log_add(
+				trace->log,
+				"in a pid namespace, a trace cannot leave out its own reader");
+		return 0;
+	}
+	if (list_readers(setup, &threads) == -ENOMEM ||
+	    (scope->is_started && !(scope->left_out = calloc(1, sizeof(*scope->left_out)))))
+		return fail_no_memory(error);
+	for (size_t i = 0; scope->left_out && i < threads.count; i++)
+		pid_set_put(scope->left_out, threads.items[i], true);
+	/* Linux 5.7 brought the file, and a reader leaves these tasks out in any case. */
+	if (!setup->needs_every_task)
+		append_pids(trace, "set_event_notrace_pid", &threads, NULL);
+	if (has_tracer(trace))
+		append_pids(trace, "set_ftrace_notrace_pid", &threads, NULL);
+	return 0;
+}
+
+/* Following. */
+
+static size_t count_common(const struct pid_list *a, const struct pid_list *b)
+{
+	size_t count = 0;
+
+	array_for_each(pid, a)
+		count += pid_list_has(b, *pid);
+	return count;
+}
+
+static void clear_pid_files(struct trace *trace)
+{
+	static const char *const files[] = { "set_event_pid", "set_ftrace_pid",
+					     "set_event_notrace_pid", "set_ftrace_notrace_pid" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		tracefs_instance_file_clear(trace->instance, files[i]);
+	tracefs_option_disable(trace->instance, TRACEFS_OPTION_EVENT_FORK);
+	trace->followed.count = 0;
+	trace->followed_file = NULL;
+}
+
+/* If the events cannot go by them, the function tracers' list still keeps track of the children. */
+static int follow(struct trace *trace, const struct setup *setup, struct pid_list *threads,
+		  struct error *error)
+{
+	const struct pid_file *file = setup->needs_every_task ? &for_functions : &for_events;
+
+	if (!in_root_pid_namespace())
+		return fail(
+			error, -EINVAL,
+			"the kernel traces by the pids of the root pid namespace, so nothing can be followed from this one");
+	array_for_each(pid, &setup->followed)
+		if (!pid_list_add(&trace->followed, *pid))
+			return fail_no_memory(error);
+	trace->followed_file = file->name;
+	return add_processes(trace, file, &setup->followed, threads, error);
+}
+
+static int choose_tasks(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	auto_array struct pid_list tasks = { 0 };
+	int err = 0;
+
+	if (setup->followed.count) {
+		err = follow(trace, setup, &tasks, error);
+	} else if (setup->processes.count) {
+		if (!setup->needs_every_task && in_root_pid_namespace())
+			err = add_processes(trace, &for_events, &setup->processes, &tasks, error);
+	} else if (setup->tasks.count) {
+		for (size_t i = 0; !setup->needs_every_task && i < setup->tasks.count; i++)
+			err = array_add(&tasks, setup->tasks.items[i]) ? err :
+									 fail_no_memory(error);
+		err = err ?: append_pids(trace, for_events.name, &tasks, error);
+	}
+	if (setup->needs_task_list)
+		SWAP(trace->scope.tasks, tasks);
+	return err;
+}
+
+/* The kernel can only empty a list, and meanwhile it would record every task. */
+static int change_tasks(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	auto_array struct pid_list threads = { 0 };
+	bool loses_events = !setup->followed.count || !trace->followed.count ||
+			    count_common(&trace->followed, &setup->followed);
+	int err = list_threads(&setup->followed, &threads, error) ?:
+			  trace_write(trace, "tracing_on", "0", error);
+
+	if (err)
+		return err;
+	clear_pid_files(trace);
+	err = choose_tasks(trace, setup, error);
+	if (!err && has_tracer(trace))
+		err = tasks_limit_tracer(trace, error);
+	trace->owes_reset |= loses_events;
+	trace->last_listed.count = 0;
+	trace->scope.has_ended = false;
+	return err ?: trace_begin(trace, setup, error);
+}
+
+int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	bool is_first = !trace->has_tasks;
+
+	trace->has_tasks = true;
+	if (is_first)
+		return choose_tasks(trace, setup, error);
+	if (trace->followed.count == setup->followed.count &&
+	    count_common(&trace->followed, &setup->followed) == setup->followed.count)
+		return 0;
+	return change_tasks(trace, setup, error);
+}
+
+/* A task may fork and exit between our reading the list and looking at it, so it is read twice. */
+void tasks_check_end(struct trace *trace)
+{
+	auto_array struct pid_list listed = { 0 };
+	bool has_newcomers;
+
+	if (trace->witness && process_is_alive(trace->witness))
+		return;
+	read_pids(trace, trace->followed_file, &listed);
+	has_newcomers = trace->witness || count_common(&listed, &trace->last_listed) < listed.count;
+	trace->witness = 0;
+	array_for_each(pid, &listed)
+		if (!trace->witness && process_is_alive(*pid))
+			trace->witness = *pid;
+	SWAP(trace->last_listed, listed);
+	trace->scope.has_ended = !trace->witness && !has_newcomers;
+}

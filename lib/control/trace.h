@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * One instance in the kernel, as we have set it up through libtracefs. These calls can take the
+ * kernel seconds. Only one thread at a time may make any, for any trace.
+ */
+#pragma once
+
+#include <tracefs.h>
+
+#include "control/journal.h"
+#include "control/setup.h"
+#include "source/source.h"
+
+#define STACK_TRIGGER "stacktrace"
+
+struct defined_probe {
+	char *definition; /* all that tells it from another */
+	char group[GROUP_NAME_SIZE];
+	char name[PROBE_NAME_SIZE];
+	bool is_wanted;
+};
+
+struct trace {
+	struct journal *journal;
+	struct journal_entry *entry;
+	struct tracefs_instance *instance;
+	int free_buffer;
+	struct scope scope;
+	struct error_log *log;
+
+	/* What the kernel has now. */
+	struct buf events; /* those that we enabled, as in set_event */
+	ARRAY(struct defined_probe) probes;
+	unsigned int probes_made;
+	struct buf tracer; /* its name and its functions; empty for none */
+	uint64_t buffer_size;
+	char clock[sizeof(((struct trace_clock *)0)->name)];
+	bool has_tasks;
+	bool owes_reset; /* recording was off for a while, and its readers are to be told */
+
+	struct pid_list followed;
+	const char *followed_file; /* it lists them, and the kernel adds their children */
+	struct pid_list last_listed;
+	pid_t witness; /* one that was alive then, or 0 */
+};
+
+/*
+ * Makes the instance @name, or takes it as it is if it exists. If @name is NULL, it makes a private
+ * one, whose name has @number unless that is 0. Even if this fails, close it.
+ */
+int trace_open(struct trace *trace, struct journal *journal, const char *name, unsigned int number,
+	       struct error *error);
+
+/*
+ * Brings the kernel from the last setup, if any, to @setup. If it fails, it has done some of that.
+ * @reading is the same instance if its rings may be open, and otherwise NULL.
+ */
+int trace_apply(struct trace *trace, const struct setup *setup, struct instance *reading,
+		struct error *error);
+
+/* Starts the recording, after the first setup. A private instance leaves out the threads that we
+ * have now. */
+int trace_begin(struct trace *trace, const struct setup *setup, struct error *error);
+
+/* Returns false if somebody has the instance open. It is silent then, and this can be tried again.
+ */
+bool trace_close(struct trace *trace);
+void trace_deinit(struct trace *trace);
+
+/* The rest are the parts of trace_apply(). */
+
+/* events.c */
+int events_apply(struct trace *trace, const struct setup *setup, struct error *error);
+
+/* probes.c: the first defines what is new, and marks what is still wanted. */
+int probes_add(struct trace *trace, const struct setup *setup, struct error *error);
+bool probes_have_unwanted(const struct trace *trace);
+void probes_remove_unwanted(struct trace *trace);
+
+/* tasks.c */
+int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error);
+int tasks_leave_out(struct trace *trace, const struct setup *setup, struct error *error);
+/* Has the function tracers go by the same tasks as the events do. */
+int tasks_limit_tracer(struct trace *trace, struct error *error);
+/* Sets has_ended in the scope, a call or two after the last task that it follows has gone. */
+void tasks_check_end(struct trace *trace);
+
+/* tracer.c */
+bool tracer_differs(const struct trace *trace, const struct setup *setup);
+int tracer_apply(struct trace *trace, const struct setup *setup, struct error *error);
+void tracer_clear(struct tracefs_instance *instance);
+
+/* kernel_error.c */
+
+/*
+ * After a call of libtracefs has failed, with errno set: says that the kernel refuses what @format
+ * describes, and why. If @command is not NULL, that is in its error_log, under a command with it.
+ */
+int kernel_error(struct tracefs_instance *instance, const char *command, struct error *error,
+		 const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Writes a file of the instance, or says why not. */
+int trace_write(struct trace *trace, const char *file, const char *text, struct error *error);
+int trace_append(struct trace *trace, const char *file, const char *text, struct error *error);

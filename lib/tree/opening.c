@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "tree/opening.h"
+
+#include "base/thread.h"
+#include "control/control.h"
+#include "exec/copy.h"
+#include "query/gather.h"
+#include "stage/trigger.h"
+#include "tree/refusal.h"
+#include "tree/start.h"
+
+void opening_init(struct opening *opening, const struct file_type *type, const struct place *place,
+		  struct opener opener)
+{
+	*opening = (struct opening){ type, place_copy(place), .opener = opener };
+}
+
+void opening_deinit(struct opening *opening)
+{
+	gatherer_destroy(take_ptr(opening->gatherer));
+	trigger_destroy(take_ptr(opening->trigger));
+	start_finish(take_ptr(opening->start));
+	place_deinit(&opening->place);
+}
+
+static struct question question_of(const struct opening *opening)
+{
+	return file_question(opening->type, &opening->place);
+}
+
+static enum supply supply_of(const struct opening *opening)
+{
+	return question_supply(question_of(opening), opening->place.instance, opening->place.view);
+}
+
+/* Each of these enters a state, or the first after it that has something to do. */
+
+static int gather(struct opening *opening, struct error *error)
+{
+	opening->state = supply_of(opening) == SUPPLY_GATHERED ? OPENING_GATHERING : OPENING_DONE;
+	return opening->state == OPENING_DONE ?
+		       0 :
+		       gatherer_create(opening->request, &opening->gatherer, error);
+}
+
+/* A slip is to be told of now, and not after an hour's wait. */
+static int check_names(const struct place *place, struct error *error)
+{
+	auto_array struct type_list types = { 0 };
+
+	if (!(view_keys(place->view) & VIEWS_OF_NAMES))
+		return 0;
+	return types_in_view(place->instance, place->view, &types, error) ?:
+		       view_check_names(place->instance, place->view, &types, error);
+}
+
+static int watch(struct opening *opening, struct error *error)
+{
+	const struct place *place = &opening->place;
+	bool has_trigger = view_has(place->view, VIEW_WHEN);
+	int err = has_trigger || instance_is_started(place->instance) || supply_of(opening) ?
+			  check_names(place, error) :
+			  0;
+
+	opening->request = question_request(question_of(opening), place->instance, place->view);
+	opening->request.is_cancelled = opening->opener.is_cancelled;
+	opening->request.progress = opening->opener.progress;
+	if (err || !has_trigger)
+		return err ?: gather(opening, error);
+	opening->state = OPENING_WATCHING;
+	return trigger_create(&opening->request, &opening->trigger, error);
+}
+
+static int start(struct opening *opening, struct error *error)
+{
+	const struct place *place = &opening->place;
+	bool is_stream = file_is_stream(opening->type, place);
+	struct setup setup = { .reader = opening->opener.pid,
+			       .reader_fd = is_stream ? opening->opener.fd : -1 };
+	int err;
+
+	if (!place->instance->is_template)
+		return watch(opening, error);
+	if (!is_stream && !start_has_end(place->view) && !opening->opener.can_stop)
+		return fail(
+			error, -EINVAL,
+			"under start/, this file would never end: add for=10s, when=EVENT or follow=PID");
+	opening->state = OPENING_STARTING;
+	err = start_plan(place->instance, place->view, question_of(opening), &setup, error) ?:
+		      start_begin(place->instance, &setup, &opening->start, error);
+	setup_deinit(&setup);
+	return err;
+}
+
+/* Each of these takes a step in a state. */
+
+static int go_on_starting(struct opening *opening, struct error *error)
+{
+	opening->awaited = start_waitable(opening->start);
+	return start_result(opening->start, &opening->place.instance, error) ?:
+									       watch(opening, error);
+}
+
+/* The trigger keeps the rings open until the next reader has them. */
+static int go_on_watching(struct opening *opening, struct error *error)
+{
+	uint64_t time;
+	int more = trigger_step(opening->trigger, &time, error);
+
+	opening->awaited = trigger_waitable(opening->trigger);
+	if (more)
+		return more;
+	opening->request.moment = time;
+	return gather(opening, error);
+}
+
+static int go_on_gathering(struct opening *opening, struct error *error)
+{
+	int more = gatherer_step(opening->gatherer, error);
+
+	trigger_destroy(take_ptr(opening->trigger));
+	opening->awaited = gatherer_waitable(opening->gatherer);
+	if (more)
+		return more;
+	gatherer_hand_over(opening->gatherer, &opening->request);
+	opening->state = OPENING_DONE;
+	return 0;
+}
+
+int opening_step(struct opening *opening, struct error *error)
+{
+	int more = 0;
+
+	if (opening->state == OPENING_NEW && opening->type->print)
+		opening->state = OPENING_DONE;
+	else if (opening->state == OPENING_NEW)
+		more = file_refuses(opening->type, &opening->place, error) ?: start(opening, error);
+	else if (opening->state == OPENING_STARTING)
+		more = go_on_starting(opening, error);
+	else if (opening->state == OPENING_WATCHING)
+		more = go_on_watching(opening, error);
+	else if (opening->state == OPENING_GATHERING)
+		more = go_on_gathering(opening, error);
+	if (more != -EAGAIN)
+		opening->awaited = NULL;
+	return more ?: opening->state != OPENING_DONE;
+}
+
+static void post(void *semaphore)
+{
+	sem_post(semaphore);
+}
+
+int opening_run(struct opening *opening, void (*tell)(void *context), void *context,
+		struct error *error)
+{
+	enum opening_state told = opening->state;
+	uint64_t told_at = monotonic_now();
+	sem_t woken;
+	int more;
+
+	sem_init(&woken, 0, 0);
+	while ((more = opening_step(opening, error)) > 0 || opening->awaited) {
+		if (tell && (opening->state != told || monotonic_now() - told_at >= COPY_TICK)) {
+			tell(context);
+			told = opening->state;
+			told_at = monotonic_now();
+		}
+		if (!opening->awaited)
+			continue;
+		opening->awaited->wait(opening->awaited, post, &woken);
+		semaphore_wait_for(&woken, COPY_TICK);
+		opening->awaited->cancel(opening->awaited);
+	}
+	sem_destroy(&woken);
+	return more;
+}
+
+static int print(const struct opening *opening, struct document **ret, struct error *error)
+{
+	const struct file_request request = { &opening->place, opening->opener.is_cancelled };
+	struct document *document = document_create();
+	int err = document ? opening->type->print(&request, document_head(document), error) :
+			     fail_no_memory(error);
+
+	if (err)
+		document_destroy(document);
+	else
+		*ret = document;
+	return err;
+}
+
+int opening_make_document(struct opening *opening, struct document **ret, struct error *error)
+{
+	struct document *document;
+	struct stage *stages;
+	int err;
+
+	if (opening->type->print)
+		return print(opening, ret, error);
+	err = document_open(opening->request, file_sink(opening->type, &opening->place), &document,
+			    error);
+	if (err)
+		return err;
+	err = question_stages(question_of(opening), document_reader(document), &stages, error);
+	document_set_stages(document, stages);
+	if (err)
+		document_destroy(document);
+	else
+		*ret = document;
+	return err;
+}

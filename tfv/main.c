@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* tfv prints one path of tracefs-view(5), with no mount. It uses only the public library. */
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "output.h"
+
+#define EXIT_USAGE 2
+#define START "start/"
+
+static const char help[] =
+	"usage: tfv [-i SOURCE] [-o FILE] [-u USER] PATH [-- COMMAND...]\n"
+	"\n"
+	"Prints a file of tracefs-view(5), or lists a directory. With a COMMAND, it traces\n"
+	"that and its children. Ctrl-C ends a trace, and prints the answer so far.\n"
+	"\n"
+	"  tfv span=syscall/by=name/summary -- make\n"
+	"  tfv start/span=runqueue/for=10s/histogram\n"
+	"  tfv -i trace.dat by=comm,event/summary\n"
+	"  tfv README\n"
+	"\n"
+	"  -i SOURCE  a trace.dat, a recording or a copy of tracefs, for the running kernel\n"
+	"  -o FILE    write there, and not to stdout\n"
+	"  -u USER    run the command as that user\n";
+
+struct options {
+	const char *source;
+	const char *output;
+	const struct passwd *user;
+	const char *path;
+	char **command; /* NULL if there is none */
+};
+
+/* What the signal handler needs. */
+static _Atomic(struct tfv_source *) tracing;
+static struct command command;
+static volatile sig_atomic_t has_been_stopped;
+
+static const struct passwd *find_user(const char *name)
+{
+	const struct passwd *user = getpwnam(name);
+	char *end;
+	unsigned long id = strtoul(name, &end, 10);
+
+	if (!user && *name && !*end && id == (uid_t)id)
+		user = getpwuid(id);
+	if (!user)
+		errx(EXIT_USAGE, "there is no user %s", name);
+	return user;
+}
+
+static struct options parse_options(int argc, char **argv)
+{
+	static const struct option long_options[] = { { "help", no_argument, NULL, 'h' },
+						      { "version", no_argument, NULL, 'V' },
+						      { 0 } };
+	struct options options = { 0 };
+
+	for (int letter;
+	     (letter = getopt_long(argc, argv, "-i:o:u:hV", long_options, NULL)) != -1;) {
+		if (letter == 'h' || letter == 'V')
+			exit(fputs(letter == 'h' ? help : "tfv " TFV_VERSION "\n", stdout) < 0);
+		if (letter == '?')
+			errx(EXIT_USAGE, "see tfv --help");
+		if (letter == 1 && options.path)
+			errx(EXIT_USAGE,
+			     "give one PATH, in quotes if it has spaces, and put -- before a command such as '%s'",
+			     optarg);
+		options.path = letter == 1 ? optarg : options.path;
+		options.source = letter == 'i' ? optarg : options.source;
+		options.output = letter == 'o' ? optarg : options.output;
+		options.user = letter == 'u' ? find_user(optarg) : options.user;
+	}
+	options.command = optind < argc ? argv + optind : NULL;
+	if (!options.path)
+		errx(EXIT_USAGE,
+		     "give a PATH, such as start/span=syscall/for=1s/summary: see tfv --help");
+	if (options.user && !options.command)
+		errx(EXIT_USAGE, "-u is for a command: add -- COMMAND");
+	return options;
+}
+
+/* A terminal signals the command itself. The second Ctrl-C is for an answer that takes too long. */
+static void handle_signal(int number, siginfo_t *info, void *context)
+{
+	int saved_errno = errno;
+	bool ends_trace =
+		number == SIGINT || (!command.pid && (number == SIGTERM || number == SIGHUP));
+
+	if (command.pid && info->si_code != SI_KERNEL)
+		kill(command.pid, number);
+	if (ends_trace && !command.pid && (has_been_stopped || !tracing)) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+	if (ends_trace && tracing)
+		tfv_source_stop(tracing);
+	has_been_stopped |= ends_trace;
+	errno = saved_errno;
+}
+
+static void catch_signals(void)
+{
+	static const int signals[] = {
+		SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM
+	};
+	struct sigaction action = { .sa_sigaction = handle_signal,
+				    .sa_flags = SA_SIGINFO | SA_RESTART },
+			 old;
+
+	/* What nohup or a shell has had us ignore stays ignored. */
+	for (size_t i = 0; i < (command.pid ? sizeof(signals) / sizeof(*signals) : 3); i++)
+		if (!sigaction(signals[i], NULL, &old) && old.sa_handler != SIG_IGN)
+			sigaction(signals[i], &action, NULL);
+}
+
+struct run {
+	struct tfv_source *source;
+	struct output output;
+};
+
+static void note_progress(enum tfv_phase phase, uint64_t events, void *context)
+{
+	struct run *run = context;
+
+	if (!tracing && (phase == TFV_WAITING || phase == TFV_TRACING)) {
+		tracing = run->source;
+		catch_signals();
+		command_release(&command);
+	}
+	if (phase == TFV_WRITING) {
+		hide_progress();
+		output_begin(&run->output);
+	} else if (!command.pid) {
+		show_progress(phase, events);
+	}
+}
+
+static int print_name(const char *name, void *context)
+{
+	struct output *output = context;
+
+	if (!output->has_begun)
+		output_begin(output);
+	return dprintf(output->fd, "%s\n", name) < 0 ? -errno : 0;
+}
+
+static int print_path(struct run *run, const char *path)
+{
+	int err = tfv_source_stream(run->source, path, run->output.fd, note_progress, run);
+	char *cause = err == -ENOENT && !command.pid ? strdup(tfv_last_error()) : NULL;
+
+	/* It is no file, but it may be a directory. If it is neither, the first message is the
+	 * clearer. */
+	if (cause)
+		err = tfv_source_list(run->source, path, print_name, &run->output);
+	if (err && err != -EPIPE)
+		show_message(cause && err == -ENOENT ? cause : tfv_last_error(), NULL);
+	free(cause);
+	return err;
+}
+
+static char *path_for_command(const char *path)
+{
+	char *whole;
+
+	path += strspn(path, "/");
+	if (!strncmp(path, START, strlen(START)))
+		path += strlen(START);
+	if (asprintf(&whole, START "follow=%d/%s", command.pid, path) < 0)
+		err(EXIT_OWN_FAILURE, NULL);
+	return whole;
+}
+
+static int answer(const struct options *options, struct run *run)
+{
+	char *whole = command.pid ? path_for_command(options->path) : NULL;
+	int err = tfv_source_open(options->source, &run->source);
+
+	if (err) {
+		show_message(tfv_last_error(), NULL);
+	} else {
+		tfv_source_listen(run->source, show_message, NULL);
+		err = print_path(run, whole ?: options->path);
+		tracing = NULL;
+		tfv_source_close(run->source);
+	}
+	if (!err && command.pid && !*command.may_run)
+		warnx("%s traces nothing, so the command was not run", options->path);
+	free(whole);
+	return err;
+}
+
+/* This comes after the fork, so that the command has none of it. */
+static void tune_process(void)
+{
+	struct rlimit files;
+
+	/* Each CPU being read takes two descriptors. */
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = parse_options(argc, argv);
+	int status = 0, err = 0;
+	struct run run;
+
+	if (!output_open(&run.output, options.output, options.source, options.path))
+		return options.command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+	if (options.command)
+		status = command_hold(&command, options.command, options.user);
+	if (!status) {
+		tune_process();
+		err = answer(&options, &run);
+	}
+	if (!output_close(&run.output))
+		err = -EIO;
+	if (status)
+		return status;
+	if (!command.pid)
+		exit_like(err == -EPIPE ? W_EXITCODE(0, SIGPIPE) : W_EXITCODE(!!err, 0));
+	status = command_wait(&command);
+	exit_like(!status && err && err != -EPIPE ? W_EXITCODE(EXIT_OWN_FAILURE, 0) : status);
+}

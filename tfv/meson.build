@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+tfv = executable('tfv', files('command.c', 'main.c', 'output.c'), dependencies: library_dep, install: true)
