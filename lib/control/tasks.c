@@ -223,6 +223,7 @@ static int change_tasks(struct trace *trace, const struct setup *setup, struct e
 		err = tasks_limit_tracer(trace, error);
 	trace->owes_reset |= loses_events;
 	trace->last_listed.count = 0;
+	trace->witness = 0;
 	trace->scope.has_ended = false;
 	return err ?: trace_begin(trace, setup, error);
 }

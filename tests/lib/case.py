@@ -5,6 +5,8 @@ import csv
 import errno
 import io
 import os
+import signal
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -14,6 +16,7 @@ import rig
 import traces
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+FAMILY_CALLS = 420
 
 
 def csv_rows(path: Path) -> list[list[str]]:
@@ -30,6 +33,9 @@ class MountCase(unittest.TestCase):
     def setUp(self) -> None:
         if not os.access("/dev/fuse", os.W_OK):
             self.skipTest("needs /dev/fuse")
+        signal.signal(signal.SIGALRM, lambda *_: self.fail("it has hung"))
+        signal.alarm(int(os.environ.get("BATS_TEST_TIMEOUT", 300)))
+        self.addCleanup(signal.alarm, 0)
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def mount(self, source: object, options: str = "") -> rig.Mount:
@@ -40,9 +46,27 @@ class MountCase(unittest.TestCase):
         traces.write_trace(path, entries, **trace)
         return self.mount(path, options)
 
-    def new_instance(self) -> rig.Instance:
+    def need_tracefs(self) -> None:
         if not os.access(rig.TRACEFS / "instances", os.W_OK):
             self.skipTest("needs root and tracefs")
+
+    def spawn(self, *command: object, **options: Any) -> "subprocess.Popen[bytes]":
+        process: "subprocess.Popen[bytes]" = self.enterContext(subprocess.Popen(list(map(str, command)), **options))
+        self.addCleanup(process.kill)
+        return process
+
+    def cat(self, path: Path) -> "subprocess.Popen[bytes]":
+        return self.spawn("cat", path, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+    def hold_family(self) -> "subprocess.Popen[bytes]":
+        """Its threads have started. With communicate(), it and its children call getppid() FAMILY_CALLS times."""
+        family = self.spawn(rig.TOOLS / "family", "wait", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert family.stdout
+        family.stdout.read(4)
+        return family
+
+    def new_instance(self) -> rig.Instance:
+        self.need_tracefs()
         return self.enterContext(rig.new_instance("test"))
 
     def spans(self, mount: rig.Mount, view: str, *names: str) -> tuple[list[tuple[Any, ...]], int]:
@@ -52,10 +76,10 @@ class MountCase(unittest.TestCase):
         return ([tuple({**record["fields"], **record}.get(name) for name in names) for record in records],
                 totals[-1].get("unpaired", 0) if totals else 0)
 
-    def assert_refused(self, mount: rig.Mount, path: str, *words: str) -> None:
-        """With EINVAL, and a last line in error_log that has each of the words."""
+    def assert_refused(self, mount: rig.Mount, path: str, *words: str, code: int = errno.EINVAL) -> None:
+        """With a last line in error_log that has each of the words."""
         with self.assertRaises(OSError, msg=path) as caught:
             (mount / path).open().close()
-        self.assertEqual(caught.exception.errno, errno.EINVAL, path)
+        self.assertEqual(caught.exception.errno, code, path)
         for word in words:
             self.assertIn(word, (mount / "error_log").read_text().splitlines()[-1])

@@ -6,6 +6,7 @@ bats_require_minimum_version 1.5.0
 ROOT=$(realpath "$BATS_TEST_DIRNAME/../..")
 BUILD=${TFV_BUILD:-$ROOT/build}
 HELPER=$BUILD/fs/mount.tracefs-view
+TFV=$BUILD/tfv/tfv
 TOOLS=$BUILD/tests/tools
 CHECKS=$ROOT/tests/tools
 CAPTURE=$ROOT/tests/fixtures/capture

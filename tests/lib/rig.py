@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, Optional, Sequence
 
 BUILD = Path(os.environ.get("TFV_BUILD") or Path(__file__).resolve().parents[2] / "build")
 HELPER = BUILD / "fs/mount.tracefs-view"
+TFV = BUILD / "tfv/tfv"
 TOOLS = BUILD / "tests/tools"
 TRACEFS = Path("/sys/kernel/tracing")
 
@@ -129,6 +130,10 @@ def mounted(source: object, options: str = "", cpu: Optional[int] = None) -> Ite
                 daemon.wait(120)
         if daemon.returncode:
             raise RuntimeError(f"the daemon exited with {daemon.returncode}")
+
+
+def started_instances(pid: int) -> list[Path]:
+    return sorted((TRACEFS / "instances").glob(f"tracefs-view.{pid}.*"))
 
 
 def records(path: Path) -> list[Record]:

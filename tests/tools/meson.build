@@ -3,6 +3,8 @@ foreach name : ['load', 'markers', 'sink']
   executable(name, name + '.c')
 endforeach
 
+executable('family', 'family.c', dependencies: dependency('threads'))
+
 shared_module('pause-after-ioctl', 'pause-after-ioctl.c', name_prefix: '')
 
 if get_option('mount')

@@ -1,0 +1,132 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""tfv."""
+
+import json
+import os
+import pty
+import shutil
+import signal
+import subprocess
+from collections import Counter
+
+import case
+import rig
+from case import FAMILY_CALLS
+
+TOUR = case.FIXTURES / "tour/events.dat"
+
+
+def tfv(*words, **options):
+    return subprocess.run([rig.TFV, *map(str, words)], capture_output=True, **options)
+
+
+class Saved(case.MountCase):
+    def test_it_prints_what_the_mount_has(self):
+        mount = self.mount(TOUR)
+        for path in "span=syscall/by=name/summary", "/event/kmalloc/last=3/history", "trace.dat", "./cpu1/events", "README":
+            self.assertEqual(tfv("-i", TOUR, path).stdout, (mount / path.lstrip("/")).read_bytes())
+        for path in ".", "span", "span=block/":
+            self.assertCountEqual(tfv("-i", TOUR, path).stdout.decode().replace("/", "").split(), os.listdir(mount / path))
+
+    def test_errors_and_warnings_go_to_stderr_in_full(self):
+        for words, status, message in [
+            (["by=bytes_aloc/summary"], 1, "did you mean bytes_alloc"), (["sumary"], 1, "sumary: there is no such file"),
+            (["nothing=1/history"], 1, "no such key"), (["span=function/summary"], 0, "needs function_graph's entries"),
+            ([], 2, "give a PATH"), (["summary", "make"], 2, "put -- before"), (["-u", "root", "summary"], 2, "for a command"),
+            (["-u", "no one", "summary", "--", "true"], 2, "no user"), (["summary", "--", "true"], 125, "running kernel"),
+            (["-o", "/dev/full", "history"], 1, "No space left"), (["-o", "/no/such", "history"], 1, "cannot write /no/such"),
+        ]:
+            result = tfv("-i", TOUR, *words, text=True)
+            self.assertEqual(result.returncode, status, words)
+            self.assertIn(message, result.stderr)
+
+    def test_a_slip_costs_no_file(self):
+        old, new, trace = self.scratch / "old", self.scratch / "new", shutil.copy(TOUR, self.scratch)
+        old.write_text("precious\n" * 1000)
+        for target, path in (old, "by=nothing/summary"), (new, "by=nothing/summary"), (trace, "trace.dat"):
+            self.assertEqual(tfv("-i", trace, "-o", target, path).returncode, 1)
+        self.assertEqual((old.read_text(), new.exists()), ("precious\n" * 1000, False))
+        tfv("-i", trace, "top=1/summary", "-o", old, check=True)
+        self.assertEqual(old.read_bytes(), tfv("-i", TOUR, "top=1/summary").stdout)
+
+    def test_a_closed_pipe_ends_it_quietly(self):
+        process = self.spawn(rig.TFV, "-i", TOUR, "history.jsonl", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process.stdout.close()
+        self.assertEqual((process.stderr.read(), process.wait()), (b"", -signal.SIGPIPE))
+
+
+class Commands(case.MountCase):
+    def setUp(self):
+        super().setUp()
+        self.need_tracefs()
+
+    def test_counts_are_those_of_strace(self):
+        command = ["sh", "-c", f"{rig.TOOLS}/family | cat | wc -c; cat /no/such 2>&-; ({rig.TOOLS}/family >/dev/null &)"]
+        subprocess.run(["strace", "-fc", "-o", self.scratch / "counts", *command], capture_output=True)
+        theirs = Counter({row[-1]: int(row[3])
+                          for row in map(str.split, (self.scratch / "counts").read_text().splitlines()[2:-2])})
+        result = tfv("-o", self.scratch / "ours", "span=syscall/by=name/summary.jsonl", "--", *command)
+        ours = Counter({row["keys"]["name"]: row["count"] for row in rig.records(self.scratch / "ours")})
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (0, b"5\n", b""))
+        self.assertEqual((ours["getppid"], ours["execve"]), (2 * FAMILY_CALLS + 1, 6))
+        # How often these are called depends on who is first.
+        for name in "futex", "wait4", "rt_sigreturn":
+            del ours[name], theirs[name]
+        self.assertEqual(ours, theirs)
+
+    def test_the_first_event_is_the_exec(self):
+        for view in "event=raw_syscalls:*,syscalls:*", "span=syscall":
+            first, *rest = map(json.loads, tfv(f"{view}/events.jsonl", "--", "true").stdout.splitlines())
+            self.assertRegex(first["event"] + " " + first["text"], r"^sys_enter NR (59|221) |execve")
+            self.assertEqual({event["pid"] for event in rest}, {first["pid"]})
+
+    def test_the_command_is_as_it_would_be_without(self):
+        def prepare():
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+
+        for command in (["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"], ["env"],
+                        ["sh", "-c", "ulimit -n; umask; cat; exit 7"], ["sh", "-c", "kill -TERM $$"]):
+            options = {"input": b"some input", "preexec_fn": prepare}
+            plain = subprocess.run(command, capture_output=True, **options)
+            traced = tfv("-o", "/dev/null", "span=syscall/summary", "--", *command, **options)
+            self.assertEqual((traced.returncode, traced.stdout, traced.stderr), (plain.returncode, plain.stdout, b""))
+
+    def test_a_command_is_not_run_untraced(self):
+        witness = self.scratch / "ran"
+        for path in "span=syscall/by=nothing/summary", "event=nothing/events", "summary", "span=syscall/fields", "nothing":
+            self.assertEqual(tfv(path, "--", "touch", witness).returncode, 125, path)
+        self.assertFalse(witness.exists())
+        self.assertEqual([tfv("span=syscall/summary", "--", name).returncode for name in ("no such", "/etc/passwd", "/")],
+                         [127, 126, 126])
+
+    def test_it_runs_as_the_user(self):
+        result = tfv("-u", "nobody", "span=syscall/filter=name==execve/by=name/summary.tsv", "--", "id", "-un", text=True)
+        self.assertRegex(result.stdout, r"^nobody\nname.*\nexecve\t1\t")
+
+    def test_it_waits_for_the_command_if_the_trace_ends_first(self):
+        result = tfv("span=syscall/for=1ms/by=event/summary.tsv", "--", "sh", "-c", "sleep 0.5; exit 9")
+        self.assertEqual((result.returncode, result.stdout[:6]), (9, b"event\t"))
+
+    def test_a_signal_reaches_the_command_and_the_answer_is_printed(self):
+        for number, send in (signal.SIGTERM, os.kill), (signal.SIGINT, os.killpg):
+            process = self.spawn(rig.TFV, "span=syscall/by=name/summary", "--", "sh", "-c", "echo; exec sleep 60",
+                                 stdout=subprocess.PIPE, start_new_session=True)
+            process.stdout.readline()
+            send(process.pid, number)
+            self.assertIn(b"\nexecve ", process.stdout.read())
+            self.assertEqual((process.wait(), rig.started_instances(process.pid)), (-number, []))
+
+    def test_a_terminal_shows_progress_and_ctrl_c_gives_the_answer_so_far(self):
+        family, (master, terminal) = self.hold_family(), pty.openpty()
+        self.addCleanup(os.close, master)
+        tasks = ",".join(os.listdir(f"/proc/{family.pid}/task"))
+        process = self.spawn(rig.TFV, f"start/pid={tasks}/event=sys_enter_getppid/summary.jsonl", stdout=subprocess.PIPE,
+                             stderr=terminal)
+        self.assertEqual(subprocess.run([rig.TFV, "-i", TOUR, "trace.dat"], stdout=terminal, stderr=subprocess.PIPE).stderr,
+                         b"tfv: trace.dat is not text: give -o FILE\n")
+        os.close(terminal)
+        self.assertIn(b"tracing for", os.read(master, 1000))
+        family.communicate()
+        process.send_signal(signal.SIGINT)
+        self.assertEqual((json.loads(process.communicate()[0])["count"], process.returncode), (400, 0))
