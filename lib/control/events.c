@@ -16,7 +16,7 @@ static bool apply_filter(struct trace *trace, const struct wanted_event *wanted,
 	if (format)
 		tep_parse_format(tep, &event, format, size, wanted->system);
 	return event && !tracefs_event_verify_filter(event, wanted->filter, NULL) &&
-	       !tracefs_event_filter_apply(trace->instance, event, wanted->filter);
+	       tracefs_event_filter_apply(trace->instance, event, wanted->filter) >= 0;
 }
 
 /* A reader filters in any case, so a filter that the kernel will not take costs only time. */

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-#include "base/file.h"
 #include "control/trace.h"
 
 #define COMMAND_LABEL "  Command: "
@@ -28,12 +27,14 @@ static void find_reason(char *log, const char *command, struct buf *out)
 	}
 }
 
+/* Lockdown fails each call in its own way, but every open of a file that root may read with EPERM.
+ */
 static bool is_locked_down(void)
 {
-	auto_close int fd = open("/sys/kernel/security/lockdown", O_RDONLY | O_CLOEXEC);
-	auto_buf struct buf modes = { 0 };
+	auto_close int fd =
+		tracefs_instance_file_open(NULL, "available_tracers", O_RDONLY | O_CLOEXEC);
 
-	return fd >= 0 && !file_read_fd(fd, KIB, &modes) && strstr(modes.data, "[confidentiality]");
+	return fd < 0 && errno == EPERM;
 }
 
 int kernel_error(struct tracefs_instance *instance, const char *command, struct error *error,
@@ -48,15 +49,16 @@ int kernel_error(struct tracefs_instance *instance, const char *command, struct 
 	va_start(args, format);
 	vsnprintf(what, sizeof(what), format, args);
 	va_end(args);
-	if (err == -EPERM && is_locked_down())
+	if (is_locked_down())
 		return fail(
-			error, err,
+			error, -EPERM,
 			"cannot %s: the kernel is in lockdown, which forbids tracing until a reboot",
 			what);
 	if (err == -EACCES || err == -EPERM)
 		return fail(error, -EACCES, "no permission to %s: %s", what,
-			    geteuid() ? "run as root" :
-					"lockdown, a security module or a container forbids it");
+			    geteuid() ?
+				    "run as root" :
+				    "a security module, or the rules of a container, forbid it");
 	if (log)
 		find_reason(log, command, &reason);
 	if (reason.len && buf_string(&reason))

@@ -166,7 +166,7 @@ static int set_cpus(struct trace *trace, const struct cpu_set *cpus, struct erro
 
 	for_each_cpu(cpu, cpus)
 		CPU_SET_S(cpu, sizeof(mask), mask);
-	if (tracefs_instance_set_affinity_set(trace->instance, mask, sizeof(mask)))
+	if (tracefs_instance_set_affinity_set(trace->instance, mask, sizeof(mask)) < 0)
 		return kernel_error(NULL, NULL, error, "trace only those CPUs");
 	return 0;
 }

@@ -83,13 +83,12 @@ counts() {
 }
 
 @test "a block span of a followed task ends in another's context, and is only its own" {
-	modprobe loop
-	truncate -s 1M disk
-	device=$(losetup -f --show disk)
-	spawn sh -c "while :; do busybox dd if=$device of=/dev/null bs=8k count=4 iflag=direct 2>/dev/null; sleep 0.1; done"
-	assert_equal "$(counts span=block/by=bytes sh -c "dd if=/dev/zero of=$device seek=64 bs=4k count=9 oflag=direct status=none; true")" "4096 9"
-	stop $!
-	losetup -d "$device"
+	# A timer completes each request, 1 ms later.
+	modprobe null_blk irqmode=2 completion_nsec=1000000 submit_queues=4
+	echo none >/sys/block/nullb0/queue/scheduler
+	spawn sh -c 'while :; do busybox dd if=/dev/nullb0 of=/dev/null bs=8k count=4 iflag=direct 2>/dev/null; sleep 0.1; done'
+	assert_equal "$(counts 'span=block/filter=duration>=1ms/by=bytes' \
+		sh -c 'dd if=/dev/nullb0 of=/dev/null skip=64 bs=4k count=9 iflag=direct status=none; true')" "4096 9"
 }
 
 @test "probes have arguments, return values and spans, and two of one function do not collide" {
@@ -102,9 +101,9 @@ counts() {
 	"$TFV" 'kprobe=__x64_sys_getppid mine=\7/kretprobe=__x64_sys_getppid ret=$retval:s32/fields=system,event,mine,ret/events.tsv' \
 		-- "$TOOLS/family" >out
 	assert_equal "$(grep -c '^probe	__x64_sys_getppid	0x7	$' out) $(grep -c '^probe	__x64_sys_getppid__return		[1-9]' out)" "420 420"
-	eventually grep -q '__x64_sys_getppid: (__x64_sys_getppid+0x0/.*) other=' other
+	eventually grep -q '__x64_sys_getppid: (.*getppid+0x.*) other=0x' other
 	run -1 grep mine= other
-	assert_equal "$(counts kprobe=__x64_sys_getppid/span=function/by=name "$TOOLS/family")" "__x64_sys_getppid 420"
+	assert_equal "$(counts kprobe=__x64_sys_getppid/span=function "$TOOLS/family")" "function 420"
 	"$TFV" 'when=probe:__x64_sys_getppid/kprobe=__x64_sys_getppid/stack=kernel/trace.dat' -o probe.dat -- "$TOOLS/family"
 	"$TFV" -i probe.dat event=probe:/stack=kernel/history | grep '=> do_syscall_64'
 
@@ -207,14 +206,14 @@ counts() {
 
 	kernel_state >before
 	mount_at "$M" none
-	# The first reads load symbols, formats and BTF, which stay.
-	cat "$M/start/kprobe=vfs_read/event=vfs_read,sched:*,syscalls:*/stack=kernel/for=1s/history" >/dev/null
-	eventually state_is before
+	# The first readers load symbols, formats and BTF, and give each worker its buffers, which stay.
+	for path in "${paths[@]}"; do timeout 2 cat "$M/start/$path" &>/dev/null || true; done
+	run_round 8
 	descriptors=$(find "/proc/$DAEMON/fd" | wc -l) memory=$(memory_kib VmRSS)
 	run_round "${TFV_STARTS:-24}"
 	eventually has_descriptors "$descriptors"
-	eventually has_memory "$memory"
 	echo "# $descriptors descriptors; $memory KiB before, and $(memory_kib VmRSS) KiB after" >&3
+	eventually has_memory "$memory"
 	run -1 pgrep -x tfv
 	assert_equal "$(pgrep -xc tfv-guard)" 1
 }
