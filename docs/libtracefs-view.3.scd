@@ -31,11 +31,22 @@ source or mount is another consumer.
 	Writes a file that ends, such as "last=2s/trace.dat" or "by=comm/summary",
 	to a descriptor. It uses a thread for each core while it runs.
 
+*tfv_source_stream*(), *tfv_source_stop*()
+	The same for any file, with a function that hears of its progress; and the
+	end of whatever follows the source's rings, which a signal handler may call.
+
+*tfv_source_list*(), *tfv_source_listen*()
+	The names in a directory; and each line of *error_log*, as it comes.
+
+The first path under *start/* starts one more thread, and a child process that
+removes the traces if the program is killed. Both end with the source. A trace
+leaves out the calling process, unless *follow=* or *pid=* names it.
+
 ## Readers
 
 *tfv_reader_open*(), *tfv_reader_close*()
 	Open a path that ends in *events*, *history* or *backward*, and close it.
-	Under *span=*, its events are the spans.
+	Under *span=*, its events are the spans. Opening waits for *when=*.
 
 *tfv_reader_next*()
 	Lends the next event or loss record. It never waits, but gives -EAGAIN.
@@ -66,4 +77,4 @@ See examples/count-events.c in the source.
 
 # SEE ALSO
 
-*tracefs-view*(5), *mount.tracefs-view*(8)
+*tracefs-view*(5), *tfv*(1), *mount.tracefs-view*(8)

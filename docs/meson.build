@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 scdoc = find_program('scdoc', native: true, required: get_option('man'))
 if scdoc.found()
-  foreach page : ['libtracefs-view.3', 'mount.tracefs-view.8', 'tracefs-view.5']
+  foreach page : ['libtracefs-view.3', 'mount.tracefs-view.8', 'tfv.1', 'tracefs-view.5']
     custom_target(
       page,
       capture: true,

@@ -21,8 +21,11 @@ nothing behind. The mount is read-only and its type is *fuse.tracefs-view*.
 *umount*, SIGTERM, SIGINT and SIGHUP end the daemon, which then finishes its
 recording and undoes *enable=* and *instance=*. *umount* does not wait for that,
 but the next mount on the same _DIR_ does, for up to five seconds; the daemon's
-pid is in *status*. If a daemon was killed, root's next mount on
-its _DIR_ removes the dead one first.
+pid is in *status*.
+
+A small child of the daemon, *tfv-guard*, sleeps until the daemon has gone. If
+that was killed, it removes its probes and private instances, and disables its
+events elsewhere. Root's next mount on _DIR_ removes the dead mount first.
 
 After *umount -l*, the daemon serves those who are still inside. A daemon that
 ends unmounts _DIR_ only if its own mount is the one on top. One that was
@@ -68,8 +71,19 @@ least 4K.
 	Enable these events until unmount. A _SPEC_ is an event, a system, or
 	_SYSTEM_:_EVENT_, and may have globs. The option may be repeated. Without
 	*instance=*, it applies to a private instance, *tracefs-view.*_PID_, that
-	leaves out the daemon's own threads, has *record-tgid* on, and stops tracing
-	if the daemon is killed.
+	leaves out the daemon's own threads and has *record-tgid* on.
+
+*follow=*, *buffer=*, *clock=*, *stack=*, *kprobe=*, *kretprobe=*, *uprobe=*, *uretprobe=*, *function=*, *graph=*
+	As under STARTING A TRACE in *tracefs-view*(5), with *+* between the items
+	of a list: *stack=kernel+user*. They imply a private instance, as *enable=*
+	does, and are refused on an instance that the mount did not create. Here
+	*follow=* always goes into the kernel, and the ring has the kernel's size.
+
+*remount*
+	See REMOUNTING.
+
+*nostart*
+	Leave out the directory *start/*.
 
 *keep=*_SIZE_
 	How much consumed data the mount keeps in all, with its index of 16 bytes
@@ -109,11 +123,28 @@ least 4K.
 	Do not daemonize, and copy *error_log* to stderr.
 
 The words that *mount*(8) passes on, such as *nofail* and *noexec*, are accepted
-and change nothing. So does *remount*.
+and change nothing.
 
 *-f* checks and does not mount. *-s* ignores unknown options. *-v* prints a line
 on success. *-n* is ignored. *-N* enters a mount namespace first. *--help* and
 *--version* do as they say.
+
+# REMOUNTING
+
+```
+mount -o remount,enable=sched+irq,buffer=64M,kprobe= /mnt/t
+```
+
+This changes *enable=*, the words after it above, *keep=* and *frozen_max=*, under
+open readers. A word that is given replaces its old values, one with no value is
+taken away, and one that is left out stays as it is. A ring keeps its last size
+and clock. Any other option must be as it was. If anything is refused, the mount
+is left as it was. Only the mounting user may remount.
+
+A new size, and new events or probes, cost no event. The kernel clears the ring
+for a new clock or tracer, so readers get a *reset* loss record then. They also
+do when *follow=* changes, unless it goes from one set of processes to a wholly
+different one.
 
 # THE PREVIOUS BOOT
 
@@ -164,4 +195,4 @@ To mount the running kernel on /run/trace at boot:
 
 # SEE ALSO
 
-*tracefs-view*(5), *libtracefs-view*(3), *mount*(8), *trace-cmd*(1)
+*tracefs-view*(5), *tfv*(1), *libtracefs-view*(3), *mount*(8), *trace-cmd*(1)

@@ -10,7 +10,7 @@ tracefs-view - the files, views and formats of a tracefs-view mount
 cat event=sched_switch/pid=1234/events
 cat by=comm,event/summary
 cat span=syscall/'filter=ret<0'/history
-cat span=runqueue/histogram
+cat start/span=runqueue/for=10s/histogram
 cp  span=offcpu/flamegraph.svg last=2s/trace.dat /tmp
 ```
 
@@ -48,6 +48,9 @@ over. Each open file has its own position.
 *event/*, *span/*, but not in *cpuN/* or a view
 	A symbolic link to *../event=*_NAME_ for each event that is enabled or held,
 	and to *../span=*_KIND_ for each kind, so that a shell completes them.
+
+*start/*, at the root of the running kernel's tree
+	The same files for a trace that each open starts. See STARTING A TRACE.
 
 *raw*, in *cpuN/* only
 	Sub-buffers, as from trace_pipe_raw, with gaps flagged. It starts after the
@@ -152,6 +155,9 @@ are written in any order, and applied in this one: times; *span=*; the others;
 	The last stretch of time (*us*, *ms*, *s* or *m*, in either case) before
 	open, or the last _N_ events that match. On a saved source, the present is
 	its last event. A stretch of time starts with a loss record as *since=* does.
+
+*for=*_5s_, *when=*_EVENT_
+	See WAITING.
 
 *after=*_POS_
 	The events after the one with that *pos*; in *backward*, the older ones.
@@ -277,7 +283,8 @@ exports. If the trace lacks the events for a kind, *error_log* names them.
 
 *block*
 	*block_rq_issue* to *block_rq_complete*, for the task that issued it. It has
-	*dev*, *sector*, *bytes*, *rwbs* and *error*.
+	*dev*, *sector*, *bytes*, *rwbs* and *error*. That task is a kworker if the
+	request had to wait in a queue.
 
 *irq*, *softirq*, *work*
 	A handler's entry to its exit. It has *name*.
@@ -299,6 +306,100 @@ _A_,_B_ or _A_._FIELD_,_B_._FIELD_
 A gap ends every open span that it may have touched, and so does a beginning
 that another overtakes. These, and those still open at the end, are unpaired:
 they are counted, and have no duration.
+
+# WAITING
+
+```
+cat for=5s/by=comm/summary
+cp 'when=span:runqueue if duration>10ms'/last=2s/trace.dat slow.dat
+```
+
+*for=*_5s_
+	From the moment of open until that much later; with *last=2s*, from 2 s
+	before. A stream ends then, and any other file waits for it, in open. On a
+	saved trace, it counts from *since=*, or else from the first event.
+
+*when=*_EVENT_, *when=*_EVENT_ *if* _FILTER_
+	Open waits for the first such event, or for a span with *span:*_KIND_. That
+	is then the moment of open: *history* ends there, and *last=*, *for=* and
+	*now* count from it. A gap does not set it off. It heeds *pid=*, *tgid=*,
+	*comm=* and *cpu=*, and no other view of events. On a saved trace it is the
+	first match, from *since=* on. If the trace ends with none, open gives
+	ENODATA.
+
+A file that waits consumes and holds the ring, as *events* does. It takes events
+as they arrive, so it covers its whole interval, whatever the ring and *keep=*
+hold. A summary's memory does not grow meanwhile. The text of *history*, and the
+events of an export, count against *frozen_max=*. What came before *when=* is
+there only as far back as *keep=* holds; past that, a loss record comes first.
+
+# STARTING A TRACE
+
+```
+cat start/span=syscall/follow=1234/events
+cat start/span=block/for=10s/histogram
+cat start/'kprobe=vfs_read n=$arg3'/value=n/for=5s/histogram
+cat start/uprobe=libc:malloc/span=function/follow=1234/for=5s/summary
+```
+
+Under *start/*, each open gets a trace instance of its own, with just the events
+that *event=*, *span=* and *when=* name, and its last close removes that. Only
+the mounting user may open there. *start/event/* lists every event of the kernel,
+and *fields* starts nothing.
+
+A file that ends needs *for=*, *when=* or *follow=*. Until the path has one of
+those, the files that start a trace open by name but are not listed.
+
+A trace leaves out the daemon and its reader. A stream also leaves out the rest
+of the reader's pipeline, and the program that holds its terminal, such as sshd.
+A switch between one of those and another task stays. With *pid=*, *tgid=* or
+*follow=*, nothing is left out that they name.
+
+These words set a trace up. Each is also an option of *mount.tracefs-view*(8).
+The items of a list are joined by a comma or a plus sign.
+
+*follow=*_PID_
+	Only that process, its threads and its future children. The trace ends when
+	the last of them has.
+
+*buffer=*_SIZE_, *clock=*_NAME_
+	Each CPU's ring, and its clock. The default size is 8 MiB, or less if all
+	the CPUs' would come to over 128 MiB or a 64th of the memory.
+
+*stack=kernel*, *stack=user*, *stack=kernel,user*
+	Record these stacks. Under *span=*, only beginnings get the kernel's stack,
+	where that takes no more than 16 triggers. User stacks are addresses, and
+	need frame pointers.
+
+*kprobe=*_FUNCTION_ _ARGUMENT_..., *kretprobe=*
+	A probe, in the kernel's syntax. Its event is *probe:*_FUNCTION_, or
+	*probe:*_FUNCTION_*\_\_return*. Under *span=function*, each brings the other.
+	A % that is not followed by the code of an ASCII character stands as it is,
+	as in %di. Write a comma as %2C.
+
+*uprobe=*_FILE_:_SYMBOL_ _ARGUMENT_..., *uretprobe=*
+	The same in a program. _FILE_ is a path (with %2F), a program on the
+	daemon's PATH, or a library's name, such as *libc*. _SYMBOL_ may be an offset
+	in the file, such as 0x1a40, which must be that of an instruction.
+
+	A uprobe slows every process that maps _FILE_, whatever *follow=* says. A
+	uretprobe can crash a Go program, which moves its stacks.
+
+*function=*_GLOB_, *graph=*_GLOB_
+	The function tracer, or function_graph, on these functions. What they call
+	is traced only if it is named too: the kernel has set_graph_function at the
+	top level only. If that is set there, it narrows this trace as well.
+	*graph=* needs Linux 6.11. With *stack=kernel*, more than 64 functions are
+	refused, for their stacks could bring the machine to a halt.
+
+With *event=*, name the probes and the tracer's records there too, as in
+*event=sched_switch,vfs_read*. *event=print* and *span=marker* get a copy of what
+any task writes to the top level's trace_marker, from Linux 6.17 on.
+
+*follow=*, *pid=*, *tgid=*, *cpu=* and *filter=* also go into the kernel, but only
+where that cannot change the answer. So *span=block* records every task's
+requests, since one ends in another task's context. What the kernel refuses is in
+*error_log*, in its own words.
 
 # TEXT
 
@@ -406,4 +507,4 @@ Lines of _key_: _value_.
 
 # SEE ALSO
 
-*mount.tracefs-view*(8), *libtracefs-view*(3)
+*mount.tracefs-view*(8), *tfv*(1), *libtracefs-view*(3)

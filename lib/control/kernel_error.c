@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "control/trace.h"
+#include "source/live/tracefs.h"
 
 #define COMMAND_LABEL "  Command: "
 
@@ -50,10 +51,7 @@ int kernel_error(struct tracefs_instance *instance, const char *command, struct 
 	vsnprintf(what, sizeof(what), format, args);
 	va_end(args);
 	if (is_locked_down())
-		return fail(
-			error, -EPERM,
-			"cannot %s: the kernel is in lockdown, which forbids tracing until a reboot",
-			what);
+		return fail(error, -EPERM, "cannot %s: " LOCKDOWN, what);
 	if (err == -EACCES || err == -EPERM)
 		return fail(error, -EACCES, "no permission to %s: %s", what,
 			    geteuid() ?

@@ -55,13 +55,11 @@ on_cpu() {
 	run -1 grep '^ *iou-wrk' "$M/history"
 }
 
-@test "after kill -9 a private instance stops tracing, and the next mount clears it" {
+@test "after kill -9 a private instance goes" {
 	mount_at "$M" none enable=sched:sched_switch
 	private=$TRACEFS/instances/tracefs-view.$DAEMON
 	kill_daemon
-	eventually grep -q 0 "$private/tracing_on"
-	mount_at "$M" none
-	[ ! -e "$private" ]
+	eventually test ! -e "$private"
 }
 
 @test "a probe that replaces another is decoded without a remount, and old records keep their format" {
@@ -270,5 +268,7 @@ on_cpu() {
 	grep -q 'sched_process_exec: filename=' out
 	grep -q '^ *cat-.* openat(.*) = -2 ENOENT' out
 	grep -Eq '^cat +[0-9]+ +[0-9.]+ [um]s ' out
+	grep -q '|#' out
+	grep -Eq '^execve +1 ' out
 	tail -n1 out | grep -q '"ret":-2'
 }

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 # start/ and tfv, where they trace the whole machine, or use probes and the function tracers.
 # bats file_tags=guest
-# shellcheck disable=SC2016,SC2034,SC2153 # it cannot see the variables of what is loaded
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153 # it cannot see the variables of what is loaded
 load ../lib/mount
 
 setup_file() {
@@ -74,12 +74,15 @@ counts() {
 	mkdir -p /dev/pts && { mountpoint -q /dev/pts || mount -t devpts none /dev/pts; }
 	(while [ ! -e out.done ]; do sleep 0.2; done) 3>&- &
 	./terminal -qec "./reader $M/start/event=sys_enter,sched_waking/for=2s/fields=comm,event,text/events.tsv | ./piped" /dev/null >out
-	# This reader is not the one that opened the file.
-	{ ./reader >>out; } <"$M/start/span=syscall/for=1s/fields=comm,name/events.tsv"
+	# This reader is not the one that opens the file, and is known once it reads.
+	exec {file}<"$M/start/span=syscall/for=2s/fields=comm,name/events.tsv"
+	./reader <&"$file" >handed
 	touch out.done
 	wait $!
 	grep -q '^sleep' out
-	run -1 grep -E '^(reader|piped|terminal|tfv-|mount.tracefs).*\s(sys_enter\s|read|write)|comm=(reader|piped|tfv-work)' <(grep -v 'execve\|^reader\s*[^w]*$' out)
+	run -1 grep -E '^(reader|piped|terminal|tfv-[a-z]*|mount.tracefs-v)\ssys_enter|comm=(reader|piped|terminal|tfv-)' out
+	grep -q '^sleep' handed
+	run -1 grep -E '^reader\swrite' handed
 }
 
 @test "a block span of a followed task ends in another's context, and is only its own" {

@@ -41,7 +41,7 @@ with_helper() {
 }
 
 @test "the exported symbols are those of the version script, the header and the manual" {
-	names() { grep -o 'tfv_[a-z_]*' | grep -vxE 'tfv_(source|reader|event|format|field_kind)' | sort -u; }
+	names() { grep -o 'tfv_[a-z_]*' | grep -vxE 'tfv_(source|reader|event|format|field_kind|phase)' | sort -u; }
 	nm -D --defined-only "$BATS_FILE_TMPDIR/meson/usr/lib/libtracefs-view.so" >symbols
 	run -1 grep -v 'tfv_.*@@TRACEFS_VIEW_\| A TRACEFS_VIEW_' symbols
 	for file in lib/api/libtracefs-view.sym include/tracefs-view.h docs/libtracefs-view.3.scd; do
@@ -62,6 +62,25 @@ with_helper() {
 	done
 	COMP_LINE="mount.tracefs-view /mnt -o enable=irq:*+sched:sched_swi" COMP_POINT=999 _mount_tracefs_view || true
 	assert_equal "${COMPREPLY[*]}" sched_switch
+}
+
+@test "the installed tfv runs, and completes a path" {
+	root=$BATS_FILE_TMPDIR/meson/usr tour=$ROOT/tests/fixtures/tour/events.dat
+	export LD_LIBRARY_PATH=$root/lib
+	[ -e "$BATS_FILE_TMPDIR/deb/usr/share/man/man1/tfv.1.gz" ]
+	"$BATS_FILE_TMPDIR/deb/usr/bin/tfv" -i "$tour" top=1/summary | grep kfree
+	# shellcheck source=tfv/completion.bash
+	source "$root/share/bash-completion/completions/tfv"
+	complete_to() {
+		COMP_LINE="tfv $1" COMP_POINT=999 _tfv "$root/bin/tfv" || true
+		assert_equal "${COMPREPLY[*]}" "$2"
+	}
+	complete_to "-i $tour span=sy" syscall/
+	complete_to "-i $tour span=syscall/hist" "syscall/histogram syscall/history syscall/history.jsonl"
+	complete_to "-i $tour event=kmalloc/by=bytes_r" bytes_req/
+	need_tracefs
+	complete_to "start/event=sched_swi" sched_switch/
+	complete_to "span=block/summ" block/summary
 }
 
 @test "the packages are clean under lintian, and the mount unit is not enabled" {

@@ -32,9 +32,11 @@ class Saved(case.MountCase):
         for words, status, message in [
             (["by=bytes_aloc/summary"], 1, "did you mean bytes_alloc"), (["sumary"], 1, "sumary: there is no such file"),
             (["nothing=1/history"], 1, "no such key"), (["span=function/summary"], 0, "needs function_graph's entries"),
-            ([], 2, "give a PATH"), (["summary", "make"], 2, "put -- before"), (["-u", "root", "summary"], 2, "for a command"),
+            ([], 2, "give a PATH"), (["summary", "make"], 2, "put -- before"),
+            (["-u", "root", "summary"], 2, "for a command"),
             (["-u", "no one", "summary", "--", "true"], 2, "no user"), (["summary", "--", "true"], 125, "running kernel"),
-            (["-o", "/dev/full", "history"], 1, "No space left"), (["-o", "/no/such", "history"], 1, "cannot write /no/such"),
+            (["-o", "/dev/full", "history"], 1, "No space left"),
+            (["-o", "/no/such", "history"], 1, "cannot write /no/such"),
         ]:
             result = tfv("-i", TOUR, *words, text=True)
             self.assertEqual(result.returncode, status, words)

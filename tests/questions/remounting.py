@@ -37,8 +37,7 @@ class Remounting(case.MountCase):
         return [json.loads(line) for line in reader.communicate()[0].splitlines()]
 
     def follow(self):
-        reader = self.spawn("cat", stdin=self.enterContext((self.trace / "events.jsonl").open()), stdout=subprocess.PIPE)
-        return reader
+        return self.spawn("cat", stdin=self.enterContext((self.trace / "events.jsonl").open()), stdout=subprocess.PIPE)
 
     def test_the_words_set_up_a_private_instance(self):
         self.start("clock=mono,buffer=512K,stack=kernel+user")

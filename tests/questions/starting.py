@@ -114,18 +114,18 @@ class Starting(case.MountCase):
 
     def test_the_kernel_narrows_only_where_that_changes_nothing(self):
         for view, expected in [
-            ("filter=id==110||!(id>0x20)", "(id == 110 || !(id > 32))"), ("filter=id>1us/filter=id&4", "id & 4 && id > 1000"),
-            ('filter=id>1&&comm=="x"', "none"), ("filter=id>1/when=sys_enter", None), ("filter=id>1/span=syscall", "none"),
+            ("filter=id==110||!(id>0x20)", "(id == 110 || !(id > 32))"),
+            ("filter=id>1us/filter=id&4", "id & 4 && id > 1000"),
+            ('filter=id>1&&comm=="x"', "none"), ("filter=id>1/when=sys_enter", "none"), ("filter=id>1/span=syscall", "none"),
         ]:
             reader = self.cat(self.trace / self.view / view / ("events" if "span" in view else "event=sys_enter/events"))
             self.await_tracing()
-            self.assertEqual((self.instances()[0] / "events/raw_syscalls/sys_enter/filter").read_text().strip(),
-                             expected or "none")
+            self.assertEqual((self.instances()[0] / "events/raw_syscalls/sys_enter/filter").read_text().strip(), expected)
             reader.kill()
             wait_for(lambda: not self.instances(), "the instance to go")
         masks = [self.settings(f"{self.view}/cpu=0/{view}", "tracing_cpumask")[0][0] for view in (CALLS, "span=syscall")]
-        self.assertEqual([int(mask.replace(",", ""), 16).bit_count() for mask in masks][0], 1)
-        self.assertGreaterEqual(int(masks[1].replace(",", ""), 16).bit_count(), os.cpu_count())
+        of_events, of_spans = (int(mask.replace(",", ""), 16).bit_count() for mask in masks)
+        self.assertEqual((of_events, min(of_spans, os.cpu_count())), (1, os.cpu_count()))
 
     def test_a_filter_gives_the_same_in_the_kernel_as_out_of_it(self):
         filters = "ret<0", "ret>0 && id!=110", "!(id==110) || ret&1", "id>=0x3d", "ret==-11 || id==010"
@@ -166,7 +166,8 @@ class Starting(case.MountCase):
         self.assertIn("Permission denied", as_member("cat", self.trace / self.view / CALLS / "for=1ms/summary").stderr)
         self.scratch.chmod(0o755)
         subprocess.run(["cp", rig.HELPER, self.scratch / "helper"], check=True)
-        self.assertIn("Permission denied", as_member(self.scratch / "helper", self.trace.path, "-o", "remount,keep=1M").stderr)
+        remount = as_member(self.scratch / "helper", self.trace.path, "-o", "remount,keep=1M")
+        self.assertIn("Permission denied", remount.stderr)
         self.assertEqual(self.instances(), [])
         self.assertFalse((self.mount(rig.TRACEFS, "nostart") / "start").exists())
 
@@ -179,7 +180,8 @@ class Starting(case.MountCase):
             (f"{CALLS}/by=nothing/summary", "no event in view has"), (f"{CALLS}/clock=counter/for=1s/summary", "counter"),
             ("span=function/events", "kprobe="), ("when=span:block/history", "tgid="),
             ("kprobe=a/event=sched_switch/events", "would hide probe:a"), ("kprobe=/events", "expected a function"),
-            ("kprobe=a x=%di%0A-:other/events", "one line"), ("kprobe=a #/events", "no #"), ("kprobe=a%0Ab/events", "expected"),
+            ("kprobe=a x=%di%0A-:other/events", "one line"), ("kprobe=a #/events", "no #"),
+            ("kprobe=a%0Ab/events", "expected"),
             ("kprobe=a%return/events", "expected"), ("uprobe=libc/events", "FILE:SYMBOL"),
             ("function=a:traceoff/events", "expected a function"), ("function=!a/events", "expected a function"),
             ("function=12/events", "expected a function"), ("function=a/graph=b/events", "one tracer"),

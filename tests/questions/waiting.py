@@ -104,7 +104,7 @@ class Live(case.MountCase):
         found = {name: [json.loads(line) for line in readers[name].communicate()[0].splitlines()] for name in names}
         (self.scratch / "copy.dat").write_bytes(readers["trace.dat"].communicate()[0])
         found["trace.dat"] = records(self.mount(self.scratch / "copy.dat") / "history.jsonl")
-        self.assertIn(b" m ", readers["perf.data"].communicate()[0].replace(b"m ", b" m "))
+        self.assertRegex(readers["perf.data"].communicate()[0], rb"(?s)^PERFILE2.*m \d+ ff")
         found["backward.jsonl"].reverse()
         everything = records(self.trace / "history.jsonl")
         for name, events in found.items():

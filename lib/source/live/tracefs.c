@@ -23,6 +23,7 @@ bool is_tracefs(const char *path)
 int tracefs_open(const char *path, struct error *error)
 {
 	auto_close int dir = -1;
+	auto_close int header = -1;
 
 	if (!path && is_tracefs(USUAL_PATH))
 		path = USUAL_PATH;
@@ -31,7 +32,8 @@ int tracefs_open(const char *path, struct error *error)
 			    "tracefs is not mounted: run `mount -t tracefs nodev " USUAL_PATH "`");
 
 	dir = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (dir >= 0 && !faccessat(dir, "events/header_page", R_OK, AT_EACCESS)) {
+	header = dir < 0 ? -1 : openat(dir, "events/header_page", O_RDONLY | O_CLOEXEC);
+	if (header >= 0) {
 		if (faccessat(dir, "instances", F_OK, AT_EACCESS))
 			return fail(
 				error, -EINVAL,
@@ -39,6 +41,8 @@ int tracefs_open(const char *path, struct error *error)
 				path);
 		return take_fd(&dir);
 	}
+	if (dir >= 0 && errno == EPERM)
+		return fail(error, -EPERM, "cannot read %s: " LOCKDOWN, path);
 	if (errno == EACCES || errno == EPERM)
 		return fail(error, -EACCES,
 			    "no permission to read %s: run as root, or join a group that may",

@@ -9,6 +9,9 @@
 /* Then comes the pid of its maker and, for a trace under start/, a dot and a number. */
 #define OWN_INSTANCE_PREFIX "tracefs-view."
 
+/* What EPERM means, from the open of a file that we may read. */
+#define LOCKDOWN "the kernel is in lockdown, which forbids tracing until a reboot"
+
 bool is_tracefs(const char *path);
 
 /* Opens the mount at @path, or any if that is NULL, and checks that we may read it. */
