@@ -32,11 +32,11 @@ bool output_open(struct output *output, const char *path, const char *source, co
 	*output = (struct output){ STDOUT_FILENO,
 				   .path = path && strcmp(path, "-") != 0 ? path : NULL };
 	if (output->path) {
-		output->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 		output->is_new = output->fd >= 0;
+		if (output->fd < 0 && errno == EEXIST)
+			output->fd = open(output->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 	}
-	if (output->fd < 0 && errno == EEXIST)
-		output->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 	if (output->fd < 0)
 		warn("cannot write %s", path);
 	else if (source && is_same_file(output->fd, source))

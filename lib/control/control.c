@@ -436,9 +436,10 @@ static void wait_for_start(struct waitable *waitable, void (*wake)(void *context
 	struct start *start = container_of(waitable, struct start, waitable);
 
 	guard(&start->control->lock);
-	start->wake = start->state == START_QUEUED ? wake : NULL;
 	start->wake_context = context;
-	if (!start->wake)
+	if (start->state == START_QUEUED)
+		start->wake = wake;
+	else
 		wake(context);
 }
 

@@ -74,15 +74,14 @@ struct event_list {
 static bool list_wanted(struct trace *trace, const struct setup *setup, struct event_list *list,
 			struct buf *lines)
 {
-	if (!array_reserve(list, setup->events.count + trace->probes.count))
-		return false;
 	array_for_each(event, &setup->events)
-		if (!is_enabled_by_another(trace, event))
-			array_put(list, *event);
+		if (!is_enabled_by_another(trace, event) && !array_add(list, *event))
+			return false;
 	array_for_each(probe, &trace->probes)
-		if (probe->is_wanted)
-			array_put(list, (struct wanted_event){ .system = probe->group,
-							       .name = probe->name });
+		if (probe->is_wanted &&
+		    !array_add(list, (struct wanted_event){ .system = probe->group,
+							    .name = probe->name }))
+			return false;
 	buf_add_char(lines, '\n');
 	array_for_each(event, list)
 		buf_printf(lines, "%s:%s\n", event->system, event->name);

@@ -179,10 +179,10 @@ const struct kind function_kind = {
 	{ "function_graph's entries or a probe", "function_graph's exits or a return probe" },
 	.learn = find_partner,
 	.rules = {
-		{ "ftrace:funcgraph_entry", BEGINS, enter, { "func", "depth" }, NOT_NEEDED },
-		{ "ftrace:fgraph_retaddr_entry", BEGINS, enter, { "func", "depth" }, NOT_NEEDED },
-		{ "ftrace:funcgraph_exit", ENDS, leave, { "func", "depth", "calltime|", "rettime|" }, NOT_NEEDED },
-		{ "*", BEGINS, hit_probe, { "__probe_ip" }, NOT_NEEDED },
-		{ "*", ENDS, hit_return_probe, { "__probe_func" }, NOT_NEEDED },
+		{ "ftrace:funcgraph_entry", BEGINS, enter, .fields = { "func", "depth" }, NOT_NEEDED },
+		{ "ftrace:fgraph_retaddr_entry", BEGINS, enter, .fields = { "func", "depth" }, NOT_NEEDED },
+		{ "ftrace:funcgraph_exit", ENDS, leave, .fields = { "func", "depth", "calltime|", "rettime|" }, NOT_NEEDED },
+		{ "*", BEGINS, hit_probe, .fields = { "__probe_ip" }, NOT_NEEDED },
+		{ "*", ENDS, hit_return_probe, .fields = { "__probe_func" }, NOT_NEEDED },
 	},
 };

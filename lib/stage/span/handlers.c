@@ -45,10 +45,10 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	span_end(matcher, slot, span);
 }
 
-#define HANDLER_KIND(entry, exit, identity, name)                        \
-	&with_name, { entry, exit },                                     \
-		.rules = { { entry, BEGINS, enter, { identity, name } }, \
-			   { exit, ENDS, leave, { identity } } }
+#define HANDLER_KIND(entry, exit, identity, name)                                  \
+	&with_name, { entry, exit },                                               \
+		.rules = { { entry, BEGINS, enter, .fields = { identity, name } }, \
+			   { exit, ENDS, leave, .fields = { identity } } }
 
 const struct kind irq_kind = { HANDLER_KIND("irq:irq_handler_entry", "irq:irq_handler_exit", "irq",
 					    "name"),
@@ -115,4 +115,5 @@ static void mark(struct matcher *matcher, struct edge *edge)
 
 const struct kind marker_kind = { &with_name,
 				  { MARKERS, MARKERS },
-				  .rules = { { "ftrace:print", BEGINS | ENDS, mark, { "buf" } } } };
+				  .rules = { { "ftrace:print", BEGINS | ENDS, mark,
+					       .fields = { "buf" } } } };

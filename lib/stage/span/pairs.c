@@ -53,8 +53,8 @@ struct kind pair_kind(const struct view *clause)
 			      { items[0], items[2] },
 			      .has_many_keys = true,
 			      .reach = *items[1] ? REACHES_ANY_TASK : REACHES_OWN_TASK,
-			      .rules = { { items[2], ENDS, end, { items[3] } },
-					 { items[0], BEGINS, begin, { items[1] } } } };
+			      .rules = { { items[2], ENDS, end, .fields = { items[3] } },
+					 { items[0], BEGINS, begin, .fields = { items[1] } } } };
 }
 
 static int find_key(const struct span_rule *rule, const struct type_list *types,

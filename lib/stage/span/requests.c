@@ -103,8 +103,8 @@ const struct kind block_kind = {
 	.has_many_keys = true,
 	.reach = REACHES_ANY_TASK,
 	.rules = {
-		{ "block:block_rq_issue", BEGINS, issue, { REQUEST_FIELDS, "bytes|" } },
-		{ "block:block_rq_complete", ENDS, complete, { REQUEST_FIELDS, "error|errors|" } },
-		{ "block:block_rq_requeue", 0, requeue, { REQUEST_FIELDS } },
+		{ "block:block_rq_issue", BEGINS, issue, .fields = { REQUEST_FIELDS, "bytes|" } },
+		{ "block:block_rq_complete", ENDS, complete, .fields = { REQUEST_FIELDS, "error|errors|" } },
+		{ "block:block_rq_requeue", 0, requeue, .fields = { REQUEST_FIELDS } },
 	},
 };

@@ -22,12 +22,15 @@ enum {
 	WOKEN_PID
 };
 
-#define SWITCH_RULE(roles, apply)                                                      \
-	{                                                                              \
-		"sched:sched_switch", roles, apply,                                    \
-		{                                                                      \
-			"prev_pid", "prev_state", "prev_comm", "next_pid", "next_comm" \
-		}                                                                      \
+#define SWITCH_RULE(roles, apply)                               \
+	{                                                       \
+		"sched:sched_switch", roles, apply, .fields = { \
+			"prev_pid",                             \
+			"prev_state",                           \
+			"prev_comm",                            \
+			"next_pid",                             \
+			"next_comm"                             \
+		}                                               \
 	}
 
 /* How a wait for a CPU began. */
@@ -262,9 +265,9 @@ const struct kind runqueue_kind = {
 	{ "sched:sched_wakeup or sched:sched_waking", "sched:sched_switch" },
 	.reach = REACHES_NEIGHBOURS,
 	.rules = {
-		{ "sched:sched_waking", BEGINS, start_waking, { "pid" } },
-		{ "sched:sched_wakeup", BEGINS, wake_up, { "pid" } },
-		{ "sched:sched_wakeup_new", BEGINS, wake_up, { "pid" } },
+		{ "sched:sched_waking", BEGINS, start_waking, .fields = { "pid" } },
+		{ "sched:sched_wakeup", BEGINS, wake_up, .fields = { "pid" } },
+		{ "sched:sched_wakeup_new", BEGINS, wake_up, .fields = { "pid" } },
 		SWITCH_RULE(ENDS, switch_run_queue),
 	},
 };

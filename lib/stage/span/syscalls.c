@@ -107,9 +107,9 @@ const struct kind syscall_kind = {
 	{ "raw_syscalls:sys_enter or syscalls:sys_enter_*",
 	  "raw_syscalls:sys_exit or syscalls:sys_exit_*" },
 	.rules = {
-		{ "raw_syscalls:sys_enter", BEGINS, enter, { "id" } },
-		{ "raw_syscalls:sys_exit", ENDS, leave, { "id", "ret" } },
-		{ "syscalls:sys_enter_*", BEGINS, enter, { "__syscall_nr|nr" }, NEEDED_FOR_FIELDS },
-		{ "syscalls:sys_exit_*", ENDS, leave, { "__syscall_nr|nr", "ret" }, NOT_NEEDED },
+		{ "raw_syscalls:sys_enter", BEGINS, enter, .fields = { "id" } },
+		{ "raw_syscalls:sys_exit", ENDS, leave, .fields = { "id", "ret" } },
+		{ "syscalls:sys_enter_*", BEGINS, enter, .fields = { "__syscall_nr|nr" }, NEEDED_FOR_FIELDS },
+		{ "syscalls:sys_exit_*", ENDS, leave, .fields = { "__syscall_nr|nr", "ret" }, NOT_NEEDED },
 	},
 };
