@@ -3,7 +3,8 @@ foreach name : ['load', 'markers', 'sink']
   executable(name, name + '.c')
 endforeach
 
-executable('family', 'family.c', dependencies: dependency('threads'))
+# Tests count its system calls, and a sanitizer would add some.
+executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 
 shared_module('pause-after-ioctl', 'pause-after-ioctl.c', name_prefix: '')
 
