@@ -71,7 +71,7 @@ on_cpu() {
 		cat "$I/events/kprobes/$name/id" >"$name.id"
 		echo 1 >"$I/events/kprobes/$name/enable"
 		trace true
-		eventually grep -q " $name: (do_exit+0x[0-9a-f/x]*) ${name}_code=0" out
+		eventually grep -q " true-.* $name: (do_exit+0x[0-9a-f/x]*) ${name}_code=0" out
 		echo 0 >"$I/events/kprobes/$name/enable"
 		echo "-:$name" >>"$TRACEFS/kprobe_events"
 	done
@@ -80,7 +80,7 @@ on_cpu() {
 	cp "$M/trace.dat" .
 	mount_at "$M2" trace.dat
 	for mount in "$M" "$M2"; do
-		assert_equal "$(grep -o '[a-z]*_code' "$mount/history" | xargs)" "old_code new_code"
+		assert_equal "$(grep -o '[a-z]*_code' "$mount/comm=true/history" | xargs)" "old_code new_code"
 	done
 }
 
