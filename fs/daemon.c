@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 
 #include "mount_point.h"
+#include "source/kallsyms.h"
 #include "source/live/tracefs.h"
 #include "source/open.h"
 
@@ -55,6 +56,9 @@ int daemon_check(struct daemon *daemon, struct error *error)
 	daemon->claim = mount_point_claim(options->directory);
 	if (!source_path_is_live(options->source))
 		return options_check_saved(options, error);
+	if (options->kallsyms)
+		return fail(error, -EINVAL,
+			    "kallsyms= is for a saved trace: the running kernel has its own");
 	if (options->live.instance && !is_instance_name(options->live.instance))
 		return fail(error, -EINVAL, "instance=%s: give a plain name, with no slash",
 			    options->live.instance);
@@ -77,6 +81,8 @@ static int open_source(struct daemon *daemon, struct error *error)
 		err = control_claim_root(daemon->control, name, &daemon->setup, &live.instance,
 					 error);
 	err = err ?: source_open(options->source, &live, daemon->log, &daemon->source, error);
+	if (!err && options->kallsyms)
+		err = source_use_kallsyms(daemon->source, options->kallsyms, error);
 	if (err)
 		return err;
 	if (daemon->control)

@@ -17,7 +17,7 @@ const char options_help[] =
 	"\n"
 	"Mounts the kernel's trace buffers, or a saved trace, as files. Read DIR/README.\n"
 	"SOURCE is none (the default), a tracefs mount point or a copy of one, a\n"
-	"trace.dat file, or a recording. See mount.tracefs-view(8).\n"
+	"trace.dat or perf.data file, or a recording. See mount.tracefs-view(8).\n"
 	"\n"
 	"  instance=NAME          mount this instance, creating it if need be\n"
 	"  enable=SPEC[+SPEC...]  enable events (sched:sched_switch, irq:*) while mounted\n"
@@ -38,6 +38,7 @@ const char options_help[] =
 	"  record=DIR             also write every event to DIR\n"
 	"  record_max=SIZE        drop the oldest of the recording past SIZE\n"
 	"  record_io=pwrite       record without io_uring\n"
+	"  kallsyms=FILE          symbols for a saved trace that has none\n"
 	"  nommap                 read() the rings rather than map them\n"
 	"  allow_other,gid=GROUP  let that group read\n"
 	"  foreground             do not daemonize; log to stderr\n";
@@ -161,6 +162,8 @@ static int set_value(struct options *options, const char *key, const char *value
 			return fail(error, -EINVAL, "record_io=%s: give auto or pwrite", value);
 	} else if (!strcmp(key, "instance")) {
 		options->live.instance = value;
+	} else if (!strcmp(key, "kallsyms")) {
+		options->kallsyms = value;
 	} else if (!strcmp(key, "record")) {
 		options->record.path = value;
 	} else {

@@ -18,6 +18,7 @@ struct options {
 	bool is_remount;
 	bool stays_in_foreground;
 
+	const char *kallsyms;
 	struct live_options live;
 	struct buf words; /* enable= and those that set a trace up, each with its NUL */
 	bool forbids_start;

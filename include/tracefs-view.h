@@ -28,6 +28,10 @@ const char *tfv_last_error(void);
 /* @path is a SOURCE as for mount.tracefs-view(8), or NULL for the running kernel. */
 int tfv_source_open(const char *path, struct tfv_source **ret);
 
+/* Gives a saved trace the symbols in a file, as the option kallsyms= does. Call it before any
+ * other. */
+int tfv_source_use_kallsyms(struct tfv_source *source, const char *path);
+
 /* Close its readers first. Accepts NULL. */
 void tfv_source_close(struct tfv_source *source);
 

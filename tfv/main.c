@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,7 +20,7 @@
 #define START "start/"
 
 static const char help[] =
-	"usage: tfv [-i SOURCE] [-o FILE] [-u USER] PATH [-- COMMAND...]\n"
+	"usage: tfv [-i SOURCE] [-k FILE] [-o FILE] [-u USER] PATH [-- COMMAND...]\n"
 	"\n"
 	"Prints a file of tracefs-view(5), or lists a directory. With a COMMAND, it traces\n"
 	"that and its children. Ctrl-C ends a trace, and prints the answer so far.\n"
@@ -29,12 +30,14 @@ static const char help[] =
 	"  tfv -i trace.dat by=comm,event/summary\n"
 	"  tfv README\n"
 	"\n"
-	"  -i SOURCE  a trace.dat, a recording or a copy of tracefs, for the running kernel\n"
+	"  -i SOURCE  read a trace.dat, a perf.data, a recording or a copy of tracefs; - is stdin\n"
+	"  -k FILE    symbols for that trace, as in /proc/kallsyms\n"
 	"  -o FILE    write there, and not to stdout\n"
 	"  -u USER    run the command as that user\n";
 
 struct options {
 	const char *source;
+	const char *kallsyms;
 	const char *output;
 	const struct passwd *user;
 	const char *path;
@@ -67,7 +70,7 @@ static struct options parse_options(int argc, char **argv)
 	struct options options = { 0 };
 
 	for (int letter;
-	     (letter = getopt_long(argc, argv, "-i:o:u:hV", long_options, NULL)) != -1;) {
+	     (letter = getopt_long(argc, argv, "-i:k:o:u:hV", long_options, NULL)) != -1;) {
 		if (letter == 'h' || letter == 'V')
 			exit(fputs(letter == 'h' ? help : "tfv " TFV_VERSION "\n", stdout) < 0);
 		if (letter == '?')
@@ -78,6 +81,7 @@ static struct options parse_options(int argc, char **argv)
 			     optarg);
 		options.path = letter == 1 ? optarg : options.path;
 		options.source = letter == 'i' ? optarg : options.source;
+		options.kallsyms = letter == 'k' ? optarg : options.kallsyms;
 		options.output = letter == 'o' ? optarg : options.output;
 		options.user = letter == 'u' ? find_user(optarg) : options.user;
 	}
@@ -182,10 +186,35 @@ static char *path_for_command(const char *path)
 	return whole;
 }
 
+static void do_nothing(int number)
+{
+}
+
+/* Ctrl-C reaches the writer of a pipe too, and perf then has more to write. A second one is for us.
+ */
+static int open_source(const struct options *options, struct tfv_source **ret)
+{
+	struct sigaction once = { .sa_handler = do_nothing, .sa_flags = SA_RESETHAND | SA_RESTART },
+			 old;
+	struct stat input;
+	bool is_piped = options->source && !strcmp(options->source, "-") &&
+			!fstat(STDIN_FILENO, &input) && S_ISFIFO(input.st_mode);
+	int err;
+
+	sigaction(SIGINT, NULL, &old);
+	if (is_piped && old.sa_handler != SIG_IGN)
+		sigaction(SIGINT, &once, NULL);
+	err = tfv_source_open(options->source, ret);
+	sigaction(SIGINT, &old, NULL);
+	if (!err && options->kallsyms && (err = tfv_source_use_kallsyms(*ret, options->kallsyms)))
+		tfv_source_close(*ret);
+	return err;
+}
+
 static int answer(const struct options *options, struct run *run)
 {
 	char *whole = command.pid ? path_for_command(options->path) : NULL;
-	int err = tfv_source_open(options->source, &run->source);
+	int err = open_source(options, &run->source);
 
 	if (err) {
 		show_message(tfv_last_error(), NULL);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "api/internal.h"
+#include "source/kallsyms.h"
 #include "source/open.h"
 
 struct error *api_error(void)
@@ -49,6 +50,11 @@ void tfv_source_close(struct tfv_source *source)
 	source_destroy(source->source);
 	error_log_destroy(source->log);
 	free(source);
+}
+
+int tfv_source_use_kallsyms(struct tfv_source *source, const char *path)
+{
+	return source_use_kallsyms(source->source, path, api_error());
 }
 
 void tfv_source_listen(struct tfv_source *source,

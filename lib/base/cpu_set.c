@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/cpu_set.h"
 
+#include <string.h>
+
 #include "base/parse.h"
 
 bool cpu_set_parse(const char *text, struct cpu_set *ret)
@@ -12,8 +14,12 @@ bool cpu_set_parse(const char *text, struct cpu_set *ret)
 		if (!parse_digits(&text, 10, &first))
 			return false;
 		last = first;
-		if (*text == '-' && (text++, !parse_digits(&text, 10, &last)))
+		if (skip_prefix(text, "-N")) {
+			last = MAX_CPUS - 1;
+			text += strlen("-N");
+		} else if (*text == '-' && (text++, !parse_digits(&text, 10, &last))) {
 			return false;
+		}
 		if (last < first || last >= MAX_CPUS)
 			return false;
 		while (first <= last)

@@ -11,7 +11,7 @@ struct cpu_set {
 	uint64_t words[MAX_CPUS / 64];
 };
 
-/* From a list such as "0-3,8". */
+/* From a list such as "0-3,8", or "2-N" for all from 2 on. */
 bool cpu_set_parse(const char *text, struct cpu_set *ret);
 
 static inline bool cpu_set_has(const struct cpu_set *set, uint64_t cpu)

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -150,4 +151,24 @@ int file_each_subdir(int dir, const char *path, subdir_visitor *visit, void *con
 			err = visit(context, entry->d_name);
 	closedir(stream);
 	return err;
+}
+
+const char *file_temporary_directory(void)
+{
+	const char *directory = secure_getenv("TMPDIR");
+
+	return directory && *directory ? directory : "/var/tmp";
+}
+
+int file_create_temporary(void)
+{
+	char path[PATH_MAX];
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/tracefs-view-XXXXXX", file_temporary_directory());
+	fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0)
+		return last_errno();
+	unlink(path);
+	return fd;
 }

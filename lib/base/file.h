@@ -26,6 +26,10 @@ ssize_t file_read_at(int fd, void *to, size_t len, uint64_t offset);
 
 int file_write_fd(int fd, const char *bytes, size_t len);
 
+/* A file with no name, in $TMPDIR or else /var/tmp, which is seldom in memory. */
+int file_create_temporary(void);
+const char *file_temporary_directory(void);
+
 /* Writes @text to an existing file without truncating it: tracefs takes O_TRUNC as "clear". */
 int file_write(int dir, const char *path, const char *text);
 

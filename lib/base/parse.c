@@ -52,3 +52,14 @@ const char *skip_prefix(const char *text, const char *prefix)
 
 	return strncmp(text, prefix, len) ? NULL : text + len;
 }
+
+char *drop_carriage_returns(char *text)
+{
+	char *to = text;
+
+	for (const char *from = text; *from; from++)
+		if (from[0] != '\r' || from[1] != '\n')
+			*to++ = *from;
+	*to = '\0';
+	return text;
+}

@@ -16,3 +16,6 @@ bool parse_size(const char *text, uint64_t *ret);
 
 /* What follows @prefix in @text, or NULL if @text starts otherwise. */
 const char *skip_prefix(const char *text, const char *prefix);
+
+/* For a file that has come through a terminal, as with adb shell. Returns @text. */
+char *drop_carriage_returns(char *text);

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "block/position.h"
-#include "decode/symtab.h"
+#include "decode/printer.h"
 
 struct item {
 	const struct block *block;
@@ -19,6 +19,24 @@ static inline struct record item_record(struct item item)
 static inline const struct task *item_task(struct item item)
 {
 	return &item.block->tasks[item.entry->task];
+}
+
+/* As item_record(), for one whose whole text @printer is about to print. */
+static inline struct record item_record_to_print(struct item item, struct printer *printer)
+{
+	struct record record = item_record(item);
+
+	if (unlikely(record.type && record.type->needs_context))
+		printer_set_context(printer, item.entry->time,
+				    item.block->origin.clock.in_nanoseconds,
+				    task_display_name(item_task(item)));
+	return record;
+}
+
+/* For a clock that has a rate. */
+static inline uint64_t item_nanoseconds(struct item item)
+{
+	return trace_clock_nanoseconds(&item.block->origin.clock, item.entry->time);
 }
 
 /* NULL if it is an event. */
@@ -63,6 +81,20 @@ struct batch {
 	struct token last;  /* that of the file's last event, if it has a tag */
 	bool has_only_gaps; /* then each of them has @last */
 };
+
+/* Moves on to the next event of the same CPU. False at a gap, or where nothing more is known. */
+static inline bool next_on_cpu(const struct batch *batch, struct item *item)
+{
+	if (likely(++item->entry < item->block->entries + item->block->entry_count))
+		return !entry_is_gap(item->entry);
+	array_for_each(sequel, &batch->outlook.sequels) {
+		if (sequel->block == item->block) {
+			*item = (struct item){ sequel->next, sequel->next->entries };
+			return !entry_is_gap(item->entry);
+		}
+	}
+	return false;
+}
 
 /* Gives the token that resumes after @item. False for a span, and for a gap that has none. */
 static inline bool batch_token(const struct batch *batch, struct item item, struct token *ret)

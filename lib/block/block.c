@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/block.h"
 
+#include <stdio.h>
+
+#include "base/cpu_set.h"
+
 const char *loss_cause_name(enum loss_cause cause)
 {
 	static const char *const names[LOSS_CAUSE_COUNT] = {
@@ -99,4 +103,10 @@ void loss_totals_add_block(struct loss_totals *totals, const struct block *block
 	for (uint32_t i = 0; i < block->gap_count; i++)
 		loss_totals_add(totals, block->gaps[i].gap,
 				block->entries[block->gaps[i].entry].time);
+}
+
+char *idle_task_name(uint32_t cpu, char name[TASK_NAME_SIZE])
+{
+	snprintf(name, TASK_NAME_SIZE, "swapper/%u", cpu % MAX_CPUS);
+	return name;
 }

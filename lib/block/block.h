@@ -77,6 +77,9 @@ struct task {
 /* What the kernel prints for it: its name, "<idle>" or "<...>". */
 const char *task_display_name(const struct task *task);
 
+/* What the kernel itself calls it, as in sched_switch. Returns @name. */
+char *idle_task_name(uint32_t cpu, char name[TASK_NAME_SIZE]);
+
 /* An event or a gap. A gap has the time of the event after it, or of when it was noticed. */
 struct block_entry {
 	uint64_t time;

@@ -18,5 +18,14 @@ struct trace_clock trace_clock_parse(const char *text);
 /* Whether it stands still for so long that whole sub-buffers get the same time. */
 bool trace_clock_is_coarse(struct trace_clock clock);
 
+/* Whether it is known how long its ticks are. If so, the next two say. */
+bool trace_clock_has_rate(struct trace_clock clock);
+uint64_t trace_clock_scale_ticks(const struct trace_clock *clock, uint64_t ticks);
+
+static inline uint64_t trace_clock_nanoseconds(const struct trace_clock *clock, uint64_t time)
+{
+	return clock->in_nanoseconds ? time : trace_clock_scale_ticks(clock, time);
+}
+
 /* Every digit: "342.018454120", or a plain count. Returns @text. */
 char *trace_clock_print(struct trace_clock clock, uint64_t time, char text[TIME_TEXT_SIZE]);

@@ -12,4 +12,5 @@ lib_sources += files(
   'subbuf.c',
   'task_table.c',
   'tgids.c',
+  'wall.c',
 )

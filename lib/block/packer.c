@@ -3,9 +3,6 @@
 
 #include "block/notes.h"
 
-#define MAX_DELTA ((UINT64_C(1) << RECORD_DELTA_BITS) - 1)
-#define MAX_SMALL_PAYLOAD (4 * RECORD_MAX_SMALL)
-
 /* A sub-buffer in the making. */
 struct page {
 	const struct packing *packing;
@@ -78,25 +75,6 @@ static bool copy_slice(struct page *page, const struct block *block,
 	return true;
 }
 
-static uint8_t *put_header(struct abi abi, uint8_t *to, uint32_t type, uint32_t delta)
-{
-	store_u32(abi, to,
-		  abi.big_endian ? type << RECORD_DELTA_BITS | delta :
-				   delta << RECORD_TYPE_BITS | type);
-	return to + 4;
-}
-
-static uint8_t *put_word(struct abi abi, uint8_t *to, uint32_t word)
-{
-	store_u32(abi, to, word);
-	return to + 4;
-}
-
-static bool is_small(uint32_t size)
-{
-	return size <= MAX_SMALL_PAYLOAD && size % 4 == 0;
-}
-
 static void put_event(struct page *page, struct item item, uint64_t delta)
 {
 	const struct packing *packing = page->packing;
@@ -104,15 +82,7 @@ static void put_event(struct page *page, struct item item, uint64_t delta)
 	uint8_t *to = page->records + page->subbuf.records.len;
 	struct abi abi = packing->layout->abi;
 
-	if (delta > MAX_DELTA) {
-		to = put_header(abi, to, RECORD_TIME_EXTEND, delta & MAX_DELTA);
-		to = put_word(abi, to, delta >> RECORD_DELTA_BITS);
-		delta = 0;
-	}
-	if (is_small(record.size))
-		to = put_header(abi, to, record.size / 4, delta);
-	else
-		to = put_word(abi, put_header(abi, to, RECORD_LARGE, delta), record.size + 4);
+	to = record_put_header(abi, to, delta, record.size);
 	memcpy(to, record.data, record.size);
 	if (record.type && record.type->index < packing->id_count &&
 	    packing->ids[record.type->index])
@@ -136,7 +106,7 @@ static bool add_event(struct page *page, struct item item)
 	bool is_first = !page->subbuf.records.len;
 	uint64_t delta = is_first ? 0 : item.entry->time - page->time;
 	uint32_t size = item.entry->size;
-	size_t need = (delta > MAX_DELTA ? 8 : 0) + (is_small(size) ? 4 : 8) + size;
+	size_t need = record_header_size(delta, size) + size;
 	size_t extra = page->subbuf.follows_loss ? layout->abi.long_size : 0, tasks = 0;
 
 	if (page->packing->is_for_file) {

@@ -4,25 +4,11 @@
 /* The larger interrupts the smaller. A uprobe's records have every flag set. */
 static unsigned int context_of(const struct record *record)
 {
-	uint8_t flags = record->data[RECORD_FLAGS_OFFSET];
+	uint8_t flags = *record_flags(record);
 
 	if (likely(!(flags & (FLAG_NMI | FLAG_HARDIRQ | FLAG_SOFTIRQ))) || flags == UINT8_MAX)
 		return 0;
 	return flags & FLAG_NMI ? 3 : flags & FLAG_HARDIRQ ? 2 : 1;
-}
-
-/* Moves on to the next event of the same CPU. False at a gap, or where nothing more is known. */
-static inline bool step(const struct batch *batch, struct item *item)
-{
-	if (likely(++item->entry < item->block->entries + item->block->entry_count))
-		return !entry_is_gap(item->entry);
-	array_for_each(sequel, &batch->outlook.sequels) {
-		if (sequel->block == item->block) {
-			*item = (struct item){ sequel->next, sequel->next->entries };
-			return !entry_is_gap(item->entry);
-		}
-	}
-	return false;
 }
 
 struct stacks stacks_of(const struct batch *batch, struct item event)
@@ -34,7 +20,7 @@ struct stacks stacks_of(const struct batch *batch, struct item event)
 
 	if (record.type && record.type->stack)
 		return stacks;
-	for (int left = STACK_MAX_DISTANCE; left && !stacks.user.block && step(batch, &next);
+	for (int left = STACK_MAX_DISTANCE; left && !stacks.user.block && next_on_cpu(batch, &next);
 	     left--) {
 		record = item_record(next);
 		if (unlikely(context_of(&record) > context))

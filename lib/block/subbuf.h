@@ -87,6 +87,43 @@ enum record_type {
 	RECORD_TIME_STAMP = 31,
 };
 
+#define RECORD_MAX_DELTA ((UINT64_C(1) << RECORD_DELTA_BITS) - 1)
+#define RECORD_MAX_HEADER_SIZE 16
+
+static inline bool record_is_small(uint32_t size)
+{
+	return size <= 4 * RECORD_MAX_SMALL && size % 4 == 0;
+}
+
+/* What goes before a payload of @size, @delta after the last. That must fit RECORD_STAMP_BITS. */
+static inline size_t record_header_size(uint64_t delta, uint32_t size)
+{
+	return (delta > RECORD_MAX_DELTA ? 8 : 0) + (record_is_small(size) ? 4 : 8);
+}
+
+static inline void record_store_word(struct abi abi, uint8_t *to, uint32_t type, uint32_t delta)
+{
+	store_u32(abi, to,
+		  abi.big_endian ? type << RECORD_DELTA_BITS | delta :
+				   delta << RECORD_TYPE_BITS | type);
+}
+
+/* Writes that, and returns where the payload goes. */
+static inline uint8_t *record_put_header(struct abi abi, uint8_t *to, uint64_t delta, uint32_t size)
+{
+	if (unlikely(delta > RECORD_MAX_DELTA)) {
+		record_store_word(abi, to, RECORD_TIME_EXTEND, delta & RECORD_MAX_DELTA);
+		store_u32(abi, to + 4, delta >> RECORD_DELTA_BITS);
+		to += 8;
+		delta = 0;
+	}
+	record_store_word(abi, to, record_is_small(size) ? size / 4 : RECORD_LARGE, delta);
+	if (record_is_small(size))
+		return to + 4;
+	store_u32(abi, to + 4, size + 4);
+	return to + 8;
+}
+
 enum walk_result {
 	WALK_EVENT,
 	WALK_END,

@@ -15,4 +15,4 @@ lib_sources += files(
 
 libelf = dependency('libelf', required: get_option('elf'))
 lib_sources += files(libelf.found() ? 'symbol_elf.c' : 'symbol_none.c')
-lib_deps += [libelf, dependency('libtraceevent', version: '>= 1.7', include_type: 'system')]
+lib_deps += libelf

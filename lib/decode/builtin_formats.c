@@ -30,11 +30,17 @@ static const struct {
 	{ "raw_data", false,
 	  "\"# %x buf:%s%s\", REC->id, __get_dynamic_array_len(buf) ? \" \" : \"\", "
 	  "__print_hex(REC->buf, __get_dynamic_array_len(buf))" },
-	{ "function", false, "\"%s%s\", __function_name(REC->ip), __caller(REC->parent_ip)" },
+	{ "function", false,
+	  "\"%s%s%s\", __function_name(REC->ip), __arguments(args, REC->ip), __caller(REC->parent_ip)" },
+	{ "func_repeats", false,
+	  "\"%s%s (repeats: %u, last_ts: %s)\", __function_name(REC->ip), __caller(REC->parent_ip), "
+	  "REC->count, __time_before((u64)REC->top_delta_ts << 32 | REC->bottom_delta_ts)" },
+	{ BLK_EVENT, false, "\"%s\", __blk(request)" },
 	{ "kernel_stack", false, "\"<stack trace>%s\", __kernel_stack(caller, REC->size)" },
 	{ "user_stack", false, "\"<user stack trace>%s\", __user_stack(caller)" },
 	{ "funcgraph_entry", true,
-	  "\"%*s%s() {\", 2 * REC->depth, \"\", __function_name(REC->func)" },
+	  "\"%*s%s(%s) {\", 2 * REC->depth, \"\", __function_name(REC->func), "
+	  "__bare_arguments(args, REC->func)" },
 	{ "funcgraph_exit", true,
 	  "\" %*s} /* %s */ %llu.%03llu us\", 2 * REC->depth, \"\", __function_name(REC->func), "
 	  "(REC->rettime - REC->calltime) / 1000, (REC->rettime - REC->calltime) % 1000" },
@@ -219,14 +225,15 @@ void builtin_formats_list_fields(const struct event_type *type, struct buf *out)
 /* Its format has the right conversions, but commas that the kernel does not print. */
 static void write_synthetic(const struct event_type *type, struct draft *draft)
 {
-	const char *conversion = type->print_format;
+	const char *conversion = type->print_format, *before = "";
 
 	for (size_t i = 0; i < type->field_count; i++) {
 		const struct field *field = &type->fields[i];
 
 		if (field->is_common)
 			continue;
-		buf_printf(&draft->text, "%s%s=", draft->text.len ? " " : "", field->name);
+		buf_printf(&draft->text, "%s%s=", before, field->name);
+		before = " ";
 		conversion = strchrnul(conversion + !!*conversion, '%');
 		if (field->kind == FIELD_INTEGER) {
 			buf_add(&draft->text, conversion, strcspn(conversion, ",\""));
@@ -234,12 +241,43 @@ static void write_synthetic(const struct event_type *type, struct draft *draft)
 		} else if (field->kind == FIELD_ARRAY && field->place == FIELD_DATA_LOC) {
 			buf_add_str(&draft->text, "%s");
 			buf_printf(&draft->args, ", __get_stacktrace(%s)", field->name);
+			before = "";
 		} else {
 			add_value(type, field, draft);
 		}
 		if (!strcmp(field->type, "gfp_t"))
 			buf_add_str(&draft->text, " (?)");
 	}
+}
+
+/* The kernel will not run a program's print format, and shows each field by its size. */
+static void add_user_field(const struct field *field, struct draft *draft)
+{
+	const char *name = field->name;
+
+	buf_printf(&draft->text, "%s%s=", draft->text.len ? " " : "", name);
+	if (field->kind == FIELD_STRING || field->place != FIELD_FIXED) {
+		buf_add_str(&draft->text, "%s");
+		buf_printf(&draft->args,
+			   field->kind == FIELD_STRING ? ", __get_str(%s)" : ", __byte_list(%s)",
+			   name);
+	} else if (field->size == 1) {
+		buf_add_str(&draft->text, "%s");
+		buf_printf(&draft->args, ", __byte(*(u8 *)&REC->%s)", name);
+	} else if (field->size == 2 || field->size == 4 || field->size == 8) {
+		buf_add_str(&draft->text, field->size == 8 ? "0x%llx (%lld)" : "0x%x (%d)");
+		for (int i = 0; i < 2; i++)
+			buf_printf(&draft->args, ", *(u%u *)&REC->%s", 8 * field->size, name);
+	} else {
+		buf_add_str(&draft->text, "<INVALID-SIZE>");
+	}
+}
+
+static void write_user_event(const struct event_type *type, struct draft *draft)
+{
+	for (size_t i = 0; i < type->field_count; i++)
+		if (!type->fields[i].is_common)
+			add_user_field(&type->fields[i], draft);
 }
 
 /* An event probe's format is only its arguments, each of a probe's own types. */
@@ -322,6 +360,11 @@ bool builtin_formats_rewrite(const struct event_type *type, struct buf *out, boo
 		buf_add_str(&draft.args, ", REC->ret");
 	} else if (!strcmp(type->system, "synthetic")) {
 		write_synthetic(type, &draft);
+	} else if (type->is_user_event) {
+		write_user_event(type, &draft);
+	} else if (event_type_is(type, "bpf_trace", "bpf_trace_printk")) {
+		buf_add_str(&draft.text, "%s");
+		buf_add_str(&draft.args, ", __line(__get_str(bpf_string))");
 	} else if (format &&
 		   (event_type_field(type, "__probe_ip") ||
 		    event_type_field(type, "__probe_func") || is_event_probe(type, format))) {

@@ -25,6 +25,7 @@ void catalog_destroy(struct catalog *catalog)
 	if (!catalog)
 		return;
 	catalog_destroy(catalog->derived);
+	prototypes_destroy(catalog->prototypes);
 	enums_destroy(catalog->enums);
 	arena_deinit(&catalog->arena);
 	arena_deinit(&catalog->programs);
@@ -35,8 +36,10 @@ void catalog_destroy(struct catalog *catalog)
 void catalog_use_btf(struct catalog *catalog, int fd)
 {
 	guard(&catalog->compile_lock);
+	prototypes_destroy(catalog->prototypes);
 	enums_destroy(catalog->enums);
 	catalog->enums = enums_create(fd, catalog->log);
+	catalog->prototypes = catalog->enums ? prototypes_create(fd) : NULL;
 }
 
 static void bind_id(struct catalog *catalog, uint16_t id, struct id_binding *binding)

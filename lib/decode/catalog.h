@@ -15,6 +15,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/error_log.h"
+#include "decode/prototypes.h"
 #include "decode/record.h"
 
 #define CATALOG_MAX_TYPES 262144
@@ -43,6 +44,10 @@ struct catalog {
 	struct arena programs;
 	struct enums *enums;
 
+	/* These two are set before anything is printed. */
+	struct prototypes *prototypes;
+	bool is_of_running_kernel;
+
 	_Atomic(const struct id_binding *) by_id[UINT16_MAX + 1];
 };
 
@@ -50,7 +55,7 @@ struct catalog *catalog_create(struct abi abi, struct error_log *log);
 void catalog_destroy(struct catalog *catalog);
 
 /*
- * Where enum values come from, if a format needs them: a BTF file, or a directory like
+ * Where enum values and prototypes come from, if they are needed: a BTF file, or a directory like
  * /sys/kernel/btf. The catalog takes @fd.
  */
 void catalog_use_btf(struct catalog *catalog, int fd);

@@ -199,3 +199,9 @@ void add_hex_bytes(struct buf *out, const uint8_t *bytes, size_t len, char separ
 	}
 	out->len = to - !!separator - out->data;
 }
+
+void add_as_ascii(struct buf *out, struct bytes bytes)
+{
+	for (const uint8_t *byte = bytes.data; byte < bytes.data + bytes.len; byte++)
+		buf_add_char(out, (char)(is_printable(*byte) ? *byte : '.'));
+}

@@ -5,6 +5,7 @@
 #include "base/abi.h"
 #include "base/buf.h"
 #include "base/digits.h"
+#include "decode/record.h"
 
 /* One event's text is cut here, plus a few bytes for each of its record's. */
 #define TEXT_MAX_SIZE (16 * KIB)
@@ -49,5 +50,13 @@ static inline char *put_nine_digits(char *to, uint32_t value)
 void add_number(struct buf *out, const struct conversion *conversion, uint64_t value);
 void add_decimal(struct buf *out, uint64_t value);
 void add_hex(struct buf *out, uint64_t value, unsigned int min_digits);
+
+static inline bool is_printable(uint8_t byte)
+{
+	return byte >= ' ' && byte <= '~';
+}
+
+/* With a dot for each byte that is not printable. */
+void add_as_ascii(struct buf *out, struct bytes bytes);
 /* @separator may be NUL, for none. */
 void add_hex_bytes(struct buf *out, const uint8_t *bytes, size_t len, char separator);

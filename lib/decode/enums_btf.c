@@ -1,22 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "decode/enums.h"
 
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <dirent.h>
-#include <errno.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/arena.h"
 #include "base/file.h"
+#include "decode/btf_file.h"
 
-#define BTF_MAX_SIZE (128 * MIB)
-#define BASE_NAME "vmlinux"
 #define BUCKET_BITS 14
 #define NAME_MAX_LEN 512 /* the kernel allows no more */
 
@@ -115,57 +107,12 @@ static void add_types(struct enums *enums, const struct btf *btf)
 	}
 }
 
-/* From Linux 6.16, which saves a system call for each page. Other files could shrink under us. */
-static struct btf *parse_mapped(int fd, size_t size)
-{
-	struct statfs filesystem;
-	struct btf *btf;
-	void *bytes;
-
-	if (fstatfs(fd, &filesystem) || filesystem.f_type != SYSFS_MAGIC)
-		return NULL;
-	bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-	if (bytes == MAP_FAILED)
-		return NULL;
-	btf = btf__new(bytes, size);
-	munmap(bytes, size);
-	return btf;
-}
-
-/* libbpf's messages go to stderr unless they are turned off, which can only be done for all. */
-static struct btf *parse_quietly(struct enums *enums, int fd, struct btf *base)
-{
-	libbpf_print_fn_t print = libbpf_set_print(NULL);
-	struct btf *btf = NULL;
-	struct stat info;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (!fstat(fd, &info) && info.st_size <= (off_t)BTF_MAX_SIZE)
-		btf = (base ? NULL : parse_mapped(fd, info.st_size)) ?:
-			      btf__parse_raw_split(path, base);
-	libbpf_set_print(print);
-	if (!btf && !base)
-		error_log_add(enums->log,
-			      "the kernel's BTF cannot be read: enums print as numbers");
-	return btf;
-}
-
-static struct btf *parse_base(struct enums *enums)
-{
-	auto_close int fd = file_open_beneath(enums->fd, BASE_NAME);
-
-	if (fd == -ENOTDIR)
-		return parse_quietly(enums, enums->fd, NULL);
-	return fd < 0 ? NULL : parse_quietly(enums, fd, NULL);
-}
-
 static bool note_module(struct enums *enums, const char *name)
 {
 	char key[NAME_MAX + 3];
 
 	snprintf(key, sizeof(key), "/%s/", name);
-	if (*name == '.' || !strcmp(name, BASE_NAME) ||
+	if (*name == '.' || !strcmp(name, BTF_KERNEL_NAME) ||
 	    strstr(buf_string(&enums->loaded) ?: key, key))
 		return false;
 	buf_add_str(&enums->loaded, key);
@@ -185,10 +132,10 @@ static void load_new_modules(struct enums *enums)
 
 		if (!note_module(enums, entry->d_name))
 			continue;
-		base = base ?: parse_base(enums);
+		base = base ?: btf_file_parse_kernel(enums->fd, enums->log);
 		fd = file_open_beneath(enums->fd, entry->d_name);
 		if (base && fd >= 0)
-			btf = parse_quietly(enums, fd, base);
+			btf = btf_file_parse(fd, base);
 		if (btf)
 			add_types(enums, btf);
 		btf__free(btf);
@@ -225,7 +172,7 @@ bool enums_find(struct enums *enums, const char *name, size_t len, uint64_t *val
 	if (!enums)
 		return false;
 	if (!enums->has_tried_base) {
-		struct btf *btf = parse_base(enums);
+		struct btf *btf = btf_file_parse_kernel(enums->fd, enums->log);
 
 		enums->has_tried_base = true;
 		if (btf)

@@ -5,9 +5,18 @@
 #include "decode/expr.h"
 #include "decode/symtab.h"
 
+/* What is known of a record besides its bytes. */
+struct record_context {
+	uint64_t time;
+	bool in_nanoseconds;
+	char comm[TASK_NAME_SIZE];
+};
+
 struct evaluation {
 	struct abi abi;
 	struct record record;
+	struct record_context context; /* only for a type that needs it */
+	struct catalog *catalog;
 	struct symtab *symtab;
 	struct symtab_usage *usage;
 	struct buf *out;

@@ -229,6 +229,15 @@ static void find_task_fields(struct event_type *type)
 	}
 }
 
+/* Whether a field of the event's own is where the flags and the pid usually are. */
+static bool has_own_header(const struct event_type *type)
+{
+	for (size_t i = 0; i < type->field_count; i++)
+		if (!type->fields[i].is_common && type->fields[i].offset < RECORD_HEADER_SIZE)
+			return true;
+	return false;
+}
+
 int event_type_parse(struct event_type *type, struct arena *arena, struct abi abi,
 		     const char *system, const char *format, size_t len, struct error *error)
 {
@@ -267,7 +276,14 @@ int event_type_parse(struct event_type *type, struct arena *arena, struct abi ab
 	type->system_len = strlen(type->system);
 	type->name_len = strlen(type->name);
 	pid = event_type_field(type, "common_pid");
-	type->pid_offset = pid ? pid->offset : USUAL_PID_OFFSET;
+	type->pid_offset = pid			? pid->offset :
+			   has_own_header(type) ? NO_PID_OFFSET :
+						  USUAL_PID_OFFSET;
+	type->lacks_flags = !event_type_field(type, "common_flags") && has_own_header(type);
+	type->is_user_event =
+		!strcmp(type->system, "user_events") || !strcmp(type->system, "user_events_multi");
+	type->needs_context = event_type_is(type, "ftrace", "func_repeats") ||
+			      event_type_is(type, "ftrace", BLK_EVENT);
 	find_task_fields(type);
 	if (event_type_is(type, "ftrace", "kernel_stack"))
 		type->stack = STACK_KERNEL;

@@ -9,10 +9,23 @@
 
 #define FORMAT_MAX_SIZE MIB
 #define FORMAT_MAX_FIELDS 1024
+#define RECORD_HEADER_SIZE 8 /* the common fields */
 #define USUAL_PID_OFFSET 4
+#define NO_PID_OFFSET INT32_MAX /* past the end of any record */
+
+/* For the formats that we write. */
+#define FORMAT_COMMON_LINES                                                            \
+	"format:\n"                                                                    \
+	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"         \
+	"\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"         \
+	"\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n" \
+	"\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
 
 /* Its events are of our own making: see stage/span. */
 #define SPAN_SYSTEM "span"
+
+/* The blk tracer's records have no format in tracefs, so decode/blk.c gives them one. */
+#define BLK_EVENT "blk"
 
 /* Before the ID of an exported format. Other tools take it for more space. */
 #define RESOLVED_ENUMS_MARK "\nID:  "
@@ -73,6 +86,9 @@ struct event_type {
 	uint32_t index; /* counts from 0 within the catalog, for tables by type */
 	struct abi abi;
 	uint32_t pid_offset; /* of common_pid, 4 bytes */
+	bool lacks_flags;    /* as a hypervisor's events do */
+	bool is_user_event;
+	bool needs_context; /* its text depends on its time or its task, as well as on its record */
 	size_t field_count;
 	const struct field *fields;
 	size_t task_count;

@@ -9,7 +9,7 @@
 
 #define EXPR_MAX_DEPTH 256
 #define EXPR_MAX_WEIGHT 16384
-#define EXPR_MAX_ARGS 3
+#define EXPR_MAX_ARGS 7
 
 enum expr_kind {
 	EXPR_UNKNOWN, /* only the kernel could tell */

@@ -113,10 +113,10 @@ static void call_symbolic(struct evaluation *eval, const struct expr *call)
 		add_unnamed(eval, call, value);
 }
 
-static void print_hex(struct evaluation *eval, const struct expr *call, char separator)
+static void print_hex(struct evaluation *eval, const struct expr *const *args, char separator)
 {
-	int32_t len = (int32_t)eval_integer(eval, call->args[1]);
-	const uint8_t *bytes = len > 0 ? eval_bytes(eval, call->args[0], len) : NULL;
+	int32_t len = (int32_t)eval_integer(eval, args[1]);
+	const uint8_t *bytes = len > 0 ? eval_bytes(eval, args[0], len) : NULL;
 
 	if (bytes)
 		add_hex_bytes(eval->out, bytes, len, separator);
@@ -124,12 +124,67 @@ static void print_hex(struct evaluation *eval, const struct expr *call, char sep
 
 static void call_hex(struct evaluation *eval, const struct expr *call)
 {
-	print_hex(eval, call, ' ');
+	print_hex(eval, call->args, ' ');
 }
 
 static void call_hex_str(struct evaluation *eval, const struct expr *call)
 {
-	print_hex(eval, call, '\0');
+	print_hex(eval, call->args, '\0');
+}
+
+/* Older formats call the kernel's function itself, with its trace_seq first. */
+static void call_hex_seq(struct evaluation *eval, const struct expr *call)
+{
+	bool is_joined = call->args[3] && eval_integer(eval, call->args[3]);
+
+	print_hex(eval, call->args + 1, is_joined ? '\0' : ' ');
+}
+
+static void add_dump_row(struct evaluation *eval, struct bytes row, size_t group,
+			 size_t text_column)
+{
+	size_t start = eval->out->len;
+
+	for (size_t at = 0; at < row.len; at += group) {
+		buf_fill(eval->out, ' ', !!at);
+		add_hex(eval->out, load_uint(eval->abi, row.data + at, group), 2 * group);
+	}
+	if (text_column) {
+		buf_fill(eval->out, ' ', text_column - MIN(text_column, eval->out->len - start));
+		add_as_ascii(eval->out, row);
+	}
+	buf_add_char(eval->out, '\n');
+}
+
+/* The arguments are a prefix, its kind, the sizes of a row and a group, the bytes, and "ascii". */
+static void call_hex_dump(struct evaluation *eval, const struct expr *call)
+{
+	enum {
+		PREFIX_ADDRESS = 1,
+		PREFIX_OFFSET
+	} kind = eval_integer(eval, call->args[1]);
+	size_t row_size = eval_integer(eval, call->args[2]) == 32 ? 32 : 16;
+	uint64_t group = eval_integer(eval, call->args[3]), len = eval_integer(eval, call->args[5]);
+	const uint8_t *bytes = eval_bytes(eval, call->args[4], len);
+	bool has_text = eval_integer(eval, call->args[6]);
+
+	/* Only the kernel knows where in its ring the record was. */
+	if (!bytes || kind == PREFIX_ADDRESS || call->args[0]->kind != EXPR_LITERAL) {
+		eval_fail(eval, NULL);
+		return;
+	}
+	buf_add_char(eval->out, '\n');
+	for (size_t at = 0; at < len && at < TEXT_MAX_SIZE; at += row_size) {
+		struct bytes row = { bytes + at, MIN(row_size, len - at) };
+		size_t size = (group == 2 || group == 4 || group == 8) && row.len % group == 0 ?
+				      group :
+				      1;
+
+		eval_text(eval, call->args[0]);
+		if (kind == PREFIX_OFFSET)
+			buf_printf(eval->out, "%08zx: ", at);
+		add_dump_row(eval, row, size, has_text ? 2 * row_size + row_size / size + 1 : 0);
+	}
 }
 
 static void print_array(struct evaluation *eval, const struct expr *array, uint64_t count,
@@ -156,6 +211,12 @@ static void call_array(struct evaluation *eval, const struct expr *call)
 	uint32_t count = eval_integer(eval, call->args[1]);
 
 	print_array(eval, call->args[0], count, eval_integer(eval, call->args[2]));
+}
+
+static void call_sized_array(struct evaluation *eval, const struct expr *call)
+{
+	print_array(eval, call->args[0], (uint32_t)eval_integer(eval, call->args[1]),
+		    call->helper->size);
 }
 
 static void call_dynamic_array(struct evaluation *eval, const struct expr *call)
@@ -225,7 +286,14 @@ const struct helper kernel_helpers[] = {
 	{ "__print_symbolic_u64", "eT", .print = call_symbolic, .size = 8 },
 	{ "__print_hex", "ee", .print = call_hex },
 	{ "__print_hex_str", "ee", .print = call_hex_str },
+	{ "ftrace_print_hex_seq", "eee", .print = call_hex_seq },
+	{ "trace_print_hex_seq", "eeee", .print = call_hex_seq },
+	{ "__print_hex_dump", "eeeeeee", .print = call_hex_dump, .breaks_lines = true },
 	{ "__print_array", "eee", .print = call_array },
+	{ "__print_u8_array", "ee", .print = call_sized_array, .size = 1 },
+	{ "__print_u16_array", "ee", .print = call_sized_array, .size = 2 },
+	{ "__print_u32_array", "ee", .print = call_sized_array, .size = 4 },
+	{ "__print_u64_array", "ee", .print = call_sized_array, .size = 8 },
 	{ "__print_dynamic_array", "fe", .print = call_dynamic_array },
 	{ "__get_bitmask", "f", .print = call_bitmask },
 	{ "__get_rel_bitmask", "f", .print = call_bitmask },

@@ -24,6 +24,7 @@ struct helper {
 
 /* Each ends with a row that has no name. */
 extern const struct helper kernel_helpers[];
+extern const struct helper subsystem_helpers[];
 extern const struct helper own_helpers[]; /* for the formats that builtin_formats.c writes */
 
 static inline bool expr_calls(const struct expr *expr, const char *helper)

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What the kernel prints from C, and no print format can say. */
+#include <inttypes.h>
+
 #include "base/duration.h"
 #include "decode/argument.h"
+#include "decode/blk.h"
+#include "decode/function_args.h"
 #include "decode/helpers.h"
 #include "decode/pointer.h"
 
@@ -29,6 +33,56 @@ static void call_caller(struct evaluation *eval, const struct expr *call)
 		buf_add_str(eval->out, " <-");
 		print_symbol(eval, address, SYMBOL_BARE);
 	}
+}
+
+static void call_arguments(struct evaluation *eval, const struct expr *call)
+{
+	if (call->args[0]->kind != EXPR_FIELD ||
+	    !function_args_count(&eval->record, &call->args[0]->field))
+		return;
+	buf_add_char(eval->out, '(');
+	print_function_args(eval, eval_integer(eval, call->args[1]));
+	buf_add_char(eval->out, ')');
+}
+
+static void call_bare_arguments(struct evaluation *eval, const struct expr *call)
+{
+	print_function_args(eval, eval_integer(eval, call->args[1]));
+}
+
+static void call_time_before(struct evaluation *eval, const struct expr *call)
+{
+	uint64_t time = eval->context.time - eval_integer(eval, call->args[0]);
+	uint64_t microseconds = (time + USEC / 2) / USEC;
+
+	if (eval->context.in_nanoseconds)
+		buf_printf(eval->out, "%5" PRIu64 ".%06" PRIu64, microseconds / 1000000,
+			   microseconds % 1000000);
+	else
+		buf_printf(eval->out, "%12" PRIu64, time);
+}
+
+static void call_blk(struct evaluation *eval, const struct expr *call)
+{
+	print_blk(eval);
+}
+
+static void call_byte(struct evaluation *eval, const struct expr *call)
+{
+	uint8_t byte = eval_integer(eval, call->args[0]);
+
+	/* The kernel's isprint() takes Latin-1 too, which would not be UTF-8. */
+	if (is_printable(byte))
+		buf_printf(eval->out, "'%c'", byte);
+	buf_printf(eval->out, "(%u)", byte);
+}
+
+static void call_byte_list(struct evaluation *eval, const struct expr *call)
+{
+	struct bytes data;
+
+	if (eval_data(eval, call->args[0], &data))
+		add_hex_bytes(eval->out, data.data, data.len, ',');
 }
 
 static void call_syscall_value(struct evaluation *eval, const struct expr *call)
@@ -80,11 +134,6 @@ static void call_probe_string(struct evaluation *eval, const struct expr *call)
 	buf_add_char(eval->out, '"');
 }
 
-static bool is_printable(uint8_t byte)
-{
-	return byte >= ' ' && byte <= '~';
-}
-
 static void call_user_buffer(struct evaluation *eval, const struct expr *call)
 {
 	int32_t full_len = (int32_t)eval_integer(eval, call->args[1]);
@@ -103,8 +152,7 @@ static void call_user_buffer(struct evaluation *eval, const struct expr *call)
 	if (!has_text)
 		return;
 	buf_add_str(eval->out, " \"");
-	for (size_t i = 0; i < data.len; i++)
-		buf_add_char(eval->out, (char)(is_printable(data.data[i]) ? data.data[i] : '.'));
+	add_as_ascii(eval->out, data);
 	buf_add_str(eval->out, is_cut ? "\"..." : "\"");
 }
 
@@ -181,8 +229,10 @@ static void print_packed(struct evaluation *eval, struct conversion *conversion,
 	if (conversion->precision == FROM_ARGUMENT)
 		conversion_set_precision(conversion, (int32_t)take_integer(eval, args, 4));
 
-	/* What a pointer points to is rendered as it is recorded, since it may not last. */
-	if (conversion->letter == 'p' && !pointer_takes_address(conversion)) {
+	/* What a pointer points to is rendered as it is recorded, since it may not last. So is %pB.
+	 */
+	if (conversion->letter == 'p' &&
+	    (!pointer_takes_address(conversion) || *conversion->extension == 'B')) {
 		take_string(eval, args);
 	} else if (conversion->letter == 's') {
 		take_string(eval, args);
@@ -215,6 +265,12 @@ const struct helper own_helpers[] = {
 	{ "__slot", "f", .lower = lower_slot },
 	{ "__function_name", "e", .print = call_function_name },
 	{ "__caller", "e", .print = call_caller },
+	{ "__arguments", "fe", .print = call_arguments },
+	{ "__bare_arguments", "fe", .print = call_bare_arguments },
+	{ "__time_before", "e", .print = call_time_before },
+	{ "__blk", "f", .print = call_blk },
+	{ "__byte", "e", .print = call_byte },
+	{ "__byte_list", "f", .print = call_byte_list },
 	{ "__syscall_value", "e", .print = call_syscall_value },
 	{ "__file_mode", "e", .print = call_file_mode },
 	{ "__duration", "e", .print = call_duration },

@@ -69,8 +69,9 @@ static const struct helper *find_helper(const struct helper *table, const struct
 
 static const struct expr *parse_call(struct parser *parser, const struct token *name)
 {
-	const struct helper *helper =
-		find_helper(kernel_helpers, name) ?: find_helper(own_helpers, name);
+	const struct helper *helper = find_helper(kernel_helpers, name)		   ?:
+					      find_helper(subsystem_helpers, name) ?:
+					      find_helper(own_helpers, name);
 	struct expr call = { .kind = EXPR_CALL, .class = CLASS_TEXT, .helper = helper };
 
 	if (!helper)
@@ -110,22 +111,68 @@ static const struct expr *parse_word(struct parser *parser)
 	return &expr_unknown;
 }
 
+static bool is_typeof(const struct token *token)
+{
+	return token_is(token, "typeof") || token_is(token, "__typeof__") ||
+	       token_is(token, "__typeof");
+}
+
+/* From "typeof" to the end of any stars after it. */
+static struct c_type parse_typeof(struct parser *parser)
+{
+	struct c_type type;
+
+	take_token(parser);
+	if (!accept_type(parser, false, &type)) {
+		const struct expr *model = parse_unary(parser);
+
+		type = model->kind == EXPR_UNKNOWN ? c_unsigned(0) : model->type;
+	}
+	while (accept_token(parser, "*"))
+		type = c_pointer_to(parser->pool->abi, type);
+	return type;
+}
+
+/* Takes "type name =", if that is next. */
+static bool accept_declarator(struct parser *parser, struct c_type *type, struct token *name)
+{
+	struct token first = parser->token, next = peek_token(parser, &first);
+
+	if (is_typeof(&first)) {
+		*type = parse_typeof(parser);
+		*name = take_token(parser);
+		return accept_token(parser, "=");
+	}
+	for (*name = first; next.kind == TOKEN_WORD || token_is(&next, "*");
+	     next = peek_token(parser, name))
+		*name = next;
+	if (first.kind != TOKEN_WORD || name->text == first.text || !token_is(&next, "="))
+		return false;
+	*type = c_type_parse(parser->pool->abi, first.text, name->text - first.text);
+	parser->token = peek_token(parser, &next);
+	return true;
+}
+
+/* Takes "(void) value;", with which the older min() and max() compare their types. */
+static bool accept_discarded(struct parser *parser)
+{
+	struct token second = peek_token(parser, &parser->token);
+
+	if (!token_is(&parser->token, "(") || !token_is(&second, "void"))
+		return false;
+	parse_expression(parser);
+	return accept_token(parser, ";");
+}
+
 /* Takes "type name = value;", if that is next. */
 static bool accept_declaration(struct parser *parser)
 {
-	struct token first = parser->token, name = first, next = peek_token(parser, &name);
 	const struct expr *value;
 	struct c_type type;
+	struct token name;
 
-	while (next.kind == TOKEN_WORD || token_is(&next, "*")) {
-		name = next;
-		next = peek_token(parser, &name);
-	}
-	if (first.kind != TOKEN_WORD || name.text == first.text || !token_is(&next, "=") ||
-	    parser->local_count == MAX_LOCALS)
+	if (parser->local_count == MAX_LOCALS || !accept_declarator(parser, &type, &name))
 		return false;
-	type = c_type_parse(parser->pool->abi, first.text, name.text - first.text);
-	parser->token = peek_token(parser, &next);
 	value = expr_cast(parser->pool, parse_expression(parser), type);
 	if (parser->local_count < MAX_LOCALS)
 		parser->locals[parser->local_count++] = (struct local){ name, value };
@@ -139,7 +186,7 @@ static const struct expr *parse_statements(struct parser *parser)
 	size_t outer_locals = parser->local_count;
 	const struct expr *value;
 
-	while (accept_declaration(parser))
+	while (accept_declaration(parser) || accept_discarded(parser))
 		continue;
 	value = parse_expression(parser);
 	parser->local_count = outer_locals;
@@ -242,6 +289,7 @@ static const struct expr *parse_cast(struct parser *parser, struct c_type type)
 
 static const struct expr *parse_prefixed(struct parser *parser)
 {
+	struct token second = peek_token(parser, &parser->token);
 	struct expr_pool *pool = parser->pool;
 	struct c_type type;
 
@@ -262,6 +310,11 @@ static const struct expr *parse_prefixed(struct parser *parser)
 		return expr_address_of(pool, parse_unary(parser));
 	if (accept_token(parser, "sizeof"))
 		return parse_sizeof(parser);
+	if (is_typeof(&second) && accept_token(parser, "(")) {
+		type = parse_typeof(parser);
+		expect_token(parser, ")");
+		return parse_cast(parser, type);
+	}
 	if (accept_type(parser, false, &type))
 		return parse_cast(parser, type);
 	return parse_postfix(parser);

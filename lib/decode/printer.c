@@ -3,6 +3,7 @@
 
 #include "base/digits.h"
 #include "base/escape.h"
+#include "decode/function_args.h"
 #include "decode/pointer.h"
 #include "decode/program.h"
 
@@ -37,6 +38,7 @@ struct printer *printer_create(struct catalog *catalog)
 	if (printer) {
 		printer->catalog = catalog;
 		printer->eval.abi = catalog->abi;
+		printer->eval.catalog = catalog;
 		printer->last_unknown_id = -1;
 	}
 	return printer;
@@ -68,6 +70,13 @@ void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_u
 struct record_cache *printer_cache(struct printer *printer)
 {
 	return &printer->cache;
+}
+
+void printer_set_context(struct printer *printer, uint64_t time, bool in_nanoseconds,
+			 const char *comm)
+{
+	printer->eval.context = (struct record_context){ time, in_nanoseconds, "" };
+	strncpy(printer->eval.context.comm, comm, TASK_NAME_SIZE - 1);
 }
 
 static inline uint64_t load_value(const struct step *step, const uint8_t *data)
@@ -409,6 +418,14 @@ enum cell_kind printer_print_field_name(struct printer *printer, const struct re
 					const struct field *field, struct buf *out)
 {
 	return print_field(printer, record, field, true, out);
+}
+
+void printer_print_arguments(struct printer *printer, const struct record *record,
+			     uint64_t function, struct buf *out)
+{
+	printer->eval.record = *record;
+	printer->eval.out = out;
+	print_function_args(&printer->eval, function);
 }
 
 void printer_print_symbol(struct printer *printer, uint64_t address, struct buf *out)

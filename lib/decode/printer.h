@@ -18,6 +18,10 @@ void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_u
 /* For text that follows from a record and the symtab alone. printer_use() keeps it true. */
 struct record_cache *printer_cache(struct printer *printer);
 
+/* For the next record, if its type needs it. */
+void printer_set_context(struct printer *printer, uint64_t time, bool in_nanoseconds,
+			 const char *comm);
+
 enum print_name {
 	PRINT_NO_NAME,
 	PRINT_USUAL_NAME, /* start with "name: ", where the kernel does */
@@ -42,6 +46,10 @@ enum cell_kind printer_print_field(struct printer *printer, const struct record 
 /* The same, but where the text has both a number and a name, as in "vec=1 [action=TIMER]", that. */
 enum cell_kind printer_print_field_name(struct printer *printer, const struct record *record,
 					const struct field *field, struct buf *out);
+
+/* A traced function's arguments, with no parentheses. Nothing unless func-args recorded them. */
+void printer_print_arguments(struct printer *printer, const struct record *record,
+			     uint64_t function, struct buf *out);
 
 /* As %ps. */
 void printer_print_symbol(struct printer *printer, uint64_t address, struct buf *out);

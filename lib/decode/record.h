@@ -35,6 +35,19 @@ struct bytes {
 	size_t len;
 };
 
+/* Its common_flags, and then its common_preempt_count. */
+static inline const uint8_t *record_flags(const struct record *record)
+{
+	static const uint8_t none[2];
+
+	return unlikely(record->type && record->type->lacks_flags) ?
+		       none :
+		       record->data + RECORD_FLAGS_OFFSET;
+}
+
+/* What it has after its fields and their data, unless that may be mere padding. */
+struct bytes record_rest(const struct record *record);
+
 /* These return false if the field is not within the record. */
 
 /* An integer or pointer as its declared type, sign-extended if that is signed. */
@@ -63,6 +76,9 @@ static inline uint64_t array_element(struct abi abi, const struct field *field, 
 
 	return c_narrow(load_uint(abi, array.data + index * size, size), size, field->is_signed);
 }
+
+/* The addresses in a record whose type is a stack, each a long. */
+struct bytes stack_frames(const struct record *record);
 
 /* Whether the record's own fields (as prev_pid and prev_comm) name task @pid. */
 bool record_names_task(const struct record *record, int32_t pid, char name[TASK_NAME_SIZE]);

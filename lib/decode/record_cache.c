@@ -20,7 +20,7 @@ void record_cache_add(struct record_cache *cache, struct cache_slot *vacancy,
 	size_t words = words_for(record->size + len);
 	struct cached_text *entry;
 
-	if (out->failed || len > CACHED_TEXT_MAX)
+	if (out->failed || len > CACHED_TEXT_MAX || (record->type && record->type->needs_context))
 		return;
 	/* Whatever still recurs is soon back. */
 	if (place + words > CACHE_STORE_WORDS) {

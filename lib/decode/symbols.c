@@ -286,3 +286,13 @@ void symbols_print_entry(const struct symbols *symbols, size_t index, struct buf
 		buf_printf(out, "\t[%s]", symbols->names + entry->module);
 	buf_add_char(out, '\n');
 }
+
+uint64_t kallsyms_find_address(const char *kallsyms, const char *word)
+{
+	const char *line = strstr(kallsyms, word);
+	uint64_t address;
+
+	while (line && line > kallsyms && line[-1] != '\n')
+		line--;
+	return line && parse_digits(&line, 16, &address) ? address : 0;
+}

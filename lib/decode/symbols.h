@@ -37,3 +37,6 @@ bool symbols_resolve(const struct symbols *symbols, size_t rank, uint64_t addres
 
 /* Appends an entry as its line of kallsyms. */
 void symbols_print_entry(const struct symbols *symbols, size_t index, struct buf *out);
+
+/* That of the first line of @kallsyms with @word in it, or 0. */
+uint64_t kallsyms_find_address(const char *kallsyms, const char *word);

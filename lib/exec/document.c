@@ -3,7 +3,7 @@
 
 #include "exec/spool.h"
 
-#define HEAD_PIECE_SIZE (256 * KIB)
+#define KEPT_PIECE_SIZE (256 * KIB)
 /* State moves to another core's cache at each turn, so turns had better be long. */
 #define TURN_SIZE (2 * RANGE_SIZE)
 #define CUTS_BEFORE_PREFETCHING 4
@@ -20,12 +20,15 @@ enum pass {
 
 struct document {
 	struct buf head;
+	struct buf tail;
 	enum pass pass;
 
 	struct reader *reader; /* NULL if there are no events, or no more need of it */
 	struct stage *stages;
 	const struct sink *sink;
 	void *state;
+	bool has_started;
+	void *bookmark; /* where the reader was before the sink's survey */
 	void *partials; /* the reducer's, one for each worker */
 	bool is_awaited;
 	bool is_spooled;
@@ -134,6 +137,8 @@ void document_destroy(struct document *document)
 	free(document->stream_sizes);
 	buf_deinit(&document->key);
 	buf_deinit(&document->head);
+	buf_deinit(&document->tail);
+	free(document->bookmark);
 	free(document);
 }
 
@@ -179,15 +184,42 @@ static int start_measuring(struct document *document)
 		       -ENOMEM;
 }
 
+/* Returns 1 after each short step, and 0 once the reader is back at its start. */
+static int survey(struct document *document, struct error *error)
+{
+	const struct sink *sink = document->sink;
+	struct reader *reader = document->reader;
+	struct batch batch = { 0 };
+	int more = sink->has_question && sink->has_question(document->state);
+
+	if (more && !document->bookmark) {
+		document->bookmark = malloc(reader_bookmark_size(reader));
+		if (!document->bookmark)
+			return fail_no_memory(error);
+		reader_save(reader, document->bookmark);
+	}
+	if (more && (more = reader_next(reader, RANGE_SIZE, &batch)) > 0)
+		sink->survey(document->state, &batch);
+	batch_deinit(&batch);
+	if (!more && document->bookmark)
+		reader_restore(reader, document->bookmark);
+	return more;
+}
+
 int document_prepare(struct document *document, struct index_cache *cache, struct error *error)
 {
 	const struct sink *sink = document->sink;
-	int more = document->reader ? reader_seek(document->reader, error) : 0;
+	int more = document->reader && !document->has_started ?
+			   reader_seek(document->reader, error) :
+			   0;
 
 	document->cache = cache;
 	if (more || !document->reader)
 		return more;
-	more = sink->start ? sink->start(sink, document->reader, &document->state, error) : 0;
+	if (!document->has_started && sink->start)
+		more = sink->start(sink, document->reader, &document->state, error);
+	document->has_started = true;
+	more = more ?: survey(document, error);
 	if (more)
 		return more;
 	if (sink->begin)
@@ -263,12 +295,18 @@ static int cut_to_measure(struct document *document, struct piece *piece)
 /* Says which piece has @offset, and where that starts and ends. */
 static void locate(const struct document *document, uint64_t offset, struct piece *piece)
 {
-	uint64_t head_size = document->head.len;
+	uint64_t head_size = document->head.len, size = document_size(document);
+	uint64_t tail_start = size - document->tail.len;
 
-	piece->is_of_head = offset < head_size;
-	if (piece->is_of_head) {
-		piece->offset = offset - offset % HEAD_PIECE_SIZE;
-		piece->end = MIN(piece->offset + HEAD_PIECE_SIZE, head_size);
+	piece->kept = NULL;
+	if (offset < head_size) {
+		piece->offset = offset - offset % KEPT_PIECE_SIZE;
+		piece->end = MIN(piece->offset + KEPT_PIECE_SIZE, head_size);
+		piece->kept = document->head.data + piece->offset;
+	} else if (offset >= tail_start) {
+		piece->offset = offset - (offset - tail_start) % KEPT_PIECE_SIZE;
+		piece->end = MIN(piece->offset + KEPT_PIECE_SIZE, size);
+		piece->kept = document->tail.data + (piece->offset - tail_start);
 	} else {
 		piece->number = piece_index_find(document->index, offset - head_size);
 		piece->offset = head_size + piece_index_start(document->index, piece->number);
@@ -285,7 +323,7 @@ static int fail_changed(struct document *document)
 
 static bool has_range(const struct document *document, const struct piece *piece)
 {
-	return document->pass != PASS_READING || (!piece->is_of_head && !document->is_spooled);
+	return document->pass != PASS_READING || (!piece->kept && !document->is_spooled);
 }
 
 static int cut_again(struct document *document, struct piece *piece)
@@ -328,7 +366,8 @@ int document_cut(struct document *document, size_t size, struct piece *piece, st
 	consider_prefetching(document, worker);
 	buf_clear(&piece->text);
 	piece->positions.count = 0;
-	piece->is_of_head = piece->is_last = false;
+	piece->kept = NULL;
+	piece->is_last = false;
 	piece->turn = first_turn(document);
 	switch (document->pass) {
 	case PASS_ENDLESS:
@@ -384,6 +423,8 @@ static struct render_job start_job(const struct document *document, struct piece
 		.positions = document->pass == PASS_ENDLESS ? &piece->positions : NULL,
 		.is_last = piece->is_last,
 		.stacks = document->view_stacks,
+		.wall = view_wall_clock(reader_view(document->reader),
+					reader_instance(document->reader)),
 	};
 }
 
@@ -432,9 +473,7 @@ static int note_size(struct document *document, const struct piece *piece, uint6
 
 static int copy_kept_text(const struct document *document, struct piece *piece)
 {
-	buf_add(&piece->text,
-		piece->is_of_head ? document->head.data + piece->offset :
-				    document->spool.texts.items[piece->number],
+	buf_add(&piece->text, piece->kept ?: document->spool.texts.items[piece->number],
 		piece->end - piece->offset);
 	return piece->text.failed ? -ENOMEM : 0;
 }
@@ -512,7 +551,9 @@ int document_finish(struct document *document, struct error *error)
 {
 	int err = write_head(document, error);
 
-	if (err || document->head.failed)
+	if (!err && document->sink && document->sink->end)
+		document->sink->end(document->state, &document->tail);
+	if (err || document->head.failed || document->tail.failed)
 		return err ?: fail_no_memory(error);
 	if (document->pass == PASS_MEASURING) {
 		piece_index_complete(document->index);
@@ -552,5 +593,6 @@ uint64_t document_size(const struct document *document)
 {
 	const struct piece_index *index = document->index;
 
-	return document->head.len + (index ? piece_index_start(index, index->ends.count) : 0);
+	return document->head.len + document->tail.len +
+	       (index ? piece_index_start(index, index->ends.count) : 0);
 }

@@ -22,7 +22,7 @@ struct piece {
 
 	/* The document's. */
 	uint64_t number;
-	bool is_of_head;
+	const char *kept; /* its text, if it is of the document's head or tail */
 	bool is_last; /* an empty one, at which stages and ordered sinks give what they have kept */
 	enum turn turn;	 /* its next; TURN_COUNT if it has none left */
 	uint32_t stream; /* that of its first run */

@@ -5,7 +5,7 @@
 
 #include "block/task_table.h"
 #include "export/export.h"
-#include "source/dat/dat.h"
+#include "source/tracing_data.h"
 
 struct bundled_format {
 	size_t index; /* in the order of adding */
@@ -135,7 +135,7 @@ void bundle_write(const struct bundle *bundle, const struct subbuf_layout *layou
 {
 	struct abi abi = layout->abi;
 
-	buf_add_str(out, DAT_MAGIC);
+	buf_add_str(out, TRACING_DATA_MAGIC);
 	add_name(out, version);
 	buf_add_char(out, abi.big_endian);
 	buf_add_char(out, (char)abi.long_size);

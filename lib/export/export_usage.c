@@ -3,7 +3,9 @@
 
 #include <search.h>
 
+#include "block/notes.h"
 #include "block/tgids.h"
+#include "export/export.h"
 
 /* The tgid of a pid that was in two processes. */
 #define REUSED (-1)
@@ -22,6 +24,7 @@ static struct catalog *catalog_of(const struct export_usage *usage)
 /* What one worker has found. */
 struct partial_usage {
 	void *sightings;
+	struct export_times times;
 	struct buf text;
 };
 
@@ -36,10 +39,18 @@ void export_usage_destroy(void *state)
 	free(usage);
 }
 
-int export_usage_start(const struct sink *sink, struct reader *reader, void **ret,
-		       struct error *error)
+int export_check_clock(struct trace_clock clock, struct error *error)
 {
-	struct export_usage *usage = calloc(1, sizeof(*usage));
+	return trace_clock_has_rate(clock) ?
+		       0 :
+		       fail(error, -EINVAL,
+			    "this format has nanoseconds, and the rate of the %s clock is unknown: save trace.dat",
+			    clock.name);
+}
+
+int export_usage_create(struct reader *reader, size_t size, void **ret, struct error *error)
+{
+	struct export_usage *usage = calloc(1, size);
 
 	if (!usage)
 		return fail_no_memory(error);
@@ -87,23 +98,60 @@ static bool note_sighting(void **sightings, struct sighting sighting)
 	return false;
 }
 
-static void print_sighting(const void *node, VISIT visit, void *out)
+struct task_walk {
+	void (*visit)(const struct task *task, void *context);
+	void *context;
+};
+
+static void visit_sighting(const void *node, VISIT visit, void *context)
 {
+	struct task task = (*(const struct sighting *const *)node)->task;
+	const struct task_walk *walk = context;
+
+	task.tgid = MAX(task.tgid, 0);
 	if (visit == postorder || visit == leaf)
-		task_print(&(*(const struct sighting *const *)node)->task, out);
+		walk->visit(&task, walk->context);
 }
 
-static void print_tgid(const void *node, VISIT visit, void *out)
+void export_usage_each_task(const struct export_usage *usage,
+			    void (*visit)(const struct task *task, void *context), void *context)
 {
-	const struct task *task = &(*(const struct sighting *const *)node)->task;
+	twalk_r(usage->sightings, visit_sighting, &(struct task_walk){ visit, context });
+}
 
-	if ((visit == postorder || visit == leaf) && task->tgid > 0)
+static void print_name(const struct task *task, void *out)
+{
+	task_print(task, out);
+}
+
+static void print_tgid(const struct task *task, void *out)
+{
+	if (task->tgid)
 		buf_printf(out, EXPORTED_TGID_PREFIX "%d %d\n", task->pid, task->tgid);
 }
 
-void export_usage_print_tgids(const struct export_usage *usage, struct buf *out)
+/* A file has one clock, so with events of two it can have no time of day. */
+bool export_usage_next_wall_span(const struct export_usage *usage, struct wall_span *span)
 {
-	twalk_r(usage->sightings, print_tgid, out);
+	const struct export_times *times = &usage->times;
+
+	if (times->has_other_clock || (span->last && span->last >= times->last))
+		return false;
+	return wall_clock_find(&reader_instance(usage->reader)->wall,
+			       reader_streams(usage->reader)->clock_epoch,
+			       span->last ? span->last + 1 : MAX(times->first, 1), span);
+}
+
+void export_usage_print_notes(const struct export_usage *usage, struct buf *header_event)
+{
+	struct wall_span span = { 0 };
+
+	if (!strstr(buf_string(header_event) ?: "", NOTES_SIGNATURE))
+		buf_add_str(header_event, NOTES_SIGNATURE);
+	export_usage_each_task(usage, print_tgid, header_event);
+	while (export_usage_next_wall_span(usage, &span))
+		wall_step_print((struct wall_step){ 0, span.first, span.step.offset },
+				EXPORTED_WALL_PREFIX, header_event);
 }
 
 static bool note_tasks(void **sightings, const struct batch *batch)
@@ -119,6 +167,23 @@ static bool note_tasks(void **sightings, const struct batch *batch)
 			return false;
 	}
 	return true;
+}
+
+static void widen(struct export_times *times, uint64_t first, uint64_t last)
+{
+	times->first = times->has_any ? MIN(times->first, first) : first;
+	times->last = MAX(times->last, last);
+	times->has_any = true;
+}
+
+static void note_times(struct export_times *times, const struct batch *batch, uint32_t clock_epoch)
+{
+	array_for_each(item, batch) {
+		if (item->block->origin.clock_epoch == clock_epoch)
+			widen(times, item->entry->time, item->entry->time);
+		else
+			times->has_other_clock |= !entry_is_gap(item->entry);
+	}
 }
 
 static int reduce(const struct render_job *job, void *context)
@@ -142,6 +207,7 @@ static int reduce(const struct render_job *job, void *context)
 		partial->text.len = 0;
 	}
 	printer_use(job->printer, job->batch->symtab, NULL);
+	note_times(&partial->times, job->batch, reader_streams(usage->reader)->clock_epoch);
 	return note_tasks(&partial->sightings, job->batch) && !partial->text.failed ? 0 : -ENOMEM;
 }
 
@@ -164,6 +230,9 @@ static int combine(void *state, const void *context)
 	const struct partial_usage *partial = context;
 	struct combining combining = { state, 0 };
 
+	if (partial->times.has_any)
+		widen(&combining.usage->times, partial->times.first, partial->times.last);
+	combining.usage->times.has_other_clock |= partial->times.has_other_clock;
 	twalk_r(partial->sightings, combine_sighting, &combining);
 	return combining.err;
 }
@@ -223,7 +292,7 @@ int export_usage_finish(struct export_usage *usage, struct bundle *bundle, struc
 	symtab_usage_write(usage->symbols, TABLE_KALLSYMS, &bundle->texts[TEXT_KALLSYMS]);
 	symtab_usage_write(usage->symbols, TABLE_PRINTK_FORMATS,
 			   &bundle->texts[TEXT_PRINTK_FORMATS]);
-	twalk_r(usage->sightings, print_sighting, &bundle->texts[TEXT_SAVED_CMDLINES]);
+	export_usage_each_task(usage, print_name, &bundle->texts[TEXT_SAVED_CMDLINES]);
 	subbuf_layout_print(&reader_streams(usage->reader)->layout,
 			    &bundle->texts[TEXT_HEADER_PAGE]);
 	return bundle_read_text(bundle, instance, TEXT_HEADER_EVENT, error);

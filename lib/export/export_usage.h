@@ -6,6 +6,14 @@
 #include "export/bundle.h"
 #include "sink/sink.h"
 
+/* Those of the first event and the last. All zeroes is none. */
+struct export_times {
+	bool has_any;
+	bool has_other_clock; /* than the one at open */
+	uint64_t first;
+	uint64_t last;
+};
+
 struct export_usage {
 	struct reader *reader; /* borrowed */
 	struct symtab_usage *symbols;
@@ -14,18 +22,28 @@ struct export_usage {
 	/* By index, the id that a type is given because another has its own; else 0. */
 	uint16_t *ids;
 	void *sightings; /* of tasks: a tsearch() tree */
+	struct export_times times;
 };
 
-/* For a sink whose state is a struct export_usage. */
-int export_usage_start(const struct sink *sink, struct reader *reader, void **ret,
-		       struct error *error);
+/* For a sink whose state is @size bytes, zeroed but for the struct export_usage that starts it. */
+int export_usage_create(struct reader *reader, size_t size, void **ret, struct error *error);
 void export_usage_destroy(void *state);
 extern const struct reducer export_usage_reducer;
 
 /* After the last batch: settles the ids, and fills @bundle with what is in use. */
 int export_usage_finish(struct export_usage *usage, struct bundle *bundle, struct error *error);
 
-void export_usage_print_tgids(const struct export_usage *usage, struct buf *out);
+/* Each task once, by rising pid, with its last name. A pid that was in two processes has no tgid.
+ */
+void export_usage_each_task(const struct export_usage *usage,
+			    void (*visit)(const struct task *task, void *context), void *context);
+
+/* Gives the steps of the wall clock that its events need, one by one. @span starts zeroed. */
+bool export_usage_next_wall_span(const struct export_usage *usage, struct wall_span *span);
+
+/* Appends to a header_event the lines that only we read: the tasks' processes, and the time of day.
+ */
+void export_usage_print_notes(const struct export_usage *usage, struct buf *header_event);
 
 static inline uint16_t export_usage_id(const struct export_usage *usage,
 				       const struct event_type *type)

@@ -1,2 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('bundle.c', 'export_usage.c', 'perf_data.c', 'systrace.c', 'trace_dat.c')
+lib_sources += files(
+  'bundle.c',
+  'export_usage.c',
+  'perf_file.c',
+  'perf_pipe.c',
+  'perf_records.c',
+  'perfetto.c',
+  'perfetto_event.c',
+  'systrace.c',
+  'trace_dat.c',
+)

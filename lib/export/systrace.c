@@ -38,7 +38,7 @@ static void render(const struct render_job *job, struct buf *out)
 			text_add_gap(item, out);
 			continue;
 		}
-		record = item_record(item);
+		record = item_record_to_print(item, job->printer);
 		text_add_prefix(&cache, item, out);
 		/* A marker starts with tracing_mark_write, which serves as its name. */
 		if (!record.type || !event_type_is(record.type, "ftrace", "print")) {
@@ -52,12 +52,20 @@ static void render(const struct render_job *job, struct buf *out)
 	}
 }
 
+static int check_clock(const struct sink *sink, struct reader *reader, void **ret,
+		       struct error *error)
+{
+	return export_check_clock(reader_streams(reader)->clock, error);
+}
+
 static int finish(void *state, const uint64_t *sizes, struct buf *head, struct error *error)
 {
 	buf_add_str(head, "# tracer: nop\n#\n");
 	return 0;
 }
 
-const struct sink systrace_sink = {
-	.is_made_of_lines = true, .stacks = STACKS_ALWAYS, .render = render, .finish = finish
-};
+const struct sink systrace_sink = { .is_made_of_lines = true,
+				    .stacks = STACKS_ALWAYS,
+				    .start = check_clock,
+				    .render = render,
+				    .finish = finish };

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Version 6, as in trace-cmd.dat.v6(5): a header, and then each CPU's sub-buffers. */
-#include "block/notes.h"
 #include "block/packer.h"
 #include "export/export.h"
 #include "export/export_usage.h"
 #include "source/architecture.h"
 #include "source/dat/dat.h"
+
+static int start(const struct sink *sink, struct reader *reader, void **ret, struct error *error)
+{
+	return export_usage_create(reader, sizeof(struct export_usage), ret, error);
+}
 
 static void render(const struct render_job *job, struct buf *out)
 {
@@ -21,9 +25,9 @@ static void add_cpu_table(const struct stream_set *set, const uint64_t *sizes, u
 			  const struct buf *clock, struct buf *out)
 {
 	struct abi abi = set->layout.abi;
-	uint64_t start =
+	uint64_t first =
 		ROUND_UP(out->len + (size_t)16 * cpu_count + 8 + clock->len, set->layout.size);
-	uint64_t offset = start;
+	uint64_t offset = first;
 	size_t stream = 0;
 
 	for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
@@ -37,7 +41,7 @@ static void add_cpu_table(const struct stream_set *set, const uint64_t *sizes, u
 	}
 	add_integer(out, abi, clock->len, 8);
 	buf_add(out, clock->data, clock->len);
-	buf_fill(out, 0, start - out->len);
+	buf_fill(out, 0, first - out->len);
 }
 
 static void add_text_option(struct buf *out, struct abi abi, enum dat_option id, struct buf *text)
@@ -71,9 +75,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	struct bundle bundle = { 0 };
 	int err = export_usage_finish(usage, &bundle, error);
 
-	if (!strstr(buf_string(&bundle.texts[TEXT_HEADER_EVENT]) ?: "", NOTES_SIGNATURE))
-		buf_add_str(&bundle.texts[TEXT_HEADER_EVENT], NOTES_SIGNATURE);
-	export_usage_print_tgids(usage, &bundle.texts[TEXT_HEADER_EVENT]);
+	export_usage_print_notes(usage, &bundle.texts[TEXT_HEADER_EVENT]);
 	bundle_write(&bundle, &set->layout, "6", out);
 	bundle_deinit(&bundle);
 
@@ -90,7 +92,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 
 const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY,
 				     .stacks = STACKS_ALWAYS,
-				     .start = export_usage_start,
+				     .start = start,
 				     .destroy = export_usage_destroy,
 				     .reducer = &export_usage_reducer,
 				     .render = render,

@@ -39,20 +39,6 @@ void frames_print(struct printer *printer, struct stacks stacks, struct buf *out
 	print_stack(printer, stacks.user, start, out);
 }
 
-/* Older kernels leave stale bytes after a short stack, which would make each one distinct. */
-static struct bytes addresses_of(const struct record *record)
-{
-	const struct field *callers = event_type_field(record->type, "caller");
-	const struct field *size = event_type_field(record->type, "size");
-	struct bytes addresses = { 0 };
-	uint64_t depth;
-
-	if (callers && record_bytes(record, callers, &addresses) && size && field_is_number(size) &&
-	    record_integer(record, size, &depth) && depth && depth < addresses.len)
-		addresses.len = MIN(addresses.len, depth * record->type->abi.long_size);
-	return addresses;
-}
-
 static void identify_stack(struct item stack, struct buf *out)
 {
 	struct bytes addresses = { 0 };
@@ -61,7 +47,7 @@ static void identify_stack(struct item stack, struct buf *out)
 	if (stack.block) {
 		struct record record = item_record(stack);
 
-		addresses = addresses_of(&record);
+		addresses = stack_frames(&record);
 	}
 	len = addresses.len;
 	buf_add(out, &len, sizeof(len));

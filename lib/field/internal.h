@@ -37,6 +37,7 @@ struct column {
 	uint64_t bucket_size;
 	const struct architecture *architecture; /* for .syscall and .errno; may be NULL */
 	unsigned int stacks;			 /* a mask of enum stack_kind */
+	struct wall_clock *wall;		 /* NULL but under time=wall */
 	bool is_duration;
 };
 

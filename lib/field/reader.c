@@ -20,6 +20,7 @@ struct column_reader {
 	struct column column; /* a copy, which saves each event a load */
 	const struct batch *batch;
 	struct printer *printer;
+	struct wall_printer wall;
 	struct binding bindings[]; /* KNOWN_TYPES of them, for a field */
 };
 
@@ -168,11 +169,17 @@ static enum cell_kind show_text(const char *text, struct buf *out)
 	return CELL_TEXT;
 }
 
-static enum cell_kind show_time(struct trace_clock clock, uint64_t time, struct buf *out)
+static enum cell_kind show_time(struct column_reader *reader, const struct block_origin *origin,
+				uint64_t time, struct buf *out)
 {
-	char *to = buf_reserve(out, 2 * DIGITS_ROOM);
+	char *to = buf_reserve(out, 2 * DIGITS_ROOM + WALL_TEXT_SIZE), *end = NULL;
 
-	if (to && clock.in_nanoseconds)
+	reader->wall.wall = reader->column.wall;
+	if (to && reader->wall.wall)
+		end = wall_put(&reader->wall, to, origin->clock_epoch, time, 9);
+	if (end)
+		out->len = end - out->data;
+	else if (to && origin->clock.in_nanoseconds)
 		out->len =
 			put_nine_digits(put_literal(put_decimal(to, time / SEC), "."), time % SEC) -
 			out->data;
@@ -217,7 +224,7 @@ static enum cell_kind show_value(struct column_reader *reader, struct item event
 		return show_text(name, out);
 	number = number_of(column, value);
 	if (column->source == COLUMN_TIME && (!column->suffix || column->suffix == SUFFIX_BUCKETS))
-		return show_time(event.block->origin.clock, number.magnitude, out);
+		return show_time(reader, &event.block->origin, number.magnitude, out);
 	if (number.is_negative)
 		buf_add_char(out, '-');
 	if (column->suffix == SUFFIX_LOG2 && number.magnitude == UINT64_MAX)
@@ -258,6 +265,7 @@ enum cell_kind column_show(struct column_reader *reader, struct item event, stru
 			     stacks_among(reader->batch, event, reader->column.stacks), out);
 		return CELL_TEXT;
 	case COLUMN_TEXT:
+		record = item_record_to_print(event, reader->printer);
 		printer_print(reader->printer, &record, PRINT_NO_NAME, out);
 		return CELL_TEXT;
 	case COLUMN_FIELD:

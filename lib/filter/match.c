@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include <fnmatch.h>
 
+#include "decode/builtin_formats.h"
 #include "filter/tree.h"
 
 #define GLOB_SUBJECT_SIZE (4 * KIB)
@@ -42,6 +43,8 @@ static bool find_subject(const struct filter_node *node, const struct event_type
 	const struct field *field = ret->field = event_type_field(type, node->field);
 	bool is_text = node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
 
+	if (field && is_text && field->kind == FIELD_POINTER)
+		field = ret->field = syscall_string_of(type, field) ?: field;
 	if (!field) {
 		ret->subject = is_text ? SUBJECT_COMM : SUBJECT_CPU;
 		return is_text ? is_one_of(node->field, "comm", "COMM", "common_comm") :
@@ -116,21 +119,49 @@ static bool compare_integer(const struct filter_node *node, uint64_t value, unsi
 	}
 }
 
+static bool is_negated(const struct filter_node *node)
+{
+	return node->op == FILTER_NE || (node->op == FILTER_GLOB && *node->text == '!');
+}
+
 static bool compare_text(const struct filter_node *node, const void *text, size_t len)
 {
 	char subject[GLOB_SUBJECT_SIZE];
-	bool is_negated = *node->text == '!';
 
 	if (node->op != FILTER_GLOB)
-		return (len == strlen(node->text) && !memcmp(text, node->text, len)) ==
-		       (node->op == FILTER_EQ);
+		return (len == strlen(node->text) && !memcmp(text, node->text, len)) !=
+		       is_negated(node);
 	*(char *)mempcpy(subject, text, MIN(len, sizeof(subject) - 1)) = '\0';
-	return !fnmatch(node->text + is_negated, subject, 0) != is_negated;
+	return !fnmatch(node->text + is_negated(node), subject, 0) != is_negated(node);
 }
 
 static bool compare_name(const struct filter_node *node, const char *name)
 {
 	return name && compare_text(node, name, strlen(name));
+}
+
+/* The idle task has one name in the text and another in the kernel, and either will do. */
+static bool compare_comm(const struct filter_node *node, struct item event)
+{
+	bool result = compare_name(node, task_display_name(item_task(event)));
+	char name[TASK_NAME_SIZE];
+
+	if (item_task(event)->pid || result != is_negated(node))
+		return result;
+	return compare_name(node, idle_task_name(event.block->origin.cpu, name));
+}
+
+/* The operand is a function's name, or any address within it. */
+static bool compare_function(const struct filter_node *node, uint64_t address,
+			     struct symtab *symtab)
+{
+	struct symbol symbol, wanted;
+	bool is_known = symtab_symbol(symtab, NULL, address, &symbol);
+
+	if (node->kind != OPERAND_NUMBER)
+		return compare_name(node, is_known ? symbol.name : "");
+	return (is_known && symtab_symbol(symtab, NULL, node->number, &wanted) &&
+		address - symbol.offset == node->number - wanted.offset) != is_negated(node);
 }
 
 static bool compare_cpumask(const struct filter_node *node, const struct record *record,
@@ -159,7 +190,6 @@ static bool compare(const struct filter_node *node, struct binding binding,
 		    const struct candidate *event)
 {
 	const struct field *field = binding.field;
-	struct symbol symbol;
 	struct bytes text;
 	uint64_t value;
 
@@ -167,7 +197,7 @@ static bool compare(const struct filter_node *node, struct binding binding,
 	case SUBJECT_CPU:
 		return compare_integer(node, event->item.block->origin.cpu, 4, true);
 	case SUBJECT_COMM:
-		return compare_name(node, task_display_name(item_task(event->item)));
+		return compare_comm(node, event->item);
 	case SUBJECT_STRING:
 		return record_string(&event->record, field, &text) &&
 		       compare_text(node, text.data, text.len);
@@ -181,9 +211,7 @@ static bool compare(const struct filter_node *node, struct binding binding,
 	if (binding.subject == SUBJECT_KERNEL_STRING)
 		return compare_name(node, symtab_string(event->symtab, NULL, value));
 	if (binding.subject == SUBJECT_FUNCTION)
-		return compare_name(node, symtab_symbol(event->symtab, NULL, value, &symbol) ?
-						  symbol.name :
-						  "");
+		return compare_function(node, value, event->symtab);
 	return compare_integer(node, value, field->element_size, field->is_signed);
 }
 

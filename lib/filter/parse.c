@@ -85,6 +85,10 @@ static struct filter_node *parse_cpus(struct parser *parser, struct filter_node 
 	node->text = take(parser, strcspn(parser->at, "}"));
 	if (!cpus || !node->text || !cpu_set_parse(node->text, cpus) || !accept(parser, "}"))
 		return reject(parser, "CPUs such as CPUS{0-3,8}");
+	/* A saved trace does not say how many CPUs its machine could have. */
+	if (node->op != FILTER_BITS && strchr(node->text, 'N'))
+		return reject(parser,
+			      "& before a range that ends in N, or else the last CPU's number,");
 	return node;
 }
 
@@ -134,6 +138,8 @@ static struct filter_node *parse_comparison(struct parser *parser)
 	node->index = parser->filter->comparison_count++;
 	node->field = take(parser, word_len(parser->at));
 	node->wants_function = accept(parser, ".function");
+	/* It tells the kernel whose memory to read. We have whatever string the event recorded. */
+	accept(parser, ".ustring");
 	while (i < ARRAY_SIZE(comparisons) && !accept(parser, comparisons[i].text))
 		i++;
 	if (i == ARRAY_SIZE(comparisons))

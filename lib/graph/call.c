@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "graph/call.h"
 
+#include "decode/function_args.h"
+
 static enum call_kind kind_of(const struct event_type *type)
 {
 	static const struct {
@@ -39,7 +41,8 @@ static const struct call_format *format_of(struct call_formats *formats,
 						.depth = number_field(type, "depth"),
 						.caller = number_field(type, "retaddr"),
 						.start = number_field(type, "calltime"),
-						.end = number_field(type, "rettime") };
+						.end = number_field(type, "rettime"),
+						.arguments = event_type_field(type, "args") };
 	return format;
 }
 
@@ -62,6 +65,7 @@ struct call call_of(struct call_formats *formats, const struct record *record)
 	/* It is an int to the kernel, whatever the format says. */
 	call.depth = MIN(MAX((int32_t)depth, 0), CALL_MAX_DEPTH);
 	read_number(record, format->caller, &call.caller);
+	call.has_arguments = function_args_count(record, format->arguments);
 	call.has_duration = read_number(record, format->start, &start) &&
 			    read_number(record, format->end, &end) && start <= end;
 	call.duration = call.has_duration ? end - start : 0;

@@ -22,7 +22,8 @@ struct call {
 	enum call_kind kind;
 	uint64_t function;
 	int depth;
-	uint64_t caller; /* an entry has it under funcgraph-retaddr; else 0 */
+	uint64_t caller;    /* an entry has it under funcgraph-retaddr; else 0 */
+	bool has_arguments; /* an entry has, under funcgraph-args */
 	uint64_t duration;
 	bool has_duration; /* an exit has, unless its clock stepped back */
 };
@@ -30,7 +31,7 @@ struct call {
 struct call_format {
 	const struct event_type *type;
 	enum call_kind kind;
-	const struct field *function, *depth, *caller, *start, *end;
+	const struct field *function, *depth, *caller, *start, *end, *arguments;
 };
 
 /* The types that were met lately. All zeroes is none. */

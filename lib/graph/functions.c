@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "base/escape.h"
-#include "base/parse.h"
 #include "decode/pointer.h"
 
 void functions_use(struct functions *functions, struct abi abi, struct symtab *symtab)
@@ -55,17 +54,6 @@ void functions_add_place(const struct functions *functions, uint64_t address, st
 	add_symbol(functions, address, SYMBOL_WITH_OFFSET, out);
 }
 
-/* That of the first line of @kallsyms with @word in it, or 0. */
-static uint64_t address_of(const char *kallsyms, const char *word)
-{
-	const char *line = strstr(kallsyms, word);
-	uint64_t address;
-
-	while (line && line > kallsyms && line[-1] != '\n')
-		line--;
-	return line && parse_digits(&line, 16, &address) ? address : 0;
-}
-
 /* A symtab keeps one name for each address, and the bounds of a section share theirs. */
 static int seek_handlers(struct functions *functions)
 {
@@ -75,9 +63,10 @@ static int seek_handlers(struct functions *functions)
 	functions->has_sought_handlers = true;
 	if (err)
 		return err;
-	functions->handlers_start = address_of(kallsyms.data, " __irqentry_text_start");
+	functions->handlers_start = kallsyms_find_address(kallsyms.data, " __irqentry_text_start");
 	if (functions->handlers_start)
-		functions->handlers_end = address_of(kallsyms.data, " __irqentry_text_end");
+		functions->handlers_end =
+			kallsyms_find_address(kallsyms.data, " __irqentry_text_end");
 	return 0;
 }
 

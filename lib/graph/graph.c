@@ -42,20 +42,6 @@ struct line {
 	struct buf *out;
 };
 
-/* Moves on to the next event of the same CPU. False at a gap, or where nothing more is known. */
-static bool next_on_cpu(const struct batch *batch, struct item *item)
-{
-	if (likely(++item->entry < item->block->entries + item->block->entry_count))
-		return !entry_is_gap(item->entry);
-	array_for_each(sequel, &batch->outlook.sequels) {
-		if (sequel->block == item->block) {
-			*item = (struct item){ sequel->next, sequel->next->entries };
-			return !entry_is_gap(item->entry);
-		}
-	}
-	return false;
-}
-
 static void note_task(const struct line *line)
 {
 	const struct task *task = item_task(line->item);
@@ -109,7 +95,10 @@ static void add_entry(const struct line *line)
 	mark_interrupt(line, CALL_ENTRY);
 	margin_start_line(&line->cpu->margin, is_leaf ? &exit : NULL, entry->depth, out);
 	functions_add_name(functions, entry->function, out);
-	buf_add_str(out, is_leaf ? "();" : "() {");
+	buf_add_char(out, '(');
+	if (entry->has_arguments)
+		printer_print_arguments(line->job->printer, &line->record, entry->function, out);
+	buf_add_str(out, is_leaf ? ");" : ") {");
 	if (entry->caller) {
 		buf_add_str(out, " /* <-");
 		functions_add_place(functions, entry->caller, out);
@@ -191,7 +180,7 @@ static void add_item(struct line *line, struct prefix_cache *prefixes)
 		add_gap(line);
 		return;
 	}
-	line->record = item_record(line->item);
+	line->record = item_record_to_print(line->item, line->job->printer);
 	line->call = call_of(&line->graph->formats, &line->record);
 	if (line->call.kind == CALL_ENTRY)
 		add_entry(line);
@@ -215,7 +204,9 @@ static struct cpu_graph *find_cpu(struct graph *graph, uint32_t number)
 
 static void render(const struct render_job *job, struct buf *out)
 {
-	struct prefix_cache prefixes = { .symtab = job->batch->symtab };
+	struct wall_printer wall = { .wall = job->wall };
+	struct prefix_cache prefixes = { .symtab = job->batch->symtab,
+					 .wall = job->wall ? &wall : NULL };
 	struct line line = { .graph = job->state, .job = job, .out = out };
 
 	if (job->batch->count)

@@ -9,8 +9,6 @@
 #include "query/view.h"
 #include "source/event_pattern.h"
 
-#define EXACT_DECIMALS 9
-
 /* Each may cut up @value, and leaves in @error what it expected. */
 typedef int value_parser(struct view *view, struct instance *instance, char *value,
 			 struct error *error);
@@ -99,35 +97,33 @@ static int parse_filter(struct view *view, struct instance *instance, char *valu
 	return filter_parse(value, &view->filter, error);
 }
 
-static bool parse_decimal(const char **text, struct written_time *ret)
+/* A running kernel's clock may yet change, so there open has the last word. */
+static int check_wall(struct instance *instance, struct error *error)
 {
-	const char *fraction;
-	uint64_t value;
-
-	if (!parse_digits(text, 10, &ret->whole))
-		return false;
-	if (**text != '.')
-		return true;
-	fraction = ++*text;
-	if (!parse_digits(text, 10, &value) || *text - fraction > EXACT_DECIMALS)
-		return false;
-	ret->decimals = *text - fraction;
-	for (unsigned int i = ret->decimals; i < EXACT_DECIMALS; i++)
-		value *= 10;
-	ret->nanoseconds = value;
-	return true;
+	if (instance->source->is_live || !wall_clock_is_empty(&instance->wall))
+		return 0;
+	return time_frame_check_wall(
+		&(struct time_frame){ instance->saved_clock, .wall = &instance->wall }, error);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int parse_time(struct view *view, struct instance *instance, char *value,
 		      struct error *error)
 {
-	const char *rest = value;
+	return written_time_parse(value, &view->time, error) ?:
+		       view->time.kind >= TIME_WALL	     ? check_wall(instance, error) :
+							       0;
+}
 
-	view->time.is_now = !strcmp(value, "now");
-	if (view->time.is_now || (parse_decimal(&rest, &view->time) && !*rest))
-		return 0;
-	return fail(error, -EINVAL, "expected a time as it is printed, such as 342.018454, or now");
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
+static int parse_wall(struct view *view, struct instance *instance, char *value,
+		      struct error *error)
+{
+	if (strcasecmp(value, "wall") != 0)
+		return fail(
+			error, -EINVAL,
+			"expected wall, for times of day; since= and until= pick events by time");
+	return check_wall(instance, error);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -302,16 +298,27 @@ static const struct {
 	const char *prefix;
 	value_parser *parse;
 } keys[] = {
-	[VIEW_EVENT] = { "event=", parse_events },   [VIEW_PID] = { "pid=", parse_pids },
-	[VIEW_COMM] = { "comm=", parse_comm },	     [VIEW_CPU] = { "cpu=", parse_cpus },
-	[VIEW_FILTER] = { "filter=", parse_filter }, [VIEW_SINCE] = { "since=", parse_time },
-	[VIEW_UNTIL] = { "until=", parse_time },     [VIEW_LAST] = { "last=", parse_last },
-	[VIEW_AFTER] = { "after=", parse_after },    [VIEW_TGID] = { "tgid=", parse_pids },
-	[VIEW_STACK] = { "stack=", parse_word },     [VIEW_SPAN] = { "span=", parse_span },
-	[VIEW_FIELDS] = { "fields=", parse_names },  [VIEW_BY] = { "by=", parse_names },
-	[VIEW_VALUE] = { "value=", parse_name },     [VIEW_TOP] = { "top=", parse_top },
-	[VIEW_EVERY] = { "every=", parse_period },   [VIEW_FOR] = { "for=", parse_period },
-	[VIEW_WHEN] = { "when=", parse_when },	     [VIEW_WORD] = { "", parse_word },
+	[VIEW_EVENT] = { "event=", parse_events },
+	[VIEW_PID] = { "pid=", parse_pids },
+	[VIEW_COMM] = { "comm=", parse_comm },
+	[VIEW_CPU] = { "cpu=", parse_cpus },
+	[VIEW_FILTER] = { "filter=", parse_filter },
+	[VIEW_SINCE] = { "since=", parse_time },
+	[VIEW_UNTIL] = { "until=", parse_time },
+	[VIEW_LAST] = { "last=", parse_last },
+	[VIEW_AFTER] = { "after=", parse_after },
+	[VIEW_TGID] = { "tgid=", parse_pids },
+	[VIEW_STACK] = { "stack=", parse_word },
+	[VIEW_SPAN] = { "span=", parse_span },
+	[VIEW_FIELDS] = { "fields=", parse_names },
+	[VIEW_BY] = { "by=", parse_names },
+	[VIEW_VALUE] = { "value=", parse_name },
+	[VIEW_TOP] = { "top=", parse_top },
+	[VIEW_EVERY] = { "every=", parse_period },
+	[VIEW_FOR] = { "for=", parse_period },
+	[VIEW_WHEN] = { "when=", parse_when },
+	[VIEW_TIME] = { "time=", parse_wall },
+	[VIEW_WORD] = { "", parse_word },
 };
 
 static bool percent_decode(const char *text, char *to)

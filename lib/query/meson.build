@@ -14,4 +14,5 @@ lib_sources += files(
   'search.c',
   'seek.c',
   'view.c',
+  'written_time.c',
 )

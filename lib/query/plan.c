@@ -9,11 +9,16 @@ int plan_init(struct plan *plan, struct instance *instance, struct view *view,
 			       .cpus = instance->cpus,
 			       .last_count = EVERY_EVENT,
 			       .is_stream = mode == READ_FOLLOW || mode == READ_RAW,
+			       .needs_tgids = view_mentions_tgid(view),
+			       .wall = &instance->wall,
 			       .moment = moment,
 			       .bounds.upper = POSITION_LAST };
 	for (; view; view = view->outer) {
-		plan->depends_on_now |=
-			view->is_duration || view->time.is_now || view->key == VIEW_FOR;
+		plan->depends_on_now |= view->is_duration || view->time.kind == TIME_NOW ||
+					view->time.kind == TIME_OF_DAY || view->key == VIEW_FOR;
+		plan->depends_on_first |=
+			view->time.kind == TIME_FROM_FIRST ||
+			(view->time.kind == TIME_OF_DAY && !instance->source->is_live);
 		plan->has_since |= view->is_duration || view->key == VIEW_SINCE;
 	}
 	/* Spans are made of all the events, and it is the spans that the other clauses narrow. */
@@ -47,11 +52,13 @@ static bool looks_back(const struct view *view)
 	return view;
 }
 
-static int find_times(const struct plan *plan, struct trace_clock clock, uint64_t now,
+static int find_times(const struct plan *plan, const struct stream_set *set, uint64_t now,
 		      uint64_t *since, uint64_t *until, struct error *error)
 {
 	uint64_t duration = view_duration(plan->view), start = plan->moment ?: now;
-	int err = view_times(plan->view, clock, start, since, until, error);
+	struct trace_clock clock = set->clock;
+	struct time_frame frame = { clock, set->clock_epoch, plan->wall, start, plan->first_time };
+	int err = view_times(plan->view, &frame, since, until, error);
 
 	if (err)
 		return err;
@@ -63,7 +70,7 @@ static int find_times(const struct plan *plan, struct trace_clock clock, uint64_
 	if (!clock.in_nanoseconds)
 		return fail(error, -EINVAL,
 			    "for= needs a clock that counts seconds, and %s does not", clock.name);
-	if (plan->first_time)
+	if (plan->is_all_past)
 		start = *since ?: plan->first_time;
 	else if (!looks_back(plan->view))
 		*since = MAX(*since, start);
@@ -74,7 +81,7 @@ static int find_times(const struct plan *plan, struct trace_clock clock, uint64_
 int plan_times_needed(const struct plan *plan, const struct stream_set *set, uint64_t now,
 		      uint64_t *since, uint64_t *until, struct error *error)
 {
-	int err = find_times(plan, set->clock, now, since, until, error);
+	int err = find_times(plan, set, now, since, until, error);
 
 	/* What is resumed from is not worth copying again. */
 	for (const struct view *view = plan->view; view && !plan->is_backward; view = view->outer)
@@ -131,7 +138,7 @@ static void apply_after(struct plan *plan, const struct token *token)
 int plan_set_bounds(struct plan *plan, const struct stream_set *set, struct error *error)
 {
 	uint64_t since, until;
-	int err = find_times(plan, set->clock, set->now, &since, &until, error);
+	int err = find_times(plan, set, set->now, &since, &until, error);
 
 	if (err)
 		return err;

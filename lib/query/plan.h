@@ -24,9 +24,13 @@ struct plan {
 	struct event_filter *filter; /* NULL if every event passes */
 	uint64_t last_count;	     /* the N of last=N, or EVERY_EVENT */
 	bool depends_on_now;
+	bool depends_on_first;
+	bool needs_tgids;
 	bool is_stream;
+	struct wall_clock *wall;
 	uint64_t moment;     /* if not 0, it stands for the moment of open */
-	uint64_t first_time; /* of a trace that is all past: for= counts from there. Else 0. */
+	uint64_t first_time; /* of the first event, if it has been sought; else 0 */
+	bool is_all_past;    /* then for= counts from the first event */
 
 	/* From plan_set_bounds() on. */
 	struct bounds bounds;

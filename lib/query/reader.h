@@ -22,6 +22,7 @@ enum reader_flag {
 	READER_TICKS = 1 << 4, /* if endless, it gives empty ranges too, as their end_time rises */
 	READER_IS_AWAITED =
 		1 << 5, /* it follows a ring for a file that ends, and so ignores last=N */
+	READER_NEEDS_TGIDS = 1 << 6, /* whatever its view */
 };
 
 struct reader_request {

@@ -46,7 +46,7 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		.context = &(struct opening){ plan, ret },
 		.last_count = plan_events_needed(plan),
 		.looks_back = plan->last_count != EVERY_EVENT || plan->depends_on_now,
-		.needs_tgids = view_mentions_tgid(plan->view),
+		.needs_tgids = plan->needs_tgids,
 		.is_cancelled = seek->is_cancelled,
 	};
 
@@ -104,12 +104,12 @@ static int lower_to_first_event(struct cpu_stream *stream, uint64_t *time)
 }
 
 /* On whatever CPU, so that a view of one has the same interval. */
-static int find_saved_start(struct seek *seek, struct error *error)
+static int find_start(struct seek *seek, struct error *error)
 {
 	struct stream_request request = { .cpus = seek->instance->cpus,
 					  .is_cancelled = seek->is_cancelled };
 	struct stream_set set = { 0 };
-	uint64_t time = seek->set->now;
+	uint64_t time = seek->set->now ?: INT64_MAX;
 	int err = instance_open_streams(seek->instance, &request, &set, error);
 
 	for (size_t i = 0; !err && i < set.count; i++)
@@ -191,9 +191,10 @@ int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 	} else if (seek->plan->depends_on_now &&
 		   (!seek->instance->source->is_live || set->is_of_last_boot)) {
 		err = find_saved_now(seek, error);
-		if (!err && view_has(seek->plan->view, VIEW_FOR))
-			err = find_saved_start(seek, error);
+		seek->plan->is_all_past = view_has(seek->plan->view, VIEW_FOR);
 	}
+	if (!err && (seek->plan->is_all_past || seek->plan->depends_on_first))
+		err = find_start(seek, error);
 	err = err ?: plan_set_bounds(seek->plan, set, error);
 	if (err)
 		return err;

@@ -5,8 +5,6 @@
 #include "control/setup.h"
 #include "source/event_pattern.h"
 
-#define TEXT_DECIMALS 6
-
 struct view *view_ref(struct view *view)
 {
 	if (view)
@@ -129,48 +127,31 @@ void view_narrow_cpus(const struct view *view, struct cpu_set *cpus)
 			cpu_set_intersect(cpus, view->cpus);
 }
 
-static int read_time(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *ret,
-		     struct error *error)
+static int apply_times(const struct view *view, const struct time_frame *frame, uint64_t *since,
+		       uint64_t *until, struct error *error)
 {
-	const struct written_time *time = &view->time;
-
-	if (!clock.in_nanoseconds && (time->decimals || view->is_duration))
-		return fail(error, -EINVAL, "view '%s': the %s clock does not count seconds",
-			    view->clause, clock.name);
-	if (view->is_duration) {
-		*ret = now - MIN(now, view->amount);
-	} else if (time->is_now || !clock.in_nanoseconds) {
-		*ret = time->is_now ? now : time->whole;
-	} else if (time->whole >= UINT64_MAX / SEC) {
-		return fail(error, -EINVAL, "view '%s': expected seconds, such as 342.018454",
-			    view->clause);
-	} else {
-		/* Text rounds to microseconds, so such a time stands for all that print so. */
-		*ret = time->whole * SEC + time->nanoseconds;
-		if (time->decimals <= TEXT_DECIMALS)
-			*ret = view->key == VIEW_UNTIL ? *ret + 499 : *ret - MIN(*ret, 500);
-	}
+	if (view->key == VIEW_TIME)
+		return time_frame_check_wall(frame, error);
+	if (view->key == VIEW_SINCE || view->key == VIEW_UNTIL)
+		return written_time_apply(&view->time, frame, view->key == VIEW_UNTIL,
+					  view->key == VIEW_UNTIL ? until : since, error);
+	if (view->is_duration && !frame->clock.in_nanoseconds)
+		return fail(error, -EINVAL, "the %s clock does not count seconds",
+			    frame->clock.name);
+	if (view->is_duration)
+		*since = MAX(*since, frame->now - MIN(frame->now, view->amount));
 	return 0;
 }
 
-int view_times(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
+int view_times(const struct view *view, const struct time_frame *frame, uint64_t *since,
 	       uint64_t *until, struct error *error)
 {
+	struct error cause;
+
 	*since = 0;
 	*until = UINT64_MAX;
-	for (; view; view = view->outer) {
-		uint64_t time;
-		int err;
-
-		if (view->key != VIEW_SINCE && view->key != VIEW_UNTIL && !view->is_duration)
-			continue;
-		err = read_time(view, clock, now, &time, error);
-		if (err)
-			return err;
-		if (view->key == VIEW_UNTIL)
-			*until = MIN(*until, time);
-		else
-			*since = MAX(*since, time);
-	}
+	for (; view; view = view->outer)
+		if (apply_times(view, frame, since, until, &cause))
+			return fail(error, -EINVAL, "view '%s': %s", view->clause, cause.message);
 	return 0;
 }

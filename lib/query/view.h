@@ -4,6 +4,7 @@
 
 #include "filter/filter.h"
 #include "query/span_kind.h"
+#include "query/written_time.h"
 #include "source/source.h"
 
 #define VIEW_MAX_DEPTH 64
@@ -29,20 +30,13 @@ enum view_key {
 	VIEW_EVERY,
 	VIEW_FOR,
 	VIEW_WHEN,
+	VIEW_TIME,
 	VIEW_WORD, /* any that only sets a trace up: see control/setup.h */
 	VIEW_KEY_COUNT,
 };
 
 /* A set of keys is a mask of these. */
 #define VIEW_BIT(key) (1U << (key))
-
-/* A time as it was written: what it means depends on the clock. */
-struct written_time {
-	bool is_now;
-	uint64_t whole;
-	uint32_t nanoseconds;
-	unsigned int decimals;
-};
 
 struct view {
 	atomic_uint refs;
@@ -122,6 +116,12 @@ bool view_follows(const struct view *view);
 
 void view_narrow_cpus(const struct view *view, struct cpu_set *cpus);
 
-/* The times that it keeps, inclusive, but for for=. @now is the moment of open. */
-int view_times(const struct view *view, struct trace_clock clock, uint64_t now, uint64_t *since,
+/* The times that it keeps, inclusive, but for for=. The frame's now is the moment of open. */
+int view_times(const struct view *view, const struct time_frame *frame, uint64_t *since,
 	       uint64_t *until, struct error *error);
+
+/* What its times are to be printed by: NULL but under time=wall. */
+static inline struct wall_clock *view_wall_clock(const struct view *view, struct instance *instance)
+{
+	return view_has(view, VIEW_TIME) ? &instance->wall : NULL;
+}

@@ -61,6 +61,15 @@ static int save_description(const struct archive *archive, struct abi abi)
 	return append_to(archive, RECORDING_VERSION_FILE, &text);
 }
 
+static int save_wall_steps(struct archive *archive)
+{
+	auto_buf struct buf text = { 0 };
+
+	while (wall_clock_next(&archive->instance->wall, &archive->saved_step))
+		wall_step_print(archive->saved_step, "", &text);
+	return text.len || text.failed ? append_to(archive, RECORDING_WALL_FILE, &text) : 0;
+}
+
 static char *name_segment(uint64_t number, char name[SEGMENT_NAME_SIZE])
 {
 	snprintf(name, SEGMENT_NAME_SIZE, RECORDING_SEGMENT_PREFIX "%06" PRIu64, number);
@@ -152,6 +161,7 @@ int archive_init(struct archive *archive, int dir, struct instance *instance,
 	err = archive->saved_types ? disk_init(&archive->disk, may_use_uring) : -ENOMEM;
 	err = err ?: save_text(archive, TEXT_HEADER_PAGE);
 	err = err ?: save_text(archive, TEXT_HEADER_EVENT);
+	err = err ?: save_wall_steps(archive);
 	err = err ?: start_marks(archive, set);
 	err = err ?: start_segment(archive);
 	/* Last, since this is what makes the directory a recording. */
@@ -178,6 +188,7 @@ void archive_erase(struct archive *archive)
 		if (recording_text_file(text))
 			unlinkat(archive->dir, recording_text_file(text), 0);
 	unlinkat(archive->dir, RECORDING_FORMATS_FILE, 0);
+	unlinkat(archive->dir, RECORDING_WALL_FILE, 0);
 	unlinkat(archive->dir, RECORDING_END_FILE, 0);
 	unlinkat(archive->dir, RECORDING_VERSION_FILE, 0);
 }
@@ -300,7 +311,10 @@ int archive_add(struct archive *archive, size_t index, const struct block *block
 	uint64_t used = archive->segment_size + disk_buffer(&archive->disk)->len;
 	int err = check_boot(archive, block);
 
-	err = err ?: archive_save_tables(archive) ?: save_formats(archive, block);
+	err = err				   ?:
+		      archive_save_tables(archive) ?:
+		      save_formats(archive, block) ?:
+						     save_wall_steps(archive);
 	if (!err && used + frame_bound(block) > archive->segment_limit)
 		err = archive_flush(archive, true)   ?:
 			      close_segment(archive) ?:

@@ -23,7 +23,8 @@ struct archive {
 	struct symtab *saved_symtab;
 	uint32_t first_clock_epoch;
 	bool is_of_last_boot;
-	struct frame_mark *marks; /* by rising CPU */
+	struct wall_step saved_step; /* the last in the file */
+	struct frame_mark *marks;    /* by rising CPU */
 	size_t mark_count;
 
 	uint64_t max_size;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "block/batch.h"
+#include "block/wall.h"
 #include "decode/printer.h"
 
 struct render_job {
@@ -16,6 +17,7 @@ struct render_job {
 	bool is_last;		     /* for an ordered sink: nothing follows this batch */
 	size_t *line_starts;	     /* if not NULL, where each item's bytes start */
 	unsigned int stacks;	     /* those that stack= names, as a mask of enum stack_kind */
+	struct wall_clock *wall;     /* NULL but under time=wall */
 };
 
 /* A sink that is made of lines calls this before it writes each. */

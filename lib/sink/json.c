@@ -18,6 +18,7 @@ struct line_cache {
 	uint64_t second_start; /* in nanoseconds */
 	size_t second_len;
 	char second[DIGITS_ROOM];
+	struct wall_printer wall;
 };
 
 static void add_string_field(struct buf *out, const struct record *record,
@@ -117,7 +118,18 @@ static void add_symbols(struct printer *printer, const struct record *record,
 		add_literal(out, "}");
 }
 
-/* From "system" to the end of "symbols": all that follows from the record alone. */
+static void add_rest(const struct record *record, struct buf *out)
+{
+	struct bytes rest = record_rest(record);
+
+	if (likely(!rest.len))
+		return;
+	add_literal(out, ",\"rest\":\"");
+	add_hex_bytes(out, rest.data, rest.len, '\0');
+	add_literal(out, "\"");
+}
+
+/* From "system" to the end of "rest": all that follows from the record alone. */
 static void add_record(struct printer *printer, const struct record *record,
 		       struct cache_slot *vacancy, struct buf *out)
 {
@@ -143,6 +155,7 @@ static void add_record(struct printer *printer, const struct record *record,
 	add_literal(out, "\"");
 	if (program && program->has_symbols)
 		add_symbols(printer, record, program->displays, out);
+	add_rest(record, out);
 	if (vacancy)
 		record_cache_add(printer_cache(printer), vacancy, record, FORM_JSON, out, start);
 }
@@ -215,6 +228,17 @@ static inline char *put_time(struct line_cache *cache, char *to, struct item ite
 	return put_nine_digits(put_literal(to, "."), fraction);
 }
 
+static void add_wall_time(struct line_cache *cache, struct item item, struct buf *out)
+{
+	char *to = buf_reserve(out, ROOM);
+
+	to = to ? wall_put(&cache->wall, put_literal(to, ",\"wall\":\""),
+			   item.block->origin.clock_epoch, item.entry->time, 9) :
+		  NULL;
+	if (to)
+		out->len = put_literal(to, "\"") - out->data;
+}
+
 /* A span is made while the trace is read, so no reader can resume after it. */
 static inline bool has_position(const struct record *record)
 {
@@ -237,7 +261,7 @@ static inline void end_line(const struct batch *batch, struct item item, bool ma
 static inline void add_event(const struct render_job *job, struct line_cache *cache,
 			     struct item item, struct buf *out)
 {
-	struct record record = item_record(item);
+	struct record record = item_record_to_print(item, job->printer);
 	struct cache_lookup rest =
 		record_cache_find(printer_cache(job->printer), &record, FORM_JSON);
 	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
@@ -255,6 +279,8 @@ static inline void add_event(const struct render_job *job, struct line_cache *ca
 	}
 	if (unlikely(may_have_stack(item)))
 		add_stack(job, item, out);
+	if (unlikely(job->wall))
+		add_wall_time(cache, item, out);
 	end_line(job->batch, item, has_position(&record), out);
 }
 
@@ -276,7 +302,7 @@ static void add_gap(struct item item, struct buf *out)
 static inline size_t measure_event(const struct render_job *job, struct line_cache *cache,
 				   struct item item, struct buf *out)
 {
-	struct record record = item_record(item);
+	struct record record = item_record_to_print(item, job->printer);
 	struct cache_lookup rest =
 		record_cache_find(printer_cache(job->printer), &record, FORM_JSON);
 	size_t task = task_texts_find(&cache->tasks, item_task(item), add_task, out);
@@ -292,6 +318,8 @@ static inline size_t measure_event(const struct render_job *job, struct line_cac
 		add_record(job->printer, &record, rest.vacancy, out);
 	if (unlikely(may_have_stack(item)))
 		add_stack(job, item, out);
+	if (unlikely(job->wall))
+		add_wall_time(cache, item, out);
 	if (has_position(&record) && batch_token(job->batch, item, &token))
 		len += strlen(",\"pos\":\"\"") + token_len(&token);
 	len += out->len - start;
@@ -306,10 +334,13 @@ void render_json(const struct render_job *job, struct buf *out)
 
 	task_texts_init(&cache.tasks);
 	learn_second(&cache, 0);
+	cache.wall = (struct wall_printer){ .wall = job->wall };
 	for (size_t left = job->batch->count; left; left--, item++) {
 		note_line_start(job, item, out);
 		if (unlikely(entry_is_gap(item->entry))) {
 			add_gap(*item, out);
+			if (job->wall)
+				add_wall_time(&cache, *item, out);
 			end_line(job->batch, *item, true, out);
 		} else if (job->is_measuring) {
 			*job->unwritten += measure_event(job, &cache, *item, out);

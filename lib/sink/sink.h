@@ -57,10 +57,17 @@ struct sink {
 	/* Starts the head. It is all the head that a file has if it never ends. */
 	void (*begin)(void *state, struct buf *head);
 
+	/* For a first pass, before anything is rendered. It goes on while it has a question open.
+	 */
+	bool (*has_question)(const void *state);
+	void (*survey)(void *state, const struct batch *batch);
+
 	const struct reducer *reducer;
 	render_fn *render;
 	/* With READER_GOES_BY_CPU, @sizes has the rendered size of each of the reader's streams. */
 	int (*finish)(void *state, const uint64_t *sizes, struct buf *head, struct error *error);
+	/* After finish(): what follows the last batch. */
+	void (*end)(void *state, struct buf *tail);
 };
 
 extern const struct sink text_sink; /* the kernel's trace_pipe lines */

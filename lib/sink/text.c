@@ -27,7 +27,6 @@ static const char flag_letters[256][4] = {
 };
 /* clang-format on */
 
-/* Bytes 2 and 3 of every record. */
 static inline char *put_flags(char *to, uint8_t flags, uint8_t preempt)
 {
 	static const char levels[] = ".123456789abcdef";
@@ -106,8 +105,8 @@ start_line(struct prefix_cache *cache, struct item item, size_t room, struct buf
 {
 	size_t task = task_texts_find(&cache->tasks, item_task(item),
 				      cache->shows_tgid ? add_task_and_tgid : add_task, out);
-	const uint8_t *payload = item.block->data + item.entry->offset;
-	uint8_t flags = payload[2], preempt = payload[3];
+	struct record record = item_record(item);
+	uint8_t flags = record_flags(&record)[0], preempt = record_flags(&record)[1];
 	uint32_t cpu = item.block->origin.cpu;
 	char *to = buf_reserve(out, PREFIX_ROOM + room);
 
@@ -119,8 +118,15 @@ start_line(struct prefix_cache *cache, struct item item, size_t room, struct buf
 	to = task_texts_put(&cache->tasks, task, to);
 	to = likely(cpu < 1000) ? put_three_digits(to, cpu) : put_decimal(to, cpu);
 	to = put_flags(put_literal(to, "] "), flags, preempt);
+	if (unlikely(cache->wall)) {
+		char *end = wall_put(cache->wall, to, item.block->origin.clock_epoch,
+				     item.entry->time, 6);
+
+		if (end)
+			return put_literal(end, ": ");
+	}
 	if (likely(item.block->origin.clock.in_nanoseconds || cache->forces_seconds)) {
-		uint32_t microseconds = find_second(cache, item.entry->time);
+		uint32_t microseconds = find_second(cache, item_nanoseconds(item));
 
 		memcpy(to, cache->second, VECTOR_SIZE);
 		to = put_six_digits(to + cache->second_len, microseconds);
@@ -189,7 +195,7 @@ static char *start_new_line(struct prefix_cache *cache, struct recent_prefix *re
 	uint64_t rounded = item.entry->time + USEC / 2;
 	size_t len = end ? (size_t)(end - out->data) - out->len : SIZE_MAX;
 
-	if (len > sizeof(recent->text) || !item.block->origin.clock.in_nanoseconds ||
+	if (len > sizeof(recent->text) || !item.block->origin.clock.in_nanoseconds || cache->wall ||
 	    rounded < MSEC || rounded > UINT64_MAX - MSEC)
 		return end;
 	recent->task = item_task(item);
@@ -202,11 +208,11 @@ static char *start_new_line(struct prefix_cache *cache, struct recent_prefix *re
 
 /* As start_line(), with room for a cached text. */
 static inline char *start_next_line(struct prefix_cache *cache, struct recent_prefix *recents,
-				    struct item item, const uint8_t *payload, struct buf *out)
+				    struct item item, const struct record *record, struct buf *out)
 {
 	struct recent_prefix *recent = &recents[item.entry->task % RECENT_PREFIXES];
 	uint64_t nanoseconds = item.entry->time - recent->millisecond;
-	uint8_t flags = payload[2], preempt = payload[3];
+	uint8_t flags = record_flags(record)[0], preempt = record_flags(record)[1];
 	size_t flags_at = recent->flags_at, len = recent->len;
 	char *to;
 
@@ -239,9 +245,9 @@ static void write_lines(const struct render_job *job, struct prefix_cache *prefi
 			text_add_gap(item, out);
 			continue;
 		}
-		record = item_record(item);
+		record = item_record_to_print(item, job->printer);
 		body = record_cache_find(bodies, &record, FORM_LINE);
-		to = start_next_line(prefixes, recents, item, record.data, out);
+		to = start_next_line(prefixes, recents, item, &record, out);
 		if (unlikely(!to))
 			return;
 		if (body.text) {
@@ -270,7 +276,7 @@ static uint64_t measure_lines(const struct render_job *job, struct prefix_cache 
 			continue;
 		}
 		total += prefix_len(prefixes, *item, out);
-		record = item_record(*item);
+		record = item_record_to_print(*item, job->printer);
 		body = record_cache_find(bodies, &record, FORM_LINE);
 		if (body.text)
 			total += body.len;
@@ -285,12 +291,17 @@ static uint64_t measure_lines(const struct render_job *job, struct prefix_cache 
 void render_text(const struct render_job *job, struct buf *out)
 {
 	struct prefix_cache prefixes;
+	struct wall_printer wall;
 
 	/* The library renders one event at a time, and zeroing all of it would cost the most. */
 	memset(&prefixes, 0, offsetof(struct prefix_cache, tasks));
 	task_texts_init(&prefixes.tasks);
 	prefixes.symtab = job->batch->symtab;
-	if (job->is_measuring)
+	if (job->wall) {
+		wall = (struct wall_printer){ .wall = job->wall };
+		prefixes.wall = &wall;
+	}
+	if (job->is_measuring && !job->wall)
 		*job->unwritten += measure_lines(job, &prefixes, out);
 	else
 		write_lines(job, &prefixes, out);

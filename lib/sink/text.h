@@ -12,8 +12,9 @@ struct prefix_cache {
 	uint64_t second_end;
 	uint8_t second_len;
 	char second[47];
-	bool forces_seconds; /* print any clock as if it counted nanoseconds */
-	bool shows_tgid;     /* where it is known, as under record-tgid */
+	bool forces_seconds;	   /* for a clock that has a rate */
+	bool shows_tgid;	   /* where it is known, as under record-tgid */
+	struct wall_printer *wall; /* NULL but for times of day */
 	struct task_texts tasks;
 };
 

@@ -3,6 +3,8 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/parse.h"
+#include "decode/blk.h"
 #include "source/capture_ring.h"
 #include "source/events_dir.h"
 
@@ -148,18 +150,6 @@ static int open_rings(struct capture *capture, const char *path, struct error *e
 	return 0;
 }
 
-/* A capture may have come through a terminal, as with adb shell. */
-static char *drop_carriage_returns(char *text)
-{
-	char *to = text;
-
-	for (const char *from = text; *from; from++)
-		if (from[0] != '\r' || from[1] != '\n')
-			*to++ = *from;
-	*to = '\0';
-	return text;
-}
-
 static int load(struct capture *capture, const char *path, struct error_log *log,
 		struct error *error)
 {
@@ -170,6 +160,7 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 					       .find_tgid = saved_find_tgid,
 					       .status = saved_status };
 	auto_buf struct buf cmdlines = { 0 }, tgids = { 0 };
+	struct catalog *catalog;
 	struct error cause;
 	int long_size = events_dir_each(capture->dir, find_long_size, capture);
 	int err, btf;
@@ -186,19 +177,22 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 		return err;
 	capture->pages.layout.abi.big_endian = is_big_endian(capture);
 	events_dir_read_clock(capture->dir, &capture->pages.clock);
+	capture->root.saved_clock = capture->pages.clock;
 
 	err = saved_source_init(&capture->saved, &ops, capture->pages.layout.abi, log, error);
 	if (err)
 		return err;
+	catalog = capture->saved.source.catalog;
 	btf = file_open_beneath(capture->dir, "btf");
 	if (btf >= 0)
-		catalog_use_btf(capture->saved.source.catalog, btf);
+		catalog_use_btf(catalog, btf);
 	file_read(capture->dir, "dynamic_events", FORMAT_MAX_SIZE, &capture->dynamic_events);
 	if (!events_dir_read_text(capture->dir, TEXT_SAVED_CMDLINES, &cmdlines))
 		err = task_table_parse(&capture->tasks, drop_carriage_returns(cmdlines.data));
 	if (!err && !file_read(capture->dir, "saved_tgids", TGIDS_MAX_TEXT, &tgids))
 		err = tgids_parse(&capture->saved.tgids, tgids.data, "");
 	err = err ?: events_dir_each(capture->dir, load_format, capture);
+	err = err ?: blk_add_format(catalog, blk_find_id(catalog), NULL);
 	return err ? fail_errno(error, err, "cannot load %s", path) : 0;
 }
 

@@ -8,9 +8,11 @@
 #include "source/capture.h"
 #include "source/dat/dat.h"
 #include "source/live/tracefs.h"
+#include "source/perf/perf.h"
 #include "source/recording/recording.h"
 
 #define SNIFF_SIZE 512
+#define COPY_SIZE (256 * KIB)
 
 #define MAGIC(text) text, sizeof(text) - 1
 
@@ -22,8 +24,6 @@ static const struct {
 	{ MAGIC("\x1f\x8b"), "is compressed with gzip: run gunzip on it first" },
 	{ MAGIC("\x28\xb5\x2f\xfd"), "is compressed with zstd: run unzstd on it first" },
 	{ MAGIC("\xfd\x37zXZ"), "is compressed with xz: run unxz on it first" },
-	{ MAGIC("PERFILE2"), "is a perf.data file: read it with perf script" },
-	{ MAGIC("2ELIFREP"), "is a perf.data file: read it with perf script" },
 };
 
 static bool is_text_trace(const char *head)
@@ -33,6 +33,43 @@ static bool is_text_trace(const char *head)
 	return strstr(head, "# tracer:") || (cpu && strstr(cpu, ": "));
 }
 
+typedef int source_opener(int fd, const char *path, struct error_log *log, struct source **ret,
+			  struct error *error);
+
+/* NULL if it is no trace. */
+static source_opener *find_opener(const char head[SNIFF_SIZE])
+{
+	if (!memcmp(head, TRACING_DATA_MAGIC, strlen(TRACING_DATA_MAGIC)))
+		return dat_open;
+	return perf_has_magic(head) ? perf_open : NULL;
+}
+
+/* Returns a file with what comes down @pipe: all of it, unless its start shows that it is no trace.
+ */
+static int save_pipe(int pipe, const char *path, struct error *error)
+{
+	auto_close int file = file_create_temporary();
+	auto_free char *bytes = malloc(COPY_SIZE);
+	int err = file < 0 ? file : bytes ? 0 : -ENOMEM;
+	char head[SNIFF_SIZE] = "";
+
+	for (uint64_t size = 0; !err && (size < SNIFF_SIZE || find_opener(head));) {
+		ssize_t len = TEMP_FAILURE_RETRY(read(pipe, bytes, COPY_SIZE));
+
+		if (len < 0)
+			return fail_errno(error, last_errno(), "cannot read %s", path);
+		if (!len)
+			break;
+		if (size < SNIFF_SIZE)
+			memcpy(head + size, bytes, MIN((size_t)len, SNIFF_SIZE - size));
+		size += len;
+		err = file_write_fd(file, bytes, len);
+	}
+	return err ? fail_errno(error, err, "cannot keep %s in %s", path,
+				file_temporary_directory()) :
+		     take_fd(&file);
+}
+
 /* Takes @fd. */
 static int open_file(int fd, const char *path, struct error_log *log, struct source **ret,
 		     struct error *error)
@@ -40,8 +77,8 @@ static int open_file(int fd, const char *path, struct error_log *log, struct sou
 	char head[SNIFF_SIZE + 1] = "";
 	ssize_t len = file_read_at(fd, head, SNIFF_SIZE, 0);
 
-	if (!memcmp(head, DAT_MAGIC, strlen(DAT_MAGIC)))
-		return dat_open(fd, path, log, ret, error);
+	if (find_opener(head))
+		return find_opener(head)(fd, path, log, ret, error);
 	close(fd);
 	if (len < 0)
 		return fail_errno(error, (int)len, "cannot read %s", path);
@@ -53,9 +90,10 @@ static int open_file(int fd, const char *path, struct error_log *log, struct sou
 			    "%s is a text trace, which has no records to decode: read it as it is, "
 			    "or save a trace.dat",
 			    path);
-	return fail(error, -EINVAL,
-		    "%s is %s: give a trace.dat, a recording or a directory copied from tracefs",
-		    path, len ? "not a trace" : "empty");
+	return fail(
+		error, -EINVAL,
+		"%s is %s: give a trace.dat, a perf.data, a recording or a directory copied from tracefs",
+		path, len ? "not a trace" : "empty");
 }
 
 const char *source_tracefs_path(const char *path)
@@ -68,23 +106,44 @@ bool source_path_is_live(const char *path)
 	return !source_tracefs_path(path) || is_tracefs(path);
 }
 
+/* Opening a device can do things, and opening a FIFO must not wait for a writer. */
+static int open_path(const char *path, struct stat *info, struct error *error)
+{
+	bool is_stdin = !strcmp(path, "-");
+	int fd;
+
+	if (is_stdin ? fstat(STDIN_FILENO, info) : stat(path, info))
+		return fail_errno(error, last_errno(), "cannot open source %s", path);
+	if (S_ISCHR(info->st_mode) || S_ISBLK(info->st_mode))
+		return fail(error, -EINVAL, "%s is not a file, a directory or a pipe",
+			    is_stdin ? "standard input" : path);
+	fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
+			open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		return fail_errno(error, last_errno(), "cannot open source %s", path);
+	fcntl(fd, F_SETFL, 0);
+	return fd;
+}
+
 static int open_saved(const char *path, struct error_log *log, struct source **ret,
 		      struct error *error)
 {
 	struct stat info;
-	int fd;
+	int fd = open_path(path, &info, error);
 
-	if (stat(path, &info))
-		return fail_errno(error, last_errno(), "cannot open source %s", path);
-	if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
-		return fail(error, -EINVAL,
-			    "%s is not a file or directory: save it to a file first", path);
-	fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (fd < 0)
-		return fail_errno(error, last_errno(), "cannot open source %s", path);
-	if (S_ISREG(info.st_mode))
-		return open_file(fd, path, log, ret, error);
-	return (recording_is_at(fd) ? recording_open : capture_open)(fd, path, log, ret, error);
+		return fd;
+	if (S_ISDIR(info.st_mode))
+		return (recording_is_at(fd) ? recording_open : capture_open)(fd, path, log, ret,
+									     error);
+	if (!strcmp(path, "-"))
+		path = "standard input";
+	if (!S_ISREG(info.st_mode)) {
+		auto_close int pipe = fd;
+
+		fd = save_pipe(pipe, path, error);
+	}
+	return fd < 0 ? fd : open_file(fd, path, log, ret, error);
 }
 
 int source_open(const char *path, const struct live_options *options, struct error_log *log,

@@ -3,8 +3,6 @@
 
 #include "block/notes.h"
 
-#define CHUNK_SEQ_BITS 24
-
 void page_map_init(struct page_map *map, const struct chunk_ops *ops,
 		   const struct saved_pages *pages)
 {
@@ -33,7 +31,8 @@ static bool add_subbuf(const struct saved_pages *pages, const uint8_t *bytes,
 	return first < end && (entry_is_gap(&entries[first]) || entry_is_gap(&entries[end - 1]));
 }
 
-static void correct_times(const struct saved_pages *pages, bool has_gaps, struct builder *builder)
+static void correct_times(const struct saved_pages *pages, uint32_t cpu, bool has_gaps,
+			  struct builder *builder)
 {
 	uint32_t count;
 	struct block_entry *entries = builder_entries(builder, &count);
@@ -43,7 +42,7 @@ static void correct_times(const struct saved_pages *pages, bool has_gaps, struct
 		if (!entries[i - 1].time && entry_is_gap(&entries[i - 1]))
 			entries[i - 1].time = entries[i].time;
 	for (uint32_t i = 0; pages->adjust && i < count; i++)
-		entries[i].time = pages->adjust(pages->adjust_context, entries[i].time);
+		entries[i].time = pages->adjust(pages->adjust_context, cpu, entries[i].time);
 }
 
 int page_map_build(const struct saved_stream *stream, uint64_t number, struct loader *loader,
@@ -62,10 +61,9 @@ int page_map_build(const struct saved_stream *stream, uint64_t number, struct lo
 		has_gaps |= add_subbuf(pages, bytes.data + at, builder);
 	if (damage || bytes.len % layout->size)
 		builder_add_damage(builder, damage ?: "the data ends within a sub-buffer", 0);
-	correct_times(pages, has_gaps, builder);
+	correct_times(pages, stream->base.cpu, has_gaps, builder);
 
 	err = builder_finish(builder, &hooks, (void *)pages->tasks, ret);
-	/* The chunk before is not at hand, but this is above anything that it could have. */
 	if (*ret)
 		(*ret)->base_seq = number << CHUNK_SEQ_BITS;
 	return err;

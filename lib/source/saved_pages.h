@@ -15,7 +15,7 @@ struct saved_pages {
 	bool has_notes;
 
 	/* Optional: corrects a time as the file says to. */
-	uint64_t (*adjust)(const void *context, uint64_t time);
+	uint64_t (*adjust)(const void *context, uint32_t cpu, uint64_t time);
 	const void *adjust_context;
 };
 

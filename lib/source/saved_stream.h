@@ -7,6 +7,10 @@
 
 #include "source/saved.h"
 
+/* A chunk's sequence numbers start from its own, shifted: above any that the one before can have.
+ */
+#define CHUNK_SEQ_BITS 24
+
 /* Where the chunks are. Streams share it, and each kind of file embeds it in its own. */
 struct chunk_map {
 	const struct chunk_ops *ops;

@@ -53,6 +53,7 @@ void source_renew_symtab(struct source *source)
 void source_deinit(struct source *source)
 {
 	symtab_unref(source->symtab);
+	buf_deinit(&source->given_kallsyms);
 	architecture_destroy(source->architecture);
 	catalog_destroy(source->catalog);
 	file_ends_deinit(&source->ends);
@@ -131,8 +132,13 @@ void instance_unref(struct instance *instance)
 
 int instance_read_text(struct instance *instance, enum source_text text, struct buf *out)
 {
-	int err = instance->source->ops->read_text(instance, text, out);
+	const struct buf *given = &instance->source->given_kallsyms;
+	int err = 0;
 
+	if (text == TEXT_KALLSYMS && given->len)
+		buf_add(out, given->data, given->len);
+	else
+		err = instance->source->ops->read_text(instance, text, out);
 	return err ?: buf_string(out) ? 0 : -ENOMEM;
 }
 

@@ -8,6 +8,7 @@
 #include "base/cpu_set.h"
 #include "base/error_log.h"
 #include "block/cpu_stream.h"
+#include "block/wall.h"
 #include "decode/symtab.h"
 #include "log/log.h"
 #include "source/file_ends.h"
@@ -28,6 +29,8 @@ struct instance {
 	/* It stands for those that start/ would make. Only its events and CPUs can be asked about.
 	 */
 	bool is_template;
+	struct trace_clock saved_clock; /* it has no name if the instance is live */
+	struct wall_clock wall;		/* an open of its streams brings it up to date */
 };
 
 struct stream_request {
@@ -174,6 +177,9 @@ struct source {
 	pthread_mutex_t symtab_lock;
 	struct symtab *symtab;
 	uint64_t symtab_serial;
+
+	struct buf given_kallsyms; /* if not empty, it takes the place of the trace's own */
+	uint64_t text_address;	   /* of the kernel's _text, if the trace states it; else 0 */
 
 	char stated_machine[MACHINE_NAME_SIZE];
 	pthread_mutex_t architecture_lock;

@@ -68,7 +68,7 @@ static int inherit(struct instance *instance, const struct view *asked, struct v
 
 	for (; !err && asked; asked = asked->outer)
 		if (VIEW_BIT(asked->key) & keys ||
-		    (asked->key == VIEW_SINCE && !is_live && !asked->time.is_now))
+		    (asked->key == VIEW_SINCE && !is_live && asked->time.kind != TIME_NOW))
 			err = narrow(instance, asked->clause, view, error);
 	return err;
 }

@@ -20,6 +20,7 @@ struct summary {
 	struct trace_clock clock;
 	uint64_t interval_start;
 	uint32_t clock_epoch;
+	struct wall_printer wall;
 };
 
 static void destroy(void *state)
@@ -54,6 +55,8 @@ static int start(const struct report_kind *kind, const struct sink *sink, struct
 				     .form = sink->form,
 				     .period = every && !sink->finish ? every->amount : 0,
 				     .clock = reader_streams(reader)->clock,
+				     .wall.wall = view_wall_clock(reader_view(reader),
+								  reader_instance(reader)),
 				     .log = reader_instance(reader)->source->log };
 	err = check_view(summary, error) ?:
 		      aggregator_init(&summary->aggregator, reader, kind->default_keys,
@@ -125,12 +128,14 @@ static int finish(void *state, const uint64_t *sizes, struct buf *head, struct e
 
 static void close_interval(struct summary *summary, struct buf *out)
 {
-	char time[TIME_TEXT_SIZE];
+	char time[WALL_TEXT_SIZE];
 	struct error error;
 
 	if (aggregator_is_empty(&summary->aggregator) || out->failed)
 		return;
-	trace_clock_print(summary->clock, summary->interval_start, time);
+	if (!summary->wall.wall ||
+	    !wall_put(&summary->wall, time, summary->clock_epoch, summary->interval_start, 9))
+		trace_clock_print(summary->clock, summary->interval_start, time);
 	if (summary->form == AS_TEXT)
 		buf_printf(out, "time: %s\n", time);
 	if (write_report(summary, time, out, &error)) {

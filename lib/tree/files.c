@@ -22,7 +22,8 @@ static const char readme[] =
 	"  folded flamegraph.svg     the same by stack\n"
 	"  graph                     history in function_graph's layout\n"
 	"  fields event/ span/       the names that views take\n"
-	"  trace.dat trace.systrace perf.data    history for trace-cmd, Perfetto, perf\n"
+	"  trace.dat trace.pftrace trace.perf    history for trace-cmd, Perfetto, perf\n"
+	"  trace.systrace perf.data  the same as text for Perfetto, and for a pipe to perf\n"
 	"  metadata status error_log formats and symbols; state and losses; refusals\n"
 	"  cpuN/                     the same for one CPU, and raw: its sub-buffers\n"
 	"  instances/NAME/           the same for another trace buffer\n"
@@ -34,7 +35,7 @@ static const char readme[] =
 	"  filter=bytes_req>4096   since=342.018454   until=now   last=2s   last=1000\n"
 	"  tgid=1   stack=kernel,user   after=POS (a pos from JSON)   fields=A,B (.csv)\n"
 	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s\n"
-	"  for=10s   when=EVENT if FILTER\n"
+	"  for=10s   when=EVENT if FILTER   time=wall   since=17:47:51   until=+1.5s\n"
 	"  Under start/: follow=PID kprobe=FUNCTION uprobe=FILE:SYMBOL function=GLOB\n"
 	"  Write / as %2F, and % as %25.\n"
 	"\n"
@@ -76,29 +77,30 @@ static int print_fields(const struct file_request *request, struct buf *out, str
 }
 
 /* The views that only some files can honour. */
-#define SPANS VIEW_BIT(VIEW_SPAN)
+#define DECODED (VIEW_BIT(VIEW_SPAN) | VIEW_BIT(VIEW_TIME))
 #define COLUMNS VIEW_BIT(VIEW_FIELDS)
 #define RANKS (VIEW_BIT(VIEW_VALUE) | VIEW_BIT(VIEW_TOP))
 #define GROUPS (VIEW_BIT(VIEW_BY) | RANKS)
-#define TABLES (SPANS | GROUPS | VIEW_BIT(VIEW_EVERY))
+#define TABLES (DECODED | GROUPS | VIEW_BIT(VIEW_EVERY))
 
 #define UNLISTED .is_unlisted = true
+#define IN_SECONDS .needs_seconds = true
 
 const struct file_type file_types[] = {
 	{ "README", PLACE_ROOT, .print = print_readme, .is_at_hand = true },
 	{ "error_log", PLACE_ROOT | PLACE_START, .print = print_error_log, .is_at_hand = true },
-	{ "events", EVERYWHERE, READ_FOLLOW, SPANS, .sink = &text_sink },
-	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, SPANS, .sink = &json_sink },
-	{ "events.csv", EVERYWHERE, READ_FOLLOW, SPANS | COLUMNS, &csv_sink, UNLISTED },
-	{ "events.tsv", EVERYWHERE, READ_FOLLOW, SPANS | COLUMNS, &tsv_sink, UNLISTED },
-	{ "history", EVERYWHERE, READ_HISTORY, SPANS | RANKS, .sink = &text_sink },
-	{ "history.jsonl", EVERYWHERE, READ_HISTORY, SPANS | RANKS, .sink = &json_sink },
-	{ "history.csv", EVERYWHERE, READ_HISTORY, SPANS | RANKS | COLUMNS, &csv_sink, UNLISTED },
-	{ "history.tsv", EVERYWHERE, READ_HISTORY, SPANS | RANKS | COLUMNS, &tsv_sink, UNLISTED },
-	{ "backward", EVERYWHERE, READ_BACKWARD, SPANS, .sink = &text_sink },
-	{ "backward.jsonl", EVERYWHERE, READ_BACKWARD, SPANS, .sink = &json_sink },
-	{ "backward.csv", EVERYWHERE, READ_BACKWARD, SPANS | COLUMNS, &csv_sink, UNLISTED },
-	{ "backward.tsv", EVERYWHERE, READ_BACKWARD, SPANS | COLUMNS, &tsv_sink, UNLISTED },
+	{ "events", EVERYWHERE, READ_FOLLOW, DECODED, .sink = &text_sink },
+	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, DECODED, .sink = &json_sink },
+	{ "events.csv", EVERYWHERE, READ_FOLLOW, DECODED | COLUMNS, &csv_sink, UNLISTED },
+	{ "events.tsv", EVERYWHERE, READ_FOLLOW, DECODED | COLUMNS, &tsv_sink, UNLISTED },
+	{ "history", EVERYWHERE, READ_HISTORY, DECODED | RANKS, .sink = &text_sink },
+	{ "history.jsonl", EVERYWHERE, READ_HISTORY, DECODED | RANKS, .sink = &json_sink },
+	{ "history.csv", EVERYWHERE, READ_HISTORY, DECODED | RANKS | COLUMNS, &csv_sink, UNLISTED },
+	{ "history.tsv", EVERYWHERE, READ_HISTORY, DECODED | RANKS | COLUMNS, &tsv_sink, UNLISTED },
+	{ "backward", EVERYWHERE, READ_BACKWARD, DECODED, .sink = &text_sink },
+	{ "backward.jsonl", EVERYWHERE, READ_BACKWARD, DECODED, .sink = &json_sink },
+	{ "backward.csv", EVERYWHERE, READ_BACKWARD, DECODED | COLUMNS, &csv_sink, UNLISTED },
+	{ "backward.tsv", EVERYWHERE, READ_BACKWARD, DECODED | COLUMNS, &tsv_sink, UNLISTED },
 	{ "summary", EVERYWHERE, READ_HISTORY, TABLES, .sink = &summary_sinks[AS_TEXT] },
 	{ "summary.jsonl", EVERYWHERE, READ_HISTORY, TABLES, &summary_sinks[AS_JSON], UNLISTED },
 	{ "summary.csv", EVERYWHERE, READ_HISTORY, TABLES, &summary_sinks[AS_CSV], UNLISTED },
@@ -111,16 +113,18 @@ const struct file_type file_types[] = {
 	  .needs_value = true },
 	{ "histogram.tsv", EVERYWHERE, READ_HISTORY, TABLES, &histogram_sinks[AS_TSV], UNLISTED,
 	  .needs_value = true },
-	{ "folded", EVERYWHERE, READ_HISTORY, SPANS | GROUPS, .sink = &folded_sink },
-	{ "flamegraph.svg", EVERYWHERE, READ_HISTORY, SPANS | GROUPS, .sink = &flamegraph_sink },
-	{ "graph", EVERYWHERE, READ_HISTORY, SPANS, .sink = &graph_sink },
+	{ "folded", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &folded_sink },
+	{ "flamegraph.svg", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &flamegraph_sink },
+	{ "graph", EVERYWHERE, READ_HISTORY, DECODED, .sink = &graph_sink },
 	{ "raw", PLACE_CPU, READ_RAW, .sink = &raw_sink },
 	{ "fields", EVERYWHERE, .print = print_fields },
 	{ "metadata", IN_INSTANCES, .print = print_metadata },
 	{ "status", IN_INSTANCES, .print = print_status },
 	{ "trace.dat", EVERYWHERE, READ_HISTORY, .sink = &trace_dat_sink },
-	{ "trace.systrace", EVERYWHERE, READ_HISTORY, .sink = &systrace_sink },
-	{ "perf.data", EVERYWHERE, READ_HISTORY, .sink = &perf_data_sink },
+	{ "trace.systrace", EVERYWHERE, READ_HISTORY, .sink = &systrace_sink, IN_SECONDS },
+	{ "trace.pftrace", EVERYWHERE, READ_HISTORY, .sink = &perfetto_sink, IN_SECONDS },
+	{ "trace.perf", EVERYWHERE, READ_HISTORY, .sink = &perf_file_sink, IN_SECONDS },
+	{ "perf.data", EVERYWHERE, READ_HISTORY, .sink = &perf_pipe_sink, IN_SECONDS },
 	{ 0 },
 };
 

@@ -23,6 +23,7 @@ struct file_type {
 	bool is_at_hand; /* opening it reads nothing, so it never waits */
 	bool is_unlisted;
 	bool needs_value;
+	bool needs_seconds;
 };
 
 /* Ends with a row that has no name. */

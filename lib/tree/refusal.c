@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "tree/refusal.h"
 
+#include "export/export.h"
 #include "tree/start.h"
 
 /* For each view that only some files can honour. */
@@ -14,6 +15,8 @@ static const char *const advice[VIEW_KEY_COUNT] = {
 		"read summary, histogram, folded or flamegraph.svg, or add top=N for history",
 	[VIEW_TOP] = "read history for the top events, or summary for the top groups",
 	[VIEW_EVERY] = "read summary or histogram",
+	[VIEW_TIME] =
+		"it has the kernel's own times; an export keeps the time of day beside them unasked",
 };
 
 static int check_spans(const struct view *view, struct error *error)
@@ -51,6 +54,9 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 		if (advice[key] && keys & ~type->honours & VIEW_BIT(key))
 			return fail(error, -EINVAL, "this file cannot take %s: %s",
 				    view_key_name(key), advice[key]);
+	if (type->needs_seconds && *place->instance->saved_clock.name &&
+	    export_check_clock(place->instance->saved_clock, error))
+		return -EINVAL;
 	if (type->needs_value && !view_value_name(view))
 		return fail(error, -EINVAL, "a histogram needs value=FIELD, or span=KIND");
 	if (ranks_events && keys & VIEW_BIT(VIEW_TOP) && !view_value_name(view))

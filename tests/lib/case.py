@@ -16,7 +16,12 @@ import rig
 import traces
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
+TOUR = FIXTURES / "tour/events.dat"
 FAMILY_CALLS = 420
+
+
+def tfv(*words: object, **options: Any) -> "subprocess.CompletedProcess[Any]":
+    return subprocess.run([str(word) for word in (rig.TFV, *words)], capture_output=True, **options)
 
 
 def csv_rows(path: Path) -> list[list[str]]:

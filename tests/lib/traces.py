@@ -159,7 +159,8 @@ def sized(text: str, code: str = "<Q") -> bytes:
 
 
 def write_trace(path: Path, entries: Iterable[Event | Gap], tasks: Optional[dict[int, str]] = None,
-                symbols: Sequence[str] = (), machine: str = "x86_64", unused: Sequence[Type] = ()) -> None:
+                symbols: Sequence[str] = (), machine: str = "x86_64", unused: Sequence[Type] = (),
+                dat_options: Sequence[tuple[int, bytes]] = (), notes: str = "") -> None:
     """Each CPU's entries go in the order given. An empty machine leaves the architecture unknown."""
     numbers = {kind: number for number, kind in enumerate(unused, 1)}
     rings: dict[int, Ring] = defaultdict(Ring)
@@ -178,7 +179,7 @@ def write_trace(path: Path, entries: Iterable[Event | Gap], tasks: Optional[dict
 
     cpus = [rings[cpu] for cpu in range(max(rings, default=0) + 1)]
     head = b"\x17\x08Dtracing6\0\0\x08" + struct.pack("<I", PAGE)
-    head += b"header_page\0" + sized(HEADER_PAGE) + b"header_event\0" + sized("")
+    head += b"header_page\0" + sized(HEADER_PAGE) + b"header_event\0" + sized(notes and f"# tracefs-view notes 1\n{notes}")
     head += counted(systems.pop("ftrace", []))
     head += counted([name.encode() + b"\0" + counted(formats) for name, formats in systems.items()])
     head += sized("".join(f"{address(i):x} T {name}\n" for i, name in enumerate([*symbols, "_etext"])), "<I")
@@ -186,6 +187,7 @@ def write_trace(path: Path, entries: Iterable[Event | Gap], tasks: Optional[dict
     head += struct.pack("<I", len(cpus)) + b"options  \0"
     if machine:
         head += struct.pack("<H", 5) + sized(f"Linux test 6.12.0 {machine}\0", "<I")
+    head += b"".join(struct.pack("<HI", number, len(data)) + data for number, data in dat_options)
     head += b"\0\0flyrecord\0"
     offset = start = -(-(len(head) + 16 * len(cpus)) // PAGE) * PAGE
     for ring in cpus:

@@ -87,10 +87,10 @@ make_trace() {
 	assert_refused 32 "not a trace: give" other "$M"
 	assert_refused 32 "is a text trace" "$CAPTURE/per_cpu/cpu0/trace" "$M"
 	assert_refused 32 "run gunzip" zipped "$M"
-	assert_refused 32 "perf script" perf.data "$M"
+	assert_refused 32 "cannot use the perf.data" perf.data "$M"
 	assert_refused 32 "truncated" short "$M"
 	assert_refused 32 "is not tracefs, a copy of it or a recording" empty "$M"
-	assert_refused 32 "save it to a file" pipe "$M"
+	assert_refused 32 "is empty" pipe "$M"
 }
 
 @test "the example program counts a trace's events" {

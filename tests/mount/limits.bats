@@ -52,7 +52,8 @@ capped() {
 	HELPER=$BUILD/tests/tools/mount-short-of-memory
 	new_instance
 	markers 0 3000
-	for source in "$CAPTURE" "$ROOT/tests/fuzz/corpus/dat/v7.dat" "$ROOT/tests/fixtures/recording-v1" none; do
+	for source in "$CAPTURE" "$ROOT/tests/fuzz/corpus/dat/v7.dat" "$ROOT/tests/fixtures/recording-v1" \
+		"$ROOT/tests/fuzz/corpus/perf/call-chains" none; do
 		mount_at "$M" "$source" "$([ "$source" != none ] || echo "instance=$NAME")"
 		"$CHECKS/check-shortage" "$M" "$DAEMON" "$(scaled 60)"
 		unmount

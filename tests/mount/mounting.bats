@@ -63,7 +63,7 @@ load ../lib/mount
 	new_instance
 	mount_instance
 	assert_equal "$(cd "$M/cpu0" && echo *)" \
-		"backward backward.jsonl events events.jsonl fields flamegraph.svg folded graph history history.jsonl metadata perf.data raw status summary trace.dat trace.systrace"
+		"backward backward.jsonl events events.jsonl fields flamegraph.svg folded graph history history.jsonl metadata perf.data raw status summary trace.dat trace.perf trace.pftrace trace.systrace"
 	markers 0 10
 	ls -lR "$M" >/dev/null
 	assert_equal "$(stat -c '%s %o %a' "$M/events")" "4096 1048576 400"

@@ -11,13 +11,7 @@ from collections import Counter
 
 import case
 import rig
-from case import FAMILY_CALLS
-
-TOUR = case.FIXTURES / "tour/events.dat"
-
-
-def tfv(*words, **options):
-    return subprocess.run([rig.TFV, *map(str, words)], capture_output=True, **options)
+from case import FAMILY_CALLS, TOUR, tfv
 
 
 class Saved(case.MountCase):

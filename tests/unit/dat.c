@@ -170,14 +170,14 @@ static void large_sub_buffers_on_many_cpus_are_refused(void **state)
 	subbuf_layout_print(&layout, &bundle.texts[TEXT_HEADER_PAGE]);
 	bundle_write(&bundle, &layout, "6", &file);
 	bundle_deinit(&bundle);
-	add_integer(&file, HOST_ABI, 8, 4);
+	add_integer(&file, HOST_ABI, 512, 4);
 	buf_add(&file, DAT_DATA_TAG, DAT_TAG_SIZE);
-	buf_fill(&file, 0, 8 * 16);
+	buf_fill(&file, 0, 512 * 16);
 	require(!dat_open(memory_file(file.data, file.len), "file", NULL, &source, NULL));
 	assert_int_equal(
 		reader_open(&(struct reader_request){ .instance = source->root }, &reader, &error),
 		-EINVAL);
-	assert_contains(error.message, "8 CPUs with sub-buffers of 8388608 bytes");
+	assert_contains(error.message, "512 CPUs with sub-buffers of 8388608 bytes");
 	source_destroy(source);
 }
 

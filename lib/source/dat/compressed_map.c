@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/dat/compressed_map.h"
 
-/* A merge holds a sub-buffer or compressed chunk of every CPU at once. */
+/*
+ * A merge holds a sub-buffer or compressed chunk of every CPU at once. A chunk is ten sub-buffers,
+ * so this allows 3,276 CPUs with pages of 64 KiB.
+ */
 #define MAX_CHUNK_SIZE (8 * MIB)
-#define MAX_CHUNKS_SIZE (32 * MIB)
-#define ALWAYS_ALLOWED_CHUNK_SIZE (64 * KIB)
+#define MAX_CHUNKS_SIZE (2048 * MIB)
 
 struct compressed_map {
 	struct page_map base;
@@ -19,9 +21,7 @@ static struct compressed_map *compressed_map_of(struct chunk_map *map)
 
 size_t dat_chunk_limit(size_t cpu_count)
 {
-	size_t share = MAX_CHUNKS_SIZE / MAX(cpu_count, 1);
-
-	return MIN(MAX(share, ALWAYS_ALLOWED_CHUNK_SIZE), MAX_CHUNK_SIZE);
+	return MIN(MAX_CHUNKS_SIZE / MAX(cpu_count, 1), MAX_CHUNK_SIZE);
 }
 
 static int compressed_load(const struct saved_stream *stream, uint64_t number,

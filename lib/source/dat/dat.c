@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
+#include <sys/mman.h>
+
 #include "base/file.h"
-#include "block/notes.h"
+#include "decode/blk.h"
 #include "source/architecture.h"
+#include "source/boot_info.h"
 #include "source/dat/compressed_map.h"
 #include "source/plain_map.h"
 
@@ -10,6 +13,10 @@ struct dat_instance {
 	const struct dat_buffer *buffer;
 	struct saved_pages pages;
 	ARRAY(struct saved_cpu) cpus; /* one for each of the buffer's */
+
+	/* Both NULL, unless its events are of the boot before the one that saved them. */
+	const char *boot_info;
+	struct symtab *symtab;
 };
 
 struct dat {
@@ -40,6 +47,8 @@ static void dat_destroy(struct source *source)
 		array_for_each(cpu, &instance->cpus)
 			saved_cpu_deinit(cpu);
 		array_deinit(&instance->cpus);
+		symtab_unref(instance->symtab);
+		wall_clock_deinit(&instance->base.wall);
 	}
 	array_deinit(&dat->instances);
 	saved_source_deinit(&dat->saved);
@@ -47,17 +56,6 @@ static void dat_destroy(struct source *source)
 	task_table_deinit(&dat->tasks);
 	close(dat->fd);
 	free(dat);
-}
-
-static uint64_t adjust_time(const void *context, uint64_t time)
-{
-	const struct dat_header *header = context;
-	uint64_t multiplier = header->tsc_multiplier;
-
-	if (multiplier)
-		time = ((time >> 32) * multiplier << (32 - header->tsc_shift)) +
-		       ((uint32_t)time * multiplier >> header->tsc_shift);
-	return time + header->time_offset;
 }
 
 static ssize_t read_plain(void *context, void *to, size_t len, uint64_t offset)
@@ -124,8 +122,30 @@ static int dat_read_text(struct instance *base, enum source_text text, struct bu
 	if (text == TEXT_HEADER_PAGE)
 		subbuf_layout_print(&instance->pages.layout, out);
 	else
-		buf_add(out, dat->header.texts[text].data, dat->header.texts[text].len);
+		buf_add(out, dat->header.data.texts[text].data, dat->header.data.texts[text].len);
 	return 0;
+}
+
+static int load_old_table(void *context, enum address_table table, struct buf *out)
+{
+	struct dat_instance *instance = context;
+	const struct dat_header *header = &dat_of(instance->base.source)->header;
+	auto_buf struct buf kallsyms = { 0 };
+	int err = instance_read_text(&instance->base, TEXT_KALLSYMS, &kallsyms);
+	struct boot_texts texts = { instance->boot_info, kallsyms.data,
+				    header->modules.data ?: "" };
+
+	if (err || table == TABLE_KALLSYMS)
+		return err ?: boot_info_kallsyms(&texts, out);
+	return boot_info_printk_formats(&texts, header->data.texts[TEXT_PRINTK_FORMATS].data ?: "",
+					out);
+}
+
+static struct symtab *dat_symtab(struct instance *base, uint32_t oldest, uint32_t newest)
+{
+	struct symtab *own = container_of(base, struct dat_instance, base)->symtab;
+
+	return own ? symtab_ref(own) : source_symtab(base->source);
 }
 
 static int dat_each_instance(struct source *source, name_visitor *visit, void *context)
@@ -151,53 +171,19 @@ static int dat_find_instance(struct source *source, const char *name, struct ins
 	return -ENOENT;
 }
 
-static const char *next_string(const char *string)
-{
-	return string + strlen(string) + 1;
-}
-
-static uint8_t find_long_size(const struct buf *formats)
-{
-	uint8_t size = 0;
-
-	for (const char *text = formats->data; !size && text && text < formats->data + formats->len;
-	     text = next_string(text))
-		size = format_long_size(text);
-	return size;
-}
-
-static int load_formats(struct dat *dat, struct error *error)
-{
-	struct buf *formats = &dat->header.formats;
-
-	for (const char *system = formats->data; system && system < formats->data + formats->len;) {
-		const char *format = next_string(system);
-		int err = catalog_add(dat->saved.source.catalog, system, format, strlen(format),
-				      NULL, error);
-
-		if (err == -EINVAL)
-			error_log_add(dat->saved.source.log, "a format of system %s has no ID line",
-				      system);
-		else if (err)
-			return err;
-		system = next_string(format);
-	}
-	buf_deinit(formats);
-	return 0;
-}
-
 static struct saved_pages describe_pages(struct dat *dat, const struct dat_buffer *buffer)
 {
 	const struct dat_header *header = &dat->header;
 	struct saved_pages pages = {
 		.source = &dat->saved,
-		.clock = header->tsc_multiplier ? trace_clock_parse("tsc2nsec") : buffer->clock,
+		.clock = header->times.tsc_multiplier ? trace_clock_parse("tsc2nsec") :
+							buffer->clock,
 		.layout = dat->layout,
 		.cpu_count = buffer->cpus.count,
 		.tasks = &dat->tasks,
-		.has_notes = strstr(header->texts[TEXT_HEADER_EVENT].data ?: "", NOTES_SIGNATURE),
-		.adjust = header->time_offset || header->tsc_multiplier ? adjust_time : NULL,
-		.adjust_context = header,
+		.has_notes = tracing_data_has_notes(&header->data),
+		.adjust = dat_times_change(&header->times) ? dat_times_adjust : NULL,
+		.adjust_context = &header->times,
 	};
 
 	pages.layout.size = buffer->page_size;
@@ -216,6 +202,10 @@ static int create_instances(struct dat *dat)
 			.buffer = buffer,
 			.pages = describe_pages(dat, buffer),
 		};
+		instance->base.saved_clock = instance->pages.clock;
+		if (dat->header.times.is_wall && instance->pages.clock.in_nanoseconds &&
+		    wall_clock_add(&instance->base.wall, (struct wall_step){ 0 }))
+			return -ENOMEM;
 		if (!array_reserve(&instance->cpus, buffer->cpus.count))
 			return -ENOMEM;
 		array_for_each(cpu, &buffer->cpus) {
@@ -227,20 +217,57 @@ static int create_instances(struct dat *dat)
 	return 0;
 }
 
-/* They are cut off the text, which goes into further exports. */
-static int take_tgids(struct dat *dat)
+/* One that names no instance of the file is for the top level, where its events were put. */
+static int find_last_boots(struct dat *dat)
 {
-	struct buf *text = &dat->header.texts[TEXT_HEADER_EVENT];
-	char *lines = strstr(text->data ?: "", NOTES_SIGNATURE EXPORTED_TGID_PREFIX);
-	int err;
+	static const struct task_table no_tasks;
+	const struct buf *boots = &dat->header.last_boots;
 
-	if (!lines)
-		return 0;
-	lines += strlen(NOTES_SIGNATURE);
-	err = tgids_parse(&dat->saved.tgids, lines, EXPORTED_TGID_PREFIX);
-	*lines = '\0';
-	text->len = lines - text->data;
+	for (char *name = boots->data; name && name < boots->data + boots->len;) {
+		char *info = strchr(name, ':'), *next = name + strlen(name) + 1;
+		struct instance *base = dat->saved.source.root;
+		struct dat_instance *instance;
+
+		if (info) {
+			*info++ = '\0';
+			dat_find_instance(&dat->saved.source, name, &base);
+		}
+		name = next;
+		instance = container_of(base, struct dat_instance, base);
+		if (!info || instance->boot_info || boot_info_classify(info) != BOOT_LAST)
+			continue;
+		instance->boot_info = info;
+		instance->pages.tasks = &no_tasks;
+		instance->symtab = symtab_create(load_old_table, instance, dat->saved.source.log);
+		if (!instance->symtab)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int use_btf(struct dat *dat)
+{
+	struct buf *btf = &dat->header.btf;
+	auto_close int fd = memfd_create("btf", MFD_CLOEXEC);
+	int err = fd < 0 ? last_errno() : file_write_fd(fd, btf->data, btf->len);
+
+	buf_deinit(btf);
+	if (!err)
+		catalog_use_btf(dat->saved.source.catalog, take_fd(&fd));
 	return err;
+}
+
+/* Our exports have the format, but for those of 0.1.0, which then have no format at all. */
+static uint16_t find_blk_id(const struct dat *dat)
+{
+	const struct dat_header *header = &dat->header;
+
+	if (!tracing_data_has_notes(&header->data))
+		return blk_find_id(dat->saved.source.catalog);
+	array_for_each(cpu, &header->buffers.items->cpus)
+		if (cpu->size && !header->data.format_count)
+			return BLK_OLD_ID;
+	return 0;
 }
 
 static int load(struct dat *dat, const char *path, struct error_log *log, struct error *error)
@@ -250,23 +277,17 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 					       .find_instance = dat_find_instance,
 					       .open_streams = dat_open_streams,
 					       .read_text = dat_read_text,
+					       .symtab = dat_symtab,
 					       .add_tgids = saved_add_tgids,
 					       .find_tgid = saved_find_tgid,
 					       .status = saved_status };
 	struct dat_header *header = &dat->header;
 	const char *fault = dat_parse(dat->fd, header);
-	struct abi abi = header->file.abi;
 	struct error cause;
 	int err;
 
-	if (!fault) {
-		abi.long_size = find_long_size(&header->formats);
-		if (subbuf_layout_parse(header->texts[TEXT_HEADER_PAGE].data ?: "", abi,
-					&dat->layout, &cause))
-			fault = cause.message;
-		else if (!subbuf_size_is_valid(header->page_size))
-			fault = "its page size is impossible";
-	}
+	if (!fault && tracing_data_layout(&header->data, &dat->layout, &cause))
+		fault = cause.message;
 	if (fault)
 		return fail(error, -EINVAL, "cannot use the trace.dat %s: %s", path, fault);
 	if (header->damage)
@@ -274,11 +295,13 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 
 	source_state_machine(&dat->saved.source, header->machine, strlen(header->machine));
 	err = saved_source_init(&dat->saved, &ops, dat->layout.abi, log, error);
-	err = err ?: load_formats(dat, error);
-	if (!err && (task_table_parse(&dat->tasks, header->texts[TEXT_SAVED_CMDLINES].data ?: "") ||
-		     take_tgids(dat) || create_instances(dat)))
-		return fail_no_memory(error);
-	return err;
+	if (err)
+		return err;
+	err = create_instances(dat) ?: find_last_boots(dat) ?: header->btf.len ? use_btf(dat) : 0;
+	if (err)
+		return fail_errno(error, err, "cannot load %s", path);
+	return tracing_data_load(&header->data, &dat->saved, &dat->tasks, error) ?:
+		       blk_add_format(dat->saved.source.catalog, find_blk_id(dat), error);
 }
 
 int dat_open(int fd, const char *path, struct error_log *log, struct source **ret,

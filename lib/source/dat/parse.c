@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "block/tgids.h"
 #include "source/events_dir.h"
 
 #define SECTION_COMPRESSED 1
+#define LATENCY_TEXT "it holds a latency tracer's text, and no records: use trace-cmd report"
 #define MAX_OPTIONS 65536
 #define MAX_OPTION_SECTIONS 4096
 
@@ -19,94 +19,15 @@ struct parser {
 	uint32_t cpu_count;
 	bool has_clock;
 	size_t option_count;
-	size_t format_count;
-	uint64_t sections[DAT_OPTION_CMDLINES + 1];
-};
-
-static void read_sized(struct input *input, unsigned int size_bytes, size_t limit, struct buf *out)
-{
-	struct input text = input_take(input, input_integer(input, size_bytes));
-
-	input_copy(&text, limit, out);
-	if (text.fault)
-		input_fail(input, text.fault);
-}
-
-static void read_headers(struct parser *parser, struct input *input)
-{
-	char name[16];
-
-	for (int text = TEXT_HEADER_PAGE; text <= TEXT_HEADER_EVENT; text++) {
-		input_string(input, name, sizeof(name));
-		read_sized(input, 8,
-			   text == TEXT_HEADER_PAGE ? SMALL_TEXT_MAX_SIZE : TGIDS_MAX_TEXT,
-			   &parser->header->texts[text]);
-	}
-}
-
-static void read_system(struct parser *parser, struct input *input, const char *system)
-{
-	struct buf *formats = &parser->header->formats;
-
-	for (uint32_t count = input_integer(input, 4); count && !input->fault; count--) {
-		size_t start;
-
-		if (++parser->format_count > CATALOG_MAX_TYPES ||
-		    formats->len > DAT_MAX_METADATA_SIZE)
-			input_fail(input, "it has more event formats than any kernel");
-		buf_add(formats, system, strlen(system) + 1);
-		start = formats->len;
-		read_sized(input, 8, DAT_MAX_METADATA_SIZE, formats);
-		if (!formats->failed)
-			formats->len = start + strnlen(formats->data + start, formats->len - start);
-		buf_add_char(formats, '\0');
-	}
-}
-
-static void read_ftrace_formats(struct parser *parser, struct input *input)
-{
-	read_system(parser, input, "ftrace");
-}
-
-static void read_event_formats(struct parser *parser, struct input *input)
-{
-	uint32_t count = input_integer(input, 4);
-	char system[NAME_MAX + 1];
-
-	if (count > CATALOG_MAX_TYPES)
-		input_fail(input, "it has more event formats than any kernel");
-	for (; count && !input->fault; count--) {
-		input_string(input, system, sizeof(system));
-		read_system(parser, input, system);
-	}
-}
-
-static void read_kallsyms(struct parser *parser, struct input *input)
-{
-	read_sized(input, 4, ADDRESS_TABLE_MAX_SIZE, &parser->header->texts[TEXT_KALLSYMS]);
-}
-
-static void read_printk_formats(struct parser *parser, struct input *input)
-{
-	read_sized(input, 4, ADDRESS_TABLE_MAX_SIZE, &parser->header->texts[TEXT_PRINTK_FORMATS]);
-}
-
-static void read_cmdlines(struct parser *parser, struct input *input)
-{
-	read_sized(input, 8, TASK_TABLE_MAX_TEXT, &parser->header->texts[TEXT_SAVED_CMDLINES]);
-}
-
-/* Version 6 has these in a row. Version 7 has them as sections, from DAT_OPTION_HEADERS on. */
-static void (*const metadata_readers[])(struct parser *parser, struct input *input) = {
-	read_headers,  read_ftrace_formats, read_event_formats,
-	read_kallsyms, read_printk_formats, read_cmdlines,
+	uint64_t sections[DAT_OPTION_MODULES + 1];
+	bool has_latency_text;
 };
 
 static struct dat_buffer *add_buffer(struct parser *parser, struct input *input, const char *name)
 {
 	struct dat_header *header = parser->header;
 	struct dat_buffer buffer = { .clock = trace_clock_parse(""),
-				     .page_size = header->page_size };
+				     .page_size = header->data.page_size };
 
 	if (!*name && header->buffers.count)
 		return &header->buffers.items[0];
@@ -161,7 +82,7 @@ static void read_v6_buffer(struct parser *parser, struct input *input, struct da
 	read_cpus(parser, input, parser->cpu_count, buffer);
 	rest = *input;
 	if (parser->has_clock)
-		read_sized(&rest, 8, SMALL_TEXT_MAX_SIZE, &clock);
+		input_sized(&rest, 8, SMALL_TEXT_MAX_SIZE, &clock);
 	if (clock.len)
 		buffer->clock = trace_clock_parse(clock.data);
 }
@@ -215,10 +136,11 @@ static void read_option(struct parser *parser, uint16_t id, struct input *option
 
 	switch (id) {
 	case DAT_OPTION_DATE:
-		header->time_offset += read_number_text(option) * USEC;
+		header->times.offset += read_number_text(option) * USEC;
+		header->times.is_wall = true;
 		break;
 	case DAT_OPTION_OFFSET:
-		header->time_offset += read_number_text(option);
+		header->times.offset += read_number_text(option);
 		break;
 	case DAT_OPTION_CLOCK:
 		parser->has_clock = true;
@@ -227,16 +149,26 @@ static void read_option(struct parser *parser, uint16_t id, struct input *option
 		read_uname(header, option);
 		break;
 	case DAT_OPTION_TSC_TO_NS:
-		header->tsc_multiplier = input_integer(option, 4);
-		header->tsc_shift = input_integer(option, 4);
-		if (option->fault || header->tsc_shift > 32)
-			header->tsc_multiplier = 0;
+		dat_times_read_scale(&header->times, option);
+		break;
+	case DAT_OPTION_TIME_SHIFT:
+		dat_times_read_shifts(&header->times, option);
+		header->damage = header->damage ?: option->fault;
+		break;
+	case DAT_OPTION_LAST_BOOT:
+		input_copy(option, MIB, &header->last_boots);
+		buf_add_char(&header->last_boots, '\0');
+		break;
+	case DAT_OPTION_BUFFER_TEXT:
+		parser->has_latency_text = true;
 		break;
 	case DAT_OPTION_BUFFER:
 		read_buffer_option(parser, option);
 		header->damage = header->damage ?: option->fault;
 		break;
 	case DAT_OPTION_HEADERS ... DAT_OPTION_CMDLINES:
+	case DAT_OPTION_BTF:
+	case DAT_OPTION_MODULES:
 		parser->sections[id] = input_integer(option, 8) ?: parser->sections[id];
 		break;
 	default:
@@ -266,9 +198,7 @@ static uint64_t read_options(struct parser *parser, struct input *input)
 static void expect_data_tag(struct input *input, const char tag[DAT_TAG_SIZE])
 {
 	if (!memcmp(tag, "latency", strlen("latency")))
-		input_fail(
-			input,
-			"it holds a latency tracer's text, and no records: use trace-cmd report");
+		input_fail(input, LATENCY_TEXT);
 	else if (memcmp(tag, DAT_DATA_TAG, DAT_TAG_SIZE) != 0)
 		input_fail(input, "it has no data where it should");
 }
@@ -278,8 +208,8 @@ static void read_v6(struct parser *parser, struct input *input)
 	struct dat_header *header = parser->header;
 	char tag[DAT_TAG_SIZE];
 
-	for (size_t i = 0; i < ARRAY_SIZE(metadata_readers); i++)
-		metadata_readers[i](parser, input);
+	for (size_t part = 0; part < TRACING_DATA_PARTS; part++)
+		tracing_data_read_part(&header->data, part, input);
 	if (!input->fault && input->at == input->end)
 		input_fail(input,
 			   "it is metadata alone: add the raw files with trace-cmd restore -i");
@@ -316,25 +246,52 @@ static struct input open_section(struct parser *parser, uint64_t offset, uint16_
 	input = input_take(&input, input_integer(&input, 8));
 	if (!(flags & SECTION_COMPRESSED))
 		return input;
-	input_inflate(&input, &parser->inflater, DAT_MAX_METADATA_SIZE, memory);
-	return input.fault ? input : (struct input){ -1, memory, input.abi, 0, memory->len, NULL };
+	input_inflate(&input, &parser->inflater, METADATA_MAX_SIZE, memory);
+	return input.fault ? input : (struct input){ -1, memory, input.abi, .end = memory->len };
+}
+
+static void read_section(struct parser *parser, uint16_t id)
+{
+	struct dat_header *header = parser->header;
+	auto_buf struct buf memory = { 0 };
+	struct input section = open_section(parser, parser->sections[id], id, &memory);
+
+	if (id <= DAT_OPTION_CMDLINES)
+		tracing_data_read_part(&header->data, id - DAT_OPTION_HEADERS, &section);
+	else
+		input_copy(&section, METADATA_MAX_SIZE,
+			   id == DAT_OPTION_BTF ? &header->btf : &header->modules);
+	header->damage = header->damage ?: section.fault;
+}
+
+static void read_codec(struct input *input, enum codec *ret)
+{
+	char name[64], version[64];
+	bool is_zlib;
+
+	input_string(input, name, sizeof(name));
+	input_string(input, version, sizeof(version));
+	is_zlib = !strcmp(name, "zlib");
+	*ret = is_zlib ? CODEC_ZLIB : CODEC_ZSTD;
+	if (!strcmp(name, "none"))
+		return;
+	if (!is_zlib && strcmp(name, "zstd") != 0)
+		input_fail(input,
+			   "its compression is neither zstd nor zlib: use trace-cmd convert");
+	else if (is_zlib ? !HAVE_ZLIB : !HAVE_ZSTD)
+		input_fail(
+			input,
+			is_zlib ?
+				"it is compressed, and this build has no zlib" :
+				"it is compressed, and this build has no libzstd: use trace-cmd convert");
 }
 
 static void read_v7(struct parser *parser, struct input *input)
 {
 	struct dat_header *header = parser->header;
-	char compression[64], version[64];
 	uint64_t offset;
 
-	input_string(input, compression, sizeof(compression));
-	input_string(input, version, sizeof(version));
-	if (!strcmp(compression, "zstd") && !HAVE_ZSTD)
-		input_fail(
-			input,
-			"it is compressed, and this build has no libzstd: use trace-cmd convert");
-	else if (strcmp(compression, "none") != 0 && strcmp(compression, "zstd") != 0)
-		input_fail(input, "its compression is not zstd: use trace-cmd convert");
-
+	read_codec(input, &header->file.codec);
 	offset = input_integer(input, 8);
 	/* Each list is further on than the last, so none is read twice. */
 	for (uint64_t last = 0, count = 0; offset > last && count < MAX_OPTION_SECTIONS; count++) {
@@ -345,17 +302,11 @@ static void read_v7(struct parser *parser, struct input *input)
 		offset = read_options(parser, &options);
 		header->damage = header->damage ?: options.fault;
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(metadata_readers); i++) {
-		auto_buf struct buf memory = { 0 };
-		uint16_t id = DAT_OPTION_HEADERS + i;
-		struct input section;
-
-		if (!parser->sections[id])
-			continue;
-		section = open_section(parser, parser->sections[id], id, &memory);
-		metadata_readers[i](parser, &section);
-		header->damage = header->damage ?: section.fault;
-	}
+	for (size_t id = 0; id < ARRAY_SIZE(parser->sections); id++)
+		if (parser->sections[id])
+			read_section(parser, id);
+	if (parser->has_latency_text)
+		header->damage = LATENCY_TEXT;
 	/* What locates the data comes last, so a cut file may have none that can be found. */
 	if (header->damage && header->buffers.count == 1 && !header->buffers.items[0].cpus.count)
 		input_fail(input, header->damage);
@@ -365,33 +316,30 @@ const char *dat_parse(int fd, struct dat_header *header)
 {
 	struct parser parser = { .header = header };
 	struct input input = { .fd = fd };
-	char version[16];
 	struct stat info;
 
 	input.end = fstat(fd, &info) ? 0 : info.st_size;
-	input_take(&input, strlen(DAT_MAGIC));
-	input_string(&input, version, sizeof(version));
-	input.abi.big_endian = input_integer(&input, 1);
-	/* This is the size of trace-cmd's own long, which need not be the kernel's. */
-	input_integer(&input, 1);
-	header->page_size = input_integer(&input, 4);
+	tracing_data_read_head(&header->data, &input);
 	header->file = input;
 
-	parser.is_v7 = !strcmp(version, "7");
-	if (!parser.is_v7 && strcmp(version, "6") != 0)
+	parser.is_v7 = !strcmp(header->data.version, "7");
+	if (!parser.is_v7 && strcmp(header->data.version, "6") != 0)
 		input_fail(&input, "its version is neither 6 nor 7: use trace-cmd convert");
 	if (add_buffer(&parser, &input, ""))
 		(parser.is_v7 ? read_v7 : read_v6)(&parser, &input);
 	inflater_deinit(&parser.inflater);
-	return header->formats.failed ? "out of memory" : input.fault;
+	return header->data.formats.failed || header->last_boots.failed ? "out of memory" :
+									  input.fault;
 }
 
 void dat_header_deinit(struct dat_header *header)
 {
-	for (int i = 0; i < TEXT_COUNT; i++)
-		buf_deinit(&header->texts[i]);
+	tracing_data_deinit(&header->data);
 	for (size_t i = 0; i < header->buffers.count; i++)
 		array_deinit(&header->buffers.items[i].cpus);
 	array_deinit(&header->buffers);
-	buf_deinit(&header->formats);
+	dat_times_deinit(&header->times);
+	buf_deinit(&header->btf);
+	buf_deinit(&header->last_boots);
+	buf_deinit(&header->modules);
 }

@@ -6,10 +6,9 @@
 
 #include "base/array.h"
 #include "source/dat/dat.h"
-#include "source/dat/input.h"
+#include "source/dat/times.h"
 
 #define DAT_MAX_INSTANCES 1024
-#define DAT_MAX_METADATA_SIZE (256 * MIB)
 
 struct dat_cpu {
 	uint32_t number;
@@ -29,15 +28,15 @@ struct dat_buffer {
 /* All zeroes is an empty one. */
 struct dat_header {
 	struct input file;
-	uint32_t page_size;
-	struct buf texts[TEXT_COUNT];
-	struct buf formats;		  /* each is its system and its text, both with a NUL */
+	struct tracing_data data;
 	ARRAY(struct dat_buffer) buffers; /* the first is the top level */
 
 	char machine[MACHINE_NAME_SIZE];
-	uint64_t time_offset;
-	uint32_t tsc_multiplier; /* if not 0, times are cycles, to be scaled */
-	uint32_t tsc_shift;
+	struct dat_times times;
+	struct buf btf;
+	struct buf
+		last_boots; /* each is an instance's name, a colon, its last_boot_info and a NUL */
+	struct buf modules; /* as in /proc */
 
 	const char *damage; /* why some of it was skipped, or NULL */
 };

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "decode/blk.h"
 #include "source/event_pattern.h"
 #include "source/events_dir.h"
 #include "source/live/event_set.h"
@@ -173,6 +174,8 @@ static void give_up(struct formats *formats, uint16_t id)
 	struct catalog *catalog = formats->source->catalog;
 
 	guard(&formats->lock);
+	if (id == blk_find_id(catalog))
+		blk_add_format(catalog, id, NULL);
 	if (!catalog_find(catalog, id, UINT32_MAX))
 		catalog_add_unknown(catalog, id);
 	set_checked(formats, id);

@@ -20,6 +20,8 @@ void live_instance_unref(struct instance *base)
 
 	if (--instance->refs)
 		return;
+	wall_watch_end(&instance->wall_watch);
+	wall_clock_deinit(&base->wall);
 	for (size_t i = 0; i < instance->cpu_count; i++)
 		cpu_buffer_deinit(&instance->cpus[i]);
 	last_boot_destroy(instance->group.tracker.last_boot);
@@ -81,6 +83,9 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 
 	err = instance->base.name ? add_cpus(instance, context, serial) : -ENOMEM;
 	err = err ?: last_boot_find(&instance->base, dir, &instance->group.tracker.last_boot);
+	if (!err && context->wall_watcher)
+		wall_watch_begin(&instance->wall_watch, context->wall_watcher, &instance->base,
+				 &instance->group.tracker);
 	if (err)
 		live_instance_unref(&instance->base);
 	else

@@ -7,6 +7,7 @@
 
 #include "source/live/clears.h"
 #include "source/live/cpu_buffer.h"
+#include "source/live/wall_watcher.h"
 
 /* What the instances of a source share. It outlives them. */
 struct instance_context {
@@ -14,7 +15,8 @@ struct instance_context {
 	struct builder_pool *builders;
 	struct clears *clears;
 	bool may_map;
-	ring_creator *create_ring; /* NULL for the kernel's own */
+	ring_creator *create_ring;	   /* NULL for the kernel's own */
+	struct wall_watcher *wall_watcher; /* only for those */
 };
 
 struct live_instance {
@@ -24,6 +26,7 @@ struct live_instance {
 	ino_t inode;
 	struct cpu_group group;
 	struct type_set met_types;
+	struct wall_watch wall_watch;
 
 	/* Optional: called once the last reference has gone, and every ring is closed. */
 	void (*release)(void *context);

@@ -5,11 +5,11 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "source/live/boot_info.h"
+#include "source/boot_info.h"
 #include "source/live/ledger.h"
 
 #define INFO_FILE "last_boot_info"
-#define TEXT_MAX_SIZE (16 * MIB)
+#define MAX_FILE_SIZE (16 * MIB)
 
 struct last_boot {
 	struct instance *instance;
@@ -38,7 +38,7 @@ static int has_had_events(const struct instance *instance, int dir)
 		int err;
 
 		snprintf(path, sizeof(path), "per_cpu/cpu%u/stats", cpu);
-		err = file_read(dir, path, TEXT_MAX_SIZE, &text);
+		err = file_read(dir, path, MAX_FILE_SIZE, &text);
 		if (err)
 			return err;
 		stats = ring_parse_stats(text.data);
@@ -51,15 +51,15 @@ static int has_had_events(const struct instance *instance, int dir)
 static int is_idle(int dir)
 {
 	auto_buf struct buf events = { 0 }, tracer = { 0 };
-	int err = file_read(dir, "set_event", TEXT_MAX_SIZE, &events);
+	int err = file_read(dir, "set_event", MAX_FILE_SIZE, &events);
 
-	err = err ?: file_read(dir, "current_tracer", TEXT_MAX_SIZE, &tracer);
+	err = err ?: file_read(dir, "current_tracer", MAX_FILE_SIZE, &tracer);
 	return err ?: !events.len && !strcmp(tracer.data, "nop\n");
 }
 
 static int holds_last_boot(const struct instance *instance, int dir, struct buf *info)
 {
-	int result = file_read(dir, INFO_FILE, TEXT_MAX_SIZE, info);
+	int result = file_read(dir, INFO_FILE, MAX_FILE_SIZE, info);
 	enum boot boot;
 
 	if (result)
@@ -76,7 +76,7 @@ static int read_modules(struct buf *out)
 
 	if (fd < 0)
 		return errno == ENOENT ? 0 : last_errno();
-	return file_read_fd(fd, TEXT_MAX_SIZE, out);
+	return file_read_fd(fd, MAX_FILE_SIZE, out);
 }
 
 static int load_table(void *context, enum address_table table, struct buf *out)

@@ -220,6 +220,7 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 		return err;
 	ret->clock = settings.clock;
 	ret->clock_epoch = settings.clock_epoch;
+	wall_watch_sample(&instance->wall_watch);
 	ret->now = live_instance_read_now(instance, &request->cpus);
 	formats_expire(&live->formats);
 	task_names_expire(&live->tasks);
@@ -320,6 +321,7 @@ static void destroy(struct source *source)
 		forget_instance(live, 0);
 	array_deinit(&live->instances);
 	instance_unref(source->root);
+	wall_watcher_stop(live->context.wall_watcher);
 	builder_pool_deinit(&live->builders);
 	clears_deinit(&live->clears);
 	task_names_deinit(&live->tasks);
@@ -393,9 +395,13 @@ static int start(struct live *live, const struct live_options *options, struct e
 				     &layout, error);
 	err = err ?: source_init(&live->source, &ops, layout.abi, log, error);
 	store_set_limits(&live->source.store, options->keep, options->frozen_max);
+	if (!err && !options->create_ring &&
+	    (err = wall_watcher_start(&live->context.wall_watcher)))
+		return fail_errno(error, err, "cannot start a thread");
 	err = err ?: open_root(live, options->instance, error);
 	if (err)
 		return err;
+	live->source.catalog->is_of_running_kernel = true;
 	btf = open("/sys/kernel/btf", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (btf >= 0)
 		catalog_use_btf(live->source.catalog, btf);
@@ -419,7 +425,8 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 	live->source.is_live = true;
 	live->tracefs = take_fd(&dir);
 	live->context = (struct instance_context){ &live->source, &live->builders, &live->clears,
-						   !options->never_maps, options->create_ring };
+						   !options->never_maps,
+						   .create_ring = options->create_ring };
 	clears_init(&live->clears);
 	pthread_mutex_init(&live->lock, NULL);
 	formats_init(&live->formats, &live->source, live->tracefs);

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
-  'boot_info.c',
   'builder_pool.c',
   'capture.c',
   'clears.c',
@@ -24,5 +23,6 @@ lib_sources += files(
   'tasks.c',
   'tgids.c',
   'tracefs.c',
+  'wall_watcher.c',
 )
 lib_deps += dependency('libtracefs', version: '>= 1.6', include_type: 'system')

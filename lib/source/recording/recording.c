@@ -22,6 +22,7 @@ struct recording {
 	struct format_file formats;
 	pthread_mutex_t symbols_lock;
 	uint64_t symbols_stamp;
+	_Atomic uint64_t wall_stamp;
 };
 
 static struct recording *recording_of(struct source *source)
@@ -35,6 +36,7 @@ static void recording_destroy(struct source *source)
 
 	indexer_deinit(&recording->indexer);
 	format_file_deinit(&recording->formats);
+	wall_clock_deinit(&recording->root.wall);
 	saved_source_deinit(&recording->saved);
 	close(recording->dir);
 	free(recording);
@@ -52,6 +54,22 @@ static void notice_new_symbols(struct recording *recording)
 	recording->symbols_stamp = stamp;
 }
 
+static int read_wall_steps(struct recording *recording, struct error *error)
+{
+	uint64_t stamp = stamp_add_path(0, recording->dir, RECORDING_WALL_FILE);
+	auto_buf struct buf text = { 0 };
+	int err;
+
+	if (!stamp || stamp == recording->wall_stamp)
+		return 0;
+	err = file_read(recording->dir, RECORDING_WALL_FILE, ADDRESS_TABLE_MAX_SIZE, &text) ?:
+		      wall_clock_parse(&recording->root.wall, text.data, "");
+	if (is_shortage(err))
+		return fail_errno(error, err, "cannot read the recording's times of day");
+	recording->wall_stamp = stamp;
+	return 0;
+}
+
 static int recording_open_streams(struct instance *instance, const struct stream_request *request,
 				  struct stream_set *ret, struct error *error)
 {
@@ -63,7 +81,8 @@ static int recording_open_streams(struct instance *instance, const struct stream
 	if (err)
 		return fail_errno(error, err, "cannot read the recording's segments");
 	notice_new_symbols(recording);
-	format_count = format_file_update(&recording->formats, error);
+	format_count =
+		read_wall_steps(recording, error) ?: format_file_update(&recording->formats, error);
 	if (format_count < 0) {
 		indexer_close(index);
 		return format_count;
@@ -151,6 +170,7 @@ static int catch_up(struct recording *recording, struct error *error)
 	int err =
 		instance_open_streams(&recording->root, &(struct stream_request){ 0 }, &set, error);
 
+	recording->root.saved_clock = set.clock;
 	stream_set_deinit(&set);
 	return err;
 }

@@ -5,19 +5,11 @@
 #include "decode/builtin_formats.h"
 #include "stage/span/print_format.h"
 
-#define COMMON_SIZE 8
 #define COMMON_FIELD_COUNT 4
 #define LOCATOR_SIZE 4
 
 /* A locator has 16 bits for an offset, and some room must be left for what it locates. */
 #define MAX_FIXED_SIZE (32 * KIB)
-
-#define COMMON_FIELDS                                                                  \
-	"format:\n"                                                                    \
-	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"         \
-	"\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"         \
-	"\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n" \
-	"\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
 
 struct drafting {
 	const struct layout_request *request;
@@ -115,7 +107,7 @@ static void inherit_field(struct drafting *draft, enum span_side side, const str
 
 uint32_t fixed_size_of(const struct event_type *type)
 {
-	uint32_t size = COMMON_SIZE;
+	uint32_t size = RECORD_HEADER_SIZE;
 
 	for (const struct field *field = type->fields; field < type->fields + type->field_count;
 	     field++)
@@ -131,9 +123,9 @@ static void inherit(struct drafting *draft, enum span_side side)
 	const char **names = arena_alloc(&draft->arena, (type->field_count + 1) * sizeof(*names));
 
 	draft->names[side] = names;
-	layout->copies[side].from = COMMON_SIZE;
+	layout->copies[side].from = RECORD_HEADER_SIZE;
 	layout->copies[side].to = ROUND_UP(layout->fixed_size, 8);
-	layout->copies[side].size = fixed_size_of(type) - COMMON_SIZE;
+	layout->copies[side].size = fixed_size_of(type) - RECORD_HEADER_SIZE;
 	layout->fixed_size =
 		ROUND_UP(layout->copies[side].to + layout->copies[side].size, LOCATOR_SIZE);
 	for (size_t i = 0; names && i < type->field_count; i++) {
@@ -142,7 +134,7 @@ static void inherit(struct drafting *draft, enum span_side side)
 		const struct field *kept =
 			(is_call ? syscall_string_of(type, field) : NULL) ?: field;
 
-		if (field->is_common || kept->offset < COMMON_SIZE || names[i])
+		if (field->is_common || kept->offset < RECORD_HEADER_SIZE || names[i])
 			continue;
 		names[kept - type->fields] = take_name(draft, side, field->name);
 		inherit_field(draft, side, kept, names[kept - type->fields]);
@@ -155,7 +147,7 @@ static void draft_format(struct drafting *draft)
 	enum inheritance inheritance =
 		request->sides[BEGINNING] ? request->shape->inheritance : INHERITS_NOTHING;
 
-	buf_add_str(&draft->body, COMMON_FIELDS);
+	buf_add_str(&draft->body, FORMAT_COMMON_LINES);
 	add_own_field(draft, "u64 start");
 	add_own_field(draft, "u64 duration");
 	for (size_t i = 0; i < SPAN_MAX_OWN_FIELDS && request->shape->fields[i];
@@ -177,7 +169,7 @@ int span_layout_init(struct span_layout *layout, const struct layout_request *re
 	struct drafting draft = { request, .layout = layout };
 	int err;
 
-	*layout = (struct span_layout){ .fixed_size = COMMON_SIZE };
+	*layout = (struct span_layout){ .fixed_size = RECORD_HEADER_SIZE };
 	draft_format(&draft);
 	if (draft.has_failed || draft.arena.failed || !buf_string(&draft.body))
 		err = fail_no_memory(error);
@@ -211,8 +203,8 @@ int span_stack_type(struct catalog *catalog, const struct event_type *original,
 	if (original) {
 		buf_add_str(&body, strstr(original->format, "\nformat:") ?: "\n");
 	} else {
-		buf_add_str(&body, "\n" COMMON_FIELDS "\tfield:int size");
-		add_place(&body, COMMON_SIZE, 4, true);
+		buf_add_str(&body, "\n" FORMAT_COMMON_LINES "\tfield:int size");
+		add_place(&body, RECORD_HEADER_SIZE, 4, true);
 		buf_add_str(&body, "\tfield:unsigned long caller[]");
 		add_place(&body, CALLERS_OFFSET, 0, false);
 		buf_add_str(&body, "\nprint fmt: \"\"\n");

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* For a build without libbpf. */
 #include "decode/enums.h"
+#include "decode/prototypes.h"
 
 struct enums *enums_create(int fd, struct error_log *log)
 {
@@ -20,6 +21,20 @@ bool enums_find(struct enums *enums, const char *name, size_t len, uint64_t *val
 }
 
 bool enums_are_known(const struct enums *enums)
+{
+	return false;
+}
+
+struct prototypes *prototypes_create(int fd)
+{
+	return NULL;
+}
+
+void prototypes_destroy(struct prototypes *prototypes)
+{
+}
+
+bool prototypes_find(struct prototypes *prototypes, const char *function, struct prototype *ret)
 {
 	return false;
 }

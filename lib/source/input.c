@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "source/dat/input.h"
+#include "source/input.h"
 
 #include "base/file.h"
 
@@ -93,6 +93,15 @@ void input_inflate(struct input *input, struct inflater *inflater, size_t limit,
 	out->failed |= inflater->packed.failed;
 	if (data.fault || size > limit)
 		input_fail(input, data.fault ?: TOO_LARGE);
-	else if (!inflater_run(inflater, size, out))
+	else if (!inflater_run(inflater, input->codec, size, out))
 		input_fail(input, out->failed ? "out of memory" : "its compressed data is damaged");
+}
+
+void input_sized(struct input *input, unsigned int size_bytes, size_t limit, struct buf *out)
+{
+	struct input text = input_take(input, input_integer(input, size_bytes));
+
+	input_copy(&text, limit, out);
+	if (text.fault)
+		input_fail(input, text.fault);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "source/live/boot_info.h"
+#include "source/boot_info.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -142,7 +142,7 @@ static struct image place_image(const struct boot_texts *texts)
 			continue;
 		image.first = MIN(image.first, symbol.address);
 		image.last = MAX(image.last, symbol.address);
-		if (word_is(symbol.name, "_text"))
+		if (word_is(symbol.name, "_text") || (!text && word_is(symbol.name, "_stext")))
 			text = symbol.address;
 	}
 	/* If its parts moved apart, or by less than a page, it was another build. */

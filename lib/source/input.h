@@ -15,6 +15,7 @@ struct input {
 	uint64_t at;
 	uint64_t end;
 	const char *fault;
+	enum codec codec;
 };
 
 void input_fail(struct input *input, const char *fault);
@@ -33,5 +34,8 @@ struct input input_at(const struct input *input, uint64_t offset);
 /* Appends the rest to @out, with an uncounted NUL, unless that is over @limit. */
 void input_copy(struct input *input, size_t limit, struct buf *out);
 
-/* Reads a compressed size, a plain size and zstd data, and appends that. A shortage fails @out. */
+/* Appends a text that follows its size, of @size_bytes, as input_copy() does. */
+void input_sized(struct input *input, unsigned int size_bytes, size_t limit, struct buf *out);
+
+/* Reads a compressed size, a plain size and the data, and appends that. A shortage fails @out. */
 void input_inflate(struct input *input, struct inflater *inflater, size_t limit, struct buf *out);

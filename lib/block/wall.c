@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "block/wall.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/parse.h"
+#include "decode/conversion.h"
+
+void wall_clock_deinit(struct wall_clock *wall)
+{
+	array_deinit(&wall->steps);
+}
+
+/* How many steps are at or before that time. The caller has the lock. */
+static size_t rank(const struct wall_clock *wall, uint32_t clock_epoch, uint64_t time)
+{
+	size_t low = 0, high = wall->steps.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		const struct wall_step *step = &wall->steps.items[middle];
+
+		if (step->clock_epoch != clock_epoch ? step->clock_epoch < clock_epoch :
+						       step->time <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+int wall_clock_add(struct wall_clock *wall, struct wall_step step)
+{
+	const struct wall_step *last;
+
+	guard(&wall->lock);
+	last = wall->steps.count ? array_last(&wall->steps) : NULL;
+	if (last && (step.clock_epoch != last->clock_epoch ? step.clock_epoch < last->clock_epoch :
+							     step.time <= last->time))
+		return 0;
+	return array_add(&wall->steps, step) ? 0 : -ENOMEM;
+}
+
+void wall_clock_trim(struct wall_clock *wall, size_t limit)
+{
+	size_t dropped;
+
+	guard(&wall->lock);
+	if (wall->steps.count <= limit)
+		return;
+	dropped = wall->steps.count / 2;
+	wall->steps.count -= dropped;
+	memmove(wall->steps.items, wall->steps.items + dropped,
+		wall->steps.count * sizeof(struct wall_step));
+}
+
+bool wall_clock_is_empty(struct wall_clock *wall)
+{
+	guard(&wall->lock);
+	return !wall->steps.count;
+}
+
+static bool is_of_epoch(const struct wall_clock *wall, size_t index, uint32_t clock_epoch)
+{
+	return index < wall->steps.count && wall->steps.items[index].clock_epoch == clock_epoch;
+}
+
+bool wall_clock_find(struct wall_clock *wall, uint32_t clock_epoch, uint64_t time,
+		     struct wall_span *ret)
+{
+	const struct wall_step *step;
+	size_t index;
+
+	guard(&wall->lock);
+	index = rank(wall, clock_epoch, time);
+	index -= is_of_epoch(wall, index - 1, clock_epoch);
+	if (!is_of_epoch(wall, index, clock_epoch))
+		return false;
+	step = &wall->steps.items[index];
+	*ret = (struct wall_span){ *step,
+				   is_of_epoch(wall, index - 1, clock_epoch) ? step->time : 0,
+				   is_of_epoch(wall, index + 1, clock_epoch) ? step[1].time - 1 :
+									       UINT64_MAX };
+	return true;
+}
+
+bool wall_clock_next(struct wall_clock *wall, struct wall_step *step)
+{
+	size_t index;
+
+	guard(&wall->lock);
+	index = rank(wall, step->clock_epoch, step->time);
+	if (index < wall->steps.count)
+		*step = wall->steps.items[index];
+	return index < wall->steps.count;
+}
+
+/* When @span's offset would give @wall_time. A time before the trace's clock began is 0. */
+static uint64_t trace_time(const struct wall_span *span, uint64_t wall_time)
+{
+	return MAX((int64_t)(wall_time - span->step.offset), 0);
+}
+
+uint64_t wall_clock_since(struct wall_clock *wall, uint32_t clock_epoch, uint64_t since)
+{
+	struct wall_span span;
+
+	for (uint64_t time = 0; wall_clock_find(wall, clock_epoch, time, &span);
+	     time = span.last + 1)
+		if (trace_time(&span, since) <= span.last)
+			return MAX(trace_time(&span, since), span.first);
+	return UINT64_MAX;
+}
+
+uint64_t wall_clock_until(struct wall_clock *wall, uint32_t clock_epoch, uint64_t until)
+{
+	struct wall_span span;
+
+	for (uint64_t time = UINT64_MAX; wall_clock_find(wall, clock_epoch, time, &span);
+	     time = span.first - 1)
+		if (trace_time(&span, until) >= span.first)
+			return MIN(trace_time(&span, until), span.last);
+	return 0;
+}
+
+void wall_step_print(struct wall_step step, const char *prefix, struct buf *out)
+{
+	buf_printf(out, "%s%" PRIu32 " %" PRIu64 " %" PRIu64 "\n", prefix, step.clock_epoch,
+		   step.time, step.offset);
+}
+
+int wall_clock_parse(struct wall_clock *wall, const char *text, const char *prefix)
+{
+	int err = 0;
+
+	for (const char *end; !err && (end = strchr(text, '\n')); text = end + 1) {
+		const char *at = skip_prefix(text, prefix);
+		uint64_t epoch, time, offset;
+
+		if (at && parse_digits(&at, 10, &epoch) && *at++ == ' ' &&
+		    parse_digits(&at, 10, &time) && *at++ == ' ' &&
+		    parse_digits(&at, 10, &offset) && at == end)
+			err = wall_clock_add(wall, (struct wall_step){ epoch, time, offset });
+	}
+	return err;
+}
+
+static void learn_second(struct wall_printer *printer, uint64_t second)
+{
+	struct tm local = { 0 };
+	unsigned int minutes;
+
+	localtime_r(&(time_t){ (time_t)second }, &local);
+	strftime(printer->date, sizeof(printer->date), "%Y-%m-%dT%H:%M:%S.", &local);
+	minutes = labs(local.tm_gmtoff) / 60;
+	snprintf(printer->zone, sizeof(printer->zone), "%c%02u:%02u",
+		 local.tm_gmtoff < 0 ? '-' : '+', minutes / 60 % 100, minutes % 60);
+	printer->second = second;
+}
+
+char *wall_put(struct wall_printer *printer, char *to, uint32_t clock_epoch, uint64_t time,
+	       unsigned int decimals)
+{
+	const struct wall_span *span = &printer->span;
+
+	if (!printer->has_span || span->step.clock_epoch != clock_epoch || time < span->first ||
+	    time > span->last)
+		printer->has_span =
+			wall_clock_find(printer->wall, clock_epoch, time, &printer->span);
+	if (!printer->has_span)
+		return NULL;
+	time += span->step.offset + (decimals == 6 ? USEC / 2 : 0);
+	if (!*printer->date || printer->second != time / SEC)
+		learn_second(printer, time / SEC);
+	to = stpcpy(to, printer->date);
+	to = decimals == 6 ? put_six_digits(to, time % SEC / USEC) :
+			     put_nine_digits(to, time % SEC);
+	return stpcpy(to, printer->zone);
+}

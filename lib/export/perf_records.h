@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* What perf's two formats have in common: the events' attributes, and a record for each event. */
+#pragma once
+
+#include "export/export_usage.h"
+#include "source/perf/format.h"
+
+struct perf_export {
+	struct export_usage usage;
+	bool has_call_chains; /* then a stack is a part of its event's sample */
+};
+
+/* The state is @size bytes, of which this comes first. */
+int perf_export_create(struct reader *reader, size_t size, void **ret, struct error *error);
+
+render_fn perf_render;
+
+struct record_writer {
+	struct buf *out;
+	struct abi abi;
+	size_t start;
+};
+
+struct record_writer perf_begin_record(struct buf *out, struct abi abi, uint32_t type,
+				       uint16_t misc);
+void perf_end_record(const struct record_writer *record);
+/* For one of the kernel's that is no sample, and is of no task or time. */
+void perf_end_timeless_record(const struct record_writer *record);
+
+#define PERF_EXPORTED_ATTR_SIZE PERF_ATTR_SIZE_VER5
+
+/* Appends the attribute of the next event in use after *@id, which starts as 0 and becomes its id.
+ */
+bool perf_add_next_attribute(const struct perf_export *export, uint64_t *id, struct buf *out);
+
+/* Appends a feature's data, or nothing if the export has none such. */
+void perf_add_feature(const struct perf_export *export, enum perf_feature feature, struct buf *out);

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * Perfetto's own format, as in protos/perfetto/trace/: packets for the machine, the clocks and the
+ * tasks, and then a bundle for each batch of each CPU.
+ */
+#include <inttypes.h>
+
+#include "export/export.h"
+#include "export/export_usage.h"
+#include "export/perfetto_event.h"
+#include "export/protobuf.h"
+#include "source/architecture.h"
+
+enum {
+	TRACE_PACKET = 1
+};
+enum {
+	PACKET_BUNDLE = 1,
+	PACKET_PROCESS_TREE = 2,
+	PACKET_CLOCKS = 6,
+	PACKET_TIME = 8,
+	PACKET_SEQUENCE = 10,
+	PACKET_TRACK_EVENT = 11,
+	PACKET_INTERNED = 12,
+	PACKET_FLAGS = 13,
+	PACKET_SYSTEM = 45,
+	PACKET_TRACK = 60
+};
+enum {
+	BUNDLE_CPU = 1,
+	BUNDLE_FOLLOWS_LOSS = 3,
+	BUNDLE_VALID_FROM = 9
+};
+enum {
+	TREE_PROCESS = 1,
+	TREE_THREAD = 2,
+	TASK_PID = 1,
+	PROCESS_COMMAND = 3,
+	THREAD_NAME = 2,
+	THREAD_TGID = 3
+};
+enum {
+	CLOCKS_CLOCK = 1,
+	CLOCK_ID = 1,
+	CLOCK_TIME = 2
+};
+enum {
+	SYSTEM_UNAME = 1,
+	UNAME_MACHINE = 4
+};
+enum {
+	TRACK_ID = 1,
+	TRACK_NAME = 2
+};
+enum {
+	TRACK_EVENT_TYPE = 9,
+	TRACK_EVENT_TRACK = 11,
+	TRACK_EVENT_NAME = 23
+};
+
+#define ONLY_SEQUENCE 1
+#define STATE_IS_CLEARED 1
+#define WALL_CLOCK_ID 1
+#define FTRACE_CLOCK_ID 6 /* Perfetto takes any ftrace clock for that of the boot */
+#define LOSS_TRACK 1
+#define INSTANT 3
+
+static int start(const struct sink *sink, struct reader *reader, void **ret, struct error *error)
+{
+	return export_check_clock(reader_streams(reader)->clock, error) ?:
+		       export_usage_create(reader, sizeof(struct export_usage), ret, error);
+}
+
+static size_t begin_packet(struct buf *out)
+{
+	size_t packet = proto_begin(out, TRACE_PACKET);
+
+	proto_add_number(out, PACKET_SEQUENCE, ONLY_SEQUENCE);
+	return packet;
+}
+
+/* A bundle's flag shows only in Perfetto's statistics, so a gap is also a mark on a track. */
+static void add_gap(struct item item, struct buf *out)
+{
+	size_t packet = begin_packet(out), event, name;
+	const struct gap *gap = item_gap(item);
+
+	proto_add_number(out, PACKET_TIME, item_nanoseconds(item));
+	event = proto_begin(out, PACKET_TRACK_EVENT);
+	proto_add_number(out, TRACK_EVENT_TYPE, INSTANT);
+	proto_add_number(out, TRACK_EVENT_TRACK, LOSS_TRACK);
+	name = proto_begin(out, TRACK_EVENT_NAME);
+	buf_printf(out, "CPU %u lost ", item.block->origin.cpu);
+	if (gap->lost != LOST_UNKNOWN)
+		buf_printf(out, "%" PRIu64 " ", gap->lost);
+	buf_printf(out, "events (%s)", loss_cause_name(gap->cause));
+	proto_end(out, name);
+	proto_end(out, event);
+	proto_end(out, packet);
+}
+
+/* Takes the gaps at @item, and the events up to the next. Returns where that is. */
+static const struct item *add_bundle(struct perfetto_writer *writer, const struct item *item,
+				     const struct item *end, struct buf *out)
+{
+	uint32_t cpu = item->block->origin.cpu;
+	bool follows_loss = item_gap(*item);
+	size_t packet, bundle;
+
+	for (; item < end && item_gap(*item); item++)
+		add_gap(*item, out);
+	packet = begin_packet(out);
+	bundle = proto_begin(out, PACKET_BUNDLE);
+	proto_add_number(out, BUNDLE_CPU, cpu);
+	proto_add_number(out, BUNDLE_FOLLOWS_LOSS, follows_loss);
+	/* Without it, Perfetto makes no track of what is before the last CPU's first event. */
+	proto_add_number(out, BUNDLE_VALID_FROM, 0);
+	for (; item < end && !item_gap(*item); item++)
+		perfetto_add_event(writer, *item, out);
+	proto_end(out, bundle);
+	if (writer->symbols.len)
+		proto_add_bytes(out, PACKET_INTERNED, writer->symbols.data, writer->symbols.len);
+	out->failed |= writer->symbols.failed || writer->scratch.failed;
+	writer->symbols.len = 0;
+	proto_end(out, packet);
+	return item;
+}
+
+static void render(const struct render_job *job, struct buf *out)
+{
+	const struct export_usage *usage = job->state;
+	struct perfetto_writer writer = { job->printer, job->batch,
+					  .view = reader_view(usage->reader) };
+	const struct item *items = job->batch->items;
+
+	for (size_t done = 0; done < job->batch->count;)
+		done = add_bundle(&writer, items + done, items + job->batch->count, out) - items;
+	perfetto_writer_deinit(&writer);
+}
+
+static void add_machine(struct source *source, struct buf *out)
+{
+	const char *machine = source_machine(source);
+	size_t packet = begin_packet(out), system, uname;
+
+	out->failed |= !machine;
+	proto_add_number(out, PACKET_FLAGS, STATE_IS_CLEARED);
+	if (machine && *machine) {
+		system = proto_begin(out, PACKET_SYSTEM);
+		uname = proto_begin(out, SYSTEM_UNAME);
+		proto_add_string(out, UNAME_MACHINE, machine);
+		proto_end(out, uname);
+		proto_end(out, system);
+	}
+	proto_end(out, packet);
+}
+
+static void add_loss_track(struct buf *out)
+{
+	size_t packet = begin_packet(out), track = proto_begin(out, PACKET_TRACK);
+
+	proto_add_number(out, TRACK_ID, LOSS_TRACK);
+	proto_add_string(out, TRACK_NAME, "Lost events");
+	proto_end(out, track);
+	proto_end(out, packet);
+}
+
+static void add_clock(uint32_t id, uint64_t time, struct buf *out)
+{
+	size_t clock = proto_begin(out, CLOCKS_CLOCK);
+
+	proto_add_number(out, CLOCK_ID, id);
+	proto_add_number(out, CLOCK_TIME, time);
+	proto_end(out, clock);
+}
+
+static void add_wall_times(const struct export_usage *usage, struct buf *out)
+{
+	struct wall_span span = { 0 };
+
+	while (export_usage_next_wall_span(usage, &span)) {
+		size_t packet = begin_packet(out), clocks = proto_begin(out, PACKET_CLOCKS);
+		uint64_t time = MAX(span.first, usage->times.first);
+
+		add_clock(FTRACE_CLOCK_ID, time, out);
+		add_clock(WALL_CLOCK_ID, time + span.step.offset, out);
+		proto_end(out, clocks);
+		proto_end(out, packet);
+	}
+}
+
+static void add_task(const struct task *task, void *out)
+{
+	size_t message;
+
+	if (task->pid <= 0)
+		return;
+	if (task->pid == task->tgid) {
+		message = proto_begin(out, TREE_PROCESS);
+		proto_add_number(out, TASK_PID, task->pid);
+		proto_add_string(out, PROCESS_COMMAND, task->name);
+		proto_end(out, message);
+	}
+	if (!task->tgid)
+		return;
+	message = proto_begin(out, TREE_THREAD);
+	proto_add_number(out, TASK_PID, task->pid);
+	proto_add_string(out, THREAD_NAME, task->name);
+	proto_add_number(out, THREAD_TGID, task->tgid);
+	proto_end(out, message);
+}
+
+static int finish(void *state, const uint64_t *sizes, struct buf *out, struct error *error)
+{
+	const struct export_usage *usage = state;
+	size_t packet, tree;
+
+	add_machine(reader_instance(usage->reader)->source, out);
+	add_loss_track(out);
+	add_wall_times(usage, out);
+	packet = begin_packet(out);
+	tree = proto_begin(out, PACKET_PROCESS_TREE);
+	export_usage_each_task(usage, add_task, out);
+	proto_end(out, tree);
+	proto_end(out, packet);
+	return 0;
+}
+
+const struct sink perfetto_sink = { .reader_flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY |
+						    READER_LOOKS_AHEAD | READER_NEEDS_TGIDS,
+				    .stacks = STACKS_ALWAYS,
+				    .start = start,
+				    .destroy = export_usage_destroy,
+
+				    .reducer = &export_usage_reducer,
+				    .render = render,
+				    .finish = finish };

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/perf/blocks.h"
+
+#include "decode/blk.h"
+#include "source/saved_stream.h"
+
+#define MIN_SUBBUF_SIZE (4 * KIB)
+#define SUBBUF_SPARE 256 /* for its header, a stack's, and the notes of an export */
+#define USUAL_KERNEL_STACK_ID 4
+#define USUAL_USER_STACK_ID (BLK_OLD_ID - 1)
+#define MIN_FRAMES 8 /* as the kernel's formats declare */
+#define KNOWN_TASKS 256
+
+/* The builder has been told of this task, and its name holds until @last_time. */
+struct known_task {
+	int32_t pid;
+	int32_t local_pid;
+	int32_t tgid;
+	uint64_t last_time;
+};
+
+struct making {
+	const struct perf_blocks *blocks;
+	struct builder *builder;
+	struct abi abi;
+	uint8_t *records;
+	struct slice slice; /* of those */
+	uint64_t time;	    /* of its last */
+	ARRAY(struct task) nameless;
+	bool has_failed;
+	struct known_task known[KNOWN_TASKS];
+};
+
+static int add_stack_format(struct catalog *catalog, const char *name, const char *first_field,
+			    uint16_t *id, struct error *error)
+{
+	unsigned int word = catalog->abi.long_size;
+	auto_buf struct buf format = { 0 };
+
+	while (*id < UINT16_MAX && catalog_find(catalog, *id, UINT32_MAX))
+		++*id;
+	buf_printf(&format,
+		   "name: %s\nID: %u\n" FORMAT_COMMON_LINES
+		   "\tfield:int %s;\toffset:8;\tsize:4;\tsigned:1;\n"
+		   "\tfield:unsigned long caller[%u];\toffset:%u;\tsize:%u;\tsigned:0;\n\n"
+		   "print fmt: \"%%ps\", (void *)REC->caller[0]\n",
+		   name, *id, first_field, MIN_FRAMES, RECORD_HEADER_SIZE + word,
+		   MIN_FRAMES * word);
+	return format.failed ? fail_no_memory(error) :
+			       catalog_add(catalog, "ftrace", format.data, format.len, NULL, error);
+}
+
+int perf_blocks_add_stack_formats(struct perf_blocks *blocks, struct catalog *catalog,
+				  struct error *error)
+{
+	blocks->kernel_stack_id = USUAL_KERNEL_STACK_ID;
+	blocks->user_stack_id = USUAL_USER_STACK_ID;
+	return add_stack_format(catalog, "kernel_stack", "size", &blocks->kernel_stack_id, error) ?:
+		       add_stack_format(catalog, "user_stack", "tgid", &blocks->user_stack_id,
+					error);
+}
+
+uint32_t perf_blocks_subbuf_size(const struct perf_contents *contents)
+{
+	uint32_t size = MIN_SUBBUF_SIZE;
+
+	while (size < contents->largest_record + SUBBUF_SPARE)
+		size *= 2;
+	return size;
+}
+
+static void end_slice(struct making *making)
+{
+	if (making->slice.len)
+		builder_add_slice(making->builder, making->slice);
+	making->slice.len = 0;
+}
+
+/* Returns where its payload goes. */
+static inline uint8_t *begin_record(struct making *making, uint64_t time, uint32_t size)
+{
+	struct slice *slice = &making->slice;
+	uint8_t *payload;
+
+	if (unlikely(slice->len + RECORD_MAX_HEADER_SIZE + size >
+			     subbuf_room(&making->blocks->layout) ||
+		     (time - making->time) >> RECORD_STAMP_BITS))
+		end_slice(making);
+	if (!slice->len)
+		slice->time = making->time = time;
+	payload = record_put_header(making->abi, making->records + slice->len, time - making->time,
+				    size);
+	slice->len = payload + size - making->records;
+	making->time = time;
+	return payload;
+}
+
+/*
+ * A record has the kernel's own pid, as its fields do. In a pid namespace perf has others, by which
+ * it knows the names, and then its process cannot be told.
+ */
+static void meet_task(struct making *making, const struct sorted_sample *sample,
+		      struct known_task *known, int32_t pid)
+{
+	struct task task = { pid, .tgid = sample->pid == pid ? MAX(sample->tgid, 0) : 0 };
+	const char *name;
+
+	*known = (struct known_task){ pid, sample->pid, .tgid = sample->tgid };
+	name = perf_tasks_find(&making->blocks->contents->tasks,
+			       sample->pid > 0 ? sample->pid : pid, sample->time,
+			       &known->last_time);
+	if (!pid)
+		return;
+	if (name) {
+		memcpy(task.name, name, TASK_NAME_SIZE);
+		end_slice(making);
+		builder_name_task(making->builder, &task);
+	} else {
+		making->has_failed |= !array_add(&making->nameless, task);
+	}
+}
+
+/* @frames are those of one context, and @record is their event's. */
+static void add_stack(struct making *making, const struct sorted_sample *sample,
+		      const uint8_t *record, bool is_user, struct bytes frames)
+{
+	size_t word = making->abi.long_size, count = frames.len / sizeof(uint64_t);
+	size_t size = RECORD_HEADER_SIZE + word + MAX(count, MIN_FRAMES) * word;
+	uint8_t *to = memset(begin_record(making, sample->time, size), 0, size);
+	struct abi abi = making->abi;
+
+	memcpy(to, record, RECORD_HEADER_SIZE);
+	store_u16(abi, to,
+		  is_user ? making->blocks->user_stack_id : making->blocks->kernel_stack_id);
+	store_u32(abi, to + RECORD_HEADER_SIZE, is_user ? (uint32_t)sample->tgid : count);
+	to += RECORD_HEADER_SIZE + word;
+	for (size_t i = 0; i < count; i++)
+		memcpy(to + i * word,
+		       frames.data + i * sizeof(uint64_t) +
+			       (abi.big_endian ? sizeof(uint64_t) - word : 0),
+		       word);
+}
+
+/* A chain has a mark before the frames of each context. Those of a hypervisor or guest are left
+ * out. */
+static void add_stacks(struct making *making, const struct sorted_sample *sample,
+		       const uint8_t *record)
+{
+	const uint8_t *start = (const uint8_t *)(sample + 1);
+	uint64_t context = 0;
+
+	for (const uint8_t *at = start; at <= record; at += sizeof(uint64_t)) {
+		uint64_t frame = at < record ? load_u64(making->abi, at) : PERF_CONTEXT_MAX;
+
+		if (frame < PERF_CONTEXT_MAX)
+			continue;
+		if (at > start && (context == PERF_CONTEXT_KERNEL || context == PERF_CONTEXT_USER))
+			add_stack(making, sample, record, context == PERF_CONTEXT_USER,
+				  (struct bytes){ start, at - start });
+		context = frame;
+		start = at + sizeof(uint64_t);
+	}
+}
+
+static inline void add_sample(struct making *making, const struct sorted_sample *sample)
+{
+	const uint8_t *record =
+		(const uint8_t *)(sample + 1) + sample->frame_count * sizeof(uint64_t);
+	int32_t pid = (int32_t)load_u32(making->abi, record + USUAL_PID_OFFSET);
+	struct known_task *known = &making->known[(uint32_t)pid % KNOWN_TASKS];
+
+	if (unlikely(known->pid != pid || known->local_pid != sample->pid ||
+		     known->tgid != sample->tgid || sample->time > known->last_time))
+		meet_task(making, sample, known, pid);
+	memcpy(begin_record(making, sample->time, sample->record_size), record,
+	       sample->record_size);
+	if (sample->frame_count)
+		add_stacks(making, sample, record);
+}
+
+static void add_gap(struct making *making, const struct sorted_sample *sample)
+{
+	struct gap gap;
+
+	memcpy(&gap, sample + 1, sizeof(gap));
+	end_slice(making);
+	builder_add_gap(making->builder, gap, sample->time);
+}
+
+static void name_tasks(void *context, struct task *tasks, size_t count)
+{
+	const struct making *making = context;
+
+	task_table_name(making->blocks->saved_cmdlines, tasks, count);
+	array_for_each(nameless, &making->nameless)
+		for (size_t i = 0; i < count; i++)
+			if (tasks[i].pid == nameless->pid)
+				tasks[i].tgid = tasks[i].tgid ?: nameless->tgid;
+}
+
+int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t number,
+		     struct loader *loader, struct block **ret)
+{
+	static const struct builder_hooks hooks = { .name_tasks = name_tasks };
+	const struct sorter *sorter = &blocks->contents->sorter;
+	auto_free uint8_t *records = malloc(blocks->layout.size);
+	struct making making = { blocks, loader->builder, blocks->layout.abi, records,
+				 .slice.data = records };
+	int err = records ? sorter_read(sorter, &sorter->cpus[cpu]->chunks.items[number],
+					&loader->inflated) :
+			    -ENOMEM;
+
+	if (err)
+		return err;
+	loader_start(loader, &(struct block_origin){ cpu, 0, blocks->clock }, 0);
+	for_each_sorted(sample, &loader->inflated)
+		(sample->record_size ? add_sample : add_gap)(&making, sample);
+	end_slice(&making);
+	err = making.has_failed ? -ENOMEM : builder_finish(loader->builder, &hooks, &making, ret);
+	array_deinit(&making.nameless);
+	if (*ret)
+		(*ret)->base_seq = number << CHUNK_SEQ_BITS;
+	return err;
+}

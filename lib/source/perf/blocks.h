@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Makes blocks of sorted samples, as if ftrace had recorded them. */
+#pragma once
+
+#include "source/perf/contents.h"
+
+/* Immutable. */
+struct perf_blocks {
+	const struct perf_contents *contents;
+	const struct task_table *saved_cmdlines;
+	struct trace_clock clock;
+	struct subbuf_layout layout;
+	uint16_t kernel_stack_id; /* a call chain becomes records of these types */
+	uint16_t user_stack_id;
+};
+
+int perf_blocks_add_stack_formats(struct perf_blocks *blocks, struct catalog *catalog,
+				  struct error *error);
+
+/* The size of sub-buffer that holds any of its records. */
+uint32_t perf_blocks_subbuf_size(const struct perf_contents *contents);
+
+int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t number,
+		     struct loader *loader, struct block **ret);

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* All that is kept of a perf.data once it has been read. */
+#pragma once
+
+#include "source/perf/events.h"
+#include "source/perf/sorter.h"
+#include "source/perf/tasks.h"
+#include "source/tracing_data.h"
+
+struct perf_contents {
+	struct abi abi; /* only the byte order */
+	struct perf_events events;
+	struct perf_tasks tasks;
+	struct sorter sorter;
+	struct tracing_data data;
+	bool has_data;
+
+	char machine[MACHINE_NAME_SIZE];
+	uint64_t text_address;
+	bool has_wall_offset;
+	uint64_t wall_offset;
+
+	uint64_t other_samples;
+	uint32_t largest_record;
+	const char *damage; /* why some of it was skipped, or NULL */
+};
+
+/* Reads @fd once through. @contents starts zeroed but for its sorter's file. */
+int perf_parse(int fd, struct perf_contents *contents, struct error *error);
+void perf_contents_deinit(struct perf_contents *contents);

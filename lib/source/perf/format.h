@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* What perf itself adds to <linux/perf_event.h>, as its perf.data-file-format.txt describes. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "block/clock.h"
+#include "decode/record.h"
+
+#define PERF_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2", in the file's byte order */
+#define PERF_PIPE_HEADER_SIZE 16
+#define PERF_FILE_HEADER_SIZE 104
+#define PERF_SECTION_SIZE 16 /* an offset and a size */
+#define PERF_FEATURE_COUNT 256
+#define PERF_CLOCK_DATA_VERSION 1
+
+enum perf_own_record {
+	PERF_OWN_FIRST = 64,
+	PERF_OWN_ATTRIBUTE = 64,
+	PERF_OWN_TRACING_DATA = 66,
+	PERF_OWN_FINISHED_ROUND = 68,
+	PERF_OWN_ID_INDEX = 69,
+	PERF_OWN_AUXTRACE = 71,
+	PERF_OWN_FEATURE = 80,
+	PERF_OWN_COMPRESSED = 81,
+	PERF_OWN_COMPRESSED_PADDED = 83,
+};
+
+enum perf_feature {
+	PERF_FEATURE_TRACING_DATA = 1,
+	PERF_FEATURE_ARCHITECTURE = 6,
+	PERF_FEATURE_CPU_COUNTS = 7,
+	PERF_FEATURE_DIRECTORY = 24,
+	PERF_FEATURE_CLOCK_DATA = 29,
+};
+
+/* The bit-fields of struct perf_event_attr, by their place. */
+enum perf_flag {
+	PERF_ATTR_SAMPLE_ID_ALL = 18,
+	PERF_ATTR_USE_CLOCKID = 25,
+	PERF_ATTR_WRITE_BACKWARD = 27,
+};
+
+#define PERF_ATTR_FLAGS_OFFSET 40
+
+/* A big-endian compiler fills bit-fields from the top. */
+static inline uint64_t perf_flag_mask(struct abi abi, enum perf_flag flag)
+{
+	return UINT64_C(1) << (abi.big_endian ? 63 - flag : flag);
+}
+
+#define PERF_NO_CLOCKID (-1)
+
+/* These two give perf's own clock for any that has no counterpart. */
+struct trace_clock perf_clock_of(int32_t clockid);
+int32_t perf_clockid_of(struct trace_clock clock);

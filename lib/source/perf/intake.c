@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/perf/intake.h"
+
+#define MIN_RING_SIZE (4 * KIB)
+#define LOST_TO_A_FILTER (1U << 15) /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
+#define KERNEL_MAP "[kernel.kallsyms]_text"
+
+struct intake_cpu {
+	bool has_samples;
+	uint64_t first_time;
+	uint64_t last_time;
+
+	/* A gap takes the time of the sample after it, since perf's own may be a little later. */
+	uint64_t waiting_lost;
+	uint64_t damage_seen;
+	uint64_t told_lost;    /* by the ring, once it has room again */
+	uint64_t counted_lost; /* by perf, as it ends */
+
+	uint64_t backward_size;
+};
+
+struct intake {
+	struct perf_contents *contents;
+	uint64_t damage_count;
+	uint16_t largest_backward;
+	struct intake_cpu cpus[MAX_CPUS];
+};
+
+struct intake *intake_create(struct perf_contents *contents)
+{
+	struct intake *intake = calloc(1, sizeof(*intake));
+
+	if (intake)
+		intake->contents = contents;
+	return intake;
+}
+
+void intake_destroy(struct intake *intake)
+{
+	free(intake);
+}
+
+/* Nothing says whose it was, so it is a loss on every CPU. */
+static int note_damage(struct intake *intake)
+{
+	intake->contents->damage =
+		intake->contents->damage ?: "a record is not laid out as its event says";
+	intake->damage_count++;
+	return 0;
+}
+
+static int add_waiting_gaps(struct intake *intake, uint32_t number, uint64_t time)
+{
+	struct intake_cpu *cpu = &intake->cpus[number];
+	struct sorter *sorter = &intake->contents->sorter;
+	int err = 0;
+
+	if (cpu->waiting_lost)
+		err = sorter_add_gap(sorter, number, time,
+				     (struct gap){ cpu->waiting_lost, .cause = LOSS_DROPPED });
+	if (!err && cpu->damage_seen != intake->damage_count)
+		err = sorter_add_gap(sorter, number, time,
+				     (struct gap){ LOST_UNKNOWN, .cause = LOSS_DAMAGED });
+	cpu->waiting_lost = 0;
+	cpu->damage_seen = intake->damage_count;
+	return err;
+}
+
+static void note_backward(struct intake *intake, const struct perf_origin *origin, uint16_t size)
+{
+	if (likely(!origin->event->is_backward) || !origin->time || origin->cpu >= MAX_CPUS)
+		return;
+	intake->cpus[origin->cpu].backward_size += size;
+	intake->largest_backward = MAX(intake->largest_backward, size);
+}
+
+static int take_sample(struct intake *intake, struct perf_event_header header, struct bytes body)
+{
+	struct perf_contents *contents = intake->contents;
+	const struct perf_origin *origin;
+	struct perf_sample sample;
+	struct intake_cpu *cpu;
+	uint32_t size;
+	int err = 0;
+
+	if (!perf_parse_sample(&contents->events, contents->abi, body, &sample))
+		return note_damage(intake);
+	origin = &sample.origin;
+	note_backward(intake, origin, header.size);
+	if (!origin->event->is_tracepoint || !sample.raw.len) {
+		contents->other_samples++;
+		return 0;
+	}
+	if (origin->cpu >= MAX_CPUS || sample.raw.len < RECORD_HEADER_SIZE)
+		return note_damage(intake);
+	cpu = &intake->cpus[origin->cpu];
+	if (unlikely(cpu->waiting_lost || cpu->damage_seen != intake->damage_count))
+		err = add_waiting_gaps(intake, origin->cpu, origin->time);
+	cpu->first_time = cpu->has_samples ? MIN(cpu->first_time, origin->time) : origin->time;
+	cpu->last_time = MAX(cpu->last_time, origin->time);
+	cpu->has_samples = true;
+	size = ROUND_UP(sample.raw.len, 4);
+	contents->largest_record = MAX(contents->largest_record, MAX(size, sample.frames.len));
+	return err   ?:
+		       sorter_add(&contents->sorter, origin->cpu,
+				  (struct sorted_sample){ origin->time, origin->pid, origin->tgid,
+							  sample.frames.len / sizeof(uint64_t),
+							  size },
+				  sample.frames, sample.raw);
+}
+
+static uint64_t add_counts(uint64_t a, uint64_t b)
+{
+	return a + b < a ? LOST_UNKNOWN : a + b;
+}
+
+/* A record that perf made up says CPU 0 or none, but its id is of one CPU. */
+static struct intake_cpu *cpu_of_loss(struct intake *intake, const struct perf_origin *origin)
+{
+	const struct perf_id *id = perf_events_find_id(&intake->contents->events, origin->id);
+	uint32_t number = id && id->cpu != PERF_NO_CPU ? id->cpu : origin->cpu;
+
+	return &intake->cpus[number < MAX_CPUS ? number : 0];
+}
+
+static int take_other(struct intake *intake, struct perf_event_header header, struct bytes body,
+		      const struct perf_origin *origin)
+{
+	struct perf_contents *contents = intake->contents;
+	struct abi abi = contents->abi;
+	const uint8_t *at = body.data;
+	struct intake_cpu *cpu;
+
+	if (header.type == PERF_RECORD_COMM && body.len > 8)
+		return perf_tasks_rename(&contents->tasks, (int32_t)load_u32(abi, at + 4),
+					 origin->time, (struct bytes){ at + 8, body.len - 8 });
+	if (header.type == PERF_RECORD_FORK && body.len >= 24)
+		return perf_tasks_fork(&contents->tasks, (int32_t)load_u32(abi, at + 8),
+				       origin->time, (int32_t)load_u32(abi, at + 12));
+	if (header.type == PERF_RECORD_LOST && body.len >= 16) {
+		/* Our own exports have 0 for a count that is unknown. */
+		uint64_t lost = load_u64(abi, at + 8) ?: LOST_UNKNOWN;
+
+		cpu = cpu_of_loss(intake, origin);
+		cpu->waiting_lost = add_counts(cpu->waiting_lost, lost);
+		cpu->told_lost = add_counts(cpu->told_lost, lost);
+	} else if (header.type == PERF_RECORD_LOST_SAMPLES && body.len >= 8) {
+		cpu = cpu_of_loss(intake, origin);
+		if (origin->event->is_tracepoint && !(header.misc & LOST_TO_A_FILTER))
+			cpu->counted_lost = add_counts(cpu->counted_lost, load_u64(abi, at));
+	} else if (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2) {
+		size_t name_at = header.type == PERF_RECORD_MMAP ? 32 : 64;
+
+		if (body.len >= name_at + sizeof(KERNEL_MAP) &&
+		    !memcmp(at + name_at, KERNEL_MAP, sizeof(KERNEL_MAP)))
+			contents->text_address = load_u64(abi, at + 24);
+	}
+	return 0;
+}
+
+int intake_record(struct intake *intake, struct perf_event_header header, struct bytes body)
+{
+	struct perf_contents *contents = intake->contents;
+	struct perf_origin origin;
+
+	if (likely(header.type == PERF_RECORD_SAMPLE))
+		return take_sample(intake, header, body);
+	if (!perf_parse_origin(&contents->events, contents->abi, &body, &origin))
+		return header.type == PERF_RECORD_LOST ? note_damage(intake) : 0;
+	note_backward(intake, &origin, header.size);
+	return take_other(intake, header, body, &origin);
+}
+
+/* No record says that a backward ring wrapped. If it did, it gave all but a record of its size. */
+static bool has_wrapped(const struct intake *intake, const struct intake_cpu *cpu)
+{
+	uint64_t ring_size = MIN_RING_SIZE;
+
+	while (ring_size < cpu->backward_size)
+		ring_size *= 2;
+	return cpu->backward_size && cpu->backward_size + intake->largest_backward > ring_size;
+}
+
+int intake_finish(struct intake *intake, bool is_cut_short)
+{
+	uint64_t untold = 0, end = 0;
+	bool has_any = false;
+	int err = 0;
+
+	intake->damage_count += is_cut_short;
+	for (const struct intake_cpu *cpu = intake->cpus; cpu < intake->cpus + MAX_CPUS; cpu++) {
+		untold += cpu->counted_lost - cpu->told_lost;
+		end = MAX(end, cpu->last_time);
+		has_any |= cpu->has_samples;
+	}
+	for (uint32_t number = 0; number < MAX_CPUS && !err; number++) {
+		struct intake_cpu *cpu = &intake->cpus[number];
+		/* A task's ring is of no one CPU, so the total has the last word. */
+		uint64_t lost = MIN(cpu->counted_lost - MIN(cpu->told_lost, cpu->counted_lost),
+				    (uint64_t)MAX((int64_t)untold, 0));
+
+		untold -= lost;
+		cpu->waiting_lost = add_counts(cpu->waiting_lost, lost);
+		if (cpu->has_samples && has_wrapped(intake, cpu))
+			err = sorter_add_gap(&intake->contents->sorter, number,
+					     cpu->first_time - !!cpu->first_time,
+					     (struct gap){ LOST_UNKNOWN, .cause = LOSS_OVERRUN });
+		if (!err && (cpu->has_samples || cpu->waiting_lost || (!number && !has_any)))
+			err = add_waiting_gaps(intake, number,
+					       cpu->has_samples ? cpu->last_time : end);
+	}
+	return err;
+}

@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/perf/perf.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "source/architecture.h"
+#include "source/perf/blocks.h"
+#include "source/saved_status.h"
+
+struct perf {
+	struct saved_source saved;
+	struct instance root;
+	struct chunk_map map; /* for every CPU */
+	struct perf_contents contents;
+	struct perf_blocks blocks;
+	struct task_table saved_cmdlines;
+	struct loss_tally *tallies; /* by CPU */
+};
+
+static struct perf *perf_of(struct source *source)
+{
+	return container_of(source, struct perf, saved.source);
+}
+
+static struct perf *perf_of_stream(const struct saved_stream *stream)
+{
+	return container_of(stream->map, struct perf, map);
+}
+
+static void perf_destroy(struct source *source)
+{
+	struct perf *perf = perf_of(source);
+
+	saved_source_deinit(&perf->saved);
+	wall_clock_deinit(&perf->root.wall);
+	close_guarded(&perf->contents.sorter.fd);
+	perf_contents_deinit(&perf->contents);
+	task_table_deinit(&perf->saved_cmdlines);
+	free(perf->tallies);
+	free(perf);
+}
+
+static int load_chunk(const struct saved_stream *stream, uint64_t number, struct loader *loader,
+		      struct block **ret)
+{
+	return perf_blocks_load(&perf_of_stream(stream)->blocks, stream->base.cpu, number, loader,
+				ret);
+}
+
+static bool chunk_start(const struct saved_stream *stream, uint64_t number, struct position *ret)
+{
+	const struct sorted_cpu *cpu =
+		perf_of_stream(stream)->contents.sorter.cpus[stream->base.cpu];
+
+	*ret = (struct position){ 0, cpu->chunks.items[number].first_time, stream->base.cpu,
+				  (number << CHUNK_SEQ_BITS) + 1 };
+	return true;
+}
+
+static int add_losses(const struct saved_stream *stream, struct instance_status *ret)
+{
+	return loss_tally_add(&perf_of_stream(stream)->tallies[stream->base.cpu], stream, 0,
+			      stream->base.end, ret);
+}
+
+static int perf_open_streams(struct instance *instance, const struct stream_request *request,
+			     struct stream_set *ret, struct error *error)
+{
+	struct perf *perf = perf_of(instance->source);
+	int err = 0;
+
+	ret->layout = perf->blocks.layout;
+	ret->clock = perf->blocks.clock;
+	ret->version = saved_source_version(&perf->saved, 0);
+	for_each_cpu(number, &request->cpus) {
+		const struct sorted_cpu *cpu = perf->contents.sorter.cpus[number];
+
+		if (!err && cpu)
+			err = stream_set_add(
+				ret, saved_stream_create(&perf->map, number, cpu->chunks.count),
+				error);
+	}
+	return err;
+}
+
+static int perf_read_text(struct instance *instance, enum source_text text, struct buf *out)
+{
+	const struct perf *perf = perf_of(instance->source);
+	const struct buf *kept = &perf->contents.data.texts[text];
+
+	if (text == TEXT_HEADER_PAGE)
+		subbuf_layout_print(&perf->blocks.layout, out);
+	else
+		buf_add(out, kept->data, kept->len);
+	return 0;
+}
+
+static int perf_status(struct instance *instance, const struct cpu_set *cpus,
+		       struct instance_status *ret, struct error *error)
+{
+	buf_printf(&ret->details, "other_samples: %" PRIu64 "\n",
+		   perf_of(instance->source)->contents.other_samples);
+	return saved_status(instance, cpus, ret, error);
+}
+
+/* Without tracing data there is no format, so the size of a long hardly matters. */
+static int find_layout(struct perf *perf, struct error *error)
+{
+	const struct perf_contents *contents = &perf->contents;
+	struct subbuf_layout *layout = &perf->blocks.layout;
+	int err = 0;
+
+	*layout = (struct subbuf_layout){ { contents->abi.big_endian, 8 },
+					  .commit_size = 8,
+					  .data_offset = 16 };
+	if (contents->has_data)
+		err = tracing_data_layout(&contents->data, layout, error);
+	layout->data_offset = SUBBUF_COMMIT_OFFSET + layout->commit_size;
+	layout->size = perf_blocks_subbuf_size(contents);
+	return err;
+}
+
+static int list_cpus(struct perf *perf, struct error *error)
+{
+	uint32_t count = MAX_CPUS;
+
+	while (count > 1 && !perf->contents.sorter.cpus[count - 1])
+		count--;
+	perf->tallies = calloc(count, sizeof(*perf->tallies));
+	if (!perf->tallies)
+		return fail_no_memory(error);
+	for (uint32_t cpu = 0; cpu < count; cpu++) {
+		cpu_set_add(&perf->root.cpus, cpu);
+		loss_tally_init(&perf->tallies[cpu]);
+	}
+	return 0;
+}
+
+/* Our own notes have every step, so they come first. */
+static int add_wall_time(struct perf *perf, struct error *error)
+{
+	const struct perf_contents *contents = &perf->contents;
+	bool is_wall = contents->events.count && contents->events.clockid == CLOCK_REALTIME;
+
+	if (!wall_clock_is_empty(&perf->root.wall) || (!contents->has_wall_offset && !is_wall))
+		return 0;
+	return wall_clock_add(&perf->root.wall,
+			      (struct wall_step){ .offset = is_wall ? 0 : contents->wall_offset }) ?
+		       fail_no_memory(error) :
+		       0;
+}
+
+static void log_what_is_missing(const struct perf_contents *contents, const char *path,
+				struct error_log *log)
+{
+	if (contents->damage)
+		error_log_add(log, "some of %s is skipped: %s", path, contents->damage);
+	if (contents->tasks.is_full)
+		error_log_add(log, "%s names tasks over four million times: the rest are ignored",
+			      path);
+	if (contents->largest_record && !contents->has_data)
+		error_log_add(
+			log,
+			"%s has lost the formats that perf writes last, so its events cannot be decoded",
+			path);
+	if (!contents->largest_record && contents->other_samples)
+		error_log_add(log,
+			      "%s has no sample of a tracepoint: read the others with perf report",
+			      path);
+}
+
+static int load(struct perf *perf, int fd, const char *path, struct error_log *log,
+		struct error *error)
+{
+	static const struct source_ops ops = { .destroy = perf_destroy,
+					       .open_streams = perf_open_streams,
+					       .read_text = perf_read_text,
+					       .find_tgid = saved_find_tgid,
+					       .status = perf_status };
+	struct perf_contents *contents = &perf->contents;
+	struct source *source = &perf->saved.source;
+	struct error cause;
+	int err;
+
+	if (contents->sorter.fd < 0)
+		return fail_errno(error, contents->sorter.fd,
+				  "cannot make a file in %s, to sort %s in",
+				  file_temporary_directory(), path);
+	err = perf_parse(fd, contents, &cause) ?: find_layout(perf, &cause);
+	if (err)
+		return fail(error, err, "cannot use the perf.data %s: %s", path, cause.message);
+	log_what_is_missing(contents, path, log);
+	perf->root.saved_clock = perf->blocks.clock =
+		perf_clock_of(contents->events.count ? contents->events.clockid : PERF_NO_CLOCKID);
+	source->text_address = contents->text_address;
+	source_state_machine(source, contents->machine, strlen(contents->machine));
+	err = saved_source_init(&perf->saved, &ops, perf->blocks.layout.abi, log, error);
+	if (!err && contents->has_data)
+		err = tracing_data_load(&contents->data, &perf->saved, &perf->saved_cmdlines,
+					error);
+	if (!err && contents->events.has_call_chains)
+		err = perf_blocks_add_stack_formats(&perf->blocks, source->catalog, error);
+	return err ?: add_wall_time(perf, error) ?: list_cpus(perf, error);
+}
+
+bool perf_has_magic(const void *head)
+{
+	return load_u64((struct abi){ .big_endian = false }, head) == PERF_MAGIC ||
+	       load_u64((struct abi){ .big_endian = true }, head) == PERF_MAGIC;
+}
+
+int perf_open(int fd, const char *path, struct error_log *log, struct source **ret,
+	      struct error *error)
+{
+	static const struct chunk_ops ops = { .load = load_chunk,
+					      .start = chunk_start,
+					      .add_losses = add_losses };
+	struct perf *perf = calloc(1, sizeof(*perf));
+	auto_close int file = fd;
+	int err;
+
+	if (!perf)
+		return fail_no_memory(error);
+	perf->root = (struct instance){ .source = &perf->saved.source, .name = "" };
+	perf->saved.source.root = &perf->root;
+	/* The source keeps this reference, so the map is never destroyed by itself. */
+	perf->map = (struct chunk_map){ &ops, 1, &perf->saved };
+	perf->blocks =
+		(struct perf_blocks){ &perf->contents, .saved_cmdlines = &perf->saved_cmdlines };
+	perf->contents.sorter.fd = file_create_temporary();
+	err = load(perf, file, path, log, error);
+	if (err)
+		perf_destroy(&perf->saved.source);
+	else
+		*ret = &perf->saved.source;
+	return err;
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/perf/sorter.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+
+#define MAX_OVERLAP_SIZE (256 * MIB)
+
+struct sort_key {
+	uint64_t time;
+	const struct sorted_sample *sample;
+};
+
+void sorter_deinit(struct sorter *sorter)
+{
+	for (size_t i = 0; i < MAX_CPUS; i++) {
+		if (!sorter->cpus[i])
+			continue;
+		array_deinit(&sorter->cpus[i]->chunks);
+		buf_deinit(&sorter->cpus[i]->pending);
+		free(sorter->cpus[i]);
+	}
+	buf_deinit(&sorter->spare);
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct sort_key *a = left, *b = right;
+
+	return (a->time > b->time) - (a->time < b->time) ?:
+		       (a->sample > b->sample) - (a->sample < b->sample);
+}
+
+/* Those of one time keep their order. */
+static int sort(struct buf *samples, struct buf *spare, uint64_t *last_time)
+{
+	auto_array ARRAY(struct sort_key) keys = { 0 };
+
+	for_each_sorted(sample, samples)
+		if (!array_add(&keys, (struct sort_key){ sample->time, sample }))
+			return -ENOMEM;
+	if (!keys.count)
+		return 0;
+	qsort(keys.items, keys.count, sizeof(struct sort_key), compare_keys);
+	buf_clear(spare);
+	array_for_each(key, &keys)
+		buf_add(spare, key->sample, sorted_size(key->sample));
+	if (spare->failed)
+		return -ENOMEM;
+	*last_time = array_last(&keys)->time;
+	SWAP(*samples, *spare);
+	return 0;
+}
+
+static int flush(struct sorter *sorter, struct sorted_cpu *cpu)
+{
+	struct buf *pending = &cpu->pending;
+	int err = cpu->is_in_disorder ? sort(pending, &sorter->spare, &cpu->last_time) : 0;
+	const struct sorted_sample *first = (void *)pending->data;
+
+	if (err || !pending->len)
+		return err;
+	if (!array_add(&cpu->chunks, (struct sorted_chunk){ sorter->size, first->time,
+							    cpu->last_time, pending->len }))
+		return -ENOMEM;
+	err = file_write_fd(sorter->fd, pending->data, pending->len);
+	sorter->size += pending->len;
+	pending->len = cpu->last_time = 0;
+	cpu->is_in_disorder = false;
+	return err;
+}
+
+/* Takes note of @sample, which has been written at the end of the CPU's pending ones. */
+static inline int commit(struct sorter *sorter, struct sorted_cpu *cpu,
+			 const struct sorted_sample *sample)
+{
+	cpu->is_in_disorder |= sample->time < cpu->last_time;
+	cpu->last_time = sample->time;
+	cpu->pending.len += sorted_size(sample);
+	return likely(cpu->pending.len < BLOCK_TARGET_SIZE) ? 0 : flush(sorter, cpu);
+}
+
+int sorter_add(struct sorter *sorter, uint32_t number, struct sorted_sample sample,
+	       struct bytes frames, struct bytes record)
+{
+	struct sorted_cpu *cpu = sorter->cpus[number] =
+		sorter->cpus[number] ?: calloc(1, sizeof(*cpu));
+	size_t size = sorted_size(&sample);
+	char *to = cpu ? buf_reserve(&cpu->pending, size) : NULL;
+
+	if (!to)
+		return -ENOMEM;
+	memset(to + size - sizeof(uint32_t), 0, sizeof(uint32_t));
+	to = mempcpy(to, &sample, sizeof(sample));
+	if (frames.len)
+		to = mempcpy(to, frames.data, frames.len);
+	memcpy(to, record.data, record.len);
+	return commit(sorter, cpu, &sample);
+}
+
+int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, struct gap gap)
+{
+	return sorter_add(sorter, cpu, (struct sorted_sample){ .time = time }, (struct bytes){ 0 },
+			  (struct bytes){ (uint8_t *)&gap, sizeof(gap) });
+}
+
+int sorter_read(const struct sorter *sorter, const struct sorted_chunk *chunk, struct buf *out)
+{
+	char *to = buf_reserve(out, chunk->size);
+	ssize_t len = to ? file_read_at(sorter->fd, to, chunk->size, chunk->offset) : -ENOMEM;
+
+	if (len != (ssize_t)chunk->size)
+		return len < 0 ? (int)len : -EIO;
+	out->len += len;
+	return 0;
+}
+
+/* Moves those of @held that are not after @time into new chunks. */
+static int release(struct sorter *sorter, struct sorted_cpu *cpu, struct buf *held, uint64_t time)
+{
+	uint64_t last_time;
+	int err = sort(held, &sorter->spare, &last_time);
+	size_t done = 0;
+
+	for_each_sorted(sample, held) {
+		char *to = buf_reserve(&cpu->pending, sorted_size(sample));
+
+		if (err || sample->time > time)
+			break;
+		done += sorted_size(sample);
+		err = to ? commit(sorter, cpu, memcpy(to, sample, sorted_size(sample))) : -ENOMEM;
+	}
+	held->len -= done;
+	memmove(held->data, held->data + done, held->len);
+	return err ?: flush(sorter, cpu);
+}
+
+static int compare_chunks(const void *left, const void *right)
+{
+	const struct sorted_chunk *a = left, *b = right;
+
+	return (a->first_time > b->first_time) - (a->first_time < b->first_time) ?:
+		       (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static int merge_overlaps(struct sorter *sorter, struct sorted_cpu *cpu)
+{
+	size_t count = cpu->chunks.count, kept = 0;
+	auto_free struct sorted_chunk *chunks = take_ptr(cpu->chunks.items);
+	auto_buf struct buf held = { 0 };
+	uint64_t latest = 0;
+	int err = 0;
+
+	cpu->chunks.count = cpu->chunks.capacity = 0;
+	qsort(chunks, count, sizeof(*chunks), compare_chunks);
+	for (size_t i = 0; i < count && !err; i++) {
+		uint64_t next = i + 1 < count ? chunks[i + 1].first_time : UINT64_MAX;
+
+		latest = MAX(latest, chunks[i].last_time);
+		if (!held.len && latest <= next) {
+			err = array_add(&cpu->chunks, chunks[i]) ? 0 : -ENOMEM;
+			continue;
+		}
+		err = held.len > MAX_OVERLAP_SIZE ? -E2BIG : sorter_read(sorter, &chunks[i], &held);
+		/* Sorting only once it has doubled keeps the work in proportion. */
+		if (!err && (latest <= next || held.len > 2 * kept + BLOCK_TARGET_SIZE)) {
+			err = release(sorter, cpu, &held, next);
+			kept = held.len;
+		}
+	}
+	return err;
+}
+
+int sorter_finish(struct sorter *sorter)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < MAX_CPUS && !err; i++) {
+		struct sorted_cpu *cpu = sorter->cpus[i];
+
+		if (!cpu)
+			continue;
+		err = flush(sorter, cpu) ?: merge_overlaps(sorter, cpu);
+		buf_deinit(&cpu->pending);
+	}
+	buf_deinit(&sorter->spare);
+	return err;
+}
