@@ -82,3 +82,7 @@ struct bytes stack_frames(const struct record *record);
 
 /* Whether the record's own fields (as prev_pid and prev_comm) name task @pid. */
 bool record_names_task(const struct record *record, int32_t pid, char name[TASK_NAME_SIZE]);
+
+/* It has the last name of the task that it is recorded in. */
+#define TASK_EXIT_SYSTEM "sched"
+#define TASK_EXIT_NAME "sched_process_exit"

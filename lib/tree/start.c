@@ -244,6 +244,20 @@ static int choose_tasks(struct planner *planner, struct error *error)
 	return 0;
 }
 
+/*
+ * The kernel saves no task's name while saved_cmdlines is being read, so a brief task is best named
+ * by its exit. That is recorded only where the view hides it.
+ */
+static int record_exits(struct planner *planner, struct error *error)
+{
+	bool is_hidden = view_has(planner->view, VIEW_SPAN) ||
+			 !view_shows_event(planner->view, TASK_EXIT_SYSTEM, TASK_EXIT_NAME);
+
+	return !is_hidden || setup_add_event(planner->setup, TASK_EXIT_SYSTEM, TASK_EXIT_NAME) ?
+		       0 :
+		       fail_no_memory(error);
+}
+
 static void add_filter(struct planner *planner, struct wanted_event *event)
 {
 	struct source *source = planner->template->source;
@@ -302,5 +316,5 @@ int start_plan(struct instance *template, const struct view *view, struct questi
 	choose_stacks(&planner);
 	narrow_in_kernel(&planner);
 	setup->is_read_once = !when && !view_has(view, VIEW_LAST);
-	return choose_tasks(&planner, error);
+	return record_exits(&planner, error) ?: choose_tasks(&planner, error);
 }

@@ -70,6 +70,17 @@ class Commands(case.MountCase):
             del ours[name], theirs[name]
         self.assertEqual(ours, theirs)
 
+    def test_short_lived_tasks_have_their_own_names(self):
+        for _ in range(2):
+            result = tfv("span=syscall/filter=name==execve/by=comm/summary.jsonl", "--",
+                         "sh", "-c", "for i in $(seq 100); do /bin/true; done")
+            names = {row["keys"]["comm"] for row in map(json.loads, result.stdout.splitlines()) if "keys" in row}
+            # A task that is read before its exec has its parent's name.
+            self.assertEqual(names - {"tfv", "sh", "seq"}, {"true"})
+
+    def test_a_span_that_never_occurs_is_told_of(self):
+        self.assertIn("none occurred", tfv("span=marker/summary", "--", "true", text=True).stderr)
+
     def test_the_first_event_is_the_exec(self):
         for view in "event=raw_syscalls:*,syscalls:*", "span=syscall":
             first, *rest = map(json.loads, tfv(f"{view}/events.jsonl", "--", "true").stdout.splitlines())

@@ -90,7 +90,8 @@ class Starting(case.MountCase):
         ]:
             name = "summary" if "every=" in view else "events"
             with (self.trace / self.view / view / name).open():
-                self.assertCountEqual((self.instances()[-1] / "set_event").read_text().split(), expected)
+                self.assertCountEqual((self.instances()[-1] / "set_event").read_text().split(),
+                                      [*expected, "sched:sched_process_exit"])
             wait_for(lambda: not self.instances(), "the instance to go")
         for name in "by=fd/every=1s/summary", "filter=fd==1/every=1s/summary", "events":
             with (self.trace / self.view / "span=syscall" / name).open():
@@ -178,6 +179,7 @@ class Starting(case.MountCase):
             (f"{CALLS}/clock=sundial/events", "sundial", "mono"), (f"{CALLS}/clock=mono/clock=boot/events", "one clock"),
             (f"{CALLS}/clock=mono%0Aboot/events", "name of a clock"), (f"{CALLS}/buffer=1/events", "4K"),
             (f"{CALLS}/by=nothing/summary", "no event in view has"), (f"{CALLS}/clock=counter/for=1s/summary", "counter"),
+            (f"{CALLS}/last=2s/history", "no past"), (f"{CALLS}/filter=nothing==1/events", "no event in view"),
             ("span=function/events", "kprobe="), ("when=span:block/history", "tgid="),
             ("kprobe=a/event=sched_switch/events", "would hide probe:a"), ("kprobe=/events", "expected a function"),
             ("kprobe=a x=%di%0A-:other/events", "one line"), ("kprobe=a #/events", "no #"),

@@ -5,6 +5,7 @@ struct finishing {
 	struct builder_pool *pool;
 	const struct settings_tracker *instance;
 	bool has_births;
+	const struct event_type *exit; /* if the block has a task's exit */
 };
 
 void builder_pool_init(struct builder_pool *pool, struct formats *formats, struct task_names *tasks,
@@ -54,6 +55,8 @@ static void meet_id(void *context, uint16_t id)
 		return;
 	type_set_add(finishing->instance->met_types, type);
 	finishing->has_births |= type_tells_of_births(type);
+	if (event_type_is(type, TASK_EXIT_SYSTEM, TASK_EXIT_NAME))
+		finishing->exit = type;
 }
 
 static void name_tasks(void *context, struct task *tasks, size_t count)
@@ -81,7 +84,9 @@ int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 	bool is_ours = !is_of_last_boot(instance, clock_epoch);
 	int err = builder_finish(builder, is_ours ? &hooks : &last_boot_hooks, &finishing, ret);
 
-	if (*ret && is_ours)
+	if (*ret && is_ours) {
+		task_names_correct(pool->tasks, *ret, finishing.exit, instance->wall, clock_epoch);
 		live_tgids_fill(pool->tgids, instance->dir, *ret, finishing.has_births);
+	}
 	return err;
 }

@@ -75,9 +75,10 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 	instance->refs = 1;
 	instance->dir = dir;
 	instance->inode = info.st_ino;
-	instance->group =
-		(struct cpu_group){ context->source, context->builders, context->may_map,
-				    .tracker = { .dir = dir, .met_types = &instance->met_types } };
+	instance->group = (struct cpu_group){ context->source, context->builders, context->may_map,
+					      .tracker = { .dir = dir,
+							   .met_types = &instance->met_types,
+							   .wall = &instance->base.wall } };
 	pthread_mutex_init(&instance->group.tracker.lock, NULL);
 	pthread_mutex_init(&instance->lock, NULL);
 

@@ -21,6 +21,7 @@ struct settings_tracker {
 	int dir;
 	struct last_boot *last_boot; /* if it held that boot's trace when we came */
 	struct type_set *met_types;
+	struct wall_clock *wall;
 
 	pthread_mutex_t lock;
 	struct instance_settings settings;

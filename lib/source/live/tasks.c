@@ -6,6 +6,7 @@
 
 #include "base/parse.h"
 #include "base/process.h"
+#include "block/builder.h"
 #include "source/events_dir.h"
 #include "source/live/tracefs.h"
 
@@ -14,6 +15,12 @@
 /* Reading saved_cmdlines may take one part in this many of the time; more, if a name is missing. */
 #define USUAL_SHARE 50
 #define URGENT_SHARE 8
+
+/* A wrong name is a wrong answer, so correcting them may take more, and save up for a burst. */
+#define CORRECTING_SHARE 4
+#define MAX_SAVED_TIME (500 * MSEC)
+/* An event's time of day is known to within this. */
+#define WALL_MARGIN MSEC
 
 void task_names_init(struct task_names *names, int tracefs)
 {
@@ -113,6 +120,7 @@ static void refresh(struct task_names *names, unsigned int share)
 
 	if (names->read_at && start - names->read_at < share * names->read_cost)
 		return;
+	names->read_wall = read_clock(CLOCK_REALTIME);
 	if (!events_dir_read_text(names->tracefs, TEXT_SAVED_CMDLINES, &text))
 		replace_kernel_names(names, text.data);
 	names->read_at = monotonic_now();
@@ -147,4 +155,78 @@ void task_names_learn(struct task_names *names, const struct task *task)
 {
 	guard(&names->lock);
 	remember(names, task);
+}
+
+/* Marks the tasks that have events from after the names were read. */
+static void find_doubtful(const struct task_names *names, const struct block *block,
+			  struct wall_clock *wall, uint32_t clock_epoch, bool *is_doubtful)
+{
+	const struct block_entry *entry = &block->entries[block->entry_count - 1];
+	struct wall_span span;
+	uint64_t since;
+
+	if (!wall_clock_find(wall, clock_epoch, entry->time, &span))
+		return;
+	since = MAX((int64_t)(names->read_wall - WALL_MARGIN - span.step.offset), 0);
+	for (size_t left = block->entry_count; left && entry->time >= since; left--, entry--)
+		if (!entry_is_gap(entry))
+			is_doubtful[entry->task] = block->tasks[entry->task].pid > 0;
+}
+
+static void name_by_exits(struct task_names *names, struct block *block,
+			  const struct event_type *exit, bool *is_doubtful)
+{
+	for (uint32_t i = 0; i < block->entry_count; i++) {
+		const struct block_entry *entry = &block->entries[i];
+		struct task *task = &unshared_tasks(block)[entry->task];
+		struct record record;
+
+		if (entry_is_gap(entry) ||
+		    load_u16(block->abi, block->data + entry->offset) != exit->id)
+			continue;
+		record = block_record(block, entry);
+		if (!record_names_task(&record, task->pid, task->name))
+			continue;
+		task_table_set(&names->kernel, task);
+		is_doubtful[entry->task] = false;
+	}
+}
+
+/* Only /proc knows of a task that is still on its CPU, and only saved_cmdlines of a dead one. */
+static void ask_again(struct task_names *names, struct task *tasks, size_t count, bool *is_doubtful)
+{
+	bool has_dead = false;
+
+	for (size_t i = 0; i < count; i++)
+		has_dead |= is_doubtful[i] && kill(tasks[i].pid, 0) && errno == ESRCH;
+	if (has_dead)
+		refresh(names, 0);
+	for (size_t i = 0; i < count; i++) {
+		if (is_doubtful[i] && ask_proc(names, tasks[i].pid, tasks[i].name))
+			task_table_set(&names->kernel, &tasks[i]);
+		else if (is_doubtful[i])
+			task_table_name(&names->kernel, &tasks[i], 1);
+	}
+}
+
+void task_names_correct(struct task_names *names, struct block *block,
+			const struct event_type *exit, struct wall_clock *wall,
+			uint32_t clock_epoch)
+{
+	auto_free bool *is_doubtful = calloc(block->task_count + 1, sizeof(*is_doubtful));
+	uint64_t now = monotonic_now(), cpu_start;
+
+	if (!is_doubtful)
+		return;
+	guard(&names->lock);
+	if (names->may_ask_proc && names->paid_until <= now)
+		find_doubtful(names, block, wall, clock_epoch, is_doubtful);
+	if (exit)
+		name_by_exits(names, block, exit, is_doubtful);
+	if (!memchr(is_doubtful, true, block->task_count))
+		return;
+	cpu_start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	ask_again(names, unshared_tasks(block), block->task_count, is_doubtful);
+	names->paid_until = MAX(names->paid_until, now - MIN(now, MAX_SAVED_TIME)) +
+			    CORRECTING_SHARE * (read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu_start);
 }
