@@ -173,6 +173,7 @@ static int follow(struct trace *trace, const struct setup *setup, struct pid_lis
 		  struct error *error)
 {
 	const struct pid_file *file = setup->needs_every_task ? &for_functions : &for_events;
+	int err;
 
 	if (!in_root_pid_namespace())
 		return fail(
@@ -182,7 +183,12 @@ static int follow(struct trace *trace, const struct setup *setup, struct pid_lis
 		if (!pid_list_add(&trace->followed, *pid))
 			return fail_no_memory(error);
 	trace->followed_file = file->name;
-	return add_processes(trace, file, &setup->followed, threads, error);
+	err = add_processes(trace, file, &setup->followed, threads, error);
+	if (setup->needs_every_task && (err == -EPERM || err == -EACCES || err == -ENOENT))
+		return fail(
+			error, err,
+			"these spans take every task's events, so following needs set_ftrace_pid, which cannot be written here: write tgid=PID and for= instead");
+	return err;
 }
 
 static int choose_tasks(struct trace *trace, const struct setup *setup, struct error *error)

@@ -37,6 +37,13 @@ static bool is_one_of(const char *name, const char *a, const char *b, const char
 	return !strcmp(name, a) || !strcmp(name, b) || !strcmp(name, c);
 }
 
+/* A span's errno is a name, so errno!=0 would be true of every call. */
+static bool numbers_an_errno(const struct filter_node *node, const struct event_type *type)
+{
+	return node->kind == OPERAND_NUMBER && !strcmp(type->system, SPAN_SYSTEM) &&
+	       !strcmp(node->field, "errno");
+}
+
 static bool find_subject(const struct filter_node *node, const struct event_type *type,
 			 struct binding *ret)
 {
@@ -53,7 +60,7 @@ static bool find_subject(const struct filter_node *node, const struct event_type
 	switch (field->kind) {
 	case FIELD_STRING:
 		ret->subject = SUBJECT_STRING;
-		return node->kind != OPERAND_CPUS;
+		return node->kind != OPERAND_CPUS && !numbers_an_errno(node, type);
 	case FIELD_INTEGER:
 	case FIELD_POINTER:
 		ret->subject = node->wants_function ? SUBJECT_FUNCTION :

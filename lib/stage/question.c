@@ -122,6 +122,19 @@ int view_check_names(struct instance *instance, const struct view *view,
 	return err;
 }
 
+const struct view *view_misfit_filter(const struct view *view, const struct type_list *types)
+{
+	for (; view; view = view->outer) {
+		bool fits = view->key != VIEW_FILTER;
+
+		array_for_each(type, types)
+			fits = fits || filter_fits(view->filter, *type);
+		if (!fits)
+			return view;
+	}
+	return NULL;
+}
+
 const char *view_value_name(const struct view *view)
 {
 	const struct view *value = view_find(view, VIEW_VALUE);

@@ -44,5 +44,8 @@ int types_in_view(struct instance *instance, const struct view *view, struct typ
 int view_check_names(struct instance *instance, const struct view *view,
 		     const struct type_list *types, struct error *error);
 
+/* The innermost filter= of @view that no event of @types can pass, or NULL. */
+const struct view *view_misfit_filter(const struct view *view, const struct type_list *types);
+
 /* The field that value= names, or that span= implies. NULL if there is none. */
 const char *view_value_name(const struct view *view);

@@ -18,11 +18,8 @@ static int check_filter(struct instance *instance, const struct view *clause, st
 	auto_array struct type_list types = { 0 };
 	int err = filter ? types_in_view(instance, clause->trigger, &types, error) : 0;
 
-	if (err || !filter)
+	if (err || !view_misfit_filter(clause->trigger, &types))
 		return err;
-	array_for_each(type, &types)
-		if (filter_fits(filter->filter, *type))
-			return 0;
 	return fail(error, -EINVAL,
 		    "%.256s: the event has no such field, or not of that type: see its file fields",
 		    clause->clause);

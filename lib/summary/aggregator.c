@@ -83,21 +83,23 @@ static int add_keys_of_view(struct aggregator *aggregator, const struct column_s
 }
 
 int aggregator_init(struct aggregator *aggregator, struct reader *reader,
-		    const char *const *default_keys, enum tally_detail detail, struct error *error)
+		    struct aggregation defaults, enum tally_detail detail, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
 	struct column_scope scope = { .instance = reader_instance(reader),
 				      .view = reader_view(reader),
 				      .types = &types,
 				      .clock = reader_streams(reader)->clock };
-	const char *value = view_value_name(scope.view);
+	const char *value = defaults.value && !view_has(scope.view, VIEW_VALUE) ?
+				    defaults.value :
+				    view_value_name(scope.view);
 	int err;
 
 	aggregator->takes_shortcuts = true;
 	err = types_in_view(scope.instance, scope.view, &types, error) ?:
 		      add_keys_of_view(aggregator, &scope, error);
-	for (; !view_has(scope.view, VIEW_BY) && *default_keys; default_keys++)
-		err = err ?: add_key(aggregator, *default_keys, &scope, error);
+	for (const char *const *key = defaults.keys; !view_has(scope.view, VIEW_BY) && *key; key++)
+		err = err ?: add_key(aggregator, *key, &scope, error);
 	if (err || !value)
 		return err;
 	aggregator->detail = detail;

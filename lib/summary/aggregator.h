@@ -43,12 +43,18 @@ struct aggregator {
 	struct shortcut shortcuts[1 << SHORTCUT_BITS];
 };
 
+/* What stands in for the views that a path leaves out. */
+struct aggregation {
+	const char *const *keys; /* ends with NULL */
+	const char *value;	 /* NULL for whatever the view implies */
+};
+
 /*
- * Sets up a zeroed @aggregator, which needs aggregator_deinit() even if this fails. @default_keys
- * ends with NULL, and stands in for by=. @detail is what to keep of the value, if there is one.
+ * Sets up a zeroed @aggregator, which needs aggregator_deinit() even if this fails. @detail is what
+ * to keep of the value, if there is one.
  */
 int aggregator_init(struct aggregator *aggregator, struct reader *reader,
-		    const char *const *default_keys, enum tally_detail detail, struct error *error);
+		    struct aggregation defaults, enum tally_detail detail, struct error *error);
 void aggregator_deinit(struct aggregator *aggregator);
 
 /* Counts @count events and gaps of @batch, from its item @first on. */

@@ -44,4 +44,4 @@ static void write_folded(const struct report *report)
 	}
 }
 
-const struct report_kind folded_report = { frames_default_keys, TALLY_SUM, .write = write_folded };
+const struct report_kind folded_report = { frames_defaults, TALLY_SUM, .write = write_folded };

@@ -4,7 +4,18 @@
 #include "base/escape.h"
 #include "sink/cell.h"
 
-const char *const frames_default_keys[] = { "comm", "stack", NULL };
+/* A call's stack has only its callers, and its duration would be counted again in each of theirs.
+ */
+struct aggregation frames_defaults(const struct view *view)
+{
+	static const char *const keys[] = { "comm", "stack", NULL };
+	static const char *const keys_of_calls[] = { "comm", "stack", "name", NULL };
+	const struct view *span = view_find(view, VIEW_SPAN);
+
+	if (span && span->span == SPAN_FUNCTION)
+		return (struct aggregation){ keys_of_calls, "self" };
+	return (struct aggregation){ .keys = keys };
+}
 
 static bool add_stack(struct cell stack, struct frames *frames)
 {

@@ -14,7 +14,7 @@ struct frames {
 };
 
 /* For both files. */
-extern const char *const frames_default_keys[];
+struct aggregation frames_defaults(const struct view *view);
 
 /* Replaces @frames with those of @group, of which there is at least one. */
 bool frames_of_group(const struct aggregator *aggregator, const struct group *group,

@@ -128,5 +128,12 @@ static void write_histograms(const struct report *report)
 	rows_add_losses(report, ARRAY_SIZE(figures));
 }
 
-const struct report_kind histogram_report = { (const char *const[]){ NULL }, TALLY_POWERS,
-					      write_header, write_histograms };
+static struct aggregation one_group(const struct view *view)
+{
+	static const char *const keys[] = { NULL };
+
+	return (struct aggregation){ .keys = keys };
+}
+
+const struct report_kind histogram_report = { one_group, TALLY_POWERS, write_header,
+					      write_histograms };

@@ -19,7 +19,7 @@ struct report {
 
 /* What tells one file from another. */
 struct report_kind {
-	const char *const *default_keys; /* ends with NULL */
+	struct aggregation (*defaults)(const struct view *view);
 	enum tally_detail detail;
 	void (*write_header)(const struct report *report); /* for CSV and TSV */
 	void (*write)(const struct report *report);

@@ -59,7 +59,7 @@ static int start(const struct report_kind *kind, const struct sink *sink, struct
 								  reader_instance(reader)),
 				     .log = reader_instance(reader)->source->log };
 	err = check_view(summary, error) ?:
-		      aggregator_init(&summary->aggregator, reader, kind->default_keys,
+		      aggregator_init(&summary->aggregator, reader, kind->defaults(summary->view),
 				      kind->detail, error);
 	if (err)
 		destroy(summary);

@@ -79,5 +79,12 @@ static void write_totals(const struct report *report)
 	rows_add_losses(report, figure_count(report));
 }
 
-const struct report_kind summary_report = { (const char *const[]){ "event", NULL },
-					    TALLY_PERCENTILES, write_header, write_totals };
+static struct aggregation by_event(const struct view *view)
+{
+	static const char *const keys[] = { "event", NULL };
+
+	return (struct aggregation){ .keys = keys };
+}
+
+const struct report_kind summary_report = { by_event, TALLY_PERCENTILES, write_header,
+					    write_totals };

@@ -54,6 +54,29 @@ static int check_names(const struct place *place, struct error *error)
 		       view_check_names(place->instance, place->view, &types, error);
 }
 
+/* A buffer may yet be given events that fit, but a trace that was started, or a span, will not. */
+static int check_filters(const struct place *place, struct error *error)
+{
+	bool has_spans = view_has(place->view, VIEW_SPAN);
+	auto_array struct type_list types = { 0 };
+	const struct view *misfit;
+
+	if (!view_has(place->view, VIEW_FILTER) ||
+	    types_in_view(place->instance, place->view, &types, NULL) || !types.count)
+		return 0;
+	misfit = view_misfit_filter(place->view, &types);
+	if (misfit && (has_spans || instance_is_started(place->instance)))
+		return fail(
+			error, -EINVAL,
+			"%.256s: no %s in view has such a field, of that type: see the file fields",
+			misfit->clause, has_spans ? "span" : "event");
+	if (misfit && !(types.count == 1 && view_has(place->view, VIEW_EVENT)))
+		error_log_add(place->instance->source->log,
+			      "%s: no event in view has such a field, of that type",
+			      misfit->clause);
+	return 0;
+}
+
 static int watch(struct opening *opening, struct error *error)
 {
 	const struct place *place = &opening->place;
@@ -62,6 +85,7 @@ static int watch(struct opening *opening, struct error *error)
 			  check_names(place, error) :
 			  0;
 
+	err = err ?: check_filters(place, error);
 	opening->request = question_request(question_of(opening), place->instance, place->view);
 	opening->request.is_cancelled = opening->opener.is_cancelled;
 	opening->request.progress = opening->opener.progress;

@@ -42,6 +42,13 @@ static int check_spans(const struct view *view, struct error *error)
 	return 0;
 }
 
+static bool has_lead_time(const struct view *view)
+{
+	while (view && !(view->key == VIEW_LAST && view->is_duration))
+		view = view->outer;
+	return view;
+}
+
 int file_refuses(const struct file_type *type, const struct place *place, struct error *error)
 {
 	const struct view *view = place->view, *when = view_find(view, VIEW_WHEN);
@@ -71,5 +78,9 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 		return fail(
 			error, -EINVAL,
 			"under start/, the path says what to trace: add event=, span=, kprobe=, uprobe=, function= or graph=");
+	if (file_starts_trace(type, place) && !when && has_lead_time(view))
+		return fail(
+			error, -EINVAL,
+			"a new trace has no past for last= to go back into: write for=, or add when=EVENT");
 	return check_spans(view, error);
 }

@@ -163,6 +163,9 @@ class Functions(case.MountCase):
         self.assertEqual(self.spans(mount, "span=function", "name", "depth", "duration", "self", "stack"),
                          ([("leaf", 2, 3, 3, ["inner", "outer"]), ("inner", 1, 20, 17, ["outer"]),
                            ("inner", 1, 10, 10, ["outer"]), ("outer", 0, 100, 70, None)], 1))
+        # A flame graph has each nanosecond of the outermost call once.
+        self.assertEqual({line.split(";", 1)[1] for line in (mount / "span=function/folded").read_text().splitlines()
+                          if not line.startswith("#")}, {"outer 70", "outer;inner 27", "outer;inner;leaf 3"})
 
     def test_probes_recurse_and_one_that_has_no_return_is_no_caller(self):
         entry, end, second_end, lone = k.probe("f"), k.return_probe("f__return"), k.return_probe("again"), k.probe("lone")
@@ -227,6 +230,14 @@ class Views(case.MountCase):
             self.assertEqual(self.pids(f"{view}/span=syscall/history"), pids, view)
         self.assertEqual(self.pids("cpu0/span=syscall/events"), [2, 4, 6])
         self.assertEqual(self.pids("span=syscall/last=4/backward"), [6, 5, 4, 3])
+
+    def test_a_filter_that_no_span_can_pass_is_refused(self):
+        for test in "durtion>1ms", "errno==2", "errno!=0", "ret==ENOENT", "ret<0 && nme==read":
+            self.assert_refused(self.trace, f"span=syscall/filter={test}/history", test, "no span in view")
+
+    def test_a_filter_that_no_event_can_pass_is_told_of(self):
+        self.assertEqual((self.trace / "filter=rett==1/history").read_text(), "")
+        self.assertIn("filter=rett==1: no event", (self.trace / "error_log").read_text())
 
     def test_tables_have_nanoseconds(self):
         self.assertEqual(csv_rows(self.trace / "span=syscall/pid=2/history.csv"),

@@ -230,12 +230,17 @@ static void tell_of_lack(const struct span_stage *spans, unsigned int roles)
 	const char *const *needs = spans->matcher.kind.needs;
 	struct error_log *log = spans->matcher.instance->source->log;
 
-	if (!roles && strcmp(needs[BEGINNING], needs[END]) != 0)
+	if (instance_is_started(spans->matcher.instance)) {
+		if (!roles)
+			error_log_add(log, "%s: none occurred during the trace",
+				      spans->clause->clause);
+	} else if (!roles && strcmp(needs[BEGINNING], needs[END]) != 0) {
 		error_log_add(log, "%s needs %s, and %s; the trace has neither",
 			      spans->clause->clause, needs[BEGINNING], needs[END]);
-	else if (roles != (BEGINS | ENDS))
+	} else if (roles != (BEGINS | ENDS)) {
 		error_log_add(log, "%s needs %s, which the trace lacks", spans->clause->clause,
 			      needs[roles & BEGINS ? END : BEGINNING]);
+	}
 }
 
 static void tell_of_trouble(struct span_stage *spans)
