@@ -22,8 +22,10 @@ static struct open_file *file_from(const struct fuse_file_info *info)
 
 static void answer_open(struct open_file *file, fuse_req_t req, int err)
 {
-	/* With no flush, a close never waits for us. */
-	struct fuse_file_info info = { .fh = (uintptr_t)file, .direct_io = true, .noflush = true };
+	/* With no flush, a close never waits for us. A shared mapping needs the page cache. */
+	struct fuse_file_info info = { .fh = (uintptr_t)file,
+				       .direct_io = !file->type->is_mapped,
+				       .noflush = true };
 
 	/* Before the answer: after it, the kernel may forget the node. */
 	if (err) {

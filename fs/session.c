@@ -26,8 +26,9 @@ static void op_init(void *context, struct fuse_conn_info *connection)
 {
 	struct daemon *daemon = context;
 
-	/* Or each read would first ask for the attributes, and reads of one file would race. */
-	connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
+	/* Or reads of one file would race. AUTO_INVAL_DATA stays: by it, a cached read learns the
+	 * size. */
+	connection->want &= ~(FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
 	daemon->is_answering = true;
 }
 

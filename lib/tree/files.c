@@ -123,7 +123,8 @@ const struct file_type file_types[] = {
 	{ "trace.dat", EVERYWHERE, READ_HISTORY, .sink = &trace_dat_sink },
 	{ "trace.systrace", EVERYWHERE, READ_HISTORY, .sink = &systrace_sink, IN_SECONDS },
 	{ "trace.pftrace", EVERYWHERE, READ_HISTORY, .sink = &perfetto_sink, IN_SECONDS },
-	{ "trace.perf", EVERYWHERE, READ_HISTORY, .sink = &perf_file_sink, IN_SECONDS },
+	{ "trace.perf", EVERYWHERE, READ_HISTORY, .sink = &perf_file_sink, .is_mapped = true,
+	  IN_SECONDS },
 	{ "perf.data", EVERYWHERE, READ_HISTORY, .sink = &perf_pipe_sink, IN_SECONDS },
 	{ 0 },
 };

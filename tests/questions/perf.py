@@ -2,8 +2,10 @@
 """perf.data as a source, and trace.perf as an export, against perf itself."""
 
 import json
+import mmap
 import random
 import re
+import shutil
 import signal
 import subprocess
 from collections import Counter, defaultdict
@@ -55,7 +57,7 @@ class Recorded(case.MountCase):
     def test_call_chains_are_those_of_perf_script_and_survive_an_export(self):
         def chains(path):
             text = perf("script", "-i", path, "-F", "ip").decode()
-            return Counter(tuple(int(frame, 16) for frame in chain.split() if len(frame) == 16) for chain in text.split("\n\n")[:-1])
+            return Counter(tuple(int(frame, 16) for frame in chain.split() if frame.startswith("ffff") and len(frame) == 16) for chain in text.split("\n\n")[:-1])
 
         path = self.record("-g")
         mount = self.mount(path)
@@ -218,3 +220,14 @@ class Exported(case.MountCase):
             for offset in [len(whole) - 1, 0, *rng.sample(range(len(whole)), 20)]:
                 file.seek(offset)
                 self.assertEqual(file.read(9000), whole[offset:offset + 9000])
+
+    def test_every_way_to_read_it_gives_all_of_it(self):
+        path = self.mount(TOUR) / "trace.perf"
+        whole = case.tfv("-i", TOUR, "trace.perf").stdout
+        self.assertEqual(subprocess.check_output(["head", "-c8", path]), whole[:8])
+        self.assertEqual(subprocess.check_output(["busybox", "cat", path]), whole)
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapping:
+            self.assertEqual(mapping[:], whole)
+        shutil.copyfile(path, self.scratch / "sent")
+        subprocess.run(["cp", path, self.scratch / "copied"], check=True)
+        self.assertEqual([(self.scratch / name).read_bytes() for name in ("sent", "copied")], [whole, whole])
