@@ -44,9 +44,7 @@ struct catalog {
 	struct arena programs;
 	struct enums *enums;
 
-	/* These two are set before anything is printed. */
-	struct prototypes *prototypes;
-	bool is_of_running_kernel;
+	struct prototypes *prototypes; /* set before anything is printed */
 
 	_Atomic(const struct id_binding *) by_id[UINT16_MAX + 1];
 };

@@ -29,5 +29,5 @@ lib_sources += files(
 )
 
 libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('btf'))
-lib_deps += [libbpf, dependency('libtraceevent', version: '>= 1.7', include_type: 'system')]
+lib_deps += libbpf
 lib_sources += files(libbpf.found() ? ['btf_file.c', 'enums_btf.c', 'prototypes_btf.c'] : 'btf_none.c')

@@ -1,9 +1,12 @@
-// SPDX-License-Identifier: LGPL-2.1-or-later
-/* SCSI commands, as libtraceevent's plugin describes them. Any thread may call it. */
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The operands of a SCSI command, as the kernel's events show them. libtraceevent has a plugin for
+ * this, but it takes bit 31 of an address for a sign, and so is wrong for any disk over 1 TiB.
+ */
 #pragma once
 
 #include "base/buf.h"
 #include "decode/record.h"
 
-/* False if the plugin is not installed, or its text for this command may not be the kernel's. */
-bool scsi_describe(struct bytes command, struct buf *out);
+/* False if the text depends on the kernel's version. */
+bool scsi_describe(struct bytes bytes, struct buf *out);

@@ -77,14 +77,12 @@ static void call_hypercall(struct evaluation *eval, const struct expr *call)
 	add_name(eval, call, names, ARRAY_SIZE(names), NULL);
 }
 
-/* A plugin is of this machine, and cannot speak for another's kernel. */
 static void call_scsi_command(struct evaluation *eval, const struct expr *call)
 {
 	uint64_t len = eval_integer(eval, call->args[2]);
 	const uint8_t *command = eval_bytes(eval, call->args[1], len);
 
-	if (!command || !eval->catalog->is_of_running_kernel ||
-	    !scsi_describe((struct bytes){ command, len }, eval->out))
+	if (!command || !scsi_describe((struct bytes){ command, len }, eval->out))
 		eval_fail(eval, NULL);
 }
 

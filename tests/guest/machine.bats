@@ -89,15 +89,11 @@ on_cpu() {
 	formats=$(wc -l <"$TRACEFS/available_events")
 	printf 'p:%s do_exit\n' first second >>"$TRACEFS/kprobe_events"
 	echo -:first >>"$TRACEFS/kprobe_events"
-	# The blk tracer's records have no format.
-	modprobe loop
-	truncate -s 1M image
-	device=$(losetup -f --show image)
-	echo blk >"$TRACEFS/current_tracer"
-	echo 1 >"/sys/block/${device##*/}/trace/enable"
+	echo sched_process_exec >"$TRACEFS/set_event"
+	mount -t tmpfs none "$TRACEFS/events/sched/sched_process_exec"
 	mount_at "$M" none
 	meet_unknown_id() {
-		dd if="$device" of=/dev/null iflag=direct count=1
+		env true
 		grep -q 'Unknown type' "$M/history"
 	}
 	meet_unknown_id
@@ -106,9 +102,8 @@ on_cpu() {
 	before=$(reads)
 	meet_unknown_id
 	(($(reads) - before < formats))
-	echo 0 >"/sys/block/${device##*/}/trace/enable"
-	echo nop >"$TRACEFS/current_tracer"
-	losetup -d "$device"
+	echo >"$TRACEFS/set_event"
+	umount "$TRACEFS/events/sched/sched_process_exec"
 
 	# Every list is as it was, but the probe now has an id that had no format.
 	printf '%s\n' -:second 'p:second do_exit' >>"$TRACEFS/kprobe_events"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-foreach name : ['load', 'markers', 'sink']
+foreach name : ['load', 'markers', 'scsi-commands', 'sink']
   executable(name, name + '.c')
 endforeach
 

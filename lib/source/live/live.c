@@ -401,7 +401,6 @@ static int start(struct live *live, const struct live_options *options, struct e
 	err = err ?: open_root(live, options->instance, error);
 	if (err)
 		return err;
-	live->source.catalog->is_of_running_kernel = true;
 	btf = open("/sys/kernel/btf", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (btf >= 0)
 		catalog_use_btf(live->source.catalog, btf);
