@@ -103,9 +103,9 @@ static int take_sample(struct intake *intake, struct perf_event_header header, s
 	contents->largest_record = MAX(contents->largest_record, MAX(size, sample.frames.len));
 	return err   ?:
 		       sorter_add(&contents->sorter, origin->cpu,
-				  (struct sorted_sample){ origin->time, origin->pid, origin->tgid,
-							  sample.frames.len / sizeof(uint64_t),
-							  size },
+				  &(struct sorted_sample){ origin->time, origin->pid, origin->tgid,
+							   sample.frames.len / sizeof(uint64_t),
+							   size },
 				  sample.frames, sample.raw);
 }
 

@@ -34,8 +34,8 @@ static void perf_destroy(struct source *source)
 
 	saved_source_deinit(&perf->saved);
 	wall_clock_deinit(&perf->root.wall);
-	close_guarded(&perf->contents.sorter.fd);
 	perf_contents_deinit(&perf->contents);
+	close_guarded(&perf->contents.sorter.file.fd);
 	task_table_deinit(&perf->saved_cmdlines);
 	free(perf->tallies);
 	free(perf);
@@ -183,8 +183,8 @@ static int load(struct perf *perf, int fd, const char *path, struct error_log *l
 	struct error cause;
 	int err;
 
-	if (contents->sorter.fd < 0)
-		return fail_errno(error, contents->sorter.fd,
+	if (contents->sorter.file.fd < 0)
+		return fail_errno(error, contents->sorter.file.fd,
 				  "cannot make a file in %s, to sort %s in",
 				  file_temporary_directory(), path);
 	err = perf_parse(fd, contents, &cause) ?: find_layout(perf, &cause);
@@ -228,7 +228,7 @@ int perf_open(int fd, const char *path, struct error_log *log, struct source **r
 	perf->map = (struct chunk_map){ &ops, 1, &perf->saved };
 	perf->blocks =
 		(struct perf_blocks){ &perf->contents, .saved_cmdlines = &perf->saved_cmdlines };
-	perf->contents.sorter.fd = file_create_temporary();
+	perf->contents.sorter.file.fd = file_create_temporary();
 	err = load(perf, file, path, log, error);
 	if (err)
 		perf_destroy(&perf->saved.source);

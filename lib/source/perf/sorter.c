@@ -22,6 +22,7 @@ void sorter_deinit(struct sorter *sorter)
 		free(sorter->cpus[i]);
 	}
 	buf_deinit(&sorter->spare);
+	appender_finish(&sorter->file);
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -64,7 +65,7 @@ static int flush(struct sorter *sorter, struct sorted_cpu *cpu)
 	if (!array_add(&cpu->chunks, (struct sorted_chunk){ sorter->size, first->time,
 							    cpu->last_time, pending->len }))
 		return -ENOMEM;
-	err = file_write_fd(sorter->fd, pending->data, pending->len);
+	err = appender_add(&sorter->file, pending->data, pending->len);
 	sorter->size += pending->len;
 	pending->len = cpu->last_time = 0;
 	cpu->is_in_disorder = false;
@@ -81,34 +82,38 @@ static inline int commit(struct sorter *sorter, struct sorted_cpu *cpu,
 	return likely(cpu->pending.len < BLOCK_TARGET_SIZE) ? 0 : flush(sorter, cpu);
 }
 
-int sorter_add(struct sorter *sorter, uint32_t number, struct sorted_sample sample,
+int sorter_add(struct sorter *sorter, uint32_t number, const struct sorted_sample *sample,
 	       struct bytes frames, struct bytes record)
 {
 	struct sorted_cpu *cpu = sorter->cpus[number] =
 		sorter->cpus[number] ?: calloc(1, sizeof(*cpu));
-	size_t size = sorted_size(&sample);
+	size_t size = sorted_size(sample);
 	char *to = cpu ? buf_reserve(&cpu->pending, size) : NULL;
 
 	if (!to)
 		return -ENOMEM;
 	memset(to + size - sizeof(uint32_t), 0, sizeof(uint32_t));
-	to = mempcpy(to, &sample, sizeof(sample));
+	/* The caller has just stored each field, and one wide load would wait for all of them. */
+	*(struct sorted_sample *)to =
+		(struct sorted_sample){ sample->time, sample->pid, sample->tgid,
+					sample->frame_count, sample->record_size };
+	to += sizeof(*sample);
 	if (frames.len)
 		to = mempcpy(to, frames.data, frames.len);
 	memcpy(to, record.data, record.len);
-	return commit(sorter, cpu, &sample);
+	return commit(sorter, cpu, sample);
 }
 
 int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, struct gap gap)
 {
-	return sorter_add(sorter, cpu, (struct sorted_sample){ .time = time }, (struct bytes){ 0 },
+	return sorter_add(sorter, cpu, &(struct sorted_sample){ .time = time }, (struct bytes){ 0 },
 			  (struct bytes){ (uint8_t *)&gap, sizeof(gap) });
 }
 
 int sorter_read(const struct sorter *sorter, const struct sorted_chunk *chunk, struct buf *out)
 {
 	char *to = buf_reserve(out, chunk->size);
-	ssize_t len = to ? file_read_at(sorter->fd, to, chunk->size, chunk->offset) : -ENOMEM;
+	ssize_t len = to ? file_read_at(sorter->file.fd, to, chunk->size, chunk->offset) : -ENOMEM;
 
 	if (len != (ssize_t)chunk->size)
 		return len < 0 ? (int)len : -EIO;
@@ -176,14 +181,17 @@ int sorter_finish(struct sorter *sorter)
 {
 	int err = 0;
 
+	for (size_t i = 0; i < MAX_CPUS && !err; i++)
+		err = sorter->cpus[i] ? flush(sorter, sorter->cpus[i]) : 0;
+	err = err ?: appender_finish(&sorter->file);
 	for (size_t i = 0; i < MAX_CPUS && !err; i++) {
 		struct sorted_cpu *cpu = sorter->cpus[i];
 
 		if (!cpu)
 			continue;
-		err = flush(sorter, cpu) ?: merge_overlaps(sorter, cpu);
+		err = merge_overlaps(sorter, cpu);
 		buf_deinit(&cpu->pending);
 	}
 	buf_deinit(&sorter->spare);
-	return err;
+	return err ?: appender_finish(&sorter->file);
 }

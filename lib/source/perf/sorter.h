@@ -8,6 +8,7 @@
 
 #include "base/cpu_set.h"
 #include "block/block.h"
+#include "source/perf/appender.h"
 
 /* Its frames follow, of 8 bytes each, and then its record, padded to four. Or else a struct gap. */
 struct __attribute__((packed, may_alias)) sorted_sample {
@@ -39,9 +40,9 @@ struct sorted_cpu {
 	bool is_in_disorder;
 };
 
-/* All zeroes but for @fd, which it borrows, is an empty one. */
+/* All zeroes but for the file's descriptor, which it borrows, is an empty one. */
 struct sorter {
-	int fd;
+	struct appender file;
 	uint64_t size;
 	struct sorted_cpu *cpus[MAX_CPUS]; /* each is made when it is first met */
 	struct buf spare;
@@ -50,7 +51,7 @@ struct sorter {
 void sorter_deinit(struct sorter *sorter);
 
 /* @sample has the sizes of the other two, but that of the record may be rounded up to four. */
-int sorter_add(struct sorter *sorter, uint32_t cpu, struct sorted_sample sample,
+int sorter_add(struct sorter *sorter, uint32_t cpu, const struct sorted_sample *sample,
 	       struct bytes frames, struct bytes record);
 int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, struct gap gap);
 
