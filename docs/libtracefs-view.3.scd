@@ -27,6 +27,9 @@ source or mount is another consumer.
 *tfv_source_open*(), *tfv_source_close*()
 	Open a path, or NULL for the running kernel, and close it.
 
+*tfv_source_use_kallsyms*()
+	Gives a saved trace the symbols in a file.
+
 *tfv_source_copy*()
 	Writes a file that ends, such as "last=2s/trace.dat" or "by=comm/summary",
 	to a descriptor. It uses a thread for each core while it runs.

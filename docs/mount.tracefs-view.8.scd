@@ -46,17 +46,28 @@ A directory copied from tracefs
 	*trace_clock*.
 
 A trace.dat file
-	Version 6 or 7, plain or zstd, of either byte order and word size, with its
-	instances and time offsets. Of a damaged or truncated file, what is whole
-	is served and the rest is a loss record. Version 7 lists its CPUs last, so
-	a file cut before that list cannot be mounted.
+	Version 6 or 7, plain, zstd or zlib, of either byte order and word size, with
+	its instances, its BTF, and a previous boot's addresses. A guest's times are
+	shifted to its host's. Of a damaged or truncated file, what is whole is
+	served and the rest is a loss record. Version 7 lists its CPUs last, so a
+	file cut before that list cannot be mounted. Nor can a latency trace, which
+	is text.
+
+A perf.data file
+	In file or pipe format, with or without *-z* and *--overwrite*, of either
+	byte order. Its tracepoint samples are the events, and its call chains their
+	stacks. They are sorted into a temporary file, of about half the size, in
+	$TMPDIR or else /var/tmp. A file that is cut short gives what is whole, and
+	then a loss record; but the file format has the events' formats last, so
+	those events cannot be decoded. A directory from *--threads* is refused.
 
 A recording
 	What *record=* wrote: finished, killed, or still growing, in which case it
 	is read as of each open.
 
 A saved source needs neither root nor tracefs, takes nothing from the running
-kernel, and is never modified.
+kernel, and is never modified. One that is a pipe is first copied to a temporary
+file.
 
 # OPTIONS
 
@@ -78,6 +89,11 @@ least 4K.
 	of a list: *stack=kernel+user*. They imply a private instance, as *enable=*
 	does, and are refused on an instance that the mount did not create. Here
 	*follow=* always goes into the kernel, and the ring has the kernel's size.
+
+*kallsyms=*_FILE_
+	Symbols for a saved trace that has none, as a perf.data has not: a
+	System.map, or a copy that root made of /proc/kallsyms. They are moved to
+	where a perf.data says that the kernel was.
 
 *remount*
 	See REMOUNTING.

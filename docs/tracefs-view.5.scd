@@ -68,8 +68,21 @@ over. Each open file has its own position.
 	shows a gap only if an event follows it on its CPU. The file has one clock:
 	from a recording that has had several, the last.
 
+*trace.pftrace*
+	*history* in Perfetto's own format. Every event is in *ftrace_event*, to the
+	nanosecond, and threads are in their processes. System calls and
+	function_graph's calls are slices. Each gap is a mark on the track "Lost
+	events". An event of *syscalls:\** is there a second time as a raw call,
+	because Perfetto makes its slices from those.
+
+*trace.perf*
+	*history* in perf's file format, with call chains and the symbols in use, for
+	*perf sched*, *perf report* and *perf script*. *perf sched latency* has the
+	counts and delays of *span=runqueue/by=pid/summary*, except that perf 6.1
+	leaves out the wait of a task that was preempted in the kernel (state R+).
+
 *trace.systrace*
-	*history* for Perfetto. Each event is one line that has its name, and its
+	*history* as text for Perfetto, which understands few events in this form. Each event is one line that has its name, and its
 	tgid where that is known. Losses are comments.
 
 *perf.data*
@@ -85,7 +98,9 @@ over. Each open file has its own position.
 
 The suffixes *.jsonl*, *.csv* and *.tsv* work on *events*, *history*,
 *backward*, *summary* and *histogram*, though not all are listed. Nor is a file
-listed in a view that it cannot honour. The exports keep each event's stack.
+listed in a view that it cannot honour. The exports keep each event's stack,
+and the time of day. Those that count in nanoseconds give EINVAL for a clock of
+unknown rate, such as *counter*.
 
 *events*, *raw* and a recording consume the ring. They empty the kernel's own
 *trace*, and until they close, the kernel refuses to change the tracer or remove
@@ -128,9 +143,11 @@ are written in any order, and applied in this one: times; *span=*; the others;
 	By CPU.
 
 *filter=*_EXPR_
-	By the kernel's event filter syntax, with COMM, CPU, CPUS{...} and
-	_FIELD_.function. A number may be a time, as in *duration>1.5ms*. An event
-	that lacks any field named does not match.
+	By the kernel's event filter syntax, with COMM, CPU, CPUS{...},
+	_FIELD_.function and _FIELD_.ustring. A number may be a time, as in
+	*duration>1.5ms*. An event that lacks any field named does not match. If no
+	event in view could match, *error_log* says so; under *span=* or *start/*,
+	open gives EINVAL.
 
 *stack=kernel*, *stack=user*, *stack=kernel,user*
 	Text keeps these stacks of each event that it keeps, and they do not count
@@ -146,10 +163,14 @@ are written in any order, and applied in this one: times; *span=*; the others;
 	See SPANS.
 
 *since=*_T_, *until=*_T_
-	By time, inclusive. _T_ is a time as it is printed, or *now*, the moment of
-	open. With up to six decimals it stands for every time that the text rounds
-	to it. With *until=*, *events* and *raw* end. If *keep=* or *record_max=*
-	has dropped events that are later than *since=*, a loss record comes first.
+	By time, inclusive. _T_ is a time as it is printed; *now*, the moment of
+	open; *+1.5s*, that long after the first event; or a time of day. With up to
+	six decimals it stands for every time that the text rounds to it. With
+	*until=*, *events* and *raw* end. If *keep=* or *record_max=* has dropped
+	events that are later than *since=*, a loss record comes first.
+
+*time=wall*
+	Print times of day. See THE TIME OF DAY.
 
 *last=*_2s_, *last=*_1000_
 	The last stretch of time (*us*, *ms*, *s* or *m*, in either case) before
@@ -169,6 +190,29 @@ Loss records pass every view whose CPUs and times they touch. *metadata* ignores
 views, and *status* heeds only their CPUs. A malformed view, an unknown event,
 a time that the clock cannot honour, or a view that the file cannot, gives
 EINVAL, and *error_log* says why. An unknown key gives ENOENT.
+
+# THE TIME OF DAY
+
+```
+cat time=wall/since=17:47:51/until=17:47:52.5/history
+```
+
+Under *time=wall*, times are ISO 8601 in the daemon's time zone, as in
+2026-12-25T17:47:51.500000+01:00. *since=* and *until=* take these forms:
+
+*2026-12-25T17:47:51.4*, *2026-12-25 17:47*, *2026-12-25*
+	In the daemon's zone, unless Z or an offset follows. A time that a change to
+	or from summer time skips or repeats is refused.
+
+*17:47:51*
+	On the day of the trace. It is refused if the trace passes it twice.
+
+*@1798217271.4*
+	Seconds since 1970.
+
+A live buffer has the time of day, to 1 ms, if its clock counts seconds. So do
+its recordings and exports, a file from *trace-cmd record --date*, and one from
+*perf record -k*. Any other trace gives EINVAL.
 
 # FIELDS
 
@@ -212,7 +256,8 @@ cat event=kmalloc/by=call_site/value=bytes_alloc/top=10/summary
 
 *by=*_A_,_B_
 	Group by these. The default is *event* for *summary*, nothing for
-	*histogram*, and *comm,stack* for the other two.
+	*histogram*, and *comm,stack* for the other two. Under *span=function*, those
+	two group by *comm,stack,name* and add up *self*, so that no time counts twice.
 
 *value=*_FIELD_
 	The number to add up. Under *span=*, the default is *duration*.
@@ -267,9 +312,9 @@ exports. If the trace lacks the events for a kind, *error_log* names them.
 
 *syscall*
 	Entry to exit, from *syscalls:\** or *raw_syscalls:\**, once if both are
-	there. It has *name*, the arguments, *ret* and *errno*. Where the traced
-	architecture is unknown, a raw call's name is its number. *exit* and
-	*exit_group* begin no span.
+	there. It has *name*, the arguments, *ret* and *errno*, which is a name:
+	write *errno==ENOENT* or *ret==-2*. Where the traced architecture is unknown,
+	a raw call's name is its number. *exit* and *exit_group* begin no span.
 
 *runqueue*
 	From *sched_wakeup*, *sched_wakeup_new* or being preempted, to running; from
@@ -292,7 +337,7 @@ exports. If the trace lacks the events for a kind, *error_log* names them.
 *function*
 	function_graph's entry to its exit, or a probe to its return probe. It has
 	*name*, *depth*, and *self*, the time outside the spans within it. Its
-	callers are its stack.
+	callers are its stack. For a probe's arguments, write *span=*_F_,_F_*\_\_return*.
 
 *marker*
 	B|_PID_|_NAME_ to E|_PID_ in trace_marker, nested in each thread. It has
@@ -342,10 +387,10 @@ cat start/'kprobe=vfs_read n=$arg3'/value=n/for=5s/histogram
 cat start/uprobe=libc:malloc/span=function/follow=1234/for=5s/summary
 ```
 
-Under *start/*, each open gets a trace instance of its own, with just the events
-that *event=*, *span=* and *when=* name, and its last close removes that. Only
-the mounting user may open there. *start/event/* lists every event of the kernel,
-and *fields* starts nothing.
+Under *start/*, each open gets a trace instance of its own, with the events that
+*event=*, *span=* and *when=* name, and its last close removes that. Tasks' exits
+are recorded too, unseen, for their names. Only the mounting user may open there.
+*start/event/* lists every event of the kernel, and *fields* starts nothing.
 
 A file that ends needs *for=*, *when=* or *follow=*. Until the path has one of
 those, the files that start a trace open by name but are not listed.
@@ -398,7 +443,8 @@ any task writes to the top level's trace_marker, from Linux 6.17 on.
 
 *follow=*, *pid=*, *tgid=*, *cpu=* and *filter=* also go into the kernel, but only
 where that cannot change the answer. So *span=block* records every task's
-requests, since one ends in another task's context. What the kernel refuses is in
+requests, since one ends in another task's context, and *follow=* then needs
+set_ftrace_pid to keep track of the children. What the kernel refuses is in
 *error_log*, in its own words.
 
 # TEXT
@@ -407,8 +453,8 @@ A line is that of trace_pipe, with the default options and hash-ptr off. A gap
 is *CPU:*_N_ *[LOST* _COUNT_ *EVENTS]*, with no count if none can be known. The
 only departures:
 
-- Control bytes from event data are written as \\n, \\t and \\x1b. A marker's
-  final newline ends its line. Stack traces keep their lines.
+- Control bytes from event data are written as \\n, \\t and \\x1b. The final
+  newline of a marker or of bpf_printk ends its line. Stack traces keep their lines.
 - U+2028 is written as \\xe2\\x80\\xa8. So, byte by byte, is whatever else
   ends a line or changes the direction of text in Unicode: U+0080 to U+009F,
   U+061C, U+200E, U+200F, U+2029 to U+202E, and U+2066 to U+2069. This holds
@@ -430,8 +476,12 @@ controls listed under TEXT are escaped, as in \\u2028. An event has:
 *ts*, *time*
 	The clock's integer, and the same as an exact string that *since=* takes.
 
+*wall*
+	The time of day, under *time=wall*.
+
 *cpu*, *pid*, *comm*, *system*, *event*
-	The last two are *unknown* for a record that has no format.
+	The last two are *unknown* for a record that has no format. *pid* is -1 for
+	one that has no common_pid.
 
 *tgid*
 	The task's process, if that is known.
@@ -446,6 +496,10 @@ controls listed under TEXT are escaped, as in \\u2028. An event has:
 *symbols*
 	For each address that the text prints as a symbol, its field's name and that
 	symbol, if there are any.
+
+*rest*
+	The bytes after the declared fields, in hex, if there are any. User events
+	can have them.
 
 *stack*
 	The frames of its stack, innermost first, if it has one.
@@ -489,6 +543,9 @@ Lines of _key_: _value_.
 *lost\_*_CAUSE_, *uncounted_gaps*, *complete_since*
 	The events lost to each cause, the gaps of unknown size, and the time from
 	which no CPU has a gap.
+
+*other_samples*
+	How many samples of a perf.data are not of tracepoints, and so are not shown.
 
 *keep*, *kept*, *frozen_max*, *frozen*
 	The mount's limits and use, in bytes.

@@ -9,12 +9,13 @@ _tfv_names()
 	case $2 in
 	event=* | when=*) "${tfv[@]}" "${links}event" | sed "s|^|${2%%=*}=|" ;;
 	span=*) "${tfv[@]}" "${links}span" | sed 's|^|span=|' ;;
+	time=*) echo time=wall/ ;;
 	by=* | value=* | fields=*) "${tfv[@]}" "$1fields" | awk -v key="${2%%=*}" 'NF > 2 { print key "=" $2 "/" }' | sort -u ;;
 	*)
 		"${tfv[@]}" "$1."
 		# Under start/, files are listed once the trace has an end, and Ctrl-C is one.
 		[[ -z $links ]] || "${tfv[@]}" "$1for=1s"
-		printf '%s=\n' event span by value top filter pid tgid comm cpu since until last for when every fields stack
+		printf '%s=\n' event span by value top filter pid tgid comm cpu since until last for when every fields stack time
 		[[ -z $links ]] || printf '%s=\n' follow buffer clock kprobe kretprobe uprobe uretprobe function graph
 		;;
 	esac 2>/dev/null
@@ -26,11 +27,11 @@ _tfv()
 	word=${line##* }
 	case ${line%"$word"} in
 	*' -- ') mapfile -t COMPREPLY < <(compgen -c -- "$word") && return ;;
-	*' -- '* | *' -i ' | *' -o ') compopt -o default 2>/dev/null; return ;;
+	*' -- '* | *' -i ' | *' -k ' | *' -o ') compopt -o default 2>/dev/null; return ;;
 	*' -u ') mapfile -t COMPREPLY < <(compgen -u -- "$word") && return ;;
 	esac
 	if [[ $word = -* ]]; then
-		mapfile -t COMPREPLY < <(compgen -W '-i -o -u -- --help --version' -- "$word")
+		mapfile -t COMPREPLY < <(compgen -W '-i -k -o -u -- --help --version' -- "$word")
 		return
 	fi
 

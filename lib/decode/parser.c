@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "decode/helpers.h"
 #include "decode/parser_input.h"
+#include "decode/scsi.h"
 
 static const struct binary_operator {
 	const char *text;
@@ -108,6 +109,8 @@ static const struct expr *parse_word(struct parser *parser)
 		return expr_constant(parser->pool, *word.text == 't', C_INT);
 	if (enums_find(parser->enums, word.text, word.len, &value, &type))
 		return expr_constant(parser->pool, value, type);
+	if (scsi_find_enum(word.text, word.len, &value))
+		return expr_constant(parser->pool, value, C_INT);
 	return &expr_unknown;
 }
 

@@ -122,3 +122,32 @@ bool scsi_describe(struct bytes bytes, struct buf *out)
 	buf_add_str(out, has_actions && block[0] != VARIABLE_LENGTH ? "UNKNOWN" : "-");
 	return true;
 }
+
+bool scsi_find_enum(const char *name, size_t len, uint64_t *ret)
+{
+	/* clang-format off */
+	static const char *const names[][0x41] = {
+		{ "SCSI_PROT_NORMAL", "SCSI_PROT_READ_INSERT", "SCSI_PROT_WRITE_STRIP",
+		  "SCSI_PROT_READ_STRIP", "SCSI_PROT_WRITE_INSERT", "SCSI_PROT_READ_PASS",
+		  "SCSI_PROT_WRITE_PASS" },
+		{ "DID_OK", "DID_NO_CONNECT", "DID_BUS_BUSY", "DID_TIME_OUT", "DID_BAD_TARGET",
+		  "DID_ABORT", "DID_PARITY", "DID_ERROR", "DID_RESET", "DID_BAD_INTR",
+		  "DID_PASSTHROUGH", "DID_SOFT_ERROR", "DID_IMM_RETRY", "DID_REQUEUE",
+		  "DID_TRANSPORT_DISRUPTED", "DID_TRANSPORT_FAILFAST",
+		  [0x14] = "DID_TRANSPORT_MARGINAL" },
+		{ "SAM_STAT_GOOD", [0x02] = "SAM_STAT_CHECK_CONDITION",
+		  [0x04] = "SAM_STAT_CONDITION_MET", [0x08] = "SAM_STAT_BUSY",
+		  [0x10] = "SAM_STAT_INTERMEDIATE", [0x14] = "SAM_STAT_INTERMEDIATE_CONDITION_MET",
+		  [0x18] = "SAM_STAT_RESERVATION_CONFLICT", [0x22] = "SAM_STAT_COMMAND_TERMINATED",
+		  [0x28] = "SAM_STAT_TASK_SET_FULL", [0x30] = "SAM_STAT_ACA_ACTIVE",
+		  [0x40] = "SAM_STAT_TASK_ABORTED" },
+	};
+	/* clang-format on */
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		for (*ret = 0; *ret < ARRAY_SIZE(*names); ++*ret)
+			if (names[i][*ret] && strlen(names[i][*ret]) == len &&
+			    !memcmp(names[i][*ret], name, len))
+				return true;
+	return false;
+}

@@ -8,5 +8,9 @@
 #include "base/buf.h"
 #include "decode/record.h"
 
+/* The enums that SCSI's events leave by name. They are a module's, so a capture's BTF lacks them.
+ */
+bool scsi_find_enum(const char *name, size_t len, uint64_t *ret);
+
 /* False if the text depends on the kernel's version. */
 bool scsi_describe(struct bytes bytes, struct buf *out);
