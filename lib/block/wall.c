@@ -31,14 +31,15 @@ static size_t rank(const struct wall_clock *wall, uint32_t clock_epoch, uint64_t
 	return low;
 }
 
+static bool is_later(struct wall_step a, struct wall_step b)
+{
+	return a.clock_epoch != b.clock_epoch ? a.clock_epoch > b.clock_epoch : a.time > b.time;
+}
+
 int wall_clock_add(struct wall_clock *wall, struct wall_step step)
 {
-	const struct wall_step *last;
-
 	guard(&wall->lock);
-	last = wall->steps.count ? array_last(&wall->steps) : NULL;
-	if (last && (step.clock_epoch != last->clock_epoch ? step.clock_epoch < last->clock_epoch :
-							     step.time <= last->time))
+	if (wall->steps.count && !is_later(step, *array_last(&wall->steps)))
 		return 0;
 	return array_add(&wall->steps, step) ? 0 : -ENOMEM;
 }

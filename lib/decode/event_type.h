@@ -77,7 +77,8 @@ struct event_type {
 	const char *name;   /* the same */
 	uint16_t system_len;
 	uint16_t name_len;
-	const char *format; /* the whole file */
+	enum stack_kind stack; /* 0 unless its records are stacks */
+	const char *format;    /* the whole file */
 	size_t format_len;
 	const char *print_format; /* within @format, or NULL */
 	const char *damage;	  /* what is wrong with the file, or NULL */
@@ -93,7 +94,6 @@ struct event_type {
 	const struct field *fields;
 	size_t task_count;
 	struct task_fields tasks[2];
-	enum stack_kind stack; /* 0 unless its records are stacks */
 };
 
 struct type_list {

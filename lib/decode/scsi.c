@@ -85,7 +85,9 @@ static uint64_t read_operand(const uint8_t *block, struct operand operand)
 
 	for (int i = 0; 8 * i < operand.bits; i++)
 		value = value << 8 | block[operand.at + i];
-	value = value >> operand.shift & UINT64_MAX >> (64 - operand.bits);
+	value >>= operand.shift;
+	if (operand.bits < 64)
+		value &= (UINT64_C(1) << operand.bits) - 1;
 	return operand.adjust ? operand.adjust(value) : value;
 }
 

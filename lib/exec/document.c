@@ -534,25 +534,26 @@ static int recharge(struct document *document, struct error *error)
 	return err;
 }
 
-static int write_head(struct document *document, struct error *error)
+static int write_ends(struct document *document, struct error *error)
 {
 	const struct sink *sink = document->sink;
+	int err = 0;
 
 	for (size_t i = 0; document->partials && i < MAX_WORKERS; i++)
 		if (sink->reducer->combine(document->state, partial_at(document, i)))
 			return fail_no_memory(error);
 	drop_partials(document);
-	if (!sink || !sink->finish)
-		return 0;
-	return sink->finish(document->state, document->stream_sizes, &document->head, error);
+	if (sink && sink->finish)
+		err = sink->finish(document->state, document->stream_sizes, &document->head, error);
+	if (!err && sink && sink->end)
+		sink->end(document->state, &document->tail);
+	return err;
 }
 
 int document_finish(struct document *document, struct error *error)
 {
-	int err = write_head(document, error);
+	int err = write_ends(document, error);
 
-	if (!err && document->sink && document->sink->end)
-		document->sink->end(document->state, &document->tail);
 	if (err || document->head.failed || document->tail.failed)
 		return err ?: fail_no_memory(error);
 	if (document->pass == PASS_MEASURING) {

@@ -135,7 +135,7 @@ static uint64_t task_state(struct perfetto_writer *writer, const struct record *
 	buf_clear(text);
 	printer_print_field(writer->printer, record, field, text);
 	for (size_t i = 0; i < text->len; i++) {
-		const char *letter = memchr(letters, text->data[i], strlen(letters));
+		const char *letter = text->data[i] ? strchr(letters, text->data[i]) : NULL;
 
 		if (letter)
 			state |= 1U << (letter - letters);
@@ -265,10 +265,10 @@ static const struct block *find_twin(struct perfetto_writer *writer, struct item
 				     bool looks_back)
 {
 	const struct event_type *type = item_record(event).type;
-	enum syscall_form form = binding_of(writer, type)->syscall_form;
+	enum syscall_form form = type ? binding_of(writer, type)->syscall_form : SYSCALL_NONE;
 	struct item near = event;
 
-	for (int left = MAX_TWIN_DISTANCE; left; left--) {
+	for (int left = MAX_TWIN_DISTANCE; form && left; left--) {
 		const struct event_type *other;
 		enum syscall_form other_form;
 

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """perf.data coming in, and the exports going out."""
 
-import subprocess
 import time
 from pathlib import Path
 
@@ -22,11 +21,11 @@ def reading(source: Path, name: str, count: int) -> Measure:
 
 def perf(bench: Bench) -> None:
     path = bench.scratch / "recorded.data"
-    for flags in [], ["-z"]:
-        subprocess.run(["perf", "record", "-qNB", "--no-bpf-event", "-m", "128M", "-e", ",".join(REFERENCE), *flags, "-o", path,
-                        "--", rig.TOOLS / "load", str(bench.rounds)], check=True, capture_output=True)
+    for flags in "", " -z":
+        timed(f"perf record -qNB --no-bpf-event -m 128M -e '{','.join(REFERENCE)}'{flags} -o {path} "
+              f"-- {rig.TOOLS}/load {bench.rounds}", 0)
         count = int(timed(f"perf script -i {path} | wc -l", 0)[1])
-        bench.compare(" ".join(["perf script, of perf record", *flags]),
+        bench.compare(f"perf script, of perf record{flags}",
                       lambda: timed(f"exec perf script -i {path} >/dev/null", count)[0],
                       ("history, mount included", bench.saved(path, count)),
                       ("history, once mounted", reading(path, "history", count)))

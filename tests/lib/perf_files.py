@@ -73,7 +73,8 @@ class PerfFile:
         data = self.tracing_data()
         data += bytes(-len(data) % 8)
         attributes = [self.record(64, attribute + self.pack("Q", n)) for n, attribute in enumerate(self.attributes(), 1)]
-        return self.pack("QQ", 0x32454c4946524550, 16) + b"".join(attributes) + self.record(66, self.pack("I", len(data))) + data
+        return self.pack("QQ", 0x32454c4946524550, 16) + b"".join(attributes) + self.record(66, self.pack("I",
+                                                                                                          len(data))) + data
 
     def as_pipe(self) -> bytes:
         return self.pipe_head() + b"".join(self.records)
@@ -82,5 +83,6 @@ class PerfFile:
         records, data = b"".join(self.records), self.tracing_data()
         attributes = b"".join(attribute + self.pack("QQ", 104 + 8 * n, 8) for n, attribute in enumerate(self.attributes()))
         start = 120 + len(attributes)
-        return (self.pack("10Q24x2Q", 0x32454c4946524550, 104, 128, 120, len(attributes), start, len(records), 0, 0, 2, 1, 2) +
-                attributes + records + self.pack("QQ", start + len(records) + 16, len(data)) + data)
+        return (
+            self.pack("10Q24x2Q", 0x32454c4946524550, 104, 128, 120, len(attributes), start, len(records), 0, 0, 2, 1, 2) +
+            attributes + records + self.pack("QQ", start + len(records) + 16, len(data)) + data)

@@ -71,11 +71,20 @@ start() {
 }
 
 @test "recipe: handing a trace to others" {
-	start
+	start sched:sched_switch sched:sched_wakeup
+	trace sleep 0.01
 	markers 0 10
 	recipe "Handing a trace" >out
 	assert_equal "$(grep -c ' m 9 ' out)" 2
-	has_marker 9 for-perfetto.systrace
+	grep '^ *sleep:.* avg:' out
+	grep -aq 'm 9 ' for-perfetto.pftrace
+}
+
+@test "recipe: lining a trace up with a log" {
+	start
+	markers 0 1
+	recipe "Lining a trace up" >out
+	grep -E " $(date +%Y)-..-..T..:..:..\.[0-9]{6}[+-]..:..: .* m 0 " out
 }
 
 @test "every recipe has a test" {
@@ -93,6 +102,6 @@ start() {
 # bats test_tags=plain
 @test "the benchmark runs" {
 	need_tracefs
-	"$ROOT/scripts/bench" --rounds 500 --repeats 1 merged raw saved >out
+	"$ROOT/scripts/bench" --rounds 500 --repeats 1 merged raw saved perf exports >out
 	grep 'M/s .*x ' out
 }

@@ -49,7 +49,8 @@ class Files(case.MountCase):
     def test_a_previous_boot_has_its_own_addresses_and_no_name_from_this_one(self):
         mount = self.open("last-boot")
         for source in mount, self.mount(mount / "trace.dat"):
-            self.assertEqual([(event["comm"], event["text"]) for event in rig.records(source / "history.jsonl")], [("<...>", "panic <-ksys_read")])
+            self.assertEqual([(event["comm"], event["text"]) for event in rig.records(source / "history.jsonl")],
+                             [("<...>", "panic <-ksys_read")])
 
     def test_a_latency_trace_is_refused(self):
         self.assertIn("a latency tracer's text", case.tfv("-i", self.files / "latency-v7.dat", "history", text=True).stderr)
@@ -79,7 +80,8 @@ class Files(case.MountCase):
 
     def test_bytes_after_the_fields_can_be_reached_and_padding_is_left_out(self):
         event, = rig.records(self.open("undeclared-payload") / "history.jsonl")
-        self.assertEqual((event["text"], bytes.fromhex(event["rest"]).rstrip(b"\0")), ("level=0x2 (2)", b"tail of the event"))
+        self.assertEqual((event["text"], bytes.fromhex(event["rest"]).rstrip(b"\0")),
+                         ("level=0x2 (2)", b"tail of the event"))
         for source in case.TOUR, case.FIXTURES / "capture":
             self.assertNotIn('"rest":', (self.mount(source) / "history.jsonl").read_text())
 
@@ -99,7 +101,8 @@ class Files(case.MountCase):
         mount = self.open("stack-lost-in-view")
         self.assertIn(" => __schedule\n", (mount / "event=sched_switch/stack=kernel/history").read_text())
         for export in "trace.dat", "trace.perf":
-            self.assertIn("__schedule", rig.records(self.mount(mount / "event=sched_switch" / export) / "history.jsonl")[0]["stack"])
+            self.assertIn("__schedule",
+                          rig.records(self.mount(mount / "event=sched_switch" / export) / "history.jsonl")[0]["stack"])
 
 
 class Kinds(case.MountCase):
@@ -109,10 +112,13 @@ class Kinds(case.MountCase):
             option = struct.pack("<QII", 1, interpolates, 2)
             for count in 2, 5:
                 times = sorted(rng.sample(range(2 * SECOND, 8 * SECOND), count))
-                option += struct.pack(f"<I{3 * count}q", count, *times, *(SECOND + rng.randrange(-9999, 9999) for _ in times), *[1] * count)
-            traces.write_trace(path, [TICK(n * SECOND // 10, cpu=n % 2, n=n) for n in range(1, 100)], dat_options=[(12, option)])
+                option += struct.pack(f"<I{3 * count}q", count, *times,
+                                      *(SECOND + rng.randrange(-9999, 9999) for _ in times), *[1] * count)
+            traces.write_trace(path, [TICK(n * SECOND // 10, cpu=n % 2, n=n) for n in range(1, 100)],
+                               dat_options=[(12, option)])
             report = subprocess.check_output(["trace-cmd", "report", "-t", "-i", path], text=True)
-            self.assertEqual([event["time"] for event in rig.records(self.mount(path) / "history.jsonl")], re.findall(r"(\d+\.\d{9}): tick", report))
+            self.assertEqual([event["time"] for event in rig.records(self.mount(path) / "history.jsonl")],
+                             re.findall(r"(\d+\.\d{9}): tick", report))
 
     def test_btf_in_the_file_names_enums_and_arguments(self):
         names = b"\0int\0READY\0count\0flags\0work\0"
@@ -121,12 +127,15 @@ class Kinds(case.MountCase):
                             0, 2 << 24, 1, 0, 13 << 24 | 2, 1, name["count"], 1, name["flags"], 3, name["work"], 12 << 24, 4)
         btf = struct.pack("<HBB5I", 0xeb9f, 1, 0, 24, 0, len(types), len(types), len(names)) + types + names
         state = traces.Type("test:state", ["int n"], '"%s", __print_symbolic(REC->n, { READY, "ready" })')
-        function = traces.Type("ftrace:function", ["unsigned long ip", "unsigned long parent_ip", "unsigned long args[]"], '""')
-        traces.write_trace(self.scratch / "v6.dat", [state(1, n=3), function(2, ip=traces.address(0), args=[2**64 - 1, 16, 0, 0, 0, 0])],
-                           symbols=["work"])
+        function = traces.Type("ftrace:function", ["unsigned long ip", "unsigned long parent_ip", "unsigned long args[]"],
+                               '""')
+        traces.write_trace(
+            self.scratch / "v6.dat",
+            [state(1, n=3), function(2, ip=traces.address(0), args=[2**64 - 1, 16, 0, 0, 0, 0])],
+            symbols=["work"])
         path = self.scratch / "v7.dat"
-        subprocess.run(["trace-cmd", "convert", "--file-version", "7", "--compression", "none", "-i", self.scratch / "v6.dat", "-o", path],
-                       check=True, capture_output=True)
+        subprocess.run(["trace-cmd", "convert", "--file-version", "7", "--compression", "none",
+                        "-i", self.scratch / "v6.dat", "-o", path], check=True, capture_output=True)
         # The last list of options gets a successor, which locates the new section.
         data = bytearray(path.read_bytes())
         end = data.rindex(struct.pack("<HIQ", 0, 8, 0))
@@ -134,4 +143,5 @@ class Kinds(case.MountCase):
         data += struct.pack("<HHIQ", 23, 0, 0, len(btf)) + btf
         struct.pack_into("<Q", data, end + 6, len(data))
         path.write_bytes(data + struct.pack("<HHIQ", 0, 0, 0, len(options)) + options)
-        self.assertEqual([event["text"] for event in rig.records(self.mount(path) / "history.jsonl")], ["ready", "work(count=-1, flags=0x10)"])
+        self.assertEqual([event["text"] for event in rig.records(self.mount(path) / "history.jsonl")],
+                         ["ready", "work(count=-1, flags=0x10)"])

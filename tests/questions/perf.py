@@ -25,8 +25,9 @@ def perf(*words, **options):
 
 def script(path):
     text = perf("script", "-i", path, "--ns", "-G", "-F", "pid,tid,cpu,time,event").decode()
-    return sorted((int(seconds + fraction), int(cpu), int(tgid), int(pid), event) for tgid, pid, cpu, seconds, fraction, event in
-                  re.findall(r"(\d+)/(\d+) +\[(\d+)\] +(\d+)\.(\d+): +\w+:(\w+):", text))
+    return sorted((int(seconds + fraction), int(cpu), int(tgid), int(pid), event)
+                  for tgid, pid, cpu, seconds, fraction, event in re.findall(
+                      r"(\d+)/(\d+) +\[(\d+)\] +(\d+)\.(\d+): +\w+:(\w+):", text))
 
 
 def events_of(records):
@@ -57,11 +58,15 @@ class Recorded(case.MountCase):
     def test_call_chains_are_those_of_perf_script_and_survive_an_export(self):
         def chains(path):
             text = perf("script", "-i", path, "-F", "ip").decode()
-            return Counter(tuple(int(frame, 16) for frame in chain.split() if frame.startswith("ffff") and len(frame) == 16) for chain in text.split("\n\n")[:-1])
+            return Counter(
+                tuple(int(frame, 16) for frame in chain.split() if frame.startswith("ffff") and len(frame) == 16)
+                for chain in text.split("\n\n")[:-1])
 
         path = self.record("-g")
         mount = self.mount(path)
-        ours = Counter(tuple(int(frame, 16) for frame in record["stack"]) for record in rig.records(mount / "stack=kernel/history.jsonl"))
+        ours = Counter(
+            tuple(int(frame, 16) for frame in record["stack"])
+            for record in rig.records(mount / "stack=kernel/history.jsonl"))
         self.assertEqual(ours, chains(path))
         self.assertEqual(ours, chains(mount / "trace.perf"))
         named = self.mount(path, "kallsyms=/proc/kallsyms")
@@ -77,12 +82,14 @@ class Recorded(case.MountCase):
         self.assertEqual((status["clock"], status["other_samples"]), ("mono", others[1] if others else "0"))
         told = re.findall(r"PERF_RECORD_LOST lost (\d+)", perf("script", "--show-lost-events", "-G", "-i", path).decode())
         self.assertGreaterEqual(int(status["lost_dropped"]), sum(map(int, told)))
-        first = next(line for line in perf("script", "--ns", "-F", "tod,event", "-i", path).decode().splitlines() if "cpu-clock" not in line)
+        first = next(line for line in perf("script", "--ns", "-F", "tod,event", "-i", path).decode().splitlines()
+                     if "cpu-clock" not in line)
         ours = next(record for record in rig.records(mount / "time=wall/history.jsonl") if "lost" not in record)
         self.assertEqual(ours["wall"][:29], "T".join(first.split()[:2]))
 
     def test_a_backward_ring_that_has_wrapped_starts_with_a_loss(self):
-        self.assertEqual(rig.records(self.mount(self.record("--overwrite", "-m", "4")) / "history.jsonl")[0].get("cause"), "overrun")
+        self.assertEqual(
+            rig.records(self.mount(self.record("--overwrite", "-m", "4")) / "history.jsonl")[0].get("cause"), "overrun")
 
     def test_ctrl_c_on_a_pipeline_gives_what_perf_had_recorded(self):
         data = self.record("-o", "-").read_bytes()
@@ -98,7 +105,8 @@ class MadeUp(case.MountCase):
         return [json.loads(line) for line in tfv("-i", "-", path, input=data, check=True).stdout.splitlines()]
 
     def story(self, data):
-        return [(record["lost"], record["cause"], record["cpu"]) if "lost" in record else record["fields"]["n"] for record in self.read(data)]
+        return [(record["lost"], record["cause"], record["cpu"]) if "lost" in record else record["fields"]["n"]
+                for record in self.read(data)]
 
     def test_both_byte_orders_and_both_formats(self):
         for order in "<>":
@@ -125,7 +133,8 @@ class MadeUp(case.MountCase):
         file.fork(10, 2, 1)
         file.comm(0, 1, "shell")
         self.assertEqual([(event["pid"], event["comm"], event.get("tgid")) for event in self.read(file.as_pipe())],
-                         [(2, "shell", 2), (2, "child", 2), (1, "shell", 1), (3, "child", 3), (3, "shell", 3), (4000, "child", None)])
+                         [(2, "shell", 2), (2, "child", 2), (1, "shell", 1), (3, "child", 3), (3, "shell", 3),
+                          (4000, "child", None)])
 
     def test_each_loss_is_told_once_and_in_its_place(self):
         file = PerfFile()
@@ -144,8 +153,9 @@ class MadeUp(case.MountCase):
                     for start in rng.choices(range(len(times)), k=25)]
             for time in (time for run in runs for time in run):
                 file.tick(time, time, cpu=time % 2)
-            self.assertEqual([int(line) for line in tfv("-i", "-", "fields=n/history.tsv", input=file.as_pipe()).stdout.split()[1:]],
-                             sorted(time for run in runs for time in run), seed)
+            self.assertEqual(
+                [int(line) for line in tfv("-i", "-", "fields=n/history.tsv", input=file.as_pipe()).stdout.split()[1:]],
+                sorted(time for run in runs for time in run), seed)
 
     def test_one_that_is_cut_gives_what_is_whole_and_then_a_loss(self):
         file = PerfFile()
@@ -155,7 +165,8 @@ class MadeUp(case.MountCase):
         for end in random.Random(1).sample([end for end in range(start, len(data)) if (end - start) % size], 12):
             self.assertEqual(self.story(data[:end]), [*range((end - start) // size), (None, "damaged", 0)])
         result = tfv("-i", "-", "history", input=file.as_file()[:376 + 2 * size + 1])
-        self.assertEqual([line.split(b": ")[-1] for line in result.stdout.splitlines()], [b"Unknown type 700"] * 2 + [b"CPU:0 [LOST EVENTS]"])
+        self.assertEqual([line.split(b": ")[-1] for line in result.stdout.splitlines()],
+                         [b"Unknown type 700"] * 2 + [b"CPU:0 [LOST EVENTS]"])
         self.assertIn(b"has lost the formats", result.stderr)
 
     def test_a_sample_that_makes_no_sense_is_a_loss(self):
@@ -173,7 +184,9 @@ class MadeUp(case.MountCase):
         table = "".join(f"{TEXT_START + 0x1000 * n:x} T {name}\n" for n, name in enumerate(["_text", "wanted", "_etext"]))
         for text in table, table.replace("\n", "\r\n"), table.rstrip():
             symbols.write_bytes(text.encode())
-            self.assertEqual(rig.records(self.mount(self.scratch / "perf.data", f"kallsyms={symbols}") / "history.jsonl")[0]["stack"], ["wanted"])
+            self.assertEqual(
+                rig.records(self.mount(self.scratch / "perf.data", f"kallsyms={symbols}") / "history.jsonl")[0]["stack"],
+                ["wanted"])
         symbols.write_text(re.sub(r"(?m)^\w+", "0" * 16, table))
         for path, message in (symbols, "a copy that root made"), ("/no/such", "cannot read the symbols in /no/such"):
             self.assertIn(message, tfv("-i", self.scratch / "perf.data", "-k", path, "history", text=True).stderr)
@@ -182,7 +195,8 @@ class MadeUp(case.MountCase):
         file = PerfFile()
         file.records.append(file.record(80, file.pack("QQ", 24, 1)))
         self.assertIn(b"perf inject", tfv("-i", "-", "history", input=file.as_pipe()).stderr)
-        self.assertIn(b"cannot make a file in /no/such", tfv("-i", case.FIXTURES.parent / "fuzz/corpus/perf/call-chains", "history", env={"TMPDIR": "/no/such"}).stderr)
+        homeless = tfv("-i", case.FIXTURES.parent / "fuzz/corpus/perf/call-chains", "history", env={"TMPDIR": "/no/such"})
+        self.assertIn(b"cannot make a file in /no/such", homeless.stderr)
         endless = self.spawn("yes", stdout=subprocess.PIPE)
         self.assertIn(b"standard input is not a trace", tfv("-i", "-", "history", stdin=endless.stdout).stderr)
 
@@ -195,7 +209,10 @@ class Exported(case.MountCase):
 
     def test_perf_sched_agrees_but_for_preemption(self):
         mount = self.mount(TOUR)
-        preemptions = {event["ts"] for event in rig.records(mount / "event=sched_switch/history.jsonl") if "prev_state=R+" in event["text"]}
+        preemptions = {
+            event["ts"]
+            for event in rig.records(mount / "event=sched_switch/history.jsonl") if "prev_state=R+" in event["text"]
+        }
         delays, without_preemption = defaultdict(list), defaultdict(list)
         for span in rig.records(mount / "span=runqueue/history.jsonl"):
             delays[span["pid"]].append(span["fields"]["duration"])
@@ -203,7 +220,10 @@ class Exported(case.MountCase):
                 without_preemption[span["pid"]].append(span["fields"]["duration"])
 
         def table(delays):
-            return {pid: (len(times), f"{sum(times) // len(times) / 1e6:.3f}", f"{max(times) / 1e6:.3f}") for pid, times in delays.items()}
+            return {
+                pid: (len(times), f"{sum(times) // len(times) / 1e6:.3f}", f"{max(times) / 1e6:.3f}")
+                for pid, times in delays.items()
+            }
 
         text = perf("sched", "latency", "-p", "-i", mount / "trace.perf").decode()
         theirs = {int(pid): (int(count), mean, most) for pid, count, mean, most in
@@ -211,7 +231,8 @@ class Exported(case.MountCase):
         self.assertGreater(len(theirs), 10)
         self.assertIn(theirs, [table(without_preemption), table(delays)])
         history = perf("sched", "timehist", "-i", mount / "trace.perf").decode()
-        self.assertEqual(len(re.findall(r"(?m)^ +\d+\.\d+ \[", history)), len((mount / "event=sched_switch/history").read_text().splitlines()))
+        self.assertEqual(len(re.findall(r"(?m)^ +\d+\.\d+ \[", history)),
+                         len((mount / "event=sched_switch/history").read_text().splitlines()))
 
     def test_it_can_be_read_from_any_offset(self):
         path = self.mount(TOUR) / "trace.perf"

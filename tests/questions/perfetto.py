@@ -54,34 +54,47 @@ class Perfetto(case.MountCase):
         first = next(record for record in records if record["event"] == "kmalloc")
         fields = within([next(event[4] for event in events if event[0] == first["ts"])], 2)
         self.assertEqual([(field[1][0].decode(), field[max(field)][0]) for field in fields][0:3:2],
-                         [("call_site", first["symbols"]["call_site"].encode()), ("bytes_req", first["fields"]["bytes_req"])])
+                         [("call_site", first["symbols"]["call_site"].encode()),
+                          ("bytes_req", first["fields"]["bytes_req"])])
 
     def test_a_tasks_state_is_as_its_text_has_it(self):
         mount = self.mount(case.TOUR)
         states = {event[0]: event[4][4][0] for event in self.load(mount) if event[3] == SWITCH}
-        letters = {row[1]: states[int(row[0].replace(".", ""))] for row in case.tsv_rows(mount / "event=sched_switch/fields=time,prev_state/history.tsv")[1:]}
+        letters = {
+            row[1]: states[int(row[0].replace(".", ""))]
+            for row in case.tsv_rows(mount / "event=sched_switch/fields=time,prev_state/history.tsv")[1:]
+        }
         self.assertEqual(letters, {"R": 0, "R+": 2048, "S": 1, "D": 2, "Z": 32, "I": 1026})
 
     def test_a_call_is_one_slice_however_it_was_traced(self):
-        raw = traces.Type("raw_syscalls:sys_enter", ["long id"]), traces.Type("raw_syscalls:sys_exit", ["long id", "long ret"])
-        named = traces.Type("syscalls:sys_enter_read", ["int __syscall_nr"]), traces.Type("syscalls:sys_exit_read", ["int __syscall_nr", "long ret"])
+        raw = traces.Type("raw_syscalls:sys_enter", ["long id"]), traces.Type("raw_syscalls:sys_exit",
+                                                                              ["long id", "long ret"])
+        named = traces.Type("syscalls:sys_enter_read",
+                            ["int __syscall_nr"]), traces.Type("syscalls:sys_exit_read", ["int __syscall_nr", "long ret"])
         calls = 4000
         for forms in [raw], [named], [raw, named], [named, raw]:
             kinds = [form[side] for _ in range(calls) for side in (0, 1) for form in forms]
             mount = self.mount_trace(kind(time) for time, kind in enumerate(kinds, 1))
             for view in ".", "event=sys_*_read" if named in forms else "cpu=0":
-                self.assertEqual([event[3] for event in self.load(mount / view) if event[3] != GENERIC], [SYS_ENTER, SYS_EXIT] * calls)
+                self.assertEqual([event[3] for event in self.load(mount / view) if event[3] != GENERIC],
+                                 [SYS_ENTER, SYS_EXIT] * calls)
 
     def test_functions_have_their_symbols(self):
         mount = self.mount(case.FIXTURES / "tour/graph.dat")
         events = sorted(self.load(mount), key=lambda event: event[:2])
         symbols = {symbol[1][0]: symbol[2][0].decode() for symbol in within(self.packets, 12, 26)}
-        self.assertEqual([symbols[event[4][2 if event[3] == GRAPH_ENTRY else 3][0]] for event in events if event[3] in (GRAPH_ENTRY, GRAPH_EXIT)],
-                         [record["symbols"]["func"] for record in rig.records(mount / "event=funcgraph_*/history.jsonl")])
+        self.assertEqual([
+            symbols[event[4][2 if event[3] == GRAPH_ENTRY else 3][0]]
+            for event in events if event[3] in (GRAPH_ENTRY, GRAPH_EXIT)
+        ], [record["symbols"]["func"] for record in rig.records(mount / "event=funcgraph_*/history.jsonl")])
 
     def test_gaps_markers_and_the_time_of_day(self):
-        mount = self.mount_trace([traces.MARKER(10, buf="B|1|work"), Gap(0, 3), traces.MARKER(20, buf="x" * 300), traces.MARKER(30, buf="E")],
-                                 notes="# wall 0 0 1000\n# wall 0 25 5000\n# wall 0 99 0\n")
+        mount = self.mount_trace(
+            [traces.MARKER(10, buf="B|1|work"),
+             Gap(0, 3),
+             traces.MARKER(20, buf="x" * 300),
+             traces.MARKER(30, buf="E")],
+            notes="# wall 0 0 1000\n# wall 0 25 5000\n# wall 0 99 0\n")
         self.assertEqual([event[3] for event in self.load(mount)], [PRINT, GENERIC, PRINT])
         self.assertEqual([bundle[3] for bundle in within(self.packets, 1)], [[0], [1]])
         self.assertEqual([event[23] for event in within(self.packets, 11)], [[b"CPU 0 lost 3 events (overrun)"]])

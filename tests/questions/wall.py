@@ -46,16 +46,19 @@ class Saved(case.MountCase):
 
     def test_a_time_as_people_write_it(self):
         mount = self.ticks()
-        for text in ["2026-12-25T17:47:51.5", "2026-12-25 17:47:51,500", "2026-12-25t16:47:51.5z", "2026-12-25 16:47:51.5 UTC",
-                     "2026-12-25T11:47:51.500000000-05:00", "2026-12-25 22:17:51.5 +0530", "2026-12-25T17:47:51.5+01",
+        for text in ["2026-12-25T17:47:51.5", "2026-12-25 17:47:51,500", "2026-12-25t16:47:51.5z",
+                     "2026-12-25 16:47:51.5 UTC", "2026-12-25T11:47:51.500000000-05:00",
+                     "2026-12-25 22:17:51.5 +0530", "2026-12-25T17:47:51.5+01",
                      "17:47:51.5", " 17:47:51.5 ", "16:47:51.5Z", "@1798217271.5", "+1.5s", "+1500ms", "+1.5", "101.5"]:
             self.assertEqual(self.numbers(mount, f"since={text}/until={text}"), [3], text)
-        self.assertEqual([len(self.numbers(mount, view)) for view in ("since=2026-12-25", "until=17:47", "until=17:48", "since=5:00")], [8, 0, 8, 0])
+        for view, count in ("since=2026-12-25", 8), ("until=17:47", 0), ("until=17:48", 8), ("since=5:00", 0):
+            self.assertEqual(len(self.numbers(mount, view)), count, view)
 
     def test_what_is_no_time_or_is_two_is_refused(self):
         mount = self.ticks()
-        for text, cause in [("2026-02-30T10:00", "no such date"), ("25:00", "17:47:51"), ("2026-12-25T17", "a date and time"),
-                            ("2026-10-25T02:30", "twice"), ("2026-03-29T02:30", "never"), ("@1798217271500000", "@1798")]:
+        for text, cause in [("2026-02-30T10:00", "no such date"), ("25:00", "17:47:51"),
+                            ("2026-12-25T17", "a date and time"), ("2026-10-25T02:30", "twice"),
+                            ("2026-03-29T02:30", "never"), ("@1798217271500000", "@1798")]:
             self.assert_refused(mount, f"since={text}/history", cause)
         self.assert_refused(self.ticks(step=4 * 3600 * SECOND), "since=18:00/history", "add the date")
         self.assert_refused(mount, "time=wall/trace.dat", "an export keeps the time of day")
@@ -97,8 +100,9 @@ class Live(case.MountCase):
                     check(mount)
                     for export in EXPORTS:
                         check(self.mount(shutil.copyfile(mount / export, self.scratch / f"{clock}-{export}")))
-                    self.assertEqual([len(rig.records(mount / view / "history.jsonl")) for view in
-                                      (f"since=@{before // SECOND - 1}", f"until=@{before // SECOND - 1}", "since=+0s", "since=+1s")], [1, 0, 1, 0])
+                    earlier = f"@{before // SECOND - 1}"
+                    for view, count in (f"since={earlier}", 1), (f"until={earlier}", 0), ("since=+0s", 1), ("since=+1s", 0):
+                        self.assertEqual(len(rig.records(mount / view / "history.jsonl")), count, view)
                 check(self.mount(self.scratch / clock))
 
     def test_a_clock_that_counts_has_none(self):

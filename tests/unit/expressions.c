@@ -81,7 +81,7 @@ static const char *const helpers[][2] = {
 	{ "\"%s\", __print_hex_dump(\"\", 1, 16, 1, REC->bytes, 4, false)", "?" },
 	{ "\"%s %s %s\", mc_event_error_type(1), cper_severity_str(REC->neg), cper_mem_err_type_str(2)", "Uncorrected unknown single-bit ECC" },
 	{ "\"%s %s %s\", blk_op_str(1), blk_op_str(13), xen_hypercall_name(26)", "WRITE ? (mmuext_op)" },
-	{ "\"%s, %s\", scsi_trace_parse_cdb(p, REC->bytes, 6), scsi_trace_parse_cdb(p, \"(@\x80\1\2\3z\1\2z\", 10)", "-, lba=2147549699 txlen=258 protect=2" },
+	{ "\"%s, %s\", scsi_trace_parse_cdb(p, REC->bytes, 6), scsi_trace_parse_cdb(p, \"(@abcdzefz\", 10)", "-, lba=1633837924 txlen=25958 protect=2" },
 	{ "\"%d %d %d\", SCSI_PROT_WRITE_PASS, DID_TRANSPORT_FAILFAST, SAM_STAT_TASK_ABORTED", "6 15 64" },
 	{ "\"%d\", sizeof(REC->pair) / sizeof((REC->pair)[0]) + sizeof(struct { int:-!!(same(typeof(REC->pair))); })", "2" },
 	{ "\"%u %s\", __get_dynamic_array_len(name), REC->zero ? \"no\" : __get_str(name)", "6 hello" },

@@ -278,12 +278,12 @@ static void read_codec(struct input *input, enum codec *ret)
 	if (!is_zlib && strcmp(name, "zstd") != 0)
 		input_fail(input,
 			   "its compression is neither zstd nor zlib: use trace-cmd convert");
-	else if (is_zlib ? !HAVE_ZLIB : !HAVE_ZSTD)
+	else if (is_zlib && !HAVE_ZLIB)
+		input_fail(input, "it is compressed, and this build has no zlib");
+	else if (!is_zlib && !HAVE_ZSTD)
 		input_fail(
 			input,
-			is_zlib ?
-				"it is compressed, and this build has no zlib" :
-				"it is compressed, and this build has no libzstd: use trace-cmd convert");
+			"it is compressed, and this build has no libzstd: use trace-cmd convert");
 }
 
 static void read_v7(struct parser *parser, struct input *input)

@@ -193,7 +193,8 @@ static void name_by_exits(struct task_names *names, struct block *block,
 }
 
 /* Only /proc knows of a task that is still on its CPU, and only saved_cmdlines of a dead one. */
-static void ask_again(struct task_names *names, struct task *tasks, size_t count, bool *is_doubtful)
+static void ask_again(struct task_names *names, struct task *tasks, size_t count,
+		      const bool *is_doubtful)
 {
 	bool has_dead = false;
 
