@@ -206,7 +206,7 @@ static void the_same_hash_is_not_the_same_record(void **state)
 {
 	auto_free struct record_cache *cache = calloc(1, sizeof(*cache));
 	uint8_t zeros[80] = { 0 }, other[80] = { 0 };
-	struct event_type types[2];
+	struct event_type types[2] = { 0 };
 
 	for (uint32_t size = CACHED_RECORD_MIN; size < 70; size++) {
 		struct record record = { types, zeros, size };
