@@ -55,8 +55,9 @@ A trace.dat file
 
 A perf.data file
 	In file or pipe format, with or without *-z* and *--overwrite*, of either
-	byte order. Its tracepoint samples are the events, and its call chains their
-	stacks. They are sorted into a temporary file, of about half the size, in
+	byte order. Its tracepoint samples are the events. Its call chains are their
+	stacks, which text shows only under *stack=*. If *-F* or *-c* left events out,
+	a loss record comes before each sample. The samples are sorted into a temporary file, of about half the size, in
 	$TMPDIR or else /var/tmp. A file that is cut short gives what is whole, and
 	then a loss record; but the file format has the events' formats last, so
 	those events cannot be decoded. A directory from *--threads* is refused.
@@ -91,9 +92,10 @@ least 4K.
 	*follow=* always goes into the kernel, and the ring has the kernel's size.
 
 *kallsyms=*_FILE_
-	Symbols for a saved trace that has none, as a perf.data has not: a
-	System.map, or a copy that root made of /proc/kallsyms. They are moved to
-	where a perf.data says that the kernel was.
+	Symbols for a saved trace, in place of any that it has. A perf.data has none.
+	_FILE_ is a System.map, or a copy that root made of /proc/kallsyms, and must be
+	of the traced kernel's build: nothing can check that. The symbols are moved to
+	where a perf.data says that the kernel was, and its exports then have them.
 
 *remount*
 	See REMOUNTING.

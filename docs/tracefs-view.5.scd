@@ -77,9 +77,11 @@ over. Each open file has its own position.
 
 *trace.perf*
 	*history* in perf's file format, with call chains and the symbols in use, for
-	*perf sched*, *perf report* and *perf script*. *perf sched latency* has the
-	counts and delays of *span=runqueue/by=pid/summary*, except that perf 6.1
-	leaves out the wait of a task that was preempted in the kernel (state R+).
+	*perf sched*, *perf report* and *perf script*. A thread of an unknown process
+	is its own. *perf sched latency* has the counts and delays of
+	*span=runqueue/by=pid/summary*, with two exceptions. perf 6.1 leaves out the
+	wait of a task that was preempted in the kernel (state R+). And where the
+	trace lacks events, perf counts waits that we call unpaired.
 
 *trace.systrace*
 	*history* as text for Perfetto, which understands few events in this form. Each event is one line that has its name, and its
@@ -88,7 +90,8 @@ over. Each open file has its own position.
 *perf.data*
 	*history* in perf's pipe format, for *perf script -i -* and
 	*perf report -i -*. A loss of unknown size has the count 0. perf has its
-	own parser of print formats, which fails on some.
+	own parser of print formats, which fails on some. This form has no symbols,
+	and a stack is a sample of its own: *trace.perf* is the better one to keep.
 
 *status*
 	See STATUS.
@@ -268,7 +271,8 @@ cat event=kmalloc/by=call_site/value=bytes_alloc/top=10/summary
 
 *every=*_1s_
 	*summary* and *histogram* give a table for each interval that has anything
-	in it, with its time. On a live buffer they are then streams, like *events*.
+	in it, with its time. Intervals count from 0 on the trace's own clock. On a
+	live buffer the files are then streams, like *events*.
 
 The files are:
 

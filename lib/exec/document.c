@@ -62,11 +62,14 @@ struct document *document_create(void)
 	return document;
 }
 
-static unsigned int stacks_to_add(const struct sink *sink, const struct view *view)
+static unsigned int stacks_to_add(const struct sink *sink, const struct view *view,
+				  const struct source *source)
 {
-	/* A whole CPU has every stack already. */
+	/* A whole CPU has every stack already, where they are events. */
 	if (sink->stacks == STACKS_ALWAYS)
-		return view_keys(view) & ~VIEW_BIT(VIEW_CPU) ? STACK_ANY : 0;
+		return view_keys(view) & ~VIEW_BIT(VIEW_CPU) || source->has_call_chains ?
+			       STACK_ANY :
+			       0;
 	return sink->stacks == STACKS_AS_LINES ? view_stacks(view) : 0;
 }
 
@@ -82,7 +85,7 @@ int document_open(struct reader_request request, const struct sink *sink, struct
 	document->is_awaited = request.flags & READER_IS_AWAITED;
 	document->spool.store = &request.instance->source->store;
 	document->view_stacks = view_stacks(request.view);
-	document->added_stacks = stacks_to_add(sink, request.view);
+	document->added_stacks = stacks_to_add(sink, request.view, request.instance->source);
 	request.flags |= sink->reader_flags | (document->added_stacks ? READER_LOOKS_AHEAD : 0);
 	err = reader_create(&request, &document->reader, error);
 

@@ -41,7 +41,8 @@ int event_filter_create(const struct view *view, struct instance *instance, bool
 	const struct pid_set *left_out = view && instance->scope ? instance->scope->left_out : NULL;
 
 	*ret = NULL;
-	if (!left_out && !(view_keys(view) & (BY_TYPE | BY_EVENT)))
+	if (!left_out && !instance->source->has_call_chains &&
+	    !(view_keys(view) & (BY_TYPE | BY_EVENT)))
 		return 0;
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
@@ -54,9 +55,14 @@ int event_filter_create(const struct view *view, struct instance *instance, bool
 	return 0;
 }
 
+static size_t depth_count(const struct event_filter *filter)
+{
+	return filter->view ? filter->view->depth + 1 : 0;
+}
+
 static void rule_destroy(const struct event_filter *filter, struct rule *rule)
 {
-	for (unsigned int i = 0; rule && i <= filter->view->depth; i++)
+	for (unsigned int i = 0; rule && i < depth_count(filter); i++)
 		bound_filter_destroy(rule->filters[i]);
 	free(rule);
 }
@@ -102,11 +108,15 @@ static void explain_misfit(const struct event_filter *filter, const struct view 
 
 static struct rule *rule_create(const struct event_filter *filter, const struct event_type *type)
 {
-	struct rule *rule = calloc(1, sizeof(*rule) + (filter->view->depth + 1) *
-							      sizeof(struct bound_filter *));
+	struct rule *rule =
+		calloc(1, sizeof(*rule) + depth_count(filter) * sizeof(struct bound_filter *));
 
 	if (!rule)
 		return NULL;
+	if (type && type->stack && filter->instance->source->has_call_chains) {
+		rule->verdict = VERDICT_NEVER;
+		return rule;
+	}
 	rule->verdict = filter->left_out ? VERDICT_DEPENDS : VERDICT_ALWAYS;
 	if (type)
 		find_other_pids(type, rule->other_pids);

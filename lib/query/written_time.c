@@ -68,7 +68,8 @@ static bool parse_zone(const char **text, struct written_time *ret)
 	sign = **text == '-' ? -1 : 1;
 	if (!accept(text, "+-"))
 		return true;
-	if (!parse_part(text, 23, &hours) ||
+	/* +130 could be 1:30 or 13:00. */
+	if (strspn(*text, "0123456789") == 3 || !parse_part(text, 23, &hours) ||
 	    ((accept(text, ":") || isdigit((uint8_t) * *text)) && !parse_part(text, 59, &minutes)))
 		return false;
 	ret->zone = sign * (3600 * hours + 60 * minutes);

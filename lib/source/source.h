@@ -179,7 +179,8 @@ struct source {
 	uint64_t symtab_serial;
 
 	struct buf given_kallsyms; /* if not empty, it takes the place of the trace's own */
-	uint64_t text_address;	   /* of the kernel's _text, if the trace states it; else 0 */
+	bool has_call_chains; /* its stacks were parts of samples, so none is an event of its own */
+	uint64_t text_address; /* of the kernel's _text, if the trace states it; else 0 */
 
 	char stated_machine[MACHINE_NAME_SIZE];
 	pthread_mutex_t architecture_lock;

@@ -70,6 +70,9 @@ class Recorded(case.MountCase):
         self.assertEqual(ours, chains(path))
         self.assertEqual(ours, chains(mount / "trace.perf"))
         named = self.mount(path, "kallsyms=/proc/kallsyms")
+        for export in "trace.dat", "trace.perf":
+            (self.scratch / export).write_bytes((named / export).read_bytes())
+            self.assertEqual((self.mount(self.scratch / export) / "folded").read_text(), (named / "folded").read_text())
         self.assertIn(";do_syscall_64;", (named / "event=sys_enter/folded").read_text())
         self.assertIn(b" do_syscall_64\n", perf("script", "-i", named / "trace.perf", "-F", "ip,sym"))
         self.assertIn(b"do_syscall_64", perf("report", "--stdio", "-i", named / "trace.perf"))
@@ -90,6 +93,28 @@ class Recorded(case.MountCase):
     def test_a_backward_ring_that_has_wrapped_starts_with_a_loss(self):
         self.assertEqual(
             rig.records(self.mount(self.record("--overwrite", "-m", "4")) / "history.jsonl")[0].get("cause"), "overrun")
+
+    def test_one_that_has_not_wrapped_has_none_however_large_its_samples(self):
+        self.need_tracefs()
+        for count in 1, 30:
+            perf("record", "-qNB", "--overwrite", "--call-graph", "dwarf", "-e", "syscalls:sys_enter_write",
+                 "-o", self.scratch / "few", "--", "dd", "if=/dev/zero", "of=/dev/null", f"count={count}", "status=none")
+            records = rig.records(self.mount(self.scratch / "few") / "history.jsonl")
+            self.assertEqual([record.get("event") for record in records], ["sys_enter_write"] * count)
+
+    def test_a_sampled_one_says_that_it_lacks_events_and_has_no_spans(self):
+        for flags in ["-F", "1000"], ["-c", "7"]:
+            mount = self.mount(self.record(*flags))
+            self.assertIn("only some of its events", (mount / "error_log").read_text())
+            self.assertIsNone(rig.records(mount / "summary.jsonl")[-1]["lost"])
+            self.assertEqual(self.spans(mount, "span=syscall", "name")[0], [])
+
+    def test_call_chains_do_not_count_as_events(self):
+        path = self.record("-g")
+        mount, count = self.mount(path), len(script(path))
+        self.assertEqual(len((mount / "history").read_text().splitlines()), count)
+        self.assertEqual(sum(row["count"] for row in rig.records(mount / "by=comm/summary.jsonl")), count)
+        self.assertEqual([bool(record["stack"]) for record in rig.records(mount / "last=2/history.jsonl")], [True, True])
 
     def test_ctrl_c_on_a_pipeline_gives_what_perf_had_recorded(self):
         data = self.record("-o", "-").read_bytes()

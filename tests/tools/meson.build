@@ -4,7 +4,9 @@ foreach name : ['load', 'markers', 'scsi-commands', 'sink']
 endforeach
 
 # Tests count its system calls, and a sanitizer would add some.
-executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+if not get_option('fuzz')
+  executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+endif
 
 shared_module('pause-after-ioctl', 'pause-after-ioctl.c', name_prefix: '')
 

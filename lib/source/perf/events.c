@@ -59,6 +59,8 @@ void perf_events_add(struct perf_events *events, struct input *input)
 	event = (struct perf_event){
 		.is_tracepoint = load_u32(abi, attribute_at(bytes, type)) == PERF_TYPE_TRACEPOINT,
 		.is_backward = flags & perf_flag_mask(abi, PERF_ATTR_WRITE_BACKWARD),
+		.is_sampled = flags & perf_flag_mask(abi, PERF_ATTR_FREQ) ||
+			      load_u64(abi, attribute_at(bytes, sample_period)) > 1,
 		.has_sample_id = flags & perf_flag_mask(abi, PERF_ATTR_SAMPLE_ID_ALL),
 		.sample_type = load_u64(abi, attribute_at(bytes, sample_type)),
 		.read_format = load_u64(abi, attribute_at(bytes, read_format)),
@@ -69,6 +71,7 @@ void perf_events_add(struct perf_events *events, struct input *input)
 					  (int32_t)load_u32(abi, attribute_at(bytes, clockid)) :
 					  PERF_NO_CLOCKID;
 	events->has_call_chains |= event.is_tracepoint && event.sample_type & PERF_SAMPLE_CALLCHAIN;
+	events->is_sampled |= event.is_tracepoint && event.is_sampled;
 	if (events->count == MAX_EVENTS)
 		input_fail(input, "it has over 65536 events");
 	if (!input->fault && !array_add(events, event))

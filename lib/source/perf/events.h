@@ -12,6 +12,7 @@
 struct perf_event {
 	bool is_tracepoint;
 	bool is_backward;
+	bool is_sampled; /* it is recorded only now and then */
 	bool has_sample_id;
 	uint64_t sample_type;
 	uint64_t read_format;
@@ -35,6 +36,7 @@ struct perf_events {
 	struct perf_id recent[PERF_ID_CACHE_SIZE];
 	int32_t clockid;
 	bool has_call_chains;
+	bool is_sampled; /* any tracepoint is */
 };
 
 /* Who wrote a record, and when and where. */

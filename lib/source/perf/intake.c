@@ -2,6 +2,7 @@
 #include "source/perf/intake.h"
 
 #define MIN_RING_SIZE (4 * KIB)
+#define DEFAULT_RING_SIZE (512 * KIB)
 #define LOST_TO_A_FILTER (1U << 15) /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
 #define KERNEL_MAP "[kernel.kallsyms]_text"
 
@@ -94,6 +95,9 @@ static int take_sample(struct intake *intake, struct perf_event_header header, s
 	if (origin->cpu >= MAX_CPUS || sample.raw.len < RECORD_HEADER_SIZE)
 		return note_damage(intake);
 	cpu = &intake->cpus[origin->cpu];
+	/* A period may count nanoseconds or bytes, so it does not say how many were skipped. */
+	if (unlikely(origin->event->is_sampled))
+		cpu->waiting_lost = LOST_UNKNOWN;
 	if (unlikely(cpu->waiting_lost || cpu->damage_seen != intake->damage_count))
 		err = add_waiting_gaps(intake, origin->cpu, origin->time);
 	cpu->first_time = cpu->has_samples ? MIN(cpu->first_time, origin->time) : origin->time;
@@ -174,7 +178,8 @@ int intake_record(struct intake *intake, struct perf_event_header header, struct
 /* No record says that a backward ring wrapped. If it did, it gave all but a record of its size. */
 static bool has_wrapped(const struct intake *intake, const struct intake_cpu *cpu)
 {
-	uint64_t ring_size = MIN_RING_SIZE;
+	uint64_t ring_size =
+		intake->contents->has_default_rings ? DEFAULT_RING_SIZE : MIN_RING_SIZE;
 
 	while (ring_size < cpu->backward_size)
 		ring_size *= 2;

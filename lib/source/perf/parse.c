@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/parse.h"
 #include "source/perf/intake.h"
 
 #define WINDOW_SIZE (256 * KIB) /* it holds any record */
@@ -43,6 +44,23 @@ static void read_tracing_data(struct parser *parser, struct input *input)
 			     data->is_big_endian == contents->abi.big_endian;
 }
 
+/* Any word before "--" that could be -m or --mmap-pages is taken for it. */
+static bool has_default_rings(struct input words)
+{
+	for (uint32_t count = input_integer(&words, 4); count && !words.fault; count--) {
+		struct input word = input_take(&words, input_integer(&words, 4));
+		char start[16] = "";
+
+		input_read(&word, start, MIN(sizeof(start) - 1, word.end - word.at));
+		if (!strcmp(start, "--"))
+			break;
+		if (skip_prefix(start, "--mm") ||
+		    (*start == '-' && start[1] != '-' && strchr(start, 'm')))
+			return false;
+	}
+	return !words.fault;
+}
+
 static void read_feature(struct parser *parser, uint64_t feature, struct input *input)
 {
 	struct perf_contents *contents = parser->contents;
@@ -58,6 +76,8 @@ static void read_feature(struct parser *parser, uint64_t feature, struct input *
 		contents->wall_offset = input_integer(input, 8);
 		contents->wall_offset -= input_integer(input, 8);
 		contents->has_wall_offset = !input->fault;
+	} else if (feature == PERF_FEATURE_COMMAND_LINE) {
+		contents->has_default_rings = has_default_rings(*input);
 	} else if (feature == PERF_FEATURE_DIRECTORY) {
 		parser->fault =
 			"perf record --threads made it in parts: join them with perf inject -i DIR -o FILE";

@@ -156,6 +156,11 @@ static void log_what_is_missing(const struct perf_contents *contents, const char
 {
 	if (contents->damage)
 		error_log_add(log, "some of %s is skipped: %s", path, contents->damage);
+	if (contents->events.is_sampled)
+		error_log_add(
+			log,
+			"%s has only some of its events, so a loss record stands between them: record it without -F and -c",
+			path);
 	if (contents->tasks.is_full)
 		error_log_add(log, "%s names tasks over four million times: the rest are ignored",
 			      path);
@@ -193,6 +198,7 @@ static int load(struct perf *perf, int fd, const char *path, struct error_log *l
 	log_what_is_missing(contents, path, log);
 	perf->root.saved_clock = perf->blocks.clock =
 		perf_clock_of(contents->events.count ? contents->events.clockid : PERF_NO_CLOCKID);
+	source->has_call_chains = contents->events.has_call_chains;
 	source->text_address = contents->text_address;
 	source_state_machine(source, contents->machine, strlen(contents->machine));
 	err = saved_source_init(&perf->saved, &ops, perf->blocks.layout.abi, log, error);
