@@ -223,11 +223,14 @@ static void measure_code(const char *kallsyms, struct module *modules, size_t co
 /* The list keeps modules that were unloaded, and does not say when another took their place. */
 static void drop_overlaid(struct module *modules, size_t count)
 {
-	for (struct module *a = modules; a < modules + count; a++)
+	for (size_t i = 0; i < count; i++) {
+		struct module *a = &modules[i];
+
 		for (struct module *b = modules; b < modules + count; b++)
 			if (b->old_base - a->old_base < a->code_size &&
 			    (b->old_base != a->old_base || !are_equal(a->name, b->name)))
 				a->is_overlaid = b->is_overlaid = true;
+	}
 	for (size_t i = 0; i < count; i++)
 		if (modules[i].is_overlaid)
 			modules[i].code_size = 0;
