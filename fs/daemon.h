@@ -74,9 +74,11 @@ void session_end(struct daemon *daemon);
 
 /* directory.c */
 
+struct stat node_attributes(const struct daemon *daemon, const struct node *node, uint64_t size);
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name);
 void op_forget(fuse_req_t req, fuse_ino_t ino, uint64_t count);
 void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
+void op_statfs(fuse_req_t req, fuse_ino_t ino);
 void op_readlink(fuse_req_t req, fuse_ino_t ino);
 void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 		struct fuse_file_info *info);
@@ -86,9 +88,14 @@ void op_readdir(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
 void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset,
 	     struct fuse_file_info *info);
+void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence,
+	      struct fuse_file_info *info);
 void op_poll(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
 	     struct fuse_pollhandle *handle);
 void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
+
+/* Takes a request for the attributes of a file, if it is a stream whose end is or was sought. */
+bool stream_answers_getattr(fuse_req_t req, struct node *node, const struct fuse_file_info *info);
 
 /*
  * Answers the waiting requests that the kernel has interrupted; with @all, every one. Returns

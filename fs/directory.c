@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Names and attributes. None of this touches a buffer. */
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "daemon.h"
@@ -23,13 +24,15 @@ struct listing {
 
 static mode_t mode_of(const struct daemon *daemon, const struct node *node)
 {
-	mode_t readers = daemon->options->allows_group ? 0770 : 0700;
+	/* The mount is read-only, but a copy gets these modes, and should be its owner's to change.
+	 */
+	mode_t allowed = daemon->options->allows_group ? 0750 : 0700;
 
 	if (node->is_link)
 		return S_IFLNK | 0777;
 	if (node->type && file_starts_trace(node->type, &node->place))
-		readers = 0700;
-	return node->type ? S_IFREG | (0444 & readers) : S_IFDIR | (0555 & readers);
+		allowed = 0700;
+	return node->type ? S_IFREG | (allowed & 0666) : S_IFDIR | allowed;
 }
 
 static uint64_t size_of(const struct node *node)
@@ -39,10 +42,8 @@ static uint64_t size_of(const struct node *node)
 	return node->type ? node->size : 0;
 }
 
-static struct stat attributes_of(const struct daemon *daemon, const struct node *node)
+struct stat node_attributes(const struct daemon *daemon, const struct node *node, uint64_t size)
 {
-	uint64_t size = size_of(node);
-
 	return (struct stat){
 		.st_ino = node->inode,
 		.st_mode = mode_of(daemon, node),
@@ -73,8 +74,9 @@ void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
 		fuse_reply_err(req, -err);
 		return;
 	}
-	if (fuse_reply_entry(req, &(struct fuse_entry_param){
-					  node->id, .attr = attributes_of(daemon, node) }))
+	if (fuse_reply_entry(
+		    req, &(struct fuse_entry_param){
+				 node->id, .attr = node_attributes(daemon, node, size_of(node)) }))
 		node_forget(&daemon->nodes, node, 1);
 	if (!daemon->is_stopping)
 		evictor_run(&daemon->evictor, &daemon->nodes, daemon->session);
@@ -93,15 +95,28 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	struct daemon *daemon = fuse_req_userdata(req);
 	struct node *node = node_of(&daemon->nodes, ino);
 	bool has_true_size = node->has_true_size;
-	struct stat attributes = attributes_of(daemon, node);
+	struct stat attributes = node_attributes(daemon, node, size_of(node));
 
-	/* Only a seek from the end comes with a file. Refused, tail reads on to the end. */
-	if (info && node->type && file_is_stream(node->type, &node->place)) {
-		fuse_reply_err(req, ESPIPE);
+	if (node->type && stream_answers_getattr(req, node, info))
 		return;
-	}
 	node->kernel_has_size = has_true_size;
 	fuse_reply_attr(req, &attributes, 0);
+}
+
+/* For df: keep=, and what is used of it. A saved trace keeps nothing, and has frozen_max= there. */
+void op_statfs(fuse_req_t req, fuse_ino_t ino)
+{
+	struct source *source = ((struct daemon *)fuse_req_userdata(req))->source;
+	struct store_usage usage = store_usage(&source->store);
+	uint64_t size = source->is_live ? usage.keep : usage.frozen_max,
+		 room = size - MIN(size, source->is_live ? usage.kept : usage.captured);
+
+	fuse_reply_statfs(req, &(struct statvfs){ .f_bsize = KIB,
+						  .f_frsize = KIB,
+						  .f_blocks = size / KIB,
+						  .f_bfree = room / KIB,
+						  .f_bavail = room / KIB,
+						  .f_namemax = NAME_MAX });
 }
 
 void op_readlink(fuse_req_t req, fuse_ino_t ino)

@@ -9,6 +9,10 @@
 /* The kernel follows a full answer to its largest READ with another, which could wait. */
 #define LARGEST_READ (MIB - 4 * KIB)
 
+/* less reads this much first. If the size is then 0, it takes the file for a pipe, and asks no
+ * more. */
+#define PEEK_OF_LESS 256
+
 struct fuse_request {
 	struct request request;
 	struct open_file *file;
@@ -41,6 +45,17 @@ static void answer_open(struct open_file *file, fuse_req_t req, int err)
 	fuse_reply_open(req, &info);
 }
 
+static void answer_size(struct open_file *file, fuse_req_t req, uint64_t size, int err)
+{
+	struct stat attributes = node_attributes(file->daemon, file->node, size);
+
+	open_file_put(file);
+	if (err)
+		fuse_reply_err(req, -err);
+	else
+		fuse_reply_attr(req, &attributes, 0);
+}
+
 static void answer(struct pipeline *pipeline, struct request *request, ssize_t result,
 		   const struct iovec *vectors, int count)
 {
@@ -50,13 +65,17 @@ static void answer(struct pipeline *pipeline, struct request *request, ssize_t r
 
 	if (request->kind == REQUEST_OPEN) {
 		answer_open(file, waiting->req, (int)result);
+	} else if (request->kind == REQUEST_END || request->kind == REQUEST_SIZE) {
+		answer_size(file, waiting->req, request->offset, (int)MIN(result, 0));
 	} else if (result < 0) {
 		fuse_reply_err(waiting->req, (int)-result);
 	} else if (request->kind == REQUEST_POLL) {
 		fuse_reply_poll(waiting->req, result ? POLLIN | POLLRDNORM : 0);
 	} else {
 		/* A size behind the position would look like a truncation. */
-		if (file->is_stream)
+		if (file->is_stream && !request->offset && request->size == PEEK_OF_LESS)
+			file->node->size = 0;
+		else if (file->is_stream)
 			file->node->size =
 				MAX(file->node->size,
 				    ROUND_UP(request->offset + result + 1, UNOPENED_SIZE));
@@ -85,13 +104,14 @@ static void submit(struct open_file *file, fuse_req_t req, struct request reques
 	struct fuse_request *waiting = malloc(sizeof(*waiting));
 
 	if (!waiting) {
-		if (request.kind == REQUEST_OPEN)
+		if (request.kind != REQUEST_READ && request.kind != REQUEST_POLL)
 			open_file_put(file);
 		fuse_reply_err(req, ENOMEM);
 		return;
 	}
 	*waiting = (struct fuse_request){ request, file, req };
-	file->pid = fuse_req_ctx(req)->pid;
+	if (request.kind != REQUEST_SIZE)
+		file->pid = fuse_req_ctx(req)->pid;
 	fuse_req_interrupt_func(req, note_interrupt, file->daemon);
 	pipeline_submit(&file->pipeline, &waiting->request);
 }
@@ -120,6 +140,12 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 		submit(file, req, (struct request){ .kind = REQUEST_OPEN });
 }
 
+/* Whether it is a stream that will end at a known time. grep -r opens with O_NONBLOCK. */
+static bool has_end(const struct open_file *file)
+{
+	return view_keys(file->place.view) & (VIEW_BIT(VIEW_UNTIL) | VIEW_BIT(VIEW_FOR));
+}
+
 void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct fuse_file_info *info)
 {
 	struct open_file *file = file_from(info);
@@ -139,8 +165,41 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 	       (struct request){ .kind = REQUEST_READ,
 				 .offset = offset,
 				 .size = size,
-				 .may_wait = !(info->flags & O_NONBLOCK),
+				 .may_wait = !(info->flags & O_NONBLOCK) || has_end(file),
 				 .must_fill = is_for_page_cache });
+}
+
+bool stream_answers_getattr(fuse_req_t req, struct node *node, const struct fuse_file_info *info)
+{
+	/* Only a seek from the end comes with a file. */
+	struct open_file *file = info ? file_from(info) : NULL;
+
+	if (file && !file->is_stream)
+		return false;
+	/* Refused, tail reads on to the end. What raw skipped would be lost to its next reader. */
+	if (file && (has_end(file) || file->type->mode == READ_RAW)) {
+		fuse_reply_err(req, ESPIPE);
+		return true;
+	}
+	file = open_file_hold_log(fuse_req_userdata(req), node, file);
+	if (file)
+		submit(file, req,
+		       (struct request){ .kind = file->pipeline.is_log ? REQUEST_SIZE :
+									 REQUEST_END });
+	return file;
+}
+
+/* Without this, the kernel would ask for the size, as it does for a seek from the end. */
+void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence, struct fuse_file_info *info)
+{
+	const struct open_file *file = file_from(info);
+
+	if (file->is_stream)
+		fuse_reply_err(req, ESPIPE);
+	else if ((uint64_t)offset >= file->size)
+		fuse_reply_err(req, ENXIO);
+	else
+		fuse_reply_lseek(req, whence == SEEK_HOLE ? (off_t)file->size : offset);
 }
 
 void op_poll(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,

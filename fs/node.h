@@ -29,7 +29,8 @@ struct node {
 
 	/* For a file. */
 	const struct file_type *type;
-	struct open_file *file; /* under the daemon's lock */
+	struct open_file *file; /* under the daemon's lock, as is the next */
+	struct open_file *log;	/* a stream whose end has been sought */
 	_Atomic uint64_t size;
 	atomic_bool has_true_size;
 	bool kernel_has_size;

@@ -29,8 +29,12 @@ static int charge(struct open_file *file, size_t bytes, struct error *error)
 int open_file_open(struct producer *producer, struct document **ret, struct error *error)
 {
 	struct open_file *file = file_of(producer);
-	int err = opening_step(&file->opening, error);
+	int err;
 
+	/* It has been opened before. */
+	if (!file->opening.place.instance)
+		opening_init(&file->opening, file->type, &file->place, file->opening.opener);
+	err = opening_step(&file->opening, error);
 	producer->awaited = file->opening.awaited;
 	if (err > 0 || producer->awaited)
 		return err;
@@ -96,6 +100,8 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
 		file->type = node->type;
 		file->place = place_copy(&node->place);
 		file->is_stream = file_is_stream(node->type, &node->place);
+		file->pipeline.can_reopen = !file_starts_trace(node->type, &node->place) &&
+					    !view_has(node->place.view, VIEW_WHEN);
 		file->holds_ring =
 			file->is_stream ||
 			view_keys(node->place.view) & (VIEW_BIT(VIEW_FOR) | VIEW_BIT(VIEW_WHEN));
@@ -113,6 +119,18 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
 	return 0;
 }
 
+struct open_file *open_file_hold_log(struct daemon *daemon, struct node *node,
+				     struct open_file *file)
+{
+	guard(&daemon->lock);
+	node->log = file ?: node->log;
+	if (node->log) {
+		node->log->opens++;
+		daemon->file_count++;
+	}
+	return node->log;
+}
+
 void open_file_put(struct open_file *file)
 {
 	struct daemon *daemon = file->daemon;
@@ -125,6 +143,8 @@ void open_file_put(struct open_file *file)
 		LIST_REMOVE(file, link);
 		if (file->node->file == file)
 			file->node->file = NULL;
+		if (file->node->log == file)
+			file->node->log = NULL;
 	}
 	pthread_mutex_unlock(&daemon->lock);
 	if (is_last)

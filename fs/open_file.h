@@ -37,6 +37,9 @@ static inline struct open_file *open_file_of(struct pipeline *pipeline)
  * own. */
 int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
 		  const struct pipeline_ops *ops, struct open_file **ret);
+/* Makes @file, unless that is NULL, the log of @node. Counts one more open of the log, if any. */
+struct open_file *open_file_hold_log(struct daemon *daemon, struct node *node,
+				     struct open_file *file);
 void open_file_put(struct open_file *file);
 
 int open_file_open(struct producer *producer, struct document **ret, struct error *error);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/parse.h"
+#include "base/quantity.h"
 #include "source/live/tracefs.h"
 #include "source/open.h"
 
@@ -48,43 +49,16 @@ const char options_help[] =
  * is read-only, nosuid and nodev regardless.
  */
 static const char *const generic_words[] = {
-	"rw",
-	"ro",
-	"defaults",
-	"auto",
-	"noauto",
-	"user",
-	"nouser",
-	"users",
-	"owner",
-	"group",
-	"exec",
-	"noexec",
-	"suid",
-	"nosuid",
-	"dev",
-	"nodev",
-	"atime",
-	"noatime",
-	"diratime",
-	"nodiratime",
-	"relatime",
-	"norelatime",
-	"strictatime",
-	"nostrictatime",
-	"lazytime",
-	"nolazytime",
-	"sync",
-	"async",
-	"dirsync",
-	"nofail",
-	"_netdev",
-	"silent",
-	"loud",
-	"comment",
-	"user_id",
-	"group_id",
-	"default_permissions",
+	"rw",	      "ro",	    "defaults",	   "auto",	    "noauto",
+	"user",	      "nouser",	    "users",	   "owner",	    "group",
+	"exec",	      "noexec",	    "suid",	   "nosuid",	    "dev",
+	"nodev",      "atime",	    "noatime",	   "diratime",	    "nodiratime",
+	"relatime",   "norelatime", "strictatime", "nostrictatime", "lazytime",
+	"nolazytime", "sync",	    "async",	   "dirsync",	    "nofail",
+	"_netdev",    "silent",	    "loud",	   "symfollow",	    "nosymfollow",
+	"iversion",   "noiversion", "mand",	   "nomand",	    "context",
+	"fscontext",  "defcontext", "rootcontext", "seclabel",	    "helper",
+	"uhelper",    "comment",    "user_id",	   "group_id",	    "default_permissions",
 	"",
 };
 
@@ -98,7 +72,7 @@ static bool is_generic(const char *key)
 
 static int set_size(const char *key, const char *value, uint64_t *ret, struct error *error)
 {
-	if (!parse_size(value, ret) || *ret < MIN_LIMIT)
+	if (!size_parse(value, ret) || *ret < MIN_LIMIT)
 		return fail(error, -EINVAL, "%s=%s: give a size of 4K or more, such as 64M or 1G",
 			    key, value);
 	return 0;
@@ -172,10 +146,36 @@ static int set_value(struct options *options, const char *key, const char *value
 	return *value ? 0 : fail(error, -EINVAL, "%s= needs a value: see --help", key);
 }
 
+/* A comma within double quotes, as in an SELinux context, ends nothing. */
+static char *take_option(char **list)
+{
+	char *option = *list + strspn(*list, " "), *end = option + strcspn(option, "=,");
+
+	if (skip_prefix(end, "=\"") && strchr(end + 2, '"'))
+		end = strchr(end + 2, '"');
+	*list = end;
+	strsep(list, ",");
+	return option;
+}
+
+static bool takes_list(const char *key)
+{
+	static const char *const keys[] = { "enable", "follow",	   "stack",  "function", "graph",
+					    "kprobe", "kretprobe", "uprobe", "uretprobe" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!strcmp(key, keys[i]))
+			return true;
+	return false;
+}
+
 int options_parse_list(struct options *options, char *list, bool is_sloppy, struct error *error)
 {
+	const char *list_key = NULL;
+
 	while (list) {
-		char *value = strsep(&list, ","), *key = strsep(&value, "=");
+		char *value = take_option(&list);
+		const char *key = strsep(&value, "=");
 		bool *flag = find_flag(options, key);
 		int err = 0;
 
@@ -185,16 +185,20 @@ int options_parse_list(struct options *options, char *list, bool is_sloppy, stru
 			*flag = true;
 		else if (!is_generic(key))
 			err = set_value(options, key, value ?: "", error);
+		/* In enable=sched,irq, the comma joins two items of a list. */
+		if (err == -ENOENT && list_key && !value && !is_sloppy) {
+			value = (char *)key;
+			key = list_key;
+			err = set_value(options, key, value, error);
+		}
+		list_key = takes_list(key) ? key : NULL;
 		if (!err && !is_generic(key) && flag != &options->is_remount)
 			buf_printf(&options->own_options, "%s%s%s,", key, value ? "=" : "",
 				   value ?: "");
 		if (err == -ENOENT)
 			err = is_sloppy ?
 				      0 :
-				      fail(error, -EINVAL, "unknown option '%s': %ssee --help", key,
-					   options->words.len && !value ?
-						   "join events with +, as the items of any list, or " :
-						   "");
+				      fail(error, -EINVAL, "unknown option '%s': see --help", key);
 		if (err)
 			return err;
 	}

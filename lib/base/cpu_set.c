@@ -3,12 +3,14 @@
 
 #include <string.h>
 
+#include "base/list.h"
 #include "base/parse.h"
 
 bool cpu_set_parse(const char *text, struct cpu_set *ret)
 {
 	*ret = (struct cpu_set){ 0 };
-	for (;; text++) {
+	text = list_skip_separators(text);
+	do {
 		uint64_t first, last;
 
 		if (!parse_digits(&text, 10, &first))
@@ -24,7 +26,9 @@ bool cpu_set_parse(const char *text, struct cpu_set *ret)
 			return false;
 		while (first <= last)
 			cpu_set_add(ret, first++);
-		if (*text != ',')
-			return !*text;
-	}
+		if (!strchr(LIST_SEPARATORS, *text))
+			return false;
+		text = list_skip_separators(text);
+	} while (*text);
+	return true;
 }

@@ -5,7 +5,6 @@ lib_sources += files(
   'buf.c',
   'cpu_set.c',
   'digits.c',
-  'duration.c',
   'error.c',
   'error_log.c',
   'escape.c',
@@ -13,5 +12,6 @@ lib_sources += files(
   'nearest.c',
   'parse.c',
   'process.c',
+  'quantity.c',
   'thread.c',
 )

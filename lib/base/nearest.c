@@ -2,6 +2,7 @@
 #include "base/nearest.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,22 +31,31 @@ static unsigned int edit_distance(const char *from, const char *to)
 	return row[to_len];
 }
 
+/* Whether @name ends in @word, as sys_enter_read does in read. */
+static bool ends_in_word(const char *name, const char *word)
+{
+	size_t len = strlen(name), word_len = strlen(word);
+
+	return len > word_len && name[len - word_len - 1] == '_' &&
+	       !strcasecmp(name + len - word_len, word);
+}
+
 void nearest_offer(struct nearest *nearest, const char *name)
 {
 	unsigned int distance = 2 * edit_distance(nearest->wanted, name);
 	size_t at = nearest->count;
 
 	for (size_t i = 0; i < nearest->count; i++)
-		if (!strcmp(nearest->names[i], name))
+		if (!strncmp(nearest->names[i], name, NEAREST_NAME_SIZE - 1))
 			return;
 	/* People often remember only a part of a name: "bytes" for bytes_alloc. */
 	if (strcasestr(name, nearest->wanted))
-		distance = MIN(distance, 3);
+		distance = MIN(distance, ends_in_word(name, nearest->wanted) ? 1U : 3U);
 	for (; at && nearest->distances[at - 1] > distance; at--) {
-		nearest->names[at] = nearest->names[at - 1];
+		memcpy(nearest->names[at], nearest->names[at - 1], NEAREST_NAME_SIZE);
 		nearest->distances[at] = nearest->distances[at - 1];
 	}
-	nearest->names[at] = name;
+	snprintf(nearest->names[at], NEAREST_NAME_SIZE, "%s", name);
 	nearest->distances[at] = distance;
 	nearest->count = MIN(nearest->count + 1, NEAREST_COUNT);
 }
@@ -58,7 +68,7 @@ const char *nearest_text(struct nearest *nearest)
 	for (size_t i = 0; i < nearest->count; i++) {
 		const char *before = !i ? "" : i + 1 < nearest->count ? ", " : " or ";
 
-		len += snprintf(nearest->text + len, sizeof(nearest->text) - len, "%s%.60s", before,
+		len += snprintf(nearest->text + len, sizeof(nearest->text) - len, "%s%s", before,
 				nearest->names[i]);
 	}
 	return nearest->text;

@@ -5,12 +5,14 @@
 #include <stddef.h>
 
 #define NEAREST_COUNT 3
+#define NEAREST_NAME_SIZE 61
 
-/* Zeroed but for @wanted, it has been offered nothing. It borrows the names. */
+/* Zeroed but for @wanted, it has been offered nothing. */
 struct nearest {
 	const char *wanted;
 	size_t count;
-	const char *names[NEAREST_COUNT + 1]; /* the nearest first; the last is scratch space */
+	/* The nearest comes first, and the last is scratch space. */
+	char names[NEAREST_COUNT + 1][NEAREST_NAME_SIZE];
 	unsigned int distances[NEAREST_COUNT + 1];
 	char text[200];
 };

@@ -32,20 +32,6 @@ bool parse_number(const char *text, uint64_t *ret)
 	return parse_digits(&text, 10, ret) && !*text;
 }
 
-bool parse_size(const char *text, uint64_t *ret)
-{
-	static const char units[] = "kmgt";
-	const char *unit;
-
-	if (!parse_digits(&text, 10, ret))
-		return false;
-	if (!*text)
-		return true;
-	unit = strchr(units, *text | 0x20);
-	return unit && !text[1] &&
-	       !__builtin_mul_overflow(*ret, UINT64_C(1) << 10 * (unit - units + 1), ret);
-}
-
 const char *skip_prefix(const char *text, const char *prefix)
 {
 	size_t len = strlen(prefix);

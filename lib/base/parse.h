@@ -11,9 +11,6 @@ bool parse_digits(const char **text, unsigned int base, uint64_t *ret);
 /* All of @text as a decimal number. */
 bool parse_number(const char *text, uint64_t *ret);
 
-/* All of @text as a number of bytes, with an optional K, M, G or T in either case. */
-bool parse_size(const char *text, uint64_t *ret);
-
 /* What follows @prefix in @text, or NULL if @text starts otherwise. */
 const char *skip_prefix(const char *text, const char *prefix);
 

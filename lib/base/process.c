@@ -17,6 +17,7 @@
 #define PROC_PATH_SIZE 64
 #define MAX_MASTER_FD 1024
 #define MAX_UNUSED_FDS 16
+#define ROOT_PID_NAMESPACE_INODE 0xeffffffcU
 
 static ssize_t read_proc(pid_t pid, const char *file, char *text, size_t size)
 {
@@ -26,6 +27,24 @@ static ssize_t read_proc(pid_t pid, const char *file, char *text, size_t size)
 	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? -1 : read(fd, text, size);
+}
+
+bool in_root_pid_namespace(void)
+{
+	struct stat info;
+
+	return !stat("/proc/self/ns/pid", &info) && info.st_ino == ROOT_PID_NAMESPACE_INODE;
+}
+
+bool process_has_other_pids(pid_t pid)
+{
+	char status[4 * KIB] = "";
+	const char *pids;
+
+	read_proc(pid, "status", status, sizeof(status) - 1);
+	pids = strstr(status, "\nNSpid:\t");
+	pids = pids ? pids + strlen("\nNSpid:\t") : "";
+	return pids[strspn(pids, "0123456789")] == '\t';
 }
 
 bool process_is_alive(pid_t pid)

@@ -9,6 +9,12 @@
 
 #define PROCESS_NAME_SIZE 16
 
+/* Whether our pids are those that the kernel records. */
+bool in_root_pid_namespace(void);
+
+/* Whether it is in a pid namespace within ours, as in a container. */
+bool process_has_other_pids(pid_t pid);
+
 /* A zombie is not. */
 bool process_is_alive(pid_t pid);
 

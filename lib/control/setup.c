@@ -4,8 +4,10 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/list.h"
 #include "base/parse.h"
-#include "source/event_pattern.h"
+#include "base/quantity.h"
+#include "source/event_search.h"
 #include "source/events_dir.h"
 
 #define MIN_BUFFER_SIZE (4 * KIB)
@@ -41,7 +43,9 @@ static int parse_pid(struct setup *setup, enum setup_word word, char *item, stru
 	uint64_t pid;
 
 	if (!parse_number(item, &pid) || !pid || pid >= PID_LIMIT)
-		return fail(error, -EINVAL, "expected the pid of a process");
+		return fail(error, -EINVAL,
+			    *item ? "expected the pid of a process" :
+				    "expected a pid, and got none: is the process running?");
 	return pid_list_add(&setup->followed, (int32_t)pid) ? 0 : fail_no_memory(error);
 }
 
@@ -49,7 +53,7 @@ static int parse_buffer(struct setup *setup, enum setup_word word, char *item, s
 {
 	uint64_t size;
 
-	if (!parse_size(item, &size) || size < MIN_BUFFER_SIZE)
+	if (!size_parse(item, &size) || size < MIN_BUFFER_SIZE)
 		return fail(error, -EINVAL, "expected a size of 4K or more, such as 16M");
 	if (setup->buffer_size && setup->buffer_size != size)
 		return fail(error, -EINVAL, "a trace has one size of buffer: leave out the other");
@@ -195,13 +199,18 @@ enum setup_word setup_word_of(const char *text)
 	return word;
 }
 
+const char *setup_word_name(enum setup_word word)
+{
+	return words[word].prefix;
+}
+
 /* A probe has spaces of its own, and plus signs too: in f+8, in x=+0(%di) and in libstdc++. */
 static size_t item_len(enum setup_word word, const char *list)
 {
 	size_t len = 0;
 
 	if (words[word].parse != parse_probe)
-		return word == WORD_BUFFER ? strlen(list) : strcspn(list, ",+ \t\n");
+		return word == WORD_BUFFER ? strlen(list) : strcspn(list, LIST_SEPARATORS);
 	while (list[len] && list[len] != ',' &&
 	       (list[len] != '+' || !len || strchr(" =(+", list[len - 1]) ||
 		(!isalpha((uint8_t)list[len + 1]) &&
@@ -236,14 +245,14 @@ int setup_add_word(struct setup *setup, const char *text, struct error *error)
 	const char *list = text + strlen(words[word].prefix);
 	int err;
 
-	list += strspn(list, " \t\n");
+	list = list_skip_separators(list);
 	do {
 		size_t len = item_len(word, list);
 		char *item = arena_copy(&setup->strings, list, len);
 
 		err = item ? words[word].parse(setup, word, decode(item), error) :
 			     fail_no_memory(error);
-		list += len + strspn(list + len, ",+ \t\n");
+		list = list_skip_separators(list + len);
 	} while (!err && *list);
 	return err;
 }
@@ -290,21 +299,27 @@ static int add_if_matching(void *context, const char *system, const char *name)
 	return setup_add_event(expansion->setup, system, name) ? 0 : -ENOMEM;
 }
 
+static int enable(struct setup *setup, int tracefs, const char *written, struct error *error)
+{
+	struct event_search search;
+	struct expansion expansion = { setup, search.pattern, false };
+	int err;
+
+	event_search_init(&search, written);
+	err = events_dir_each(tracefs, add_if_matching, &expansion);
+	if (err || expansion.has_matched)
+		return err ? fail_errno(error, err, "cannot list the kernel's events") : 0;
+	events_dir_each(tracefs, event_search_suggest, &search);
+	return fail(error, -EINVAL, "enable: no event matches '%.100s': did you mean %s?", written,
+		    nearest_text(&search.nearest));
+}
+
 int setup_enable(struct setup *setup, int tracefs, const char *specs, struct error *error)
 {
 	char *rest = arena_copy(&setup->strings, specs, strlen(specs));
+	int err = rest ? enable(setup, tracefs, list_next(&rest) ?: "", error) : 0;
 
-	while (rest) {
-		struct expansion expansion = { setup, strsep(&rest, "+"), false };
-		int err = events_dir_each(tracefs, add_if_matching, &expansion);
-
-		if (err)
-			return fail_errno(error, err, "cannot list the kernel's events");
-		if (!expansion.has_matched)
-			return fail(
-				error, -EINVAL,
-				"enable: no event matches '%s': see available_events in tracefs",
-				expansion.pattern);
-	}
-	return setup->strings.failed ? fail_no_memory(error) : 0;
+	for (const char *spec; rest && !err && (spec = list_next(&rest));)
+		err = enable(setup, tracefs, spec, error);
+	return setup->strings.failed ? fail_no_memory(error) : err;
 }

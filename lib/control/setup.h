@@ -76,6 +76,9 @@ void setup_deinit(struct setup *setup);
 /* The word that @text starts with, as in "follow=1", or WORD_COUNT. */
 enum setup_word setup_word_of(const char *text);
 
+/* With its "=". */
+const char *setup_word_name(enum setup_word word);
+
 /* @text is WORD=VALUE, where VALUE is percent-encoded and may be a list. */
 int setup_add_word(struct setup *setup, const char *text, struct error *error);
 

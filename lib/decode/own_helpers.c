@@ -2,7 +2,7 @@
 /* What the kernel prints from C, and no print format can say. */
 #include <inttypes.h>
 
-#include "base/duration.h"
+#include "base/quantity.h"
 #include "decode/argument.h"
 #include "decode/blk.h"
 #include "decode/function_args.h"

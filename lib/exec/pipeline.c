@@ -5,6 +5,13 @@
 #define USUAL_MIN_RANGE_SIZE (32 * KIB)
 #define GATHERING_TIME (2 * MSEC)
 
+/* How much of a log can be read back, from where its end was sought. */
+#define LOOK_BACK (4 * MIB)
+#define LEAST_LOOK_BACK (64 * KIB)
+/* How long to go on seeking an end that busy writers keep moving. */
+#define HELD_PATIENCE (100 * MSEC)
+#define BACKLOG_PATIENCE (10 * SEC)
+
 /* Not a result: the request must wait. */
 #define NOT_YET (-EINPROGRESS)
 
@@ -31,6 +38,13 @@ static bool needs_seek(const struct pipeline *pipeline, const struct request *re
 	       request->offset > MAX(pipeline->producer.cut_end, pipeline->sought);
 }
 
+static bool has_caught_up(const struct producer *producer, const struct request *request)
+{
+	return producer->lag == LAG_NONE ||
+	       monotonic_now() - request->arrived_at >=
+		       (producer->lag == LAG_HELD ? HELD_PATIENCE : BACKLOG_PATIENCE);
+}
+
 static size_t demand_of_endless(const struct pipeline *pipeline, const struct request *request)
 {
 	const struct producer *producer = &pipeline->producer;
@@ -39,6 +53,8 @@ static size_t demand_of_endless(const struct pipeline *pipeline, const struct re
 	bool is_starved = (request || pipeline->is_polled) && !producer->making &&
 			  ahead->ready_end == ahead->delivered;
 
+	if (request && request->kind == REQUEST_END)
+		return has_caught_up(producer, request) ? 0 : RANGE_SIZE;
 	if (!is_starved && ahead->ready_end >= ahead->delivered + readahead_distance(ahead))
 		return 0;
 	if (pressure(producer) != PRESSURE_NONE)
@@ -89,14 +105,56 @@ static bool has_no_more(const struct producer *producer)
 	return producer->err || producer->input == INPUT_ENDED;
 }
 
+static ssize_t judge_end(struct pipeline *pipeline, const struct request *request)
+{
+	struct producer *producer = &pipeline->producer;
+	struct readahead *ahead = &producer->ahead;
+	uint64_t kept = pressure(producer) == PRESSURE_HIGH ? LEAST_LOOK_BACK : LOOK_BACK;
+
+	ahead->delivered = ahead->ready_end;
+	readahead_drop_before(ahead, ahead->ready_end - MIN(kept, ahead->ready_end));
+	if (!producer_is_idle(producer) ||
+	    (!has_no_more(producer) && !has_caught_up(producer, request))) {
+		/* Time may end the demand before a worker has seen it. */
+		producer->owes_advance |= producer_is_idle(producer) && !producer_is_dry(producer);
+		return NOT_YET;
+	}
+	pipeline->sought = ahead->ready_end;
+	pipeline->is_log = true;
+	return 0;
+}
+
+/* Some programs seek the end only to learn the size, and then go back to the start. */
+static ssize_t judge_out_of_reach(struct pipeline *pipeline, uint64_t offset)
+{
+	struct producer *producer = &pipeline->producer;
+
+	if (pipeline->is_log && pipeline->can_reopen && !offset) {
+		if (producer_is_idle(producer)) {
+			pipeline->sought = 0;
+			producer_reopen(producer);
+		}
+		return NOT_YET;
+	}
+	if (pipeline->is_log)
+		producer->source->explain(
+			producer,
+			&(struct error){
+				"a stream keeps only the last 4 MiB of its text for tail: read last=N/history for more" });
+	return -ESPIPE;
+}
+
 static ssize_t judge_endless(struct pipeline *pipeline, const struct request *request)
 {
 	struct producer *producer = &pipeline->producer;
 	struct readahead *ahead = &producer->ahead;
-	uint64_t offset = request->kind == REQUEST_POLL ? ahead->delivered : request->offset;
+	uint64_t offset = request->kind == REQUEST_READ ? request->offset : ahead->delivered;
 
-	if (offset < ahead->start || offset > ahead->delivered)
-		return -ESPIPE;
+	if (request->kind == REQUEST_END)
+		return judge_end(pipeline, request);
+	if (offset < ahead->start ||
+	    offset > (pipeline->is_log ? ahead->ready_end : ahead->delivered))
+		return judge_out_of_reach(pipeline, offset);
 	if (offset < ahead->ready_end)
 		return is_worth_waiting(producer, request) ?
 			       NOT_YET :
@@ -104,14 +162,15 @@ static ssize_t judge_endless(struct pipeline *pipeline, const struct request *re
 	if (!producer_is_idle(producer))
 		return NOT_YET;
 	if (has_no_more(producer))
-		return request->kind == REQUEST_POLL ? 1 : producer->err;
+		return request->kind == REQUEST_READ ? producer->err : 1;
 	if (!producer_is_dry(producer))
 		return NOT_YET;
 
-	readahead_keep_tail(ahead);
-	if (request->kind == REQUEST_READ)
+	if (!pipeline->is_log || ahead->delivered > pipeline->sought)
+		readahead_keep_tail(ahead);
+	if (request->kind == REQUEST_READ && !pipeline->is_log)
 		return request->may_wait ? NOT_YET : -EAGAIN;
-	pipeline->is_polled |= request->may_wait;
+	pipeline->is_polled |= request->kind == REQUEST_POLL && request->may_wait;
 	return 0;
 }
 
@@ -176,6 +235,9 @@ static void drop_delivered(struct pipeline *pipeline, uint64_t offset)
 	struct producer *producer = &pipeline->producer;
 	uint64_t delivered = producer->ahead.delivered;
 
+	/* tail reads backward until it has its lines, and then forward. */
+	if (pipeline->is_log && offset < pipeline->sought)
+		return;
 	readahead_drop_before(&producer->ahead, producer->is_endless ? offset : delivered);
 	if (!producer->is_endless && pressure(producer) == PRESSURE_HIGH &&
 	    producer_is_idle(producer))
@@ -192,6 +254,8 @@ static void answer(struct pipeline *pipeline, struct request *request, ssize_t r
 	int count = 0;
 
 	TAILQ_REMOVE(&pipeline->requests, request, link);
+	if (request->kind == REQUEST_END || request->kind == REQUEST_SIZE)
+		request->offset = producer->ahead.ready_end;
 	if (has_data)
 		count = readahead_gather(&producer->ahead, offset, result, vectors, &joined);
 	if (joined.failed)

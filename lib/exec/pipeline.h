@@ -3,6 +3,9 @@
  * Turns a document into answers. Requests wait in a queue, not in threads; workers make the pieces
  * that they need, several at a time and a little ahead. Any thread may call anything here, and none
  * of these calls reads a trace or waits for one that does.
+ *
+ * An endless file whose end has been sought is a log from then on: it has a size, which grows, and
+ * a read at its end gives nothing rather than waiting. That is what tail expects.
  */
 #pragma once
 
@@ -12,6 +15,9 @@ enum request_kind {
 	REQUEST_OPEN, /* answered once the document is open and, if it ends, measured */
 	REQUEST_READ,
 	REQUEST_POLL, /* answered with 1 if a read would not wait */
+	/* These two are for an endless file, and are answered with its size in @offset. */
+	REQUEST_END, /* skips to the present, and makes it a log */
+	REQUEST_SIZE,
 };
 
 struct request {
@@ -41,12 +47,14 @@ struct pipeline_ops {
 struct pipeline {
 	struct producer producer;
 	const struct pipeline_ops *ops;
+	bool can_reopen; /* a second document would have the same events */
 
 	/* Under the producer's lock. */
 	TAILQ_HEAD(request_list, request) requests;
 	bool is_answering;
 	bool is_polled;
-	uint64_t sought;
+	uint64_t sought;    /* by a read of a measured file, or by REQUEST_END */
+	atomic_bool is_log; /* it can be read without the lock */
 };
 
 void pipeline_init(struct pipeline *pipeline, const struct pipeline_ops *ops, struct exec *exec);

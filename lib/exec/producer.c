@@ -128,6 +128,7 @@ static void set_input(struct producer *producer, enum input_state input)
 
 void producer_look_again(struct producer *producer)
 {
+	producer->lag = LAG_BACKLOG;
 	if (producer_is_dry(producer))
 		set_input(producer, INPUT_READY);
 	else if (producer->input == INPUT_BUSY)
@@ -147,6 +148,18 @@ void producer_seek(struct producer *producer, uint64_t offset)
 	producer->ahead.is_sequential = false;
 	producer->input = INPUT_READY;
 	producer->err = 0;
+}
+
+void producer_reopen(struct producer *producer)
+{
+	set_input(producer, INPUT_READY);
+	readahead_reset(&producer->ahead, 0);
+	producer->ahead.delivered = 0;
+	memset(producer->next_numbers, 0, sizeof(producer->next_numbers));
+	producer->awaited = NULL;
+	producer->is_endless = false;
+	producer->phase = PHASE_OPENING;
+	producer_schedule(producer);
 }
 
 void producer_close(struct producer *producer)
@@ -177,8 +190,10 @@ static int work_on_phase(struct producer *producer, enum phase phase, struct err
 	const struct document_source *source = producer->source;
 	int err;
 
-	if (phase == PHASE_OPENING)
+	if (phase == PHASE_OPENING) {
+		document_destroy(take_ptr(producer->document));
 		return source->open(producer, &producer->document, error);
+	}
 	if (phase == PHASE_PREPARING)
 		return document_prepare(producer->document, &producer->exec->indexes, error);
 	err = document_finish(producer->document, error);
@@ -213,18 +228,21 @@ static void step_phase(struct producer *producer)
 static struct piece *cut(struct producer *producer, size_t size, struct worker *worker)
 {
 	struct piece *piece;
+	enum lag lag;
 	int more;
 
 	producer->input = INPUT_BUSY;
 	pthread_mutex_unlock(&producer->lock);
 	piece = buffer_pool_take(&producer->exec->buffers, size == RANGE_SIZE);
 	more = piece ? document_cut(producer->document, size, piece, worker) : -ENOMEM;
+	lag = piece ? piece->range.lag : LAG_BACKLOG;
 	if (piece && more <= 0)
 		buffer_pool_return(&producer->exec->buffers, take_ptr(piece));
 	if (more < 0 && more != -EAGAIN)
 		explain(producer, more, &(struct error){ "" });
 	pthread_mutex_lock(&producer->lock);
 
+	producer->lag = producer->input == INPUT_BUSY ? lag : LAG_BACKLOG;
 	if (more == -EAGAIN) {
 		producer->input = producer->input == INPUT_BUSY ? INPUT_DRY : INPUT_READY;
 	} else {

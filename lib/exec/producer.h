@@ -36,7 +36,7 @@ struct producer_owner {
 	void (*destroy)(struct producer *producer);
 };
 
-/* How far the document has come. It only goes forward. */
+/* How far the document has come. Only producer_reopen() takes it back. */
 enum phase {
 	PHASE_OPENING,
 	PHASE_PREPARING,
@@ -70,6 +70,7 @@ struct producer {
 	int err;	   /* it makes nothing more until producer_seek() */
 	struct document *document;
 	bool is_endless;
+	enum lag lag;		  /* as of the latest cut */
 	struct waitable *awaited; /* what it waits for when it is dry */
 
 	unsigned int making;		   /* pieces that have been cut, and not yet rendered */
@@ -108,6 +109,10 @@ void producer_look_again(struct producer *producer);
 
 /* Whether, if it is dry, it is to go on by itself once there is more. */
 void producer_set_waiting(struct producer *producer, bool is_awaited);
+
+/* Starts afresh with a new document from the same source. The old one is endless, and it is idle.
+ */
+void producer_reopen(struct producer *producer);
 
 /* Starts afresh from the piece that has @offset. The document is measured, and it is idle. */
 void producer_seek(struct producer *producer, uint64_t offset);

@@ -2,9 +2,9 @@
 /* From a name to a column. */
 #include <strings.h>
 
-#include "base/duration.h"
 #include "base/nearest.h"
 #include "base/parse.h"
+#include "base/quantity.h"
 #include "field/internal.h"
 
 #define SUFFIXES ".raw, .hex, .sym, .log2, .buckets=N, .syscall and .errno"
@@ -93,7 +93,7 @@ static int parse_bucket_size(struct column *column, const char *text, bool count
 
 	if (*text == '=' &&
 	    (counts_nanoseconds ? parse_number(text + 1, size) || duration_parse(text + 1, size) :
-				  parse_size(text + 1, size)))
+				  size_parse(text + 1, size)))
 		if (*size && *size <= INT64_MAX)
 			return 0;
 	return fail(error, -EINVAL, "%.100s: expected the size of a bucket, as in .buckets=%s",

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include <ctype.h>
+#include <strings.h>
 
-#include "base/duration.h"
 #include "base/parse.h"
+#include "base/quantity.h"
 #include "filter/tree.h"
 
 struct parser {
@@ -17,8 +18,9 @@ static const struct {
 	const char *text;
 	enum filter_op op;
 } comparisons[] = {
-	{ "==", FILTER_EQ }, { "!=", FILTER_NE }, { "<=", FILTER_LE },	{ "<", FILTER_LT },
-	{ ">=", FILTER_GE }, { ">", FILTER_GT },  { "&", FILTER_BITS }, { "~", FILTER_GLOB },
+	{ "==", FILTER_EQ },  { "!=", FILTER_NE },  { "<=", FILTER_LE },
+	{ "<", FILTER_LT },   { ">=", FILTER_GE },  { ">", FILTER_GT },
+	{ "&", FILTER_BITS }, { "~", FILTER_GLOB }, { "=", FILTER_EQ },
 };
 
 static struct filter_node *reject(struct parser *parser, const char *expected)
@@ -52,6 +54,20 @@ static size_t word_len(const char *text)
 	return len;
 }
 
+static bool starts_with_word(const char *text, const char *word)
+{
+	return word_len(text) == strlen(word) && !strncasecmp(text, word, strlen(word));
+}
+
+static bool accept_joint(struct parser *parser, enum filter_op op)
+{
+	const char *word = op == FILTER_OR ? "or" : "and";
+
+	if (accept(parser, op == FILTER_OR ? "||" : "&&"))
+		return true;
+	return starts_with_word(parser->at, word) && take(parser, strlen(word));
+}
+
 static bool parse_integer(const char *text, uint64_t *ret)
 {
 	bool is_negative = *text == '-';
@@ -71,9 +87,24 @@ static size_t number_len(const char *text)
 {
 	size_t len = strcspn(text + 1, " \t\n()&|=<>!~") + 1, gap = strspn(text + len, " ");
 
+	if (starts_with_word(text + len + gap, "and") || starts_with_word(text + len + gap, "or"))
+		return len;
 	if (gap && (isalpha((uint8_t)text[len + gap]) || (uint8_t)text[len + gap] >= 0x80))
 		len += gap + strcspn(text + len + gap, " \t\n()&|=<>!~");
 	return len;
+}
+
+/* 1m is a minute of a span's time, and a mebibyte of anything else. */
+static bool parse_quantity(struct filter_node *node)
+{
+	bool is_time =
+		node->field && (!strcmp(node->field, "duration") || !strcmp(node->field, "self") ||
+				!strcmp(node->field, "start"));
+
+	return parse_integer(node->text, &node->number) ||
+	       (!is_time && !isdigit((uint8_t)node->text[strlen(node->text) - 1]) &&
+		size_parse(node->text, &node->number)) ||
+	       duration_parse(node->text, &node->number);
 }
 
 static struct filter_node *parse_cpus(struct parser *parser, struct filter_node *node)
@@ -109,11 +140,12 @@ static struct filter_node *parse_operand(struct parser *parser, struct filter_no
 	}
 	if (isdigit((uint8_t)*parser->at) || *parser->at == '-') {
 		node->text = take(parser, number_len(parser->at));
-		if (node->text && (parse_integer(node->text, &node->number) ||
-				   duration_parse(node->text, &node->number)))
+		if (node->text && parse_quantity(node))
 			return node;
-		return reject(parser, "a number, or a time such as 1.5ms,");
+		return reject(parser, "a number, or a time or a size such as 1.5ms or 4K,");
 	}
+	if (skip_prefix(parser->at, "\u201c") || skip_prefix(parser->at, "\u2018"))
+		return reject(parser, "a straight quote, not a curly one,");
 	node->kind = OPERAND_WORD;
 	node->text = take(parser, strcspn(parser->at, " \t\n()&|=<>"));
 	return node->text && *node->text ? node : reject(parser, "a value");
@@ -186,7 +218,7 @@ static struct filter_node *parse_list(struct parser *parser, enum filter_op op)
 			return NULL;
 		*(last ? &last->next : &list->operands) = operand;
 		last = operand;
-	} while (accept(parser, op == FILTER_OR ? "||" : "&&"));
+	} while (accept_joint(parser, op));
 	return list;
 }
 

@@ -1,21 +1,32 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* From KEY=VALUE to a view. */
+#include <ctype.h>
 #include <strings.h>
 
-#include "base/duration.h"
-#include "base/nearest.h"
+#include "base/list.h"
 #include "base/parse.h"
+#include "base/process.h"
+#include "base/quantity.h"
 #include "control/setup.h"
 #include "query/view.h"
-#include "source/event_pattern.h"
+#include "source/event_search.h"
 
 /* Each may cut up @value, and leaves in @error what it expected. */
 typedef int value_parser(struct view *view, struct instance *instance, char *value,
 			 struct error *error);
 
-static int is_match(void *context, const char *system, const char *name)
+static void add_item(struct view *view, const char *item)
 {
-	return event_pattern_matches(context, system, name);
+	buf_add(&view->items, item, strlen(item) + 1);
+}
+
+static char *trim(char *text)
+{
+	size_t len = strlen(text);
+
+	while (len && isspace((uint8_t)text[len - 1]))
+		text[--len] = '\0';
+	return text + strspn(text, " \t\r\n");
 }
 
 static bool matches_span(const char *pattern)
@@ -27,57 +38,82 @@ static bool matches_span(const char *pattern)
 }
 
 /* Under start/ it may be a probe of a clause that is yet to come, so open has the last word. */
-static int find_event(struct view *view, struct instance *instance, char *pattern,
-		      struct error *error)
+static int add_event(struct view *view, struct instance *instance, const char *written,
+		     struct error *error)
 {
-	int found = *pattern ? source_each_event(instance->source, is_match, pattern) : 0;
+	struct event_search search;
+	int found;
 
+	if (!written || !*written)
+		return fail(error, -EINVAL, "expected an event: NAME, SYSTEM:NAME or a glob");
+	event_search_init(&search, written);
+	found = source_each_event(instance->source, event_search_visit, &search);
+	if (found < 0)
+		return fail_errno(error, found, "cannot list the events");
+	found = found || event_search_take_system(&search);
+	add_item(view, search.pattern);
 	if (found)
-		return found < 0 ? fail_errno(error, found, "cannot list the events") : 0;
-	if (view->key == VIEW_EVENT && matches_span(pattern))
+		return 0;
+	if (view->key == VIEW_EVENT && matches_span(search.pattern)) {
 		view->needs_span = true;
-	else if (instance->is_template && *pattern)
+	} else if (instance->is_template) {
 		view->needs_probe = true;
-	else
-		return fail(error, -EINVAL,
-			    "no event matches '%s': expected NAME, SYSTEM:NAME or a glob", pattern);
+	} else {
+		source_each_event(instance->source, event_search_suggest, &search);
+		return fail(error, -EINVAL, "no event matches '%.100s'%s%s%s", written,
+			    search.nearest.count ? ": did you mean " : "",
+			    nearest_text(&search.nearest), search.nearest.count ? "?" : "");
+	}
 	return 0;
 }
 
 static int parse_events(struct view *view, struct instance *instance, char *value,
 			struct error *error)
 {
-	while (value) {
-		char *pattern = strsep(&value, ",");
-		int err = find_event(view, instance, pattern, error);
+	int err = add_event(view, instance, list_next(&value), error);
 
-		if (err)
-			return err;
-		buf_add(&view->items, pattern, strlen(pattern) + 1);
-	}
-	return 0;
+	for (const char *item; !err && (item = list_next(&value));)
+		err = add_event(view, instance, item, error);
+	return err;
 }
 
 static int parse_pids(struct view *view, struct instance *instance, char *value,
 		      struct error *error)
 {
-	while (value) {
+	for (const char *item; (item = list_next(&value));) {
 		uint64_t pid;
 
-		if (!parse_number(strsep(&value, ","), &pid) || pid > INT32_MAX)
-			return fail(error, -EINVAL, "expected pids, such as 1,2");
+		if (!parse_number(item, &pid) || pid > INT32_MAX)
+			return fail(error, -EINVAL,
+				    "expected pids, such as 1,2; comm= takes a name");
 		if (!array_add(&view->pids, (int32_t)pid))
 			return fail_no_memory(error);
 	}
-	return 0;
+	return view->pids.count ?
+		       0 :
+		       fail(error, -EINVAL, "expected pids, and got none: is the process running?");
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter) */
+/* The kernel keeps only the start of a long name. */
+static void add_comm(struct view *view, char *name)
+{
+	if (strlen(name) >= PROCESS_NAME_SIZE && !strpbrk(name, "*?[\\"))
+		name[PROCESS_NAME_SIZE - 1] = '\0';
+	if (*name)
+		add_item(view, name);
+}
+
+/* A name may have spaces, plus signs and even commas, so the whole is a name too. */
 static int parse_comm(struct view *view, struct instance *instance, char *value,
 		      struct error *error)
 {
-	buf_add(&view->items, value, strlen(value) + 1);
-	return *value ? 0 : fail(error, -EINVAL, "expected a task's name, or a glob");
+	if (!*value)
+		return fail(error, -EINVAL, "expected a task's name, or a glob");
+	add_item(view, value);
+	if (!strpbrk(value, "[\\"))
+		while (value)
+			add_comm(view, trim(strsep(&value, ",")));
+	return 0;
 }
 
 static int parse_cpus(struct view *view, struct instance *instance, char *value,
@@ -131,9 +167,10 @@ static int parse_last(struct view *view, struct instance *instance, char *value,
 		      struct error *error)
 {
 	view->is_duration = duration_parse(value, &view->amount);
-	if (view->is_duration || parse_number(value, &view->amount))
+	if (view->is_duration || count_parse(value, &view->amount))
 		return 0;
-	return fail(error, -EINVAL, "expected a count, or a time in " DURATION_UNITS);
+	return fail(error, -EINVAL,
+		    "expected a count such as 1000, or a time such as 1.5s, in " DURATION_UNITS);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -142,28 +179,16 @@ static int parse_period(struct view *view, struct instance *instance, char *valu
 {
 	if (duration_parse(value, &view->amount) && view->amount)
 		return 0;
-	return fail(error, -EINVAL, "expected a time above 0 in " DURATION_UNITS ", such as 1s");
+	return fail(error, -EINVAL,
+		    "expected a time above 0 with its unit, such as 1s: " DURATION_UNITS);
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int parse_top(struct view *view, struct instance *instance, char *value, struct error *error)
 {
-	if (parse_number(value, &view->amount) && view->amount)
+	if (count_parse(value, &view->amount) && view->amount)
 		return 0;
 	return fail(error, -EINVAL, "expected a count above 0, such as 10");
-}
-
-/* The next item of a list, without the spaces around it. */
-static char *take_item(char **list)
-{
-	char *item = strsep(list, ",");
-	size_t len;
-
-	item += strspn(item, " ");
-	for (len = strlen(item); len && item[len - 1] == ' '; len--)
-		continue;
-	item[len] = '\0';
-	return item;
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
@@ -186,52 +211,55 @@ static int parse_word(struct view *view, struct instance *instance, char *value,
 static int parse_names(struct view *view, struct instance *instance, char *value,
 		       struct error *error)
 {
-	while (value) {
-		const char *name = take_item(&value);
-
-		if (!*name)
-			return fail(error, -EINVAL,
-				    "expected names, with a comma between each two");
-		buf_add(&view->items, name, strlen(name) + 1);
-	}
-	return 0;
+	for (const char *name; (name = list_next(&value));)
+		add_item(view, name);
+	return view->items.len || view->items.failed ?
+		       0 :
+		       fail(error, -EINVAL, "expected the name of a field: see the file fields");
 }
 
 static int parse_name(struct view *view, struct instance *instance, char *value,
 		      struct error *error)
 {
-	if (!*value || strchr(value, ','))
+	char *name = list_next(&value);
+
+	if (!name || list_next(&value))
 		return fail(error, -EINVAL, "expected the name of one field");
-	return parse_names(view, instance, value, error);
+	add_item(view, name);
+	return 0;
 }
 
-static int parse_pair(struct view *view, struct instance *instance, char *value,
+static int parse_pair(struct view *view, struct instance *instance, char *const ends[2],
 		      struct error *error)
 {
-	unsigned int events = 0, fields = 0;
+	unsigned int fields = 0;
 
-	for (; value && events < 2; events++) {
-		char *field = take_item(&value), *pattern = strsep(&field, ".");
-		int err = find_event(view, instance, pattern, error);
+	for (int i = 0; i < 2; i++) {
+		char *field = ends[i];
+		int err = add_event(view, instance, strsep(&field, "."), error);
 
 		if (err)
 			return err;
 		fields += field && *field;
-		buf_add(&view->items, pattern, strlen(pattern) + 1);
-		buf_add(&view->items, field ?: "", strlen(field ?: "") + 1);
+		add_item(view, field ?: "");
 	}
 	view->span = SPAN_PAIR;
-	return value || fields == 1 ? fail(error, -EINVAL, "expected A,B or A.FIELD,B.FIELD") : 0;
+	return fields == 1 ? fail(error, -EINVAL, "expected A,B or A.FIELD,B.FIELD") : 0;
 }
 
 static int parse_span(struct view *view, struct instance *instance, char *value,
 		      struct error *error)
 {
 	struct nearest nearest = { 0 };
+	char *items[2];
 
-	if (strchr(value, ','))
-		return parse_pair(view, instance, value, error);
-	nearest.wanted = take_item(&value);
+	items[0] = list_next(&value);
+	items[1] = list_next(&value);
+	if (list_next(&value))
+		return fail(error, -EINVAL, "expected one kind, or A,B or A.FIELD,B.FIELD");
+	if (items[1])
+		return parse_pair(view, instance, items, error);
+	nearest.wanted = items[0] ?: "";
 	for (; span_kind_name(view->span); view->span++) {
 		if (!strcasecmp(span_kind_name(view->span), nearest.wanted))
 			return 0;
@@ -264,7 +292,7 @@ static int add_to_trigger(struct view *view, struct instance *instance, enum vie
 static int parse_when(struct view *view, struct instance *instance, char *value,
 		      struct error *error)
 {
-	char *events = value + strspn(value, " "), *end = strstr(events, " if");
+	char *events = value, *end = strstr(events, " if");
 	const char *filter = NULL, *kind = skip_prefix(events, SPAN_SYSTEM ":");
 	int err;
 
@@ -344,7 +372,7 @@ static bool percent_decode(const char *text, char *to)
 static int parse_value(struct view *view, struct instance *instance, struct error *error)
 {
 	const char *encoded = view->clause + strlen(keys[view->key].prefix);
-	char value[VIEW_MAX_VALUE_SIZE + 1];
+	char value[VIEW_MAX_VALUE_SIZE + 1] = "";
 	int err;
 
 	if (view->depth > VIEW_MAX_DEPTH)
@@ -354,8 +382,26 @@ static int parse_value(struct view *view, struct instance *instance, struct erro
 		return fail(error, -EINVAL, "expected no more than %zu bytes", VIEW_MAX_VALUE_SIZE);
 	if (view->key != VIEW_WORD && !percent_decode(encoded, value))
 		return fail(error, -EINVAL, "expected two hex digits after %%, as in %%2F or %%25");
-	err = keys[view->key].parse(view, instance, value, error);
+	err = keys[view->key].parse(view, instance, view->key == VIEW_COMM ? value : trim(value),
+				    error);
 	return view->items.failed ? fail_no_memory(error) : err;
+}
+
+static int refuse_key(const char *clause, struct error *error)
+{
+	char key[NEAREST_NAME_SIZE];
+	struct nearest nearest = { .wanted = key };
+
+	if (!strchr(clause, '='))
+		return fail(error, -ENOENT, "'%.256s' is no directory, and no view KEY=VALUE",
+			    clause);
+	snprintf(key, sizeof(key), "%.*s", (int)strcspn(clause, "=") + 1, clause);
+	for (size_t i = 0; i < VIEW_WORD; i++)
+		nearest_offer(&nearest, keys[i].prefix);
+	for (enum setup_word word = 0; word < WORD_COUNT; word++)
+		nearest_offer(&nearest, setup_word_name(word));
+	return fail(error, -ENOENT, "view '%.256s': there is no such key: did you mean %s?", clause,
+		    nearest_text(&nearest));
 }
 
 int view_narrow(struct view *outer, struct instance *instance, const char *clause,
@@ -369,7 +415,7 @@ int view_narrow(struct view *outer, struct instance *instance, const char *claus
 	while (!skip_prefix(clause, keys[key].prefix))
 		key++;
 	if (key == VIEW_WORD && setup_word_of(clause) == WORD_COUNT)
-		return fail(error, -ENOENT, "view '%.256s': there is no such key", clause);
+		return refuse_key(clause, error);
 	view = calloc(1, sizeof(*view));
 	if (!view)
 		return fail_no_memory(error);

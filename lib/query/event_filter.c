@@ -230,10 +230,18 @@ static bool is_left_out(const struct pid_set *left_out, const struct rule *rule,
 	return names_any;
 }
 
+static bool lists_name(const struct view *view, const char *name)
+{
+	view_for_each_item(glob, view)
+		if (!fnmatch(glob, name, 0))
+			return true;
+	return false;
+}
+
 static bool name_passes(const struct event_filter *filter, const struct task *task)
 {
 	for (const struct view *view = filter->view; view; view = view->outer)
-		if (view->key == VIEW_COMM && fnmatch(view->items.data, task_display_name(task), 0))
+		if (view->key == VIEW_COMM && !lists_name(view, task_display_name(task)))
 			return false;
 	return true;
 }

@@ -19,6 +19,9 @@ int plan_init(struct plan *plan, struct instance *instance, struct view *view,
 		plan->depends_on_first |=
 			view->time.kind == TIME_FROM_FIRST ||
 			(view->time.kind == TIME_OF_DAY && !instance->source->is_live);
+		/* A time that misses a saved trace is worth a word. */
+		plan->depends_on_now |= view->key == VIEW_SINCE && !instance->source->is_live;
+		plan->depends_on_first |= view->key == VIEW_UNTIL && !instance->source->is_live;
 		plan->has_since |= view->is_duration || view->key == VIEW_SINCE;
 	}
 	/* Spans are made of all the events, and it is the spans that the other clauses narrow. */

@@ -15,13 +15,21 @@ struct run {
 	uint32_t stream; /* its index in the set */
 };
 
+/* How far a cut of a live ring has left its reader behind the writers. */
+enum lag {
+	LAG_BACKLOG,
+	LAG_HELD, /* by the latest events only, which wait until their order is certain */
+	LAG_NONE,
+};
+
 /* All zeroes is an empty range. */
 struct range {
 	ARRAY(struct run) runs; /* stream by stream, in the order that breaks ties */
 	size_t entry_count;
 	size_t size; /* that of its whole strides, which is most of it unless there are many */
 	bool is_backward;
-	bool is_last;	       /* it is known that nothing follows */
+	bool is_last; /* it is known that nothing follows */
+	enum lag lag;
 	struct symtab *symtab; /* a reference */
 	struct outlook outlook;
 };

@@ -253,6 +253,9 @@ static int cut_endless(struct reader *reader, size_t size, struct range *range)
 	range->symtab = source_symtab(reader->instance->source);
 	result = cutter_next(&reader->cutter, size, range);
 	update_symtab(reader, range);
+	range->lag = result == CUT_WAITING ? LAG_NONE :
+		     result == CUT_HOLDING ? LAG_HELD :
+					     LAG_BACKLOG;
 	reader->is_impatient = result == CUT_HOLDING || has_upper || reader->flags & READER_TICKS;
 	if (result == CUT_WAITING && reader->flags & READER_TICKS)
 		tick(reader, range);

@@ -178,6 +178,31 @@ static int start_finding_first(struct seek *seek, struct error *error)
 	return err ?: explain(start_search(seek, set, &plan, plan.last_count), error);
 }
 
+static void log_if_times_miss(const struct seek *seek)
+{
+	const struct plan *plan = seek->plan;
+	const struct stream_set *set = seek->set;
+	const struct view *since = view_find(plan->view, VIEW_SINCE),
+			  *until = view_find(plan->view, VIEW_UNTIL);
+	struct error_log *log = seek->instance->source->log;
+	char time[TIME_TEXT_SIZE];
+
+	if (view_has(plan->view, VIEW_AFTER) || plan->moment)
+		return;
+	if (until && plan->bounds.upper.time < plan->first_time && plan->first_time != INT64_MAX)
+		error_log_add(log,
+			      "%s: that is before the first event, at %s; +5s counts from there",
+			      until->clause, trace_clock_print(set->clock, plan->first_time, time));
+	else if (since && set->now && plan->bounds.lower.time > set->now && !plan->is_stream)
+		error_log_add(
+			log,
+			"%s: that is after the trace's end, at %s; seconds since 1970 need an @",
+			since->clause, trace_clock_print(set->clock, set->now, time));
+	else if (until && plan->bounds.lower.time > plan->bounds.upper.time)
+		error_log_add(log, "%s: that is before the view begins, at %s", until->clause,
+			      trace_clock_print(set->clock, plan->bounds.lower.time, time));
+}
+
 int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 {
 	struct stream_set *set = seek->set;
@@ -198,6 +223,7 @@ int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 	err = err ?: plan_set_bounds(seek->plan, set, error);
 	if (err)
 		return err;
+	log_if_times_miss(seek);
 	if (mode == READ_RAW)
 		skip_served_raw(seek);
 	if (seek->plan->last_count != EVERY_EVENT)

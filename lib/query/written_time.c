@@ -4,8 +4,8 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "base/duration.h"
 #include "base/parse.h"
+#include "base/quantity.h"
 
 #define TEXT_DECIMALS 6
 #define EXACT_DECIMALS 9
@@ -36,10 +36,11 @@ static bool parse_fraction(const char **text, const char *points, struct written
 	return true;
 }
 
+/* A time that is pasted from a line of ours or of dmesg brings a colon or a bracket with it. */
 static bool parse_seconds(const char *text, struct written_time *ret)
 {
 	return parse_digits(&text, 10, &ret->whole) && parse_fraction(&text, ".", ret) &&
-	       !text[strspn(text, " ")];
+	       !text[strspn(text, " :]")];
 }
 
 static bool parse_part(const char **text, int most, int *ret)
@@ -167,18 +168,23 @@ int written_time_parse(const char *text, struct written_time *ret, struct error 
 	after_date = strptime(text, "%Y-%m-%d", &date);
 	if (after_date)
 		return parse_date_and_time(after_date, date, ret, error);
-	if (!strcmp(text, "now")) {
+	if (*text == '-' || skip_prefix(text, "now-") || strstr(text, "ago") ||
+	    duration_parse(text, &(uint64_t){ 0 }))
+		return fail(
+			error, -EINVAL,
+			"expected a point in time: write last=5s for the last five seconds, or +5s for five after the first event");
+	if (!strcasecmp(text, "now")) {
 		ret->kind = TIME_NOW;
 		is_valid = true;
 	} else if (accept(&text, "+")) {
 		ret->kind = TIME_FROM_FIRST;
 		is_valid = parse_elapsed(text, ret);
-	} else if (strchr(text, ':')) {
+	} else if (strchr(text, ':') && strchr(text, ':')[1]) {
 		ret->kind = TIME_OF_DAY;
 		is_valid = parse_time_of_day(text, ret);
 	} else {
 		ret->kind = accept(&text, "@") ? TIME_WALL : TIME_OF_TRACE;
-		is_valid = parse_seconds(text, ret);
+		is_valid = parse_seconds(text + strspn(text, "[ "), ret);
 	}
 	return is_valid ?
 		       0 :

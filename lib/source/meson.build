@@ -4,6 +4,7 @@ lib_sources += files(
   'boot_info.c',
   'capture.c',
   'capture_ring.c',
+  'event_search.c',
   'events_dir.c',
   'file_ends.c',
   'inflater.c',

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/digits.h"
-#include "base/duration.h"
+#include "base/quantity.h"
 
 #define BILLION 1000000000
 

@@ -13,7 +13,8 @@
 #define EVERYWHERE (IN_INSTANCES | PLACE_START)
 
 static const char readme[] =
-	"tracefs-view: the kernel's trace buffers as files. See tracefs-view(5).\n"
+	"tracefs-view: the kernel's trace buffers as files.\n"
+	"New here? Read man tracefs-view-tutorial. The reference is tracefs-view(5).\n"
 	"\n"
 	"  events   events.jsonl     every event, waiting for more; consumes the ring\n"
 	"  history  history.jsonl    what is held now, oldest first\n"
@@ -43,8 +44,8 @@ static const char readme[] =
 	"  cat by=comm,event/summary                   cat span=runqueue/histogram\n"
 	"  cat start/span=syscall/by=name/for=5s/summary\n"
 	"\n"
-	"events and raw never end, so grep -r and cp -r wait on them forever. While they\n"
-	"are open, the kernel refuses to resize, snapshot or remove the buffer.\n";
+	"If a path is an \"Invalid argument\", or gives nothing, read error_log and status.\n"
+	"events and raw never end: cp -r waits on them, and grep -r empties the ring.\n";
 
 static int print_readme(const struct file_request *request, struct buf *out, struct error *error)
 {

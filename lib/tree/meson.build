@@ -2,6 +2,7 @@
 lib_sources += files(
   'fields.c',
   'files.c',
+  'hints.c',
   'links.c',
   'opening.c',
   'path.c',

@@ -6,6 +6,7 @@
 #include "exec/copy.h"
 #include "query/gather.h"
 #include "stage/trigger.h"
+#include "tree/hints.h"
 #include "tree/refusal.h"
 #include "tree/start.h"
 
@@ -86,6 +87,8 @@ static int watch(struct opening *opening, struct error *error)
 			  0;
 
 	err = err ?: check_filters(place, error);
+	if (!err)
+		hints_log(place, opening->opener.pid);
 	opening->request = question_request(question_of(opening), place->instance, place->view);
 	opening->request.is_cancelled = opening->opener.is_cancelled;
 	opening->request.progress = opening->opener.progress;

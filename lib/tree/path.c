@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "tree/path.h"
 
+#include "base/nearest.h"
 #include "exec/copy.h"
 #include "tree/opening.h"
 
@@ -30,6 +31,7 @@ int path_find_file(const struct place *root, const char *path, struct place *pla
 		   const struct file_type **type, struct error *error)
 {
 	const char *name = basename(path);
+	struct nearest nearest = { .wanted = name };
 	auto_free char *directory = strndup(path, name - path);
 	int err = directory ? path_find_directory(root, directory, place, error) :
 			      fail_no_memory(error);
@@ -39,8 +41,14 @@ int path_find_file(const struct place *root, const char *path, struct place *pla
 	*type = file_type_find(place, name);
 	if (*type)
 		return 0;
+	for (const struct file_type *other = file_types; other->name; other++)
+		if (other->places & place->kind)
+			nearest_offer(&nearest, other->name);
 	place_deinit(place);
-	return fail(error, -ENOENT, "%s: there is no such file", path);
+	if (!nearest.count || strchr(name, '='))
+		return fail(error, -ENOENT, "%s: there is no such file", path);
+	return fail(error, -ENOENT, "%s: there is no such file: did you mean %s?", path,
+		    nearest_text(&nearest));
 }
 
 struct wanted_file {

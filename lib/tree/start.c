@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "tree/start.h"
 
-#include "source/event_pattern.h"
+#include "source/event_search.h"
 #include "stage/span/span.h"
 
 /* The kernel waits for a grace period as it removes each trigger. */
@@ -165,6 +165,21 @@ static int check_shown(struct planner *planner, const char *system, const char *
 	return fail(error, -EINVAL, "event= would hide %s:%s: add that to its list", system, name);
 }
 
+static int refuse_wish(const struct planner *planner, const struct wish *wish, struct error *error)
+{
+	struct event_search search;
+
+	event_search_init(&search, wish->pattern);
+	source_each_event(planner->template->source, event_search_suggest, &search);
+	if (wish->clause->key == VIEW_SPAN && wish->clause->span != SPAN_PAIR)
+		return fail(error, -EINVAL, "%.100s needs %.100s, which this kernel lacks",
+			    wish->clause->clause, wish->pattern);
+	return fail(
+		error, -EINVAL,
+		"no event of this kernel, and no probe of this path, matches '%.100s': did you mean %s?",
+		wish->pattern, nearest_text(&search.nearest));
+}
+
 static int add_events(struct planner *planner, struct error *error)
 {
 	struct setup *setup = planner->setup;
@@ -179,15 +194,16 @@ static int add_events(struct planner *planner, struct error *error)
 				  setup->is_graph ? "funcgraph_entry" : "function", error);
 	array_for_each(wish, &planner->wishes)
 		if (!err && !wish->has_matched && !wish->is_optional)
-			err = fail(
-				error, -EINVAL,
-				"%.200s: no event of this kernel, and no probe of this path, matches '%.200s': see start/event/",
-				wish->clause->clause, wish->pattern);
+			err = refuse_wish(planner, wish, error);
 	setup->copies_markers = names_markers(planner);
 	if (!err && !setup->events.count && !setup->probes.count && !setup->functions.count &&
 	    !setup->copies_markers)
-		return fail(error, -EINVAL,
-			    "the path leaves no event that can be enabled: see start/event/");
+		return fail(
+			error, -EINVAL,
+			view_shows_event(planner->view, "ftrace", "bprint") &&
+					view_has(planner->view, VIEW_EVENT) ?
+				"trace_printk() writes to the top-level buffer: read that, outside start/" :
+				"the path leaves no event that can be enabled: see start/event/");
 	return err;
 }
 

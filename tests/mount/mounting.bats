@@ -28,7 +28,7 @@ load ../lib/mount
 	need_tracefs
 	assert_refused 1 "give a mount point"
 	assert_refused 1 "unknown option 'kep': see --help" "$M" -o kep=1M
-	assert_refused 1 "join events with +" "$M" -o "instance=$NAME,enable=sched_switch,sched_waking"
+	assert_refused 1 "did you mean sched_waking" "$M" -o "instance=$NAME,enable=sched_switch,sched_wakin"
 	assert_refused 1 "such as 64M" "$M" -o keep=lots
 	assert_refused 1 "no event matches 'sched:nothing'" "$M" -o "instance=$NAME,enable=sched:nothing"
 	assert_refused 1 "no slash" "$M" -o instance=../../escape
@@ -66,7 +66,7 @@ load ../lib/mount
 		"backward backward.jsonl events events.jsonl fields flamegraph.svg folded graph history history.jsonl metadata perf.data raw status summary trace.dat trace.perf trace.pftrace trace.systrace"
 	markers 0 10
 	ls -lR "$M" >/dev/null
-	assert_equal "$(stat -c '%s %o %a' "$M/events")" "4096 1048576 400"
+	assert_equal "$(stat -c '%s %o %a' "$M/events")" "4096 1048576 600"
 	assert_equal "$(stat_of entries)" 10
 	rmdir "$I"
 }

@@ -106,8 +106,8 @@ load_events() {
 @test "a malformed view is EINVAL, and error_log quotes it" {
 	mount_at "$M" "$CAPTURE"
 	deep=$(printf '(%.0s' $(seq 65))a==1$(printf ')%.0s' $(seq 65))
-	for view in pid= pid=1,x cpu=3-1 cpu=9999 event=nothing comm= comm=%2 since=1.2.3 until=-1 \
-		last=2x last=99999999999999999999 after=zz 'filter=a=1' 'filter=a=="b' 'filter=(a>1' "filter=$deep"; do
+	for view in pid= pid=1,x cpu=3-1 cpu=9999 event= comm= comm=%2 since=1.2.3 until=-1 \
+		last=2x last=99999999999999999999 after=zz 'filter=a^1' 'filter=a=="b' 'filter=(a>1' "filter=$deep"; do
 		run ! cat "$M/$view/history"
 		[[ $output = *"Invalid argument"* ]]
 		tail -n1 "$M/error_log" | grep -F "view '$view': " | grep expected

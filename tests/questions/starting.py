@@ -174,7 +174,7 @@ class Starting(case.MountCase):
 
     def test_a_refusal_says_why_and_leaves_nothing(self):
         for path, *words in [
-            ("summary", "what to trace"), ("event=sched_swich/events", "sched_swich", "start/event/"),
+            ("summary", "what to trace"), ("event=sched_swich/events", "sched_swich", "did you mean sched_switch"),
             ("event=sched_switch/event=sched_waking/events", "no event that can be enabled"),
             (f"{CALLS}/clock=sundial/events", "sundial", "mono"), (f"{CALLS}/clock=mono/clock=boot/events", "one clock"),
             (f"{CALLS}/clock=mono%0Aboot/events", "name of a clock"), (f"{CALLS}/buffer=1/events", "4K"),

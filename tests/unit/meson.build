@@ -26,6 +26,7 @@ unit_tests = {
   'pipeline': [],
   'plan': [],
   'pool': [],
+  'quantities': [],
   'recording': [count_reads, declare_dependency(link_args: '-Wl,--wrap=file_read_fd')],
   'ring': [],
   'saved': [

@@ -11,7 +11,6 @@
 #include <tracefs.h>
 
 #define USUAL_PATH "/sys/kernel/tracing"
-#define ROOT_PID_NAMESPACE_INODE 0xeffffffcU
 
 bool is_tracefs(const char *path)
 {
@@ -66,11 +65,4 @@ int tracefs_open_instance(int tracefs, const char *name)
 	snprintf(path, sizeof(path), "instances/%s", name);
 	dir = openat(tracefs, path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	return dir < 0 ? last_errno() : dir;
-}
-
-bool in_root_pid_namespace(void)
-{
-	struct stat info;
-
-	return !stat("/proc/self/ns/pid", &info) && info.st_ino == ROOT_PID_NAMESPACE_INODE;
 }

@@ -22,6 +22,3 @@ bool is_instance_name(const char *name);
 
 /* Opens instances/@name. Holding it does not keep the instance from being removed. */
 int tracefs_open_instance(int tracefs, const char *name);
-
-/* Whether the pids that we see are those that the kernel traces. */
-bool in_root_pid_namespace(void);

@@ -51,6 +51,12 @@ static inline int32_t task_key(const struct edge *edge)
 
 static inline bool matcher_wants(const struct matcher *matcher, int32_t pid)
 {
+	const struct scope *scope = matcher->instance->scope;
+
+	/* The kernel omits some events of a trace's own readers, whose spans would all be unpaired.
+	 */
+	if (unlikely(scope && scope->left_out) && pid_set_has(scope->left_out, pid))
+		return false;
 	return !matcher->tasks || pid_set_has(matcher->tasks, pid);
 }
 

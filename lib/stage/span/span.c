@@ -256,7 +256,7 @@ static void tell_of_trouble(struct span_stage *spans)
 	if (matcher->has_bystanders)
 		error_log_add(
 			log,
-			"%s: the trace lacks some tasks' switches, as under set_event_pid; their spans are counted as unpaired",
+			"%s: the trace lacks some tasks' switches, such as its recorder's or those outside set_event_pid; their spans are counted as unpaired",
 			spans->clause->clause);
 	matcher->pairing.has_overflowed = matcher->has_bystanders = false;
 }

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/event_search.h"
+
+#include "base/parse.h"
+
+void event_search_init(struct event_search *search, const char *written)
+{
+	const char *rest = skip_prefix(written, "tracepoint:") ?: skip_prefix(written, "t:");
+	char *slash;
+
+	*search = (struct event_search){ 0 };
+	/* One byte is left for the colon of a system. */
+	snprintf(search->pattern, sizeof(search->pattern) - 1, "%s",
+		 rest && strchr(rest, ':') ? rest : written);
+	slash = strchr(search->pattern, '/');
+	if (slash)
+		*slash = ':';
+	rest = strchr(search->pattern, ':');
+	search->nearest.wanted = rest && rest[1] && rest[1] != '*' ? rest + 1 : search->pattern;
+}
+
+int event_search_visit(void *context, const char *system, const char *name)
+{
+	struct event_search *search = context;
+
+	search->names_system |= !strcmp(search->pattern, shown_system(system));
+	return event_pattern_matches(search->pattern, system, name);
+}
+
+bool event_search_take_system(struct event_search *search)
+{
+	if (search->names_system)
+		search->pattern[strlen(search->pattern)] = ':';
+	return search->names_system;
+}
+
+int event_search_suggest(void *context, const char *system, const char *name)
+{
+	struct event_search *search = context;
+
+	nearest_offer(&search->nearest, name);
+	nearest_offer(&search->nearest, shown_system(system));
+	return 0;
+}

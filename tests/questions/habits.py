@@ -1,0 +1,131 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Paths and options as people type them give what the tidy form does, or a message that names the cause."""
+
+import errno
+import os
+import subprocess
+
+import case
+import rig
+import traces
+
+TICK = traces.Type("clock:tick", ["unsigned long bytes"])
+TOCK = traces.Type("clock:tock", ["unsigned long bytes"])
+RING = traces.Type("bell:ring", ["unsigned long bytes"])
+NAMED_AS_SYSTEM = traces.Type("clock:bell", ["unsigned long bytes"])
+NAMES = {1: "systemd-journal", 2: "Web Content", 3: "a,b", 4: "sh"}
+
+
+class Forms(case.MountCase):
+    def setUp(self):
+        super().setUp()
+        events = [(TICK, TOCK, RING, NAMED_AS_SYSTEM, TICK)[i % 5](
+            1000 * traces.SECOND + 50 * i * i * traces.SECOND // 1000, i % 3, 1 + i % 4, bytes=i << 12) for i in range(400)]
+        self.trace = self.mount_trace(events, tasks=NAMES)
+
+    def assert_same(self, tidy, *forms, file="history"):
+        expected = (self.trace / tidy / file).read_text()
+        self.assertNotIn(expected, ["", (self.trace / file).read_text()], tidy)
+        for form in forms:
+            self.assertEqual((self.trace / form / file).read_text(), expected, form)
+
+    def test_every_list_takes_every_separator(self):
+        for key, a, b, file in [("pid", 1, 2, "history"), ("tgid", 1, 2, "history"), ("cpu", 0, 2, "history"),
+                                ("event", "tick", "bell:ring", "history"), ("span", "tick", "tock", "history"),
+                                ("by", "cpu", "pid", "summary"), ("fields", "cpu", "pid", "history.csv")]:
+            forms = [f"{a} {b}", f"{a}\n{b}", f"{a}\r\n{b}\r\n", f"{a}+{b}", f"{a}, {b}", f" {a} , {b},", f"{a};{b}"]
+            self.assert_same(f"{key}={a},{b}", *(f"{key}={form}" for form in forms), file=file)
+            self.assert_refused(self.trace, f"{key}= /{file}", "expected")
+
+    def test_an_event_is_named_as_any_tool_names_it(self):
+        self.assert_same("event=clock:*", "event=clock", "event=clock:", "event=tracepoint:clock:*")
+        self.assert_same("event=tick", "event=clock%2Ftick", "event=t:clock:tick")
+        self.assert_same("event=clock:bell", "event=bell")
+
+    def test_a_near_miss_gets_the_nearest_names(self):
+        for path, meant in [("event=tik", "mean tick"), ("event=clok:*", "mean clock"), ("event=TOCK", "mean tock"),
+                            ("event=tick+bell:rings", "mean ring")]:
+            self.assert_refused(self.trace, f"{path}/history", meant)
+        for path, meant in ("events=tick", "mean event="), ("PID=1", "mean pid="), ("kprobes=f", "mean kprobe="):
+            self.assert_refused(self.trace, f"{path}/history", meant, code=errno.ENOENT)
+        self.assertIn(b"mean summary", case.tfv("-i", case.TOUR, "by=comm/sumary").stderr)
+
+    def test_a_task_is_named_whole_or_in_a_list(self):
+        self.assert_same("pid=1", "comm=systemd-journald")
+        self.assert_same("pid=2,4", "comm=Web Content,sh", "comm=sh, Web*")
+        self.assert_same("pid=3", "comm=a,b")
+
+    def test_times(self):
+        self.assert_same("last=3600s", "last=1h", "last=60min", "last=1 hour", "last=59m60s", "last=3600sec")
+        self.assert_same("last=0.5s", "last=.5s", "last=100ns")
+        self.assert_same("for=300s", "for=5min", "until=+5min")
+        self.assert_same("since=1005.000000", "since=1005.000000:", "since=[ 1005.000000]", "since= 1005.000000\n")
+        self.assert_same("top=1000/value=bytes", "top=1,000/value=bytes")
+        self.assert_refused(self.trace, "for=10/history", "with its unit")
+        for form in "-5s", "5min", "5 minutes ago", "now-5s":
+            self.assert_refused(self.trace, f"since={form}/history", "last=5s")
+
+    def test_filters(self):
+        self.assert_same("filter=bytes>1048576", "filter=bytes>1M", "filter=bytes > 1 MiB", "filter=bytes>1024k")
+        self.assert_same("span=tick,tock/filter=duration>30s", "span=tick,tock/filter=duration>0.5m")
+        self.assert_same("filter=bytes==4096||(bytes>0&&comm==sh)", "filter=bytes = 4096 or bytes > 0 AND comm = 'sh'")
+        self.assert_refused(self.trace, "filter=comm==\u201csh\u201d/history", "curly")
+
+    def test_an_answer_that_is_empty_by_mistake_says_why(self):
+        for path, cause in [("filter=bytez<0", "no event in view has such a field"), ("cpu=7", "none of this trace's CPUs"),
+                            ("until=5", "before the first event, at 1000.0"), ("since=1798217271", "need an @"),
+                            ("since=1100/until=1050", "before the view begins")]:
+            self.assertEqual((self.trace / path / "history").read_text(), "")
+            self.assertIn(cause, (self.trace / "error_log").read_text().splitlines()[-1])
+
+    def test_a_right_one_says_nothing(self):
+        for path in "cpu=1", "until=1100", "since=1100/until=1200", "pid=1", "event=clock":
+            self.assertTrue((self.trace / path / "history").read_text())
+        self.assertEqual((self.trace / "error_log").read_text(), "")
+
+
+class Live(case.MountCase):
+    def mount_instance(self, options=""):
+        self.instance = self.new_instance()
+        self.instance.enable(["sched:sched_process_exec"])
+        return self.mount("none", f"instance={self.instance.name},{options}")
+
+    def test_what_cannot_arrive_here_is_said(self):
+        mount = self.mount_instance()
+        (mount / "event=sched_process_exec,print/history").read_text()
+        self.assertEqual((mount / "error_log").read_text(), "")
+        for event, cause in [("sched_switch", "not enabled in this buffer"), ("bprint", "trace_printk() writes to the top"),
+                             ("bpf_trace_printk", "enable=bpf_trace_printk")]:
+            (mount / f"event={event}/history").read_text()
+            self.assertIn(cause, (mount / "error_log").read_text().splitlines()[-1])
+        self.assert_refused(mount, f"start/event=bprint/follow={os.getpid()}/events", "trace_printk()")
+        self.assert_refused(mount, f"start/event=openat/follow={os.getpid()}/events", "sys_enter_openat")
+
+    def test_a_pid_of_another_namespace_or_of_one_thread_is_said(self):
+        mount, family = self.mount_instance(), self.hold_family()
+        (mount / f"tgid={family.pid}/pid={os.getpid()}/history").read_text()
+        self.assertEqual((mount / "error_log").read_text(), "")
+        (mount / f"pid={family.pid}/history").read_text()
+        self.assertIn("tgid= has the whole process", (mount / "error_log").read_text())
+        subprocess.run(["unshare", "--pid", "--fork", "sh", "-c", 'cat "$0"/pid=$$/history', mount.path], check=True)
+        self.assertIn("pid=1: the kernel records the pids of the root pid namespace", (mount / "error_log").read_text())
+
+    def test_sizes_and_the_words_of_mount_are_taken_and_df_shows_keep(self):
+        self.need_tracefs()
+        for form, size in ("64MB", 64 << 20), ("64MiB", 64 << 20), ("1.5G", 3 << 29):
+            with self.subTest(form), rig.new_instance("sizes") as instance, rig.mounted(
+                    "none", f'instance={instance.name},nosymfollow,context="u:r:t:s0:c1,c2", keep={form}') as mount:
+                instance.markers(0, 5000)
+                (mount / "until=now/events").read_bytes()
+                status, space = rig.key_values((mount / "status").read_text()), os.statvfs(mount.path)
+                self.assertEqual((int(status["keep"]), space.f_blocks * space.f_frsize), (size, size))
+                self.assertGreater(int(status["kept"]), 100000)
+                self.assertAlmostEqual((space.f_blocks - space.f_bavail) * space.f_frsize, int(status["kept"]), delta=1024)
+
+    def test_enable_takes_every_separator(self):
+        for form in "{},{}", "{}, {}", "{} {}", "{}+{}+":
+            family = self.hold_family()
+            self.need_tracefs()
+            events = form.format("sched/sched_process_exit", "sched_process_fork")
+            with rig.mounted("none", f"enable={events},follow={family.pid},buffer=1.5MB") as mount:
+                self.assertEqual(sorted(os.listdir(mount / "event")), ["sched_process_exit", "sched_process_fork"])
