@@ -11,11 +11,14 @@ if sbindir not in ['/sbin', '/usr/sbin']
   message('mount(8) does not look in', sbindir + ': see docs/install.md')
 endif
 
-install_data(
-  'completion',
-  install_dir: get_option('datadir') / 'bash-completion/completions',
-  rename: 'mount.tracefs-view',
-)
+foreach program : ['mount.tracefs-view', 'tfv']
+  install_data(
+    'bash' / program + '.bash',
+    install_dir: get_option('datadir') / 'bash-completion/completions',
+    rename: program,
+  )
+  install_data('zsh/_' + program, install_dir: get_option('zsh_completion_dir'))
+endforeach
 install_data(
   'tracefs-view.mount',
   install_dir: get_option('systemd_unit_dir'),

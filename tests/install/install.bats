@@ -44,19 +44,20 @@ with_helper() {
 	names() { grep -o 'tfv_[a-z_]*' | grep -vxE 'tfv_(source|reader|event|format|field_kind|phase)' | sort -u; }
 	nm -D --defined-only "$BATS_FILE_TMPDIR/meson/usr/lib/libtracefs-view.so" >symbols
 	run -1 grep -v 'tfv_.*@@TRACEFS_VIEW_\| A TRACEFS_VIEW_' symbols
-	for file in lib/api/libtracefs-view.sym include/tracefs-view.h docs/libtracefs-view.3.scd; do
+	for file in lib/api/libtracefs-view.sym include/tracefs-view.h docs/libtracefs-view.3.md; do
 		diff <(names <symbols) <(names <"$ROOT/$file")
 	done
 }
 
 @test "the manual and the completion have every option of --help" {
 	cd "$BATS_FILE_TMPDIR/meson/usr/share"
-	# shellcheck source=packaging/completion
+	# shellcheck source=packaging/bash/mount.tracefs-view.bash
 	source bash-completion/completions/mount.tracefs-view
 	options=$("$HELPER" --help | sed -n 's/^  \([a-z_]*\).*/\1/p')
 	[[ $options = *instance*foreground* ]]
 	for option in $options; do
 		grep -q "$option" man/man8/mount.tracefs-view.8
+		grep -q "$option" zsh/site-functions/_mount.tracefs-view || [[ $option = *probe ]]
 		COMP_LINE="mount.tracefs-view /mnt -o nommap,$option" COMP_POINT=999 _mount_tracefs_view || true
 		[[ ${COMPREPLY[0]} = "nommap,$option"* ]]
 	done
@@ -69,7 +70,7 @@ with_helper() {
 	export LD_LIBRARY_PATH=$root/lib
 	[ -e "$BATS_FILE_TMPDIR/deb/usr/share/man/man1/tfv.1.gz" ]
 	"$BATS_FILE_TMPDIR/deb/usr/bin/tfv" -i "$tour" top=1/summary | grep kfree
-	# shellcheck source=tfv/completion.bash
+	# shellcheck source=packaging/bash/tfv.bash
 	source "$root/share/bash-completion/completions/tfv"
 	complete_to() {
 		COMP_LINE="tfv $1" COMP_POINT=999 _tfv "$root/bin/tfv" || true
@@ -81,6 +82,30 @@ with_helper() {
 	need_tracefs
 	complete_to "start/event=sched_swi" sched_switch/
 	complete_to "span=block/summ" block/summary
+}
+
+@test "Tab completes a path in bash and in zsh, on a mount and for tfv" {
+	root=$BATS_FILE_TMPDIR/deb/usr
+	mount_at "$M" "$ROOT/tests/fixtures/tour/events.dat"
+	cp "$ROOT/tests/fixtures/tour/events.dat" t.dat
+	for shell in bash zsh; do
+		PATH=$root/bin:$PATH LD_LIBRARY_PATH=$BATS_FILE_TMPDIR/meson/usr/lib "$CHECKS/type-into" $shell "$root/share" \
+			'cat m/span/runq\tby=comm/top=1/summ\t >1' \
+			'cat m/span=runqueue/by=comm/top=1/summ\t >2' \
+			'tfv >3 -i t.dat span=runq\tby=com\ttop=1/summ\t'
+		cat "$M/span=runqueue/by=comm/top=1/summary" >expected
+		for answer in 1 2 3; do cmp expected $answer; done
+		rm 1 2 3
+	done
+}
+
+@test "the package has every page of the manual, for man and apropos" {
+	cd "$BATS_FILE_TMPDIR/deb/usr/share/man"
+	for page in tfv tracefs-view mount.tracefs-view tracefs-view-tutorial tracefs-view-recipes; do
+		lexgrog "$(man -M "$PWD" -w $page)" | grep -F ": \"$page - "
+		assert_equal "$(MANWIDTH=80 man -M "$PWD" --warnings $page 2>&1 >/dev/null)" ""
+	done
+	LC_ALL=C.UTF-8 man -M "$PWD" tfv | grep -F -- "tfv -o calls span=syscall/'filter=ret<0'/events -- make"
 }
 
 @test "the packages are clean under lintian, and the mount unit is not enabled" {
