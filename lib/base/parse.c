@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/parse.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static unsigned int digit_value(char c)
@@ -37,6 +38,13 @@ const char *skip_prefix(const char *text, const char *prefix)
 	size_t len = strlen(prefix);
 
 	return strncmp(text, prefix, len) ? NULL : text + len;
+}
+
+char *to_lower_case(char *text)
+{
+	for (char *c = text; *c; c++)
+		*c = (char)tolower((uint8_t)*c);
+	return text;
 }
 
 char *drop_carriage_returns(char *text)

@@ -14,5 +14,8 @@ bool parse_number(const char *text, uint64_t *ret);
 /* What follows @prefix in @text, or NULL if @text starts otherwise. */
 const char *skip_prefix(const char *text, const char *prefix);
 
+/* Returns @text. */
+char *to_lower_case(char *text);
+
 /* For a file that has come through a terminal, as with adb shell. Returns @text. */
 char *drop_carriage_returns(char *text);

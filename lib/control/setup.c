@@ -306,6 +306,8 @@ static int enable(struct setup *setup, int tracefs, const char *written, struct 
 	int err;
 
 	event_search_init(&search, written);
+	if (!events_dir_each(tracefs, event_search_visit, &search))
+		event_search_relax(&search);
 	err = events_dir_each(tracefs, add_if_matching, &expansion);
 	if (err || expansion.has_matched)
 		return err ? fail_errno(error, err, "cannot list the kernel's events") : 0;

@@ -150,11 +150,23 @@ static struct census find_name(struct column *column, bool may_be_own,
 	}
 }
 
+/* The kernel's filters write COMM and CPU, and so do ps and top. */
+static struct census find_name_in_any_case(struct column *column, const char *bare, bool may_be_own,
+					   const struct type_list *types)
+{
+	struct census census = find_name(column, may_be_own, types);
+
+	if (census.fields)
+		return census;
+	to_lower_case(memcpy(column->field, bare, strlen(bare) + 1));
+	return find_name(column, may_be_own, types);
+}
+
 static int parse(struct column *column, const char *bare, const struct column_scope *scope,
 		 struct error *error)
 {
 	bool may_be_own = !skip_prefix(column->name, FIELD_PREFIX);
-	struct census census = find_name(column, may_be_own, scope->types);
+	struct census census = find_name_in_any_case(column, bare, may_be_own, scope->types);
 	bool is_duration = scope->clock.in_nanoseconds && census.durations == census.fields;
 	bool is_time = scope->clock.in_nanoseconds && column->source == COLUMN_TIME;
 	const char *suffix = bare + strlen(column->field);

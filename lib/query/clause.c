@@ -50,7 +50,7 @@ static int add_event(struct view *view, struct instance *instance, const char *w
 	found = source_each_event(instance->source, event_search_visit, &search);
 	if (found < 0)
 		return fail_errno(error, found, "cannot list the events");
-	found = found || event_search_take_system(&search);
+	found = found || event_search_relax(&search);
 	add_item(view, search.pattern);
 	if (found)
 		return 0;

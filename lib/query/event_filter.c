@@ -27,6 +27,7 @@ struct event_filter {
 	const struct view *view;
 	struct instance *instance;
 	const struct pid_set *left_out; /* may be NULL */
+	bool keeps_switches;
 
 	pthread_mutex_t lock;
 	/* By type index plus one: the first is for records of no known type. */
@@ -53,6 +54,12 @@ int event_filter_create(const struct view *view, struct instance *instance, bool
 	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
+}
+
+void event_filter_keep_switches(struct event_filter *filter)
+{
+	if (filter)
+		filter->keeps_switches = true;
 }
 
 static size_t depth_count(const struct event_filter *filter)
@@ -251,7 +258,8 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 {
 	struct record record = item_record(item);
 
-	if (filter->left_out && is_left_out(filter->left_out, rule, item, &record))
+	if (filter->left_out && !(filter->keeps_switches && rule->other_pids[1]) &&
+	    is_left_out(filter->left_out, rule, item, &record))
 		return false;
 	for (const struct view *view = filter->view; view; view = view->outer) {
 		if ((view->key == VIEW_PID || view->key == VIEW_TGID) &&

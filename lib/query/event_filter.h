@@ -15,6 +15,8 @@ struct event_filter;
  */
 int event_filter_create(const struct view *view, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret);
+/* Has it keep every switch, even of a task that the trace leaves out. @filter may be NULL. */
+void event_filter_keep_switches(struct event_filter *filter);
 void event_filter_destroy(struct event_filter *filter);
 
 /* For an event now and then. It is true if @filter is NULL, or memory runs out. */

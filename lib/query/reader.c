@@ -85,6 +85,8 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	err = plan_init(&reader->plan, request->instance, request->view, request->mode,
 			request->moment);
 	reader->plan.needs_tgids |= request->flags & READER_NEEDS_TGIDS;
+	if (request->flags & READER_KEEPS_SWITCHES)
+		event_filter_keep_switches(reader->plan.filter);
 	if (request->flags & READER_IS_AWAITED)
 		reader->plan.last_count = EVERY_EVENT;
 	err = err ? fail_no_memory(error) : seek_begin(&reader->seek, request->mode, error);

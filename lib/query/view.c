@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/view.h"
 
-#include "base/parse.h"
+#include <strings.h>
+
 #include "control/setup.h"
 #include "source/event_pattern.h"
 
@@ -67,7 +68,8 @@ bool view_takes_column(const struct view *view, const char *name)
 		if (view->key != VIEW_BY && view->key != VIEW_FIELDS && view->key != VIEW_VALUE)
 			continue;
 		view_for_each_item(item, view)
-			if (skip_prefix(item, name) && strchr(".", item[strlen(name)]))
+			if (!strncasecmp(item, name, strlen(name)) &&
+			    strchr(".", item[strlen(name)]))
 				return true;
 	}
 	return false;

@@ -15,6 +15,7 @@ void event_search_init(struct event_search *search, const char *written)
 	slash = strchr(search->pattern, '/');
 	if (slash)
 		*slash = ':';
+	to_lower_case(memcpy(search->folded, search->pattern, sizeof(search->folded)));
 	rest = strchr(search->pattern, ':');
 	search->nearest.wanted = rest && rest[1] && rest[1] != '*' ? rest + 1 : search->pattern;
 }
@@ -23,15 +24,20 @@ int event_search_visit(void *context, const char *system, const char *name)
 {
 	struct event_search *search = context;
 
-	search->names_system |= !strcmp(search->pattern, shown_system(system));
+	search->names_system |= !strcmp(search->folded, shown_system(system));
+	if (strcmp(search->folded, search->pattern) != 0)
+		search->folded_matches |= event_pattern_matches(search->folded, system, name);
 	return event_pattern_matches(search->pattern, system, name);
 }
 
-bool event_search_take_system(struct event_search *search)
+bool event_search_relax(struct event_search *search)
 {
-	if (search->names_system)
+	if (!search->folded_matches && !search->names_system)
+		return false;
+	memcpy(search->pattern, search->folded, sizeof(search->pattern));
+	if (!search->folded_matches)
 		search->pattern[strlen(search->pattern)] = ':';
-	return search->names_system;
+	return true;
 }
 
 int event_search_suggest(void *context, const char *system, const char *name)

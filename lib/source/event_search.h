@@ -9,6 +9,8 @@
 
 struct event_search {
 	char pattern[EVENT_PATTERN_SIZE];
+	char folded[EVENT_PATTERN_SIZE]; /* in lower case */
+	bool folded_matches;
 	bool names_system; /* it is a word alone, and a system has that name */
 	struct nearest nearest;
 };
@@ -19,8 +21,9 @@ void event_search_init(struct event_search *search, const char *written);
 /* A visitor of events, which stops at the first that the pattern matches. */
 int event_search_visit(void *search, const char *system, const char *name);
 
-/* For when none did. If the pattern is a system's name, it becomes that of the system's events. */
-bool event_search_take_system(struct event_search *search);
+/* For when none did. Makes the pattern one that does, if it is in the wrong case or names a system.
+ */
+bool event_search_relax(struct event_search *search);
 
 /* A visitor for a second pass, which finds the names in @nearest. */
 int event_search_suggest(void *search, const char *system, const char *name);

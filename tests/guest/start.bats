@@ -85,6 +85,14 @@ counts() {
 	run -1 grep -E '^reader\swrite' handed
 }
 
+@test "an export of a started trace says who had each CPU, even while that was its recorder" {
+	"$TFV" -o switches.dat start/event=sched_switch/for=2s/trace.dat
+	"$TFV" -i switches.dat fields=cpu,prev_pid,next_pid/history.tsv >switches
+	[ "$(wc -l <switches)" -gt 20 ]
+	# Only a switch between two of the recorder's threads is missing, so none to or from the idle task.
+	awk 'NR > 1 && $1 in on && on[$1] != $2 && !(on[$1] && $2) { print; exit 1 } { on[$1] = $3 }' switches
+}
+
 @test "a block span of a followed task ends in another's context, and is only its own" {
 	# A timer completes each request, 1 ms later.
 	modprobe null_blk irqmode=2 completion_nsec=1000000 submit_queues=4

@@ -33,17 +33,18 @@ class Forms(case.MountCase):
         for key, a, b, file in [("pid", 1, 2, "history"), ("tgid", 1, 2, "history"), ("cpu", 0, 2, "history"),
                                 ("event", "tick", "bell:ring", "history"), ("span", "tick", "tock", "history"),
                                 ("by", "cpu", "pid", "summary"), ("fields", "cpu", "pid", "history.csv")]:
-            forms = [f"{a} {b}", f"{a}\n{b}", f"{a}\r\n{b}\r\n", f"{a}+{b}", f"{a}, {b}", f" {a} , {b},", f"{a};{b}"]
+            forms = [f"{a} {b}", f"{a}\n{b}", f"{a}\r\n{b}\r\n", f"{a}+{b}", f"{a}, {b}", f" {a} , {b},", f"{a};{b}",
+                     f'"{a}","{b}"']
             self.assert_same(f"{key}={a},{b}", *(f"{key}={form}" for form in forms), file=file)
             self.assert_refused(self.trace, f"{key}= /{file}", "expected")
 
     def test_an_event_is_named_as_any_tool_names_it(self):
-        self.assert_same("event=clock:*", "event=clock", "event=clock:", "event=tracepoint:clock:*")
-        self.assert_same("event=tick", "event=clock%2Ftick", "event=t:clock:tick")
+        self.assert_same("event=clock:*", "event=clock", "event=clock:", "event=Clock", "event=tracepoint:clock:*")
+        self.assert_same("event=tick", "event=clock%2Ftick", "event=t:clock:tick", "event=TICK")
         self.assert_same("event=clock:bell", "event=bell")
 
     def test_a_near_miss_gets_the_nearest_names(self):
-        for path, meant in [("event=tik", "mean tick"), ("event=clok:*", "mean clock"), ("event=TOCK", "mean tock"),
+        for path, meant in [("event=tik", "mean tick"), ("event=clok:*", "mean clock"),
                             ("event=tick+bell:rings", "mean ring")]:
             self.assert_refused(self.trace, f"{path}/history", meant)
         for path, meant in ("events=tick", "mean event="), ("PID=1", "mean pid="), ("kprobes=f", "mean kprobe="):
@@ -54,6 +55,12 @@ class Forms(case.MountCase):
         self.assert_same("pid=1", "comm=systemd-journald")
         self.assert_same("pid=2,4", "comm=Web Content,sh", "comm=sh, Web*")
         self.assert_same("pid=3", "comm=a,b")
+
+    def test_a_field_may_be_in_capitals(self):
+        tidy, typed = (case.csv_rows(self.trace / f"by={names}/summary.csv")
+                       for names in ("comm,bytes.log2", "COMM,Bytes.log2"))
+        self.assertGreater(len(tidy), 10)
+        self.assertEqual(typed[1:], tidy[1:])
 
     def test_times(self):
         self.assert_same("last=3600s", "last=1h", "last=60min", "last=1 hour", "last=59m60s", "last=3600sec")

@@ -58,7 +58,8 @@ class Saved(case.MountCase):
         mount = self.ticks()
         for text, cause in [("2026-02-30T10:00", "no such date"), ("25:00", "17:47:51"),
                             ("2026-12-25T17", "a date and time"), ("2026-10-25T02:30", "twice"),
-                            ("2026-12-25T17:47+130", "an offset"), ("2026-03-29T02:30", "never"), ("@1798217271500000", "@1798")]:
+                            ("2026-12-25T17:47+130", "an offset"), ("2026-03-29T02:30", "never"),
+                            ("@1798217271500000", "@1798")]:
             self.assert_refused(mount, f"since={text}/history", cause)
         self.assert_refused(self.ticks(step=4 * 3600 * SECOND), "since=18:00/history", "add the date")
         self.assert_refused(mount, "time=wall/trace.dat", "an export keeps the time of day")
