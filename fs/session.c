@@ -26,8 +26,8 @@ static void op_init(void *context, struct fuse_conn_info *connection)
 {
 	struct daemon *daemon = context;
 
-	/* Or reads of one file would race. AUTO_INVAL_DATA stays: by it, a cached read learns the
-	 * size. */
+	/* With asynchronous I/O, reads of one file would race. AUTO_INVAL_DATA stays on, because a
+	 * cached read learns the size by it. */
 	connection->want &= ~(FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
 	daemon->is_answering = true;
 }

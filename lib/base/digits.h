@@ -32,7 +32,8 @@ static inline char *put_padded(char *to, const char *from, size_t len)
 	do {
 		memcpy(to + done, from + done, 32);
 		done += 32;
-		/* Or the compiler makes it a string instruction, which is slow to start. */
+		/* Without this, the compiler makes the loop a string instruction, which is slow to
+		 * start. */
 		__asm__("" : "+r"(done));
 	} while (done < len);
 	return to + len;

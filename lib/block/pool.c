@@ -227,7 +227,7 @@ static void punch_holes(struct slab *slab)
 {
 	size_t page_size = getpagesize();
 
-	/* Otherwise khugepaged would fill them again. */
+	/* Without this, khugepaged would fill the freed pages again. */
 	madvise(slab, SLAB_SIZE, MADV_NOHUGEPAGE);
 	for (size_t first = 0, run; (run = next_run(slab, &first)); first += run) {
 		size_t start = ROUND_UP(first * UNIT, page_size);

@@ -130,7 +130,7 @@ static int set_up(struct control *control, struct start *start, struct instance 
 		if (err)
 			error_format(&start->error, -err, "cannot open instance %s", started.name);
 	}
-	/* So that nothing is left by the time that the user hears of it. */
+	/* Nothing of a failed trace may be left by the time that the user hears of it. */
 	if (err)
 		trace_close(&start->trace);
 	return err;

@@ -4,7 +4,7 @@
 /* A shorter file is measured in a millisecond or two. */
 #define MIN_PIECES 16
 
-/* So that a search of the list stays short. */
+/* The list is searched from end to end, so it is kept short. */
 #define MAX_COUNT 256
 
 struct cached_index {

@@ -6,7 +6,7 @@
 /* The kernel writes a stack within microseconds of its event, unless a host has stopped the CPU. */
 #define STACK_DELAY (10 * MSEC)
 
-/* So that a call ends even if block after block has nothing within bounds. */
+/* This limit ends a call even if block after block has nothing within bounds. */
 #define MAX_EMPTY_LOADS 64
 
 /* How far a range is stretched, to find the event that follows a gap. */

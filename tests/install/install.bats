@@ -90,8 +90,8 @@ with_helper() {
 	cp "$ROOT/tests/fixtures/tour/events.dat" t.dat
 	for shell in bash zsh; do
 		PATH=$root/bin:$PATH LD_LIBRARY_PATH=$BATS_FILE_TMPDIR/meson/usr/lib "$CHECKS/type-into" $shell "$root/share" \
-			'cat m/span/runq\tby=comm/top=1/summ\t >1' \
-			'cat m/span=runqueue/by=comm/top=1/summ\t >2' \
+			'cat m/span/runq\t/by\=comm/top\=1/summ\t >1' \
+			"cat >2 'm/span=runqueue/by=comm/top=1/summ\\t" \
 			'tfv >3 -i t.dat span=runq\tby=com\ttop=1/summ\t'
 		cat "$M/span=runqueue/by=comm/top=1/summary" >expected
 		for answer in 1 2 3; do cmp expected $answer; done

@@ -276,7 +276,7 @@ static int leap(struct copier *copier, size_t *index)
 
 	while (is_unwanted(copier, wanted))
 		wanted++;
-	/* Otherwise it is less work to count forward. */
+	/* Counting from the end pays only where that is less work than counting forward. */
 	if (wanted - *index <= listing->count - wanted + 1)
 		return 0;
 	found = find_still_end(copier, *index, &end);

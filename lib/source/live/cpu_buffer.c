@@ -3,7 +3,7 @@
 
 #define LARGE_BACKLOG (2 * MIB)
 
-/* So that one busy CPU does not keep the drain thread from the others. */
+/* This limit stops one busy CPU from keeping the drain thread from the others. */
 #define TURN_SIZE MIB
 #define MAX_DRAINS_PER_TURN (TURN_SIZE / BLOCK_TARGET_SIZE)
 #define MAX_TURNS_AFTER_COPY 16
@@ -471,7 +471,7 @@ static void catch_up(struct cpu_buffer *cpu)
 void cpu_give_back(struct cpu_buffer *cpu)
 {
 	guard(&cpu->lock);
-	/* Otherwise one copy after another would starve the streams. */
+	/* Without this, one copy after another would starve the streams. */
 	if (cpu->is_drain_due && (cpu->queued_readers || !can_leave_backlog(cpu, true)))
 		catch_up(cpu);
 	cpu->is_lent = cpu->is_drain_due = false;

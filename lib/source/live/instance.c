@@ -6,7 +6,7 @@
 #include "source/events_dir.h"
 #include "source/live/kernel_ring.h"
 
-/* So that a position from one instance is not taken to be of another's run. */
+/* This keeps a position from one instance from being taken for one of another. */
 #define RUNS_PER_INSTANCE 1024
 
 void live_instance_ref(struct instance *base)
