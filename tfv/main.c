@@ -165,11 +165,14 @@ static int print_path(struct run *run, const char *path)
 	char *cause = err == -ENOENT && !command.pid ? strdup(tfv_last_error()) : NULL;
 
 	/* It is no file, but it may be a directory. If it is neither, the first message is the
-	 * clearer. */
+	 * clearer, unless the last name is a view. */
 	if (cause)
 		err = tfv_source_list(run->source, path, print_name, &run->output);
 	if (err && err != -EPIPE)
-		show_message(cause && err == -ENOENT ? cause : tfv_last_error(), NULL);
+		show_message(cause && err == -ENOENT && !strchr(basename(path), '=') ?
+				     cause :
+				     tfv_last_error(),
+			     NULL);
 	free(cause);
 	return err;
 }

@@ -33,10 +33,16 @@ static int create_kprobe(const struct probe *probe, const struct defined_probe *
 static int find_offset(int fd, const struct probe *probe, uint64_t *ret, struct error *error)
 {
 	const char *digits = skip_prefix(probe->target, "0x");
+	auto_free char *path = NULL;
+	char link[32];
 
 	if (digits && parse_digits(&digits, 16, ret) && !*digits)
 		return 0;
-	return program_find_symbol(fd, probe->file, probe->target, ret, error);
+	/* A message gives the whole path, since a bare name may have found another file than was
+	 * meant. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	path = realpath(link, NULL);
+	return program_find_symbol(fd, path ?: probe->file, probe->target, ret, error);
 }
 
 /* The kernel gets our descriptor for a path: that is the file that we read, whatever its name has.

@@ -144,8 +144,9 @@ static int parse_probe(struct setup *setup, enum setup_word word, char *item, st
 	probe.target = item ? strsep(&item, " \t") : "";
 	probe.arguments = item ? item + strspn(item, " \t") : "";
 	if (is_in_program && (!*probe.file || !is_made_of(probe.target, "_.$")))
-		return fail(error, -EINVAL,
-			    "expected FILE:SYMBOL and any arguments, as in libc:malloc size=%%di");
+		return fail(
+			error, -EINVAL,
+			"expected FILE:SYMBOL and any arguments, as in libc:malloc size=%%di; in a path, write each / of FILE as %%2F");
 	if (!is_made_of(probe.target, "_.$:+"))
 		return fail(error, -EINVAL,
 			    "expected a function and any arguments, as in vfs_read count=$arg3");

@@ -6,6 +6,8 @@
 #include "source/live/live.h"
 #include "source/live/tracefs.h"
 
+#define COPY_MARKERS "options/copy_trace_marker"
+
 static void name_entry(struct journal_entry *entry, const char *name, unsigned int number)
 {
 	snprintf(entry->group_prefix, sizeof(entry->group_prefix), OWN_GROUP_PREFIX "%d_%u_",
@@ -76,6 +78,8 @@ int trace_open(struct trace *trace, struct journal *journal, const char *name, u
 
 bool trace_close(struct trace *trace)
 {
+	if (trace->entry && trace->copies_markers)
+		tracefs_instance_file_write(trace->instance, COPY_MARKERS, "0");
 	if (trace->entry && trace->free_buffer >= 0)
 		close(take_fd(&trace->free_buffer));
 	if (trace->entry && !leftovers_undo(trace->journal, trace->entry, true))
@@ -192,11 +196,11 @@ static int set_options(struct trace *trace, const struct setup *setup, struct er
 
 	if (err || !setup->copies_markers)
 		return err;
-	if (!tracefs_file_exists(trace->instance, "options/copy_trace_marker"))
+	if (!tracefs_file_exists(trace->instance, COPY_MARKERS))
 		return fail(
 			error, -EINVAL,
 			"before Linux 6.17, what is written to trace_marker goes to the top level only: read it outside start/");
-	return trace_write(trace, "options/copy_trace_marker", "1", error);
+	return 0;
 }
 
 int trace_apply(struct trace *trace, const struct setup *setup, struct instance *reading,
@@ -209,16 +213,31 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	err = probes_add(trace, setup, error)	       ?:
 		      tasks_apply(trace, setup, error) ?:
 							 set_options(trace, setup, error);
-	if (!err && setup->cpus)
+	if (!err && setup->cpus && !setup->copies_markers)
 		err = set_cpus(trace, setup->cpus, error);
 	return err					 ?:
 		       events_apply(trace, setup, error) ?:
 		       change_drained(trace, setup, reading, error);
 }
 
+/*
+ * A program's write to trace_marker fails if any instance refuses its copy. So this comes once the
+ * ring is on, and the ring must stay on, on every CPU, and never be full.
+ */
+static int copy_markers(struct trace *trace, struct error *error)
+{
+	tracefs_option_disable(trace->instance, TRACEFS_OPTION_DISABLE_ON_FREE);
+	trace->copies_markers = true;
+	return set_option(trace, TRACEFS_OPTION_OVERWRITE, true, error) ?:
+		       trace_write(trace, COPY_MARKERS, "1", error);
+}
+
 int trace_begin(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	if (trace->entry->ownership == INSTANCE_FOREIGN)
 		return 0;
-	return tasks_leave_out(trace, setup, error) ?: trace_write(trace, "tracing_on", "1", error);
+	return tasks_leave_out(trace, setup, error)		    ?:
+		       trace_write(trace, "tracing_on", "1", error) ?:
+		       setup->copies_markers			    ? copy_markers(trace, error) :
+								      0;
 }

@@ -25,6 +25,7 @@ struct trace {
 	struct journal_entry *entry;
 	struct tracefs_instance *instance;
 	int free_buffer;
+	bool copies_markers;
 	struct scope scope;
 	struct error_log *log;
 

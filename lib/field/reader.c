@@ -196,7 +196,9 @@ static const char *name_of(const struct column *column, struct value value)
 
 	if (column->suffix == SUFFIX_SYSCALL)
 		return syscall_name(column->architecture, number);
-	if (column->suffix == SUFFIX_ERRNO && number != INT64_MIN)
+	/* Above zero, a return value is a count or a descriptor. */
+	if (column->suffix == SUFFIX_ERRNO && number != INT64_MIN &&
+	    (number < 0 || strcasestr(column->field, "err")))
 		return errno_name(column->architecture, llabs(number));
 	return NULL;
 }

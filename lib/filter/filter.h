@@ -14,6 +14,17 @@ struct filter;
 int filter_parse(const char *text, struct filter **ret, struct error *error);
 void filter_destroy(struct filter *filter);
 
+struct comparison {
+	const char *field;
+	const char *word; /* NULL if the operand is not text */
+	bool is_glob;
+};
+
+/* Stops at the first for which @visit is true, and says whether there was one. */
+bool filter_find_comparison(const struct filter *filter,
+			    bool (*visit)(void *context, struct comparison comparison),
+			    void *context);
+
 /* A filter tied to one type's fields. It borrows from the filter. Immutable. */
 struct bound_filter;
 

@@ -94,6 +94,18 @@ static size_t number_len(const char *text)
 	return len;
 }
 
+/* Events show a device as MAJOR,MINOR or MAJOR:MINOR, and hold it in the kernel's own encoding. */
+static bool parse_device(const char *text, uint64_t *ret)
+{
+	uint64_t major, minor;
+
+	if (!parse_digits(&text, 10, &major) || (*text != ',' && *text != ':') ||
+	    !parse_number(text + 1, &minor) || major >> 12 || minor >> 20)
+		return false;
+	*ret = major << 20 | minor;
+	return true;
+}
+
 /* 1m is a minute of a span's time, and a mebibyte of anything else. */
 static bool parse_quantity(struct filter_node *node)
 {
@@ -102,6 +114,8 @@ static bool parse_quantity(struct filter_node *node)
 				!strcmp(node->field, "start"));
 
 	return parse_integer(node->text, &node->number) ||
+	       (node->field && strstr(node->field, "dev") &&
+		parse_device(node->text, &node->number)) ||
 	       (!is_time && !isdigit((uint8_t)node->text[strlen(node->text) - 1]) &&
 		size_parse(node->text, &node->number)) ||
 	       duration_parse(node->text, &node->number);
@@ -132,7 +146,7 @@ static struct filter_node *parse_operand(struct parser *parser, struct filter_no
 	if (accept(parser, "\"") || accept(parser, "'")) {
 		end = strchr(parser->at, parser->at[-1]);
 		if (!end)
-			return reject(parser, "a closing quote");
+			return reject(parser, "a closing quote (write any / as %2F)");
 		node->kind = OPERAND_QUOTED;
 		node->text = take(parser, end - parser->at);
 		parser->at++;
@@ -168,6 +182,8 @@ static struct filter_node *parse_comparison(struct parser *parser)
 	if (!node || !word_len(parser->at))
 		return reject(parser, "a field's name");
 	node->index = parser->filter->comparison_count++;
+	/* The file fields lists some names so, and here every name is the event's own first. */
+	accept(parser, "fields.");
 	node->field = take(parser, word_len(parser->at));
 	node->wants_function = accept(parser, ".function");
 	/* It tells the kernel whose memory to read. We have whatever string the event recorded. */
@@ -222,7 +238,29 @@ static struct filter_node *parse_list(struct parser *parser, enum filter_op op)
 	return list;
 }
 
+static bool find_comparison(const struct filter_node *node,
+			    bool (*visit)(void *context, struct comparison comparison),
+			    void *context)
+{
+	bool is_text = node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
+
+	if (!node->operands)
+		return visit(context, (struct comparison){ node->field, is_text ? node->text : NULL,
+							   node->op == FILTER_GLOB });
+	for (node = node->operands; node; node = node->next)
+		if (find_comparison(node, visit, context))
+			return true;
+	return false;
+}
+
 /* NOLINTEND(misc-no-recursion) */
+
+bool filter_find_comparison(const struct filter *filter,
+			    bool (*visit)(void *context, struct comparison comparison),
+			    void *context)
+{
+	return find_comparison(filter->root, visit, context);
+}
 
 int filter_parse(const char *text, struct filter **ret, struct error *error)
 {

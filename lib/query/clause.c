@@ -400,8 +400,10 @@ static int refuse_key(const char *clause, struct error *error)
 		nearest_offer(&nearest, keys[i].prefix);
 	for (enum setup_word word = 0; word < WORD_COUNT; word++)
 		nearest_offer(&nearest, setup_word_name(word));
-	return fail(error, -ENOENT, "view '%.256s': there is no such key: did you mean %s?", clause,
-		    nearest_text(&nearest));
+	return fail(
+		error, -ENOENT,
+		"view '%.256s': there is no such key: did you mean %s? For a field, write filter=FIELD==VALUE",
+		clause, nearest_text(&nearest));
 }
 
 int view_narrow(struct view *outer, struct instance *instance, const char *clause,

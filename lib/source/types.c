@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/types.h"
 
+#include "base/parse.h"
 #include "source/event_pattern.h"
 
 /* Adds types to a list, each once. */
@@ -90,8 +91,17 @@ int instance_find_types(struct instance *instance, const char *pattern, struct t
 			struct error *error)
 {
 	bool has_own_events = instance->is_template || instance_is_started(instance);
+	const char *name = skip_prefix(pattern, "ftrace:") ?: pattern;
+	char of_tracers[NAME_MAX];
+	size_t count = list->count;
+	int err = list_types(instance->source, has_own_events ? instance : NULL, pattern, list,
+			     error);
 
-	return list_types(instance->source, has_own_events ? instance : NULL, pattern, list, error);
+	if (err || list->count > count || !instance_is_started(instance) || strpbrk(name, ":*?["))
+		return err;
+	/* Markers and the tracers' records come without being enabled. */
+	snprintf(of_tracers, sizeof(of_tracers), "ftrace:%s", name);
+	return list_types(instance->source, NULL, of_tracers, list, error);
 }
 
 int instance_list_types(struct instance *instance, struct type_list *list, struct error *error)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/question.h"
 
+#include "base/nearest.h"
 #include "field/column.h"
 #include "source/types.h"
 #include "stage/narrow.h"
@@ -133,6 +134,48 @@ const struct view *view_misfit_filter(const struct view *view, const struct type
 			return view;
 	}
 	return NULL;
+}
+
+struct adviser {
+	const struct type_list *types;
+	struct error *advice;
+};
+
+static bool advise(void *context, struct comparison comparison)
+{
+	const struct adviser *adviser = context;
+	struct nearest nearest = { .wanted = comparison.field };
+	const char *name = comparison.field;
+	size_t count = 0, integers = 0;
+
+	array_for_each(type, adviser->types) {
+		const struct field *field = event_type_field(*type, name);
+
+		count += !!field;
+		integers += field && field->kind == FIELD_INTEGER;
+		for (size_t i = 0; i < (*type)->field_count; i++)
+			nearest_offer(&nearest, (*type)->fields[i].name);
+	}
+	if (count && integers == count && comparison.word)
+		error_format(
+			adviser->advice, 0,
+			"%.40s is a number: by=%.40s,%.40s.raw/summary shows which stands for %.40s",
+			name, name, name, comparison.word);
+	else if (!count && (!strcmp(name, "pid") || !strcmp(name, "tgid")))
+		error_format(adviser->advice, 0, "for the running task, write the view %s=", name);
+	else if (!count && nearest.count && !strcasestr(name, "comm") && !strcasestr(name, "cpu"))
+		error_format(adviser->advice, 0, "did you mean %s?", nearest_text(&nearest));
+	else
+		return false;
+	return true;
+}
+
+const char *misfit_advice(const struct view *misfit, const struct type_list *types,
+			  struct error *advice)
+{
+	if (!filter_find_comparison(misfit->filter, advise, &(struct adviser){ types, advice }))
+		error_format(advice, 0, "see the file fields");
+	return advice->message;
 }
 
 const char *view_value_name(const struct view *view)

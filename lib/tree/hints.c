@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "tree/hints.h"
 
+#include "base/nearest.h"
+#include "base/parse.h"
 #include "base/process.h"
+#include "source/architecture.h"
 #include "source/event_pattern.h"
 #include "source/types.h"
+#include "summary/summary.h"
+
+#define MAX_SYSCALL 8192
+#define MAX_ERRNO 600
 
 static void hint(const struct place *place, const struct view *clause, const char *text)
 {
@@ -68,16 +75,87 @@ static void check_cpus(const struct place *place, const struct view *clause)
 		hint(place, clause, "the path leaves none of this trace's CPUs");
 }
 
-void hints_log(const struct place *place, pid_t reader)
+struct filtered_calls {
+	const struct place *place;
+	const struct view *clause;
+};
+
+typedef const char *namer(const struct architecture *architecture, int64_t number);
+
+static int names_call(void *call, const char *system, const char *name)
+{
+	return !strcmp(skip_prefix(name, "sys_enter_") ?: "", call);
+}
+
+static void check_word(const struct filtered_calls *calls, const char *word, namer *name_of,
+		       int64_t count)
+{
+	struct source *source = calls->place->instance->source;
+	const struct architecture *architecture = source_architecture(source);
+	struct nearest nearest = { .wanted = word };
+
+	for (int64_t number = 0; architecture && number < count; number++) {
+		const char *name = name_of(architecture, number);
+
+		if (name && !strcmp(name, word))
+			return;
+		if (name)
+			nearest_offer(&nearest, name);
+	}
+	/* The kernel's events call some by other names, such as newfstat. */
+	if (!nearest.count || source_each_event(source, names_call, (void *)word))
+		return;
+	if (strchr(word, ','))
+		hint(calls->place, calls->clause,
+		     "a filter has no lists: write name==read || name==write");
+	else
+		error_log_add(source->log, "%.100s: %.60s is unknown: did you mean %s?",
+			      calls->clause->clause, word, nearest_text(&nearest));
+}
+
+static bool check_comparison(void *context, struct comparison comparison)
+{
+	const struct filtered_calls *calls = context;
+	bool is_name = comparison.word && *comparison.word && !comparison.is_glob;
+
+	if (!strcmp(comparison.field, "pid") || !strcmp(comparison.field, "tgid"))
+		hint(calls->place, calls->clause,
+		     "this keeps only the calls that have such an argument, as kill has: for the caller, write the view pid= or tgid=");
+	else if (is_name && !strcmp(comparison.field, "name"))
+		check_word(calls, comparison.word, syscall_name, MAX_SYSCALL);
+	else if (is_name && !strcmp(comparison.field, "errno"))
+		check_word(calls, comparison.word, errno_name, MAX_ERRNO);
+	return false;
+}
+
+/* The callers of a function's span are its stack. */
+static void check_stacks(const struct file_type *file, const struct place *place)
+{
+	const struct view *span = view_find(place->view, VIEW_SPAN);
+	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink;
+
+	if (!view_stacks(place->view) && !(span && span->span == SPAN_FUNCTION) &&
+	    ((draws_flames && !view_has(place->view, VIEW_BY)) ||
+	     view_takes_column(place->view, "stack")))
+		error_log_add(place->instance->source->log,
+			      "%s: this trace records no stacks: add stack=kernel", file->name);
+}
+
+void hints_log(const struct file_type *file, const struct place *place, pid_t reader)
 {
 	bool is_live = place->instance->source->is_live;
 	bool has_own_events = instance_is_started(place->instance);
+	const struct view *span = view_find(place->view, VIEW_SPAN);
 
+	if (has_own_events)
+		check_stacks(file, place);
 	for (const struct view *clause = place->view; clause; clause = clause->outer) {
+		if (clause->key == VIEW_FILTER && span && span->span == SPAN_SYSCALL)
+			filter_find_comparison(clause->filter, check_comparison,
+					       &(struct filtered_calls){ place, clause });
 		if (is_live && (clause->key == VIEW_PID || clause->key == VIEW_TGID))
 			check_pids(place, clause, reader);
-		if (is_live && !has_own_events && clause->key == VIEW_EVENT &&
-		    !view_has(place->view, VIEW_SPAN))
+		if (is_live && !has_own_events && clause->key == VIEW_EVENT && !span)
 			view_for_each_item(pattern, clause)
 				check_event(place, clause, pattern);
 		if (clause->key == VIEW_CPU && clause == view_find(place->view, VIEW_CPU))

@@ -2,7 +2,7 @@
 /* Paths that are valid, but that will probably not give what was meant. */
 #pragma once
 
-#include "tree/place.h"
+#include "tree/files.h"
 
-/* Says in error_log why @place may be empty, or lack events, for the task @reader. */
-void hints_log(const struct place *place, pid_t reader);
+/* Says in error_log why @file of @place may be empty, or lack events, for the task @reader. */
+void hints_log(const struct file_type *file, const struct place *place, pid_t reader);

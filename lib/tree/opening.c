@@ -61,20 +61,21 @@ static int check_filters(const struct place *place, struct error *error)
 	bool has_spans = view_has(place->view, VIEW_SPAN);
 	auto_array struct type_list types = { 0 };
 	const struct view *misfit;
+	struct error advice;
 
 	if (!view_has(place->view, VIEW_FILTER) ||
 	    types_in_view(place->instance, place->view, &types, NULL) || !types.count)
 		return 0;
 	misfit = view_misfit_filter(place->view, &types);
 	if (misfit && (has_spans || instance_is_started(place->instance)))
-		return fail(
-			error, -EINVAL,
-			"%.256s: no %s in view has such a field, of that type: see the file fields",
-			misfit->clause, has_spans ? "span" : "event");
-	if (misfit && !(types.count == 1 && view_has(place->view, VIEW_EVENT)))
+		return fail(error, -EINVAL,
+			    "%.256s: no %s in view has such a field, of that type: %s",
+			    misfit->clause, has_spans ? "span" : "event",
+			    misfit_advice(misfit, &types, &advice));
+	if (misfit)
 		error_log_add(place->instance->source->log,
-			      "%s: no event in view has such a field, of that type",
-			      misfit->clause);
+			      "%s: no event in view has such a field, of that type: %s",
+			      misfit->clause, misfit_advice(misfit, &types, &advice));
 	return 0;
 }
 
@@ -88,7 +89,7 @@ static int watch(struct opening *opening, struct error *error)
 
 	err = err ?: check_filters(place, error);
 	if (!err)
-		hints_log(place, opening->opener.pid);
+		hints_log(opening->type, place, opening->opener.pid);
 	opening->request = question_request(question_of(opening), place->instance, place->view);
 	opening->request.is_cancelled = opening->opener.is_cancelled;
 	opening->request.progress = opening->opener.progress;

@@ -45,7 +45,11 @@ int path_find_file(const struct place *root, const char *path, struct place *pla
 		if (other->places & place->kind)
 			nearest_offer(&nearest, other->name);
 	place_deinit(place);
-	if (!nearest.count || strchr(name, '='))
+	if (strchr(name, '='))
+		return fail(error, -ENOENT,
+			    "%s is a view: end the path with a file, such as summary or events",
+			    name);
+	if (!nearest.count)
 		return fail(error, -ENOENT, "%s: there is no such file", path);
 	return fail(error, -ENOENT, "%s: there is no such file: did you mean %s?", path,
 		    nearest_text(&nearest));

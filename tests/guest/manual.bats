@@ -17,6 +17,7 @@ run_page() {
 		while sleep 0.3; do
 			dd if=/dev/nullb0 of=/dev/null bs=$((4 << RANDOM % 3))k count=8 iflag=direct status=none
 			date '+%FT%T.%3N error: the request timed out' >>server.log
+			[ ! -e late.dat ] || echo 'frame missed' >/sys/kernel/tracing/trace_marker
 		done
 	END
 	printf '#!/bin/sh\ncat /etc/job.conf 2>/dev/null\nsleep 0.5\n' >job
@@ -52,6 +53,8 @@ run_page() {
 	run_page docs/recipes.md
 	grep -E '^sleep +clock_nanosleep +1 +5[0-9][0-9] ms' session
 	grep -E '^openat +ENOENT ' session
+	grep -x 'cat	ENOENT	/etc/job.conf' session
+	grep -aq sched_switch late.dat
 	grep -q '<title>do_nanosleep (' slept.svg
 	grep -E 'runqueue: .* <[0-9.]+ m?s>' session
 	assert_equal "$(jq -r .pos all.jsonl | sort | uniq -d)$(jq 'select(.fields.filename // "" | endswith("/jq")) | 1' all.jsonl | xargs)" "1 1 1"

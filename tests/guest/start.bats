@@ -166,6 +166,23 @@ counts() {
 	fi
 }
 
+@test "a trace of markers can wait for one, and never fails another program's write" {
+	if is_before 6.17; then
+		run -1 "$TFV" 'start/event=sched_switch/when=print if buf~"frame*"/history'
+		[[ $output = *"top level only"* ]]
+		return
+	fi
+	spawn bash -c "while :; do echo 'frame missed' >$TRACEFS/trace_marker || echo failed; done" >failures 2>&1
+	for view in 'event=sched_switch/when=print if buf~"frame*"/last=1s' event=print/cpu=0-3/by=buf/for=1s; do
+		"$TFV" "start/$view/summary" | grep count
+	done
+	"$TFV" start/event=print/cpu=0/for=200ms/summary
+	"$TFV" start/event=print/cpu=3/for=200ms/summary
+	stop $!
+	: >"$TRACEFS/trace"
+	assert_equal "$(cat failures)" ""
+}
+
 @test "a remount changes probes and tracers under a reader, and kill -9 takes them all away" {
 	kernel_state >before
 	mount_at "$M" none 'kprobe=__x64_sys_getppid a=\1+__x64_sys_sync,buffer=1M'

@@ -33,8 +33,14 @@ class Fields(case.MountCase):
                            ("text", "call_site=grow+0x10/0x1000 bytes=300 flags=DMA|ZERO nr=2 pid=9"),
                            ("call_site", "grow+0x10/0x1000"), ("call_site.sym", "grow"), ("flags", "DMA|ZERO"),
                            ("flags.raw", "5"), ("bytes.hex", "0x12c"), ("bytes.log2", "512"),
-                           ("bytes.buckets=128", "256"), ("nr.syscall", "open"), ("nr.errno", "ENOENT")]:
+                           ("bytes.buckets=128", "256"), ("nr.syscall", "open"), ("nr.errno", "2")]:
             self.assertEqual(csv_rows(self.trace / f"event=alloc/cpu1/fields={name}/history.csv"), [[name], [cell]])
+
+    def test_a_success_is_not_named_as_an_error(self):
+        done = traces.Type("io:done", ["long ret", "int error"])
+        mount = self.mount_trace([done(SECOND, ret=value, error=value) for value in (-5, 0, 5)])
+        self.assertEqual(csv_rows(mount / "fields=ret.errno,error.errno/history.csv")[1:],
+                         [["EIO", "EIO"], ["0", "0"], ["5", "EIO"]])
 
     def test_default_columns(self):
         usual = ["time", "cpu", "pid", "comm", "event"]

@@ -91,6 +91,34 @@ class Forms(case.MountCase):
         self.assertEqual((self.trace / "error_log").read_text(), "")
 
 
+class Tour(case.MountCase):
+    def test_a_filter_that_cannot_be_what_was_meant_says_what_to_write(self):
+        for path, advice in [("span=syscall/filter=name==opnat", "did you mean openat"),
+                             ("span=syscall/filter=errno==ENOENTT", "did you mean ENOENT"),
+                             ("span=syscall/filter=name==read,write", "name==read || name==write"),
+                             ("span=syscall/filter=pid>1", "the view pid="), ("event=kfree/filter=tgid==1", "the view tgid="),
+                             ("event=sched_switch/filter=prev_state==S", "by=prev_state,prev_state.raw"),
+                             ("filter=rett<0", "did you mean ret"), ("span=syscall/name=read", "filter=FIELD==VALUE"),
+                             ('filter=filename~"/usr/*"', "%2F")]:
+            self.assertIn(advice, case.tfv("-i", case.TOUR, f"{path}/history", text=True).stderr, path)
+
+    def test_a_filter_takes_what_tables_and_fields_show(self):
+        for form, tidy in [("span=block/filter=dev==7,0", f"span=block/filter=dev=={7 << 20}"),
+                           ("span=block/filter=dev==7:0", "span=block"),
+                           ("event=sched_waking/filter=fields.pid==172", "event=sched_waking/filter=pid==172"),
+                           ("span=syscall/filter=name==execve||errno==ECHILD", "span=syscall/filter=name~execve||ret==-10")]:
+            typed, expected = (case.tfv("-i", case.TOUR, f"{path}/history") for path in (form, tidy))
+            self.assertTrue(expected.stdout)
+            self.assertEqual((typed.stdout, typed.stderr), (expected.stdout, b""))
+
+    def test_a_command_is_told_of_a_missing_file_or_stack(self):
+        self.need_tracefs()
+        for path, advice in [("span=syscall/by=name", "end the path with a file"), ("span=offcpu/folded", "add stack=kernel"),
+                             ("event=kmalloc/by=stack/summary", "add stack=kernel")]:
+            self.assertIn(advice, case.tfv(path, "--", "true", text=True).stderr)
+        self.assertEqual(case.tfv("event=kmalloc/stack=kernel/folded", "--", "true").stderr, b"")
+
+
 class Live(case.MountCase):
     def mount_instance(self, options=""):
         self.instance = self.new_instance()
