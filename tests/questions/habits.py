@@ -96,7 +96,8 @@ class Tour(case.MountCase):
         for path, advice in [("span=syscall/filter=name==opnat", "did you mean openat"),
                              ("span=syscall/filter=errno==ENOENTT", "did you mean ENOENT"),
                              ("span=syscall/filter=name==read,write", "name==read || name==write"),
-                             ("span=syscall/filter=pid>1", "the view pid="), ("event=kfree/filter=tgid==1", "the view tgid="),
+                             ("span=syscall/filter=pid>1", "the view pid="),
+                             ("event=kfree/filter=tgid==1", "the view tgid="),
                              ("event=sched_switch/filter=prev_state==S", "by=prev_state,prev_state.raw"),
                              ("filter=rett<0", "did you mean ret"), ("span=syscall/name=read", "filter=FIELD==VALUE"),
                              ('filter=filename~"/usr/*"', "%2F")]:
@@ -113,7 +114,8 @@ class Tour(case.MountCase):
 
     def test_a_command_is_told_of_a_missing_file_or_stack(self):
         self.need_tracefs()
-        for path, advice in [("span=syscall/by=name", "end the path with a file"), ("span=offcpu/folded", "add stack=kernel"),
+        for path, advice in [("span=syscall/by=name", "end the path with a file"),
+                             ("span=offcpu/folded", "add stack=kernel"),
                              ("event=kmalloc/by=stack/summary", "add stack=kernel")]:
             self.assertIn(advice, case.tfv(path, "--", "true", text=True).stderr)
         self.assertEqual(case.tfv("event=kmalloc/stack=kernel/folded", "--", "true").stderr, b"")
