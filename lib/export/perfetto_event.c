@@ -132,7 +132,8 @@ static uint64_t task_state(struct perfetto_writer *writer, const struct record *
 	struct buf *text = &writer->scratch;
 	uint64_t state = 0;
 
-	buf_clear(text);
+	/* A failure stays, for the end of the bundle to see. */
+	text->len = 0;
 	printer_print_field(writer->printer, record, field, text);
 	for (size_t i = 0; i < text->len; i++) {
 		const char *letter = text->data[i] ? strchr(letters, text->data[i]) : NULL;
