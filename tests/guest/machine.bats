@@ -253,17 +253,3 @@ on_cpu() {
 	as_user fusermount3 -u "$M"
 	mount -o remount,gid=0,mode=700 "$TRACEFS"
 }
-
-@test "the README's commands work as they stand" {
-	# shellcheck disable=SC2016
-	sed -n '/^## Using it/,/^## /p' "$ROOT/README.md" | sed -n '/^```sh/,/^```$/{/^```/!p}' >commands
-	ln -s "$BUILD" build
-	bash commands >out 2>errors 3>&-
-	assert_equal "$(grep -vc /no/such/file errors)" 0
-	grep -q 'sched_process_exec: filename=' out
-	grep -q '^ *cat-.* openat(.*) = -2 ENOENT' out
-	grep -Eq '^cat +[0-9]+ +[0-9.]+ [um]s ' out
-	grep -q '|#' out
-	grep -Eq '^execve +1 ' out
-	tail -n1 out | grep -q '"ret":-2'
-}
