@@ -58,6 +58,8 @@ setup_file() {
 	mount_instance
 	[[ $(uname -r) = 6.1?(2).* ]] || grep -q 'ksys_read(fd=' expected
 	diff <(grep -o '[0-9]: .*' expected) <(grep -o '[0-9]: .*' "$M/cpu0/history")
+	# Every instance shares this option.
+	[ ! -e "$I/options/func-args" ] || echo 0 >"$I/options/func-args"
 }
 
 @test "a marker has its time of day to 1 ms across steps of the clock: live, recorded and exported" {

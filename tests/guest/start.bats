@@ -264,7 +264,8 @@ counts() {
 	mount_at "$M" none
 	mount -t securityfs none /sys/kernel/security
 	echo confidentiality >/sys/kernel/security/lockdown
-	refused event=sched_switch/events lockdown
+	run -1 cat "$M/start/event=sched_switch/events"
+	grep '^events: .*lockdown' "$M/error_log"
 	run -125 "$TFV" span=syscall/summary -- true
 	[[ $output = *lockdown* ]]
 }

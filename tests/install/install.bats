@@ -7,7 +7,8 @@ load ../lib/mount
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
 	git clone -q "file://$ROOT" source
-	(cd source && meson setup build --prefix=/usr --libdir=lib -Dtests=false && meson install -C build --destdir ../../meson)
+	(cd source && meson setup build --prefix=/usr --libdir=lib --buildtype=plain -Dtests=false &&
+		meson install -C build --destdir ../../meson)
 	(cd source && git clean -qxdf && DEB_BUILD_OPTIONS="nocheck parallel=$(nproc)" dpkg-buildpackage -us -uc -b)
 	dpkg-deb -x tracefs-view_*.deb deb
 	rm -rf source

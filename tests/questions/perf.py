@@ -62,7 +62,8 @@ class Recorded(case.MountCase):
                 tuple(int(frame, 16) for frame in chain.split() if frame.startswith("ffff") and len(frame) == 16)
                 for chain in text.split("\n\n")[:-1])
 
-        path = self.record("-g")
+        # With no frame pointers a user frame can look like a context marker, and perf then drops the whole chain.
+        path = self.record("-g", "--kernel-callchains")
         mount = self.mount(path)
         ours = Counter(
             tuple(int(frame, 16) for frame in record["stack"])
