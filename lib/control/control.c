@@ -118,8 +118,8 @@ static int set_up(struct control *control, struct start *start, struct instance 
 	guard(&control->kernel_lock);
 	start->trace.log = control->log;
 	do
-		err = trace_open(&start->trace, control->guard.journal, NULL,
-				 ++control->last_number, &start->error);
+		err = trace_open(&start->trace, &control->guard, NULL, ++control->last_number,
+				 &start->error);
 	while (err == -EEXIST);
 	err = err								     ?:
 		      trace_apply(&start->trace, &start->setup, NULL, &start->error) ?:
@@ -398,7 +398,7 @@ int control_claim_root(struct control *control, const char *name, struct setup *
 
 	guard(&control->kernel_lock);
 	SWAP(control->root_setup, *setup);
-	err = trace_open(&control->root, control->guard.journal, name, 0, error) ?:
+	err = trace_open(&control->root, &control->guard, name, 0, error) ?:
 		      apply_to_root(control, &control->root_setup, NULL, error);
 	if (!err)
 		*ret = control->root.entry->instance;

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "control/guard.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "control/leftovers.h"
+#include "control/trace.h"
 
 /* The kernel closes a dead process's files in no set order, so its rings may still be open. */
 #define MAX_TRIES 20
@@ -34,16 +35,25 @@ static void undo_all(struct journal *journal)
 
 /* It holds nothing of its parent's, and what is sent to their terminal or name does not reach it.
  */
-static void keep_watch(struct journal *journal, int pipe)
+static void keep_watch(struct journal *journal, int socket)
 {
-	char byte;
+	uint8_t index;
 
 	setsid();
 	prctl(PR_SET_NAME, "tfv-guard");
-	dup2(pipe, STDIN_FILENO);
+	dup2(socket, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
-	if (!chdir("/") && !read(STDIN_FILENO, &byte, 1))
-		undo_all(journal);
+	if (chdir("/"))
+		return;
+	while (read(STDIN_FILENO, &index, 1) == 1) {
+		struct tracefs_instance *instance =
+			tracefs_instance_create(journal->entries[index].instance);
+		bool is_new = instance && tracefs_instance_is_new(instance);
+
+		tracefs_instance_free(instance);
+		send(STDIN_FILENO, &is_new, sizeof(is_new), MSG_NOSIGNAL);
+	}
+	undo_all(journal);
 }
 
 int guard_start(struct guard *guard, struct error *error)
@@ -58,7 +68,7 @@ int guard_start(struct guard *guard, struct error *error)
 		return fail_no_memory(error);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &mask);
-	pid = pipe2(ends, O_CLOEXEC) ? -1 : fork();
+	pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 	if (!pid) {
 		close(ends[1]);
 		keep_watch(journal, ends[0]);
@@ -76,14 +86,23 @@ int guard_start(struct guard *guard, struct error *error)
 	return fail_errno(error, err, "cannot start a process to clean up after a crash");
 }
 
+bool guard_make_instance(const struct guard *guard, const struct journal_entry *entry)
+{
+	uint8_t index = entry - guard->journal->entries;
+	bool is_new;
+
+	return send(guard->socket, &index, 1, MSG_NOSIGNAL) == 1 &&
+	       TEMP_FAILURE_RETRY(read(guard->socket, &is_new, sizeof(is_new))) > 0 && is_new;
+}
+
 void guard_stop(struct guard *guard)
 {
 	if (!guard->journal)
 		return;
-	/* A child of ours may have the pipe open too, so closing it would not be enough. */
+	/* A child of ours may have the socket open too, so closing it would not be enough. */
 	kill(guard->pid, SIGKILL);
 	while (waitpid(guard->pid, NULL, 0) < 0 && errno == EINTR)
 		continue;
-	close(guard->pipe);
+	close(guard->socket);
 	munmap(take_ptr(guard->journal), sizeof(struct journal));
 }

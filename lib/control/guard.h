@@ -11,10 +11,16 @@
 struct guard {
 	struct journal *journal;
 	pid_t pid;
-	int pipe;
+	int socket;
 };
 
 int guard_start(struct guard *guard, struct error *error);
+
+/*
+ * Has the guard make the instance of @entry, and says whether it did. The kernel logs a warning if
+ * a process is killed while it makes one, and what kills us does not reach the guard.
+ */
+bool guard_make_instance(const struct guard *guard, const struct journal_entry *entry);
 
 /* Waits for it to end. */
 void guard_stop(struct guard *guard);

@@ -45,10 +45,12 @@ static void prepare_private(struct trace *trace)
 	tracefs_option_enable(trace->instance, TRACEFS_OPTION_RECORD_TGID);
 }
 
-int trace_open(struct trace *trace, struct journal *journal, const char *name, unsigned int number,
-	       struct error *error)
+int trace_open(struct trace *trace, const struct guard *guard, const char *name,
+	       unsigned int number, struct error *error)
 {
+	struct journal *journal = guard->journal;
 	struct journal_entry *entry = journal->entries;
+	bool is_new;
 
 	trace->journal = journal;
 	trace->free_buffer = -1;
@@ -65,10 +67,11 @@ int trace_open(struct trace *trace, struct journal *journal, const char *name, u
 			    entry->instance);
 	trace->entry = entry;
 	entry->ownership = name ? INSTANCE_FOREIGN : INSTANCE_PRIVATE;
+	is_new = guard_make_instance(guard, entry);
 	trace->instance = tracefs_instance_create(entry->instance);
 	if (!trace->instance)
 		return kernel_error(NULL, NULL, error, "create instance %s", entry->instance);
-	if (name && tracefs_instance_is_new(trace->instance))
+	if (name && (is_new || tracefs_instance_is_new(trace->instance)))
 		entry->ownership = INSTANCE_NAMED;
 	if (!name)
 		prepare_private(trace);

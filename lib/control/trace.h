@@ -7,7 +7,7 @@
 
 #include <tracefs.h>
 
-#include "control/journal.h"
+#include "control/guard.h"
 #include "control/setup.h"
 #include "source/source.h"
 
@@ -49,8 +49,8 @@ struct trace {
  * Makes the instance @name, or takes it as it is if it exists. If @name is NULL, it makes a private
  * one, whose name has @number unless that is 0. Even if this fails, close it.
  */
-int trace_open(struct trace *trace, struct journal *journal, const char *name, unsigned int number,
-	       struct error *error);
+int trace_open(struct trace *trace, const struct guard *guard, const char *name,
+	       unsigned int number, struct error *error);
 
 /*
  * Brings the kernel from the last setup, if any, to @setup. If it fails, it has done some of that.

@@ -56,6 +56,17 @@ class Commands(case.MountCase):
         super().setUp()
         self.need_tracefs()
 
+    def test_a_kill_cannot_land_in_the_making_of_an_instance(self):
+        """The kernel would log a warning, so the guard makes it."""
+        self.need_tracefs()
+        calls = self.scratch / "calls"
+        subprocess.run(["strace", "-fo", calls, "-e", "trace=mkdir,mkdirat,prctl", rig.TFV,
+                        "event=sched_process_exec/summary", "--", "true"], check=True, stdout=subprocess.DEVNULL,
+                       env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+        lines = calls.read_text().splitlines()
+        makers, guards = ([line.split()[0] for line in lines if word in line] for word in ("instances/", "tfv-guard"))
+        self.assertEqual((len(guards), makers), (1, guards))
+
     def test_counts_are_those_of_strace(self):
         command = ["sh", "-c", f"{rig.TOOLS}/family | cat | wc -c; cat /no/such 2>&-; ({rig.TOOLS}/family >/dev/null &)"]
         subprocess.run(["strace", "-fc", "-o", self.scratch / "counts", *command], capture_output=True)
