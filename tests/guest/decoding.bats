@@ -12,7 +12,7 @@ setup_file() {
 @test "every SCSI command has the kernel's text, or a ? where kernels differ" {
 	modprobe sg
 	# Its only unit refuses nearly every command, so none can do harm.
-	modprobe scsi_debug delay=0 no_lun_0=1
+	load_module scsi_debug delay=0 no_lun_0=1
 	echo "0 0 49409" >/sys/class/scsi_host/host0/scan
 	new_instance
 	: >"$I/set_event_pid"

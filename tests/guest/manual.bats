@@ -7,7 +7,7 @@ load ../lib/mount
 
 setup_file() {
 	[ -n "${TFV_GUEST:-}" ]
-	modprobe null_blk irqmode=2 completion_nsec=500000
+	load_module null_blk irqmode=2 completion_nsec=500000
 }
 
 # The server reads its disk and writes its log, and a job waits for another program.

@@ -95,7 +95,8 @@ counts() {
 
 @test "a block span of a followed task ends in another's context, and is only its own" {
 	# A timer completes each request, 1 ms later.
-	modprobe null_blk irqmode=2 completion_nsec=1000000 submit_queues=4
+	load_module null_blk irqmode=2 completion_nsec=1000000 submit_queues=4
+	assert_equal "$(cat /sys/module/null_blk/parameters/completion_nsec)" 1000000
 	echo none >/sys/block/nullb0/queue/scheduler
 	spawn sh -c 'while :; do busybox dd if=/dev/nullb0 of=/dev/null bs=8k count=4 iflag=direct 2>/dev/null; sleep 0.1; done'
 	assert_equal "$(counts 'span=block/filter=duration>=1ms/by=bytes' \

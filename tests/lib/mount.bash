@@ -87,6 +87,13 @@ eventually() {
 	done
 }
 
+# load_module NAME PARAMETER...: modprobe ignores the parameters of a module that is already loaded.
+load_module() {
+	[ -n "${TFV_GUEST:-}" ]
+	[ ! -d "/sys/module/$1" ] || eventually rmmod "$1"
+	modprobe "$@"
+}
+
 # Leaves the pid in $!. Teardown ends it.
 spawn() {
 	"$@" 3>&- &
