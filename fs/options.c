@@ -106,14 +106,20 @@ static bool *find_flag(struct options *options, const char *key)
 					     NULL;
 }
 
-static int add_word(struct options *options, const char *key, const char *value)
+/* Whether it is one of those that say what to trace. */
+static bool is_word(const char *key)
 {
 	char prefix[32];
 
 	snprintf(prefix, sizeof(prefix), "%s=", key);
-	if (strcmp(key, "enable") != 0 && setup_word_of(prefix) == WORD_COUNT)
+	return !strcmp(key, "enable") || setup_word_of(prefix) != WORD_COUNT;
+}
+
+static int add_word(struct options *options, const char *key, const char *value)
+{
+	if (!is_word(key))
 		return -ENOENT;
-	buf_printf(&options->words, "%s%s%c", prefix, value, '\0');
+	buf_printf(&options->words, "%s=%s%c", key, value, '\0');
 	return 0;
 }
 
@@ -160,13 +166,7 @@ static char *take_option(char **list)
 
 static bool takes_list(const char *key)
 {
-	static const char *const keys[] = { "enable", "follow",	   "stack",  "function", "graph",
-					    "kprobe", "kretprobe", "uprobe", "uretprobe" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		if (!strcmp(key, keys[i]))
-			return true;
-	return false;
+	return is_word(key) && strcmp(key, "buffer") != 0 && strcmp(key, "clock") != 0;
 }
 
 int options_parse_list(struct options *options, char *list, bool is_sloppy, struct error *error)

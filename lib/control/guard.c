@@ -6,9 +6,9 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <tracefs.h>
 
 #include "control/leftovers.h"
-#include "control/trace.h"
 
 /* The kernel closes a dead process's files in no set order, so its rings may still be open. */
 #define MAX_TRIES 20

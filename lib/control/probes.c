@@ -30,17 +30,16 @@ static int create_kprobe(const struct probe *probe, const struct defined_probe *
 		      probe, defined, error);
 }
 
-static int find_offset(int fd, const struct probe *probe, uint64_t *ret, struct error *error)
+static int find_offset(int fd, const char *link, const struct probe *probe, uint64_t *ret,
+		       struct error *error)
 {
 	const char *digits = skip_prefix(probe->target, "0x");
 	auto_free char *path = NULL;
-	char link[32];
 
 	if (digits && parse_digits(&digits, 16, ret) && !*digits)
 		return 0;
 	/* A message gives the whole path, since a bare name may have found another file than was
 	 * meant. */
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	path = realpath(link, NULL);
 	return program_find_symbol(fd, path ?: probe->file, probe->target, ret, error);
 }
@@ -52,14 +51,17 @@ static int create_uprobe(const struct probe *probe, const struct defined_probe *
 {
 	auto_close int fd = program_open(probe->file, user, error);
 	uint64_t offset;
-	char path[32];
-	int err = fd < 0 ? fd : find_offset(fd, probe, &offset, error);
+	char link[32];
+	int err;
 
+	if (fd < 0)
+		return fd;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	err = find_offset(fd, link, probe, &offset, error);
 	if (err)
 		return err;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	return create((probe->is_return ? tracefs_uretprobe_alloc : tracefs_uprobe_alloc)(
-			      defined->group, defined->name, path, offset, probe->arguments),
+			      defined->group, defined->name, link, offset, probe->arguments),
 		      probe, defined, error);
 }
 

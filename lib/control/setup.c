@@ -307,9 +307,10 @@ static int enable(struct setup *setup, int tracefs, const char *written, struct 
 	int err;
 
 	event_search_init(&search, written);
-	if (!events_dir_each(tracefs, event_search_visit, &search))
-		event_search_relax(&search);
 	err = events_dir_each(tracefs, add_if_matching, &expansion);
+	if (!err && !expansion.has_matched &&
+	    !events_dir_each(tracefs, event_search_visit, &search) && event_search_relax(&search))
+		err = events_dir_each(tracefs, add_if_matching, &expansion);
 	if (err || expansion.has_matched)
 		return err ? fail_errno(error, err, "cannot list the kernel's events") : 0;
 	events_dir_each(tracefs, event_search_suggest, &search);
@@ -320,9 +321,12 @@ static int enable(struct setup *setup, int tracefs, const char *written, struct 
 int setup_enable(struct setup *setup, int tracefs, const char *specs, struct error *error)
 {
 	char *rest = arena_copy(&setup->strings, specs, strlen(specs));
-	int err = rest ? enable(setup, tracefs, list_next(&rest) ?: "", error) : 0;
+	int err;
 
-	for (const char *spec; rest && !err && (spec = list_next(&rest));)
+	if (!rest)
+		return fail_no_memory(error);
+	err = enable(setup, tracefs, list_next(&rest) ?: "", error);
+	for (const char *spec; !err && (spec = list_next(&rest));)
 		err = enable(setup, tracefs, spec, error);
 	return setup->strings.failed ? fail_no_memory(error) : err;
 }

@@ -87,9 +87,6 @@ int document_open(struct reader_request request, const struct sink *sink, struct
 	document->view_stacks = view_stacks(request.view);
 	document->added_stacks = stacks_to_add(sink, request.view, request.instance->source);
 	request.flags |= sink->reader_flags | (document->added_stacks ? READER_LOOKS_AHEAD : 0);
-	/* Without them, an export would show its own recorder running while the CPU was idle. */
-	if (sink->stacks == STACKS_ALWAYS)
-		request.flags |= READER_KEEPS_SWITCHES;
 	err = reader_create(&request, &document->reader, error);
 
 	if (err)

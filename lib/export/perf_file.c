@@ -180,7 +180,7 @@ static void end(void *state, struct buf *tail)
 }
 
 const struct sink perf_file_sink = { .reader_flags = READER_CUTS_EXACTLY | READER_LOOKS_AHEAD |
-						     READER_NEEDS_TGIDS,
+						     READER_NEEDS_TGIDS | READER_KEEPS_SWITCHES,
 				     .stacks = STACKS_ALWAYS,
 				     .start = start,
 				     .destroy = destroy,

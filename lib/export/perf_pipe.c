@@ -68,7 +68,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 }
 
 /* Each batch is a round. */
-const struct sink perf_pipe_sink = { .reader_flags = READER_CUTS_EXACTLY,
+const struct sink perf_pipe_sink = { .reader_flags = READER_CUTS_EXACTLY | READER_KEEPS_SWITCHES,
 				     .stacks = STACKS_ALWAYS,
 				     .start = start,
 				     .destroy = export_usage_destroy,

@@ -64,7 +64,8 @@ static int finish(void *state, const uint64_t *sizes, struct buf *head, struct e
 	return 0;
 }
 
-const struct sink systrace_sink = { .is_made_of_lines = true,
+const struct sink systrace_sink = { .reader_flags = READER_KEEPS_SWITCHES,
+				    .is_made_of_lines = true,
 				    .stacks = STACKS_ALWAYS,
 				    .start = check_clock,
 				    .render = render,

@@ -90,7 +90,8 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	return err;
 }
 
-const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY,
+const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY |
+						     READER_KEEPS_SWITCHES,
 				     .stacks = STACKS_ALWAYS,
 				     .start = start,
 				     .destroy = export_usage_destroy,

@@ -23,8 +23,9 @@ enum reader_flag {
 	READER_IS_AWAITED =
 		1 << 5, /* it follows a ring for a file that ends, and so ignores last=N */
 	READER_NEEDS_TGIDS = 1 << 6, /* whatever its view */
-	READER_KEEPS_SWITCHES =
-		1 << 7, /* even those of the tasks that a started trace leaves out */
+	/* Even those of the tasks that a started trace leaves out. Without them, an export would
+	 * show its own recorder running while the CPU was idle. */
+	READER_KEEPS_SWITCHES = 1 << 7,
 };
 
 struct reader_request {

@@ -169,11 +169,11 @@ static int refuse_wish(const struct planner *planner, const struct wish *wish, s
 {
 	struct event_search search;
 
-	event_search_init(&search, wish->pattern);
-	source_each_event(planner->template->source, event_search_suggest, &search);
 	if (wish->clause->key == VIEW_SPAN && wish->clause->span != SPAN_PAIR)
 		return fail(error, -EINVAL, "%.100s needs %.100s, which this kernel lacks",
 			    wish->clause->clause, wish->pattern);
+	event_search_init(&search, wish->pattern);
+	source_each_event(planner->template->source, event_search_suggest, &search);
 	return fail(
 		error, -EINVAL,
 		"no event of this kernel, and no probe of this path, matches '%.100s': did you mean %s?",

@@ -58,7 +58,6 @@ class Commands(case.MountCase):
 
     def test_a_kill_cannot_land_in_the_making_of_an_instance(self):
         """The kernel would log a warning, so the guard makes it."""
-        self.need_tracefs()
         calls = self.scratch / "calls"
         subprocess.run(["strace", "-fo", calls, "-e", "trace=mkdir,mkdirat,prctl", rig.TFV,
                         "event=sched_process_exec/summary", "--", "true"], check=True, stdout=subprocess.DEVNULL,

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Other people's files: each of fixtures/field-cases.tar.xz, and more of their kinds."""
+"""Files as other machines and tools write them: each of fixtures/foreign.tar.xz, and more of their kinds."""
 
 import os
 import random
@@ -19,7 +19,7 @@ TICK = traces.Type("test:tick", ["int n"])
 class Files(case.MountCase):
     def setUp(self):
         super().setUp()
-        with tarfile.open(case.FIXTURES / "field-cases.tar.xz") as archive:
+        with tarfile.open(case.FIXTURES / "foreign.tar.xz") as archive:
             archive.extractall(self.scratch)
         self.files = self.scratch / "files"
 
