@@ -179,7 +179,9 @@ on_cpu() {
 	echo 'sched:sched_process_exec sched:sched_process_exit' >"$TRACEFS/set_event"
 	echo function_graph >"$TRACEFS/current_tracer"
 	echo 1 >"$TRACEFS/tracing_on"
-	for cpu in 0 1; do on_cpu "$cpu" "$TRACEFS" 0 3; done
+	# A closing brace has its function's name only if another task's call came between the two.
+	taskset -c 0 sh -c '{ sleep 0.2; "$@"; } | cat' - "$TOOLS/markers" "$TRACEFS/trace_marker" 0 3 >/dev/null
+	on_cpu 1 "$TRACEFS" 0 3
 	echo 0 >"$TRACEFS/tracing_on"
 	cp "$TRACEFS/trace" all
 	cp "$TRACEFS/per_cpu/cpu1/trace" second
