@@ -2,6 +2,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 load ../lib/mount
 
+# The time that gigabytes take depends on the disk.
+# shellcheck disable=SC2034
+BATS_TEST_TIMEOUT=1200
+
 # bats test_tags=plain
 @test "a source past 4 GiB does not wrap" {
 	# A hole reads as empty sub-buffers.

@@ -3,6 +3,7 @@
 
 import json
 import mmap
+import os
 import random
 import re
 import shutil
@@ -92,8 +93,15 @@ class Recorded(case.MountCase):
         self.assertEqual(ours["wall"][:29], "T".join(first.split()[:2]))
 
     def test_a_backward_ring_that_has_wrapped_starts_with_a_loss(self):
-        self.assertEqual(
-            rig.records(self.mount(self.record("--overwrite", "-m", "4")) / "history.jsonl")[0].get("cause"), "overrun")
+        self.need_tracefs()
+        # Each CPU has a ring, and the first has only the few events before the workload moves.
+        first, second = max(os.sched_getaffinity(0)), min(os.sched_getaffinity(0))
+        perf("record", "-qNB", "--overwrite", "-m", "32", "-e", EVENTS, "-o", self.scratch / "wrapped", "--",
+             "taskset", "-c", second, rig.TOOLS / "load", 1000, preexec_fn=lambda: os.sched_setaffinity(0, {first}))
+        records = rig.records(self.mount(self.scratch / "wrapped") / "history.jsonl")
+        wrapped = next(record for record in records if record["cpu"] == second)
+        self.assertEqual((records[0]["cpu"], wrapped.get("cause")), (first, "overrun"))
+        self.assertEqual([record for record in records if "lost" in record], [wrapped])
 
     def test_one_that_has_not_wrapped_has_none_however_large_its_samples(self):
         self.need_tracefs()

@@ -119,7 +119,7 @@ class Live(case.MountCase):
     def test_a_summary_covers_more_than_the_ring_and_keep_hold(self):
         self.start("keep=256K,frozen_max=256K")
         self.instance.set("buffer_size_kb", 512)
-        reader = self.cat(self.trace / "when=print/for=3s/filter=buf~m*/summary.jsonl")
+        reader = self.cat(self.trace / "for=10s/filter=buf~m*/summary.jsonl")
         self.await_readers(1)
         for first in range(0, 100000, 10000):
             self.instance.markers(first, 10000)
