@@ -191,9 +191,12 @@ on_cpu() {
 	echo nop >"$TRACEFS/current_tracer"
 	echo | tee "$TRACEFS/set_ftrace_filter" >"$TRACEFS/set_event"
 	echo 1 >"$TRACEFS/tracing_on"
-	for sign in '();$' '() {$' '} /\* ' '/\* m 2 ' '/\* sched_process_exec: ' ' => '; do grep -q "$sign" all; done
-	diff all our-all
-	diff second our-second
+	for sign in '();$' '() {$' '} /\* ' '/\* m 2 ' '/\* sched_process_exec: ' ' => *cat-'; do grep -q "$sign" all; done
+	for file in all second; do
+		# We may know a task from /proc whose name the kernel has not saved.
+		nameless=$(awk '/<\.\.\.>/ { print NR "d" }' "$file")
+		diff <(sed "$nameless" "$file") <(sed "$nameless" "our-$file")
+	done
 }
 
 @test "counts and sums are those of the kernel's hist triggers" {
