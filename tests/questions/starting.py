@@ -27,11 +27,12 @@ class Starting(case.MountCase):
     def instances(self):
         return rig.started_instances(self.trace.daemon.pid)
 
-    def await_tracing(self, count=1):
+    def await_tracing(self, count=1, tfv=None):
         def is_on(instance):
             return (instance / "set_event").read_text() and (instance / "tracing_on").read_text() == "1\n"
 
-        wait_for(lambda: sum(1 for instance in self.instances() if is_on(instance)) == count, "the traces to start")
+        pid = (tfv or self.trace.daemon).pid
+        wait_for(lambda: sum(1 for instance in rig.started_instances(pid) if is_on(instance)) == count, "the traces")
 
     def settings(self, path, *names):
         """What the kernel has in these files while a stream is open."""
@@ -57,10 +58,14 @@ class Starting(case.MountCase):
 
     def test_pid_and_tgid_leave_out_the_children(self):
         thread = max(map(int, os.listdir(f"/proc/{self.family.pid}/task")))
-        with (self.trace / f"start/pid={thread}" / CALLS / "for=2s/events").open() as of_thread:
-            with (self.trace / f"start/tgid={self.family.pid}" / CALLS / "for=2s/events").open() as of_process:
-                self.family.communicate()
-                self.assertEqual([len(of_thread.readlines()), len(of_process.readlines())], [100, 400])
+        readers = [self.spawn(rig.TFV, f"start/{view}/{CALLS}/summary.jsonl", stdout=subprocess.PIPE)
+                   for view in (f"pid={thread}", f"tgid={self.family.pid}")]
+        for reader in readers:
+            self.await_tracing(tfv=reader)
+        self.family.communicate()
+        for reader in readers:
+            reader.send_signal(signal.SIGINT)
+        self.assertEqual([json.loads(reader.communicate()[0])["count"] for reader in readers], [100, 400])
 
     def test_scheduler_spans_are_of_the_followed_tasks_alone(self):
         readers = [self.cat(self.trace / self.view / f"span={kind}/by=comm/summary.jsonl") for kind in ("oncpu", "runqueue")]
