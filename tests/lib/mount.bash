@@ -139,6 +139,16 @@ kill_daemon() {
 	stop "$DAEMON"
 }
 
+# A process's threads run on until one of them has taken the signal.
+pause() {
+	kill -STOP "$1"
+	eventually is_paused "$1"
+}
+
+is_paused() {
+	[ -z "$(grep -L '^State:.T' "/proc/$1"/task/*/status)" ]
+}
+
 status_of() {
 	sed -n "s/^$1: //p" "${2:-$M}/status"
 }

@@ -9,7 +9,7 @@ mount_stuck_trace() {
 	mount_at "$M" "$CAPTURE"
 	STUCK=$DAEMON
 	mount_at "$M2" "$M/trace.dat"
-	kill -STOP "$STUCK"
+	pause "$STUCK"
 }
 
 has_ended() {

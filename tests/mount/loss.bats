@@ -56,7 +56,7 @@ check_other_consumer() {
 	follow "$M/cpu0/events" out
 	markers 0 10
 	eventually has_marker 9 out
-	kill -STOP "$DAEMON"
+	pause "$DAEMON"
 	markers 10 5000
 	head -n 3000 "$I/trace_pipe" >/dev/null
 	kill -CONT "$DAEMON"
@@ -177,7 +177,7 @@ check_masked_reset() {
 	follow "$M/cpu0/events.jsonl" out
 	markers 0 10
 	eventually has_marker 9 out
-	kill -STOP "$DAEMON"
+	pause "$DAEMON"
 	markers 10 100
 	echo >"$I/trace"
 	markers 110 3000
@@ -217,7 +217,7 @@ check_masked_reset() {
 		echo 0 >"$I/options/overwrite"
 		mount_instance
 		exec 4<"$M/since=now/cpu0/events"
-		kill -STOP "$DAEMON"
+		pause "$DAEMON"
 		markers 0 30000
 		[ "$cause" = dropped ] || dd if="$I/trace_pipe" of=/dev/null bs=4k count=20
 		kill -CONT "$DAEMON"

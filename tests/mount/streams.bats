@@ -158,8 +158,7 @@ check_four_readers() {
 	reader=$!
 	markers 0 1
 	eventually has_marker 0 out
-	kill -STOP "$reader"
-	eventually grep -q '^State:.T' "/proc/$reader/status"
+	pause "$reader"
 	kill -CONT "$reader"
 	markers 1 1
 	eventually has_marker 1 out
