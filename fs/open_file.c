@@ -26,6 +26,13 @@ static int charge(struct open_file *file, size_t bytes, struct error *error)
 	return 0;
 }
 
+/* Scripts wait for status to say so, so this comes after the moment of open. */
+static void note_holding(struct open_file *file)
+{
+	file->holds_ring = file->is_stream || view_has(file->place.view, VIEW_FOR) ||
+			   view_has(file->place.view, VIEW_WHEN);
+}
+
 int open_file_open(struct producer *producer, struct document **ret, struct error *error)
 {
 	struct open_file *file = file_of(producer);
@@ -36,14 +43,17 @@ int open_file_open(struct producer *producer, struct document **ret, struct erro
 		opening_init(&file->opening, file->type, &file->place, file->opening.opener);
 	err = opening_step(&file->opening, error);
 	producer->awaited = file->opening.awaited;
-	if (err > 0 || producer->awaited)
+	if (err > 0 || producer->awaited) {
+		note_holding(file);
 		return err;
+	}
 	err = err ?: opening_make_document(&file->opening, ret, error);
 	if (!err && file->is_stream && file->opening.place.instance->scope)
 		file->left_out = file->opening.place.instance->scope->left_out;
 	opening_deinit(&file->opening);
 	if (err)
 		return err;
+	note_holding(file);
 	if (!strcmp(file->type->name, "status"))
 		daemon_print_status(file->daemon, &file->place, document_head(*ret));
 	return charge(file, document_head(*ret)->len, error);
@@ -102,9 +112,6 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
 		file->is_stream = file_is_stream(node->type, &node->place);
 		file->pipeline.can_reopen = !file_starts_trace(node->type, &node->place) &&
 					    !view_has(node->place.view, VIEW_WHEN);
-		file->holds_ring =
-			file->is_stream ||
-			view_keys(node->place.view) & (VIEW_BIT(VIEW_FOR) | VIEW_BIT(VIEW_WHEN));
 		opening_init(&file->opening, node->type, &node->place,
 			     (struct opener){ &file->pipeline.producer.is_closed, .pid = pid,
 					      .fd = STDOUT_FILENO });

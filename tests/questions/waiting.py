@@ -4,6 +4,7 @@
 import errno
 import json
 import random
+import select
 import signal
 import subprocess
 
@@ -84,14 +85,23 @@ class Live(case.MountCase):
         (self.instance.path / "trace_marker").write_text(text)
 
     def await_readers(self, count):
-        """They have their moment of open once a marker is consumed that was written since."""
-        rig.wait_for(lambda: self.status("readers") == str(count), "the readers")
-        for _ in range(count):
-            self.mark("ready")
-            rig.wait_for(lambda: not self.instance.count("entries"), "the ring to be consumed")
+        rig.wait_for(lambda: self.status("holders").count("cat-") == count, "the readers")
 
     def status(self, key):
         return rig.key_values((self.trace / "status").read_text())[key]
+
+    def test_a_reader_gets_whatever_is_written_once_status_names_it_a_holder(self):
+        self.instance = self.new_instance()
+        for path in "since=now/events", "when=print/last=1/history", "when=print/since=now/events":
+            self.trace = self.mount(rig.TRACEFS, f"instance={self.instance.name}")
+            # On a new mount, these views make the open read every format first.
+            reader = self.cat(self.trace / 'event=*/filter=buf~"now*"' / path)
+            self.await_readers(1)
+            self.mark("now")
+            self.assertTrue(select.select([reader.stdout], [], [], 60)[0], path)
+            self.assertTrue(reader.stdout.readline().endswith(b": now\n"))
+            self.trace.daemon.terminate()
+            self.trace.daemon.wait()
 
     def test_every_file_has_the_interval_and_nothing_else(self):
         self.start()
@@ -149,6 +159,8 @@ class Live(case.MountCase):
         self.start("keep=64K")
         reader = self.cat(self.trace / 'when=print if buf~"stall*"/last=1m/history.jsonl')
         self.await_readers(1)
+        self.mark("before the gap")
+        rig.wait_for(lambda: not self.instance.count("entries"), "the ring to be consumed")
         self.instance.set("trace", "")
         self.instance.markers(0, 20000)
         rig.wait_for(lambda: not self.instance.count("entries"), "the ring to be consumed")
