@@ -52,7 +52,8 @@ static void check_event(const struct place *place, const struct view *clause, co
 
 	if (instance_each_event(instance, is_match, (void *)pattern))
 		return;
-	if (event_pattern_matches(pattern, "bpf_trace", "bpf_trace_printk"))
+	if (strstr(pattern, "bpf") &&
+	    event_pattern_matches(pattern, "bpf_trace", "bpf_trace_printk"))
 		hint(place, clause,
 		     "loading a program enables bpf_printk() in the top-level buffer only: mount with enable=bpf_trace_printk, or read it under start/");
 	else if (source_each_event(instance->source, can_be_enabled, (void *)pattern))

@@ -132,7 +132,7 @@ class Live(case.MountCase):
         (mount / "event=sched_process_exec,print/history").read_text()
         self.assertEqual((mount / "error_log").read_text(), "")
         for event, cause in [("sched_switch", "not enabled in this buffer"), ("bprint", "trace_printk() writes to the top"),
-                             ("bpf_trace_printk", "enable=bpf_trace_printk")]:
+                             ("bpf_trace_printk", "enable=bpf_trace_printk"), ("*trace*", "not enabled in this buffer")]:
             (mount / f"event={event}/history").read_text()
             self.assertIn(cause, (mount / "error_log").read_text().splitlines()[-1])
         self.assert_refused(mount, f"start/event=bprint/follow={os.getpid()}/events", "trace_printk()")
