@@ -16,6 +16,11 @@ from rig import records, wait_for
 CALLS = "event=sys_enter_getppid"
 
 
+def catches_sigint(tfv):
+    """It does so from when its trace is running."""
+    return int(rig.key_values(Path(f"/proc/{tfv.pid}/status").read_text())["SigCgt"], 16) >> (signal.SIGINT - 1) & 1
+
+
 class Starting(case.MountCase):
     def setUp(self):
         super().setUp()
@@ -27,12 +32,11 @@ class Starting(case.MountCase):
     def instances(self):
         return rig.started_instances(self.trace.daemon.pid)
 
-    def await_tracing(self, count=1, tfv=None):
+    def await_tracing(self, count=1):
         def is_on(instance):
             return (instance / "set_event").read_text() and (instance / "tracing_on").read_text() == "1\n"
 
-        pid = (tfv or self.trace.daemon).pid
-        wait_for(lambda: sum(1 for instance in rig.started_instances(pid) if is_on(instance)) == count, "the traces")
+        wait_for(lambda: sum(1 for instance in self.instances() if is_on(instance)) == count, "the traces to start")
 
     def settings(self, path, *names):
         """What the kernel has in these files while a stream is open."""
@@ -60,8 +64,7 @@ class Starting(case.MountCase):
         thread = max(map(int, os.listdir(f"/proc/{self.family.pid}/task")))
         readers = [self.spawn(rig.TFV, f"start/{view}/{CALLS}/summary.jsonl", stdout=subprocess.PIPE)
                    for view in (f"pid={thread}", f"tgid={self.family.pid}")]
-        for reader in readers:
-            self.await_tracing(tfv=reader)
+        wait_for(lambda: all(map(catches_sigint, readers)), "the traces to start")
         self.family.communicate()
         for reader in readers:
             reader.send_signal(signal.SIGINT)
