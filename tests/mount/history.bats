@@ -6,7 +6,7 @@ check_against_kernel() {
 	kernel_text "$I/per_cpu/cpu0/trace" >expected
 	entries=$(stat_of entries)
 	mount_instance
-	"$CHECKS/compare-text" expected "$M/cpu0/history"
+	"$CHECKS/compare-text" --live expected "$M/cpu0/history"
 	tac "$M/cpu0/history" | cmp - "$M/cpu0/backward"
 	tac "$M/history.jsonl" | cmp - "$M/backward.jsonl"
 	status_is access read || assert_equal "$(stat_of entries)" "$entries"

@@ -72,7 +72,7 @@ check_four_readers() {
 		cat "$M/until=now/events" >ours
 		unmount
 		assert_equal "$(account ours)" "20 0"
-		"$CHECKS/compare-text" expected ours
+		"$CHECKS/compare-text" --live expected ours
 	done
 }
 

@@ -8,7 +8,7 @@ compare_all_cpus() {
 		cat "$cpu/trace" >"kernel-${cpu##*/}"
 		pairs+=("kernel-${cpu##*/}" "$M/${cpu##*/}/history")
 	done
-	"$CHECKS/compare-text" "${pairs[@]}"
+	"$CHECKS/compare-text" "${@:2}" "${pairs[@]}"
 }
 
 @test "probes, synthetic events, stacks and markers print as the kernel printed them" {
@@ -34,7 +34,7 @@ compare_all_cpus() {
 		cat "$cpu/trace" >"saved/per_cpu/${cpu##*/}/trace"
 	done
 	mount_instance
-	compare_all_cpus saved >&3
+	compare_all_cpus saved --live >&3
 	"$CHECKS/check-json" "$M"
 	cp "$M/trace.dat" .
 	"$BUILD/tests/unit/test-fields" trace.dat
