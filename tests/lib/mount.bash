@@ -146,7 +146,7 @@ pause() {
 }
 
 is_paused() {
-	[ -z "$(grep -L '^State:.T' "/proc/$1"/task/*/status)" ]
+	! grep -q '^State:.[^T]' "/proc/$1"/task/*/status
 }
 
 status_of() {
