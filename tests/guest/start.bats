@@ -143,7 +143,9 @@ counts() {
 
 @test "the function tracers run in the instance, or are refused with the reason" {
 	kernel_state >before
-	"$TFV" function=__task_pid_nr_ns/stack=kernel/by=event,stack/folded -- "$TOOLS/family" >out
+	# An emulated CPU can stop for longer than a live reader waits for a stack.
+	"$TFV" -o calls.dat function=__task_pid_nr_ns/stack=kernel/trace.dat -- "$TOOLS/family"
+	"$TFV" -i calls.dat by=event,stack/folded | tee out
 	assert_equal "$(awk '/^function;.*sys_getppid/ { n += $NF } END { print n }' out)" 420
 	mount_at "$M" none
 	refused 'function=vfs_*/stack=kernel/events' "name no more than 64"
