@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "control/trace.h"
 
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+
 #include "control/leftovers.h"
 #include "source/event_pattern.h"
 #include "source/live/live.h"
@@ -79,10 +82,17 @@ int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 						      trace_write(trace, "tracing_on", "0", error);
 }
 
+/* A write under way can fail while the ring is freed, so this waits for an RCU grace period. */
+static void stop_copying_markers(struct trace *trace)
+{
+	tracefs_instance_file_write(trace->instance, COPY_MARKERS, "0");
+	syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+}
+
 bool trace_close(struct trace *trace)
 {
 	if (trace->entry && trace->copies_markers)
-		tracefs_instance_file_write(trace->instance, COPY_MARKERS, "0");
+		stop_copying_markers(trace);
 	if (trace->entry && trace->free_buffer >= 0)
 		close(take_fd(&trace->free_buffer));
 	if (trace->entry && !leftovers_undo(trace->journal, trace->entry, true))
