@@ -133,12 +133,26 @@ static int enter_namespace(const char *path, struct error *error)
 	return 0;
 }
 
+/*
+ * Otherwise the next file to be opened would get the number of one that is closed. It would get our
+ * messages too, and be closed when the daemon leaves its terminal.
+ */
+static bool reserve_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH) < 0)
+			return false;
+	return true;
+}
+
 int main(int argc, char **argv)
 {
 	struct options options __attribute__((cleanup(options_deinit)));
 	struct error error;
 	int err = options_parse(argc, argv, &options, &error);
 
+	if (!err && !reserve_standard_descriptors())
+		err = fail_errno(&error, last_errno(), "cannot open /");
 	if (!err && options.namespace)
 		err = enter_namespace(options.namespace, &error);
 	if (err)

@@ -54,6 +54,10 @@ int tfv_source_stream(struct tfv_source *source, const char *path, int fd,
 		      void (*progress)(enum tfv_phase phase, uint64_t events, void *context),
 		      void *context);
 
+/* 1 if @path is a stream, which is written as its events come. 0 for any other, even a wrong one.
+ */
+int tfv_source_is_stream(struct tfv_source *source, const char *path);
+
 /* Ends whatever follows the source's rings, now or later, at the present. A signal handler may call
  * it. */
 void tfv_source_stop(struct tfv_source *source);

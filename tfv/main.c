@@ -2,9 +2,9 @@
 /* tfv prints one path of tracefs-view(5), with no mount. It uses only the public library. */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +15,8 @@
 
 #include "command.h"
 #include "output.h"
+#include "progress.h"
+#include "signals.h"
 
 #define EXIT_USAGE 2
 #define START "start/"
@@ -44,10 +46,7 @@ struct options {
 	char **command; /* NULL if there is none */
 };
 
-/* What the signal handler needs. */
-static _Atomic(struct tfv_source *) tracing;
 static struct command command;
-static volatile sig_atomic_t has_been_stopped;
 
 static const struct passwd *find_user(const char *name)
 {
@@ -62,12 +61,21 @@ static const struct passwd *find_user(const char *name)
 	return user;
 }
 
+static void set_once(const char **option, int letter)
+{
+	if (*option)
+		errx(EXIT_USAGE, "give -%c only once: there is both '%s' and '%s'", letter, *option,
+		     optarg);
+	*option = optarg;
+}
+
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option long_options[] = { { "help", no_argument, NULL, 'h' },
 						      { "version", no_argument, NULL, 'V' },
 						      { 0 } };
 	struct options options = { 0 };
+	const char *user = NULL;
 
 	for (int letter;
 	     (letter = getopt_long(argc, argv, "-i:k:o:u:hV", long_options, NULL)) != -1;) {
@@ -79,12 +87,18 @@ static struct options parse_options(int argc, char **argv)
 			errx(EXIT_USAGE,
 			     "give one PATH, in quotes if it has spaces, and put -- before a command such as '%s'",
 			     optarg);
-		options.path = letter == 1 ? optarg : options.path;
-		options.source = letter == 'i' ? optarg : options.source;
-		options.kallsyms = letter == 'k' ? optarg : options.kallsyms;
-		options.output = letter == 'o' ? optarg : options.output;
-		options.user = letter == 'u' ? find_user(optarg) : options.user;
+		if (letter == 1)
+			options.path = optarg;
+		else if (letter == 'i')
+			set_once(&options.source, letter);
+		else if (letter == 'k')
+			set_once(&options.kallsyms, letter);
+		else if (letter == 'o')
+			set_once(&options.output, letter);
+		else
+			set_once(&user, letter);
 	}
+	options.user = user ? find_user(user) : NULL;
 	options.command = optind < argc ? argv + optind : NULL;
 	if (!options.path)
 		errx(EXIT_USAGE,
@@ -94,52 +108,19 @@ static struct options parse_options(int argc, char **argv)
 	return options;
 }
 
-/* A terminal signals the command itself. The second Ctrl-C is for an answer that takes too long. */
-static void handle_signal(int number, siginfo_t *info, void *context)
-{
-	int saved_errno = errno;
-	bool ends_trace =
-		number == SIGINT || (!command.pid && (number == SIGTERM || number == SIGHUP));
-
-	if (command.pid && info->si_code != SI_KERNEL)
-		kill(command.pid, number);
-	if (ends_trace && !command.pid && (has_been_stopped || !tracing)) {
-		signal(number, SIG_DFL);
-		raise(number);
-	}
-	if (ends_trace && tracing)
-		tfv_source_stop(tracing);
-	has_been_stopped |= ends_trace;
-	errno = saved_errno;
-}
-
-static void catch_signals(void)
-{
-	static const int signals[] = {
-		SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM
-	};
-	struct sigaction action = { .sa_sigaction = handle_signal,
-				    .sa_flags = SA_SIGINFO | SA_RESTART },
-			 old;
-
-	/* What nohup or a shell has had us ignore stays ignored. */
-	for (size_t i = 0; i < (command.pid ? sizeof(signals) / sizeof(*signals) : 3); i++)
-		if (!sigaction(signals[i], NULL, &old) && old.sa_handler != SIG_IGN)
-			sigaction(signals[i], &action, NULL);
-}
-
 struct run {
 	struct tfv_source *source;
 	struct output output;
+	bool is_tracing;
 };
 
 static void note_progress(enum tfv_phase phase, uint64_t events, void *context)
 {
 	struct run *run = context;
 
-	if (!tracing && (phase == TFV_WAITING || phase == TFV_TRACING)) {
-		tracing = run->source;
-		catch_signals();
+	if (!run->is_tracing && (phase == TFV_WAITING || phase == TFV_TRACING)) {
+		run->is_tracing = true;
+		signals_catch(run->source, command.pid);
 		command_release(&command);
 	}
 	if (phase == TFV_WRITING) {
@@ -161,9 +142,13 @@ static int print_name(const char *name, void *context)
 
 static int print_path(struct run *run, const char *path)
 {
-	int err = tfv_source_stream(run->source, path, run->output.fd, note_progress, run);
-	char *cause = err == -ENOENT && !command.pid ? strdup(tfv_last_error()) : NULL;
+	char *cause;
+	int err;
 
+	if (!output_prepare(&run->output, tfv_source_is_stream(run->source, path)))
+		return -EIO;
+	err = tfv_source_stream(run->source, path, run->output.fd, note_progress, run);
+	cause = err == -ENOENT && !command.pid ? strdup(tfv_last_error()) : NULL;
 	/* It is no file, but it may be a directory. If it is neither, the first message is the
 	 * clearer, unless the last name is a view. */
 	if (cause)
@@ -209,8 +194,8 @@ static int open_source(const struct options *options, struct tfv_source **ret)
 		sigaction(SIGINT, &once, NULL);
 	err = tfv_source_open(options->source, ret);
 	sigaction(SIGINT, &old, NULL);
-	if (!err && options->kallsyms && (err = tfv_source_use_kallsyms(*ret, options->kallsyms)))
-		tfv_source_close(*ret);
+	if (!err && options->kallsyms)
+		err = tfv_source_use_kallsyms(*ret, options->kallsyms);
 	return err;
 }
 
@@ -224,8 +209,6 @@ static int answer(const struct options *options, struct run *run)
 	} else {
 		tfv_source_listen(run->source, show_message, NULL);
 		err = print_path(run, whole ?: options->path);
-		tracing = NULL;
-		tfv_source_close(run->source);
 	}
 	if (!err && command.pid && !*command.may_run)
 		warnx("%s traces nothing, so the command was not run", options->path);
@@ -245,22 +228,56 @@ static void tune_process(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
+/*
+ * Otherwise the next file to be opened would get the number of one that is closed, and our messages
+ * with it. Using these fails just the same, and the command finds them closed.
+ */
+static void reserve_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+			err(EXIT_OWN_FAILURE, "cannot open /");
+}
+
+static bool overwrites_input(const struct options *options, const struct output *output)
+{
+	const char *source = options->source;
+
+	if (source && !strcmp(source, "-"))
+		source = "/proc/self/fd/0";
+	if (source && output_is_file(output, source))
+		warnx("%s is the trace that is being read: write to another file",
+		      output->path ?: "stdout");
+	else if (options->kallsyms && output_is_file(output, options->kallsyms))
+		warnx("%s has the symbols that are being read: write to another file",
+		      options->kallsyms);
+	else
+		return false;
+	return true;
+}
+
 int main(int argc, char **argv)
 {
-	struct options options = parse_options(argc, argv);
+	struct options options;
+	struct run run = { 0 };
 	int status = 0, err = 0;
-	struct run run;
 
-	if (!output_open(&run.output, options.output, options.source, options.path))
+	reserve_standard_descriptors();
+	options = parse_options(argc, argv);
+	if (!output_open(&run.output, options.output, options.path))
 		return options.command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
-	if (options.command)
+	if (overwrites_input(&options, &run.output))
+		status = options.command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+	else if (options.command)
 		status = command_hold(&command, options.command, options.user);
 	if (!status) {
 		tune_process();
 		err = answer(&options, &run);
 	}
-	if (!output_close(&run.output))
+	if (!output_close(&run.output, !status && !err))
 		err = -EIO;
+	signals_forget_source();
+	tfv_source_close(run.source);
 	if (status)
 		return status;
 	if (!command.pid)

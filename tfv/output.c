@@ -5,110 +5,178 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
-#define CLEAR_LINE "\r\033[K"
-#define QUIET_SECONDS 0.5
+#include "replacement.h"
 
-static bool is_binary(const char *file)
+/* As many as the kernel follows. */
+#define MAX_LINKS 40
+
+static bool is_export(const char *question)
 {
-	return !fnmatch("@(raw|metadata|*.dat|*.data)", basename(file), FNM_EXTMATCH);
+	return !fnmatch("@(raw|metadata|perf.data|trace.*)", basename(question), FNM_EXTMATCH);
 }
 
-static bool is_same_file(int fd, const char *path)
+static bool is_binary(const char *question)
+{
+	return is_export(question) && strcmp(basename(question), "trace.systrace") != 0;
+}
+
+static bool is_file_at(int fd, const char *path)
 {
 	struct stat a, b;
 
 	return !fstat(fd, &a) && !stat(path, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-bool output_open(struct output *output, const char *path, const char *source, const char *file)
+static bool is_regular(int fd)
 {
-	*output = (struct output){ STDOUT_FILENO,
-				   .path = path && strcmp(path, "-") != 0 ? path : NULL };
-	if (output->path) {
-		output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-		output->is_new = output->fd >= 0;
-		if (output->fd < 0 && errno == EEXIST)
-			output->fd = open(output->path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+	struct stat info;
+
+	return !fstat(fd, &info) && S_ISREG(info.st_mode);
+}
+
+static bool is_in_proc(const char *link)
+{
+	int fd = open(link, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct statfs info;
+	bool is_there = !fstatfs(fd, &info) && info.f_type == PROC_SUPER_MAGIC;
+
+	close(fd);
+	return is_there;
+}
+
+/* The N of the /proc/PID/fd/N that @path leads through, as /dev/stdout does. -1 if there is none.
+ */
+static int find_descriptor(const char *path)
+{
+	char link[PATH_MAX], target[PATH_MAX];
+
+	snprintf(link, sizeof(link), "%s", path);
+	for (int links = 0; links < MAX_LINKS; links++) {
+		ssize_t len = readlink(link, target, sizeof(target));
+		char *name = basename(link);
+
+		if (len <= 0)
+			return -1;
+		if (!name[strspn(name, "0123456789")] && is_in_proc(link))
+			return (int)strtol(name, NULL, 10);
+		if (*target == '/')
+			name = link;
+		snprintf(name, link + sizeof(link) - name, "%.*s", (int)len, target);
+	}
+	return -1;
+}
+
+/* A descriptor of our own is shared, so that the answer goes where the next write to it would. */
+static int open_descriptor(const char *path, int number)
+{
+	if (is_file_at(number, path))
+		return fcntl(number, F_DUPFD_CLOEXEC, 0);
+	return open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+}
+
+static int open_path(struct output *output, mode_t mode)
+{
+	int fd = find_descriptor(output->path);
+
+	if (fd >= 0)
+		return open_descriptor(output->path, fd);
+	output->is_new = access(output->path, F_OK) && errno == ENOENT;
+	fd = open(output->path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, mode);
+	if (fd < 0 || !is_regular(fd))
+		return fd;
+	/* Messages, or the command's output, go to this file too, so it must stay where it is. */
+	for (int shared = STDOUT_FILENO; shared <= STDERR_FILENO; shared++)
+		if (is_file_at(shared, output->path))
+			return dup3(shared, fd, O_CLOEXEC);
+	output->file = realpath(output->path, NULL);
+	return output->file ? fd : -1;
+}
+
+static bool report_failure(const struct output *output)
+{
+	warn("cannot write %s", output->path ?: "to stdout");
+	return false;
+}
+
+bool output_open(struct output *output, const char *path, const char *question)
+{
+	*output = (struct output){ STDOUT_FILENO, .old = -1 };
+	if (path && strcmp(path, "-") != 0) {
+		output->path = path;
+		/* An export has kernel addresses and other users' paths. */
+		output->fd = open_path(output, is_export(question) ? 0600 : 0666);
 	}
 	if (output->fd < 0)
-		warn("cannot write %s", path);
-	else if (source && is_same_file(output->fd, source))
-		warnx("%s is the trace that is being read: write to another file", source);
-	else if (is_binary(file) && isatty(output->fd))
-		warnx("%s is not text: give -o FILE", basename(file));
-	else
+		return report_failure(output);
+	if ((fcntl(output->fd, F_GETFL) & O_ACCMODE) == O_RDONLY) {
+		errno = EBADF;
+		return report_failure(output);
+	}
+	if (!is_binary(question) || !isatty(output->fd))
 		return true;
+	warnx("%s is not text: give -o FILE", basename(question));
 	return false;
+}
+
+bool output_is_file(const struct output *output, const char *input)
+{
+	return is_regular(output->fd) && is_file_at(output->fd, input);
+}
+
+bool output_prepare(struct output *output, bool is_stream)
+{
+	int replacement;
+
+	output->is_stream = is_stream;
+	if (!output->file || is_stream || lseek(output->fd, 0, SEEK_END) == 0)
+		return true;
+	replacement = replacement_create(output->file);
+	if (replacement < 0) {
+		warn("cannot make a file to replace %s with", output->path);
+		return false;
+	}
+	output->old = output->fd;
+	output->fd = replacement;
+	return true;
 }
 
 void output_begin(struct output *output)
 {
-	/* A pipe or a device has nothing to cut. */
-	if (output->path && ftruncate(output->fd, 0) && errno != EINVAL)
+	if (output->file && output->is_stream && ftruncate(output->fd, 0))
 		warn("cannot empty %s", output->path);
 	output->has_begun = true;
 }
 
-bool output_close(struct output *output)
+/* Leaves the file as it was found. */
+static void discard(const struct output *output)
 {
-	if (output->is_new && !output->has_begun)
-		unlink(output->path);
-	if (!output->path || !close(output->fd))
-		return true;
-	warn("cannot write %s", output->path);
-	return false;
+	if (output->is_new && is_file_at(output->fd, output->file))
+		unlink(output->file);
+	else if (output->has_begun && ftruncate(output->fd, 0))
+		warn("cannot empty %s", output->path);
 }
 
-/* Under the lock of stderr. */
-static bool is_shown;
-
-static double seconds_since_first_call(void)
+bool output_close(struct output *output, bool is_whole)
 {
-	static struct timespec start;
-	struct timespec now;
+	bool is_kept = is_whole || (output->is_stream && output->has_begun), is_written = true;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	if (!start.tv_sec && !start.tv_nsec)
-		start = now;
-	return (double)(now.tv_sec - start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) / 1e9;
-}
-
-void show_progress(enum tfv_phase phase, uint64_t events)
-{
-	double seconds = seconds_since_first_call();
-
-	if (seconds < QUIET_SECONDS || !isatty(STDERR_FILENO))
-		return;
-	flockfile(stderr);
-	fprintf(stderr, CLEAR_LINE "tfv: %s for %.0f s, %" PRIu64 " events%s",
-		phase == TFV_WAITING ? "waiting" :
-		phase == TFV_TRACING ? "tracing" :
-				       "reading",
-		seconds, events, phase == TFV_TRACING ? "; Ctrl-C gives the answer so far" : "");
-	is_shown = true;
-	funlockfile(stderr);
-}
-
-void hide_progress(void)
-{
-	flockfile(stderr);
-	if (is_shown)
-		fputs(CLEAR_LINE, stderr);
-	is_shown = false;
-	funlockfile(stderr);
-}
-
-void show_message(const char *message, void *context)
-{
-	flockfile(stderr);
-	hide_progress();
-	warnx("%s", message);
-	funlockfile(stderr);
+	if (output->file && !is_kept)
+		discard(output);
+	if (output->old >= 0) {
+		is_written = !is_kept || replacement_commit(output->fd, output->old, output->file);
+		is_written &= !close(output->old);
+	}
+	if (output->path)
+		is_written &= !close(output->fd);
+	free(output->file);
+	return is_written || report_failure(output);
 }

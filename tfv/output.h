@@ -1,26 +1,33 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where the answer goes, and what stderr shows meanwhile. */
+/* Where the answer goes. Each function that can fail says why on stderr. */
 #pragma once
 
 #include <stdbool.h>
-#include <tracefs-view.h>
 
 struct output {
-	int fd;
+	int fd;		  /* the answer is written here */
 	const char *path; /* NULL for stdout */
+	char *file;	  /* the real name of @path, if that is a regular file and no descriptor */
+	int old;	  /* that file, while @fd is its replacement; else -1 */
 	bool is_new;
+	bool is_stream;
 	bool has_begun;
 };
 
-/* Says why, if it fails. A file keeps what it has until output_begin(), for the path may be wrong.
- */
-bool output_open(struct output *output, const char *path, const char *source, const char *file);
-void output_begin(struct output *output);
-/* Returns false if what was written may not have reached the file. */
-bool output_close(struct output *output);
+/* Opens @path, or stdout if that is NULL, for the file that @question names. It changes nothing. */
+bool output_open(struct output *output, const char *path, const char *question);
 
-/* Any thread may call these. The first shows nothing unless stderr is a terminal and the work is
- * long. */
-void show_progress(enum tfv_phase phase, uint64_t events);
-void show_message(const char *message, void *context);
-void hide_progress(void);
+/* Whether writing would destroy the file @input. */
+bool output_is_file(const struct output *output, const char *input);
+
+/*
+ * Settles @fd. A stream goes straight into the file, for others to follow. Any other answer takes
+ * the place of what the file had only once it is whole.
+ */
+bool output_prepare(struct output *output, bool is_stream);
+
+/* Comes before the first byte. */
+void output_begin(struct output *output);
+
+/* Keeps the answer if it @is_whole, or is a stream. False if it may not have reached the file. */
+bool output_close(struct output *output, bool is_whole);

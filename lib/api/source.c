@@ -111,6 +111,19 @@ int tfv_source_stream(struct tfv_source *source, const char *path, int fd,
 					   &(struct progress){ progress, context } });
 }
 
+int tfv_source_is_stream(struct tfv_source *source, const char *path)
+{
+	const struct file_type *type;
+	struct place place;
+	bool is_stream;
+
+	if (path_find_file(&source->root, path, &place, &type, api_error()))
+		return false;
+	is_stream = file_is_stream(type, &place);
+	place_deinit(&place);
+	return is_stream;
+}
+
 struct listing {
 	int (*visit)(const char *name, void *context);
 	void *context;
