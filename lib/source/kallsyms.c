@@ -29,16 +29,28 @@ static int check_symbols(const struct buf *text, const char *path, struct error 
 }
 
 /* The kernel is somewhere else at each boot. Where its modules were cannot be told. */
-static int relocate(struct buf *text, uint64_t text_address)
+static int relocate(struct buf *text, const struct source *source, const char *path)
 {
-	uint64_t found = kallsyms_find_address(text->data, " _text\n");
+	const struct kernel_anchor *anchor = &source->anchor;
+	char word[sizeof(anchor->symbol) + 2], info[96];
 	auto_buf struct buf moved = { 0 };
-	char info[64];
+	uint64_t found, shift;
 	int err;
 
-	if (!text_address || !found || found == text_address)
+	if (!anchor->address)
 		return 0;
-	snprintf(info, sizeof(info), "%" PRIx64 "\t[kernel]\n", text_address);
+	snprintf(word, sizeof(word), " %s\n", anchor->symbol);
+	found = kallsyms_find_address(text->data, word);
+	if (!found)
+		error_log_add(
+			source->log,
+			"%s lacks %s, so its symbols are right only if it is from the trace's own boot",
+			path, anchor->symbol);
+	if (!found || found == anchor->address)
+		return 0;
+	shift = found - anchor->address;
+	snprintf(info, sizeof(info), "text delta:\t%" PRIu64 "\ndata delta:\t%" PRIu64 "\n", shift,
+		 shift);
 	err = boot_info_kallsyms(&(struct boot_texts){ info, text->data, "" }, &moved);
 	SWAP(*text, moved);
 	return err;
@@ -60,7 +72,7 @@ int source_use_kallsyms(struct source *source, const char *path, struct error *e
 		return fail_errno(error, err, "cannot read the symbols in %s", path);
 	text.len = strlen(drop_carriage_returns(text.data));
 	err = check_symbols(&text, path, error);
-	if (err || relocate(&text, source->text_address))
+	if (err || relocate(&text, source, path))
 		return err ?: fail_no_memory(error);
 	if (!text.len)
 		return fail(error, -EINVAL, "%s is of another kernel than the trace", path);

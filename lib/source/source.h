@@ -161,6 +161,12 @@ struct source_ops {
 	int32_t (*find_tgid)(struct instance *instance, int32_t pid, uint64_t time);
 };
 
+/* Where one of the kernel's symbols was, such as _text. All zeroes if the trace does not say. */
+struct kernel_anchor {
+	char symbol[32];
+	uint64_t address;
+};
+
 struct source {
 	const struct source_ops *ops;
 	bool is_live;
@@ -180,7 +186,7 @@ struct source {
 
 	struct buf given_kallsyms; /* if not empty, it takes the place of the trace's own */
 	bool has_call_chains; /* its stacks were parts of samples, so none is an event of its own */
-	uint64_t text_address; /* of the kernel's _text, if the trace states it; else 0 */
+	struct kernel_anchor anchor;
 
 	char stated_machine[MACHINE_NAME_SIZE];
 	pthread_mutex_t architecture_lock;

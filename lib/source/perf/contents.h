@@ -16,7 +16,7 @@ struct perf_contents {
 	bool has_data;
 
 	char machine[MACHINE_NAME_SIZE];
-	uint64_t text_address;
+	struct kernel_anchor anchor;
 	bool has_default_rings; /* its command line is known, and gives them no size */
 	bool has_wall_offset;
 	uint64_t wall_offset;

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/perf/intake.h"
 
+#include "base/parse.h"
+
 #define MIN_RING_SIZE (4 * KIB)
 #define DEFAULT_RING_SIZE (512 * KIB)
 #define LOST_TO_A_FILTER (1U << 15) /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
-#define KERNEL_MAP "[kernel.kallsyms]_text"
+#define KERNEL_MAP "[kernel.kallsyms]"
 
 struct intake_cpu {
 	bool has_samples;
@@ -127,6 +129,22 @@ static struct intake_cpu *cpu_of_loss(struct intake *intake, const struct perf_o
 	return &intake->cpus[number < MAX_CPUS ? number : 0];
 }
 
+/* The kernel's map is named after one of its symbols, and has that one's address for an offset. */
+static void note_map(struct perf_contents *contents, struct bytes body, size_t name_at)
+{
+	struct kernel_anchor *anchor = &contents->anchor;
+	const char *name, *symbol;
+
+	if (body.len <= name_at)
+		return;
+	name = (const char *)body.data + name_at;
+	symbol = memchr(name, '\0', body.len - name_at) ? skip_prefix(name, KERNEL_MAP) : NULL;
+	if (!symbol || !*symbol || strlen(symbol) >= sizeof(anchor->symbol))
+		return;
+	memcpy(anchor->symbol, symbol, strlen(symbol) + 1);
+	anchor->address = load_u64(contents->abi, body.data + 24);
+}
+
 static int take_other(struct intake *intake, struct perf_event_header header, struct bytes body,
 		      const struct perf_origin *origin)
 {
@@ -153,11 +171,7 @@ static int take_other(struct intake *intake, struct perf_event_header header, st
 		if (origin->event->is_tracepoint && !(header.misc & LOST_TO_A_FILTER))
 			cpu->counted_lost = add_counts(cpu->counted_lost, load_u64(abi, at));
 	} else if (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2) {
-		size_t name_at = header.type == PERF_RECORD_MMAP ? 32 : 64;
-
-		if (body.len >= name_at + sizeof(KERNEL_MAP) &&
-		    !memcmp(at + name_at, KERNEL_MAP, sizeof(KERNEL_MAP)))
-			contents->text_address = load_u64(abi, at + 24);
+		note_map(contents, body, header.type == PERF_RECORD_MMAP ? 32 : 64);
 	}
 	return 0;
 }

@@ -199,7 +199,7 @@ static int load(struct perf *perf, int fd, const char *path, struct error_log *l
 	perf->root.saved_clock = perf->blocks.clock =
 		perf_clock_of(contents->events.count ? contents->events.clockid : PERF_NO_CLOCKID);
 	source->has_call_chains = contents->events.has_call_chains;
-	source->text_address = contents->text_address;
+	source->anchor = contents->anchor;
 	source_state_machine(source, contents->machine, strlen(contents->machine));
 	err = saved_source_init(&perf->saved, &ops, perf->blocks.layout.abi, log, error);
 	if (!err && contents->has_data)
