@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/tracefs.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -19,10 +20,26 @@ bool is_tracefs(const char *path)
 	return !statfs(path, &info) && info.f_type == TRACEFS_MAGIC;
 }
 
+/* A kernel that boots with lockdown=confidentiality lets tracefs be mounted, but puts nothing in.
+ */
+static bool is_empty(const char *path)
+{
+	DIR *dir = opendir(path);
+	const struct dirent *entry;
+
+	if (!dir)
+		return false;
+	while ((entry = readdir(dir)) && *entry->d_name == '.')
+		continue;
+	closedir(dir);
+	return !entry;
+}
+
 int tracefs_open(const char *path, struct error *error)
 {
 	auto_close int dir = -1;
 	auto_close int header = -1;
+	int err;
 
 	if (!path && is_tracefs(USUAL_PATH))
 		path = USUAL_PATH;
@@ -42,11 +59,14 @@ int tracefs_open(const char *path, struct error *error)
 	}
 	if (dir >= 0 && errno == EPERM)
 		return fail(error, -EPERM, "cannot read %s: " LOCKDOWN, path);
-	if (errno == EACCES || errno == EPERM)
+	err = last_errno();
+	if (err == -EACCES || err == -EPERM)
 		return fail(error, -EACCES,
 			    "no permission to read %s: run as root, or join a group that may",
 			    path);
-	return fail_errno(error, last_errno(), "%s is not the top of tracefs", path);
+	if (err == -ENOENT && is_tracefs(path) && is_empty(path))
+		return fail(error, -EPERM, "%s is empty: " LOCKDOWN, path);
+	return fail_errno(error, err, "%s is not the top of tracefs", path);
 }
 
 bool is_instance_name(const char *name)
