@@ -117,10 +117,9 @@ static int set_up(struct control *control, struct start *start, struct instance 
 
 	guard(&control->kernel_lock);
 	start->trace.log = control->log;
-	do
-		err = trace_open(&start->trace, &control->guard, NULL, ++control->last_number,
-				 &start->error);
-	while (err == -EEXIST);
+	err = trace_open(&start->trace, &control->guard, NULL, control->last_number + 1,
+			 &start->error);
+	control->last_number = MAX(control->last_number, start->trace.lease.number);
 	err = err								     ?:
 		      trace_apply(&start->trace, &start->setup, NULL, &start->error) ?:
 		      trace_begin(&start->trace, &start->setup, &start->error);
@@ -273,7 +272,7 @@ static int launch(struct control *control, struct error *error)
 	err = control->guard.journal ? 0 : guard_start(&control->guard, error);
 	if (err)
 		return err;
-	leftovers_sweep();
+	leftovers_sweep(control->guard.leases);
 	err = thread_start("tfv-control", run, control, &control->thread);
 	control->has_thread = !err;
 	return err ? fail_errno(error, err, "cannot start a thread") : 0;

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <tracefs.h>
 
+#include "control/lease.h"
 #include "control/leftovers.h"
 
 /* The kernel closes a dead process's files in no set order, so its rings may still be open. */
@@ -33,16 +34,17 @@ static void undo_all(struct journal *journal)
 	}
 }
 
-/* It holds nothing of its parent's, and what is sent to their terminal or name does not reach it.
- */
-static void keep_watch(struct journal *journal, int socket)
+/* Of its parent's files it holds only the leases. Signals to their terminal or name miss it. */
+static void keep_watch(struct journal *journal, int socket, int leases)
 {
 	uint8_t index;
 
 	setsid();
 	prctl(PR_SET_NAME, "tfv-guard");
+	/* In a parent with no standard input, the leases can be where the socket is about to go. */
+	leases = leases == STDIN_FILENO ? dup(leases) : leases;
 	dup2(socket, STDIN_FILENO);
-	closefrom(STDIN_FILENO + 1);
+	closefrom(dup2(leases, STDOUT_FILENO) < 0 ? STDOUT_FILENO : STDOUT_FILENO + 1);
 	if (chdir("/"))
 		return;
 	while (read(STDIN_FILENO, &index, 1) == 1) {
@@ -58,6 +60,7 @@ static void keep_watch(struct journal *journal, int socket)
 
 int guard_start(struct guard *guard, struct error *error)
 {
+	auto_close int leases = leases_open();
 	struct journal *journal = mmap(NULL, sizeof(*journal), PROT_READ | PROT_WRITE,
 				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int ends[2] = { -1, -1 }, err;
@@ -71,14 +74,14 @@ int guard_start(struct guard *guard, struct error *error)
 	pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 	if (!pid) {
 		close(ends[1]);
-		keep_watch(journal, ends[0]);
+		keep_watch(journal, ends[0], leases);
 		_exit(0);
 	}
 	err = pid < 0 ? last_errno() : 0;
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 	close_guarded(&ends[0]);
 	if (!err) {
-		*guard = (struct guard){ journal, pid, ends[1] };
+		*guard = (struct guard){ journal, pid, ends[1], take_fd(&leases) };
 		return 0;
 	}
 	close_guarded(&ends[1]);
@@ -104,5 +107,6 @@ void guard_stop(struct guard *guard)
 	while (waitpid(guard->pid, NULL, 0) < 0 && errno == EINTR)
 		continue;
 	close(guard->socket);
+	close_guarded(&guard->leases);
 	munmap(take_ptr(guard->journal), sizeof(struct journal));
 }

@@ -12,6 +12,7 @@ struct guard {
 	struct journal *journal;
 	pid_t pid;
 	int socket;
+	int leases; /* it shares them, so they last until it has cleaned up */
 };
 
 int guard_start(struct guard *guard, struct error *error);

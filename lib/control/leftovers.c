@@ -2,7 +2,7 @@
 #include "control/leftovers.h"
 
 #include "base/parse.h"
-#include "base/process.h"
+#include "control/lease.h"
 #include "control/trace.h"
 #include "source/event_pattern.h"
 #include "source/live/tracefs.h"
@@ -23,25 +23,14 @@ static void remove_group(const char *group)
 	remove_probes(TRACEFS_DYNEVENT_UPROBE | TRACEFS_DYNEVENT_URETPROBE, group);
 }
 
-static void remove_groups(bool (*should_go)(const char *group, const char *prefix),
-			  const char *prefix)
+void remove_probe_groups(const char *prefix)
 {
 	char **systems = tracefs_event_systems(NULL);
 
 	for (size_t i = 0; systems && systems[i]; i++)
-		if (is_own_group(systems[i]) && should_go(systems[i], prefix))
+		if (is_own_group(systems[i]) && skip_prefix(systems[i], prefix))
 			remove_group(systems[i]);
 	tracefs_list_free(systems);
-}
-
-static bool has_prefix(const char *group, const char *prefix)
-{
-	return skip_prefix(group, prefix);
-}
-
-void remove_probe_groups(const char *prefix)
-{
-	remove_groups(has_prefix, prefix);
 }
 
 /* @lines are as in set_event, and are cut up. */
@@ -84,29 +73,55 @@ bool leftovers_undo(const struct journal *journal, const struct journal_entry *e
 	return !stays || !is_ours || !may_remove;
 }
 
-/* The kernel refuses to remove what a maker in another pid namespace still has in use. */
-static bool is_orphan(const char *name, const char *prefix)
+/* After @prefix, our names have a pid, and then perhaps a dot or an underscore and a number. */
+static bool parse_name(const char *name, const char *prefix, struct lease *ret)
 {
 	const char *rest = skip_prefix(name, prefix);
-	uint64_t pid;
+	uint64_t pid, number = 0;
 
-	return rest && parse_digits(&rest, 10, &pid) && pid && pid < PID_LIMIT &&
-	       !rest[strspn(rest, "._0123456789")] && !process_is_alive((pid_t)pid);
+	if (!rest || rest[strspn(rest, "._0123456789")] || !parse_digits(&rest, 10, &pid))
+		return false;
+	if (*rest++ && !parse_digits(&rest, 10, &number))
+		return false;
+	*ret = (struct lease){ pid, number };
+	return pid && pid < PID_LIMIT && number <= UINT32_MAX;
 }
 
-static int remove_if_orphan(const char *name, void *context)
+/* The lease keeps a new owner from taking the name while its last owner's things are removed. */
+static void remove_if_orphan(int leases, const char *name, const char *prefix,
+			     void (*remove)(const char *name))
 {
-	struct tracefs_instance *instance =
-		is_orphan(name, OWN_INSTANCE_PREFIX) ? tracefs_instance_alloc(NULL, name) : NULL;
+	struct lease lease;
+
+	if (!parse_name(name, prefix, &lease) || lease_take(leases, lease))
+		return;
+	remove(name);
+	lease_drop(leases, lease);
+}
+
+static void remove_instance(const char *name)
+{
+	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, name);
 
 	if (instance)
 		tracefs_instance_destroy(instance);
 	tracefs_instance_free(instance);
+}
+
+static int sweep_instance(const char *name, void *leases)
+{
+	remove_if_orphan(*(int *)leases, name, OWN_INSTANCE_PREFIX, remove_instance);
 	return 0;
 }
 
-void leftovers_sweep(void)
+/* The instances go first, since the kernel keeps a probe that one of them has enabled. */
+void leftovers_sweep(int leases)
 {
-	tracefs_instances_walk(remove_if_orphan, NULL);
-	remove_groups(is_orphan, OWN_GROUP_PREFIX);
+	char **systems;
+
+	tracefs_instances_walk(sweep_instance, &leases);
+	systems = tracefs_event_systems(NULL);
+	for (size_t i = 0; systems && systems[i]; i++)
+		remove_if_orphan(leases, systems[i], OWN_GROUP_PREFIX, remove_group);
+	tracefs_list_free(systems);
 }

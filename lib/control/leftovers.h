@@ -14,5 +14,5 @@ void remove_probe_groups(const char *prefix);
 bool leftovers_undo(const struct journal *journal, const struct journal_entry *entry,
 		    bool may_remove);
 
-/* Removes the private instances and the probes of processes that have died. */
-void leftovers_sweep(void);
+/* Removes the private instances and the probes whose owners have died. @leases holds none yet. */
+void leftovers_sweep(int leases);

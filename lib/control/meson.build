@@ -4,6 +4,7 @@ lib_sources += files(
   'events.c',
   'guard.c',
   'kernel_error.c',
+  'lease.c',
   'leftovers.c',
   'probes.c',
   'program.c',

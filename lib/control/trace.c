@@ -11,6 +11,11 @@
 
 #define COPY_MARKERS "options/copy_trace_marker"
 
+/* How many traces can have one pid, each from a pid namespace of its own. */
+#define MAX_NAMESAKES 4096
+/* The probes of an instance that the user named have a number that no private instance has. */
+#define FIRST_NUMBER_OF_NAMED (UINT_MAX - MAX_NAMESAKES)
+
 static void name_entry(struct journal_entry *entry, const char *name, unsigned int number)
 {
 	snprintf(entry->group_prefix, sizeof(entry->group_prefix), OWN_GROUP_PREFIX "%d_%u_",
@@ -26,7 +31,7 @@ static void name_entry(struct journal_entry *entry, const char *name, unsigned i
 	entry->has_triggers = false;
 }
 
-/* An earlier process with our pid may have left one. A live one is held open, and so stays. */
+/* An earlier process with our pid may have left one. It stays if somebody has it open. */
 static bool make_room(const struct journal_entry *entry)
 {
 	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, entry->instance);
@@ -36,6 +41,42 @@ static bool make_room(const struct journal_entry *entry)
 		remove_probe_groups(entry->group_prefix);
 	tracefs_instance_free(instance);
 	return is_free;
+}
+
+/* Gives -EEXIST if somebody else has it, as from another pid namespace. */
+static int take_name(struct trace *trace, struct journal_entry *entry, const char *name,
+		     unsigned int number)
+{
+	int err;
+
+	trace->lease = (struct lease){ getpid(), number };
+	err = lease_take(trace->leases, trace->lease);
+	if (err)
+		return err;
+	name_entry(entry, name, number);
+	if (name || make_room(entry))
+		return 0;
+	lease_drop(trace->leases, trace->lease);
+	return -EEXIST;
+}
+
+/* Only a mount's private instance must have its pid for a name. The others take the next number. */
+static int find_name(struct trace *trace, struct journal_entry *entry, const char *name,
+		     unsigned int number, struct error *error)
+{
+	unsigned int first = name ? FIRST_NUMBER_OF_NAMED : number,
+		     count = first ? MAX_NAMESAKES : 1;
+	int err = -EEXIST;
+
+	for (unsigned int i = 0; i < count && err == -EEXIST; i++)
+		err = take_name(trace, entry, name, first + i);
+	if (err == -EEXIST)
+		return fail(error, err,
+			    "instance " OWN_INSTANCE_PREFIX
+			    "%d is in use, as by a process in another pid namespace",
+			    getpid());
+	errno = -err;
+	return err ? kernel_error(NULL, NULL, error, "create an instance") : 0;
 }
 
 static void prepare_private(struct trace *trace)
@@ -54,8 +95,10 @@ int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 	struct journal *journal = guard->journal;
 	struct journal_entry *entry = journal->entries;
 	bool is_new;
+	int err;
 
 	trace->journal = journal;
+	trace->leases = guard->leases;
 	trace->free_buffer = -1;
 	trace->scope.is_started = number;
 	while (entry < journal->entries + JOURNAL_SIZE && entry->ownership)
@@ -63,11 +106,9 @@ int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 	if (entry == journal->entries + JOURNAL_SIZE)
 		return fail(error, -EBUSY,
 			    "other programs hold the instances of earlier traces open: end them");
-	name_entry(entry, name, number);
-	if (!name && !make_room(entry))
-		return fail(error, -EEXIST,
-			    "instance %s is in use, as by a process in another pid namespace",
-			    entry->instance);
+	err = find_name(trace, entry, name, number, error);
+	if (err)
+		return err;
 	trace->entry = entry;
 	entry->ownership = name ? INSTANCE_FOREIGN : INSTANCE_PRIVATE;
 	is_new = guard_make_instance(guard, entry);
@@ -91,14 +132,16 @@ static void stop_copying_markers(struct trace *trace)
 
 bool trace_close(struct trace *trace)
 {
-	if (trace->entry && trace->copies_markers)
+	if (!trace->entry)
+		return true;
+	if (trace->copies_markers)
 		stop_copying_markers(trace);
-	if (trace->entry && trace->free_buffer >= 0)
+	if (trace->free_buffer >= 0)
 		close(take_fd(&trace->free_buffer));
-	if (trace->entry && !leftovers_undo(trace->journal, trace->entry, true))
+	if (!leftovers_undo(trace->journal, trace->entry, true))
 		return false;
-	if (trace->entry)
-		take_ptr(trace->entry)->ownership = INSTANCE_NONE;
+	take_ptr(trace->entry)->ownership = INSTANCE_NONE;
+	lease_drop(trace->leases, trace->lease);
 	return true;
 }
 

@@ -8,6 +8,7 @@
 #include <tracefs.h>
 
 #include "control/guard.h"
+#include "control/lease.h"
 #include "control/setup.h"
 #include "source/source.h"
 
@@ -23,6 +24,8 @@ struct defined_probe {
 struct trace {
 	struct journal *journal;
 	struct journal_entry *entry;
+	int leases;
+	struct lease lease; /* held for as long as the entry */
 	struct tracefs_instance *instance;
 	int free_buffer;
 	bool copies_markers;
@@ -47,7 +50,8 @@ struct trace {
 
 /*
  * Makes the instance @name, or takes it as it is if it exists. If @name is NULL, it makes a private
- * one, whose name has @number unless that is 0. Even if this fails, close it.
+ * one, whose name has no number if @number is 0, and else the first free one from there. Even if
+ * this fails, close it.
  */
 int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 	       unsigned int number, struct error *error);
