@@ -1,39 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Enabling events, with their filters and triggers, and disabling those that are no longer wanted.
  */
+#include "base/parse.h"
 #include "control/trace.h"
 #include "source/event_pattern.h"
 
-/* The kernel logs what it cannot parse, so libtraceevent looks first. */
-static bool apply_filter(struct trace *trace, const struct wanted_event *wanted,
-			 struct tep_handle *tep)
-{
-	int size = 0;
-	auto_free char *format = tracefs_event_file_read(trace->instance, wanted->system,
-							 wanted->name, "format", &size);
-	struct tep_event *event = NULL;
-
-	if (format)
-		tep_parse_format(tep, &event, format, size, wanted->system);
-	return event && !tracefs_event_verify_filter(event, wanted->filter, NULL) &&
-	       tracefs_event_filter_apply(trace->instance, event, wanted->filter) >= 0;
-}
-
-/* A reader filters in any case, so a filter that the kernel will not take costs only time. */
-static void set_filter(struct trace *trace, const struct wanted_event *wanted)
-{
-	struct tep_handle *tep = tep_alloc();
-
-	if (tep && !apply_filter(trace, wanted, tep))
-		tracefs_event_file_write(trace->instance, wanted->system, wanted->name, "filter",
-					 "0");
-	tep_free(tep);
-}
-
 static int enable(struct trace *trace, const struct wanted_event *event, struct error *error)
 {
-	if (event->filter)
-		set_filter(trace, event);
 	trace->entry->has_triggers |= event->has_stack;
 	if (event->has_stack &&
 	    tracefs_event_file_append(trace->instance, event->system, event->name, "trigger",
@@ -123,5 +96,84 @@ int events_apply(struct trace *trace, const struct setup *setup, struct error *e
 	array_for_each(event, &wanted)
 		if (!err && !is_listed(&lines, event))
 			err = enable(trace, event, error);
+	return err;
+}
+
+/* Filters. */
+
+/* The kernel logs what it cannot parse, so libtraceevent looks first. */
+static bool is_valid_filter(struct trace *trace, const struct wanted_event *wanted)
+{
+	int size = 0;
+	auto_free char *format = tracefs_event_file_read(trace->instance, wanted->system,
+							 wanted->name, "format", &size);
+	struct tep_handle *tep = tep_alloc();
+	struct tep_event *event = NULL;
+	bool is_valid;
+
+	if (tep && format)
+		tep_parse_format(tep, &event, format, size, wanted->system);
+	is_valid = event && !tracefs_event_verify_filter(event, wanted->filter, NULL);
+	tep_free(tep);
+	return is_valid;
+}
+
+/* The kernel waits for a grace period as it replaces a filter, even with the same one. */
+static bool has_filter(struct trace *trace, const struct wanted_event *event, const char *text)
+{
+	auto_free char *line = NULL;
+	const char *rest;
+
+	if (!trace->has_begun)
+		return !*text;
+	line = tracefs_event_file_read(trace->instance, event->system, event->name, "filter", NULL);
+	rest = line ? skip_prefix(line, *text ? text : "none") : NULL;
+	return rest && !strcmp(rest, "\n");
+}
+
+static bool write_filter(struct trace *trace, const struct wanted_event *event, const char *text)
+{
+	return tracefs_event_file_write(trace->instance, event->system, event->name, "filter",
+					*text ? text : "0") >= 0;
+}
+
+/* A reader applies the path's filter in any case, so one that the kernel refuses costs only time.
+ */
+static int set_filter(struct trace *trace, const struct wanted_event *event, struct error *error)
+{
+	auto_buf struct buf others = { 0 }, both = { 0 };
+
+	readers_print_filter(trace, event, &others);
+	if (!buf_string(&others))
+		return fail_no_memory(error);
+	if (event->filter && is_valid_filter(trace, event)) {
+		if (others.len)
+			buf_printf(&both, "(%s)&&(%s)", event->filter, others.data);
+		else
+			buf_add_str(&both, event->filter);
+		if (buf_string(&both) && write_filter(trace, event, both.data))
+			return 0;
+	} else if (has_filter(trace, event, others.data)) {
+		return 0;
+	}
+	if (write_filter(trace, event, others.data) || !others.len)
+		return 0;
+	return kernel_error(NULL, NULL, error, "leave the trace's readers out of %s:%s",
+			    shown_system(event->system), event->name);
+}
+
+int events_set_filters(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	auto_array struct event_list wanted = { 0 };
+	auto_buf struct buf lines = { 0 };
+	int err = 0;
+
+	/* Only a private instance has any of ours. */
+	if (trace->entry->ownership != INSTANCE_PRIVATE)
+		return 0;
+	if (!list_wanted(trace, setup, &wanted, &lines))
+		return fail_no_memory(error);
+	array_for_each(event, &wanted)
+		err = err ?: set_filter(trace, event, error);
 	return err;
 }

@@ -8,6 +8,7 @@ lib_sources += files(
   'leftovers.c',
   'probes.c',
   'program.c',
+  'readers.c',
   'setup.c',
   'tasks.c',
   'trace.c',

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Whose events the kernel records: those that a trace is for, or all but those that read it. */
+/* Whose events the kernel records, where a trace is for some tasks only. */
 #include "base/parse.h"
 #include "base/process.h"
 #include "control/trace.h"
@@ -24,8 +24,8 @@ static void read_pids(struct trace *trace, const char *file, struct pid_list *li
 			return;
 }
 
-static int append_pids(struct trace *trace, const char *file, const struct pid_list *list,
-		       struct error *error)
+int tasks_append(struct trace *trace, const char *file, const struct pid_list *list,
+		 struct error *error)
 {
 	auto_buf struct buf text = { 0 };
 
@@ -55,7 +55,7 @@ static int add_processes(struct trace *trace, const struct pid_file *file,
 {
 	int err = trace_write(trace, file->fork_option, "1", error) ?:
 			  list_threads(processes, added, error)	    ?:
-			  append_pids(trace, file->name, added, error);
+			  tasks_append(trace, file->name, added, error);
 
 	for (size_t count = 1; !err && count;) {
 		auto_array struct pid_list threads = { 0 };
@@ -73,79 +73,24 @@ static int add_processes(struct trace *trace, const struct pid_file *file,
 				threads.items[count++] = *thread;
 		}
 		threads.count = count;
-		err = append_pids(trace, file->name, &threads, error);
+		err = tasks_append(trace, file->name, &threads, error);
 	}
 	return err;
-}
-
-static bool has_tracer(const struct trace *trace)
-{
-	return trace->tracer.len;
 }
 
 /* An empty file means every task, so the tasks that have gone are written too. */
 int tasks_limit_tracer(struct trace *trace, struct error *error)
 {
 	auto_array struct pid_list wanted = { 0 };
-	auto_array struct pid_list unwanted = { 0 };
 	bool has_children = tracefs_option_is_enabled(trace->instance, TRACEFS_OPTION_EVENT_FORK);
 
 	if (trace->followed_file == for_functions.name)
 		return 0;
 	read_pids(trace, for_events.name, &wanted);
-	read_pids(trace, "set_event_notrace_pid", &unwanted);
 	return trace_write(trace, for_functions.fork_option, has_children ? "1" : "0", error) ?:
-		       append_pids(trace, for_functions.name, wanted.count ? &wanted : &trace->followed, error) ?:
-		       append_pids(trace, "set_ftrace_notrace_pid", &unwanted, error);
+		       tasks_append(trace, for_functions.name, wanted.count ? &wanted : &trace->followed, error) ?:
+		       tasks_append(trace, "set_ftrace_notrace_pid", &trace->readers, error);
 }
-
-/* Leaving out. */
-
-static int list_readers(const struct setup *setup, struct pid_list *threads)
-{
-	auto_array struct pid_list processes = { 0 };
-	int err = array_add(&processes, getpid()) &&
-				  pid_list_add(&processes, setup->reader ?: getpid()) ?
-			  0 :
-			  -ENOMEM;
-
-	if (!err && setup->reader && setup->reader_fd >= 0)
-		err = process_list_downstream(setup->reader, setup->reader_fd, &processes);
-	array_for_each(pid, &processes)
-		if (process_list_threads(*pid, threads) == -ENOMEM)
-			err = -ENOMEM;
-	return err;
-}
-
-int tasks_leave_out(struct trace *trace, const struct setup *setup, struct error *error)
-{
-	auto_array struct pid_list threads = { 0 };
-	struct scope *scope = &trace->scope;
-
-	if (trace->entry->ownership != INSTANCE_PRIVATE || setup->followed.count ||
-	    setup->processes.count || setup->tasks.count)
-		return 0;
-	if (!in_root_pid_namespace()) {
-		if (scope->is_started)
-			error_log_add(
-				trace->log,
-				"in a pid namespace, a trace cannot leave out its own reader");
-		return 0;
-	}
-	if (list_readers(setup, &threads) == -ENOMEM ||
-	    (scope->is_started && !(scope->left_out = calloc(1, sizeof(*scope->left_out)))))
-		return fail_no_memory(error);
-	for (size_t i = 0; scope->left_out && i < threads.count; i++)
-		pid_set_put(scope->left_out, threads.items[i], true);
-	/* Linux 5.7 brought the file, and a reader leaves these tasks out in any case. */
-	if (!setup->needs_every_task)
-		append_pids(trace, "set_event_notrace_pid", &threads, NULL);
-	if (has_tracer(trace))
-		append_pids(trace, "set_ftrace_notrace_pid", &threads, NULL);
-	return 0;
-}
-
-/* Following. */
 
 static size_t count_common(const struct pid_list *a, const struct pid_list *b)
 {
@@ -164,6 +109,8 @@ static void clear_pid_files(struct trace *trace)
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		tracefs_instance_file_clear(trace->instance, files[i]);
 	tracefs_option_disable(trace->instance, TRACEFS_OPTION_EVENT_FORK);
+	trace->lists_readers = false;
+	trace->readers.count = 0;
 	trace->followed.count = 0;
 	trace->followed_file = NULL;
 }
@@ -205,7 +152,7 @@ static int choose_tasks(struct trace *trace, const struct setup *setup, struct e
 		for (size_t i = 0; !setup->needs_every_task && i < setup->tasks.count; i++)
 			err = array_add(&tasks, setup->tasks.items[i]) ? err :
 									 fail_no_memory(error);
-		err = err ?: append_pids(trace, for_events.name, &tasks, error);
+		err = err ?: tasks_append(trace, for_events.name, &tasks, error);
 	}
 	if (setup->needs_task_list)
 		SWAP(trace->scope.tasks, tasks);
@@ -225,7 +172,7 @@ static int change_tasks(struct trace *trace, const struct setup *setup, struct e
 		return err;
 	clear_pid_files(trace);
 	err = choose_tasks(trace, setup, error);
-	if (!err && has_tracer(trace))
+	if (!err && trace->tracer.len)
 		err = tasks_limit_tracer(trace, error);
 	trace->owes_reset |= loses_events;
 	trace->last_listed.count = 0;

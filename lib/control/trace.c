@@ -152,6 +152,7 @@ void trace_deinit(struct trace *trace)
 	array_deinit(&trace->probes);
 	buf_deinit(&trace->events);
 	buf_deinit(&trace->tracer);
+	array_deinit(&trace->readers);
 	array_deinit(&trace->followed);
 	array_deinit(&trace->last_listed);
 	array_deinit(&trace->scope.tasks);
@@ -271,6 +272,8 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 							 set_options(trace, setup, error);
 	if (!err && setup->cpus && !setup->copies_markers)
 		err = set_cpus(trace, setup->cpus, error);
+	if (!err && trace->has_begun)
+		err = readers_leave_out(trace, setup, error);
 	return err					 ?:
 		       events_apply(trace, setup, error) ?:
 		       change_drained(trace, setup, reading, error);
@@ -290,10 +293,16 @@ static int copy_markers(struct trace *trace, struct error *error)
 
 int trace_begin(struct trace *trace, const struct setup *setup, struct error *error)
 {
+	int err;
+
 	if (trace->entry->ownership == INSTANCE_FOREIGN)
 		return 0;
-	return tasks_leave_out(trace, setup, error)		    ?:
-		       trace_write(trace, "tracing_on", "1", error) ?:
-		       setup->copies_markers			    ? copy_markers(trace, error) :
-								      0;
+	err = readers_find(trace, setup, error) ?: readers_leave_out(trace, setup, error);
+	if (err)
+		return err;
+	if (trace->tracer.len)
+		tasks_append(trace, "set_ftrace_notrace_pid", &trace->readers, NULL);
+	trace->has_begun = true;
+	err = trace_write(trace, "tracing_on", "1", error);
+	return err || !setup->copies_markers ? err : copy_markers(trace, error);
 }

@@ -41,6 +41,11 @@ struct trace {
 	char clock[sizeof(((struct trace_clock *)0)->name)];
 	bool has_tasks;
 	bool owes_reset; /* recording was off for a while, and its readers are to be told */
+	bool has_begun;
+
+	struct pid_list readers; /* the threads that are left out */
+	bool lists_readers;	 /* in set_event_notrace_pid */
+	bool filters_readers;	 /* in each event's filter */
 
 	struct pid_list followed;
 	const char *followed_file; /* it lists them, and the kernel adds their children */
@@ -76,15 +81,24 @@ void trace_deinit(struct trace *trace);
 
 /* events.c */
 int events_apply(struct trace *trace, const struct setup *setup, struct error *error);
+int events_set_filters(struct trace *trace, const struct setup *setup, struct error *error);
 
 /* probes.c: the first defines what is new, and marks what is still wanted. */
 int probes_add(struct trace *trace, const struct setup *setup, struct error *error);
 bool probes_have_unwanted(const struct trace *trace);
 void probes_remove_unwanted(struct trace *trace);
 
+/* readers.c: the first lists them. The second follows each change of them, or of the events. */
+int readers_find(struct trace *trace, const struct setup *setup, struct error *error);
+int readers_leave_out(struct trace *trace, const struct setup *setup, struct error *error);
+/* Appends the kernel's filter for what is not the readers' own, if @event needs one. */
+void readers_print_filter(const struct trace *trace, const struct wanted_event *event,
+			  struct buf *out);
+
 /* tasks.c */
 int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error);
-int tasks_leave_out(struct trace *trace, const struct setup *setup, struct error *error);
+int tasks_append(struct trace *trace, const char *file, const struct pid_list *list,
+		 struct error *error);
 /* Has the function tracers go by the same tasks as the events do. */
 int tasks_limit_tracer(struct trace *trace, struct error *error);
 /* Sets has_ended in the scope, a call or two after the last task that it follows has gone. */

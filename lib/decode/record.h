@@ -23,6 +23,8 @@ enum record_flag {
 	FLAG_BH_OFF = 0x80,
 };
 
+#define FLAGS_OF_INTERRUPTS (FLAG_HARDIRQ | FLAG_SOFTIRQ | FLAG_NMI)
+
 /* It may be shorter than its type says. RECORD_SLACK bytes past its end may be read. */
 struct record {
 	const struct event_type *type; /* NULL if no format has its id */
@@ -43,6 +45,12 @@ static inline const uint8_t *record_flags(const struct record *record)
 	return unlikely(record->type && record->type->lacks_flags) ?
 		       none :
 		       record->data + RECORD_FLAGS_OFFSET;
+}
+
+/* Its task was then only the one that happened to be running. */
+static inline bool record_is_in_interrupt(const struct record *record)
+{
+	return *record_flags(record) & FLAGS_OF_INTERRUPTS;
 }
 
 /* What it has after its fields and their data, unless that may be mere padding. */

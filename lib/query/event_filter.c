@@ -215,7 +215,9 @@ static bool concerns_pids(struct event_filter *filter, const struct view *view,
 	return false;
 }
 
-/* A switch or a wake-up is of the tasks that it names, and another task may need to be told of it.
+/*
+ * A switch or a wake-up is of the tasks that it names, and another task may need to be told of it.
+ * What else happens in an interrupt is nobody's own.
  */
 static bool is_left_out(const struct pid_set *left_out, const struct rule *rule, struct item item,
 			const struct record *record)
@@ -225,7 +227,8 @@ static bool is_left_out(const struct pid_set *left_out, const struct rule *rule,
 	uint64_t pid;
 
 	if (!rule->other_pids[0])
-		return pid_set_has(left_out, task->pid) || pid_set_has(left_out, task->tgid);
+		return (pid_set_has(left_out, task->pid) || pid_set_has(left_out, task->tgid)) &&
+		       !record_is_in_interrupt(record);
 	for (int i = 0; i < 2; i++) {
 		if (!rule->other_pids[i] || !record_integer(record, rule->other_pids[i], &pid) ||
 		    !pid)

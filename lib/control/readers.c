@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * Leaving a trace's own readers out of it, so that it does not feed on itself. The kernel's list of
+ * unwanted pids is cheap, but it also drops the interrupts that land on those tasks. So it serves
+ * only while no event can be lost that way, and otherwise each event gets a filter.
+ */
+#include "base/parse.h"
+#include "base/process.h"
+#include "control/trace.h"
+#include "decode/record.h"
+#include "source/event_pattern.h"
+
+#define UNWANTED_FILE "set_event_notrace_pid"
+
+/* A filter must fit in a page, with two such tests. The reader drops what the kernel lets by. */
+#define MAX_TEST_SIZE 1500
+
+static int list_threads(const struct setup *setup, struct pid_list *threads)
+{
+	auto_array struct pid_list processes = { 0 };
+	int err = 0;
+
+	if (!array_add(&processes, getpid()) ||
+	    !pid_list_add(&processes, setup->reader ?: getpid()))
+		return -ENOMEM;
+	if (setup->reader && setup->reader_fd >= 0)
+		err = process_list_downstream(setup->reader, setup->reader_fd, &processes);
+	array_for_each(pid, &processes)
+		if (process_list_threads(*pid, threads) == -ENOMEM)
+			err = -ENOMEM;
+	return err;
+}
+
+int readers_find(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	struct scope *scope = &trace->scope;
+
+	trace->readers.count = 0;
+	if (trace->entry->ownership != INSTANCE_PRIVATE || setup->followed.count ||
+	    setup->processes.count || setup->tasks.count)
+		return 0;
+	if (!in_root_pid_namespace()) {
+		if (scope->is_started)
+			error_log_add(
+				trace->log,
+				"in a pid namespace, a trace cannot leave out its own reader");
+		return 0;
+	}
+	if (list_threads(setup, &trace->readers) == -ENOMEM ||
+	    (scope->is_started && !(scope->left_out = calloc(1, sizeof(*scope->left_out)))))
+		return fail_no_memory(error);
+	for (size_t i = 0; scope->left_out && i < trace->readers.count; i++)
+		pid_set_put(scope->left_out, trace->readers.items[i], true);
+	return 0;
+}
+
+/* The field that has the second task of a switch or a wake-up. NULL for any other event. */
+static const char *other_task_field(const struct wanted_event *event)
+{
+	if (strcmp(event->system, "sched") != 0)
+		return NULL;
+	if (!strcmp(event->name, "sched_switch"))
+		return "next_pid";
+	if (!strcmp(event->name, "sched_waking") || skip_prefix(event->name, "sched_wakeup"))
+		return "pid";
+	return NULL;
+}
+
+/* The list keeps another task's wake-up, even from an interrupt that has landed on a reader. */
+static bool list_may_lose(const struct wanted_event *event)
+{
+	static const char *const of_tasks[] = { "syscalls:*", "raw_syscalls:*", "task:*",
+						"sched:sched_process_*" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_tasks); i++)
+		if (event_pattern_matches(of_tasks[i], event->system, event->name))
+			return false;
+	return !other_task_field(event);
+}
+
+static bool needs_filters(const struct setup *setup)
+{
+	array_for_each(event, &setup->events)
+		if (list_may_lose(event))
+			return true;
+	array_for_each(probe, &setup->probes)
+		if (!probe->file)
+			return true;
+	return false;
+}
+
+/* A process's threads mostly have consecutive pids, and the kernel tries each term in turn. */
+static void print_is_not_listed(const struct pid_list *pids, const char *field, struct buf *out)
+{
+	size_t start = out->len;
+
+	for (size_t i = 0; i < pids->count && out->len - start < MAX_TEST_SIZE; i++) {
+		int32_t first = pids->items[i], last = first;
+
+		buf_add_str(out, i ? "&&" : "(");
+		while (i + 1 < pids->count && pids->items[i + 1] == last + 1)
+			last = pids->items[++i];
+		if (first == last)
+			buf_printf(out, "%s!=%d", field, first);
+		else
+			buf_printf(out, "(%s<%d||%s>%d)", field, first, field, last);
+	}
+	buf_add_char(out, ')');
+}
+
+void readers_print_filter(const struct trace *trace, const struct wanted_event *event,
+			  struct buf *out)
+{
+	const char *other = other_task_field(event);
+
+	if (!trace->filters_readers || !trace->readers.count)
+		return;
+	print_is_not_listed(&trace->readers, "common_pid", out);
+	buf_add_str(out, "||");
+	if (other)
+		print_is_not_listed(&trace->readers, other, out);
+	else
+		buf_printf(out, "common_flags&%d", FLAGS_OF_INTERRUPTS);
+}
+
+int readers_leave_out(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	bool is_wanted = trace->readers.count && !setup->needs_every_task;
+	int err;
+
+	trace->filters_readers = is_wanted && (trace->filters_readers || needs_filters(setup));
+	err = events_set_filters(trace, setup, error);
+	if (err)
+		return err;
+	/* Linux 5.7 brought the file, and a reader leaves these tasks out in any case. */
+	if (is_wanted && !trace->filters_readers && !trace->lists_readers)
+		trace->lists_readers = !tasks_append(trace, UNWANTED_FILE, &trace->readers, NULL);
+	if (trace->filters_readers && trace->lists_readers)
+		trace->lists_readers = tracefs_instance_file_clear(trace->instance, UNWANTED_FILE);
+	return 0;
+}
