@@ -89,7 +89,7 @@ static int next_batch(struct tfv_reader *reader)
 	err = stages_process(reader->stages, &reader->batch, !more, &reader->spare);
 	if (err)
 		batch_clear(&reader->batch);
-	reader->has_ended = err || !more;
+	reader->has_ended = err || stages_have_ended(reader->stages);
 	reader->err = err;
 	return err ?: 1;
 }

@@ -114,6 +114,12 @@ int file_write_fd(int fd, const char *bytes, size_t len)
 	return 0;
 }
 
+int file_write_at(int fd, const char *bytes, size_t len, uint64_t offset)
+{
+	return lseek(fd, (off_t)offset, SEEK_SET) < 0 ? last_errno() :
+							file_write_fd(fd, bytes, len);
+}
+
 int file_write(int dir, const char *path, const char *text)
 {
 	auto_close int fd = openat(dir, path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);

@@ -25,6 +25,7 @@ int file_read(int dir, const char *path, size_t limit, struct buf *out);
 ssize_t file_read_at(int fd, void *to, size_t len, uint64_t offset);
 
 int file_write_fd(int fd, const char *bytes, size_t len);
+int file_write_at(int fd, const char *bytes, size_t len, uint64_t offset);
 
 /* A file with no name, in $TMPDIR or else /var/tmp, which is seldom in memory. */
 int file_create_temporary(void);

@@ -14,6 +14,7 @@ const char *loss_cause_name(enum loss_cause cause)
 		[LOSS_SLOW_READER] = "slow_reader",
 		[LOSS_RESET] = "reset",
 		[LOSS_DAMAGED] = "damaged",
+		[LOSS_TRUNCATED] = "truncated",
 	};
 
 	return names[cause];
@@ -56,6 +57,14 @@ struct block *block_of_gaps(const struct block_origin *origin, uint64_t base_seq
 	return block;
 }
 
+struct block *block_of_truncation(const struct block_origin *origin, uint64_t base_seq,
+				  uint64_t time)
+{
+	struct timed_gap gap = { { .lost = LOST_UNKNOWN, .cause = LOSS_TRUNCATED }, time };
+
+	return block_of_gaps(origin, base_seq, &gap, 1);
+}
+
 struct block *block_ref(struct block *block)
 {
 	block->refs++;
@@ -75,6 +84,8 @@ uint64_t block_seq(const struct block *block, const struct block_entry *entry)
 	uint32_t index = entry - block->entries, low = 0;
 	uint32_t high = block->is_numbered ? block->gap_count : 0;
 
+	if (unlikely(block->seqs))
+		return block->seqs[index];
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
 

@@ -23,6 +23,7 @@ enum loss_cause {
 	LOSS_SLOW_READER,
 	LOSS_RESET,
 	LOSS_DAMAGED,
+	LOSS_TRUNCATED,
 	LOSS_CAUSE_COUNT,
 };
 
@@ -135,6 +136,7 @@ struct block {
 	uint32_t slice_count;
 	uint32_t task_count;
 	const struct block_entry *entries;
+	const uint64_t *seqs; /* each entry's number, if some have been left out; else NULL */
 	const struct block_gap *gaps;
 	const struct block_slice *slices;
 	const struct task *tasks;
@@ -149,6 +151,10 @@ struct timed_gap {
 /* A numbered block of gaps and nothing else. NULL if out of memory. */
 struct block *block_of_gaps(const struct block_origin *origin, uint64_t base_seq,
 			    const struct timed_gap *gaps, size_t count);
+
+/* The gap at which an answer stops for want of room. NULL if out of memory. */
+struct block *block_of_truncation(const struct block_origin *origin, uint64_t base_seq,
+				  uint64_t time);
 
 struct block *block_ref(struct block *block);
 void block_unref(struct block *block);

@@ -32,6 +32,11 @@ void notes_write(const struct subbuf_layout *layout, const struct notes *notes, 
 	store_u32(abi, to + 8, MAGIC);
 }
 
+static enum loss_cause known_cause(uint32_t cause)
+{
+	return cause < LOSS_CAUSE_COUNT ? cause : LOSS_DAMAGED;
+}
+
 void builder_add_noted_subbuf(struct builder *builder, const struct subbuf_layout *layout,
 			      const uint8_t *page)
 {
@@ -50,7 +55,7 @@ void builder_add_noted_subbuf(struct builder *builder, const struct subbuf_layou
 	for (; gaps--; at += GAP_SIZE)
 		builder_add_gap(builder,
 				(struct gap){ .lost = load_u64(abi, at + 8),
-					      .cause = MIN(load_u32(abi, at + 16), LOSS_DAMAGED) },
+					      .cause = known_cause(load_u32(abi, at + 16)) },
 				load_u64(abi, at));
 	for (; tasks--; at += TASK_SIZE) {
 		struct task task = { .pid = (int32_t)load_u32(abi, at) };

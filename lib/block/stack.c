@@ -38,6 +38,16 @@ struct stacks stacks_of(const struct batch *batch, struct item event)
 	return stacks;
 }
 
+bool ends_all_stacks(struct item item)
+{
+	struct record record;
+
+	if (entry_is_gap(item.entry))
+		return true;
+	record = item_record(item);
+	return !context_of(&record) && !(record.type && record.type->stack);
+}
+
 struct block *block_of_event(const struct batch *batch, struct item event)
 {
 	struct stacks stacks = stacks_of(batch, event);

@@ -19,6 +19,9 @@ struct stacks {
 /* Those of @event, an item of @batch. Its reader must look ahead, or a few will be missed. */
 struct stacks stacks_of(const struct batch *batch, struct item event);
 
+/* Whether no stack after @item can be that of an event before it. */
+bool ends_all_stacks(struct item item);
+
 /*
  * A block whose first entry is @event, at the same position and with the same stacks, but that
  * holds no other memory. NULL if out of memory.

@@ -4,6 +4,7 @@
 #include "exec/spool.h"
 
 #define KEPT_PIECE_SIZE (256 * KIB)
+#define SPOOLED_PIECE_SIZE MIB
 /* State moves to another core's cache at each turn, so turns had better be long. */
 #define TURN_SIZE (2 * RANGE_SIZE)
 #define CUTS_BEFORE_PREFETCHING 4
@@ -23,6 +24,7 @@ struct document {
 	struct buf tail;
 	enum pass pass;
 
+	struct store *store;
 	struct reader *reader; /* NULL if there are no events, or no more need of it */
 	struct stage *stages;
 	const struct sink *sink;
@@ -38,9 +40,14 @@ struct document {
 	/* Whoever cuts has these. */
 	uint64_t next_number;
 	uint64_t next_offset;
-	bool has_cut_last;
 	uint64_t cuts_in_a_row;
 	size_t charge; /* for the reader, against frozen_max= */
+
+	/* Whoever takes the stages' turn has these, or with no stages, whoever cuts. */
+	atomic_bool has_ended;		    /* no piece is needed after those that have been cut */
+	bool is_flushing;		    /* the stages have had the last batch */
+	struct block_origin reached_origin; /* of the latest item */
+	uint64_t reached_time;
 
 	struct index_cache *cache;
 	struct buf key; /* in the cache; empty if it has no place there */
@@ -83,7 +90,7 @@ int document_open(struct reader_request request, const struct sink *sink, struct
 		return fail_no_memory(error);
 	document->sink = sink;
 	document->is_awaited = request.flags & READER_IS_AWAITED;
-	document->spool.store = &request.instance->source->store;
+	document->store = &request.instance->source->store;
 	document->view_stacks = view_stacks(request.view);
 	document->added_stacks = stacks_to_add(sink, request.view, request.instance->source);
 	request.flags |= sink->reader_flags | (document->added_stacks ? READER_LOOKS_AHEAD : 0);
@@ -134,7 +141,7 @@ void document_destroy(struct document *document)
 		return;
 	close_reader(document);
 	if (document->charge)
-		store_refund(document->spool.store, document->charge);
+		store_refund(document->store, document->charge);
 	spool_deinit(&document->spool);
 	piece_index_unref(document->index);
 	free(document->stream_sizes);
@@ -182,9 +189,12 @@ static int start_measuring(struct document *document)
 		calloc(reader_streams(document->reader)->count + 1, sizeof(uint64_t));
 	if (reducer)
 		document->partials = calloc(MAX_WORKERS, reducer->partial_size);
-	return document->index && document->stream_sizes && (!reducer || document->partials) ?
-		       0 :
-		       -ENOMEM;
+	if (!document->index || !document->stream_sizes || (reducer && !document->partials))
+		return -ENOMEM;
+	/* One that may yet prove best spooled is too small to be worth a temporary file. */
+	document->spool.spill = reader_create_spill(
+		document->reader, document->is_spooled ? SPILL_FINAL : SPILL_IN_MEMORY);
+	return document->spool.spill ? 0 : -ENOMEM;
 }
 
 /* Returns 1 after each short step, and 0 once the reader is back at its start. */
@@ -248,15 +258,38 @@ struct waitable *document_waitable(const struct document *document)
 
 /* Cutting. */
 
+static bool is_spool_full(const struct document *document)
+{
+	return document->spool.spill && spill_is_full(document->spool.spill);
+}
+
+/* With stages, only their turn can tell which piece is the last, so a few too many are cut. */
+static void judge_cut(struct document *document, struct piece *piece)
+{
+	const struct range *range = &piece->range;
+
+	if (document->stages)
+		return;
+	piece->is_truncated = range->entry_count && is_spool_full(document);
+	piece->is_last |= piece->is_truncated;
+	document->has_ended = piece->is_last;
+	if (range->entry_count && !piece->is_truncated) {
+		document->reached_origin = array_last(&range->runs)->block->origin;
+		document->reached_time = range->outlook.end_time;
+	}
+}
+
 static int cut_next(struct document *document, size_t size, struct piece *piece)
 {
-	int more = reader_cut(document->reader, size, &piece->range);
+	int more = document->has_ended ? 0 : reader_cut(document->reader, size, &piece->range);
 
-	if (!more && has_state(document) && !document->has_cut_last)
-		more = piece->is_last = document->has_cut_last = true;
-	if (more > 0)
-		piece->number = document->next_number++;
-	return more;
+	if (!more && has_state(document) && !document->has_ended)
+		more = piece->is_last = true;
+	if (more <= 0)
+		return more;
+	piece->number = document->next_number++;
+	judge_cut(document, piece);
+	return 1;
 }
 
 /* The head goes out at once, with whatever events there are. */
@@ -314,6 +347,11 @@ static void locate(const struct document *document, uint64_t offset, struct piec
 		piece->number = piece_index_find(document->index, offset - head_size);
 		piece->offset = head_size + piece_index_start(document->index, piece->number);
 		piece->end = head_size + piece_index_start(document->index, piece->number + 1);
+		/* A stage can make a piece of any size, and each seek would copy all of it. */
+		if (document->is_spooled) {
+			piece->offset = offset - (offset - piece->offset) % SPOOLED_PIECE_SIZE;
+			piece->end = MIN(piece->offset + SPOOLED_PIECE_SIZE, piece->end);
+		}
 	}
 }
 
@@ -370,7 +408,7 @@ int document_cut(struct document *document, size_t size, struct piece *piece, st
 	buf_clear(&piece->text);
 	piece->positions.count = 0;
 	piece->kept = NULL;
-	piece->is_last = false;
+	piece->is_last = piece->is_truncated = false;
 	piece->turn = first_turn(document);
 	switch (document->pass) {
 	case PASS_ENDLESS:
@@ -404,13 +442,41 @@ static enum merge_order order_needed(const struct document *document)
 	return is_measuring_only(document) ? ORDER_BY_CPU : ORDER_BY_KEYS;
 }
 
+static int replace_by_gaps(const struct document *document, struct batch *batch)
+{
+	const struct stream_set *set = reader_streams(document->reader);
+	struct block_origin origin = document->reached_origin;
+
+	batch->count = batch->outlook.end_time = 0;
+	batch->has_only_gaps = false;
+	if (!array_reserve(batch, set->count) || !array_reserve(&batch->blocks, set->count))
+		return -ENOMEM;
+	for (size_t i = 0; i < set->count; i++) {
+		struct block *gap;
+
+		origin.cpu = set->streams[i]->cpu;
+		gap = block_of_truncation(&origin, 0, document->reached_time);
+		if (!gap)
+			return -ENOMEM;
+		array_put(&batch->blocks, gap);
+		array_put(batch, (struct item){ gap, gap->entries });
+	}
+	return 0;
+}
+
 int document_merge(struct document *document, struct piece *piece, struct worker *worker)
 {
+	int err;
+
 	if (!has_range(document, piece))
 		return 0;
 	reader_prefetch(document->reader);
-	return reader_merge(document->reader, &worker->merger, &piece->range,
-			    order_needed(document), &piece->batch);
+	err = reader_merge(document->reader, &worker->merger, &piece->range, order_needed(document),
+			   &piece->batch);
+	if (err || !piece->is_truncated)
+		return err;
+	worker->merger.order = NULL;
+	return replace_by_gaps(document, &piece->batch);
 }
 
 static struct render_job start_job(const struct document *document, struct piece *piece,
@@ -439,16 +505,38 @@ static int add_stacks(const struct document *document, struct piece *piece, stru
 				 &worker->spare);
 }
 
+static int run_stages(struct document *document, struct piece *piece, struct worker *worker)
+{
+	struct batch *batch = &piece->batch;
+	int err;
+
+	if (document->has_ended) {
+		piece->turn = TURN_COUNT;
+		batch->count = 0;
+		return 0;
+	}
+	piece->turn = document->sink->is_ordered ? TURN_SINK : TURN_COUNT;
+	if ((batch->count || document->is_flushing) && is_spool_full(document)) {
+		document->has_ended = piece->is_last = true;
+		return replace_by_gaps(document, batch);
+	}
+	document->is_flushing = piece->is_last;
+	err = stages_process(document->stages, batch, piece->is_last, &worker->spare);
+	document->has_ended = piece->is_last = stages_have_ended(document->stages);
+	if (!err && batch->count) {
+		document->reached_origin = array_last(batch)->block->origin;
+		document->reached_time = array_last(batch)->entry->time;
+	}
+	return err;
+}
+
 int document_take_turn(struct document *document, struct piece *piece, struct worker *worker)
 {
 	struct render_job job;
 	int err;
 
-	if (piece->turn == TURN_STAGES) {
-		piece->turn = document->sink->is_ordered ? TURN_SINK : TURN_COUNT;
-		return stages_process(document->stages, &piece->batch, piece->is_last,
-				      &worker->spare);
-	}
+	if (piece->turn == TURN_STAGES)
+		return run_stages(document, piece, worker);
 	piece->turn = TURN_COUNT;
 	err = add_stacks(document, piece, worker);
 	job = start_job(document, piece, worker);
@@ -476,9 +564,16 @@ static int note_size(struct document *document, const struct piece *piece, uint6
 
 static int copy_kept_text(const struct document *document, struct piece *piece)
 {
-	buf_add(&piece->text, piece->kept ?: document->spool.texts.items[piece->number],
-		piece->end - piece->offset);
-	return piece->text.failed ? -ENOMEM : 0;
+	size_t size = piece->end - piece->offset;
+	uint64_t start;
+
+	if (piece->kept) {
+		buf_add(&piece->text, piece->kept, size);
+		return piece->text.failed ? -ENOMEM : 0;
+	}
+	start = document->head.len + piece_index_start(document->index, piece->number);
+	return spool_read(&document->spool, piece->number, piece->offset - start, size,
+			  &piece->text);
 }
 
 int document_render(struct document *document, struct piece *piece, struct worker *worker,
@@ -529,9 +624,9 @@ static int recharge(struct document *document, struct error *error)
 	int err = 0;
 
 	if (size > document->charge)
-		err = store_charge(document->spool.store, size - document->charge, error);
+		err = store_charge(document->store, size - document->charge, error);
 	else if (size < document->charge)
-		store_refund(document->spool.store, document->charge - size);
+		store_refund(document->store, document->charge - size);
 	if (!err)
 		document->charge = size;
 	return err;

@@ -10,6 +10,7 @@
  *
  * A document that ends is first taken through once, to measure it, and then finished. After that it
  * can be read anywhere: its pieces are made again from their blocks, or else come from a spool.
+ * If the spool fills up, the document ends there, with a gap on each CPU.
  * Under for=, measuring follows a live ring, and so waits for events as an endless one does.
  */
 #pragma once

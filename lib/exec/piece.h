@@ -24,8 +24,10 @@ struct piece {
 	uint64_t number;
 	const char *kept; /* its text, if it is of the document's head or tail */
 	bool is_last; /* an empty one, at which stages and ordered sinks give what they have kept */
-	enum turn turn;	 /* its next; TURN_COUNT if it has none left */
-	uint32_t stream; /* that of its first run */
+	bool is_truncated; /* a gap on each CPU takes the place of its events, and of all after them
+			    */
+	enum turn turn;	   /* its next; TURN_COUNT if it has none left */
+	uint32_t stream;   /* that of its first run */
 	struct range range;
 	struct batch batch;
 	struct positions positions;

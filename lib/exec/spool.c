@@ -3,29 +3,32 @@
 
 int spool_add(struct spool *spool, uint64_t number, const struct buf *text, struct error *error)
 {
-	int err;
-
 	if (!text->len)
 		return 0;
 	while (spool->texts.count <= number)
-		if (!array_add(&spool->texts, NULL))
+		if (!array_add(&spool->texts, (struct extent){ 0 }))
 			return fail_no_memory(error);
-	err = store_charge(spool->store, text->len, error);
-	if (err)
-		return err;
-	spool->size += text->len;
-	spool->texts.items[number] = malloc(text->len);
-	if (!spool->texts.items[number])
-		return fail_no_memory(error);
-	memcpy(spool->texts.items[number], text->data, text->len);
-	return 0;
+	return spill_add(spool->spill, text, &spool->texts.items[number], error);
+}
+
+int spool_read(const struct spool *spool, uint64_t number, size_t skip, size_t size,
+	       struct buf *out)
+{
+	char *to = buf_reserve(out, size);
+	int err;
+
+	if (!to)
+		return -ENOMEM;
+	err = spill_read(spool->spill, &spool->texts.items[number], skip, to, size);
+	if (!err)
+		out->len += size;
+	return err;
 }
 
 void spool_deinit(struct spool *spool)
 {
 	array_for_each(text, &spool->texts)
-		free(*text);
+		extent_deinit(text);
 	array_deinit(&spool->texts);
-	if (spool->size)
-		store_refund(spool->store, spool->size);
+	spill_unref(spool->spill);
 }

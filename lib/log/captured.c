@@ -111,7 +111,7 @@ static int refuse(uint64_t limit, struct error *error)
 {
 	return fail(error, -ENOMEM,
 		    "open files would hold over frozen_max=%" PRIu64
-		    " bytes: close some, narrow this one with last=1s, or raise the limit",
+		    " bytes: close some, or narrow this one with last=",
 		    limit);
 }
 
@@ -124,6 +124,12 @@ int store_charge(struct store *store, uint64_t size, struct error *error)
 		return refuse(limit, error);
 	store->captured += size;
 	return 0;
+}
+
+void store_overdraw(struct store *store, uint64_t size)
+{
+	guard(&store->lock);
+	store->captured += size;
 }
 
 void store_refund(struct store *store, uint64_t size)

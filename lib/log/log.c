@@ -8,7 +8,7 @@
 
 void store_init(struct store *store, uint64_t keep, uint64_t frozen_max)
 {
-	*store = (struct store){ .keep = keep, .frozen_max = frozen_max };
+	*store = (struct store){ .keep = keep, .frozen_max = frozen_max, .spill_max = SPILL_MAX };
 	pthread_mutex_init(&store->lock, NULL);
 }
 

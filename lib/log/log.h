@@ -10,6 +10,7 @@
 #include "block/cpu_stream.h"
 
 #define DEFAULT_MIN_KEEP (64 * MIB)
+#define SPILL_MAX (UINT64_C(32) << 30)
 
 /* One of our readers, which may follow several logs. It need not be the one that drains. */
 struct consumer {
@@ -52,6 +53,10 @@ struct store {
 	uint64_t ring_sizes;
 	uint64_t kept;
 	uint64_t captured;
+
+	/* What spills may have on disk in all, and what they have. These need no lock. */
+	uint64_t spill_max;
+	_Atomic uint64_t spilled;
 };
 
 struct store_usage {
@@ -67,6 +72,8 @@ struct store_usage store_usage(struct store *store);
 
 /* Counts memory that an open file holds against frozen_max=, or refuses with -ENOMEM. */
 int store_charge(struct store *store, uint64_t size, struct error *error);
+/* Counts it whether there is room or not. */
+void store_overdraw(struct store *store, uint64_t size);
 void store_refund(struct store *store, uint64_t size);
 
 void log_init(struct log *log, struct store *store);

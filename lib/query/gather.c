@@ -1,37 +1,60 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/gather.h"
 
-#include "log/captured.h"
+#include "block/image.h"
+#include "block/stack.h"
+#include "log/spilled_stream.h"
 
 struct gathered_cpu {
-	struct captured_stream *captured; /* the set owns it */
-	struct block *latest;		  /* a reference */
-	struct block *sequel;		  /* a reference: it may have the stack of the last event */
+	struct spilled_stream *kept; /* the set owns it */
+	struct position last;	     /* of what that has */
+
+	/* A block is put aside once the reader has left it. */
+	struct block *block;	 /* a reference, or NULL */
+	uint32_t reached;	 /* how many of its entries the reader has passed */
+	struct selection wanted; /* the events among those that the view keeps */
+	struct block *sequel;	 /* a reference: it may have the stack of the last event */
+
+	/* How many more entries a search for the stacks of a wanted event may look at. */
+	uint32_t context_left;
 };
 
 struct gatherer {
 	struct reader *reader;
 	struct range range;
+	uint64_t time; /* where the ranges so far end */
+	uint64_t last_count;
+
+	struct spill *spill;
 	struct stream_set set;
 	ARRAY(struct gathered_cpu) cpus;
+
+	/* Scratch space. */
+	ARRAY(struct item) items;
+	struct selection selection;
+	struct buf image;
 };
 
 static int add_streams(struct gatherer *gatherer, struct error *error)
 {
 	const struct stream_set *followed = reader_streams(gatherer->reader);
-	struct store *store = &reader_instance(gatherer->reader)->source->store;
-	int err = array_reserve(&gatherer->cpus, followed->count) ? 0 : fail_no_memory(error);
+	int err = 0;
 
+	gatherer->spill = reader_create_spill(gatherer->reader, SPILL_FINAL);
+	if (!gatherer->spill || !array_reserve(&gatherer->cpus, followed->count))
+		return fail_no_memory(error);
 	gatherer->set = (struct stream_set){ .layout = followed->layout,
 					     .clock = followed->clock,
 					     .clock_epoch = followed->clock_epoch,
 					     .now = followed->now };
 	for (size_t i = 0; !err && i < followed->count; i++) {
-		struct captured_stream *captured =
-			captured_stream_create(store, followed->streams[i]->cpu);
+		uint32_t cpu = followed->streams[i]->cpu;
+		struct spilled_stream *kept = spilled_stream_create(gatherer->spill, cpu);
 
-		array_put(&gatherer->cpus, (struct gathered_cpu){ .captured = captured });
-		err = stream_set_add(&gatherer->set, captured_stream_base(captured), error);
+		array_put(&gatherer->cpus,
+			  (struct gathered_cpu){ kept,
+						 .last = { followed->clock_epoch, .cpu = cpu } });
+		err = stream_set_add(&gatherer->set, spilled_stream_base(kept), error);
 	}
 	return err;
 }
@@ -43,8 +66,12 @@ int gatherer_create(struct reader_request request, struct gatherer **ret, struct
 
 	if (!gatherer)
 		return fail_no_memory(error);
+	/* Under span=, last=N counts spans, and there is no telling how many events those take. */
+	gatherer->last_count =
+		view_has(request.view, VIEW_SPAN) ? EVERY_EVENT : view_last_count(request.view);
 	request.mode = READ_FOLLOW;
-	request.flags = READER_IS_AWAITED | READER_LOOKS_AHEAD;
+	request.flags &= READER_KEEPS_SWITCHES | READER_MAY_SPILL;
+	request.flags |= READER_IS_AWAITED | READER_LOOKS_AHEAD;
 	err = reader_open(&request, &gatherer->reader, error) ?: add_streams(gatherer, error);
 	if (err)
 		gatherer_destroy(gatherer);
@@ -58,44 +85,175 @@ void gatherer_destroy(struct gatherer *gatherer)
 	if (!gatherer)
 		return;
 	array_for_each(cpu, &gatherer->cpus) {
-		block_unref(cpu->latest);
+		block_unref(cpu->block);
 		block_unref(cpu->sequel);
+		array_deinit(&cpu->wanted);
 	}
 	array_deinit(&gatherer->cpus);
+	array_deinit(&gatherer->items);
+	array_deinit(&gatherer->selection);
+	buf_deinit(&gatherer->image);
 	stream_set_deinit(&gatherer->set);
+	spill_unref(gatherer->spill);
 	range_deinit(&gatherer->range);
 	reader_close(gatherer->reader);
 	free(gatherer);
 }
 
-static int keep_run(struct gatherer *gatherer, const struct run *run, struct error *error)
+/*
+ * The file's own reader applies the view again, and must find what it would have in the whole
+ * block. So besides the wanted events and the gaps, this selects what follows each such event up to
+ * where its stacks end, and the first entry past the view's end.
+ */
+static void select_entries(struct gathered_cpu *cpu, uint32_t end, struct selection *selection)
 {
-	struct gathered_cpu *cpu = &gatherer->cpus.items[run->stream];
-	bool is_new = run->block != cpu->latest;
+	size_t next = 0;
 
-	if (is_new) {
-		block_unref(take_ptr(cpu->sequel));
-		block_unref(cpu->latest);
-		cpu->latest = block_ref(run->block);
+	for (uint32_t index = 0; index < end; index++) {
+		const struct block_entry *entry = &cpu->block->entries[index];
+
+		if (next < cpu->wanted.count && cpu->wanted.items[next] == index) {
+			next++;
+			cpu->context_left = STACK_MAX_DISTANCE;
+		} else if (cpu->context_left) {
+			cpu->context_left--;
+			if (ends_all_stacks((struct item){ cpu->block, entry }))
+				cpu->context_left = 0;
+		} else if (!entry_is_gap(entry) && index != cpu->reached) {
+			continue;
+		}
+		array_put(selection, index);
 	}
-	array_for_each(sequel, &gatherer->range.outlook.sequels)
-		if (sequel->block == run->block && !cpu->sequel)
-			cpu->sequel = block_ref(sequel->next);
-	return is_new ? captured_stream_add(cpu->captured, block_ref(run->block), error) : 0;
+}
+
+/* Keeps what is needed of the first @end entries of the CPU's block. */
+static int put_aside(struct gatherer *gatherer, struct gathered_cpu *cpu, uint32_t end,
+		     struct error *error)
+{
+	struct selection *selection = &gatherer->selection;
+	int err;
+
+	selection->count = 0;
+	if (!array_reserve(selection, end))
+		return fail_no_memory(error);
+	select_entries(cpu, end, selection);
+	if (!selection->count)
+		return 0;
+	buf_clear(&gatherer->image);
+	image_add(&gatherer->image, cpu->block, selection);
+	cpu->last = block_position(cpu->block, &cpu->block->entries[*array_last(selection)]);
+	err = spilled_stream_add(cpu->kept, &gatherer->image, cpu->last, cpu->wanted.count, error);
+	spilled_stream_keep_last(cpu->kept, gatherer->last_count);
+	return err;
+}
+
+static void replace_block(struct gathered_cpu *cpu, struct block *block)
+{
+	block_unref(cpu->block);
+	cpu->block = block ? block_ref(block) : NULL;
+	cpu->reached = cpu->wanted.count = 0;
+	block_unref(take_ptr(cpu->sequel));
+}
+
+/* Puts the CPU's block aside, and goes on to @next, which may be NULL. */
+static int leave_block(struct gatherer *gatherer, struct gathered_cpu *cpu, struct block *next,
+		       struct error *error)
+{
+	int err = cpu->block ? put_aside(gatherer, cpu, cpu->block->entry_count, error) : 0;
+
+	replace_block(cpu, next);
+	return err;
+}
+
+static int note_wanted(struct gatherer *gatherer, struct filter_pass *pass, const struct run *run,
+		       struct selection *wanted)
+{
+	const struct block_entry *entries = run->block->entries;
+	const struct item *end;
+
+	if (!array_reserve(wanted, run->count) || !array_reserve(&gatherer->items, run->count))
+		return -ENOMEM;
+	if (!pass->filter) {
+		for (uint32_t i = 0; i < run->count; i++)
+			if (!entry_is_gap(run->first + i))
+				array_put(wanted, run->first + i - entries);
+		return 0;
+	}
+	end = filter_pass_select(pass, run, false, gatherer->items.items);
+	if (!end)
+		return -ENOMEM;
+	for (const struct item *item = gatherer->items.items; item < end; item++)
+		if (!entry_is_gap(item->entry))
+			array_put(wanted, item->entry - entries);
+	return 0;
+}
+
+static int take_range(struct gatherer *gatherer, struct error *error)
+{
+	const struct range *range = &gatherer->range;
+	struct filter_pass pass;
+
+	filter_pass_init(&pass, reader_filter(gatherer->reader), range->symtab);
+	array_for_each(run, &range->runs) {
+		struct gathered_cpu *cpu = &gatherer->cpus.items[run->stream];
+		int err = run->block == cpu->block ? 0 :
+						     leave_block(gatherer, cpu, run->block, error);
+
+		if (err)
+			return err;
+		if (note_wanted(gatherer, &pass, run, &cpu->wanted))
+			return fail_no_memory(error);
+		cpu->reached = run->first + run->count - run->block->entries;
+		array_for_each(sequel, &range->outlook.sequels)
+			if (sequel->block == run->block && !cpu->sequel)
+				cpu->sequel = block_ref(sequel->next);
+	}
+	if (range->entry_count)
+		gatherer->time = range->outlook.end_time;
+	return 0;
+}
+
+static int finish_cpu(struct gatherer *gatherer, struct gathered_cpu *cpu, struct error *error)
+{
+	return leave_block(gatherer, cpu, cpu->sequel, error) ?:
+		       leave_block(gatherer, cpu, NULL, error);
+}
+
+/* Ends the CPU's stream with a gap, where the ranges so far end. */
+static int truncate_cpu(struct gatherer *gatherer, struct gathered_cpu *cpu, struct error *error)
+{
+	struct block_origin origin = { cpu->last.cpu, gatherer->set.clock_epoch,
+				       gatherer->set.clock };
+	int err = put_aside(gatherer, cpu, cpu->reached, error);
+	struct block *gap;
+
+	if (err)
+		return err;
+	if (cpu->block)
+		origin = cpu->block->origin;
+	gap = block_of_truncation(&origin, cpu->last.seq, gatherer->time);
+	if (!gap)
+		return fail_no_memory(error);
+	replace_block(cpu, gap);
+	block_unref(gap);
+	return leave_block(gatherer, cpu, NULL, error);
 }
 
 int gatherer_step(struct gatherer *gatherer, struct error *error)
 {
-	int more = reader_cut(gatherer->reader, RANGE_SIZE, &gatherer->range), err = 0;
+	int more = reader_cut(gatherer->reader, RANGE_SIZE, &gatherer->range);
 
 	if (more < 0)
 		return more == -EAGAIN ? more : fail_errno(error, more, "cannot read the trace");
-	array_for_each(run, &gatherer->range.runs)
-		err = err ?: keep_run(gatherer, run, error);
-	array_for_each(cpu, &gatherer->cpus)
-		if (!err && !more && cpu->sequel)
-			err = captured_stream_add(cpu->captured, take_ptr(cpu->sequel), error);
-	return err ?: more;
+	if (more && !(gatherer->range.entry_count && spill_is_full(gatherer->spill)))
+		return take_range(gatherer, error) ?: 1;
+	array_for_each(cpu, &gatherer->cpus) {
+		int err = (more ? truncate_cpu : finish_cpu)(gatherer, cpu, error);
+
+		if (err)
+			return err;
+	}
+	return 0;
 }
 
 struct waitable *gatherer_waitable(struct gatherer *gatherer)

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Follows a live ring to the end of a view's interval, and keeps its blocks. That is for a file
- * that needs all its events at once, as an export does. One thread uses it at a time.
+ * Follows a live ring to the end of a view's interval, and keeps the view's events in a spill.
+ * That is for a file that needs them all at once, as an export does. If the spill fills up, each
+ * CPU ends there with a gap. One thread uses it at a time.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 
 struct gatherer;
 
-/* @request is that of the file's own reader. */
+/* @request is that of the file's own reader, with its sink's flags. */
 int gatherer_create(struct reader_request request, struct gatherer **ret, struct error *error);
 void gatherer_destroy(struct gatherer *gatherer);
 

@@ -160,6 +160,19 @@ struct symtab *reader_symtab(const struct reader *reader)
 	return reader->seek.symtab;
 }
 
+struct event_filter *reader_filter(const struct reader *reader)
+{
+	return reader->plan.filter;
+}
+
+struct spill *reader_create_spill(const struct reader *reader, enum spill_use use)
+{
+	struct source *source = reader->instance->source;
+
+	return spill_create(&source->store,
+			    reader->flags & READER_MAY_SPILL ? use : SPILL_IN_MEMORY, source->log);
+}
+
 bool reader_is_endless(const struct reader *reader)
 {
 	return reader->set.subscription;
@@ -441,9 +454,11 @@ bool reader_identify(const struct reader *reader, struct buf *out)
 size_t reader_footprint(const struct reader *reader)
 {
 	const struct cutter *cutter = &reader->cutter;
-	size_t size = cutter->count * (sizeof(struct lane) + STREAM_FOOTPRINT);
+	bool is_live = reader->instance->source->is_live;
+	size_t size = is_live ? 0 : cutter->count * (sizeof(struct lane) + STREAM_FOOTPRINT);
 
-	if (reader->instance->source->is_live)
+	/* Gathered blocks are loaded as a saved trace's are. */
+	if (is_live && !reader->seek.has_streams)
 		return 0;
 	for (size_t i = cutter->begin; i < cutter->end; i++) {
 		const struct cursor *cursor = &cutter->lanes[i].cursor;

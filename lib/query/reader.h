@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/waitable.h"
+#include "log/spill.h"
 #include "query/merge.h"
 #include "query/plan.h"
 
@@ -26,6 +27,7 @@ enum reader_flag {
 	/* Even those of the tasks that a started trace leaves out. Without them, an export would
 	 * show its own recorder running while the CPU was idle. */
 	READER_KEEPS_SWITCHES = 1 << 7,
+	READER_MAY_SPILL = 1 << 8, /* what its file holds may go to disk */
 };
 
 struct reader_request {
@@ -53,6 +55,13 @@ const struct view *reader_view(const struct reader *reader);
 const struct stream_set *reader_streams(const struct reader *reader);
 /* What its events are printed with, unless it is endless. */
 struct symtab *reader_symtab(const struct reader *reader);
+
+/* NULL if every event passes. */
+struct event_filter *reader_filter(const struct reader *reader);
+
+/* For what its file holds. It stays in memory unless the reader may spill. NULL if out of memory.
+ */
+struct spill *reader_create_spill(const struct reader *reader, enum spill_use use);
 
 /* Whether it follows a live ring. Otherwise its content was fixed at open. */
 bool reader_is_endless(const struct reader *reader);
@@ -101,7 +110,7 @@ void reader_start_prefetching(struct reader *reader, size_t threads);
 /* Does what it can of the work of later cuts. Any thread may call it, while another cuts. */
 void reader_prefetch(const struct reader *reader);
 
-/* The memory that it holds and that no limit counts: none for a live source. */
+/* The memory that it holds and that no limit counts: none for a copy of a ring. */
 size_t reader_footprint(const struct reader *reader);
 /* Lets go of the blocks that it can load again, and stops prefetching. */
 void reader_rest(struct reader *reader);

@@ -11,6 +11,8 @@
 struct stage {
 	const struct stage_ops *ops;
 	struct stage *next; /* or NULL */
+	bool has_more; /* it sets this to be called again after @is_last, with an empty batch */
+	bool has_ended;
 };
 
 struct stage_ops {
@@ -25,4 +27,6 @@ struct stage_ops {
 
 /* Passes @batch through @first and those after it. @spare is scratch space. */
 int stages_process(struct stage *first, struct batch *batch, bool is_last, struct batch *spare);
+/* Until they have, the caller follows the last batch with empty ones, each with @is_last. */
+bool stages_have_ended(const struct stage *first);
 void stages_destroy(struct stage *first);

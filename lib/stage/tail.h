@@ -6,7 +6,7 @@
 #include "stage/stage.h"
 
 /*
- * It holds the events back, within frozen_max=, until the last has come. If @reader is endless it
+ * It holds the events back, in a spill, until the last has come. If @reader is endless it
  * must tick: that is then the moment of open, and later events go straight through.
  */
 int tail_stage_create(struct reader *reader, enum reader_mode mode, struct stage **ret,

@@ -38,10 +38,15 @@ static enum supply supply_of(const struct opening *opening)
 
 static int gather(struct opening *opening, struct error *error)
 {
-	opening->state = supply_of(opening) == SUPPLY_GATHERED ? OPENING_GATHERING : OPENING_DONE;
-	return opening->state == OPENING_DONE ?
-		       0 :
-		       gatherer_create(opening->request, &opening->gatherer, error);
+	struct reader_request request = opening->request;
+
+	if (supply_of(opening) != SUPPLY_GATHERED) {
+		opening->state = OPENING_DONE;
+		return 0;
+	}
+	opening->state = OPENING_GATHERING;
+	request.flags |= file_sink(opening->type, &opening->place)->reader_flags;
+	return gatherer_create(request, &opening->gatherer, error);
 }
 
 /* A slip is to be told of now, and not after an hour's wait. */
@@ -93,6 +98,8 @@ static int watch(struct opening *opening, struct error *error)
 	opening->request = question_request(question_of(opening), place->instance, place->view);
 	opening->request.is_cancelled = opening->opener.is_cancelled;
 	opening->request.progress = opening->opener.progress;
+	if (!opening->opener.is_other_user)
+		opening->request.flags |= READER_MAY_SPILL;
 	if (err || !has_trigger)
 		return err ?: gather(opening, error);
 	opening->state = OPENING_WATCHING;

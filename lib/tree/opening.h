@@ -11,9 +11,10 @@
 struct opener {
 	const atomic_bool *is_cancelled;
 	_Atomic uint64_t *progress;
-	pid_t pid;     /* a started trace leaves it out */
-	int fd;	       /* where it will write what it reads, or -1 */
-	bool can_stop; /* it will end the trace itself, if the path does not */
+	pid_t pid;	    /* a started trace leaves it out */
+	int fd;		    /* where it will write what it reads, or -1 */
+	bool can_stop;	    /* it will end the trace itself, if the path does not */
+	bool is_other_user; /* than the one who mounted, whose disk it may not fill */
 };
 
 enum opening_state {

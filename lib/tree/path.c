@@ -107,7 +107,8 @@ int file_copy(const struct file_type *type, const struct place *place, int fd,
 	    !view_follows(place->view))
 		return fail(error, -EINVAL, "%s never ends: open a reader on it", type->name);
 	opening_init(&wanted.opening, type, place,
-		     (struct opener){ NULL, &wanted.events, getpid(), fd, options.can_stop });
+		     (struct opener){ NULL, &wanted.events, getpid(), fd,
+				      .can_stop = options.can_stop });
 	err = document_copy(&ops, &wanted, place->instance->source->catalog, fd, error);
 	opening_deinit(&wanted.opening);
 	return err;

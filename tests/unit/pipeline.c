@@ -198,7 +198,8 @@ static struct stage *thinning_create(uint32_t period, uint32_t failing_value, st
 	struct thinning *thinning = malloc(sizeof(*thinning));
 
 	require(thinning);
-	*thinning = (struct thinning){ { &ops, next }, period, .failing_value = failing_value };
+	*thinning =
+		(struct thinning){ { &ops, .next = next }, period, .failing_value = failing_value };
 	return &thinning->base;
 }
 
