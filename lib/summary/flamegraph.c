@@ -219,6 +219,12 @@ static unsigned int add_footing(const struct report *report, const struct flames
 		report_add_count(report, flames->negative_count, "group");
 		buf_add_str(out, " with a negative sum left out</text>\n");
 	}
+	if (report->groups.is_inexact) {
+		begin_line("warning", y += ROW_HEIGHT, out);
+		buf_add_str(out, "Inexact: ");
+		report_add_inexact(report);
+		buf_add_str(out, "</text>\n");
+	}
 	if (aggregator_has_lost(report->aggregator) || report->aggregator->unpaired) {
 		begin_line("warning", y += ROW_HEIGHT, out);
 		report_add_losses(report);

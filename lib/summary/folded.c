@@ -37,6 +37,11 @@ static void write_folded(const struct report *report)
 		else
 			report->out->failed = true;
 	}
+	if (report->groups.is_inexact) {
+		buf_add_str(report->out, "# inexact: ");
+		report_add_inexact(report);
+		buf_add_char(report->out, '\n');
+	}
 	if (aggregator_has_lost(report->aggregator) || report->aggregator->unpaired) {
 		buf_add_str(report->out, "# ");
 		report_add_losses(report);

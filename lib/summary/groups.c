@@ -56,6 +56,7 @@ void groups_deinit(struct groups *groups)
 	key_table_deinit(&groups->table, group_destroy);
 	tally_deinit(&groups->other.tally);
 	free(groups->merged_keys);
+	array_deinit(&groups->bounds);
 	*groups = (struct groups){ 0 };
 }
 
@@ -89,11 +90,12 @@ struct group *groups_get(struct groups *groups, const struct key *key, uint32_t 
 {
 	struct group *group = key_table_find(&groups->table, key);
 
-	if (group || may_be_merged(groups, key))
-		return group ?: &groups->other;
+	if (group)
+		return group;
 	group = key_table_create(&groups->table, key, sizeof(*group));
 	if (group) {
 		group->numbers = numbers;
+		group->merges_before = may_be_merged(groups, key) ? groups->bounds.count : 0;
 		groups->footprint += group_footprint(group);
 	}
 	return group;
@@ -160,30 +162,70 @@ static bool weigh(const struct groups *groups, enum tally_detail detail,
 	return true;
 }
 
+/* The most that the key of @group can have left in [other]. */
+static struct wide bound_of(const struct groups *groups, const struct group *group)
+{
+	if (!group_is_partial(group))
+		return wide_of(0);
+	return groups->bounds.items[group->merges_before - 1];
+}
+
+static bool has_room_to_keep(const struct groups *groups)
+{
+	return groups->table.count < GROUPS_MAX / 2 && groups->footprint < GROUPS_MAX_FOOTPRINT / 2;
+}
+
 int groups_merge_smaller(struct groups *groups, enum tally_detail detail)
 {
+	struct wide bound = groups->bounds.count ? *array_last(&groups->bounds) : wide_of(0);
 	auto_array struct weighed_groups list = { 0 };
 	bool is_whole = true;
 
 	groups->merged_keys = groups->merged_keys ?: calloc(FILTER_BITS / 8, 1);
-	if (!groups->merged_keys || !weigh(groups, detail, &list))
+	if (!groups->merged_keys || !array_reserve(&groups->bounds, 1) ||
+	    !weigh(groups, detail, &list))
 		return -ENOMEM;
+	array_for_each(item, &list)
+		item->weight = wide_sum(wide_abs(item->weight), bound_of(groups, item->group));
 	qsort(list.items, list.count, sizeof(*list.items), compare_roughly);
 	key_table_deinit(&groups->table, NULL);
 	groups->footprint = 0;
 	groups->other.is_other = true;
 	array_for_each(item, &list) {
-		if (groups->table.count < GROUPS_MAX / 2 &&
-		    groups->footprint < GROUPS_MAX_FOOTPRINT / 2 &&
-		    key_table_add(&groups->table, &item->group->key)) {
+		if (has_room_to_keep(groups) && key_table_add(&groups->table, &item->group->key)) {
 			groups->footprint += group_footprint(item->group);
-		} else {
-			is_whole &= merge(groups, item->group);
-			group_destroy(item->group);
+			continue;
 		}
+		if (wide_is_less(bound, item->weight))
+			bound = item->weight;
+		is_whole &= merge(groups, item->group);
+		group_destroy(item->group);
 	}
+	array_put(&groups->bounds, bound);
 	groups->footprint += tally_footprint(&groups->other.tally);
 	return is_whole ? 0 : -ENOMEM;
+}
+
+/* Ends @ranking, which has the first groups of @list, with [other]. */
+static int rank_other(struct groups *groups, const struct weighed_groups *list,
+		      struct ranking *ranking)
+{
+	struct wide rival = ranking->bound = *array_last(&groups->bounds);
+
+	for (size_t i = ranking->count; i < list->count; i++) {
+		const struct weighed_group *item = &list->items[i];
+		struct wide most = wide_sum(item->weight, bound_of(groups, item->group));
+
+		if (wide_is_less(rival, most))
+			rival = most;
+		if (!tally_merge(&groups->other.tally, &item->group->tally))
+			return -ENOMEM;
+	}
+	for (size_t i = 0; i < ranking->count; i++)
+		ranking->is_inexact |= group_is_partial(list->items[i].group) ||
+				       wide_is_less(list->items[i].weight, rival);
+	array_put(ranking, &groups->other);
+	return 0;
 }
 
 int groups_rank(struct groups *groups, enum tally_detail detail, size_t key_count, uint64_t top,
@@ -194,11 +236,11 @@ int groups_rank(struct groups *groups, enum tally_detail detail, size_t key_coun
 	if (!weigh(groups, detail, &list) || !array_reserve(ranking, list.count + 1))
 		return -ENOMEM;
 	qsort_r(list.items, list.count, sizeof(*list.items), compare_ranks, &key_count);
-	if (groups->other.is_other)
-		array_put(&list, (struct weighed_group){ .group = &groups->other });
-	for (size_t i = 0; i < list.count && i < top; i++) {
-		tally_sort(&list.items[i].group->tally);
+	for (size_t i = 0; i < list.count && i < top; i++)
 		array_put(ranking, list.items[i].group);
-	}
+	if (groups->other.is_other && rank_other(groups, &list, ranking))
+		return -ENOMEM;
+	array_for_each(group, ranking)
+		tally_sort(&(*group)->tally);
 	return 0;
 }

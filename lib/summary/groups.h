@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The groups of one table, within fixed limits. Past those, the smaller groups are merged into
- * [other], and a Bloom filter remembers their keys so that none comes back with only some of its
- * events. New keys still get groups, so a large one is seen however late it starts.
+ * [other], and a Bloom filter remembers their keys. A key that comes back gets a new group, which
+ * is partial. As in the Space-Saving algorithm, that group competes with the most that its key can
+ * have left in [other]. So a large group survives, however late or slowly it grows.
  */
 #pragma once
 
@@ -23,7 +24,8 @@ struct group {
 	struct key key; /* for each cell, its length and then its text */
 	struct tally tally;
 	uint32_t numbers; /* a bit for each cell that is a CELL_NUMBER */
-	bool is_other;
+	uint32_t is_other : 1;
+	uint32_t merges_before : 31; /* if it is partial, the merges before it began; else 0 */
 };
 
 /* All zeroes is none. */
@@ -32,10 +34,14 @@ struct groups {
 	size_t footprint;
 	struct group other;
 	uint8_t *merged_keys; /* the Bloom filter, once there is need of it */
+	/* After each merge: the most weight, of either sign, that any one key has in [other]. */
+	ARRAY(struct wide) bounds;
 };
 
 struct ranking {
 	ARRAY_OF(struct group *);
+	bool is_inexact;   /* a group is partial, or one that is not listed may outrank the last */
+	struct wide bound; /* then no key's weight is off by more than this */
 };
 
 /* Makes a cell of what @key has from @start on, the first bytes of which were left for this. */
@@ -50,9 +56,15 @@ static inline struct wide group_weight(const struct group *group, enum tally_det
 	return detail == TALLY_COUNT ? wide_of(group->tally.count) : group->tally.sum;
 }
 
+/* Whether [other] may have some of its events. */
+static inline bool group_is_partial(const struct group *group)
+{
+	return group->merges_before;
+}
+
 void groups_deinit(struct groups *groups);
 
-/* The group that counts the events of @key, which may be new, or [other]. NULL if out of memory. */
+/* The group that counts the events of @key, which may be new. NULL if out of memory. */
 struct group *groups_get(struct groups *groups, const struct key *key, uint32_t numbers);
 
 /* Returns false if out of memory. */
@@ -77,6 +89,9 @@ static inline bool groups_overflow(const struct groups *groups)
 /* Frees the smaller groups, until what is left is within half of each limit. */
 int groups_merge_smaller(struct groups *groups, enum tally_detail detail);
 
-/* Lists the first @top, with sorted tallies: largest first, ties by key, and [other] last. */
+/*
+ * Lists the first @top, with sorted tallies: largest first, and ties by key. If there is an
+ * [other], it follows them and takes in the rest. Nothing may be counted afterwards.
+ */
 int groups_rank(struct groups *groups, enum tally_detail detail, size_t key_count, uint64_t top,
 		struct ranking *ranking);

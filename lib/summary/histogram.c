@@ -46,7 +46,7 @@ static void add_figures(const struct report *report, const struct group *group,
 {
 	row_add_value(report, "from", bin == NEGATIVE_BIN ? group->tally.min : bin_end(bin - 1));
 	row_add_value(report, "to", bin_end(bin));
-	row_add_count(report, bins->counts[bin]);
+	row_add_count(report, group, bins->counts[bin]);
 }
 
 static void add_rows(const struct report *report, const struct group *group,

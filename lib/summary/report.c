@@ -43,6 +43,18 @@ void report_add_unpaired(const struct report *report)
 	report_add_count(report, report->aggregator->unpaired, "span");
 }
 
+void report_add_inexact(const struct report *report)
+{
+	const struct column *value = report->aggregator->value.column;
+
+	buf_add_str(report->out, "up to ");
+	if (value)
+		report_add_value(report, report->groups.bound);
+	else
+		wide_print(report->groups.bound, report->out);
+	buf_printf(report->out, " of any key's %s may be in [other]", value ? "sum" : "count");
+}
+
 void report_add_losses(const struct report *report)
 {
 	if (aggregator_has_lost(report->aggregator)) {

@@ -42,6 +42,8 @@ struct cell cell_next_frame(struct cell *stack);
 void report_add_count(const struct report *report, uint64_t count, const char *noun);
 void report_add_lost(const struct report *report);
 void report_add_unpaired(const struct report *report);
+/* Appends how far the figures of an inexact ranking can be off. */
+void report_add_inexact(const struct report *report);
 
 /* Appends "12 events lost, 1 span unpaired", or whichever half there is to say. */
 void report_add_losses(const struct report *report);

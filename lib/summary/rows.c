@@ -133,18 +133,22 @@ void row_begin(const struct report *report, const struct group *group)
 	if (report->aggregator->key_count)
 		drop_separator(report->out);
 	buf_add_str(report->out, group->is_other ? "},\"other\":true," : "},");
+	if (group_is_partial(group))
+		buf_add_str(report->out, "\"partial\":true,");
 }
 
-static void add_figure(const struct report *report, const char *name, uint64_t number)
+static void add_figure(const struct report *report, const char *name, struct wide number)
 {
 	add_label(report, name);
-	wide_print(wide_of(number), report->out);
+	wide_print(number, report->out);
 	end_cell(report);
 }
 
-void row_add_count(const struct report *report, uint64_t count)
+void row_add_count(const struct report *report, const struct group *group, uint64_t count)
 {
-	add_figure(report, "count", count);
+	if (report->form == AS_TEXT && group_is_partial(group))
+		buf_add_str(report->out, ">=");
+	add_figure(report, "count", wide_of(count));
 }
 
 void row_add_value(const struct report *report, const char *name, struct wide value)
@@ -162,8 +166,10 @@ static void add_json_losses(const struct report *report)
 	if (report->aggregator->has_unknown_loss)
 		buf_add_str(report->out, "\"lost\":null,");
 	else
-		add_figure(report, "lost", report->aggregator->lost);
-	add_figure(report, "unpaired", report->aggregator->unpaired);
+		add_figure(report, "lost", wide_of(report->aggregator->lost));
+	add_figure(report, "unpaired", wide_of(report->aggregator->unpaired));
+	if (report->groups.is_inexact)
+		add_figure(report, "inexact", report->groups.bound);
 	row_finish(report);
 }
 
@@ -176,38 +182,53 @@ static void add_loss_line(const struct report *report, const char *mark,
 }
 
 /* The mark and the count come first, as in a table of events, and so any time is third. */
-static void add_loss_row(const struct report *report, const char *mark, uint64_t count,
+static void add_loss_row(const struct report *report, const char *mark, const struct wide *count,
 			 size_t figure_count)
 {
 	add_text_cell(report, mark);
-	if (count == LOST_UNKNOWN)
-		end_cell(report);
+	if (count)
+		add_figure(report, NULL, *count);
 	else
-		add_figure(report, NULL, count);
+		end_cell(report);
 	add_time(report);
 	for (size_t i = 2; i < report->aggregator->key_count + figure_count; i++)
 		end_cell(report);
 	row_finish(report);
 }
 
+static void add_loss_lines(const struct report *report)
+{
+	if (report->groups.is_inexact)
+		add_loss_line(report, "[inexact]", report_add_inexact);
+	if (aggregator_has_lost(report->aggregator))
+		add_loss_line(report, "[lost]", report_add_lost);
+	if (report->aggregator->unpaired)
+		add_loss_line(report, "[unpaired]", report_add_unpaired);
+}
+
+static void add_loss_rows(const struct report *report, size_t figure_count)
+{
+	const struct aggregator *aggregator = report->aggregator;
+	struct wide lost = wide_of(aggregator->lost), unpaired = wide_of(aggregator->unpaired);
+
+	if (report->groups.is_inexact)
+		add_loss_row(report, "[inexact]", &report->groups.bound, figure_count);
+	if (aggregator_has_lost(aggregator))
+		add_loss_row(report, "[lost]", aggregator->has_unknown_loss ? NULL : &lost,
+			     figure_count);
+	if (aggregator->unpaired)
+		add_loss_row(report, "[unpaired]", &unpaired, figure_count);
+}
+
 void rows_add_losses(const struct report *report, size_t figure_count)
 {
 	const struct aggregator *aggregator = report->aggregator;
 
-	if (report->form == AS_JSON) {
-		if (aggregator_has_lost(aggregator) || aggregator->unpaired)
-			add_json_losses(report);
-	} else if (report->form == AS_TEXT) {
-		if (aggregator_has_lost(aggregator))
-			add_loss_line(report, "[lost]", report_add_lost);
-		if (aggregator->unpaired)
-			add_loss_line(report, "[unpaired]", report_add_unpaired);
-	} else {
-		if (aggregator_has_lost(aggregator))
-			add_loss_row(report, "[lost]",
-				     aggregator->has_unknown_loss ? LOST_UNKNOWN : aggregator->lost,
-				     figure_count);
-		if (aggregator->unpaired)
-			add_loss_row(report, "[unpaired]", aggregator->unpaired, figure_count);
-	}
+	if (report->form == AS_TEXT)
+		add_loss_lines(report);
+	else if (report->form != AS_JSON)
+		add_loss_rows(report, figure_count);
+	else if (aggregator_has_lost(aggregator) || aggregator->unpaired ||
+		 report->groups.is_inexact)
+		add_json_losses(report);
 }

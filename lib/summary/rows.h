@@ -16,9 +16,9 @@ void rows_add_key(const struct report *report, const struct group *group, size_t
 
 /* In text, a stack shows only its innermost frame here. */
 void row_begin(const struct report *report, const struct group *group);
-void row_add_count(const struct report *report, uint64_t count);
+void row_add_count(const struct report *report, const struct group *group, uint64_t count);
 void row_add_value(const struct report *report, const char *name, struct wide value);
 void row_finish(const struct report *report);
 
-/* Says what was lost or left unpaired, if anything was, in rows of @figure_count figures. */
+/* Says what is inexact, lost or unpaired, if anything is, in rows of @figure_count figures. */
 void rows_add_losses(const struct report *report, size_t figure_count);

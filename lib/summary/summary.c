@@ -88,12 +88,14 @@ static int write_report(struct summary *summary, const char *time, struct buf *o
 {
 	struct report report = report_of(summary, time, out);
 	struct aggregator *aggregator = &summary->aggregator;
+	int err = groups_rank(&aggregator->groups, aggregator->detail, aggregator->key_count,
+			      view_top(summary->view), &report.groups);
 
-	if (groups_rank(&aggregator->groups, aggregator->detail, aggregator->key_count,
-			view_top(summary->view), &report.groups))
-		return fail_no_memory(error);
-	summary->kind->write(&report);
+	if (!err)
+		summary->kind->write(&report);
 	array_deinit(&report.groups);
+	if (err)
+		return fail_no_memory(error);
 	if (report_is_too_large(&report))
 		return fail(error, -EFBIG, "the answer is over %zu MiB; ask for less with top=N",
 			    REPORT_MAX_SIZE / MIB);

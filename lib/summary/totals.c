@@ -46,7 +46,7 @@ static void add_group(const struct report *report, const struct group *group)
 	const struct aggregator *aggregator = report->aggregator;
 
 	row_begin(report, group);
-	row_add_count(report, group->tally.count);
+	row_add_count(report, group, group->tally.count);
 	if (aggregator->value.column)
 		add_values(report, &group->tally);
 	row_finish(report);

@@ -19,6 +19,11 @@ static inline struct wide wide_negated(struct wide value)
 	return (struct wide){ -value.low, -value.high - (value.low != 0) };
 }
 
+static inline struct wide wide_abs(struct wide value)
+{
+	return value.high < 0 ? wide_negated(value) : value;
+}
+
 static inline struct wide wide_of_number(struct number number)
 {
 	struct wide value = wide_of(number.magnitude);
