@@ -20,7 +20,7 @@ static struct slot *refresh(struct matcher *matcher, struct slot *slot)
 		pairing_give_up_all(&matcher->pairing, slot);
 		slot->losses = losses;
 		slot->owed_ends = 0;
-		slot->thread = (struct thread){ 0 };
+		memset(&slot->state, 0, sizeof(slot->state));
 	}
 	return slot;
 }
@@ -42,14 +42,21 @@ struct slot *slot_get(struct matcher *matcher, struct bytes key)
 	return slot ? refresh(matcher, slot) : NULL;
 }
 
-struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
+struct opening *span_begin_with(struct matcher *matcher, struct slot *slot, const struct edge *edge,
+				const struct stacks *stacks)
 {
-	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
-	struct opening *opening = pairing_open(&matcher->pairing, slot, edge, &stacks);
+	struct opening *opening = pairing_open(&matcher->pairing, slot, edge, stacks);
 
 	if (!opening)
 		matcher->err = -ENOMEM;
 	return opening;
+}
+
+struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
+{
+	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
+
+	return span_begin_with(matcher, slot, edge, &stacks);
 }
 
 static int find_layout(struct matcher *matcher, const struct span *span,

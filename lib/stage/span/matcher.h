@@ -69,6 +69,9 @@ struct slot *slot_get(struct matcher *matcher, struct bytes key);
 
 /* Begins a span within any that @slot has. NULL if that fails. */
 struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge);
+/* The same, with @stacks in place of the event's own. */
+struct opening *span_begin_with(struct matcher *matcher, struct slot *slot, const struct edge *edge,
+				const struct stacks *stacks);
 
 /*
  * The span from the slot's innermost beginning to @end, about the task of its beginning. The caller
@@ -83,6 +86,7 @@ static inline struct span *span_to(struct matcher *matcher, const struct slot *s
 	span->end = end;
 	span->duration = end->time - slot->innermost->edge.time;
 	span->task = &slot->innermost->edge.task;
+	span->stacks = slot->innermost->stacks;
 	span->shape = matcher->kind.shape;
 	span->has_callers = false;
 	return span;

@@ -34,8 +34,8 @@ void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct opening
 		link = &(*link)->outer;
 	if (opening->outer)
 		opening->outer->children += opening->children;
+	pairing->unpaired += !opening->is_keepsake;
 	release(pairing, slot, link);
-	pairing->unpaired++;
 }
 
 void pairing_give_up(struct pairing *pairing, struct slot *slot)
@@ -160,6 +160,7 @@ struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const s
 	opening->children = 0;
 	opening->note = 0;
 	opening->is_doubtful = false;
+	opening->is_keepsake = false;
 	to = copy_record(&opening->edge.record, opening->bytes);
 	to = copy_record(&opening->stacks[1], copy_record(&opening->stacks[0], to));
 	memset(to, 0, RECORD_SLACK);

@@ -38,6 +38,7 @@ struct opening {
 	uint64_t children; /* how long the spans directly within it took */
 	int64_t note;	   /* for its kind to use */
 	bool is_doubtful;  /* it may have no end at all, and so is not taken for a caller */
+	bool is_keepsake;  /* it begins nothing, and is kept only for its stacks */
 	uint8_t bytes[];
 };
 
@@ -47,8 +48,18 @@ struct thread {
 	bool has_tgid; /* it has been sought */
 	bool is_running;
 	bool has_waker;
+	bool has_stack; /* that of its last switch-out has been kept */
 	int32_t waker;
 	uint32_t missed_switches;
+};
+
+/* A task's last exit from a system call, since the last loss. */
+struct last_exit {
+	int64_t number;
+	bool is_known; /* and the task has entered no call since */
+	bool is_raw;
+	bool has_twin;
+	bool follows_entries; /* the trace had shown entries by then */
 };
 
 /* What is known of one key. */
@@ -58,7 +69,12 @@ struct slot {
 	uint32_t owed_ends; /* of beginnings that were given up, and whose ends may yet come */
 	uint64_t losses;    /* as of its last use: see visibility.h */
 
-	struct thread thread;
+	/* For its kind to use. A loss zeroes it. */
+	union slot_state {
+		struct thread thread;
+		struct last_exit last_exit;
+		uint64_t last_issue; /* the time of a block request */
+	} state;
 
 	UT_hash_handle hh;
 	uint8_t key[];

@@ -50,9 +50,9 @@ static void note_miss(struct matcher *matcher, struct slot *slot)
 	if (!slot)
 		return;
 	pairing_give_up_all(&matcher->pairing, slot);
-	slot->thread.is_running = false;
-	slot->thread.missed_switches += slot->thread.missed_switches < BYSTANDER_MISSES;
-	matcher->has_bystanders |= slot->thread.missed_switches == BYSTANDER_MISSES;
+	slot->state.thread.is_running = slot->state.thread.has_stack = false;
+	slot->state.thread.missed_switches += slot->state.thread.missed_switches < BYSTANDER_MISSES;
+	matcher->has_bystanders |= slot->state.thread.missed_switches == BYSTANDER_MISSES;
 }
 
 /* Gives the slot of the task that leaves, or NULL for the idle task. */
@@ -72,9 +72,9 @@ static struct slot *switch_out(struct matcher *matcher, const struct edge *edge,
 	if (*was_missed)
 		note_miss(matcher, slot);
 	if (slot) {
-		slot->thread.is_running = false;
-		slot->thread.tgid = edge->task.pid == pid ? edge->task.tgid : 0;
-		slot->thread.has_tgid = slot->thread.tgid;
+		slot->state.thread.is_running = false;
+		slot->state.thread.tgid = edge->task.pid == pid ? edge->task.tgid : 0;
+		slot->state.thread.has_tgid = slot->state.thread.tgid;
 	}
 	return slot;
 }
@@ -84,8 +84,8 @@ static struct slot *switch_in(struct matcher *matcher, const struct edge *edge)
 	struct slot *slot = slot_of(matcher, (int32_t)edge_number(edge, NEXT_PID));
 
 	if (slot) {
-		slot->thread.is_running = true;
-		slot->thread.has_waker = false;
+		slot->state.thread.is_running = true;
+		slot->state.thread.has_waker = false;
 	}
 	return slot;
 }
@@ -98,6 +98,59 @@ static char state_letter(struct matcher *matcher, const struct edge *edge)
 	return (char)(state.len ? *state.data : '?');
 }
 
+/*
+ * Stacks. A wake-up has the waker's, and a switch has that of the task that leaves. So a span that
+ * begins with either takes the stack of its own task's last switch-out, which is where that resumes.
+ */
+
+static const struct stacks no_stacks;
+
+/* It is longer than the key of a task's spans, and so never the same. */
+static uint64_t stack_key(int32_t pid)
+{
+	return (uint32_t)pid;
+}
+
+static void forget_stack(struct matcher *matcher, int32_t pid)
+{
+	uint64_t key = stack_key(pid);
+	struct slot *keeper = slot_find(matcher, KEY(key));
+
+	if (keeper)
+		pairing_give_up_all(&matcher->pairing, keeper);
+}
+
+/* @slot is that of the task that leaves, and may be gone afterwards. */
+static void keep_stack(struct matcher *matcher, const struct edge *edge, struct slot *slot)
+{
+	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
+	uint64_t key = stack_key((int32_t)edge_number(edge, PREV_PID));
+	struct opening *kept;
+
+	slot->state.thread.has_stack = stacks.kernel.block || stacks.user.block;
+	slot = slot->state.thread.has_stack ? slot_get(matcher, KEY(key)) : NULL;
+	if (!slot)
+		return;
+	pairing_give_up_all(&matcher->pairing, slot);
+	kept = span_begin_with(matcher, slot, edge, &stacks);
+	if (kept) {
+		kept->is_keepsake = true;
+		kept->note = (int64_t)matcher->visibility.losses;
+	}
+}
+
+/* A gap on any CPU may have hidden a later switch-out. */
+static void use_kept_stack(struct matcher *matcher, struct span *span, int32_t pid)
+{
+	uint64_t key = stack_key(pid);
+	const struct slot *keeper = slot_find(matcher, KEY(key));
+	const struct opening *kept = keeper ? keeper->innermost : NULL;
+
+	if (kept && (uint64_t)kept->note == matcher->visibility.losses &&
+	    !matcher->visibility.dark_count)
+		span->stacks = kept->stacks;
+}
+
 /* The next task to have its pid is another. */
 static bool forget_if_dead(struct matcher *matcher, const struct edge *edge, struct slot *slot,
 			   char state)
@@ -106,7 +159,9 @@ static bool forget_if_dead(struct matcher *matcher, const struct edge *edge, str
 		return false;
 	if (matcher->tasks)
 		pid_set_put(matcher->tasks, (int32_t)edge_number(edge, PREV_PID), false);
-	slot->thread = (struct thread){ 0 };
+	if (slot->state.thread.has_stack)
+		forget_stack(matcher, (int32_t)edge_number(edge, PREV_PID));
+	slot->state.thread = (struct thread){ 0 };
 	return true;
 }
 
@@ -117,17 +172,19 @@ static void end_for(struct matcher *matcher, struct slot *slot, struct span *spa
 	struct task task = { .pid = (int32_t)edge_number(span->end, pid) };
 	struct bytes name = edge_text(span->end, comm);
 
-	if (slot->thread.missed_switches >= BYSTANDER_MISSES) {
+	if (slot->state.thread.missed_switches >= BYSTANDER_MISSES) {
 		pairing_give_up(&matcher->pairing, slot);
 		return;
 	}
-	if (!slot->thread.has_tgid)
-		slot->thread.tgid =
+	if (!slot->state.thread.has_tgid)
+		slot->state.thread.tgid =
 			instance_find_tgid(matcher->instance, task.pid, span->end->time);
-	slot->thread.has_tgid = true;
-	task.tgid = slot->thread.tgid;
+	slot->state.thread.has_tgid = true;
+	task.tgid = slot->state.thread.tgid;
 	if (name.len)
 		memcpy(task.name, name.data, MIN(name.len, TASK_NAME_SIZE - 1));
+	if (slot->state.thread.has_stack)
+		use_kept_stack(matcher, span, task.pid);
 	span->task = &task;
 	span_end(matcher, slot, span);
 }
@@ -168,12 +225,12 @@ static void switch_on_cpu(struct matcher *matcher, struct edge *edge)
 		span->values[0].text = matcher_show(matcher, edge, PREV_STATE);
 		end_for(matcher, slot, span, PREV_PID, PREV_COMM);
 	}
-	if (slot)
-		forget_if_dead(matcher, edge, slot, state_letter(matcher, edge));
+	if (slot && !forget_if_dead(matcher, edge, slot, state_letter(matcher, edge)))
+		keep_stack(matcher, edge, slot);
 	slot = switch_in(matcher, edge);
 	if (slot) {
 		pairing_give_up_all(&matcher->pairing, slot);
-		span_begin(matcher, slot, edge);
+		span_begin_with(matcher, slot, edge, &no_stacks);
 	}
 }
 
@@ -196,7 +253,7 @@ const struct kind oncpu_kind = { &with_state,
 
 static void begin_wait(struct matcher *matcher, struct slot *slot, const struct edge *edge, int how)
 {
-	struct opening *opening = span_begin(matcher, slot, edge);
+	struct opening *opening = span_begin_with(matcher, slot, edge, &no_stacks);
 
 	if (opening)
 		opening->note = how;
@@ -210,15 +267,15 @@ static void wake(struct matcher *matcher, struct edge *edge, int how)
 	if (!slot)
 		return;
 	/* sched_waking is always the waker's event, where sched_wakeup may be any task's. */
-	if (how == BY_WAKING || !slot->thread.has_waker)
-		slot->thread.waker = edge->task.pid;
-	slot->thread.has_waker = how == BY_WAKING;
+	if (how == BY_WAKING || !slot->state.thread.has_waker)
+		slot->state.thread.waker = edge->task.pid;
+	slot->state.thread.has_waker = how == BY_WAKING;
 	/* A task can be woken before it has gone to sleep, and then it waits no longer for that. */
-	if (slot->thread.is_running || (open && open->note == BY_PREEMPTION))
+	if (slot->state.thread.is_running || (open && open->note == BY_PREEMPTION))
 		return;
 	if (open)
 		(open->note < how ? pairing_close : pairing_give_up)(&matcher->pairing, slot);
-	edge->tag = slot->thread.waker;
+	edge->tag = slot->state.thread.waker;
 	begin_wait(matcher, slot, edge, how);
 }
 
@@ -243,11 +300,12 @@ static void switch_run_queue(struct matcher *matcher, struct edge *edge)
 	if (slot && slot->innermost)
 		(slot->innermost->note == BY_PREEMPTION ? pairing_give_up :
 							  pairing_close)(&matcher->pairing, slot);
-	if (slot && !forget_if_dead(matcher, edge, slot, state) && state == 'R') {
-		if (was_missed)
+	if (slot && !forget_if_dead(matcher, edge, slot, state)) {
+		if (state == 'R' && was_missed)
 			matcher->pairing.unpaired++;
-		else
+		else if (state == 'R')
 			begin_wait(matcher, slot, edge, BY_PREEMPTION);
+		keep_stack(matcher, edge, slot);
 	}
 	slot = switch_in(matcher, edge);
 	if (!slot || !slot->innermost)

@@ -165,7 +165,7 @@ static int add_record(struct span_writer *writer, const struct span *span,
 static int add_stack(struct span_writer *writer, const struct span *span, size_t which)
 {
 	const struct record *stack =
-		which == CALLERS ? &(struct record){ 0 } : &span->beginning->stacks[which];
+		which == CALLERS ? &(struct record){ 0 } : &span->stacks[which];
 	__typeof__(*writer->stack_types) *types = &writer->stack_types[which];
 	struct abi abi = writer->catalog->abi;
 	size_t start = writer->data.len;
@@ -199,12 +199,11 @@ int span_writer_add(struct span_writer *writer, const struct span *span,
 		    const struct span_layout *layout, const struct block_origin *origin,
 		    struct batch *out)
 {
-	const struct opening *beginning = span->beginning;
 	int err = find_place(writer, span, origin, out) ?: add_record(writer, span, layout);
 
-	if (!err && beginning->stacks[0].type)
+	if (!err && span->stacks[0].type)
 		err = add_stack(writer, span, 0);
 	else if (!err && span->has_callers)
 		err = add_stack(writer, span, CALLERS);
-	return err || !beginning->stacks[1].type ? err : add_stack(writer, span, 1);
+	return err || !span->stacks[1].type ? err : add_stack(writer, span, 1);
 }
