@@ -7,6 +7,8 @@
 #include <seccomp.h>
 #endif
 
+#include "base/parse.h"
+
 #define SYSCALL_COUNT 1024
 #define ERRNO_COUNT 256
 
@@ -175,6 +177,14 @@ const char *source_machine(struct source *source)
 	const struct architecture *architecture = architecture_of(source);
 
 	return architecture ? architecture->machine : NULL;
+}
+
+bool source_is_x86(struct source *source)
+{
+	const struct architecture *architecture = architecture_of(source);
+
+	return architecture && architecture->family &&
+	       skip_prefix(architecture->family->library_name, "x86");
 }
 
 void source_state_machine(struct source *source, const char *machine, size_t len)

@@ -12,6 +12,8 @@ const struct architecture *source_architecture(struct source *source);
 /* What uname -m says there, or would; empty if that is unknown, and NULL if out of memory. */
 const char *source_machine(struct source *source);
 
+bool source_is_x86(struct source *source);
+
 /*
  * These give NULL for a number that has no name, and they are quick. If @architecture is NULL,
  * only the errors that every architecture numbers alike have names.

@@ -52,6 +52,7 @@ struct bound_rule {
 	struct bound_rule *next; /* of the same type */
 
 	ARRAY(struct known_layout) layouts; /* of the spans that it has begun */
+	bool has_entries; /* for the exit of one system call: the trace records its entries too */
 	/* For a probe. */
 	bool expects_end;
 	const struct event_type *partner; /* the return probe that first ended one of its calls */

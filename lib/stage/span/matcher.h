@@ -35,6 +35,8 @@ struct matcher {
 	struct occupant *occupants; /* by CPU */
 	const struct architecture *architecture;
 	bool has_bystanders;
+	bool has_entries;     /* of any system call */
+	bool has_raw_entries; /* and so of every one */
 
 	/* The event that is being matched, and where its spans go. */
 	const struct batch *in;

@@ -55,11 +55,11 @@ struct thread {
 
 /* A task's last exit from a system call, since the last loss. */
 struct last_exit {
-	int64_t number;
+	uint64_t number;
 	bool is_known; /* and the task has entered no call since */
 	bool is_raw;
 	bool has_twin;
-	bool follows_entries; /* the trace had shown entries by then */
+	bool follows_entries; /* by then, a later entry would be in the trace */
 };
 
 /* What is known of one key. */

@@ -24,7 +24,8 @@ enum {
 struct request_key {
 	uint64_t device;
 	uint64_t sector;
-	char rwbs[16]; /* all of it for one that has no sectors, such as a flush; else its operation */
+	char rwbs[16]; /* all of it for one that has no sectors, such as a flush; else its operation
+			*/
 };
 
 static struct request_key identify(struct edge *edge)

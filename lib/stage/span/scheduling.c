@@ -100,7 +100,8 @@ static char state_letter(struct matcher *matcher, const struct edge *edge)
 
 /*
  * Stacks. A wake-up has the waker's, and a switch has that of the task that leaves. So a span that
- * begins with either takes the stack of its own task's last switch-out, which is where that resumes.
+ * begins with either takes the stack of its own task's last switch-out, which is where that
+ * resumes.
  */
 
 static const struct stacks no_stacks;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* span=syscall. With both families of events on, each entry and each exit comes twice. */
 #include "base/digits.h"
+#include "base/parse.h"
 #include "source/architecture.h"
 #include "stage/span/matcher.h"
 
@@ -11,28 +12,42 @@ enum {
 	RESULT
 };
 
-#define SHAPE(result_text, result_arguments)                                                     \
-	{                                                                                        \
-		{ "__data_loc char[] name", "long ret", "__data_loc char[] errno" },             \
-			"%s(@) = " result_text, ", __get_str(name)@, REC->ret" result_arguments, \
-			INHERITS_ARGUMENTS                                                       \
+#define OWN_FIELDS "__data_loc char[] name", "long ret", "__data_loc char[] errno"
+
+#define SHAPE(result_text, result_arguments)                                                \
+	{                                                                                   \
+		{ OWN_FIELDS }, "%s(@) = " result_text,                                     \
+			", __get_str(name)@, REC->ret" result_arguments, INHERITS_ARGUMENTS \
 	}
 
 static const struct span_shape gives_number = SHAPE("%ld", "");
 static const struct span_shape gives_address = SHAPE("0x%lx", "");
 static const struct span_shape gives_error = SHAPE("%ld %s", ", __get_str(errno)");
 
+/* Only an entry has the arguments. */
+static const struct span_shape was_refused = {
+	{ OWN_FIELDS },
+	"%s(?) = %ld %s",
+	.arguments = ", __get_str(name), REC->ret, __get_str(errno)"
+};
+
 static bool is_raw(const struct edge *edge)
 {
 	return edge->record.type->system[0] == 'r';
 }
 
-/* NULL if only its number is known. */
-static const char *name_of(const struct matcher *matcher, const struct edge *entry)
+/* The call in the name of an event of syscalls:*. */
+static const char *call_of(const struct event_type *type)
 {
-	return syscall_name(matcher->architecture, (int64_t)entry->tag) ?:
-		       is_raw(entry)					? NULL :
-				       entry->record.type->name + strlen("sys_enter_");
+	return skip_prefix(type->name, "sys_enter_") ?: type->name + strlen("sys_exit_");
+}
+
+/* NULL if only its number is known. */
+static const char *name_of(const struct matcher *matcher, const struct edge *edge)
+{
+	const char *name = syscall_name(matcher->architecture, (int64_t)edge->tag);
+
+	return name || is_raw(edge) ? name : call_of(edge->record.type);
 }
 
 static bool never_returns(const char *name)
@@ -51,9 +66,15 @@ static bool returns_address(const char *name)
 static void enter(struct matcher *matcher, struct edge *edge)
 {
 	struct slot *slot = slot_get(matcher, KEY(edge->task.pid));
-	struct opening *open = slot ? slot->innermost : NULL;
+	struct opening *open;
 	bool is_twin;
 
+	if (!slot)
+		return;
+	matcher->has_entries = true;
+	matcher->has_raw_entries |= is_raw(edge);
+	slot->state.last_exit.is_known = false;
+	open = slot->innermost;
 	edge->tag = edge_number(edge, NUMBER);
 	is_twin = open && !open->note && open->edge.tag == edge->tag &&
 		  is_raw(&open->edge) != is_raw(edge);
@@ -64,37 +85,33 @@ static void enter(struct matcher *matcher, struct edge *edge)
 	}
 	if (open)
 		(is_twin ? pairing_close : pairing_give_up)(&matcher->pairing, slot);
-	if (slot && !never_returns(name_of(matcher, edge)) &&
-	    (open = span_begin(matcher, slot, edge)))
+	if (!never_returns(name_of(matcher, edge)) && (open = span_begin(matcher, slot, edge)))
 		open->note = is_twin;
 }
 
-static void leave(struct matcher *matcher, struct edge *edge)
+static bool is_error(int64_t ret)
 {
-	struct slot *slot = slot_find(matcher, KEY(edge->task.pid));
-	int64_t number = (int64_t)edge_number(edge, NUMBER),
-		ret = (int64_t)edge_number(edge, RESULT);
-	const char *name, *error;
-	char digits[2 * DIGITS_ROOM];
-	struct span *span;
+	return ret < 0 && ret >= -MAX_ERRNO;
+}
 
-	if (!slot || !slot->innermost)
-		return;
-	/* sigreturn leaves with the number -1. */
-	if (number != -1 && (uint64_t)number != slot->innermost->edge.tag) {
-		pairing_give_up(&matcher->pairing, slot);
-		return;
-	}
-	span = span_to(matcher, slot, edge);
-	name = name_of(matcher, &span->beginning->edge);
+static void end_call(struct matcher *matcher, struct slot *slot, const struct edge *edge,
+		     int64_t ret)
+{
+	struct span *span = span_to(matcher, slot, edge);
+	const char *name = name_of(matcher, &span->beginning->edge);
+	const char *error = is_error(ret) ? errno_name(matcher->architecture, -ret) : NULL;
+	char digits[2 * DIGITS_ROOM];
+
 	if (!name) {
 		*put_signed(digits, (int64_t)span->beginning->edge.tag) = '\0';
 		name = digits;
 	}
-	error = ret < 0 && ret >= -MAX_ERRNO ? errno_name(matcher->architecture, -ret) : NULL;
-	span->shape = error			       ? &gives_error :
-		      ret > 0 && returns_address(name) ? &gives_address :
-							 &gives_number;
+	if (span->beginning->edge.rule == edge->rule)
+		span->shape = &was_refused;
+	else if (error)
+		span->shape = &gives_error;
+	else if (ret > 0 && returns_address(name))
+		span->shape = &gives_address;
 	span->task = &edge->task;
 	span->values[0].text = bytes_of(name);
 	span->values[1].number = ret;
@@ -102,10 +119,96 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	span_end(matcher, slot, span);
 }
 
+/* On x86, an exec that succeeds leaves with the number that execve has in the new program's ABI. */
+static bool ends_exec(const struct matcher *matcher, uint64_t entered, uint64_t left)
+{
+	enum {
+		EXECVE_32 = 11,
+		EXECVE_64 = 59,
+		EXECVEAT_64 = 322,
+		EXECVEAT_32 = 358
+	};
+
+	return (left == EXECVE_64 || left == EXECVE_32) &&
+	       (entered == EXECVE_64 || entered == EXECVEAT_64 || entered == EXECVE_32 ||
+		entered == EXECVEAT_32) &&
+	       source_is_x86(matcher->instance->source);
+}
+
+static bool ends(const struct matcher *matcher, const struct edge *entry, const struct edge *exit,
+		 int64_t ret)
+{
+	/* sigreturn leaves with the number -1. */
+	return exit->tag == entry->tag || exit->tag == UINT64_MAX ||
+	       (!ret && ends_exec(matcher, entry->tag, exit->tag));
+}
+
+/*
+ * seccomp refuses a call before its entry is traced. Such an exit looks like that of a call that
+ * began before the trace or in a gap, unless the task is known to have been outside any call.
+ */
+static void leave_unentered(struct matcher *matcher, struct slot *slot, const struct edge *edge,
+			    int64_t ret)
+{
+	if (!slot->state.last_exit.is_known || !slot->state.last_exit.follows_entries ||
+	    !is_error(ret) || edge->tag == UINT64_MAX)
+		return;
+	if (!matcher->has_raw_entries && !edge->rule->has_entries)
+		matcher->pairing.unpaired++;
+	else if (span_begin(matcher, slot, edge))
+		end_call(matcher, slot, edge, ret);
+}
+
+static void leave(struct matcher *matcher, struct edge *edge)
+{
+	struct slot *slot = slot_get(matcher, KEY(edge->task.pid));
+	int64_t ret = (int64_t)edge_number(edge, RESULT);
+	struct last_exit *last;
+
+	if (!slot)
+		return;
+	last = &slot->state.last_exit;
+	edge->tag = edge_number(edge, NUMBER);
+	if (last->is_known && !last->has_twin && last->number == edge->tag &&
+	    last->is_raw != is_raw(edge)) {
+		last->has_twin = true;
+		return;
+	}
+	if (!slot->innermost)
+		leave_unentered(matcher, slot, edge, ret);
+	else if (ends(matcher, &slot->innermost->edge, edge, ret))
+		end_call(matcher, slot, edge, ret);
+	else
+		pairing_give_up(&matcher->pairing, slot);
+	*last = (struct last_exit){ edge->tag, .is_known = true, .is_raw = is_raw(edge),
+				    .follows_entries =
+					    matcher->has_entries &&
+					    edge->time > matcher->visibility.blind_until };
+}
+
+/* A trace that describes every event, in use or not, has raw_syscalls among them. */
+static void find_entries(struct bound_rule *rule, const struct type_list *types)
+{
+	const char *call = skip_prefix(rule->type->name, "sys_exit_");
+	bool has_entry = false;
+
+	if (!call)
+		return;
+	array_for_each(type, types) {
+		const char *entered = skip_prefix((*type)->name, "sys_enter_");
+
+		if (!strcmp((*type)->system, "raw_syscalls"))
+			return;
+		has_entry |= entered && !strcmp(entered, call);
+	}
+	rule->has_entries = has_entry;
+}
+
 const struct kind syscall_kind = {
 	&gives_number,
 	{ "raw_syscalls:sys_enter or syscalls:sys_enter_*",
 	  "raw_syscalls:sys_exit or syscalls:sys_exit_*" },
+	.learn = find_entries,
 	.rules = {
 		{ "raw_syscalls:sys_enter", BEGINS, enter, .fields = { "id" } },
 		{ "raw_syscalls:sys_exit", ENDS, leave, .fields = { "id", "ret" } },
