@@ -78,6 +78,26 @@ static int find_if_fields_are_wanted(struct planner *planner, const struct view 
 	return 0;
 }
 
+/* Not every call of a program's returns, or has its return probed. */
+static int record_stack_pointers(struct setup *setup, struct error *error)
+{
+	static const char argument[] = " " STACK_POINTER_FIELD "=$stack";
+
+	array_for_each(probe, &setup->probes) {
+		char *arguments;
+
+		if (!probe->file || strstr(probe->arguments, STACK_POINTER_FIELD "="))
+			continue;
+		arguments =
+			arena_alloc(&setup->strings, strlen(probe->arguments) + sizeof(argument));
+		if (!arguments)
+			return fail_no_memory(error);
+		stpcpy(stpcpy(arguments, probe->arguments), argument);
+		probe->arguments = arguments;
+	}
+	return 0;
+}
+
 static int wish_for_spans(struct planner *planner, const struct view *view, bool shows_spans,
 			  struct error *error)
 {
@@ -93,7 +113,7 @@ static int wish_for_spans(struct planner *planner, const struct view *view, bool
 			    "%s needs kprobe=, uprobe= or graph= to say which functions",
 			    span->clause);
 	if (span->span == SPAN_FUNCTION)
-		return setup_pair_probes(setup, error);
+		return setup_pair_probes(setup, error) ?: record_stack_pointers(setup, error);
 	err = find_if_fields_are_wanted(planner, view, error);
 	return err || !span_each_event(span, wish_for_kind, planner) ? err : fail_no_memory(error);
 }

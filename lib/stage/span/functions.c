@@ -4,15 +4,22 @@
  * beginning is the function's address, and its note is function_graph's depth.
  */
 #include "base/parse.h"
+#include "source/architecture.h"
 #include "stage/span/matcher.h"
 
 #define BY_PROBE (-1)
+
+/* The kernel sets no return probe on a call that is within this many of a program's. */
+#define MAX_URETPROBE_DEPTH 64
 
 enum {
 	ADDRESS,
 	DEPTH,
 	CALL_TIME,
 	RETURN_TIME
+};
+enum {
+	STACK_POINTER = ADDRESS + 1
 };
 
 #define SHAPE(self_text, self_argument)                                              \
@@ -128,19 +135,89 @@ static void find_partner(struct bound_rule *rule, const struct type_list *types)
 				     event_type_field(*type, "__probe_func");
 }
 
+/* 0 unless it is a probe that records it. */
+static uint64_t frame_of(const struct opening *call)
+{
+	return call->note == BY_PROBE ? edge_number(&call->edge, STACK_POINTER) : 0;
+}
+
+/*
+ * A new call at @frame shows that those below it on the stack were left, as by longjmp. One at the
+ * same place was left too, or has made a tail call and will return with it.
+ */
+static void unwind_frames(struct matcher *matcher, struct slot *slot, uint64_t frame)
+{
+	for (struct opening *call = slot->innermost, *outer; call; call = outer) {
+		uint64_t other = frame_of(call);
+
+		outer = call->outer;
+		if (other > frame)
+			return;
+		if (other == frame)
+			call->is_doubtful = true;
+		else if (other)
+			pairing_withdraw(&matcher->pairing, slot, call);
+	}
+}
+
+static bool may_be_uprobe(const struct edge *edge)
+{
+	return (int64_t)edge->tag > 0;
+}
+
+static bool takes_uretprobe(const struct opening *call)
+{
+	return call->note == BY_PROBE && !call->is_doubtful && may_be_uprobe(&call->edge);
+}
+
+/*
+ * With no stack pointers, calls past the limit look like calls after many a longjmp. The next
+ * return is an outer call's in one case and an inner one's in the other, so none can be paired.
+ */
+static bool exceeds_uretprobes(struct slot *slot)
+{
+	size_t count = 0;
+
+	if (slot->depth < MAX_URETPROBE_DEPTH)
+		return false;
+	for (const struct opening *call = slot->innermost; call; call = call->outer)
+		count += takes_uretprobe(call);
+	if (count < MAX_URETPROBE_DEPTH)
+		return false;
+	for (struct opening *call = slot->innermost; call; call = call->outer)
+		call->is_ambiguous |= takes_uretprobe(call);
+	return true;
+}
+
+/* Calls that may never end must not pile up, so only the latest of each probe is kept. */
+static void drop_doubtful(struct matcher *matcher, struct slot *slot, const struct edge *edge,
+			  uint64_t frame)
+{
+	for (struct opening *call = slot->innermost; call; call = call->outer) {
+		if (call->is_doubtful && call->edge.rule == edge->rule && frame_of(call) == frame) {
+			pairing_withdraw(&matcher->pairing, slot, call);
+			return;
+		}
+	}
+}
+
 static void hit_probe(struct matcher *matcher, struct edge *edge)
 {
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_get(matcher, KEY(owner));
+	uint64_t frame = edge_number(edge, STACK_POINTER);
 	struct opening *call;
 
 	if (!slot)
 		return;
 	edge->tag = edge_number(edge, ADDRESS);
-	for (call = slot->innermost; call && !(call->is_doubtful && call->edge.rule == edge->rule);)
-		call = call->outer;
-	if (call)
-		pairing_withdraw(&matcher->pairing, slot, call);
+	if (frame) {
+		unwind_frames(matcher, slot, frame);
+	} else if (edge->rule->expects_end && may_be_uprobe(edge) && exceeds_uretprobes(slot)) {
+		matcher->pairing.unpaired++;
+		return;
+	}
+	drop_doubtful(matcher, slot, edge, frame);
 	call = span_begin(matcher, slot, edge);
 	if (call) {
 		call->note = BY_PROBE;
@@ -148,11 +225,25 @@ static void hit_probe(struct matcher *matcher, struct edge *edge)
 	}
 }
 
-/* A second return probe on a function must not end the call around the one that has returned. */
-static bool returns_from(const struct edge *edge, const struct opening *call)
+/* On x86 a return pops its address, and in a 32-bit program perhaps one argument too. */
+static bool leaves_frame(const struct matcher *matcher, uint64_t entered, uint64_t left)
 {
-	return call->note == BY_PROBE && call->edge.tag == edge_number(edge, ADDRESS) &&
-	       (!call->edge.rule->partner || call->edge.rule->partner == edge->record.type);
+	if (source_is_x86(matcher->instance->source))
+		return left > entered && left - entered <= sizeof(uint64_t);
+	return left == entered;
+}
+
+/* A second return probe on a function must not end the call around the one that has returned. */
+static bool returns_from(const struct matcher *matcher, const struct edge *edge,
+			 const struct opening *call)
+{
+	uint64_t entered = frame_of(call), left = edge_number(edge, STACK_POINTER);
+
+	if (call->note != BY_PROBE || call->edge.tag != edge_number(edge, ADDRESS))
+		return false;
+	if (call->edge.rule->partner && call->edge.rule->partner != edge->record.type)
+		return false;
+	return !entered || !left || leaves_frame(matcher, entered, left);
 }
 
 static void hit_return_probe(struct matcher *matcher, struct edge *edge)
@@ -160,9 +251,8 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_find(matcher, KEY(owner));
 	struct opening *call = slot ? slot->innermost : NULL;
-	struct span *span;
 
-	while (call && !returns_from(edge, call))
+	while (call && !returns_from(matcher, edge, call))
 		call = call->outer;
 	if (!call)
 		return;
@@ -170,8 +260,10 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 		pairing_give_up(&matcher->pairing, slot);
 	call->edge.rule->partner = edge->record.type;
 	call->edge.rule->expects_end = true;
-	span = span_to(matcher, slot, edge);
-	end_call(matcher, slot, span);
+	if (call->is_ambiguous)
+		pairing_give_up(&matcher->pairing, slot);
+	else
+		end_call(matcher, slot, span_to(matcher, slot, edge));
 }
 
 const struct kind function_kind = {
@@ -182,7 +274,7 @@ const struct kind function_kind = {
 		{ "ftrace:funcgraph_entry", BEGINS, enter, .fields = { "func", "depth" }, NOT_NEEDED },
 		{ "ftrace:fgraph_retaddr_entry", BEGINS, enter, .fields = { "func", "depth" }, NOT_NEEDED },
 		{ "ftrace:funcgraph_exit", ENDS, leave, .fields = { "func", "depth", "calltime|", "rettime|" }, NOT_NEEDED },
-		{ "*", BEGINS, hit_probe, .fields = { "__probe_ip" }, NOT_NEEDED },
-		{ "*", ENDS, hit_return_probe, .fields = { "__probe_func" }, NOT_NEEDED },
+		{ "*", BEGINS, hit_probe, .fields = { "__probe_ip", STACK_POINTER_FIELD "|" }, NOT_NEEDED },
+		{ "*", ENDS, hit_return_probe, .fields = { "__probe_func", STACK_POINTER_FIELD "|" }, NOT_NEEDED },
 	},
 };

@@ -160,6 +160,7 @@ struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const s
 	opening->children = 0;
 	opening->note = 0;
 	opening->is_doubtful = false;
+	opening->is_ambiguous = false;
 	opening->is_keepsake = false;
 	to = copy_record(&opening->edge.record, opening->bytes);
 	to = copy_record(&opening->stacks[1], copy_record(&opening->stacks[0], to));

@@ -38,6 +38,7 @@ struct opening {
 	uint64_t children; /* how long the spans directly within it took */
 	int64_t note;	   /* for its kind to use */
 	bool is_doubtful;  /* it may have no end at all, and so is not taken for a caller */
+	bool is_ambiguous; /* its end cannot be told from another's */
 	bool is_keepsake;  /* it begins nothing, and is kept only for its stacks */
 	uint8_t bytes[];
 };

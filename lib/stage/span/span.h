@@ -26,6 +26,9 @@ enum span_reach {
 #define FORK_SYSTEM "task"
 #define FORK_NAME "task_newtask"
 
+/* The argument of a uprobe, and of its return probe, that tells a call from those around it. */
+#define STACK_POINTER_FIELD "__probe_sp"
+
 enum span_reach span_reach(const struct view *clause);
 
 /* Appends a type that has the fields of every span of @clause, and none of its events'. */
