@@ -48,6 +48,28 @@ static const struct {
 	{ 515, "ENOIOCTLCMD" }, { 516, "ERESTART_RESTARTBLOCK" }, { 524, "ENOTSUPP" },
 };
 
+/*
+ * Calls that are newer than Debian 12's libseccomp, in order from FIRST_RECENT_CALL. Every family
+ * above gives a new call the same number.
+ */
+#define FIRST_RECENT_CALL 457
+static const char *const recent_calls[] = {
+	"statmount",	    "listmount",     "lsm_get_self_attr", "lsm_set_self_attr",
+	"lsm_list_modules", "mseal",	     "setxattrat",	  "getxattrat",
+	"listxattrat",	    "removexattrat", "open_tree_attr",	  "file_getattr",
+	"file_setattr",	    "listns",	     "rseq_slice_yield",  "fchroot",
+};
+
+/* The same for x86-64 alone. */
+#define FIRST_X86_64_CALL 335
+static const char *const x86_64_calls[] = { "uretprobe", "uprobe" };
+
+/* The kernel's events have these names for calls that everyone else knows by others. */
+static const char *const aliases[] = {
+	"newstat",    "newlstat", "newfstat",	  "newuname",
+	"sendfile64", "umount",	  "fadvise64_64", "arm64_personality"
+};
+
 struct architecture {
 	char machine[MACHINE_NAME_SIZE];
 	const struct family *family; /* or NULL */
@@ -129,6 +151,21 @@ static bool load_syscalls(struct architecture *architecture)
 #endif
 }
 
+static void fill_in(struct architecture *architecture, size_t first, const char *const *names,
+		    size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!architecture->syscalls[first + i])
+			architecture->syscalls[first + i] = strdup(names[i]);
+}
+
+static void add_recent_calls(struct architecture *architecture)
+{
+	fill_in(architecture, FIRST_RECENT_CALL, recent_calls, ARRAY_SIZE(recent_calls));
+	if (!strcmp(architecture->family->machine, "x86_64"))
+		fill_in(architecture, FIRST_X86_64_CALL, x86_64_calls, ARRAY_SIZE(x86_64_calls));
+}
+
 static struct architecture *architecture_of(struct source *source)
 {
 	struct architecture *architecture;
@@ -141,6 +178,8 @@ static struct architecture *architecture_of(struct source *source)
 		snprintf(architecture->machine, MACHINE_NAME_SIZE, "%s", find_machine(source));
 		architecture->family = find_family(architecture->machine);
 		architecture->has_syscalls = load_syscalls(architecture);
+		if (architecture->has_syscalls)
+			add_recent_calls(architecture);
 	}
 	return architecture;
 }
@@ -177,6 +216,23 @@ const char *source_machine(struct source *source)
 	const struct architecture *architecture = architecture_of(source);
 
 	return architecture ? architecture->machine : NULL;
+}
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (names[i] && *names[i] == *name && !strcmp(names[i], name))
+			return true;
+	return false;
+}
+
+bool source_call_is_new(struct source *source, const char *name)
+{
+	const struct architecture *architecture = architecture_of(source);
+
+	return architecture && architecture->has_syscalls &&
+	       !is_among(name, architecture->syscalls, SYSCALL_COUNT) &&
+	       !is_among(name, aliases, ARRAY_SIZE(aliases));
 }
 
 bool source_is_x86(struct source *source)

@@ -14,6 +14,9 @@ const char *source_machine(struct source *source);
 
 bool source_is_x86(struct source *source);
 
+/* Whether syscall_name() knows the source's calls, but not the one whose events have @name. */
+bool source_call_is_new(struct source *source, const char *name);
+
 /*
  * These give NULL for a number that has no name, and they are quick. If @architecture is NULL,
  * only the errors that every architecture numbers alike have names.

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "tree/start.h"
 
+#include "base/parse.h"
+#include "source/architecture.h"
 #include "source/event_search.h"
 #include "stage/span/span.h"
 
@@ -14,6 +16,7 @@ struct wish {
 	const struct view *view; /* the path's, or its trigger's */
 	bool begins_span;
 	bool is_optional;
+	bool is_for_names; /* of what it matches, only the system calls that we cannot name */
 	bool has_matched;
 };
 
@@ -52,12 +55,12 @@ bool start_has_end(const struct view *view)
 static int wish_for_kind(void *context, const char *pattern, bool begins, bool is_optional)
 {
 	struct planner *planner = context;
-	struct wish wish = { pattern, planner->kind.clause, planner->kind.view,
-			     begins,  is_optional,	    false };
+	struct wish wish = {
+		pattern, planner->kind.clause, planner->kind.view,
+		begins,	 is_optional,	       .is_for_names = is_optional && !planner->wants_fields
+	};
 
-	return (is_optional && !planner->wants_fields) || array_add(&planner->wishes, wish) ?
-		       0 :
-		       -ENOMEM;
+	return array_add(&planner->wishes, wish) ? 0 : -ENOMEM;
 }
 
 /* A syscall's arguments take one more event for each call, and most summaries have no use for them.
@@ -134,13 +137,21 @@ static int wish_for(struct planner *planner, const struct view *view, bool shows
 
 /* Events. */
 
+static bool enters_new_call(const struct planner *planner, const char *name)
+{
+	const char *call = skip_prefix(name, "sys_enter_");
+
+	return call && source_call_is_new(planner->template->source, call);
+}
+
 /* Whether anything in the path asks for this event. */
 static bool grant(struct planner *planner, const char *system, const char *name, bool *begins_span)
 {
 	bool is_wanted = false;
 
 	array_for_each(wish, &planner->wishes) {
-		if (!event_pattern_matches(wish->pattern, system, name))
+		if (!event_pattern_matches(wish->pattern, system, name) ||
+		    (wish->is_for_names && !enters_new_call(planner, name)))
 			continue;
 		wish->has_matched = true;
 		is_wanted |= wish->clause->key == VIEW_SPAN ||
