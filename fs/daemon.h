@@ -40,6 +40,7 @@ struct daemon {
 	bool is_stopping;
 	struct node_table nodes;
 	struct evictor evictor;
+	struct recent_stats recent_stats;
 
 	pthread_mutex_t remount_lock; /* for the options that a remount changes */
 
@@ -92,6 +93,7 @@ void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence,
 	      struct fuse_file_info *info);
 void op_poll(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
 	     struct fuse_pollhandle *handle);
+void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
 void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info);
 
 /* Takes a request for the attributes of a file, if it is a stream whose end is or was sought. */

@@ -42,6 +42,11 @@ static uint64_t size_of(const struct node *node)
 	return node->type ? node->size : 0;
 }
 
+static bool has_placeholder(const struct node *node)
+{
+	return node->type && !node->has_been_opened && node->size == PLACEHOLDER_SIZE;
+}
+
 struct stat node_attributes(const struct daemon *daemon, const struct node *node, uint64_t size)
 {
 	return (struct stat){
@@ -51,7 +56,7 @@ struct stat node_attributes(const struct daemon *daemon, const struct node *node
 		.st_uid = getuid(),
 		.st_gid = daemon->options->gid,
 		.st_size = (off_t)size,
-		.st_blksize = PREFERRED_READ_SIZE,
+		.st_blksize = has_placeholder(node) ? PLACEHOLDER_SIZE : PREFERRED_READ_SIZE,
 		/* With fewer, cp and tar take the file to be sparse. */
 		.st_blocks = (blkcnt_t)((size + 511) / 512),
 		.st_atim = daemon->mounted_at,
@@ -97,6 +102,13 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	bool has_true_size = node->has_true_size;
 	struct stat attributes = node_attributes(daemon, node, size_of(node));
 
+	if (has_placeholder(node))
+		recent_stats_add(
+			&daemon->recent_stats,
+			(struct recent_stat){ fuse_req_ctx(req)->pid, node->inode, node->id });
+	/* The page cache asks by itself, and names the open file, which fstat does not. */
+	else if (!info || !node->belief.is_cached)
+		node->belief.has_asked_again = true;
 	if (node->type && stream_answers_getattr(req, node, info))
 		return;
 	node->kernel_has_size = has_true_size;

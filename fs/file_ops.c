@@ -13,6 +13,9 @@
  * more. */
 #define PEEK_OF_LESS 256
 
+/* A stream's size is the next multiple of this after what has been read. */
+#define STREAM_SIZE_STEP (4 * KIB)
+
 struct fuse_request {
 	struct request request;
 	struct open_file *file;
@@ -24,12 +27,18 @@ static struct open_file *file_from(const struct fuse_file_info *info)
 	return (struct open_file *)(uintptr_t)info->fh; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+static uint64_t true_size(const struct open_file *file)
+{
+	return file->is_stream ? UINT64_MAX : file->size;
+}
+
 static void answer_open(struct open_file *file, fuse_req_t req, int err)
 {
 	/* With no flush, a close never waits for us. A shared mapping needs the page cache. */
 	struct fuse_file_info info = { .fh = (uintptr_t)file,
 				       .direct_io = !file->type->is_mapped,
-				       .noflush = true };
+				       .noflush = !belief_is_too_small(&file->node->belief,
+								       true_size(file)) };
 
 	/* Before the answer: after it, the kernel may forget the node. */
 	if (err) {
@@ -38,6 +47,8 @@ static void answer_open(struct open_file *file, fuse_req_t req, int err)
 		return;
 	}
 	if (!file->is_stream) {
+		if (file->type->is_at_hand && file->node->size == file->size)
+			file->node->kernel_has_size = true;
 		file->node->size = file->size;
 		file->node->has_true_size = true;
 	}
@@ -78,7 +89,8 @@ static void answer(struct pipeline *pipeline, struct request *request, ssize_t r
 		else if (file->is_stream)
 			file->node->size =
 				MAX(file->node->size,
-				    ROUND_UP(request->offset + result + 1, UNOPENED_SIZE));
+				    ROUND_UP(request->offset + result + 1, STREAM_SIZE_STEP));
+		belief_note_read(&file->node->belief, request->offset + result);
 		fuse_reply_iov(waiting->req, vectors, count);
 	}
 }
@@ -116,6 +128,20 @@ static void submit(struct open_file *file, fuse_req_t req, struct request reques
 	pipeline_submit(&file->pipeline, &waiting->request);
 }
 
+static void note_open(struct daemon *daemon, struct open_file *file, pid_t pid)
+{
+	struct node *node = file->node;
+
+	if (node->has_been_opened)
+		return;
+	node->has_been_opened = true;
+	node->belief.is_cached = node->type->is_mapped;
+	node->belief.has_placeholder = recent_stats_take(
+		&daemon->recent_stats, (struct recent_stat){ pid, node->inode, node->id });
+	if (file->is_stream)
+		node->size = STREAM_SIZE_STEP;
+}
+
 void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 {
 	static const struct pipeline_ops ops = { { open_file_open, open_file_accept,
@@ -134,10 +160,21 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 		err = -EACCES;
 	else
 		err = open_file_get(daemon, node, fuse_req_ctx(req)->pid, &ops, &file);
-	if (err)
+	if (err) {
 		fuse_reply_err(req, -err);
-	else
-		submit(file, req, (struct request){ .kind = REQUEST_OPEN });
+		return;
+	}
+	note_open(daemon, file, fuse_req_ctx(req)->pid);
+	submit(file, req, (struct request){ .kind = REQUEST_OPEN });
+}
+
+static void refuse_truncation(fuse_req_t req, const struct open_file *file)
+{
+	error_log_add(
+		file->daemon->log,
+		"%s: its reader stopped at 16 MiB, which is only its size until it is opened: give that program a copy",
+		file->type->name);
+	fuse_reply_err(req, EIO);
 }
 
 /* Whether it is a stream that will end at a known time. grep -r opens with O_NONBLOCK. */
@@ -161,6 +198,11 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 		pid_set_put(file->left_out, fuse_req_ctx(req)->pid, true);
 	if (file->is_stream && size > LARGEST_READ)
 		size = LARGEST_READ;
+	if (is_for_page_cache == file->type->is_mapped &&
+	    !belief_allows_read(&file->node->belief, true_size(file), offset, &size)) {
+		refuse_truncation(req, file);
+		return;
+	}
 	submit(file, req,
 	       (struct request){ .kind = REQUEST_READ,
 				 .offset = offset,
@@ -210,6 +252,16 @@ void op_poll(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info,
 	if (handle)
 		fuse_pollhandle_destroy(atomic_exchange(&file->poller, handle));
 	submit(file, req, (struct request){ .kind = REQUEST_POLL, .size = 1, .may_wait = handle });
+}
+
+void op_flush(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
+{
+	const struct open_file *file = file_from(info);
+
+	if (belief_allows_close(&file->node->belief, true_size(file)))
+		fuse_reply_err(req, 0);
+	else
+		refuse_truncation(req, file);
 }
 
 void op_release(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)

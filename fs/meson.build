@@ -13,6 +13,7 @@ daemon = executable(
     'node.c',
     'open_file.c',
     'options.c',
+    'placeholder.c',
     'remount.c',
     'session.c',
     'status.c',

@@ -48,7 +48,7 @@ static struct node *create(struct node_table *table, struct place place, uint64_
 			       .lookups = 1,
 			       .inode = inode,
 			       .place = place,
-			       .size = UNOPENED_SIZE };
+			       .size = PLACEHOLDER_SIZE };
 	if (tsearch(node, &table->by_id, compare_ids))
 		return node;
 	destroy(node);
@@ -153,6 +153,15 @@ static int look_up_directory(struct node_table *table, const struct node *parent
 	return 0;
 }
 
+static uint64_t measure(const struct file_type *type, const struct place *place)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (type->print(&(struct file_request){ .place = place }, &text, NULL) || text.failed)
+		return PLACEHOLDER_SIZE;
+	return text.len;
+}
+
 int node_look_up(struct node_table *table, const struct node *parent, const char *name,
 		 struct node **ret, struct error *error)
 {
@@ -164,6 +173,8 @@ int node_look_up(struct node_table *table, const struct node *parent, const char
 	if (!*ret)
 		return fail_no_memory(error);
 	(*ret)->type = type;
+	if (type->is_at_hand)
+		(*ret)->size = measure(type, &parent->place);
 	return 0;
 }
 

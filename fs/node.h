@@ -8,9 +8,8 @@
 #include <fuse_lowlevel.h>
 #include <sys/queue.h>
 
+#include "placeholder.h"
 #include "tree/files.h"
-
-#define UNOPENED_SIZE 4096
 
 struct node {
 	TAILQ_ENTRY(node) link;
@@ -33,7 +32,9 @@ struct node {
 	struct open_file *log;	/* a stream whose end has been sought */
 	_Atomic uint64_t size;
 	atomic_bool has_true_size;
-	bool kernel_has_size;
+	atomic_bool kernel_has_size;
+	bool has_been_opened;
+	struct size_belief belief;
 };
 
 TAILQ_HEAD(node_list, node);

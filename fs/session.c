@@ -44,6 +44,7 @@ static const struct fuse_lowlevel_ops operations = {
 	.read = op_read,
 	.lseek = op_lseek,
 	.poll = op_poll,
+	.flush = op_flush,
 	.release = op_release,
 	.ioctl = op_ioctl,
 };
