@@ -7,6 +7,9 @@
 #include "source/perf/tasks.h"
 #include "source/tracing_data.h"
 
+#define PERF_MIN_RING_SIZE (4 * KIB)
+#define PERF_DEFAULT_RING_SIZE (512 * KIB)
+
 struct perf_contents {
 	struct abi abi; /* only the byte order */
 	struct perf_events events;
@@ -17,7 +20,7 @@ struct perf_contents {
 
 	char machine[MACHINE_NAME_SIZE];
 	struct kernel_anchor anchor;
-	bool has_default_rings; /* its command line is known, and gives them no size */
+	uint64_t least_ring_size; /* by its command line; 0 if that is unknown */
 	bool has_wall_offset;
 	uint64_t wall_offset;
 

@@ -3,8 +3,6 @@
 
 #include "base/parse.h"
 
-#define MIN_RING_SIZE (4 * KIB)
-#define DEFAULT_RING_SIZE (512 * KIB)
 #define LOST_TO_A_FILTER (1U << 15) /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
 #define KERNEL_MAP "[kernel.kallsyms]"
 
@@ -192,10 +190,9 @@ int intake_record(struct intake *intake, struct perf_event_header header, struct
 /* No record says that a backward ring wrapped. If it did, it gave all but a record of its size. */
 static bool has_wrapped(const struct intake *intake, const struct intake_cpu *cpu)
 {
-	uint64_t ring_size =
-		intake->contents->has_default_rings ? DEFAULT_RING_SIZE : MIN_RING_SIZE;
+	uint64_t ring_size = PERF_MIN_RING_SIZE;
 
-	while (ring_size < cpu->backward_size)
+	while (ring_size < MAX(cpu->backward_size, intake->contents->least_ring_size))
 		ring_size *= 2;
 	return cpu->backward_size && cpu->backward_size + intake->largest_backward > ring_size;
 }

@@ -44,21 +44,49 @@ static void read_tracing_data(struct parser *parser, struct input *input)
 			     data->is_big_endian == contents->abi.big_endian;
 }
 
-/* Any word before "--" that could be -m or --mmap-pages is taken for it. */
-static bool has_default_rings(struct input words)
+/* From a value of --mmap-pages: a count of pages, or a size with a unit. 0 if it is neither. */
+static uint64_t parse_ring_size(const char *text)
 {
+	static const char units[] = "BKMG";
+	uint64_t count;
+
+	if (!parse_digits(&text, 10, &count) || count > UINT32_MAX)
+		return 0;
+	if (!*text || *text == ',')
+		return count * PERF_MIN_RING_SIZE;
+	return strchr(units, *text) ? count << 10 * (strchr(units, *text) - units) : 0;
+}
+
+/*
+ * The least that perf's rings can have been. A word may be the workload's and not perf's, so any
+ * before "--" that could be -m or --mmap-pages is taken for it, but only to make that smaller.
+ */
+static uint64_t find_least_ring_size(struct input words)
+{
+	uint64_t size = PERF_DEFAULT_RING_SIZE;
+	bool is_value = false;
+
 	for (uint32_t count = input_integer(&words, 4); count && !words.fault; count--) {
 		struct input word = input_take(&words, input_integer(&words, 4));
-		char start[16] = "";
+		const char *value = NULL;
+		char text[32] = "";
 
-		input_read(&word, start, MIN(sizeof(start) - 1, word.end - word.at));
-		if (!strcmp(start, "--"))
+		input_read(&word, text, MIN(sizeof(text) - 1, word.end - word.at));
+		if (!strcmp(text, "--"))
 			break;
-		if (skip_prefix(start, "--mm") ||
-		    (*start == '-' && start[1] != '-' && strchr(start, 'm')))
-			return false;
+		if (is_value)
+			value = text;
+		else if (skip_prefix(text, "--mmap-f"))
+			continue;
+		else if (skip_prefix(text, "--mm"))
+			value = strchr(text, '=') ? strchr(text, '=') + 1 : "";
+		else if (*text == '-' && text[1] != '-' && strchr(text, 'm'))
+			value = strchr(text, 'm') + 1;
+		is_value = value && !*value;
+		if (value && *value)
+			size = MIN(size, parse_ring_size(value));
 	}
-	return !words.fault;
+	return words.fault ? 0 : size;
 }
 
 static void read_feature(struct parser *parser, uint64_t feature, struct input *input)
@@ -77,7 +105,7 @@ static void read_feature(struct parser *parser, uint64_t feature, struct input *
 		contents->wall_offset -= input_integer(input, 8);
 		contents->has_wall_offset = !input->fault;
 	} else if (feature == PERF_FEATURE_COMMAND_LINE) {
-		contents->has_default_rings = has_default_rings(*input);
+		contents->least_ring_size = find_least_ring_size(*input);
 	} else if (feature == PERF_FEATURE_DIRECTORY) {
 		parser->fault =
 			"perf record --threads made it in parts: join them with perf inject -i DIR -o FILE";
