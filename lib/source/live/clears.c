@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 
 void clears_init(struct clears *clears)
 {
@@ -15,15 +16,37 @@ void clears_deinit(struct clears *clears)
 	close_guarded(&clears->inotify);
 }
 
-/* `echo > trace` modifies the file twice, and only the first, which truncates it, is a reset. */
-static void note_event(struct clear_watch *watch, uint32_t mask)
+static uint64_t read_mtime(const struct clear_watch *watch)
+{
+	struct stat info;
+
+	return stat(watch->path, &info) ? UINT64_MAX :
+					  info.st_mtim.tv_sec * SEC + info.st_mtim.tv_nsec;
+}
+
+/*
+ * Truncating and writing are notified alike, but in tracefs only truncating sets the mtime. That
+ * stands still for a tick, within which the first change after an open is taken for a truncation.
+ */
+static bool was_truncated(const struct clears *clears, struct clear_watch *watch)
+{
+	uint64_t earlier = watch->truncated_at;
+
+	watch->truncated_at = read_mtime(watch);
+	return watch->truncated_at != earlier ||
+	       (earlier >= clears->read_at && !watch->is_being_written);
+}
+
+static void note_event(const struct clears *clears, struct clear_watch *watch, uint32_t mask)
 {
 	if (mask & IN_Q_OVERFLOW)
 		watch->count++;
 	else if (watch->kind == CLEAR_BY_TRUNCATING)
-		watch->count += mask & IN_MODIFY && !watch->is_being_written;
-	else
+		watch->count += mask & IN_MODIFY && was_truncated(clears, watch);
+	else if (watch->kind == CLEAR_BY_WRITING)
 		watch->count += mask & IN_CLOSE_WRITE && watch->is_being_written;
+	else
+		watch->count += !!(mask & IN_MODIFY);
 	watch->is_being_written = mask & IN_MODIFY;
 }
 
@@ -32,6 +55,7 @@ static void read_events(struct clears *clears)
 	char events[4096] __attribute__((aligned(__alignof__(struct inotify_event))));
 	const struct inotify_event *event;
 	struct clear_watch *watch;
+	uint64_t now = read_clock(CLOCK_REALTIME_COARSE);
 	ssize_t len;
 
 	while ((len = read(clears->inotify, events, sizeof(events))) > 0) {
@@ -39,24 +63,23 @@ static void read_events(struct clears *clears)
 			event = (const void *)(events + at);
 			LIST_FOREACH(watch, &clears->watches, link) {
 				if (event->wd == watch->descriptor || event->mask & IN_Q_OVERFLOW)
-					note_event(watch, event->mask);
+					note_event(clears, watch, event->mask);
 			}
 		}
 	}
+	clears->read_at = now;
 }
 
 void clears_watch(struct clears *clears, struct clear_watch *watch, int dir, const char *path,
 		  enum clear_kind kind)
 {
-	char link[96];
-
-	snprintf(link, sizeof(link), "/proc/self/fd/%d/%s", dir, path);
 	guard(&clears->lock);
 	read_events(clears);
-	*watch = (struct clear_watch){
-		.kind = kind,
-		.descriptor = inotify_add_watch(clears->inotify, link, IN_MODIFY | IN_CLOSE_WRITE),
-	};
+	*watch = (struct clear_watch){ .kind = kind };
+	snprintf(watch->path, sizeof(watch->path), "/proc/self/fd/%d/%s", dir, path);
+	watch->descriptor =
+		inotify_add_watch(clears->inotify, watch->path, IN_MODIFY | IN_CLOSE_WRITE);
+	watch->truncated_at = read_mtime(watch);
 	LIST_INSERT_HEAD(&clears->watches, watch, link);
 }
 

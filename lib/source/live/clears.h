@@ -10,22 +10,29 @@
 
 #include "base/util.h"
 
+#define CLEAR_PATH_SIZE 64
+
 enum clear_kind {
 	CLEAR_BY_TRUNCATING, /* as for trace */
 	CLEAR_BY_WRITING,    /* as for trace_clock */
+	CLEAR_BY_ANY_WRITE,  /* for a file whose value says whether it was one */
 };
 
 struct clear_watch {
 	LIST_ENTRY(clear_watch) link;
 	enum clear_kind kind;
 	int descriptor;
+	char path[CLEAR_PATH_SIZE];
+	uint64_t truncated_at; /* the file's mtime */
 	bool is_being_written;
 	uint64_t count;
 };
 
 struct clears {
 	pthread_mutex_t lock;
-	int inotify; /* without it, only the counters show a reset */
+	int inotify;	  /* without it, only the counters show a reset */
+	uint64_t read_at; /* by the clock of mtimes, a time before any event that is yet to be read
+			   */
 	LIST_HEAD(, clear_watch) watches;
 };
 
