@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/parse.h"
+#include "block/clock.h"
 #include "decode/conversion.h"
 
 void wall_clock_deinit(struct wall_clock *wall)
@@ -57,6 +58,41 @@ void wall_clock_trim(struct wall_clock *wall, size_t limit)
 		wall->steps.count * sizeof(struct wall_step));
 }
 
+void wall_clock_cover(struct wall_clock *wall, struct wall_coverage coverage)
+{
+	guard(&wall->lock);
+	wall->coverage = coverage;
+}
+
+/* Nothing more will be learnt of a saved trace, or of an earlier clock. */
+static struct wall_coverage coverage_of(struct wall_clock *wall, uint32_t clock_epoch)
+{
+	guard(&wall->lock);
+	if (wall->coverage.last && wall->coverage.clock_epoch == clock_epoch)
+		return wall->coverage;
+	return (struct wall_coverage){ clock_epoch, 0, UINT64_MAX };
+}
+
+void wall_clock_catch_up(struct wall_clock *wall, uint32_t clock_epoch, uint64_t time)
+{
+	if (time > coverage_of(wall, clock_epoch).last)
+		wall->compare(wall->context);
+}
+
+void wall_clock_vouch(struct wall_clock *wall, uint32_t clock_epoch, uint64_t time)
+{
+	uint64_t first = coverage_of(wall, clock_epoch).first;
+	char text[TIME_TEXT_SIZE];
+
+	wall_clock_catch_up(wall, clock_epoch, time);
+	if (time < first)
+		error_log_add(
+			wall->log,
+			"the clocks were first compared at %s: an earlier time of day is off by any slew, step or suspend in between",
+			trace_clock_print((struct trace_clock){ .in_nanoseconds = true }, first,
+					  text));
+}
+
 bool wall_clock_is_empty(struct wall_clock *wall)
 {
 	guard(&wall->lock);
@@ -98,10 +134,31 @@ bool wall_clock_next(struct wall_clock *wall, struct wall_step *step)
 	return index < wall->steps.count;
 }
 
-/* When @span's offset would give @wall_time. A time before the trace's clock began is 0. */
-static uint64_t trace_time(const struct wall_span *span, uint64_t wall_time)
+/* The first time for which @step gives @wall_time or more. One before the trace's clock began is 0.
+ */
+static uint64_t invert(const struct wall_step *step, uint64_t wall_time)
 {
-	return MAX((int64_t)(wall_time - span->step.offset), 0);
+	int64_t time = (int64_t)(wall_time - step->offset);
+	uint64_t speed = SEC + step->rate, ahead = time - step->time, since;
+	struct wall_step slope = { .rate = step->rate };
+
+	if (!step->rate || time <= 0 || (uint64_t)time <= step->time)
+		return MAX(time, 0);
+	/* Rounding leaves this within two nanoseconds. */
+	since = ahead / speed * SEC + ahead % speed * SEC / speed;
+	since -= MIN(since, 2);
+	while (wall_step_apply(&slope, since) < ahead)
+		since++;
+	return step->time + since;
+}
+
+/* A slew soon ends, so it is not counted on for a time that is yet to come. */
+static uint64_t trace_time(struct wall_clock *wall, const struct wall_step *step,
+			   uint64_t wall_time)
+{
+	uint64_t time = invert(step, wall_time), now = coverage_of(wall, step->clock_epoch).last;
+
+	return time > now && step->rate ? now + (wall_time - wall_step_apply(step, now)) : time;
 }
 
 uint64_t wall_clock_since(struct wall_clock *wall, uint32_t clock_epoch, uint64_t since)
@@ -109,9 +166,12 @@ uint64_t wall_clock_since(struct wall_clock *wall, uint32_t clock_epoch, uint64_
 	struct wall_span span;
 
 	for (uint64_t time = 0; wall_clock_find(wall, clock_epoch, time, &span);
-	     time = span.last + 1)
-		if (trace_time(&span, since) <= span.last)
-			return MAX(trace_time(&span, since), span.first);
+	     time = span.last + 1) {
+		uint64_t found = trace_time(wall, &span.step, since);
+
+		if (found <= span.last)
+			return MAX(found, span.first);
+	}
 	return UINT64_MAX;
 }
 
@@ -120,16 +180,36 @@ uint64_t wall_clock_until(struct wall_clock *wall, uint32_t clock_epoch, uint64_
 	struct wall_span span;
 
 	for (uint64_t time = UINT64_MAX; wall_clock_find(wall, clock_epoch, time, &span);
-	     time = span.first - 1)
-		if (trace_time(&span, until) >= span.first)
-			return MIN(trace_time(&span, until), span.last);
+	     time = span.first - 1) {
+		uint64_t found = MAX(trace_time(wall, &span.step, until + 1), 1) - 1;
+
+		if (found >= span.first)
+			return MIN(found, span.last);
+	}
 	return 0;
 }
 
 void wall_step_print(struct wall_step step, const char *prefix, struct buf *out)
 {
-	buf_printf(out, "%s%" PRIu32 " %" PRIu64 " %" PRIu64 "\n", prefix, step.clock_epoch,
-		   step.time, step.offset);
+	buf_printf(out, "%s%" PRIu32 " %" PRIu64 " %" PRIu64, prefix, step.clock_epoch, step.time,
+		   step.offset);
+	if (step.rate)
+		buf_printf(out, " %+" PRId32, step.rate);
+	buf_add_char(out, '\n');
+}
+
+static bool parse_rate(const char *at, const char *end, int32_t *ret)
+{
+	const char *digits = skip_prefix(at, " +") ?: skip_prefix(at, " -");
+	uint64_t size;
+
+	*ret = 0;
+	if (!digits)
+		return at == end;
+	if (!parse_digits(&digits, 10, &size) || size > WALL_MAX_RATE)
+		return false;
+	*ret = at[1] == '-' ? -(int32_t)size : (int32_t)size;
+	return digits == end;
 }
 
 int wall_clock_parse(struct wall_clock *wall, const char *text, const char *prefix)
@@ -139,13 +219,31 @@ int wall_clock_parse(struct wall_clock *wall, const char *text, const char *pref
 	for (const char *end; !err && (end = strchr(text, '\n')); text = end + 1) {
 		const char *at = skip_prefix(text, prefix);
 		uint64_t epoch, time, offset;
+		int32_t rate;
 
 		if (at && parse_digits(&at, 10, &epoch) && *at++ == ' ' &&
 		    parse_digits(&at, 10, &time) && *at++ == ' ' &&
-		    parse_digits(&at, 10, &offset) && at == end)
-			err = wall_clock_add(wall, (struct wall_step){ epoch, time, offset });
+		    parse_digits(&at, 10, &offset) && parse_rate(at, end, &rate))
+			err = wall_clock_add(wall, (struct wall_step){ epoch, time, offset, rate });
 	}
 	return err;
+}
+
+/* The span is cut where the coverage ends, so that a time beyond that comes back here. */
+static bool learn_span(struct wall_printer *printer, uint32_t clock_epoch, uint64_t time)
+{
+	struct wall_span *span = &printer->span;
+	struct wall_coverage coverage;
+
+	wall_clock_vouch(printer->wall, clock_epoch, time);
+	coverage = coverage_of(printer->wall, clock_epoch);
+	if (!wall_clock_find(printer->wall, clock_epoch, time, span))
+		return false;
+	if (time >= coverage.first)
+		span->first = MAX(span->first, coverage.first);
+	/* If the clocks can no longer be compared, asking again for each event would be slow. */
+	span->last = MIN(span->last, time > coverage.last ? time + MSEC : coverage.last);
+	return true;
 }
 
 static void learn_second(struct wall_printer *printer, uint64_t second)
@@ -168,11 +266,10 @@ char *wall_put(struct wall_printer *printer, char *to, uint32_t clock_epoch, uin
 
 	if (!printer->has_span || span->step.clock_epoch != clock_epoch || time < span->first ||
 	    time > span->last)
-		printer->has_span =
-			wall_clock_find(printer->wall, clock_epoch, time, &printer->span);
+		printer->has_span = learn_span(printer, clock_epoch, time);
 	if (!printer->has_span)
 		return NULL;
-	time += span->step.offset + (decimals == 6 ? USEC / 2 : 0);
+	time = wall_step_apply(&span->step, time) + (decimals == 6 ? USEC / 2 : 0);
 	if (!*printer->date || printer->second != time / SEC)
 		learn_second(printer, time / SEC);
 	to = stpcpy(to, printer->date);

@@ -1,28 +1,50 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * The time of day of a trace's events. The trace's clock drifts from the system's, which can also
- * be set, so the difference is kept as steps. They are only ever added later than the last, so a
- * time that has been told stays as it was. Any thread may call anything here.
+ * be slewed and set, so the difference is kept as steps, each with a slope. They are only ever
+ * added later than any time that has been told, which so stays as it was. Any thread may call
+ * anything here.
  */
 #pragma once
 
 #include "base/array.h"
 #include "base/buf.h"
+#include "base/error_log.h"
 
 /* In the header_event of an export, it starts each line of a step. */
 #define EXPORTED_WALL_PREFIX "# wall "
 
-/* From @time on, the time since 1970 is the trace's plus @offset. The first also holds before. */
+/* Well over what the kernel allows a slew. */
+#define WALL_MAX_RATE 400000000
+
+/*
+ * At @time, the time since 1970 is the trace's plus @offset. From then on it gains @rate
+ * nanoseconds in each of the trace's seconds. The first step's offset also holds before it.
+ */
 struct wall_step {
 	uint32_t clock_epoch;
 	uint64_t time;
 	uint64_t offset;
+	int32_t rate;
+};
+
+/* The times over which the running kernel's clocks have been compared, inclusive. */
+struct wall_coverage {
+	uint32_t clock_epoch;
+	uint64_t first;
+	uint64_t last;
 };
 
 /* All zeroes is one that knows nothing. */
 struct wall_clock {
 	pthread_mutex_t lock;
 	ARRAY(struct wall_step) steps; /* in order */
+
+	/* Only the running kernel's has these. */
+	struct wall_coverage coverage;
+	void (*compare)(void *context); /* extends that to the present */
+	void *context;
+	struct error_log *log;
 };
 
 /* A step, and the times that it holds for, inclusive. */
@@ -32,12 +54,29 @@ struct wall_span {
 	uint64_t last;
 };
 
+/* The nanoseconds since 1970 that @step gives for @time. */
+static inline uint64_t wall_step_apply(const struct wall_step *step, uint64_t time)
+{
+	uint64_t since = time - step->time;
+
+	if (!step->rate || time <= step->time)
+		return time + step->offset;
+	return time + step->offset + (int64_t)(since / SEC) * step->rate +
+	       (int64_t)(since % SEC) * step->rate / (int64_t)SEC;
+}
+
 void wall_clock_deinit(struct wall_clock *wall);
 
 /* One that is not later than the last is ignored. */
 int wall_clock_add(struct wall_clock *wall, struct wall_step step);
 /* Forgets the older half of its steps, if there are over @limit. */
 void wall_clock_trim(struct wall_clock *wall, size_t limit);
+
+void wall_clock_cover(struct wall_clock *wall, struct wall_coverage coverage);
+/* Makes the steps final up to @time, which has passed. It can take a few milliseconds. */
+void wall_clock_catch_up(struct wall_clock *wall, uint32_t clock_epoch, uint64_t time);
+/* The same for a time that an answer depends on. The log says if it is from before the coverage. */
+void wall_clock_vouch(struct wall_clock *wall, uint32_t clock_epoch, uint64_t time);
 
 bool wall_clock_is_empty(struct wall_clock *wall);
 /* False if it knows nothing of @clock_epoch. */
@@ -53,7 +92,7 @@ bool wall_clock_next(struct wall_clock *wall, struct wall_step *step);
 uint64_t wall_clock_since(struct wall_clock *wall, uint32_t clock_epoch, uint64_t since);
 uint64_t wall_clock_until(struct wall_clock *wall, uint32_t clock_epoch, uint64_t until);
 
-/* A step's line is a prefix, and then its three numbers. Other lines are skipped. */
+/* A step's line is a prefix, and then its numbers, without a rate of 0. Other lines are skipped. */
 void wall_step_print(struct wall_step step, const char *prefix, struct buf *out);
 int wall_clock_parse(struct wall_clock *wall, const char *text, const char *prefix);
 

@@ -133,12 +133,14 @@ static void print_tgid(const struct task *task, void *out)
 /* A file has one clock, so with events of two it can have no time of day. */
 bool export_usage_next_wall_span(const struct export_usage *usage, struct wall_span *span)
 {
+	struct wall_clock *wall = &reader_instance(usage->reader)->wall;
+	uint32_t clock_epoch = reader_streams(usage->reader)->clock_epoch;
 	const struct export_times *times = &usage->times;
 
 	if (times->has_other_clock || (span->last && span->last >= times->last))
 		return false;
-	return wall_clock_find(&reader_instance(usage->reader)->wall,
-			       reader_streams(usage->reader)->clock_epoch,
+	wall_clock_catch_up(wall, clock_epoch, times->last);
+	return wall_clock_find(wall, clock_epoch,
 			       span->last ? span->last + 1 : MAX(times->first, 1), span);
 }
 
@@ -149,9 +151,12 @@ void export_usage_print_notes(const struct export_usage *usage, struct buf *head
 	if (!strstr(buf_string(header_event) ?: "", NOTES_SIGNATURE))
 		buf_add_str(header_event, NOTES_SIGNATURE);
 	export_usage_each_task(usage, print_tgid, header_event);
-	while (export_usage_next_wall_span(usage, &span))
-		wall_step_print((struct wall_step){ 0, span.first, span.step.offset },
-				EXPORTED_WALL_PREFIX, header_event);
+	while (export_usage_next_wall_span(usage, &span)) {
+		span.step.clock_epoch = 0;
+		if (!span.step.rate)
+			span.step.time = span.first;
+		wall_step_print(span.step, EXPORTED_WALL_PREFIX, header_event);
+	}
 }
 
 static bool note_tasks(void **sightings, const struct batch *batch)

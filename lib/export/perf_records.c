@@ -257,7 +257,7 @@ void perf_add_feature(const struct perf_export *export, enum perf_feature featur
 		add_integer(out, abi, PERF_CLOCK_DATA_VERSION, 4);
 		add_integer(out, abi, perf_clockid_of(reader_streams(export->usage.reader)->clock),
 			    4);
-		add_integer(out, abi, export->usage.times.first + span.step.offset, 8);
+		add_integer(out, abi, wall_step_apply(&span.step, export->usage.times.first), 8);
 		add_integer(out, abi, export->usage.times.first, 8);
 	}
 }

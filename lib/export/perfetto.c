@@ -11,6 +11,9 @@
 #include "export/protobuf.h"
 #include "source/architecture.h"
 
+#define GAIN_PER_SNAPSHOT (500 * USEC)
+#define MAX_SLEW_SNAPSHOTS 262144
+
 enum {
 	TRACE_PACKET = 1
 };
@@ -174,18 +177,35 @@ static void add_clock(uint32_t id, uint64_t time, struct buf *out)
 	proto_end(out, clock);
 }
 
+static void add_clock_snapshot(const struct wall_step *step, uint64_t time, struct buf *out)
+{
+	size_t packet = begin_packet(out), clocks = proto_begin(out, PACKET_CLOCKS);
+
+	add_clock(FTRACE_CLOCK_ID, time, out);
+	add_clock(WALL_CLOCK_ID, wall_step_apply(step, time), out);
+	proto_end(out, clocks);
+	proto_end(out, packet);
+}
+
+/* Perfetto's clocks all run at one speed, so a slew takes a snapshot for each bit that it gains. */
 static void add_wall_times(const struct export_usage *usage, struct buf *out)
 {
+	const struct export_times *times = &usage->times;
+	uint64_t shortest = (times->last - times->first) / MAX_SLEW_SNAPSHOTS;
 	struct wall_span span = { 0 };
 
 	while (export_usage_next_wall_span(usage, &span)) {
-		size_t packet = begin_packet(out), clocks = proto_begin(out, PACKET_CLOCKS);
-		uint64_t time = MAX(span.first, usage->times.first);
+		uint64_t time = MAX(span.first, times->first), last = MIN(span.last, times->last);
+		uint64_t interval;
 
-		add_clock(FTRACE_CLOCK_ID, time, out);
-		add_clock(WALL_CLOCK_ID, time + span.step.offset, out);
-		proto_end(out, clocks);
-		proto_end(out, packet);
+		add_clock_snapshot(&span.step, time, out);
+		if (!span.step.rate)
+			continue;
+		interval = MAX(GAIN_PER_SNAPSHOT * SEC / abs(span.step.rate), shortest);
+		while (time < last && last - time >= interval) {
+			time += interval;
+			add_clock_snapshot(&span.step, time, out);
+		}
 	}
 }
 

@@ -212,7 +212,7 @@ static int64_t wall_second(const struct time_frame *frame, uint64_t time)
 	struct wall_span span = { 0 };
 
 	wall_clock_find(frame->wall, frame->clock_epoch, time, &span);
-	return (int64_t)((time + span.step.offset) / SEC);
+	return (int64_t)(wall_step_apply(&span.step, time) / SEC);
 }
 
 /* The day is the one that puts it within the trace, or else nearest. */
@@ -267,6 +267,8 @@ static int resolve(const struct written_time *time, const struct time_frame *fra
 	else if (time->kind != TIME_OF_TRACE)
 		*ret = (is_until ? wall_clock_until : wall_clock_since)(frame->wall,
 									frame->clock_epoch, *ret);
+	if (time->kind >= TIME_WALL)
+		wall_clock_vouch(frame->wall, frame->clock_epoch, *ret);
 	return 0;
 }
 

@@ -327,14 +327,23 @@ int archive_add(struct archive *archive, size_t index, const struct block *block
 		return err;
 	archive->marks[index] = (struct frame_mark){ block->origin, block_last_time(block),
 						     block_last_position(block).seq };
+	if (position_compare(block_last_position(block), archive->undated) > 0)
+		archive->undated = block_last_position(block);
 	return disk_buffer(&archive->disk)->len >= WRITE_SIZE ? archive_flush(archive, false) : 0;
+}
+
+int archive_date_events(struct archive *archive)
+{
+	wall_clock_catch_up(&archive->instance->wall, archive->undated.clock_epoch,
+			    archive->undated.time);
+	return save_wall_steps(archive);
 }
 
 int archive_finish(struct archive *archive)
 {
 	auto_buf struct buf text = { 0 };
 	char name[SEGMENT_NAME_SIZE];
-	int err = archive_flush(archive, true);
+	int err = archive_date_events(archive) ?: archive_flush(archive, true);
 
 	buf_printf(&text, "%s %" PRIu64 "\n", name_segment(archive->next_segment - 1, name),
 		   archive->segment_size);

@@ -24,7 +24,8 @@ struct archive {
 	uint32_t first_clock_epoch;
 	bool is_of_last_boot;
 	struct wall_step saved_step; /* the last in the file */
-	struct frame_mark *marks;    /* by rising CPU */
+	struct position undated;  /* the newest event, which may need a step that is yet to come */
+	struct frame_mark *marks; /* by rising CPU */
 	size_t mark_count;
 
 	uint64_t max_size;
@@ -57,6 +58,9 @@ int archive_add(struct archive *archive, size_t index, const struct block *block
 
 /* Starts writing what has been added; with @waits, finishes. */
 int archive_flush(struct archive *archive, bool waits);
+
+/* Saves all that the times of day of its events depend on. It can take a few milliseconds. */
+int archive_date_events(struct archive *archive);
 
 /* Writes what is left, and marks the recording as complete. */
 int archive_finish(struct archive *archive);

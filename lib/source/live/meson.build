@@ -23,6 +23,7 @@ lib_sources += files(
   'tasks.c',
   'tgids.c',
   'tracefs.c',
+  'wall_fit.c',
   'wall_watcher.c',
 )
 lib_deps += dependency('libtracefs', version: '>= 1.6', include_type: 'system')

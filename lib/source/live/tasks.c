@@ -163,11 +163,12 @@ static void find_doubtful(const struct task_names *names, const struct block *bl
 {
 	const struct block_entry *entry = &block->entries[block->entry_count - 1];
 	struct wall_span span;
-	uint64_t since;
+	uint64_t offset, since;
 
 	if (!wall_clock_find(wall, clock_epoch, entry->time, &span))
 		return;
-	since = MAX((int64_t)(names->read_wall - WALL_MARGIN - span.step.offset), 0);
+	offset = wall_step_apply(&span.step, entry->time) - entry->time;
+	since = MAX((int64_t)(names->read_wall - WALL_MARGIN - offset), 0);
 	for (size_t left = block->entry_count; left && entry->time >= since; left--, entry--)
 		if (!entry_is_gap(entry))
 			is_doubtful[entry->task] = block->tasks[entry->task].pid > 0;
