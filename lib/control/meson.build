@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'control.c',
+  'copies.c',
   'events.c',
   'guard.c',
   'kernel_error.c',
   'lease.c',
   'leftovers.c',
+  'library.c',
   'probes.c',
   'program.c',
   'readers.c',

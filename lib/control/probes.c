@@ -1,10 +1,24 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Each probe has a group to itself, so it can collide with nobody's, and goes without harm to any.
  */
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "base/parse.h"
+#include "control/copies.h"
 #include "control/leftovers.h"
 #include "control/program.h"
 #include "control/trace.h"
+
+/* How many calls a kretprobe can wait for at once, in the whole machine. The kernel allows no more.
+ */
+#define RETURN_SLOTS 4096
+
+struct definer {
+	struct trace *trace;
+	const struct setup *setup;
+	struct buf *kallsyms; /* read for the first kprobe */
+};
 
 static int create(struct tracefs_dynevent *event, const struct probe *probe,
 		  const struct defined_probe *defined, struct error *error)
@@ -19,15 +33,103 @@ static int create(struct tracefs_dynevent *event, const struct probe *probe,
 	return err;
 }
 
-static int create_kprobe(const struct probe *probe, const struct defined_probe *defined,
-			 struct error *error)
+static int create_kprobe_at(const char *place, const struct probe *probe,
+			    const struct defined_probe *defined, struct error *error)
 {
 	return create(probe->is_return ?
-			      tracefs_kretprobe_alloc(defined->group, defined->name, probe->target,
-						      probe->arguments, 0) :
-			      tracefs_kprobe_alloc(defined->group, defined->name, probe->target,
+			      tracefs_kretprobe_alloc(defined->group, defined->name, place,
+						      probe->arguments, RETURN_SLOTS) :
+			      tracefs_kprobe_alloc(defined->group, defined->name, place,
 						   probe->arguments),
 		      probe, defined, error);
+}
+
+/* A probe and its return probe must be on the same copies, so either's arguments count. */
+static bool has_arguments(const struct setup *setup, const char *function)
+{
+	array_for_each(probe, &setup->probes)
+		if (!probe->file && *probe->arguments && !strcmp(probe->target, function))
+			return true;
+	return false;
+}
+
+static void tell_of_unprobed(struct trace *trace, const struct probe *probe,
+			     const struct function_copy *copy, const char *reason)
+{
+	error_log_add(trace->log, "the probe on %s lacks the calls that go straight to %s: %s",
+		      probe->target, copy->name, reason);
+}
+
+/* A copy need not have the arguments, the return value or the offsets that the source has. */
+static int create_on_original(struct trace *trace, const struct probe *probe,
+			      const struct function_copies *copies,
+			      const struct defined_probe *defined, struct error *error)
+{
+	if (copies->count && !copies->of_kind[COPY_ORIGINAL])
+		return fail(
+			error, -EINVAL,
+			"the compiler has turned %s into %s, whose arguments, return value and offsets may differ: write that name, or probe it with no arguments",
+			probe->target, copies->items->name);
+	array_for_each(copy, copies)
+		if (copy->kind != COPY_ORIGINAL)
+			tell_of_unprobed(trace, probe, copy,
+					 "its arguments may differ, so probe it by that name");
+	return create_kprobe_at(probe->target, probe, defined, error);
+}
+
+/* Probes of one name make one event. A whole copy calls the parts, so they would count twice. */
+static int create_on_copies(struct trace *trace, const struct probe *probe,
+			    const struct function_copies *copies,
+			    const struct defined_probe *defined, struct error *error)
+{
+	bool has_only_parts = copies->of_kind[COPY_PART] == copies->count;
+	bool has_any = false;
+	int err = 0;
+
+	array_for_each(copy, copies) {
+		if (copy->kind == COPY_PART && !has_only_parts) {
+			tell_of_unprobed(trace, probe, copy,
+					 "their callers have the start of the function inlined");
+			continue;
+		}
+		err = create_kprobe_at(copy->place, probe, defined, error);
+		if (is_shortage(err))
+			return err;
+		if (err && copies->count > 1)
+			tell_of_unprobed(trace, probe, copy, "the kernel refuses that copy");
+		has_any |= !err;
+	}
+	if (has_any && has_only_parts)
+		error_log_add(
+			trace->log,
+			"the probe on %s has only the calls that reach %s: the rest is inlined",
+			probe->target, copies->items->name);
+	return has_any ? 0 : err;
+}
+
+/* Without the list, the name goes to the kernel as it was written. */
+static const char *read_kallsyms(struct buf *text)
+{
+	auto_close int fd = text->len ? -1 : open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0 && file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, text))
+		buf_clear(text);
+	return buf_string(text);
+}
+
+static int create_kprobe(const struct definer *definer, const struct probe *probe,
+			 const struct defined_probe *defined, struct error *error)
+{
+	auto_free char *function = strndup(probe->target, strcspn(probe->target, "+"));
+	const char *kallsyms = read_kallsyms(definer->kallsyms);
+	auto_array struct function_copies copies = { 0 };
+
+	if (!function || !kallsyms || function_copies_find(kallsyms, function, &copies))
+		return fail_no_memory(error);
+	if (copies.count <= MIN(copies.of_kind[COPY_ORIGINAL], 1) || strchr(probe->target, '+') ||
+	    has_arguments(definer->setup, function))
+		return create_on_original(definer->trace, probe, &copies, defined, error);
+	return create_on_copies(definer->trace, probe, &copies, defined, error);
 }
 
 static int find_offset(int fd, const char *link, const struct probe *probe, uint64_t *ret,
@@ -46,10 +148,12 @@ static int find_offset(int fd, const char *link, const struct probe *probe, uint
 
 /* The kernel gets our descriptor for a path: that is the file that we read, whatever its name has.
  */
-static int create_uprobe(const struct probe *probe, const struct defined_probe *defined, pid_t user,
-			 struct error *error)
+static int create_uprobe(const struct setup *setup, const struct probe *probe,
+			 const struct defined_probe *defined, struct error *error)
 {
-	auto_close int fd = program_open(probe->file, user, error);
+	auto_close int fd =
+		program_open(probe->file, setup->reader,
+			     setup->followed.count ? &setup->followed : &setup->processes, error);
 	uint64_t offset;
 	char link[32];
 	int err;
@@ -65,8 +169,9 @@ static int create_uprobe(const struct probe *probe, const struct defined_probe *
 		      probe, defined, error);
 }
 
-static int add(struct trace *trace, const struct probe *probe, pid_t user, struct error *error)
+static int add(const struct definer *definer, const struct probe *probe, struct error *error)
 {
+	struct trace *trace = definer->trace;
 	struct defined_probe defined = { .is_wanted = true };
 	auto_buf struct buf definition = { 0 };
 	int err;
@@ -84,10 +189,12 @@ static int add(struct trace *trace, const struct probe *probe, pid_t user, struc
 	snprintf(defined.group, sizeof(defined.group), "%s%u_", trace->entry->group_prefix,
 		 trace->probes_made++);
 	memcpy(defined.name, probe->name, sizeof(defined.name));
-	err = probe->file ? create_uprobe(probe, &defined, user, error) :
-			    create_kprobe(probe, &defined, error);
-	if (err)
+	err = probe->file ? create_uprobe(definer->setup, probe, &defined, error) :
+			    create_kprobe(definer, probe, &defined, error);
+	if (err) {
+		remove_probe_groups(defined.group);
 		return err;
+	}
 	defined.definition = take_ptr(definition.data);
 	array_put(&trace->probes, defined);
 	return 0;
@@ -95,12 +202,14 @@ static int add(struct trace *trace, const struct probe *probe, pid_t user, struc
 
 int probes_add(struct trace *trace, const struct setup *setup, struct error *error)
 {
+	auto_buf struct buf kallsyms = { 0 };
+	const struct definer definer = { trace, setup, &kallsyms };
 	int err = 0;
 
 	array_for_each(known, &trace->probes)
 		known->is_wanted = false;
 	array_for_each(probe, &setup->probes)
-		err = err ?: add(trace, probe, setup->reader, error);
+		err = err ?: add(&definer, probe, error);
 	return err;
 }
 

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "control/program.h"
 
-#include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "control/library.h"
 
 /* mount(8) gives its helper no PATH. */
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -53,39 +52,6 @@ static int open_on_path(const char *name)
 	return fd;
 }
 
-/* libc.so is a linker script, and libc.so.6 the library. */
-static int open_library_in(const char *directory, const char *name)
-{
-	auto_buf struct buf pattern = { 0 };
-	glob_t found = { 0 };
-	int fd = -ENOENT;
-
-	buf_printf(&pattern, "%s/%s%s", directory, name, strstr(name, ".so") ? "*" : ".so*");
-	if (buf_string(&pattern) && !glob(pattern.data, 0, NULL, &found))
-		for (size_t i = 0; i < found.gl_pathc && fd < 0; i++)
-			fd = open_elf(found.gl_pathv[i]);
-	globfree(&found);
-	return fd < 0 ? -ENOENT : fd;
-}
-
-/* It is never loaded, for that would run its code. */
-static int open_library(const char *name)
-{
-	void *self = dlopen(NULL, RTLD_LAZY);
-	auto_free Dl_serinfo *search = NULL;
-	Dl_serinfo sizes;
-	int fd = -ENOENT;
-
-	if (!dlinfo(self, RTLD_DI_SERINFOSIZE, &sizes) && (search = malloc(sizes.dls_size))) {
-		*search = sizes;
-		dlinfo(self, RTLD_DI_SERINFO, search);
-	}
-	for (unsigned int i = 0; search && i < search->dls_cnt && fd < 0; i++)
-		fd = open_library_in(((Dl_serpath *)search->dls_serpath)[i].dls_name, name);
-	dlclose(self);
-	return fd < 0 ? open_library_in("/usr/local/lib", name) : fd;
-}
-
 static int open_by_path(const char *name, pid_t user)
 {
 	auto_buf struct buf path = { 0 };
@@ -96,13 +62,19 @@ static int open_by_path(const char *name, pid_t user)
 	return buf_string(&path) ? open_elf(path.data) : -ENOMEM;
 }
 
-int program_open(const char *name, pid_t user, struct error *error)
+int program_open(const char *name, pid_t user, const struct pid_list *followed, struct error *error)
 {
+	auto_buf struct buf library = { 0 };
 	bool is_path = strchr(name, '/');
 	int fd = is_path ? open_by_path(name, user) : open_on_path(name);
 
-	if (fd == -ENOENT && !is_path)
-		fd = open_library(name);
+	if (fd == -ENOENT && !is_path) {
+		int err = library_find(name, followed, &library, error);
+
+		if (err && err != -ENOENT)
+			return err;
+		fd = err ?: open_elf(library.data);
+	}
 	if (fd == -ENOENT && !is_path)
 		return fail(
 			error, -EINVAL,

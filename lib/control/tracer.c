@@ -4,6 +4,11 @@
 
 #define FILTER_FILE "set_ftrace_filter"
 
+/* The first is for .isra.N, .constprop.N, .lto_priv.N and .llvm.N: each glob takes a slow search.
+ */
+#define CLONE_SUFFIXES ".[icl][slot][rnov]*"
+#define PART_SUFFIXES ".part.*"
+
 /* A stack takes microseconds, and some functions are called more often than that. */
 #define MAX_FUNCTIONS_WITH_STACKS 64
 
@@ -53,20 +58,53 @@ static int check_available(struct trace *trace, const char *tracer, struct error
 	return fail(error, -EINVAL, "this kernel has no %s tracer", tracer);
 }
 
-static int set_filter(struct trace *trace, const struct setup *setup, struct error *error)
+/*
+ * Adds the functions that @glob and @suffix match, and notes the pattern as a line of @patterns.
+ * Returns 1 if there are any. The kernel does the matching, for libtracefs knows no "?".
+ */
+static int add_pattern(struct trace *trace, const char *glob, const char *suffix,
+		       struct buf *patterns, struct error *error)
 {
-	array_for_each(glob, &setup->functions) {
-		if (!tracefs_function_filter(trace->instance, *glob, NULL,
-					     glob == setup->functions.items ? TRACEFS_FL_RESET : 0))
-			continue;
-		if (errno == EINVAL)
-			return fail(
-				error, -EINVAL,
-				"no function matches '%s': see available_filter_functions in tracefs",
-				*glob);
-		return kernel_error(NULL, NULL, error, "trace %s", *glob);
-	}
-	return 0;
+	size_t start = patterns->len;
+
+	buf_printf(patterns, "%s%s\n", glob, suffix);
+	if (!buf_string(patterns))
+		return fail_no_memory(error);
+	if (tracefs_instance_file_append(trace->instance, FILTER_FILE, patterns->data + start) >= 0)
+		return 1;
+	patterns->len = start;
+	return errno == EINVAL ? 0 : kernel_error(NULL, NULL, error, "trace %s", glob);
+}
+
+/* As copies.h has it: a name stands for its clones too, and for its parts if nothing else is left.
+ */
+static int add_glob(struct trace *trace, const char *glob, struct buf *patterns,
+		    struct error *error)
+{
+	size_t start = patterns->len;
+	bool has_any_ending = glob[strlen(glob) - 1] == '*';
+	int found = add_pattern(trace, glob, "", patterns, error);
+
+	if (found >= 0 && !has_any_ending)
+		found = add_pattern(trace, glob, CLONE_SUFFIXES, patterns, error);
+	if (found >= 0 && !has_any_ending && (patterns->len == start || strpbrk(glob, "*?")))
+		found = add_pattern(trace, glob, PART_SUFFIXES, patterns, error);
+	if (found < 0 || patterns->len > start)
+		return MIN(found, 0);
+	return fail(error, -EINVAL,
+		    "no function matches '%s': see available_filter_functions in tracefs", glob);
+}
+
+static int set_filter(struct trace *trace, const struct setup *setup, struct buf *patterns,
+		      struct error *error)
+{
+	int err = 0;
+
+	if (tracefs_instance_file_clear(trace->instance, FILTER_FILE))
+		return kernel_error(NULL, NULL, error, "write " FILTER_FILE);
+	array_for_each(glob, &setup->functions)
+		err = err ?: add_glob(trace, *glob, patterns, error);
+	return err;
 }
 
 /* With no function, it says "#### all functions enabled ####". */
@@ -84,7 +122,7 @@ static size_t count_functions(struct trace *trace)
  * Most kernels share the option func_stack_trace among all instances, so each function gets a
  * trigger instead. What is attached last runs first, which puts each stack after its record.
  */
-static int add_stacks(struct trace *trace, const struct setup *setup, struct error *error)
+static int add_stacks(struct trace *trace, const char *patterns, struct error *error)
 {
 	auto_buf struct buf command = { 0 };
 	size_t count = count_functions(trace);
@@ -95,13 +133,11 @@ static int add_stacks(struct trace *trace, const struct setup *setup, struct err
 			error, -EINVAL,
 			"the stacks of %zu functions could bring the machine to a halt: name no more than %d",
 			count, MAX_FUNCTIONS_WITH_STACKS);
-	array_for_each(glob, &setup->functions) {
+	for (const char *end; !err && (end = strchr(patterns, '\n')); patterns = end + 1) {
 		buf_clear(&command);
-		buf_printf(&command, "%s:" STACK_TRIGGER "\n", *glob);
-		err = err ?:
-			      buf_string(&command) ?
-			      trace_append(trace, FILTER_FILE, command.data, error) :
-			      fail_no_memory(error);
+		buf_printf(&command, "%.*s:" STACK_TRIGGER "\n", (int)(end - patterns), patterns);
+		err = buf_string(&command) ? trace_append(trace, FILTER_FILE, command.data, error) :
+					     fail_no_memory(error);
 	}
 	return err;
 }
@@ -109,6 +145,7 @@ static int add_stacks(struct trace *trace, const struct setup *setup, struct err
 int tracer_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	const char *tracer = setup->is_graph ? "function_graph" : "function";
+	auto_buf struct buf patterns = { 0 };
 	int err = setup->functions.count ? check_available(trace, tracer, error) : 0;
 
 	if (!err && trace->tracer.len)
@@ -122,9 +159,9 @@ int tracer_apply(struct trace *trace, const struct setup *setup, struct error *e
 		return 0;
 	/* From here on there may be something to clear, though it is like no setup. */
 	buf_add_char(&trace->tracer, '?');
-	err = set_filter(trace, setup, error) ?: tasks_limit_tracer(trace, error);
+	err = set_filter(trace, setup, &patterns, error) ?: tasks_limit_tracer(trace, error);
 	if (!err && setup->stacks & STACK_KERNEL)
-		err = add_stacks(trace, setup, error);
+		err = add_stacks(trace, buf_string(&patterns), error);
 	err = err ?: trace_write(trace, "current_tracer", tracer, error);
 	if (!err) {
 		buf_clear(&trace->tracer);

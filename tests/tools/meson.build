@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-foreach name : ['load', 'markers', 'scsi-commands', 'sink']
+foreach name : ['load', 'markers', 'scsi-commands', 'sink', 'use-resolver']
   executable(name, name + '.c')
 endforeach
 
 # Tests count its system calls, and a sanitizer would add some.
 if not get_option('fuzz')
   executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+  executable('waiters', 'waiters.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 endif
 
 shared_module('pause-after-ioctl', 'pause-after-ioctl.c', name_prefix: '')
