@@ -24,6 +24,7 @@ enum loss_cause {
 	LOSS_RESET,
 	LOSS_DAMAGED,
 	LOSS_TRUNCATED,
+	LOSS_LATE,
 	LOSS_CAUSE_COUNT,
 };
 
