@@ -530,7 +530,8 @@ static int run_stages(struct document *document, struct piece *piece, struct wor
 	return err;
 }
 
-int document_take_turn(struct document *document, struct piece *piece, struct worker *worker)
+int document_take_turn(struct document *document, struct piece *piece, struct worker *worker,
+		       struct error *error)
 {
 	struct render_job job;
 	int err;
@@ -540,6 +541,8 @@ int document_take_turn(struct document *document, struct piece *piece, struct wo
 	piece->turn = TURN_COUNT;
 	err = add_stacks(document, piece, worker);
 	job = start_job(document, piece, worker);
+	job.err = &err;
+	job.error = error;
 	if (!err)
 		document->sink->render(&job, &piece->text);
 	return err;

@@ -49,8 +49,9 @@ struct waitable *document_waitable(const struct document *document);
 int document_cut(struct document *document, size_t size, struct piece *piece,
 		 struct worker *worker);
 int document_merge(struct document *document, struct piece *piece, struct worker *worker);
-int document_take_turn(struct document *document, struct piece *piece, struct worker *worker);
-/* Sets @error only if it has more to say than its result does. */
+/* These two set @error only if they have more to say than their result does. */
+int document_take_turn(struct document *document, struct piece *piece, struct worker *worker,
+		       struct error *error);
 int document_render(struct document *document, struct piece *piece, struct worker *worker,
 		    struct error *error);
 

@@ -302,7 +302,7 @@ static void take_turn(struct producer *producer, struct piece *piece, struct wor
 		return;
 	}
 	pthread_mutex_unlock(&producer->lock);
-	err = document_take_turn(producer->document, piece, worker);
+	err = document_take_turn(producer->document, piece, worker, &error);
 	pthread_mutex_lock(&producer->lock);
 	if (!err) {
 		producer->next_numbers[turn]++;

@@ -18,6 +18,10 @@ struct render_job {
 	size_t *line_starts;	     /* if not NULL, where each item's bytes start */
 	unsigned int stacks;	     /* those that stack= names, as a mask of enum stack_kind */
 	struct wall_clock *wall;     /* NULL but under time=wall */
+
+	/* Where an ordered sink reports a failure other than a want of memory. */
+	int *err;
+	struct error *error;
 };
 
 /* A sink that is made of lines calls this before it writes each. */

@@ -128,10 +128,10 @@ static int finish(void *state, const uint64_t *sizes, struct buf *head, struct e
 
 /* One table for each interval. */
 
-static void close_interval(struct summary *summary, struct buf *out)
+static void close_interval(const struct render_job *job, struct buf *out)
 {
+	struct summary *summary = job->state;
 	char time[WALL_TEXT_SIZE];
-	struct error error;
 
 	if (aggregator_is_empty(&summary->aggregator) || out->failed)
 		return;
@@ -140,10 +140,9 @@ static void close_interval(struct summary *summary, struct buf *out)
 		trace_clock_print(summary->clock, summary->interval_start, time);
 	if (summary->form == AS_TEXT)
 		buf_printf(out, "time: %s\n", time);
-	if (write_report(summary, time, out, &error)) {
-		error_log_add(summary->log, "%s", error.message);
+	*job->err = write_report(summary, time, out, job->error);
+	if (*job->err)
 		out->failed = true;
-	}
 	if (summary->form == AS_TEXT)
 		buf_add_char(out, '\n');
 	aggregator_reset(&summary->aggregator);
@@ -161,18 +160,20 @@ static bool ends_interval(const struct summary *summary, struct item item)
 	       item.block->origin.clock_epoch > summary->clock_epoch;
 }
 
-static void move_to(struct summary *summary, uint64_t time, struct buf *out)
+static void move_to(const struct render_job *job, uint64_t time, struct buf *out)
 {
-	close_interval(summary, out);
+	struct summary *summary = job->state;
+
+	close_interval(job, out);
 	summary->interval_start = time - time % summary->period;
 }
 
-static void catch_up(struct summary *summary, const struct batch *batch, struct buf *out)
+static void catch_up(const struct render_job *job, struct buf *out)
 {
-	uint64_t time = batch->outlook.end_time;
+	uint64_t time = job->batch->outlook.end_time;
 
-	if (time != UINT64_MAX && is_past_interval(summary, time))
-		move_to(summary, time, out);
+	if (time != UINT64_MAX && is_past_interval(job->state, time))
+		move_to(job, time, out);
 }
 
 static void count_by_interval(const struct render_job *job, struct buf *out)
@@ -184,7 +185,7 @@ static void count_by_interval(const struct render_job *job, struct buf *out)
 		struct item item = batch->items[first];
 
 		if (ends_interval(summary, item)) {
-			move_to(summary, item.entry->time, out);
+			move_to(job, item.entry->time, out);
 			summary->clock_epoch =
 				MAX(summary->clock_epoch, item.block->origin.clock_epoch);
 		}
@@ -196,11 +197,11 @@ static void count_by_interval(const struct render_job *job, struct buf *out)
 	}
 	/* A batch does not say when its spans were given up, so they count where it ends. */
 	if (aggregator_is_empty(&summary->aggregator))
-		catch_up(summary, batch, out);
+		catch_up(job, out);
 	summary->aggregator.unpaired += batch->unpaired;
-	catch_up(summary, batch, out);
+	catch_up(job, out);
 	if (job->is_last)
-		close_interval(summary, out);
+		close_interval(job, out);
 }
 
 /* The sinks. */
