@@ -54,9 +54,7 @@ static inline void proto_end(struct buf *out, size_t start)
 
 	for (size_t rest = len >> 7; rest; rest >>= 7)
 		extra++;
-	if (unlikely(extra)) {
-		if (!buf_reserve(out, extra))
-			return;
+	if (unlikely(extra) && buf_reserve(out, extra)) {
 		memmove(out->data + start + extra, out->data + start, len);
 		out->len += extra;
 	}

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Every command of the README, the tutorial and the recipes, beside a small workload."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import case
+import pages
+import rig
+from case import run
+
+# It reads its disk and writes its log. Once a stall has been caught, it also misses frames.
+SERVER = """#!/bin/bash
+while sleep 0.3; do
+    dd if=/dev/nullb0 of=/dev/null bs=$((4 << RANDOM % 3))k count=8 iflag=direct status=none
+    date '+%FT%T.%3N error: the request timed out' >>server.log
+    [ ! -s stall.dat ] || [ -s late.dat ] || echo 'frame missed' >/sys/kernel/tracing/trace_marker
+done
+"""
+JOB = "#!/bin/sh\ncat /etc/job.conf 2>/dev/null\nsleep 0.5\n"
+# It crowds a CPU while something waits for a stall.
+CROWD = """until [ -s stall.dat ]; do
+    if grep -qs irq:softirq_raise /sys/kernel/tracing/instances/*/set_event; then
+        for _ in 1 2 3 4 5 6; do taskset -c 0 timeout 0.3 sh -c "while :; do :; done" & done
+        wait
+    fi
+    sleep 0.5
+done
+"""
+
+
+@case.tagged("huge")
+@case.from_linux(6, 17)
+class Pages(case.GuestCase):
+    def run_page(self, name):
+        self.load_module("null_blk", "irqmode=2", "completion_nsec=500000")
+        self.addCleanup(self.top.set, "trace", "")
+        for program, text in ("server", SERVER), ("job", JOB):
+            Path(program).write_text(text)
+            Path(program).chmod(0o755)
+        self.spawn("./server")
+        os.environ["PATH"] = f"{rig.HELPER.parent}:{rig.TFV.parent}:{os.environ['PATH']}"
+        self.answers = pages.run_page(rig.ROOT / name)
+        self.assertFalse(case.is_mounted(Path("/mnt/t")))
+
+    def assert_answer(self, command, pattern):
+        answer, = (answer for typed, answer in self.answers.items() if command in typed)
+        self.assertRegex(answer, f"(?m){pattern}")
+
+    def test_the_readme(self):
+        self.run_page("README.md")
+        self.assert_answer("sleep 0.1", "^clock_nanosleep +1 ")
+        self.assertIn("<title>do_nanosleep (", Path("flamegraph.svg").read_text())
+        if os.environ.get("TFV_REWRITE"):
+            shutil.copy("flamegraph.svg", rig.ROOT / "docs/offcpu.svg")
+
+    def test_the_tutorial(self):
+        self.run_page("docs/tutorial.md")
+        self.assert_answer("do_sys_openat2", r"^\d+\t[a-z]+\t/")
+        self.assert_answer("folded", "^kernel_clone$")
+        self.assert_answer("by=rwbs,bytes", "^RS? +(4096|8192|16384) ")
+        self.assert_answer("d_name", r"^l[a-z0-9_.-]+ +\d+$")
+
+    def test_the_recipes(self):
+        self.spawn("sh", "-c", CROWD)
+        self.run_page("docs/recipes.md")
+        self.assert_answer("span=syscall/by=comm,name", r"^job +wait4 +\d+ ")
+        self.assert_answer("by=name,errno", "^[a-z]+ +ENOENT ")
+        self.assert_answer("fields=comm,ret.errno,file", "^cat\tENOENT\t/etc/job.conf$")
+        self.assert_answer("'filter=duration>20ms'", r"runqueue: .* <[\d.]+ m?s>")
+        self.assert_answer("time=wall", rf" {time.strftime('%Y')}-..-..T..:..:..\.\d{{6}}[+-]..:..: sched_process_exec")
+        self.assertIn(b"sched_switch", Path("late.dat").read_bytes())
+        self.assertIn("<title>do_nanosleep (", Path("slept.svg").read_text())
+        events = rig.records(Path("all.jsonl"))
+        self.assertEqual(len({event["pos"] for event in events}), len(events))
+        self.assertEqual(sum(event["fields"]["filename"].endswith("/jq") for event in events), 3)
+
+
+@case.tagged("huge")
+class FirstExamples(case.GuestCase):
+    def test_the_first_examples_work_as_typed(self):
+        mount = self.mount("none", "enable=kmem:kmalloc+raw_syscalls+sched:sched_switch+sched:sched_wakeup")
+        Path("Makefile").write_text("all:\n\t@cat /no/such/file 2>/dev/null || true\n")
+        self.assertRegex(run(rig.TFV, "span=syscall/by=name/summary", "--", "make"), rb"(?m)^execve +3 ")
+        self.assertRegex((mount / "by=comm,event/summary").read_text(), r"(?m)^cat +sys_enter +\d+$")
+        self.assertRegex((mount / "event=kmalloc/by=call_site/value=bytes_alloc/summary").read_text(),
+                         r"(?m)^[a-z_]+\+0x.* \d+$")
+        run("grep", "-m1", " = -2 ENOENT <", mount / "span=syscall/filter=ret<0/events")
+
+        stall = self.spawn("cp", mount / "when=span:runqueue if duration>10ms/last=2s/trace.dat", "slow.dat")
+        crowd = [self.spawn("taskset", "-c", 0, "sh", "-c", "while :; do :; done") for _ in range(6)]
+        self.assertEqual(stall.wait(), 0)
+        for process in crowd:
+            process.kill()
+        self.assertIn("runqueue: ", (self.open(self.scratch / "slow.dat") / "span=runqueue/filter=duration>10ms/last=1"
+                                     / "history").read_text())
+
+        shell = self.spawn("sh", "-c", "read -r _; sleep 0.1; sleep 0.1", stdin=subprocess.PIPE)
+        histogram, picture = (self.cat(mount / f"start/follow={shell.pid}" / path)
+                              for path in ("span=runqueue/histogram", "span=offcpu/stack=kernel/flamegraph.svg"))
+        rig.await_tracing(mount.daemon.pid, 2)
+        shell.communicate()
+        self.assertRegex(histogram.communicate()[0], rb" [mu]s +\d+ +\|#")
+        self.assertIn(b"<title>schedule (", picture.communicate()[0])

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Compares our text for one CPU with the kernel's own, event by event, allowing only the departures of tracefs-view(5)."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Iterable, NamedTuple
+
+LINE = re.compile(r"(?P<comm>.{16,}?)-(?P<prefix>\d+ +\[\d{3,}\] \S{5} +\d+(?:\.\d{6})?): (?P<body>.*)", re.S)
+ESCAPE = re.compile(r"\\(n|t|r|x[0-9a-f]{2})")
+SYSCALL = re.compile(r"sys_\w+\(")
+
+
+class Event(NamedTuple):
+    comm: str
+    prefix: str
+    body: str
+
+    def __str__(self) -> str:
+        return repr(f"{self.comm}-{self.prefix}: {self.body}"[:300])
+
+
+def events(text: bytes) -> list[Event]:
+    found: list[Event] = []
+    for line in re.findall(".*\n", text.decode("latin-1")):
+        if match := LINE.fullmatch(line):
+            found.append(Event(match["comm"], match["prefix"], match["body"]))
+        elif found and not line.startswith("CPU:"):
+            found[-1] = found[-1]._replace(body=found[-1].body + line)
+    return found
+
+
+def unescape(text: str) -> str:
+    named = {"n": "\n", "t": "\t", "r": "\r"}
+    return ESCAPE.sub(lambda m: named.get(m[1]) or chr(int(m[1][1:], 16)), text)
+
+
+def verdict(kernel: Event, ours: Event) -> str:
+    if kernel.prefix != ours.prefix or kernel.comm.strip() not in ("<...>", unescape(ours.comm).strip()):
+        return "wrong"
+    want = kernel.body.rstrip("\n")
+    spellings = [ours.body.rstrip("\n"), unescape(ours.body).rstrip("\n")]
+    if SYSCALL.match(want):  # older kernels print bare hex
+        spellings.append(spellings[0].replace(": 0x", ": "))
+    if want in spellings:
+        return "identical"
+    if "?" in spellings[1] and re.fullmatch(".*?".join(map(re.escape, spellings[1].split("?"))), want, re.S):
+        return "partial"
+    return "wrong"
+
+
+def without_forgotten_names(found: list[Event]) -> list[Event]:
+    names = Path("/sys/kernel/tracing/saved_cmdlines").read_text("latin-1")
+    known = {"0", *(line.partition(" ")[0] for line in names.split("\n"))}
+    return [event if event.prefix.split()[0] in known else event._replace(comm="<...>") for event in found]
+
+
+def compare(pairs: Iterable[tuple[bytes, bytes]], is_live: bool = False) -> Counter[str]:
+    """Counts the event types that are identical, and those that are partial because we print a ? for a value.
+
+    Each pair is the kernel's text and ours. The running kernel may have forgotten a task's name between the two.
+    """
+    types: dict[str, str] = {}
+    for kernel_text, our_text in pairs:
+        kernel, ours = events(kernel_text), events(our_text)
+        assert len(kernel) == len(ours), f"we have {len(ours)} events, and the kernel has {len(kernel)}"
+        for theirs, mine in zip(without_forgotten_names(kernel) if is_live else kernel, ours):
+            name = "".join(re.split(r"( ->|[:(\n]| <-)", theirs.body, maxsplit=1)[:2])
+            name = "function" if name.endswith(" <-") else name
+            result = verdict(theirs, mine)
+            assert result != "wrong", f"\nkernel {theirs}\nours   {mine}"
+            types[name] = max(result, types.get(name, "identical"))
+    assert types, "there are no events to compare"
+    return Counter(types.values())

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""folded and flamegraph.svg."""
+
+import random
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import case
+import traces
+from traces import SECOND, Gap, address, kernel_stack
+
+TICK = traces.Type("test:tick", ["long n", "__data_loc char[] name"])
+SYMBOLS = ["main", "read", "read_page", "write", "schedule"]
+TASKS = {1: "init", 2: "cat"}
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+class Frame(NamedTuple):
+    name: str
+    figures: str
+    x: float
+    y: float
+    width: float
+
+
+def frames_of(path: Path) -> list[Frame]:
+    frames = []
+    for group in ElementTree.parse(path).iter(SVG + "g"):
+        name, figures = re.fullmatch(r"(.*) \((.*)\)", group.findtext(SVG + "title")).groups()
+        frames.append(Frame(name, figures, *(float(group.find(SVG + "rect").get(key)) for key in ("x", "y", "width"))))
+    return frames
+
+
+def words_of(path: Path) -> list[str]:
+    return [text.text for text in ElementTree.parse(path).findall(SVG + "text")]
+
+
+class Flames(case.SavedCase):
+    def open_stacks(self) -> tuple[Path, Counter, Counter]:
+        rng = random.Random(1)
+        events, counts, sums = [], Counter(), Counter()
+        for i in range(4000):
+            task, n, stack = rng.choice(list(TASKS)), rng.randrange(60, 99), rng.choices(range(5), k=rng.randrange(1, 4))
+            events += [TICK(SECOND + 10 * i, i % 3, task, n=n, name="")]
+            events += [kernel_stack(events[-1], [address(frame) for frame in stack])]
+            path = (TASKS[task], *(SYMBOLS[frame] for frame in reversed(stack)))
+            counts[path] += 1
+            sums[path] += n
+        return self.open_trace(events, tasks=TASKS, symbols=SYMBOLS), counts, sums
+
+    def test_folded_has_each_stack_outermost_first(self):
+        trace, counts, sums = self.open_stacks()
+        for name, expected in ("folded", counts), ("value=n/folded", sums), ("event=tick/stack=kernel/folded", counts):
+            lines = (trace / name).read_text().splitlines()
+            self.assertCountEqual(lines, [f"{';'.join(path)} {number}" for path, number in expected.items()])
+            self.assertEqual([int(line.split()[1]) for line in lines], sorted(expected.values(), reverse=True))
+        self.assertEqual((trace / "top=3/folded").read_text().splitlines(), (trace / "folded").read_text().splitlines()[:3])
+        self.assertCountEqual([line.split()[0] for line in (trace / "by=stack,event/folded").read_text().splitlines()],
+                              {";".join([*path[1:], "tick"]) for path in counts})
+
+    def test_each_frame_stands_on_its_caller_and_is_as_wide_as_its_share(self):
+        trace, counts, sums = self.open_stacks()
+        whole, *frames = sorted(frames_of(trace / "value=n/flamegraph.svg"), key=lambda frame: -frame.y)
+        self.assertEqual((whole.name, whole.figures), ("all", f"{sums.total()} in 4000 events, 100.00%"))
+        paths = {whole: ()}
+        for frame in frames:
+            below = [other for other in paths if other.y > frame.y and other.x <= frame.x]
+            caller = max(below, key=lambda other: (-other.y, other.x))
+            self.assertLess(frame.x + frame.width, caller.x + caller.width + 1)
+            path = paths[frame] = (*paths[caller], frame.name)
+            total, count = (sum(n for key, n in numbers.items() if key[:len(path)] == path) for numbers in (sums, counts))
+            self.assertRegex(frame.figures, f"^{total} in {count} events?, ")
+            self.assertAlmostEqual(float(frame.figures.split()[-1][:-1]), 100 * total / sums.total(), delta=0.0051)
+            self.assertAlmostEqual(frame.width, whole.width * total / sums.total(), delta=1)
+        self.assertCountEqual(paths.values(), {path[:depth] for path in sums for depth in range(len(path) + 1)})
+        self.assertEqual(words_of(trace / "value=n/filter=n<200/flamegraph.svg")[:2],
+                         ["Sum of n by comm, stack", "value=n/filter=n<200/flamegraph.svg"])
+
+    def test_names_forge_nothing(self):
+        names = {"a;b": r"a\x3bb", "x 5\ny": r"x 5\ny", "# 3 events lost": r"\x23 3 events lost", "": '""',
+                 "]]></title><script>&": "]]></title><script>&", "\x01\uffff\u202e": r"\x01\xef\xbf\xbf\xe2\x80\xae",
+                 b"\xed\xa0\x80": r"\xed\xa0\x80", "[other]": r"\x5bother]", "\u65e5\u672c": "\u65e5\u672c"}
+        view = self.open_trace(TICK(SECOND, name=name) for name in names) / "by=name,event"
+        self.assertCountEqual((view / "folded").read_text().splitlines(), [f"{name};tick 1" for name in names.values()])
+        self.assertEqual({frame.name for frame in frames_of(view / "flamegraph.svg")} - {"all", "tick"},
+                         {name.replace(r"\x3b", ";").replace(r"\x23", "#") for name in names.values()})
+        self.assertNotIn(b"<script", (view / "flamegraph.svg").read_bytes())
+
+    def test_losses_negative_sums_and_nothing(self):
+        trace = self.open_trace([TICK(SECOND, n=-4, name="down"), Gap(0, 12), TICK(SECOND + 1, n=6, name="up")])
+        view = trace / "by=name/value=n"
+        self.assertEqual((view / "folded").read_text(), "up 6\ndown -4\n# 12 events lost\n")
+        self.assertEqual([frame.name for frame in frames_of(view / "flamegraph.svg")], ["all", "up"])
+        self.assertEqual(words_of(view / "flamegraph.svg")[-2:], ["1 group with a negative sum left out", "12 events lost"])
+        for path, why in (view / "filter=n<0", "above zero"), (view / "pid=9", "no event"):
+            self.assertEqual(frames_of(path / "flamegraph.svg"), [])
+            self.assertIn(why, words_of(path / "flamegraph.svg")[2])
+        self.assertEqual((trace / "folded").read_text(), "<...> 2\n# 12 events lost\n")
+        self.assertIn("No event here has a stack", words_of(trace / "flamegraph.svg")[3])
+
+    def test_the_picture_is_bounded(self):
+        events = []
+        for i in range(100):
+            events += [TICK(SECOND + 10 * i, n=1 if i else 1000, name=f"{i:03}" * 500)]
+            events += [kernel_stack(events[-1], [address(0)] * 300)]
+        path = self.open_trace(events, symbols=SYMBOLS) / "by=name,stack/value=n/flamegraph.svg"
+        frames = frames_of(path)
+        self.assertEqual(len(frames), 1 + 256)
+        self.assertEqual(max(len(frame.name) for frame in frames), 256)
+        self.assertIn("too small to draw", words_of(path)[2])
