@@ -159,7 +159,8 @@ void op_open(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	else if (file_starts_trace(node->type, &node->place) && !is_from_owner(req))
 		err = -EACCES;
 	else
-		err = open_file_get(daemon, node, fuse_req_ctx(req)->pid, &ops, &file);
+		err = open_file_get(daemon, node, fuse_req_ctx(req)->pid, is_from_owner(req), &ops,
+				    &file);
 	if (err) {
 		fuse_reply_err(req, -err);
 		return;

@@ -88,7 +88,7 @@ void open_file_destroy(struct pipeline *pipeline)
 }
 
 /* A second open of one node, as through /dev/stdin, must agree with the first on its size. */
-int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
+int open_file_get(struct daemon *daemon, struct node *node, pid_t pid, bool is_owner,
 		  const struct pipeline_ops *ops, struct open_file **ret)
 {
 	struct open_file *file;
@@ -114,7 +114,7 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
 					    !view_has(node->place.view, VIEW_WHEN);
 		opening_init(&file->opening, node->type, &node->place,
 			     (struct opener){ &file->pipeline.producer.is_closed, .pid = pid,
-					      .fd = STDOUT_FILENO });
+					      .fd = STDOUT_FILENO, .is_other_user = !is_owner });
 		file->node = node;
 		node->file = file->is_stream ? NULL : file;
 		node->has_true_size = node->kernel_has_size = false;

@@ -35,7 +35,7 @@ static inline struct open_file *open_file_of(struct pipeline *pipeline)
 
 /* Counts one more open of @node, by task @pid. @ops has the four functions below, and the caller's
  * own. */
-int open_file_get(struct daemon *daemon, struct node *node, pid_t pid,
+int open_file_get(struct daemon *daemon, struct node *node, pid_t pid, bool is_owner,
 		  const struct pipeline_ops *ops, struct open_file **ret);
 /* Makes @file, unless that is NULL, the log of @node. Counts one more open of the log, if any. */
 struct open_file *open_file_hold_log(struct daemon *daemon, struct node *node,
