@@ -63,6 +63,15 @@ struct outlook {
 	uint64_t end_time;	    /* no event that is still to come is earlier */
 };
 
+/* The block that follows @block on its CPU, or NULL if that is not known. */
+static inline struct block *outlook_sequel(const struct outlook *outlook, const struct block *block)
+{
+	array_for_each(sequel, &outlook->sequels)
+		if (sequel->block == block)
+			return sequel->next;
+	return NULL;
+}
+
 /* Drops the references, and keeps the memory. */
 void outlook_clear(struct outlook *outlook);
 void outlook_deinit(struct outlook *outlook);
@@ -85,15 +94,15 @@ struct batch {
 /* Moves on to the next event of the same CPU. False at a gap, or where nothing more is known. */
 static inline bool next_on_cpu(const struct batch *batch, struct item *item)
 {
+	const struct block *next;
+
 	if (likely(++item->entry < item->block->entries + item->block->entry_count))
 		return !entry_is_gap(item->entry);
-	array_for_each(sequel, &batch->outlook.sequels) {
-		if (sequel->block == item->block) {
-			*item = (struct item){ sequel->next, sequel->next->entries };
-			return !entry_is_gap(item->entry);
-		}
-	}
-	return false;
+	next = outlook_sequel(&batch->outlook, item->block);
+	if (!next)
+		return false;
+	*item = (struct item){ next, next->entries };
+	return !entry_is_gap(item->entry);
 }
 
 /* Gives the token that resumes after @item. False for a span, and for a gap that has none. */

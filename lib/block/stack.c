@@ -11,31 +11,49 @@ static unsigned int context_of(const struct record *record)
 	return flags & FLAG_NMI ? 3 : flags & FLAG_HARDIRQ ? 2 : 1;
 }
 
-struct stacks stacks_of(const struct batch *batch, struct item event)
+/* Leaves @next where the search ended, which is past a block's end if nothing more is known. */
+static inline struct stacks search(const struct batch *batch, struct item event, struct item *next)
 {
 	struct record record = item_record(event);
 	unsigned int context = context_of(&record);
 	struct stacks stacks = { 0 };
-	struct item next = event;
 
+	*next = event;
 	if (record.type && record.type->stack)
 		return stacks;
-	for (int left = STACK_MAX_DISTANCE; left && !stacks.user.block && next_on_cpu(batch, &next);
+	for (int left = STACK_MAX_DISTANCE; left && !stacks.user.block && next_on_cpu(batch, next);
 	     left--) {
-		record = item_record(next);
+		record = item_record(*next);
 		if (unlikely(context_of(&record) > context))
 			continue;
 		if (likely(!record.type || !record.type->stack) || context_of(&record) < context ||
-		    item_task(next)->pid != item_task(event)->pid)
+		    item_task(*next)->pid != item_task(event)->pid)
 			break;
 		if (record.type->stack == STACK_USER)
-			stacks.user = next;
+			stacks.user = *next;
 		else if (stacks.kernel.block)
 			break;
 		else
-			stacks.kernel = next;
+			stacks.kernel = *next;
 	}
 	return stacks;
+}
+
+struct stacks stacks_of(const struct batch *batch, struct item event)
+{
+	struct item next;
+
+	return search(batch, event, &next);
+}
+
+unsigned int stacks_to_come(const struct batch *batch, struct item event)
+{
+	struct item next;
+	struct stacks stacks = search(batch, event, &next);
+
+	if (next.entry < next.block->entries + next.block->entry_count)
+		return 0;
+	return stacks.kernel.block ? STACK_USER : STACK_ANY;
 }
 
 bool ends_all_stacks(struct item item)
@@ -46,6 +64,42 @@ bool ends_all_stacks(struct item item)
 		return true;
 	record = item_record(item);
 	return !context_of(&record) && !(record.type && record.type->stack);
+}
+
+void late_stacks_expect(struct late_stacks *late, struct item event, unsigned int kinds)
+{
+	struct record record = item_record(event);
+
+	late->kinds[context_of(&record)] = kinds;
+}
+
+bool late_stacks_expects_any(const struct late_stacks *late)
+{
+	return memcmp(late, &(struct late_stacks){ 0 }, sizeof(*late)) != 0;
+}
+
+unsigned int late_stacks_count(struct late_stacks *late, const struct block *block)
+{
+	unsigned int count = 0;
+
+	for (uint32_t i = 0; i < block->entry_count && late_stacks_expects_any(late); i++) {
+		struct record record;
+		unsigned int context, kind;
+
+		if (entry_is_gap(&block->entries[i])) {
+			*late = (struct late_stacks){ 0 };
+			break;
+		}
+		record = block_record(block, &block->entries[i]);
+		context = context_of(&record);
+		kind = record.type ? record.type->stack : 0;
+		count += !!(late->kinds[context] & kind);
+		late->kinds[context] &= kind == STACK_KERNEL ? STACK_USER : 0;
+		/* Whatever had interrupted this record's context is over. */
+		while (++context < CONTEXT_COUNT)
+			late->kinds[context] = 0;
+	}
+	return count;
 }
 
 struct block *block_of_event(const struct batch *batch, struct item event)

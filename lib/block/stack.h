@@ -19,8 +19,24 @@ struct stacks {
 /* Those of @event, an item of @batch. Its reader must look ahead, or a few will be missed. */
 struct stacks stacks_of(const struct batch *batch, struct item event);
 
+/* The kinds that @event may yet get from entries that the outlook of @batch does not reach. */
+unsigned int stacks_to_come(const struct batch *batch, struct item event);
+
 /* Whether no stack after @item can be that of an event before it. */
 bool ends_all_stacks(struct item item);
+
+/* A task, a softirq, an irq and an NMI. */
+#define CONTEXT_COUNT 4
+
+/* One CPU's events that have been handed on while they might yet get stacks. All zeroes is none. */
+struct late_stacks {
+	uint8_t kinds[CONTEXT_COUNT];
+};
+
+void late_stacks_expect(struct late_stacks *late, struct item event, unsigned int kinds);
+bool late_stacks_expects_any(const struct late_stacks *late);
+/* Takes in the CPU's next block, and returns how many of those stacks it has. */
+unsigned int late_stacks_count(struct late_stacks *late, const struct block *block);
 
 /*
  * A block whose first entry is @event, at the same position and with the same stacks, but that

@@ -122,7 +122,7 @@ static enum claim claim_on_oldest(const struct log *log, const struct consumer *
 	bool is_wanted = false;
 
 	LIST_FOREACH(follower, &log->followers, link) {
-		if (follower->next > log->first)
+		if (MIN(follower->next, follower->pinned) > log->first)
 			continue;
 		if (follower->consumer == consumer)
 			return CLAIM_FIRM;
@@ -130,7 +130,7 @@ static enum claim claim_on_oldest(const struct log *log, const struct consumer *
 	}
 	if (!is_wanted)
 		return CLAIM_NONE;
-	if (leader->next > log->first)
+	if (MIN(leader->next, leader->pinned) > log->first)
 		return CLAIM_STRAGGLER;
 	return consumer && leader->consumer->active_at < consumer->active_at ? CLAIM_IDLER :
 									       CLAIM_FIRM;
@@ -236,6 +236,7 @@ void log_follow(struct log *log, struct follower *follower, struct cpu_stream *s
 	guard(&log->store->lock);
 	follower->next = stream->first = log->visible;
 	follower->seq = log->base.seq;
+	follower->pinned = UINT64_MAX;
 	follower->consumer->active_at = monotonic_now();
 	stream->base = log->base;
 	stream->is_numbered = true;
@@ -248,6 +249,12 @@ void log_unfollow(struct log *log, struct follower *follower)
 	guard(&log->store->lock);
 	LIST_REMOVE(follower, link);
 	drop_hidden(log);
+}
+
+void log_pin(struct log *log, struct follower *follower, uint64_t number)
+{
+	guard(&log->store->lock);
+	follower->pinned = number;
 }
 
 /* The gap of a follower whose next block is gone. It stands just after the last that is. */

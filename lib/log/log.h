@@ -20,8 +20,9 @@ struct consumer {
 struct follower {
 	LIST_ENTRY(follower) link;
 	struct consumer *consumer;
-	uint64_t next; /* the number of the first block that it has yet to take */
-	uint64_t seq;  /* the last sequence number before that block */
+	uint64_t next;	 /* the number of the first block that it has yet to take */
+	uint64_t seq;	 /* the last sequence number before that block */
+	uint64_t pinned; /* from this block on, even those that it has taken count as unread */
 };
 
 struct log {
@@ -110,6 +111,8 @@ void log_hide(struct log *log, struct position last);
 /* Starts at the oldest visible block, and says in @stream what came before that. */
 void log_follow(struct log *log, struct follower *follower, struct cpu_stream *stream);
 void log_unfollow(struct log *log, struct follower *follower);
+
+void log_pin(struct log *log, struct follower *follower, uint64_t number);
 
 /* As cpu_stream_ops.get() and find(), for an endless stream. Both move the follower on. */
 int log_take(struct log *log, struct follower *follower, uint64_t *number, struct block **ret);

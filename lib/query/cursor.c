@@ -106,12 +106,21 @@ int cursor_init(struct cursor *cursor, struct cpu_stream *stream, struct bounds 
 	return is_backward ? owe_forgotten(cursor) ?: seek_end(cursor) : seek_start(cursor);
 }
 
+static void drop_sequels(struct cursor *cursor)
+{
+	array_for_each(sequel, &cursor->sequels)
+		block_unref(sequel->block);
+	cursor->sequels.count = 0;
+	cursor->has_seen_enough = false;
+}
+
 void cursor_deinit(struct cursor *cursor)
 {
 	block_unref(cursor->block);
 	block_unref(cursor->owed_gaps);
 	block_unref(cursor->postponed);
-	block_unref(cursor->sequel);
+	drop_sequels(cursor);
+	array_deinit(&cursor->sequels);
 	array_deinit(&cursor->resume.gaps);
 }
 
@@ -125,12 +134,66 @@ static void leave_block(struct cursor *cursor)
 		place->number += cursor->is_backward ? -1 : 1;
 		place->has_ended = cursor->is_last_block;
 		if (cursor->is_backward && cursor->looks_ahead) {
-			block_unref(cursor->sequel);
-			cursor->sequel = take_ptr(cursor->block);
+			drop_sequels(cursor);
+			if (cursor->block)
+				array_put(&cursor->sequels,
+					  (struct numbered_block){ take_ptr(cursor->block),
+								   place->number });
 		}
 	}
 	block_unref(take_ptr(cursor->block));
 	place->done = 0;
+	cursor->has_seen_enough = false;
+}
+
+/* A stack whose event has been handed on without it is lost to that event. */
+static int add_late_gap(struct cursor *cursor, struct numbered_block next)
+{
+	struct late_stacks late = cursor->late_stacks;
+	struct timed_gap gap = { { .lost = late_stacks_count(&late, next.block),
+				   .cause = LOSS_LATE },
+				 next.block->entries->time };
+	struct block *block;
+
+	if (gap.gap.lost) {
+		block = block_of_gaps(&next.block->origin, next.block->base_seq - gap.gap.lost,
+				      &gap, 1);
+		if (!block)
+			return -ENOMEM;
+		array_put(&cursor->sequels, (struct numbered_block){ block, next.number - 1 });
+	}
+	cursor->late_stacks = late;
+	return 0;
+}
+
+/* Appends block @number to the sequels. Returns 1, or 0 if it has no entries. */
+static int add_sequel(struct cursor *cursor, uint64_t number)
+{
+	struct numbered_block next = { .number = number };
+	int err;
+
+	if (!array_reserve(&cursor->sequels, 2))
+		return -ENOMEM;
+	err = cursor->stream->ops->get(cursor->stream, &next.number, &next.block);
+	if (err || !next.block)
+		return err;
+	err = add_late_gap(cursor, next);
+	if (err) {
+		block_unref(next.block);
+		return err;
+	}
+	array_put(&cursor->sequels, next);
+	return 1;
+}
+
+static int take_sequel(struct cursor *cursor)
+{
+	struct numbered_block *sequels = cursor->sequels.items;
+
+	cursor->block = sequels->block;
+	cursor->place.number = sequels->number;
+	memmove(sequels, sequels + 1, --cursor->sequels.count * sizeof(*sequels));
+	return 0;
 }
 
 static int get_block(struct cursor *cursor)
@@ -139,10 +202,11 @@ static int get_block(struct cursor *cursor)
 	struct block *block = take_ptr(cursor->postponed);
 	int err;
 
-	if (cursor->sequel && !cursor->is_backward) {
-		block = take_ptr(cursor->sequel);
-		number = cursor->sequel_number;
-	}
+	if (!block && !cursor->sequels.count && late_stacks_expects_any(&cursor->late_stacks) &&
+	    (err = add_sequel(cursor, number)) < 0)
+		return err;
+	if (cursor->sequels.count && !cursor->is_backward)
+		return take_sequel(cursor);
 	err = block ? 0 : cursor->stream->ops->get(cursor->stream, &number, &block);
 	if (!err) {
 		cursor->block = block;
@@ -208,20 +272,39 @@ int cursor_load(struct cursor *cursor)
 	return 0;
 }
 
+static bool has_seen_enough(const struct cursor *cursor)
+{
+	uint32_t distance = 0;
+
+	array_for_each(sequel, &cursor->sequels)
+		for (uint32_t i = 0; i < sequel->block->entry_count; i++)
+			if (++distance == STACK_MAX_DISTANCE ||
+			    ends_all_stacks(
+				    (struct item){ sequel->block, &sequel->block->entries[i] }))
+				return true;
+	return false;
+}
+
 int cursor_look_ahead(struct cursor *cursor)
 {
-	uint64_t number = cursor->place.number + !cursor->is_backward;
-	struct block *block;
-	int err;
-
+	/* Going backward, leave_block() needs room for one. */
+	if (!cursor->looks_ahead && !array_reserve(&cursor->sequels, 1))
+		return -ENOMEM;
 	cursor->looks_ahead = true;
-	if (cursor->sequel || cursor->block == cursor->owed_gaps || number == cursor->stream->end)
-		return 0;
-	err = cursor->stream->ops->get(cursor->stream, &number, &block);
-	if (err)
-		return err == -EAGAIN ? 0 : err;
-	cursor->sequel = block;
-	cursor->sequel_number = number;
+	cursor->has_seen_enough |= cursor->block == cursor->owed_gaps;
+	while (!cursor->has_seen_enough && !(cursor->has_seen_enough = has_seen_enough(cursor))) {
+		uint64_t number = cursor->sequels.count ?
+					  array_last(&cursor->sequels)->number + 1 :
+					  cursor->place.number + !cursor->is_backward;
+		int more = number == cursor->stream->end ? 0 : add_sequel(cursor, number);
+
+		if (more < 0)
+			return more == -EAGAIN ? 0 : more;
+		if (!more) {
+			cursor->has_seen_enough = true;
+			break;
+		}
+	}
 	return 0;
 }
 
@@ -237,7 +320,7 @@ void cursor_advance(struct cursor *cursor, uint32_t count)
 
 void cursor_rest(struct cursor *cursor)
 {
-	block_unref(take_ptr(cursor->sequel));
+	drop_sequels(cursor);
 	block_unref(take_ptr(cursor->block));
 }
 

@@ -2,6 +2,7 @@
 /* A place in one stream, within bounds, moving one way. */
 #pragma once
 
+#include "block/stack.h"
 #include "query/resume.h"
 
 /* All that changes as a cursor moves in a stream that ends. */
@@ -10,6 +11,11 @@ struct cursor_place {
 	uint32_t done;	 /* how many of the block's entries within bounds it has passed */
 	bool has_ended;
 	bool owes_gaps;
+};
+
+struct numbered_block {
+	struct block *block; /* a reference */
+	uint64_t number;
 };
 
 struct cursor {
@@ -29,10 +35,11 @@ struct cursor {
 	uint32_t left; /* entries to go in this block, with @entry */
 	bool is_last_block;
 
-	/* From cursor_look_ahead() on: the block that follows in time, or NULL. */
+	/* From cursor_look_ahead() on: the blocks that follow in time. */
 	bool looks_ahead;
-	struct block *sequel;
-	uint64_t sequel_number;
+	bool has_seen_enough; /* no stack of the block's events can be beyond them */
+	ARRAY(struct numbered_block) sequels; /* at most STACK_MAX_DISTANCE */
+	struct late_stacks late_stacks;	      /* a gap comes before a block that has any of these */
 };
 
 /* Even if it fails, deinit it. */
@@ -47,8 +54,18 @@ void cursor_deinit(struct cursor *cursor);
  */
 int cursor_load(struct cursor *cursor);
 
-/* Finds the sequel of the block that it has, if there is one yet. Bounds do not apply. */
+/* Finds sequels of its block, until it has seen enough or there are no more. Bounds do not apply.
+ */
 int cursor_look_ahead(struct cursor *cursor);
+
+/* It does not take a reference. */
+static inline struct sequel cursor_sequel(const struct cursor *cursor, size_t index)
+{
+	const struct numbered_block *sequels = cursor->sequels.items;
+
+	return (struct sequel){ index ? sequels[index - 1].block : cursor->block,
+				sequels[index].block };
+}
 
 /* Moves past @count entries, at most @left. After the last, it has no block. */
 void cursor_advance(struct cursor *cursor, uint32_t count);

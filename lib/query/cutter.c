@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/cutter.h"
 
-#include "block/stack.h"
-
-/* The kernel writes a stack within microseconds of its event, unless a host has stopped the CPU. */
-#define STACK_DELAY (10 * MSEC)
-
 /* This limit ends a call even if block after block has nothing within bounds. */
 #define MAX_EMPTY_LOADS 64
 
@@ -19,7 +14,7 @@
 
 int cutter_init(struct cutter *cutter, size_t count, bool is_backward)
 {
-	*cutter = (struct cutter){ .is_backward = is_backward };
+	*cutter = (struct cutter){ .is_backward = is_backward, .most_sequels = 1 };
 	cutter->lanes = calloc(count + 1, sizeof(*cutter->lanes));
 	cutter->heap = calloc(count + 1, sizeof(*cutter->heap));
 	if (!cutter->lanes || !cutter->heap)
@@ -39,10 +34,9 @@ static void forget_range(struct cutter *cutter)
 
 void cutter_abandon(struct cutter *cutter)
 {
-	array_for_each(linked, &cutter->runs) {
+	array_for_each(linked, &cutter->runs)
 		block_unref(linked->run.block);
-		block_unref(linked->sequel);
-	}
+	outlook_clear(&cutter->outlook);
 	forget_range(cutter);
 }
 
@@ -52,6 +46,7 @@ void cutter_deinit(struct cutter *cutter)
 	for (size_t i = 0; i < cutter->count; i++)
 		cursor_deinit(&cutter->lanes[i].cursor);
 	array_deinit(&cutter->runs);
+	outlook_deinit(&cutter->outlook);
 	free(cutter->lanes);
 	free(cutter->heap);
 	*cutter = (struct cutter){ 0 };
@@ -152,7 +147,7 @@ static uint64_t estimate_stride(struct lane *lane, size_t wanted)
 	return merge_time(item_ahead(cursor, count - 1), cursor->is_backward);
 }
 
-static uint64_t walk_stride(struct lane *lane, size_t wanted)
+static uint64_t walk_stride(struct lane *lane, size_t wanted, uint32_t most)
 {
 	const struct cursor *cursor = &lane->cursor;
 	uint64_t latest = 0;
@@ -165,18 +160,10 @@ static uint64_t walk_stride(struct lane *lane, size_t wanted)
 
 		latest = MAX(latest, time);
 		size += ENTRY_COST + item.entry->size;
-	} while (count < cursor->left && size < wanted);
+	} while (count < most && size < wanted);
 	lane->stride_count = count;
 	lane->stride_size = size;
 	return latest;
-}
-
-static void queue_stride(struct cutter *cutter, struct lane *lane)
-{
-	uint64_t latest = (can_estimate(cutter, lane) ? estimate_stride :
-							walk_stride)(lane, stride_size(cutter));
-
-	push(cutter, key_for(cutter, lane, latest));
 }
 
 /* Whether the stacks of an event in the lane's next stride could be in the block after. */
@@ -187,6 +174,45 @@ static bool nears_sequel(const struct lane *lane)
 		cursor->entry + (cursor->is_backward ? 0 : lane->stride_count - 1);
 
 	return cursor->block->entries + cursor->block->entry_count - latest <= STACK_MAX_DISTANCE;
+}
+
+/* Until the range is handed over, the first lane takes one more stride, and each other one part. */
+static bool reserve_sequels(struct cutter *cutter, size_t most)
+{
+	if (!array_reserve(&cutter->outlook.sequels, (1 + cutter->end - cutter->begin) * most))
+		return false;
+	cutter->most_sequels = most;
+	return true;
+}
+
+static int look_ahead(struct cutter *cutter, struct cursor *cursor)
+{
+	int err = cursor_look_ahead(cursor);
+
+	if (err || cursor->sequels.count <= cutter->most_sequels)
+		return err;
+	return reserve_sequels(cutter, cursor->sequels.count) ? 0 : -ENOMEM;
+}
+
+static bool may_get_stack(const struct cutter *cutter, const struct lane *lane)
+{
+	return cutter->stack_wait && nears_sequel(lane) && !lane->cursor.has_seen_enough;
+}
+
+static int queue_stride(struct cutter *cutter, struct lane *lane)
+{
+	size_t wanted = stride_size(cutter);
+	uint64_t latest = can_estimate(cutter, lane) ? estimate_stride(lane, wanted) :
+						       walk_stride(lane, wanted, lane->cursor.left);
+	int err = cutter->looks_ahead && nears_sequel(lane) ? look_ahead(cutter, &lane->cursor) : 0;
+
+	/* An entry that may have to wait is a stride by itself, so that no cut can pass it. */
+	if (may_get_stack(cutter, lane))
+		latest = walk_stride(
+			lane, wanted,
+			MIN(lane->stride_count, stack_wait_count_settled(&lane->cursor)));
+	push(cutter, key_for(cutter, lane, latest));
+	return err;
 }
 
 /* Gives @lane its place in the heap, if it has an entry. May return CUT_PAUSED. */
@@ -206,10 +232,7 @@ static int enter(struct cutter *cutter, struct lane *lane, bool asks_if_dry)
 		if (err)
 			return lane->is_dry ? 0 : err;
 	}
-	if (!cursor->block)
-		return 0;
-	queue_stride(cutter, lane);
-	return cutter->looks_ahead && nears_sequel(lane) ? cursor_look_ahead(cursor) : 0;
+	return cursor->block ? queue_stride(cutter, lane) : 0;
 }
 
 static int enter_all(struct cutter *cutter, bool asks_if_dry)
@@ -239,7 +262,18 @@ static void note_gaps(struct cutter *cutter, const struct cursor *cursor, uint32
 	}
 }
 
-/* Room for one more run has been reserved. */
+static void note_sequels(struct cutter *cutter, struct linked_run *linked,
+			 const struct cursor *cursor)
+{
+	while (linked->sequel_count < cursor->sequels.count) {
+		struct sequel sequel = cursor_sequel(cursor, linked->sequel_count++);
+
+		block_ref(sequel.next);
+		array_put(&cutter->outlook.sequels, sequel);
+	}
+}
+
+/* Room for one more run, and for its sequels, has been reserved. */
 static void take(struct cutter *cutter, struct lane *lane, uint32_t count)
 {
 	struct linked_run *runs = cutter->runs.items;
@@ -256,8 +290,7 @@ static void take(struct cutter *cutter, struct lane *lane, uint32_t count)
 		lane->last_run = cutter->runs.count;
 		*(last ? &runs[last - 1].next : &lane->first_run) = lane->last_run;
 	}
-	if (cursor->sequel && !runs[lane->last_run - 1].sequel)
-		runs[lane->last_run - 1].sequel = block_ref(cursor->sequel);
+	note_sequels(cutter, &runs[lane->last_run - 1], cursor);
 	cursor_advance(cursor, count);
 }
 
@@ -285,12 +318,9 @@ static bool is_full(struct cutter *cutter)
 	return false;
 }
 
-static bool may_get_stack(const struct lane *lane)
+static bool awaits_stack(const struct cutter *cutter, struct lane *lane)
 {
-	const struct cursor *cursor = &lane->cursor;
-
-	return nears_sequel(lane) && !cursor->sequel && cursor->block != cursor->owed_gaps &&
-	       cursor->stream->empty_at < cursor->block->seen_at + STACK_DELAY;
+	return may_get_stack(cutter, lane) && stack_wait_holds(cutter->stack_wait, &lane->cursor);
 }
 
 /*
@@ -308,8 +338,7 @@ static int await_others(struct cutter *cutter)
 			return err;
 	}
 	if (cutter->heap_size)
-		return cutter->awaits_stacks && may_get_stack(first_lane(cutter)) ? CUT_HOLDING :
-										    CUT_MORE;
+		return awaits_stack(cutter, first_lane(cutter)) ? CUT_HOLDING : CUT_MORE;
 	return cutter->horizon == UINT64_MAX ? CUT_ENDED : CUT_WAITING;
 }
 
@@ -342,9 +371,8 @@ static bool reserve_runs(struct cutter *cutter, struct range *range)
 {
 	size_t more = 1 + cutter->end - cutter->begin;
 
-	if (cutter->looks_ahead &&
-	    (!array_reserve(&range->outlook.sequels, cutter->runs.count + more) ||
-	     !array_reserve(&range->outlook.gaps_ahead, more)))
+	if (cutter->looks_ahead && (!reserve_sequels(cutter, cutter->most_sequels) ||
+				    !array_reserve(&range->outlook.gaps_ahead, more)))
 		return false;
 	return array_reserve(&cutter->runs, more) &&
 	       array_reserve(&range->runs, cutter->runs.count + more);
@@ -407,9 +435,6 @@ static void hand_over_lane(struct cutter *cutter, const struct lane *lane, struc
 
 		array_put(&range->runs, linked->run);
 		range->entry_count += linked->run.count;
-		if (linked->sequel)
-			array_put(&range->outlook.sequels,
-				  (struct sequel){ linked->run.block, linked->sequel });
 	}
 	if (cutter->looks_ahead && cursor->block && entry_is_gap(cursor->entry))
 		array_put(&range->outlook.gaps_ahead, cursor->stream->cpu);
@@ -425,6 +450,7 @@ static void hand_over(struct cutter *cutter, struct range *range)
 			take_up_to_cut(cutter, lane);
 		hand_over_lane(cutter, lane, range);
 	}
+	SWAP(range->outlook.sequels, cutter->outlook.sequels);
 	range->size = cutter->size;
 	range->outlook.end_time = cutter->is_backward ? 0 : cutter->cut.time;
 	forget_range(cutter);

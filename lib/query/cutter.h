@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "query/cursor.h"
 #include "query/event_filter.h"
+#include "query/stack_wait.h"
 
 /* What an entry counts for in a range's size, besides its payload. */
 #define ENTRY_COST 16
@@ -22,8 +22,8 @@ struct lane {
 
 struct linked_run {
 	struct run run;
-	uint32_t next;	      /* of the same lane, plus one */
-	struct block *sequel; /* a reference, or NULL */
+	uint32_t next;	       /* of the same lane, plus one */
+	uint32_t sequel_count; /* how many of its block's are in the outlook */
 };
 
 struct cutter {
@@ -32,19 +32,22 @@ struct cutter {
 	bool is_backward;
 
 	/* The owner may change these between ranges. */
-	size_t begin, end;  /* the lanes that are read */
-	bool is_exact;	    /* a range ends with the very entry that fills it */
-	bool looks_ahead;   /* ranges have an outlook */
-	bool awaits_stacks; /* an endless stream's last event waits a little for its stacks */
+	size_t begin, end; /* the lanes that are read */
+	bool is_exact;	   /* a range ends with the very entry that fills it */
+	bool looks_ahead;  /* ranges have an outlook */
+	struct stack_wait
+		*stack_wait; /* borrowed; if not NULL, the latest events may wait for stacks */
 	struct event_filter *filter; /* borrowed, and may be NULL: what the ranges are meant for */
 
 	struct merge_key *heap; /* of the last entry of each lane's next stride */
 	size_t heap_size;
 	/* The earliest monotonic_now() at which a dry lane was found so. */
 	uint64_t horizon;
+	size_t most_sequels; /* that any cursor has had at once */
 
 	/* The range so far. */
 	ARRAY(struct linked_run) runs;
+	struct outlook outlook; /* only its sequels */
 	size_t size, wanted_size, extensions;
 	struct merge_key cut;
 	bool ends_with_gap;

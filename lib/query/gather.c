@@ -10,10 +10,10 @@ struct gathered_cpu {
 	struct position last;	     /* of what that has */
 
 	/* A block is put aside once the reader has left it. */
-	struct block *block;	 /* a reference, or NULL */
-	uint32_t reached;	 /* how many of its entries the reader has passed */
-	struct selection wanted; /* the events among those that the view keeps */
-	struct block *sequel;	 /* a reference: it may have the stack of the last event */
+	struct block *block;	       /* a reference, or NULL */
+	uint32_t reached;	       /* how many of its entries the reader has passed */
+	struct selection wanted;       /* the events among those that the view keeps */
+	ARRAY(struct block *) sequels; /* references: they may have the stacks of the last events */
 
 	/* How many more entries a search for the stacks of a wanted event may look at. */
 	uint32_t context_left;
@@ -80,13 +80,21 @@ int gatherer_create(struct reader_request request, struct gatherer **ret, struct
 	return err;
 }
 
+static void drop_sequels(struct gathered_cpu *cpu)
+{
+	array_for_each(sequel, &cpu->sequels)
+		block_unref(*sequel);
+	cpu->sequels.count = 0;
+}
+
 void gatherer_destroy(struct gatherer *gatherer)
 {
 	if (!gatherer)
 		return;
 	array_for_each(cpu, &gatherer->cpus) {
 		block_unref(cpu->block);
-		block_unref(cpu->sequel);
+		drop_sequels(cpu);
+		array_deinit(&cpu->sequels);
 		array_deinit(&cpu->wanted);
 	}
 	array_deinit(&gatherer->cpus);
@@ -152,7 +160,6 @@ static void replace_block(struct gathered_cpu *cpu, struct block *block)
 	block_unref(cpu->block);
 	cpu->block = block ? block_ref(block) : NULL;
 	cpu->reached = cpu->wanted.count = 0;
-	block_unref(take_ptr(cpu->sequel));
 }
 
 /* Puts the CPU's block aside, and goes on to @next, which may be NULL. */
@@ -188,6 +195,17 @@ static int note_wanted(struct gatherer *gatherer, struct filter_pass *pass, cons
 	return 0;
 }
 
+static int note_sequels(struct gathered_cpu *cpu, const struct outlook *outlook)
+{
+	drop_sequels(cpu);
+	for (struct block *block = cpu->block; (block = outlook_sequel(outlook, block));) {
+		if (!array_add(&cpu->sequels, block))
+			return -ENOMEM;
+		block_ref(block);
+	}
+	return 0;
+}
+
 static int take_range(struct gatherer *gatherer, struct error *error)
 {
 	const struct range *range = &gatherer->range;
@@ -201,12 +219,10 @@ static int take_range(struct gatherer *gatherer, struct error *error)
 
 		if (err)
 			return err;
-		if (note_wanted(gatherer, &pass, run, &cpu->wanted))
+		if (note_wanted(gatherer, &pass, run, &cpu->wanted) ||
+		    note_sequels(cpu, &range->outlook))
 			return fail_no_memory(error);
 		cpu->reached = run->first + run->count - run->block->entries;
-		array_for_each(sequel, &range->outlook.sequels)
-			if (sequel->block == run->block && !cpu->sequel)
-				cpu->sequel = block_ref(sequel->next);
 	}
 	if (range->entry_count)
 		gatherer->time = range->outlook.end_time;
@@ -215,8 +231,13 @@ static int take_range(struct gatherer *gatherer, struct error *error)
 
 static int finish_cpu(struct gatherer *gatherer, struct gathered_cpu *cpu, struct error *error)
 {
-	return leave_block(gatherer, cpu, cpu->sequel, error) ?:
-		       leave_block(gatherer, cpu, NULL, error);
+	array_for_each(sequel, &cpu->sequels) {
+		int err = leave_block(gatherer, cpu, *sequel, error);
+
+		if (err)
+			return err;
+	}
+	return leave_block(gatherer, cpu, NULL, error);
 }
 
 /* Ends the CPU's stream with a gap, where the ranges so far end. */

@@ -13,6 +13,7 @@ lib_sources += files(
   'resume.c',
   'search.c',
   'seek.c',
+  'stack_wait.c',
   'view.c',
   'written_time.c',
 )

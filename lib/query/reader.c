@@ -28,6 +28,7 @@ struct reader {
 	/* For an endless one. */
 	bool is_impatient;
 	bool has_been_stopped;
+	struct stack_wait stack_wait;
 	uint32_t types_seen;	  /* of the catalog, in the search for stacks */
 	uint64_t until_passed_at; /* by then, the clock was past the upper bound */
 	uint64_t tick_time;	  /* a reading of the clock that no range has told of yet, or 0 */
@@ -133,6 +134,7 @@ void reader_close(struct reader *reader)
 	merger_deinit(&reader->merger);
 	seek_deinit(&reader->seek);
 	cutter_deinit(&reader->cutter);
+	stack_wait_deinit(&reader->stack_wait);
 	prefetcher_destroy(reader->prefetcher);
 	stream_set_deinit(&reader->set);
 	plan_deinit(&reader->plan);
@@ -229,18 +231,41 @@ static void update_symtab(const struct reader *reader, struct range *range)
 	range->symtab = instance_symtab(reader->instance, oldest, newest);
 }
 
-/* Waiting for stacks delays every event, so it starts once they are asked for, or have been met. */
-static void watch_for_stacks(struct reader *reader)
+static bool has_stacks_in_use(struct reader *reader)
 {
 	struct catalog *catalog = reader->instance->source->catalog;
-	struct cutter *cutter = &reader->cutter;
 	const struct event_type *type;
 
-	cutter->awaits_stacks |= view_stacks(reader->plan.view);
-	while (!cutter->awaits_stacks && (type = catalog_type_at(catalog, reader->types_seen))) {
-		cutter->awaits_stacks = type->stack;
+	if (reader->stack_wait.shown)
+		return true;
+	while ((type = catalog_type_at(catalog, reader->types_seen))) {
 		reader->types_seen++;
+		if (type->stack)
+			return true;
 	}
+	return false;
+}
+
+/* Waiting for stacks delays every event, so it starts once they are asked for, set or met. */
+static void watch_for_stacks(struct reader *reader)
+{
+	struct stack_wait *wait = &reader->stack_wait;
+	bool is_first = !wait->subscription;
+
+	if (is_first)
+		*wait = (struct stack_wait){ reader->set.subscription,
+					     .shown = view_stacks(reader->plan.view) };
+	if (has_stacks_in_use(reader) || (is_first && stack_wait_due(wait, NULL)))
+		reader->cutter.stack_wait = wait;
+}
+
+static void pin_next_range(const struct reader *reader)
+{
+	struct subscription *subscription = reader->set.subscription;
+
+	for (size_t i = 0; subscription->ops->pin && i < reader->cutter.count; i++)
+		subscription->ops->pin(subscription, i,
+				       reader->cutter.lanes[i].cursor.place.number);
 }
 
 /* From here on, it is as if the view had until= for this moment. */
@@ -263,8 +288,10 @@ static int cut_endless(struct reader *reader, size_t size, struct range *range)
 	if (!reader->has_been_stopped && instance_has_ended(reader->instance))
 		stop_at_present(reader);
 	has_upper = position_compare(reader->plan.bounds.upper, POSITION_LAST);
-	if (reader->cutter.looks_ahead)
+	if (reader->cutter.looks_ahead && !reader->cutter.stack_wait)
 		watch_for_stacks(reader);
+	if (reader->flags & READER_PINS_RANGE)
+		pin_next_range(reader);
 	range->symtab = source_symtab(reader->instance->source);
 	result = cutter_next(&reader->cutter, size, range);
 	update_symtab(reader, range);
@@ -464,7 +491,8 @@ size_t reader_footprint(const struct reader *reader)
 		const struct cursor *cursor = &cutter->lanes[i].cursor;
 
 		size += cursor->block ? cursor->block->footprint : 0;
-		size += cursor->sequel ? cursor->sequel->footprint : 0;
+		array_for_each(sequel, &cursor->sequels)
+			size += sequel->block->footprint;
 	}
 	return size + (reader->prefetcher ? prefetcher_footprint(reader->prefetcher) : 0);
 }

@@ -27,7 +27,8 @@ enum reader_flag {
 	/* Even those of the tasks that a started trace leaves out. Without them, an export would
 	 * show its own recorder running while the CPU was idle. */
 	READER_KEEPS_SWITCHES = 1 << 7,
-	READER_MAY_SPILL = 1 << 8, /* what its file holds may go to disk */
+	READER_MAY_SPILL = 1 << 8,  /* what its file holds may go to disk */
+	READER_PINS_RANGE = 1 << 9, /* if endless, a later reader can still have its latest range */
 };
 
 struct reader_request {

@@ -73,6 +73,13 @@ struct subscription_ops {
 	/* The clock's reading, with its clock epoch. */
 	struct position (*now)(struct subscription *subscription);
 	void (*destroy)(struct subscription *subscription);
+	/* Optional: the kinds of stack that follow each event of @type, or with NULL, of any type.
+	 */
+	unsigned int (*due_stacks)(struct subscription *subscription,
+				   const struct event_type *type);
+	/* Optional: the blocks of stream @index count as unread from @number on, until the next
+	 * call. */
+	void (*pin)(struct subscription *subscription, size_t index, uint64_t number);
 };
 
 /* An instance as one reader sees it. */

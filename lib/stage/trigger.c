@@ -78,6 +78,8 @@ static int open_reader(struct trigger *trigger, const struct reader_request *ask
 	int err = inherit(asked->instance, asked->view, &view, error);
 	struct reader_request request = question_request(question, asked->instance, view);
 
+	/* The events that follow the one that is awaited are the next reader's first. */
+	request.flags |= READER_PINS_RANGE;
 	request.is_cancelled = asked->is_cancelled;
 	request.progress = asked->progress;
 	err = err						     ?:

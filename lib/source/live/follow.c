@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/follow.h"
 
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+#define MAX_SETTING_SIZE (64 * KIB)
+
 struct followed_stream {
 	struct cpu_stream stream;
 	struct cpu_buffer *cpu;
@@ -12,6 +19,7 @@ struct followed_stream {
 struct live_subscription {
 	struct subscription base;
 	const struct instance *instance;
+	int dir; /* the instance's */
 	struct drain_thread *thread;
 	struct consumer consumer;
 	struct waiter waiter;
@@ -110,6 +118,45 @@ static struct position subscription_now(struct subscription *base)
 								     cpu->ledger.seen.now };
 }
 
+static bool has_line(int dir, const char *path, const char *wanted)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (file_read(dir, path, MAX_SETTING_SIZE, &text))
+		return false;
+	for (char *rest = text.data; rest;)
+		if (!strcmp(strsep(&rest, "\n"), wanted))
+			return true;
+	return false;
+}
+
+static unsigned int subscription_due_stacks(struct subscription *base,
+					    const struct event_type *type)
+{
+	int dir = live_subscription_of(base)->dir;
+	unsigned int kinds = 0;
+	char path[PATH_MAX];
+
+	/* Markers and the tracers' records are written with no regard to these options. */
+	if (type && !strcmp(type->system, "ftrace"))
+		return 0;
+	if (has_line(dir, "options/stacktrace", "1"))
+		kinds |= STACK_KERNEL;
+	if (has_line(dir, "options/userstacktrace", "1"))
+		kinds |= STACK_USER;
+	if (!type || kinds & STACK_KERNEL)
+		return kinds;
+	snprintf(path, sizeof(path), "events/%s/%s/trigger", type->system, type->name);
+	return has_line(dir, path, "stacktrace:unlimited") ? kinds | STACK_KERNEL : kinds;
+}
+
+static void subscription_pin(struct subscription *base, size_t index, uint64_t number)
+{
+	struct followed_stream *followed = live_subscription_of(base)->streams.items[index];
+
+	log_pin(&followed->cpu->log, &followed->follower, number);
+}
+
 static void subscription_destroy(struct subscription *base)
 {
 	struct live_subscription *subscription = live_subscription_of(base);
@@ -146,9 +193,10 @@ static int follow_cpu(struct live_subscription *subscription, struct cpu_buffer 
 int live_follow(struct live_instance *instance, struct drain_thread *thread,
 		const struct stream_request *request, struct stream_set *ret, struct error *error)
 {
-	static const struct subscription_ops ops = { subscription_wait, subscription_cancel,
+	static const struct subscription_ops ops = { subscription_wait,	    subscription_cancel,
 						     subscription_prefetch, subscription_now,
-						     subscription_destroy };
+						     subscription_destroy,  subscription_due_stacks,
+						     subscription_pin };
 	struct live_subscription *subscription = calloc(1, sizeof(*subscription));
 	int err = 0;
 
@@ -156,6 +204,7 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 		return fail_no_memory(error);
 	subscription->base.ops = &ops;
 	subscription->instance = &instance->base;
+	subscription->dir = instance->dir;
 	subscription->thread = thread;
 	subscription->waiter.consumer = &subscription->consumer;
 	subscription->waiter.has_more = has_more;
