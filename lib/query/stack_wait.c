@@ -49,7 +49,7 @@ uint32_t stack_wait_count_settled(const struct cursor *cursor)
 static unsigned int kinds_to_come(const struct cursor *cursor)
 {
 	struct sequel sequels[STACK_MAX_DISTANCE];
-	struct batch batch = { .outlook.sequels = { sequels, cursor->sequels.count } };
+	struct batch batch = { .outlook.sequels = { sequels, .count = cursor->sequels.count } };
 
 	for (size_t i = 0; i < cursor->sequels.count; i++)
 		sequels[i] = cursor_sequel(cursor, i);

@@ -122,15 +122,18 @@ static void open_reader(struct rig *rig, struct reader_request request)
 static void describe(const struct batch *batch, struct item item, struct buf *out)
 {
 	const struct gap *gap = item_gap(item);
+	const struct event_type *type;
 	struct stacks stacks;
 
 	if (gap) {
 		buf_printf(out, "[%s %d] ", loss_cause_name(gap->cause), (int)gap->lost);
 		return;
 	}
+	type = item_record(item).type;
+	require(type);
 	stacks = stacks_of(batch, item);
-	buf_printf(out, "%s%s%s ", item_record(item).type->name,
-		   stacks.kernel.block ? "+kernel" : "", stacks.user.block ? "+user" : "");
+	buf_printf(out, "%s%s%s ", type->name, stacks.kernel.block ? "+kernel" : "",
+		   stacks.user.block ? "+user" : "");
 }
 
 /* What the reader gives in that many ticks. */

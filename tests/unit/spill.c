@@ -15,6 +15,7 @@
 
 static _Atomic uint64_t bytes_read;
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 int __real_spill_read(const struct spill *spill, const struct extent *extent, size_t skip, void *to,
 		      size_t size);
 int __wrap_spill_read(const struct spill *spill, const struct extent *extent, size_t skip, void *to,
@@ -25,6 +26,7 @@ int __wrap_spill_read(const struct spill *spill, const struct extent *extent, si
 	bytes_read += size;
 	return __real_spill_read(spill, extent, skip, to, size);
 }
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 static int set_up(void **state)
 {
@@ -67,6 +69,7 @@ static int gather(struct fake_source *fake, const char *path, enum reader_mode m
 	int more;
 
 	require(!gatherer_create(request, &gatherer, NULL));
+	*ret = NULL;
 	*most_held = 0;
 	do {
 		more = gatherer_step(gatherer, NULL);
