@@ -64,6 +64,9 @@ static int list_subbufs(struct copier *copier, struct ring_header reader)
 	/* A ring that is made larger gains empty sub-buffers too, whatever has been read. */
 	copier->has_spare = listing->spares && !copier->cpu->was_resized &&
 			    (listing->spares - 1) * events_each / 2 <= copier->start.read;
+	/* If that was before our first look, only a spare that was once written proves anything. */
+	if (copier->ledger->has_early_overrun && listing->spares > 1)
+		copier->has_spare &= listing->blank_spares < listing->spares;
 	return err;
 }
 

@@ -55,6 +55,7 @@ int listing_make(struct listing *listing, struct ring *ring, const struct ring_s
 		if (!header.len || header.time < stats->oldest_time ||
 		    (is_oldest && has_left_oldest)) {
 			listing->spares += header.time <= reader.time;
+			listing->blank_spares += !header.time;
 			listing->has_stray |= header.len && header.time > reader.time;
 			continue;
 		}

@@ -19,8 +19,9 @@ struct listing {
 	struct ring *ring;
 	struct ring_header *headers;
 	size_t count;
-	uint32_t spares; /* sub-buffers that the writer has yet to fill */
-	bool has_stray;	 /* one is neither consumed nor queued */
+	uint32_t spares;       /* sub-buffers that the writer has yet to fill */
+	uint32_t blank_spares; /* those of them that show no sign of having been written */
+	bool has_stray;	       /* one is neither consumed nor queued */
 };
 
 /*
