@@ -226,6 +226,12 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 	task_names_expire(&live->tasks);
 	live_tgids_expire(&live->tgids);
 	ret->is_of_last_boot = is_of_last_boot(&instance->group.tracker, ret->clock_epoch);
+	/* The kernel does not say which build wrote it. */
+	if (ret->is_of_last_boot)
+		error_log_add(
+			base->source->log,
+			"instance %s has the previous boot's trace: its names are right only if that ran this build of the kernel",
+			base->name);
 	if (ret->is_of_last_boot && request->follows && request->looks_back &&
 	    live->context.may_map)
 		err = check_capturing(instance, request, ret, error);
