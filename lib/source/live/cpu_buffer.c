@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/cpu_buffer.h"
 
+#include "source/events_dir.h"
+
 #define LARGE_BACKLOG (2 * MIB)
 
 /* This limit stops one busy CPU from keeping the drain thread from the others. */
@@ -89,6 +91,19 @@ static void adopt_settings(struct cpu_buffer *cpu, struct instance_settings sett
 	cpu->origin = (struct block_origin){ cpu->number, settings.clock_epoch, settings.clock };
 }
 
+/* Unless the ring is mapped, the kernel lets its sub-buffers change their size, which resets it. */
+static void adopt_layout(struct cpu_buffer *cpu)
+{
+	struct settings_tracker *tracker = &cpu->group->tracker;
+	struct subbuf_layout layout;
+
+	if (cpu->ring->meta ||
+	    events_dir_read_layout(tracker->dir, cpu->group->source->abi, &layout, NULL))
+		return;
+	cpu->ring->layout = layout;
+	settings_note_subbuf_size(tracker, layout.size);
+}
+
 static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
 	const struct ledger *ledger = &cpu->ledger;
@@ -98,6 +113,7 @@ static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
 	struct block *block;
 	int err;
 
+	adopt_layout(cpu);
 	adopt_settings(cpu, settings_read(&cpu->group->tracker));
 	formats_expire(cpu->group->builders->formats);
 	reset.time = time_noticed(&ledger->seen, cpu->origin.clock);

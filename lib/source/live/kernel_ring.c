@@ -11,11 +11,13 @@
 
 #define GET_READER _IO('R', 0x20)
 #define CPU_PATH_SIZE 64
+#define SUBBUF_SIZE_FILE "buffer_subbuf_size_kb"
 
 enum watched_file {
 	WATCH_TRACE,
 	WATCH_CPU_TRACE,
 	WATCH_CLOCK,
+	WATCH_SUBBUF_SIZE,
 	WATCH_COUNT,
 };
 
@@ -33,7 +35,10 @@ struct kernel_ring {
 	struct settings_tracker *tracker;
 	uint32_t clock_epoch;
 	uint64_t clock_writes;
-	uint64_t clock_changes;
+	uint64_t subbuf_kib;
+	uint64_t subbuf_writes;
+	uint64_t setting_resets;    /* how many of those writes have reset the ring */
+	struct ring_stats previous; /* the last reading */
 };
 
 static struct kernel_ring *kernel_of(struct ring *ring)
@@ -56,6 +61,19 @@ static int open_cpu_file(int dir, uint32_t cpu, const char *name)
 	return fd < 0 ? last_errno() : fd;
 }
 
+/* 0 if it cannot be read. */
+static uint64_t read_number(int dir, const char *path)
+{
+	auto_close int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+	char text[64] = "";
+	const char *digits = text;
+	uint64_t number;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0 || !parse_digits(&digits, 10, &number))
+		return 0;
+	return number;
+}
+
 static void start_watching(struct kernel_ring *kernel)
 {
 	char path[CPU_PATH_SIZE];
@@ -66,25 +84,59 @@ static void start_watching(struct kernel_ring *kernel)
 		     cpu_path(kernel->cpu, "trace", path), CLEAR_BY_TRUNCATING);
 	clears_watch(kernel->clears, &kernel->watches[WATCH_CLOCK], kernel->dir, "trace_clock",
 		     CLEAR_BY_WRITING);
+	clears_watch(kernel->clears, &kernel->watches[WATCH_SUBBUF_SIZE], kernel->dir,
+		     SUBBUF_SIZE_FILE, CLEAR_BY_ANY_WRITE);
 	settings_read_clock(kernel->tracker, &kernel->clock_epoch);
+	kernel->subbuf_kib = read_number(kernel->dir, SUBBUF_SIZE_FILE);
 	kernel->is_watching = true;
 }
 
-/* A write to trace_clock is notified even if it fails, but two may have changed it and back. */
-static uint64_t count_clears(struct kernel_ring *kernel)
+/* Whether events have gone that were neither read nor overrun: all that is there now is newer. */
+static bool have_vanished(const struct ring_stats *before, const struct ring_stats *after)
 {
-	uint64_t counts[WATCH_COUNT];
+	return before->queued && after->queued && after->oldest_time > before->now &&
+	       after->read == before->read && after->overrun < before->overrun + before->queued;
+}
+
+/*
+ * A write to trace_clock is notified even if it fails. But two may have changed it and back, and
+ * one that names the present clock resets the ring too.
+ */
+static void note_clock_writes(struct kernel_ring *kernel, uint64_t writes,
+			      const struct ring_stats *stats)
+{
 	uint32_t epoch;
 
+	if (writes == kernel->clock_writes || settings_read_clock(kernel->tracker, &epoch))
+		return;
+	kernel->setting_resets += writes > kernel->clock_writes + 1 ||
+				  epoch != kernel->clock_epoch ||
+				  have_vanished(&kernel->previous, stats);
+	kernel->clock_writes = writes;
+	kernel->clock_epoch = epoch;
+}
+
+static void note_subbuf_writes(struct kernel_ring *kernel, uint64_t writes)
+{
+	uint64_t kib =
+		writes == kernel->subbuf_writes ? 0 : read_number(kernel->dir, SUBBUF_SIZE_FILE);
+
+	if (!kib)
+		return;
+	kernel->setting_resets += kib != kernel->subbuf_kib;
+	kernel->subbuf_writes = writes;
+	kernel->subbuf_kib = kib;
+}
+
+static uint64_t count_clears(struct kernel_ring *kernel, const struct ring_stats *stats)
+{
+	uint64_t counts[WATCH_COUNT];
+
 	clears_count(kernel->clears, kernel->watches, WATCH_COUNT, counts);
-	if (counts[WATCH_CLOCK] != kernel->clock_writes &&
-	    !settings_read_clock(kernel->tracker, &epoch)) {
-		kernel->clock_changes += counts[WATCH_CLOCK] > kernel->clock_writes + 1 ||
-					 epoch != kernel->clock_epoch;
-		kernel->clock_writes = counts[WATCH_CLOCK];
-		kernel->clock_epoch = epoch;
-	}
-	return counts[WATCH_TRACE] + counts[WATCH_CPU_TRACE] + kernel->clock_changes;
+	note_clock_writes(kernel, counts[WATCH_CLOCK], stats);
+	note_subbuf_writes(kernel, counts[WATCH_SUBBUF_SIZE]);
+	kernel->previous = *stats;
+	return counts[WATCH_TRACE] + counts[WATCH_CPU_TRACE] + kernel->setting_resets;
 }
 
 static int read_stats(struct ring *ring, struct ring_stats *ret)
@@ -105,20 +157,15 @@ static int read_stats(struct ring *ring, struct ring_stats *ret)
 		return last_errno();
 	text[len] = '\0';
 	*ret = ring_parse_stats(text);
-	ret->clears = count_clears(kernel);
+	ret->clears = count_clears(kernel, ret);
 	return 0;
 }
 
 static uint64_t read_size(const struct kernel_ring *kernel)
 {
-	auto_close int fd = open_cpu_file(kernel->dir, kernel->cpu, "buffer_size_kb");
-	char text[64] = "";
-	const char *digits = text;
-	uint64_t size;
+	char path[CPU_PATH_SIZE];
 
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0 || !parse_digits(&digits, 10, &size))
-		return 0;
-	return size * KIB;
+	return read_number(kernel->dir, cpu_path(kernel->cpu, "buffer_size_kb", path)) * KIB;
 }
 
 static int open_ring(struct ring *ring)
