@@ -83,7 +83,7 @@ class Compatibility(case.SavedCase):
                 if path.endswith(".jsonl"):
                     self.assert_same_json(rig.records(released), rig.records(trace / path))
                 else:
-                    self.assertEqual((trace / path).read_text(), released.read_text())
+                    self.assertEqual((trace / path).read_bytes(), released.read_bytes())
 
     def test_a_pos_that_a_release_gave_is_stale_and_not_malformed(self):
         for release in RELEASES:

@@ -40,6 +40,7 @@ unit_tests = {
   'subbuf': [],
   'symbols': [],
   'tasks': [libtraceevent],
+  'timing': [simulation],
 }
 if libbpf.found()
   unit_tests += { 'enums': [] }
