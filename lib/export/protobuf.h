@@ -54,7 +54,9 @@ static inline void proto_end(struct buf *out, size_t start)
 
 	for (size_t rest = len >> 7; rest; rest >>= 7)
 		extra++;
-	if (unlikely(extra) && buf_reserve(out, extra)) {
+	if (unlikely(extra)) {
+		if (!buf_reserve(out, extra))
+			return;
 		memmove(out->data + start + extra, out->data + start, len);
 		out->len += extra;
 	}

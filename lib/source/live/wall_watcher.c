@@ -187,10 +187,11 @@ void wall_watch_sample(struct wall_watch *watch)
 	    clock_epoch != settings.clock_epoch || !reading.time ||
 	    !settings.clock.in_nanoseconds || is_of_last_boot(watch->tracker, clock_epoch))
 		return;
-	present = (struct wall_step){ clock_epoch, reading.time, reading.wall_time - reading.time };
+	present = (struct wall_step){ clock_epoch, reading.time, reading.wall_time - reading.time,
+				      0 };
 	if (!watch->step.time || watch->step.clock_epoch != clock_epoch) {
 		watch->origin = reading;
-		watch->coverage = (struct wall_coverage){ clock_epoch, reading.time };
+		watch->coverage = (struct wall_coverage){ clock_epoch, .first = reading.time };
 		add_step(watch, present);
 	} else if (reading.time > watch->latest.time) {
 		follow(watch, &reading, present, settings.clock);
