@@ -59,7 +59,7 @@ class Mounting(case.LiveCase):
                          "trace.systrace")
         instance.markers(0, 10)
         run("ls", "-lR", mount.path)
-        self.assertEqual(run("stat", "-c", "%s %o %a", mount / "events"), b"4096 1048576 600\n")
+        self.assertEqual(run("stat", "-c", "%s %o %a", mount / "events"), b"16777216 16777216 600\n")
         self.assertEqual(instance.count("entries"), 10)
         instance.path.rmdir()
 
