@@ -12,7 +12,7 @@
 
 /* How many calls a kretprobe can wait for at once, in the whole machine. The kernel allows no more.
  */
-#define RETURN_SLOTS 4096
+#define RETURN_SLOTS "4096"
 
 struct definer {
 	struct trace *trace;
@@ -20,28 +20,39 @@ struct definer {
 	struct buf *kallsyms; /* read for the first kprobe */
 };
 
+static int refuse(const struct probe *probe, const struct defined_probe *defined,
+		  struct error *error)
+{
+	char command[GROUP_NAME_SIZE + PROBE_NAME_SIZE];
+
+	snprintf(command, sizeof(command), "%s/%s", defined->group, defined->name);
+	return kernel_error(NULL, command, error, "probe %s", probe->target);
+}
+
 static int create(struct tracefs_dynevent *event, const struct probe *probe,
 		  const struct defined_probe *defined, struct error *error)
 {
-	char command[GROUP_NAME_SIZE + PROBE_NAME_SIZE];
-	int err = 0;
+	int err = !event || tracefs_dynevent_create(event) ? refuse(probe, defined, error) : 0;
 
-	snprintf(command, sizeof(command), "%s/%s", defined->group, defined->name);
-	if (!event || tracefs_dynevent_create(event))
-		err = kernel_error(NULL, command, error, "probe %s", probe->target);
 	tracefs_dynevent_free(event);
 	return err;
 }
 
+/* libtracefs 1.6 misspells the number of slots, so the line is written here. */
 static int create_kprobe_at(const char *place, const struct probe *probe,
 			    const struct defined_probe *defined, struct error *error)
 {
-	return create(probe->is_return ?
-			      tracefs_kretprobe_alloc(defined->group, defined->name, place,
-						      probe->arguments, RETURN_SLOTS) :
-			      tracefs_kprobe_alloc(defined->group, defined->name, place,
-						   probe->arguments),
-		      probe, defined, error);
+	auto_buf struct buf line = { 0 };
+
+	buf_printf(&line, "%s:%s/%s %s %s\n", probe->is_return ? "r" RETURN_SLOTS : "p",
+		   defined->group, defined->name, place, probe->arguments);
+	if (!buf_string(&line))
+		return fail_no_memory(error);
+	if (tracefs_instance_file_append(NULL, "kprobe_events", line.data) >= 0)
+		return 0;
+	if (errno == ENOENT && !tracefs_file_exists(NULL, "kprobe_events"))
+		return fail(error, -EINVAL, "this kernel has no kprobes");
+	return refuse(probe, defined, error);
 }
 
 /* A probe and its return probe must be on the same copies, so either's arguments count. */

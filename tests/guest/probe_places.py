@@ -83,6 +83,7 @@ class Functions(GuestCase):
         return sorted(line.split()[2].partition("+")[0] for line in result.stdout.splitlines()), result.stderr
 
     def test_a_renamed_function_is_probed_and_traced(self) -> None:
+        self.assertIn("finish_task_switch__return", counts("kretprobe=finish_task_switch", rig.TOOLS / "family"))
         found = counts("kprobe=finish_task_switch,finish_task_switch.isra.0/function=finish_task_switch",
                        rig.TOOLS / "family")
         self.assertEqual(found.keys(), {"finish_task_switch", "finish_task_switch_isra_0", "function"})
