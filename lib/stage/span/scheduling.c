@@ -125,11 +125,14 @@ static void forget_stack(struct matcher *matcher, int32_t pid)
 static void keep_stack(struct matcher *matcher, const struct edge *edge, struct slot *slot)
 {
 	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
-	uint64_t key = stack_key((int32_t)edge_number(edge, PREV_PID));
 	struct opening *kept;
+	uint64_t key;
 
 	slot->state.thread.has_stack = stacks.kernel.block || stacks.user.block;
-	slot = slot->state.thread.has_stack ? slot_get(matcher, KEY(key)) : NULL;
+	if (!slot->state.thread.has_stack)
+		return;
+	key = stack_key((int32_t)edge_number(edge, PREV_PID));
+	slot = slot_get(matcher, KEY(key));
 	if (!slot)
 		return;
 	pairing_give_up_all(&matcher->pairing, slot);

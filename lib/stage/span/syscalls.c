@@ -43,7 +43,7 @@ static const char *call_of(const struct event_type *type)
 }
 
 /* NULL if only its number is known. */
-static const char *name_of(const struct matcher *matcher, const struct edge *edge)
+static inline const char *name_of(const struct matcher *matcher, const struct edge *edge)
 {
 	const char *name = syscall_name(matcher->architecture, (int64_t)edge->tag);
 
@@ -147,16 +147,16 @@ static bool ends(const struct matcher *matcher, const struct edge *entry, const 
  * seccomp refuses a call before its entry is traced. Such an exit looks like that of a call that
  * began before the trace or in a gap, unless the task is known to have been outside any call.
  */
-static void leave_unentered(struct matcher *matcher, struct slot *slot, const struct edge *edge,
-			    int64_t ret)
+static bool begin_refused(struct matcher *matcher, struct slot *slot, const struct edge *edge,
+			  int64_t ret)
 {
 	if (!slot->state.last_exit.is_known || !slot->state.last_exit.follows_entries ||
 	    !is_error(ret) || edge->tag == UINT64_MAX)
-		return;
-	if (!matcher->has_raw_entries && !edge->rule->has_entries)
-		matcher->pairing.unpaired++;
-	else if (span_begin(matcher, slot, edge))
-		end_call(matcher, slot, edge, ret);
+		return false;
+	if (matcher->has_raw_entries || edge->rule->has_entries)
+		return span_begin(matcher, slot, edge);
+	matcher->pairing.unpaired++;
+	return false;
 }
 
 static void leave(struct matcher *matcher, struct edge *edge)
@@ -174,12 +174,10 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		last->has_twin = true;
 		return;
 	}
-	if (!slot->innermost)
-		leave_unentered(matcher, slot, edge, ret);
-	else if (ends(matcher, &slot->innermost->edge, edge, ret))
-		end_call(matcher, slot, edge, ret);
-	else
+	if (slot->innermost && !ends(matcher, &slot->innermost->edge, edge, ret))
 		pairing_give_up(&matcher->pairing, slot);
+	else if (slot->innermost || begin_refused(matcher, slot, edge, ret))
+		end_call(matcher, slot, edge, ret);
 	*last = (struct last_exit){ edge->tag, .is_known = true, .is_raw = is_raw(edge),
 				    .follows_entries =
 					    matcher->has_entries &&
