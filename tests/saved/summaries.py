@@ -202,13 +202,13 @@ class Limits(case.SavedCase):
 
         text = (trace / "by=key/value=cpu/summary.jsonl").read_text()
         self.assertEqual((trace / "by=key/value=cpu/summary.jsonl").read_text(), text)
-        other = json.loads(text.splitlines()[-1])
+        other = json.loads(text.splitlines()[-2])
         self.assertEqual((other["keys"], other["other"]), ({"key": "[other]"}, True))
 
-        *rows, (name, rest) = tsv_rows(trace / "by=key/summary.tsv")[1:]
+        *rows, (name, rest), inexact = tsv_rows(trace / "by=key/summary.tsv")[1:]
         shown, counts = {int(key): int(count) for key, count in rows}, Counter(keys)
         self.assertEqual(list(shown)[:2], [late, early])
-        self.assertTrue(all(count == counts[key] for key, count in shown.items()))
+        self.assertEqual((inexact, {counts[key] - count for key, count in shown.items()}), (["[inexact]", "1"], {0, 1}))
         self.assertEqual((name, int(rest)), ("[other]", len(keys) - sum(shown.values())))
 
     def test_long_keys_count_against_the_bytes(self):
