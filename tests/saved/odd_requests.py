@@ -44,7 +44,7 @@ class Requests(case.SavedCase):
 
     def test_one_that_is_long_overdue_costs_only_itself(self):
         for request in (8, "R", 8), (0, "FF", 0):
-            later = [event for time in range(S, S + 30, 10) for event in (issue(time, *request), complete(time + 3, *request))]
+            later = [event for at in range(S, S + 30, 10) for event in (issue(at, *request), complete(at + 3, *request))]
             self.assertEqual(self.requests(issue(0, *request), *later), ([(request[0], 3)] * 3, 1))
 
     def test_one_that_may_only_be_slow_lends_its_completion_to_no_other(self):

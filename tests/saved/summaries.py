@@ -202,7 +202,7 @@ class Limits(case.SavedCase):
 
         text = (trace / "by=key/value=cpu/summary.jsonl").read_text()
         self.assertEqual((trace / "by=key/value=cpu/summary.jsonl").read_text(), text)
-        other = json.loads(text.splitlines()[-2])
+        other = json.loads(text.splitlines()[-1])
         self.assertEqual((other["keys"], other["other"]), ({"key": "[other]"}, True))
 
         *rows, (name, rest), inexact = tsv_rows(trace / "by=key/summary.tsv")[1:]
