@@ -126,6 +126,11 @@ static int list_pids(const char *path, struct pid_list *list)
 	return dir < 0 ? last_errno() : file_each_subdir(dir, ".", add_pid, list);
 }
 
+int process_list_all(struct pid_list *list)
+{
+	return list_pids("/proc", list);
+}
+
 int process_list_threads(pid_t pid, struct pid_list *list)
 {
 	char path[PROC_PATH_SIZE];
@@ -176,7 +181,7 @@ int process_list_downstream(pid_t pid, int fd, struct pid_list *list)
 	for (;; pid = list->items[next++], fd = STDOUT_FILENO) {
 		const char *terminal = skip_prefix(name_open_file(pid, fd, output), "/dev/pts/");
 		bool is_passed_on = terminal || skip_prefix(output, "pipe:");
-		int err = is_passed_on && !processes.count ? list_pids("/proc", &processes) : 0;
+		int err = is_passed_on && !processes.count ? process_list_all(&processes) : 0;
 
 		for (size_t i = 0; is_passed_on && !err && i < processes.count; i++)
 			if (terminal ?

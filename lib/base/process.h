@@ -24,6 +24,8 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 /* The process that task @pid is a thread of, or 0 if there is no such task. @guess may be 0. */
 pid_t process_of_thread(pid_t pid, pid_t guess);
 
+int process_list_all(struct pid_list *list);
+
 /* Adds the threads of the process that task @pid is in. -ESRCH if there is no such task. */
 int process_list_threads(pid_t pid, struct pid_list *list);
 

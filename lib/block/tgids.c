@@ -43,10 +43,12 @@ bool birth_of(struct item item, struct birth *ret)
 	if (!record.type || !type_tells_of_births(record.type) || !read_field(&record, "pid", &pid))
 		return false;
 	*ret = (struct birth){ item.entry->time, (int32_t)pid, (int32_t)pid,
-			       !strcmp(record.type->system, "sched") };
+			       .is_exec = !strcmp(record.type->system, "sched") };
 	if (!ret->is_exec && !read_field(&record, "clone_flags", &flags))
 		return false;
-	if (!ret->is_exec && flags & CLONE_THREAD)
+	if (!ret->is_exec && flags & CLONE_THREAD) {
 		ret->sibling = item_task(item)->pid;
+		ret->is_worker = flags & CLONE_UNTRACED;
+	}
 	return ret->pid > 0;
 }

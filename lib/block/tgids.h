@@ -25,7 +25,8 @@ struct birth {
 	uint64_t time;
 	int32_t pid;
 	int32_t sibling;
-	bool is_exec; /* the task was there before */
+	bool is_exec;	/* the task was there before */
+	bool is_worker; /* the kernel made it for its process, as for io_uring */
 };
 
 bool type_tells_of_births(const struct event_type *type);

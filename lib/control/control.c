@@ -196,11 +196,16 @@ static struct start *find_work(struct control *control, bool *is_removal)
 	return queued;
 }
 
-static bool check_end(struct trace *trace)
+/* Returns whether its tasks need more watching. */
+static bool watch_tasks(struct trace *trace)
 {
-	if (trace->entry && trace->followed_file && !trace->scope.has_ended)
+	if (!trace->entry || trace->scope.has_ended)
+		return false;
+	if (trace->adopts_workers)
+		workers_adopt(trace);
+	if (trace->followed_file)
 		tasks_check_end(trace);
-	return trace->entry && trace->followed_file && !trace->scope.has_ended;
+	return (trace->followed_file || trace->adopts_workers) && !trace->scope.has_ended;
 }
 
 static struct start *next_start(struct control *control, const struct start *start)
@@ -215,11 +220,11 @@ static uint64_t watch_traces(struct control *control)
 	uint64_t interval;
 
 	guard(&control->kernel_lock);
-	interval = check_end(&control->root) ? FOLLOW_INTERVAL : 0;
+	interval = watch_tasks(&control->root) ? FOLLOW_INTERVAL : 0;
 	for (struct start *start = NULL; (start = next_start(control, start));) {
 		if (start->retry_at)
 			interval = interval ?: RETRY_INTERVAL;
-		else if (check_end(&start->trace))
+		else if (watch_tasks(&start->trace))
 			interval = FOLLOW_INTERVAL;
 	}
 	return interval;

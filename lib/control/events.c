@@ -55,6 +55,9 @@ static bool list_wanted(struct trace *trace, const struct setup *setup, struct e
 		    !array_add(list, (struct wanted_event){ .system = probe->group,
 							    .name = probe->name }))
 			return false;
+	if (trace->scope.hides_births &&
+	    !array_add(list, (struct wanted_event){ .system = BIRTH_SYSTEM, .name = BIRTH_NAME }))
+		return false;
 	buf_add_char(lines, '\n');
 	array_for_each(event, list)
 		buf_printf(lines, "%s:%s\n", event->system, event->name);

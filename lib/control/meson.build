@@ -15,6 +15,7 @@ lib_sources += files(
   'tasks.c',
   'trace.c',
   'tracer.c',
+  'workers.c',
 )
 
 libelf = dependency('libelf', required: get_option('elf'))

@@ -10,8 +10,6 @@
 #include "decode/record.h"
 #include "source/event_pattern.h"
 
-#define UNWANTED_FILE "set_event_notrace_pid"
-
 /* A filter must fit in a page, with two such tests. The reader drops what the kernel lets by. */
 #define MAX_TEST_SIZE 1500
 
@@ -134,8 +132,10 @@ int readers_leave_out(struct trace *trace, const struct setup *setup, struct err
 		return err;
 	/* Linux 5.7 brought the file, and a reader leaves these tasks out in any case. */
 	if (is_wanted && !trace->filters_readers && !trace->lists_readers)
-		trace->lists_readers = !tasks_append(trace, UNWANTED_FILE, &trace->readers, NULL);
+		trace->lists_readers =
+			!tasks_append(trace, UNWANTED_PID_FILE, &trace->readers, NULL);
 	if (trace->filters_readers && trace->lists_readers)
-		trace->lists_readers = tracefs_instance_file_clear(trace->instance, UNWANTED_FILE);
+		trace->lists_readers =
+			tracefs_instance_file_clear(trace->instance, UNWANTED_PID_FILE);
 	return 0;
 }

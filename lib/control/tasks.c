@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Whose events the kernel records, where a trace is for some tasks only. */
+#include <fcntl.h>
+
 #include "base/parse.h"
 #include "base/process.h"
 #include "control/trace.h"
@@ -11,10 +13,10 @@ struct pid_file {
 	const char *fork_option;
 };
 
-static const struct pid_file for_events = { "set_event_pid", "options/event-fork" };
-static const struct pid_file for_functions = { "set_ftrace_pid", "options/function-fork" };
+static const struct pid_file for_events = { EVENT_PID_FILE, "options/event-fork" };
+static const struct pid_file for_functions = { FUNCTION_PID_FILE, "options/function-fork" };
 
-static void read_pids(struct trace *trace, const char *file, struct pid_list *list)
+void tasks_read(struct trace *trace, const char *file, struct pid_list *list)
 {
 	auto_free char *lines = tracefs_instance_file_read(trace->instance, file, NULL);
 	uint64_t pid;
@@ -62,7 +64,7 @@ static int add_processes(struct trace *trace, const struct pid_file *file,
 		auto_array struct pid_list listed = { 0 };
 
 		list_threads(processes, &threads, NULL);
-		read_pids(trace, file->name, &listed);
+		tasks_read(trace, file->name, &listed);
 		count = 0;
 		array_for_each(thread, &threads) {
 			if (pid_list_has(added, *thread))
@@ -86,7 +88,7 @@ int tasks_limit_tracer(struct trace *trace, struct error *error)
 
 	if (trace->followed_file == for_functions.name)
 		return 0;
-	read_pids(trace, for_events.name, &wanted);
+	tasks_read(trace, for_events.name, &wanted);
 	return trace_write(trace, for_functions.fork_option, has_children ? "1" : "0", error) ?:
 		       tasks_append(trace, for_functions.name, wanted.count ? &wanted : &trace->followed, error) ?:
 		       tasks_append(trace, "set_ftrace_notrace_pid", &trace->readers, error);
@@ -103,8 +105,8 @@ static size_t count_common(const struct pid_list *a, const struct pid_list *b)
 
 static void clear_pid_files(struct trace *trace)
 {
-	static const char *const files[] = { "set_event_pid", "set_ftrace_pid",
-					     "set_event_notrace_pid", "set_ftrace_notrace_pid" };
+	static const char *const files[] = { EVENT_PID_FILE, FUNCTION_PID_FILE, UNWANTED_PID_FILE,
+					     "set_ftrace_notrace_pid" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		tracefs_instance_file_clear(trace->instance, files[i]);
@@ -115,11 +117,30 @@ static void clear_pid_files(struct trace *trace)
 	trace->followed_file = NULL;
 }
 
+/* Without a function tracer, the kernel has no other list to keep track of children in. */
+static bool can_list_for_functions(struct trace *trace)
+{
+	auto_close int fd = tracefs_instance_file_open(trace->instance, for_functions.name,
+						       O_WRONLY | O_APPEND | O_CLOEXEC);
+
+	return fd >= 0;
+}
+
+/* Has the events go by @processes, with their threads and their future children. */
+static int limit_events(struct trace *trace, const struct setup *setup,
+			const struct pid_list *processes, struct pid_list *threads,
+			struct error *error)
+{
+	if (!workers_allow_exclusion(trace, setup) || !can_list_for_functions(trace))
+		return add_processes(trace, &for_events, processes, threads, error);
+	return add_processes(trace, &for_functions, processes, threads, error) ?:
+		       workers_exclude_strangers(trace, error);
+}
+
 /* If the events cannot go by them, the function tracers' list still keeps track of the children. */
 static int follow(struct trace *trace, const struct setup *setup, struct pid_list *threads,
 		  struct error *error)
 {
-	const struct pid_file *file = setup->needs_every_task ? &for_functions : &for_events;
 	int err;
 
 	if (!in_root_pid_namespace())
@@ -129,9 +150,14 @@ static int follow(struct trace *trace, const struct setup *setup, struct pid_lis
 	array_for_each(pid, &setup->followed)
 		if (!pid_list_add(&trace->followed, *pid))
 			return fail_no_memory(error);
-	trace->followed_file = file->name;
-	err = add_processes(trace, file, &setup->followed, threads, error);
-	if (setup->needs_every_task && (err == -EPERM || err == -EACCES || err == -ENOENT))
+	if (!setup->needs_every_task) {
+		err = limit_events(trace, setup, &setup->followed, threads, error);
+		trace->followed_file = trace->scope.followed ? for_functions.name : for_events.name;
+		return err;
+	}
+	trace->followed_file = for_functions.name;
+	err = add_processes(trace, &for_functions, &setup->followed, threads, error);
+	if (err == -EPERM || err == -EACCES || err == -ENOENT)
 		return fail(
 			error, err,
 			"these spans take every task's events, so following needs set_ftrace_pid, which cannot be written here: write tgid=PID and for= instead");
@@ -147,7 +173,7 @@ static int choose_tasks(struct trace *trace, const struct setup *setup, struct e
 		err = follow(trace, setup, &tasks, error);
 	} else if (setup->processes.count) {
 		if (!setup->needs_every_task && in_root_pid_namespace())
-			err = add_processes(trace, &for_events, &setup->processes, &tasks, error);
+			err = limit_events(trace, setup, &setup->processes, &tasks, error);
 	} else if (setup->tasks.count) {
 		for (size_t i = 0; !setup->needs_every_task && i < setup->tasks.count; i++)
 			err = array_add(&tasks, setup->tasks.items[i]) ? err :
@@ -181,17 +207,31 @@ static int change_tasks(struct trace *trace, const struct setup *setup, struct e
 	return err ?: trace_begin(trace, setup, error);
 }
 
+static bool records_births(const struct setup *setup)
+{
+	array_for_each(event, &setup->events)
+		if (!strcmp(event->system, BIRTH_SYSTEM) && !strcmp(event->name, BIRTH_NAME))
+			return true;
+	return false;
+}
+
 int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
-	bool is_first = !trace->has_tasks;
+	bool has_workers = workers_matter(setup) && in_root_pid_namespace();
+	int err = 0;
 
+	if (!trace->has_tasks)
+		err = choose_tasks(trace, setup, error);
+	else if (trace->followed.count != setup->followed.count ||
+		 count_common(&trace->followed, &setup->followed) != setup->followed.count)
+		err = change_tasks(trace, setup, error);
 	trace->has_tasks = true;
-	if (is_first)
-		return choose_tasks(trace, setup, error);
-	if (trace->followed.count == setup->followed.count &&
-	    count_common(&trace->followed, &setup->followed) == setup->followed.count)
-		return 0;
-	return change_tasks(trace, setup, error);
+	trace->adopts_workers = has_workers && !trace->scope.followed;
+	if (has_workers && trace->scope.is_started) {
+		trace->scope.is_late_for_workers = trace->adopts_workers;
+		trace->scope.hides_births = !records_births(setup);
+	}
+	return err;
 }
 
 /* A task may fork and exit between our reading the list and looking at it, so it is read twice. */
@@ -202,7 +242,7 @@ void tasks_check_end(struct trace *trace)
 
 	if (trace->witness && process_is_alive(trace->witness))
 		return;
-	read_pids(trace, trace->followed_file, &listed);
+	tasks_read(trace, trace->followed_file, &listed);
 	has_newcomers = trace->witness || count_common(&listed, &trace->last_listed) < listed.count;
 	trace->witness = 0;
 	array_for_each(pid, &listed)

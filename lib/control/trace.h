@@ -14,6 +14,10 @@
 
 #define STACK_TRIGGER "stacktrace"
 
+#define EVENT_PID_FILE "set_event_pid"
+#define UNWANTED_PID_FILE "set_event_notrace_pid"
+#define FUNCTION_PID_FILE "set_ftrace_pid"
+
 struct defined_probe {
 	char *definition; /* all that tells it from another */
 	char group[GROUP_NAME_SIZE];
@@ -51,6 +55,9 @@ struct trace {
 	const char *followed_file; /* it lists them, and the kernel adds their children */
 	struct pid_list last_listed;
 	pid_t witness; /* one that was alive then, or 0 */
+
+	bool adopts_workers;
+	uint64_t next_search; /* for them */
 };
 
 /*
@@ -97,6 +104,7 @@ void readers_print_filter(const struct trace *trace, const struct wanted_event *
 
 /* tasks.c */
 int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error);
+void tasks_read(struct trace *trace, const char *file, struct pid_list *list);
 int tasks_append(struct trace *trace, const char *file, const struct pid_list *list,
 		 struct error *error);
 /* Has the function tracers go by the same tasks as the events do. */
@@ -108,6 +116,15 @@ void tasks_check_end(struct trace *trace);
 bool tracer_differs(const struct trace *trace, const struct setup *setup);
 int tracer_apply(struct trace *trace, const struct setup *setup, struct error *error);
 void tracer_clear(struct tracefs_instance *instance);
+
+/* workers.c */
+/* Whether it is for some processes only, and their workers could have events in it. */
+bool workers_matter(const struct setup *setup);
+/* Whether the trace can go by a list of every other task, and making that list. */
+bool workers_allow_exclusion(const struct trace *trace, const struct setup *setup);
+int workers_exclude_strangers(struct trace *trace, struct error *error);
+/* Adds the new ones to the lists of a trace that has adopts_workers, if it is time to look. */
+void workers_adopt(struct trace *trace);
 
 /* kernel_error.c */
 

@@ -27,6 +27,7 @@ struct event_filter {
 	const struct view *view;
 	struct instance *instance;
 	const struct pid_set *left_out; /* may be NULL */
+	bool has_strangers;
 	bool keeps_switches;
 
 	pthread_mutex_t lock;
@@ -39,10 +40,11 @@ struct event_filter {
 int event_filter_create(const struct view *view, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret)
 {
-	const struct pid_set *left_out = view && instance->scope ? instance->scope->left_out : NULL;
+	const struct scope *scope = view ? instance->scope : NULL;
+	bool is_scoped = scope && (scope->left_out || scope->followed || scope->hides_births);
 
 	*ret = NULL;
-	if (!left_out && !instance->source->has_call_chains &&
+	if (!is_scoped && !instance->source->has_call_chains &&
 	    !(view_keys(view) & (BY_TYPE | BY_EVENT)))
 		return 0;
 	*ret = calloc(1, sizeof(**ret));
@@ -50,7 +52,8 @@ int event_filter_create(const struct view *view, struct instance *instance, bool
 		return -ENOMEM;
 	(*ret)->view = view;
 	(*ret)->instance = instance;
-	(*ret)->left_out = left_out;
+	(*ret)->left_out = scope ? scope->left_out : NULL;
+	(*ret)->has_strangers = scope && scope->followed;
 	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
@@ -120,11 +123,13 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 
 	if (!rule)
 		return NULL;
-	if (type && type->stack && filter->instance->source->has_call_chains) {
+	if (type && ((type->stack && filter->instance->source->has_call_chains) ||
+		     scope_hides(filter->instance->scope, type))) {
 		rule->verdict = VERDICT_NEVER;
 		return rule;
 	}
-	rule->verdict = filter->left_out ? VERDICT_DEPENDS : VERDICT_ALWAYS;
+	rule->verdict =
+		filter->left_out || filter->has_strangers ? VERDICT_DEPENDS : VERDICT_ALWAYS;
 	if (type)
 		find_other_pids(type, rule->other_pids);
 	for (const struct view *view = filter->view; view; view = view->outer) {
@@ -263,6 +268,8 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 
 	if (filter->left_out && !(filter->keeps_switches && rule->other_pids[1]) &&
 	    is_left_out(filter->left_out, rule, item, &record))
+		return false;
+	if (filter->has_strangers && scope_has_stranger(filter->instance->scope, item_task(item)))
 		return false;
 	for (const struct view *view = filter->view; view; view = view->outer) {
 		if ((view->key == VIEW_PID || view->key == VIEW_TGID) &&

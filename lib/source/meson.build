@@ -19,6 +19,7 @@ lib_sources += files(
   'saved_status.c',
   'saved_stream.c',
   'saved_tgids.c',
+  'scope.c',
   'source.c',
   'tracing_data.c',
   'types.c',

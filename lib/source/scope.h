@@ -3,7 +3,14 @@
  * all. */
 #pragma once
 
+#include <string.h>
+
+#include "base/error_log.h"
 #include "base/pids.h"
+#include "block/block.h"
+
+#define BIRTH_SYSTEM "task"
+#define BIRTH_NAME "task_newtask"
 
 struct scope {
 	bool is_started;       /* for one open file: it has no events but those enabled for that */
@@ -14,4 +21,30 @@ struct scope {
 
 	/* The tasks and processes that read the trace, or NULL. Any thread may add one. */
 	struct pid_set *left_out;
+
+	/* For the threads that the kernel makes for a process: see control/workers.c. */
+	struct pid_set *followed; /* NULL unless other processes' workers are recorded too */
+	bool is_late_for_workers; /* each is recorded only once it has been found */
+	bool hides_births;	  /* they are recorded for these two alone */
 };
+
+static inline bool is_name_of_worker(const char *name)
+{
+	return !strncmp(name, "iou-", strlen("iou-")) || !strncmp(name, "vhost-", strlen("vhost-"));
+}
+
+/* Every block up to the time of @task's event must have been through scope_note_births(). */
+static inline bool scope_has_stranger(const struct scope *scope, const struct task *task)
+{
+	return is_name_of_worker(task->name) && !pid_set_has(scope->followed, task->pid) &&
+	       !pid_set_has(scope->followed, task->tgid);
+}
+
+static inline bool scope_hides(const struct scope *scope, const struct event_type *type)
+{
+	return scope && scope->hides_births && event_type_is(type, BIRTH_SYSTEM, BIRTH_NAME);
+}
+
+/* Any thread may call these. @block's tasks have their names. */
+void scope_note_births(struct scope *scope, const struct block *block, struct error_log *log);
+void scope_tell_of_late_workers(struct error_log *log);

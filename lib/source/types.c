@@ -11,6 +11,7 @@ struct lister {
 	struct type_list *list;
 	struct type_set *listed;
 	bool skips_probes; /* those of our other traces */
+	const struct scope *scope;
 };
 
 struct event_name {
@@ -26,7 +27,7 @@ struct event_names {
 
 static int add_type(struct lister *lister, const struct event_type *type)
 {
-	if (type_set_has(lister->listed, type))
+	if (type_set_has(lister->listed, type) || scope_hides(lister->scope, type))
 		return 0;
 	type_set_add(lister->listed, type);
 	return array_add(lister->list, type) ? 0 : -ENOMEM;
@@ -70,7 +71,12 @@ static int list_types(struct source *source, struct instance *instance, const ch
 		      struct type_list *list, struct error *error)
 {
 	auto_free struct type_set *listed = calloc(1, sizeof(*listed));
-	struct lister lister = { source, pattern, list, listed, instance && instance->is_template };
+	struct lister lister = { source,
+				 pattern,
+				 list,
+				 listed,
+				 instance && instance->is_template,
+				 instance ? instance->scope : NULL };
 	const struct event_type *type;
 	int err;
 

@@ -153,7 +153,7 @@ int live_open_started(struct source *source, const struct started_instance *star
 
 	if (err)
 		return err;
-	instance->base.scope = started->scope;
+	instance->base.scope = instance->group.tracker.scope = started->scope;
 	instance->release = started->release;
 	instance->release_context = started->context;
 	for (size_t i = 0; i < instance->cpu_count; i++)

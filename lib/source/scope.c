@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/scope.h"
+
+#include "block/tgids.h"
+
+void scope_tell_of_late_workers(struct error_log *log)
+{
+	error_log_add(
+		log,
+		"a traced process has started a worker of io_uring or vhost, whose first events are missing: a trace of the whole machine has them");
+}
+
+void scope_note_births(struct scope *scope, const struct block *block, struct error_log *log)
+{
+	struct birth birth;
+
+	if (!scope->followed && !scope->is_late_for_workers)
+		return;
+	for (uint32_t i = 0; i < block->entry_count; i++) {
+		struct item item = { block, &block->entries[i] };
+
+		if (!birth_of(item, &birth) || birth.is_exec)
+			continue;
+		if (scope->is_late_for_workers && birth.is_worker)
+			scope_tell_of_late_workers(log);
+		/* Of the tasks that the kernel lets through, only a worker can be a stranger. */
+		if (scope->followed && !is_name_of_worker(item_task(item)->name))
+			pid_set_put(scope->followed, birth.pid, true);
+	}
+}
