@@ -436,6 +436,24 @@ int view_narrow(struct view *outer, struct instance *instance, const char *claus
 	return 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a view is at most VIEW_MAX_DEPTH deep. */
+int view_without(const struct view *view, enum view_key key, struct instance *instance,
+		 struct view **ret, struct error *error)
+{
+	struct view *outer = NULL;
+	int err = view->outer ? view_without(view->outer, key, instance, &outer, error) : 0;
+
+	if (err)
+		return err;
+	if (view->key == key) {
+		*ret = outer;
+		return 0;
+	}
+	err = view_narrow(outer, instance, view->clause, ret, error);
+	view_unref(outer);
+	return err;
+}
+
 const char *view_key_name(enum view_key key)
 {
 	return keys[key].prefix;

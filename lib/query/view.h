@@ -67,6 +67,10 @@ struct view {
 int view_narrow(struct view *outer, struct instance *instance, const char *clause,
 		struct view **ret, struct error *error);
 
+/* Gives the view that has @view's other clauses, which may be NULL. */
+int view_without(const struct view *view, enum view_key key, struct instance *instance,
+		 struct view **ret, struct error *error);
+
 /* Both accept NULL, which is the view of everything. */
 struct view *view_ref(struct view *view);
 void view_unref(struct view *view);

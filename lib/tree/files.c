@@ -143,6 +143,12 @@ bool file_starts_trace(const struct file_type *type, const struct place *place)
 	return place->kind == PLACE_START && type->sink;
 }
 
+bool file_exports_span_events(const struct file_type *type, const struct place *place)
+{
+	return file_starts_trace(type, place) && !(type->honours & VIEW_BIT(VIEW_SPAN)) &&
+	       view_has(place->view, VIEW_SPAN);
+}
+
 /* A program that walks the tree must find no file that starts a trace. */
 bool file_is_listed(const struct file_type *type, const struct place *place)
 {

@@ -43,3 +43,6 @@ struct question file_question(const struct file_type *type, const struct place *
 bool file_is_stream(const struct file_type *type, const struct place *place);
 
 bool file_starts_trace(const struct file_type *type, const struct place *place);
+
+/* Whether it is an export under start/, to which span= only says which events to record. */
+bool file_exports_span_events(const struct file_type *type, const struct place *place);

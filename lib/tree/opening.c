@@ -106,6 +106,26 @@ static int watch(struct opening *opening, struct error *error)
 	return trigger_create(&opening->request, &opening->trigger, error);
 }
 
+/* Once the trace is planned, an export reads it as if the path had named the events themselves. */
+static int drop_span(struct opening *opening, const struct setup *setup, struct error *error)
+{
+	struct place *place = &opening->place;
+	const struct view *span = view_find(place->view, VIEW_SPAN);
+	struct view *view;
+	int err = view_without(place->view, VIEW_SPAN, place->instance, &view, error);
+
+	if (err)
+		return err;
+	if (setup->followed.count && (setup->needs_every_task || setup->copies_markers))
+		error_log_add(
+			place->instance->source->log,
+			"%.200s: the export has every task's events: narrow it with comm= or tgid= when you read it",
+			span->clause);
+	view_unref(place->view);
+	place->view = view;
+	return 0;
+}
+
 static int start(struct opening *opening, struct error *error)
 {
 	const struct place *place = &opening->place;
@@ -121,8 +141,11 @@ static int start(struct opening *opening, struct error *error)
 			error, -EINVAL,
 			"under start/, this file would never end: add for=10s, when=EVENT or follow=PID");
 	opening->state = OPENING_STARTING;
-	err = start_plan(place->instance, place->view, question_of(opening), &setup, error) ?:
-		      start_begin(place->instance, &setup, &opening->start, error);
+	err = start_plan(place->instance, place->view, question_of(opening), &setup, error);
+	if (!err && file_exports_span_events(opening->type, place))
+		err = drop_span(opening, &setup, error);
+	if (!err)
+		err = start_begin(place->instance, &setup, &opening->start, error);
 	setup_deinit(&setup);
 	return err;
 }

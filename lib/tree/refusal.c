@@ -2,6 +2,7 @@
 #include "tree/refusal.h"
 
 #include "export/export.h"
+#include "stage/span/span.h"
 #include "tree/start.h"
 
 /* For each view that only some files can honour. */
@@ -42,6 +43,23 @@ static int check_spans(const struct view *view, struct error *error)
 	return 0;
 }
 
+/* These views choose among spans. Applied to their events, they would part ends from beginnings. */
+static int check_export_of_spans(const struct view *view, struct error *error)
+{
+	unsigned int of_spans = VIEW_BIT(VIEW_EVENT) | VIEW_BIT(VIEW_FILTER) | VIEW_BIT(VIEW_COMM) |
+				VIEW_BIT(VIEW_CPU) | VIEW_BIT(VIEW_LAST);
+
+	if (span_reach(view_find(view, VIEW_SPAN)) == REACHES_ANY_TASK)
+		of_spans |= VIEW_BIT(VIEW_PID) | VIEW_BIT(VIEW_TGID);
+	for (; view; view = view->outer)
+		if (VIEW_BIT(view->key) & of_spans && !view->is_duration)
+			return fail(
+				error, -EINVAL,
+				"an export has the events that spans are made of, so it cannot take %.200s: write that when you read the export",
+				view->clause);
+	return 0;
+}
+
 static bool has_lead_time(const struct view *view)
 {
 	while (view && !(view->key == VIEW_LAST && view->is_duration))
@@ -57,6 +75,11 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 
 	if (!type->sink)
 		return 0;
+	if (file_exports_span_events(type, place)) {
+		if (check_export_of_spans(view, error))
+			return -EINVAL;
+		keys &= ~VIEW_BIT(VIEW_SPAN);
+	}
 	for (enum view_key key = 0; key < VIEW_KEY_COUNT; key++)
 		if (advice[key] && keys & ~type->honours & VIEW_BIT(key))
 			return fail(error, -EINVAL, "this file cannot take %s: %s",
