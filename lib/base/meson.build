@@ -2,6 +2,7 @@
 lib_sources += files(
   'arena.c',
   'array.c',
+  'block_device.c',
   'buf.c',
   'cpu_set.c',
   'digits.c',

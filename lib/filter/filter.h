@@ -18,6 +18,7 @@ struct comparison {
 	const char *field;
 	const char *word; /* NULL if the operand is not text */
 	bool is_glob;
+	const uint64_t *equals; /* NULL unless it is FIELD==NUMBER */
 };
 
 /* Stops at the first for which @visit is true, and says whether there was one. */

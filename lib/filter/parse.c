@@ -243,10 +243,12 @@ static bool find_comparison(const struct filter_node *node,
 			    void *context)
 {
 	bool is_text = node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
+	bool is_equality = node->op == FILTER_EQ && node->kind == OPERAND_NUMBER;
 
 	if (!node->operands)
 		return visit(context, (struct comparison){ node->field, is_text ? node->text : NULL,
-							   node->op == FILTER_GLOB });
+							   node->op == FILTER_GLOB,
+							   is_equality ? &node->number : NULL });
 	for (node = node->operands; node; node = node->next)
 		if (find_comparison(node, visit, context))
 			return true;

@@ -65,6 +65,12 @@ void event_filter_keep_switches(struct event_filter *filter)
 		filter->keeps_switches = true;
 }
 
+void event_filter_keep_readers(struct event_filter *filter)
+{
+	if (filter)
+		filter->left_out = NULL;
+}
+
 static size_t depth_count(const struct event_filter *filter)
 {
 	return filter->view ? filter->view->depth + 1 : 0;

@@ -17,6 +17,8 @@ int event_filter_create(const struct view *view, struct instance *instance, bool
 			struct event_filter **ret);
 /* Has it keep every switch, even of a task that the trace leaves out. @filter may be NULL. */
 void event_filter_keep_switches(struct event_filter *filter);
+/* The same for every event of such a task. */
+void event_filter_keep_readers(struct event_filter *filter);
 void event_filter_destroy(struct event_filter *filter);
 
 /* For an event now and then. It is true if @filter is NULL, or memory runs out. */

@@ -2,6 +2,7 @@
 lib_sources += files(
   'narrow.c',
   'question.c',
+  'span/block_notes.c',
   'span/functions.c',
   'span/handlers.c',
   'span/layout.c',

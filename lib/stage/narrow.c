@@ -46,6 +46,9 @@ int narrow_stage_create(struct reader *reader, struct stage **ret, struct error 
 		free(narrow);
 		return fail_no_memory(error);
 	}
+	/* The span stage has left them out, since only it knows which spans began in an interrupt.
+	 */
+	event_filter_keep_readers(narrow->filter);
 	narrow->stage.ops = &ops;
 	narrow->cpus = reader_instance(reader)->cpus;
 	view_narrow_cpus(view, &narrow->cpus);

@@ -7,6 +7,7 @@
 #include "source/architecture.h"
 #include "source/event_pattern.h"
 #include "source/types.h"
+#include "stage/span/span.h"
 #include "summary/summary.h"
 
 #define MAX_SYSCALL 8192
@@ -129,6 +130,16 @@ static bool check_comparison(void *context, struct comparison comparison)
 	return false;
 }
 
+static bool check_device(void *log, struct comparison comparison)
+{
+	struct block_device disk;
+
+	if (!strcmp(comparison.field, "dev") && comparison.equals &&
+	    block_device_describe(*comparison.equals, &disk) && !disk.has_queue)
+		tell_of_device_with_no_queue(log, &disk);
+	return false;
+}
+
 /* The callers of a function's span are its stack. */
 static void check_stacks(const struct file_type *file, const struct place *place)
 {
@@ -154,6 +165,9 @@ void hints_log(const struct file_type *file, const struct place *place, pid_t re
 		if (clause->key == VIEW_FILTER && span && span->span == SPAN_SYSCALL)
 			filter_find_comparison(clause->filter, check_comparison,
 					       &(struct filtered_calls){ place, clause });
+		if (is_live && clause->key == VIEW_FILTER && span && span->span == SPAN_BLOCK)
+			filter_find_comparison(clause->filter, check_device,
+					       place->instance->source->log);
 		if (is_live && (clause->key == VIEW_PID || clause->key == VIEW_TGID))
 			check_pids(place, clause, reader);
 		if (is_live && !has_own_events && clause->key == VIEW_EVENT && !span)

@@ -305,6 +305,31 @@ static int record_exits(struct planner *planner, struct error *error)
 		       fail_no_memory(error);
 }
 
+/* The bios of a device that gets no requests are recorded, so that span=block can say so. */
+static int record_bios(struct planner *planner, struct error *error)
+{
+	const struct view *span = view_find(planner->view, VIEW_SPAN);
+	struct setup *setup = planner->setup;
+	auto_array struct device_list devices = { 0 };
+	size_t count = setup->events.count;
+	auto_buf struct buf filter = { 0 };
+	struct wanted_event *event;
+
+	if (!span || span->span != SPAN_BLOCK)
+		return 0;
+	if (block_devices_without_requests(&devices))
+		return fail_no_memory(error);
+	if (!devices.count)
+		return 0;
+	array_for_each(device, &devices)
+		buf_printf(&filter, "%sdev == %u", filter.len ? " || " : "", *device);
+	event = filter.failed ? NULL : setup_add_event(setup, BIO_SYSTEM, BIO_NAME);
+	/* If when= has asked for the event too, it needs every device's. */
+	if (event && setup->events.count > count)
+		event->filter = arena_copy(&setup->strings, filter.data, filter.len);
+	return event ? 0 : fail_no_memory(error);
+}
+
 static void add_filter(struct planner *planner, struct wanted_event *event)
 {
 	struct source *source = planner->template->source;
@@ -363,5 +388,7 @@ int start_plan(struct instance *template, const struct view *view, struct questi
 	choose_stacks(&planner);
 	narrow_in_kernel(&planner);
 	setup->is_read_once = !when && !view_has(view, VIEW_LAST);
-	return record_exits(&planner, error) ?: choose_tasks(&planner, error);
+	return record_exits(&planner, error)	    ?:
+		       record_bios(&planner, error) ?:
+						      choose_tasks(&planner, error);
 }

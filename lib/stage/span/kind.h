@@ -66,6 +66,8 @@ struct kind {
 	enum span_reach reach;
 	/* Optional: looks over the types that are in use, as it binds @rule. */
 	void (*learn)(struct bound_rule *rule, const struct type_list *types);
+	/* Optional: says what the spans have left out, once the trace has ended. */
+	void (*conclude)(struct matcher *matcher);
 	struct span_rule rules[KIND_MAX_RULES]; /* all that match a type apply, in this order */
 };
 

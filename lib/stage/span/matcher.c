@@ -105,7 +105,7 @@ void span_end(struct matcher *matcher, struct slot *slot, const struct span *spa
 
 	if (unlikely(!is_sound(matcher, span)))
 		matcher->pairing.unpaired++;
-	else if (matcher_wants(matcher, span->task->pid))
+	else if (matcher_wants_span(matcher, span->task, &span->beginning->edge))
 		matcher->err = matcher->err				   ?:
 				       find_layout(matcher, span, &layout) ?:
 				       span_writer_add(&matcher->writer, span, layout,

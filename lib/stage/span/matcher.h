@@ -7,6 +7,7 @@
 #pragma once
 
 #include "decode/printer.h"
+#include "stage/span/block_notes.h"
 #include "stage/span/kind.h"
 #include "stage/span/visibility.h"
 #include "stage/span/writer.h"
@@ -26,8 +27,9 @@ struct matcher {
 	struct pairing pairing;
 	struct visibility visibility;
 	struct span_writer writer;
-	struct pid_set *tasks; /* whose spans are wanted; NULL for all */
-	int err;	       /* the first */
+	struct pid_set *tasks;	/* whose spans are wanted; NULL for all */
+	bool is_for_some_tasks; /* by that, or by a view */
+	int err;		/* the first */
 
 	/* For the rules. */
 	struct printer *printer;
@@ -37,6 +39,7 @@ struct matcher {
 	bool has_bystanders;
 	bool has_entries;     /* of any system call */
 	bool has_raw_entries; /* and so of every one */
+	struct block_notes block_notes;
 
 	/* The event that is being matched, and where its spans go. */
 	const struct batch *in;
@@ -60,6 +63,21 @@ static inline bool matcher_wants(const struct matcher *matcher, int32_t pid)
 	if (unlikely(scope && scope->left_out) && pid_set_has(scope->left_out, pid))
 		return false;
 	return !matcher->tasks || pid_set_has(matcher->tasks, pid);
+}
+
+/* What begins in an interrupt is not a reader's own, though that was the task that it landed on. */
+static inline bool matcher_wants_span(const struct matcher *matcher, const struct task *task,
+				      const struct edge *beginning)
+{
+	const struct scope *scope = matcher->instance->scope;
+
+	if (likely(!scope || !scope->left_out))
+		return !matcher->tasks || pid_set_has(matcher->tasks, task->pid);
+	if (!pid_set_has(scope->left_out, task->pid) && !pid_set_has(scope->left_out, task->tgid))
+		return true;
+	/* A scheduler's span is about the task that is woken, wherever that is done from. */
+	return matcher->kind.reach != REACHES_NEIGHBOURS &&
+	       record_is_in_interrupt(&beginning->record);
 }
 
 #define KEY(value) ((struct bytes){ (const uint8_t *)&(value), sizeof(value) })

@@ -27,7 +27,7 @@ static void begin(struct matcher *matcher, struct edge *edge)
 
 	if (slot) {
 		pairing_give_up_all(&matcher->pairing, slot);
-		if (matcher_wants(matcher, edge->task.pid))
+		if (matcher_wants_span(matcher, &edge->task, edge))
 			span_begin(matcher, slot, edge);
 	}
 }

@@ -144,6 +144,7 @@ static void complete(struct matcher *matcher, struct edge *edge)
 	span->values[2].number = edge_number(issued, BYTES) ?: issued->tag * SECTOR_SIZE;
 	span->values[3].text = edge_text(issued, RWBS);
 	span->values[4].number = edge_number(edge, ERROR);
+	block_note_request(matcher, &issued->task, span->values[3].text);
 	span_end(matcher, slot, span);
 }
 
@@ -158,9 +159,11 @@ const struct kind block_kind = {
 	{ "block:block_rq_issue", "block:block_rq_complete" },
 	.has_many_keys = true,
 	.reach = REACHES_ANY_TASK,
+	.conclude = block_notes_tell,
 	.rules = {
 		{ "block:block_rq_issue", BEGINS, issue, .fields = { REQUEST_FIELDS, "bytes|" } },
 		{ "block:block_rq_complete", ENDS, complete, .fields = { REQUEST_FIELDS, "error|errors|" } },
 		{ "block:block_rq_requeue", 0, requeue, .fields = { REQUEST_FIELDS } },
+		{ BIO_SYSTEM ":" BIO_NAME, 0, block_note_bio, { "dev" }, NOT_NEEDED },
 	},
 };

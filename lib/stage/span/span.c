@@ -286,6 +286,8 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 	if (is_last) {
 		pairing_clear(&matcher->pairing);
 		tell_of_lack(spans, spans->roles_met);
+		if (matcher->kind.conclude)
+			matcher->kind.conclude(matcher);
 	}
 	tell_of_trouble(spans);
 	out->unpaired += matcher->pairing.unpaired;
@@ -346,6 +348,9 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	if (!matcher->printer || !matcher->occupants ||
 	    !take_tasks(matcher, matcher->instance->scope))
 		return fail_no_memory(error);
+	matcher->is_for_some_tasks =
+		matcher->tasks ||
+		view_keys(reader_view(reader)) & (VIEW_BIT(VIEW_PID) | VIEW_BIT(VIEW_TGID));
 	if (spans->clause->span == SPAN_SYSCALL)
 		matcher->architecture = source_architecture(source);
 	/* A file that ends can go by the events that it has met. Markers are never enabled. */

@@ -2,6 +2,7 @@
 /* span=KIND: one event for each pair of a beginning and an end. */
 #pragma once
 
+#include "base/block_device.h"
 #include "query/reader.h"
 #include "stage/stage.h"
 
@@ -11,6 +12,12 @@ int span_stage_create(struct reader *reader, struct stage **ret, struct error *e
 /* Appends the types that the spans of @clause can have. The first has what they all have. */
 int span_list_types(struct instance *instance, const struct view *clause, struct type_list *list,
 		    struct error *error);
+
+/* span=block is made of requests, so this event is its only sign of a device that gets none. */
+#define BIO_SYSTEM "block"
+#define BIO_NAME "block_bio_queue"
+
+void tell_of_device_with_no_queue(struct error_log *log, const struct block_device *disk);
 
 /* For starting a trace. */
 
