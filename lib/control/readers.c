@@ -4,6 +4,9 @@
  * unwanted pids is cheap, but it also drops the interrupts that land on those tasks. So it serves
  * only while no event can be lost that way, and otherwise each event gets a filter.
  */
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "base/parse.h"
 #include "base/process.h"
 #include "control/trace.h"
@@ -12,6 +15,9 @@
 
 /* A filter must fit in a page, with two such tests. The reader drops what the kernel lets by. */
 #define MAX_TEST_SIZE 1500
+
+/* The names of about a thousand functions. */
+#define FEW_FUNCTIONS_SIZE (20 * KIB)
 
 static int list_threads(const struct setup *setup, struct pid_list *threads)
 {
@@ -138,4 +144,24 @@ int readers_leave_out(struct trace *trace, const struct setup *setup, struct err
 		trace->lists_readers =
 			tracefs_instance_file_clear(trace->instance, UNWANTED_PID_FILE);
 	return 0;
+}
+
+/* A file with no function has a comment instead, and means every one. */
+static bool traces_few_functions(struct trace *trace)
+{
+	auto_close int fd = tracefs_instance_file_open(trace->instance, "set_ftrace_filter",
+						       O_RDONLY | O_CLOEXEC);
+	auto_buf struct buf names = { 0 };
+
+	return fd >= 0 && !file_read_fd(fd, FEW_FUNCTIONS_SIZE, &names) && *names.data != '#';
+}
+
+/*
+ * A tracer takes no filter, so to keep the interrupts it must record the readers too, for them to
+ * drop. With many functions, their own calls would crowd the rest out of the ring.
+ */
+void readers_leave_out_of_tracer(struct trace *trace)
+{
+	if (!trace->scope.left_out || !traces_few_functions(trace))
+		tasks_append(trace, "set_ftrace_notrace_pid", &trace->readers, NULL);
 }

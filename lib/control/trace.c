@@ -302,7 +302,7 @@ int trace_begin(struct trace *trace, const struct setup *setup, struct error *er
 	if (err)
 		return err;
 	if (trace->tracer.len)
-		tasks_append(trace, "set_ftrace_notrace_pid", &trace->readers, NULL);
+		readers_leave_out_of_tracer(trace);
 	trace->has_begun = true;
 	err = trace_write(trace, "tracing_on", "1", error);
 	return err || !setup->copies_markers ? err : copy_markers(trace, error);

@@ -98,6 +98,7 @@ void probes_remove_unwanted(struct trace *trace);
 /* readers.c: the first lists them. The second follows each change of them, or of the events. */
 int readers_find(struct trace *trace, const struct setup *setup, struct error *error);
 int readers_leave_out(struct trace *trace, const struct setup *setup, struct error *error);
+void readers_leave_out_of_tracer(struct trace *trace);
 /* Appends the kernel's filter for what is not the readers' own, if @event needs one. */
 void readers_print_filter(const struct trace *trace, const struct wanted_event *event,
 			  struct buf *out);
