@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/tracefs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -12,6 +11,7 @@
 #include <tracefs.h>
 
 #define USUAL_PATH "/sys/kernel/tracing"
+#define ROOT_INODE 1
 
 bool is_tracefs(const char *path)
 {
@@ -22,17 +22,14 @@ bool is_tracefs(const char *path)
 
 /* A kernel that boots with lockdown=confidentiality lets tracefs be mounted, but puts nothing in.
  */
-static bool is_empty(const char *path)
+static bool is_empty_tracefs(const char *path)
 {
-	DIR *dir = opendir(path);
-	const struct dirent *entry;
+	struct stat info;
+	char child[PATH_MAX];
 
-	if (!dir)
-		return false;
-	while ((entry = readdir(dir)) && *entry->d_name == '.')
-		continue;
-	closedir(dir);
-	return !entry;
+	snprintf(child, sizeof(child), "%s/README", path);
+	return is_tracefs(path) && !stat(path, &info) && info.st_ino == ROOT_INODE &&
+	       access(child, F_OK);
 }
 
 int tracefs_open(const char *path, struct error *error)
@@ -64,7 +61,7 @@ int tracefs_open(const char *path, struct error *error)
 		return fail(error, -EACCES,
 			    "no permission to read %s: run as root, or join a group that may",
 			    path);
-	if (err == -ENOENT && is_tracefs(path) && is_empty(path))
+	if (err == -ENOENT && is_empty_tracefs(path))
 		return fail(error, -EPERM, "%s is empty: " LOCKDOWN, path);
 	return fail_errno(error, err, "%s is not the top of tracefs", path);
 }
