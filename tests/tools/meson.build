@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-foreach name : ['load', 'markers', 'scsi-commands', 'sink', 'use-resolver']
+foreach name : ['load', 'markers', 'scsi-commands', 'sink', 'uring-writes', 'use-resolver']
   executable(name, name + '.c')
 endforeach
 

@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Whose instances and probes are removed, among pid namespaces."""
+
+import os
+import signal
+from pathlib import Path
+
+import case
+import rig
+from case import run
+from rig import TRACEFS, wait_for
+
+PROBES = TRACEFS / "kprobe_events"
+PATH = "start/kprobe=vfs_mkdir/summary"
+
+
+def instances():
+    return {path.name for path in (TRACEFS / "instances").iterdir()}
+
+
+def groups():
+    return {line.split()[0] for line in PROBES.read_text().splitlines()}
+
+
+def in_container(*command):
+    """The command has pid 2 there, which outside is kthreadd's."""
+    return ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", '"$@"; true', "sh", *command]
+
+
+def sweep(prefix=list):
+    run(*prefix([rig.TFV, "start/event=sched_process_exec/for=1ms/summary"]))
+
+
+class Owners(case.GuestCase):
+    def start_container(self, count):
+        """Returns once so many containers are tracing."""
+        container = self.spawn(*in_container(rig.TFV, PATH))
+        self.addCleanup(self.kill, container)
+        rig.await_tracing(2, count)
+        return container
+
+    def kill(self, container):
+        """The death of its first process takes the rest with it, guard and all."""
+        if container.poll() is None:
+            os.kill(int(Path(f"/proc/{container.pid}/task/{container.pid}/children").read_text()), signal.SIGKILL)
+            container.wait()
+
+    def test_a_killed_containers_go_and_those_of_a_live_one_with_the_same_pid_stay(self):
+        self.addCleanup(sweep)
+        before = instances(), groups()
+        self.start_container(1)
+        living = instances(), groups()
+        self.kill(self.start_container(2))
+        self.assertEqual((len(instances() - before[0]), len(groups() - before[1])), (2, 2))
+        sweep()
+        self.assertEqual((instances(), groups()), living)
+
+    def test_a_live_owner_keeps_even_what_the_kernel_would_let_go(self):
+        """So it is between defining a probe and enabling it. In the container, no process has the owner's pid."""
+        tracer = self.spawn(rig.TFV, PATH)
+        instance, = rig.await_tracing(tracer.pid)
+        instance.set("set_event", "")
+        living = instances(), groups()
+        sweep(lambda command: in_container(*command))
+        self.assertEqual((instances(), groups()), living)
+        tracer.terminate()
+        tracer.wait()
+
+    def test_mounts_with_one_pid_have_probes_of_their_own(self):
+        before = groups()
+        self.addCleanup(sweep)
+        for count in 1, 2:
+            instance = self.name_instance()
+            options = f"foreground,instance={instance.name},kprobe=vfs_mkdir"
+            self.addCleanup(self.kill, self.spawn(*in_container(rig.HELPER, self.mount_point(), "-o", options)))
+            wait_for(lambda: instance.path.exists() and instance.get("set_event"), "the probe to be enabled")
+            self.assertEqual(len(groups() - before), count)
