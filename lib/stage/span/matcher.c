@@ -10,19 +10,23 @@ static uint64_t losses_in_scope(const struct matcher *matcher, bool *is_dark)
 	return matcher->kind.is_per_cpu ? cpu->losses : visibility->losses;
 }
 
+static __attribute__((noinline)) struct slot *forget(struct matcher *matcher, struct slot *slot,
+						     uint64_t losses)
+{
+	pairing_give_up_all(&matcher->pairing, slot);
+	slot->losses = losses;
+	slot->owed_ends = 0;
+	memset(&slot->state, 0, sizeof(slot->state));
+	return slot;
+}
+
 /* A loss costs nothing until a key is next used, however many spans are open. */
-static struct slot *refresh(struct matcher *matcher, struct slot *slot)
+static inline struct slot *refresh(struct matcher *matcher, struct slot *slot)
 {
 	bool is_dark;
 	uint64_t losses = losses_in_scope(matcher, &is_dark);
 
-	if (unlikely(slot->losses != losses || is_dark)) {
-		pairing_give_up_all(&matcher->pairing, slot);
-		slot->losses = losses;
-		slot->owed_ends = 0;
-		memset(&slot->state, 0, sizeof(slot->state));
-	}
-	return slot;
+	return unlikely(slot->losses != losses || is_dark) ? forget(matcher, slot, losses) : slot;
 }
 
 struct slot *slot_find(struct matcher *matcher, struct bytes key)
