@@ -6,6 +6,7 @@ endforeach
 # Tests count its system calls, and a sanitizer would add some.
 if not get_option('fuzz')
   executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+  executable('odd-calls', 'odd-calls.c', override_options: ['b_sanitize=none'])
   executable('waiters', 'waiters.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 endif
 
