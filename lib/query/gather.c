@@ -110,12 +110,13 @@ void gatherer_destroy(struct gatherer *gatherer)
 
 /*
  * The file's own reader applies the view again, and must find what it would have in the whole
- * block. So besides the wanted events and the gaps, this selects what follows each such event up to
- * where its stacks end, and the first entry past the view's end.
+ * block. So besides the last @count wanted events and the gaps, this selects what follows each such
+ * event up to where its stacks end, and the first entry past the view's end.
  */
-static void select_entries(struct gathered_cpu *cpu, uint32_t end, struct selection *selection)
+static void select_entries(struct gathered_cpu *cpu, uint32_t end, size_t count,
+			   struct selection *selection)
 {
-	size_t next = 0;
+	size_t next = cpu->wanted.count - count;
 
 	for (uint32_t index = 0; index < end; index++) {
 		const struct block_entry *entry = &cpu->block->entries[index];
@@ -138,19 +139,20 @@ static void select_entries(struct gathered_cpu *cpu, uint32_t end, struct select
 static int put_aside(struct gatherer *gatherer, struct gathered_cpu *cpu, uint32_t end,
 		     struct error *error)
 {
+	size_t count = MIN(cpu->wanted.count, gatherer->last_count);
 	struct selection *selection = &gatherer->selection;
 	int err;
 
 	selection->count = 0;
 	if (!array_reserve(selection, end))
 		return fail_no_memory(error);
-	select_entries(cpu, end, selection);
+	select_entries(cpu, end, count, selection);
 	if (!selection->count)
 		return 0;
 	buf_clear(&gatherer->image);
 	image_add(&gatherer->image, cpu->block, selection);
 	cpu->last = block_position(cpu->block, &cpu->block->entries[*array_last(selection)]);
-	err = spilled_stream_add(cpu->kept, &gatherer->image, cpu->last, cpu->wanted.count, error);
+	err = spilled_stream_add(cpu->kept, &gatherer->image, cpu->last, count, error);
 	spilled_stream_keep_last(cpu->kept, gatherer->last_count);
 	return err;
 }

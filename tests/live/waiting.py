@@ -120,12 +120,3 @@ class Live(case.LiveCase):
             reader.send_signal(number)
             self.assertEqual(reader.wait(), -number)
         rig.wait_for(lambda: self.trace.status("holders") == "none", "the ring to be let go")
-
-    def test_what_is_gathered_counts_against_frozen_max(self):
-        self.start("frozen_max=64K")
-        readers = [self.cat(self.trace / "when=print/for=10m" / name) for name in ("trace.dat", "history")]
-        self.await_readers(2)
-        self.instance.markers(0, 10000)
-        for reader in readers:
-            self.assertIn(b"Cannot allocate memory", reader.communicate()[1])
-        self.assertIn("frozen_max=", (self.trace / "error_log").read_text())

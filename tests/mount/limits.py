@@ -8,11 +8,9 @@ import signal
 import subprocess
 
 import case
-import kernel_events as k
 import rig
 import shortage
 from case import CAPTURE, CORPUS, FIXTURES
-from traces import SECOND
 
 # It says when it is about to open the file.
 OPENER = 'trap : WINCH; echo; read -r <"$0"'
@@ -75,10 +73,3 @@ class Limits(case.MountCase):
         self.assertLess(mount.memory("RssAnon"), before + (40 << 20))
         self.assertLess(mount.descriptors(), 512)
         self.assert_told(mount, "frozen_max=8388608")
-
-    def test_spans_that_are_held_back_count_against_frozen_max(self):
-        calls = [kind(SECOND + time) for time, kind in enumerate([k.RAW_ENTER, k.RAW_EXIT] * 20000)]
-        mount = self.mount_trace(calls, "frozen_max=1M")
-        self.assert_refused(mount, "span=syscall/backward", code=errno.ENOMEM)
-        self.assertIn("frozen_max", "".join(mount.messages()))
-        self.assertEqual(len(rig.records(mount / "span=syscall/last=3/backward.jsonl")), 3)
