@@ -45,6 +45,12 @@ static inline const struct gap *item_gap(struct item item)
 	return entry_is_gap(item.entry) ? &item.block->gaps[item.entry->offset].gap : NULL;
 }
 
+/* Whether it is a gap of its own CPU. What probes missed is of any CPU, and is told early. */
+static inline bool item_is_break(struct item item)
+{
+	return entry_is_gap(item.entry) && item_gap(item)->cause != LOSS_MISSED;
+}
+
 static inline struct position position_of(struct item item)
 {
 	return block_position(item.block, item.entry);
@@ -59,7 +65,7 @@ struct sequel {
 /* What a reader that looks ahead has seen around some entries. All zeroes is nothing. */
 struct outlook {
 	ARRAY(struct sequel) sequels;
-	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a gap */
+	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a break */
 	uint64_t end_time;	    /* no event that is still to come is earlier */
 };
 

@@ -15,6 +15,7 @@ const char *loss_cause_name(enum loss_cause cause)
 		[LOSS_RESET] = "reset",
 		[LOSS_DAMAGED] = "damaged",
 		[LOSS_TRUNCATED] = "truncated",
+		[LOSS_MISSED] = "missed",
 		[LOSS_LATE] = "late",
 	};
 

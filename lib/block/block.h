@@ -25,6 +25,7 @@ enum loss_cause {
 	LOSS_DAMAGED,
 	LOSS_TRUNCATED,
 	LOSS_LATE,
+	LOSS_MISSED,
 	LOSS_CAUSE_COUNT,
 };
 

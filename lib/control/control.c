@@ -20,6 +20,7 @@
 #define LEAST_RING_SIZE (256 * KIB)
 
 #define FOLLOW_INTERVAL (10 * MSEC)
+#define MISSES_INTERVAL (100 * MSEC)
 #define RETRY_INTERVAL SEC
 
 enum start_state {
@@ -214,13 +215,27 @@ static struct start *next_start(struct control *control, const struct start *sta
 	return start ? TAILQ_NEXT(start, link) : TAILQ_FIRST(&control->starts);
 }
 
+/* Returns whether the mount's own instance has kprobes. Nobody may read it for hours. */
+static bool watch_misses(struct control *control)
+{
+	bool has_kprobes = false;
+
+	array_for_each(probe, &control->root_setup.probes)
+		has_kprobes |= !probe->file;
+	if (has_kprobes && control->root.has_begun)
+		live_count_misses(control->template.source->root);
+	return has_kprobes;
+}
+
 /* Returns how soon there is more to look at, or 0 if only news can bring that. */
 static uint64_t watch_traces(struct control *control)
 {
 	uint64_t interval;
 
 	guard(&control->kernel_lock);
-	interval = watch_tasks(&control->root) ? FOLLOW_INTERVAL : 0;
+	interval = watch_misses(control) ? MISSES_INTERVAL : 0;
+	if (watch_tasks(&control->root))
+		interval = FOLLOW_INTERVAL;
 	for (struct start *start = NULL; (start = next_start(control, start));) {
 		if (start->retry_at)
 			interval = interval ?: RETRY_INTERVAL;

@@ -436,7 +436,7 @@ static void hand_over_lane(struct cutter *cutter, const struct lane *lane, struc
 		array_put(&range->runs, linked->run);
 		range->entry_count += linked->run.count;
 	}
-	if (cutter->looks_ahead && cursor->block && entry_is_gap(cursor->entry))
+	if (cutter->looks_ahead && cursor->block && item_is_break(item_ahead(cursor, 0)))
 		array_put(&range->outlook.gaps_ahead, cursor->stream->cpu);
 }
 

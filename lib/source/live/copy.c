@@ -433,8 +433,9 @@ static int copy_unnumbered(struct copier *copier)
 	err = err ?: resample(copier);
 	if (err)
 		return err;
-	ledger->shown = ledger_seq(
-		ledger, &(struct account){ stats_written(&ledger->seen), 0, ledger->seen.dropped });
+	ledger->shown =
+		ledger_seq(ledger, &(struct account){ stats_written(&ledger->seen), 0,
+						      ledger->seen.dropped, ledger->missed });
 	return flush(copier, false);
 }
 

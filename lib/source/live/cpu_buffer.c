@@ -186,6 +186,24 @@ int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer)
 	return flush(cpu, consumer);
 }
 
+void cpu_count_misses(struct cpu_buffer *cpu)
+{
+	struct new_misses found = misses_take(&cpu->group->misses, cpu->ledger.seen.now);
+
+	ledger_add_misses(&cpu->ledger, found.count, found.since);
+	cpu->miss_readings = cpu->group->misses.readings;
+}
+
+/* The count is of all CPUs, so of those that have no events, one in each round is enough. */
+static void count_misses_in_turn(struct cpu_buffer *cpu)
+{
+	const struct misses *misses = &cpu->group->misses;
+
+	if (misses->has_probes && cpu->miss_readings == misses->readings)
+		cpu_count_misses(cpu);
+	cpu->miss_readings = misses->readings;
+}
+
 /* The ring. */
 
 bool cpu_map(struct cpu_buffer *cpu)
@@ -250,8 +268,10 @@ static int add_user(struct cpu_buffer *cpu, const struct subbuf_layout *layout, 
 	}
 	cpu->ring_users++;
 	err = cpu_observe(cpu, NULL);
-	if (!err)
+	if (!err) {
+		cpu_count_misses(cpu);
 		return 0;
+	}
 	drop_user(cpu);
 	return fail_errno(error, err, "cannot read the ring of cpu%u", cpu->number);
 }
@@ -308,6 +328,9 @@ static int run_drain(struct cpu_buffer *cpu, const struct consumer *consumer, st
 			      "cpu%u: the kernel gave a malformed sub-buffer", cpu->number);
 	*ret = (struct drained){ drain->size, drain->expected <= 0 };
 	cpu->owes_reset = drain->has_met_reset;
+	/* No event is logged until the misses before it have been counted. */
+	if (drain->count)
+		cpu_count_misses(cpu);
 	return flush(cpu, consumer) ?: err;
 }
 
@@ -329,6 +352,8 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 	if (!err && !consumer && cpu->ledger.seen.queued &&
 	    !log_make_room(&cpu->log, size_queued(&cpu->ledger.seen)))
 		return -ENOSPC;
+	if (!err && !cpu->ledger.seen.queued)
+		count_misses_in_turn(cpu);
 	if (!err && (cpu->ledger.seen.queued || ledger_unlogged(&cpu->ledger, gaps)))
 		err = start_drain(cpu) ?: run_drain(cpu, consumer, ret);
 	ret->has_caught_up &= !err;

@@ -4,13 +4,14 @@
  *
  * Its lock is held for one drain at most. A copy takes much longer, so it borrows the buffer and
  * lets go of the lock. Meanwhile its readers wait, and the drain thread and a close do not. Nobody
- * holds two CPUs' locks. The locks of the log, the settings, the formats and the names come after
- * it.
+ * holds two CPUs' locks. The locks of the log, the settings, the misses, the formats and the names
+ * come after it.
  */
 #pragma once
 
 #include "log/log.h"
 #include "source/live/drain.h"
+#include "source/live/misses.h"
 
 /* How often the rings are drained while a reader waits: when events are coming, and when not. */
 #define TICK (10 * MSEC)
@@ -28,6 +29,7 @@ struct cpu_group {
 	struct builder_pool *builders;
 	bool may_map;
 	struct settings_tracker tracker;
+	struct misses misses;
 	_Atomic uint64_t backlog_at; /* when a drain last stopped short of the writer */
 };
 
@@ -60,6 +62,7 @@ struct cpu_buffer {
 	bool owes_reset;
 	struct drain *unlogged;
 
+	uint64_t miss_readings;	  /* the group's, when this CPU last thought of making one */
 	uint64_t backlog_read_at; /* when a reader last drained, and left some */
 	uint64_t written_at_tick;
 	uint64_t trickle_since;
@@ -116,6 +119,9 @@ pthread_mutex_t *cpu_lock(struct cpu_buffer *cpu);
 
 /* Samples the ring, which need not be open, into the ledger, and logs a reset if it finds one. */
 int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer);
+
+/* After that: takes in what the instance's probes have missed, unless another CPU has. */
+void cpu_count_misses(struct cpu_buffer *cpu);
 
 struct drained {
 	size_t size;

@@ -24,6 +24,7 @@ void live_instance_unref(struct instance *base)
 	wall_clock_deinit(&base->wall);
 	for (size_t i = 0; i < instance->cpu_count; i++)
 		cpu_buffer_deinit(&instance->cpus[i]);
+	misses_deinit(&instance->group.misses);
 	last_boot_destroy(instance->group.tracker.last_boot);
 	close(instance->dir);
 	free(instance->raw_positions);
@@ -81,6 +82,7 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 							   .wall = &instance->base.wall } };
 	pthread_mutex_init(&instance->group.tracker.lock, NULL);
 	pthread_mutex_init(&instance->lock, NULL);
+	misses_init(&instance->group.misses, context->builders->formats->tracefs, dir);
 
 	err = instance->base.name ? add_cpus(instance, context, serial) : -ENOMEM;
 	err = err ?: last_boot_find(&instance->base, dir, &instance->group.tracker.last_boot);

@@ -71,7 +71,7 @@ static void start_run(struct ledger *ledger, struct ring_stats *stats)
 	if (!stats->read)
 		return;
 	ledger->logged =
-		(struct account){ stats->read + stats->overrun, stats->read, stats->dropped };
+		(struct account){ stats->read + stats->overrun, stats->read, stats->dropped, 0 };
 	ledger->has_early_overrun = stats->overrun && stats->queued;
 }
 
@@ -96,6 +96,47 @@ static void place_drops(struct ledger *ledger)
 	if (ledger->drop_count < LEDGER_MAX_DROPS)
 		drops[ledger->drop_count++] = next;
 }
+
+/* Misses. */
+
+static void remove_misses(struct ledger *ledger, size_t index)
+{
+	struct placed_misses *misses = ledger->misses + index;
+
+	memmove(misses, misses + 1, (--ledger->miss_count - index) * sizeof(*misses));
+}
+
+void ledger_add_misses(struct ledger *ledger, uint64_t count, uint64_t since)
+{
+	struct placed_misses *misses = ledger->misses;
+	uint64_t index = ledger->misses_index;
+
+	ledger->misses_index = stats_written(&ledger->seen);
+	while (ledger->miss_count && misses[0].total <= ledger->logged.missed)
+		remove_misses(ledger, 0);
+	/* A ring that is only ever copied runs out of places. Then the two oldest become one. */
+	if (count && ledger->miss_count == LEDGER_MAX_MISSES) {
+		misses[0].total = misses[1].total;
+		remove_misses(ledger, 1);
+	}
+	ledger->missed += count;
+	if (count)
+		misses[ledger->miss_count++] =
+			(struct placed_misses){ index, ledger->missed, since };
+	/* A sample can overstate the place, if others consume. */
+	for (size_t i = 0; i < ledger->miss_count; i++)
+		misses[i].index = MIN(misses[i].index, ledger->misses_index);
+}
+
+uint64_t ledger_time_of_misses(const struct ledger *ledger, const struct account *account)
+{
+	for (size_t i = 0; i < ledger->miss_count; i++)
+		if (ledger->misses[i].total > account->missed)
+			return ledger->misses[i].time;
+	return UINT64_MAX;
+}
+
+/* Samples. */
 
 static void note_sample(struct ledger *ledger, const struct ring_stats *stats)
 {
@@ -421,6 +462,8 @@ static size_t list_gaps(const struct ledger *ledger, const struct account *from,
 	if (to->dropped != from->dropped)
 		gaps[count++] =
 			(struct gap){ to->dropped - from->dropped, LOSS_DROPPED, was_shown };
+	if (to->missed != from->missed)
+		gaps[count++] = (struct gap){ to->missed - from->missed, LOSS_MISSED, was_shown };
 	return count;
 }
 
@@ -434,6 +477,8 @@ size_t ledger_advance(const struct ledger *ledger, struct account *account, stru
 	account->read += MIN(place.read - MIN(place.read, from.read), account->index - from.index);
 	for (size_t i = 0; i < ledger->drop_count && ledger->drops[i].index <= account->index; i++)
 		account->dropped = MAX(account->dropped, ledger->drops[i].total);
+	for (size_t i = 0; i < ledger->miss_count && ledger->misses[i].index <= account->index; i++)
+		account->missed = MAX(account->missed, ledger->misses[i].total);
 	if (place.follows_early_overrun)
 		gaps[count++] = (struct gap){ .lost = LOST_UNKNOWN, .cause = LOSS_OVERRUN };
 	return count + list_gaps(ledger, &from, account, gaps + count);
@@ -441,21 +486,28 @@ size_t ledger_advance(const struct ledger *ledger, struct account *account, stru
 
 uint64_t ledger_events_before_drops(const struct ledger *ledger, const struct account *account)
 {
+	uint64_t count = UINT64_MAX;
+
 	for (size_t i = 0; i < ledger->drop_count; i++)
 		if (ledger->drops[i].index > account->index)
-			return ledger->drops[i].index - account->index;
-	return UINT64_MAX;
+			count = MIN(count, ledger->drops[i].index - account->index);
+	for (size_t i = 0; i < ledger->miss_count; i++)
+		if (ledger->misses[i].index > account->index)
+			count = MIN(count, ledger->misses[i].index - account->index);
+	return count;
 }
 
 size_t ledger_unlogged(const struct ledger *ledger, struct gap gaps[LEDGER_MAX_GAPS])
 {
 	struct ring_place head = ledger_place_head(ledger, 0);
 
-	return list_gaps(ledger, &ledger->logged,
-			 &(struct account){ head.index, head.read, ledger->seen.dropped }, gaps);
+	return list_gaps(
+		ledger, &ledger->logged,
+		&(struct account){ head.index, head.read, ledger->seen.dropped, ledger->missed },
+		gaps);
 }
 
 uint64_t ledger_seq(const struct ledger *ledger, const struct account *account)
 {
-	return seq_run_start(ledger->run) + account->index + account->dropped;
+	return seq_run_start(ledger->run) + account->index + account->dropped + account->missed;
 }

@@ -14,7 +14,8 @@
 #include "source/live/ring.h"
 
 #define LEDGER_MAX_DROPS 16
-#define LEDGER_MAX_GAPS 4
+#define LEDGER_MAX_MISSES 32
+#define LEDGER_MAX_GAPS 5
 
 /* Where a stretch of events starts. */
 struct ring_place {
@@ -28,6 +29,7 @@ struct account {
 	uint64_t index;
 	uint64_t read;
 	uint64_t dropped;
+	uint64_t missed;
 };
 
 static inline struct ring_place account_place(const struct account *account)
@@ -39,6 +41,16 @@ static inline struct ring_place account_place(const struct account *account)
 struct drops {
 	uint64_t index;
 	uint64_t total; /* with all earlier ones */
+};
+
+/*
+ * Nor have the events that probes missed. They are put where they were last known not to have
+ * happened, so that a reader hears of them before it meets anything that they left unpaired.
+ */
+struct placed_misses {
+	uint64_t index;
+	uint64_t total; /* with all earlier ones */
+	uint64_t time;
 };
 
 /* All zeroes but for @long_size and @run is a ring that has yet to be observed. */
@@ -59,6 +71,11 @@ struct ledger {
 	enum loss_cause unlogged_cause; /* of events that were read and are not in the log */
 	struct drops drops[LEDGER_MAX_DROPS];
 	size_t drop_count;
+
+	uint64_t missed;
+	uint64_t misses_index; /* of the next event, when misses were last counted */
+	struct placed_misses misses[LEDGER_MAX_MISSES];
+	size_t miss_count;
 };
 
 static inline uint64_t stats_written(const struct ring_stats *stats)
@@ -72,6 +89,10 @@ static inline uint64_t stats_written(const struct ring_stats *stats)
  */
 bool ledger_observe(struct ledger *ledger, struct ring_stats stats, bool is_known_reset,
 		    uint64_t now);
+
+/* Takes in a count of misses that was made after the last sample. All came after the time @since.
+ */
+void ledger_add_misses(struct ledger *ledger, uint64_t count, uint64_t since);
 
 /* One sub-buffer that we consumed. */
 struct take {
@@ -118,8 +139,11 @@ struct ring_place ledger_place_head(const struct ledger *ledger, uint64_t unread
 size_t ledger_advance(const struct ledger *ledger, struct account *account, struct ring_place place,
 		      struct gap gaps[LEDGER_MAX_GAPS]);
 
-/* How many events can follow @account before some were dropped. */
+/* How many events can follow @account before some were dropped or missed. */
 uint64_t ledger_events_before_drops(const struct ledger *ledger, const struct account *account);
+
+/* A time that is before the first miss after @account, or UINT64_MAX. */
+uint64_t ledger_time_of_misses(const struct ledger *ledger, const struct account *account);
 
 /* The same as ledger_advance(), for every loss so far that is yet to be logged. */
 size_t ledger_unlogged(const struct ledger *ledger, struct gap gaps[LEDGER_MAX_GAPS]);

@@ -195,6 +195,17 @@ void live_resume(struct instance *instance)
 	resume_cpus(live_instance_of(instance), live_instance_of(instance)->cpu_count);
 }
 
+void live_count_misses(struct instance *base)
+{
+	struct live_instance *instance = live_instance_of(base);
+
+	if (!instance->cpu_count)
+		return;
+	guard_cpu(instance->cpus);
+	if (!cpu_observe(instance->cpus, NULL))
+		cpu_count_misses(instance->cpus);
+}
+
 /* Once a ring is followed the drain thread may drain it, and a refusal would come too late. */
 static int check_capturing(struct live_instance *instance, const struct stream_request *request,
 			   const struct stream_set *set, struct error *error)
@@ -223,6 +234,7 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 	wall_watch_sample(&instance->wall_watch);
 	ret->now = live_instance_read_now(instance, &request->cpus);
 	formats_expire(&live->formats);
+	misses_expire(&instance->group.misses);
 	task_names_expire(&live->tasks);
 	live_tgids_expire(&live->tgids);
 	ret->is_of_last_boot = is_of_last_boot(&instance->group.tracker, ret->clock_epoch);

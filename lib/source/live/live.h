@@ -42,3 +42,6 @@ int live_open_started(struct source *source, const struct started_instance *star
  */
 int live_pause(struct instance *instance, struct error *error);
 void live_resume(struct instance *instance);
+
+/* Misses are dated by the count before theirs, so while nobody reads, call this now and then. */
+void live_count_misses(struct instance *instance);

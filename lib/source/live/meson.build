@@ -16,6 +16,7 @@ lib_sources += files(
   'ledger.c',
   'listing.c',
   'live.c',
+  'misses.c',
   'ring.c',
   'settings.c',
   'splice.c',

@@ -11,10 +11,12 @@ void splice_start(struct splicer *splicer, struct pages *pages)
 void splice_gaps(struct splicer *splicer, struct ring_place place, uint64_t time)
 {
 	struct gap gaps[LEDGER_MAX_GAPS];
+	uint64_t missed_at = MIN(ledger_time_of_misses(splicer->ledger, &splicer->account), time);
 	size_t count = ledger_advance(splicer->ledger, &splicer->account, place, gaps);
 
 	for (size_t i = 0; i < count; i++) {
-		splicer->latest = MAX(time, splicer->latest);
+		splicer->latest =
+			MAX(gaps[i].cause == LOSS_MISSED ? missed_at : time, splicer->latest);
 		builder_add_gap(splicer->builder, gaps[i], splicer->latest);
 	}
 }

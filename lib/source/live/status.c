@@ -36,6 +36,7 @@ static int add_losses(struct cpu_buffer *cpu, struct loss_totals *totals, enum r
 	err = cpu_observe(cpu, NULL);
 	if (err)
 		return fail_errno(error, err, "cannot read the ring of cpu%u", cpu->number);
+	cpu_count_misses(cpu);
 	*access = MAX(*access, cpu->access);
 	log_add_losses(&cpu->log, totals);
 	for (size_t count = ledger_unlogged(&cpu->ledger, gaps); count--;)
@@ -134,6 +135,7 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 	int err = live_instance_read_layout(instance, &layout, error);
 
 	ret->clock = settings.clock;
+	misses_expire(&instance->group.misses);
 	for (size_t i = 0; i < instance->cpu_count && !err; i++)
 		if (cpu_set_has(cpus, instance->cpus[i].number))
 			err = add_losses(&instance->cpus[i], &ret->losses, &access, error);

@@ -32,6 +32,38 @@ enum {
 static const struct span_shape in_time = SHAPE("%s", "__duration(REC->self)");
 static const struct span_shape in_ticks = SHAPE("%llu", "REC->self");
 
+/* For a call whose depth is unknown. */
+#define DEPTHLESS_SHAPE(self_text, self_argument)                                       \
+	{                                                                               \
+		{ "__data_loc char[] name", "u64 self" }, "%s depth=? self=" self_text, \
+			.arguments = ", __get_str(name), " self_argument                \
+	}
+
+static const struct span_shape depthless_in_time = DEPTHLESS_SHAPE("%s", "__duration(REC->self)");
+static const struct span_shape depthless_in_ticks = DEPTHLESS_SHAPE("%llu", "REC->self");
+
+static bool may_be_uprobe(const struct edge *edge)
+{
+	return (int64_t)edge->tag > 0;
+}
+
+/* Once probes have missed events, a call that seems open may have returned unseen. */
+static bool may_have_returned(const struct matcher *matcher, const struct opening *call)
+{
+	return call->edge.time >= matcher->visibility.missed_since && call->note == BY_PROBE &&
+	       !call->is_doubtful && !may_be_uprobe(&call->edge);
+}
+
+static bool has_unsure_caller(const struct matcher *matcher, const struct opening *call)
+{
+	if (likely(matcher->visibility.missed_since == UINT64_MAX))
+		return false;
+	while ((call = call->outer))
+		if (may_have_returned(matcher, call))
+			return true;
+	return false;
+}
+
 static int64_t count_callers(const struct opening *call)
 {
 	int64_t count = 0;
@@ -44,16 +76,24 @@ static int64_t count_callers(const struct opening *call)
 static void end_call(struct matcher *matcher, struct slot *slot, struct span *span)
 {
 	const struct opening *call = span->beginning;
+	uint64_t self = span->duration - MIN(call->children, span->duration);
 
-	span->shape = matcher->clock.in_nanoseconds ? &in_time : &in_ticks;
 	matcher->text.len = 0;
 	printer_print_symbol(matcher->printer, call->edge.tag, &matcher->text);
 	span->values[0].text = matcher_text(matcher);
 	/* A uprobe's address has no symbol. */
 	if (call->note == BY_PROBE && skip_prefix(buf_string(&matcher->text) ?: "", "0x"))
 		span->values[0].text = bytes_of(call->edge.record.type->name);
+	if (call->note == BY_PROBE && has_unsure_caller(matcher, call)) {
+		span->shape =
+			matcher->clock.in_nanoseconds ? &depthless_in_time : &depthless_in_ticks;
+		span->values[1].number = self;
+		span_end(matcher, slot, span);
+		return;
+	}
+	span->shape = matcher->clock.in_nanoseconds ? &in_time : &in_ticks;
 	span->values[1].number = call->note == BY_PROBE ? count_callers(call) : call->note;
-	span->values[2].number = span->duration - MIN(call->children, span->duration);
+	span->values[2].number = self;
 	for (const struct opening *caller = call->outer; caller && !span->has_callers;
 	     caller = caller->outer)
 		span->has_callers = !caller->is_doubtful;
@@ -160,11 +200,6 @@ static void unwind_frames(struct matcher *matcher, struct slot *slot, uint64_t f
 	}
 }
 
-static bool may_be_uprobe(const struct edge *edge)
-{
-	return (int64_t)edge->tag > 0;
-}
-
 static bool takes_uretprobe(const struct opening *call)
 {
 	return call->note == BY_PROBE && !call->is_doubtful && may_be_uprobe(&call->edge);
@@ -246,6 +281,18 @@ static bool returns_from(const struct matcher *matcher, const struct edge *edge,
 	return !entered || !left || leaves_frame(matcher, entered, left);
 }
 
+/* If the return of @call may have been missed, this one may be that of an outer call. */
+static bool may_end_another(const struct matcher *matcher, const struct edge *edge,
+			    const struct opening *call)
+{
+	if (likely(!may_have_returned(matcher, call)))
+		return false;
+	while ((call = call->outer))
+		if (returns_from(matcher, edge, call))
+			return true;
+	return false;
+}
+
 static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 {
 	int32_t owner = task_key(edge);
@@ -260,7 +307,7 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 		pairing_give_up(&matcher->pairing, slot);
 	call->edge.rule->partner = edge->record.type;
 	call->edge.rule->expects_end = true;
-	if (call->is_ambiguous)
+	if (call->is_ambiguous || may_end_another(matcher, edge, call))
 		pairing_give_up(&matcher->pairing, slot);
 	else
 		end_call(matcher, slot, span_to(matcher, slot, edge));

@@ -3,7 +3,8 @@
 
 int visibility_init(struct visibility *visibility, const struct stream_set *set)
 {
-	*visibility = (struct visibility){ .clock_epoch = set->clock_epoch };
+	*visibility =
+		(struct visibility){ .missed_since = UINT64_MAX, .clock_epoch = set->clock_epoch };
 	for (size_t i = 0; i < set->count; i++) {
 		const struct forgotten *forgotten = &set->streams[i]->forgotten;
 
@@ -55,7 +56,7 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch)
 
 		if (cpu->has_gap_ahead && !array_add(&visibility->dusks, i))
 			return -ENOMEM;
-		cpu->has_gap_ahead = entry_is_gap(batch->items[i].entry);
+		cpu->has_gap_ahead = item_is_break(batch->items[i]);
 	}
 	for (uint32_t i = 0; i < visibility->cpu_count; i++) {
 		if (visibility->cpus[i].has_gap_ahead)
@@ -68,16 +69,19 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch)
 void visibility_change(struct visibility *visibility, const struct item *item, bool is_dusk)
 {
 	struct cpu_sight *cpu = &visibility->cpus[item->block->origin.cpu];
+	bool is_break = item_is_break(*item);
 
 	/* Times do not compare across a change of clock. */
 	if (item->block->origin.clock_epoch != visibility->clock_epoch) {
 		visibility->clock_epoch = item->block->origin.clock_epoch;
+		visibility->missed_since = UINT64_MAX;
 		for (uint32_t i = 0; i < visibility->cpu_count; i++)
 			visibility_blink(visibility, i);
 	}
 	visibility->dusks.count -= is_dusk;
 	/* Damage has no time, so it lasts until the CPU's next event. */
-	if (is_dusk || cpu->is_dark || entry_is_gap(item->entry))
-		set_darkness(visibility, cpu,
-			     is_dusk || (entry_is_gap(item->entry) && !item->entry->time));
+	if (is_dusk || cpu->is_dark || is_break)
+		set_darkness(visibility, cpu, is_dusk || (is_break && !item->entry->time));
+	if (entry_is_gap(item->entry) && !is_break)
+		visibility->missed_since = MIN(visibility->missed_since, item->entry->time);
 }

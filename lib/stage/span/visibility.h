@@ -4,6 +4,7 @@
  *
  * A gap has the time of the event after it, so in a merge it comes too late: what it stands for was
  * written at any time since its CPU's previous event. The CPU is dark from that event to the gap.
+ * What probes missed is told early instead, and darkens nothing.
  */
 #pragma once
 
@@ -19,8 +20,9 @@ struct visibility {
 	struct cpu_sight *cpus; /* by number */
 	uint32_t cpu_count;
 	uint32_t dark_count;
-	uint64_t losses;      /* on any CPU: it rises as one goes dark, and again as it clears */
-	uint64_t blind_until; /* some CPU's events up to then are no longer held */
+	uint64_t losses;       /* on any CPU: it rises as one goes dark, and again as it clears */
+	uint64_t blind_until;  /* some CPU's events up to then are no longer held */
+	uint64_t missed_since; /* probes may have missed events from then on; or UINT64_MAX */
 	uint32_t clock_epoch;
 	ARRAY(size_t) dusks; /* the items of this batch that darken their CPU, last first */
 };
