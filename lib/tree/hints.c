@@ -65,7 +65,7 @@ static void check_event(const struct place *place, const struct view *clause, co
 	else if (*instance->name && (event_pattern_matches(pattern, "ftrace", "bprint") ||
 				     event_pattern_matches(pattern, "ftrace", "bputs")))
 		hint(place, clause,
-		     "trace_printk() writes to the top-level buffer, unless an instance has the option trace_printk_dest: mount without enable= and instance=");
+		     "trace_printk() writes to the top-level buffer, unless an instance has the option trace_printk_dest: read that buffer, which a mount with enable= or instance= does not show");
 }
 
 static void check_cpus(const struct place *place, const struct view *clause)

@@ -255,6 +255,27 @@ static void a_stack_that_comes_after_its_event_has_gone_is_a_loss(void **state)
 	}
 }
 
+/* As when an interrupt begins something in the middle of a write, and another CPU ends it. */
+static void events_that_are_counted_but_uncommitted_keep_their_place(void **state)
+{
+	struct rig *rig = *state;
+
+	open_reader(rig, request_for(rig, "event=open,close", READ_FOLLOW));
+	emit(rig, 0, SIM_EVENT_ID);
+	write_record(rig, 0, OPEN, FLAG_HARDIRQ, false);
+	emit(rig, 1, CLOSE);
+	assert_string_equal(read_for(rig, LONG_PAUSE), "");
+	sim_commit(rig->world.rings[0]);
+	assert_string_equal(read_for(rig, 5), "open close ");
+
+	/* A count that stays wrong must not stop the other CPUs for good. */
+	write_record(rig, 0, OPEN, FLAG_HARDIRQ, false);
+	emit(rig, 1, CLOSE);
+	assert_string_equal(read_for(rig, ENDLESS_PAUSE), "close ");
+	emit(rig, 1, CLOSE);
+	assert_string_equal(read_for(rig, 5), "close ");
+}
+
 /* The view drops the events between, and their stacks must not go to those that it keeps. */
 static void gathered_events_keep_their_own_stacks(void **state)
 {
@@ -315,6 +336,7 @@ int main(void)
 		TEST(another_cpus_event_does_not_take_one_that_waits_with_it),
 		TEST(the_next_event_ends_the_wait),
 		TEST(a_stack_that_comes_after_its_event_has_gone_is_a_loss),
+		TEST(events_that_are_counted_but_uncommitted_keep_their_place),
 		TEST(gathered_events_keep_their_own_stacks),
 		TEST(the_events_after_when_outlast_a_full_keep),
 	};

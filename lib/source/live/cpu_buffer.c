@@ -10,6 +10,9 @@
 #define MAX_DRAINS_PER_TURN (TURN_SIZE / BLOCK_TARGET_SIZE)
 #define MAX_TURNS_AFTER_COPY 16
 
+/* Events that are counted and cannot be read hold up other CPUs' for at most this long. */
+#define COMMIT_PATIENCE SEC
+
 /* With this many in hand, other workers have something to cut while one drains. */
 #define BLOCKS_AHEAD 3
 
@@ -225,13 +228,13 @@ void cpu_unmap(struct cpu_buffer *cpu)
 /*
  * The mapping gives the counters with each sub-buffer. But the kernel steps through every event
  * that leaves a mapped ring, where it would otherwise swap a whole sub-buffer. So a large backlog
- * is read first.
+ * is read first, and a ring that one reader has to itself is never mapped.
  */
 static void follow_mapping(struct cpu_buffer *cpu)
 {
 	const struct ring_stats *seen = &cpu->ledger.seen;
 
-	if (cpu->follows_mapping ||
+	if (cpu->follows_mapping || cpu->log.is_transient ||
 	    (seen->queued && MIN(seen->queued_bytes, cpu->ring->size) >= LARGE_BACKLOG))
 		return;
 	cpu->follows_mapping = true;
@@ -341,11 +344,28 @@ static uint64_t size_queued(const struct ring_stats *stats)
 	       MIN(stats->queued, UINT32_MAX) * sizeof(struct block_entry);
 }
 
+/*
+ * An interrupt's events are counted at once, but cannot be read until the write that it interrupted
+ * commits. What they cause on another CPU must not go first, so until then this one is not empty.
+ */
+static void note_empty(struct cpu_buffer *cpu, uint64_t start, uint64_t written_at_start)
+{
+	const struct ring_stats *seen = &cpu->ledger.seen;
+
+	if (seen->read + seen->overrun >= written_at_start)
+		cpu->uncommitted_since = 0;
+	else if (!cpu->uncommitted_since)
+		cpu->uncommitted_since = start;
+	if (!cpu->uncommitted_since || start - cpu->uncommitted_since > COMMIT_PATIENCE)
+		cpu->empty_at = start;
+}
+
 int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
 {
 	struct gap gaps[LEDGER_MAX_GAPS];
 	uint64_t start = monotonic_now();
 	int err = cpu_observe(cpu, consumer);
+	uint64_t written = stats_written(&cpu->ledger.seen);
 
 	*ret = (struct drained){ .has_caught_up = true };
 	/* With no room, events are safer in the kernel until their reader comes. */
@@ -358,7 +378,7 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 		err = start_drain(cpu) ?: run_drain(cpu, consumer, ret);
 	ret->has_caught_up &= !err;
 	if (ret->has_caught_up)
-		cpu->empty_at = start;
+		note_empty(cpu, start, written);
 	else
 		cpu->group->backlog_at = monotonic_now();
 	return err;

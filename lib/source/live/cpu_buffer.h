@@ -64,6 +64,8 @@ struct cpu_buffer {
 
 	uint64_t miss_readings;	  /* the group's, when this CPU last thought of making one */
 	uint64_t backlog_read_at; /* when a reader last drained, and left some */
+	uint64_t
+		uncommitted_since; /* when events were first counted that could not be read, or 0 */
 	uint64_t written_at_tick;
 	uint64_t trickle_since;
 	unsigned int trickle_count;
