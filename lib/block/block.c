@@ -84,11 +84,11 @@ void block_unref(struct block *block)
 uint64_t block_seq(const struct block *block, const struct block_entry *entry)
 {
 	uint32_t index = entry - block->entries, low = 0;
-	uint32_t high = block->is_numbered ? block->gap_count : 0;
+	uint32_t high = block->gap_count;
 
 	if (unlikely(block->seqs))
 		return block->seqs[index];
-	while (low < high) {
+	while (low < high && block->is_numbered) {
 		uint32_t middle = low + (high - low) / 2;
 
 		if (block->gaps[middle].entry <= index)

@@ -12,7 +12,8 @@ static unsigned int context_of(const struct record *record)
 }
 
 /* Leaves @next where the search ended, which is past a block's end if nothing more is known. */
-static inline struct stacks search(const struct batch *batch, struct item event, struct item *next)
+static inline __attribute__((always_inline)) struct stacks
+search(const struct batch *batch, struct item event, struct item *next)
 {
 	struct record record = item_record(event);
 	unsigned int context = context_of(&record);
