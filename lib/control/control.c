@@ -121,9 +121,9 @@ static int set_up(struct control *control, struct start *start, struct instance 
 	err = trace_open(&start->trace, &control->guard, NULL, control->last_number + 1,
 			 &start->error);
 	control->last_number = MAX(control->last_number, start->trace.lease.number);
-	err = err								     ?:
-		      trace_apply(&start->trace, &start->setup, NULL, &start->error) ?:
-		      trace_begin(&start->trace, &start->setup, &start->error);
+	err = err ?: trace_apply(&start->trace, &start->setup, NULL, &start->error);
+	if (!err && !start->setup.is_never_begun)
+		err = trace_begin(&start->trace, &start->setup, &start->error);
 	if (!err) {
 		started.name = start->trace.entry->instance;
 		err = live_open_started(control->template.source, &started, ret);

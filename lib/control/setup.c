@@ -10,7 +10,6 @@
 #include "source/event_search.h"
 #include "source/events_dir.h"
 
-#define MIN_BUFFER_SIZE (4 * KIB)
 #define RETURN_SUFFIX "__return"
 
 typedef int item_parser(struct setup *setup, enum setup_word word, char *item, struct error *error);
@@ -53,7 +52,7 @@ static int parse_buffer(struct setup *setup, enum setup_word word, char *item, s
 {
 	uint64_t size;
 
-	if (!size_parse(item, &size) || size < MIN_BUFFER_SIZE)
+	if (!size_parse(item, &size) || size < SETUP_MIN_BUFFER_SIZE)
 		return fail(error, -EINVAL, "expected a size of 4K or more, such as 16M");
 	if (setup->buffer_size && setup->buffer_size != size)
 		return fail(error, -EINVAL, "a trace has one size of buffer: leave out the other");

@@ -12,6 +12,7 @@
 
 #define SETUP_MAX_PROBES 64
 #define SETUP_MAX_GLOBS 64
+#define SETUP_MIN_BUFFER_SIZE (4 * KIB)
 #define PROBE_NAME_SIZE 64
 
 enum setup_word {
@@ -67,6 +68,7 @@ struct setup {
 	pid_t reader;
 	int reader_fd; /* or -1 */
 	bool is_read_once;
+	bool is_never_begun; /* only the formats of its events are wanted */
 
 	struct arena strings;
 };

@@ -7,7 +7,10 @@
 #include "base/escape.h"
 #include "base/parse.h"
 #include "field/column.h"
+#include "source/types.h"
 #include "stage/question.h"
+#include "stage/span/span.h"
+#include "tree/start.h"
 
 #define COLUMN_GAP 2
 
@@ -99,11 +102,60 @@ static void add_event(const struct event_type *type, const struct field_list *fi
 		add_line(type, NULL, 0, out);
 }
 
+struct type_finder {
+	struct instance *instance;
+	struct type_list *types;
+	struct error *error;
+};
+
+static int find_types_of_kind(void *context, const char *pattern, bool begins, bool is_optional)
+{
+	const struct type_finder *finder = context;
+
+	return is_optional ?
+		       0 :
+		       instance_find_types(finder->instance, pattern, finder->types, finder->error);
+}
+
+/* A trace that waits for a span shows the events that the span is made of. */
+static int list_awaited_types(struct instance *instance, const struct view *trigger,
+			      struct type_list *types, struct error *error)
+{
+	const struct view *span = view_find(trigger, VIEW_SPAN);
+
+	if (!span)
+		return types_in_view(instance, trigger, types, error);
+	return span_each_event(span, find_types_of_kind,
+			       &(struct type_finder){ instance, types, error });
+}
+
+/* Under start/, a path with no event= or span= shows all that it would record. */
+static int list_types(const struct place *place, struct type_list *types, struct error *error)
+{
+	const struct view *view = place->view, *when = view_find(view, VIEW_WHEN);
+	struct instance *instance = place->instance;
+	int err = 0;
+
+	if (place->kind != PLACE_START || !start_names_events(view) || view_has(view, VIEW_EVENT) ||
+	    view_has(view, VIEW_SPAN))
+		return types_in_view(instance, view, types, error);
+	if (!instance->is_template)
+		err = types_in_view(instance, view, types, error);
+	else if (when)
+		err = list_awaited_types(instance, when->trigger, types, error);
+	if (!err && start_has_word(view, WORD_FUNCTION, WORD_FUNCTION))
+		err = instance_find_types(instance, "ftrace:function", types, error);
+	if (!err && start_has_word(view, WORD_GRAPH, WORD_GRAPH))
+		err = instance_find_types(instance, "ftrace:funcgraph_entry", types, error) ?:
+			      instance_find_types(instance, "ftrace:funcgraph_exit", types, error);
+	return err;
+}
+
 int fields_print(const struct place *place, struct buf *out, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
 	auto_array struct field_list fields = { 0 };
-	int err = types_in_view(place->instance, place->view, &types, error);
+	int err = list_types(place, &types, error);
 
 	if (err)
 		return err;

@@ -140,21 +140,22 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 
 bool file_starts_trace(const struct file_type *type, const struct place *place)
 {
-	return place->kind == PLACE_START && type->sink;
+	return place->kind == PLACE_START &&
+	       (type->sink || (type->print == print_fields && start_shows_probes(place->view)));
 }
 
 bool file_exports_span_events(const struct file_type *type, const struct place *place)
 {
-	return file_starts_trace(type, place) && !(type->honours & VIEW_BIT(VIEW_SPAN)) &&
+	return place->kind == PLACE_START && type->sink && !(type->honours & VIEW_BIT(VIEW_SPAN)) &&
 	       view_has(place->view, VIEW_SPAN);
 }
 
-/* A program that walks the tree must find no file that starts a trace. */
+/* A program that walks the tree must find no file that records anything. */
 bool file_is_listed(const struct file_type *type, const struct place *place)
 {
 	return type->places & place->kind && !type->is_unlisted &&
 	       !file_refuses(type, place, NULL) &&
-	       (!file_starts_trace(type, place) || start_has_end(place->view));
+	       (place->kind != PLACE_START || !type->sink || start_has_end(place->view));
 }
 
 static bool is_periodic(const struct file_type *type, const struct place *place)

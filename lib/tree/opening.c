@@ -150,13 +150,44 @@ static int start(struct opening *opening, struct error *error)
 	return err;
 }
 
+/* For the fields of probes: they are defined in an instance that records nothing. */
+static int define_probes(struct opening *opening, struct error *error)
+{
+	const struct place *place = &opening->place;
+	struct setup setup = { .reader = opening->opener.pid,
+			       .reader_fd = -1,
+			       .is_never_begun = true };
+	int err = start_plan(place->instance, place->view, question_of(opening), &setup, error);
+
+	setup.functions.count = 0;
+	setup.buffer_size = SETUP_MIN_BUFFER_SIZE;
+	opening->state = OPENING_STARTING;
+	err = err ?: start_begin(place->instance, &setup, &opening->start, error);
+	setup_deinit(&setup);
+	return err;
+}
+
+static int begin(struct opening *opening, struct error *error)
+{
+	if (opening->type->sink)
+		return file_refuses(opening->type, &opening->place, error) ?: start(opening, error);
+	if (file_starts_trace(opening->type, &opening->place))
+		return define_probes(opening, error);
+	opening->state = OPENING_DONE;
+	return 0;
+}
+
 /* Each of these takes a step in a state. */
 
 static int go_on_starting(struct opening *opening, struct error *error)
 {
+	int err = start_result(opening->start, &opening->place.instance, error);
+
 	opening->awaited = start_waitable(opening->start);
-	return start_result(opening->start, &opening->place.instance, error) ?:
-									       watch(opening, error);
+	if (err || opening->type->sink)
+		return err ?: watch(opening, error);
+	opening->state = OPENING_DONE;
+	return 0;
 }
 
 /* The trigger keeps the rings open until the next reader has them. */
@@ -189,10 +220,8 @@ int opening_step(struct opening *opening, struct error *error)
 {
 	int more = 0;
 
-	if (opening->state == OPENING_NEW && opening->type->print)
-		opening->state = OPENING_DONE;
-	else if (opening->state == OPENING_NEW)
-		more = file_refuses(opening->type, &opening->place, error) ?: start(opening, error);
+	if (opening->state == OPENING_NEW)
+		more = begin(opening, error);
 	else if (opening->state == OPENING_STARTING)
 		more = go_on_starting(opening, error);
 	else if (opening->state == OPENING_WATCHING)

@@ -33,16 +33,30 @@ struct planner {
 	bool wants_fields;
 };
 
-bool start_names_events(const struct view *view)
+bool start_has_word(const struct view *view, enum setup_word first, enum setup_word last)
 {
 	for (; view; view = view->outer) {
 		enum setup_word word = setup_word_of(view->clause);
 
-		if (view->key == VIEW_EVENT || view->key == VIEW_SPAN || view->key == VIEW_WHEN ||
-		    (word >= WORD_KPROBE && word <= WORD_GRAPH))
+		if (word >= first && word <= last)
 			return true;
 	}
 	return false;
+}
+
+bool start_names_events(const struct view *view)
+{
+	return view_keys(view) &
+		       (VIEW_BIT(VIEW_EVENT) | VIEW_BIT(VIEW_SPAN) | VIEW_BIT(VIEW_WHEN)) ||
+	       start_has_word(view, WORD_KPROBE, WORD_GRAPH);
+}
+
+bool start_shows_probes(const struct view *view)
+{
+	const struct view *span = view_find(view, VIEW_SPAN);
+
+	return (!span || span->span == SPAN_PAIR) &&
+	       start_has_word(view, WORD_KPROBE, WORD_URETPROBE);
 }
 
 bool start_has_end(const struct view *view)
@@ -214,7 +228,9 @@ static int refuse_wish(const struct planner *planner, const struct wish *wish, s
 static int add_events(struct planner *planner, struct error *error)
 {
 	struct setup *setup = planner->setup;
-	int err = source_each_event(planner->template->source, add_if_wanted, planner);
+	struct source *source = planner->template->source;
+	/* The catalog would add events that have gone, such as an earlier trace's probes. */
+	int err = source->ops->each_event(source, add_if_wanted, planner);
 
 	if (err)
 		return fail_errno(error, err, "cannot list the kernel's events");

@@ -8,6 +8,12 @@
 /* Whether it names anything to record. */
 bool start_names_events(const struct view *view);
 
+/* Whether it has a word from @first to @last. */
+bool start_has_word(const struct view *view, enum setup_word first, enum setup_word last);
+
+/* Whether the fields in view include a probe's. Only the kernel can say what those are. */
+bool start_shows_probes(const struct view *view);
+
 /* Whether a file that ends would, there. */
 bool start_has_end(const struct view *view);
 
