@@ -2,13 +2,34 @@
 #include "control/copies.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/parse.h"
-#include "decode/symbols.h"
+#include "decode/symtab.h"
 
 #define ANCHOR "_stext"
+
+const char *kallsyms_read(struct buf *text)
+{
+	auto_close int fd = text->len ? -1 : open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0 && file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, text) != 0 && !text->failed)
+		buf_clear(text);
+	return buf_string(text);
+}
+
+static uint64_t find_anchor(const char *kallsyms)
+{
+	return kallsyms_find_address(kallsyms, " " ANCHOR "\n");
+}
+
+bool kallsyms_has_addresses(const char *kallsyms)
+{
+	return find_anchor(kallsyms);
+}
 
 /* What follows the function's own name. A .cold symbol is jumped to, and so is no copy. */
 static bool classify(const char *suffix, enum copy_kind *ret)
@@ -64,7 +85,7 @@ static void name_place(const struct symbol_line *line, uint64_t anchor, struct f
 int function_copies_find(const char *kallsyms, const char *function, struct function_copies *ret)
 {
 	const char *colon = strchr(function, ':'), *name = colon ? colon + 1 : function;
-	uint64_t anchor = kallsyms_find_address(kallsyms, " " ANCHOR "\n");
+	uint64_t anchor = find_anchor(kallsyms);
 
 	for (const char *at = kallsyms; *name && (at = strstr(at, name)); at++) {
 		struct function_copy copy;

@@ -29,5 +29,11 @@ struct function_copies {
 	size_t of_kind[COPY_KIND_COUNT];
 };
 
+/* Reads /proc/kallsyms into @text, unless that has it. "" if it cannot; NULL if out of memory. */
+const char *kallsyms_read(struct buf *text);
+
+/* Whether it has addresses, which kptr_restrict can hide even from root. */
+bool kallsyms_has_addresses(const char *kallsyms);
+
 /* Finds each copy of @function, which may be MODULE:NAME, in the text of /proc/kallsyms. */
 int function_copies_find(const char *kallsyms, const char *function, struct function_copies *ret);

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Each probe has a group to itself, so it can collide with nobody's, and goes without harm to any.
  */
-#include <fcntl.h>
-
-#include "base/file.h"
 #include "base/parse.h"
 #include "control/copies.h"
 #include "control/leftovers.h"
@@ -118,21 +115,11 @@ static int create_on_copies(struct trace *trace, const struct probe *probe,
 	return has_any ? 0 : err;
 }
 
-/* Without the list, the name goes to the kernel as it was written. */
-static const char *read_kallsyms(struct buf *text)
-{
-	auto_close int fd = text->len ? -1 : open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
-
-	if (fd >= 0 && file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, text))
-		buf_clear(text);
-	return buf_string(text);
-}
-
 static int create_kprobe(const struct definer *definer, const struct probe *probe,
 			 const struct defined_probe *defined, struct error *error)
 {
 	auto_free char *function = strndup(probe->target, strcspn(probe->target, "+"));
-	const char *kallsyms = read_kallsyms(definer->kallsyms);
+	const char *kallsyms = kallsyms_read(definer->kallsyms);
 	auto_array struct function_copies copies = { 0 };
 
 	if (!function || !kallsyms || function_copies_find(kallsyms, function, &copies))

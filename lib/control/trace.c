@@ -157,6 +157,7 @@ void trace_deinit(struct trace *trace)
 	array_deinit(&trace->last_listed);
 	array_deinit(&trace->scope.tasks);
 	free(trace->scope.left_out);
+	free(trace->scope.graph_roots);
 	free(trace->scope.followed);
 	tracefs_instance_free(trace->instance);
 }

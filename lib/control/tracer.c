@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The function and function_graph tracers. */
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "control/copies.h"
 #include "control/trace.h"
 
 #define FILTER_FILE "set_ftrace_filter"
@@ -44,10 +49,21 @@ void tracer_clear(struct tracefs_instance *instance)
 	}
 }
 
+static bool is_ftrace_off(void)
+{
+	auto_close int fd = open("/proc/sys/kernel/ftrace_enabled", O_RDONLY | O_CLOEXEC);
+	char state;
+
+	return fd >= 0 && file_read_at(fd, &state, 1, 0) == 1 && state == '0';
+}
+
 static int check_available(struct trace *trace, const char *tracer, struct error *error)
 {
 	auto_free char *directory = tracefs_instance_get_dir(trace->instance);
 
+	if (is_ftrace_off())
+		return fail(error, -EINVAL,
+			    "the sysctl kernel.ftrace_enabled is 0, so no function can be traced");
 	if (directory && tracefs_tracer_available(directory, tracer))
 		return 0;
 	if (tracefs_tracer_available(NULL, tracer))
@@ -142,6 +158,91 @@ static int add_stacks(struct trace *trace, const char *patterns, struct error *e
 	return err;
 }
 
+/* Settings that hold for every instance. */
+
+/* A list with nothing in it is a comment. */
+static bool is_set(const char *file)
+{
+	auto_free char *text = tracefs_instance_file_read(NULL, file, NULL);
+
+	return text && *text != '#' && strcmp(text, "0\n") != 0;
+}
+
+static bool is_option_off(struct trace *trace, const char *file)
+{
+	auto_free char *text = tracefs_instance_file_read(trace->instance, file, NULL);
+
+	return text && *text == '0';
+}
+
+static void tell_of_graph_settings(struct trace *trace)
+{
+	static const char *const files[][2] = {
+		{ "max_graph_depth", "the calls that are deeper" },
+		{ "tracing_thresh", "the calls that are shorter, and every entry" },
+		{ "set_graph_function", "the calls outside those functions" },
+		{ "set_graph_notrace", "the calls within those functions" },
+	};
+	static const char *const options[][2] = {
+		{ "options/funcgraph-irqs", "the calls in interrupts" },
+		{ "options/sleep-time", "the time for which a call sleeps" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		if (is_set(files[i][0]))
+			error_log_add(trace->log,
+				      "graph=: %s is set in tracefs, so this trace lacks %s",
+				      files[i][0], files[i][1]);
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		if (is_option_off(trace, options[i][0]))
+			error_log_add(trace->log,
+				      "graph=: %s is 0 in tracefs, so this trace lacks %s",
+				      options[i][0], options[i][1]);
+}
+
+/* Callees. */
+
+/* Why the kernel should not trace every function for us to pick the callees from, or NULL. */
+static const char *find_obstacle(struct trace *trace)
+{
+	auto_free char *pids = tracefs_instance_file_read(trace->instance, "set_ftrace_pid", NULL);
+	auto_buf struct buf kallsyms = { 0 };
+
+	if (!trace->scope.is_started)
+		return "a mount's own trace cannot have them: read it under start/";
+	if (!pids || !isdigit((uint8_t)*pids))
+		return "that would trace every call of every task: add follow=, pid= or tgid=";
+	/* The depth would count from the system call, and the threshold leaves no entry to go by.
+	 */
+	if (is_set("max_graph_depth") || is_set("tracing_thresh"))
+		return "write 0 to max_graph_depth and tracing_thresh in tracefs";
+	if (!kallsyms_has_addresses(kallsyms_read(&kallsyms) ?: ""))
+		return "kernel.kptr_restrict hides the functions' addresses";
+	return NULL;
+}
+
+/* An instance has no set_graph_function, so its readers do that job. It may take @patterns. */
+static int add_callees(struct trace *trace, struct buf *patterns, struct error *error)
+{
+	const char *obstacle = find_obstacle(trace);
+
+	if (obstacle) {
+		error_log_add(
+			trace->log,
+			"graph=: only the named functions are traced, and not what they call: %s",
+			obstacle);
+		return 0;
+	}
+	if (tracefs_instance_file_clear(trace->instance, FILTER_FILE))
+		return kernel_error(NULL, NULL, error, "write " FILTER_FILE);
+	buf_string(patterns);
+	for (size_t i = 0; i < patterns->len; i++)
+		if (patterns->data[i] == '\n')
+			patterns->data[i] = '\0';
+	trace->scope.graph_roots = take_ptr(patterns->data);
+	return 0;
+}
+
 int tracer_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	const char *tracer = setup->is_graph ? "function_graph" : "function";
@@ -162,6 +263,10 @@ int tracer_apply(struct trace *trace, const struct setup *setup, struct error *e
 	err = set_filter(trace, setup, &patterns, error) ?: tasks_limit_tracer(trace, error);
 	if (!err && setup->stacks & STACK_KERNEL)
 		err = add_stacks(trace, buf_string(&patterns), error);
+	if (!err && setup->is_graph) {
+		tell_of_graph_settings(trace);
+		err = add_callees(trace, &patterns, error);
+	}
 	err = err ?: trace_write(trace, "current_tracer", tracer, error);
 	if (!err) {
 		buf_clear(&trace->tracer);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "block/stack.h"
+#include "query/callees.h"
 #include "query/prefetch.h"
 #include "query/seek.h"
 
@@ -26,6 +27,7 @@ struct reader {
 	_Atomic(struct prefetcher *) prefetcher;
 
 	/* For an endless one. */
+	struct callees *callees; /* NULL unless the instance has them */
 	bool is_impatient;
 	bool has_been_stopped;
 	struct stack_wait stack_wait;
@@ -91,6 +93,10 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	if (request->flags & READER_IS_AWAITED)
 		reader->plan.last_count = EVERY_EVENT;
 	err = err ? fail_no_memory(error) : seek_begin(&reader->seek, request->mode, error);
+	if (!err && reader_is_endless(reader) && instance_has_callees(reader->instance)) {
+		reader->callees = callees_create(reader->instance);
+		err = reader->callees ? 0 : fail_no_memory(error);
+	}
 	if (err)
 		reader_close(reader);
 	else
@@ -131,6 +137,7 @@ void reader_close(struct reader *reader)
 	if (!reader)
 		return;
 	range_deinit(&reader->range);
+	callees_destroy(reader->callees);
 	merger_deinit(&reader->merger);
 	seek_deinit(&reader->seek);
 	cutter_deinit(&reader->cutter);
@@ -295,6 +302,8 @@ static int cut_endless(struct reader *reader, size_t size, struct range *range)
 	range->symtab = source_symtab(reader->instance->source);
 	result = cutter_next(&reader->cutter, size, range);
 	update_symtab(reader, range);
+	if (result >= 0 && reader->callees && callees_select(reader->callees, range))
+		return -ENOMEM;
 	range->lag = result == CUT_WAITING ? LAG_NONE :
 		     result == CUT_HOLDING ? LAG_HELD :
 					     LAG_BACKLOG;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/seek.h"
 
+#include "query/callees.h"
+
 /* Unless it is being polled, a file is searched no further than this for its last event. */
 #define MAX_TOKEN_SEARCH_SIZE MIB
 
@@ -50,7 +52,13 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		.is_cancelled = seek->is_cancelled,
 	};
 
-	return instance_open_streams(seek->instance, &request, ret, error);
+	if (follows || !instance_has_callees(seek->instance))
+		return instance_open_streams(seek->instance, &request, ret, error);
+	/* Whether a call is a callee depends on what came before the view's first event. */
+	request.span = NULL;
+	request.last_count = 0;
+	return instance_open_streams(seek->instance, &request, ret, error) ?:
+		       callees_select_all(seek->instance, ret, error);
 }
 
 static int start_search(struct seek *seek, const struct stream_set *set, const struct plan *plan,

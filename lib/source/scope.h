@@ -22,6 +22,9 @@ struct scope {
 	/* The tasks and processes that read the trace, or NULL. Any thread may add one. */
 	struct pid_set *left_out;
 
+	/* NULL, or the globs of graph=, each with a NUL and then one more: see query/callees.h. */
+	char *graph_roots;
+
 	/* For the threads that the kernel makes for a process: see control/workers.c. */
 	struct pid_set *followed; /* NULL unless other processes' workers are recorded too */
 	bool is_late_for_workers; /* each is recorded only once it has been found */

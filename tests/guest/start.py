@@ -125,7 +125,7 @@ class Probes(case.GuestCase):
             run("cat", mount / "start/graph=vfs_read/events", status=1)
             self.assert_told(mount, "only at the top level")
         else:
-            graph = answer("graph=__do_sys_getppid,__task_pid_nr_ns/graph", FAMILY).read_text()
+            graph = answer("buffer=64M/graph=__do_sys_getppid,__task_pid_nr_ns/graph", FAMILY).read_text()
             self.assertEqual(len(re.findall(r"\|  .*sys_getppid\(\) \{", graph)), FAMILY_CALLS)
             self.assertRegex(graph, r"\|    __task_pid_nr_ns\(\)")
         self.await_state(before)
