@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Random starts and kills, and a short soak. TFV_STARTS=200 is the full run of the first."""
+"""Random starts and kills, and the soak. scripts/stress runs many more of both."""
 
 import os
 import random
@@ -10,12 +10,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 import case
 import rig
+from case import run
+from markers import account
 
+STARTS = int(os.environ.get("TFV_STARTS", 24))
+SOAK_ROUNDS = int(os.environ.get("TFV_SOAK_ROUNDS", 16))
+# QEMU's parallel CPUs can die where the kernel patches its own code, so there nothing may make it do that.
+IS_PARALLEL = bool(os.environ.get("TFV_PARALLEL"))
+
+RECORDING = "a recording"
 PATHS = [
-    "span=runqueue/for=200ms/histogram", "span=syscall/events", "kprobe=vfs_read n=$arg3/for=100ms/trace.dat",
-    "kprobe=vfs_write/span=function/stack=kernel/for=1m/summary", "uprobe=libc:getppid/events",
-    "span=block/stack=kernel/events", "when=sched_process_exec/last=1s/history",
-    "kprobe=vfs_read/kretprobe=vfs_read x=%zz/events", "follow={pid}/event=sched:*/clock=mono/buffer=2M/backward",
+    "span=runqueue/for=200ms/histogram", "span=syscall/by=name/every=1s/summary", "span=block/stack=kernel/events",
+    "when=sched_process_exec/last=1s/history", "follow={pid}/event=sched:*/clock=mono/buffer=2M/backward",
+    "event=sched_switch/buffer=48M/for=500ms/trace.dat", *["event=print/events"] * (rig.LINUX >= (6, 17)),
+]
+PATCHING_PATHS = [
+    "span=syscall/events", "kprobe=vfs_read n=$arg3/for=100ms/trace.dat", "uprobe=libc:getppid/events",
+    "kprobe=vfs_write/span=function/stack=kernel/for=1m/summary", "kprobe=vfs_read/kretprobe=vfs_read x=%zz/events",
 ]
 
 
@@ -26,13 +37,36 @@ def names_of_processes():
 
 @case.tagged("huge")
 class Churn(case.GuestCase):
+    def setUp(self):
+        super().setUp()
+        # A tracepoint that two others use takes a third, or loses it, with no patch.
+        for _ in range(2 * IS_PARALLEL):
+            self.new_instance("sched:*", "task:*", "raw_syscalls:*", "block:*")
+
     def start_and_kill(self, rng, path):
+        if path == RECORDING:
+            return self.record_and_kill(rng)
         path = f"start/{path.format(pid=os.getpid())}"
         command = ["cat", self.trace / path] if rng.randrange(4) else [rig.TFV, path]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as reader:
             # The moment is what is random: in the setup, in the trace, or after its end.
             time.sleep(rng.uniform(0, 3))
+            self.top.markers(0, 100, rng.randrange(rig.LAST_CPU + 1))
             reader.send_signal(rng.choice([signal.SIGKILL, signal.SIGTERM]))
+
+    def record_and_kill(self, rng):
+        """The ring is mapped, copied and recorded under a writer, until the daemon ends one way or the other."""
+        instance, recording = self.new_instance(kib=rng.choice([16, 1400, 32000])), self.new_path("r")
+        mount = self.mount_instance(instance, f"record={recording},record_max=4M")
+        with instance.start_markers(0, 0, rng.randrange(rig.LAST_CPU + 1)) as writer:
+            rig.wait_for(lambda: int(mount.status("record_events")), "the recording to begin")
+            account(mount / "last=1000/history")
+            time.sleep(rng.uniform(0, 1))
+            rng.choice([mount.kill, mount.unmount])()
+            writer.kill()
+        self.assertGreater(account(run(rig.TFV, "-i", recording, "last=1000/history"))[0], 0)
+        instance.remove()
+        run("rm", "-r", recording)
 
     def churn(self, paths, seed):
         with ThreadPoolExecutor(4) as pool:
@@ -41,20 +75,25 @@ class Churn(case.GuestCase):
         self.trace.await_status("readers", 0)
 
     def test_random_starts_and_kills_four_at_a_time_leave_the_kernel_and_the_daemon_as_they_were(self):
+        self.addCleanup(self.top.set, "trace", "")
         self.before, self.trace = self.kernel_state(), self.mount("none")
+        paths = PATHS + PATCHING_PATHS * (not IS_PARALLEL)
         # The first readers load symbols, formats and BTF, and give each worker its buffers, which stay.
-        for path in PATHS:
-            subprocess.run(["cat", self.trace / "start/for=300ms" / path.format(pid=os.getpid())], capture_output=True)
-        self.churn(PATHS, 0)
+        for path in paths:
+            if "when=" not in path:
+                rig.succeeds("cat", self.trace / "start/for=300ms" / path.format(pid=os.getpid()))
+        self.churn(paths, 0)
         descriptors, memory = self.trace.descriptors(), self.trace.memory()
-        self.churn(random.Random(1).choices(PATHS, k=int(os.environ.get("TFV_STARTS", 24))), 100)
-        print(f"{descriptors} descriptors; {memory >> 10} KiB before, and {self.trace.memory() >> 10} KiB after")
+        self.churn(random.Random(1).choices(paths + [RECORDING] * 3, k=STARTS), 100)
+        print(f"{STARTS} starts; {descriptors} descriptors; {memory >> 20} MiB before, {self.trace.memory() >> 20} after")
         rig.wait_for(lambda: self.trace.descriptors() <= descriptors, "the descriptors to be closed")
         rig.wait_for(lambda: self.trace.memory() <= memory + (8 << 20), "the memory to go back")
         rig.wait_for(lambda: [name for name in names_of_processes() if name in ("tfv", "tfv-guard")] == ["tfv-guard"],
                      "every guard but the daemon's to end")
 
-    def test_a_short_soak_accounts_for_every_marker(self):
+    def test_the_soak_accounts_for_every_marker(self):
         for seed, options in (1, ""), (2, "nommap"):
-            report = case.run(rig.ROOT / "scripts/soak", "--rounds", 16, "--seed", seed, "--options", options)
-            self.assertRegex(report, rb"^\d+ markers in 16 rounds, [1-9]\d* counted exactly")
+            report = run(rig.ROOT / "scripts/soak", "--rounds", SOAK_ROUNDS, "--seed", seed, "--options", options,
+                         *["--no-patching"] * IS_PARALLEL).decode()
+            print(report)
+            self.assertRegex(report, rf"^\d+ markers in {SOAK_ROUNDS} rounds, [1-9]\d* counted exactly")
