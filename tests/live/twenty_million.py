@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""A command's 20 million events, under the default settings. It takes 3 GB of disk, and two cores to itself."""
+"""A command's 20 million events, under the default settings. It takes 3 GB of disk."""
 
 import os
 import subprocess
@@ -14,9 +14,10 @@ MAX_MEMORY = 300 * 10**6
 @case.tagged("huge", "plain")
 class TwentyMillion(case.LiveCase):
     def trace(self, path):
+        """dd shares tfv's CPU and gives way to it, so that other load cannot make dd outrun it."""
         output = self.new_path("out")
-        tfv = self.spawn(rig.TFV, "-o", output, path, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={WRITES}",
-                         "status=none", stderr=subprocess.PIPE)
+        dd = "nice", "-n", 10, "dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={WRITES}", "status=none"
+        tfv = self.spawn("taskset", "-c", rig.LAST_CPU, rig.TFV, "-o", output, path, "--", *dd, stderr=subprocess.PIPE)
         self.assertEqual(tfv.stderr.read(), b"")
         _, status, usage = os.wait4(tfv.pid, 0)
         tfv.returncode = os.waitstatus_to_exitcode(status)
