@@ -306,5 +306,6 @@ int trace_begin(struct trace *trace, const struct setup *setup, struct error *er
 		readers_leave_out_of_tracer(trace);
 	trace->has_begun = true;
 	err = trace_write(trace, "tracing_on", "1", error);
+	workers_note_followed(trace);
 	return err || !setup->copies_markers ? err : copy_markers(trace, error);
 }

@@ -124,6 +124,8 @@ bool workers_matter(const struct setup *setup);
 /* Whether the trace can go by a list of every other task, and making that list. */
 bool workers_allow_exclusion(const struct trace *trace, const struct setup *setup);
 int workers_exclude_strangers(struct trace *trace, struct error *error);
+/* Tells the scope of the followed tasks that were born before the recording began. */
+void workers_note_followed(struct trace *trace);
 /* Adds the new ones to the lists of a trace that has adopts_workers, if it is time to look. */
 void workers_adopt(struct trace *trace);
 

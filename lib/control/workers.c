@@ -93,6 +93,12 @@ static void mark_listed(struct trace *trace, const char *file, struct pid_set *s
 		pid_set_put(set, *pid, true);
 }
 
+void workers_note_followed(struct trace *trace)
+{
+	if (trace->scope.followed)
+		mark_listed(trace, FUNCTION_PID_FILE, trace->scope.followed);
+}
+
 /* A task that has gone has left the kernel's list too, and new workers never stop coming. */
 static bool has_slipped_by(pid_t pid)
 {
@@ -111,7 +117,7 @@ static int list_strangers(struct trace *trace, bool is_first, struct pid_list *s
 
 	if (err)
 		return err;
-	mark_listed(trace, FUNCTION_PID_FILE, trace->scope.followed);
+	workers_note_followed(trace);
 	array_for_each(pid, &processes)
 		if (!pid_set_has(trace->scope.followed, *pid) &&
 		    is_shortage(process_list_threads(*pid, strangers)))

@@ -16,6 +16,8 @@ void scope_note_births(struct scope *scope, const struct block *block, struct er
 
 	if (!scope->followed && !scope->is_late_for_workers)
 		return;
+	if (block->gap_count)
+		scope->may_lack_births = true;
 	for (uint32_t i = 0; i < block->entry_count; i++) {
 		struct item item = { block, &block->entries[i] };
 
@@ -23,8 +25,10 @@ void scope_note_births(struct scope *scope, const struct block *block, struct er
 			continue;
 		if (scope->is_late_for_workers && birth.is_worker)
 			scope_tell_of_late_workers(log);
-		/* Of the tasks that the kernel lets through, only a worker can be a stranger. */
-		if (scope->followed && !is_name_of_worker(item_task(item)->name))
+		/* Of the tasks that the kernel lets through, only a worker can be a stranger, and
+		 * it makes only workers. */
+		if (scope->followed &&
+		    (!birth.is_worker || !scope_has_stranger(scope, item_task(item))))
 			pid_set_put(scope->followed, birth.pid, true);
 	}
 }

@@ -26,9 +26,10 @@ struct scope {
 	char *graph_roots;
 
 	/* For the threads that the kernel makes for a process: see control/workers.c. */
-	struct pid_set *followed; /* NULL unless other processes' workers are recorded too */
-	bool is_late_for_workers; /* each is recorded only once it has been found */
-	bool hides_births;	  /* they are recorded for these two alone */
+	struct pid_set *followed;    /* NULL unless other processes' workers are recorded too */
+	atomic_bool may_lack_births; /* a gap may have kept some tasks out of that set */
+	bool is_late_for_workers;    /* each is recorded only once it has been found */
+	bool hides_births;	     /* they are recorded for this purpose alone */
 };
 
 static inline bool is_name_of_worker(const char *name)
@@ -36,11 +37,17 @@ static inline bool is_name_of_worker(const char *name)
 	return !strncmp(name, "iou-", strlen("iou-")) || !strncmp(name, "vhost-", strlen("vhost-"));
 }
 
-/* Every block up to the time of @task's event must have been through scope_note_births(). */
+/*
+ * Whether it is the worker of a process that is not followed. Every block up to the time of its
+ * event must have been through scope_note_births().
+ */
 static inline bool scope_has_stranger(const struct scope *scope, const struct task *task)
 {
-	return is_name_of_worker(task->name) && !pid_set_has(scope->followed, task->pid) &&
-	       !pid_set_has(scope->followed, task->tgid);
+	if (pid_set_has(scope->followed, task->pid) || pid_set_has(scope->followed, task->tgid))
+		return false;
+	/* A new worker may still have its maker's name, so the name is only the second resort. */
+	return (task->tgid && task->tgid != task->pid && !scope->may_lack_births) ||
+	       is_name_of_worker(task->name);
 }
 
 static inline bool scope_hides(const struct scope *scope, const struct event_type *type)

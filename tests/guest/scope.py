@@ -91,7 +91,12 @@ class Workers(case.GuestCase):
                 tracer.terminate()
             header, *rows = [line.split(b",") for line in tracer.communicate()[0].splitlines()]
             self.assertEqual(header[-1], b"__probe_ip")
-            self.assertEqual([row[3:5] for row in rows], [[b"iou-wrk-%d" % traced.pid, b"io_write"]] * 20)
+            self.assertEqual([row[4] for row in rows], [b"io_write"] * 20)
+
+    def test_it_keeps_every_thread_and_child(self):
+        result = tfv("kprobe=__do_sys_getppid/summary.jsonl", "--", "sh", "-c", f"({rig.TOOLS}/family >/dev/null &)")
+        # The shell makes one call of its own.
+        self.assertEqual(sum(counts(result.stdout).values()), case.FAMILY_CALLS + 1)
 
     def test_any_other_trace_finds_them_and_says_that_it_was_late(self):
         for options, path in [("", "start/follow={}/event=sched_stat_runtime"), ("", "start/follow={}/function=io_write"),
@@ -131,6 +136,7 @@ class BlockDevices(case.GuestCase):
 
 
 class ExportsOfSpans(case.GuestCase):
+    @case.tagged("slow")
     def test_an_export_of_each_kind_gives_its_spans(self):
         self.load_module("null_blk")
         # The serial port gives interrupts, and a terminal's input is handled by a work item.

@@ -87,7 +87,7 @@ int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 	if (*ret && is_ours) {
 		task_names_correct(pool->tasks, *ret, finishing.exit, instance->wall, clock_epoch);
 		live_tgids_fill(pool->tgids, instance->dir, *ret, finishing.has_births);
-		if (finishing.has_births && instance->scope)
+		if (instance->scope && (finishing.has_births || (*ret)->gap_count))
 			scope_note_births(instance->scope, *ret, pool->formats->source->log);
 	}
 	return err;
