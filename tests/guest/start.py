@@ -72,7 +72,10 @@ class Machine(case.GuestCase):
         Path("/sys/block/nullb0/queue/scheduler").write_text("none")
         self.spawn("busybox", "dd", "if=/dev/nullb0", "of=/dev/null", "bs=8k", "skip=1000", "iflag=direct")
         script = "dd if=/dev/nullb0 of=/dev/null skip=64 bs=4k count=9 iflag=direct status=none; true"
-        self.assertEqual(counts("span=block/filter=duration>=1ms/by=bytes", "sh", "-c", script), {"4096": 9})
+        sizes = counts("span=block/filter=duration>=1ms/by=bytes", "sh", "-c", script)
+        # The other reader may have a request in flight as the trace ends.
+        self.assertLessEqual(sizes.pop("[unpaired]", 0), 1)
+        self.assertEqual(sizes, {"4096": 9})
 
 
 class Probes(case.GuestCase):
