@@ -203,7 +203,7 @@ static void tell_of_graph_settings(struct trace *trace)
 /* Callees. */
 
 /* Why the kernel should not trace every function for us to pick the callees from, or NULL. */
-static const char *find_obstacle(struct trace *trace)
+static const char *find_obstacle(struct trace *trace, const struct setup *setup)
 {
 	auto_free char *pids = tracefs_instance_file_read(trace->instance, "set_ftrace_pid", NULL);
 	auto_buf struct buf kallsyms = { 0 };
@@ -212,6 +212,8 @@ static const char *find_obstacle(struct trace *trace)
 		return "a mount's own trace cannot have them: read it under start/";
 	if (!pids || !isdigit((uint8_t)*pids))
 		return "that would trace every call of every task: add follow=, pid= or tgid=";
+	if (setup->stacks & STACK_KERNEL)
+		return "the walk of each stack would pass for their callees: leave out stack=kernel";
 	/* The depth would count from the system call, and the threshold leaves no entry to go by.
 	 */
 	if (is_set("max_graph_depth") || is_set("tracing_thresh"))
@@ -222,9 +224,10 @@ static const char *find_obstacle(struct trace *trace)
 }
 
 /* An instance has no set_graph_function, so its readers do that job. It may take @patterns. */
-static int add_callees(struct trace *trace, struct buf *patterns, struct error *error)
+static int add_callees(struct trace *trace, const struct setup *setup, struct buf *patterns,
+		       struct error *error)
 {
-	const char *obstacle = find_obstacle(trace);
+	const char *obstacle = find_obstacle(trace, setup);
 
 	if (obstacle) {
 		error_log_add(
@@ -265,7 +268,7 @@ int tracer_apply(struct trace *trace, const struct setup *setup, struct error *e
 		err = add_stacks(trace, buf_string(&patterns), error);
 	if (!err && setup->is_graph) {
 		tell_of_graph_settings(trace);
-		err = add_callees(trace, &patterns, error);
+		err = add_callees(trace, setup, &patterns, error);
 	}
 	err = err ?: trace_write(trace, "current_tracer", tracer, error);
 	if (!err) {

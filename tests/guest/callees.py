@@ -56,10 +56,15 @@ class Callees(GuestCase):
     def test_a_graph_of_every_task_says_that_it_has_no_callees(self) -> None:
         self.assertRegex(tfv(f"start/graph={ROOT}/for=1ms/graph", text=True).stderr, "not what they call.*follow=")
 
+    def test_the_walk_of_a_stack_is_no_callee(self) -> None:
+        self.assertIn("leave out stack=kernel", self.trace("graph=do_sys_openat2/stack=kernel/trace.dat", "true"))
+        self.assertEqual(set(self.spans(self.open(Path("out")), "span=function", "name")[0]), {("do_sys_openat2",)})
+
 
 class Tracers(GuestCase):
     def test_with_ftrace_switched_off_a_tracer_is_refused(self) -> None:
         switch = Path("/proc/sys/kernel/ftrace_enabled")
+        if not rig.attempt(lambda: switch.write_text("0")):
+            self.skipTest("this kernel cannot switch it off")
         self.addCleanup(switch.write_text, "1")
-        switch.write_text("0")
         self.assertIn(b"kernel.ftrace_enabled is 0", run(rig.TFV, f"function={ROOT}/summary", "--", "true", status=125))

@@ -13,6 +13,7 @@ import rig
 from case import FAMILY_CALLS, GuestCase, run, tfv
 
 RESOLVER = Path("/usr/lib/x86_64-linux-gnu/libresolv.so.2")
+KPROBES = Path("/sys/kernel/debug/kprobes")
 CACHE = Path("/etc/ld.so.cache")
 
 
@@ -60,12 +61,17 @@ class Libraries(GuestCase):
 
 
 class Functions(GuestCase):
+    def setUp(self) -> None:
+        super().setUp()
+        run("mount", "-t", "debugfs", "none", KPROBES.parent)
+
     @functools.cached_property
     def copies(self) -> dict[str, list[str]]:
-        """Of the functions outside modules that can be traced."""
+        """Of the functions outside modules that can be traced and probed."""
+        forbidden = {name.partition(".")[0] for name in (KPROBES / "blacklist").read_text().split()}
         copies = defaultdict(list)
         for name in self.top.get("available_filter_functions").splitlines():
-            if " " not in name:
+            if " " not in name and name.partition(".")[0] not in forbidden and "invalid_address" not in name:
                 copies[name.partition(".")[0]].append(name)
         return copies
 
@@ -76,9 +82,7 @@ class Functions(GuestCase):
 
     def probe(self, function: str) -> tuple[list[str], str]:
         """The symbols that get a probe, and what tfv says."""
-        run("mount", "-t", "debugfs", "none", "/sys/kernel/debug")
-        result = tfv("-o", "out", f"kprobe={function}/summary", "--", "cat", "/sys/kernel/debug/kprobes/list", text=True)
-        run("umount", "/sys/kernel/debug")
+        result = tfv("-o", "out", f"kprobe={function}/summary", "--", "cat", KPROBES / "list", text=True)
         self.assertEqual((result.returncode, self.top.get("kprobe_events")), (0, ""), result.stderr)
         return sorted(line.split()[2].partition("+")[0] for line in result.stdout.splitlines()), result.stderr
 
