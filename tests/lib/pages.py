@@ -9,7 +9,7 @@ from pathlib import Path
 
 STEP = re.compile(r"(?ms)^(\$ [^\n]*\n(?:> [^\n]*\n)*)(.*?)(?=^\$ |^```)")
 EVENT = re.compile(r".*-\d+ +\[\d+\] \S{5} +\S+: (\w+): (.*)")
-NUMBER = r"-?\d[\d.]*(?: (?:ns|us|ms|s)\b)?"
+CELL = re.compile(r"(?P<bar>\|[# ]+\|)|(?P<number>-?\d[\d.]*(?: [num]?s)?(?!\S))|(?P<path>/\S*|\(fault\))|(?P<word>\S+)")
 # Whether a trace ends within a span is a matter of chance.
 OPEN_SPANS = re.compile(r"\[unpaired\] (1 span|1?\d spans)")
 
@@ -20,9 +20,7 @@ def shape(line: str) -> str:
         return " ".join([event[1], *re.findall(r"\w+=", event[2])])
     if line.startswith(("tfv:", "[")) or re.search(r"\bcount\b", line):
         return " ".join(line.split())
-    cells = re.findall(rf"\|[# ]+\||{NUMBER}(?!\S)|\S+", line)
-    return " ".join("bar" if cell.endswith("#|") or cell.endswith(" |") else "number" if re.fullmatch(NUMBER, cell) else
-                    "path" if cell.startswith("/") else "word" for cell in cells)
+    return " ".join(str(cell.lastgroup) for cell in CELL.finditer(line))
 
 
 def difference(shown: str, answer: str) -> str:

@@ -67,6 +67,7 @@ class Mounting(case.MountCase):
             (mount / "README").open()
         self.assertEqual(caught.exception.errno, errno.ENOTCONN)
 
+    @case.tagged("slow")
     def test_after_a_lazy_unmount_ending_the_old_daemon_leaves_the_new_ones_mount(self):
         self.need_root()
         old = self.mount(CAPTURE)
