@@ -34,15 +34,19 @@ int replacement_create(const char *path)
 	return fd;
 }
 
-/* Gives @fd the owner and mode of @old. False if a rename would still lose a link or an ACL. */
+/*
+ * Gives @fd the owner and mode of @old. False if a rename would still lose a link, or an extended
+ * attribute such as an ACL.
+ */
 static bool take_attributes(int fd, int old)
 {
 	struct stat info;
 
-	if (fstat(old, &info) || info.st_nlink > 1 ||
-	    fgetxattr(old, "system.posix_acl_access", NULL, 0) > 0)
-		return false;
+	/* A new file inherits its directory's default ACL. */
 	fremovexattr(fd, "system.posix_acl_access");
+	if (fstat(old, &info) || info.st_nlink > 1 ||
+	    flistxattr(old, NULL, 0) != flistxattr(fd, NULL, 0))
+		return false;
 	return !fchown(fd, info.st_uid, info.st_gid) && !fchmod(fd, info.st_mode & ACCESSPERMS);
 }
 

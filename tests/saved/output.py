@@ -106,6 +106,15 @@ class Output(case.SavedCase):
             self.assertTrue(self.out.samefile(link.__name__))
         self.assertEqual(sorted(os.listdir()), ["link", "out", "symlink", "t.dat"])
 
+    def test_a_replaced_file_keeps_its_extended_attributes(self):
+        self.out.write_text("old\n" * 1000)
+        try:
+            os.setxattr("out", "user.origin", b"kept")
+        except OSError as error:
+            self.skipTest(f"no extended attributes here: {error}")
+        case.run(rig.TFV, "-i", "t.dat", "-o", "out", "summary")
+        self.assertEqual((self.out.read_bytes(), os.getxattr("out", "user.origin")), (self.answer, b"kept"))
+
     def test_a_new_export_is_for_its_owner_alone(self):
         exports = "trace.dat", "trace.perf", "trace.pftrace", "trace.systrace", "perf.data", "metadata", "cpu0/raw"
         for path in *exports, "history", "flamegraph.svg":
