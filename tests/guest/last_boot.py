@@ -16,6 +16,7 @@ from case import run
 from markers import has_marker
 
 OLD = rig.Instance(rig.TRACEFS / "instances/boot_map")
+BUILD_WARNING = "its names are right only if that ran this build of the kernel"
 
 
 def meanings(text):
@@ -42,6 +43,8 @@ class LastBoot(case.GuestCase):
     def test_files_that_end_leave_the_previous_boots_trace_in_the_ring(self):
         before, mount = OLD.count("entries"), self.mount("none")
         old = mount / "instances/boot_map"
+        (mount / "last=1/history").read_bytes()
+        self.assertNotIn(BUILD_WARNING, str(mount.messages()))
         self.assertIn("previous boot's trace", (old / "status").read_text())
         if rig.LINUX == (6, 12):
             self.assertEqual(rig.status_of(old)["access"], "read")
@@ -61,6 +64,7 @@ class LastBoot(case.GuestCase):
         self.assertEqual(self.spawn("sleep", "infinity").pid, 5001)
         mount = self.mount("none", "instance=boot_map,nommap,record=r")
         text = (mount / "history").read_text()
+        self.assertIn(BUILD_WARNING, str(mount.messages()))
         self.assertEqual(meanings(text), self.expected)
         self.assertEqual(len(re.findall(r"(?m)^ *<\.\.\.>-5001 .* m ", text)), 100)
         self.assertRegex(text, "(?m)^ *busybox-old-5000 ")
