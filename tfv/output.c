@@ -53,8 +53,7 @@ static bool is_in_proc(const char *link)
 	return is_there;
 }
 
-/* The N of the /proc/PID/fd/N that @path leads through, as /dev/stdout does. -1 if there is none.
- */
+/* The N of the /proc/PID/fd/N that @path leads through, as /dev/stdout does, or -1. */
 static int find_descriptor(const char *path)
 {
 	char link[PATH_MAX], target[PATH_MAX];

@@ -27,15 +27,16 @@ static double seconds_since_first_call(void)
 
 void show_progress(enum tfv_phase phase, uint64_t events)
 {
+	static const char *const phases[] = { [TFV_WAITING] = "waiting",
+					      [TFV_TRACING] = "tracing",
+					      [TFV_READING] = "reading",
+					      [TFV_WRITING] = "writing" };
 	double seconds = seconds_since_first_call();
 
 	if (seconds < QUIET_SECONDS || !isatty(STDERR_FILENO))
 		return;
 	flockfile(stderr);
-	fprintf(stderr, CLEAR_LINE "tfv: %s for %.0f s, %" PRIu64 " events%s",
-		phase == TFV_WAITING ? "waiting" :
-		phase == TFV_TRACING ? "tracing" :
-				       "reading",
+	fprintf(stderr, CLEAR_LINE "tfv: %s for %.0f s, %" PRIu64 " events%s", phases[phase],
 		seconds, events, phase == TFV_TRACING ? "; Ctrl-C gives the answer so far" : "");
 	is_shown = true;
 	funlockfile(stderr);

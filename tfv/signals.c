@@ -47,8 +47,7 @@ static void stop_trace(void)
 		tfv_source_stop(tracing);
 }
 
-/* A terminal signals its whole foreground group, but tells only its session's leader of a hangup.
- */
+/* A terminal signals its whole foreground group, but a hangup only to the session's leader. */
 static void pass_on(int number, const siginfo_t *info)
 {
 	bool is_from_kernel = info->si_code == SI_KERNEL;
