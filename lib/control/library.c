@@ -191,7 +191,21 @@ static int list_libraries(const char *soname, struct buf *out)
 	return err;
 }
 
-/* A line is "\tNAME => PATH (ADDRESS)". Returns 1 if the loader has a file for @soname. */
+/* A line is "\tNAME => PATH (ADDRESS)", but the loader's own has no "NAME => ". It is cut up. */
+static const char *path_in_line(char *line, const char *soname)
+{
+	char *name = line + strspn(line, "\t"), *address = strrchr(name, '(');
+	const char *rest = skip_prefix(name, soname);
+
+	if (!address || address == name)
+		return NULL;
+	address[-1] = '\0';
+	if (*name == '/')
+		return strcmp(basename(name), soname) ? NULL : name;
+	return rest ? skip_prefix(rest, " => ") : NULL;
+}
+
+/* Returns 1 if the loader has a file for @soname. */
 static int ask_loader(const char *soname, struct buf *path, struct error *error)
 {
 	auto_buf struct buf list = { 0 };
@@ -201,12 +215,10 @@ static int ask_loader(const char *soname, struct buf *path, struct error *error)
 		return fail_errno(error, is_shortage(err) ? err : -EINVAL,
 				  "cannot ask the loader where %s is", soname);
 	for (char *rest = list.data; rest;) {
-		const char *line = strsep(&rest, "\n"), *address = strrchr(line, '(');
-		const char *name_end = skip_prefix(line + strspn(line, "\t"), soname);
-		const char *file = name_end ? skip_prefix(name_end, " => ") : NULL;
+		const char *file = path_in_line(strsep(&rest, "\n"), soname);
 
-		if (file && address && address > file) {
-			buf_add(path, file, address - 1 - file);
+		if (file) {
+			buf_add_str(path, file);
 			return 1;
 		}
 	}

@@ -53,6 +53,9 @@ class Libraries(GuestCase):
         user.communicate()
         self.assertEqual(tracer.communicate()[0], b"event\tcount\nns_get16\t10\n")
 
+    def test_the_loader_is_a_library_too(self) -> None:
+        self.assertIn(b"__probe_ip", run(rig.TFV, "start/uprobe=ld-linux-x86-64:_dl_debug_state/fields"))
+
     def test_a_name_that_fits_two_versions_of_a_library_is_refused(self) -> None:
         shutil.copy(RESOLVER, "libresolv.so.3")
         message = run(rig.TFV, "uprobe=libresolv:ns_get16/summary", "--", "true", status=125,
