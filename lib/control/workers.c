@@ -7,6 +7,8 @@
  * unwanted, and so has each worker from its first instruction. Any other trace looks for new
  * workers now and then, and says that it was late.
  */
+#include <signal.h>
+
 #include "base/process.h"
 #include "control/trace.h"
 #include "source/event_pattern.h"
@@ -133,6 +135,21 @@ static int list_strangers(struct trace *trace, bool is_first, struct pid_list *s
 	return 0;
 }
 
+/*
+ * A task that ends just before it is listed stays in the list, and hides the next task with its
+ * pid. The kernel cannot take out one pid, and a new list would have the same race.
+ */
+static int note_stale_pids(struct trace *trace, struct error *error)
+{
+	auto_array struct pid_list listed = { 0 };
+
+	tasks_read(trace, UNWANTED_PID_FILE, &listed);
+	array_for_each(pid, &listed)
+		if (kill(*pid, 0) && errno == ESRCH && !array_add(&trace->scope.stale_pids, *pid))
+			return fail_no_memory(error);
+	return 0;
+}
+
 int workers_exclude_strangers(struct trace *trace, struct error *error)
 {
 	int err;
@@ -148,7 +165,7 @@ int workers_exclude_strangers(struct trace *trace, struct error *error)
 		if (err)
 			return fail_errno(error, err, "cannot list the tasks to leave out");
 		if (!strangers.count)
-			return 0;
+			return note_stale_pids(trace, error);
 		err = tasks_append(trace, UNWANTED_PID_FILE, &strangers, error);
 	}
 	return err ?: fail(error, -EBUSY, "tasks are being made too fast to leave them all out");

@@ -25,10 +25,15 @@ void scope_note_births(struct scope *scope, const struct block *block, struct er
 			continue;
 		if (scope->is_late_for_workers && birth.is_worker)
 			scope_tell_of_late_workers(log);
-		/* Of the tasks that the kernel lets through, only a worker can be a stranger, and
-		 * it makes only workers. */
-		if (scope->followed &&
-		    (!birth.is_worker || !scope_has_stranger(scope, item_task(item))))
-			pid_set_put(scope->followed, birth.pid, true);
+		/* The only strangers that get through are workers, which make only workers. */
+		if (!scope->followed ||
+		    (birth.is_worker && scope_has_stranger(scope, item_task(item))))
+			continue;
+		pid_set_put(scope->followed, birth.pid, true);
+		if (pid_list_has(&scope->stale_pids, birth.pid))
+			error_log_add(
+				log,
+				"the trace may lack task %d and those that it starts: it has the pid of another that ended as the trace was set up",
+				birth.pid);
 	}
 }
