@@ -144,6 +144,20 @@ class BlockDevices(case.GuestCase):
         self.assertEqual(tfv("span=block/summary", "--", "sh", "-c", script, "sh", "nullb0").stderr, b"")
         self.assertIn(b"ram0 (1,0) has no request queue", tfv("span=block/filter=dev==1,0/summary", "--", "true").stderr)
 
+    def test_a_filter_for_a_stacked_device_or_its_partition_points_to_the_disks_under_it(self):
+        """The guest has no md or dm, so these are laid out as sysfs has them."""
+        for number, path, entry in [("9:0", "md0", "slaves/sda"), ("259:1", "md0/md0p1", "partition"),
+                                    ("253:0", "dm-0", "slaves/sda"), ("253:1", "dm-1", "mq")]:
+            Path("sys/disks", path, entry).mkdir(parents=True)
+            Path("sys", number).symlink_to(f"disks/{path}")
+        run("mount", "--bind", "sys", "/sys/dev/block")
+        self.addCleanup(run, "umount", "/sys/dev/block")
+        for name, device in ("md0", "9,0"), ("md0p1", "259,1"), ("dm-0", "253,0"):
+            self.assertRegex(tfv(f"span=block/filter=dev=={device}/summary", "--", "true", text=True).stderr,
+                             rf"{name} \({device}\) has no request queue.* the spans of the devices under it\n")
+        # Multipath takes requests.
+        self.assertNotIn(b"no request queue", tfv("span=block/filter=dev==253,1/summary", "--", "true").stderr)
+
 
 class ExportsOfSpans(case.GuestCase):
     @case.tagged("slow")
