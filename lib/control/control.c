@@ -218,10 +218,8 @@ static struct start *next_start(struct control *control, const struct start *sta
 /* Returns whether the mount's own instance has kprobes. Nobody may read it for hours. */
 static bool watch_misses(struct control *control)
 {
-	bool has_kprobes = false;
+	bool has_kprobes = setup_has_kprobes(&control->root_setup);
 
-	array_for_each(probe, &control->root_setup.probes)
-		has_kprobes |= !probe->file;
 	if (has_kprobes && control->root.has_begun)
 		live_count_misses(control->template.source->root);
 	return has_kprobes;

@@ -87,10 +87,7 @@ static bool needs_filters(const struct setup *setup)
 	array_for_each(event, &setup->events)
 		if (list_may_lose(event))
 			return true;
-	array_for_each(probe, &setup->probes)
-		if (!probe->file)
-			return true;
-	return false;
+	return setup_has_kprobes(setup);
 }
 
 /* A process's threads mostly have consecutive pids, and the kernel tries each term in turn. */

@@ -122,6 +122,14 @@ static bool has_probe(const struct setup *setup, const struct probe *wanted, con
 	return false;
 }
 
+bool setup_has_kprobes(const struct setup *setup)
+{
+	array_for_each(probe, &setup->probes)
+		if (!probe->file)
+			return true;
+	return false;
+}
+
 static int add_probe(struct setup *setup, struct probe probe, struct error *error)
 {
 	if (has_probe(setup, &probe, probe.arguments))

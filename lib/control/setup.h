@@ -93,5 +93,7 @@ int setup_enable(struct setup *setup, int tracefs, const char *specs, struct err
 /* Gives each probe its return probe, and each return probe its probe. */
 int setup_pair_probes(struct setup *setup, struct error *error);
 
+bool setup_has_kprobes(const struct setup *setup);
+
 /* Whether it has any word but enable=. */
 bool setup_has_words(const struct setup *setup);

@@ -29,14 +29,6 @@ static bool is_among(const struct wanted_event *event, const char *const *patter
 	return *patterns;
 }
 
-static bool has_kprobe(const struct setup *setup)
-{
-	array_for_each(probe, &setup->probes)
-		if (!probe->file)
-			return true;
-	return false;
-}
-
 /* A worker never runs in user space, so it makes no system call and meets no uprobe. */
 bool workers_matter(const struct setup *setup)
 {
@@ -49,7 +41,7 @@ bool workers_matter(const struct setup *setup)
 	array_for_each(event, &setup->events)
 		if (!is_among(event, of_programs))
 			return true;
-	return has_kprobe(setup) || setup->functions.count;
+	return setup_has_kprobes(setup) || setup->functions.count;
 }
 
 /* Any system but these may be a file system, a protocol or a driver. */
@@ -63,7 +55,7 @@ static bool is_of_io(const struct setup *setup)
 	array_for_each(event, &setup->events)
 		if (!is_among(event, general))
 			return true;
-	return has_kprobe(setup);
+	return setup_has_kprobes(setup);
 }
 
 /*

@@ -302,7 +302,7 @@ static int choose_tasks(struct planner *planner, struct error *error)
 	if (!copy_pids(planner->view, VIEW_TGID, &setup->processes) ||
 	    !copy_pids(planner->view, VIEW_PID, &setup->tasks) ||
 	    (setup->needs_task_list && has_children &&
-	     !setup_add_event(setup, FORK_SYSTEM, FORK_NAME)))
+	     !setup_add_event(setup, BIRTH_SYSTEM, BIRTH_NAME)))
 		return fail_no_memory(error);
 	return 0;
 }

@@ -152,7 +152,7 @@ static void note_fork(struct matcher *matcher, struct edge *edge)
 		    matcher_wants(matcher, edge->task.pid));
 }
 
-static const struct span_rule fork_rule = { FORK_SYSTEM ":" FORK_NAME,
+static const struct span_rule fork_rule = { BIRTH_SYSTEM ":" BIRTH_NAME,
 					    .apply = note_fork,
 					    { "pid" } };
 

@@ -29,10 +29,6 @@ enum span_reach {
 	REACHES_ANY_TASK,
 };
 
-/* It tells the spans of a task's children from others'. */
-#define FORK_SYSTEM "task"
-#define FORK_NAME "task_newtask"
-
 /* The argument of a uprobe, and of its return probe, that tells a call from those around it. */
 #define STACK_POINTER_FIELD "__probe_sp"
 
