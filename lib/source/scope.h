@@ -27,8 +27,8 @@ struct scope {
 
 	/* For the threads that the kernel makes for a process: see control/workers.c. */
 	struct pid_set *followed;    /* NULL unless other processes' workers are recorded too */
-	struct pid_list stale_pids;  /* still listed as unwanted, though their tasks had gone */
 	atomic_bool may_lack_births; /* a gap may have kept some tasks out of that set */
+	struct pid_list stale_pids;  /* still listed as unwanted, though their tasks had gone */
 	bool is_late_for_workers;    /* each is recorded only once it has been found */
 	bool hides_births;	     /* they are recorded for this purpose alone */
 };

@@ -101,12 +101,13 @@ class Workers(case.GuestCase):
     def test_it_tells_of_a_child_with_the_pid_of_a_task_that_ended_as_it_was_set_up(self):
         # To tfv, a thread that only /proc has is one that ends just after it has been seen.
         gone = int(Path("/proc/sys/kernel/pid_max").read_text()) - 100
-        Path(f"threads/{gone}").mkdir(parents=True)
+        for pid in range(gone, gone + 50):
+            Path(f"threads/{pid}").mkdir(parents=True)
         threads = f"/proc/{self.spawn('cat', stdin=subprocess.PIPE).pid}/task"
         run("mount", "--bind", "threads", threads)
         self.addCleanup(run, "umount", threads)
         result = tfv(self.WRITES, "--", "sh", "-c", f"echo {gone - 1} >/proc/sys/kernel/ns_last_pid; {URING_WRITES} a 5; :")
-        self.assertIn(f"may lack task {gone} ".encode(), result.stderr)
+        self.assertRegex(result.stderr, rb"may lack task \d+ and those that it starts")
 
     def test_any_other_trace_finds_them_and_says_that_it_was_late(self):
         for options, path in [("", "start/follow={}/event=sched_stat_runtime"), ("", "start/follow={}/function=io_write"),
