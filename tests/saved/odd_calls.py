@@ -49,6 +49,11 @@ class Refused(Calls):
             self.assertEqual(self.calls([enter(0, OPENAT), *exits(5, step), *exits(10, step), *exits(20, step)]),
                              ([("openat", "EPERM", 5), ("openat", "EPERM", 0), ("openat", "EPERM", 0)], 0))
 
+    def test_a_task_whose_entries_were_filtered_has_none(self):
+        entries = [*self.A_READ, leave(10, OPENAT, 3), enter(20, READ), leave(25, READ), leave(30, OPENAT, -2),
+                   leave(40, READ, task=2), leave(50, GETPRIORITY, EPERM, task=2)]
+        self.assertEqual(self.calls(entries), ([self.READ_SPAN, self.READ_SPAN, self.REFUSAL], 1))
+
     def test_a_call_that_began_before_the_trace_is_none(self):
         entries = [*self.A_READ, leave(10, READ, -4, task=2), leave(20, GETPRIORITY, EPERM, task=2)]
         self.assertEqual(self.calls(entries), ([self.READ_SPAN, self.REFUSAL], 0))

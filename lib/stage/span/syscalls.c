@@ -150,10 +150,16 @@ static bool ends(const struct matcher *matcher, const struct edge *entry, const 
 static bool begin_refused(struct matcher *matcher, struct slot *slot, const struct edge *edge,
 			  int64_t ret)
 {
-	if (!slot->state.last_exit.is_known || !slot->state.last_exit.follows_entries ||
-	    !is_error(ret) || edge->tag == UINT64_MAX)
+	struct last_exit *last = &slot->state.last_exit;
+	bool expects_entry = matcher->has_raw_entries || edge->rule->has_entries;
+
+	if (!last->is_known || !last->follows_entries || edge->tag == UINT64_MAX)
 		return false;
-	if (matcher->has_raw_entries || edge->rule->has_entries)
+	if (!is_error(ret)) {
+		last->lacks_entries |= expects_entry;
+		return false;
+	}
+	if (expects_entry && !last->lacks_entries)
 		return span_begin(matcher, slot, edge);
 	matcher->pairing.unpaired++;
 	return false;
@@ -179,6 +185,7 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	else if (slot->innermost || begin_refused(matcher, slot, edge, ret))
 		end_call(matcher, slot, edge, ret);
 	*last = (struct last_exit){ edge->tag, .is_known = true, .is_raw = is_raw(edge),
+				    .lacks_entries = last->lacks_entries,
 				    .follows_entries =
 					    matcher->has_entries &&
 					    edge->time > matcher->visibility.blind_until };
