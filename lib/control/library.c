@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <link.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -44,6 +45,15 @@ static bool is_version_of(const char *name, const char *stem)
 
 /* A library that is mapped. */
 
+/* Before 2.34, glibc's files were named as libc-2.31.so is. */
+static bool is_release_of(const char *file, const char *stem)
+{
+	const char *suffix = strstr(stem, ".so");
+	size_t len = suffix ? (size_t)(suffix - stem) : strlen(stem);
+
+	return !strncmp(file, stem, len) && !fnmatch("-2.[0-9][0-9].so", file + len, 0);
+}
+
 /* map_files has the very file, even in a container or after an upgrade, but needs a capability. */
 static bool find_mapped(pid_t pid, const char *stem, struct buf *path)
 {
@@ -60,7 +70,8 @@ static bool find_mapped(pid_t pid, const char *stem, struct buf *path)
 
 		if (deleted)
 			*deleted = '\0';
-		if (!file || !is_version_of(basename(file), stem))
+		if (!file ||
+		    !(is_version_of(basename(file), stem) || is_release_of(basename(file), stem)))
 			continue;
 		snprintf(name, sizeof(name), "/proc/%d/map_files/%.*s", pid,
 			 (int)strcspn(line, " "), line);

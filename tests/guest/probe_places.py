@@ -41,7 +41,14 @@ class Libraries(GuestCase):
                              {"ns_get16": 10}, name)
 
     def test_a_library_is_the_copy_that_a_followed_process_has_even_if_that_is_deleted(self) -> None:
-        directory = self.copy_resolver("own")
+        self.check_own_copy(self.copy_resolver("own"))
+        # glibc's files had such names before 2.34.
+        directory = self.copy_resolver("old")
+        (directory / RESOLVER.name).rename(directory / "libresolv-2.31.so")
+        (directory / RESOLVER.name).symlink_to("libresolv-2.31.so")
+        self.check_own_copy(directory)
+
+    def check_own_copy(self, directory: Path) -> None:
         user = self.spawn(rig.TOOLS / "use-resolver", env={"LD_LIBRARY_PATH": directory},
                           stdin=subprocess.PIPE, stderr=subprocess.PIPE)
         assert user.stderr
