@@ -173,7 +173,7 @@ static void refuse_truncation(fuse_req_t req, const struct open_file *file)
 {
 	error_log_add(
 		file->daemon->log,
-		"%s: its reader stopped at 16 MiB, which is only its size until it is opened: give that program a copy",
+		"%s: its reader may have stopped at 16 MiB, which is only its size until it is opened: give that program a copy",
 		file->type->name);
 	fuse_reply_err(req, EIO);
 }
