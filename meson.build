@@ -2,7 +2,7 @@
 project(
   'tracefs-view',
   'c',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'LGPL-2.1-or-later',
   meson_version: '>= 1.0.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],

@@ -9,7 +9,7 @@ library = shared_library(
   install: true,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libtracefs-view.sym',
   link_depends: version_script,
-  version: '0.2.0',
+  version: '0.3.0',
 )
 library_dep = declare_dependency(
   include_directories: include_directories('../../include'),
