@@ -194,8 +194,9 @@ def started_instances(pid: int) -> list[Path]:
 def await_tracing(pid: int, count: int = 1) -> list[Instance]:
     """Waits until that daemon or tfv has just so many traces running."""
     def is_on(instance: Instance) -> bool:
+        """A new instance is on too, until it is set up, so the switch is read last."""
         try:
-            return instance.get("tracing_on") == "1" and instance.get("set_event") + instance.get("current_tracer") != "nop"
+            return instance.get("set_event") + instance.get("current_tracer") != "nop" and instance.get("tracing_on") == "1"
         except OSError:
             return False
 

@@ -25,7 +25,7 @@ class Manual(case.SavedCase):
         for directory, file, title in cited:
             path, = (rig.ROOT / "tests" / directory).glob(f"{file}.*")
             name = title.replace(" ", "_")
-            self.assertTrue(re.search(rf"(def test_|cmocka_unit_test\(){name}", path.read_text()), f"{path} lacks {name}")
+            self.assertTrue(re.search(rf"(def test_|static void ){name}", path.read_text()), f"{path} lacks {name}")
 
     def test_the_check_of_a_pages_answers_can_fail(self):
         table = "comm  count      sum\ndd       90  71.4 ms\n"
