@@ -2,6 +2,7 @@
 """graph=F has F and what it calls, and says what keeps it from that."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import rig
@@ -27,7 +28,8 @@ class Callees(GuestCase):
     def test_a_graph_has_each_call_with_its_callees_and_nothing_else(self) -> None:
         self.assertEqual(self.trace(f"graph={ROOT}/graph", rig.TOOLS / "family"), "")
         calls = re.findall(r"(?m)^ \d\).*\|  (.*)$", Path("out").read_text())
-        self.assertEqual([call for call in calls if call[:1].strip() and call[0] != "}"], [f"{ROOT}() {{"] * FAMILY_CALLS)
+        self.assertEqual(Counter(call for call in calls if call[:1].strip() and call[0] != "}"),
+                         {f"{ROOT}() {{": FAMILY_CALLS})
         self.assertEqual(sum(call.startswith(f"  {CALLEE}(") for call in calls), FAMILY_CALLS)
 
     @tagged("slow")
