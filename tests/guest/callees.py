@@ -64,9 +64,11 @@ class Callees(GuestCase):
 
 
 class Tracers(GuestCase):
-    def test_with_ftrace_switched_off_a_tracer_is_refused(self) -> None:
+    def test_a_tracer_is_refused_if_ftrace_is_switched_off_and_only_then(self) -> None:
         switch = Path("/proc/sys/kernel/ftrace_enabled")
+        # Linux 7.3 refuses to switch it off.
         if not rig.attempt(lambda: switch.write_text("0")):
-            self.skipTest("this kernel cannot switch it off")
+            self.assertRegex(run(rig.TFV, f"function={ROOT}/summary", "--", "true"), rb"(?m)^function +[1-9]")
+            return
         self.addCleanup(switch.write_text, "1")
         self.assertIn(b"kernel.ftrace_enabled is 0", run(rig.TFV, f"function={ROOT}/summary", "--", "true", status=125))

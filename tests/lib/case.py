@@ -27,7 +27,7 @@ FAMILY_CALLS = 420
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 TAGS = {
-    "slow": "left out of the quick run",
+    "slow": "left out of the quick run, and in CI under ASan and in the guest",
     "huge": "only in the run of everything",
     "plain": "not for a build with sanitizers",
     "kernel": "depends on the kernel, so guests run it",
