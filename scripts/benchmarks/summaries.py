@@ -108,7 +108,7 @@ def summary_limits(bench: Bench) -> None:
         traces.write_trace(dat, (begin(traces.SECOND + 100 * key, key=key) for key in range(count)), unused=[end])
         print(f"{count} events, each with a key of its own and no end")
         for view in "by=event", "by=key", "by=key/value=key":
-            check(f"the count in {view}", sum(row["count"] for row in answer_to(f"{view}/summary.jsonl")), count)
+            check(f"the count in {view}", sum(row.get("count", 0) for row in answer_to(f"{view}/summary.jsonl")), count)
         check("what is unpaired", answer_to("span=begin.key,end.key/summary.jsonl"), [{"lost": 0, "unpaired": count}])
 
 
