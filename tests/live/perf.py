@@ -18,7 +18,8 @@ EVENTS = "sched:sched_switch,sched:sched_wakeup,raw_syscalls:sys_enter,raw_sysca
 class Recorded(case.LiveCase):
     def record(self, *flags, rounds=300):
         path = self.scratch / "perf.data"
-        words = "record", "-q", "-N", "-B", "--no-bpf-event", "-e", EVENTS, *flags
+        # Each ring holds the whole run, so perf loses nothing however late it wakes.
+        words = "record", "-q", "-N", "-B", "--no-bpf-event", "-m", "8M", "-e", EVENTS, *flags
         if "-" in flags:
             path.write_bytes(perf(*words, "--", rig.TOOLS / "load", rounds))
         else:

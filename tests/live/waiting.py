@@ -88,7 +88,7 @@ class Live(case.LiveCase):
         self.assertEqual(stream.splitlines(), [last])
 
     def test_a_gap_does_not_set_it_off_and_a_dropped_past_is_a_loss(self):
-        self.start("keep=64K")
+        self.start("keep=64K,frozen_max=64M")
         reader = self.cat(self.trace / 'when=print if buf~"stall*"/last=1m/history.jsonl')
         self.await_readers(1)
         self.instance.mark("before the gap")
