@@ -52,7 +52,9 @@ class Drivers(case.GuestCase):
         switch.write_text("0")
         expected = bodies(self.top.kernel_text())
         self.assertGreater(len(expected), 20)
-        self.assertEqual(bodies((self.mount("none") / "history").read_bytes()), expected)
+        for theirs, ours in zip(expected, bodies((self.mount("none") / "history").read_bytes()), strict=True):
+            # We may know a task from /proc whose name the kernel has not saved.
+            self.assertRegex(ours, b"^%s$" % re.escape(theirs).replace(re.escape(b"<...>"), b".+"))
 
     def test_a_modules_events_enums_and_symbols_are_decoded_as_soon_as_it_is_loaded(self):
         if Path("/sys/module/ext4").exists():

@@ -13,6 +13,8 @@ from case import lines_of, run
 
 WORKLOAD = """"$0" 20; mkdir d; echo x >d/f; sync d/f; ln -s f d/l; ls -lR d; mv d e; rm -r e
               sleep 0.01; timeout 0.01 sleep 5; busybox nc 127.0.0.1 1; flock . true; true"""
+# It is switched out again and again until its stdin ends, so some event has the name that it has by then.
+NAPS = "while read -rt 0.01; (($? > 128)); do :; done"
 CONTROLS = "".join(map(chr, [0x85, 0x61c, 0x200e, 0x200f, *range(0x2028, 0x202f), *range(0x2066, 0x206a)]))
 
 
@@ -52,7 +54,7 @@ class Text(case.LiveCase):
     def test_no_task_name_or_marker_can_forge_a_line_a_key_or_a_terminal_sequence(self):
         instance = self.new_instance("sched:sched_switch")
         mount = self.mount_instance(instance)
-        task = self.adopt(instance.start([self.link("cat", 'a b\npid=1"')], stdin=subprocess.PIPE))
+        task = self.adopt(instance.start([self.link("bash", 'a b\npid=1"'), "-c", NAPS], stdin=subprocess.PIPE))
         rig.wait_for(lambda: rb'a b\npid=1"-' in (mount / "history").read_bytes(), "the task to sleep")
         (instance / "trace_marker").write_bytes(b"x\n\033[2J\x9b\xe2\x80\x9c\xff\xc2\x9b\n")
         instance.set("tracing_on", 0)
@@ -95,7 +97,7 @@ class Text(case.LiveCase):
             await_task(f"markers-{victim.pid}")
             # It leaves a harmless name in the kernel's list, which the whole machine shares.
             forgers.append(self.adopt(instance.start(
-                [self.link("bash", f"x\n{victim.pid} sshd"), "-c", "read -r; printf tidy >/proc/self/comm; sleep 0.01; :"],
+                [self.link("bash", f"x\n{victim.pid} sshd"), "-c", f"{NAPS}; printf tidy >/proc/self/comm; sleep 0.01; :"],
                 stdin=subprocess.PIPE)))
             await_task(f"x\\n{victim.pid} sshd-{forgers[-1].pid}")
         live = (mount / "history").read_bytes()
