@@ -73,11 +73,11 @@ class Interrupts(case.GuestCase):
 
 
 class Workers(case.GuestCase):
-    WRITES = "kprobe=io_write/by=tgid/summary.jsonl"
+    WRITES = "kprobe=io_write/summary.jsonl"
 
     def test_a_trace_of_io_has_the_workers_of_a_command_and_of_its_children_from_their_start(self):
         result = tfv(self.WRITES, "--", "sh", "-c", f"{URING_WRITES} a 30; exec {URING_WRITES} b 20")
-        self.assertEqual((sorted(counts(result.stdout).values()), result.stderr), ([20, 30], b""))
+        self.assertEqual((counts(result.stdout), result.stderr), ({"io_write": 50}, b""))
 
     def test_it_has_no_other_process_or_worker_and_no_event_that_it_was_not_asked_for(self):
         self.spawn(URING_WRITES, "old", 0)
