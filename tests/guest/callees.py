@@ -68,7 +68,7 @@ class Tracers(GuestCase):
         switch = Path("/proc/sys/kernel/ftrace_enabled")
         # Linux 7.3 refuses to switch it off.
         if not rig.attempt(lambda: switch.write_text("0")):
-            self.assertRegex(run(rig.TFV, f"function={ROOT}/summary", "--", "true"), rb"(?m)^function +[1-9]")
+            self.assertRegex(run(rig.TFV, f"function={ROOT}/summary", "--", rig.TOOLS / "family"), rb"(?m)^function +[1-9]")
             return
         self.addCleanup(switch.write_text, "1")
         self.assertIn(b"kernel.ftrace_enabled is 0", run(rig.TFV, f"function={ROOT}/summary", "--", "true", status=125))
