@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """A live mount under a crowd of readers, and short of descriptors or memory."""
 
+import itertools
 import os
 import random
 import resource
@@ -39,21 +40,23 @@ class Limits(case.LiveCase):
             reader.stop()
         mount.await_status("readers", 0)
 
-    def test_running_out_of_descriptors_gives_errors_and_then_it_recovers(self):
-        instance = self.new_instance()
-        instance.markers(0, 10)
-        mount = self.mount_instance(instance)
-        (mount / "README").read_bytes()
-        limits, outcomes = resource.prlimit(mount.daemon.pid, resource.RLIMIT_NOFILE), set()
-        for spare in range(7):
+    def test_running_out_of_descriptors_gives_errors_or_the_right_text_and_then_it_recovers(self):
+        outcomes = set()
+        # A new mount has yet to read any format, and each count of descriptors stops it at another step.
+        for name, spare in itertools.product(["until=now/events", "history"], range(8)):
+            instance = self.new_instance()
+            instance.markers(0, 10)
+            mount = self.mount_instance(instance)
+            mount.await_rest()
+            limits = resource.prlimit(mount.daemon.pid, resource.RLIMIT_NOFILE)
             resource.prlimit(mount.daemon.pid, resource.RLIMIT_NOFILE, (mount.descriptors() + spare, limits[1]))
-            for name in "until=now/events", "history":
-                outcomes.add(rig.attempt(lambda: self.assertEqual(account(mount / name), (10, 0))))
-            for name in "trace.dat", "status", "metadata":
-                outcomes.add(rig.attempt((mount / name).read_bytes))
-        resource.prlimit(mount.daemon.pid, resource.RLIMIT_NOFILE, limits)
-        self.assertIn(False, outcomes)
-        self.assertEqual(account(mount / "history"), (10, 0))
+            outcomes.add(rig.attempt(lambda: self.assertEqual(account(mount / name), (10, 0))))
+            for other in "trace.dat", "status", "metadata":
+                outcomes.add(rig.attempt((mount / other).read_bytes))
+            resource.prlimit(mount.daemon.pid, resource.RLIMIT_NOFILE, limits)
+            self.assertEqual(account(mount / "history"), (10, 0))
+            mount.unmount()
+        self.assertEqual(outcomes, {False, True})
 
     @case.tagged("slow")
     def test_whichever_allocation_fails_a_reader_gets_the_right_bytes_or_an_error(self):

@@ -31,7 +31,7 @@ static struct followed_stream *followed_of(struct cpu_stream *stream)
 	return container_of(stream, struct followed_stream, stream);
 }
 
-static int followed_get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
+static int take_block(struct cpu_stream *stream, uint64_t *number, struct block **ret)
 {
 	struct followed_stream *followed = followed_of(stream);
 	struct cpu_buffer *cpu = followed->cpu;
@@ -43,6 +43,18 @@ static int followed_get(struct cpu_stream *stream, uint64_t *number, struct bloc
 	/* What was drained by then is in the log, so this must be read first. */
 	stream->empty_at = cpu->empty_at;
 	return err ?: log_take(&cpu->log, &followed->follower, number, ret);
+}
+
+static int followed_get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
+{
+	int err = take_block(stream, number, ret);
+
+	if (err)
+		return err;
+	err = formats_catch_up(followed_of(stream)->cpu->group->builders->formats);
+	if (err)
+		block_unref(take_ptr(*ret));
+	return err;
 }
 
 static uint64_t followed_find(struct cpu_stream *stream, struct position position)

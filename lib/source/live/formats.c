@@ -201,23 +201,24 @@ static void seek(struct search *search, int dir)
 		give_up(formats, search->id);
 }
 
-/* Blocks are being kept whose formats could not be read at the time. */
-static void catch_up(struct formats *formats)
+int formats_catch_up(struct formats *formats)
 {
 	struct search search = { formats, .err = 0 };
 
+	if (!formats->has_fallen_behind)
+		return 0;
 	guard(&formats->search_lock);
 	read_dynamic_events(&search);
 	load_all(&search);
 	formats->has_fallen_behind = search.err;
 	buf_deinit(&search.dynamic_events);
+	return is_shortage(search.err) ? search.err : 0;
 }
 
 void formats_expire(struct formats *formats)
 {
 	expire(formats);
-	if (formats->has_fallen_behind)
-		catch_up(formats);
+	formats_catch_up(formats);
 }
 
 /* A type does not say which trace's group it was in. */

@@ -31,6 +31,12 @@ void formats_init(struct formats *formats, struct source *source, int tracefs);
 /* Something may have changed: check each id again when it is next met. */
 void formats_expire(struct formats *formats);
 
+/*
+ * A want of descriptors or memory can leave blocks without their formats. This reads those, and
+ * fails if it still cannot, so that no reader shows such events as unknown.
+ */
+int formats_catch_up(struct formats *formats);
+
 /* Makes the catalog right for @id, which is in the ring of the instance at @dir. NULL if it has no
  * format. */
 const struct event_type *formats_meet(struct formats *formats, int dir, uint16_t id);

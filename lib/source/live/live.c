@@ -249,8 +249,13 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 		err = check_capturing(instance, request, ret, error);
 	if (err)
 		return err;
-	return request->follows ? live_follow(instance, live->drain_thread, request, ret, error) :
-				  live_capture(instance, live->drain_thread, request, ret, error);
+	if (request->follows)
+		return live_follow(instance, live->drain_thread, request, ret, error);
+	err = live_capture(instance, live->drain_thread, request, ret, error);
+	if (err)
+		return err;
+	err = formats_catch_up(&live->formats);
+	return err ? fail_errno(error, err, "cannot read the event formats") : 0;
 }
 
 static int read_text(struct instance *base, enum source_text text, struct buf *out)
