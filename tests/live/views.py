@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Views of a live ring."""
 
+import os
 import re
 
 import case
@@ -12,14 +13,10 @@ EVENTS = "sched:sched_switch", "sched:sched_waking", "sched:sched_wakeup", "raw_
 FILTERS = [
     "prev_state == 1 || prev_state & 2",
     'next_comm ~ "l?a*" && !(prev_pid & 0x1)',
-    'prev_comm != "load" || (prev_state > 1 && next_prio <= 120) || prev_prio < -1',
+    'prev_comm != "{name}" || (prev_state > 1 && next_prio <= 120) || prev_prio < -1',
     'common_pid & 1 && CPU == 0 || next_comm ~ "!lo*"',
-    'COMM == "load" && next_pid & 1 || prev_state >= 010',
+    'COMM == "{name}" && next_pid & 1 || prev_state >= 010',
 ]
-
-
-def switches_of_load(text):
-    return sorted(body for body in re.findall(rb" sched_switch: (.*)", text) if b"=load " in body)
 
 
 class Views(case.LiveCase):
@@ -31,14 +28,20 @@ class Views(case.LiveCase):
         random_views.check(self.mount_instance(instance).path, rig.scaled(200))
 
     def test_a_filter_agrees_with_the_kernels_own(self):
+        def switches_of_load(text):
+            return sorted(body for body in re.findall(" sched_switch: (.*)", text.decode()) if f"={load.name} " in body)
+
+        # A switch to another test's workload is in the trace too, so this one has a name of its own.
+        load = self.scratch / f"load{os.getpid()}"
+        load.symlink_to(rig.TOOLS / "load")
         ours, theirs = self.new_instance("sched:sched_switch"), self.new_instance("sched:sched_switch")
         mount, kept, dropped = self.mount_instance(ours), 0, 0
-        for text in FILTERS:
+        for text in (text.format(name=load.name) for text in FILTERS):
             theirs.set("events/sched/sched_switch/filter", text)
             for instance in ours, theirs:
                 instance.set("trace", "")
             # The shell is in both instances' lists before it starts what is compared, and outlasts it.
-            ours.run("sh", "-c", 'echo $$ >>"$0"; "$1" 30; sleep 0.01', theirs / "set_event_pid", rig.TOOLS / "load")
+            ours.run("sh", "-c", 'echo $$ >>"$0"; "$1" 30; sleep 0.01', theirs / "set_event_pid", load)
             expected = switches_of_load(theirs.kernel_text())
             self.assertEqual(switches_of_load((mount / f"filter={text}/history").read_bytes()), expected, text)
             kept += len(expected)
