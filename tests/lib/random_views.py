@@ -47,7 +47,7 @@ def draw_view(generator, events, is_backward):
     return generator.choice(views)
 
 
-def check(root, rounds):
+def check(root, rounds, has_fixed_names=True):
     generator, everything = random.Random(1), rig.records(root / "history.jsonl")
     events = [record for record in everything if "event" in record]
     for index, record in enumerate(events):
@@ -56,6 +56,9 @@ def check(root, rounds):
     for _ in range(rounds):
         is_backward = generator.random() < 0.5
         stack = [draw_view(generator, events, is_backward) for _ in range(generator.randint(1, 3))]
+        stack = [view for view in stack if has_fixed_names or not view[0].startswith("comm=")]
+        if not stack:
+            continue
         names = [name for name, _ in stack]
         expected = [e["pos"] for e in events if all(keeps(e) for _, keeps in stack)]
         if generator.random() < 0.3:

@@ -26,6 +26,8 @@ class Exports(case.LiveCase):
         (self.trace / "until=now/events").read_bytes()
         instance.run("bash", "-c", SCRIPT, instance / "trace_marker", self.trace.path)
         instance.set("tracing_on", 0)
+        # Names are looked up at each open until the events are consumed, and another program's task may get a new one.
+        (self.trace / "until=now/events").read_bytes()
         self.lines = lines_of(self.trace / "history")
         self.events = sum(b"LOST" not in line for line in self.lines)
         self.lost = int(re.fullmatch(rb"CPU:0 \[LOST (\d+) EVENTS\]", self.lines[0])[1])

@@ -25,7 +25,11 @@ class Views(case.LiveCase):
         instance.set("trace_clock", "uptime")
         instance.run(rig.TOOLS / "load", 2000)
         instance.set("tracing_on", 0)
-        random_views.check(self.mount_instance(instance).path, rig.scaled(200))
+        mount = self.mount_instance(instance)
+        # Names are looked up at each open until the events are consumed.
+        random_views.check(mount.path, rig.scaled(200), has_fixed_names=False)
+        (mount / "until=now/events").read_bytes()
+        random_views.check(mount.path, rig.scaled(200))
 
     def test_a_filter_agrees_with_the_kernels_own(self):
         def switches_of_load(text):
