@@ -6,7 +6,7 @@
 #include <sys/signalfd.h>
 
 #include "mount_point.h"
-#include "source/kallsyms.h"
+#include "source/kernel/kallsyms.h"
 #include "source/live/tracefs.h"
 #include "source/open.h"
 

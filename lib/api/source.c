@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "api/internal.h"
-#include "source/kallsyms.h"
+#include "source/kernel/kallsyms.h"
 #include "source/open.h"
 
 struct error *api_error(void)

@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/batch.h"
 
-void outlook_clear(struct outlook *outlook)
+void lookahead_clear(struct lookahead *lookahead)
 {
-	array_for_each(sequel, &outlook->sequels)
-		block_unref(sequel->next);
-	outlook->sequels.count = outlook->gaps_ahead.count = outlook->end_time = 0;
+	array_for_each(successor, &lookahead->successors)
+		block_unref(successor->next);
+	lookahead->successors.count = lookahead->gaps_ahead.count = lookahead->end_time = 0;
 }
 
-void outlook_deinit(struct outlook *outlook)
+void lookahead_deinit(struct lookahead *lookahead)
 {
-	outlook_clear(outlook);
-	array_deinit(&outlook->sequels);
-	array_deinit(&outlook->gaps_ahead);
+	lookahead_clear(lookahead);
+	array_deinit(&lookahead->successors);
+	array_deinit(&lookahead->gaps_ahead);
 }
 
 void batch_clear(struct batch *batch)
@@ -20,14 +20,14 @@ void batch_clear(struct batch *batch)
 	array_for_each(block, &batch->blocks)
 		block_unref(*block);
 	batch->count = batch->blocks.count = batch->unpaired = 0;
-	outlook_clear(&batch->outlook);
+	lookahead_clear(&batch->lookahead);
 	symtab_unref(take_ptr(batch->symtab));
 }
 
 void batch_deinit(struct batch *batch)
 {
 	batch_clear(batch);
-	outlook_deinit(&batch->outlook);
+	lookahead_deinit(&batch->lookahead);
 	array_deinit(&batch->blocks);
 	array_deinit(batch);
 }

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "block/position.h"
-#include "decode/printer.h"
+#include "decode/print/printer.h"
 
 struct item {
 	const struct block *block;
@@ -57,30 +57,31 @@ static inline struct position position_of(struct item item)
 }
 
 /* Two blocks of one CPU, with nothing between them. */
-struct sequel {
+struct successor {
 	const struct block *block;
 	struct block *next; /* a reference */
 };
 
 /* What a reader that looks ahead has seen around some entries. All zeroes is nothing. */
-struct outlook {
-	ARRAY(struct sequel) sequels;
+struct lookahead {
+	ARRAY(struct successor) successors;
 	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a break */
 	uint64_t end_time;	    /* no event that is still to come is earlier */
 };
 
 /* The block that follows @block on its CPU, or NULL if that is not known. */
-static inline struct block *outlook_sequel(const struct outlook *outlook, const struct block *block)
+static inline struct block *lookahead_successor(const struct lookahead *lookahead,
+						const struct block *block)
 {
-	array_for_each(sequel, &outlook->sequels)
-		if (sequel->block == block)
-			return sequel->next;
+	array_for_each(successor, &lookahead->successors)
+		if (successor->block == block)
+			return successor->next;
 	return NULL;
 }
 
 /* Drops the references, and keeps the memory. */
-void outlook_clear(struct outlook *outlook);
-void outlook_deinit(struct outlook *outlook);
+void lookahead_clear(struct lookahead *lookahead);
+void lookahead_deinit(struct lookahead *lookahead);
 
 /* All zeroes is an empty batch. */
 struct batch {
@@ -88,7 +89,7 @@ struct batch {
 	ARRAY(struct block *) blocks; /* each a reference */
 	struct symtab *symtab;	      /* a reference: what to print the items with */
 
-	struct outlook outlook;
+	struct lookahead lookahead;
 	uint64_t unpaired; /* beginnings of spans that were given up while it was made */
 
 	/* For tokens. */
@@ -104,7 +105,7 @@ static inline bool next_on_cpu(const struct batch *batch, struct item *item)
 
 	if (likely(++item->entry < item->block->entries + item->block->entry_count))
 		return !entry_is_gap(item->entry);
-	next = outlook_sequel(&batch->outlook, item->block);
+	next = lookahead_successor(&batch->lookahead, item->block);
 	if (!next)
 		return false;
 	*item = (struct item){ next, next->entries };

@@ -19,7 +19,7 @@ struct stacks {
 /* Those of @event, an item of @batch. Its reader must look ahead, or a few will be missed. */
 struct stacks stacks_of(const struct batch *batch, struct item event);
 
-/* The kinds that @event may yet get from entries that the outlook of @batch does not reach. */
+/* The kinds that @event may yet get from entries that the lookahead of @batch does not reach. */
 unsigned int stacks_to_come(const struct batch *batch, struct item event);
 
 /* Whether no stack after @item can be that of an event before it. */

@@ -7,7 +7,7 @@
 
 #include "base/parse.h"
 #include "block/clock.h"
-#include "decode/conversion.h"
+#include "decode/print/conversion.h"
 
 void wall_clock_deinit(struct wall_clock *wall)
 {

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "decode/symtab.h"
+#include "decode/symbols/symtab.h"
 
 #define ANCHOR "_stext"
 

@@ -8,7 +8,7 @@
 #include "base/parse.h"
 #include "base/quantity.h"
 #include "source/event_search.h"
-#include "source/events_dir.h"
+#include "source/kernel/events_dir.h"
 
 #define RETURN_SUFFIX "__return"
 

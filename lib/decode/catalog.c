@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "decode/lexer.h"
-#include "decode/program.h"
+#include "decode/format/lexer.h"
+#include "decode/format/program.h"
 
 struct catalog *catalog_create(struct abi abi, struct error_log *log)
 {

@@ -15,7 +15,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/error_log.h"
-#include "decode/prototypes.h"
+#include "decode/btf/prototypes.h"
 #include "decode/record.h"
 
 #define CATALOG_MAX_TYPES 262144

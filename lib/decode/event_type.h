@@ -24,7 +24,7 @@
 /* Its events are of our own making: see stage/span. */
 #define SPAN_SYSTEM "span"
 
-/* The blk tracer's records have no format in tracefs, so decode/blk.c gives them one. */
+/* The blk tracer's records have no format in tracefs, so decode/helpers/blk.c gives them one. */
 #define BLK_EVENT "blk"
 
 /* Before the ID of an exported format. Other tools take it for more space. */

@@ -275,7 +275,7 @@ static void judge_cut(struct document *document, struct piece *piece)
 	document->has_ended = piece->is_last;
 	if (range->entry_count && !piece->is_truncated) {
 		document->reached_origin = array_last(&range->runs)->block->origin;
-		document->reached_time = range->outlook.end_time;
+		document->reached_time = range->lookahead.end_time;
 	}
 }
 
@@ -447,7 +447,7 @@ static int replace_by_gaps(const struct document *document, struct batch *batch)
 	const struct stream_set *set = reader_streams(document->reader);
 	struct block_origin origin = document->reached_origin;
 
-	batch->count = batch->outlook.end_time = 0;
+	batch->count = batch->lookahead.end_time = 0;
 	batch->has_only_gaps = false;
 	if (!array_reserve(batch, set->count) || !array_reserve(&batch->blocks, set->count))
 		return -ENOMEM;

@@ -12,7 +12,7 @@
 
 #include <sys/queue.h>
 
-#include "decode/printer.h"
+#include "decode/print/printer.h"
 #include "query/merge.h"
 #include "sink/reorder.h"
 

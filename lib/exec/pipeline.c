@@ -50,7 +50,7 @@ static size_t demand_of_endless(const struct pipeline *pipeline, const struct re
 	const struct producer *producer = &pipeline->producer;
 	const struct readahead *ahead = &producer->ahead;
 	size_t size = MAX(request ? request->size : 0, ahead->read_size);
-	bool is_starved = (request || pipeline->is_polled) && !producer->making &&
+	bool is_starved = (request || pipeline->is_polled) && !producer->in_flight &&
 			  ahead->ready_end == ahead->delivered;
 
 	if (request && request->kind == REQUEST_END)

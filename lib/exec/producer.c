@@ -53,7 +53,7 @@ static size_t next_range_size(struct producer *producer)
 		      (TAILQ_EMPTY(&producer->awaiting_turn) ? 0 : TURN_COUNT);
 
 	if (producer->phase < PHASE_MEASURING || producer->input != INPUT_READY ||
-	    has_stopped(producer) || producer->making >= most)
+	    has_stopped(producer) || producer->in_flight >= most)
 		return 0;
 	return producer->phase == PHASE_MEASURING ? RANGE_SIZE : producer->owner->demand(producer);
 }
@@ -255,7 +255,7 @@ static struct piece *cut(struct producer *producer, size_t size, struct worker *
 /* A piece that has failed stays unready, until the read-ahead is reset. */
 static void end_piece(struct producer *producer, struct piece *piece, int err)
 {
-	producer->making--;
+	producer->in_flight--;
 	producer->err = producer->err ?: err;
 	if (producer->phase == PHASE_MEASURING)
 		buffer_pool_return(&producer->exec->buffers, piece);
@@ -275,7 +275,7 @@ static void make_piece(struct producer *producer, size_t size, struct worker *wo
 		readahead_append(&producer->ahead, piece);
 		producer->cut_end = piece->end;
 	}
-	producer->making++;
+	producer->in_flight++;
 	producer_poke(producer);
 
 	pthread_mutex_unlock(&producer->lock);

@@ -73,7 +73,7 @@ struct producer {
 	enum lag lag;		  /* as of the latest cut */
 	struct waitable *awaited; /* what it waits for when it is dry */
 
-	unsigned int making;		   /* pieces that have been cut, and not yet rendered */
+	unsigned int in_flight;		   /* pieces that have been cut, and not yet rendered */
 	uint64_t next_numbers[TURN_COUNT]; /* of the piece whose turn it is */
 	struct piece_list awaiting_turn;
 	struct readahead ahead;
@@ -89,7 +89,7 @@ void producer_unref(struct producer *producer);
 static inline bool producer_is_idle(const struct producer *producer)
 {
 	return producer->input != INPUT_BUSY && producer->input != INPUT_BUSY_STALE &&
-	       !producer->making;
+	       !producer->in_flight;
 }
 
 static inline bool producer_is_dry(const struct producer *producer)

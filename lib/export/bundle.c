@@ -5,7 +5,7 @@
 
 #include "block/task_table.h"
 #include "export/export.h"
-#include "source/tracing_data.h"
+#include "source/saved/tracing_data.h"
 
 struct bundled_format {
 	size_t index; /* in the order of adding */

@@ -3,7 +3,7 @@
 
 #include "block/stack.h"
 #include "export/export.h"
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 
 /* With these, a sample's size fits its 16 bits. */
 #define MAX_FRAMES 512 /* of each stack */

@@ -9,7 +9,7 @@
 #include "export/export_usage.h"
 #include "export/perfetto_event.h"
 #include "export/protobuf.h"
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 
 #define GAIN_PER_SNAPSHOT (500 * USEC)
 #define MAX_SLEW_SNAPSHOTS 262144

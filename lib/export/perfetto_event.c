@@ -5,7 +5,7 @@
 #include <ctype.h>
 
 #include "base/parse.h"
-#include "decode/program.h"
+#include "decode/format/program.h"
 #include "export/protobuf.h"
 
 /* Only interrupts, stacks, and tasks that preempt it can come between the two events of a call. */

@@ -3,8 +3,8 @@
 #include "block/packer.h"
 #include "export/export.h"
 #include "export/export_usage.h"
-#include "source/architecture.h"
 #include "source/dat/dat.h"
+#include "source/kernel/architecture.h"
 
 static int start(const struct sink *sink, struct reader *reader, void **ret, struct error *error)
 {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "block/batch.h"
-#include "decode/printer.h"
+#include "decode/print/printer.h"
 #include "query/view.h"
 
 #define COLUMN_MAX_NAME_LEN 300

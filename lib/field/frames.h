@@ -3,7 +3,7 @@
 #pragma once
 
 #include "block/stack.h"
-#include "decode/printer.h"
+#include "decode/print/printer.h"
 
 /* Most events are followed by an ordinary one of the same context, which rules a stack out. */
 static inline bool may_have_stack(struct item event)

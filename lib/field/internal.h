@@ -3,7 +3,7 @@
 #pragma once
 
 #include "field/column.h"
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 
 enum column_source {
 	COLUMN_TIME,

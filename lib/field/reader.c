@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* From an event to a column's cell. */
 #include "base/digits.h"
-#include "decode/program.h"
+#include "decode/format/program.h"
 #include "field/frames.h"
 #include "field/internal.h"
 

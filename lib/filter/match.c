@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include <fnmatch.h>
 
-#include "decode/builtin_formats.h"
+#include "decode/format/builtin_formats.h"
 #include "filter/tree.h"
 
 #define GLOB_SUBJECT_SIZE (4 * KIB)

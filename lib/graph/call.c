@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "graph/call.h"
 
-#include "decode/function_args.h"
+#include "decode/helpers/function_args.h"
 
 static enum call_kind kind_of(const struct event_type *type)
 {

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/escape.h"
-#include "decode/pointer.h"
+#include "decode/print/pointer.h"
 
 void functions_use(struct functions *functions, struct abi abi, struct symtab *symtab)
 {

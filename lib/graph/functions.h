@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/abi.h"
-#include "decode/symtab.h"
+#include "decode/symbols/symtab.h"
 
 #define FUNCTION_NAME_BITS 10
 

@@ -43,7 +43,7 @@ struct callees {
 
 	/* Scratch space. */
 	struct range copy;
-	struct outlook outlook; /* the sequels of the blocks that are being replaced */
+	struct lookahead lookahead; /* the successors of the blocks that are being replaced */
 	struct merger merger;
 	struct batch batch;
 	ARRAY(size_t) starts; /* of each run in @bases */
@@ -70,7 +70,7 @@ void callees_destroy(struct callees *callees)
 	if (!callees)
 		return;
 	range_deinit(&callees->copy);
-	outlook_deinit(&callees->outlook);
+	lookahead_deinit(&callees->lookahead);
 	merger_deinit(&callees->merger);
 	batch_deinit(&callees->batch);
 	array_deinit(&callees->starts);
@@ -219,9 +219,9 @@ static void lower_depth(struct callees *callees, struct block *block, uint32_t i
 }
 
 /* Takes the reference to @next, even on failure. */
-static int add_sequel(struct range *range, const struct block *block, struct block *next)
+static int add_successor(struct range *range, const struct block *block, struct block *next)
 {
-	if (next && array_add(&range->outlook.sequels, (struct sequel){ block, next }))
+	if (next && array_add(&range->lookahead.successors, (struct successor){ block, next }))
 		return 0;
 	block_unref(next);
 	return -ENOMEM;
@@ -240,21 +240,21 @@ static struct block *copy_what_follows(struct callees *callees, const struct run
 }
 
 /* Has what followed @run follow @block, which is made from it. */
-static int pass_on_sequels(struct callees *callees, struct range *range, const struct run *run,
-			   const struct block *block)
+static int pass_on_successors(struct callees *callees, struct range *range, const struct run *run,
+			      const struct block *block)
 {
 	struct block *next = run->block;
 	ptrdiff_t left = next->entries + next->entry_count - (run->first + run->count);
 	int err = 0;
 
 	if (left) {
-		err = add_sequel(range, block, copy_what_follows(callees, run));
+		err = add_successor(range, block, copy_what_follows(callees, run));
 		if (err || left > STACK_MAX_DISTANCE)
 			return err;
-		block = array_last(&range->outlook.sequels)->next;
+		block = array_last(&range->lookahead.successors)->next;
 	}
-	for (; !err && (next = outlook_sequel(&callees->outlook, next)); block = next)
-		err = add_sequel(range, block, block_ref(next));
+	for (; !err && (next = lookahead_successor(&callees->lookahead, next)); block = next)
+		err = add_successor(range, block, block_ref(next));
 	return err;
 }
 
@@ -279,7 +279,7 @@ static int select_run(struct callees *callees, struct range *range, struct run *
 		if (bases[selection->items[i] - first])
 			lower_depth(callees, block, i, bases[selection->items[i] - first]);
 	if (bases[run->count - 1] != LEFT_OUT)
-		err = pass_on_sequels(callees, range, run, block);
+		err = pass_on_successors(callees, range, run, block);
 	block_unref(run->block);
 	*run = block ? (struct run){ block, block->entries, block->entry_count, run->stream } :
 		       (struct run){ 0 };
@@ -293,7 +293,7 @@ int callees_select(struct callees *callees, struct range *range)
 
 	if (!callees->err && range->runs.count)
 		callees->err = find_bases(callees, range);
-	SWAP(callees->outlook.sequels, range->outlook.sequels);
+	SWAP(callees->lookahead.successors, range->lookahead.successors);
 	range->entry_count = 0;
 	for (size_t i = 0; i < range->runs.count; i++) {
 		if (!callees->err)
@@ -304,7 +304,7 @@ int callees_select(struct callees *callees, struct range *range)
 			runs[kept++] = runs[i];
 	}
 	range->runs.count = kept;
-	outlook_clear(&callees->outlook);
+	lookahead_clear(&callees->lookahead);
 	if (callees->err)
 		range_clear(range);
 	return callees->err;

@@ -106,11 +106,11 @@ int cursor_init(struct cursor *cursor, struct cpu_stream *stream, struct bounds 
 	return is_backward ? owe_forgotten(cursor) ?: seek_end(cursor) : seek_start(cursor);
 }
 
-static void drop_sequels(struct cursor *cursor)
+static void drop_successors(struct cursor *cursor)
 {
-	array_for_each(sequel, &cursor->sequels)
-		block_unref(sequel->block);
-	cursor->sequels.count = 0;
+	array_for_each(successor, &cursor->successors)
+		block_unref(successor->block);
+	cursor->successors.count = 0;
 	cursor->has_seen_enough = false;
 }
 
@@ -119,8 +119,8 @@ void cursor_deinit(struct cursor *cursor)
 	block_unref(cursor->block);
 	block_unref(cursor->owed_gaps);
 	block_unref(cursor->postponed);
-	drop_sequels(cursor);
-	array_deinit(&cursor->sequels);
+	drop_successors(cursor);
+	array_deinit(&cursor->successors);
 	array_deinit(&cursor->resume.gaps);
 }
 
@@ -134,9 +134,9 @@ static void leave_block(struct cursor *cursor)
 		place->number += cursor->is_backward ? -1 : 1;
 		place->has_ended = cursor->is_last_block;
 		if (cursor->is_backward && cursor->looks_ahead) {
-			drop_sequels(cursor);
+			drop_successors(cursor);
 			if (cursor->block)
-				array_put(&cursor->sequels,
+				array_put(&cursor->successors,
 					  (struct numbered_block){ take_ptr(cursor->block),
 								   place->number });
 		}
@@ -160,19 +160,19 @@ static int add_late_gap(struct cursor *cursor, struct numbered_block next)
 				      &gap, 1);
 		if (!block)
 			return -ENOMEM;
-		array_put(&cursor->sequels, (struct numbered_block){ block, next.number - 1 });
+		array_put(&cursor->successors, (struct numbered_block){ block, next.number - 1 });
 	}
 	cursor->late_stacks = late;
 	return 0;
 }
 
-/* Appends block @number to the sequels. Returns 1, or 0 if it has no entries. */
-static int add_sequel(struct cursor *cursor, uint64_t number)
+/* Appends block @number to the successors. Returns 1, or 0 if it has no entries. */
+static int add_successor(struct cursor *cursor, uint64_t number)
 {
 	struct numbered_block next = { .number = number };
 	int err;
 
-	if (!array_reserve(&cursor->sequels, 2))
+	if (!array_reserve(&cursor->successors, 2))
 		return -ENOMEM;
 	err = cursor->stream->ops->get(cursor->stream, &next.number, &next.block);
 	if (err || !next.block)
@@ -182,17 +182,17 @@ static int add_sequel(struct cursor *cursor, uint64_t number)
 		block_unref(next.block);
 		return err;
 	}
-	array_put(&cursor->sequels, next);
+	array_put(&cursor->successors, next);
 	return 1;
 }
 
-static int take_sequel(struct cursor *cursor)
+static int take_successor(struct cursor *cursor)
 {
-	struct numbered_block *sequels = cursor->sequels.items;
+	struct numbered_block *successors = cursor->successors.items;
 
-	cursor->block = sequels->block;
-	cursor->place.number = sequels->number;
-	memmove(sequels, sequels + 1, --cursor->sequels.count * sizeof(*sequels));
+	cursor->block = successors->block;
+	cursor->place.number = successors->number;
+	memmove(successors, successors + 1, --cursor->successors.count * sizeof(*successors));
 	return 0;
 }
 
@@ -202,11 +202,11 @@ static int get_block(struct cursor *cursor)
 	struct block *block = take_ptr(cursor->postponed);
 	int err;
 
-	if (!block && !cursor->sequels.count && late_stacks_expects_any(&cursor->late_stacks) &&
-	    (err = add_sequel(cursor, number)) < 0)
+	if (!block && !cursor->successors.count && late_stacks_expects_any(&cursor->late_stacks) &&
+	    (err = add_successor(cursor, number)) < 0)
 		return err;
-	if (cursor->sequels.count && !cursor->is_backward)
-		return take_sequel(cursor);
+	if (cursor->successors.count && !cursor->is_backward)
+		return take_successor(cursor);
 	err = block ? 0 : cursor->stream->ops->get(cursor->stream, &number, &block);
 	if (!err) {
 		cursor->block = block;
@@ -276,11 +276,11 @@ static bool has_seen_enough(const struct cursor *cursor)
 {
 	uint32_t distance = 0;
 
-	array_for_each(sequel, &cursor->sequels)
-		for (uint32_t i = 0; i < sequel->block->entry_count; i++)
+	array_for_each(successor, &cursor->successors)
+		for (uint32_t i = 0; i < successor->block->entry_count; i++)
 			if (++distance == STACK_MAX_DISTANCE ||
-			    ends_all_stacks(
-				    (struct item){ sequel->block, &sequel->block->entries[i] }))
+			    ends_all_stacks((struct item){ successor->block,
+							   &successor->block->entries[i] }))
 				return true;
 	return false;
 }
@@ -288,15 +288,15 @@ static bool has_seen_enough(const struct cursor *cursor)
 int cursor_look_ahead(struct cursor *cursor)
 {
 	/* Going backward, leave_block() needs room for one. */
-	if (!cursor->looks_ahead && !array_reserve(&cursor->sequels, 1))
+	if (!cursor->looks_ahead && !array_reserve(&cursor->successors, 1))
 		return -ENOMEM;
 	cursor->looks_ahead = true;
 	cursor->has_seen_enough |= cursor->block == cursor->owed_gaps;
 	while (!cursor->has_seen_enough && !(cursor->has_seen_enough = has_seen_enough(cursor))) {
-		uint64_t number = cursor->sequels.count ?
-					  array_last(&cursor->sequels)->number + 1 :
+		uint64_t number = cursor->successors.count ?
+					  array_last(&cursor->successors)->number + 1 :
 					  cursor->place.number + !cursor->is_backward;
-		int more = number == cursor->stream->end ? 0 : add_sequel(cursor, number);
+		int more = number == cursor->stream->end ? 0 : add_successor(cursor, number);
 
 		if (more < 0)
 			return more == -EAGAIN ? 0 : more;
@@ -320,7 +320,7 @@ void cursor_advance(struct cursor *cursor, uint32_t count)
 
 void cursor_rest(struct cursor *cursor)
 {
-	drop_sequels(cursor);
+	drop_successors(cursor);
 	block_unref(take_ptr(cursor->block));
 }
 

@@ -38,8 +38,8 @@ struct cursor {
 	/* From cursor_look_ahead() on: the blocks that follow in time. */
 	bool looks_ahead;
 	bool has_seen_enough; /* no stack of the block's events can be beyond them */
-	ARRAY(struct numbered_block) sequels; /* at most STACK_MAX_DISTANCE */
-	struct late_stacks late_stacks;	      /* a gap comes before a block that has any of these */
+	ARRAY(struct numbered_block) successors; /* at most STACK_MAX_DISTANCE */
+	struct late_stacks late_stacks; /* a gap comes before a block that has any of these */
 };
 
 /* Even if it fails, deinit it. */
@@ -54,17 +54,18 @@ void cursor_deinit(struct cursor *cursor);
  */
 int cursor_load(struct cursor *cursor);
 
-/* Finds sequels of its block, until it has seen enough or there are no more. Bounds do not apply.
+/* Finds successors of its block, until it has seen enough or there are no more. Bounds do not
+ * apply.
  */
 int cursor_look_ahead(struct cursor *cursor);
 
 /* It does not take a reference. */
-static inline struct sequel cursor_sequel(const struct cursor *cursor, size_t index)
+static inline struct successor cursor_successor(const struct cursor *cursor, size_t index)
 {
-	const struct numbered_block *sequels = cursor->sequels.items;
+	const struct numbered_block *successors = cursor->successors.items;
 
-	return (struct sequel){ index ? sequels[index - 1].block : cursor->block,
-				sequels[index].block };
+	return (struct successor){ index ? successors[index - 1].block : cursor->block,
+				   successors[index].block };
 }
 
 /* Moves past @count entries, at most @left. After the last, it has no block. */

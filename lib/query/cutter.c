@@ -14,7 +14,7 @@
 
 int cutter_init(struct cutter *cutter, size_t count, bool is_backward)
 {
-	*cutter = (struct cutter){ .is_backward = is_backward, .most_sequels = 1 };
+	*cutter = (struct cutter){ .is_backward = is_backward, .most_successors = 1 };
 	cutter->lanes = calloc(count + 1, sizeof(*cutter->lanes));
 	cutter->heap = calloc(count + 1, sizeof(*cutter->heap));
 	if (!cutter->lanes || !cutter->heap)
@@ -36,7 +36,7 @@ void cutter_abandon(struct cutter *cutter)
 {
 	array_for_each(linked, &cutter->runs)
 		block_unref(linked->run.block);
-	outlook_clear(&cutter->outlook);
+	lookahead_clear(&cutter->lookahead);
 	forget_range(cutter);
 }
 
@@ -46,7 +46,7 @@ void cutter_deinit(struct cutter *cutter)
 	for (size_t i = 0; i < cutter->count; i++)
 		cursor_deinit(&cutter->lanes[i].cursor);
 	array_deinit(&cutter->runs);
-	outlook_deinit(&cutter->outlook);
+	lookahead_deinit(&cutter->lookahead);
 	free(cutter->lanes);
 	free(cutter->heap);
 	*cutter = (struct cutter){ 0 };
@@ -167,7 +167,7 @@ static uint64_t walk_stride(struct lane *lane, size_t wanted, uint32_t most)
 }
 
 /* Whether the stacks of an event in the lane's next stride could be in the block after. */
-static bool nears_sequel(const struct lane *lane)
+static bool nears_successor(const struct lane *lane)
 {
 	const struct cursor *cursor = &lane->cursor;
 	const struct block_entry *latest =
@@ -177,11 +177,11 @@ static bool nears_sequel(const struct lane *lane)
 }
 
 /* Until the range is handed over, the first lane takes one more stride, and each other one part. */
-static bool reserve_sequels(struct cutter *cutter, size_t most)
+static bool reserve_successors(struct cutter *cutter, size_t most)
 {
-	if (!array_reserve(&cutter->outlook.sequels, (1 + cutter->end - cutter->begin) * most))
+	if (!array_reserve(&cutter->lookahead.successors, (1 + cutter->end - cutter->begin) * most))
 		return false;
-	cutter->most_sequels = most;
+	cutter->most_successors = most;
 	return true;
 }
 
@@ -189,14 +189,14 @@ static int look_ahead(struct cutter *cutter, struct cursor *cursor)
 {
 	int err = cursor_look_ahead(cursor);
 
-	if (err || cursor->sequels.count <= cutter->most_sequels)
+	if (err || cursor->successors.count <= cutter->most_successors)
 		return err;
-	return reserve_sequels(cutter, cursor->sequels.count) ? 0 : -ENOMEM;
+	return reserve_successors(cutter, cursor->successors.count) ? 0 : -ENOMEM;
 }
 
 static bool may_get_stack(const struct cutter *cutter, const struct lane *lane)
 {
-	return cutter->stack_wait && nears_sequel(lane) && !lane->cursor.has_seen_enough;
+	return cutter->stack_wait && nears_successor(lane) && !lane->cursor.has_seen_enough;
 }
 
 static int queue_stride(struct cutter *cutter, struct lane *lane)
@@ -204,7 +204,8 @@ static int queue_stride(struct cutter *cutter, struct lane *lane)
 	size_t wanted = stride_size(cutter);
 	uint64_t latest = can_estimate(cutter, lane) ? estimate_stride(lane, wanted) :
 						       walk_stride(lane, wanted, lane->cursor.left);
-	int err = cutter->looks_ahead && nears_sequel(lane) ? look_ahead(cutter, &lane->cursor) : 0;
+	int err = cutter->looks_ahead && nears_successor(lane) ? look_ahead(cutter, &lane->cursor) :
+								 0;
 
 	/* An entry that may have to wait is a stride by itself, so that no cut can pass it. */
 	if (may_get_stack(cutter, lane))
@@ -262,18 +263,18 @@ static void note_gaps(struct cutter *cutter, const struct cursor *cursor, uint32
 	}
 }
 
-static void note_sequels(struct cutter *cutter, struct linked_run *linked,
-			 const struct cursor *cursor)
+static void note_successors(struct cutter *cutter, struct linked_run *linked,
+			    const struct cursor *cursor)
 {
-	while (linked->sequel_count < cursor->sequels.count) {
-		struct sequel sequel = cursor_sequel(cursor, linked->sequel_count++);
+	while (linked->successor_count < cursor->successors.count) {
+		struct successor successor = cursor_successor(cursor, linked->successor_count++);
 
-		block_ref(sequel.next);
-		array_put(&cutter->outlook.sequels, sequel);
+		block_ref(successor.next);
+		array_put(&cutter->lookahead.successors, successor);
 	}
 }
 
-/* Room for one more run, and for its sequels, has been reserved. */
+/* Room for one more run, and for its successors, has been reserved. */
 static void take(struct cutter *cutter, struct lane *lane, uint32_t count)
 {
 	struct linked_run *runs = cutter->runs.items;
@@ -290,7 +291,7 @@ static void take(struct cutter *cutter, struct lane *lane, uint32_t count)
 		lane->last_run = cutter->runs.count;
 		*(last ? &runs[last - 1].next : &lane->first_run) = lane->last_run;
 	}
-	note_sequels(cutter, &runs[lane->last_run - 1], cursor);
+	note_successors(cutter, &runs[lane->last_run - 1], cursor);
 	cursor_advance(cursor, count);
 }
 
@@ -371,8 +372,8 @@ static bool reserve_runs(struct cutter *cutter, struct range *range)
 {
 	size_t more = 1 + cutter->end - cutter->begin;
 
-	if (cutter->looks_ahead && (!reserve_sequels(cutter, cutter->most_sequels) ||
-				    !array_reserve(&range->outlook.gaps_ahead, more)))
+	if (cutter->looks_ahead && (!reserve_successors(cutter, cutter->most_successors) ||
+				    !array_reserve(&range->lookahead.gaps_ahead, more)))
 		return false;
 	return array_reserve(&cutter->runs, more) &&
 	       array_reserve(&range->runs, cutter->runs.count + more);
@@ -437,7 +438,7 @@ static void hand_over_lane(struct cutter *cutter, const struct lane *lane, struc
 		range->entry_count += linked->run.count;
 	}
 	if (cutter->looks_ahead && cursor->block && item_is_break(item_ahead(cursor, 0)))
-		array_put(&range->outlook.gaps_ahead, cursor->stream->cpu);
+		array_put(&range->lookahead.gaps_ahead, cursor->stream->cpu);
 }
 
 static void hand_over(struct cutter *cutter, struct range *range)
@@ -450,9 +451,9 @@ static void hand_over(struct cutter *cutter, struct range *range)
 			take_up_to_cut(cutter, lane);
 		hand_over_lane(cutter, lane, range);
 	}
-	SWAP(range->outlook.sequels, cutter->outlook.sequels);
+	SWAP(range->lookahead.successors, cutter->lookahead.successors);
 	range->size = cutter->size;
-	range->outlook.end_time = cutter->is_backward ? 0 : cutter->cut.time;
+	range->lookahead.end_time = cutter->is_backward ? 0 : cutter->cut.time;
 	forget_range(cutter);
 }
 

@@ -22,8 +22,8 @@ struct lane {
 
 struct linked_run {
 	struct run run;
-	uint32_t next;	       /* of the same lane, plus one */
-	uint32_t sequel_count; /* how many of its block's are in the outlook */
+	uint32_t next;		  /* of the same lane, plus one */
+	uint32_t successor_count; /* how many of its block's are in the lookahead */
 };
 
 struct cutter {
@@ -34,7 +34,7 @@ struct cutter {
 	/* The owner may change these between ranges. */
 	size_t begin, end; /* the lanes that are read */
 	bool is_exact;	   /* a range ends with the very entry that fills it */
-	bool looks_ahead;  /* ranges have an outlook */
+	bool looks_ahead;  /* ranges have a lookahead */
 	struct stack_wait
 		*stack_wait; /* borrowed; if not NULL, the latest events may wait for stacks */
 	struct event_filter *filter; /* borrowed, and may be NULL: what the ranges are meant for */
@@ -43,11 +43,11 @@ struct cutter {
 	size_t heap_size;
 	/* The earliest monotonic_now() at which a dry lane was found so. */
 	uint64_t horizon;
-	size_t most_sequels; /* that any cursor has had at once */
+	size_t most_successors; /* that any cursor has had at once */
 
 	/* The range so far. */
 	ARRAY(struct linked_run) runs;
-	struct outlook outlook; /* only its sequels */
+	struct lookahead lookahead; /* only its successors */
 	size_t size, wanted_size, extensions;
 	struct merge_key cut;
 	bool ends_with_gap;

@@ -111,15 +111,15 @@ static void find_other_pids(const struct event_type *type, const struct field *f
 }
 
 /* With only this event asked for, a filter that cannot apply to it is surely a slip. */
-static void explain_misfit(const struct event_filter *filter, const struct view *misfit,
-			   const struct event_type *type)
+static void explain_unmatchable(const struct event_filter *filter, const struct view *unmatchable,
+				const struct event_type *type)
 {
 	for (const struct view *view = filter->view; view; view = view->outer)
 		if (view->key == VIEW_EVENT && view->items.len == strlen(type->name) + 1 &&
 		    !strcmp(view->items.data, type->name))
 			error_log_add(filter->instance->source->log,
 				      "%s: %s has no such field, or not of that type",
-				      misfit->clause, type->name);
+				      unmatchable->clause, type->name);
 }
 
 static struct rule *rule_create(const struct event_filter *filter, const struct event_type *type)
@@ -152,7 +152,7 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 			}
 			is_possible = rule->filters[view->depth];
 			if (type && !is_possible)
-				explain_misfit(filter, view, type);
+				explain_unmatchable(filter, view, type);
 		}
 		if (!is_possible) {
 			rule->verdict = VERDICT_NEVER;

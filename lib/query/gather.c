@@ -10,10 +10,11 @@ struct gathered_cpu {
 	struct position last;	     /* of what that has */
 
 	/* A block is put aside once the reader has left it. */
-	struct block *block;	       /* a reference, or NULL */
-	uint32_t reached;	       /* how many of its entries the reader has passed */
-	struct selection wanted;       /* the events among those that the view keeps */
-	ARRAY(struct block *) sequels; /* references: they may have the stacks of the last events */
+	struct block *block;	 /* a reference, or NULL */
+	uint32_t reached;	 /* how many of its entries the reader has passed */
+	struct selection wanted; /* the events among those that the view keeps */
+	ARRAY(struct block *)
+	successors; /* references: they may have the stacks of the last events */
 
 	/* How many more entries a search for the stacks of a wanted event may look at. */
 	uint32_t context_left;
@@ -80,11 +81,11 @@ int gatherer_create(struct reader_request request, struct gatherer **ret, struct
 	return err;
 }
 
-static void drop_sequels(struct gathered_cpu *cpu)
+static void drop_successors(struct gathered_cpu *cpu)
 {
-	array_for_each(sequel, &cpu->sequels)
-		block_unref(*sequel);
-	cpu->sequels.count = 0;
+	array_for_each(successor, &cpu->successors)
+		block_unref(*successor);
+	cpu->successors.count = 0;
 }
 
 void gatherer_destroy(struct gatherer *gatherer)
@@ -93,8 +94,8 @@ void gatherer_destroy(struct gatherer *gatherer)
 		return;
 	array_for_each(cpu, &gatherer->cpus) {
 		block_unref(cpu->block);
-		drop_sequels(cpu);
-		array_deinit(&cpu->sequels);
+		drop_successors(cpu);
+		array_deinit(&cpu->successors);
 		array_deinit(&cpu->wanted);
 	}
 	array_deinit(&gatherer->cpus);
@@ -197,11 +198,11 @@ static int note_wanted(struct gatherer *gatherer, struct filter_pass *pass, cons
 	return 0;
 }
 
-static int note_sequels(struct gathered_cpu *cpu, const struct outlook *outlook)
+static int note_successors(struct gathered_cpu *cpu, const struct lookahead *lookahead)
 {
-	drop_sequels(cpu);
-	for (struct block *block = cpu->block; (block = outlook_sequel(outlook, block));) {
-		if (!array_add(&cpu->sequels, block))
+	drop_successors(cpu);
+	for (struct block *block = cpu->block; (block = lookahead_successor(lookahead, block));) {
+		if (!array_add(&cpu->successors, block))
 			return -ENOMEM;
 		block_ref(block);
 	}
@@ -222,19 +223,19 @@ static int take_range(struct gatherer *gatherer, struct error *error)
 		if (err)
 			return err;
 		if (note_wanted(gatherer, &pass, run, &cpu->wanted) ||
-		    note_sequels(cpu, &range->outlook))
+		    note_successors(cpu, &range->lookahead))
 			return fail_no_memory(error);
 		cpu->reached = run->first + run->count - run->block->entries;
 	}
 	if (range->entry_count)
-		gatherer->time = range->outlook.end_time;
+		gatherer->time = range->lookahead.end_time;
 	return 0;
 }
 
 static int finish_cpu(struct gatherer *gatherer, struct gathered_cpu *cpu, struct error *error)
 {
-	array_for_each(sequel, &cpu->sequels) {
-		int err = leave_block(gatherer, cpu, *sequel, error);
+	array_for_each(successor, &cpu->successors) {
+		int err = leave_block(gatherer, cpu, *successor, error);
 
 		if (err)
 			return err;

@@ -197,7 +197,7 @@ int merge_range(struct merger *merger, struct range *range, struct event_filter 
 	array_for_each(run, &range->runs)
 		array_put(&batch->blocks, run->block);
 	batch->symtab = take_ptr(range->symtab);
-	SWAP(batch->outlook, range->outlook);
+	SWAP(batch->lookahead, range->lookahead);
 	range->runs.count = range->entry_count = 0;
 	return 0;
 }

@@ -31,7 +31,7 @@ struct range {
 	bool is_last; /* it is known that nothing follows */
 	enum lag lag;
 	struct symtab *symtab; /* a reference */
-	struct outlook outlook;
+	struct lookahead lookahead;
 };
 
 /* Drops the references, and keeps the memory. */
@@ -41,14 +41,14 @@ static inline void range_clear(struct range *range)
 		block_unref(run->block);
 	symtab_unref(range->symtab);
 	range->runs.count = 0;
-	outlook_clear(&range->outlook);
-	*range = (struct range){ .runs = range->runs, .outlook = range->outlook };
+	lookahead_clear(&range->lookahead);
+	*range = (struct range){ .runs = range->runs, .lookahead = range->lookahead };
 }
 
 static inline void range_deinit(struct range *range)
 {
 	range_clear(range);
-	outlook_deinit(&range->outlook);
+	lookahead_deinit(&range->lookahead);
 	array_deinit(&range->runs);
 }
 

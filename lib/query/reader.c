@@ -213,7 +213,7 @@ static void tick(struct reader *reader, struct range *range)
 	struct subscription *subscription = reader->set.subscription;
 
 	if (reader->tick_time && reader->cutter.horizon > reader->tick_read_at) {
-		range->outlook.end_time = MAX(range->outlook.end_time, reader->tick_time);
+		range->lookahead.end_time = MAX(range->lookahead.end_time, reader->tick_time);
 		reader->tick_time = 0;
 	} else if (!reader->tick_time && monotonic_now() - reader->tick_read_at >= TICK_INTERVAL) {
 		reader->tick_time = subscription->ops->now(subscription).time;
@@ -339,7 +339,7 @@ int reader_cut(struct reader *reader, size_t size, struct range *range)
 		return result;
 	if (reader->progress)
 		*reader->progress += range->entry_count;
-	if (range->entry_count || range->outlook.end_time || result == CUT_MORE ||
+	if (range->entry_count || range->lookahead.end_time || result == CUT_MORE ||
 	    result == CUT_PAUSED)
 		return 1;
 	return result == CUT_ENDED ? 0 : -EAGAIN;
@@ -500,8 +500,8 @@ size_t reader_footprint(const struct reader *reader)
 		const struct cursor *cursor = &cutter->lanes[i].cursor;
 
 		size += cursor->block ? cursor->block->footprint : 0;
-		array_for_each(sequel, &cursor->sequels)
-			size += sequel->block->footprint;
+		array_for_each(successor, &cursor->successors)
+			size += successor->block->footprint;
 	}
 	return size + (reader->prefetcher ? prefetcher_footprint(reader->prefetcher) : 0);
 }

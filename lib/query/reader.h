@@ -19,7 +19,7 @@ enum reader_flag {
 	READER_GIVES_TOKENS = 1 << 0, /* they will be taken from its batches */
 	READER_CUTS_EXACTLY = 1 << 1, /* if it ends, it is cut event by event */
 	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
-	READER_LOOKS_AHEAD = 1 << 3,  /* its batches have an outlook */
+	READER_LOOKS_AHEAD = 1 << 3,  /* its batches have a lookahead */
 	READER_TICKS = 1 << 4, /* if endless, it gives empty ranges too, as their end_time rises */
 	READER_IS_AWAITED =
 		1 << 5, /* it follows a ring for a file that ends, and so ignores last=N */

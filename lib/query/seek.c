@@ -24,7 +24,7 @@ static int explain(int err, struct error *error)
 	return err < 0 ? fail_errno(error, err, "cannot read the trace") : err;
 }
 
-struct opening {
+struct planned_set {
 	const struct plan *plan;
 	const struct stream_set *set;
 };
@@ -32,9 +32,9 @@ struct opening {
 static int find_times_needed(void *context, struct trace_clock clock, uint64_t now, uint64_t *since,
 			     uint64_t *until, struct error *error)
 {
-	const struct opening *opening = context;
+	const struct planned_set *planned = context;
 
-	return plan_times_needed(opening->plan, opening->set, now, since, until, error);
+	return plan_times_needed(planned->plan, planned->set, now, since, until, error);
 }
 
 static int open_streams(const struct seek *seek, bool follows, struct stream_set *ret,
@@ -45,7 +45,7 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		.follows = follows,
 		.cpus = plan->cpus,
 		.span = find_times_needed,
-		.context = &(struct opening){ plan, ret },
+		.context = &(struct planned_set){ plan, ret },
 		.last_count = plan_events_needed(plan),
 		.looks_back = plan->last_count != EVERY_EVENT || plan->depends_on_now,
 		.needs_tgids = plan->needs_tgids,

@@ -48,11 +48,12 @@ uint32_t stack_wait_count_settled(const struct cursor *cursor)
 
 static unsigned int kinds_to_come(const struct cursor *cursor)
 {
-	struct sequel sequels[STACK_MAX_DISTANCE];
-	struct batch batch = { .outlook.sequels = { sequels, .count = cursor->sequels.count } };
+	struct successor successors[STACK_MAX_DISTANCE];
+	struct batch batch = { .lookahead.successors = { successors,
+							 .count = cursor->successors.count } };
 
-	for (size_t i = 0; i < cursor->sequels.count; i++)
-		sequels[i] = cursor_sequel(cursor, i);
+	for (size_t i = 0; i < cursor->successors.count; i++)
+		successors[i] = cursor_successor(cursor, i);
 	return stacks_to_come(&batch, (struct item){ cursor->block, cursor->entry });
 }
 

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 
 #define WRITE_SIZE (512 * KIB)
 #define MAX_SEGMENT_SIZE (256 * MIB)

@@ -2,7 +2,7 @@
 /* What the cells of tables and summaries look like in each form. */
 #pragma once
 
-#include "decode/field_text.h"
+#include "decode/print/field_text.h"
 #include "sink/sink.h"
 
 /*

@@ -4,7 +4,7 @@
 
 #include "block/batch.h"
 #include "block/wall.h"
-#include "decode/printer.h"
+#include "decode/print/printer.h"
 
 struct render_job {
 	const struct batch *batch;

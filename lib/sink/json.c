@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/digits.h"
-#include "decode/program.h"
+#include "decode/format/program.h"
 #include "field/column.h"
 #include "field/frames.h"
 #include "sink/cell.h"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "source/capture.h"
+#include "source/capture/capture.h"
 #include "source/dat/dat.h"
 #include "source/live/tracefs.h"
 #include "source/perf/perf.h"

@@ -3,7 +3,7 @@
 
 #include <sys/random.h>
 
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 
 static int load_address_table(void *context, enum address_table table, struct buf *out)
 {

@@ -9,7 +9,7 @@
 #include "base/error_log.h"
 #include "block/cpu_stream.h"
 #include "block/wall.h"
-#include "decode/symtab.h"
+#include "decode/symbols/symtab.h"
 #include "log/log.h"
 #include "source/file_ends.h"
 #include "source/scope.h"

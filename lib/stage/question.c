@@ -123,7 +123,7 @@ int view_check_names(struct instance *instance, const struct view *view,
 	return err;
 }
 
-const struct view *view_misfit_filter(const struct view *view, const struct type_list *types)
+const struct view *view_unmatchable_filter(const struct view *view, const struct type_list *types)
 {
 	for (; view; view = view->outer) {
 		bool fits = view->key != VIEW_FILTER;
@@ -170,10 +170,11 @@ static bool advise(void *context, struct comparison comparison)
 	return true;
 }
 
-const char *misfit_advice(const struct view *misfit, const struct type_list *types,
+const char *filter_advice(const struct view *unmatchable, const struct type_list *types,
 			  struct error *advice)
 {
-	if (!filter_find_comparison(misfit->filter, advise, &(struct adviser){ types, advice }))
+	if (!filter_find_comparison(unmatchable->filter, advise,
+				    &(struct adviser){ types, advice }))
 		error_format(advice, 0, "see the file fields");
 	return advice->message;
 }

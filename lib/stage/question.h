@@ -45,9 +45,9 @@ int view_check_names(struct instance *instance, const struct view *view,
 		     const struct type_list *types, struct error *error);
 
 /* The innermost filter= of @view that no event of @types can pass, or NULL. */
-const struct view *view_misfit_filter(const struct view *view, const struct type_list *types);
+const struct view *view_unmatchable_filter(const struct view *view, const struct type_list *types);
 /* What to write in place of such a clause. Returns the message of @advice. */
-const char *misfit_advice(const struct view *misfit, const struct type_list *types,
+const char *filter_advice(const struct view *unmatchable, const struct type_list *types,
 			  struct error *advice);
 
 /* The field that value= names, or that span= implies. NULL if there is none. */

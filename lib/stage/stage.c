@@ -8,11 +8,11 @@ static int start_output(const struct batch *in, struct batch *out)
 	out->last = in->last;
 	out->has_only_gaps = in->has_only_gaps;
 	out->unpaired = in->unpaired;
-	out->outlook.end_time = in->outlook.end_time;
-	array_for_each(sequel, &in->outlook.sequels) {
-		if (!array_add(&out->outlook.sequels, *sequel))
+	out->lookahead.end_time = in->lookahead.end_time;
+	array_for_each(successor, &in->lookahead.successors) {
+		if (!array_add(&out->lookahead.successors, *successor))
 			return -ENOMEM;
-		block_ref(sequel->next);
+		block_ref(successor->next);
 	}
 	array_for_each(block, &in->blocks)
 		if (batch_hold(out, *block))

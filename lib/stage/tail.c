@@ -234,9 +234,9 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 			count++;
 		err = hold(tail, in, count);
 		tail->is_releasing =
-			is_last || count < in->count || in->outlook.end_time > tail->until;
+			is_last || count < in->count || in->lookahead.end_time > tail->until;
 		if (err || !tail->is_releasing) {
-			out->outlook.end_time = 0;
+			out->lookahead.end_time = 0;
 			return err;
 		}
 		err = end_chunk(tail);

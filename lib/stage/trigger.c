@@ -19,10 +19,10 @@ static int check_filter(struct instance *instance, const struct view *clause, st
 	struct error advice;
 	int err = filter ? types_in_view(instance, clause->trigger, &types, error) : 0;
 
-	if (err || !view_misfit_filter(clause->trigger, &types))
+	if (err || !view_unmatchable_filter(clause->trigger, &types))
 		return err;
 	return fail(error, -EINVAL, "%.256s: the event has no such field, or not of that type: %s",
-		    clause->clause, misfit_advice(filter, &types, &advice));
+		    clause->clause, filter_advice(filter, &types, &advice));
 }
 
 static int is_named(void *context, const char *system, const char *name)

@@ -83,7 +83,7 @@ static int add_keys_of_view(struct aggregator *aggregator, const struct column_s
 }
 
 int aggregator_init(struct aggregator *aggregator, struct reader *reader,
-		    struct aggregation defaults, enum tally_detail detail, struct error *error)
+		    struct aggregation defaults, enum stats_detail detail, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
 	struct column_scope scope = { .instance = reader_instance(reader),
@@ -302,7 +302,7 @@ static inline int count_by_shortcut(struct aggregator *aggregator, struct item e
 		return learn_shortcut(aggregator, event, value, shortcut);
 	if (has_value)
 		return count_event(aggregator, shortcut->group, value);
-	shortcut->group->tally.count++;
+	shortcut->group->stats.count++;
 	return 0;
 }
 

@@ -23,7 +23,7 @@ struct aggregator {
 	struct aggregator_column keys[GROUP_MAX_KEYS];
 	size_t key_count;
 	struct aggregator_column value; /* all NULL if there is none */
-	enum tally_detail detail;
+	enum stats_detail detail;
 	bool has_stack_key;   /* then stacks are not events */
 	bool takes_shortcuts; /* no key depends on more than an event's type, task and CPU */
 
@@ -54,7 +54,7 @@ struct aggregation {
  * to keep of the value, if there is one.
  */
 int aggregator_init(struct aggregator *aggregator, struct reader *reader,
-		    struct aggregation defaults, enum tally_detail detail, struct error *error);
+		    struct aggregation defaults, enum stats_detail detail, struct error *error);
 void aggregator_deinit(struct aggregator *aggregator);
 
 /* Counts @count events and gaps of @batch, from its item @first on. */

@@ -267,5 +267,5 @@ static void write_flamegraph(const struct report *report)
 	flames_deinit(&flames);
 }
 
-const struct report_kind flamegraph_report = { frames_defaults, TALLY_SUM,
+const struct report_kind flamegraph_report = { frames_defaults, STATS_SUM,
 					       .write = write_flamegraph };

@@ -27,9 +27,9 @@ double flame_share(const struct flames *flames, const struct flame *flame)
 	return wide_to_double(flame->weight) / wide_to_double(flames->whole.weight);
 }
 
-static void add_group(struct flame *flame, const struct group *group, enum tally_detail detail)
+static void add_group(struct flame *flame, const struct group *group, enum stats_detail detail)
 {
-	flame->count += group->tally.count;
+	flame->count += group->stats.count;
 	flame->weight = wide_sum(flame->weight, group_weight(group, detail));
 }
 
@@ -116,7 +116,7 @@ static void close_frames(struct walk *walk, size_t depth)
 	}
 }
 
-static void walk_path(struct walk *walk, const struct path *path, enum tally_detail detail)
+static void walk_path(struct walk *walk, const struct path *path, enum stats_detail detail)
 {
 	const char *text = walk->flames->names.data + path->offset;
 

@@ -49,4 +49,4 @@ static void write_folded(const struct report *report)
 	}
 }
 
-const struct report_kind folded_report = { frames_defaults, TALLY_SUM, .write = write_folded };
+const struct report_kind folded_report = { frames_defaults, STATS_SUM, .write = write_folded };

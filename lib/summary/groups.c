@@ -40,21 +40,21 @@ struct cell group_cell(const struct group *group, size_t index)
 
 static size_t group_footprint(const struct group *group)
 {
-	return sizeof(*group) + group->key.size + tally_footprint(&group->tally);
+	return sizeof(*group) + group->key.size + stats_footprint(&group->stats);
 }
 
 static void group_destroy(void *pointer)
 {
 	struct group *group = pointer;
 
-	tally_deinit(&group->tally);
+	stats_deinit(&group->stats);
 	free(group);
 }
 
 void groups_deinit(struct groups *groups)
 {
 	key_table_deinit(&groups->table, group_destroy);
-	tally_deinit(&groups->other.tally);
+	stats_deinit(&groups->other.stats);
 	free(groups->merged_keys);
 	array_deinit(&groups->bounds);
 	*groups = (struct groups){ 0 };
@@ -83,7 +83,7 @@ static bool merge(struct groups *groups, const struct group *group)
 
 		groups->merged_keys[bit / 8] |= 1 << bit % 8;
 	}
-	return tally_merge(&groups->other.tally, &group->tally);
+	return stats_merge(&groups->other.stats, &group->stats);
 }
 
 struct group *groups_get(struct groups *groups, const struct key *key, uint32_t numbers)
@@ -147,7 +147,7 @@ static int compare_roughly(const void *left, const void *right)
 	return wide_compare(b->weight, a->weight) ?: (a->hash > b->hash) - (a->hash < b->hash);
 }
 
-static bool weigh(const struct groups *groups, enum tally_detail detail,
+static bool weigh(const struct groups *groups, enum stats_detail detail,
 		  struct weighed_groups *list)
 {
 	if (!array_reserve(list, groups->table.count + 1) || !list->items)
@@ -175,7 +175,7 @@ static bool has_room_to_keep(const struct groups *groups)
 	return groups->table.count < GROUPS_MAX / 2 && groups->footprint < GROUPS_MAX_FOOTPRINT / 2;
 }
 
-int groups_merge_smaller(struct groups *groups, enum tally_detail detail)
+int groups_merge_smaller(struct groups *groups, enum stats_detail detail)
 {
 	struct wide bound = groups->bounds.count ? *array_last(&groups->bounds) : wide_of(0);
 	auto_array struct weighed_groups list = { 0 };
@@ -202,7 +202,7 @@ int groups_merge_smaller(struct groups *groups, enum tally_detail detail)
 		group_destroy(item->group);
 	}
 	array_put(&groups->bounds, bound);
-	groups->footprint += tally_footprint(&groups->other.tally);
+	groups->footprint += stats_footprint(&groups->other.stats);
 	return is_whole ? 0 : -ENOMEM;
 }
 
@@ -218,7 +218,7 @@ static int rank_other(struct groups *groups, const struct weighed_groups *list,
 
 		if (wide_is_less(rival, most))
 			rival = most;
-		if (!tally_merge(&groups->other.tally, &item->group->tally))
+		if (!stats_merge(&groups->other.stats, &item->group->stats))
 			return -ENOMEM;
 	}
 	for (size_t i = 0; i < ranking->count; i++)
@@ -228,7 +228,7 @@ static int rank_other(struct groups *groups, const struct weighed_groups *list,
 	return 0;
 }
 
-int groups_rank(struct groups *groups, enum tally_detail detail, size_t key_count, uint64_t top,
+int groups_rank(struct groups *groups, enum stats_detail detail, size_t key_count, uint64_t top,
 		struct ranking *ranking)
 {
 	auto_array struct weighed_groups list = { 0 };
@@ -241,6 +241,6 @@ int groups_rank(struct groups *groups, enum tally_detail detail, size_t key_coun
 	if (groups->other.is_other && rank_other(groups, &list, ranking))
 		return -ENOMEM;
 	array_for_each(group, ranking)
-		tally_sort(&(*group)->tally);
+		stats_sort(&(*group)->stats);
 	return 0;
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "summary/key_table.h"
-#include "summary/tally.h"
+#include "summary/stats.h"
 
 #define GROUPS_MAX 100000
 #define GROUPS_MAX_FOOTPRINT (64 * MIB)
@@ -22,7 +22,7 @@ struct cell {
 
 struct group {
 	struct key key; /* for each cell, its length and then its text */
-	struct tally tally;
+	struct stats stats;
 	uint32_t numbers; /* a bit for each cell that is a CELL_NUMBER */
 	uint32_t is_other : 1;
 	uint32_t merges_before : 31; /* if it is partial, the merges before it began; else 0 */
@@ -51,9 +51,9 @@ void group_key_end_cell(struct buf *key, size_t start);
 struct cell group_cell(const struct group *group, size_t index);
 
 /* What groups are ranked by. */
-static inline struct wide group_weight(const struct group *group, enum tally_detail detail)
+static inline struct wide group_weight(const struct group *group, enum stats_detail detail)
 {
-	return detail == TALLY_COUNT ? wide_of(group->tally.count) : group->tally.sum;
+	return detail == STATS_COUNT ? wide_of(group->stats.count) : group->stats.sum;
 }
 
 /* Whether [other] may have some of its events. */
@@ -69,15 +69,15 @@ struct group *groups_get(struct groups *groups, const struct key *key, uint32_t 
 
 /* Returns false if out of memory. */
 static inline bool groups_count(struct groups *groups, struct group *group, struct number value,
-				enum tally_detail detail)
+				enum stats_detail detail)
 {
-	size_t before = tally_footprint(&group->tally);
+	size_t before = stats_footprint(&group->stats);
 
-	if (detail == TALLY_COUNT)
-		group->tally.count++;
-	else if (!tally_add(&group->tally, value, detail))
+	if (detail == STATS_COUNT)
+		group->stats.count++;
+	else if (!stats_add(&group->stats, value, detail))
 		return false;
-	groups->footprint += tally_footprint(&group->tally) - before;
+	groups->footprint += stats_footprint(&group->stats) - before;
 	return true;
 }
 
@@ -87,11 +87,11 @@ static inline bool groups_overflow(const struct groups *groups)
 }
 
 /* Frees the smaller groups, until what is left is within half of each limit. */
-int groups_merge_smaller(struct groups *groups, enum tally_detail detail);
+int groups_merge_smaller(struct groups *groups, enum stats_detail detail);
 
 /*
- * Lists the first @top, with sorted tallies: largest first, and ties by key. If there is an
+ * Lists the first @top, with sorted stats: largest first, and ties by key. If there is an
  * [other], it follows them and takes in the rest. Nothing may be counted afterwards.
  */
-int groups_rank(struct groups *groups, enum tally_detail detail, size_t key_count, uint64_t top,
+int groups_rank(struct groups *groups, enum stats_detail detail, size_t key_count, uint64_t top,
 		struct ranking *ranking);

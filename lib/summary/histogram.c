@@ -19,11 +19,11 @@ struct bins {
 	size_t last;
 };
 
-static void fill_bins(const struct tally *tally, struct bins *bins)
+static void fill_bins(const struct stats *stats, struct bins *bins)
 {
 	*bins = (struct bins){ .first = BIN_COUNT };
-	for (uint32_t i = 0; i < tally->bucket_count; i++) {
-		const struct bucket *bucket = &tally->buckets[i];
+	for (uint32_t i = 0; i < stats->bucket_count; i++) {
+		const struct bucket *bucket = &stats->buckets[i];
 		size_t bin = bucket->index < 0 ? NEGATIVE_BIN : ZERO_BIN + bucket->index;
 
 		bins->counts[bin] += bucket->count;
@@ -44,7 +44,7 @@ static struct wide bin_end(size_t bin)
 static void add_figures(const struct report *report, const struct group *group,
 			const struct bins *bins, size_t bin)
 {
-	row_add_value(report, "from", bin == NEGATIVE_BIN ? group->tally.min : bin_end(bin - 1));
+	row_add_value(report, "from", bin == NEGATIVE_BIN ? group->stats.min : bin_end(bin - 1));
 	row_add_value(report, "to", bin_end(bin));
 	row_add_count(report, group, bins->counts[bin]);
 }
@@ -120,7 +120,7 @@ static void write_histograms(const struct report *report)
 		const struct group *group = report->groups.items[i];
 		struct bins bins;
 
-		fill_bins(&group->tally, &bins);
+		fill_bins(&group->stats, &bins);
 		if (report->form == AS_TEXT && i)
 			buf_add_char(report->out, '\n');
 		(report->form == AS_TEXT ? add_chart : add_rows)(report, group, &bins);
@@ -135,5 +135,5 @@ static struct aggregation one_group(const struct view *view)
 	return (struct aggregation){ .keys = keys };
 }
 
-const struct report_kind histogram_report = { one_group, TALLY_POWERS, write_header,
+const struct report_kind histogram_report = { one_group, STATS_POWERS, write_header,
 					      write_histograms };

@@ -12,7 +12,7 @@ lib_sources += files(
   'report.c',
   'rows.c',
   'summary.c',
-  'tally.c',
+  'stats.c',
   'totals.c',
   'wide.c',
 )

@@ -20,7 +20,7 @@ struct report {
 /* What tells one file from another. */
 struct report_kind {
 	struct aggregation (*defaults)(const struct view *view);
-	enum tally_detail detail;
+	enum stats_detail detail;
 	void (*write_header)(const struct report *report); /* for CSV and TSV */
 	void (*write)(const struct report *report);
 };

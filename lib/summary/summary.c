@@ -170,7 +170,7 @@ static void move_to(const struct render_job *job, uint64_t time, struct buf *out
 
 static void catch_up(const struct render_job *job, struct buf *out)
 {
-	uint64_t time = job->batch->outlook.end_time;
+	uint64_t time = job->batch->lookahead.end_time;
 
 	if (time != UINT64_MAX && is_past_interval(job->state, time))
 		move_to(job, time, out);

@@ -15,14 +15,14 @@ static void write_header(const struct report *report)
 	rows_add_header(report, figures, figure_count(report));
 }
 
-static void add_values(const struct report *report, const struct tally *tally)
+static void add_values(const struct report *report, const struct stats *stats)
 {
-	const struct wide values[] = { tally->sum,
-				       tally->min,
-				       tally_percentile(tally, 50),
-				       tally_percentile(tally, 90),
-				       tally_percentile(tally, 99),
-				       tally->max };
+	const struct wide values[] = { stats->sum,
+				       stats->min,
+				       stats_percentile(stats, 50),
+				       stats_percentile(stats, 90),
+				       stats_percentile(stats, 99),
+				       stats->max };
 
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
 		row_add_value(report, figures[i + 1], values[i]);
@@ -46,9 +46,9 @@ static void add_group(const struct report *report, const struct group *group)
 	const struct aggregator *aggregator = report->aggregator;
 
 	row_begin(report, group);
-	row_add_count(report, group, group->tally.count);
+	row_add_count(report, group, group->stats.count);
 	if (aggregator->value.column)
-		add_values(report, &group->tally);
+		add_values(report, &group->stats);
 	row_finish(report);
 	for (size_t i = 0; report->form == AS_TEXT && i < aggregator->key_count; i++)
 		if (column_is_stack(aggregator->keys[i].column))
@@ -86,5 +86,5 @@ static struct aggregation by_event(const struct view *view)
 	return (struct aggregation){ .keys = keys };
 }
 
-const struct report_kind summary_report = { by_event, TALLY_PERCENTILES, write_header,
+const struct report_kind summary_report = { by_event, STATS_PERCENTILES, write_header,
 					    write_totals };

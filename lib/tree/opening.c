@@ -65,22 +65,22 @@ static int check_filters(const struct place *place, struct error *error)
 {
 	bool has_spans = view_has(place->view, VIEW_SPAN);
 	auto_array struct type_list types = { 0 };
-	const struct view *misfit;
+	const struct view *unmatchable;
 	struct error advice;
 
 	if (!view_has(place->view, VIEW_FILTER) ||
 	    types_in_view(place->instance, place->view, &types, NULL) || !types.count)
 		return 0;
-	misfit = view_misfit_filter(place->view, &types);
-	if (misfit && (has_spans || instance_is_started(place->instance)))
+	unmatchable = view_unmatchable_filter(place->view, &types);
+	if (unmatchable && (has_spans || instance_is_started(place->instance)))
 		return fail(error, -EINVAL,
 			    "%.256s: no %s in view has such a field, of that type: %s",
-			    misfit->clause, has_spans ? "span" : "event",
-			    misfit_advice(misfit, &types, &advice));
-	if (misfit)
+			    unmatchable->clause, has_spans ? "span" : "event",
+			    filter_advice(unmatchable, &types, &advice));
+	if (unmatchable)
 		error_log_add(place->instance->source->log,
 			      "%s: no event in view has such a field, of that type: %s",
-			      misfit->clause, misfit_advice(misfit, &types, &advice));
+			      unmatchable->clause, filter_advice(unmatchable, &types, &advice));
 	return 0;
 }
 

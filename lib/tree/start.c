@@ -2,8 +2,8 @@
 #include "tree/start.h"
 
 #include "base/parse.h"
-#include "source/architecture.h"
 #include "source/event_search.h"
+#include "source/kernel/architecture.h"
 #include "stage/span/span.h"
 
 /* The kernel waits for a grace period as it removes each trigger. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "block/subbuf.h"
-#include "decode/printer.h"
+#include "decode/print/printer.h"
 #include "tree/path.h"
 
 /* Unlike assert(), it is always evaluated. */

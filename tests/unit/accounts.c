@@ -25,7 +25,7 @@
 static uint64_t schedule_count = 10000, first_seed = 1;
 
 /* What one reader has been told of one CPU. */
-struct tally {
+struct account {
 	bool is_anchored; /* otherwise it may start anywhere */
 	uint32_t next;	  /* the index after its last event */
 	uint64_t lost;	  /* since that event */
@@ -39,7 +39,7 @@ struct tally {
 
 struct user {
 	uint32_t cpu; /* or ALL_CPUS */
-	struct tally tallies[SIM_CPUS];
+	struct account accounts[SIM_CPUS];
 	struct token last;   /* to resume from; its seq is 0 if there is none */
 	uint32_t last_count; /* if not 0, and there is none, it starts with last= */
 	struct reader *stream;
@@ -66,11 +66,11 @@ static struct user user_from_start(const struct schedule *schedule, uint32_t cpu
 	struct user user = { .cpu = cpu };
 
 	for (int i = 0; i < SIM_CPUS; i++)
-		user.tallies[i].is_anchored = user.tallies[i].has_all_drops = !schedule->is_late;
+		user.accounts[i].is_anchored = user.accounts[i].has_all_drops = !schedule->is_late;
 	return user;
 }
 
-static void note_gap(struct schedule *schedule, struct tally *tally, const struct gap *gap)
+static void note_gap(struct schedule *schedule, struct account *account, const struct gap *gap)
 {
 	struct world *world = &schedule->world;
 
@@ -78,38 +78,38 @@ static void note_gap(struct schedule *schedule, struct tally *tally, const struc
 	check(world, gap->cause != LOSS_OTHER_CONSUMER || world->rival || world->clear_count);
 	check(world, gap->cause != LOSS_RESET || world->clear_count);
 	if (gap->lost != LOST_UNKNOWN) {
-		tally->lost += gap->lost;
+		account->lost += gap->lost;
 		return;
 	}
 	check(world, world->clear_count || schedule->is_late || world->rival == RIVAL_MAP ||
-			     tally->is_by_time);
-	tally->has_unknown = true;
-	tally->has_all_drops = false;
-	tally->unknown_count += gap->cause == LOSS_RESET;
+			     account->is_by_time);
+	account->has_unknown = true;
+	account->has_all_drops = false;
+	account->unknown_count += gap->cause == LOSS_RESET;
 }
 
 /* Dropped events are told where they are noticed, so only their total is known. */
-static void note_event(struct world *world, struct tally *tally, struct item item)
+static void note_event(struct world *world, struct account *account, struct item item)
 {
 	const struct sim_ring *sim = world->rings[item.block->origin.cpu];
 	struct sim_event event;
 
 	memcpy(&event, item_record(item).data, sizeof(event));
 	check(world, event.id == SIM_EVENT_ID && event.index < sim->total_stored);
-	if (tally->is_by_time && event.index + 1 == tally->next)
+	if (account->is_by_time && event.index + 1 == account->next)
 		return;
-	check(world, event.index >= tally->next);
-	if (tally->is_anchored && !tally->has_unknown) {
-		uint32_t missing = event.index - tally->next;
+	check(world, event.index >= account->next);
+	if (account->is_anchored && !account->has_unknown) {
+		uint32_t missing = event.index - account->next;
 
-		check(world, missing <= tally->lost || tally->is_by_time);
-		tally->drops += tally->lost - MIN(missing, tally->lost);
-		check(world, tally->drops <= sim->total_dropped);
+		check(world, missing <= account->lost || account->is_by_time);
+		account->drops += account->lost - MIN(missing, account->lost);
+		check(world, account->drops <= sim->total_dropped);
 	}
-	tally->is_anchored = true;
-	tally->events++;
-	tally->next = event.index + 1;
-	tally->lost = tally->has_unknown = tally->is_by_time = false;
+	account->is_anchored = true;
+	account->events++;
+	account->next = event.index + 1;
+	account->lost = account->has_unknown = account->is_by_time = false;
 }
 
 static void say_item(struct item item)
@@ -127,15 +127,15 @@ static void say_item(struct item item)
 static void note_item(struct schedule *schedule, struct user *user, const struct batch *batch,
 		      struct item item)
 {
-	struct tally *tally = &user->tallies[item.block->origin.cpu];
+	struct account *account = &user->accounts[item.block->origin.cpu];
 	struct token token;
 
 	if (world_is_verbose)
 		say_item(item);
 	if (item_gap(item))
-		note_gap(schedule, tally, item_gap(item));
+		note_gap(schedule, account, item_gap(item));
 	else
-		note_event(&schedule->world, tally, item);
+		note_event(&schedule->world, account, item);
 	if (batch_token(batch, item, &token))
 		user->last = token;
 }
@@ -144,12 +144,12 @@ static void note_item(struct schedule *schedule, struct user *user, const struct
 static void check_total(struct world *world, const struct user *user)
 {
 	for (uint32_t cpu = 0; cpu < SIM_CPUS; cpu++) {
-		const struct tally *tally = &user->tallies[cpu];
+		const struct account *account = &user->accounts[cpu];
 		const struct sim_ring *sim = world->rings[cpu];
-		uint64_t total = tally->next + tally->lost + tally->drops;
+		uint64_t total = account->next + account->lost + account->drops;
 
-		if ((user->cpu != cpu && user->cpu != ALL_CPUS) || !tally->is_anchored ||
-		    tally->has_unknown)
+		if ((user->cpu != cpu && user->cpu != ALL_CPUS) || !account->is_anchored ||
+		    account->has_unknown)
 			continue;
 		world_say("cpu%u: told of %" PRIu64 ", with %u stored and %u dropped", cpu, total,
 			  sim->total_stored, sim->total_dropped);
@@ -158,9 +158,9 @@ static void check_total(struct world *world, const struct user *user)
 		if (user->cpu == ALL_CPUS && !user->stream && world->rival == RIVAL_MAP)
 			total++;
 		check(world,
-		      tally->is_by_time ||
+		      account->is_by_time ||
 			      total >= sim->total_stored +
-					       (tally->has_all_drops ? sim->total_dropped : 0));
+					       (account->has_all_drops ? sim->total_dropped : 0));
 	}
 }
 
@@ -211,8 +211,8 @@ static void read_file(struct schedule *schedule, struct instance *instance, stru
 	}
 	check(world, more >= 0);
 	if (has_stopped && user->cpu == ALL_CPUS) {
-		user->tallies[!user->last.position.cpu].is_by_time = true;
-		user->tallies[!user->last.position.cpu].has_all_drops = false;
+		user->accounts[!user->last.position.cpu].is_by_time = true;
+		user->accounts[!user->last.position.cpu].has_all_drops = false;
 	}
 	batch_deinit(&batch);
 	reader_close(reader);
@@ -253,9 +253,9 @@ static void read_history(struct schedule *schedule)
 	check_total(world, &user);
 	if (user.cpu == 1 || world->rival == RIVAL_MAP || world->kernel.is_coarse)
 		return;
-	check(world, user.tallies->events >= sim_count_unbroken(sim));
+	check(world, user.accounts->events >= sim_count_unbroken(sim));
 	check(world, world->rival || !world->kernel.can_map || world_has_given_up(world, 0) ||
-			     user.tallies->events >= sim->entries - sim->read - sim->overrun);
+			     user.accounts->events >= sim->entries - sim->read - sim->overrun);
 }
 
 /* A poller starts again near the end. What it is told from there on shows if it was placed well. */
@@ -269,10 +269,10 @@ static void read_last(struct schedule *schedule, struct user *poller)
 
 	*poller = (struct user){ .cpu = 0, .last_count = count };
 	read_file(schedule, world->instance, poller, false);
-	check(world, poller->tallies->events <= count);
+	check(world, poller->accounts->events <= count);
 	if (is_quiet && queued >= count)
-		check(world, poller->tallies->events == count &&
-				     poller->tallies->next == world->rings[0]->total_stored);
+		check(world, poller->accounts->events == count &&
+				     poller->accounts->next == world->rings[0]->total_stored);
 }
 
 /* Returns whether it got anything. A failure for want of memory is tried again. */
@@ -302,14 +302,15 @@ static bool read_stream(struct schedule *schedule, struct user *user)
 static void reopen_stream(struct schedule *schedule, struct user *user)
 {
 	struct world *world = &schedule->world;
-	struct tally *tally = &user->tallies[user->cpu % SIM_CPUS];
+	struct account *account = &user->accounts[user->cpu % SIM_CPUS];
 
 	reader_close(take_ptr(user->stream));
 	if (user->cpu == ALL_CPUS || !user->last.position.seq)
 		*user = (struct user){ .cpu = user->cpu };
 	else
-		*tally = (struct tally){ tally->is_anchored, tally->next, .drops = tally->drops,
-					 .has_all_drops = tally->has_all_drops };
+		*account = (struct account){ account->is_anchored, account->next,
+					     .drops = account->drops,
+					     .has_all_drops = account->has_all_drops };
 	if (world_random(world, 2))
 		user->stream = open_as(world, world->instance, user, READ_FOLLOW);
 }
@@ -491,7 +492,7 @@ static void finish(struct schedule *schedule)
 		for (int idle = 0; idle < 3; world_wait())
 			idle = read_stream(schedule, user) ? 0 : idle + 1;
 		check_total(world, user);
-		check(world, world->clear_count != 1 || user->tallies[0].unknown_count <= 1);
+		check(world, world->clear_count != 1 || user->accounts[0].unknown_count <= 1);
 		reader_close(user->stream);
 	}
 	if (recording) {

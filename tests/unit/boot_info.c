@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "source/boot_info.h"
+#include "source/kernel/boot_info.h"
 
 #include "unit.h"
 

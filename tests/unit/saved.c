@@ -4,7 +4,7 @@
 
 #include "lib/failing_allocators.h"
 #include "lib/saved_files.h"
-#include "source/loader_pool.h"
+#include "source/saved/loader_pool.h"
 #include "unit.h"
 
 #define PAGE ((size_t)4096)

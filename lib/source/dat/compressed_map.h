@@ -3,7 +3,7 @@
 #pragma once
 
 #include "source/dat/parse.h"
-#include "source/saved_pages.h"
+#include "source/saved/pages.h"
 
 /* The most bytes that a chunk, or a sub-buffer, may have in an instance of @cpu_count CPUs. */
 size_t dat_chunk_limit(size_t cpu_count);

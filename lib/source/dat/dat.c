@@ -2,11 +2,11 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "decode/blk.h"
-#include "source/architecture.h"
-#include "source/boot_info.h"
+#include "decode/helpers/blk.h"
 #include "source/dat/compressed_map.h"
-#include "source/plain_map.h"
+#include "source/kernel/architecture.h"
+#include "source/kernel/boot_info.h"
+#include "source/saved/plain_map.h"
 
 struct dat_instance {
 	struct instance base;
@@ -29,7 +29,7 @@ struct dat {
 };
 
 /* An instance, and how long its file is at an open. */
-struct opening {
+struct instance_extent {
 	const struct dat_instance *instance;
 	uint64_t file_size;
 };
@@ -69,15 +69,15 @@ static int create_map(struct saved_cpu *cpu, const struct map_request *request,
 		      struct page_map **ret)
 {
 	static const struct plain_file_ops ops = { .read = read_plain };
-	const struct opening *opening = request->context;
-	const struct dat_instance *instance = opening->instance;
+	const struct instance_extent *extent = request->context;
+	const struct dat_instance *instance = extent->instance;
 	const struct dat_cpu *data = &instance->buffer->cpus.items[cpu - instance->cpus.items];
 	struct dat *dat = dat_of(instance->base.source);
 
 	if (instance->buffer->is_compressed)
 		return compressed_map_create(&instance->pages, &dat->header.file, data,
 					     request->is_cancelled, ret);
-	return plain_map_create(&instance->pages, &ops, dat, opening->file_size,
+	return plain_map_create(&instance->pages, &ops, dat, extent->file_size,
 				(struct extent){ data->offset, data->size }, ret);
 }
 
@@ -87,9 +87,9 @@ static int dat_open_streams(struct instance *base, const struct stream_request *
 	const struct dat_instance *instance = container_of(base, struct dat_instance, base);
 	const struct saved_pages *pages = &instance->pages;
 	struct dat *dat = dat_of(base->source);
-	struct opening opening = { .instance = instance };
+	struct instance_extent extent = { .instance = instance };
 	struct map_request maps = { .create = create_map,
-				    .context = &opening,
+				    .context = &extent,
 				    .is_cancelled = request->is_cancelled };
 	struct stat info;
 	int err = 0;
@@ -101,7 +101,7 @@ static int dat_open_streams(struct instance *base, const struct stream_request *
 			    pages->cpu_count, pages->layout.size);
 	if (fstat(dat->fd, &info))
 		return fail_errno(error, last_errno(), "cannot read the trace");
-	opening.file_size = info.st_size;
+	extent.file_size = info.st_size;
 	maps.stamp = stamp_add_file(0, &info);
 
 	ret->layout = pages->layout;

@@ -2,7 +2,7 @@
 /* A trace.dat file as a source. */
 #pragma once
 
-#include "source/tracing_data.h"
+#include "source/saved/tracing_data.h"
 
 #define DAT_TAG_SIZE 10
 #define DAT_OPTIONS_TAG "options  "

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "source/events_dir.h"
+#include "source/kernel/events_dir.h"
 
 #define SECTION_COMPRESSED 1
 #define LATENCY_TEXT "it holds a latency tracer's text, and no records: use trace-cmd report"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "source/input.h"
+#include "source/saved/input.h"
 
 /* A guest's clock, as measured against its host's. */
 struct time_shift {

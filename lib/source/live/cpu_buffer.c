@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/cpu_buffer.h"
 
-#include "source/events_dir.h"
+#include "source/kernel/events_dir.h"
 
 #define LARGE_BACKLOG (2 * MIB)
 

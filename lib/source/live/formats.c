@@ -4,9 +4,9 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "decode/blk.h"
+#include "decode/helpers/blk.h"
 #include "source/event_pattern.h"
-#include "source/events_dir.h"
+#include "source/kernel/events_dir.h"
 #include "source/live/event_set.h"
 
 #define CHECK_INTERVAL SEC

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "source/events_dir.h"
+#include "source/kernel/events_dir.h"
 #include "source/live/kernel_ring.h"
 
 /* This keeps a position from one instance from being taken for one of another. */

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "source/boot_info.h"
+#include "source/kernel/boot_info.h"
 #include "source/live/ledger.h"
 
 #define INFO_FILE "last_boot_info"

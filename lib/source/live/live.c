@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "base/thread.h"
-#include "source/architecture.h"
 #include "source/event_pattern.h"
-#include "source/events_dir.h"
+#include "source/kernel/architecture.h"
+#include "source/kernel/events_dir.h"
 #include "source/live/capture.h"
 #include "source/live/follow.h"
 #include "source/live/status.h"

@@ -2,7 +2,7 @@
 #include "source/live/settings.h"
 
 #include "base/file.h"
-#include "source/events_dir.h"
+#include "source/kernel/events_dir.h"
 
 /* A ring that was empty shows no sign of the reset that ends a boot, so this is always asked. */
 static void note_boot(struct settings_tracker *tracker)

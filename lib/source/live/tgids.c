@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "block/builder.h"
-#include "source/events_dir.h"
+#include "source/kernel/events_dir.h"
 #include "source/live/tracefs.h"
 
 #define GENERATION_SIZE 32000

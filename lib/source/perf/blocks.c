@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/perf/blocks.h"
 
-#include "decode/blk.h"
-#include "source/saved_stream.h"
+#include "decode/helpers/blk.h"
+#include "source/saved/stream.h"
 
 #define MIN_SUBBUF_SIZE (4 * KIB)
 #define SUBBUF_SPARE 256 /* for its header, a stack's, and the notes of an export */
@@ -19,7 +19,7 @@ struct known_task {
 	uint64_t last_time;
 };
 
-struct making {
+struct block_load {
 	const struct perf_blocks *blocks;
 	struct builder *builder;
 	struct abi abi;
@@ -69,29 +69,28 @@ uint32_t perf_blocks_subbuf_size(const struct perf_contents *contents)
 	return size;
 }
 
-static void end_slice(struct making *making)
+static void end_slice(struct block_load *load)
 {
-	if (making->slice.len)
-		builder_add_slice(making->builder, making->slice);
-	making->slice.len = 0;
+	if (load->slice.len)
+		builder_add_slice(load->builder, load->slice);
+	load->slice.len = 0;
 }
 
 /* Returns where its payload goes. */
-static inline uint8_t *begin_record(struct making *making, uint64_t time, uint32_t size)
+static inline uint8_t *begin_record(struct block_load *load, uint64_t time, uint32_t size)
 {
-	struct slice *slice = &making->slice;
+	struct slice *slice = &load->slice;
 	uint8_t *payload;
 
 	if (unlikely(slice->len + RECORD_MAX_HEADER_SIZE + size >
-			     subbuf_room(&making->blocks->layout) ||
-		     (time - making->time) >> RECORD_STAMP_BITS))
-		end_slice(making);
+			     subbuf_room(&load->blocks->layout) ||
+		     (time - load->time) >> RECORD_STAMP_BITS))
+		end_slice(load);
 	if (!slice->len)
-		slice->time = making->time = time;
-	payload = record_put_header(making->abi, making->records + slice->len, time - making->time,
-				    size);
-	slice->len = payload + size - making->records;
-	making->time = time;
+		slice->time = load->time = time;
+	payload = record_put_header(load->abi, load->records + slice->len, time - load->time, size);
+	slice->len = payload + size - load->records;
+	load->time = time;
 	return payload;
 }
 
@@ -99,39 +98,37 @@ static inline uint8_t *begin_record(struct making *making, uint64_t time, uint32
  * A record has the kernel's own pid, as its fields do. In a pid namespace perf has others, by which
  * it knows the names, and then its process cannot be told.
  */
-static void meet_task(struct making *making, const struct sorted_sample *sample,
+static void meet_task(struct block_load *load, const struct sorted_sample *sample,
 		      struct known_task *known, int32_t pid)
 {
 	struct task task = { pid, .tgid = sample->pid == pid ? MAX(sample->tgid, 0) : 0 };
 	const char *name;
 
 	*known = (struct known_task){ pid, sample->pid, .tgid = sample->tgid };
-	name = perf_tasks_find(&making->blocks->contents->tasks,
-			       sample->pid > 0 ? sample->pid : pid, sample->time,
-			       &known->last_time);
+	name = perf_tasks_find(&load->blocks->contents->tasks, sample->pid > 0 ? sample->pid : pid,
+			       sample->time, &known->last_time);
 	if (!pid)
 		return;
 	if (name) {
 		memcpy(task.name, name, TASK_NAME_SIZE);
-		end_slice(making);
-		builder_name_task(making->builder, &task);
+		end_slice(load);
+		builder_name_task(load->builder, &task);
 	} else {
-		making->has_failed |= !array_add(&making->nameless, task);
+		load->has_failed |= !array_add(&load->nameless, task);
 	}
 }
 
 /* @frames are those of one context, and @record is their event's. */
-static void add_stack(struct making *making, const struct sorted_sample *sample,
+static void add_stack(struct block_load *load, const struct sorted_sample *sample,
 		      const uint8_t *record, bool is_user, struct bytes frames)
 {
-	size_t word = making->abi.long_size, count = frames.len / sizeof(uint64_t);
+	size_t word = load->abi.long_size, count = frames.len / sizeof(uint64_t);
 	size_t size = RECORD_HEADER_SIZE + word + MAX(count, MIN_FRAMES) * word;
-	uint8_t *to = memset(begin_record(making, sample->time, size), 0, size);
-	struct abi abi = making->abi;
+	uint8_t *to = memset(begin_record(load, sample->time, size), 0, size);
+	struct abi abi = load->abi;
 
 	memcpy(to, record, RECORD_HEADER_SIZE);
-	store_u16(abi, to,
-		  is_user ? making->blocks->user_stack_id : making->blocks->kernel_stack_id);
+	store_u16(abi, to, is_user ? load->blocks->user_stack_id : load->blocks->kernel_stack_id);
 	store_u32(abi, to + RECORD_HEADER_SIZE, is_user ? (uint32_t)sample->tgid : count);
 	to += RECORD_HEADER_SIZE + word;
 	for (size_t i = 0; i < count; i++)
@@ -143,56 +140,55 @@ static void add_stack(struct making *making, const struct sorted_sample *sample,
 
 /* A chain has a mark before the frames of each context. Those of a hypervisor or guest are left
  * out. */
-static void add_stacks(struct making *making, const struct sorted_sample *sample,
+static void add_stacks(struct block_load *load, const struct sorted_sample *sample,
 		       const uint8_t *record)
 {
 	const uint8_t *start = (const uint8_t *)(sample + 1);
 	uint64_t context = 0;
 
 	for (const uint8_t *at = start; at <= record; at += sizeof(uint64_t)) {
-		uint64_t frame = at < record ? load_u64(making->abi, at) : PERF_CONTEXT_MAX;
+		uint64_t frame = at < record ? load_u64(load->abi, at) : PERF_CONTEXT_MAX;
 
 		if (frame < PERF_CONTEXT_MAX)
 			continue;
 		if (at > start && (context == PERF_CONTEXT_KERNEL || context == PERF_CONTEXT_USER))
-			add_stack(making, sample, record, context == PERF_CONTEXT_USER,
+			add_stack(load, sample, record, context == PERF_CONTEXT_USER,
 				  (struct bytes){ start, at - start });
 		context = frame;
 		start = at + sizeof(uint64_t);
 	}
 }
 
-static inline void add_sample(struct making *making, const struct sorted_sample *sample)
+static inline void add_sample(struct block_load *load, const struct sorted_sample *sample)
 {
 	const uint8_t *record =
 		(const uint8_t *)(sample + 1) + sample->frame_count * sizeof(uint64_t);
-	int32_t pid = (int32_t)load_u32(making->abi, record + USUAL_PID_OFFSET);
-	struct known_task *known = &making->known[(uint32_t)pid % KNOWN_TASKS];
+	int32_t pid = (int32_t)load_u32(load->abi, record + USUAL_PID_OFFSET);
+	struct known_task *known = &load->known[(uint32_t)pid % KNOWN_TASKS];
 
 	if (unlikely(known->pid != pid || known->local_pid != sample->pid ||
 		     known->tgid != sample->tgid || sample->time > known->last_time))
-		meet_task(making, sample, known, pid);
-	memcpy(begin_record(making, sample->time, sample->record_size), record,
-	       sample->record_size);
+		meet_task(load, sample, known, pid);
+	memcpy(begin_record(load, sample->time, sample->record_size), record, sample->record_size);
 	if (sample->frame_count)
-		add_stacks(making, sample, record);
+		add_stacks(load, sample, record);
 }
 
-static void add_gap(struct making *making, const struct sorted_sample *sample)
+static void add_gap(struct block_load *load, const struct sorted_sample *sample)
 {
 	struct gap gap;
 
 	memcpy(&gap, sample + 1, sizeof(gap));
-	end_slice(making);
-	builder_add_gap(making->builder, gap, sample->time);
+	end_slice(load);
+	builder_add_gap(load->builder, gap, sample->time);
 }
 
 static void name_tasks(void *context, struct task *tasks, size_t count)
 {
-	const struct making *making = context;
+	const struct block_load *load = context;
 
-	task_table_name(making->blocks->saved_cmdlines, tasks, count);
-	array_for_each(nameless, &making->nameless)
+	task_table_name(load->blocks->saved_cmdlines, tasks, count);
+	array_for_each(nameless, &load->nameless)
 		for (size_t i = 0; i < count; i++)
 			if (tasks[i].pid == nameless->pid)
 				tasks[i].tgid = tasks[i].tgid ?: nameless->tgid;
@@ -204,8 +200,8 @@ int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t nu
 	static const struct builder_hooks hooks = { .name_tasks = name_tasks };
 	const struct sorter *sorter = &blocks->contents->sorter;
 	auto_free uint8_t *records = malloc(blocks->layout.size);
-	struct making making = { blocks, loader->builder, blocks->layout.abi, records,
-				 .slice.data = records };
+	struct block_load load = { blocks, loader->builder, blocks->layout.abi, records,
+				   .slice.data = records };
 	int err = records ? sorter_read(sorter, &sorter->cpus[cpu]->chunks.items[number],
 					&loader->inflated) :
 			    -ENOMEM;
@@ -214,10 +210,10 @@ int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t nu
 		return err;
 	loader_start(loader, &(struct block_origin){ cpu, 0, blocks->clock }, 0);
 	for_each_sorted(sample, &loader->inflated)
-		(sample->record_size ? add_sample : add_gap)(&making, sample);
-	end_slice(&making);
-	err = making.has_failed ? -ENOMEM : builder_finish(loader->builder, &hooks, &making, ret);
-	array_deinit(&making.nameless);
+		(sample->record_size ? add_sample : add_gap)(&load, sample);
+	end_slice(&load);
+	err = load.has_failed ? -ENOMEM : builder_finish(loader->builder, &hooks, &load, ret);
+	array_deinit(&load.nameless);
 	if (*ret)
 		(*ret)->base_seq = number << CHUNK_SEQ_BITS;
 	return err;

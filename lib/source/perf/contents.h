@@ -5,7 +5,7 @@
 #include "source/perf/events.h"
 #include "source/perf/sorter.h"
 #include "source/perf/tasks.h"
-#include "source/tracing_data.h"
+#include "source/saved/tracing_data.h"
 
 #define PERF_MIN_RING_SIZE (4 * KIB)
 #define PERF_DEFAULT_RING_SIZE (512 * KIB)

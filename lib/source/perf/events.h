@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "source/input.h"
 #include "source/perf/format.h"
+#include "source/saved/input.h"
 
 #define PERF_ID_CACHE_SIZE 1024
 #define PERF_NO_CPU UINT32_MAX

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 #include "source/perf/blocks.h"
-#include "source/saved_status.h"
+#include "source/saved/status.h"
 
 struct perf {
 	struct saved_source saved;
@@ -15,7 +15,7 @@ struct perf {
 	struct perf_contents contents;
 	struct perf_blocks blocks;
 	struct task_table saved_cmdlines;
-	struct loss_tally *tallies; /* by CPU */
+	struct loss_scan *tallies; /* by CPU */
 };
 
 static struct perf *perf_of(struct source *source)
@@ -60,8 +60,8 @@ static bool chunk_start(const struct saved_stream *stream, uint64_t number, stru
 
 static int add_losses(const struct saved_stream *stream, struct instance_status *ret)
 {
-	return loss_tally_add(&perf_of_stream(stream)->tallies[stream->base.cpu], stream, 0,
-			      stream->base.end, ret);
+	return loss_scan_add(&perf_of_stream(stream)->tallies[stream->base.cpu], stream, 0,
+			     stream->base.end, ret);
 }
 
 static int perf_open_streams(struct instance *instance, const struct stream_request *request,
@@ -132,7 +132,7 @@ static int list_cpus(struct perf *perf, struct error *error)
 		return fail_no_memory(error);
 	for (uint32_t cpu = 0; cpu < count; cpu++) {
 		cpu_set_add(&perf->root.cpus, cpu);
-		loss_tally_init(&perf->tallies[cpu]);
+		loss_scan_init(&perf->tallies[cpu]);
 	}
 	return 0;
 }

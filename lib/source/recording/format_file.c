@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "source/recording/frame.h"
-#include "source/saved.h"
+#include "source/saved/saved.h"
 
 #define FORMATS_MAX_SIZE (256 * MIB)
 

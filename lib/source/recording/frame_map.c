@@ -87,9 +87,9 @@ static bool frame_start(const struct saved_stream *stream, uint64_t number, stru
 static int frame_add_losses(const struct saved_stream *stream, struct instance_status *ret)
 {
 	array_for_each(run, &frames_of(stream)->runs) {
-		/* A gap's time depends on the frames around it, so no tally keeps it. */
+		/* A gap's time depends on the frames around it, so no scan keeps it. */
 		int err = run->segment ?
-				  loss_tally_add(run->tally, stream, run->first, run->count, ret) :
+				  loss_scan_add(run->scan, stream, run->first, run->count, ret) :
 				  saved_stream_add_losses(stream, run->first, &ret->losses);
 
 		if (err)

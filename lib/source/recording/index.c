@@ -86,7 +86,7 @@ static bool add_segment(struct recording_index *index, struct segment *segment)
 		if (cpu->count && !add_run(frames, (struct frame_run){ .count = cpu->count,
 								       .segment = segment,
 								       .table = cpu->table,
-								       .tally = &cpu->tally }))
+								       .scan = &cpu->scan }))
 			return false;
 	}
 	return true;

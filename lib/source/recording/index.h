@@ -18,7 +18,7 @@ struct frame_run {
 	uint32_t count;
 	struct segment *segment; /* NULL for a gap, and so are the next two */
 	struct place_table *table;
-	struct loss_tally *tally;
+	struct loss_scan *scan;
 	struct frame_place gap;
 };
 

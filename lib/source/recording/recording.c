@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "source/architecture.h"
-#include "source/events_dir.h"
+#include "source/kernel/architecture.h"
+#include "source/kernel/events_dir.h"
 #include "source/recording/frame_map.h"
 #include "source/recording/indexer.h"
 

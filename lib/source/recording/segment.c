@@ -121,7 +121,7 @@ static struct segment_cpu *need_cpu(struct segment *segment, uint32_t number)
 	if (!*cpu) {
 		*cpu = calloc(1, sizeof(**cpu));
 		if (*cpu)
-			loss_tally_init(&(*cpu)->tally);
+			loss_scan_init(&(*cpu)->scan);
 	}
 	return *cpu;
 }

@@ -8,7 +8,7 @@
 #include <limits.h>
 
 #include "source/recording/frame.h"
-#include "source/saved_status.h"
+#include "source/saved/status.h"
 
 struct frame_place {
 	uint64_t first_time;
@@ -31,7 +31,7 @@ struct segment_cpu {
 	uint32_t count;
 	bool has_mark;
 	struct position mark; /* of the last entry before its frames */
-	struct loss_tally tally;
+	struct loss_scan scan;
 };
 
 struct segment {

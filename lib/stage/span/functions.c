@@ -4,7 +4,7 @@
  * beginning is the function's address, and its note is function_graph's depth.
  */
 #include "base/parse.h"
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 #include "stage/span/matcher.h"
 
 #define BY_PROBE (-1)
@@ -48,13 +48,13 @@ static bool may_be_uprobe(const struct edge *edge)
 }
 
 /* Once probes have missed events, a call that seems open may have returned unseen. */
-static bool may_have_returned(const struct matcher *matcher, const struct opening *call)
+static bool may_have_returned(const struct matcher *matcher, const struct open_span *call)
 {
 	return call->edge.time >= matcher->visibility.missed_since && call->note == BY_PROBE &&
 	       !call->is_doubtful && !may_be_uprobe(&call->edge);
 }
 
-static bool has_unsure_caller(const struct matcher *matcher, const struct opening *call)
+static bool has_unsure_caller(const struct matcher *matcher, const struct open_span *call)
 {
 	if (likely(matcher->visibility.missed_since == UINT64_MAX))
 		return false;
@@ -64,7 +64,7 @@ static bool has_unsure_caller(const struct matcher *matcher, const struct openin
 	return false;
 }
 
-static int64_t count_callers(const struct opening *call)
+static int64_t count_callers(const struct open_span *call)
 {
 	int64_t count = 0;
 
@@ -75,7 +75,7 @@ static int64_t count_callers(const struct opening *call)
 
 static void end_call(struct matcher *matcher, struct slot *slot, struct span *span)
 {
-	const struct opening *call = span->beginning;
+	const struct open_span *call = span->beginning;
 	uint64_t self = span->duration - MIN(call->children, span->duration);
 
 	matcher->text.len = 0;
@@ -94,7 +94,7 @@ static void end_call(struct matcher *matcher, struct slot *slot, struct span *sp
 	span->shape = matcher->clock.in_nanoseconds ? &in_time : &in_ticks;
 	span->values[1].number = call->note == BY_PROBE ? count_callers(call) : call->note;
 	span->values[2].number = self;
-	for (const struct opening *caller = call->outer; caller && !span->has_callers;
+	for (const struct open_span *caller = call->outer; caller && !span->has_callers;
 	     caller = caller->outer)
 		span->has_callers = !caller->is_doubtful;
 	span_end(matcher, slot, span);
@@ -110,9 +110,9 @@ static int64_t depth_of(const struct edge *edge)
 /* Gives up the calls at @depth or deeper, and whatever is within them. */
 static void unwind_depth(struct matcher *matcher, struct slot *slot, int64_t depth)
 {
-	const struct opening *outermost = NULL;
+	const struct open_span *outermost = NULL;
 
-	for (const struct opening *call = slot->innermost;
+	for (const struct open_span *call = slot->innermost;
 	     call && (call->note >= depth || call->note == BY_PROBE); call = call->outer)
 		if (call->note != BY_PROBE)
 			outermost = call;
@@ -124,7 +124,7 @@ static void enter(struct matcher *matcher, struct edge *edge)
 {
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_get(matcher, KEY(owner));
-	struct opening *call;
+	struct open_span *call;
 
 	if (!slot)
 		return;
@@ -139,7 +139,7 @@ static void leave(struct matcher *matcher, struct edge *edge)
 {
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_find(matcher, KEY(owner));
-	struct opening *call;
+	struct open_span *call;
 	struct span *span;
 
 	if (!slot)
@@ -176,7 +176,7 @@ static void find_partner(struct bound_rule *rule, const struct type_list *types)
 }
 
 /* 0 unless it is a probe that records it. */
-static uint64_t frame_of(const struct opening *call)
+static uint64_t frame_of(const struct open_span *call)
 {
 	return call->note == BY_PROBE ? edge_number(&call->edge, STACK_POINTER) : 0;
 }
@@ -187,7 +187,7 @@ static uint64_t frame_of(const struct opening *call)
  */
 static void unwind_frames(struct matcher *matcher, struct slot *slot, uint64_t frame)
 {
-	for (struct opening *call = slot->innermost, *outer; call; call = outer) {
+	for (struct open_span *call = slot->innermost, *outer; call; call = outer) {
 		uint64_t other = frame_of(call);
 
 		outer = call->outer;
@@ -200,7 +200,7 @@ static void unwind_frames(struct matcher *matcher, struct slot *slot, uint64_t f
 	}
 }
 
-static bool takes_uretprobe(const struct opening *call)
+static bool takes_uretprobe(const struct open_span *call)
 {
 	return call->note == BY_PROBE && !call->is_doubtful && may_be_uprobe(&call->edge);
 }
@@ -215,11 +215,11 @@ static bool exceeds_uretprobes(struct slot *slot)
 
 	if (slot->depth < MAX_URETPROBE_DEPTH)
 		return false;
-	for (const struct opening *call = slot->innermost; call; call = call->outer)
+	for (const struct open_span *call = slot->innermost; call; call = call->outer)
 		count += takes_uretprobe(call);
 	if (count < MAX_URETPROBE_DEPTH)
 		return false;
-	for (struct opening *call = slot->innermost; call; call = call->outer)
+	for (struct open_span *call = slot->innermost; call; call = call->outer)
 		call->is_ambiguous |= takes_uretprobe(call);
 	return true;
 }
@@ -228,7 +228,7 @@ static bool exceeds_uretprobes(struct slot *slot)
 static void drop_doubtful(struct matcher *matcher, struct slot *slot, const struct edge *edge,
 			  uint64_t frame)
 {
-	for (struct opening *call = slot->innermost; call; call = call->outer) {
+	for (struct open_span *call = slot->innermost; call; call = call->outer) {
 		if (call->is_doubtful && call->edge.rule == edge->rule && frame_of(call) == frame) {
 			pairing_withdraw(&matcher->pairing, slot, call);
 			return;
@@ -241,7 +241,7 @@ static void hit_probe(struct matcher *matcher, struct edge *edge)
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_get(matcher, KEY(owner));
 	uint64_t frame = edge_number(edge, STACK_POINTER);
-	struct opening *call;
+	struct open_span *call;
 
 	if (!slot)
 		return;
@@ -270,7 +270,7 @@ static bool leaves_frame(const struct matcher *matcher, uint64_t entered, uint64
 
 /* A second return probe on a function must not end the call around the one that has returned. */
 static bool returns_from(const struct matcher *matcher, const struct edge *edge,
-			 const struct opening *call)
+			 const struct open_span *call)
 {
 	uint64_t entered = frame_of(call), left = edge_number(edge, STACK_POINTER);
 
@@ -283,7 +283,7 @@ static bool returns_from(const struct matcher *matcher, const struct edge *edge,
 
 /* If the return of @call may have been missed, this one may be that of an outer call. */
 static bool may_end_another(const struct matcher *matcher, const struct edge *edge,
-			    const struct opening *call)
+			    const struct open_span *call)
 {
 	if (likely(!may_have_returned(matcher, call)))
 		return false;
@@ -297,7 +297,7 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 {
 	int32_t owner = task_key(edge);
 	struct slot *slot = slot_find(matcher, KEY(owner));
-	struct opening *call = slot ? slot->innermost : NULL;
+	struct open_span *call = slot ? slot->innermost : NULL;
 
 	while (call && !returns_from(matcher, edge, call))
 		call = call->outer;

@@ -2,7 +2,7 @@
 /* A kind of span is a row: which events take part, what each does, and what its record holds. */
 #pragma once
 
-#include "decode/field_display.h"
+#include "decode/format/field_display.h"
 #include "stage/span/layout.h"
 #include "stage/span/pairing.h"
 #include "stage/span/span.h"

@@ -2,7 +2,7 @@
 #include "stage/span/layout.h"
 
 #include "base/parse.h"
-#include "decode/builtin_formats.h"
+#include "decode/format/builtin_formats.h"
 #include "stage/span/print_format.h"
 
 #define COMMON_FIELD_COUNT 4

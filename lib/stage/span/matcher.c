@@ -46,17 +46,17 @@ struct slot *slot_get(struct matcher *matcher, struct bytes key)
 	return slot ? refresh(matcher, slot) : NULL;
 }
 
-struct opening *span_begin_with(struct matcher *matcher, struct slot *slot, const struct edge *edge,
-				const struct stacks *stacks)
+struct open_span *span_begin_with(struct matcher *matcher, struct slot *slot,
+				  const struct edge *edge, const struct stacks *stacks)
 {
-	struct opening *opening = pairing_open(&matcher->pairing, slot, edge, stacks);
+	struct open_span *open_span = pairing_open(&matcher->pairing, slot, edge, stacks);
 
-	if (!opening)
+	if (!open_span)
 		matcher->err = -ENOMEM;
-	return opening;
+	return open_span;
 }
 
-struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
+struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
 {
 	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
 
@@ -121,9 +121,9 @@ void span_end(struct matcher *matcher, struct slot *slot, const struct span *spa
 		pairing_remove(&matcher->pairing, slot);
 }
 
-struct opening *unwind_to(struct matcher *matcher, struct slot *slot, uint64_t tag)
+struct open_span *unwind_to(struct matcher *matcher, struct slot *slot, uint64_t tag)
 {
-	struct opening *found = slot ? slot->innermost : NULL;
+	struct open_span *found = slot ? slot->innermost : NULL;
 
 	while (found && found->edge.tag != tag)
 		found = found->outer;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "decode/printer.h"
+#include "decode/print/printer.h"
 #include "stage/span/block_notes.h"
 #include "stage/span/kind.h"
 #include "stage/span/visibility.h"
@@ -88,10 +88,10 @@ struct slot *slot_find(struct matcher *matcher, struct bytes key);
 struct slot *slot_get(struct matcher *matcher, struct bytes key);
 
 /* Begins a span within any that @slot has. NULL if that fails. */
-struct opening *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge);
+struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge);
 /* The same, with @stacks in place of the event's own. */
-struct opening *span_begin_with(struct matcher *matcher, struct slot *slot, const struct edge *edge,
-				const struct stacks *stacks);
+struct open_span *span_begin_with(struct matcher *matcher, struct slot *slot,
+				  const struct edge *edge, const struct stacks *stacks);
 
 /*
  * The span from the slot's innermost beginning to @end, about the task of its beginning. The caller
@@ -116,7 +116,7 @@ static inline struct span *span_to(struct matcher *matcher, const struct slot *s
 void span_end(struct matcher *matcher, struct slot *slot, const struct span *span);
 
 /* The innermost beginning that has @tag, after giving up those within it. NULL if none has. */
-struct opening *unwind_to(struct matcher *matcher, struct slot *slot, uint64_t tag);
+struct open_span *unwind_to(struct matcher *matcher, struct slot *slot, uint64_t tag);
 
 /* As the event's text shows the rule's field @index. It lasts until the next call. */
 struct bytes matcher_show(struct matcher *matcher, const struct edge *edge, size_t index);

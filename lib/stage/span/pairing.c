@@ -8,17 +8,17 @@ static size_t slot_size(size_t key_len)
 	return sizeof(struct slot) + key_len;
 }
 
-static void release(struct pairing *pairing, struct slot *slot, struct opening **link)
+static void release(struct pairing *pairing, struct slot *slot, struct open_span **link)
 {
-	struct opening *opening = *link;
+	struct open_span *open_span = *link;
 
-	*link = opening->outer;
+	*link = open_span->outer;
 	slot->depth--;
 	pairing->open_count--;
-	pairing->size -= opening->size;
+	pairing->size -= open_span->size;
 	if (pairing->spare)
 		free(pairing->spare);
-	pairing->spare = opening;
+	pairing->spare = open_span;
 }
 
 void pairing_close(struct pairing *pairing, struct slot *slot)
@@ -26,15 +26,15 @@ void pairing_close(struct pairing *pairing, struct slot *slot)
 	release(pairing, slot, &slot->innermost);
 }
 
-void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct opening *opening)
+void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct open_span *open_span)
 {
-	struct opening **link = &slot->innermost;
+	struct open_span **link = &slot->innermost;
 
-	while (*link != opening)
+	while (*link != open_span)
 		link = &(*link)->outer;
-	if (opening->outer)
-		opening->outer->children += opening->children;
-	pairing->unpaired += !opening->is_keepsake;
+	if (open_span->outer)
+		open_span->outer->children += open_span->children;
+	pairing->unpaired += !open_span->is_keepsake;
 	release(pairing, slot, link);
 }
 
@@ -130,20 +130,20 @@ static uint8_t *copy_record(struct record *record, uint8_t *to)
 	return record->type ? mempcpy(to, from, record->size) : to;
 }
 
-struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
-			     const struct stacks *stacks)
+struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
+			       const struct stacks *stacks)
 {
 	struct record kernel =
 		stacks->kernel.block ? item_record(stacks->kernel) : (struct record){ 0 };
 	struct record user = stacks->user.block ? item_record(stacks->user) : (struct record){ 0 };
-	size_t size =
-		sizeof(struct opening) + edge->record.size + kernel.size + user.size + RECORD_SLACK;
-	struct opening *opening = pairing->spare && pairing->spare->size == size ?
-					  take_ptr(pairing->spare) :
-					  malloc(size);
+	size_t size = sizeof(struct open_span) + edge->record.size + kernel.size + user.size +
+		      RECORD_SLACK;
+	struct open_span *open_span = pairing->spare && pairing->spare->size == size ?
+					      take_ptr(pairing->spare) :
+					      malloc(size);
 	uint8_t *to;
 
-	if (!opening)
+	if (!open_span)
 		return NULL;
 	if (unlikely(slot->depth == MAX_NESTING)) {
 		pairing->has_overflowed = true;
@@ -152,24 +152,24 @@ struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const s
 	if (unlikely(is_over(pairing, 4)))
 		make_room(pairing, slot);
 	/* An initializer would clear it all first, which costs as much as the rest. */
-	opening->edge = *edge;
-	opening->stacks[0] = kernel;
-	opening->stacks[1] = user;
-	opening->outer = slot->innermost;
-	opening->size = size;
-	opening->children = 0;
-	opening->note = 0;
-	opening->is_doubtful = false;
-	opening->is_ambiguous = false;
-	opening->is_keepsake = false;
-	to = copy_record(&opening->edge.record, opening->bytes);
-	to = copy_record(&opening->stacks[1], copy_record(&opening->stacks[0], to));
+	open_span->edge = *edge;
+	open_span->stacks[0] = kernel;
+	open_span->stacks[1] = user;
+	open_span->outer = slot->innermost;
+	open_span->size = size;
+	open_span->children = 0;
+	open_span->note = 0;
+	open_span->is_doubtful = false;
+	open_span->is_ambiguous = false;
+	open_span->is_keepsake = false;
+	to = copy_record(&open_span->edge.record, open_span->bytes);
+	to = copy_record(&open_span->stacks[1], copy_record(&open_span->stacks[0], to));
 	memset(to, 0, RECORD_SLACK);
-	slot->innermost = opening;
+	slot->innermost = open_span;
 	slot->depth++;
 	pairing->open_count++;
 	pairing->size += size;
-	return opening;
+	return open_span;
 }
 
 /* NOLINTEND(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference) */

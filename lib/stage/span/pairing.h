@@ -29,10 +29,10 @@ struct edge {
 };
 
 /* A beginning, with a copy of its records. */
-struct opening {
+struct open_span {
 	struct edge edge;
 	struct record stacks[2]; /* the kernel's and the user's, or with no type */
-	struct opening *outer;
+	struct open_span *outer;
 	size_t size;
 
 	uint64_t children; /* how long the spans directly within it took */
@@ -66,7 +66,7 @@ struct last_exit {
 
 /* What is known of one key. */
 struct slot {
-	struct opening *innermost;
+	struct open_span *innermost;
 	uint32_t depth;
 	uint32_t owed_ends; /* of beginnings that were given up, and whose ends may yet come */
 	uint64_t losses;    /* as of its last use: see visibility.h */
@@ -86,7 +86,7 @@ struct slot {
 struct pairing {
 	struct slot *slots; /* oldest first */
 	struct slot *recent;
-	struct opening *spare; /* the last to go, for the next to have its memory */
+	struct open_span *spare; /* the last to go, for the next to have its memory */
 	size_t open_count;
 	size_t size;
 	uint64_t unpaired;
@@ -104,12 +104,12 @@ struct slot *pairing_add(struct pairing *pairing, struct bytes key);
 void pairing_remove(struct pairing *pairing, struct slot *slot);
 
 /* Makes @edge the slot's innermost beginning. NULL if out of memory. */
-struct opening *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
-			     const struct stacks *stacks);
+struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
+			       const struct stacks *stacks);
 
 /* These take the innermost away: the first since it has been dealt with, the second as unpaired. */
 void pairing_close(struct pairing *pairing, struct slot *slot);
 void pairing_give_up(struct pairing *pairing, struct slot *slot);
 void pairing_give_up_all(struct pairing *pairing, struct slot *slot);
 /* Gives up one that need not be the innermost. */
-void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct opening *opening);
+void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct open_span *open_span);

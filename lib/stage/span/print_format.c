@@ -3,9 +3,9 @@
 
 #include <ctype.h>
 
-#include "decode/builtin_formats.h"
-#include "decode/lexer.h"
-#include "decode/program.h"
+#include "decode/format/builtin_formats.h"
+#include "decode/format/lexer.h"
+#include "decode/format/program.h"
 
 /* One side's part of the format. */
 struct part {

@@ -62,7 +62,7 @@ static void issue(struct matcher *matcher, struct edge *edge)
 {
 	struct request_key key = identify(edge);
 	struct slot *slot = slot_get(matcher, KEY(key));
-	struct opening *request;
+	struct open_span *request;
 	int64_t quiet;
 
 	if (!slot)
@@ -96,7 +96,7 @@ static struct slot *find_in_flight(struct matcher *matcher, struct request_key k
 	return is_in_flight(slot) ? slot : NULL;
 }
 
-static bool are_earlier_ones_lost(const struct opening *request, const struct edge *end)
+static bool are_earlier_ones_lost(const struct open_span *request, const struct edge *end)
 {
 	return request && end->time - request->edge.time <= (uint64_t)request->note / LOST_RATIO;
 }

@@ -125,7 +125,7 @@ static void forget_stack(struct matcher *matcher, int32_t pid)
 static void keep_stack(struct matcher *matcher, const struct edge *edge, struct slot *slot)
 {
 	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
-	struct opening *kept;
+	struct open_span *kept;
 	uint64_t key;
 
 	slot->state.thread.has_stack = stacks.kernel.block || stacks.user.block;
@@ -148,7 +148,7 @@ static void use_kept_stack(struct matcher *matcher, struct span *span, int32_t p
 {
 	uint64_t key = stack_key(pid);
 	const struct slot *keeper = slot_find(matcher, KEY(key));
-	const struct opening *kept = keeper ? keeper->innermost : NULL;
+	const struct open_span *kept = keeper ? keeper->innermost : NULL;
 
 	if (kept && (uint64_t)kept->note == matcher->visibility.losses &&
 	    !matcher->visibility.dark_count)
@@ -257,16 +257,16 @@ const struct kind oncpu_kind = { &with_state,
 
 static void begin_wait(struct matcher *matcher, struct slot *slot, const struct edge *edge, int how)
 {
-	struct opening *opening = span_begin_with(matcher, slot, edge, &no_stacks);
+	struct open_span *open_span = span_begin_with(matcher, slot, edge, &no_stacks);
 
-	if (opening)
-		opening->note = how;
+	if (open_span)
+		open_span->note = how;
 }
 
 static void wake(struct matcher *matcher, struct edge *edge, int how)
 {
 	struct slot *slot = slot_of(matcher, (int32_t)edge_number(edge, WOKEN_PID));
-	const struct opening *open = slot ? slot->innermost : NULL;
+	const struct open_span *open = slot ? slot->innermost : NULL;
 
 	if (!slot)
 		return;

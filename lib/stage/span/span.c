@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/span.h"
 
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 #include "source/types.h"
 #include "stage/span/matcher.h"
 

@@ -2,7 +2,7 @@
 /* span=syscall. With both families of events on, each entry and each exit comes twice. */
 #include "base/digits.h"
 #include "base/parse.h"
-#include "source/architecture.h"
+#include "source/kernel/architecture.h"
 #include "stage/span/matcher.h"
 
 #define MAX_ERRNO 4095
@@ -66,7 +66,7 @@ static bool returns_address(const char *name)
 static void enter(struct matcher *matcher, struct edge *edge)
 {
 	struct slot *slot = slot_get(matcher, KEY(edge->task.pid));
-	struct opening *open;
+	struct open_span *open;
 	bool is_twin;
 
 	if (!slot)

@@ -42,14 +42,14 @@ static bool has_gaps(const struct batch *batch)
 	array_for_each(block, &batch->blocks)
 		if ((*block)->gap_count)
 			return true;
-	return batch->outlook.gaps_ahead.count;
+	return batch->lookahead.gaps_ahead.count;
 }
 
 int visibility_survey(struct visibility *visibility, const struct batch *batch)
 {
 	if (likely(!has_gaps(batch)))
 		return 0;
-	array_for_each(cpu, &batch->outlook.gaps_ahead)
+	array_for_each(cpu, &batch->lookahead.gaps_ahead)
 		visibility->cpus[*cpu].has_gap_ahead = true;
 	for (size_t i = batch->count; i--;) {
 		struct cpu_sight *cpu = &visibility->cpus[batch->items[i].block->origin.cpu];

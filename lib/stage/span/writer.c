@@ -178,7 +178,7 @@ static int add_stack(struct span_writer *writer, const struct span *span, size_t
 	types->original = stack->type;
 	buf_add(&writer->data, stack->data, MIN(stack->size, MAX_STACK_SIZE));
 	buf_fill(&writer->data, 0, CALLERS_OFFSET - MIN(stack->size, CALLERS_OFFSET));
-	for (const struct opening *caller = span->beginning->outer; which == CALLERS && caller;
+	for (const struct open_span *caller = span->beginning->outer; which == CALLERS && caller;
 	     caller = caller->outer) {
 		uint8_t word[sizeof(uint64_t)];
 

@@ -12,11 +12,11 @@ struct span_value {
 };
 
 struct span {
-	const struct opening *beginning;
+	const struct open_span *beginning;
 	const struct edge *end;
 	uint64_t duration;
 	const struct task *task;
-	const struct record *stacks; /* two, as in struct opening; they must be @task's */
+	const struct record *stacks; /* two, as in struct open_span; they must be @task's */
 	struct span_value values[SPAN_MAX_OWN_FIELDS];
 	const struct span_shape *shape;
 	bool has_callers; /* the beginnings around its own are its stack, if it has no other */

@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/kernel/architecture.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+#if HAVE_SECCOMP
+#include <seccomp.h>
+#endif
+
+#include "base/parse.h"
+
+#define SYSCALL_COUNT 1024
+#define ERRNO_COUNT 256
+
+/* A system call interface, and the signs that only a kernel with that interface shows. */
+struct family {
+	const char *machines; /* a pattern for what uname -m says */
+	const char *machine;  /* one that fits it */
+	uint8_t long_size;
+	const char *library_name;
+	const char *symbols[2]; /* each is part of a line of kallsyms */
+	const char *system;	/* of events */
+};
+
+static const struct family families[] = {
+	{ "x86_64",
+	  "x86_64",
+	  8,
+	  "x86_64",
+	  { " __x64_sys_", " x86_64_start_kernel" },
+	  "irq_vectors" },
+	{ "i[3-6]86", "i686", 4, "x86", { " __ia32_sys_", " i386_start_kernel" }, "irq_vectors" },
+	{ "aarch64*", "aarch64", 8, "aarch64", { " __arm64_sys_", " el0_svc\n" }, NULL },
+	{ "arm*", "arm", 4, "arm", { " arm_syscall\n" }, NULL },
+	{ "s390x", "s390x", 8, "s390x", { " __s390x_sys_" }, "s390" },
+	{ "ppc64*", "ppc64", 8, "ppc64", { NULL }, "powerpc" },
+	{ "ppc", "ppc", 4, "ppc", { NULL }, "powerpc" },
+	{ "riscv64", "riscv64", 8, "riscv64", { " __riscv_sys_" }, NULL },
+	{ "loongarch64", "loongarch64", 8, "loongarch64", { NULL }, NULL },
+};
+
+/* A trace has these, but programs are not meant to see them, and so no library names them. */
+static const struct {
+	int number;
+	const char *name;
+} internal_errors[] = {
+	{ 512, "ERESTARTSYS" }, { 513, "ERESTARTNOINTR" },	  { 514, "ERESTARTNOHAND" },
+	{ 515, "ENOIOCTLCMD" }, { 516, "ERESTART_RESTARTBLOCK" }, { 524, "ENOTSUPP" },
+};
+
+/*
+ * Calls that are newer than Debian 12's libseccomp, in order from FIRST_RECENT_CALL. Every family
+ * above gives a new call the same number.
+ */
+#define FIRST_RECENT_CALL 457
+static const char *const recent_calls[] = {
+	"statmount",	    "listmount",     "lsm_get_self_attr", "lsm_set_self_attr",
+	"lsm_list_modules", "mseal",	     "setxattrat",	  "getxattrat",
+	"listxattrat",	    "removexattrat", "open_tree_attr",	  "file_getattr",
+	"file_setattr",	    "listns",	     "rseq_slice_yield",  "fchroot",
+};
+
+/* The same for x86-64 alone. */
+#define FIRST_X86_64_CALL 335
+static const char *const x86_64_calls[] = { "uretprobe", "uprobe" };
+
+/* The kernel's events have these names for calls that everyone else knows by others. */
+static const char *const aliases[] = {
+	"newstat",    "newlstat", "newfstat",	  "newuname",
+	"sendfile64", "umount",	  "fadvise64_64", "arm64_personality"
+};
+
+struct architecture {
+	char machine[MACHINE_NAME_SIZE];
+	const struct family *family; /* or NULL */
+	bool has_syscalls;
+	const char *syscalls[SYSCALL_COUNT];
+};
+
+/* Which one it is. */
+
+static const struct family *find_family(const char *machine)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (!fnmatch(families[i].machines, machine, 0))
+			return &families[i];
+	return NULL;
+}
+
+static bool has_system(struct catalog *catalog, const char *system)
+{
+	const struct event_type *type;
+
+	for (uint32_t i = 0; system && (type = catalog_type_at(catalog, i)); i++)
+		if (!strcmp(type->system, system))
+			return true;
+	return false;
+}
+
+static bool shows_signs(struct source *source, const char *kallsyms, const struct family *family)
+{
+	if (family->long_size != source->abi.long_size)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(family->symbols); i++)
+		if (family->symbols[i] && strstr(kallsyms, family->symbols[i]))
+			return true;
+	return has_system(source->catalog, family->system);
+}
+
+/* Gives "" unless the signs are those of exactly one. */
+static const char *infer_machine(struct source *source)
+{
+	auto_buf struct buf text = { 0 };
+	const char *kallsyms =
+		instance_read_text(source->root, TEXT_KALLSYMS, &text) ? "" : text.data;
+	const char *machine = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		if (!shows_signs(source, kallsyms, &families[i]))
+			continue;
+		if (*machine)
+			return "";
+		machine = families[i].machine;
+	}
+	return machine;
+}
+
+static const char *find_machine(struct source *source)
+{
+	const struct family *family = find_family(source->stated_machine);
+
+	/* Under linux32, uname gives a 64-bit kernel the name of its 32-bit relative. */
+	if (*source->stated_machine && (!family || family->long_size == source->abi.long_size))
+		return source->stated_machine;
+	return infer_machine(source);
+}
+
+/* Its names. */
+
+static bool load_syscalls(struct architecture *architecture)
+{
+#if HAVE_SECCOMP
+	const struct family *family = architecture->family;
+	uint32_t token = family ? seccomp_arch_resolve_name(family->library_name) : 0;
+
+	for (int number = 0; token && number < SYSCALL_COUNT; number++)
+		architecture->syscalls[number] = seccomp_syscall_resolve_num_arch(token, number);
+	return token;
+#else
+	return false;
+#endif
+}
+
+static void fill_in(struct architecture *architecture, size_t first, const char *const *names,
+		    size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!architecture->syscalls[first + i])
+			architecture->syscalls[first + i] = strdup(names[i]);
+}
+
+static void add_recent_calls(struct architecture *architecture)
+{
+	fill_in(architecture, FIRST_RECENT_CALL, recent_calls, ARRAY_SIZE(recent_calls));
+	if (!strcmp(architecture->family->machine, "x86_64"))
+		fill_in(architecture, FIRST_X86_64_CALL, x86_64_calls, ARRAY_SIZE(x86_64_calls));
+}
+
+static struct architecture *architecture_of(struct source *source)
+{
+	struct architecture *architecture;
+
+	guard(&source->architecture_lock);
+	if (source->architecture)
+		return source->architecture;
+	architecture = source->architecture = calloc(1, sizeof(*architecture));
+	if (architecture) {
+		snprintf(architecture->machine, MACHINE_NAME_SIZE, "%s", find_machine(source));
+		architecture->family = find_family(architecture->machine);
+		architecture->has_syscalls = load_syscalls(architecture);
+		if (architecture->has_syscalls)
+			add_recent_calls(architecture);
+	}
+	return architecture;
+}
+
+void architecture_destroy(struct architecture *architecture)
+{
+	for (size_t i = 0; architecture && i < SYSCALL_COUNT; i++)
+		free((char *)architecture->syscalls[i]);
+	free(architecture);
+}
+
+const struct architecture *source_architecture(struct source *source)
+{
+	const struct architecture *architecture = architecture_of(source);
+
+	if (!architecture)
+		error_log_add(source->log, "syscalls are shown as numbers: out of memory");
+	else if (!*architecture->machine)
+		error_log_add(
+			source->log,
+			"syscalls are shown as numbers: the trace does not state its architecture, and its symbols and events do not show it");
+	else if (!HAVE_SECCOMP)
+		error_log_add(source->log,
+			      "syscalls are shown as numbers: this build has no libseccomp");
+	else if (!architecture->has_syscalls)
+		error_log_add(source->log,
+			      "syscalls are shown as numbers: their names on %s are not known",
+			      architecture->machine);
+	return architecture && architecture->family ? architecture : NULL;
+}
+
+const char *source_machine(struct source *source)
+{
+	const struct architecture *architecture = architecture_of(source);
+
+	return architecture ? architecture->machine : NULL;
+}
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (names[i] && *names[i] == *name && !strcmp(names[i], name))
+			return true;
+	return false;
+}
+
+bool source_call_is_new(struct source *source, const char *name)
+{
+	const struct architecture *architecture = architecture_of(source);
+
+	return architecture && architecture->has_syscalls &&
+	       !is_among(name, architecture->syscalls, SYSCALL_COUNT) &&
+	       !is_among(name, aliases, ARRAY_SIZE(aliases));
+}
+
+bool source_is_x86(struct source *source)
+{
+	const struct architecture *architecture = architecture_of(source);
+
+	return architecture && architecture->family &&
+	       skip_prefix(architecture->family->library_name, "x86");
+}
+
+void source_state_machine(struct source *source, const char *machine, size_t len)
+{
+	static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
+
+	if (len < MACHINE_NAME_SIZE && strspn(machine, letters) >= len)
+		memcpy(source->stated_machine, machine, len);
+}
+
+const char *syscall_name(const struct architecture *architecture, int64_t number)
+{
+	return architecture && number >= 0 && number < SYSCALL_COUNT ?
+		       architecture->syscalls[number] :
+		       NULL;
+}
+
+/*
+ * Every family above numbers its errors as the kernel's generic header does. Alpha, MIPS, PA-RISC
+ * and SPARC part from that after ERANGE, and Alpha at EAGAIN too.
+ */
+const char *errno_name(const struct architecture *architecture, int64_t number)
+{
+	const bool host_is_generic = EDEADLK == 35 && ENOSYS == 38;
+	bool is_shared = number <= ERANGE && number != 11;
+
+	for (size_t i = 0; number >= ERRNO_COUNT && i < ARRAY_SIZE(internal_errors); i++)
+		if (internal_errors[i].number == number)
+			return internal_errors[i].name;
+	if (number <= 0 || number >= ERRNO_COUNT)
+		return NULL;
+	return is_shared || (architecture && host_is_generic) ? strerrorname_np((int)number) : NULL;
+}

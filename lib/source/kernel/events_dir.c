@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/kernel/events_dir.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "block/task_table.h"
+#include "source/event_pattern.h"
+
+#define SET_EVENT_MAX_SIZE (16 * MIB)
+
+static const struct {
+	const char *path;
+	size_t limit;
+} text_files[TEXT_COUNT] = {
+	[TEXT_HEADER_PAGE] = { "events/header_page", SMALL_TEXT_MAX_SIZE },
+	[TEXT_HEADER_EVENT] = { "events/header_event", SMALL_TEXT_MAX_SIZE },
+	[TEXT_KALLSYMS] = { "kallsyms", ADDRESS_TABLE_MAX_SIZE },
+	[TEXT_PRINTK_FORMATS] = { "printk_formats", ADDRESS_TABLE_MAX_SIZE },
+	[TEXT_SAVED_CMDLINES] = { "saved_cmdlines", TASK_TABLE_MAX_TEXT },
+};
+
+struct walk {
+	int dir;
+	const char *system;
+	event_visitor *visit;
+	void *context;
+};
+
+static int visit_event(void *context, const char *name)
+{
+	const struct walk *walk = context;
+
+	return walk->visit(walk->context, walk->system, name);
+}
+
+static int visit_system(void *context, const char *name)
+{
+	struct walk *walk = context;
+	char path[PATH_MAX];
+	int stop;
+
+	snprintf(path, sizeof(path), "events/%s", name);
+	walk->system = name;
+	stop = file_each_subdir(walk->dir, path, visit_event, walk);
+	return stop == -ENOENT ? 0 : stop;
+}
+
+int events_dir_each(int dir, event_visitor *visit, void *context)
+{
+	return file_each_subdir(dir, "events", visit_system,
+				&(struct walk){ dir, NULL, visit, context });
+}
+
+static int each_tracer_event(int dir, event_visitor *visit, void *context)
+{
+	auto_buf struct buf tracer = { 0 };
+	int err = file_read(dir, "current_tracer", SMALL_TEXT_MAX_SIZE, &tracer);
+
+	if (err)
+		return is_shortage(err) ? err : 0;
+	if (!strcmp(tracer.data, "function_graph\n"))
+		return visit(context, "ftrace", "funcgraph_entry") ?:
+			       visit(context, "ftrace", "funcgraph_exit");
+	return strcmp(tracer.data, "function\n") ? 0 : visit(context, "ftrace", "function");
+}
+
+int events_dir_each_enabled(int dir, event_visitor *visit, void *context)
+{
+	auto_buf struct buf list = { 0 };
+	int stop = file_read(dir, "set_event", SET_EVENT_MAX_SIZE, &list);
+
+	if (stop)
+		return is_shortage(stop) ? stop : 0;
+	for (char *rest = list.data; rest && !stop;) {
+		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
+
+		/* A line with more colons is for a module that is yet to be loaded. */
+		if (name && !strchr(name, ':'))
+			stop = visit(context, system, name);
+	}
+	return stop ?: each_tracer_event(dir, visit, context);
+}
+
+int events_dir_read_format(int dir, const char *system, const char *name, struct buf *out)
+{
+	char path[PATH_MAX];
+	int err;
+
+	snprintf(path, sizeof(path), "events/%s/%s/format", system, name);
+	buf_clear(out);
+	err = file_read(dir, path, FORMAT_MAX_SIZE, out);
+	return err == -EFBIG ? 0 : err;
+}
+
+static void name_attached_event(struct buf *format, const char *system, const char *name,
+				const char *dynamic_events)
+{
+	static const char key[] = "\nprint fmt: \"";
+	const char *line, *string = strstr(format->data, key);
+	struct buf amended = { 0 };
+	char start[2 * NAME_MAX + 8];
+
+	snprintf(start, sizeof(start), "e:%s/%s ", system, name);
+	line = strstr(dynamic_events, start);
+	if (!string || !line || (line > dynamic_events && line[-1] != '\n'))
+		return;
+	line += strlen(start);
+	string += strlen(key);
+	buf_printf(&amended, "%.*s(%.*s)%s", (int)(string - format->data), format->data,
+		   (int)strcspn(line, " \n\"%\\"), line, string);
+	buf_deinit(format);
+	*format = amended;
+}
+
+int events_dir_load(int dir, const char *system, const char *name, const char *dynamic_events,
+		    struct catalog *catalog, const struct event_type **ret, struct error *error)
+{
+	auto_buf struct buf format = { 0 };
+	int err = events_dir_read_format(dir, system, name, &format);
+
+	if (err)
+		return fail_errno(error, err, "cannot read the format of %s:%s", system, name);
+	name_attached_event(&format, system, name, dynamic_events);
+	if (format.failed)
+		return fail_no_memory(error);
+	err = catalog_add(catalog, shown_system(system), format.data, format.len, ret, error);
+	if (err == -EINVAL)
+		return fail(error, err, "the format of %s:%s has no ID line", system, name);
+	return err;
+}
+
+const char *events_dir_text_path(enum source_text text)
+{
+	return text_files[text].path;
+}
+
+int events_dir_read_text(int dir, enum source_text text, struct buf *out)
+{
+	return file_read(dir, text_files[text].path, text_files[text].limit, out);
+}
+
+int events_dir_read_layout(int dir, struct abi abi, struct subbuf_layout *ret, struct error *error)
+{
+	auto_buf struct buf text = { 0 };
+	int err = events_dir_read_text(dir, TEXT_HEADER_PAGE, &text);
+
+	if (err)
+		return fail_errno(error, err, "cannot read events/header_page");
+	return subbuf_layout_parse(text.data, abi, ret, error);
+}
+
+int events_dir_read_clock(int dir, struct trace_clock *ret)
+{
+	auto_buf struct buf text = { 0 };
+	int err = file_read(dir, "trace_clock", SMALL_TEXT_MAX_SIZE, &text);
+
+	*ret = trace_clock_parse(err ? "" : text.data);
+	return err;
+}
+
+static int add_cpu(void *context, const char *name)
+{
+	const char *digits = skip_prefix(name, "cpu");
+	uint64_t cpu;
+
+	if (digits && parse_number(digits, &cpu) && cpu < MAX_CPUS)
+		cpu_set_add(context, cpu);
+	return 0;
+}
+
+int events_dir_read_cpus(int dir, struct cpu_set *ret)
+{
+	return file_each_subdir(dir, "per_cpu", add_cpu, ret);
+}

@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/saved/tracing_data.h"
+
+#include <limits.h>
+
+#include "block/notes.h"
+#include "block/tgids.h"
+#include "source/kernel/events_dir.h"
+
+void tracing_data_deinit(struct tracing_data *data)
+{
+	for (int i = 0; i < TEXT_COUNT; i++)
+		buf_deinit(&data->texts[i]);
+	buf_deinit(&data->formats);
+}
+
+void tracing_data_read_head(struct tracing_data *data, struct input *input)
+{
+	char magic[sizeof(TRACING_DATA_MAGIC) - 1];
+
+	input_read(input, magic, sizeof(magic));
+	if (memcmp(magic, TRACING_DATA_MAGIC, sizeof(magic)) != 0)
+		input_fail(input, "its tracing data is not where it should be");
+	input_string(input, data->version, sizeof(data->version));
+	input->abi.big_endian = data->is_big_endian = input_integer(input, 1);
+	/* This is the size of the recorder's own long, which need not be the kernel's. */
+	input_integer(input, 1);
+	data->page_size = input_integer(input, 4);
+}
+
+static void read_headers(struct tracing_data *data, struct input *input)
+{
+	char name[16];
+
+	for (int text = TEXT_HEADER_PAGE; text <= TEXT_HEADER_EVENT; text++) {
+		input_string(input, name, sizeof(name));
+		input_sized(input, 8,
+			    text == TEXT_HEADER_PAGE ? SMALL_TEXT_MAX_SIZE : TGIDS_MAX_TEXT,
+			    &data->texts[text]);
+	}
+}
+
+static void read_system(struct tracing_data *data, struct input *input, const char *system)
+{
+	struct buf *formats = &data->formats;
+
+	for (uint32_t count = input_integer(input, 4); count && !input->fault; count--) {
+		size_t start;
+
+		if (++data->format_count > CATALOG_MAX_TYPES || formats->len > METADATA_MAX_SIZE)
+			input_fail(input, "it has more event formats than any kernel");
+		buf_add(formats, system, strlen(system) + 1);
+		start = formats->len;
+		input_sized(input, 8, METADATA_MAX_SIZE, formats);
+		if (!formats->failed)
+			formats->len = start + strnlen(formats->data + start, formats->len - start);
+		buf_add_char(formats, '\0');
+	}
+}
+
+static void read_ftrace_formats(struct tracing_data *data, struct input *input)
+{
+	read_system(data, input, "ftrace");
+}
+
+static void read_event_formats(struct tracing_data *data, struct input *input)
+{
+	uint32_t count = input_integer(input, 4);
+	char system[NAME_MAX + 1];
+
+	if (count > CATALOG_MAX_TYPES)
+		input_fail(input, "it has more event formats than any kernel");
+	for (; count && !input->fault; count--) {
+		input_string(input, system, sizeof(system));
+		read_system(data, input, system);
+	}
+}
+
+static void read_kallsyms(struct tracing_data *data, struct input *input)
+{
+	input_sized(input, 4, ADDRESS_TABLE_MAX_SIZE, &data->texts[TEXT_KALLSYMS]);
+}
+
+static void read_printk_formats(struct tracing_data *data, struct input *input)
+{
+	input_sized(input, 4, ADDRESS_TABLE_MAX_SIZE, &data->texts[TEXT_PRINTK_FORMATS]);
+}
+
+static void read_cmdlines(struct tracing_data *data, struct input *input)
+{
+	input_sized(input, 8, TASK_TABLE_MAX_TEXT, &data->texts[TEXT_SAVED_CMDLINES]);
+}
+
+void tracing_data_read_part(struct tracing_data *data, size_t part, struct input *input)
+{
+	static void (*const readers[TRACING_DATA_PARTS])(struct tracing_data *, struct input *) = {
+		read_headers,  read_ftrace_formats, read_event_formats,
+		read_kallsyms, read_printk_formats, read_cmdlines,
+	};
+
+	readers[part](data, input);
+	if (data->formats.failed)
+		input_fail(input, "out of memory");
+}
+
+static const char *next_string(const char *string)
+{
+	return string + strlen(string) + 1;
+}
+
+static uint8_t find_long_size(const struct buf *formats)
+{
+	uint8_t size = 0;
+
+	for (const char *text = formats->data; !size && text && text < formats->data + formats->len;
+	     text = next_string(text))
+		size = format_long_size(text);
+	return size;
+}
+
+int tracing_data_layout(const struct tracing_data *data, struct subbuf_layout *ret,
+			struct error *error)
+{
+	struct abi abi = { .big_endian = data->is_big_endian,
+			   .long_size = find_long_size(&data->formats) };
+
+	if (!subbuf_size_is_valid(data->page_size))
+		return fail(error, -EINVAL, "its page size is impossible");
+	return subbuf_layout_parse(data->texts[TEXT_HEADER_PAGE].data ?: "", abi, ret, error);
+}
+
+static int load_formats(struct buf *formats, struct source *source, struct error *error)
+{
+	for (const char *system = formats->data; system && system < formats->data + formats->len;) {
+		const char *format = next_string(system);
+		int err = catalog_add(source->catalog, system, format, strlen(format), NULL, error);
+
+		if (err == -EINVAL)
+			error_log_add(source->log, "a format of system %s has no ID line", system);
+		else if (err)
+			return err;
+		system = next_string(format);
+	}
+	buf_deinit(formats);
+	return 0;
+}
+
+bool tracing_data_has_notes(const struct tracing_data *data)
+{
+	return strstr(data->texts[TEXT_HEADER_EVENT].data ?: "", NOTES_SIGNATURE);
+}
+
+/* They are cut off the text, which goes into further exports. */
+static int take_notes(struct buf *text, struct saved_source *saved)
+{
+	char *lines = strstr(text->data, NOTES_SIGNATURE) + strlen(NOTES_SIGNATURE);
+	int err = tgids_parse(&saved->tgids, lines, EXPORTED_TGID_PREFIX) ?:
+			  wall_clock_parse(&saved->source.root->wall, lines, EXPORTED_WALL_PREFIX);
+
+	*lines = '\0';
+	text->len = lines - text->data;
+	return err;
+}
+
+int tracing_data_load(struct tracing_data *data, struct saved_source *saved,
+		      struct task_table *tasks, struct error *error)
+{
+	if (task_table_parse(tasks, data->texts[TEXT_SAVED_CMDLINES].data ?: "") ||
+	    (tracing_data_has_notes(data) && take_notes(&data->texts[TEXT_HEADER_EVENT], saved)))
+		return fail_no_memory(error);
+	return load_formats(&data->formats, &saved->source, error);
+}
