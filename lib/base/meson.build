@@ -10,9 +10,13 @@ lib_sources += files(
   'error_log.c',
   'escape.c',
   'file.c',
+  'hash_map.c',
   'nearest.c',
   'parse.c',
   'process.c',
   'quantity.c',
   'thread.c',
 )
+
+# uthash is one header, with no pkg-config file.
+cc.has_header('uthash.h', required: true)

@@ -1,9 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files('event_search.c', 'file_ends.c', 'open.c', 'scope.c', 'source.c', 'types.c')
 
-# It is one header, with no pkg-config file.
-cc.has_header('uthash.h', required: true)
-
 subdir('kernel')
 subdir('live')
 subdir('saved')
