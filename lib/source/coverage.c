@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/coverage.h"
+
+#include <errno.h>
+
+void coverage_deinit(struct coverage *coverage)
+{
+	array_deinit(&coverage->pids);
+	array_deinit(&coverage->states);
+	array_deinit(&coverage->frames);
+	*coverage = (struct coverage){ 0 };
+}
+
+int coverage_copy(struct coverage *to, const struct coverage *from)
+{
+	*to = (struct coverage){ from->begin, from->end, from->tasks, .read_by = from->read_by };
+	if (!array_reserve(&to->pids, from->pids.count) ||
+	    !array_reserve(&to->states, from->states.count) ||
+	    !array_reserve(&to->frames, from->frames.count))
+		return -ENOMEM;
+	array_for_each(pid, &from->pids)
+		array_put(&to->pids, *pid);
+	array_for_each(state, &from->states)
+		array_put(&to->states, *state);
+	array_for_each(frame, &from->frames)
+		array_put(&to->frames, *frame);
+	return 0;
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+	const struct first_state *a = left, *b = right;
+
+	return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+struct first_state *coverage_find(const struct coverage *coverage, int32_t pid)
+{
+	if (!coverage->states.count)
+		return NULL;
+	return bsearch(&(struct first_state){ .pid = pid }, coverage->states.items,
+		       coverage->states.count, sizeof(struct first_state), compare_pids);
+}
+
+void coverage_settle(struct coverage *coverage)
+{
+	struct first_state *states = coverage->states.items;
+	size_t kept = 0;
+
+	if (!coverage->states.count)
+		return;
+	qsort(states, coverage->states.count, sizeof(*states), compare_pids);
+	array_for_each(state, &coverage->states) {
+		if ((state->state || state->is_in_call) &&
+		    (!kept || states[kept - 1].pid != state->pid))
+			states[kept++] = *state;
+	}
+	coverage->states.count = kept;
+}

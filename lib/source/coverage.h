@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * What a trace that we started knows of itself: when it recorded, whom it followed, and what those
+ * tasks were doing as it began. It is plain data, and all zeroes says nothing.
+ */
+#pragma once
+
+#include "base/pids.h"
+
+#define SYSCALL_MAX_ARGUMENTS 6
+#define FIRST_STATE_MAX_FRAMES 64
+
+enum covered_tasks {
+	COVERS_UNKNOWN,
+	COVERS_ALL_BUT,	 /* every task but the listed ones, which read the trace */
+	COVERS_FAMILIES, /* the listed tasks, and those that they start */
+	COVERS_ONLY,	 /* the listed tasks alone */
+};
+
+/* One task, as /proc showed it. Its name and process are in the store of tasks. */
+struct first_state {
+	int32_t pid;
+	uint32_t cpu; /* the last that it ran on */
+
+	/* The kernel's letter, as sched_switch shows it, or NUL if that is unknown. */
+	char state;
+	bool is_on_cpu; /* for R: it was seen to run. If not, it may have run or waited. */
+
+	bool is_in_call;
+	int64_t call; /* the system call's number */
+	uint64_t arguments[SYSCALL_MAX_ARGUMENTS];
+
+	/* Its kernel stack, innermost first, as a part of the coverage's frames. */
+	uint32_t first_frame;
+	uint32_t frame_count;
+};
+
+/* Its times are by the trace's clock, in the present clock epoch. Each is 0 if it is unknown. */
+struct coverage {
+	uint64_t begin;
+	uint64_t end;
+
+	enum covered_tasks tasks;
+	struct pid_list pids;
+
+	/*
+	 * /proc was read between @begin and @read_by. So a first state holds from @begin, unless an
+	 * event up to @read_by changes that task's state or call. Then /proc may have shown either
+	 * side of the change, and only the events count.
+	 */
+	uint64_t read_by;
+	ARRAY(struct first_state) states; /* by rising pid */
+	ARRAY(uint64_t) frames;
+};
+
+void coverage_deinit(struct coverage *coverage);
+
+/* @to starts zeroed. Even if this fails, deinit it. */
+int coverage_copy(struct coverage *to, const struct coverage *from);
+
+/* NULL if there is none. */
+struct first_state *coverage_find(const struct coverage *coverage, int32_t pid);
+
+/* Sorts the first states, and drops those that say nothing or repeat a pid. */
+void coverage_settle(struct coverage *coverage);
