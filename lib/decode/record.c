@@ -79,7 +79,7 @@ struct bytes record_rest(const struct record *record)
 }
 
 /* Older kernels leave stale bytes after a short stack, and others end it with a mark. */
-struct bytes stack_frames(const struct record *record)
+struct bytes stack_addresses(const struct record *record)
 {
 	const struct field *callers = event_type_field(record->type, "caller");
 	const struct field *size = event_type_field(record->type, "size");

@@ -86,7 +86,7 @@ static inline uint64_t array_element(struct abi abi, const struct field *field, 
 }
 
 /* The addresses in a record whose type is a stack, each a long. */
-struct bytes stack_frames(const struct record *record);
+struct bytes stack_addresses(const struct record *record);
 
 /* Whether the record's own fields (as prev_pid and prev_comm) name task @pid. */
 bool record_names_task(const struct record *record, int32_t pid, char name[TASK_NAME_SIZE]);

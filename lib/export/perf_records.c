@@ -102,7 +102,7 @@ static void add_comm(struct buf *out, struct abi abi, struct item item)
 static void put_frames(const struct record_writer *writer, struct item stack, uint64_t context)
 {
 	struct record record = stack.block ? item_record(stack) : (struct record){ 0 };
-	struct bytes frames = stack.block ? stack_frames(&record) : (struct bytes){ 0 };
+	struct bytes frames = stack.block ? stack_addresses(&record) : (struct bytes){ 0 };
 	size_t word = writer->abi.long_size;
 
 	if (frames.len)

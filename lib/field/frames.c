@@ -1,42 +1,20 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "field/frames.h"
 
-#define FRAME_MARK "\n => "
-
-/* Prints the record, and keeps what follows each of its arrows. The first frame goes at @start. */
-static void print_stack(struct printer *printer, struct item stack, size_t start, struct buf *out)
+static int add_frames(struct printer *printer, struct item item, struct stack *stack)
 {
-	size_t kept = out->len;
 	struct record record;
-	const char *line;
 
-	if (!stack.block)
-		return;
-	record = item_record(stack);
-	printer_print(printer, &record, PRINT_NO_NAME, out);
-	if (!buf_string(out))
-		return;
-	for (line = out->data + kept; (line = strstr(line, FRAME_MARK));) {
-		size_t len;
-
-		line += strlen(FRAME_MARK);
-		line += *line == ' ';
-		len = strchrnul(line, '\n') - line;
-		if (kept > start)
-			out->data[kept++] = '\n';
-		memmove(out->data + kept, line, len);
-		kept += len;
-		line += len;
-	}
-	out->len = kept;
+	if (!item.block)
+		return 0;
+	record = item_record(item);
+	return stack_add_record(stack, &record, printer_frames(printer));
 }
 
-void frames_print(struct printer *printer, struct stacks stacks, struct buf *out)
+int frames_read(struct printer *printer, struct stacks stacks, struct stack *stack)
 {
-	size_t start = out->len;
-
-	print_stack(printer, stacks.kernel, start, out);
-	print_stack(printer, stacks.user, start, out);
+	stack->depth = 0;
+	return add_frames(printer, stacks.kernel, stack) ?: add_frames(printer, stacks.user, stack);
 }
 
 static void identify_stack(struct item stack, struct buf *out)
@@ -47,7 +25,7 @@ static void identify_stack(struct item stack, struct buf *out)
 	if (stack.block) {
 		struct record record = item_record(stack);
 
-		addresses = stack_frames(&record);
+		addresses = stack_addresses(&record);
 	}
 	len = addresses.len;
 	buf_add(out, &len, sizeof(len));

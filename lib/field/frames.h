@@ -36,8 +36,8 @@ static inline struct stacks stacks_among(const struct batch *batch, struct item 
 	return stacks;
 }
 
-/* Appends them as the text shows them, with a newline between each two. */
-void frames_print(struct printer *printer, struct stacks stacks, struct buf *out);
+/* Replaces @stack with their frames, which last as those of printer_frames() do. */
+int frames_read(struct printer *printer, struct stacks stacks, struct stack *stack);
 
 /* Appends their addresses, as column_identify() wants them. */
 void frames_identify(struct stacks stacks, struct buf *out);

@@ -21,6 +21,7 @@ struct column_reader {
 	const struct batch *batch;
 	struct printer *printer;
 	struct wall_printer wall;
+	struct stack stack;
 	struct binding bindings[]; /* KNOWN_TYPES of them, for a field */
 };
 
@@ -53,6 +54,7 @@ struct column_reader *column_reader_create(const struct column *column)
 
 void column_reader_destroy(struct column_reader *reader)
 {
+	stack_deinit(&reader->stack);
 	free(reader);
 }
 
@@ -251,6 +253,24 @@ static enum cell_kind show_field(struct column_reader *reader, struct item event
 	return show_value(reader, event, out);
 }
 
+static const struct stack *column_stack(struct column_reader *reader, struct item event)
+{
+	struct stacks stacks = stacks_among(reader->batch, event, reader->column.stacks);
+
+	return frames_read(reader->printer, stacks, &reader->stack) ? NULL : &reader->stack;
+}
+
+static enum cell_kind show_stack(struct column_reader *reader, struct item event, struct buf *out)
+{
+	const struct stack *stack = column_stack(reader, event);
+
+	if (stack)
+		stack_print_lines(stack, out);
+	else
+		out->failed = true;
+	return CELL_TEXT;
+}
+
 enum cell_kind column_show(struct column_reader *reader, struct item event, struct buf *out)
 {
 	struct record record = item_record(event);
@@ -263,9 +283,7 @@ enum cell_kind column_show(struct column_reader *reader, struct item event, stru
 	case COLUMN_EVENT:
 		return show_text(record.type ? record.type->name : "unknown", out);
 	case COLUMN_STACK:
-		frames_print(reader->printer,
-			     stacks_among(reader->batch, event, reader->column.stacks), out);
-		return CELL_TEXT;
+		return show_stack(reader, event, out);
 	case COLUMN_TEXT:
 		record = item_record_to_print(event, reader->printer);
 		printer_print(reader->printer, &record, PRINT_NO_NAME, out);

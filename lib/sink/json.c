@@ -178,21 +178,21 @@ static void add_task(const struct task *task, struct buf *out)
 static void add_stack(const struct render_job *job, struct item event, struct buf *out)
 {
 	struct stacks stacks = stacks_among(job->batch, event, job->stacks ?: STACK_ANY);
-	auto_buf struct buf frames = { 0 };
-	char *rest;
+	auto_stack struct stack stack = { 0 };
 
 	if (!stacks.kernel.block && !stacks.user.block)
 		return;
-	frames_print(job->printer, stacks, &frames);
-	rest = frames.len ? buf_string(&frames) : NULL;
-	out->failed |= frames.failed;
+	if (frames_read(job->printer, stacks, &stack))
+		out->failed = true;
 	add_literal(out, ",\"stack\":[");
-	while (rest) {
-		size_t start = out->len;
+	for (size_t i = 0; i < stack.depth; i++) {
+		size_t start;
 
-		buf_add_str(out, strsep(&rest, "\n"));
+		if (i)
+			add_literal(out, ",");
+		start = out->len;
+		buf_add(out, stack.frames[i]->name, stack.frames[i]->name_len);
 		cell_finish(AS_JSON, CELL_TEXT, out, start);
-		buf_fill(out, ',', !!rest);
 	}
 	add_literal(out, "]");
 }

@@ -36,8 +36,8 @@ static const struct {
 	  "\"%s%s (repeats: %u, last_ts: %s)\", __function_name(REC->ip), __caller(REC->parent_ip), "
 	  "REC->count, __time_before((u64)REC->top_delta_ts << 32 | REC->bottom_delta_ts)" },
 	{ BLK_EVENT, false, "\"%s\", __blk(request)" },
-	{ "kernel_stack", false, "\"<stack trace>%s\", __kernel_stack(caller, REC->size)" },
-	{ "user_stack", false, "\"<user stack trace>%s\", __user_stack(caller)" },
+	{ "kernel_stack", false, "\"<stack trace>%s\", __stack(caller)" },
+	{ "user_stack", false, "\"<user stack trace>%s\", __stack(caller)" },
 	{ "funcgraph_entry", true,
 	  "\"%*s%s(%s) {\", 2 * REC->depth, \"\", __function_name(REC->func), "
 	  "__bare_arguments(args, REC->func)" },

@@ -9,8 +9,6 @@
 #include "decode/print/argument.h"
 #include "decode/print/pointer.h"
 
-#define FTRACE_TRAMPOLINE_MARKER INT32_MAX
-
 /* A syscall argument's whole slot, whatever its declared type. */
 static const struct expr *lower_slot(struct expr_pool *pool, const struct helper *helper,
 				     const struct expr *const *args)
@@ -156,40 +154,21 @@ static void call_user_buffer(struct evaluation *eval, const struct expr *call)
 	buf_add_str(eval->out, is_cut ? "\"..." : "\"");
 }
 
-static void call_kernel_stack(struct evaluation *eval, const struct expr *call)
+/* The argument is the field of addresses. A record that is too short for it is a fault. */
+static void call_stack(struct evaluation *eval, const struct expr *call)
 {
-	unsigned int word = eval->abi.long_size;
-	uint64_t depth = eval_integer(eval, call->args[1]);
-	struct bytes stack;
-	size_t count = eval_data(eval, call->args[0], &stack) ? stack.len / word : 0;
+	auto_stack struct stack stack = { 0 };
+	struct bytes addresses;
 
-	for (size_t i = 0; i < count && (!depth || i < depth); i++) {
-		uint64_t address = load_uint(eval->abi, stack.data + i * word, word);
+	if (!eval_data(eval, call->args[0], &addresses))
+		return;
+	if (stack_add_record(&stack, &eval->record, eval->frames))
+		eval->out->failed = true;
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct stack_frame *frame = stack.frames[i];
 
-		if (address == c_narrow(UINT64_MAX, word, false))
-			break;
-		buf_add_str(eval->out, "\n => ");
-		if (address == FTRACE_TRAMPOLINE_MARKER)
-			buf_add_str(eval->out, "[FTRACE TRAMPOLINE]");
-		else
-			print_symbol(eval, address, SYMBOL_BARE);
-	}
-}
-
-static void call_user_stack(struct evaluation *eval, const struct expr *call)
-{
-	unsigned int word = eval->abi.long_size;
-	struct bytes stack;
-	size_t count = eval_data(eval, call->args[0], &stack) ? stack.len / word : 0;
-
-	for (size_t i = 0; i < count; i++) {
-		uint64_t address = load_uint(eval->abi, stack.data + i * word, word);
-
-		if (!address || address == c_narrow(UINT64_MAX, word, false))
-			break;
-		buf_add_str(eval->out, "\n =>  <");
-		add_hex(eval->out, address, 2 * word);
-		buf_add_char(eval->out, '>');
+		buf_add_str(eval->out, frame->object->is_kernel ? "\n => " : "\n =>  ");
+		buf_add(eval->out, frame->name, frame->name_len);
 	}
 }
 
@@ -277,8 +256,7 @@ const struct helper own_helpers[] = {
 	{ "__line", "e", .print = call_line },
 	{ "__probe_string", "f", .print = call_probe_string },
 	{ "__user_buffer", "fe", .print = call_user_buffer },
-	{ "__kernel_stack", "fe", .print = call_kernel_stack, .breaks_lines = true },
-	{ "__user_stack", "f", .print = call_user_stack, .breaks_lines = true },
+	{ "__stack", "f", .print = call_stack, .breaks_lines = true },
 	{ "__printk", "ef", .print = call_printk },
 	{ 0 },
 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/format/expr.h"
-#include "decode/symbols/symtab.h"
+#include "decode/symbols/stack.h"
 
 /* What is known of a record besides its bytes. */
 struct record_context {
@@ -19,6 +19,7 @@ struct evaluation {
 	struct catalog *catalog;
 	struct symtab *symtab;
 	struct symtab_usage *usage;
+	struct frame_table *frames;
 	struct buf *out;
 
 	/* Set when a result must not be believed. It stays set until the caller clears it. */

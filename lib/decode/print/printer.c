@@ -23,6 +23,7 @@ struct memo {
 struct printer {
 	struct catalog *catalog;
 	struct evaluation eval;
+	struct frame_table frames;
 	struct buf scratch; /* for what has to be printed to be measured */
 	int32_t last_unknown_id;
 	struct memo memos[(1 << MEMO_BITS) + 1]; /* the last is slack for put_padded() */
@@ -39,6 +40,7 @@ struct printer *printer_create(struct catalog *catalog)
 		printer->catalog = catalog;
 		printer->eval.abi = catalog->abi;
 		printer->eval.catalog = catalog;
+		printer->eval.frames = &printer->frames;
 		printer->last_unknown_id = -1;
 	}
 	return printer;
@@ -48,6 +50,7 @@ void printer_destroy(struct printer *printer)
 {
 	if (!printer)
 		return;
+	frame_table_reset(&printer->frames, NULL, NULL);
 	symtab_unref(printer->eval.symtab);
 	buf_deinit(&printer->scratch);
 	free(printer);
@@ -62,6 +65,9 @@ void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_u
 		memset(printer->memos, 0, sizeof(printer->memos));
 		record_cache_clear(&printer->cache);
 	}
+	if (symtab != before || usage || printer->frames.usage ||
+	    frame_table_is_full(&printer->frames))
+		frame_table_reset(&printer->frames, symtab, usage);
 	printer->eval.symtab = symtab_ref(symtab);
 	printer->eval.usage = usage;
 	symtab_unref(before);
@@ -70,6 +76,11 @@ void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_u
 struct record_cache *printer_cache(struct printer *printer)
 {
 	return &printer->cache;
+}
+
+struct frame_table *printer_frames(struct printer *printer)
+{
+	return &printer->frames;
 }
 
 void printer_set_context(struct printer *printer, uint64_t time, bool in_nanoseconds,

@@ -5,7 +5,7 @@
 #include "decode/catalog.h"
 #include "decode/print/field_text.h"
 #include "decode/print/record_cache.h"
-#include "decode/symbols/symtab.h"
+#include "decode/symbols/stack.h"
 
 struct printer;
 
@@ -17,6 +17,9 @@ void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_u
 
 /* For text that follows from a record and the symtab alone. printer_use() keeps it true. */
 struct record_cache *printer_cache(struct printer *printer);
+
+/* It names frames by the printer's symtab. They last until the next printer_use(). */
+struct frame_table *printer_frames(struct printer *printer);
 
 /* For the next record, if its type needs it. */
 void printer_set_context(struct printer *printer, uint64_t time, bool in_nanoseconds,
