@@ -58,10 +58,31 @@ static bool has_format(const struct id_binding *binding, const char *system, con
 	       !memcmp(binding->type.format, format, binding->type.format_len);
 }
 
+/* Makes room for one more type. The lock is held. */
+static int create_binding(struct catalog *catalog, struct id_binding **ret, struct error *error)
+{
+	catalog->arena.failed = false;
+	if (catalog->types.count == CATALOG_MAX_TYPES)
+		return fail(error, -E2BIG, "there are over %d event formats", CATALOG_MAX_TYPES);
+	*ret = arena_alloc(&catalog->arena, sizeof(**ret));
+	if (!*ret || !array_reserve(&catalog->types, 1))
+		return fail_no_memory(error);
+	return 0;
+}
+
+static void publish(struct catalog *catalog, struct id_binding *binding,
+		    const struct event_type **ret)
+{
+	binding->type.index = catalog->types.count;
+	array_put(&catalog->types, &binding->type);
+	bind_id(catalog, binding->type.id, binding);
+	if (ret)
+		*ret = &binding->type;
+}
+
 int catalog_add(struct catalog *catalog, const char *system, const char *format, size_t len,
 		const struct event_type **ret, struct error *error)
 {
-	const struct event_type *type;
 	struct id_binding *binding;
 	uint16_t id;
 	int err;
@@ -73,55 +94,63 @@ int catalog_add(struct catalog *catalog, const char *system, const char *format,
 			*ret = &catalog->by_id[id]->type;
 		return 0;
 	}
-	if (catalog->types.count == CATALOG_MAX_TYPES)
-		return fail(error, -E2BIG, "there are over %d event formats", CATALOG_MAX_TYPES);
-
-	catalog->arena.failed = false;
-	binding = arena_alloc(&catalog->arena, sizeof(*binding));
-	if (!binding || !array_reserve(&catalog->types, 1))
-		return fail_no_memory(error);
-	err = event_type_parse(&binding->type, &catalog->arena, catalog->abi, system, format, len,
-			       error);
+	err = create_binding(catalog, &binding, error);
 	if (err)
 		return err;
-	type = &binding->type;
-	binding->type.index = catalog->types.count;
-	array_put(&catalog->types, type);
-	bind_id(catalog, type->id, binding);
-	if (ret)
-		*ret = type;
-	return 0;
+	err = event_type_parse(&binding->type, &catalog->arena, catalog->abi, system, format, len,
+			       error);
+	if (!err)
+		publish(catalog, binding, ret);
+	return err;
 }
 
-static bool is_derived_as(const struct event_type *type, const char *name, const char *body,
-			  size_t len)
+int catalog_add_built(struct catalog *catalog, const struct type_builder *builder, uint16_t id,
+		      const struct event_type **ret, struct error *error)
 {
-	return type->format_len > len && !strcmp(type->name, name) &&
-	       !memcmp(type->format + type->format_len - len, body, len);
-}
-
-int catalog_derive(struct catalog *catalog, const char *system, const char *name, const char *body,
-		   const struct event_type **ret, struct error *error)
-{
-	auto_buf struct buf format = { 0 };
-	size_t len = strlen(body);
+	struct id_binding *binding;
+	int err;
 
 	guard(&catalog->lock);
-	catalog->derived = catalog->derived ?: catalog_create(catalog->abi, catalog->log);
+	err = create_binding(catalog, &binding, error);
+	if (err)
+		return err;
+	err = type_builder_finish(builder, id, &catalog->arena, &binding->type, error);
+	if (!err)
+		publish(catalog, binding, ret);
+	return err;
+}
+
+/* @body is the builder's format, but for the name and the ID. */
+static bool is_built_by(const struct event_type *type, const struct type_builder *builder,
+			const struct buf *body)
+{
+	return type->format_len > body->len &&
+	       event_type_is(type, builder->system, builder->name) &&
+	       !memcmp(type->format + type->format_len - body->len, body->data, body->len);
+}
+
+int catalog_derive(struct catalog *catalog, const struct type_builder *builder,
+		   const struct event_type **ret, struct error *error)
+{
+	auto_buf struct buf body = { 0 };
+
+	type_builder_print(builder, &body);
+	guard(&catalog->lock);
 	if (!catalog->derived)
+		catalog->derived = catalog_create(catalog->abi, catalog->log);
+	if (!catalog->derived || body.failed)
 		return fail_no_memory(error);
 	array_for_each(type, &catalog->derived->types) {
-		*ret = *type;
-		if (is_derived_as(*type, name, body, len))
+		if (is_built_by(*type, builder, &body)) {
+			*ret = *type;
 			return 0;
+		}
 	}
 	if (catalog->derived->types.count == UINT16_MAX)
 		return fail(error, -E2BIG, "this mount has made %d types of span already",
 			    UINT16_MAX);
-	buf_printf(&format, "name: %s\nID: %zu\n%s", name, catalog->derived->types.count + 1, body);
-	return format.failed ?
-		       fail_no_memory(error) :
-		       catalog_add(catalog->derived, system, format.data, format.len, ret, error);
+	return catalog_add_built(catalog->derived, builder, catalog->derived->types.count + 1, ret,
+				 error);
 }
 
 int catalog_add_unknown(struct catalog *catalog, uint16_t id)

@@ -17,6 +17,7 @@
 #include "base/error_log.h"
 #include "decode/btf/prototypes.h"
 #include "decode/record.h"
+#include "decode/type_builder.h"
 
 #define CATALOG_MAX_TYPES 262144
 
@@ -66,11 +67,15 @@ void catalog_use_btf(struct catalog *catalog, int fd);
 int catalog_add(struct catalog *catalog, const char *system, const char *format, size_t len,
 		const struct event_type **ret, struct error *error);
 
+/* Binds @id to a type that a source needs and the kernel does not describe. @ret may be NULL. */
+int catalog_add_built(struct catalog *catalog, const struct type_builder *builder, uint16_t id,
+		      const struct event_type **ret, struct error *error);
+
 /*
- * Finds or adds a type of our own making, whose format has @body after its ID line. Such types have
- * a catalog of their own, so that they take no id from the kernel and are in no export.
+ * Finds or adds the type of events that are made while a trace is read, as spans are. Such types
+ * have a catalog of their own, so that they take no id from the kernel and are in no export.
  */
-int catalog_derive(struct catalog *catalog, const char *system, const char *name, const char *body,
+int catalog_derive(struct catalog *catalog, const struct type_builder *builder,
 		   const struct event_type **ret, struct error *error);
 
 /* Notes that @id has no format now, so that a later one is not applied to its records. */

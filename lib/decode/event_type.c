@@ -11,11 +11,6 @@
 #define FIELD_MAX_EXTENT (8 * MIB)
 #define ID_SEARCH_SIZE 512
 
-struct field_list {
-	ARRAY_OF(struct field);
-	bool has_failed;
-};
-
 static bool is_word_char(char c)
 {
 	return isalnum((uint8_t)c) || c == '_';
@@ -26,8 +21,7 @@ static bool is_integer_size(uint32_t size)
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-/* Names go into lines, paths and JSON keys as they are, so they may hold nothing special. */
-static const char *copy_name(struct arena *arena, const char *name, size_t len)
+const char *event_name_copy(struct arena *arena, const char *name, size_t len)
 {
 	char *copy = arena_copy(arena, name, MIN(len, NAME_MAX_LEN));
 
@@ -35,6 +29,13 @@ static const char *copy_name(struct arena *arena, const char *name, size_t len)
 		if (!isgraph((uint8_t)*c) || (uint8_t)*c > '~' || strchr("\"\\/", *c))
 			*c = '_';
 	return copy ?: "";
+}
+
+void field_set_name(struct field *field, struct arena *arena, const char *name, size_t len)
+{
+	field->name = event_name_copy(arena, name, len);
+	field->name_len = strlen(field->name);
+	field->is_common = skip_prefix(field->name, "common_");
 }
 
 static bool find_number(const char *line, const char *key, uint32_t *ret)
@@ -97,14 +98,12 @@ static void classify_array(struct field *field, const char *base, struct c_type 
 		field->kind = FIELD_STRING_ARRAY;
 }
 
-/* @bounds is what follows the name: nothing, "[]", "[16]" or "[2 * N]". */
-static void classify(struct field *field, struct abi abi, const char *bounds)
+void field_classify(struct field *field, struct abi abi, bool has_bounds, uint32_t count)
 {
 	const char *data_loc = skip_prefix(field->type, "__data_loc ");
 	const char *rel_loc = skip_prefix(field->type, "__rel_loc ");
 	const char *base = data_loc ?: rel_loc ?: field->type;
 	struct c_type declared = c_type_parse(abi, base, strcspn(base, "["));
-	uint64_t count = 0;
 
 	if (data_loc || rel_loc)
 		field->place = data_loc ? FIELD_DATA_LOC : FIELD_REL_LOC;
@@ -117,16 +116,23 @@ static void classify(struct field *field, struct abi abi, const char *bounds)
 	if (declared.size > 1)
 		field->is_signed = declared.is_signed;
 
-	if (*bounds || strchr(base, '[') || field->place != FIELD_FIXED ||
+	if (has_bounds || strchr(base, '[') || field->place != FIELD_FIXED ||
 	    !is_integer_size(field->size)) {
-		bounds += !!*bounds;
-		if (!parse_digits(&bounds, 10, &count) || strcmp(bounds, "]") != 0)
-			count = 0;
-		classify_array(field, base, declared, MIN(count, FIELD_MAX_EXTENT));
+		classify_array(field, base, declared, count);
 		return;
 	}
 	field->kind = declared.is_pointer ? FIELD_POINTER : FIELD_INTEGER;
 	field->element_size = declared.size ? MIN(declared.size, field->size) : field->size;
+}
+
+/* @bounds is what follows a field's name: nothing, "[]", "[16]" or "[2 * N]". */
+static uint32_t parse_count(const char *bounds)
+{
+	uint64_t count;
+
+	if (!*bounds++ || !parse_digits(&bounds, 10, &count) || strcmp(bounds, "]") != 0)
+		return 0;
+	return MIN(count, FIELD_MAX_EXTENT);
 }
 
 /* @line is like "unsigned long args[6];\toffset:16;\tsize:48;\tsigned:0;", and is cut up. */
@@ -150,12 +156,10 @@ static bool parse_field(struct field *field, struct arena *arena, struct abi abi
 	if (name == bounds || type_end == line)
 		return false;
 
-	field->name = copy_name(arena, name, bounds - name);
-	field->name_len = strlen(field->name);
+	field_set_name(field, arena, name, bounds - name);
 	field->type = arena_copy(arena, line, type_end - line) ?: "";
 	field->is_signed = is_signed;
-	field->is_common = skip_prefix(field->name, "common_");
-	classify(field, abi, bounds);
+	field_classify(field, abi, *bounds, parse_count(bounds));
 	return true;
 }
 
@@ -172,18 +176,17 @@ static void correct_field(const struct event_type *type, struct field *field)
 	}
 }
 
-static void add_field(struct event_type *type, struct field *field, struct field_list *fields)
+bool field_array_add(struct field_array *fields, const struct field *field)
 {
 	/* Only the first of a name can be referred to. */
 	array_for_each(earlier, fields)
 		if (!strcmp(earlier->name, field->name))
-			return;
-	correct_field(type, field);
-	fields->has_failed |= !array_add(fields, *field);
+			return true;
+	return array_add(fields, *field);
 }
 
 static void parse_line(struct event_type *type, struct arena *arena, char *line,
-		       struct field_list *fields)
+		       struct field_array *fields)
 {
 	struct field field = { 0 };
 	size_t at;
@@ -191,14 +194,14 @@ static void parse_line(struct event_type *type, struct arena *arena, char *line,
 	line += strspn(line, " \t");
 	if (skip_prefix(line, "name:")) {
 		at = strlen("name:") + strspn(line + strlen("name:"), " ");
-		type->name = copy_name(arena, line + at, strcspn(line + at, " \t\r"));
+		type->name = event_name_copy(arena, line + at, strcspn(line + at, " \t\r"));
 	} else if (skip_prefix(line, "field")) {
 		at = strcspn(line, ":");
 		at += strspn(line + at, ": ");
 		if (fields->count == FORMAT_MAX_FIELDS)
 			type->damage = "it has too many fields";
 		else if (parse_field(&field, arena, type->abi, line + at))
-			add_field(type, &field, fields);
+			arena->failed |= !field_array_add(fields, &field);
 		else
 			type->damage = "a field's line is malformed";
 	}
@@ -238,20 +241,50 @@ static bool has_own_header(const struct event_type *type)
 	return false;
 }
 
+static uint32_t find_pid_offset(const struct event_type *type)
+{
+	const struct field *pid = event_type_field(type, "common_pid");
+
+	if (pid)
+		return pid->offset;
+	return has_own_header(type) ? NO_PID_OFFSET : USUAL_PID_OFFSET;
+}
+
+void event_type_set_fields(struct event_type *type, struct field *fields, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		correct_field(type, &fields[i]);
+	type->fields = fields;
+	type->field_count = count;
+	type->system_len = strlen(type->system);
+	type->name_len = strlen(type->name);
+	type->pid_offset = find_pid_offset(type);
+	type->lacks_flags = !event_type_field(type, "common_flags") && has_own_header(type);
+	type->is_user_event =
+		!strcmp(type->system, "user_events") || !strcmp(type->system, "user_events_multi");
+	type->needs_context = event_type_is(type, "ftrace", "func_repeats") ||
+			      event_type_is(type, "ftrace", BLK_EVENT);
+	find_task_fields(type);
+	if (event_type_is(type, "ftrace", "kernel_stack"))
+		type->stack = STACK_KERNEL;
+	else if (event_type_is(type, "ftrace", "user_stack"))
+		type->stack = STACK_USER;
+}
+
 int event_type_parse(struct event_type *type, struct arena *arena, struct abi abi,
 		     const char *system, const char *format, size_t len, struct error *error)
 {
 	static const char print_key[] = "\nprint fmt:";
-	auto_array struct field_list fields = { 0 };
+	auto_array struct field_array fields = { 0 };
 	auto_free char *head = NULL;
-	const struct field *pid;
+	struct field *kept;
 	const char *print;
 
 	*type = (struct event_type){ .abi = abi };
 	if (!format_find_id(format, len, &type->id))
 		return fail(error, -EINVAL, "a format of system %s has no ID line", system);
-	type->system = copy_name(arena, system, strlen(system));
-	type->name = copy_name(arena, "unnamed", strlen("unnamed"));
+	type->system = event_name_copy(arena, system, strlen(system));
+	type->name = event_name_copy(arena, "unnamed", strlen("unnamed"));
 	type->format_len = MIN(len, FORMAT_MAX_SIZE);
 	type->format = arena_copy(arena, format, type->format_len);
 	if (!type->format)
@@ -269,26 +302,10 @@ int event_type_parse(struct event_type *type, struct arena *arena, struct abi ab
 	else
 		type->print_format = print + strlen(print_key);
 
-	type->fields = (void *)arena_copy(arena, fields.items, fields.count * sizeof(struct field));
-	if (!head || fields.has_failed || arena->failed)
+	kept = (void *)arena_copy(arena, fields.items, fields.count * sizeof(*kept));
+	if (!head || arena->failed)
 		return fail_no_memory(error);
-	type->field_count = fields.count;
-	type->system_len = strlen(type->system);
-	type->name_len = strlen(type->name);
-	pid = event_type_field(type, "common_pid");
-	type->pid_offset = pid			? pid->offset :
-			   has_own_header(type) ? NO_PID_OFFSET :
-						  USUAL_PID_OFFSET;
-	type->lacks_flags = !event_type_field(type, "common_flags") && has_own_header(type);
-	type->is_user_event =
-		!strcmp(type->system, "user_events") || !strcmp(type->system, "user_events_multi");
-	type->needs_context = event_type_is(type, "ftrace", "func_repeats") ||
-			      event_type_is(type, "ftrace", BLK_EVENT);
-	find_task_fields(type);
-	if (event_type_is(type, "ftrace", "kernel_stack"))
-		type->stack = STACK_KERNEL;
-	else if (event_type_is(type, "ftrace", "user_stack"))
-		type->stack = STACK_USER;
+	event_type_set_fields(type, kept, fields.count);
 	return 0;
 }
 

@@ -13,14 +13,6 @@
 #define USUAL_PID_OFFSET 4
 #define NO_PID_OFFSET INT32_MAX /* past the end of any record */
 
-/* For the formats that we write. */
-#define FORMAT_COMMON_LINES                                                            \
-	"format:\n"                                                                    \
-	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"         \
-	"\tfield:unsigned char common_flags;\toffset:2;\tsize:1;\tsigned:0;\n"         \
-	"\tfield:unsigned char common_preempt_count;\toffset:3;\tsize:1;\tsigned:0;\n" \
-	"\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-
 /* Its events are of our own making: see stage/span. */
 #define SPAN_SYSTEM "span"
 
@@ -56,6 +48,10 @@ struct field {
 	uint32_t element_size; /* of an integer, as declared: it may have a wider slot */
 	bool is_signed;
 	bool is_common;
+};
+
+struct field_array {
+	ARRAY_OF(struct field);
 };
 
 /* Two fields that tell of one task, as prev_pid and prev_comm do. */
@@ -108,6 +104,19 @@ uint8_t format_long_size(const char *format);
 /* Fails only for want of memory or of an ID line. Everything is allocated from @arena. */
 int event_type_parse(struct event_type *type, struct arena *arena, struct abi abi,
 		     const char *system, const char *format, size_t len, struct error *error);
+
+/* The steps that the parser shares with decode/type_builder.h. */
+
+/* Names go into lines, paths and JSON keys as they are, so the copy has nothing special in it. */
+const char *event_name_copy(struct arena *arena, const char *name, size_t len);
+void field_set_name(struct field *field, struct arena *arena, const char *name, size_t len);
+/* Sets the kind, place and sign by the type and size. @count is 0 if the bounds do not give it. */
+void field_classify(struct field *field, struct abi abi, bool has_bounds, uint32_t count);
+/* Leaves out a field whose name is taken. False if out of memory. */
+bool field_array_add(struct field_array *fields, const struct field *field);
+/* The last step: it sets all that follows from the type's names and its fields, which it borrows.
+ */
+void event_type_set_fields(struct event_type *type, struct field *fields, size_t count);
 
 const struct field *event_type_field(const struct event_type *type, const char *name);
 

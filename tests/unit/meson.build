@@ -41,6 +41,7 @@ unit_tests = {
   'symbols': [],
   'tasks': [libtraceevent],
   'timing': [simulation],
+  'type_builder': [],
 }
 if libbpf.found()
   unit_tests += { 'enums': [] }

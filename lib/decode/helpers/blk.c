@@ -42,19 +42,16 @@ uint16_t blk_find_id(struct catalog *catalog)
 
 int blk_add_format(struct catalog *catalog, uint16_t id, struct error *error)
 {
-	auto_buf struct buf format = { 0 };
+	auto_type_builder struct type_builder type = { 0 };
 
 	if (!id || catalog_find(catalog, id, UINT32_MAX))
 		return 0;
-	buf_printf(&format,
-		   "name: " BLK_EVENT "\nID: %u\n" FORMAT_COMMON_LINES
-		   "\tfield:u64 sector;\toffset:16;\tsize:8;\tsigned:0;\n"
-		   "\tfield:u32 bytes;\toffset:24;\tsize:4;\tsigned:0;\n"
-		   "\tfield:u8 request[];\toffset:28;\tsize:0;\tsigned:0;\n\n"
-		   "print fmt: \"sector=%%llu bytes=%%u\", REC->sector, REC->bytes\n",
-		   id);
-	return format.failed ? fail_no_memory(error) :
-			       catalog_add(catalog, "ftrace", format.data, format.len, NULL, error);
+	type_builder_init(&type, catalog->abi, "ftrace", BLK_EVENT);
+	type_builder_add(&type, "u64", "sector", SECTOR_OFFSET, 8);
+	type_builder_add(&type, "u32", "bytes", BYTES_OFFSET, 4);
+	type_builder_add_array(&type, "u8", "request", BYTES_OFFSET + 4, 0);
+	buf_add_str(&type.print_format, "\"sector=%llu bytes=%u\", REC->sector, REC->bytes");
+	return catalog_add_built(catalog, &type, id, NULL, error);
 }
 
 static bool fits(const struct evaluation *eval, const struct layout *layout)

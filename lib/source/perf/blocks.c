@@ -34,30 +34,29 @@ struct block_load {
 static int add_stack_format(struct catalog *catalog, const char *name, const char *first_field,
 			    uint16_t *id, struct error *error)
 {
-	unsigned int word = catalog->abi.long_size;
-	auto_buf struct buf format = { 0 };
+	auto_type_builder struct type_builder type;
 
 	while (*id < UINT16_MAX && catalog_find(catalog, *id, UINT32_MAX))
 		++*id;
-	buf_printf(&format,
-		   "name: %s\nID: %u\n" FORMAT_COMMON_LINES
-		   "\tfield:int %s;\toffset:8;\tsize:4;\tsigned:1;\n"
-		   "\tfield:unsigned long caller[%u];\toffset:%u;\tsize:%u;\tsigned:0;\n\n"
-		   "print fmt: \"%%ps\", (void *)REC->caller[0]\n",
-		   name, *id, first_field, MIN_FRAMES, RECORD_HEADER_SIZE + word,
-		   MIN_FRAMES * word);
-	return format.failed ? fail_no_memory(error) :
-			       catalog_add(catalog, "ftrace", format.data, format.len, NULL, error);
+	type_builder_init(&type, catalog->abi, "ftrace", name);
+	type_builder_add(&type, "int", first_field, RECORD_HEADER_SIZE, 4);
+	type_builder_add_array(&type, "unsigned long", "caller",
+			       RECORD_HEADER_SIZE + catalog->abi.long_size, MIN_FRAMES);
+	buf_add_str(&type.print_format, "\"%ps\", (void *)REC->caller[0]");
+	return catalog_add_built(catalog, &type, *id, NULL, error);
 }
 
 int perf_blocks_add_stack_formats(struct perf_blocks *blocks, struct catalog *catalog,
 				  struct error *error)
 {
+	int err;
+
 	blocks->kernel_stack_id = USUAL_KERNEL_STACK_ID;
 	blocks->user_stack_id = USUAL_USER_STACK_ID;
-	return add_stack_format(catalog, "kernel_stack", "size", &blocks->kernel_stack_id, error) ?:
-		       add_stack_format(catalog, "user_stack", "tgid", &blocks->user_stack_id,
-					error);
+	err = add_stack_format(catalog, "kernel_stack", "size", &blocks->kernel_stack_id, error);
+	if (err)
+		return err;
+	return add_stack_format(catalog, "user_stack", "tgid", &blocks->user_stack_id, error);
 }
 
 uint32_t perf_blocks_subbuf_size(const struct perf_contents *contents)

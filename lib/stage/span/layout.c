@@ -7,62 +7,59 @@
 
 #define COMMON_FIELD_COUNT 4
 #define LOCATOR_SIZE 4
+#define SLOT_SIZE 8 /* of each of a span's own fields, whatever its type */
 
 /* A locator has 16 bits for an offset, and some room must be left for what it locates. */
 #define MAX_FIXED_SIZE (32 * KIB)
 
-struct drafting {
+struct draft {
 	const struct layout_request *request;
 	struct span_layout *layout;
-	struct buf body;
+	struct type_builder type;
 	struct arena arena;
-	ARRAY(const char *) taken; /* names */
-	const char **names[2];	   /* by side and field: its name in the span, or NULL */
+	const char **names[2]; /* by side and field: its name in the span, or NULL */
 	bool has_failed;
 };
 
-static void add_place(struct buf *body, uint32_t offset, uint32_t size, bool is_signed)
+/* Returns the three strings joined, or if out of memory, @middle. */
+static const char *join(struct draft *draft, const char *prefix, const char *middle,
+			const char *suffix)
 {
-	buf_printf(body, ";\toffset:%u;\tsize:%u;\tsigned:%d;\n", offset, size, is_signed);
+	char *joined =
+		arena_alloc(&draft->arena, strlen(prefix) + strlen(middle) + strlen(suffix) + 1);
+
+	if (!joined)
+		return middle;
+	stpcpy(stpcpy(stpcpy(joined, prefix), middle), suffix);
+	return joined;
 }
 
-/* A number has a slot of eight bytes, whatever its type. */
-static void add_own_field(struct drafting *draft, const char *declaration)
+static void add_own_field(struct draft *draft, const char *declaration)
 {
-	uint32_t *size = &draft->layout->fixed_size;
+	const char *space = strrchr(declaration, ' ');
+	const char *type = arena_copy(&draft->arena, declaration, space - declaration) ?: "";
 
-	buf_printf(&draft->body, "\tfield:%s", declaration);
-	add_place(&draft->body, *size, skip_prefix(declaration, "__data_loc") ? LOCATOR_SIZE : 8,
-		  false);
-	*size += 8;
-	draft->has_failed |= !array_add(&draft->taken, strrchr(declaration, ' ') + 1);
+	type_builder_add(&draft->type, type, space + 1, draft->layout->fixed_size,
+			 skip_prefix(type, "__data_loc") ? LOCATOR_SIZE : SLOT_SIZE);
+	draft->layout->fixed_size += SLOT_SIZE;
 }
 
-static bool is_taken(const struct drafting *draft, const char *name)
+static bool is_taken(const struct draft *draft, const char *name)
 {
-	array_for_each(taken, &draft->taken)
-		if (!strcmp(*taken, name))
+	array_for_each(field, &draft->type.fields)
+		if (!strcmp(field->name, name))
 			return true;
 	return false;
 }
 
-static const char *take_name(struct drafting *draft, enum span_side side, const char *name)
+static const char *find_free_name(struct draft *draft, enum span_side side, const char *name)
 {
-	const char *prefix = side == BEGINNING ? "begin_" : "end_";
-
-	while (is_taken(draft, name)) {
-		char *longer = arena_alloc(&draft->arena, strlen(prefix) + strlen(name) + 1);
-
-		if (!longer)
-			return name;
-		stpcpy(stpcpy(longer, prefix), name);
-		name = longer;
-	}
-	draft->has_failed |= !array_add(&draft->taken, name);
+	while (is_taken(draft, name) && !draft->arena.failed)
+		name = join(draft, side == BEGINNING ? "begin_" : "end_", name, "");
 	return name;
 }
 
-static void relocate(struct drafting *draft, enum span_side side, const struct field *field,
+static void relocate(struct draft *draft, enum span_side side, const struct field *field,
 		     uint32_t offset)
 {
 	uint32_t count = field->kind == FIELD_STRING_ARRAY ? field->size / LOCATOR_SIZE : 1;
@@ -77,32 +74,37 @@ static void relocate(struct drafting *draft, enum span_side side, const struct f
 	}
 }
 
-static void inherit_field(struct drafting *draft, enum span_side side, const struct field *field,
+/* Its data comes after the span's fields, wherever the event had it. */
+static const char *located_type(struct draft *draft, const struct field *field)
+{
+	const char *relative = skip_prefix(field->type, "__rel_loc ");
+
+	if (field->place == FIELD_DATA_LOC)
+		return field->type;
+	if (relative)
+		return join(draft, "__data_loc ", relative, "");
+	return join(draft, "__data_loc ", field->type, strchr(field->type, '[') ? "" : "[]");
+}
+
+static void inherit_field(struct draft *draft, enum span_side side, const struct field *field,
 			  const char *name)
 {
 	struct span_layout *layout = draft->layout;
-	uint32_t offset = field->offset - layout->copies[side].from + layout->copies[side].to;
-	const char *type = skip_prefix(field->type, "__data_loc ")	  ?:
-				   skip_prefix(field->type, "__rel_loc ") ?:
-									    field->type;
-	bool is_array = field->kind != FIELD_INTEGER && field->kind != FIELD_POINTER;
+	struct field copy = *field;
 
-	if (field->place == FIELD_FIXED) {
-		buf_printf(&draft->body, "\tfield:%s %s", type, name);
-		if (is_array && !strchr(type, '['))
-			buf_printf(&draft->body, "[%u]", field->size / field->element_size);
-		add_place(&draft->body, offset, field->size, field->is_signed);
-		return;
-	}
+	copy.name = name;
+	copy.offset = field->offset - layout->copies[side].from + layout->copies[side].to;
 	if (field->place == FIELD_TAIL) {
-		offset = layout->fixed_size;
+		copy.offset = layout->fixed_size;
+		copy.size = LOCATOR_SIZE;
 		layout->fixed_size += LOCATOR_SIZE;
 	}
-	buf_printf(&draft->body, "\tfield:__data_loc %s%s %s", type,
-		   field->place == FIELD_TAIL && !strchr(type, '[') ? "[]" : "", name);
-	add_place(&draft->body, offset, field->place == FIELD_TAIL ? LOCATOR_SIZE : field->size,
-		  field->is_signed);
-	relocate(draft, side, field, offset);
+	if (field->place != FIELD_FIXED) {
+		copy.type = located_type(draft, field);
+		copy.place = FIELD_DATA_LOC;
+		relocate(draft, side, field, copy.offset);
+	}
+	type_builder_add_field(&draft->type, &copy);
 }
 
 uint32_t fixed_size_of(const struct event_type *type)
@@ -115,7 +117,7 @@ uint32_t fixed_size_of(const struct event_type *type)
 	return size;
 }
 
-static void inherit(struct drafting *draft, enum span_side side)
+static void inherit(struct draft *draft, enum span_side side)
 {
 	const struct event_type *type = draft->request->sides[side];
 	bool is_call = draft->request->shape->inheritance == INHERITS_ARGUMENTS;
@@ -136,18 +138,17 @@ static void inherit(struct drafting *draft, enum span_side side)
 
 		if (field->is_common || kept->offset < RECORD_HEADER_SIZE || names[i])
 			continue;
-		names[kept - type->fields] = take_name(draft, side, field->name);
+		names[kept - type->fields] = find_free_name(draft, side, field->name);
 		inherit_field(draft, side, kept, names[kept - type->fields]);
 	}
 }
 
-static void draft_format(struct drafting *draft)
+static void add_fields(struct draft *draft)
 {
 	const struct layout_request *request = draft->request;
 	enum inheritance inheritance =
 		request->sides[BEGINNING] ? request->shape->inheritance : INHERITS_NOTHING;
 
-	buf_add_str(&draft->body, FORMAT_COMMON_LINES);
 	add_own_field(draft, "u64 start");
 	add_own_field(draft, "u64 duration");
 	for (size_t i = 0; i < SPAN_MAX_OWN_FIELDS && request->shape->fields[i];
@@ -157,36 +158,42 @@ static void draft_format(struct drafting *draft)
 		inherit(draft, BEGINNING);
 	if (inheritance == INHERITS_BOTH)
 		inherit(draft, END);
-	buf_add_str(&draft->body, "\nprint fmt: ");
-	if (!draft->arena.failed)
-		write_print_format(request, draft->names, &draft->body);
-	buf_add_char(&draft->body, '\n');
+}
+
+static int make_type(struct draft *draft, struct error *error)
+{
+	const struct layout_request *request = draft->request;
+	struct span_layout *layout = draft->layout;
+	int err;
+
+	add_fields(draft);
+	if (draft->has_failed || draft->arena.failed)
+		return fail_no_memory(error);
+	write_print_format(request, draft->names, &draft->type.print_format);
+	if (layout->fixed_size > MAX_FIXED_SIZE || draft->type.fields.count > FORMAT_MAX_FIELDS ||
+	    draft->type.print_format.len > FORMAT_MAX_SIZE / 2)
+		return fail(error, -EINVAL, "%s and its end have too many fields for a span",
+			    request->sides[BEGINNING]->name);
+	err = catalog_derive(request->catalog, &draft->type, &layout->type, error);
+	if (err)
+		return err;
+	layout->start = &layout->type->fields[COMMON_FIELD_COUNT];
+	layout->duration = layout->start + 1;
+	layout->own = layout->duration + 1;
+	return 0;
 }
 
 int span_layout_init(struct span_layout *layout, const struct layout_request *request,
 		     struct error *error)
 {
-	struct drafting draft = { request, .layout = layout };
+	struct draft draft = { request, .layout = layout };
 	int err;
 
 	*layout = (struct span_layout){ .fixed_size = RECORD_HEADER_SIZE };
-	draft_format(&draft);
-	if (draft.has_failed || draft.arena.failed || !buf_string(&draft.body))
-		err = fail_no_memory(error);
-	else if (layout->fixed_size > MAX_FIXED_SIZE || draft.body.len > FORMAT_MAX_SIZE / 2)
-		err = fail(error, -EINVAL, "%s and its end have too many fields for a span",
-			   request->sides[BEGINNING]->name);
-	else
-		err = catalog_derive(request->catalog, SPAN_SYSTEM, request->name, draft.body.data,
-				     &layout->type, error);
-	if (!err) {
-		layout->start = &layout->type->fields[COMMON_FIELD_COUNT];
-		layout->duration = layout->start + 1;
-		layout->own = layout->duration + 1;
-	}
-	buf_deinit(&draft.body);
+	type_builder_init(&draft.type, request->catalog->abi, SPAN_SYSTEM, request->name);
+	err = make_type(&draft, error);
+	type_builder_deinit(&draft.type);
 	arena_deinit(&draft.arena);
-	array_deinit(&draft.taken);
 	return err;
 }
 
@@ -198,19 +205,15 @@ void span_layout_deinit(struct span_layout *layout)
 int span_stack_type(struct catalog *catalog, const struct event_type *original,
 		    const struct event_type **ret, struct error *error)
 {
-	auto_buf struct buf body = { 0 };
+	auto_type_builder struct type_builder type;
 
 	if (original) {
-		buf_add_str(&body, strstr(original->format, "\nformat:") ?: "\n");
+		type_builder_init_from(&type, original);
 	} else {
-		buf_add_str(&body, "\n" FORMAT_COMMON_LINES "\tfield:int size");
-		add_place(&body, RECORD_HEADER_SIZE, 4, true);
-		buf_add_str(&body, "\tfield:unsigned long caller[]");
-		add_place(&body, CALLERS_OFFSET, 0, false);
-		buf_add_str(&body, "\nprint fmt: \"\"\n");
+		type_builder_init(&type, catalog->abi, "ftrace", "kernel_stack");
+		type_builder_add(&type, "int", "size", RECORD_HEADER_SIZE, 4);
+		type_builder_add_array(&type, "unsigned long", "caller", CALLERS_OFFSET, 0);
+		buf_add_str(&type.print_format, "\"\"");
 	}
-	if (!buf_string(&body))
-		return fail_no_memory(error);
-	return catalog_derive(catalog, "ftrace", original ? original->name : "kernel_stack",
-			      body.data + 1, ret, error);
+	return catalog_derive(catalog, &type, ret, error);
 }

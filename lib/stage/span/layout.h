@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The event type of some spans. Its record has the span's own fields, and then any that it takes
- * over from its beginning and its end. It is an ordinary format, so nothing later need know more.
+ * over from its beginning and its end. It is an ordinary type, so nothing later need know more.
  */
 #pragma once
 
 #include "decode/catalog.h"
 
-#define SPAN_MAX_OWN_FIELDS 5
+#define SPAN_MAX_OWN_FIELDS 6
 
 enum span_side {
 	BEGINNING,
