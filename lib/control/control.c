@@ -5,9 +5,11 @@
 #include <sys/queue.h>
 
 #include "base/thread.h"
+#include "control/apply.h"
 #include "control/guard.h"
 #include "control/leftovers.h"
-#include "control/trace.h"
+#include "control/tasks.h"
+#include "control/workers.h"
 #include "source/live/live.h"
 #include "source/live/tracefs.h"
 
@@ -35,7 +37,7 @@ struct start {
 	TAILQ_ENTRY(start) link;
 	uint64_t ring_bytes;
 
-	/* The thread's, until it is ready. */
+	/* Only the control thread uses these, until the state is START_READY. */
 	struct setup setup;
 	struct trace trace;
 	int err;
@@ -110,26 +112,35 @@ static void release(void *context)
 	tell_thread(start->control);
 }
 
-static int set_up(struct control *control, struct start *start, struct instance **ret)
+static int open_trace(struct control *control, struct start *start, struct instance **ret)
 {
 	struct started_instance started = { NULL, &start->trace.scope, start->setup.is_read_once,
 					    release, start };
+	int err = trace_open(&start->trace, &control->guard, NULL, control->last_number + 1,
+			     &start->error);
+
+	control->last_number = MAX(control->last_number, start->trace.lease.number);
+	if (err)
+		return err;
+	err = trace_apply(&start->trace, &start->setup, NULL, &start->error);
+	if (!err && !start->setup.is_never_begun)
+		err = trace_begin(&start->trace, &start->setup, &start->error);
+	if (err)
+		return err;
+	started.name = start->trace.entry->instance;
+	err = live_open_started(control->template.source, &started, ret);
+	if (err)
+		error_format(&start->error, -err, "cannot open instance %s", started.name);
+	return err;
+}
+
+static int set_up(struct control *control, struct start *start, struct instance **ret)
+{
 	int err;
 
 	guard(&control->kernel_lock);
 	start->trace.log = control->log;
-	err = trace_open(&start->trace, &control->guard, NULL, control->last_number + 1,
-			 &start->error);
-	control->last_number = MAX(control->last_number, start->trace.lease.number);
-	err = err ?: trace_apply(&start->trace, &start->setup, NULL, &start->error);
-	if (!err && !start->setup.is_never_begun)
-		err = trace_begin(&start->trace, &start->setup, &start->error);
-	if (!err) {
-		started.name = start->trace.entry->instance;
-		err = live_open_started(control->template.source, &started, ret);
-		if (err)
-			error_format(&start->error, -err, "cannot open instance %s", started.name);
-	}
+	err = open_trace(control, start, ret);
 	/* Nothing of a failed trace may be left by the time that the user hears of it. */
 	if (err)
 		trace_close(&start->trace);
@@ -215,7 +226,10 @@ static struct start *next_start(struct control *control, const struct start *sta
 	return start ? TAILQ_NEXT(start, link) : TAILQ_FIRST(&control->starts);
 }
 
-/* Returns whether the mount's own instance has kprobes. Nobody may read it for hours. */
+/*
+ * Counts what the kprobes of the mount's own instance have missed, since no reader may do so for
+ * hours. Returns whether it has any kprobes.
+ */
 static bool watch_misses(struct control *control)
 {
 	bool has_kprobes = setup_has_kprobes(&control->root_setup);
@@ -225,7 +239,7 @@ static bool watch_misses(struct control *control)
 	return has_kprobes;
 }
 
-/* Returns how soon there is more to look at, or 0 if only news can bring that. */
+/* Returns how soon to look at the traces again, or 0 to wait for tell_thread(). */
 static uint64_t watch_traces(struct control *control)
 {
 	uint64_t interval;
@@ -366,10 +380,10 @@ static int check_count(struct control *control, struct error *error)
 
 	TAILQ_FOREACH(start, &control->starts, link)
 		count += is_in_use(start);
-	return count < MAX_STARTED_TRACES ?
-		       0 :
-		       fail(error, -EBUSY, "%d traces have been started already: close one",
-			    MAX_STARTED_TRACES);
+	if (count < MAX_STARTED_TRACES)
+		return 0;
+	return fail(error, -EBUSY, "%d traces have been started already: close one",
+		    MAX_STARTED_TRACES);
 }
 
 /* The mount's own instance. */
@@ -398,14 +412,17 @@ static int apply_to_root(struct control *control, const struct setup *setup,
 			 struct instance *reading, struct error *error)
 {
 	struct trace *root = &control->root;
+	int err;
 
 	if (root->entry->ownership == INSTANCE_FOREIGN && setup_has_words(setup))
 		return fail(
 			error, -EINVAL,
 			"instance %s was there before the mount, so only enable= may change it: leave out instance=, or give a new name",
 			root->entry->instance);
-	return reserve_root_rings(control, setup->buffer_size ?: root->buffer_size, error) ?:
-		       trace_apply(root, setup, reading, error);
+	err = reserve_root_rings(control, setup->buffer_size ?: root->buffer_size, error);
+	if (err)
+		return err;
+	return trace_apply(root, setup, reading, error);
 }
 
 int control_claim_root(struct control *control, const char *name, struct setup *setup,
@@ -415,8 +432,10 @@ int control_claim_root(struct control *control, const char *name, struct setup *
 
 	guard(&control->kernel_lock);
 	SWAP(control->root_setup, *setup);
-	err = trace_open(&control->root, &control->guard, name, 0, error) ?:
-		      apply_to_root(control, &control->root_setup, NULL, error);
+	err = trace_open(&control->root, &control->guard, name, 0, error);
+	if (err)
+		return err;
+	err = apply_to_root(control, &control->root_setup, NULL, error);
 	if (!err)
 		*ret = control->root.entry->instance;
 	return err;
@@ -483,8 +502,10 @@ static int enqueue(struct control *control, struct setup *setup, struct start **
 	int err;
 
 	guard(&control->lock);
-	err = check_count(control, error) ?:
-		      check_memory(control, setup->buffer_size, control->root_ring_bytes, error);
+	err = check_count(control, error);
+	if (err)
+		return err;
+	err = check_memory(control, setup->buffer_size, control->root_ring_bytes, error);
 	if (err)
 		return err;
 	start = malloc(sizeof(*start));

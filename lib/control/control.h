@@ -25,19 +25,22 @@ void control_destroy(struct control *control);
 /* The mount's own instance. */
 
 /*
- * Gives @setup, which it takes, to the instance @name. It makes that if there is none, and if @name
- * is NULL, a private one. Gives its name.
+ * Takes @setup, and applies it to the instance @name, which it makes if there is none. If @name is
+ * NULL, it makes a private one. Gives the instance's name.
  */
 int control_claim_root(struct control *control, const char *name, struct setup *setup,
 		       const char **ret, struct error *error);
 
-/* @source has that instance as its root, if there is one. With @may_start, it gets its template. */
+/*
+ * Links the control to @source, whose root is that instance if there is one. With @may_start,
+ * @source gets the template that start/ stands for.
+ */
 void control_attach(struct control *control, struct source *source, bool may_start);
 
 /* Starts the recording. Call it once every thread has started, so that those can be left out. */
 int control_begin_root(struct control *control, struct error *error);
 
-/* Swaps @setup with the one that it had, or else leaves it as it was. It can take seconds. */
+/* Applies @setup and swaps it with the old one. A failure changes nothing. It can take seconds. */
 int control_change_root(struct control *control, struct setup *setup, struct error *error);
 
 /* Traces under start/. */
@@ -55,5 +58,5 @@ int start_begin(struct instance *template, struct setup *setup, struct start **r
 int start_result(struct start *start, struct instance **ret, struct error *error);
 struct waitable *start_waitable(struct start *start);
 
-/* With or without a result. Accepts NULL. */
+/* Ends the caller's use of @start, whether or not it has had a result. Accepts NULL. */
 void start_finish(struct start *start);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Enabling events, with their filters and triggers, and disabling those that are no longer wanted.
- */
+#include "control/events.h"
+
 #include "base/parse.h"
-#include "control/trace.h"
+#include "control/kernel_error.h"
+#include "control/leftovers.h"
+#include "control/readers.h"
 #include "source/event_pattern.h"
 
 static int enable(struct trace *trace, const struct wanted_event *event, struct error *error)
@@ -104,7 +106,7 @@ int events_apply(struct trace *trace, const struct setup *setup, struct error *e
 
 /* Filters. */
 
-/* The kernel logs what it cannot parse, so libtraceevent looks first. */
+/* The kernel logs a filter that it cannot parse, so libtraceevent checks it first. */
 static bool is_valid_filter(struct trace *trace, const struct wanted_event *wanted)
 {
 	int size = 0;
@@ -140,7 +142,8 @@ static bool write_filter(struct trace *trace, const struct wanted_event *event, 
 					*text ? text : "0") >= 0;
 }
 
-/* A reader applies the path's filter in any case, so one that the kernel refuses costs only time.
+/*
+ * A reader applies the path's filter in any case, so one that the kernel refuses costs only time.
  */
 static int set_filter(struct trace *trace, const struct wanted_event *event, struct error *error)
 {
@@ -171,7 +174,7 @@ int events_set_filters(struct trace *trace, const struct setup *setup, struct er
 	auto_buf struct buf lines = { 0 };
 	int err = 0;
 
-	/* Only a private instance has any of ours. */
+	/* We set filters only in a private instance. */
 	if (trace->entry->ownership != INSTANCE_PRIVATE)
 		return 0;
 	if (!list_wanted(trace, setup, &wanted, &lines))

@@ -34,7 +34,10 @@ static void undo_all(struct journal *journal)
 	}
 }
 
-/* Of its parent's files it holds only the leases. Signals to their terminal or name miss it. */
+/*
+ * The guard's process. It closes all of its parent's files but the leases, and takes a session and
+ * a name of its own, so that a signal meant for the parent misses it.
+ */
 static void keep_watch(struct journal *journal, int socket, int leases)
 {
 	uint8_t index;

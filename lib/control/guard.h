@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A child process that sleeps until we have gone, however that was, and undoes what we have not. */
+/*
+ * A child process that sleeps until this one has ended, however it did, and then undoes the changes
+ * that are still in the journal.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -12,7 +15,7 @@ struct guard {
 	struct journal *journal;
 	pid_t pid;
 	int socket;
-	int leases; /* it shares them, so they last until it has cleaned up */
+	int leases; /* shared with the child, so that they last until it has cleaned up */
 };
 
 int guard_start(struct guard *guard, struct error *error);

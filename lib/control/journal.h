@@ -11,7 +11,7 @@
 
 #include "base/util.h"
 
-/* The open ones, as many that are still being removed, and the mount's own. */
+/* The journal has room for the open traces, as many that are being removed, and the mount's own. */
 #define MAX_STARTED_TRACES 16
 #define JOURNAL_SIZE (2 * MAX_STARTED_TRACES + 1)
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Why the kernel has refused, in its own words where it has any. */
+#include "control/kernel_error.h"
+
 #include <fcntl.h>
 #include <stdarg.h>
 
-#include "control/trace.h"
+#include "base/buf.h"
 #include "source/live/tracefs.h"
 
 #define COMMAND_LABEL "  Command: "
@@ -20,7 +21,7 @@ static void find_reason(char *log, const char *command, struct buf *out)
 			continue;
 		buf_clear(out);
 		buf_add_str(out, why + strlen("error: "));
-		/* The start of a command is of our making, and means nothing to the user. */
+		/* We wrote the start of the command, so a caret there means nothing to the user. */
 		if (column < strlen(line) &&
 		    line + column > strstr(line, command) + strlen(command))
 			buf_printf(out, ", at '%.*s'", (int)strcspn(line + column, " "),
@@ -28,7 +29,9 @@ static void find_reason(char *log, const char *command, struct buf *out)
 	}
 }
 
-/* Lockdown fails each call in its own way, but every open of a file that root may read with EPERM.
+/*
+ * Lockdown is told by EPERM from opening a file that root may read. Other calls fail in various
+ * ways.
  */
 static bool is_locked_down(void)
 {
@@ -63,22 +66,4 @@ int kernel_error(struct tracefs_instance *instance, const char *command, struct 
 		return fail(error, -EINVAL, "the kernel refuses to %s: %s", what, reason.data);
 	error_format(error, -err, "the kernel refuses to %s", what);
 	return is_shortage(err) || err == -EBUSY || err == -EROFS ? err : -EINVAL;
-}
-
-static int explain_write(int result, const char *file, struct error *error)
-{
-	if (result < 0 && errno == ENOENT)
-		return fail(error, -EINVAL, "this kernel's instances have no %s", file);
-	return result < 0 ? kernel_error(NULL, NULL, error, "write %s", file) : 0;
-}
-
-int trace_write(struct trace *trace, const char *file, const char *text, struct error *error)
-{
-	return explain_write(tracefs_instance_file_write(trace->instance, file, text), file, error);
-}
-
-int trace_append(struct trace *trace, const char *file, const char *text, struct error *error)
-{
-	return explain_write(tracefs_instance_file_append(trace->instance, file, text), file,
-			     error);
 }

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/pids.h"
 
-/* Whoever can open the file can stand in our way. By default that is root alone. */
+/* Anyone who can open README can block a lease. By default that is root alone. */
 int leases_open(void)
 {
 	int fd = tracefs_instance_file_open(NULL, "README", O_RDONLY | O_CLOEXEC);

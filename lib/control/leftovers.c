@@ -2,8 +2,8 @@
 #include "control/leftovers.h"
 
 #include "base/parse.h"
+#include "base/pids.h"
 #include "control/lease.h"
-#include "control/trace.h"
 #include "source/event_pattern.h"
 #include "source/live/tracefs.h"
 
@@ -57,6 +57,26 @@ static void disable_own_events(struct tracefs_instance *instance, const struct j
 	write_to_each(instance, triggered, "trigger", "!" STACK_TRIGGER);
 }
 
+/*
+ * The function filter is kept: if the tracer fails to stop, an empty one would trace every
+ * function.
+ */
+void remove_tracer(struct tracefs_instance *instance)
+{
+	auto_free char *lines = tracefs_instance_file_read(instance, FUNCTION_FILTER_FILE, NULL);
+	char command[NAME_MAX + sizeof("!:" STACK_TRIGGER)];
+
+	tracefs_tracer_clear(instance);
+	for (char *rest = lines; rest;) {
+		const char *line = strsep(&rest, "\n");
+
+		snprintf(command, sizeof(command), "!%.*s:" STACK_TRIGGER,
+			 (int)MIN(strcspn(line, " :"), NAME_MAX), line);
+		if (strstr(line, ":" STACK_TRIGGER))
+			tracefs_instance_file_append(instance, FUNCTION_FILTER_FILE, command);
+	}
+}
+
 bool leftovers_undo(const struct journal *journal, const struct journal_entry *entry,
 		    bool may_remove)
 {
@@ -67,7 +87,7 @@ bool leftovers_undo(const struct journal *journal, const struct journal_entry *e
 	if (stays)
 		disable_own_events(instance, journal, entry);
 	if (stays && is_ours)
-		tracer_clear(instance);
+		remove_tracer(instance);
 	tracefs_instance_free(instance);
 	remove_probe_groups(entry->group_prefix);
 	return !stays || !is_ours || !may_remove;

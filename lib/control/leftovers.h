@@ -2,14 +2,24 @@
 /* Taking our changes out of the kernel, by their names alone. */
 #pragma once
 
+#include <tracefs.h>
+
 #include "control/journal.h"
+
+/* The only trigger that we add, to events and to the functions in this file. */
+#define STACK_TRIGGER "stacktrace"
+#define FUNCTION_FILTER_FILE "set_ftrace_filter"
+
+/* Turns off the instance's function tracer, and removes its functions' stack triggers. */
+void remove_tracer(struct tracefs_instance *instance);
 
 /* Removes the probes of each group that starts with @prefix, unless they are enabled. */
 void remove_probe_groups(const char *prefix);
 
 /*
- * Removes the entry's probes and, with @may_remove, an instance of ours. One that stays records no
- * more of what we asked for. Returns false if somebody has it open, so that it stays for now.
+ * Removes the entry's probes and, with @may_remove, its instance if we made that. An instance that
+ * stays has our events and tracer turned off. Returns false if it could not be removed because
+ * somebody has it open.
  */
 bool leftovers_undo(const struct journal *journal, const struct journal_entry *entry,
 		    bool may_remove);

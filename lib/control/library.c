@@ -28,6 +28,7 @@ struct sonames {
 	struct arena strings;
 };
 
+/* file_read() would refuse these paths: it takes only relative ones, and follows no link. */
 static int read_file(const char *path, struct buf *text)
 {
 	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);

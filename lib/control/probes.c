@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Each probe has a group to itself, so it can collide with nobody's, and goes without harm to any.
- */
+#include "control/probes.h"
+
 #include "base/parse.h"
 #include "control/copies.h"
+#include "control/kernel_error.h"
 #include "control/leftovers.h"
 #include "control/program.h"
-#include "control/trace.h"
 
-/* How many calls a kretprobe can wait for at once, in the whole machine. The kernel allows no more.
+/*
+ * How many calls a kretprobe can wait for at once, in the whole machine. The kernel allows no more.
  */
 #define RETURN_SLOTS "4096"
 
@@ -85,7 +86,10 @@ static int create_on_original(struct trace *trace, const struct probe *probe,
 	return create_kprobe_at(probe->target, probe, defined, error);
 }
 
-/* Probes of one name make one event. A whole copy calls the parts, so they would count twice. */
+/*
+ * Probes that share a name make one event. A whole copy calls the parts, so those are left out, or
+ * a call would count twice.
+ */
 static int create_on_copies(struct trace *trace, const struct probe *probe,
 			    const struct function_copies *copies,
 			    const struct defined_probe *defined, struct error *error)
@@ -138,13 +142,17 @@ static int find_offset(int fd, const char *link, const struct probe *probe, uint
 
 	if (digits && parse_digits(&digits, 16, ret) && !*digits)
 		return 0;
-	/* A message gives the whole path, since a bare name may have found another file than was
-	 * meant. */
+	/*
+	 * A message gives the whole path, since a bare name may have found another file than was
+	 * meant.
+	 */
 	path = realpath(link, NULL);
 	return program_find_symbol(fd, path ?: probe->file, probe->target, ret, error);
 }
 
-/* The kernel gets our descriptor for a path: that is the file that we read, whatever its name has.
+/*
+ * The kernel is given the path of our descriptor, so that it probes the very file that we read,
+ * whatever characters its name has.
  */
 static int create_uprobe(const struct setup *setup, const struct probe *probe,
 			 const struct defined_probe *defined, struct error *error)

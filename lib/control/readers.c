@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/*
- * Leaving a trace's own readers out of it, so that it does not feed on itself. The kernel's list of
- * unwanted pids is cheap, but it also drops the interrupts that land on those tasks. So it serves
- * only while no event can be lost that way, and otherwise each event gets a filter.
- */
+#include "control/readers.h"
+
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/process.h"
-#include "control/trace.h"
 #include "decode/record.h"
 #include "source/event_pattern.h"
 
@@ -70,7 +66,10 @@ static const char *other_task_field(const struct wanted_event *event)
 	return NULL;
 }
 
-/* The list keeps another task's wake-up, even from an interrupt that has landed on a reader. */
+/*
+ * Whether the list of unwanted pids could drop @event in an interrupt. It never drops the wake-up
+ * of another task, whichever task the interrupt has landed on.
+ */
 static bool list_may_lose(const struct wanted_event *event)
 {
 	static const char *const of_tasks[] = { "syscalls:*", "raw_syscalls:*", "task:*",
@@ -124,26 +123,29 @@ void readers_print_filter(const struct trace *trace, const struct wanted_event *
 		buf_printf(out, "common_flags&%d", FLAGS_OF_INTERRUPTS);
 }
 
-int readers_leave_out(struct trace *trace, const struct setup *setup, struct error *error)
+static bool may_leave_out(const struct trace *trace, const struct setup *setup)
 {
-	bool is_wanted = trace->readers.count && !setup->needs_every_task;
-	int err;
+	return trace->readers.count && !setup->needs_every_task;
+}
 
-	trace->filters_readers = is_wanted && (trace->filters_readers || needs_filters(setup));
-	err = events_set_filters(trace, setup, error);
-	if (err)
-		return err;
-	/* Linux 5.7 brought the file, and a reader leaves these tasks out in any case. */
-	if (is_wanted && !trace->filters_readers && !trace->lists_readers)
+void readers_choose_method(struct trace *trace, const struct setup *setup)
+{
+	trace->filters_readers =
+		may_leave_out(trace, setup) && (trace->filters_readers || needs_filters(setup));
+}
+
+void readers_update_list(struct trace *trace, const struct setup *setup)
+{
+	/* Kernels before 5.7 lack the file. That is no error: a reader drops these tasks anyway. */
+	if (may_leave_out(trace, setup) && !trace->filters_readers && !trace->lists_readers)
 		trace->lists_readers =
-			!tasks_append(trace, UNWANTED_PID_FILE, &trace->readers, NULL);
+			!trace_append_pids(trace, UNWANTED_PID_FILE, &trace->readers, NULL);
 	if (trace->filters_readers && trace->lists_readers)
 		trace->lists_readers =
 			tracefs_instance_file_clear(trace->instance, UNWANTED_PID_FILE);
-	return 0;
 }
 
-/* A file with no function has a comment instead, and means every one. */
+/* An empty set_ftrace_filter reads as a comment, and means every function. */
 static bool traces_few_functions(struct trace *trace)
 {
 	auto_close int fd = tracefs_instance_file_open(trace->instance, "set_ftrace_filter",
@@ -154,11 +156,12 @@ static bool traces_few_functions(struct trace *trace)
 }
 
 /*
- * A tracer takes no filter, so to keep the interrupts it must record the readers too, for them to
- * drop. With many functions, their own calls would crowd the rest out of the ring.
+ * A tracer takes no filter, so to keep the interrupts it must record the readers too, who then drop
+ * their own calls. With many functions those calls would fill the ring, so the list is used after
+ * all.
  */
 void readers_leave_out_of_tracer(struct trace *trace)
 {
 	if (!trace->scope.left_out || !traces_few_functions(trace))
-		tasks_append(trace, "set_ftrace_notrace_pid", &trace->readers, NULL);
+		trace_append_pids(trace, "set_ftrace_notrace_pid", &trace->readers, NULL);
 }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Whose events the kernel records, where a trace is for some tasks only. */
+#include "control/tasks.h"
+
 #include <fcntl.h>
 
 #include "base/parse.h"
 #include "base/process.h"
-#include "control/trace.h"
+#include "control/workers.h"
 #include "source/live/tracefs.h"
 
 /* A list of pids, and the option that has the kernel add their children to it. */
@@ -15,28 +16,6 @@ struct pid_file {
 
 static const struct pid_file for_events = { EVENT_PID_FILE, "options/event-fork" };
 static const struct pid_file for_functions = { FUNCTION_PID_FILE, "options/function-fork" };
-
-void tasks_read(struct trace *trace, const char *file, struct pid_list *list)
-{
-	auto_free char *lines = tracefs_instance_file_read(trace->instance, file, NULL);
-	uint64_t pid;
-
-	for (char *rest = lines; rest;)
-		if (parse_number(strsep(&rest, "\n"), &pid) && !array_add(list, (int32_t)pid))
-			return;
-}
-
-int tasks_append(struct trace *trace, const char *file, const struct pid_list *list,
-		 struct error *error)
-{
-	auto_buf struct buf text = { 0 };
-
-	array_for_each(pid, list)
-		buf_printf(&text, "%d ", *pid);
-	if (!buf_string(&text))
-		return fail_no_memory(error);
-	return list->count ? trace_append(trace, file, text.data, error) : 0;
-}
 
 static int list_threads(const struct pid_list *processes, struct pid_list *threads,
 			struct error *error)
@@ -50,21 +29,29 @@ static int list_threads(const struct pid_list *processes, struct pid_list *threa
 	return 0;
 }
 
-/* A thread that is started before its parent is in the file would be missed by both of us. */
+/*
+ * A thread that starts before its parent is in the file is added neither by us nor by the kernel.
+ * So this lists the threads again until it finds no new one.
+ */
 static int add_processes(struct trace *trace, const struct pid_file *file,
 			 const struct pid_list *processes, struct pid_list *added,
 			 struct error *error)
 {
-	int err = trace_write(trace, file->fork_option, "1", error) ?:
-			  list_threads(processes, added, error)	    ?:
-			  tasks_append(trace, file->name, added, error);
+	int err = trace_write(trace, file->fork_option, "1", error);
+
+	if (err)
+		return err;
+	err = list_threads(processes, added, error);
+	if (err)
+		return err;
+	err = trace_append_pids(trace, file->name, added, error);
 
 	for (size_t count = 1; !err && count;) {
 		auto_array struct pid_list threads = { 0 };
 		auto_array struct pid_list listed = { 0 };
 
 		list_threads(processes, &threads, NULL);
-		tasks_read(trace, file->name, &listed);
+		trace_read_pids(trace, file->name, &listed);
 		count = 0;
 		array_for_each(thread, &threads) {
 			if (pid_list_has(added, *thread))
@@ -75,7 +62,7 @@ static int add_processes(struct trace *trace, const struct pid_file *file,
 				threads.items[count++] = *thread;
 		}
 		threads.count = count;
-		err = tasks_append(trace, file->name, &threads, error);
+		err = trace_append_pids(trace, file->name, &threads, error);
 	}
 	return err;
 }
@@ -85,13 +72,19 @@ int tasks_limit_tracer(struct trace *trace, struct error *error)
 {
 	auto_array struct pid_list wanted = { 0 };
 	bool has_children = tracefs_option_is_enabled(trace->instance, TRACEFS_OPTION_EVENT_FORK);
+	int err;
 
 	if (trace->followed_file == for_functions.name)
 		return 0;
-	tasks_read(trace, for_events.name, &wanted);
-	return trace_write(trace, for_functions.fork_option, has_children ? "1" : "0", error) ?:
-		       tasks_append(trace, for_functions.name, wanted.count ? &wanted : &trace->followed, error) ?:
-		       tasks_append(trace, "set_ftrace_notrace_pid", &trace->readers, error);
+	trace_read_pids(trace, for_events.name, &wanted);
+	err = trace_write(trace, for_functions.fork_option, has_children ? "1" : "0", error);
+	if (err)
+		return err;
+	err = trace_append_pids(trace, for_functions.name,
+				wanted.count ? &wanted : &trace->followed, error);
+	if (err)
+		return err;
+	return trace_append_pids(trace, "set_ftrace_notrace_pid", &trace->readers, error);
 }
 
 static size_t count_common(const struct pid_list *a, const struct pid_list *b)
@@ -126,18 +119,22 @@ static bool can_list_for_functions(struct trace *trace)
 	return fd >= 0;
 }
 
-/* Has the events go by @processes, with their threads and their future children. */
+/* Limits the events to @processes, with their threads and their future children. */
 static int limit_events(struct trace *trace, const struct setup *setup,
 			const struct pid_list *processes, struct pid_list *threads,
 			struct error *error)
 {
+	int err;
+
 	if (!workers_allow_exclusion(trace, setup) || !can_list_for_functions(trace))
 		return add_processes(trace, &for_events, processes, threads, error);
-	return add_processes(trace, &for_functions, processes, threads, error) ?:
-		       workers_exclude_strangers(trace, error);
+	err = add_processes(trace, &for_functions, processes, threads, error);
+	if (err)
+		return err;
+	return workers_exclude_others(trace, error);
 }
 
-/* If the events cannot go by them, the function tracers' list still keeps track of the children. */
+/* Where every task's events are needed, set_ftrace_pid still keeps track of the children. */
 static int follow(struct trace *trace, const struct setup *setup, struct pid_list *threads,
 		  struct error *error)
 {
@@ -178,22 +175,27 @@ static int choose_tasks(struct trace *trace, const struct setup *setup, struct e
 		for (size_t i = 0; !setup->needs_every_task && i < setup->tasks.count; i++)
 			err = array_add(&tasks, setup->tasks.items[i]) ? err :
 									 fail_no_memory(error);
-		err = err ?: tasks_append(trace, for_events.name, &tasks, error);
+		err = err ?: trace_append_pids(trace, for_events.name, &tasks, error);
 	}
 	if (setup->needs_task_list)
 		SWAP(trace->scope.tasks, tasks);
 	return err;
 }
 
-/* The kernel can only empty a list, and meanwhile it would record every task. */
+/*
+ * A pid can be removed only by emptying the list, and an empty list means every task. So tracing is
+ * turned off for the change.
+ */
 static int change_tasks(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	auto_array struct pid_list threads = { 0 };
 	bool loses_events = !setup->followed.count || !trace->followed.count ||
 			    count_common(&trace->followed, &setup->followed);
-	int err = list_threads(&setup->followed, &threads, error) ?:
-			  trace_write(trace, "tracing_on", "0", error);
+	int err = list_threads(&setup->followed, &threads, error);
 
+	if (err)
+		return err;
+	err = trace_write(trace, "tracing_on", "0", error);
 	if (err)
 		return err;
 	clear_pid_files(trace);
@@ -202,9 +204,16 @@ static int change_tasks(struct trace *trace, const struct setup *setup, struct e
 		err = tasks_limit_tracer(trace, error);
 	trace->owes_reset |= loses_events;
 	trace->last_listed.count = 0;
-	trace->witness = 0;
+	trace->live_task = 0;
 	trace->scope.has_ended = false;
-	return err ?: trace_begin(trace, setup, error);
+	return err;
+}
+
+bool tasks_differ(const struct trace *trace, const struct setup *setup)
+{
+	return trace->has_tasks &&
+	       (trace->followed.count != setup->followed.count ||
+		count_common(&trace->followed, &setup->followed) != setup->followed.count);
 }
 
 static bool records_births(const struct setup *setup)
@@ -222,8 +231,7 @@ int tasks_apply(struct trace *trace, const struct setup *setup, struct error *er
 
 	if (!trace->has_tasks)
 		err = choose_tasks(trace, setup, error);
-	else if (trace->followed.count != setup->followed.count ||
-		 count_common(&trace->followed, &setup->followed) != setup->followed.count)
+	else if (tasks_differ(trace, setup))
 		err = change_tasks(trace, setup, error);
 	trace->has_tasks = true;
 	trace->adopts_workers = has_workers && !trace->scope.followed;
@@ -238,16 +246,17 @@ int tasks_apply(struct trace *trace, const struct setup *setup, struct error *er
 void tasks_check_end(struct trace *trace)
 {
 	auto_array struct pid_list listed = { 0 };
-	bool has_newcomers;
+	bool has_new_tasks;
 
-	if (trace->witness && process_is_alive(trace->witness))
+	if (trace->live_task && process_is_alive(trace->live_task))
 		return;
-	tasks_read(trace, trace->followed_file, &listed);
-	has_newcomers = trace->witness || count_common(&listed, &trace->last_listed) < listed.count;
-	trace->witness = 0;
+	trace_read_pids(trace, trace->followed_file, &listed);
+	has_new_tasks =
+		trace->live_task || count_common(&listed, &trace->last_listed) < listed.count;
+	trace->live_task = 0;
 	array_for_each(pid, &listed)
-		if (!trace->witness && process_is_alive(*pid))
-			trace->witness = *pid;
+		if (!trace->live_task && process_is_alive(*pid))
+			trace->live_task = *pid;
 	SWAP(trace->last_listed, listed);
-	trace->scope.has_ended = !trace->witness && !has_newcomers;
+	trace->scope.has_ended = !trace->live_task && !has_new_tasks;
 }

@@ -4,17 +4,16 @@
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 
+#include "base/parse.h"
+#include "control/kernel_error.h"
 #include "control/leftovers.h"
 #include "source/event_pattern.h"
-#include "source/live/live.h"
 #include "source/live/tracefs.h"
 
-#define COPY_MARKERS "options/copy_trace_marker"
-
 /* How many traces can have one pid, each from a pid namespace of its own. */
-#define MAX_NAMESAKES 4096
+#define MAX_TRACES_PER_PID 4096
 /* The probes of an instance that the user named have a number that no private instance has. */
-#define FIRST_NUMBER_OF_NAMED (UINT_MAX - MAX_NAMESAKES)
+#define FIRST_NUMBER_OF_NAMED (UINT_MAX - MAX_TRACES_PER_PID)
 
 static void name_entry(struct journal_entry *entry, const char *name, unsigned int number)
 {
@@ -31,7 +30,7 @@ static void name_entry(struct journal_entry *entry, const char *name, unsigned i
 	entry->has_triggers = false;
 }
 
-/* An earlier process with our pid may have left one. It stays if somebody has it open. */
+/* Removes an instance that an earlier process with our pid left, unless somebody has it open. */
 static bool make_room(const struct journal_entry *entry)
 {
 	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, entry->instance);
@@ -43,7 +42,7 @@ static bool make_room(const struct journal_entry *entry)
 	return is_free;
 }
 
-/* Gives -EEXIST if somebody else has it, as from another pid namespace. */
+/* Returns -EEXIST if somebody else has the name, such as a process in another pid namespace. */
 static int take_name(struct trace *trace, struct journal_entry *entry, const char *name,
 		     unsigned int number)
 {
@@ -65,7 +64,7 @@ static int find_name(struct trace *trace, struct journal_entry *entry, const cha
 		     unsigned int number, struct error *error)
 {
 	unsigned int first = name ? FIRST_NUMBER_OF_NAMED : number,
-		     count = first ? MAX_NAMESAKES : 1;
+		     count = first ? MAX_TRACES_PER_PID : 1;
 	int err = -EEXIST;
 
 	for (unsigned int i = 0; i < count && err == -EEXIST; i++)
@@ -81,7 +80,8 @@ static int find_name(struct trace *trace, struct journal_entry *entry, const cha
 
 static void prepare_private(struct trace *trace)
 {
-	/* Even if the guard dies with us, the kernel closes this file, and that stops the writing.
+	/*
+	 * Even if the guard dies with us, the kernel closes this file, and that stops the writing.
 	 */
 	if (!tracefs_option_enable(trace->instance, TRACEFS_OPTION_DISABLE_ON_FREE))
 		trace->free_buffer = tracefs_instance_file_open(trace->instance, "free_buffer",
@@ -119,8 +119,9 @@ int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 		entry->ownership = INSTANCE_NAMED;
 	if (!name)
 		prepare_private(trace);
-	return entry->ownership == INSTANCE_FOREIGN ? 0 :
-						      trace_write(trace, "tracing_on", "0", error);
+	if (entry->ownership == INSTANCE_FOREIGN)
+		return 0;
+	return trace_write(trace, "tracing_on", "0", error);
 }
 
 /* A write under way can fail while the ring is freed, so this waits for an RCU grace period. */
@@ -163,150 +164,42 @@ void trace_deinit(struct trace *trace)
 	tracefs_instance_free(trace->instance);
 }
 
-static bool clock_differs(const struct trace *trace, const struct setup *setup)
+static int explain_write(int result, const char *file, struct error *error)
 {
-	return setup->clock && strcmp(setup->clock, trace->clock) != 0;
+	if (result < 0 && errno == ENOENT)
+		return fail(error, -EINVAL, "this kernel's instances have no %s", file);
+	return result < 0 ? kernel_error(NULL, NULL, error, "write %s", file) : 0;
 }
 
-static int set_clock(struct trace *trace, const char *clock, struct error *error)
+int trace_write(struct trace *trace, const char *file, const char *text, struct error *error)
 {
-	auto_free char *clocks = NULL;
-	int err = trace_write(trace, "trace_clock", clock, error);
-
-	if (!err)
-		snprintf(trace->clock, sizeof(trace->clock), "%s", clock);
-	if (err != -EINVAL ||
-	    !(clocks = tracefs_instance_file_read(trace->instance, "trace_clock", NULL)))
-		return err;
-	return fail(error, err, "the kernel has no clock %s: it has %.*s", clock,
-		    (int)strcspn(clocks, "\n"), clocks);
+	return explain_write(tracefs_instance_file_write(trace->instance, file, text), file, error);
 }
 
-static bool size_differs(const struct trace *trace, const struct setup *setup)
+int trace_append(struct trace *trace, const char *file, const char *text, struct error *error)
 {
-	return setup->buffer_size && setup->buffer_size != trace->buffer_size;
+	return explain_write(tracefs_instance_file_append(trace->instance, file, text), file,
+			     error);
 }
 
-static int set_size(struct trace *trace, uint64_t size, struct error *error)
+void trace_read_pids(struct trace *trace, const char *file, struct pid_list *list)
 {
-	if (tracefs_instance_set_buffer_size(trace->instance, size / KIB, -1))
-		return kernel_error(NULL, NULL, error, "give each CPU a ring of %zu KiB",
-				    (size_t)(size / KIB));
-	trace->buffer_size = size;
-	return 0;
+	auto_free char *lines = tracefs_instance_file_read(trace->instance, file, NULL);
+	uint64_t pid;
+
+	for (char *rest = lines; rest;)
+		if (parse_number(strsep(&rest, "\n"), &pid) && !array_add(list, (int32_t)pid))
+			return;
 }
 
-/* What would cost the ring its events, or make nonsense of them, and so waits until it is drained.
- */
-static int change_drained(struct trace *trace, const struct setup *setup, struct instance *reading,
-			  struct error *error)
-{
-	int err;
-
-	if (!size_differs(trace, setup) && !clock_differs(trace, setup) &&
-	    !tracer_differs(trace, setup) && !probes_have_unwanted(trace) && !trace->owes_reset)
-		return 0;
-	err = reading ? live_pause(reading, error) : 0;
-	if (err)
-		return err;
-	if (size_differs(trace, setup))
-		err = set_size(trace, setup->buffer_size, error);
-	if (!err && clock_differs(trace, setup))
-		err = set_clock(trace, setup->clock, error);
-	if (!err && tracer_differs(trace, setup))
-		err = tracer_apply(trace, setup, error);
-	if (!err)
-		probes_remove_unwanted(trace);
-	if (trace->owes_reset)
-		trace->owes_reset = tracefs_instance_file_clear(trace->instance, "trace");
-	if (reading)
-		live_resume(reading);
-	return err;
-}
-
-static int set_cpus(struct trace *trace, const struct cpu_set *cpus, struct error *error)
-{
-	cpu_set_t mask[MAX_CPUS / CPU_SETSIZE] = { 0 };
-
-	for_each_cpu(cpu, cpus)
-		CPU_SET_S(cpu, sizeof(mask), mask);
-	if (tracefs_instance_set_affinity_set(trace->instance, mask, sizeof(mask)) < 0)
-		return kernel_error(NULL, NULL, error, "trace only those CPUs");
-	return 0;
-}
-
-/* A new instance has the top level's options, so one that is not wanted has to be turned off. */
-static int set_option(struct trace *trace, enum tracefs_option_id id, bool is_wanted,
+int trace_append_pids(struct trace *trace, const char *file, const struct pid_list *list,
 		      struct error *error)
 {
-	if (!is_wanted)
-		tracefs_option_disable(trace->instance, id);
-	else if (tracefs_option_enable(trace->instance, id))
-		return kernel_error(NULL, NULL, error, "set the option %s",
-				    tracefs_option_name(id));
-	return 0;
-}
+	auto_buf struct buf text = { 0 };
 
-static int set_options(struct trace *trace, const struct setup *setup, struct error *error)
-{
-	int err =
-		set_option(trace, TRACEFS_OPTION_STACKTRACE, setup->stacks & STACK_KERNEL, error) ?:
-			set_option(trace, TRACEFS_OPTION_USERSTACKTRACE, setup->stacks & STACK_USER,
-				   error);
-
-	if (err || !setup->copies_markers)
-		return err;
-	if (!tracefs_file_exists(trace->instance, COPY_MARKERS))
-		return fail(
-			error, -EINVAL,
-			"before Linux 6.17, what is written to trace_marker goes to the top level only: read it outside start/");
-	return 0;
-}
-
-int trace_apply(struct trace *trace, const struct setup *setup, struct instance *reading,
-		struct error *error)
-{
-	int err;
-
-	if (trace->entry->ownership == INSTANCE_FOREIGN)
-		return events_apply(trace, setup, error);
-	err = probes_add(trace, setup, error)	       ?:
-		      tasks_apply(trace, setup, error) ?:
-							 set_options(trace, setup, error);
-	if (!err && setup->cpus && !setup->copies_markers)
-		err = set_cpus(trace, setup->cpus, error);
-	if (!err && trace->has_begun)
-		err = readers_leave_out(trace, setup, error);
-	return err					 ?:
-		       events_apply(trace, setup, error) ?:
-		       change_drained(trace, setup, reading, error);
-}
-
-/*
- * A program's write to trace_marker fails if any instance refuses its copy. So this comes once the
- * ring is on, and the ring must stay on, on every CPU, and never be full.
- */
-static int copy_markers(struct trace *trace, struct error *error)
-{
-	tracefs_option_disable(trace->instance, TRACEFS_OPTION_DISABLE_ON_FREE);
-	trace->copies_markers = true;
-	return set_option(trace, TRACEFS_OPTION_OVERWRITE, true, error) ?:
-		       trace_write(trace, COPY_MARKERS, "1", error);
-}
-
-int trace_begin(struct trace *trace, const struct setup *setup, struct error *error)
-{
-	int err;
-
-	if (trace->entry->ownership == INSTANCE_FOREIGN)
-		return 0;
-	err = readers_find(trace, setup, error) ?: readers_leave_out(trace, setup, error);
-	if (err)
-		return err;
-	if (trace->tracer.len)
-		readers_leave_out_of_tracer(trace);
-	trace->has_begun = true;
-	err = trace_write(trace, "tracing_on", "1", error);
-	workers_note_followed(trace);
-	return err || !setup->copies_markers ? err : copy_markers(trace, error);
+	array_for_each(pid, list)
+		buf_printf(&text, "%d ", *pid);
+	if (!buf_string(&text))
+		return fail_no_memory(error);
+	return list->count ? trace_append(trace, file, text.data, error) : 0;
 }

@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* The function and function_graph tracers. */
+#include "control/tracer.h"
+
 #include <ctype.h>
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "control/copies.h"
-#include "control/trace.h"
+#include "control/kernel_error.h"
+#include "control/leftovers.h"
+#include "control/tasks.h"
 
-#define FILTER_FILE "set_ftrace_filter"
-
-/* The first is for .isra.N, .constprop.N, .lto_priv.N and .llvm.N: each glob takes a slow search.
+/*
+ * One glob covers .isra.N, .constprop.N, .lto_priv.N and .llvm.N, since each glob costs the kernel
+ * a slow search.
  */
 #define CLONE_SUFFIXES ".[icl][slot][rnov]*"
 #define PART_SUFFIXES ".part.*"
@@ -30,23 +33,6 @@ bool tracer_differs(const struct trace *trace, const struct setup *setup)
 	describe(setup, &wanted);
 	return wanted.len != trace->tracer.len ||
 	       (wanted.len && memcmp(wanted.data, trace->tracer.data, wanted.len) != 0);
-}
-
-/* The filter stays: to empty it under a tracer that will not stop would trace every function. */
-void tracer_clear(struct tracefs_instance *instance)
-{
-	auto_free char *lines = tracefs_instance_file_read(instance, FILTER_FILE, NULL);
-	char command[NAME_MAX + sizeof("!:" STACK_TRIGGER)];
-
-	tracefs_tracer_clear(instance);
-	for (char *rest = lines; rest;) {
-		const char *line = strsep(&rest, "\n");
-
-		snprintf(command, sizeof(command), "!%.*s:" STACK_TRIGGER,
-			 (int)MIN(strcspn(line, " :"), NAME_MAX), line);
-		if (strstr(line, ":" STACK_TRIGGER))
-			tracefs_instance_file_append(instance, FILTER_FILE, command);
-	}
 }
 
 static bool is_ftrace_off(void)
@@ -86,13 +72,16 @@ static int add_pattern(struct trace *trace, const char *glob, const char *suffix
 	buf_printf(patterns, "%s%s\n", glob, suffix);
 	if (!buf_string(patterns))
 		return fail_no_memory(error);
-	if (tracefs_instance_file_append(trace->instance, FILTER_FILE, patterns->data + start) >= 0)
+	if (tracefs_instance_file_append(trace->instance, FUNCTION_FILTER_FILE,
+					 patterns->data + start) >= 0)
 		return 1;
 	patterns->len = start;
 	return errno == EINVAL ? 0 : kernel_error(NULL, NULL, error, "trace %s", glob);
 }
 
-/* As copies.h has it: a name stands for its clones too, and for its parts if nothing else is left.
+/*
+ * A name stands for the function's clones too, and for its parts if there is nothing else: see
+ * copies.h.
  */
 static int add_glob(struct trace *trace, const char *glob, struct buf *patterns,
 		    struct error *error)
@@ -116,17 +105,18 @@ static int set_filter(struct trace *trace, const struct setup *setup, struct buf
 {
 	int err = 0;
 
-	if (tracefs_instance_file_clear(trace->instance, FILTER_FILE))
-		return kernel_error(NULL, NULL, error, "write " FILTER_FILE);
+	if (tracefs_instance_file_clear(trace->instance, FUNCTION_FILTER_FILE))
+		return kernel_error(NULL, NULL, error, "write " FUNCTION_FILTER_FILE);
 	array_for_each(glob, &setup->functions)
 		err = err ?: add_glob(trace, *glob, patterns, error);
 	return err;
 }
 
-/* With no function, it says "#### all functions enabled ####". */
+/* With no function, the file says "#### all functions enabled ####". */
 static size_t count_functions(struct trace *trace)
 {
-	auto_free char *lines = tracefs_instance_file_read(trace->instance, FILTER_FILE, NULL);
+	auto_free char *lines =
+		tracefs_instance_file_read(trace->instance, FUNCTION_FILTER_FILE, NULL);
 	size_t count = 0;
 
 	for (const char *at = lines; at && (at = strchr(at, '\n')); at++)
@@ -152,8 +142,9 @@ static int add_stacks(struct trace *trace, const char *patterns, struct error *e
 	for (const char *end; !err && (end = strchr(patterns, '\n')); patterns = end + 1) {
 		buf_clear(&command);
 		buf_printf(&command, "%.*s:" STACK_TRIGGER "\n", (int)(end - patterns), patterns);
-		err = buf_string(&command) ? trace_append(trace, FILTER_FILE, command.data, error) :
-					     fail_no_memory(error);
+		err = buf_string(&command) ?
+			      trace_append(trace, FUNCTION_FILTER_FILE, command.data, error) :
+			      fail_no_memory(error);
 	}
 	return err;
 }
@@ -214,7 +205,9 @@ static const char *find_obstacle(struct trace *trace, const struct setup *setup)
 		return "that would trace every call of every task: add follow=, pid= or tgid=";
 	if (setup->stacks & STACK_KERNEL)
 		return "the walk of each stack would pass for their callees: leave out stack=kernel";
-	/* The depth would count from the system call, and the threshold leaves no entry to go by.
+	/*
+	 * max_graph_depth would count from the system call, and tracing_thresh drops the entries by
+	 * which a reader finds the callees.
 	 */
 	if (is_set("max_graph_depth") || is_set("tracing_thresh"))
 		return "write 0 to max_graph_depth and tracing_thresh in tracefs";
@@ -236,8 +229,8 @@ static int add_callees(struct trace *trace, const struct setup *setup, struct bu
 			obstacle);
 		return 0;
 	}
-	if (tracefs_instance_file_clear(trace->instance, FILTER_FILE))
-		return kernel_error(NULL, NULL, error, "write " FILTER_FILE);
+	if (tracefs_instance_file_clear(trace->instance, FUNCTION_FILTER_FILE))
+		return kernel_error(NULL, NULL, error, "write " FUNCTION_FILTER_FILE);
 	buf_string(patterns);
 	for (size_t i = 0; i < patterns->len; i++)
 		if (patterns->data[i] == '\n')
@@ -246,10 +239,30 @@ static int add_callees(struct trace *trace, const struct setup *setup, struct bu
 	return 0;
 }
 
+static int choose_functions(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	auto_buf struct buf patterns = { 0 };
+	int err = set_filter(trace, setup, &patterns, error);
+
+	if (err)
+		return err;
+	err = tasks_limit_tracer(trace, error);
+	if (err)
+		return err;
+	if (setup->stacks & STACK_KERNEL) {
+		err = add_stacks(trace, buf_string(&patterns), error);
+		if (err)
+			return err;
+	}
+	if (!setup->is_graph)
+		return 0;
+	tell_of_graph_settings(trace);
+	return add_callees(trace, setup, &patterns, error);
+}
+
 int tracer_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	const char *tracer = setup->is_graph ? "function_graph" : "function";
-	auto_buf struct buf patterns = { 0 };
 	int err = setup->functions.count ? check_available(trace, tracer, error) : 0;
 
 	if (!err && trace->tracer.len)
@@ -257,23 +270,19 @@ int tracer_apply(struct trace *trace, const struct setup *setup, struct error *e
 	if (err)
 		return err;
 	if (trace->tracer.len)
-		tracer_clear(trace->instance);
+		remove_tracer(trace->instance);
 	buf_clear(&trace->tracer);
 	if (!setup->functions.count)
 		return 0;
-	/* From here on there may be something to clear, though it is like no setup. */
+	/* This matches no setup, so that after a failure below, the next call clears the tracer. */
 	buf_add_char(&trace->tracer, '?');
-	err = set_filter(trace, setup, &patterns, error) ?: tasks_limit_tracer(trace, error);
-	if (!err && setup->stacks & STACK_KERNEL)
-		err = add_stacks(trace, buf_string(&patterns), error);
-	if (!err && setup->is_graph) {
-		tell_of_graph_settings(trace);
-		err = add_callees(trace, setup, &patterns, error);
-	}
-	err = err ?: trace_write(trace, "current_tracer", tracer, error);
-	if (!err) {
-		buf_clear(&trace->tracer);
-		describe(setup, &trace->tracer);
-	}
-	return err;
+	err = choose_functions(trace, setup, error);
+	if (err)
+		return err;
+	err = trace_write(trace, "current_tracer", tracer, error);
+	if (err)
+		return err;
+	buf_clear(&trace->tracer);
+	describe(setup, &trace->tracer);
+	return 0;
 }

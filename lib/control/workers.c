@@ -1,21 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/*
- * Following the threads that the kernel makes for a process, as io_uring's workers. They fire no
- * sched_process_fork, so the kernel never adds them to a list of pids.
- *
- * A trace of I/O, which is what workers do, turns the list round: it names every other task as
- * unwanted, and so has each worker from its first instruction. Any other trace looks for new
- * workers now and then, and says that it was late.
- */
+#include "control/workers.h"
+
 #include <signal.h>
 
 #include "base/process.h"
-#include "control/trace.h"
 #include "source/event_pattern.h"
 
 #define KTHREADD 2
 
-/* Each round has only those that were born during the last, so it seldom takes a third. */
+/* Each round finds only the tasks forked during the last, so a third is seldom needed. */
 #define MAX_ROUNDS 8
 
 /* Looking for workers may take one part in this many of the time. */
@@ -44,7 +37,7 @@ bool workers_matter(const struct setup *setup)
 	return setup_has_kprobes(setup) || setup->functions.count;
 }
 
-/* Any system but these may be a file system, a protocol or a driver. */
+/* Any system of events but these may be that of a file system, a protocol or a driver. */
 static bool is_of_io(const struct setup *setup)
 {
 	static const char *const general[] = {
@@ -59,8 +52,9 @@ static bool is_of_io(const struct setup *setup)
 }
 
 /*
- * Other processes' new workers then get through too, and the reader must tell them by the births on
- * every CPU. It could not in a switch or a wake-up. The tracers have a list of their own.
+ * Under exclusion, other processes' new workers get through too, and the reader tells them from
+ * ours by task_newtask, which it needs from every CPU. That does not work for a switch or a
+ * wake-up, which has two tasks, or for the tracers, which have a list of their own.
  */
 bool workers_allow_exclusion(const struct trace *trace, const struct setup *setup)
 {
@@ -82,7 +76,7 @@ static void mark_listed(struct trace *trace, const char *file, struct pid_set *s
 {
 	auto_array struct pid_list listed = { 0 };
 
-	tasks_read(trace, file, &listed);
+	trace_read_pids(trace, file, &listed);
 	array_for_each(pid, &listed)
 		pid_set_put(set, *pid, true);
 }
@@ -93,8 +87,10 @@ void workers_note_followed(struct trace *trace)
 		mark_listed(trace, FUNCTION_PID_FILE, trace->scope.followed);
 }
 
-/* A task that has gone has left the kernel's list too, and new workers never stop coming. */
-static bool has_slipped_by(pid_t pid)
+/*
+ * An unlisted task needs no entry if it has exited, or if it is a worker: those never stop coming.
+ */
+static bool needs_excluding(pid_t pid)
 {
 	char name[PROCESS_NAME_SIZE];
 
@@ -102,7 +98,7 @@ static bool has_slipped_by(pid_t pid)
 }
 
 /* The lists are read after /proc, so that they have every child that it showed. */
-static int list_strangers(struct trace *trace, bool is_first, struct pid_list *strangers)
+static int list_others(struct trace *trace, bool is_first, struct pid_list *others)
 {
 	auto_free struct pid_set *excluded = calloc(1, sizeof(*excluded));
 	auto_array struct pid_list processes = { 0 };
@@ -114,16 +110,16 @@ static int list_strangers(struct trace *trace, bool is_first, struct pid_list *s
 	workers_note_followed(trace);
 	array_for_each(pid, &processes)
 		if (!pid_set_has(trace->scope.followed, *pid) &&
-		    is_shortage(process_list_threads(*pid, strangers)))
+		    is_shortage(process_list_threads(*pid, others)))
 			return -ENOMEM;
 	/* The idle tasks are not in /proc. */
 	if (is_first)
-		return array_add(strangers, 0) ? 0 : -ENOMEM;
+		return array_add(others, 0) ? 0 : -ENOMEM;
 	mark_listed(trace, UNWANTED_PID_FILE, excluded);
-	array_for_each(pid, strangers)
-		if (!pid_set_has(excluded, *pid) && has_slipped_by(*pid))
-			strangers->items[kept++] = *pid;
-	strangers->count = kept;
+	array_for_each(pid, others)
+		if (!pid_set_has(excluded, *pid) && needs_excluding(*pid))
+			others->items[kept++] = *pid;
+	others->count = kept;
 	return 0;
 }
 
@@ -135,14 +131,14 @@ static int note_stale_pids(struct trace *trace, struct error *error)
 {
 	auto_array struct pid_list listed = { 0 };
 
-	tasks_read(trace, UNWANTED_PID_FILE, &listed);
+	trace_read_pids(trace, UNWANTED_PID_FILE, &listed);
 	array_for_each(pid, &listed)
 		if (kill(*pid, 0) && errno == ESRCH && !array_add(&trace->scope.stale_pids, *pid))
 			return fail_no_memory(error);
 	return 0;
 }
 
-int workers_exclude_strangers(struct trace *trace, struct error *error)
+int workers_exclude_others(struct trace *trace, struct error *error)
 {
 	int err;
 
@@ -151,14 +147,14 @@ int workers_exclude_strangers(struct trace *trace, struct error *error)
 		return fail_no_memory(error);
 	err = trace_write(trace, "options/event-fork", "1", error);
 	for (int round = 0; !err && round < MAX_ROUNDS; round++) {
-		auto_array struct pid_list strangers = { 0 };
+		auto_array struct pid_list others = { 0 };
 
-		err = list_strangers(trace, !round, &strangers);
+		err = list_others(trace, !round, &others);
 		if (err)
 			return fail_errno(error, err, "cannot list the tasks to leave out");
-		if (!strangers.count)
+		if (!others.count)
 			return note_stale_pids(trace, error);
-		err = tasks_append(trace, UNWANTED_PID_FILE, &strangers, error);
+		err = trace_append_pids(trace, UNWANTED_PID_FILE, &others, error);
 	}
 	return err ?: fail(error, -EBUSY, "tasks are being made too fast to leave them all out");
 }
@@ -172,7 +168,7 @@ static void list_unlisted_workers(struct trace *trace, struct pid_list *workers)
 
 	if (!is_listed || !is_seen)
 		return;
-	tasks_read(trace, EVENT_PID_FILE, &listed);
+	trace_read_pids(trace, EVENT_PID_FILE, &listed);
 	array_for_each(pid, &listed)
 		pid_set_put(is_listed, *pid, true);
 	array_for_each(pid, &listed) {
@@ -203,6 +199,6 @@ void workers_adopt(struct trace *trace)
 		return;
 	scope_tell_of_late_workers(trace->log);
 	if (trace->tracer.len)
-		tasks_append(trace, FUNCTION_PID_FILE, &workers, NULL);
-	tasks_append(trace, EVENT_PID_FILE, &workers, NULL);
+		trace_append_pids(trace, FUNCTION_PID_FILE, &workers, NULL);
+	trace_append_pids(trace, EVENT_PID_FILE, &workers, NULL);
 }

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Whose events the kernel records, where a trace is for some tasks only. */
+#pragma once
+
+#include "control/trace.h"
+
+/* Whether @setup follows other processes than the last one did. False for the first setup. */
+bool tasks_differ(const struct trace *trace, const struct setup *setup);
+/* If they differ, this turns tracing off, and the caller turns it on again. */
+int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error);
+
+/* Limits the function tracers to the same tasks as the events. */
+int tasks_limit_tracer(struct trace *trace, struct error *error);
+
+/* Sets has_ended in the scope, a call or two after the last followed task has exited. */
+void tasks_check_end(struct trace *trace);
