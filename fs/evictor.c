@@ -62,12 +62,14 @@ static void run_eviction(struct job *job, struct worker *worker)
 
 static bool evict(struct evictor *evictor, const struct node *node, struct fuse_session *session)
 {
-	struct eviction *eviction = malloc(sizeof(*eviction) + strlen(node->name) + 1);
+	size_t name_size = strlen(node->name->text) + 1;
+	struct eviction *eviction = malloc(sizeof(*eviction) + name_size);
 
 	if (!eviction)
 		return false;
-	*eviction = (struct eviction){ { .run = run_eviction }, evictor, session, node->parent };
-	memcpy(eviction->name, node->name, strlen(node->name) + 1);
+	*eviction =
+		(struct eviction){ { .run = run_eviction }, evictor, session, node->name->parent };
+	memcpy(eviction->name, node->name->text, name_size);
 	evictor->evictions++;
 	executor_add(evictor->executor, &eviction->job);
 	return true;

@@ -1,25 +1,24 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "node.h"
 
-#include <search.h>
-
 /* The kernel keeps directories until memory is short, and a script may use a view a second. */
 #define MAX_CACHED_VIEWS 4096
 
-static int compare_ids(const void *left, const void *right)
+static size_t name_size(const char *text)
 {
-	const struct node *a = left, *b = right;
-
-	return (a->id > b->id) - (a->id < b->id);
+	return offsetof(struct node_name, text) + strlen(text) + 1;
 }
 
-static int compare_names(const void *left, const void *right)
+/* NULL if out of memory. */
+static struct node_name *create_name(fuse_ino_t parent, const char *text)
 {
-	const struct node *a = left, *b = right;
+	struct node_name *name = malloc(sizeof(*name) + strlen(text) + 1);
 
-	if (a->parent != b->parent)
-		return a->parent < b->parent ? -1 : 1;
-	return strcmp(a->name, b->name);
+	if (!name)
+		return NULL;
+	name->parent = parent;
+	memcpy(name->text, text, strlen(text) + 1);
+	return name;
 }
 
 static void destroy(void *context)
@@ -29,10 +28,6 @@ static void destroy(void *context)
 	place_deinit(&node->place);
 	free(node->name);
 	free(node);
-}
-
-static void keep(void *node)
-{
 }
 
 /* Takes @place, even on failure. */
@@ -49,7 +44,7 @@ static struct node *create(struct node_table *table, struct place place, uint64_
 			       .inode = inode,
 			       .place = place,
 			       .size = PLACEHOLDER_SIZE };
-	if (tsearch(node, &table->by_id, compare_ids))
+	if (!hash_map_add(&table->by_id, &node->id_link, &node->id, sizeof(node->id)))
 		return node;
 	destroy(node);
 	return NULL;
@@ -64,18 +59,20 @@ int node_table_init(struct node_table *table, struct instance *root)
 
 void node_table_deinit(struct node_table *table)
 {
-	tdestroy(table->by_name, keep);
-	tdestroy(table->by_id, destroy);
-}
-
-static struct node **find(const struct node_table *table, fuse_ino_t id)
-{
-	return tfind(&(struct node){ .id = id }, &table->by_id, compare_ids);
+	hash_map_clear(&table->by_name, NULL);
+	hash_map_clear(&table->by_id, destroy);
 }
 
 struct node *node_of(const struct node_table *table, fuse_ino_t id)
 {
-	return *find(table, id);
+	return hash_map_find(&table->by_id, &id, sizeof(id));
+}
+
+static struct node *find_by_name(const struct node_table *table, const struct node_name *name)
+{
+	struct hash_link *link = hash_map_find(&table->by_name, name, name_size(name->text));
+
+	return link ? container_of(link, struct node, name_link) : NULL;
 }
 
 uint64_t node_child_inode(uint64_t parent_inode, const char *name)
@@ -110,18 +107,21 @@ static void note_use(struct node_table *table, struct node *node, const struct n
 static void hide(struct node_table *table, struct node *node)
 {
 	if (node->is_findable)
-		tdelete(node, &table->by_name, compare_names);
+		hash_map_remove(&table->by_name, &node->name_link);
 	node->is_findable = false;
 }
 
 static int look_up_directory(struct node_table *table, const struct node *parent, const char *name,
 			     struct node **ret, struct error *error)
 {
-	struct node key = { .parent = parent->id, .name = (char *)name };
-	struct node **found = tfind(&key, &table->by_name, compare_names),
-		    *node = found ? *found : NULL;
+	auto_free struct node_name *key = create_name(parent->id, name);
+	struct node *node;
 	struct place place;
 	int err;
+
+	if (!key)
+		return fail_no_memory(error);
+	node = find_by_name(table, key);
 
 	/* Only an instance can go away, or be replaced by another of its name. */
 	if (!node || parent->place.kind == PLACE_INSTANCE_LIST) {
@@ -139,10 +139,10 @@ static int look_up_directory(struct node_table *table, const struct node *parent
 		node = create(table, place, node_child_inode(parent->inode, name));
 		if (!node)
 			return fail_no_memory(error);
-		node->parent = parent->id;
 		node->is_link = parent->place.kind == PLACE_LINKS;
-		node->name = strdup(name);
-		node->is_findable = node->name && tsearch(node, &table->by_name, compare_names);
+		node->name = take_ptr(key);
+		node->is_findable = !hash_map_add(&table->by_name, &node->name_link, node->name,
+						  name_size(name));
 		if (!node->is_findable) {
 			node_forget(table, node, 1);
 			return fail_no_memory(error);
@@ -185,15 +185,9 @@ void node_forget(struct node_table *table, struct node *node, uint64_t count)
 		return;
 	hide(table, node);
 	node_unlist_view(table, node);
-	tdelete(node, &table->by_id, compare_ids);
+	hash_map_remove(&table->by_id, &node->id_link);
 	destroy(node);
 }
-
-struct inode_search {
-	struct node_table *table;
-	const uint64_t *inodes;
-	size_t count;
-};
 
 static int compare_inodes(const void *left, const void *right)
 {
@@ -202,16 +196,11 @@ static int compare_inodes(const void *left, const void *right)
 	return (*a > *b) - (*a < *b);
 }
 
-static void use_if_sought(const void *slot, VISIT visit, void *context)
+static void use_with_ancestors(struct node_table *table, struct node *node)
 {
-	const struct inode_search *search = context;
-	struct node *node = *(struct node *const *)slot, **parent;
-
-	if ((visit != postorder && visit != leaf) ||
-	    !bsearch(&node->inode, search->inodes, search->count, sizeof(uint64_t), compare_inodes))
-		return;
-	for (; (parent = find(search->table, node->parent)); node = *parent)
-		note_use(search->table, node, *parent);
+	for (struct node *parent; node->name && (parent = node_of(table, node->name->parent));
+	     node = parent)
+		note_use(table, node, parent);
 }
 
 void node_use_inodes(struct node_table *table, uint64_t *inodes, size_t count)
@@ -219,7 +208,10 @@ void node_use_inodes(struct node_table *table, uint64_t *inodes, size_t count)
 	if (!count)
 		return;
 	qsort(inodes, count, sizeof(*inodes), compare_inodes);
-	twalk_r(table->by_name, use_if_sought, &(struct inode_search){ table, inodes, count });
+	hash_map_for_each(struct node, node, &table->by_id)
+		if (node->is_findable &&
+		    bsearch(&node->inode, inodes, count, sizeof(*inodes), compare_inodes))
+			use_with_ancestors(table, node);
 }
 
 struct node *node_surplus(const struct node_table *table)

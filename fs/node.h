@@ -8,10 +8,18 @@
 #include <fuse_lowlevel.h>
 #include <sys/queue.h>
 
+#include "base/hash_map.h"
 #include "placeholder.h"
 #include "tree/files.h"
 
+/* The key by which a directory or a link is found. */
+struct node_name {
+	fuse_ino_t parent;
+	char text[];
+};
+
 struct node {
+	struct hash_link id_link;
 	TAILQ_ENTRY(node) link;
 	fuse_ino_t id;
 	uint64_t lookups;
@@ -19,12 +27,12 @@ struct node {
 	struct place place;
 
 	/* For a directory, or a link, whose @place is where it leads. */
-	fuse_ino_t parent;
-	char *name;
+	struct hash_link name_link;
+	struct node_name *name; /* NULL for the root */
 	bool is_link;
-	bool is_findable;
+	bool is_findable; /* it is in the table's @by_name */
 	bool is_listed_view;
-	uint64_t used_at; /* the table's count of uses, at its latest */
+	uint64_t used_at; /* the table's @uses when it was last used */
 
 	/* For a file. */
 	const struct file_type *type;
@@ -40,12 +48,12 @@ struct node {
 TAILQ_HEAD(node_list, node);
 
 struct node_table {
-	void *by_id; /* tsearch() trees */
-	void *by_name;
+	struct hash_map by_id;
+	struct hash_map by_name;
 	fuse_ino_t last_id;
 	struct node_list views; /* least recently used first */
 	size_t view_count;
-	uint64_t uses; /* of views, ever */
+	uint64_t uses; /* how often any view has been used */
 };
 
 int node_table_init(struct node_table *table, struct instance *root);
@@ -68,5 +76,5 @@ void node_use_inodes(struct node_table *table, uint64_t *inodes, size_t count);
 /* The view that has been unused for longest, if there are too many. */
 struct node *node_surplus(const struct node_table *table);
 
-/* Takes a view out of that count, until it is used again. */
+/* Leaves a view out of the list and its count, until it is used again. */
 void node_unlist_view(struct node_table *table, struct node *node);

@@ -120,13 +120,6 @@ int file_write_at(int fd, const char *bytes, size_t len, uint64_t offset)
 							file_write_fd(fd, bytes, len);
 }
 
-int file_write(int dir, const char *path, const char *text)
-{
-	auto_close int fd = openat(dir, path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
-
-	return fd < 0 ? last_errno() : file_write_fd(fd, text, strlen(text));
-}
-
 static bool is_subdir(int dir, const struct dirent *entry)
 {
 	struct stat info;

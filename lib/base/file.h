@@ -31,9 +31,6 @@ int file_write_at(int fd, const char *bytes, size_t len, uint64_t offset);
 int file_create_temporary(void);
 const char *file_temporary_directory(void);
 
-/* Writes @text to an existing file without truncating it: tracefs takes O_TRUNC as "clear". */
-int file_write(int dir, const char *path, const char *text);
-
 /* Stops the walk by returning non-zero, which file_each_subdir() then returns. */
 typedef int subdir_visitor(void *context, const char *name);
 

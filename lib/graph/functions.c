@@ -31,6 +31,7 @@ static void add_symbol(const struct functions *functions, uint64_t address, enum
 	escape_controls(out, start);
 }
 
+/* Every line needs a name, so the latest are in a direct-mapped cache. */
 void functions_add_name(struct functions *functions, uint64_t address, struct buf *out)
 {
 	struct function_name *name =

@@ -99,6 +99,7 @@ static const struct graph_format *format_of(struct callees *callees, const struc
 	return format;
 }
 
+/* Every call is asked about, so the latest answers are in a direct-mapped cache. */
 static bool is_root(struct callees *callees, uint64_t address)
 {
 	struct known_function *known =

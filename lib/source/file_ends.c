@@ -1,24 +1,67 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/file_ends.h"
 
+/* A struct position with no padding. */
+struct position_key {
+	uint64_t time;
+	uint64_t seq;
+	uint32_t clock_epoch;
+	uint32_t cpu;
+};
+
+/* The ends of the files that have one last event. They differ in their other CPUs. */
+struct end_group {
+	struct hash_link link;
+	struct position_key key;
+	LIST_HEAD(, file_end) ends; /* newest first */
+};
+
 struct file_end {
 	TAILQ_ENTRY(file_end) link;
-	LIST_ENTRY(file_end) bucket_link;
-	struct position last;
+	LIST_ENTRY(file_end) group_link;
+	struct end_group *group;
 	uint32_t tag;
 	size_t count;
 	struct position cpus[];
 };
 
+/* Each end is charged for a group, since most have one to themselves. */
 static size_t size_for(size_t count)
 {
-	return sizeof(struct file_end) + count * sizeof(struct position);
+	return sizeof(struct end_group) + sizeof(struct file_end) + count * sizeof(struct position);
 }
 
-static struct file_end_bucket *bucket_of(struct file_ends *ends, struct position last)
+static struct position_key key_of(struct position last)
 {
-	return &ends->buckets[(last.time + last.seq) * HASH_MULTIPLIER >>
-			      (64 - FILE_ENDS_HASH_BITS)];
+	return (struct position_key){ last.time, last.seq, last.clock_epoch, last.cpu };
+}
+
+static struct end_group *find_group(const struct file_ends *ends, struct position last)
+{
+	struct position_key key = key_of(last);
+
+	return hash_map_find(&ends->by_position, &key, sizeof(key));
+}
+
+/* NULL if out of memory. */
+static struct end_group *add_group(struct file_ends *ends, struct position last)
+{
+	auto_free struct end_group *group = calloc(1, sizeof(*group));
+
+	if (!group)
+		return NULL;
+	group->key = key_of(last);
+	if (hash_map_add(&ends->by_position, &group->link, &group->key, sizeof(group->key)))
+		return NULL;
+	return take_ptr(group);
+}
+
+/* The newest end that has @last, or NULL. The others follow it by their @group_link. */
+static struct file_end *first_end(const struct file_ends *ends, struct position last)
+{
+	struct end_group *group = find_group(ends, last);
+
+	return group ? LIST_FIRST(&group->ends) : NULL;
 }
 
 static void forget_oldest(struct file_ends *ends)
@@ -26,7 +69,11 @@ static void forget_oldest(struct file_ends *ends)
 	struct file_end *end = TAILQ_LAST(&ends->list, file_end_list);
 
 	TAILQ_REMOVE(&ends->list, end, link);
-	LIST_REMOVE(end, bucket_link);
+	LIST_REMOVE(end, group_link);
+	if (LIST_EMPTY(&end->group->ends)) {
+		hash_map_remove(&ends->by_position, &end->group->link);
+		free(end->group);
+	}
 	ends->size -= size_for(end->count);
 	free(end);
 }
@@ -74,35 +121,47 @@ static ssize_t count_agreeing(const struct file_end *end, const struct position 
 	return agreeing;
 }
 
+/* NULL if out of memory. */
+static struct file_end *add_end(struct file_ends *ends, struct position last,
+				const struct position *cpus, size_t count)
+{
+	auto_free struct file_end *end = malloc(sizeof(*end) + count * sizeof(*cpus));
+	struct end_group *group;
+
+	if (!end)
+		return NULL;
+	while (ends->size + size_for(count) > FILE_ENDS_MAX_SIZE)
+		forget_oldest(ends);
+	group = find_group(ends, last) ?: add_group(ends, last);
+	if (!group)
+		return NULL;
+	*end = (struct file_end){ .group = group, .count = count };
+	memcpy(end->cpus, cpus, count * sizeof(*cpus));
+	ends->size += size_for(count);
+	TAILQ_INSERT_HEAD(&ends->list, end, link);
+	LIST_INSERT_HEAD(&group->ends, end, group_link);
+	return take_ptr(end);
+}
+
 int file_ends_add(struct file_ends *ends, struct token *last, bool needs_tag,
 		  const struct position *cpus, size_t count)
 {
 	struct file_end *end;
 
 	guard(&ends->lock);
-	LIST_FOREACH(end, bucket_of(ends, last->position), bucket_link) {
-		ssize_t agreeing;
+	for (end = first_end(ends, last->position); end; end = LIST_NEXT(end, group_link)) {
+		ssize_t agreeing = count_agreeing(end, cpus, count);
 
-		if (position_compare(end->last, last->position))
-			continue;
-		agreeing = count_agreeing(end, cpus, count);
 		needs_tag |= agreeing < 0 && !end->tag;
 		if (agreeing == (ssize_t)count && end->count == count && (end->tag || !needs_tag))
 			break;
 	}
 	if (!end) {
-		end = malloc(size_for(count));
+		end = add_end(ends, last->position, cpus, count);
 		if (!end)
 			return -ENOMEM;
-		*end = (struct file_end){ .last = last->position, .count = count };
-		memcpy(end->cpus, cpus, count * sizeof(*cpus));
 		if (needs_tag)
 			end->tag = ends->last_tag = ends->last_tag % UINT32_MAX + 1;
-		while (ends->size + size_for(count) > FILE_ENDS_MAX_SIZE)
-			forget_oldest(ends);
-		ends->size += size_for(count);
-		TAILQ_INSERT_HEAD(&ends->list, end, link);
-		LIST_INSERT_HEAD(bucket_of(ends, last->position), end, bucket_link);
 	}
 	mark_used(ends, end);
 	last->tag = end->tag;
@@ -115,10 +174,10 @@ bool file_ends_find(struct file_ends *ends, const struct token *last, uint32_t c
 	struct file_end *end;
 
 	guard(&ends->lock);
-	LIST_FOREACH(end, bucket_of(ends, last->position), bucket_link) {
+	for (end = first_end(ends, last->position); end; end = LIST_NEXT(end, group_link)) {
 		const struct position *known;
 
-		if (end->tag != last->tag || position_compare(end->last, last->position))
+		if (end->tag != last->tag)
 			continue;
 		known = find_cpu(end, cpu);
 		if (known) {

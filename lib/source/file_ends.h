@@ -8,17 +8,17 @@
 
 #include <sys/queue.h>
 
+#include "base/hash_map.h"
 #include "block/position.h"
 
-#define FILE_ENDS_MAX_SIZE (2 * MIB)
-#define FILE_ENDS_HASH_BITS 10
+#define FILE_ENDS_MAX_SIZE (3 * MIB)
 
 struct file_end;
 
 struct file_ends {
 	pthread_mutex_t lock;
 	TAILQ_HEAD(file_end_list, file_end) list; /* the latest used comes first */
-	LIST_HEAD(file_end_bucket, file_end) buckets[1 << FILE_ENDS_HASH_BITS];
+	struct hash_map by_position;
 	size_t size;
 	uint32_t last_tag;
 };
@@ -27,8 +27,8 @@ void file_ends_init(struct file_ends *ends);
 void file_ends_deinit(struct file_ends *ends);
 
 /*
- * Remembers that @last stands for @cpus, a position for each, by rising CPU. Sets last->tag with
- * @needs_tag, or if the bare position already stands for something else.
+ * Remembers that @last stands for @cpus, which has a position for each CPU, in rising order. It
+ * gives @last a tag if @needs_tag, or if the bare position already stands for other ends.
  */
 int file_ends_add(struct file_ends *ends, struct token *last, bool needs_tag,
 		  const struct position *cpus, size_t count);

@@ -53,6 +53,7 @@ void enums_destroy(struct enums *enums)
 	free(enums);
 }
 
+/* This is no struct hash_map, which would make the first event wait half as long again. */
 static size_t bucket_of(const char *name, size_t len)
 {
 	uint64_t hash = len, word;

@@ -95,6 +95,7 @@ static inline uint64_t load_value(const struct step *step, const uint8_t *data)
 	return narrow(load_u64(little_endian, data + step->offset), step->narrowing);
 }
 
+/* The memos are a direct-mapped cache, since most events look one up. */
 static inline struct memo *memo_for(struct printer *printer, const void *author, uint64_t value)
 {
 	return &printer->memos[(value ^ (uint64_t)(uintptr_t)author << 20) * HASH_MULTIPLIER >>
