@@ -7,19 +7,13 @@ import shutil
 import subprocess
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import rig
-from case import FAMILY_CALLS, GuestCase, run, tfv
+from case import FAMILY_CALLS, GuestCase, run, tfv, tfv_counts
 
 RESOLVER = Path("/usr/lib/x86_64-linux-gnu/libresolv.so.2")
 KPROBES = Path("/sys/kernel/debug/kprobes")
 CACHE = Path("/etc/ld.so.cache")
-
-
-def counts(view: str, *command: object, **options: Any) -> dict[str, int]:
-    run(rig.TFV, "-o", "out", f"{view}/summary.tsv", "--", *command, stdin=subprocess.DEVNULL, **options)
-    return {row.split("\t")[0]: int(row.split("\t")[1]) for row in Path("out").read_text().splitlines()[1:]}
 
 
 class Libraries(GuestCase):
@@ -37,7 +31,7 @@ class Libraries(GuestCase):
         run("ldconfig", "-X", "-f", "conf")
         searched = {**os.environ, "LD_LIBRARY_PATH": str(self.copy_resolver("searched"))}
         for name, environment in ("libresolv", None), ("libresolv.so.2", None), ("libresolv.so", searched):
-            self.assertEqual(counts(f"uprobe={name}:ns_get16", rig.TOOLS / "use-resolver", env=environment),
+            self.assertEqual(tfv_counts(f"uprobe={name}:ns_get16", rig.TOOLS / "use-resolver", env=environment),
                              {"ns_get16": 10}, name)
 
     def test_a_library_is_the_copy_that_a_followed_process_has_even_if_that_is_deleted(self) -> None:
@@ -97,9 +91,9 @@ class Functions(GuestCase):
         return sorted(line.split()[2].partition("+")[0] for line in result.stdout.splitlines()), result.stderr
 
     def test_a_renamed_function_is_probed_and_traced(self) -> None:
-        self.assertIn("finish_task_switch__return", counts("kretprobe=finish_task_switch", rig.TOOLS / "family"))
-        found = counts("kprobe=finish_task_switch,finish_task_switch.isra.0/function=finish_task_switch",
-                       rig.TOOLS / "family")
+        self.assertIn("finish_task_switch__return", tfv_counts("kretprobe=finish_task_switch", rig.TOOLS / "family"))
+        found = tfv_counts("kprobe=finish_task_switch,finish_task_switch.isra.0/function=finish_task_switch",
+                           rig.TOOLS / "family")
         self.assertEqual(found.keys(), {"finish_task_switch", "finish_task_switch_isra_0", "function"})
         self.assertEqual(found["finish_task_switch"], found["finish_task_switch_isra_0"])
 
@@ -132,5 +126,5 @@ class Functions(GuestCase):
 
     def test_a_question_mark_is_any_one_character(self) -> None:
         for glob in "__do_sys_getppi?", "??do_sys_get?pid", "*do_sys_getpp?d":
-            self.assertEqual(counts(f"function={glob}", rig.TOOLS / "family"), {"function": FAMILY_CALLS}, glob)
+            self.assertEqual(tfv_counts(f"function={glob}", rig.TOOLS / "family"), {"function": FAMILY_CALLS}, glob)
         self.assertIn(b"no function matches", run(rig.TFV, "function=__do_sys_getppid?/summary", "--", "true", status=125))

@@ -10,20 +10,10 @@ from pathlib import Path
 
 import case
 import rig
-from case import run, tfv
-from rig import records, wait_for
+from case import counts, run, tfv
+from rig import records, threads_of, wait_for
 
 URING_WRITES = rig.TOOLS / "uring-writes"
-
-
-def counts(summary):
-    """By the value of a summary.jsonl's first key."""
-    rows = map(json.loads, summary.splitlines())
-    return Counter({next(iter(row["keys"].values())): row["count"] for row in rows if "keys" in row})
-
-
-def threads_of(pid):
-    return set(map(int, rig.threads_of(pid)))
 
 
 class Interrupts(case.GuestCase):
@@ -59,7 +49,7 @@ class Interrupts(case.GuestCase):
 
     def test_a_mount_keeps_the_interrupts_on_its_daemon_and_nothing_else_of_it(self):
         def has_interrupt():
-            return threads_of(trace.daemon.pid) & set(counts((trace / "event=timer:*/by=pid/summary.jsonl").read_text()))
+            return threads_of(trace.daemon.pid).keys() & counts((trace / "event=timer:*/by=pid/summary.tsv").read_bytes())
 
         events = "enable=sys_enter_openat+hrtimer_expire_entry+kmem_cache_alloc"
         for first in events, "enable=sys_enter_openat":
@@ -67,13 +57,13 @@ class Interrupts(case.GuestCase):
             run(rig.HELPER, trace.path, "-o", f"remount,{events}")
             wait_for(has_interrupt, "a timer to interrupt the daemon")
             # Bits 3, 4 and 6 of the flags stand for the three kinds of interrupt.
-            own = counts((trace / "filter=!(common_flags&0x58)/by=pid/summary.jsonl").read_text())
-            self.assertIn(os.getpid(), own)
-            self.assertFalse(threads_of(trace.daemon.pid) & set(own))
+            own = counts((trace / "filter=!(common_flags&0x58)/by=pid/summary.tsv").read_bytes())
+            self.assertIn(str(os.getpid()), own)
+            self.assertFalse(threads_of(trace.daemon.pid).keys() & own)
 
 
 class Workers(case.GuestCase):
-    WRITES = "kprobe=io_write/summary.jsonl"
+    WRITES = "kprobe=io_write/summary.tsv"
 
     def test_a_trace_of_io_has_the_workers_of_a_command_and_of_its_children_from_their_start(self):
         result = tfv(self.WRITES, "--", "sh", "-c", f"{URING_WRITES} a 30; exec {URING_WRITES} b 20")
@@ -94,7 +84,7 @@ class Workers(case.GuestCase):
             self.assertEqual([row[4] for row in rows], [b"io_write"] * 20)
 
     def test_it_keeps_every_thread_and_child(self):
-        result = tfv("kprobe=__do_sys_getppid/summary.jsonl", "--", "sh", "-c", f"({rig.TOOLS}/family >/dev/null &)")
+        result = tfv("kprobe=__do_sys_getppid/summary.tsv", "--", "sh", "-c", f"({rig.TOOLS}/family >/dev/null &)")
         # The shell makes one call of its own.
         self.assertEqual(sum(counts(result.stdout).values()), case.FAMILY_CALLS + 1)
 
@@ -132,14 +122,14 @@ class BlockDevices(case.GuestCase):
         Path("image").write_bytes(bytes(1 << 20))
         device = run("losetup", "-f", "--show", "image").decode().strip()
         self.addCleanup(run, "losetup", "-d", device)
-        result = tfv("span=block/by=rwbs/summary.jsonl", "--", "sync", *[device] * 5)
+        result = tfv("span=block/by=rwbs/summary.tsv", "--", "sync", *[device] * 5)
         self.assertRegex(result.stderr, rb"kworkers .* issued \d+ meanwhile, 5 of them flushes")
 
     def test_a_device_with_no_queue_is_named_even_beside_one_that_has_requests(self):
         self.load_module("brd", "rd_nr=2")
         self.load_module("null_blk")
         script = "for disk; do dd if=/dev/$disk of=/dev/null bs=4k count=3 iflag=direct status=none; done"
-        result = tfv("span=block/summary.jsonl", "--", "sh", "-c", script, "sh", "ram1", "nullb0")
+        result = tfv("span=block/summary.tsv", "--", "sh", "-c", script, "sh", "ram1", "nullb0")
         self.assertEqual(counts(result.stdout), {"block": 3})
         self.assertRegex(result.stderr, rb"\Atfv: span=block: ram1 \(1,1\) has no request queue.* event=block_bio_queue\n\Z")
         self.assertEqual(tfv("span=block/summary", "--", "sh", "-c", script, "sh", "nullb0").stderr, b"")

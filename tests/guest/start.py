@@ -9,7 +9,7 @@ from pathlib import Path
 
 import case
 import rig
-from case import FAMILY_CALLS, run, tsv_rows
+from case import FAMILY_CALLS, run, tfv_counts, tsv_rows
 
 FAMILY = rig.TOOLS / "family"
 MARK = f"echo 'B|1|job' >{rig.TRACEFS}/trace_marker; echo 'E|1' >{rig.TRACEFS}/trace_marker"
@@ -18,10 +18,6 @@ MARK = f"echo 'B|1|job' >{rig.TRACEFS}/trace_marker; echo 'E|1' >{rig.TRACEFS}/t
 def answer(path, *command, **options):
     run(rig.TFV, "-o", "answer", path, *(["--", *command] if command else []), **options)
     return Path("answer")
-
-
-def counts(path, *command, **options):
-    return {row[0]: int(row[1]) for row in tsv_rows(answer(f"{path}/summary.tsv", *command, **options))[1:]}
 
 
 class Machine(case.GuestCase):
@@ -72,7 +68,7 @@ class Machine(case.GuestCase):
         Path("/sys/block/nullb0/queue/scheduler").write_text("none")
         self.spawn("busybox", "dd", "if=/dev/nullb0", "of=/dev/null", "bs=8k", "skip=1000", "iflag=direct")
         script = "dd if=/dev/nullb0 of=/dev/null skip=64 bs=4k count=9 iflag=direct status=none; true"
-        sizes = counts("span=block/filter=duration>=1ms/by=bytes", "sh", "-c", script)
+        sizes = tfv_counts("span=block/filter=duration>=1ms/by=bytes", "sh", "-c", script)
         # The other reader may have a request in flight as the trace ends.
         self.assertLessEqual(sizes.pop("[unpaired]", 0), 1)
         self.assertEqual(sizes, {"4096": 9})
@@ -90,7 +86,7 @@ class Probes(case.GuestCase):
             self.assertEqual(len(re.findall(f"(?m)^probe\t{function}{rest}", text)), FAMILY_CALLS)
         other.await_match(rb"getppid: \(.*getppid\+0x.*\) other=0x")
         self.assertNotIn(b"mine=", other.read_bytes())
-        self.assertEqual(counts(f"kprobe={function}/span=function", FAMILY), {"function": FAMILY_CALLS})
+        self.assertEqual(tfv_counts(f"kprobe={function}/span=function", FAMILY), {"function": FAMILY_CALLS})
         export = self.open(answer(f"when=probe:{function}/kprobe={function}/stack=kernel/trace.dat", FAMILY))
         self.assertIn("=> do_syscall_64", (export / "event=probe:/stack=kernel/history").read_text())
         for path, words in [("kprobe=no_such_function", "no_such_function"),
@@ -109,7 +105,7 @@ class Probes(case.GuestCase):
             ("uretprobe=a dir#%2Ffamily:ask_for_parent/span=function/by=name", {"ask_for_parent": 400}),
             ("uprobe=libc:getppid,libc.so.6:_Fork", {"_Fork": 20, "getppid": FAMILY_CALLS}),
         ]:
-            self.assertEqual(counts(path, "family"), expected)
+            self.assertEqual(tfv_counts(path, "family"), expected)
         mount = self.mount("none")
         stream = str(mount / "start/event=sched_switch/events").replace("/", "%2F")
         for place, words in [("libc:getpppid", "did you mean getppid"), ("libc:strlen", "picks a version of itself"),
@@ -159,7 +155,7 @@ class Markers(case.GuestCase):
 
     def test_markers_are_copied_from_the_top_level_where_the_kernel_can(self):
         if rig.LINUX >= (6, 17):
-            self.assertEqual(counts("span=marker/by=name", "sh", "-c", MARK), {"job": 1})
+            self.assertEqual(tfv_counts("span=marker/by=name", "sh", "-c", MARK), {"job": 1})
         else:
             self.assertIn(b"top level only", run(rig.TFV, "span=marker/summary", "--", "sh", "-c", MARK, status=125))
             self.assertIn(b"top level only", run(rig.TFV, "start/event=sched_switch/when=print/history", status=1))
@@ -168,8 +164,8 @@ class Markers(case.GuestCase):
     def test_a_trace_of_markers_can_wait_for_one_and_never_fails_another_programs_write(self):
         writer = self.capture_output("bash", "-c", f"while echo 'frame missed' >{self.top / 'trace_marker'}; do :; done",
                                      stderr=subprocess.STDOUT)
-        self.assertGreater(counts('start/event=sched_switch,print/when=print if buf~"frame*"/last=1s')["print"], 0)
-        self.assertEqual(counts("start/event=print/cpu=0-3/when=print/last=1"), {"print": 1})
+        self.assertGreater(tfv_counts('start/event=sched_switch,print/when=print if buf~"frame*"/last=1s')["print"], 0)
+        self.assertEqual(tfv_counts("start/event=print/cpu=0-3/when=print/last=1"), {"print": 1})
         for cpu in 0, 3:
-            counts(f"start/event=print/cpu={cpu}/for=1ms")
+            tfv_counts(f"start/event=print/cpu={cpu}/for=1ms")
         self.assertEqual((writer.process.poll(), writer.read_bytes()), (None, b""))

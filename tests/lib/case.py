@@ -80,6 +80,19 @@ def tsv_rows(path: Path) -> list[list[str]]:
     return [line.split("\t") for line in path.read_text().splitlines()]
 
 
+def counts(summary: bytes) -> dict[str, int]:
+    """The counts in a summary.tsv, by its first key."""
+    head, *rows = (line.split("\t") for line in summary.decode().splitlines())
+    return {row[0]: int(row[head.index("count")]) for row in rows}
+
+
+def tfv_counts(view: str, *command: object, **options: Any) -> dict[str, int]:
+    """The counts of a trace that tfv starts, and that has the command if there is one."""
+    run(rig.TFV, "-o", "counts.tsv", f"{view}/summary.tsv", *(["--", *command] if command else []),
+        **{"stdin": subprocess.DEVNULL, **options})
+    return counts(Path("counts.tsv").read_bytes())
+
+
 def lines_of(path: Path) -> list[bytes]:
     return path.read_bytes().splitlines()
 
