@@ -3,6 +3,9 @@
 
 #include <errno.h>
 
+/* Shared coverages are seldom read and hardly ever replaced, so one lock serves them all. */
+static pthread_mutex_t sharing_lock = PTHREAD_MUTEX_INITIALIZER;
+
 void coverage_deinit(struct coverage *coverage)
 {
 	array_deinit(&coverage->pids);
@@ -42,6 +45,18 @@ struct first_state *coverage_find(const struct coverage *coverage, int32_t pid)
 		       coverage->states.count, sizeof(struct first_state), compare_pids);
 }
 
+int coverage_add(struct coverage *coverage, struct first_state state, const uint64_t *frames,
+		 size_t frame_count)
+{
+	state.first_frame = coverage->frames.count;
+	state.frame_count = frame_count;
+	if (!array_reserve(&coverage->frames, frame_count) || !array_add(&coverage->states, state))
+		return -ENOMEM;
+	for (size_t i = 0; i < frame_count; i++)
+		array_put(&coverage->frames, frames[i]);
+	return 0;
+}
+
 void coverage_settle(struct coverage *coverage)
 {
 	struct first_state *states = coverage->states.items;
@@ -56,4 +71,18 @@ void coverage_settle(struct coverage *coverage)
 			states[kept++] = *state;
 	}
 	coverage->states.count = kept;
+}
+
+void coverage_publish(struct shared_coverage *shared, struct coverage *coverage)
+{
+	guard(&sharing_lock);
+	SWAP(shared->coverage, *coverage);
+	shared->changes++;
+	coverage_deinit(coverage);
+}
+
+int coverage_fetch(struct coverage *to, const struct shared_coverage *shared)
+{
+	guard(&sharing_lock);
+	return coverage_copy(to, &shared->coverage);
 }

@@ -12,9 +12,10 @@
 
 enum covered_tasks {
 	COVERS_UNKNOWN,
-	COVERS_ALL_BUT,	 /* every task but the listed ones, which read the trace */
-	COVERS_FAMILIES, /* the listed tasks, and those that they start */
-	COVERS_ONLY,	 /* the listed tasks alone */
+	COVERS_ALL_BUT,	  /* every task but the listed ones, which read the trace */
+	COVERS_FAMILIES,  /* the listed tasks, and those that they start */
+	COVERS_PROCESSES, /* the threads of the listed processes */
+	COVERS_ONLY,	  /* the listed tasks alone */
 };
 
 /* One task, as /proc showed it. Its name and process are in the store of tasks. */
@@ -61,5 +62,21 @@ int coverage_copy(struct coverage *to, const struct coverage *from);
 /* NULL if there is none. */
 struct first_state *coverage_find(const struct coverage *coverage, int32_t pid);
 
+/* Appends @state, with a stack of @frame_count frames. coverage_settle() follows the last. */
+int coverage_add(struct coverage *coverage, struct first_state state, const uint64_t *frames,
+		 size_t frame_count);
+
 /* Sorts the first states, and drops those that say nothing or repeat a pid. */
 void coverage_settle(struct coverage *coverage);
+
+/* One that its owner may replace while other threads read it. All zeroes says nothing. */
+struct shared_coverage {
+	struct coverage coverage;
+	atomic_uint changes;
+};
+
+/* Takes what @coverage has, and leaves it zeroed. */
+void coverage_publish(struct shared_coverage *shared, struct coverage *coverage);
+
+/* As coverage_copy(). */
+int coverage_fetch(struct coverage *to, const struct shared_coverage *shared);

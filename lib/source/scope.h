@@ -8,6 +8,7 @@
 #include "base/error_log.h"
 #include "base/pids.h"
 #include "block/block.h"
+#include "source/coverage.h"
 
 #define BIRTH_SYSTEM "task"
 #define BIRTH_NAME "task_newtask"
@@ -15,6 +16,8 @@
 struct scope {
 	bool is_started;       /* for one open file: it has no events but those enabled for that */
 	atomic_bool has_ended; /* so has every task that it follows */
+
+	struct shared_coverage coverage; /* it has no end yet */
 
 	/* If there are any, spans are of these tasks only, and of those that they start. */
 	struct pid_list tasks;

@@ -57,6 +57,7 @@ void source_deinit(struct source *source)
 	architecture_destroy(source->architecture);
 	catalog_destroy(source->catalog);
 	file_ends_deinit(&source->ends);
+	coverage_deinit(&source->coverage.coverage);
 }
 
 void source_destroy(struct source *source)

@@ -43,6 +43,7 @@ struct stream_request {
 	void *context;
 	uint64_t last_count; /* if not 0, no more than these newest events are wanted of any CPU */
 	bool looks_back;     /* captured streams will be opened too, so fail now if they would */
+	bool needs_switches; /* it is for the scheduler's spans: see source/perf/switches.h */
 	bool needs_tgids;    /* they are worth a pass over a saved trace, however large */
 
 	/* Optional: once this is set, long work may be given up, with -ECANCELED. */
@@ -91,6 +92,7 @@ struct stream_set {
 	uint32_t clock_epoch;
 	uint64_t now;			   /* the clock at open; left 0 by a saved source */
 	bool is_of_last_boot;		   /* then that reading says nothing of its events' times */
+	uint64_t end_time;		   /* if not 0, they were gathered from a ring up to then */
 	struct subscription *subscription; /* if the streams are endless */
 
 	/* If not 0, another set of this instance and version has the same events and symbols. */
@@ -194,6 +196,8 @@ struct source {
 	struct buf given_kallsyms; /* if not empty, it takes the place of the trace's own */
 	bool has_call_chains; /* its stacks were parts of samples, so none is an event of its own */
 	struct kernel_anchor anchor;
+	struct shared_coverage
+		coverage; /* of a saved trace's root; a live instance's is in its scope */
 
 	char stated_machine[MACHINE_NAME_SIZE];
 	pthread_mutex_t architecture_lock;
@@ -233,6 +237,14 @@ static inline bool instance_has_ended(const struct instance *instance)
 static inline bool instance_is_started(const struct instance *instance)
 {
 	return instance->scope && instance->scope->is_started;
+}
+
+/* NULL if it can have none. */
+static inline const struct shared_coverage *instance_coverage(const struct instance *instance)
+{
+	if (instance->scope)
+		return &instance->scope->coverage;
+	return instance == instance->source->root ? &instance->source->coverage : NULL;
 }
 
 struct instance *instance_ref(struct instance *instance);

@@ -256,6 +256,48 @@ static bool is_bounded(const struct symbols *symbols, const struct symbol_entry 
 	       is_code(symbols, entry) == is_code(symbols, next);
 }
 
+static int compare_places(const void *left, const void *right)
+{
+	return strcmp((*(struct symbol_place *const *)left)->name,
+		      (*(struct symbol_place *const *)right)->name);
+}
+
+static void offer_entry(const struct symbols *symbols, const struct symbol_entry *entry,
+			struct symbol_place *place)
+{
+	bool has_its_size =
+		is_bounded(symbols, entry) && entry[1].address - entry->address == place->size;
+
+	if (has_its_size || !place->address)
+		place->address = entry->address + place->offset;
+}
+
+int symbols_locate(const struct symbols *symbols, struct symbol_place *places, size_t count)
+{
+	auto_free struct symbol_place **by_name = calloc(count + 1, sizeof(void *));
+
+	if (!by_name)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		by_name[i] = &places[i];
+	qsort(by_name, count, sizeof(void *), compare_places);
+	for (size_t i = 0; i < symbols->count; i++) {
+		const struct symbol_entry *entry = &symbols->entries[i];
+		const struct symbol_place *key =
+			&(struct symbol_place){ .name = name_of(symbols, entry) };
+		struct symbol_place **found =
+			bsearch(&key, by_name, count, sizeof(void *), compare_places);
+
+		if (!found || !entry->address || !is_code(symbols, entry))
+			continue;
+		while (found > by_name && !compare_places(found - 1, &key))
+			found--;
+		for (; found < by_name + count && !compare_places(found, &key); found++)
+			offer_entry(symbols, entry, *found);
+	}
+	return 0;
+}
+
 bool symbols_resolve(const struct symbols *symbols, size_t rank, uint64_t address,
 		     struct symbol *ret)
 {

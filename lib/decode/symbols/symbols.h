@@ -31,6 +31,17 @@ size_t symbols_rank(const struct symbols *symbols, uint64_t address);
 /* The index of an entry, or @count if there is none. It is slow. */
 size_t symbols_find(const struct symbols *symbols, const char *name);
 
+/* A place as the kernel prints it, NAME+OFFSET/SIZE. */
+struct symbol_place {
+	const char *name;
+	uint64_t offset;
+	uint64_t size;
+	uint64_t address; /* 0 until it is found */
+};
+
+/* Finds the addresses of all @places in one pass. Of namesakes, it takes one that has that size. */
+int symbols_locate(const struct symbols *symbols, struct symbol_place *places, size_t count);
+
 /* The answer depends on the entries @rank - 1 and @rank alone. */
 bool symbols_resolve(const struct symbols *symbols, size_t rank, uint64_t address,
 		     struct symbol *ret);

@@ -212,6 +212,14 @@ bool symtab_symbol(struct symtab *symtab, struct symtab_usage *usage, uint64_t a
 	return symbols_resolve(&symtab->symbols, rank, address, ret);
 }
 
+int symtab_locate(struct symtab *symtab, struct symbol_place *places, size_t count)
+{
+	if (!count)
+		return 0;
+	need_table(symtab, TABLE_KALLSYMS);
+	return symbols_locate(&symtab->symbols, places, count);
+}
+
 bool symtab_has_lazy_preemption(struct symtab *symtab)
 {
 	need_table(symtab, TABLE_KALLSYMS);

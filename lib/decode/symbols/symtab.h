@@ -46,6 +46,9 @@ const char *symtab_string(struct symtab *symtab, struct symtab_usage *usage, uin
 bool symtab_symbol(struct symtab *symtab, struct symtab_usage *usage, uint64_t address,
 		   struct symbol *ret);
 
+/* As symbols_locate(). */
+int symtab_locate(struct symtab *symtab, struct symbol_place *places, size_t count);
+
 /* Whether the kernel has it, as from Linux 6.13. That gave one flag of records a new meaning. */
 bool symtab_has_lazy_preemption(struct symtab *symtab);
 
