@@ -12,6 +12,7 @@ struct catalog *catalog_create(struct abi abi, struct error_log *log)
 
 	if (catalog) {
 		catalog->abi = abi;
+		catalog->listed_count = SIZE_MAX;
 		catalog->log = log;
 		pthread_mutex_init(&catalog->lock, NULL);
 		pthread_mutex_init(&catalog->compile_lock, NULL);
@@ -172,10 +173,18 @@ uint32_t catalog_generation(const struct catalog *catalog)
 	return catalog->generation;
 }
 
+void catalog_end_listing(struct catalog *catalog)
+{
+	guard(&catalog->lock);
+	catalog->listed_count = catalog->types.count;
+}
+
 const struct event_type *catalog_type_at(struct catalog *catalog, uint32_t index)
 {
 	guard(&catalog->lock);
-	return index < catalog->types.count ? catalog->types.items[index] : NULL;
+	return index < MIN(catalog->types.count, catalog->listed_count) ?
+		       catalog->types.items[index] :
+		       NULL;
 }
 
 struct program *catalog_compile(struct catalog *catalog, struct id_binding *binding)

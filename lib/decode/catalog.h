@@ -38,6 +38,7 @@ struct catalog {
 	pthread_mutex_t lock;
 	struct arena arena;
 	ARRAY(const struct event_type *) types; /* by index */
+	size_t listed_count;			/* SIZE_MAX until catalog_end_listing() */
 	struct catalog *derived;
 
 	/* Apart, so that loading BTF does not hold up the draining of a ring. */
@@ -77,6 +78,9 @@ int catalog_add_built(struct catalog *catalog, const struct type_builder *builde
  */
 int catalog_derive(struct catalog *catalog, const struct type_builder *builder,
 		   const struct event_type **ret, struct error *error);
+
+/* The types that are added from now on are found by their ids, but not by catalog_type_at(). */
+void catalog_end_listing(struct catalog *catalog);
 
 /* Notes that @id has no format now, so that a later one is not applied to its records. */
 int catalog_add_unknown(struct catalog *catalog, uint16_t id);

@@ -11,6 +11,9 @@
 #define MIN_FRAMES 8 /* as the kernel's formats declare */
 #define KNOWN_TASKS 256
 
+/* No task can be woken, run and sleep again so soon. */
+#define ECHO_TIME USEC
+
 /* The builder has been told of this task, and its name holds until @last_time. */
 struct known_task {
 	int32_t pid;
@@ -158,10 +161,14 @@ static void add_stacks(struct block_load *load, const struct sorted_sample *samp
 	}
 }
 
+static const uint8_t *record_of(const struct sorted_sample *sample)
+{
+	return (const uint8_t *)(sample + 1) + sample->frame_count * sizeof(uint64_t);
+}
+
 static inline void add_sample(struct block_load *load, const struct sorted_sample *sample)
 {
-	const uint8_t *record =
-		(const uint8_t *)(sample + 1) + sample->frame_count * sizeof(uint64_t);
+	const uint8_t *record = record_of(sample);
 	int32_t pid = (int32_t)load_u32(load->abi, record + USUAL_PID_OFFSET);
 	struct known_task *known = &load->known[(uint32_t)pid % KNOWN_TASKS];
 
@@ -182,6 +189,85 @@ static void add_gap(struct block_load *load, const struct sorted_sample *sample)
 	builder_add_gap(load->builder, gap, sample->time);
 }
 
+/* For the scheduler's spans. */
+
+/*
+ * In a file of some tasks, the kernel gives a wake-up to the waker's events and then to the woken
+ * task's. *@first is the CPU's last sample if that may yet have such an echo, or else NULL.
+ */
+static bool is_echo(const struct block_load *load, const struct sorted_sample *sample,
+		    const struct sorted_sample **first)
+{
+	const struct perf_switches *switches = &load->blocks->contents->switches;
+	const struct sorted_sample *before = take_ptr(*first);
+
+	if (sample->record_size < RECORD_HEADER_SIZE ||
+	    !perf_switches_is_wake_up(switches, load_u16(load->abi, record_of(sample))))
+		return false;
+	if (before && before->record_size == sample->record_size &&
+	    !memcmp(record_of(before), record_of(sample), sample->record_size) &&
+	    (perf_switches_follow(switches, sample->pid) ||
+	     sample->time - before->time <= ECHO_TIME))
+		return true;
+	*first = sample;
+	return false;
+}
+
+static void add_switch(struct block_load *load, const struct sorted_sample *record)
+{
+	struct __attribute__((packed)) {
+		struct sorted_sample sample;
+		uint8_t event[SWITCH_EVENT_SIZE];
+	} made = { .sample = *record };
+
+	made.sample.record_size = sizeof(made.event);
+	if (perf_switches_make_event(&load->blocks->contents->switches, load->abi,
+				     *record_of(record), record->pid, made.event))
+		add_sample(load, &made.sample);
+}
+
+static int add_with_switches(struct block_load *load, const struct sorted_chunk *chunk,
+			     bool is_first, const struct buf *samples)
+{
+	const struct perf_contents *contents = load->blocks->contents;
+	int32_t gaps = contents->events.has_switch_records ? GAP_FOR_SWITCHES : GAP_FOR_SAMPLES;
+	const struct sorted_sample *wake_up = NULL;
+	auto_buf struct buf earlier = { 0 };
+
+	/* A chunk that starts with a wake-up may start with an echo. */
+	if (samples->len)
+		is_echo(load, (const void *)samples->data, &wake_up);
+	if (take_ptr(wake_up) && !is_first) {
+		int err = sorter_read(&contents->sorter, chunk - 1, &earlier);
+
+		if (err)
+			return err;
+		for_each_sorted(sample, &earlier)
+			is_echo(load, sample, &wake_up);
+	}
+	for_each_sorted(sample, samples) {
+		if (is_echo(load, sample, &wake_up))
+			continue;
+		if (sample->record_size > SWITCH_RECORD_SIZE)
+			add_sample(load, sample);
+		else if (sample->record_size)
+			add_switch(load, sample);
+		else if (sample->pid == gaps)
+			add_gap(load, sample);
+	}
+	return 0;
+}
+
+static void add_samples(struct block_load *load, const struct buf *samples)
+{
+	for_each_sorted(sample, samples) {
+		if (likely(sample->record_size > SWITCH_RECORD_SIZE))
+			add_sample(load, sample);
+		else if (!sample->record_size && sample->pid == GAP_FOR_SAMPLES)
+			add_gap(load, sample);
+	}
+}
+
 static void name_tasks(void *context, struct task *tasks, size_t count)
 {
 	const struct block_load *load = context;
@@ -194,24 +280,27 @@ static void name_tasks(void *context, struct task *tasks, size_t count)
 }
 
 int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t number,
-		     struct loader *loader, struct block **ret)
+		     bool is_for_switches, struct loader *loader, struct block **ret)
 {
 	static const struct builder_hooks hooks = { .name_tasks = name_tasks };
 	const struct sorter *sorter = &blocks->contents->sorter;
+	const struct sorted_chunk *chunk = &sorter->cpus[cpu]->chunks.items[number];
 	auto_free uint8_t *records = malloc(blocks->layout.size);
 	struct block_load load = { blocks, loader->builder, blocks->layout.abi, records,
 				   .slice.data = records };
-	int err = records ? sorter_read(sorter, &sorter->cpus[cpu]->chunks.items[number],
-					&loader->inflated) :
-			    -ENOMEM;
+	int err = records ? sorter_read(sorter, chunk, &loader->inflated) : -ENOMEM;
 
 	if (err)
 		return err;
 	loader_start(loader, &(struct block_origin){ cpu, 0, blocks->clock }, 0);
-	for_each_sorted(sample, &loader->inflated)
-		(sample->record_size ? add_sample : add_gap)(&load, sample);
+	if (is_for_switches)
+		err = add_with_switches(&load, chunk, !number, &loader->inflated);
+	else
+		add_samples(&load, &loader->inflated);
 	end_slice(&load);
-	err = load.has_failed ? -ENOMEM : builder_finish(loader->builder, &hooks, &load, ret);
+	if (!err)
+		err = load.has_failed ? -ENOMEM :
+					builder_finish(loader->builder, &hooks, &load, ret);
 	array_deinit(&load.nameless);
 	if (*ret)
 		(*ret)->base_seq = number << CHUNK_SEQ_BITS;

@@ -20,5 +20,6 @@ int perf_blocks_add_stack_formats(struct perf_blocks *blocks, struct catalog *ca
 /* The size of sub-buffer that holds any of its records. */
 uint32_t perf_blocks_subbuf_size(const struct perf_contents *contents);
 
+/* With @is_for_switches, the block has the switch records too, and each wake-up once. */
 int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t number,
-		     struct loader *loader, struct block **ret);
+		     bool is_for_switches, struct loader *loader, struct block **ret);

@@ -4,17 +4,30 @@
 
 #include "source/perf/events.h"
 #include "source/perf/sorter.h"
+#include "source/perf/switches.h"
 #include "source/perf/tasks.h"
 #include "source/saved/tracing_data.h"
 
 #define PERF_MIN_RING_SIZE (4 * KIB)
 #define PERF_DEFAULT_RING_SIZE (512 * KIB)
 
+/*
+ * A gap stands before the next record that its reader sees, and switch records are seen only for
+ * spans. So a file that has those has each gap twice, with one of these in place of a pid.
+ */
+enum gap_reader {
+	GAP_FOR_SAMPLES,
+	GAP_FOR_SWITCHES,
+	GAP_READER_COUNT,
+};
+
 struct perf_contents {
 	struct abi abi; /* only the byte order */
 	struct perf_events events;
 	struct perf_tasks tasks;
+	struct perf_switches switches;
 	struct sorter sorter;
+	struct cpu_set sampled_cpus; /* those that have more than switch records */
 	struct tracing_data data;
 	bool has_data;
 

@@ -71,6 +71,7 @@ void perf_events_add(struct perf_events *events, struct input *input)
 					  (int32_t)load_u32(abi, attribute_at(bytes, clockid)) :
 					  PERF_NO_CLOCKID;
 	events->has_call_chains |= event.is_tracepoint && event.sample_type & PERF_SAMPLE_CALLCHAIN;
+	events->has_switch_records |= !!(flags & perf_flag_mask(abi, PERF_ATTR_CONTEXT_SWITCH));
 	events->is_sampled |= event.is_tracepoint && event.is_sampled;
 	if (events->count == MAX_EVENTS)
 		input_fail(input, "it has over 65536 events");
@@ -206,7 +207,11 @@ bool perf_parse_origin(struct perf_events *events, struct abi abi, struct bytes 
 	if (!event || size > body->len)
 		return false;
 	body->len -= size;
-	word = body->data + body->len + (type & PERF_SAMPLE_TID ? WORD : 0);
+	word = body->data + body->len;
+	if (type & PERF_SAMPLE_TID) {
+		read_task(abi, word, ret);
+		word += WORD;
+	}
 	if (type & PERF_SAMPLE_TIME) {
 		ret->time = load_u64(abi, word);
 		word += WORD;

@@ -36,6 +36,7 @@ struct perf_events {
 	struct perf_id recent[PERF_ID_CACHE_SIZE];
 	int32_t clockid;
 	bool has_call_chains;
+	bool has_switch_records;
 	bool is_sampled; /* any tracepoint is */
 };
 

@@ -3,10 +3,12 @@
 
 #include "base/parse.h"
 
-#define LOST_TO_A_FILTER (1U << 15) /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
+#define LOST_TO_A_FILTER (1U << 15)	/* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
+#define SWITCH_WAS_PREEMPTED (1U << 14) /* PERF_RECORD_MISC_SWITCH_OUT_PREEMPT */
 #define KERNEL_MAP "[kernel.kallsyms]"
 
-struct intake_cpu {
+/* One CPU, as one kind of reader sees it. */
+struct intake_lane {
 	bool has_samples;
 	uint64_t first_time;
 	uint64_t last_time;
@@ -14,6 +16,10 @@ struct intake_cpu {
 	/* A gap takes the time of the sample after it, since perf's own may be a little later. */
 	uint64_t waiting_lost;
 	uint64_t damage_seen;
+};
+
+struct intake_cpu {
+	struct intake_lane lanes[GAP_READER_COUNT];
 	uint64_t told_lost;    /* by the ring, once it has room again */
 	uint64_t counted_lost; /* by perf, as it ends */
 
@@ -50,21 +56,97 @@ static int note_damage(struct intake *intake)
 	return 0;
 }
 
-static int add_waiting_gaps(struct intake *intake, uint32_t number, uint64_t time)
+static int add_gap(struct intake *intake, uint32_t number, enum gap_reader reader, uint64_t time,
+		   struct gap gap)
 {
-	struct intake_cpu *cpu = &intake->cpus[number];
-	struct sorter *sorter = &intake->contents->sorter;
+	if (reader == GAP_FOR_SAMPLES)
+		cpu_set_add(&intake->contents->sampled_cpus, number);
+	return sorter_add_gap(&intake->contents->sorter, number, time, reader, gap);
+}
+
+static int add_waiting_gaps(struct intake *intake, uint32_t number, enum gap_reader reader,
+			    uint64_t time)
+{
+	struct intake_lane *lane = &intake->cpus[number].lanes[reader];
 	int err = 0;
 
-	if (cpu->waiting_lost)
-		err = sorter_add_gap(sorter, number, time,
-				     (struct gap){ cpu->waiting_lost, .cause = LOSS_DROPPED });
-	if (!err && cpu->damage_seen != intake->damage_count)
-		err = sorter_add_gap(sorter, number, time,
-				     (struct gap){ LOST_UNKNOWN, .cause = LOSS_DAMAGED });
-	cpu->waiting_lost = 0;
-	cpu->damage_seen = intake->damage_count;
+	if (lane->waiting_lost)
+		err = add_gap(intake, number, reader, time,
+			      (struct gap){ lane->waiting_lost, .cause = LOSS_DROPPED });
+	if (!err && lane->damage_seen != intake->damage_count)
+		err = add_gap(intake, number, reader, time,
+			      (struct gap){ LOST_UNKNOWN, .cause = LOSS_DAMAGED });
+	lane->waiting_lost = 0;
+	lane->damage_seen = intake->damage_count;
 	return err;
+}
+
+/* Comes before each record that @reader will see. */
+static inline int advance(struct intake *intake, uint32_t number, enum gap_reader reader,
+			  uint64_t time)
+{
+	struct intake_lane *lane = &intake->cpus[number].lanes[reader];
+
+	lane->first_time = lane->has_samples ? MIN(lane->first_time, time) : time;
+	lane->last_time = MAX(lane->last_time, time);
+	lane->has_samples = true;
+	if (likely(!lane->waiting_lost && lane->damage_seen == intake->damage_count))
+		return 0;
+	return add_waiting_gaps(intake, number, reader, time);
+}
+
+static uint64_t add_counts(uint64_t a, uint64_t b)
+{
+	return a + b < a ? LOST_UNKNOWN : a + b;
+}
+
+static void note_loss(struct intake_cpu *cpu, uint64_t lost)
+{
+	for (size_t i = 0; i < GAP_READER_COUNT; i++)
+		cpu->lanes[i].waiting_lost = add_counts(cpu->lanes[i].waiting_lost, lost);
+}
+
+static int show_sample_to_spans(struct intake *intake, const struct perf_sample *sample)
+{
+	struct perf_contents *contents = intake->contents;
+	int32_t kernel_pid = (int32_t)load_u32(contents->abi, sample->raw.data + USUAL_PID_OFFSET);
+	const struct perf_origin *origin = &sample->origin;
+
+	if (origin->pid > 0 && origin->pid != kernel_pid &&
+	    perf_switches_note_alias(&contents->switches, origin->pid, kernel_pid))
+		return -ENOMEM;
+	return advance(intake, origin->cpu, GAP_FOR_SWITCHES, origin->time);
+}
+
+static int take_switch(struct intake *intake, const struct perf_origin *origin,
+		       enum switch_record record)
+{
+	struct perf_contents *contents = intake->contents;
+	/* As for a sample, where the file does not say. */
+	uint32_t cpu = origin->cpu == PERF_NO_CPU ? 0 : origin->cpu;
+	uint8_t bytes[SWITCH_RECORD_SIZE] = { record };
+	int err;
+
+	if (!contents->events.has_switch_records || !origin->time ||
+	    !(origin->event->sample_type & PERF_SAMPLE_TID))
+		return 0;
+	if (cpu >= MAX_CPUS)
+		return note_damage(intake);
+	err = perf_switches_note_task(&contents->switches, origin->pid) ?:
+		      advance(intake, cpu, GAP_FOR_SWITCHES, origin->time);
+	if (err)
+		return err;
+	return sorter_add(&contents->sorter, cpu,
+			  &(struct sorted_sample){ origin->time, origin->pid, origin->tgid,
+						   .record_size = sizeof(bytes) },
+			  (struct bytes){ 0 }, (struct bytes){ bytes, sizeof(bytes) });
+}
+
+static enum switch_record switch_of(struct perf_event_header header)
+{
+	if (!(header.misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return SWITCH_IN;
+	return header.misc & SWITCH_WAS_PREEMPTED ? SWITCH_OUT_PREEMPTED : SWITCH_OUT;
 }
 
 static void note_backward(struct intake *intake, const struct perf_origin *origin, uint16_t size)
@@ -80,9 +162,8 @@ static int take_sample(struct intake *intake, struct perf_event_header header, s
 	struct perf_contents *contents = intake->contents;
 	const struct perf_origin *origin;
 	struct perf_sample sample;
-	struct intake_cpu *cpu;
 	uint32_t size;
-	int err = 0;
+	int err;
 
 	if (!perf_parse_sample(&contents->events, contents->abi, body, &sample))
 		return note_damage(intake);
@@ -94,28 +175,20 @@ static int take_sample(struct intake *intake, struct perf_event_header header, s
 	}
 	if (origin->cpu >= MAX_CPUS || sample.raw.len < RECORD_HEADER_SIZE)
 		return note_damage(intake);
-	cpu = &intake->cpus[origin->cpu];
 	/* A period may count nanoseconds or bytes, so it does not say how many were skipped. */
 	if (unlikely(origin->event->is_sampled))
-		cpu->waiting_lost = LOST_UNKNOWN;
-	if (unlikely(cpu->waiting_lost || cpu->damage_seen != intake->damage_count))
-		err = add_waiting_gaps(intake, origin->cpu, origin->time);
-	cpu->first_time = cpu->has_samples ? MIN(cpu->first_time, origin->time) : origin->time;
-	cpu->last_time = MAX(cpu->last_time, origin->time);
-	cpu->has_samples = true;
+		note_loss(&intake->cpus[origin->cpu], LOST_UNKNOWN);
+	err = advance(intake, origin->cpu, GAP_FOR_SAMPLES, origin->time);
+	if (!err && unlikely(contents->events.has_switch_records))
+		err = show_sample_to_spans(intake, &sample);
+	if (err)
+		return err;
 	size = ROUND_UP(sample.raw.len, 4);
 	contents->largest_record = MAX(contents->largest_record, MAX(size, sample.frames.len));
-	return err   ?:
-		       sorter_add(&contents->sorter, origin->cpu,
-				  &(struct sorted_sample){ origin->time, origin->pid, origin->tgid,
-							   sample.frames.len / sizeof(uint64_t),
-							   size },
-				  sample.frames, sample.raw);
-}
-
-static uint64_t add_counts(uint64_t a, uint64_t b)
-{
-	return a + b < a ? LOST_UNKNOWN : a + b;
+	return sorter_add(&contents->sorter, origin->cpu,
+			  &(struct sorted_sample){ origin->time, origin->pid, origin->tgid,
+						   sample.frames.len / sizeof(uint64_t), size },
+			  sample.frames, sample.raw);
 }
 
 /* A record that perf made up says CPU 0 or none, but its id is of one CPU. */
@@ -157,12 +230,18 @@ static int take_other(struct intake *intake, struct perf_event_header header, st
 	if (header.type == PERF_RECORD_FORK && body.len >= 24)
 		return perf_tasks_fork(&contents->tasks, (int32_t)load_u32(abi, at + 8),
 				       origin->time, (int32_t)load_u32(abi, at + 12));
+	if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+		contents->switches.is_cpu_wide |= header.type == PERF_RECORD_SWITCH_CPU_WIDE;
+		return take_switch(intake, origin, switch_of(header));
+	}
+	if (header.type == PERF_RECORD_EXIT)
+		return take_switch(intake, origin, SWITCH_EXIT);
 	if (header.type == PERF_RECORD_LOST && body.len >= 16) {
 		/* Our own exports have 0 for a count that is unknown. */
 		uint64_t lost = load_u64(abi, at + 8) ?: LOST_UNKNOWN;
 
 		cpu = cpu_of_loss(intake, origin);
-		cpu->waiting_lost = add_counts(cpu->waiting_lost, lost);
+		note_loss(cpu, lost);
 		cpu->told_lost = add_counts(cpu->told_lost, lost);
 	} else if (header.type == PERF_RECORD_LOST_SAMPLES && body.len >= 8) {
 		cpu = cpu_of_loss(intake, origin);
@@ -197,33 +276,50 @@ static bool has_wrapped(const struct intake *intake, const struct intake_cpu *cp
 	return cpu->backward_size && cpu->backward_size + intake->largest_backward > ring_size;
 }
 
-int intake_finish(struct intake *intake, bool is_cut_short)
+static int finish_lanes(struct intake *intake, enum gap_reader reader)
 {
-	uint64_t untold = 0, end = 0;
+	uint64_t end = 0;
 	bool has_any = false;
 	int err = 0;
 
-	intake->damage_count += is_cut_short;
 	for (const struct intake_cpu *cpu = intake->cpus; cpu < intake->cpus + MAX_CPUS; cpu++) {
-		untold += cpu->counted_lost - cpu->told_lost;
-		end = MAX(end, cpu->last_time);
-		has_any |= cpu->has_samples;
+		end = MAX(end, cpu->lanes[reader].last_time);
+		has_any |= cpu->lanes[reader].has_samples;
 	}
 	for (uint32_t number = 0; number < MAX_CPUS && !err; number++) {
-		struct intake_cpu *cpu = &intake->cpus[number];
+		const struct intake_lane *lane = &intake->cpus[number].lanes[reader];
+
+		if (lane->has_samples && reader == GAP_FOR_SAMPLES)
+			cpu_set_add(&intake->contents->sampled_cpus, number);
+		if (lane->has_samples && has_wrapped(intake, &intake->cpus[number]))
+			err = add_gap(intake, number, reader, lane->first_time - !!lane->first_time,
+				      (struct gap){ LOST_UNKNOWN, .cause = LOSS_OVERRUN });
+		if (!err && (lane->has_samples || lane->waiting_lost || (!number && !has_any)))
+			err = add_waiting_gaps(intake, number, reader,
+					       lane->has_samples ? lane->last_time : end);
+	}
+	return err;
+}
+
+int intake_finish(struct intake *intake, bool is_cut_short)
+{
+	uint64_t untold = 0;
+	int err;
+
+	intake->damage_count += is_cut_short;
+	for (const struct intake_cpu *cpu = intake->cpus; cpu < intake->cpus + MAX_CPUS; cpu++)
+		untold += cpu->counted_lost - cpu->told_lost;
+	for (struct intake_cpu *cpu = intake->cpus; cpu < intake->cpus + MAX_CPUS; cpu++) {
 		/* A task's ring is of no one CPU, so the total has the last word. */
 		uint64_t lost = MIN(cpu->counted_lost - MIN(cpu->told_lost, cpu->counted_lost),
 				    (uint64_t)MAX((int64_t)untold, 0));
 
 		untold -= lost;
-		cpu->waiting_lost = add_counts(cpu->waiting_lost, lost);
-		if (cpu->has_samples && has_wrapped(intake, cpu))
-			err = sorter_add_gap(&intake->contents->sorter, number,
-					     cpu->first_time - !!cpu->first_time,
-					     (struct gap){ LOST_UNKNOWN, .cause = LOSS_OVERRUN });
-		if (!err && (cpu->has_samples || cpu->waiting_lost || (!number && !has_any)))
-			err = add_waiting_gaps(intake, number,
-					       cpu->has_samples ? cpu->last_time : end);
+		if (lost)
+			note_loss(cpu, lost);
 	}
-	return err;
+	err = finish_lanes(intake, GAP_FOR_SAMPLES);
+	if (err || !intake->contents->events.has_switch_records)
+		return err;
+	return finish_lanes(intake, GAP_FOR_SWITCHES);
 }

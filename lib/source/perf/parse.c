@@ -366,6 +366,7 @@ void perf_contents_deinit(struct perf_contents *contents)
 {
 	perf_events_deinit(&contents->events);
 	perf_tasks_deinit(&contents->tasks);
+	perf_switches_deinit(&contents->switches);
 	sorter_deinit(&contents->sorter);
 	tracing_data_deinit(&contents->data);
 }

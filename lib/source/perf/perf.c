@@ -12,6 +12,7 @@ struct perf {
 	struct saved_source saved;
 	struct instance root;
 	struct chunk_map map; /* for every CPU */
+	struct chunk_map map_with_switches;
 	struct perf_contents contents;
 	struct perf_blocks blocks;
 	struct task_table saved_cmdlines;
@@ -25,7 +26,7 @@ static struct perf *perf_of(struct source *source)
 
 static struct perf *perf_of_stream(const struct saved_stream *stream)
 {
-	return container_of(stream->map, struct perf, map);
+	return perf_of(&stream->map->source->source);
 }
 
 static void perf_destroy(struct source *source)
@@ -44,8 +45,10 @@ static void perf_destroy(struct source *source)
 static int load_chunk(const struct saved_stream *stream, uint64_t number, struct loader *loader,
 		      struct block **ret)
 {
-	return perf_blocks_load(&perf_of_stream(stream)->blocks, stream->base.cpu, number, loader,
-				ret);
+	struct perf *perf = perf_of_stream(stream);
+
+	return perf_blocks_load(&perf->blocks, stream->base.cpu, number,
+				stream->map == &perf->map_with_switches, loader, ret);
 }
 
 static bool chunk_start(const struct saved_stream *stream, uint64_t number, struct position *ret)
@@ -68,18 +71,19 @@ static int perf_open_streams(struct instance *instance, const struct stream_requ
 			     struct stream_set *ret, struct error *error)
 {
 	struct perf *perf = perf_of(instance->source);
+	struct chunk_map *map = request->needs_switches ? &perf->map_with_switches : &perf->map;
 	int err = 0;
 
 	ret->layout = perf->blocks.layout;
 	ret->clock = perf->blocks.clock;
-	ret->version = saved_source_version(&perf->saved, 0);
+	ret->version = saved_source_version(&perf->saved, request->needs_switches);
 	for_each_cpu(number, &request->cpus) {
 		const struct sorted_cpu *cpu = perf->contents.sorter.cpus[number];
 
-		if (!err && cpu)
+		if (!err && cpu &&
+		    (request->needs_switches || cpu_set_has(&perf->contents.sampled_cpus, number)))
 			err = stream_set_add(
-				ret, saved_stream_create(&perf->map, number, cpu->chunks.count),
-				error);
+				ret, saved_stream_create(map, number, cpu->chunks.count), error);
 	}
 	return err;
 }
@@ -151,6 +155,16 @@ static int add_wall_time(struct perf *perf, struct error *error)
 		       0;
 }
 
+static int settle_switches(struct perf *perf, struct error *error)
+{
+	struct source *source = &perf->saved.source;
+	struct coverage coverage = { 0 };
+	int err = perf_switches_settle(&perf->contents.switches, source->catalog, &coverage, error);
+
+	coverage_publish(&source->coverage, &coverage);
+	return err;
+}
+
 static void log_what_is_missing(const struct perf_contents *contents, const char *path,
 				struct error_log *log)
 {
@@ -169,7 +183,7 @@ static void log_what_is_missing(const struct perf_contents *contents, const char
 			log,
 			"%s has lost the formats that perf writes last, so its events cannot be decoded",
 			path);
-	if (!contents->largest_record && contents->other_samples)
+	if (!contents->largest_record && contents->other_samples && !contents->switches.tasks)
 		error_log_add(log,
 			      "%s has no sample of a tracepoint: read the others with perf report",
 			      path);
@@ -207,7 +221,11 @@ static int load(struct perf *perf, int fd, const char *path, struct error_log *l
 					error);
 	if (!err && contents->events.has_call_chains)
 		err = perf_blocks_add_stack_formats(&perf->blocks, source->catalog, error);
-	return err ?: add_wall_time(perf, error) ?: list_cpus(perf, error);
+	if (!err)
+		err = settle_switches(perf, error);
+	if (!err)
+		err = add_wall_time(perf, error);
+	return err ?: list_cpus(perf, error);
 }
 
 bool perf_has_magic(const void *head)
@@ -232,6 +250,7 @@ int perf_open(int fd, const char *path, struct error_log *log, struct source **r
 	perf->saved.source.root = &perf->root;
 	/* The source keeps this reference, so the map is never destroyed by itself. */
 	perf->map = (struct chunk_map){ &ops, 1, &perf->saved };
+	perf->map_with_switches = (struct chunk_map){ &ops, 1, &perf->saved };
 	perf->blocks =
 		(struct perf_blocks){ &perf->contents, .saved_cmdlines = &perf->saved_cmdlines };
 	perf->contents.sorter.file.fd = file_create_temporary();

@@ -104,10 +104,10 @@ int sorter_add(struct sorter *sorter, uint32_t number, const struct sorted_sampl
 	return commit(sorter, cpu, sample);
 }
 
-int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, struct gap gap)
+int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, int32_t tag, struct gap gap)
 {
-	return sorter_add(sorter, cpu, &(struct sorted_sample){ .time = time }, (struct bytes){ 0 },
-			  (struct bytes){ (uint8_t *)&gap, sizeof(gap) });
+	return sorter_add(sorter, cpu, &(struct sorted_sample){ time, .pid = tag },
+			  (struct bytes){ 0 }, (struct bytes){ (uint8_t *)&gap, sizeof(gap) });
 }
 
 int sorter_read(const struct sorter *sorter, const struct sorted_chunk *chunk, struct buf *out)

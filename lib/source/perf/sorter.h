@@ -53,7 +53,8 @@ void sorter_deinit(struct sorter *sorter);
 /* @sample has the sizes of the other two, but that of the record may be rounded up to four. */
 int sorter_add(struct sorter *sorter, uint32_t cpu, const struct sorted_sample *sample,
 	       struct bytes frames, struct bytes record);
-int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, struct gap gap);
+/* @tag takes the place of a pid. */
+int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, int32_t tag, struct gap gap);
 
 /* After this the chunks are in order, and immutable. -E2BIG if too many overlap. */
 int sorter_finish(struct sorter *sorter);
