@@ -62,7 +62,7 @@ int daemon_check(struct daemon *daemon, struct error *error)
 	if (options->live.instance && !is_instance_name(options->live.instance))
 		return fail(error, -EINVAL, "instance=%s: give a plain name, with no slash",
 			    options->live.instance);
-	err = options_plan(options->source, &options->words, &daemon->setup, error) ?:
+	err = options_make_setup(options->source, &options->words, &daemon->setup, error) ?:
 		      control_create(source_tracefs_path(options->source), daemon->log,
 				     &daemon->control, error);
 	if (!err && options->record.path)

@@ -35,10 +35,16 @@ static mode_t mode_of(const struct daemon *daemon, const struct node *node)
 	return node->type ? S_IFREG | (allowed & 0666) : S_IFDIR | allowed;
 }
 
+/* A link's path is one view, and the slash after that is no part of its target. */
+static int link_view_len(const struct node *node)
+{
+	return (int)strlen(node->place.query->path) - 1;
+}
+
 static uint64_t size_of(const struct node *node)
 {
 	if (node->is_link)
-		return strlen(LINK_PREFIX) + strlen(node->place.view->clause);
+		return strlen(LINK_PREFIX) + link_view_len(node);
 	return node->type ? node->size : 0;
 }
 
@@ -134,9 +140,10 @@ void op_statfs(fuse_req_t req, fuse_ino_t ino)
 void op_readlink(fuse_req_t req, fuse_ino_t ino)
 {
 	struct daemon *daemon = fuse_req_userdata(req);
+	const struct node *node = node_of(&daemon->nodes, ino);
 	auto_buf struct buf target = { 0 };
 
-	buf_printf(&target, LINK_PREFIX "%s", node_of(&daemon->nodes, ino)->place.view->clause);
+	buf_printf(&target, LINK_PREFIX "%.*s", link_view_len(node), node->place.query->path);
 	if (buf_string(&target))
 		fuse_reply_readlink(req, target.data);
 	else

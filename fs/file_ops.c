@@ -181,7 +181,7 @@ static void refuse_truncation(fuse_req_t req, const struct open_file *file)
 /* Whether it is a stream that will end at a known time. grep -r opens with O_NONBLOCK. */
 static bool has_end(const struct open_file *file)
 {
-	return view_keys(file->place.view) & (VIEW_BIT(VIEW_UNTIL) | VIEW_BIT(VIEW_FOR));
+	return file->place.query->until || file->place.query->duration;
 }
 
 void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct fuse_file_info *info)

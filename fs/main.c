@@ -145,6 +145,15 @@ static bool reserve_standard_descriptors(void)
 	return true;
 }
 
+static int print_help(void)
+{
+	auto_buf struct buf help = { 0 };
+
+	options_print_help(&help);
+	fwrite(help.data, 1, help.len, stdout);
+	return help.failed;
+}
+
 int main(int argc, char **argv)
 {
 	struct options options __attribute__((cleanup(options_deinit)));
@@ -157,8 +166,10 @@ int main(int argc, char **argv)
 		err = enter_namespace(options.namespace, &error);
 	if (err)
 		return report(err, EXIT_USAGE, &error);
-	if (options.wants_help || options.wants_version) {
-		fputs(options.wants_help ? options_help : PROGRAM " " TFV_VERSION "\n", stdout);
+	if (options.wants_help)
+		return print_help();
+	if (options.wants_version) {
+		puts(PROGRAM " " TFV_VERSION);
 		return 0;
 	}
 	if (options.is_remount)

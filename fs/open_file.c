@@ -29,8 +29,8 @@ static int charge(struct open_file *file, size_t bytes, struct error *error)
 /* Scripts wait for status to say so, so this comes after the moment of open. */
 static void note_holding(struct open_file *file)
 {
-	file->holds_ring = file->is_stream || view_has(file->place.view, VIEW_FOR) ||
-			   view_has(file->place.view, VIEW_WHEN);
+	file->holds_ring =
+		file->is_stream || file->place.query->duration || file->place.query->trigger;
 }
 
 int open_file_open(struct producer *producer, struct document **ret, struct error *error)
@@ -110,8 +110,8 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid, bool is_o
 		file->type = node->type;
 		file->place = place_copy(&node->place);
 		file->is_stream = file_is_stream(node->type, &node->place);
-		file->pipeline.can_reopen = !file_starts_trace(node->type, &node->place) &&
-					    !view_has(node->place.view, VIEW_WHEN);
+		file->pipeline.can_reopen =
+			!file_starts_trace(node->type, &node->place) && !node->place.query->trigger;
 		opening_init(&file->opening, node->type, &node->place,
 			     (struct opener){ &file->pipeline.producer.is_closed, .pid = pid,
 					      .fd = STDOUT_FILENO, .is_other_user = !is_owner });

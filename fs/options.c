@@ -7,13 +7,15 @@
 
 #include "base/parse.h"
 #include "base/quantity.h"
+#include "planner/planner.h"
 #include "source/live/tracefs.h"
 #include "source/open.h"
 
 #define MAX_OPTION_LISTS 64
 #define MIN_LIMIT (4 * KIB)
 
-const char options_help[] =
+/* The words of start/ go between these two. */
+static const char help_start[] =
 	"usage: mount.tracefs-view [SOURCE] DIR [-sfnv] [-o OPTION,...]\n"
 	"\n"
 	"Mounts the kernel's trace buffers, or a saved trace, as files. Read DIR/README.\n"
@@ -21,17 +23,8 @@ const char options_help[] =
 	"trace.dat or perf.data file, or a recording. See mount.tracefs-view(8).\n"
 	"\n"
 	"  instance=NAME          mount this instance, creating it if need be\n"
-	"  enable=SPEC[+SPEC...]  enable events (sched:sched_switch, irq:*) while mounted\n"
-	"  follow=PID             only that process and its children\n"
-	"  buffer=SIZE            each CPU's ring\n"
-	"  clock=NAME             its clock, such as mono\n"
-	"  stack=kernel+user      record a stack with each event\n"
-	"  kprobe=FUNCTION ARG... probe a function of the kernel\n"
-	"  kretprobe=             the same, as it returns\n"
-	"  uprobe=FILE:SYMBOL     probe a function of a program or a library\n"
-	"  uretprobe=             the same, as it returns\n"
-	"  function=GLOB          trace calls of these functions of the kernel\n"
-	"  graph=GLOB             and their returns, with function_graph\n"
+	"  enable=SPEC[+SPEC...]  enable events (sched:sched_switch, irq:*) while mounted\n";
+static const char help_end[] =
 	"  remount                change the above, and keep=, under open readers\n"
 	"  nostart                leave out the directory start/\n"
 	"  keep=SIZE              consumed data to keep, such as 64M\n"
@@ -43,6 +36,13 @@ const char options_help[] =
 	"  nommap                 read() the rings rather than map them\n"
 	"  allow_other,gid=GROUP  let that group read\n"
 	"  foreground             do not daemonize; log to stderr\n";
+
+void options_print_help(struct buf *out)
+{
+	buf_add_str(out, help_start);
+	query_print_options(out);
+	buf_add_str(out, help_end);
+}
 
 /*
  * What mount(8) and mount.fuse3 pass on, from fstab or, for a remount, from the kernel. The mount
@@ -109,10 +109,7 @@ static bool *find_flag(struct options *options, const char *key)
 /* Whether it is one of those that say what to trace. */
 static bool is_word(const char *key)
 {
-	char prefix[32];
-
-	snprintf(prefix, sizeof(prefix), "%s=", key);
-	return !strcmp(key, "enable") || setup_word_of(prefix) != WORD_COUNT;
+	return !strcmp(key, "enable") || query_option_form(key) != OPTION_UNKNOWN;
 }
 
 static int add_word(struct options *options, const char *key, const char *value)
@@ -166,7 +163,7 @@ static char *take_option(char **list)
 
 static bool takes_list(const char *key)
 {
-	return is_word(key) && strcmp(key, "buffer") != 0 && strcmp(key, "clock") != 0;
+	return !strcmp(key, "enable") || query_option_form(key) == OPTION_OF_A_LIST;
 }
 
 int options_parse_list(struct options *options, char *list, bool is_sloppy, struct error *error)
@@ -277,22 +274,27 @@ int options_check_saved(const struct options *options, struct error *error)
 			    (int)strcspn(word, "="), word);
 }
 
-int options_plan(const char *source, const struct buf *words, struct setup *setup,
-		 struct error *error)
+int options_make_setup(const char *source, const struct buf *words, struct setup *setup,
+		       struct error *error)
 {
 	auto_close int tracefs = tracefs_open(source_tracefs_path(source), error);
-	struct error cause;
+	const struct query *query = empty_query;
 	int err = MIN(tracefs, 0);
 
 	for_each_word(word, words)
 	{
 		const char *specs = skip_prefix(word, "enable=");
 
-		if (!err && specs)
+		if (err)
+			break;
+		if (specs)
 			err = setup_enable(setup, tracefs, specs, error);
-		else if (!err && (err = setup_add_word(setup, word, &cause)))
-			error_format(error, 0, "%.200s: %s", word, cause.message);
+		else
+			err = query_add_option(&query, word, error);
 	}
+	if (!err)
+		err = plan_words(query, setup, error);
+	query_unref(query);
 	return err;
 }
 

@@ -32,7 +32,7 @@ struct options {
 	struct arena strings;	/* cutting up argv would show in ps */
 };
 
-extern const char options_help[];
+void options_print_help(struct buf *out);
 
 int options_parse(int argc, char **argv, struct options *ret, struct error *error);
 /* Adds what -o has in @list, which it cuts up. */
@@ -42,8 +42,8 @@ int options_parse_list(struct options *options, char *list, bool is_sloppy, stru
 int options_check_saved(const struct options *options, struct error *error);
 
 /* Fills in an empty @setup from @words, for the running kernel at @source. It changes nothing. */
-int options_plan(const char *source, const struct buf *words, struct setup *setup,
-		 struct error *error);
+int options_make_setup(const char *source, const struct buf *words, struct setup *setup,
+		       struct error *error);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
 #define for_each_word(word, words)                                                  \

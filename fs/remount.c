@@ -80,7 +80,7 @@ static int change_trace(struct daemon *daemon, const struct options *wanted, str
 		buf_add(&words, word, strlen(word) + 1);
 	if (words.failed || wanted->words.failed)
 		return fail_no_memory(error);
-	err = options_plan(present->source, &words, &setup, error) ?:
+	err = options_make_setup(present->source, &words, &setup, error) ?:
 		      control_change_root(daemon->control, &setup, error);
 	setup_deinit(&setup);
 	if (!err)

@@ -58,9 +58,9 @@ const char *tfv_event_format(const struct tfv_event *event, enum tfv_format form
 	struct batch one = reader->batch;
 	struct render_job job = { .batch = &one,
 				  .printer = reader->printer,
-				  .stacks = view_stacks(reader_view(reader->reader)),
-				  .wall = view_wall_clock(reader_view(reader->reader),
-							  reader_instance(reader->reader)) };
+				  .stacks = reader_query(reader->reader)->stacks,
+				  .wall = query_wall_clock(reader_query(reader->reader),
+							   reader_instance(reader->reader)) };
 	char text[TOKEN_TEXT_SIZE];
 	struct token token;
 

@@ -15,8 +15,7 @@ static int open_reader(struct tfv_reader *reader, const struct file_type *type,
 	opening.request.flags |= json_sink.reader_flags;
 	err = err								  ?:
 		      reader_open(&opening.request, &reader->reader, api_error()) ?:
-		      question_stages(file_question(type, place), reader->reader, &reader->stages,
-				      api_error());
+		      plan_stages(&opening.question, reader->reader, &reader->stages, api_error());
 	opening_deinit(&opening);
 	return err;
 }

@@ -55,3 +55,11 @@ char *arena_copy(struct arena *arena, const void *bytes, size_t len)
 		memcpy(copy, bytes, len);
 	return copy;
 }
+
+bool arena_holds(const struct arena *arena, const void *pointer)
+{
+	for (const struct arena_chunk *chunk = arena->chunks; chunk; chunk = chunk->older)
+		if ((uintptr_t)pointer - (uintptr_t)chunk->words < chunk->used)
+			return true;
+	return false;
+}

@@ -20,3 +20,6 @@ void *arena_alloc(struct arena *arena, size_t size);
 
 /* A copy with a NUL after it. */
 char *arena_copy(struct arena *arena, const void *bytes, size_t len);
+
+/* Whether @pointer is into memory that @arena has given out. */
+bool arena_holds(const struct arena *arena, const void *pointer);

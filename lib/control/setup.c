@@ -2,17 +2,12 @@
 #include "control/setup.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include "base/list.h"
-#include "base/parse.h"
-#include "base/quantity.h"
 #include "source/event_search.h"
 #include "source/kernel/events_dir.h"
 
 #define RETURN_SUFFIX "__return"
-
-typedef int item_parser(struct setup *setup, enum setup_word word, char *item, struct error *error);
 
 void setup_deinit(struct setup *setup)
 {
@@ -26,75 +21,10 @@ void setup_deinit(struct setup *setup)
 	*setup = (struct setup){ 0 };
 }
 
-static bool is_made_of(const char *text, const char *punctuation)
+const char *setup_copy(struct setup *setup, const char *text)
 {
-	size_t len = 0;
-
-	while (isalnum((uint8_t)text[len]) || (text[len] && strchr(punctuation, text[len])))
-		len++;
-	return len && !text[len];
+	return arena_copy(&setup->strings, text, strlen(text));
 }
-
-/* NOLINTBEGIN(readability-non-const-parameter): they have one type. */
-
-static int parse_pid(struct setup *setup, enum setup_word word, char *item, struct error *error)
-{
-	uint64_t pid;
-
-	if (!parse_number(item, &pid) || !pid || pid >= PID_LIMIT)
-		return fail(error, -EINVAL,
-			    *item ? "expected the pid of a process" :
-				    "expected a pid, and got none: is the process running?");
-	return pid_list_add(&setup->followed, (int32_t)pid) ? 0 : fail_no_memory(error);
-}
-
-static int parse_buffer(struct setup *setup, enum setup_word word, char *item, struct error *error)
-{
-	uint64_t size;
-
-	if (!size_parse(item, &size) || size < SETUP_MIN_BUFFER_SIZE)
-		return fail(error, -EINVAL, "expected a size of 4K or more, such as 16M");
-	if (setup->buffer_size && setup->buffer_size != size)
-		return fail(error, -EINVAL, "a trace has one size of buffer: leave out the other");
-	setup->buffer_size = size;
-	return 0;
-}
-
-static int parse_clock(struct setup *setup, enum setup_word word, char *item, struct error *error)
-{
-	if (!is_made_of(item, "_-"))
-		return fail(error, -EINVAL, "expected the name of a clock, such as mono");
-	if (setup->clock && strcmp(setup->clock, item) != 0)
-		return fail(error, -EINVAL, "a trace has one clock: leave out the other");
-	setup->clock = item;
-	return 0;
-}
-
-static int parse_stack(struct setup *setup, enum setup_word word, char *item, struct error *error)
-{
-	if (strcasecmp(item, "kernel") != 0 && strcasecmp(item, "user") != 0)
-		return fail(error, -EINVAL, "expected kernel, user or both");
-	setup->stacks |= strcasecmp(item, "user") ? STACK_KERNEL : STACK_USER;
-	return 0;
-}
-
-/* In set_ftrace_filter, a colon starts a command and a digit an index. */
-static int parse_glob(struct setup *setup, enum setup_word word, char *item, struct error *error)
-{
-	if (!is_made_of(item, "_.*?") || isdigit((uint8_t)*item))
-		return fail(error, -EINVAL,
-			    "expected a function of the kernel, or a glob with * and ?");
-	if (setup->functions.count && setup->is_graph != (word == WORD_GRAPH))
-		return fail(error, -EINVAL,
-			    "a trace has one tracer: write function= or graph=, and not both");
-	if (setup->functions.count == SETUP_MAX_GLOBS)
-		return fail(error, -EINVAL, "expected no more than %d functions or globs",
-			    SETUP_MAX_GLOBS);
-	setup->is_graph = word == WORD_GRAPH;
-	return array_add(&setup->functions, item) ? 0 : fail_no_memory(error);
-}
-
-/* NOLINTEND(readability-non-const-parameter) */
 
 /* Probes. */
 
@@ -111,9 +41,10 @@ static void name_probe(struct probe *probe)
 		*c = isalnum((uint8_t)*c) ? *c : '_';
 }
 
-static bool has_probe(const struct setup *setup, const struct probe *wanted, const char *arguments)
+bool probe_list_has(const struct probe_list *list, const struct probe *wanted,
+		    const char *arguments)
 {
-	array_for_each(probe, &setup->probes)
+	array_for_each(probe, list)
 		if (probe->is_return == wanted->is_return &&
 		    !strcmp(probe->target, wanted->target) &&
 		    !strcmp(probe->file ?: "", wanted->file ?: "") &&
@@ -130,39 +61,19 @@ bool setup_has_kprobes(const struct setup *setup)
 	return false;
 }
 
-static int add_probe(struct setup *setup, struct probe probe, struct error *error)
+int setup_add_probe(struct setup *setup, struct probe probe, struct error *error)
 {
-	if (has_probe(setup, &probe, probe.arguments))
+	if (probe_list_has(&setup->probes, &probe, probe.arguments))
 		return 0;
 	if (setup->probes.count == SETUP_MAX_PROBES)
-		return fail(error, -EINVAL, "a trace can have no more than %d probes",
-			    SETUP_MAX_PROBES);
+		return fail(error, -EINVAL, TOO_MANY_PROBES, SETUP_MAX_PROBES);
 	name_probe(&probe);
-	return array_add(&setup->probes, probe) ? 0 : fail_no_memory(error);
-}
-
-static int parse_probe(struct setup *setup, enum setup_word word, char *item, struct error *error)
-{
-	struct probe probe = { .is_return = word == WORD_KRETPROBE || word == WORD_URETPROBE };
-	bool is_in_program = word == WORD_UPROBE || word == WORD_URETPROBE;
-
-	if (is_in_program)
-		probe.file = strsep(&item, ":");
-	probe.target = item ? strsep(&item, " \t") : "";
-	probe.arguments = item ? item + strspn(item, " \t") : "";
-	if (is_in_program && (!*probe.file || !is_made_of(probe.target, "_.$")))
-		return fail(
-			error, -EINVAL,
-			"expected FILE:SYMBOL and any arguments, as in libc:malloc size=%%di; in a path, write each / of FILE as %%2F");
-	if (!is_made_of(probe.target, "_.$:+"))
-		return fail(error, -EINVAL,
-			    "expected a function and any arguments, as in vfs_read count=$arg3");
-	/* The kernel ends a command at a newline, and at a #. */
-	for (const char *c = probe.arguments; *c; c++)
-		if (*c == '#' || (!isgraph((uint8_t)*c) && !isblank((uint8_t)*c)))
-			return fail(error, -EINVAL,
-				    "expected one line of arguments, in ASCII and with no #");
-	return add_probe(setup, probe, error);
+	probe.file = probe.file ? setup_copy(setup, probe.file) : NULL;
+	probe.target = setup_copy(setup, probe.target);
+	probe.arguments = setup_copy(setup, probe.arguments);
+	if (setup->strings.failed || !array_add(&setup->probes, probe))
+		return fail_no_memory(error);
+	return 0;
 }
 
 int setup_pair_probes(struct setup *setup, struct error *error)
@@ -174,94 +85,9 @@ int setup_pair_probes(struct setup *setup, struct error *error)
 
 		partner.is_return = !partner.is_return;
 		partner.arguments = "";
-		if (!has_probe(setup, &partner, NULL))
-			err = add_probe(setup, partner, error);
+		if (!probe_list_has(&setup->probes, &partner, NULL))
+			err = setup_add_probe(setup, partner, error);
 	}
-	return err;
-}
-
-/* Words. */
-
-static const struct {
-	const char *prefix;
-	item_parser *parse;
-} words[WORD_COUNT] = {
-	[WORD_FOLLOW] = { "follow=", parse_pid },
-	[WORD_BUFFER] = { "buffer=", parse_buffer },
-	[WORD_CLOCK] = { "clock=", parse_clock },
-	[WORD_STACK] = { "stack=", parse_stack },
-	[WORD_KPROBE] = { "kprobe=", parse_probe },
-	[WORD_KRETPROBE] = { "kretprobe=", parse_probe },
-	[WORD_UPROBE] = { "uprobe=", parse_probe },
-	[WORD_URETPROBE] = { "uretprobe=", parse_probe },
-	[WORD_FUNCTION] = { "function=", parse_glob },
-	[WORD_GRAPH] = { "graph=", parse_glob },
-};
-
-enum setup_word setup_word_of(const char *text)
-{
-	enum setup_word word = 0;
-
-	while (word < WORD_COUNT && !skip_prefix(text, words[word].prefix))
-		word++;
-	return word;
-}
-
-const char *setup_word_name(enum setup_word word)
-{
-	return words[word].prefix;
-}
-
-/* A probe has spaces of its own, and plus signs too: in f+8, in x=+0(%di) and in libstdc++. */
-static size_t item_len(enum setup_word word, const char *list)
-{
-	size_t len = 0;
-
-	if (words[word].parse != parse_probe)
-		return word == WORD_BUFFER ? strlen(list) : strcspn(list, LIST_SEPARATORS);
-	while (list[len] && list[len] != ',' &&
-	       (list[len] != '+' || !len || strchr(" =(+", list[len - 1]) ||
-		(!isalpha((uint8_t)list[len + 1]) &&
-		 (!list[len + 1] || !strchr("_/%", list[len + 1])))))
-		len++;
-	return len;
-}
-
-/* A register is written %di or %a0, so only ASCII is decoded, and any other % stands. */
-static char *decode(char *item)
-{
-	char *to = item;
-
-	for (const char *from = item; *from; to++) {
-		const char digits[3] = { from[1], (char)(from[1] ? from[2] : '\0') }, *end = digits;
-		uint64_t byte;
-		bool is_escape = *from == '%' && parse_digits(&end, 16, &byte) &&
-				 end == digits + 2 && byte && byte < 0x80;
-
-		*to = (char)(is_escape ? byte : (uint8_t)*from);
-		from += is_escape ? 3 : 1;
-	}
-	while (to > item && isspace((uint8_t)to[-1]))
-		to--;
-	*to = '\0';
-	return item + strspn(item, " \t");
-}
-
-int setup_add_word(struct setup *setup, const char *text, struct error *error)
-{
-	enum setup_word word = setup_word_of(text);
-	const char *list = text + strlen(words[word].prefix);
-	int err;
-
-	list = list_skip_separators(list);
-	do {
-		size_t len = item_len(word, list);
-		char *item = arena_copy(&setup->strings, list, len);
-
-		err = item ? words[word].parse(setup, word, decode(item), error) :
-			     fail_no_memory(error);
-		list = list_skip_separators(list + len);
-	} while (!err && *list);
 	return err;
 }
 
@@ -280,12 +106,11 @@ struct wanted_event *setup_add_event(struct setup *setup, const char *system, co
 	array_for_each(event, &setup->events)
 		if (!strcmp(event->name, name) && !strcmp(event->system, system))
 			return event;
-	added = (struct wanted_event){ .system =
-					       arena_copy(&setup->strings, system, strlen(system)),
-				       .name = arena_copy(&setup->strings, name, strlen(name)) };
-	return !setup->strings.failed && array_add(&setup->events, added) ?
-		       array_last(&setup->events) :
-		       NULL;
+	added = (struct wanted_event){ .system = setup_copy(setup, system),
+				       .name = setup_copy(setup, name) };
+	if (setup->strings.failed || !array_add(&setup->events, added))
+		return NULL;
+	return array_last(&setup->events);
 }
 
 struct expansion {

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/*
- * What a trace is to record: the words of a path under start/, or of the mount's options. Making
- * one changes nothing, and lets through no text that a control file could take for a command.
- */
+/* What a trace is to record, as plain data. The planner fills one in, and that changes nothing. */
 #pragma once
 
 #include "base/arena.h"
@@ -15,19 +12,10 @@
 #define SETUP_MIN_BUFFER_SIZE (4 * KIB)
 #define PROBE_NAME_SIZE 64
 
-enum setup_word {
-	WORD_FOLLOW,
-	WORD_BUFFER,
-	WORD_CLOCK,
-	WORD_STACK,
-	WORD_KPROBE,
-	WORD_KRETPROBE,
-	WORD_UPROBE,
-	WORD_URETPROBE,
-	WORD_FUNCTION,
-	WORD_GRAPH,
-	WORD_COUNT,
-};
+/* Refusals that the parser makes of one path's words, and the planner of several paths'. */
+#define TWO_CLOCKS "a trace has one clock: leave out the other"
+#define TWO_TRACERS "a trace has one tracer: write function= or graph=, and not both"
+#define TOO_MANY_PROBES "a trace can have no more than %d probes"
 
 struct wanted_event {
 	const char *system;
@@ -41,13 +29,21 @@ struct probe {
 	const char *target;
 	const char *arguments;
 	bool is_return;
-	char name[PROBE_NAME_SIZE];
+	char name[PROBE_NAME_SIZE]; /* setup_add_probe() gives it one */
 };
+
+struct probe_list {
+	ARRAY_OF(struct probe);
+};
+
+/* Whether it has a probe at the place of @wanted, and unless they are NULL, with @arguments. */
+bool probe_list_has(const struct probe_list *list, const struct probe *wanted,
+		    const char *arguments);
 
 /* All zeroes records nothing. */
 struct setup {
 	ARRAY(struct wanted_event) events;
-	ARRAY(struct probe) probes;
+	struct probe_list probes;
 	ARRAY(const char *) functions; /* globs */
 	bool is_graph;
 	bool copies_markers; /* from the top level's trace_marker */
@@ -75,14 +71,11 @@ struct setup {
 
 void setup_deinit(struct setup *setup);
 
-/* The word that @text starts with, as in "follow=1", or WORD_COUNT. */
-enum setup_word setup_word_of(const char *text);
+/* A copy of @text that lasts as long as @setup. NULL if out of memory. */
+const char *setup_copy(struct setup *setup, const char *text);
 
-/* With its "=". */
-const char *setup_word_name(enum setup_word word);
-
-/* @text is WORD=VALUE, where VALUE is percent-encoded and may be a list. */
-int setup_add_word(struct setup *setup, const char *text, struct error *error);
+/* Adds a copy of @probe, unless it has one. */
+int setup_add_probe(struct setup *setup, struct probe probe, struct error *error);
 
 /* Finds or adds it. NULL if out of memory. */
 struct wanted_event *setup_add_event(struct setup *setup, const char *system, const char *name);

@@ -69,15 +69,15 @@ struct document *document_create(void)
 	return document;
 }
 
-static unsigned int stacks_to_add(const struct sink *sink, const struct view *view,
+static unsigned int stacks_to_add(const struct sink *sink, const struct query *query,
 				  const struct source *source)
 {
 	/* A whole CPU has every stack already, where they are events. */
 	if (sink->stacks == STACKS_ALWAYS)
-		return view_keys(view) & ~VIEW_BIT(VIEW_CPU) || source->has_call_chains ?
+		return !query_has_only(query, KEY_KEEPS_WHOLE_CPUS) || source->has_call_chains ?
 			       STACK_ANY :
 			       0;
-	return sink->stacks == STACKS_AS_LINES ? view_stacks(view) : 0;
+	return sink->stacks == STACKS_AS_LINES ? query->stacks : 0;
 }
 
 int document_open(struct reader_request request, const struct sink *sink, struct document **ret,
@@ -88,11 +88,12 @@ int document_open(struct reader_request request, const struct sink *sink, struct
 
 	if (!document)
 		return fail_no_memory(error);
+	request.query = request.query ?: empty_query;
 	document->sink = sink;
 	document->is_awaited = request.flags & READER_IS_AWAITED;
 	document->store = &request.instance->source->store;
-	document->view_stacks = view_stacks(request.view);
-	document->added_stacks = stacks_to_add(sink, request.view, request.instance->source);
+	document->view_stacks = request.query->stacks;
+	document->added_stacks = stacks_to_add(sink, request.query, request.instance->source);
 	request.flags |= sink->reader_flags | (document->added_stacks ? READER_LOOKS_AHEAD : 0);
 	err = reader_create(&request, &document->reader, error);
 
@@ -492,8 +493,8 @@ static struct render_job start_job(const struct document *document, struct piece
 		.positions = document->pass == PASS_ENDLESS ? &piece->positions : NULL,
 		.is_last = piece->is_last,
 		.stacks = document->view_stacks,
-		.wall = view_wall_clock(reader_view(document->reader),
-					reader_instance(document->reader)),
+		.wall = query_wall_clock(reader_query(document->reader),
+					 reader_instance(document->reader)),
 	};
 }
 

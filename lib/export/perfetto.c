@@ -133,7 +133,7 @@ static void render(const struct render_job *job, struct buf *out)
 {
 	const struct export_usage *usage = job->state;
 	struct perfetto_writer writer = { job->printer, job->batch,
-					  .view = reader_view(usage->reader) };
+					  .query = reader_query(usage->reader) };
 	const struct item *items = job->batch->items;
 
 	for (size_t done = 0; done < job->batch->count;)

@@ -282,7 +282,7 @@ static const struct block *find_twin(struct perfetto_writer *writer, struct item
 		if (!other_form)
 			continue;
 		if (other_form != form && is_entry(other) == is_entry(type) &&
-		    view_shows_event(writer->view, other->system, other->name))
+		    query_shows_event(writer->query, other->system, other->name))
 			return near.block;
 		break;
 	}

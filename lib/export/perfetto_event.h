@@ -2,7 +2,7 @@
 /* An event as Perfetto's FtraceEvent. */
 #pragma once
 
-#include "query/view.h"
+#include "query/query.h"
 #include "sink/format.h"
 
 #define PERFETTO_KNOWN_TYPES 64
@@ -29,7 +29,7 @@ struct perfetto_binding {
 struct perfetto_writer {
 	struct printer *printer;
 	const struct batch *batch;
-	const struct view *view;
+	const struct query *query;
 	struct buf symbols; /* an InternedData, for the events so far */
 	struct buf scratch;
 	uint64_t known_symbols[PERFETTO_KNOWN_SYMBOLS];

@@ -181,8 +181,8 @@ static int parse(struct column *column, const char *bare, const struct column_sc
 		return err;
 	column->is_duration = is_duration && (!*suffix || column->suffix == SUFFIX_LOG2 ||
 					      column->suffix == SUFFIX_BUCKETS);
-	column->wall = view_wall_clock(scope->view, scope->instance);
-	column->stacks = view_stacks(scope->view) ?: STACK_ANY;
+	column->wall = query_wall_clock(scope->query, scope->instance);
+	column->stacks = scope->query->stacks ?: STACK_ANY;
 	if (column->suffix == SUFFIX_SYSCALL || column->suffix == SUFFIX_ERRNO)
 		column->architecture = source_architecture(scope->instance->source);
 	return 0;

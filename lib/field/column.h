@@ -7,7 +7,7 @@
 
 #include "block/batch.h"
 #include "decode/print/printer.h"
-#include "query/view.h"
+#include "query/query.h"
 
 #define COLUMN_MAX_NAME_LEN 300
 #define FIELD_PREFIX "fields."
@@ -18,7 +18,7 @@ struct column_reader;
 /* What names are looked up in. It is needed only while a column is being made. */
 struct column_scope {
 	struct instance *instance;
-	const struct view *view;       /* for which stacks `stack` means */
+	const struct query *query;     /* for which stacks `stack` means */
 	const struct type_list *types; /* those in view */
 	struct trace_clock clock;
 };

@@ -5,11 +5,6 @@
 
 #include "block/tgids.h"
 
-/* The clauses that an event's type settles, and those that need a look at each. */
-#define BY_TYPE (VIEW_BIT(VIEW_EVENT) | VIEW_BIT(VIEW_STACK))
-#define BY_EVENT \
-	(VIEW_BIT(VIEW_PID) | VIEW_BIT(VIEW_TGID) | VIEW_BIT(VIEW_COMM) | VIEW_BIT(VIEW_FILTER))
-
 enum verdict {
 	VERDICT_NEVER,
 	VERDICT_ALWAYS,
@@ -20,11 +15,11 @@ enum verdict {
 struct rule {
 	enum verdict verdict;
 	const struct field *other_pids[2];
-	struct bound_filter *filters[]; /* by the depth of their clause */
+	struct bound_filter *filters[]; /* one for each of the query's */
 };
 
 struct event_filter {
-	const struct view *view;
+	const struct query *query;
 	struct instance *instance;
 	const struct pid_set *left_out; /* may be NULL */
 	bool has_strangers;
@@ -37,20 +32,27 @@ struct event_filter {
 	struct task_table tgids; /* the answers so far, with -1 for unknown */
 };
 
-int event_filter_create(const struct view *view, struct instance *instance, bool is_repeatable,
+/* Whether it has a view that an event's type does not settle. */
+static bool looks_at_each_event(const struct query *query)
+{
+	return query->pids.count || query->tgids.count || query->comms.count ||
+	       query->filters.count;
+}
+
+int event_filter_create(const struct query *query, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret)
 {
-	const struct scope *scope = view ? instance->scope : NULL;
+	const struct scope *scope = query != empty_query ? instance->scope : NULL;
 	bool is_scoped = scope && (scope->left_out || scope->followed || scope->hides_births);
 
 	*ret = NULL;
-	if (!is_scoped && !instance->source->has_call_chains &&
-	    !(view_keys(view) & (BY_TYPE | BY_EVENT)))
+	if (!is_scoped && !instance->source->has_call_chains && !query->events.count &&
+	    !query->stacks && !looks_at_each_event(query))
 		return 0;
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
 		return -ENOMEM;
-	(*ret)->view = view;
+	(*ret)->query = query;
 	(*ret)->instance = instance;
 	(*ret)->left_out = scope ? scope->left_out : NULL;
 	(*ret)->has_strangers = scope && scope->followed;
@@ -71,14 +73,9 @@ void event_filter_keep_readers(struct event_filter *filter)
 		filter->left_out = NULL;
 }
 
-static size_t depth_count(const struct event_filter *filter)
-{
-	return filter->view ? filter->view->depth + 1 : 0;
-}
-
 static void rule_destroy(const struct event_filter *filter, struct rule *rule)
 {
-	for (unsigned int i = 0; rule && i < depth_count(filter); i++)
+	for (size_t i = 0; rule && i < filter->query->filters.count; i++)
 		bound_filter_destroy(rule->filters[i]);
 	free(rule);
 }
@@ -110,57 +107,59 @@ static void find_other_pids(const struct event_type *type, const struct field *f
 			fields[i] = NULL;
 }
 
-/* With only this event asked for, a filter that cannot apply to it is surely a slip. */
-static void explain_unmatchable(const struct event_filter *filter, const struct view *unmatchable,
+/* A filter that cannot apply to an event that is asked for by name is surely a mistake. */
+static void explain_unmatchable(const struct event_filter *filter,
+				const struct field_filter *unmatchable,
 				const struct event_type *type)
 {
-	for (const struct view *view = filter->view; view; view = view->outer)
-		if (view->key == VIEW_EVENT && view->items.len == strlen(type->name) + 1 &&
-		    !strcmp(view->items.data, type->name))
+	array_for_each(choice, &filter->query->events)
+		if (choice->patterns.count == 1 && !strcmp(*choice->patterns.items, type->name))
 			error_log_add(filter->instance->source->log,
 				      "%s: %s has no such field, or not of that type",
-				      unmatchable->clause, type->name);
+				      unmatchable->written, type->name);
+}
+
+/* Whether any event of @type may pass, going by its name. NULL is a record of no known type. */
+static bool shows_type(const struct event_filter *filter, const struct event_type *type)
+{
+	const struct query *query = filter->query;
+
+	if (!type)
+		return !query->events.count && !query->filters.count;
+	/* A stack then goes with its event, and is not one of its own. */
+	if (type->stack && (query->stacks || filter->instance->source->has_call_chains))
+		return false;
+	return !scope_hides(filter->instance->scope, type) &&
+	       query_shows_event(query, type->system, type->name);
 }
 
 static struct rule *rule_create(const struct event_filter *filter, const struct event_type *type)
 {
+	const struct query *query = filter->query;
 	struct rule *rule =
-		calloc(1, sizeof(*rule) + depth_count(filter) * sizeof(struct bound_filter *));
+		calloc(1, sizeof(*rule) + query->filters.count * sizeof(struct bound_filter *));
 
 	if (!rule)
 		return NULL;
-	if (type && ((type->stack && filter->instance->source->has_call_chains) ||
-		     scope_hides(filter->instance->scope, type))) {
-		rule->verdict = VERDICT_NEVER;
+	rule->verdict = VERDICT_NEVER;
+	if (!shows_type(filter, type))
 		return rule;
+	for (size_t i = 0; i < query->filters.count; i++) {
+		if (filter_bind(query->filters.items[i].filter, type, &rule->filters[i])) {
+			rule_destroy(filter, rule);
+			return NULL;
+		}
+		if (!rule->filters[i]) {
+			explain_unmatchable(filter, &query->filters.items[i], type);
+			return rule;
+		}
 	}
-	rule->verdict =
-		filter->left_out || filter->has_strangers ? VERDICT_DEPENDS : VERDICT_ALWAYS;
 	if (type)
 		find_other_pids(type, rule->other_pids);
-	for (const struct view *view = filter->view; view; view = view->outer) {
-		bool is_possible = view->key != VIEW_EVENT ||
-				   (type && view_names_event(view, type->system, type->name));
-
-		/* A stack then goes with its event, and is not one of its own. */
-		if (view->key == VIEW_STACK && type && type->stack)
-			is_possible = false;
-		if (view->key == VIEW_FILTER) {
-			if (type && filter_bind(view->filter, type, &rule->filters[view->depth])) {
-				rule_destroy(filter, rule);
-				return NULL;
-			}
-			is_possible = rule->filters[view->depth];
-			if (type && !is_possible)
-				explain_unmatchable(filter, view, type);
-		}
-		if (!is_possible) {
-			rule->verdict = VERDICT_NEVER;
-			break;
-		}
-		if (VIEW_BIT(view->key) & BY_EVENT)
-			rule->verdict = VERDICT_DEPENDS;
-	}
+	if (filter->left_out || filter->has_strangers || looks_at_each_event(query))
+		rule->verdict = VERDICT_DEPENDS;
+	else
+		rule->verdict = VERDICT_ALWAYS;
 	return rule;
 }
 
@@ -175,17 +174,6 @@ static const struct rule *find_rule(struct event_filter *filter, const struct ev
 	if (!filter->rules.items[index])
 		filter->rules.items[index] = rule_create(filter, type);
 	return filter->rules.items[index];
-}
-
-/* A process has the pid of its first thread, so that one is known even if no tgid is. */
-static bool lists_task(const struct view *view, int32_t pid, int32_t tgid)
-{
-	int32_t wanted = view->key == VIEW_TGID && tgid ? tgid : pid;
-
-	array_for_each(listed, &view->pids)
-		if (*listed == wanted)
-			return true;
-	return false;
 }
 
 static int32_t find_tgid(struct event_filter *filter, int32_t pid, uint64_t time)
@@ -203,13 +191,15 @@ static int32_t find_tgid(struct event_filter *filter, int32_t pid, uint64_t time
 	return MAX(tgid, 0);
 }
 
-static bool concerns_pids(struct event_filter *filter, const struct view *view,
-			  const struct rule *rule, struct item item, const struct record *record)
+/* A process has the pid of its first thread, so that one is known even if no tgid is. */
+static inline bool concerns_pids(struct event_filter *filter, const struct pid_list *pids,
+				 bool are_tgids, const struct rule *rule, struct item item,
+				 const struct record *record)
 {
 	const struct task *task = item_task(item);
 	uint64_t other;
 
-	if (lists_task(view, task->pid, task->tgid))
+	if (pid_list_has(pids, are_tgids && task->tgid ? task->tgid : task->pid))
 		return true;
 	for (int i = 0; i < 2; i++) {
 		int32_t pid;
@@ -217,10 +207,9 @@ static bool concerns_pids(struct event_filter *filter, const struct view *view,
 		if (!rule->other_pids[i] || !record_integer(record, rule->other_pids[i], &other) ||
 		    (pid = (int32_t)other) == task->pid)
 			continue;
-		if (lists_task(view, pid,
-			       view->key == VIEW_TGID && pid ?
-				       find_tgid(filter, pid, item.entry->time) :
-				       0))
+		if (are_tgids && pid)
+			pid = find_tgid(filter, pid, item.entry->time) ?: pid;
+		if (pid_list_has(pids, pid))
 			return true;
 	}
 	return false;
@@ -251,18 +240,18 @@ static bool is_left_out(const struct pid_set *left_out, const struct rule *rule,
 	return names_any;
 }
 
-static bool lists_name(const struct view *view, const char *name)
+static bool lists_name(const struct string_list *globs, const char *name)
 {
-	view_for_each_item(glob, view)
-		if (!fnmatch(glob, name, 0))
+	array_for_each(glob, globs)
+		if (!fnmatch(*glob, name, 0))
 			return true;
 	return false;
 }
 
 static bool name_passes(const struct event_filter *filter, const struct task *task)
 {
-	for (const struct view *view = filter->view; view; view = view->outer)
-		if (view->key == VIEW_COMM && !lists_name(view, task_display_name(task)))
+	array_for_each(globs, &filter->query->comms)
+		if (!lists_name(globs, task_display_name(task)))
 			return false;
 	return true;
 }
@@ -270,6 +259,7 @@ static bool name_passes(const struct event_filter *filter, const struct task *ta
 static bool fields_pass(struct event_filter *filter, const struct rule *rule, struct item item,
 			struct symtab *symtab)
 {
+	const struct query *query = filter->query;
 	struct record record = item_record(item);
 
 	if (filter->left_out && !(filter->keeps_switches && rule->other_pids[1]) &&
@@ -277,14 +267,15 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 		return false;
 	if (filter->has_strangers && scope_has_stranger(filter->instance->scope, item_task(item)))
 		return false;
-	for (const struct view *view = filter->view; view; view = view->outer) {
-		if ((view->key == VIEW_PID || view->key == VIEW_TGID) &&
-		    !concerns_pids(filter, view, rule, item, &record))
+	array_for_each(choice, &query->pids)
+		if (!concerns_pids(filter, &choice->pids, false, rule, item, &record))
 			return false;
-		if (view->key == VIEW_FILTER &&
-		    !bound_filter_matches(rule->filters[view->depth], item, symtab))
+	array_for_each(choice, &query->tgids)
+		if (!concerns_pids(filter, &choice->pids, true, rule, item, &record))
 			return false;
-	}
+	for (size_t i = 0; i < query->filters.count; i++)
+		if (!bound_filter_matches(rule->filters[i], item, symtab))
+			return false;
 	return true;
 }
 

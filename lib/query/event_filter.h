@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The clauses of a view that look at each event, worked out once for each type. Thread-safe. */
+/* The views of a query that look at each event, worked out once for each type. Thread-safe. */
 #pragma once
 
+#include "query/query.h"
 #include "query/range.h"
-#include "query/view.h"
 
 #define RULE_CACHE_SIZE 256
 
 struct event_filter;
 
 /*
- * Gives NULL if @view lets every event through. @view and @instance must outlive the filter. With
+ * Gives NULL if @query lets every event through. @query and @instance must outlive the filter. With
  * @is_repeatable, it judges an event the same each time, whatever tasks have come and gone since.
  */
-int event_filter_create(const struct view *view, struct instance *instance, bool is_repeatable,
+int event_filter_create(const struct query *query, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret);
 /* Has it keep every switch, even of a task that the trace leaves out. @filter may be NULL. */
 void event_filter_keep_switches(struct event_filter *filter);

@@ -62,14 +62,14 @@ static int add_streams(struct gatherer *gatherer, struct error *error)
 
 int gatherer_create(struct reader_request request, struct gatherer **ret, struct error *error)
 {
+	const struct query *query = request.query ?: empty_query;
 	struct gatherer *gatherer = calloc(1, sizeof(*gatherer));
 	int err;
 
 	if (!gatherer)
 		return fail_no_memory(error);
 	/* Under span=, last=N counts spans, and there is no telling how many events those take. */
-	gatherer->last_count =
-		view_has(request.view, VIEW_SPAN) ? EVERY_EVENT : view_last_count(request.view);
+	gatherer->last_count = query->span ? EVERY_EVENT : query->last_count;
 	request.mode = READ_FOLLOW;
 	request.flags &= READER_KEEPS_SWITCHES | READER_MAY_SPILL;
 	request.flags |= READER_IS_AWAITED | READER_LOOKS_AHEAD;

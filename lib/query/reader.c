@@ -19,7 +19,7 @@ struct reader {
 	struct instance *instance;
 	unsigned int flags;
 	uint64_t symtab_serial; /* before its streams were opened */
-	struct plan plan;
+	struct scan scan;
 	struct stream_set set;
 	struct seek seek;
 	struct cutter cutter;
@@ -78,20 +78,20 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	reader->symtab_serial = source_symtab_serial(request->instance->source);
 	reader->seek = (struct seek){
 		.instance = reader->instance,
-		.plan = &reader->plan,
+		.scan = &reader->scan,
 		.set = &reader->set,
 		.cutter = &reader->cutter,
 		.tokens = request->flags & READER_GIVES_TOKENS ? &reader->tokens : NULL,
 		.is_cancelled = request->is_cancelled,
 		.has_streams = request->streams,
 	};
-	err = plan_init(&reader->plan, request->instance, request->view, request->mode,
-			request->moment);
-	reader->plan.needs_tgids |= request->flags & READER_NEEDS_TGIDS;
+	err = scan_init(&reader->scan, request->instance, request->query ?: empty_query,
+			request->mode, request->moment);
+	reader->scan.needs_tgids |= request->flags & READER_NEEDS_TGIDS;
 	if (request->flags & READER_KEEPS_SWITCHES)
-		event_filter_keep_switches(reader->plan.filter);
+		event_filter_keep_switches(reader->scan.filter);
 	if (request->flags & READER_IS_AWAITED)
-		reader->plan.last_count = EVERY_EVENT;
+		reader->scan.last_count = EVERY_EVENT;
 	err = err ? fail_no_memory(error) : seek_begin(&reader->seek, request->mode, error);
 	if (!err && reader_is_endless(reader) && instance_has_callees(reader->instance)) {
 		reader->callees = callees_create(reader->instance);
@@ -144,7 +144,7 @@ void reader_close(struct reader *reader)
 	stack_wait_deinit(&reader->stack_wait);
 	prefetcher_destroy(reader->prefetcher);
 	stream_set_deinit(&reader->set);
-	plan_deinit(&reader->plan);
+	scan_deinit(&reader->scan);
 	instance_unref(reader->instance);
 	free(reader);
 }
@@ -154,9 +154,9 @@ struct instance *reader_instance(const struct reader *reader)
 	return reader->instance;
 }
 
-const struct view *reader_view(const struct reader *reader)
+const struct query *reader_query(const struct reader *reader)
 {
-	return reader->plan.view;
+	return reader->scan.query;
 }
 
 const struct stream_set *reader_streams(const struct reader *reader)
@@ -171,7 +171,7 @@ struct symtab *reader_symtab(const struct reader *reader)
 
 struct event_filter *reader_filter(const struct reader *reader)
 {
-	return reader->plan.filter;
+	return reader->scan.filter;
 }
 
 struct spill *reader_create_spill(const struct reader *reader, enum spill_use use)
@@ -195,7 +195,7 @@ static void end_quiet_cursors(struct reader *reader)
 	if (!reader->until_passed_at) {
 		struct position now = subscription->ops->now(subscription);
 
-		if (position_compare(now, reader->plan.bounds.upper) > 0)
+		if (position_compare(now, reader->scan.bounds.upper) > 0)
 			reader->until_passed_at = monotonic_now();
 		return;
 	}
@@ -261,7 +261,7 @@ static void watch_for_stacks(struct reader *reader)
 
 	if (is_first)
 		*wait = (struct stack_wait){ reader->set.subscription,
-					     .shown = view_stacks(reader->plan.view) };
+					     .shown = reader->scan.query->stacks };
 	if (has_stacks_in_use(reader) || (is_first && stack_wait_due(wait, NULL)))
 		reader->cutter.stack_wait = wait;
 }
@@ -281,7 +281,7 @@ static void stop_at_present(struct reader *reader)
 	struct position now = reader->set.subscription->ops->now(reader->set.subscription);
 
 	now.time = MIN(now.time, UINT64_MAX - 1);
-	bounds_end_at(&reader->plan.bounds, now.clock_epoch, now.time);
+	bounds_end_at(&reader->scan.bounds, now.clock_epoch, now.time);
 	for (size_t i = 0; i < reader->cutter.count; i++)
 		bounds_end_at(&reader->cutter.lanes[i].cursor.bounds, now.clock_epoch, now.time);
 	reader->has_been_stopped = true;
@@ -294,7 +294,7 @@ static int cut_endless(struct reader *reader, size_t size, struct range *range)
 
 	if (!reader->has_been_stopped && instance_has_ended(reader->instance))
 		stop_at_present(reader);
-	has_upper = position_compare(reader->plan.bounds.upper, POSITION_LAST);
+	has_upper = position_compare(reader->scan.bounds.upper, POSITION_LAST);
 	if (reader->cutter.looks_ahead && !reader->cutter.stack_wait)
 		watch_for_stacks(reader);
 	if (reader->flags & READER_PINS_RANGE)
@@ -351,7 +351,7 @@ int reader_merge(const struct reader *reader, struct merger *merger, struct rang
 	batch->source_id = reader->instance->source->id;
 	batch->last = reader->tokens.last;
 	batch->has_only_gaps = reader->tokens.has_only_gaps;
-	return merge_range(merger, range, reader->plan.filter, order, batch);
+	return merge_range(merger, range, reader->scan.filter, order, batch);
 }
 
 int reader_next(struct reader *reader, size_t size, struct batch *batch)
@@ -368,9 +368,9 @@ int reader_next(struct reader *reader, size_t size, struct batch *batch)
 
 static bool gives_unasked(const struct reader *reader, struct item stack, struct symtab *symtab)
 {
-	return !view_stacks(reader->plan.view) &&
-	       position_compare(position_of(stack), reader->plan.bounds.upper) <= 0 &&
-	       event_filter_may_keep(reader->plan.filter, stack, symtab);
+	return !reader->scan.query->stacks &&
+	       position_compare(position_of(stack), reader->scan.bounds.upper) <= 0 &&
+	       event_filter_may_keep(reader->scan.filter, stack, symtab);
 }
 
 /* A sub-buffer's times must not step back, so an interrupt's events stay before such a stack. */
@@ -426,7 +426,7 @@ void reader_served_raw(struct reader *reader, struct position position)
 	const struct source_ops *ops = reader->instance->source->ops;
 
 	/* A reader that passes events by must not take them from the next. */
-	if (ops->advance_raw && plan_skips_nothing(&reader->plan))
+	if (ops->advance_raw && query_has_only(reader->scan.query, KEY_SKIPS_NOTHING))
 		ops->advance_raw(reader->instance, position);
 }
 
@@ -472,18 +472,17 @@ void reader_restore(struct reader *reader, const void *bookmark)
 
 bool reader_identify(const struct reader *reader, struct buf *out)
 {
-	const struct plan *plan = &reader->plan;
+	const struct scan *scan = &reader->scan;
 
 	/* Where after= resumes depends on what else has been opened lately. */
-	if (!reader->set.version || view_has(plan->view, VIEW_AFTER))
+	if (!reader->set.version || scan->query->after.count)
 		return false;
 	/* Another open may have renewed the symbols since the version was taken. */
 	if (source_symtab_serial(reader->instance->source) != reader->symtab_serial)
 		return false;
 	buf_printf(out, "%p %" PRIu64 " %u %d %" PRIu32, (void *)reader->instance,
-		   reader->set.version, reader->flags, plan->is_backward, reader->tokens.last.tag);
-	for (const struct view *view = plan->view; view; view = view->outer)
-		buf_printf(out, "/%s", view->clause);
+		   reader->set.version, reader->flags, scan->is_backward, reader->tokens.last.tag);
+	buf_printf(out, "/%s", scan->query->path);
 	return !out->failed;
 }
 
@@ -514,7 +513,7 @@ void reader_start_prefetching(struct reader *reader, size_t threads)
 	    reader->set.count > PREFETCH_MAX_BLOCKS)
 		return;
 	prefetcher = prefetcher_create(reader->set.streams, reader->set.count,
-				       reader->plan.is_backward, threads);
+				       reader->scan.is_backward, threads);
 	for (size_t i = 0; prefetcher && i < reader->set.count; i++)
 		reader->cutter.lanes[i].cursor.stream = prefetcher_stream(prefetcher, i);
 	reader->prefetcher = prefetcher;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A plan being carried out on an instance. One thread at a time cuts it into ranges, and any number
+ * A scan being carried out on an instance. One thread at a time cuts it into ranges, and any number
  * merge those into batches.
  */
 #pragma once
@@ -8,7 +8,7 @@
 #include "base/waitable.h"
 #include "log/spill.h"
 #include "query/merge.h"
-#include "query/plan.h"
+#include "query/scan.h"
 
 /* How many bytes of records it is best to ask for at a time. */
 #define RANGE_SIZE (128 * KIB)
@@ -33,7 +33,7 @@ enum reader_flag {
 
 struct reader_request {
 	struct instance *instance;
-	struct view *view; /* may be NULL */
+	const struct query *query; /* NULL stands for empty_query */
 	enum reader_mode mode;
 	unsigned int flags;
 	const atomic_bool *is_cancelled; /* may be NULL; it must outlive the reader */
@@ -51,7 +51,7 @@ int reader_open(const struct reader_request *request, struct reader **ret, struc
 void reader_close(struct reader *reader);
 
 struct instance *reader_instance(const struct reader *reader);
-const struct view *reader_view(const struct reader *reader);
+const struct query *reader_query(const struct reader *reader);
 /* Its CPUs, clock and sub-buffer layout, as of open. */
 const struct stream_set *reader_streams(const struct reader *reader);
 /* What its events are printed with, unless it is endless. */

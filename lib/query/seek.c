@@ -24,31 +24,31 @@ static int explain(int err, struct error *error)
 	return err < 0 ? fail_errno(error, err, "cannot read the trace") : err;
 }
 
-struct planned_set {
-	const struct plan *plan;
+struct scanned_set {
+	const struct scan *scan;
 	const struct stream_set *set;
 };
 
 static int find_times_needed(void *context, struct trace_clock clock, uint64_t now, uint64_t *since,
 			     uint64_t *until, struct error *error)
 {
-	const struct planned_set *planned = context;
+	const struct scanned_set *scanned = context;
 
-	return plan_times_needed(planned->plan, planned->set, now, since, until, error);
+	return scan_times_needed(scanned->scan, scanned->set, now, since, until, error);
 }
 
 static int open_streams(const struct seek *seek, bool follows, struct stream_set *ret,
 			struct error *error)
 {
-	const struct plan *plan = seek->plan;
+	const struct scan *scan = seek->scan;
 	struct stream_request request = {
 		.follows = follows,
-		.cpus = plan->cpus,
+		.cpus = scan->cpus,
 		.span = find_times_needed,
-		.context = &(struct planned_set){ plan, ret },
-		.last_count = plan_events_needed(plan),
-		.looks_back = plan->last_count != EVERY_EVENT || plan->depends_on_now,
-		.needs_tgids = plan->needs_tgids,
+		.context = &(struct scanned_set){ scan, ret },
+		.last_count = scan_events_needed(scan),
+		.looks_back = scan->last_count != EVERY_EVENT || scan->depends_on_now,
+		.needs_tgids = scan->needs_tgids,
 		.is_cancelled = seek->is_cancelled,
 	};
 
@@ -61,17 +61,17 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		       callees_select_all(seek->instance, ret, error);
 }
 
-static int start_search(struct seek *seek, const struct stream_set *set, const struct plan *plan,
+static int start_search(struct seek *seek, const struct stream_set *set, const struct scan *scan,
 			uint64_t count)
 {
 	int err = 0;
 
-	seek->search = search_create(set->count, count, plan->filter, seek->symtab);
+	seek->search = search_create(set->count, count, scan->filter, seek->symtab);
 	if (!seek->search)
 		return -ENOMEM;
 	for (size_t i = 0; i < set->count && !err; i++)
 		err = search_set_stream(seek->search, i, set->streams[i],
-					plan_bounds(plan, set, set->streams[i]));
+					scan_bounds(scan, set, set->streams[i]));
 	return err;
 }
 
@@ -84,7 +84,7 @@ static int find_saved_now(struct seek *seek, struct error *error)
 
 	if (more)
 		return more;
-	more = start_search(seek, &seek->past, &(struct plan){ .bounds.upper = POSITION_LAST }, 1);
+	more = start_search(seek, &seek->past, &(struct scan){ .bounds.upper = POSITION_LAST }, 1);
 	while (more >= 0 && (more = search_step(seek->search)) > 0)
 		continue;
 	if (!more)
@@ -122,7 +122,7 @@ static int find_start(struct seek *seek, struct error *error)
 
 	for (size_t i = 0; !err && i < set.count; i++)
 		err = explain(lower_to_first_event(set.streams[i], &time), error);
-	seek->plan->first_time = MAX(time, 1);
+	seek->scan->first_time = MAX(time, 1);
 	stream_set_deinit(&set);
 	return err;
 }
@@ -136,7 +136,7 @@ static void skip_served_raw(const struct seek *seek)
 		return;
 	served = ops->raw_position(seek->instance, seek->set->streams[0]->cpu);
 	if (served.time)
-		plan_resume_after(seek->plan, served);
+		scan_resume_after(seek->scan, served);
 }
 
 static int start_finding_last(struct seek *seek)
@@ -145,7 +145,7 @@ static int start_finding_last(struct seek *seek)
 	int err = 0;
 
 	seek->state = SEEK_FINDING_LAST;
-	seek->search = search_create(file->count, 1, seek->plan->filter, seek->symtab);
+	seek->search = search_create(file->count, 1, seek->scan->filter, seek->symtab);
 	if (!seek->search)
 		return -ENOMEM;
 	for (size_t i = 0; i < file->count && !err; i++)
@@ -157,16 +157,16 @@ static int start_finding_last(struct seek *seek)
 static int place_cursors(struct seek *seek)
 {
 	const struct stream_set *set = seek->set;
-	const struct plan *plan = seek->plan;
-	int err = cutter_init(seek->cutter, set->count, plan->is_backward);
+	const struct scan *scan = seek->scan;
+	int err = cutter_init(seek->cutter, set->count, scan->is_backward);
 
-	seek->cutter->filter = plan->filter;
+	seek->cutter->filter = scan->filter;
 	for (size_t i = 0; i < set->count && !err; i++) {
 		struct cpu_stream *stream = set->streams[i];
 
 		err = cursor_init(&seek->cutter->lanes[i].cursor, stream,
-				  plan_bounds(plan, set, stream), plan->is_backward,
-				  plan_resume(plan, set, stream, &seek->instance->source->ends));
+				  scan_bounds(scan, set, stream), scan->is_backward,
+				  scan_resume(scan, set, stream, &seek->instance->source->ends));
 	}
 	if (err || !seek->tokens || set->subscription || !set->count ||
 	    !set->streams[0]->is_numbered)
@@ -178,63 +178,62 @@ static int start_finding_first(struct seek *seek, struct error *error)
 {
 	const struct stream_set *set = seek->set->subscription ? &seek->past : seek->set;
 	int err = set == &seek->past ? open_streams(seek, false, &seek->past, error) : 0;
-	struct plan plan = *seek->plan;
+	struct scan scan = *seek->scan;
 
-	if (plan.is_stream && plan.moment)
-		bounds_end_at(&plan.bounds, set->clock_epoch, plan.moment);
+	if (scan.is_stream && scan.moment)
+		bounds_end_at(&scan.bounds, set->clock_epoch, scan.moment);
 	seek->state = SEEK_FINDING_FIRST;
-	return err ?: explain(start_search(seek, set, &plan, plan.last_count), error);
+	return err ?: explain(start_search(seek, set, &scan, scan.last_count), error);
 }
 
 static void log_if_times_miss(const struct seek *seek)
 {
-	const struct plan *plan = seek->plan;
+	const struct scan *scan = seek->scan;
 	const struct stream_set *set = seek->set;
-	const struct view *since = view_find(plan->view, VIEW_SINCE),
-			  *until = view_find(plan->view, VIEW_UNTIL);
+	const struct time_view *since = scan->query->since, *until = scan->query->until;
 	struct error_log *log = seek->instance->source->log;
 	char time[TIME_TEXT_SIZE];
 
-	if (view_has(plan->view, VIEW_AFTER) || plan->moment)
+	if (scan->query->after.count || scan->moment)
 		return;
-	if (until && plan->bounds.upper.time < plan->first_time && plan->first_time != INT64_MAX)
-		error_log_add(log,
-			      "%s: that is before the first event, at %s; +5s counts from there",
-			      until->clause, trace_clock_print(set->clock, plan->first_time, time));
-	else if (since && set->now && plan->bounds.lower.time > set->now && !plan->is_stream)
+	if (until && scan->bounds.upper.time < scan->first_time && scan->first_time != INT64_MAX)
+		error_log_add(
+			log, "%s: that is before the first event, at %s; +5s counts from there",
+			until->written, trace_clock_print(set->clock, scan->first_time, time));
+	else if (since && set->now && scan->bounds.lower.time > set->now && !scan->is_stream)
 		error_log_add(
 			log,
 			"%s: that is after the trace's end, at %s; seconds since 1970 need an @",
-			since->clause, trace_clock_print(set->clock, set->now, time));
-	else if (until && plan->bounds.lower.time > plan->bounds.upper.time)
-		error_log_add(log, "%s: that is before the view begins, at %s", until->clause,
-			      trace_clock_print(set->clock, plan->bounds.lower.time, time));
+			since->written, trace_clock_print(set->clock, set->now, time));
+	else if (until && scan->bounds.lower.time > scan->bounds.upper.time)
+		error_log_add(log, "%s: that is before the view begins, at %s", until->written,
+			      trace_clock_print(set->clock, scan->bounds.lower.time, time));
 }
 
 int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 {
 	struct stream_set *set = seek->set;
-	int err = seek->has_streams ? 0 : open_streams(seek, seek->plan->is_stream, set, error);
+	int err = seek->has_streams ? 0 : open_streams(seek, seek->scan->is_stream, set, error);
 
 	if (err)
 		return err;
 	seek->symtab = instance_symtab(seek->instance, set->clock_epoch, set->clock_epoch);
-	if (seek->plan->moment) {
-		set->now = seek->plan->moment;
-	} else if (seek->plan->depends_on_now &&
+	if (seek->scan->moment) {
+		set->now = seek->scan->moment;
+	} else if (seek->scan->depends_on_now &&
 		   (!seek->instance->source->is_live || set->is_of_last_boot)) {
 		err = find_saved_now(seek, error);
-		seek->plan->is_all_past = view_has(seek->plan->view, VIEW_FOR);
+		seek->scan->is_all_past = seek->scan->query->duration;
 	}
-	if (!err && (seek->plan->is_all_past || seek->plan->depends_on_first))
+	if (!err && (seek->scan->is_all_past || seek->scan->depends_on_first))
 		err = find_start(seek, error);
-	err = err ?: plan_set_bounds(seek->plan, set, error);
+	err = err ?: scan_set_bounds(seek->scan, set, error);
 	if (err)
 		return err;
 	log_if_times_miss(seek);
 	if (mode == READ_RAW)
 		skip_served_raw(seek);
-	if (seek->plan->last_count != EVERY_EVENT)
+	if (seek->scan->last_count != EVERY_EVENT)
 		return start_finding_first(seek, error);
 	return explain(place_cursors(seek), error);
 }
@@ -244,26 +243,26 @@ static int use_first(struct seek *seek)
 	struct position first = seek->search->found;
 
 	/* With last=0, a follower still gets what is to come. */
-	if (!seek->plan->last_count && seek->set->subscription)
+	if (!seek->scan->last_count && seek->set->subscription)
 		first = (struct position){ seek->past.clock_epoch, seek->past.now, UINT32_MAX, 0 };
-	if (!seek->plan->last_count && seek->plan->is_stream && seek->plan->moment)
-		first = (struct position){ seek->set->clock_epoch, seek->plan->moment, UINT32_MAX,
+	if (!seek->scan->last_count && seek->scan->is_stream && seek->scan->moment)
+		first = (struct position){ seek->set->clock_epoch, seek->scan->moment, UINT32_MAX,
 					   0 };
 	if (!seek->search->left)
-		plan_start_at(seek->plan, first);
+		scan_start_at(seek->scan, first);
 	end_search(seek);
 	return place_cursors(seek);
 }
 
-static const struct token *resumed_from(const struct plan *plan)
+static const struct token *resumed_from(const struct scan *scan)
 {
-	return plan->resumes && !plan->is_backward ? &plan->resumed : NULL;
+	return scan->resumes && !scan->is_backward ? &scan->resumed : NULL;
 }
 
 static int use_last(struct seek *seek)
 {
 	int err = file_end_note(seek->instance->source, seek->cutter, seek->search,
-				resumed_from(seek->plan), seek->tokens);
+				resumed_from(seek->scan), seek->tokens);
 
 	end_search(seek);
 	return err;
@@ -278,7 +277,7 @@ int seek_step(struct seek *seek, struct error *error)
 	more = search_step(seek->search);
 	if (!more)
 		more = seek->state == SEEK_FINDING_FIRST ? use_first(seek) : use_last(seek);
-	else if (more > 0 && seek->state == SEEK_FINDING_LAST && !resumed_from(seek->plan) &&
+	else if (more > 0 && seek->state == SEEK_FINDING_LAST && !resumed_from(seek->scan) &&
 		 seek->search->searched_size > MAX_TOKEN_SEARCH_SIZE)
 		end_search(seek);
 	return more < 0 ? explain(more, error) : seek->state != SEEK_DONE;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Opens a plan's streams, and brings a cutter to where the plan starts. Opening may copy a ring.
+ * Opens a scan's streams, and brings a cutter to where the scan starts. Opening may copy a ring.
  * The rest can take a search of the whole trace, and so goes in steps.
  */
 #pragma once
 
 #include "query/file_end.h"
-#include "query/plan.h"
+#include "query/scan.h"
 
 enum seek_state {
 	SEEK_DONE,
@@ -17,7 +17,7 @@ enum seek_state {
 struct seek {
 	/* The owner's, and set by it. */
 	struct instance *instance;
-	struct plan *plan;
+	struct scan *scan;
 	struct stream_set *set;
 	struct cutter *cutter;
 	struct file_end_tokens *tokens; /* NULL if none will be given out */

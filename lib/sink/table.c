@@ -2,7 +2,7 @@
 /* CSV and TSV: a header, and then a row for each event or gap. */
 #include "field/column.h"
 #include "sink/cell.h"
-#include "stage/question.h"
+#include "stage/in_view.h"
 
 #define MAX_COLUMNS (FORMAT_MAX_FIELDS + ARRAY_SIZE(usual_names))
 
@@ -38,7 +38,7 @@ static const struct event_type *sole_type(const struct column_scope *scope)
 	const struct event_type *sole = NULL;
 
 	array_for_each(type, scope->types) {
-		if (view_has(scope->view, VIEW_SPAN))
+		if (scope->query->span)
 			return *type;
 		/* The kernel gives a type a new id when its module or probe comes back. */
 		if (sole && !event_type_is(*type, sole->system, sole->name))
@@ -70,13 +70,13 @@ static int add_fields(struct table *table, const struct event_type *type,
 
 static int add_columns(struct table *table, const struct column_scope *scope, struct error *error)
 {
-	const struct view *fields = view_find(scope->view, VIEW_FIELDS);
+	const struct string_list *fields = &scope->query->fields;
 	const struct event_type *type = sole_type(scope);
 	int err = 0;
 
-	if (fields) {
-		view_for_each_item(name, fields)
-			err = err ?: add_column(table, name, scope, error);
+	if (fields->count) {
+		array_for_each(name, fields)
+			err = err ?: add_column(table, *name, scope, error);
 		return err;
 	}
 	for (size_t i = 0; !err && i < ARRAY_SIZE(usual_names); i++)
@@ -100,7 +100,7 @@ static void destroy(void *state)
 static int start(const struct sink *sink, struct reader *reader, void **ret, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
-	struct column_scope scope = { reader_instance(reader), reader_view(reader), &types,
+	struct column_scope scope = { reader_instance(reader), reader_query(reader), &types,
 				      reader_streams(reader)->clock };
 	struct table *table = calloc(1, sizeof(*table));
 	int err;
@@ -108,7 +108,7 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 	if (!table)
 		return fail_no_memory(error);
 	table->form = sink->form;
-	err = types_in_view(scope.instance, scope.view, &types, error) ?:
+	err = types_in_view(scope.instance, scope.query, &types, error) ?:
 		      add_columns(table, &scope, error);
 	if (err)
 		destroy(table);

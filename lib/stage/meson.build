@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
+  'in_view.c',
   'narrow.c',
-  'question.c',
   'span/block_notes.c',
   'span/functions.c',
   'span/handlers.c',
@@ -20,5 +20,4 @@ lib_sources += files(
   'stage.c',
   'tail.c',
   'top.c',
-  'trigger.c',
 )

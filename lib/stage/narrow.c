@@ -39,10 +39,11 @@ static void destroy(struct stage *stage)
 int narrow_stage_create(struct reader *reader, struct stage **ret, struct error *error)
 {
 	static const struct stage_ops ops = { process, destroy };
-	const struct view *view = reader_view(reader);
+	const struct query *query = reader_query(reader);
 	struct narrow *narrow = calloc(1, sizeof(*narrow));
 
-	if (!narrow || event_filter_create(view, reader_instance(reader), false, &narrow->filter)) {
+	if (!narrow ||
+	    event_filter_create(query, reader_instance(reader), false, &narrow->filter)) {
 		free(narrow);
 		return fail_no_memory(error);
 	}
@@ -51,8 +52,8 @@ int narrow_stage_create(struct reader *reader, struct stage **ret, struct error 
 	event_filter_keep_readers(narrow->filter);
 	narrow->stage.ops = &ops;
 	narrow->cpus = reader_instance(reader)->cpus;
-	view_narrow_cpus(view, &narrow->cpus);
-	*ret = narrow->filter || view_has(view, VIEW_CPU) ? &narrow->stage : NULL;
+	query_narrow_cpus(query, &narrow->cpus);
+	*ret = narrow->filter || query->cpus ? &narrow->stage : NULL;
 	if (!*ret)
 		destroy(&narrow->stage);
 	return 0;

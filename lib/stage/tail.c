@@ -264,8 +264,8 @@ int tail_stage_create(struct reader *reader, enum reader_mode mode, struct stage
 		      struct error *error)
 {
 	static const struct stage_ops ops = { process, destroy };
-	bool goes_on = mode == READ_FOLLOW &&
-		       (reader_is_endless(reader) || view_has(reader_view(reader), VIEW_WHEN));
+	bool goes_on =
+		mode == READ_FOLLOW && (reader_is_endless(reader) || reader_query(reader)->trigger);
 	struct tail *tail = malloc(sizeof(*tail));
 
 	if (!tail)
@@ -273,7 +273,7 @@ int tail_stage_create(struct reader *reader, enum reader_mode mode, struct stage
 	*tail = (struct tail){
 		.stage.ops = &ops,
 		.log = reader_instance(reader)->source->log,
-		.limit = view_last_count(reader_view(reader)),
+		.limit = reader_query(reader)->last_count,
 		.until = goes_on ? reader_streams(reader)->now : UINT64_MAX,
 		.is_backward = mode == READ_BACKWARD,
 		.spill = reader_create_spill(reader, goes_on ? SPILL_IN_MEMORY : SPILL_INTERIM),

@@ -3,7 +3,7 @@
 
 #include "block/stack.h"
 #include "field/column.h"
-#include "stage/question.h"
+#include "stage/in_view.h"
 
 struct rank {
 	struct number value;
@@ -151,12 +151,12 @@ static void destroy(struct stage *stage)
 static int find_value(struct top *top, struct reader *reader, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
-	struct column_scope scope = { reader_instance(reader), reader_view(reader), &types,
+	struct column_scope scope = { reader_instance(reader), reader_query(reader), &types,
 				      reader_streams(reader)->clock };
-	const char *name = view_value_name(scope.view);
+	const char *name = query_value_name(scope.query);
 	int err;
 
-	err = types_in_view(scope.instance, scope.view, &types, error) ?:
+	err = types_in_view(scope.instance, scope.query, &types, error) ?:
 		      column_create_numeric(name, &scope, &top->column, error);
 	if (err)
 		return err;
@@ -167,7 +167,7 @@ static int find_value(struct top *top, struct reader *reader, struct error *erro
 int top_stage_create(struct reader *reader, struct stage **ret, struct error *error)
 {
 	static const struct stage_ops ops = { process, destroy };
-	uint64_t limit = view_top(reader_view(reader));
+	uint64_t limit = reader_query(reader)->top ?: UINT64_MAX;
 	struct top *top;
 	int err;
 

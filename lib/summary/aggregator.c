@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "summary/aggregator.h"
 
-#include "stage/question.h"
+#include "stage/in_view.h"
 
 #define ALIASES_MAX_FOOTPRINT (16 * MIB)
 
@@ -69,16 +69,10 @@ static int add_key(struct aggregator *aggregator, const char *name,
 static int add_keys_of_view(struct aggregator *aggregator, const struct column_scope *scope,
 			    struct error *error)
 {
-	const struct view *clauses[VIEW_MAX_DEPTH + 1];
-	size_t count = 0;
 	int err = 0;
 
-	for (const struct view *view = scope->view; view; view = view->outer)
-		if (view->key == VIEW_BY)
-			clauses[count++] = view;
-	while (count--)
-		view_for_each_item(name, clauses[count])
-			err = err ?: add_key(aggregator, name, scope, error);
+	array_for_each(name, &scope->query->by)
+		err = err ?: add_key(aggregator, *name, scope, error);
 	return err;
 }
 
@@ -87,18 +81,17 @@ int aggregator_init(struct aggregator *aggregator, struct reader *reader,
 {
 	auto_array struct type_list types = { 0 };
 	struct column_scope scope = { .instance = reader_instance(reader),
-				      .view = reader_view(reader),
+				      .query = reader_query(reader),
 				      .types = &types,
 				      .clock = reader_streams(reader)->clock };
-	const char *value = defaults.value && !view_has(scope.view, VIEW_VALUE) ?
-				    defaults.value :
-				    view_value_name(scope.view);
+	const char *value = defaults.value && !scope.query->value ? defaults.value :
+								    query_value_name(scope.query);
 	int err;
 
 	aggregator->takes_shortcuts = true;
-	err = types_in_view(scope.instance, scope.view, &types, error) ?:
+	err = types_in_view(scope.instance, scope.query, &types, error) ?:
 		      add_keys_of_view(aggregator, &scope, error);
-	for (const char *const *key = defaults.keys; !view_has(scope.view, VIEW_BY) && *key; key++)
+	for (const char *const *key = defaults.keys; !scope.query->by.count && *key; key++)
 		err = err ?: add_key(aggregator, *key, &scope, error);
 	if (err || !value)
 		return err;

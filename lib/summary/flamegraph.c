@@ -88,8 +88,7 @@ static void add_figures(const struct report *report, const struct flame *flame)
 		report_add_value(report, flame->weight);
 		buf_add_str(report->out, " in ");
 	}
-	report_add_count(report, flame->count,
-			 view_has(report->view, VIEW_SPAN) ? "span" : "event");
+	report_add_count(report, flame->count, report->query->span ? "span" : "event");
 }
 
 /* Stacks are warm and other keys cool. A name has the same colour wherever it is. */
@@ -176,11 +175,7 @@ static void add_heading(const struct report *report)
 	add_line("heading", 26, &text, report->out);
 
 	buf_clear(&text);
-	for (unsigned int depth = 0; report->view && depth <= report->view->depth; depth++)
-		for (const struct view *view = report->view; view; view = view->outer)
-			if (view->depth == depth)
-				buf_printf(&text, "%s/", view->clause);
-	buf_add_str(&text, "flamegraph.svg");
+	buf_printf(&text, "%sflamegraph.svg", report->query->path);
 	add_line("note", 45, &text, report->out);
 }
 

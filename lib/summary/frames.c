@@ -6,13 +6,12 @@
 
 /* A call's stack has only its callers, and its duration would be counted again in each of theirs.
  */
-struct aggregation frames_defaults(const struct view *view)
+struct aggregation frames_defaults(const struct query *query)
 {
 	static const char *const keys[] = { "comm", "stack", NULL };
 	static const char *const keys_of_calls[] = { "comm", "stack", "name", NULL };
-	const struct view *span = view_find(view, VIEW_SPAN);
 
-	if (span && span->span == SPAN_FUNCTION)
+	if (query_has_span(query, SPAN_FUNCTION))
 		return (struct aggregation){ keys_of_calls, "self" };
 	return (struct aggregation){ .keys = keys };
 }

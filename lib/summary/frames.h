@@ -14,7 +14,7 @@ struct frames {
 };
 
 /* For both files. */
-struct aggregation frames_defaults(const struct view *view);
+struct aggregation frames_defaults(const struct query *query);
 
 /* Replaces @frames with those of @group, of which there is at least one. */
 bool frames_of_group(const struct aggregator *aggregator, const struct group *group,

@@ -128,7 +128,7 @@ static void write_histograms(const struct report *report)
 	rows_add_losses(report, ARRAY_SIZE(figures));
 }
 
-static struct aggregation one_group(const struct view *view)
+static struct aggregation one_group(const struct query *query)
 {
 	static const char *const keys[] = { NULL };
 

@@ -10,7 +10,7 @@
 
 struct report {
 	const struct aggregator *aggregator;
-	const struct view *view;
+	const struct query *query;
 	enum sink_form form;
 	const char *time; /* the start of its interval, under every=; else NULL */
 	struct ranking groups;
@@ -19,7 +19,7 @@ struct report {
 
 /* What tells one file from another. */
 struct report_kind {
-	struct aggregation (*defaults)(const struct view *view);
+	struct aggregation (*defaults)(const struct query *query);
 	enum stats_detail detail;
 	void (*write_header)(const struct report *report); /* for CSV and TSV */
 	void (*write)(const struct report *report);

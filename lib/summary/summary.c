@@ -5,13 +5,13 @@
  */
 #include "summary/summary.h"
 
-#include "stage/question.h"
+#include "stage/in_view.h"
 #include "summary/report.h"
 
 struct summary {
 	struct aggregator aggregator;
 	const struct report_kind *kind;
-	const struct view *view;
+	const struct query *query;
 	enum sink_form form;
 	struct error_log *log;
 
@@ -44,22 +44,21 @@ static int check_view(const struct summary *summary, struct error *error)
 static int start(const struct report_kind *kind, const struct sink *sink, struct reader *reader,
 		 void **ret, struct error *error)
 {
-	const struct view *every = view_find(reader_view(reader), VIEW_EVERY);
 	struct summary *summary = malloc(sizeof(*summary));
 	int err;
 
 	if (!summary)
 		return fail_no_memory(error);
 	*summary = (struct summary){ .kind = kind,
-				     .view = reader_view(reader),
+				     .query = reader_query(reader),
 				     .form = sink->form,
-				     .period = every && !sink->finish ? every->amount : 0,
+				     .period = sink->finish ? 0 : reader_query(reader)->every,
 				     .clock = reader_streams(reader)->clock,
-				     .wall.wall = view_wall_clock(reader_view(reader),
-								  reader_instance(reader)),
+				     .wall.wall = query_wall_clock(reader_query(reader),
+								   reader_instance(reader)),
 				     .log = reader_instance(reader)->source->log };
 	err = check_view(summary, error) ?:
-		      aggregator_init(&summary->aggregator, reader, kind->defaults(summary->view),
+		      aggregator_init(&summary->aggregator, reader, kind->defaults(summary->query),
 				      kind->detail, error);
 	if (err)
 		destroy(summary);
@@ -70,7 +69,7 @@ static int start(const struct report_kind *kind, const struct sink *sink, struct
 
 static struct report report_of(const struct summary *summary, const char *time, struct buf *out)
 {
-	return (struct report){ &summary->aggregator, summary->view, summary->form,
+	return (struct report){ &summary->aggregator, summary->query, summary->form,
 				summary->period ? time : NULL, .out = out };
 }
 
@@ -89,7 +88,7 @@ static int write_report(struct summary *summary, const char *time, struct buf *o
 	struct report report = report_of(summary, time, out);
 	struct aggregator *aggregator = &summary->aggregator;
 	int err = groups_rank(&aggregator->groups, aggregator->detail, aggregator->key_count,
-			      view_top(summary->view), &report.groups);
+			      summary->query->top ?: UINT64_MAX, &report.groups);
 
 	if (!err)
 		summary->kind->write(&report);

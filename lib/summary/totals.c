@@ -79,7 +79,7 @@ static void write_totals(const struct report *report)
 	rows_add_losses(report, figure_count(report));
 }
 
-static struct aggregation by_event(const struct view *view)
+static struct aggregation by_event(const struct query *query)
 {
 	static const char *const keys[] = { "event", NULL };
 

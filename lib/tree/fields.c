@@ -8,9 +8,8 @@
 #include "base/parse.h"
 #include "field/column.h"
 #include "source/types.h"
-#include "stage/question.h"
+#include "stage/in_view.h"
 #include "stage/span/span.h"
-#include "tree/start.h"
 
 #define COLUMN_GAP 2
 
@@ -118,37 +117,35 @@ static int find_types_of_kind(void *context, const char *pattern, bool begins, b
 }
 
 /* A trace that waits for a span shows the events that the span is made of. */
-static int list_awaited_types(struct instance *instance, const struct view *trigger,
+static int list_awaited_types(struct instance *instance, const struct query *trigger,
 			      struct type_list *types, struct error *error)
 {
-	const struct view *span = view_find(trigger, VIEW_SPAN);
-
-	if (!span)
+	if (!trigger->span)
 		return types_in_view(instance, trigger, types, error);
-	return span_each_event(span, find_types_of_kind,
+	return span_each_event(trigger->span, find_types_of_kind,
 			       &(struct type_finder){ instance, types, error });
 }
 
 /* Under start/, a path with no event= or span= shows all that it would record. */
 static int list_types(const struct place *place, struct type_list *types, struct error *error)
 {
-	const struct view *view = place->view, *when = view_find(view, VIEW_WHEN);
+	const struct query *query = place->query;
 	struct instance *instance = place->instance;
 	int err = 0;
 
-	if (place->kind != PLACE_START || !start_names_events(view) || view_has(view, VIEW_EVENT) ||
-	    view_has(view, VIEW_SPAN))
-		return types_in_view(instance, view, types, error);
+	if (place->kind != PLACE_START || !query_has(query, KEY_NAMES_EVENTS) ||
+	    query->events.count || query->span)
+		return types_in_view(instance, query, types, error);
 	if (!instance->is_template)
-		err = types_in_view(instance, view, types, error);
-	else if (when)
-		err = list_awaited_types(instance, when->trigger, types, error);
-	if (!err && start_has_word(view, WORD_FUNCTION, WORD_FUNCTION))
-		err = instance_find_types(instance, "ftrace:function", types, error);
-	if (!err && start_has_word(view, WORD_GRAPH, WORD_GRAPH))
-		err = instance_find_types(instance, "ftrace:funcgraph_entry", types, error) ?:
-			      instance_find_types(instance, "ftrace:funcgraph_exit", types, error);
-	return err;
+		err = types_in_view(instance, query, types, error);
+	else if (query->trigger)
+		err = list_awaited_types(instance, query->trigger, types, error);
+	if (err || !query->functions.count)
+		return err;
+	if (!query->is_graph)
+		return instance_find_types(instance, "ftrace:function", types, error);
+	return instance_find_types(instance, "ftrace:funcgraph_entry", types, error) ?:
+		       instance_find_types(instance, "ftrace:funcgraph_exit", types, error);
 }
 
 int fields_print(const struct place *place, struct buf *out, struct error *error)
@@ -159,7 +156,7 @@ int fields_print(const struct place *place, struct buf *out, struct error *error
 
 	if (err)
 		return err;
-	if (types.count && !view_has(place->view, VIEW_SPAN))
+	if (types.count && !place->query->span)
 		qsort(types.items, types.count, sizeof(const struct event_type *), compare_types);
 	buf_add_str(out, every_event);
 	/* Several types can have one name, as a syscall's spans do. */

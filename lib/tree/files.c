@@ -7,7 +7,6 @@
 #include "summary/summary.h"
 #include "tree/fields.h"
 #include "tree/refusal.h"
-#include "tree/start.h"
 
 #define IN_INSTANCES (PLACE_ROOT | PLACE_INSTANCE | PLACE_CPU)
 #define EVERYWHERE (IN_INSTANCES | PLACE_START)
@@ -77,12 +76,12 @@ static int print_fields(const struct file_request *request, struct buf *out, str
 	return fields_print(request->place, out, error);
 }
 
-/* The views that only some files can honour. */
-#define DECODED (VIEW_BIT(VIEW_SPAN) | VIEW_BIT(VIEW_TIME))
-#define COLUMNS VIEW_BIT(VIEW_FIELDS)
-#define RANKS (VIEW_BIT(VIEW_VALUE) | VIEW_BIT(VIEW_TOP))
-#define GROUPS (VIEW_BIT(VIEW_BY) | RANKS)
-#define TABLES (DECODED | GROUPS | VIEW_BIT(VIEW_EVERY))
+/* What each file can do. */
+#define DECODED (TAKES_SPANS | TAKES_WALL_TIME)
+#define COLUMNS TAKES_COLUMNS
+#define RANKS TAKES_RANKS
+#define GROUPS (TAKES_GROUPS | RANKS)
+#define TABLES (DECODED | GROUPS | TAKES_INTERVALS)
 
 #define UNLISTED .is_unlisted = true
 #define IN_SECONDS .needs_seconds = true
@@ -138,16 +137,22 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 	return NULL;
 }
 
+/* Only the kernel can say which fields a probe has. */
+static bool shows_probes(const struct query *query)
+{
+	return query->probes.count && (!query->span || query->span->kind == SPAN_PAIR);
+}
+
 bool file_starts_trace(const struct file_type *type, const struct place *place)
 {
 	return place->kind == PLACE_START &&
-	       (type->sink || (type->print == print_fields && start_shows_probes(place->view)));
+	       (type->sink || (type->print == print_fields && shows_probes(place->query)));
 }
 
 bool file_exports_span_events(const struct file_type *type, const struct place *place)
 {
-	return place->kind == PLACE_START && type->sink && !(type->honours & VIEW_BIT(VIEW_SPAN)) &&
-	       view_has(place->view, VIEW_SPAN);
+	return place->kind == PLACE_START && type->sink && !(type->abilities & TAKES_SPANS) &&
+	       place->query->span;
 }
 
 /* A program that walks the tree must find no file that records anything. */
@@ -155,12 +160,13 @@ bool file_is_listed(const struct file_type *type, const struct place *place)
 {
 	return type->places & place->kind && !type->is_unlisted &&
 	       !file_refuses(type, place, NULL) &&
-	       (place->kind != PLACE_START || !type->sink || start_has_end(place->view));
+	       (place->kind != PLACE_START || !type->sink ||
+		query_has(place->query, KEY_ENDS_TRACE));
 }
 
 static bool is_periodic(const struct file_type *type, const struct place *place)
 {
-	return type->sink && type->sink->periodic && view_has(place->view, VIEW_EVERY);
+	return type->sink && type->sink->periodic && place->query->every;
 }
 
 static enum reader_mode mode_of(const struct file_type *type, const struct place *place)
@@ -175,8 +181,9 @@ const struct sink *file_sink(const struct file_type *type, const struct place *p
 
 struct question file_question(const struct file_type *type, const struct place *place)
 {
-	return (struct question){ mode_of(type, place), !(type->honours & VIEW_BIT(VIEW_BY)),
-				  type->sink && type->sink->reducer };
+	return (struct question){ place->query, mode_of(type, place),
+				  .ranks_events = !(type->abilities & TAKES_GROUPS),
+				  .needs_whole = type->sink && type->sink->reducer };
 }
 
 bool file_is_stream(const struct file_type *type, const struct place *place)

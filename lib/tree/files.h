@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exec/document.h"
-#include "stage/question.h"
+#include "planner/planner.h"
 #include "tree/place.h"
 
 struct file_request {
@@ -17,7 +17,7 @@ struct file_type {
 	const char *name;
 	unsigned int places; /* the kinds that have it */
 	enum reader_mode mode;
-	unsigned int honours; /* which of the views that only some files can honour */
+	unsigned int abilities; /* a mask of enum file_ability */
 	const struct sink *sink;
 	int (*print)(const struct file_request *request, struct buf *out, struct error *error);
 	bool is_at_hand; /* opening it reads nothing, so it never waits */

@@ -13,9 +13,9 @@
 #define MAX_SYSCALL 8192
 #define MAX_ERRNO 600
 
-static void hint(const struct place *place, const struct view *clause, const char *text)
+static void hint(const struct place *place, const char *written, const char *text)
 {
-	error_log_add(place->instance->source->log, "%.200s: %s", clause->clause, text);
+	error_log_add(place->instance->source->log, "%.200s: %s", written, text);
 }
 
 static bool leads_threads(int32_t pid)
@@ -26,14 +26,15 @@ static bool leads_threads(int32_t pid)
 	       threads.count > 1;
 }
 
-static void check_pids(const struct place *place, const struct view *clause, pid_t reader)
+static void check_pids(const struct place *place, const struct task_choice *choice,
+		       bool are_threads, pid_t reader)
 {
 	if (!in_root_pid_namespace() || process_has_other_pids(reader))
-		hint(place, clause,
+		hint(place, choice->written,
 		     "the kernel records the pids of the root pid namespace, and the reader is in another: use comm=, or the pid that the host sees");
-	else if (clause->key == VIEW_PID && clause->pids.count == 1 &&
-		 leads_threads(*clause->pids.items))
-		hint(place, clause, "this is one thread of several: tgid= has the whole process");
+	else if (are_threads && choice->pids.count == 1 && leads_threads(*choice->pids.items))
+		hint(place, choice->written,
+		     "this is one thread of several: tgid= has the whole process");
 }
 
 static int is_match(void *pattern, const char *system, const char *name)
@@ -47,7 +48,7 @@ static int can_be_enabled(void *pattern, const char *system, const char *name)
 	return strcmp(system, "ftrace") != 0 && event_pattern_matches(pattern, system, name);
 }
 
-static void check_event(const struct place *place, const struct view *clause, const char *pattern)
+static void check_event(const struct place *place, const char *written, const char *pattern)
 {
 	struct instance *instance = place->instance;
 
@@ -55,7 +56,7 @@ static void check_event(const struct place *place, const struct view *clause, co
 		return;
 	if (strstr(pattern, "bpf") &&
 	    event_pattern_matches(pattern, "bpf_trace", "bpf_trace_printk"))
-		hint(place, clause,
+		hint(place, written,
 		     "loading a program enables bpf_printk() in the top-level buffer only: mount with enable=bpf_trace_printk, or read it under start/");
 	else if (source_each_event(instance->source, can_be_enabled, (void *)pattern))
 		error_log_add(
@@ -64,22 +65,23 @@ static void check_event(const struct place *place, const struct view *clause, co
 			pattern);
 	else if (*instance->name && (event_pattern_matches(pattern, "ftrace", "bprint") ||
 				     event_pattern_matches(pattern, "ftrace", "bputs")))
-		hint(place, clause,
+		hint(place, written,
 		     "trace_printk() writes to the top-level buffer, unless an instance has the option trace_printk_dest: read that buffer, which a mount with enable= or instance= does not show");
 }
 
-static void check_cpus(const struct place *place, const struct view *clause)
+static void check_cpus(const struct place *place)
 {
 	struct cpu_set cpus;
 
 	place_cpus(place, &cpus);
 	if (!cpu_set_count(&cpus))
-		hint(place, clause, "the path leaves none of this trace's CPUs");
+		hint(place, place->query->cpus_written,
+		     "the path leaves none of this trace's CPUs");
 }
 
 struct filtered_calls {
 	const struct place *place;
-	const struct view *clause;
+	const char *written;
 };
 
 typedef const char *namer(const struct architecture *architecture, int64_t number);
@@ -108,11 +110,11 @@ static void check_word(const struct filtered_calls *calls, const char *word, nam
 	if (!nearest.count || source_each_event(source, names_call, (void *)word))
 		return;
 	if (strchr(word, ','))
-		hint(calls->place, calls->clause,
+		hint(calls->place, calls->written,
 		     "a filter has no lists: write name==read || name==write");
 	else
 		error_log_add(source->log, "%.100s: %.60s is unknown: did you mean %s?",
-			      calls->clause->clause, word, nearest_text(&nearest));
+			      calls->written, word, nearest_text(&nearest));
 }
 
 static bool check_comparison(void *context, struct comparison comparison)
@@ -121,7 +123,7 @@ static bool check_comparison(void *context, struct comparison comparison)
 	bool is_name = comparison.word && *comparison.word && !comparison.is_glob;
 
 	if (!strcmp(comparison.field, "pid") || !strcmp(comparison.field, "tgid"))
-		hint(calls->place, calls->clause,
+		hint(calls->place, calls->written,
 		     "this keeps only the calls that have such an argument, as kill has: for the caller, write the view pid= or tgid=");
 	else if (is_name && !strcmp(comparison.field, "name"))
 		check_word(calls, comparison.word, syscall_name, MAX_SYSCALL);
@@ -140,40 +142,49 @@ static bool check_device(void *log, struct comparison comparison)
 	return false;
 }
 
+static void check_filter(const struct place *place, const struct field_filter *filter)
+{
+	struct source *source = place->instance->source;
+
+	if (query_has_span(place->query, SPAN_SYSCALL))
+		filter_find_comparison(filter->filter, check_comparison,
+				       &(struct filtered_calls){ place, filter->written });
+	if (query_has_span(place->query, SPAN_BLOCK) && source->is_live)
+		filter_find_comparison(filter->filter, check_device, source->log);
+}
+
 /* The callers of a function's span are its stack. */
 static void check_stacks(const struct file_type *file, const struct place *place)
 {
-	const struct view *span = view_find(place->view, VIEW_SPAN);
+	const struct query *query = place->query;
 	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink;
 
-	if (!view_stacks(place->view) && !(span && span->span == SPAN_FUNCTION) &&
-	    ((draws_flames && !view_has(place->view, VIEW_BY)) ||
-	     view_takes_column(place->view, "stack")))
+	if (!query->stacks && !query_has_span(query, SPAN_FUNCTION) &&
+	    ((draws_flames && !query->by.count) || query_uses_name(query, "stack", NAME_AS_COLUMN)))
 		error_log_add(place->instance->source->log,
 			      "%s: this trace records no stacks: add stack=kernel", file->name);
 }
 
 void hints_log(const struct file_type *file, const struct place *place, pid_t reader)
 {
-	bool is_live = place->instance->source->is_live;
+	const struct query *query = place->query;
 	bool has_own_events = instance_is_started(place->instance);
-	const struct view *span = view_find(place->view, VIEW_SPAN);
 
 	if (has_own_events)
 		check_stacks(file, place);
-	for (const struct view *clause = place->view; clause; clause = clause->outer) {
-		if (clause->key == VIEW_FILTER && span && span->span == SPAN_SYSCALL)
-			filter_find_comparison(clause->filter, check_comparison,
-					       &(struct filtered_calls){ place, clause });
-		if (is_live && clause->key == VIEW_FILTER && span && span->span == SPAN_BLOCK)
-			filter_find_comparison(clause->filter, check_device,
-					       place->instance->source->log);
-		if (is_live && (clause->key == VIEW_PID || clause->key == VIEW_TGID))
-			check_pids(place, clause, reader);
-		if (is_live && !has_own_events && clause->key == VIEW_EVENT && !span)
-			view_for_each_item(pattern, clause)
-				check_event(place, clause, pattern);
-		if (clause->key == VIEW_CPU && clause == view_find(place->view, VIEW_CPU))
-			check_cpus(place, clause);
-	}
+	array_for_each(filter, &query->filters)
+		check_filter(place, filter);
+	if (query->cpus)
+		check_cpus(place);
+	if (!place->instance->source->is_live)
+		return;
+	array_for_each(choice, &query->pids)
+		check_pids(place, choice, true, reader);
+	array_for_each(choice, &query->tgids)
+		check_pids(place, choice, false, reader);
+	if (has_own_events || query->span)
+		return;
+	array_for_each(choice, &query->events)
+		array_for_each(pattern, &choice->patterns)
+			check_event(place, choice->written, *pattern);
 }

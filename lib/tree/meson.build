@@ -8,5 +8,4 @@ lib_sources += files(
   'path.c',
   'place.c',
   'refusal.c',
-  'start.c',
 )

@@ -4,16 +4,17 @@
 #include "base/thread.h"
 #include "control/control.h"
 #include "exec/copy.h"
+#include "planner/trigger.h"
 #include "query/gather.h"
-#include "stage/trigger.h"
+#include "stage/in_view.h"
 #include "tree/hints.h"
 #include "tree/refusal.h"
-#include "tree/start.h"
 
 void opening_init(struct opening *opening, const struct file_type *type, const struct place *place,
 		  struct opener opener)
 {
-	*opening = (struct opening){ type, place_copy(place), .opener = opener };
+	*opening = (struct opening){ type, place_copy(place), file_question(type, place),
+				     .opener = opener };
 }
 
 void opening_deinit(struct opening *opening)
@@ -24,14 +25,9 @@ void opening_deinit(struct opening *opening)
 	place_deinit(&opening->place);
 }
 
-static struct question question_of(const struct opening *opening)
+static enum delivery delivery_of(const struct opening *opening)
 {
-	return file_question(opening->type, &opening->place);
-}
-
-static enum supply supply_of(const struct opening *opening)
-{
-	return question_supply(question_of(opening), opening->place.instance, opening->place.view);
+	return plan_delivery(&opening->question, opening->place.instance);
 }
 
 /* Each of these enters a state, or the first after it that has something to do. */
@@ -40,7 +36,7 @@ static int gather(struct opening *opening, struct error *error)
 {
 	struct reader_request request = opening->request;
 
-	if (supply_of(opening) != SUPPLY_GATHERED) {
+	if (delivery_of(opening) != DELIVERY_GATHERED) {
 		opening->state = OPENING_DONE;
 		return 0;
 	}
@@ -49,59 +45,65 @@ static int gather(struct opening *opening, struct error *error)
 	return gatherer_create(request, &opening->gatherer, error);
 }
 
-/* A slip is to be told of now, and not after an hour's wait. */
+static bool names_columns(const struct query *query)
+{
+	return query->by.count || query->value || query->fields.count;
+}
+
+/* Checks the names of columns before a file starts to wait, so that a typo fails at once. */
 static int check_names(const struct place *place, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
 
-	if (!(view_keys(place->view) & VIEWS_OF_NAMES))
+	if (!names_columns(place->query))
 		return 0;
-	return types_in_view(place->instance, place->view, &types, error) ?:
-		       view_check_names(place->instance, place->view, &types, error);
+	return types_in_view(place->instance, place->query, &types, error) ?:
+		       query_check_names(place->query, place->instance, &types, error);
 }
 
 /* A buffer may yet be given events that fit, but a trace that was started, or a span, will not. */
 static int check_filters(const struct place *place, struct error *error)
 {
-	bool has_spans = view_has(place->view, VIEW_SPAN);
+	bool has_spans = place->query->span;
 	auto_array struct type_list types = { 0 };
-	const struct view *unmatchable;
+	const struct field_filter *unmatchable;
 	struct error advice;
 
-	if (!view_has(place->view, VIEW_FILTER) ||
-	    types_in_view(place->instance, place->view, &types, NULL) || !types.count)
+	if (!place->query->filters.count ||
+	    types_in_view(place->instance, place->query, &types, NULL) || !types.count)
 		return 0;
-	unmatchable = view_unmatchable_filter(place->view, &types);
+	unmatchable = query_unmatchable_filter(place->query, &types);
 	if (unmatchable && (has_spans || instance_is_started(place->instance)))
 		return fail(error, -EINVAL,
 			    "%.256s: no %s in view has such a field, of that type: %s",
-			    unmatchable->clause, has_spans ? "span" : "event",
+			    unmatchable->written, has_spans ? "span" : "event",
 			    filter_advice(unmatchable, &types, &advice));
 	if (unmatchable)
 		error_log_add(place->instance->source->log,
 			      "%s: no event in view has such a field, of that type: %s",
-			      unmatchable->clause, filter_advice(unmatchable, &types, &advice));
+			      unmatchable->written, filter_advice(unmatchable, &types, &advice));
 	return 0;
 }
 
 static int watch(struct opening *opening, struct error *error)
 {
 	const struct place *place = &opening->place;
-	bool has_trigger = view_has(place->view, VIEW_WHEN);
-	int err = has_trigger || instance_is_started(place->instance) || supply_of(opening) ?
-			  check_names(place, error) :
-			  0;
+	bool waits = place->query->trigger || instance_is_started(place->instance) ||
+		     delivery_of(opening) != DELIVERY_DIRECT;
+	int err = waits ? check_names(place, error) : 0;
 
-	err = err ?: check_filters(place, error);
 	if (!err)
-		hints_log(opening->type, place, opening->opener.pid);
-	opening->request = question_request(question_of(opening), place->instance, place->view);
+		err = check_filters(place, error);
+	if (err)
+		return err;
+	hints_log(opening->type, place, opening->opener.pid);
+	opening->request = plan_reader(&opening->question, place->instance);
 	opening->request.is_cancelled = opening->opener.is_cancelled;
 	opening->request.progress = opening->opener.progress;
 	if (!opening->opener.is_other_user)
 		opening->request.flags |= READER_MAY_SPILL;
-	if (err || !has_trigger)
-		return err ?: gather(opening, error);
+	if (!place->query->trigger)
+		return gather(opening, error);
 	opening->state = OPENING_WATCHING;
 	return trigger_create(&opening->request, &opening->trigger, error);
 }
@@ -110,20 +112,16 @@ static int watch(struct opening *opening, struct error *error)
 static int drop_span(struct opening *opening, const struct setup *setup, struct error *error)
 {
 	struct place *place = &opening->place;
-	const struct view *span = view_find(place->view, VIEW_SPAN);
-	struct view *view;
-	int err = view_without(place->view, VIEW_SPAN, place->instance, &view, error);
+	int err;
 
-	if (err)
-		return err;
 	if (setup->followed.count && (setup->needs_every_task || setup->copies_markers))
 		error_log_add(
 			place->instance->source->log,
 			"%.200s: the export has every task's events: narrow it with comm= or tgid= when you read it",
-			span->clause);
-	view_unref(place->view);
-	place->view = view;
-	return 0;
+			place->query->span->written);
+	err = query_drop_span(&place->query, place->instance, error);
+	opening->question.query = place->query;
+	return err;
 }
 
 static int start(struct opening *opening, struct error *error)
@@ -136,12 +134,12 @@ static int start(struct opening *opening, struct error *error)
 
 	if (!place->instance->is_template)
 		return watch(opening, error);
-	if (!is_stream && !start_has_end(place->view) && !opening->opener.can_stop)
+	if (!is_stream && !query_has(place->query, KEY_ENDS_TRACE) && !opening->opener.can_stop)
 		return fail(
 			error, -EINVAL,
 			"under start/, this file would never end: add for=10s, when=EVENT or follow=PID");
 	opening->state = OPENING_STARTING;
-	err = start_plan(place->instance, place->view, question_of(opening), &setup, error);
+	err = plan_trace(place->instance, &opening->question, 1, &setup, error);
 	if (!err && file_exports_span_events(opening->type, place))
 		err = drop_span(opening, &setup, error);
 	if (!err)
@@ -157,7 +155,7 @@ static int define_probes(struct opening *opening, struct error *error)
 	struct setup setup = { .reader = opening->opener.pid,
 			       .reader_fd = -1,
 			       .is_never_begun = true };
-	int err = start_plan(place->instance, place->view, question_of(opening), &setup, error);
+	int err = plan_trace(place->instance, &opening->question, 1, &setup, error);
 
 	setup.functions.count = 0;
 	setup.buffer_size = SETUP_MIN_BUFFER_SIZE;
@@ -289,7 +287,7 @@ int opening_make_document(struct opening *opening, struct document **ret, struct
 			    error);
 	if (err)
 		return err;
-	err = question_stages(question_of(opening), document_reader(document), &stages, error);
+	err = plan_stages(&opening->question, document_reader(document), &stages, error);
 	document_set_stages(document, stages);
 	if (err)
 		document_destroy(document);

@@ -31,7 +31,8 @@ struct trigger;
 
 struct opening {
 	const struct file_type *type;
-	struct place place; /* under start/, it gets the new instance */
+	struct place place;	  /* under start/, it gets the new instance */
+	struct question question; /* of its file, with the query of @place */
 	struct opener opener;
 	enum opening_state state;
 	struct waitable *awaited;      /* after -EAGAIN */

@@ -103,8 +103,8 @@ int file_copy(const struct file_type *type, const struct place *place, int fd,
 	struct wanted_file wanted = { .options = options, .phase = COPY_READING };
 	int err;
 
-	if (!options.can_stop && file_is_stream(type, place) && !view_has(place->view, VIEW_FOR) &&
-	    !view_follows(place->view))
+	if (!options.can_stop && file_is_stream(type, place) && !place->query->duration &&
+	    !place->query->followed.count)
 		return fail(error, -EINVAL, "%s never ends: open a reader on it", type->name);
 	opening_init(&wanted.opening, type, place,
 		     (struct opener){ NULL, &wanted.events, getpid(), fd,

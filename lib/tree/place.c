@@ -10,19 +10,21 @@
 
 struct place place_root(struct instance *instance)
 {
-	return (struct place){ .kind = PLACE_ROOT, .instance = instance_ref(instance) };
+	return (struct place){ .kind = PLACE_ROOT,
+			       .instance = instance_ref(instance),
+			       .query = empty_query };
 }
 
 struct place place_copy(const struct place *place)
 {
 	instance_ref(place->instance);
-	view_ref(place->view);
+	query_ref(place->query);
 	return *place;
 }
 
 void place_deinit(struct place *place)
 {
-	view_unref(take_ptr(place->view));
+	query_unref(take_ptr(place->query));
 	instance_unref(take_ptr(place->instance));
 }
 
@@ -33,12 +35,13 @@ static bool has_cpus(const struct place *place)
 
 static bool has_links(const struct place *place)
 {
-	return (has_cpus(place) || place->kind == PLACE_START) && !place->view;
+	return (has_cpus(place) || place->kind == PLACE_START) && place->query == empty_query;
 }
 
 static bool has_start(const struct place *place)
 {
-	return place->kind == PLACE_ROOT && !place->view && place->instance->source->template;
+	return place->kind == PLACE_ROOT && place->query == empty_query &&
+	       place->instance->source->template;
 }
 
 static bool names_cpu(const struct place *place, const char *name)
@@ -50,22 +53,20 @@ static bool names_cpu(const struct place *place, const char *name)
 	       parse_number(digits, &cpu) && cpu_set_has(&place->instance->cpus, cpu);
 }
 
-static int follow_link(const struct place *place, const char *name, struct view **ret,
+static int follow_link(const struct place *place, const char *name, const struct query **query,
 		       struct error *error)
 {
 	const struct link_directory *links = place->links;
-	auto_buf struct buf clause = { 0 };
+	auto_buf struct buf view = { 0 };
 	int err = -EINVAL;
 
-	buf_printf(&clause, "%s=%s", links->key, name);
-	if (clause.failed)
+	buf_printf(&view, "%s=%s", links->key, name);
+	if (view.failed)
 		return fail_no_memory(error);
 	if (!links->has_link || links->has_link(name))
-		err = view_narrow(NULL, place->instance, clause.data, ret, error);
-	if (!err && (*ret)->needs_probe) {
-		view_unref(take_ptr(*ret));
+		err = query_narrow(query, place->instance, view.data, error);
+	if (!err && (*query)->events.count && (*query)->events.items->needs_probe)
 		err = -EINVAL;
-	}
 	if (err == -EINVAL)
 		return fail(error, -ENOENT, "%s/%.256s: there is no such link", links->key, name);
 	return err;
@@ -74,7 +75,8 @@ static int follow_link(const struct place *place, const char *name, struct view 
 int place_enter(const struct place *place, const char *name, struct place *ret, struct error *error)
 {
 	struct source *source = place->instance->source;
-	char clause[32];
+	const struct query *query = query_ref(place->query);
+	char view[32];
 	int err = 0;
 
 	*ret = (struct place){ .kind = place->kind };
@@ -82,32 +84,34 @@ int place_enter(const struct place *place, const char *name, struct place *ret, 
 		ret->kind = PLACE_INSTANCE;
 		err = source_find_instance(source, name, &ret->instance);
 		if (err)
-			return fail_errno(error, err, "cannot open instance %s", name);
+			err = fail_errno(error, err, "cannot open instance %s", name);
 	} else if (place->kind == PLACE_ROOT && !strcmp(name, INSTANCES)) {
 		ret->kind = PLACE_INSTANCE_LIST;
 	} else if (has_start(place) && !strcmp(name, START)) {
 		*ret = (struct place){ PLACE_START, .instance = source->template };
 	} else if (place->kind == PLACE_ROOT && !strcmp(name, START)) {
-		return fail(
+		err = fail(
 			error, -ENOENT,
 			"start/ is only at the top of the running kernel's tree, and not with nostart");
 	} else if (place->kind == PLACE_LINKS) {
 		ret->kind = place->parent_kind;
-		err = follow_link(place, name, &ret->view, error);
+		err = follow_link(place, name, &query, error);
 	} else if (has_links(place) && (ret->links = link_directory_find(name))) {
 		ret->kind = PLACE_LINKS;
 		ret->parent_kind = place->kind;
 	} else if (names_cpu(place, name)) {
 		ret->kind = PLACE_CPU;
-		snprintf(clause, sizeof(clause), "cpu=%s", skip_prefix(name, "cpu"));
-		err = view_narrow(place->view, place->instance, clause, &ret->view, error);
+		snprintf(view, sizeof(view), "cpu=%s", skip_prefix(name, "cpu"));
+		err = query_narrow(&query, place->instance, view, error);
 	} else {
-		err = view_narrow(place->view, place->instance, name, &ret->view, error);
+		err = query_narrow(&query, place->instance, name, error);
 	}
-	if (err)
+	if (err) {
+		query_unref(query);
 		return err;
+	}
 	ret->instance = ret->instance ?: instance_ref(place->instance);
-	ret->view = ret->view ?: view_ref(place->view);
+	ret->query = query;
 	return 0;
 }
 
@@ -139,5 +143,5 @@ int place_each_link(const struct place *place, name_visitor *visit, void *contex
 void place_cpus(const struct place *place, struct cpu_set *ret)
 {
 	*ret = place->instance->cpus;
-	view_narrow_cpus(place->view, ret);
+	query_narrow_cpus(place->query, ret);
 }

@@ -2,7 +2,7 @@
 /* A directory of the tree: an instance, seen through some views. */
 #pragma once
 
-#include "query/view.h"
+#include "query/query.h"
 #include "tree/links.h"
 
 enum place_kind {
@@ -18,7 +18,7 @@ enum place_kind {
 struct place {
 	enum place_kind kind;
 	struct instance *instance;
-	struct view *view;
+	const struct query *query; /* of those views */
 
 	/* For PLACE_LINKS. */
 	const struct link_directory *links;

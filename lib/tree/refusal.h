@@ -4,5 +4,5 @@
 
 #include "tree/files.h"
 
-/* 0, or -EINVAL. It looks only at which clauses there are, so it never waits. */
+/* 0, or -EINVAL. It looks only at the query, so it never waits. */
 int file_refuses(const struct file_type *type, const struct place *place, struct error *error);

@@ -192,28 +192,24 @@ uint32_t fake_value(struct item item)
 				load_u32(HOST_ABI, item_record(item).data + 8);
 }
 
-struct view *fake_view(struct fake_source *fake, const char *path)
+const struct query *fake_query(struct fake_source *fake, const char *path)
 {
 	auto_free char *copy = strdup(path);
-	struct view *view = NULL;
+	const struct query *query = empty_query;
 
-	for (char *rest = *path ? copy : NULL; rest;) {
-		struct view *outer = view;
-
-		require(!view_narrow(outer, &fake->root, strsep(&rest, "/"), &view, NULL));
-		view_unref(outer);
-	}
-	return view;
+	for (char *rest = *path ? copy : NULL; rest;)
+		require(!query_narrow(&query, &fake->root, strsep(&rest, "/"), NULL));
+	return query;
 }
 
 struct reader *fake_open(struct fake_source *fake, const char *path, enum reader_mode mode,
 			 unsigned int flags)
 {
-	struct reader_request request = { &fake->root, fake_view(fake, path), mode,
+	struct reader_request request = { &fake->root, fake_query(fake, path), mode,
 					  .flags = flags };
 	struct reader *reader;
 
 	require(!reader_open(&request, &reader, NULL));
-	view_unref(request.view);
+	query_unref(request.query);
 	return reader;
 }

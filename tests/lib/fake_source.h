@@ -43,7 +43,7 @@ void fake_add_ticks(struct fake_source *fake, uint32_t count);
 
 uint32_t fake_value(struct item item);
 
-/* The view for a path such as "cpu=1/last=3"; NULL for an empty one. */
-struct view *fake_view(struct fake_source *fake, const char *path);
+/* The query of a path such as "cpu=1/last=3". */
+const struct query *fake_query(struct fake_source *fake, const char *path);
 struct reader *fake_open(struct fake_source *fake, const char *path, enum reader_mode mode,
 			 unsigned int flags);

@@ -168,7 +168,7 @@ static struct reader *open_as(struct world *world, struct instance *instance,
 			      const struct user *user, enum reader_mode mode)
 {
 	const char *cpus[] = { "cpu=0", "cpu=1", "cpu=0,1" };
-	struct view *outer, *view = NULL;
+	const struct query *query = empty_query;
 	char after[sizeof("after=") + TOKEN_TEXT_SIZE] = "";
 	struct reader *reader;
 
@@ -178,13 +178,12 @@ static struct reader *open_as(struct world *world, struct instance *instance,
 		snprintf(after, sizeof(after), "last=%u", user->last_count);
 	world_say("open %s/%s/%s", cpus[user->cpu], after,
 		  mode == READ_FOLLOW ? "events" : "history");
-	check(world, !view_narrow(NULL, instance, cpus[user->cpu], &outer, NULL));
-	check(world, !*after || !view_narrow(outer, instance, after, &view, NULL));
-	check(world, !reader_open(&(struct reader_request){ instance, view ?: outer, mode,
+	check(world, !query_narrow(&query, instance, cpus[user->cpu], NULL));
+	check(world, !*after || !query_narrow(&query, instance, after, NULL));
+	check(world, !reader_open(&(struct reader_request){ instance, query, mode,
 							    .flags = READER_GIVES_TOKENS },
 				  &reader, NULL));
-	view_unref(view);
-	view_unref(outer);
+	query_unref(query);
 	return reader;
 }
 

@@ -6,9 +6,9 @@
 #include "base/file.h"
 #include "block/stack.h"
 #include "lib/sim_world.h"
+#include "planner/trigger.h"
 #include "query/gather.h"
 #include "source/live/instance.h"
-#include "stage/trigger.h"
 #include "unit.h"
 
 #define TRIGGER_FILE "events/test/open/trigger"
@@ -109,7 +109,7 @@ static struct reader_request request_for(struct rig *rig, const char *path, enum
 	place_deinit(&rig->place);
 	require(!path_find_directory(&root, path, &rig->place, NULL));
 	place_deinit(&root);
-	return (struct reader_request){ rig->world.instance, rig->place.view, mode,
+	return (struct reader_request){ rig->world.instance, rig->place.query, mode,
 					.flags = READER_LOOKS_AHEAD };
 }
 

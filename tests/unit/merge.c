@@ -272,12 +272,12 @@ static void lines_put_in_order_afterwards_are_those_of_a_merged_batch(void **sta
 
 		make_trace(&trace, &seed);
 		request.instance = &trace.fake->root;
-		request.view = fake_view(trace.fake, round & 2 ? ODD_FILTER : "");
+		request.query = fake_query(trace.fake, round & 2 ? ODD_FILTER : "");
 		read_lines(request, &merging, &got);
 		merging.is_made_of_lines = false;
 		read_lines(request, &merging, &expected);
 		assert_string_equal(buf_string(&got), buf_string(&expected));
-		view_unref(request.view);
+		query_unref(request.query);
 		trace_deinit(&trace);
 	}
 }

@@ -64,13 +64,13 @@ static int open_document(struct producer *producer, struct document **ret, struc
 {
 	struct file *file = file_of(producer);
 	struct reader_request request = { &file->rig->fake->root,
-					  fake_view(file->rig->fake, file->path ?: ""),
+					  fake_query(file->rig->fake, file->path ?: ""),
 					  .mode = file->mode };
 	int err = document_open(request, file->sink, ret, error);
 
 	if (!err)
 		document_set_stages(*ret, file->stages);
-	view_unref(request.view);
+	query_unref(request.query);
 	return err;
 }
 

@@ -63,7 +63,7 @@ static uint64_t count_held(struct fake_source *fake)
 static int gather(struct fake_source *fake, const char *path, enum reader_mode mode,
 		  unsigned int flags, struct reader **ret, uint64_t *most_held)
 {
-	struct reader_request request = { &fake->root, fake_view(fake, path), mode,
+	struct reader_request request = { &fake->root, fake_query(fake, path), mode,
 					  .flags = flags };
 	struct gatherer *gatherer;
 	int more;
@@ -80,7 +80,7 @@ static int gather(struct fake_source *fake, const char *path, enum reader_mode m
 		require(!reader_open(&request, ret, NULL));
 	}
 	gatherer_destroy(gatherer);
-	view_unref(request.view);
+	query_unref(request.query);
 	return more;
 }
 

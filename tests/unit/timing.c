@@ -55,8 +55,7 @@ static bool read_on(struct file *file)
 	assert_int_equal(more, 0);
 	if (!file->reader) {
 		assert_false(reader_open(&opening->request, &file->reader, NULL));
-		assert_false(question_stages(file_question(opening->type, &opening->place),
-					     file->reader, &file->stages, NULL));
+		assert_false(plan_stages(&opening->question, file->reader, &file->stages, NULL));
 	}
 	while ((more = reader_next(file->reader, RANGE_SIZE, &file->batch)) >= 0) {
 		if (file->stages)

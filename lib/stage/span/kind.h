@@ -74,10 +74,8 @@ struct kind {
 extern const struct kind syscall_kind, runqueue_kind, offcpu_kind, oncpu_kind, block_kind, irq_kind,
 	softirq_kind, work_kind, function_kind, marker_kind;
 
-struct view;
-
-/* The kind of span=A,B. It borrows from @clause. */
-struct kind pair_kind(const struct view *clause);
+/* The kind of span=A,B. It borrows from @choice. */
+struct kind pair_kind(const struct span_choice *choice);
 
 /* -EINVAL if the events among @types that it names cannot be matched by its fields. */
 int pair_check(const struct kind *kind, const struct type_list *types, struct error *error);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* span=A,B and span=A.FIELD,B.FIELD. */
 #include "base/nearest.h"
-#include "query/view.h"
+#include "query/query.h"
 #include "source/event_pattern.h"
 #include "stage/span/matcher.h"
 
@@ -42,19 +42,17 @@ static void end(struct matcher *matcher, struct edge *edge)
 }
 
 /* An event that is both ends one span before it begins the next. */
-struct kind pair_kind(const struct view *clause)
+struct kind pair_kind(const struct span_choice *choice)
 {
 	static const struct span_shape shape = { { 0 }, "@ -> @", "@@", INHERITS_BOTH };
-	const char *items[4] = { "", "", "", "" }, **next = items;
+	const char *const *events = choice->events, *const *fields = choice->fields;
 
-	view_for_each_item(item, clause)
-		*next++ = item;
 	return (struct kind){ &shape,
-			      { items[0], items[2] },
+			      { events[0], events[1] },
 			      .has_many_keys = true,
-			      .reach = *items[1] ? REACHES_ANY_TASK : REACHES_OWN_TASK,
-			      .rules = { { items[2], ENDS, end, .fields = { items[3] } },
-					 { items[0], BEGINS, begin, .fields = { items[1] } } } };
+			      .reach = *fields[0] ? REACHES_ANY_TASK : REACHES_OWN_TASK,
+			      .rules = { { events[1], ENDS, end, .fields = { fields[1] } },
+					 { events[0], BEGINS, begin, .fields = { fields[0] } } } };
 }
 
 static int find_key(const struct span_rule *rule, const struct type_list *types,

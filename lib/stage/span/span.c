@@ -29,26 +29,26 @@ struct known_id {
 struct span_stage {
 	struct stage stage;
 	struct matcher matcher;
-	const struct view *clause;
+	const struct span_choice *choice;
 	struct type_list types; /* those in use at open */
 	ARRAY(struct binding) by_type;
 	struct known_id known_ids[KNOWN_IDS];
 	unsigned int roles_met;
 };
 
-static struct kind kind_of(const struct view *clause)
+static struct kind kind_of(const struct span_choice *choice)
 {
-	return clause->span == SPAN_PAIR ? pair_kind(clause) : *kinds[clause->span];
+	return choice->kind == SPAN_PAIR ? pair_kind(choice) : *kinds[choice->kind];
 }
 
-enum span_reach span_reach(const struct view *clause)
+enum span_reach span_reach(const struct span_choice *choice)
 {
-	return kind_of(clause).reach;
+	return kind_of(choice).reach;
 }
 
-int span_each_event(const struct view *clause, span_event_visitor *visit, void *context)
+int span_each_event(const struct span_choice *choice, span_event_visitor *visit, void *context)
 {
-	struct kind kind = kind_of(clause);
+	struct kind kind = kind_of(choice);
 	int stop = 0;
 
 	for (const struct span_rule *rule = kind.rules; !stop && rule < kind.rules + KIND_MAX_RULES;
@@ -60,11 +60,11 @@ int span_each_event(const struct view *clause, span_event_visitor *visit, void *
 }
 
 /* Gives the kind, and the types to find its events among. */
-static int find_kind(struct instance *instance, const struct view *clause, struct kind *kind,
+static int find_kind(struct instance *instance, const struct span_choice *choice, struct kind *kind,
 		     struct type_list *types, struct error *error)
 {
-	*kind = kind_of(clause);
-	if (clause->span != SPAN_PAIR)
+	*kind = kind_of(choice);
+	if (choice->kind != SPAN_PAIR)
 		return instance_list_types(instance, types, error);
 	return instance_find_types(instance, kind->needs[BEGINNING], types, error)   ?:
 		       instance_find_types(instance, kind->needs[END], types, error) ?:
@@ -95,25 +95,25 @@ static int add_type(const struct layout_request *request, struct type_list *list
 	return err || array_add(list, layout.type) ? err : fail_no_memory(error);
 }
 
-int span_add_plain_type(struct instance *instance, const struct view *clause,
+int span_add_plain_type(struct instance *instance, const struct span_choice *choice,
 			struct type_list *list, struct error *error)
 {
-	struct layout_request request = { instance->source->catalog, span_event_name(clause->span),
-					  kind_of(clause).shape, .counts_nanoseconds = true };
+	struct layout_request request = { instance->source->catalog, span_event_name(choice->kind),
+					  kind_of(choice).shape, .counts_nanoseconds = true };
 
 	return add_type(&request, list, error);
 }
 
-int span_list_types(struct instance *instance, const struct view *clause, struct type_list *list,
-		    struct error *error)
+int span_list_types(struct instance *instance, const struct span_choice *choice,
+		    struct type_list *list, struct error *error)
 {
-	struct layout_request request = { instance->source->catalog, span_event_name(clause->span),
+	struct layout_request request = { instance->source->catalog, span_event_name(choice->kind),
 					  .counts_nanoseconds = true };
 	auto_array struct type_list types = { 0 };
 	const struct event_type *firsts[2] = { 0 };
 	size_t counts[2] = { 0 };
 	struct kind kind;
-	int err = find_kind(instance, clause, &kind, &types, error);
+	int err = find_kind(instance, choice, &kind, &types, error);
 
 	if (err)
 		return err;
@@ -124,16 +124,16 @@ int span_list_types(struct instance *instance, const struct view *clause, struct
 		for (enum span_side side = BEGINNING; side <= END; side++)
 			if (roles_of(&kind, *type) & 1 << side && !counts[side]++)
 				firsts[side] = *type;
-	if (clause->span != SPAN_PAIR || counts[BEGINNING] != 1 || counts[END] != 1)
+	if (choice->kind != SPAN_PAIR || counts[BEGINNING] != 1 || counts[END] != 1)
 		err = add_type(&request, list, error);
-	if (clause->span == SPAN_PAIR && !(firsts[BEGINNING] && firsts[END]))
+	if (choice->kind == SPAN_PAIR && !(firsts[BEGINNING] && firsts[END]))
 		return err;
 
 	/* Two globs can have a great many pairs, but each event's fields need to show just once. */
 	array_for_each(type, &types) {
 		for (enum span_side side = BEGINNING; !err && side <= END; side++) {
 			if (!(roles_of(&kind, *type) & 1 << side) ||
-			    (side == END && (clause->span != SPAN_PAIR || *type == firsts[END])))
+			    (side == END && (choice->kind != SPAN_PAIR || *type == firsts[END])))
 				continue;
 			memcpy(request.sides, firsts, sizeof(firsts));
 			request.sides[side] = *type;
@@ -233,12 +233,12 @@ static void tell_of_lack(const struct span_stage *spans, unsigned int roles)
 	if (instance_is_started(spans->matcher.instance)) {
 		if (!roles)
 			error_log_add(log, "%s: none occurred during the trace",
-				      spans->clause->clause);
+				      spans->choice->written);
 	} else if (!roles && strcmp(needs[BEGINNING], needs[END]) != 0) {
 		error_log_add(log, "%s needs %s, and %s; the trace has neither",
-			      spans->clause->clause, needs[BEGINNING], needs[END]);
+			      spans->choice->written, needs[BEGINNING], needs[END]);
 	} else if (roles != (BEGINS | ENDS)) {
-		error_log_add(log, "%s needs %s, which the trace lacks", spans->clause->clause,
+		error_log_add(log, "%s needs %s, which the trace lacks", spans->choice->written,
 			      needs[roles & BEGINS ? END : BEGINNING]);
 	}
 }
@@ -252,12 +252,12 @@ static void tell_of_trouble(struct span_stage *spans)
 		error_log_add(
 			log,
 			"%s: over %d spans or %zu MiB were open at once, or over %d within each other; the oldest are counted as unpaired",
-			spans->clause->clause, MAX_OPEN_SPANS, MAX_OPEN_BYTES / MIB, MAX_NESTING);
+			spans->choice->written, MAX_OPEN_SPANS, MAX_OPEN_BYTES / MIB, MAX_NESTING);
 	if (matcher->has_bystanders)
 		error_log_add(
 			log,
 			"%s: the trace lacks some tasks' switches, such as its recorder's or those outside set_event_pid; their spans are counted as unpaired",
-			spans->clause->clause);
+			spans->choice->written);
 	matcher->pairing.has_overflowed = matcher->has_bystanders = false;
 }
 
@@ -336,7 +336,7 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	struct matcher *matcher = &spans->matcher;
 	struct source *source = matcher->instance->source;
 	unsigned int roles = 0;
-	int err = find_kind(matcher->instance, spans->clause, &matcher->kind, &spans->types, error);
+	int err = find_kind(matcher->instance, spans->choice, &matcher->kind, &spans->types, error);
 
 	if (err)
 		return err;
@@ -349,12 +349,11 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	    !take_tasks(matcher, matcher->instance->scope))
 		return fail_no_memory(error);
 	matcher->is_for_some_tasks =
-		matcher->tasks ||
-		view_keys(reader_view(reader)) & (VIEW_BIT(VIEW_PID) | VIEW_BIT(VIEW_TGID));
-	if (spans->clause->span == SPAN_SYSCALL)
+		matcher->tasks || query_has(reader_query(reader), KEY_PICKS_TASKS);
+	if (spans->choice->kind == SPAN_SYSCALL)
 		matcher->architecture = source_architecture(source);
 	/* A file that ends can go by the events that it has met. Markers are never enabled. */
-	if (!reader_is_endless(reader) || spans->clause->span == SPAN_MARKER)
+	if (!reader_is_endless(reader) || spans->choice->kind == SPAN_MARKER)
 		return 0;
 	array_for_each(type, &spans->types)
 		roles |= roles_of(&matcher->kind, *type);
@@ -371,8 +370,8 @@ int span_stage_create(struct reader *reader, struct stage **ret, struct error *e
 	if (!spans)
 		return fail_no_memory(error);
 	spans->stage.ops = &ops;
-	spans->clause = view_find(reader_view(reader), VIEW_SPAN);
-	spans->matcher.name = span_event_name(spans->clause->span);
+	spans->choice = reader_query(reader)->span;
+	spans->matcher.name = span_event_name(spans->choice->kind);
 	spans->matcher.instance = reader_instance(reader);
 	spans->matcher.clock = reader_streams(reader)->clock;
 	err = start(spans, reader, error);

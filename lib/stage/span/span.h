@@ -6,12 +6,12 @@
 #include "query/reader.h"
 #include "stage/stage.h"
 
-/* By the span= of @reader's view. @reader must look ahead, and outlive it. Gaps pass through. */
+/* By the span= of @reader's query. @reader must look ahead, and outlive it. Gaps pass through. */
 int span_stage_create(struct reader *reader, struct stage **ret, struct error *error);
 
-/* Appends the types that the spans of @clause can have. The first has what they all have. */
-int span_list_types(struct instance *instance, const struct view *clause, struct type_list *list,
-		    struct error *error);
+/* Appends the types that the spans of @choice can have. The first has what they all have. */
+int span_list_types(struct instance *instance, const struct span_choice *choice,
+		    struct type_list *list, struct error *error);
 
 /* span=block is made of requests, so this event is its only sign of a device that gets none. */
 #define BIO_SYSTEM "block"
@@ -32,14 +32,14 @@ enum span_reach {
 /* The argument of a uprobe, and of its return probe, that tells a call from those around it. */
 #define STACK_POINTER_FIELD "__probe_sp"
 
-enum span_reach span_reach(const struct view *clause);
+enum span_reach span_reach(const struct span_choice *choice);
 
-/* Appends a type that has the fields of every span of @clause, and none of its events'. */
-int span_add_plain_type(struct instance *instance, const struct view *clause,
+/* Appends a type that has the fields of every span of @choice, and none of its events'. */
+int span_add_plain_type(struct instance *instance, const struct span_choice *choice,
 			struct type_list *list, struct error *error);
 
 /* Stops the walk by returning non-zero. An event that @is_optional only adds to those fields. */
 typedef int span_event_visitor(void *context, const char *pattern, bool begins, bool is_optional);
 
-/* Visits the events to enable for the spans of @clause. */
-int span_each_event(const struct view *clause, span_event_visitor *visit, void *context);
+/* Visits the events to enable for the spans of @choice. */
+int span_each_event(const struct span_choice *choice, span_event_visitor *visit, void *context);

@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A view, compiled for one reader: its CPUs, its filter, and its bounds in the trace's own time.
- * Making one reads no event.
+ * What one reader goes through for a query: its CPUs, its filter, and its bounds in the trace's
+ * own time. Making one reads no event.
  */
 #pragma once
 
 #include "query/cursor.h"
 #include "query/event_filter.h"
-
-#define EVERY_EVENT UINT64_MAX
 
 enum reader_mode {
 	READ_HISTORY,  /* what is held now, oldest first */
@@ -17,8 +15,8 @@ enum reader_mode {
 	READ_RAW,      /* as READ_FOLLOW, from where the last such reader stopped */
 };
 
-struct plan {
-	struct view *view; /* a reference */
+struct scan {
+	const struct query *query; /* a reference */
 	bool is_backward;
 	struct cpu_set cpus;
 	struct event_filter *filter; /* NULL if every event passes */
@@ -32,44 +30,41 @@ struct plan {
 	uint64_t first_time; /* of the first event, if it has been sought; else 0 */
 	bool is_all_past;    /* then for= counts from the first event */
 
-	/* From plan_set_bounds() on. */
+	/* From scan_set_bounds() on. */
 	struct bounds bounds;
 	bool has_since; /* the lower bound is a time */
 	bool resumes;	/* the bound that it starts from is @resumed */
 	struct token resumed;
 };
 
-/* @view may be NULL. Even if it fails, deinit it. */
-int plan_init(struct plan *plan, struct instance *instance, struct view *view,
+/* Even if it fails, deinit it. */
+int scan_init(struct scan *scan, struct instance *instance, const struct query *query,
 	      enum reader_mode mode, uint64_t moment);
-void plan_deinit(struct plan *plan);
+void scan_deinit(struct scan *scan);
 
 /* How many of each CPU's newest events are enough, or 0 if there is no telling. */
-uint64_t plan_events_needed(const struct plan *plan);
+uint64_t scan_events_needed(const struct scan *scan);
 
 /* The times that are worth copying out of a ring, inclusive. Only @set's clock is looked at. */
-int plan_times_needed(const struct plan *plan, const struct stream_set *set, uint64_t now,
+int scan_times_needed(const struct scan *scan, const struct stream_set *set, uint64_t now,
 		      uint64_t *since, uint64_t *until, struct error *error);
 
-/* Whether it gives every event of its CPUs, up to where it stops. */
-bool plan_skips_nothing(const struct plan *plan);
-
-/* Applies every clause but last=N, by @set's clock and its reading. */
-int plan_set_bounds(struct plan *plan, const struct stream_set *set, struct error *error);
+/* Applies every view of time but last=N, by @set's clock and its reading. */
+int scan_set_bounds(struct scan *scan, const struct stream_set *set, struct error *error);
 
 /* Leaves out what is later than @time. */
 void bounds_end_at(struct bounds *bounds, uint32_t clock_epoch, uint64_t time);
 
 /* Applies last=N, once the first of those events has been found. */
-void plan_start_at(struct plan *plan, struct position first);
+void scan_start_at(struct scan *scan, struct position first);
 
 /* Goes on from @position as after= would, unless it starts later than that. */
-void plan_resume_after(struct plan *plan, struct position position);
+void scan_resume_after(struct scan *scan, struct position position);
 
 /* The bounds for one of @set's streams. */
-struct bounds plan_bounds(const struct plan *plan, const struct stream_set *set,
+struct bounds scan_bounds(const struct scan *scan, const struct stream_set *set,
 			  const struct cpu_stream *stream);
 
 /* What a reader of that stream has had already. @ends are its source's. */
-struct resume plan_resume(const struct plan *plan, const struct stream_set *set,
+struct resume scan_resume(const struct scan *scan, const struct stream_set *set,
 			  const struct cpu_stream *stream, struct file_ends *ends);

@@ -6,7 +6,8 @@
 
 struct trigger;
 
-/* For the when= of @request's view. On a live ring it consumes, from now on. */
+/* For the when= of @request's query, which must outlive it. On a live ring it consumes, from now
+ * on. */
 int trigger_create(const struct reader_request *request, struct trigger **ret, struct error *error);
 void trigger_destroy(struct trigger *trigger);
 

@@ -20,12 +20,12 @@ static int tear_down(void **state)
 }
 
 static void compile(struct fake_source *fake, const char *path, enum reader_mode mode,
-		    struct plan *ret)
+		    struct scan *ret)
 {
-	struct view *view = fake_view(fake, path);
+	const struct query *query = fake_query(fake, path);
 
-	assert_false(plan_init(ret, &fake->root, view, mode, 0));
-	view_unref(view);
+	assert_false(scan_init(ret, &fake->root, query, mode, 0));
+	query_unref(query);
 }
 
 static void clauses_become_cpus_a_filter_and_a_count(void **state)
@@ -47,14 +47,15 @@ static void clauses_become_cpus_a_filter_and_a_count(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct plan plan;
+		struct scan scan;
 
-		compile(*state, cases[i].path, READ_HISTORY, &plan);
-		assert_int_equal(plan.cpus.words[0], cases[i].cpus);
-		assert_int_equal(plan_events_needed(&plan), cases[i].events_needed);
-		assert_int_equal(plan.filter != NULL, cases[i].has_filter);
-		assert_int_equal(plan_skips_nothing(&plan), cases[i].skips_nothing);
-		plan_deinit(&plan);
+		compile(*state, cases[i].path, READ_HISTORY, &scan);
+		assert_int_equal(scan.cpus.words[0], cases[i].cpus);
+		assert_int_equal(scan_events_needed(&scan), cases[i].events_needed);
+		assert_int_equal(scan.filter != NULL, cases[i].has_filter);
+		assert_int_equal(query_has_only(scan.query, KEY_SKIPS_NOTHING),
+				 cases[i].skips_nothing);
+		scan_deinit(&scan);
 	}
 }
 
@@ -68,18 +69,18 @@ static void the_narrowest_times_win_in_any_order(void **state)
 	struct stream_set set = { .clock = trace_clock_parse("local"), .now = 10 * SEC };
 
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		struct plan plan;
+		struct scan scan;
 
-		compile(*state, paths[i], READ_HISTORY, &plan);
-		assert_true(plan.depends_on_now);
-		assert_false(plan_set_bounds(&plan, &set, NULL));
-		assert_int_equal(plan.bounds.lower.time, 2 * SEC);
-		assert_int_equal(plan.bounds.upper.time, 7 * SEC);
+		compile(*state, paths[i], READ_HISTORY, &scan);
+		assert_true(scan.depends_on_now);
+		assert_false(scan_set_bounds(&scan, &set, NULL));
+		assert_int_equal(scan.bounds.lower.time, 2 * SEC);
+		assert_int_equal(scan.bounds.upper.time, 7 * SEC);
 		assert_int_equal(
-			plan_bounds(&plan, &set, &(struct cpu_stream){ .cut_time = 6 * SEC })
+			scan_bounds(&scan, &set, &(struct cpu_stream){ .cut_time = 6 * SEC })
 				.upper.time,
 			6 * SEC);
-		plan_deinit(&plan);
+		scan_deinit(&scan);
 	}
 }
 
@@ -90,24 +91,24 @@ static void after_is_the_bound_that_a_reader_starts_from(void **state)
 	struct stream_set set = { .clock = trace_clock_parse("local") };
 	char path[sizeof("after=/since=6") + TOKEN_TEXT_SIZE];
 	char *end = token_put(stpcpy(path, "after="), &token);
-	struct plan forward, backward, overtaken;
+	struct scan forward, backward, overtaken;
 
 	*end = '\0';
 	compile(fake, path, READ_HISTORY, &forward);
 	compile(fake, path, READ_BACKWARD, &backward);
 	stpcpy(end, "/since=6");
 	compile(fake, path, READ_HISTORY, &overtaken);
-	assert_false(plan_set_bounds(&forward, &set, NULL) ||
-		     plan_set_bounds(&backward, &set, NULL) ||
-		     plan_set_bounds(&overtaken, &set, NULL));
+	assert_false(scan_set_bounds(&forward, &set, NULL) ||
+		     scan_set_bounds(&backward, &set, NULL) ||
+		     scan_set_bounds(&overtaken, &set, NULL));
 
 	assert_true(forward.resumes && backward.resumes && !overtaken.resumes);
 	assert_int_equal(forward.bounds.lower.seq, 41);
 	assert_int_equal(backward.bounds.upper.seq, 39);
 	assert_true(overtaken.bounds.lower.time > 5 * SEC);
-	plan_deinit(&forward);
-	plan_deinit(&backward);
-	plan_deinit(&overtaken);
+	scan_deinit(&forward);
+	scan_deinit(&backward);
+	scan_deinit(&overtaken);
 }
 
 static void a_small_answer_loads_few_blocks(void **state)
@@ -144,7 +145,7 @@ static void a_search_of_the_whole_trace_goes_in_short_steps(void **state)
 {
 	struct fake_source *fake = *state;
 	struct reader_request request = { .instance = &fake->root,
-					  .view = fake_view(fake, "filter=value==3/last=1") };
+					  .query = fake_query(fake, "filter=value==3/last=1") };
 	unsigned int loads = fake->loads, steps = 0;
 	struct batch batch = { 0 };
 	struct reader *reader;
@@ -162,7 +163,7 @@ static void a_search_of_the_whole_trace_goes_in_short_steps(void **state)
 	assert_int_equal(fake_value(batch.items[0]), 3);
 	batch_deinit(&batch);
 	reader_close(reader);
-	view_unref(request.view);
+	query_unref(request.query);
 }
 
 int main(void)

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+lib_sources += files(
+  'events.c',
+  'narrowing.c',
+  'reading.c',
+  'trace.c',
+  'trigger.c',
+  'unseen.c',
+)

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * The planner decides how questions are answered: what the kernel records for them and filters, how
+ * each takes its events, and which stages run. Planning reads no event and changes nothing.
+ */
+#pragma once
+
+#include "control/setup.h"
+#include "query/reader.h"
+#include "stage/stage.h"
+
+/* A query, and what its file does with the events. */
+struct question {
+	const struct query *query;
+	enum reader_mode mode;
+	bool ranks_events; /* top= is of events, and not of groups */
+	bool needs_whole;  /* it reads them twice, or CPU by CPU */
+	bool is_trigger;   /* only the time of its first event is wanted */
+};
+
+/* The question that the when= of @query asks. The caller drops the reference to its query. */
+int question_of_trigger(const struct query *query, struct instance *instance, struct question *ret,
+			struct error *error);
+
+/* The kernel's side. */
+
+/*
+ * Fills in an empty @setup, all but who reads it, for one trace that serves all @questions and
+ * their triggers. They must follow the same processes. Even if this fails, deinit @setup.
+ */
+int plan_trace(struct instance *template, const struct question *questions, size_t count,
+	       struct setup *setup, struct error *error);
+
+/* Adds to @setup just what the words of @query say, which is all that a mount's options ask. */
+int plan_words(const struct query *query, struct setup *setup, struct error *error);
+
+/* The reader's side. */
+
+/* How a question gets its events. */
+enum delivery {
+	DELIVERY_DIRECT,   /* they are held already, or the file is a stream */
+	DELIVERY_STREAMED, /* the file ends, but later: it takes them from a live ring as they come
+			    */
+	DELIVERY_GATHERED, /* the same, but it needs them all before it starts: see query/gather.h
+			    */
+};
+
+enum delivery plan_delivery(const struct question *question, const struct instance *instance);
+
+/* The reader that the question's stages need. The caller may add flags. */
+struct reader_request plan_reader(const struct question *question, struct instance *instance);
+
+/* The stages, in the order in which views apply, or NULL. @reader must outlive them. */
+int plan_stages(const struct question *question, struct reader *reader, struct stage **ret,
+		struct error *error);

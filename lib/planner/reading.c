@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* How one question takes its events: its delivery, its reader and its stages. */
+#include "planner/planner.h"
+#include "stage/narrow.h"
+#include "stage/span/span.h"
+#include "stage/tail.h"
+#include "stage/top.h"
+
+static bool starts_from_end(const struct question *question)
+{
+	return question->mode == READ_BACKWARD || question->query->last_count != EVERY_EVENT;
+}
+
+/* A reader can start from the end of its events, but spans can only be made from the start. */
+static bool has_tail(const struct question *question)
+{
+	return question->query->span && starts_from_end(question);
+}
+
+static bool has_top(const struct question *question)
+{
+	return question->ranks_events && question->query->top;
+}
+
+/* Whether it is a file that ends, and some of its events are yet to be written. */
+static bool awaits_events(const struct question *question, const struct instance *instance)
+{
+	bool is_started = instance->is_template || instance_is_started(instance);
+
+	if (!instance->source->is_live || question->mode == READ_FOLLOW ||
+	    question->mode == READ_RAW)
+		return false;
+	return question->query->duration || (is_started && !question->query->trigger);
+}
+
+enum delivery plan_delivery(const struct question *question, const struct instance *instance)
+{
+	if (!awaits_events(question, instance))
+		return DELIVERY_DIRECT;
+	if (question->needs_whole || (starts_from_end(question) && !has_tail(question)))
+		return DELIVERY_GATHERED;
+	return DELIVERY_STREAMED;
+}
+
+struct reader_request plan_reader(const struct question *question, struct instance *instance)
+{
+	const struct query *query = question->query;
+	struct reader_request request = { instance, query, .mode = question->mode };
+
+	if (query->span && question->mode == READ_BACKWARD)
+		request.mode = READ_HISTORY;
+	if (query->span || has_top(question))
+		request.flags |= READER_LOOKS_AHEAD;
+	/* The events that follow the one that sets a trigger off are the next reader's first. */
+	if (question->is_trigger)
+		request.flags |= READER_PINS_RANGE;
+	if (plan_delivery(question, instance) == DELIVERY_STREAMED) {
+		request.mode = READ_FOLLOW;
+		request.flags |= READER_IS_AWAITED;
+	} else if (has_tail(question)) {
+		request.flags |= READER_TICKS;
+	}
+	return request;
+}
+
+static struct stage **end_of(struct stage **link)
+{
+	while (*link)
+		link = &(*link)->next;
+	return link;
+}
+
+int plan_stages(const struct question *question, struct reader *reader, struct stage **ret,
+		struct error *error)
+{
+	int err = 0;
+
+	*ret = NULL;
+	if (question->query->span)
+		err = span_stage_create(reader, ret, error) ?:
+			      narrow_stage_create(reader, end_of(ret), error);
+	if (!err && has_tail(question))
+		err = tail_stage_create(reader, question->mode, end_of(ret), error);
+	if (!err && has_top(question))
+		err = top_stage_create(reader, end_of(ret), error);
+	if (err)
+		stages_destroy(take_ptr(*ret));
+	return err;
+}

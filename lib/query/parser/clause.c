@@ -1,0 +1,326 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* From KEY=VALUE to a query: what is the same for every key. */
+#include "query/parser/clause.h"
+
+#include <stdio.h>
+
+#include "base/nearest.h"
+#include "base/parse.h"
+
+/* The start of every path. It has no key, and is never freed. */
+static struct clause root = { .query = { .path = "", .last_count = EVERY_EVENT } };
+
+const struct query *const empty_query = &root.query;
+
+static struct clause *clause_of(const struct query *query)
+{
+	return container_of(query, struct clause, query);
+}
+
+const struct query *query_ref(const struct query *query)
+{
+	if (query != empty_query)
+		clause_of(query)->refs++;
+	return query;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a trigger has none of its own. */
+void query_unref(const struct query *query)
+{
+	struct clause *clause = query ? clause_of(query) : &root;
+
+	while (clause != &root && !--clause->refs) {
+		struct clause *outer = clause->outer;
+
+		filter_destroy(clause->filter);
+		query_unref(clause->trigger);
+		arena_deinit(&clause->arena);
+		free(clause);
+		clause = outer;
+	}
+}
+
+bool clause_reserve(struct clause *clause, void *items, size_t *capacity, size_t count,
+		    size_t item_size)
+{
+	void *old, *new;
+
+	memcpy(&old, items, sizeof(old));
+	if (count < *capacity && arena_holds(&clause->arena, old))
+		return true;
+	new = arena_alloc(&clause->arena, (2 * count + 1) * item_size);
+	if (!new)
+		return false;
+	if (count)
+		memcpy(new, old, count * item_size);
+	memcpy(items, &new, sizeof(new));
+	*capacity = 2 * count + 1;
+	return true;
+}
+
+/* Parsing. */
+
+static const struct key *find_key(const char *text)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (skip_prefix(text, key->name))
+			return key;
+	return NULL;
+}
+
+static int refuse_key(const char *text, struct error *error)
+{
+	char name[NEAREST_NAME_SIZE];
+	struct nearest nearest = { .wanted = name };
+
+	if (!strchr(text, '='))
+		return fail(error, -ENOENT, "'%.256s' is no directory, and no view KEY=VALUE",
+			    text);
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(text, "=") + 1, text);
+	for (const struct key *key = keys; key->name; key++)
+		nearest_offer(&nearest, key->name);
+	return fail(
+		error, -ENOENT,
+		"view '%.256s': there is no such key: did you mean %s? For a field, write filter=FIELD==VALUE",
+		text, nearest_text(&nearest));
+}
+
+static bool percent_decode(const char *text, char *to)
+{
+	while (*text) {
+		char digits[3] = { text[1], (char)(text[1] ? text[2] : '\0'), '\0' };
+		const char *end = digits;
+		uint64_t byte;
+
+		if (*text != '%') {
+			*to++ = *text++;
+			continue;
+		}
+		if (!parse_digits(&end, 16, &byte) || end != digits + 2 || !byte)
+			return false;
+		*to++ = (char)byte;
+		text += 3;
+	}
+	*to = '\0';
+	return true;
+}
+
+static int parse_view(struct clause *clause, const char *encoded, struct error *error)
+{
+	const struct key *key = clause->key;
+	char value[QUERY_MAX_VALUE_SIZE + 1] = "";
+
+	if (clause->depth > QUERY_MAX_VIEWS)
+		return fail(error, -EINVAL, "expected no more than %d views at once",
+			    QUERY_MAX_VIEWS);
+	if (strlen(encoded) > QUERY_MAX_VALUE_SIZE)
+		return fail(error, -EINVAL, "expected no more than %zu bytes",
+			    QUERY_MAX_VALUE_SIZE);
+	if (key->traits & KEY_NEEDS_START && !clause->instance->is_template)
+		return fail(
+			error, -EINVAL,
+			"this sets a trace up: write it under start/, or as an option of the mount");
+	if (!(key->traits & KEY_NEEDS_START) && !percent_decode(encoded, value))
+		return fail(error, -EINVAL, "expected two hex digits after %%, as in %%2F or %%25");
+	if (key->item_len)
+		return word_parse(clause, encoded, error);
+	return key->parse(clause, value, error);
+}
+
+static int parse_option(struct clause *clause, const char *encoded, struct error *error)
+{
+	int err = word_parse(clause, encoded, error);
+
+	if (!err && clause->query.conflict)
+		return fail(error, -EINVAL, "%s", clause->query.conflict);
+	return err;
+}
+
+/* NULL if out of memory. */
+static struct clause *clause_create(const struct query *outer, const struct key *key,
+				    const char *text)
+{
+	struct clause *clause = malloc(sizeof(*clause));
+	char *path;
+
+	if (!clause)
+		return NULL;
+	*clause = (struct clause){ .query = *outer,
+				   .refs = 1,
+				   .outer = clause_of(query_ref(outer)),
+				   .depth = clause_of(outer)->depth + 1,
+				   .key = key,
+				   .traits = key->traits };
+	clause->text = clause_copy(clause, text);
+	path = arena_alloc(&clause->arena, strlen(outer->path) + strlen(text) + sizeof("/"));
+	if (!clause->text || !path) {
+		query_unref(&clause->query);
+		return NULL;
+	}
+	stpcpy(stpcpy(stpcpy(path, outer->path), text), "/");
+	clause->query.path = path;
+	return clause;
+}
+
+/* With no @instance, @text is a mount option. */
+static int add_clause(const struct query **query, struct instance *instance, const struct key *key,
+		      const char *text, struct error *error)
+{
+	struct clause *clause = clause_create(*query, key, text);
+	int err;
+
+	if (!clause)
+		return fail_no_memory(error);
+	clause->instance = instance;
+	err = (instance ? parse_view : parse_option)(clause, text + strlen(key->name), error);
+	clause->instance = NULL;
+	if (clause->arena.failed)
+		err = fail_no_memory(error);
+	if (err) {
+		query_unref(&clause->query);
+		return err;
+	}
+	clause->query.traits |= clause->traits;
+	query_unref(*query);
+	*query = &clause->query;
+	return 0;
+}
+
+int query_narrow(const struct query **query, struct instance *instance, const char *view,
+		 struct error *error)
+{
+	const struct key *key = find_key(view);
+	struct error cause;
+	int err;
+
+	if (!key)
+		return refuse_key(view, error);
+	err = add_clause(query, instance, key, view, &cause);
+	return err ? fail(error, err, "view '%.256s': %s", view, cause.message) : 0;
+}
+
+int query_add_option(const struct query **query, const char *option, struct error *error)
+{
+	const struct key *key = find_key(option);
+	struct error cause;
+	int err;
+
+	if (!key || !key->item_len)
+		return fail(error, -ENOENT, "unknown option '%.200s'", option);
+	err = add_clause(query, NULL, key, option, &cause);
+	return err ? fail(error, err, "%.200s: %s", option, cause.message) : 0;
+}
+
+/* Queries that are made of another's clauses. */
+
+typedef bool clause_test(const struct clause *clause, const struct instance *instance);
+
+/* Narrows *@query by the clauses of @from that pass @test, in the order of their path. */
+static int copy_clauses(const struct query **query, const struct query *from, clause_test *test,
+			struct instance *instance, struct error *error)
+{
+	const struct clause *clauses[QUERY_MAX_VIEWS];
+	size_t count = 0;
+	int err = 0;
+
+	for (const struct clause *clause = clause_of(from); clause->key; clause = clause->outer)
+		if (test(clause, instance))
+			clauses[count++] = clause;
+	while (!err && count)
+		err = query_narrow(query, instance, clauses[--count]->text, error);
+	return err;
+}
+
+static bool is_not_span(const struct clause *clause, const struct instance *instance)
+{
+	return clause->query.span == clause->outer->query.span;
+}
+
+int query_drop_span(const struct query **query, struct instance *instance, struct error *error)
+{
+	const struct query *rest = empty_query;
+	int err = copy_clauses(&rest, *query, is_not_span, instance, error);
+
+	if (!err)
+		SWAP(*query, rest);
+	query_unref(rest);
+	return err;
+}
+
+/* On a saved trace, since= is how to find the next event that sets a trigger off. */
+static bool narrows_trigger(const struct clause *clause, const struct instance *instance)
+{
+	const struct time_view *since = clause->query.since;
+
+	if (since != clause->outer->query.since)
+		return !instance->source->is_live && since->time.kind != TIME_NOW;
+	return clause->traits & KEY_NARROWS_TRIGGER;
+}
+
+int query_of_trigger(const struct query *query, struct instance *instance, const struct query **ret,
+		     struct error *error)
+{
+	const struct query *trigger = query_ref(query->trigger);
+	bool has_past = !instance->is_template && !instance_is_started(instance);
+	int err = 0;
+
+	if (instance->source->is_live && has_past)
+		err = query_narrow(&trigger, instance, "since=now", error);
+	if (!err)
+		err = copy_clauses(&trigger, query, narrows_trigger, instance, error);
+	if (err)
+		query_unref(trigger);
+	else
+		*ret = trigger;
+	return err;
+}
+
+/* What the table of keys says. */
+
+enum option_form query_option_form(const char *key)
+{
+	char name[32];
+	const struct key *row;
+
+	snprintf(name, sizeof(name), "%s=", key);
+	row = find_key(name);
+	if (!row || !row->item_len)
+		return OPTION_UNKNOWN;
+	return row->takes_one_value ? OPTION_OF_ONE_VALUE : OPTION_OF_A_LIST;
+}
+
+void query_print_options(struct buf *out)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (key->help)
+			buf_printf(out, "  %s%-*s %s\n", key->name, 22 - (int)strlen(key->name),
+				   key->usage, key->help);
+}
+
+bool query_has_only(const struct query *query, enum key_trait trait)
+{
+	for (const struct clause *clause = clause_of(query); clause->key; clause = clause->outer)
+		if (!(clause->traits & trait))
+			return false;
+	return true;
+}
+
+const char *query_find_written(const struct query *query, unsigned int traits)
+{
+	for (const struct clause *clause = clause_of(query); clause->key; clause = clause->outer)
+		if (clause->traits & traits)
+			return clause->text;
+	return NULL;
+}
+
+int query_check_abilities(const struct query *query, unsigned int abilities, struct error *error)
+{
+	const struct key *first = NULL;
+
+	for (const struct clause *clause = clause_of(query); clause->key; clause = clause->outer)
+		if (clause->key->needs & ~abilities && (!first || clause->key < first))
+			first = clause->key;
+	if (!first)
+		return 0;
+	return fail(error, -EINVAL, "this file cannot take %s: %s", first->name, first->advice);
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * The parsers of the words that set a trace up. They let through no text that one of the kernel's
+ * control files could take for a command.
+ */
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/list.h"
+#include "base/parse.h"
+#include "base/quantity.h"
+#include "query/parser/clause.h"
+
+static bool is_made_of(const char *text, const char *punctuation)
+{
+	size_t len = 0;
+
+	while (isalnum((uint8_t)text[len]) || (text[len] && strchr(punctuation, text[len])))
+		len++;
+	return len && !text[len];
+}
+
+/* In a path, a word's items go before the outer words'. Mount options keep their own order. */
+static size_t next_index(struct clause *clause, size_t count)
+{
+	return clause->instance ? MIN(clause->items_added, count) : count;
+}
+
+#define add_item(clause, list, item)                                                  \
+	do {                                                                          \
+		clause_insert(clause, list, next_index(clause, (list)->count), item); \
+		(clause)->items_added++;                                              \
+	} while (0)
+
+/* NOLINTBEGIN(readability-non-const-parameter): they have one type. */
+
+int word_follow(struct clause *clause, char *value, struct error *error)
+{
+	uint64_t pid;
+
+	if (!parse_number(value, &pid) || !pid || pid >= PID_LIMIT)
+		return fail(error, -EINVAL,
+			    *value ? "expected the pid of a process" :
+				     "expected a pid, and got none: is the process running?");
+	if (!pid_list_has(&clause->query.followed, (int32_t)pid))
+		add_item(clause, &clause->query.followed, (int32_t)pid);
+	return 0;
+}
+
+int word_buffer(struct clause *clause, char *value, struct error *error)
+{
+	struct query *query = &clause->query;
+	uint64_t size;
+
+	if (!size_parse(value, &size) || size < SETUP_MIN_BUFFER_SIZE)
+		return fail(error, -EINVAL, "expected a size of 4K or more, such as 16M");
+	if (query->buffer_size && query->buffer_size != size)
+		return fail(error, -EINVAL, "a trace has one size of buffer: leave out the other");
+	query->buffer_size = size;
+	return 0;
+}
+
+int word_clock(struct clause *clause, char *value, struct error *error)
+{
+	struct query *query = &clause->query;
+
+	if (!is_made_of(value, "_-"))
+		return fail(error, -EINVAL, "expected the name of a clock, such as mono");
+	if (query->clock && strcmp(query->clock, value) != 0)
+		return fail(error, -EINVAL, TWO_CLOCKS);
+	query->clock = value;
+	return 0;
+}
+
+int word_stack(struct clause *clause, char *value, struct error *error)
+{
+	if (strcasecmp(value, "kernel") != 0 && strcasecmp(value, "user") != 0)
+		return fail(error, -EINVAL, "expected kernel, user or both");
+	clause->query.stacks |= strcasecmp(value, "user") ? STACK_KERNEL : STACK_USER;
+	return 0;
+}
+
+/* NOLINTEND(readability-non-const-parameter) */
+
+/* In set_ftrace_filter, a colon starts a command and a digit an index. */
+static int add_glob(struct clause *clause, const char *glob, bool is_graph, struct error *error)
+{
+	struct query *query = &clause->query;
+
+	if (!is_made_of(glob, "_.*?") || isdigit((uint8_t)*glob))
+		return fail(error, -EINVAL,
+			    "expected a function of the kernel, or a glob with * and ?");
+	if (query->functions.count && query->is_graph != is_graph)
+		return fail(error, -EINVAL, TWO_TRACERS);
+	if (query->functions.count == SETUP_MAX_GLOBS)
+		return fail(error, -EINVAL, "expected no more than %d functions or globs",
+			    SETUP_MAX_GLOBS);
+	query->is_graph = is_graph;
+	add_item(clause, &query->functions, glob);
+	return 0;
+}
+
+int word_function(struct clause *clause, char *value, struct error *error)
+{
+	return add_glob(clause, value, false, error);
+}
+
+int word_graph(struct clause *clause, char *value, struct error *error)
+{
+	return add_glob(clause, value, true, error);
+}
+
+/* @probe has its file, if it is in a program. @rest is its function and its arguments, or NULL. */
+static int add_probe(struct clause *clause, struct probe probe, char *rest, struct error *error)
+{
+	struct query *query = &clause->query;
+
+	probe.target = rest ? strsep(&rest, " \t") : "";
+	probe.arguments = rest ? rest + strspn(rest, " \t") : "";
+	if (probe.file && (!*probe.file || !is_made_of(probe.target, "_.$")))
+		return fail(
+			error, -EINVAL,
+			"expected FILE:SYMBOL and any arguments, as in libc:malloc size=%%di; in a path, write each / of FILE as %%2F");
+	if (!is_made_of(probe.target, "_.$:+"))
+		return fail(error, -EINVAL,
+			    "expected a function and any arguments, as in vfs_read count=$arg3");
+	/* The kernel ends a command at a newline, and at a #. */
+	for (const char *c = probe.arguments; *c; c++)
+		if (*c == '#' || (!isgraph((uint8_t)*c) && !isblank((uint8_t)*c)))
+			return fail(error, -EINVAL,
+				    "expected one line of arguments, in ASCII and with no #");
+	if (probe_list_has(&query->probes, &probe, probe.arguments))
+		return 0;
+	if (query->probes.count == SETUP_MAX_PROBES)
+		return fail(error, -EINVAL, TOO_MANY_PROBES, SETUP_MAX_PROBES);
+	add_item(clause, &query->probes, probe);
+	return 0;
+}
+
+int word_kprobe(struct clause *clause, char *value, struct error *error)
+{
+	return add_probe(clause, (struct probe){ 0 }, value, error);
+}
+
+int word_kretprobe(struct clause *clause, char *value, struct error *error)
+{
+	return add_probe(clause, (struct probe){ .is_return = true }, value, error);
+}
+
+int word_uprobe(struct clause *clause, char *value, struct error *error)
+{
+	struct probe probe = { .file = strsep(&value, ":") };
+
+	return add_probe(clause, probe, value, error);
+}
+
+int word_uretprobe(struct clause *clause, char *value, struct error *error)
+{
+	struct probe probe = { .file = strsep(&value, ":"), .is_return = true };
+
+	return add_probe(clause, probe, value, error);
+}
+
+/* Cutting a word into items. */
+
+size_t word_item_len(const char *list)
+{
+	return strcspn(list, LIST_SEPARATORS);
+}
+
+/* A probe has spaces of its own, and plus signs too: in f+8, in x=+0(%di) and in libstdc++. */
+size_t word_probe_len(const char *list)
+{
+	size_t len = 0;
+
+	while (list[len] && list[len] != ',' &&
+	       (list[len] != '+' || !len || strchr(" =(+", list[len - 1]) ||
+		(!isalpha((uint8_t)list[len + 1]) &&
+		 (!list[len + 1] || !strchr("_/%", list[len + 1])))))
+		len++;
+	return len;
+}
+
+/* A register is written %di or %a0, so only ASCII is decoded, and any other % stands. */
+static char *decode(char *item)
+{
+	char *to = item;
+
+	for (const char *from = item; *from; to++) {
+		const char digits[3] = { from[1], (char)(from[1] ? from[2] : '\0') }, *end = digits;
+		uint64_t byte;
+		bool is_escape = *from == '%' && parse_digits(&end, 16, &byte) &&
+				 end == digits + 2 && byte && byte < 0x80;
+
+		*to = (char)(is_escape ? byte : (uint8_t)*from);
+		from += is_escape ? 3 : 1;
+	}
+	while (to > item && isspace((uint8_t)to[-1]))
+		to--;
+	*to = '\0';
+	return item + strspn(item, " \t");
+}
+
+static int parse_items(struct clause *clause, const char *list, struct error *error)
+{
+	list = list_skip_separators(list);
+	do {
+		size_t len = clause->key->item_len(list);
+		char *item = arena_copy(&clause->arena, list, len);
+		int err;
+
+		if (!item)
+			return fail_no_memory(error);
+		err = clause->key->parse(clause, decode(item), error);
+		if (err)
+			return err;
+		list = list_skip_separators(list + len);
+	} while (*list);
+	return 0;
+}
+
+/* A word that is sound by itself is a directory. If it clashes with another, it is open that fails.
+ */
+int word_parse(struct clause *clause, const char *list, struct error *error)
+{
+	struct clause alone = { .key = clause->key };
+	int err = parse_items(&alone, list, error);
+	struct error conflict;
+
+	arena_deinit(&alone.arena);
+	if (!err && parse_items(clause, list, &conflict))
+		clause->query.conflict = clause_copy(clause, conflict.message);
+	return err;
+}

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "query/query.h"
+
+#include <strings.h>
+
+#include "source/event_pattern.h"
+
+bool event_choice_matches(const struct event_choice *choice, const char *system, const char *name)
+{
+	array_for_each(pattern, &choice->patterns)
+		if (event_pattern_matches(*pattern, system, name))
+			return true;
+	return false;
+}
+
+bool query_shows_event(const struct query *query, const char *system, const char *name)
+{
+	array_for_each(choice, &query->events)
+		if (!event_choice_matches(choice, system, name))
+			return false;
+	return true;
+}
+
+bool query_uses_name(const struct query *query, const char *name, unsigned int uses)
+{
+	size_t len = strlen(name);
+
+	array_for_each(used, &query->names)
+		if (used->use & uses && !strncasecmp(used->name, name, len) &&
+		    (!used->name[len] || used->name[len] == '.'))
+			return true;
+	return false;
+}
+
+bool query_mentions_tgid(const struct query *query)
+{
+	return query->tgids.count || query_uses_name(query, "tgid", NAME_AS_COLUMN);
+}
+
+const char *query_value_name(const struct query *query)
+{
+	if (query->value)
+		return query->value;
+	return query->span ? "duration" : NULL;
+}
+
+bool query_has_time(const struct query *query, enum time_kind kind)
+{
+	array_for_each(view, &query->times)
+		if (((*view)->role == TIME_SINCE || (*view)->role == TIME_UNTIL) &&
+		    (*view)->time.kind == kind)
+			return true;
+	return false;
+}
+
+static int apply_time(const struct time_view *view, const struct time_frame *frame, uint64_t *since,
+		      uint64_t *until, struct error *error)
+{
+	if (view->role == TIME_AS_WALL)
+		return time_frame_check_wall(frame, error);
+	if (view->role == TIME_SINCE)
+		return written_time_apply(&view->time, frame, false, since, error);
+	if (view->role == TIME_UNTIL)
+		return written_time_apply(&view->time, frame, true, until, error);
+	if (!frame->clock.in_nanoseconds)
+		return fail(error, -EINVAL, "the %s clock does not count seconds",
+			    frame->clock.name);
+	*since = MAX(*since, frame->now - MIN(frame->now, view->length));
+	return 0;
+}
+
+int query_times(const struct query *query, const struct time_frame *frame, uint64_t *since,
+		uint64_t *until, struct error *error)
+{
+	struct error cause;
+
+	*since = 0;
+	*until = UINT64_MAX;
+	array_for_each(view, &query->times)
+		if (apply_time(*view, frame, since, until, &cause))
+			return fail(error, -EINVAL, "view '%s': %s", (*view)->written,
+				    cause.message);
+	return 0;
+}
+
+void query_narrow_cpus(const struct query *query, struct cpu_set *cpus)
+{
+	if (query->cpus)
+		cpu_set_intersect(cpus, query->cpus);
+}

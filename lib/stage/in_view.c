@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "stage/in_view.h"
+
+#include "base/nearest.h"
+#include "field/column.h"
+#include "source/types.h"
+#include "stage/span/span.h"
+
+int types_in_view(struct instance *instance, const struct query *query, struct type_list *list,
+		  struct error *error)
+{
+	size_t kept = 0;
+
+	if (query->span)
+		return span_list_types(instance, query->span, list, error);
+	if (!query->events.count)
+		return instance_list_types(instance, list, error);
+	array_for_each(pattern, &query->events.items->patterns) {
+		int err = instance_find_types(instance, *pattern, list, error);
+
+		if (err)
+			return err;
+	}
+	array_for_each(type, list)
+		if (query_shows_event(query, (*type)->system, (*type)->name))
+			list->items[kept++] = *type;
+	list->count = kept;
+	return 0;
+}
+
+int query_check_names(const struct query *query, struct instance *instance,
+		      const struct type_list *types, struct error *error)
+{
+	const struct column_scope scope = { instance, query, types, { .in_nanoseconds = true } };
+
+	array_for_each(used, &query->names) {
+		struct column *column = NULL;
+		int err = 0;
+
+		if (used->use == NAME_IN_VALUE)
+			err = column_create_numeric(used->name, &scope, &column, error);
+		else if (used->use & NAME_AS_COLUMN)
+			err = column_create(used->name, &scope, &column, error);
+		column_destroy(column);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+const struct field_filter *query_unmatchable_filter(const struct query *query,
+						    const struct type_list *types)
+{
+	array_for_each(filter, &query->filters) {
+		bool fits = false;
+
+		array_for_each(type, types)
+			fits = fits || filter_fits(filter->filter, *type);
+		if (!fits)
+			return filter;
+	}
+	return NULL;
+}
+
+struct adviser {
+	const struct type_list *types;
+	struct error *advice;
+};
+
+static bool advise(void *context, struct comparison comparison)
+{
+	const struct adviser *adviser = context;
+	struct nearest nearest = { .wanted = comparison.field };
+	const char *name = comparison.field;
+	size_t count = 0, integers = 0;
+
+	array_for_each(type, adviser->types) {
+		const struct field *field = event_type_field(*type, name);
+
+		count += !!field;
+		integers += field && field->kind == FIELD_INTEGER;
+		for (size_t i = 0; i < (*type)->field_count; i++)
+			nearest_offer(&nearest, (*type)->fields[i].name);
+	}
+	if (count && integers == count && comparison.word)
+		error_format(
+			adviser->advice, 0,
+			"%.40s is a number: by=%.40s,%.40s.raw/summary shows which stands for %.40s",
+			name, name, name, comparison.word);
+	else if (!count && (!strcmp(name, "pid") || !strcmp(name, "tgid")))
+		error_format(adviser->advice, 0, "for the running task, write the view %s=", name);
+	else if (!count && nearest.count && !strcasestr(name, "comm") && !strcasestr(name, "cpu"))
+		error_format(adviser->advice, 0, "did you mean %s?", nearest_text(&nearest));
+	else
+		return false;
+	return true;
+}
+
+const char *filter_advice(const struct field_filter *unmatchable, const struct type_list *types,
+			  struct error *advice)
+{
+	if (!filter_find_comparison(unmatchable->filter, advise,
+				    &(struct adviser){ types, advice }))
+		error_format(advice, 0, "see the file fields");
+	return advice->message;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The types of event that a query can give, and whether its names and filters fit them. */
+#pragma once
+
+#include "query/query.h"
+
+/*
+ * Fills an empty @list with the types of the events that @query can give: those that event= names,
+ * or else those in use, or under span= those of its spans. It reads no event.
+ */
+int types_in_view(struct instance *instance, const struct query *query, struct type_list *list,
+		  struct error *error);
+
+/* Checks the names in by=, value= and fields= against @types, with no reader. */
+int query_check_names(const struct query *query, struct instance *instance,
+		      const struct type_list *types, struct error *error);
+
+/* The last filter= of @query that no event of @types can pass, or NULL. */
+const struct field_filter *query_unmatchable_filter(const struct query *query,
+						    const struct type_list *types);
+/* What to write in place of such a filter. Returns the message of @advice. */
+const char *filter_advice(const struct field_filter *unmatchable, const struct type_list *types,
+			  struct error *advice);
