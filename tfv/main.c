@@ -149,8 +149,10 @@ static int print_path(struct run *run, const char *path)
 		return -EIO;
 	err = tfv_source_stream(run->source, path, run->output.fd, note_progress, run);
 	cause = err == -ENOENT && !command.pid ? strdup(tfv_last_error()) : NULL;
-	/* It is no file, but it may be a directory. If it is neither, the first message is the
-	 * clearer, unless the last name is a view. */
+	/*
+	 * The path is no file, but may be a directory. If it is neither, the first message is the
+	 * clearer, unless its last name is a view.
+	 */
 	if (cause)
 		err = tfv_source_list(run->source, path, print_name, &run->output);
 	if (err && err != -EPIPE)
@@ -178,7 +180,9 @@ static void do_nothing(int number)
 {
 }
 
-/* Ctrl-C reaches the writer of a pipe too, and perf then has more to write. A second one is for us.
+/*
+ * Ctrl-C reaches the writer of a pipe too, and perf then has more to write. So the first one is
+ * ignored, and a second ends tfv.
  */
 static int open_source(const struct options *options, struct tfv_source **ret)
 {

@@ -74,7 +74,9 @@ static int find_descriptor(const char *path)
 	return -1;
 }
 
-/* A descriptor of our own is shared, so that the answer goes where the next write to it would. */
+/*
+ * A descriptor that tfv has is duplicated, not opened again, so that the answer goes at its offset.
+ */
 static int open_descriptor(const char *path, int number)
 {
 	if (is_file_at(number, path))
@@ -92,7 +94,10 @@ static int open_path(struct output *output, mode_t mode)
 	fd = open(output->path, O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC, mode);
 	if (fd < 0 || !is_regular(fd))
 		return fd;
-	/* Messages, or the command's output, go to this file too, so it must stay where it is. */
+	/*
+	 * If stdout or stderr is this file, it must not be replaced, so it is written through that
+	 * descriptor.
+	 */
 	for (int shared = STDOUT_FILENO; shared <= STDERR_FILENO; shared++)
 		if (is_file_at(shared, output->path))
 			return dup3(shared, fd, O_CLOEXEC);

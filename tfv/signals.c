@@ -47,7 +47,10 @@ static void stop_trace(void)
 		tfv_source_stop(tracing);
 }
 
-/* A terminal signals its whole foreground group, but a hangup only to the session's leader. */
+/*
+ * A terminal signals its whole foreground group, so the command has those already. But a hangup
+ * goes only to the session's leader.
+ */
 static void pass_on(int number, const siginfo_t *info)
 {
 	bool is_from_kernel = info->si_code == SI_KERNEL;
@@ -70,7 +73,7 @@ static void handle_for_command(int number, const siginfo_t *info)
 	ends_with_command |= number == SIGTERM || number == SIGHUP;
 }
 
-/* A second request to end is for an answer that takes too long. */
+/* A second signal ends tfv at once, in case the answer takes too long. */
 static void handle_alone(int number, const siginfo_t *info)
 {
 	bool asks_to_end = number == SIGINT || number == SIGTERM || number == SIGHUP;
@@ -95,7 +98,7 @@ static void handle(int number, siginfo_t *info, void *context)
 	errno = saved_errno;
 }
 
-/* What nohup or a shell has had us ignore stays ignored. */
+/* A signal that nohup or a shell has set to be ignored stays ignored. */
 static void catch_signal(int number)
 {
 	struct sigaction action = { .sa_sigaction = handle,

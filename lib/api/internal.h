@@ -32,5 +32,5 @@ struct tfv_reader {
 	struct buf text;
 };
 
-/* This thread's. */
+/* This thread's latest error. */
 struct error *api_error(void);

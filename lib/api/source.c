@@ -152,9 +152,10 @@ int tfv_source_list(struct tfv_source *source, const char *path,
 	for (const struct file_type *type = file_types; !stop && type->name; type++)
 		if (file_is_listed(type, &place))
 			stop = visit(type->name, context);
-	stop = stop  ?:
-		       (place.kind == PLACE_LINKS ? place_each_link : place_each_directory)(
-			       &place, visit_directory, &listing);
+	if (!stop && place.kind == PLACE_LINKS)
+		stop = place_each_link(&place, visit_directory, &listing);
+	else if (!stop)
+		stop = place_each_directory(&place, visit_directory, &listing);
 	place_deinit(&place);
 	return stop;
 }

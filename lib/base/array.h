@@ -47,7 +47,7 @@ bool array_grow(void *items, size_t *capacity, size_t count, size_t more, size_t
 #define array_deinit(array) \
 	((void)(free(take_ptr((array)->items)), (array)->count = (array)->capacity = 0))
 
-/* The guard finds the items because they come first. */
+/* The scope guard frees the items' pointer, which is an array's first member. */
 #define auto_array auto_free
 
 /* NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression) */

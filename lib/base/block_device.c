@@ -39,7 +39,10 @@ bool block_device_describe(uint64_t device, struct block_device *ret)
 	if (has_entry(link, "partition"))
 		stpcpy(link + strlen(link), "/..");
 	ret->has_queue = has_entry(link, "mq");
-	/* The paths under an NVMe namespace are hidden disks, which it does not list. */
+	/*
+	 * An NVMe namespace with no queue passes its bios to hidden disks, which slaves/ does not
+	 * list.
+	 */
 	ret->is_stacked =
 		has_entry(link, "slaves/*") || (!ret->has_queue && skip_prefix(ret->name, "nvme"));
 	return true;

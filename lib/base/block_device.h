@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Block devices, as /sys shows them. A device is a number as events hold it. */
+/* Block devices, as /sys shows them. A device number is in the kernel's encoding, as in events. */
 #pragma once
 
 #include <limits.h>
@@ -24,5 +24,5 @@ struct device_list {
 	ARRAY_OF(uint32_t);
 };
 
-/* Appends the disks whose I/O becomes a request nowhere, such as brd, zram and pmem. */
+/* Appends the disks that take bios and never make a request, such as brd, zram and pmem. */
 int block_devices_without_requests(struct device_list *list);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Text for the hot path. Each put_*() writes at @to, returns the end of what it meant to write, and
- * may scribble past that, within DIGITS_ROOM bytes. They branch little on a number's length, which
- * the processor cannot foresee.
+ * Printing numbers on the hot path. Each put_*() writes at @to and returns the end of its text. It
+ * may overwrite bytes past that end, within DIGITS_ROOM of @to. They seldom branch on a number's
+ * length, which the processor cannot predict.
  */
 #pragma once
 
@@ -32,8 +32,10 @@ static inline char *put_padded(char *to, const char *from, size_t len)
 	do {
 		memcpy(to + done, from + done, 32);
 		done += 32;
-		/* Without this, the compiler makes the loop a string instruction, which is slow to
-		 * start. */
+		/*
+		 * Without this, the compiler makes the loop a string instruction, which is slow to
+		 * start.
+		 */
 		__asm__("" : "+r"(done));
 	} while (done < len);
 	return to + len;

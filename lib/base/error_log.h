@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The latest faults that no caller was there to be told of. Any thread may use it. */
+/* The latest faults that had no caller to be reported to. Any thread may use it. */
 #pragma once
 
 #include "base/buf.h"

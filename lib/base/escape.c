@@ -54,7 +54,10 @@ size_t next_character(const uint8_t *text, size_t left, bool *is_control)
 		*is_control = is_unicode_control(utf8_code_point(text, len));
 		return len;
 	}
-	/* Terminals obey bare C1 bytes. Every Unicode control has one, so halves cannot join up. */
+	/*
+	 * Terminals obey bare C1 bytes, so those are escaped. Every Unicode control contains one,
+	 * so none can be put together from two strings.
+	 */
 	*is_control = *text < ' ' || (*text >= 0x7f && *text < C1_END);
 	return 1;
 }

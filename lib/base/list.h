@@ -13,7 +13,7 @@ static inline char *list_next(char **list)
 	return strtok_r(*list, LIST_SEPARATORS, list);
 }
 
-/* For a list that cannot be cut up. */
+/* As list_next(), for a list that must not be modified: gives the start of the next item. */
 static inline const char *list_skip_separators(const char *text)
 {
 	return text + strspn(text, LIST_SEPARATORS);

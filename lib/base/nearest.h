@@ -7,7 +7,7 @@
 #define NEAREST_COUNT 3
 #define NEAREST_NAME_SIZE 61
 
-/* Zeroed but for @wanted, it has been offered nothing. */
+/* It starts zeroed but for @wanted. */
 struct nearest {
 	const char *wanted;
 	size_t count;

@@ -127,7 +127,7 @@ void duration_print(uint64_t nanoseconds, struct buf *out)
 	uint64_t size = 1, step = 1, rounded;
 	size_t unit = 0;
 
-	/* The last digit that is shown counts in steps, and seconds are the largest step. */
+	/* @step is the value of the last digit that is shown, and is at most a second. */
 	while (step < SEC && nanoseconds >= 1000 * step - step / 2)
 		step *= 10;
 	rounded = nanoseconds / step + (step > 1 && nanoseconds % step >= step / 2);

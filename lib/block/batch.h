@@ -45,7 +45,10 @@ static inline const struct gap *item_gap(struct item item)
 	return entry_is_gap(item.entry) ? &item.block->gaps[item.entry->offset].gap : NULL;
 }
 
-/* Whether it is a gap of its own CPU. What probes missed is of any CPU, and is told early. */
+/*
+ * Whether it is a gap in its own CPU's events. A gap for what probes missed is not: those events
+ * may be of any CPU, and later than the gap.
+ */
 static inline bool item_is_break(struct item item)
 {
 	return entry_is_gap(item.entry) && item_gap(item)->cause != LOSS_MISSED;
@@ -65,7 +68,7 @@ struct successor {
 /* What a reader that looks ahead has seen around some entries. All zeroes is nothing. */
 struct lookahead {
 	ARRAY(struct successor) successors;
-	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a break */
+	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a gap of their own */
 	uint64_t end_time;	    /* no event that is still to come is earlier */
 };
 
@@ -92,10 +95,10 @@ struct batch {
 	struct lookahead lookahead;
 	uint64_t unpaired; /* beginnings of spans that were given up while it was made */
 
-	/* For tokens. */
-	uint64_t source_id; /* 0 if its events have no place in the source, as spans have not */
-	struct token last;  /* that of the file's last event, if it has a tag */
-	bool has_only_gaps; /* then each of them has @last */
+	/* What batch_token() needs. */
+	uint64_t source_id; /* 0 if its events have no position in the source, as spans */
+	struct token last;  /* the token of the file's last event, if that has a tag */
+	bool has_only_gaps; /* its items are the gaps after that event, and share @last */
 };
 
 /* Moves on to the next event of the same CPU. False at a gap, or where nothing more is known. */

@@ -34,7 +34,7 @@ const char *loss_cause_name(enum loss_cause cause);
 struct gap {
 	uint64_t lost; /* may be LOST_UNKNOWN */
 	enum loss_cause cause;
-	bool was_shown; /* an earlier copy of the ring gave some of its events, or told of them */
+	bool was_shown; /* an earlier copy of the ring showed or reported some of its events */
 };
 
 /*
@@ -59,7 +59,7 @@ static inline uint64_t seq_distance(uint64_t from, uint64_t to)
 	return seq_run(from) == seq_run(to) && from <= to ? to - from : LOST_UNKNOWN;
 }
 
-/* A gap of unknown size uses none up. */
+/* How many sequence numbers a gap takes. One of unknown size takes none. */
 static inline uint64_t gap_seq_count(struct gap gap)
 {
 	return gap.lost == LOST_UNKNOWN ? 0 : gap.lost;
@@ -68,7 +68,7 @@ static inline uint64_t gap_seq_count(struct gap gap)
 struct block_gap {
 	struct gap gap;
 	uint32_t entry;
-	uint64_t seq_count; /* how many numbers the block has used, with this gap's */
+	uint64_t seq_count; /* the sequence numbers that the block has used, up to this gap's end */
 };
 
 struct task {
@@ -118,10 +118,10 @@ struct block_origin {
 
 struct block {
 	atomic_uint refs;
-	unsigned int captured_refs; /* those of files that end; under the store's lock */
+	unsigned int captured_refs; /* the references of files that end; under the store's lock */
 	size_t footprint;	    /* bytes of memory */
-	size_t own_size;	    /* of the allocation that it starts */
-	struct pages *pages;	    /* a reference, if its records are not in that */
+	size_t own_size;	    /* of the allocation that starts with this struct */
+	struct pages *pages;	    /* a reference, if its records are outside that allocation */
 
 	struct block_origin origin;
 	struct abi abi;
@@ -129,7 +129,7 @@ struct block {
 	uint32_t generation; /* of the catalog */
 	uint64_t seen_at;    /* monotonic_now() when it left a live ring */
 
-	uint64_t base_seq; /* the number before its first */
+	uint64_t base_seq; /* the sequence number before its first */
 	bool is_numbered;  /* if not, the numbers only order its entries, and each uses one */
 
 	bool is_plain;	      /* it has no gap, and its times never step back */

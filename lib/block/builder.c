@@ -9,14 +9,19 @@
 #define TASK_HASH_SIZE 64
 #define NO_PID INT64_MIN
 
-/* Chains the tasks whose pids hash alike, newest first. */
+/*
+ * Chains the tasks whose pids hash alike, newest first. Every event looks its task up, so this is
+ * an array of indexes and no struct hash_map.
+ */
 struct task_link {
-	uint16_t older; /* its index plus one */
+	uint16_t older; /* the index of the next task, plus one */
 	bool is_named;	/* by builder_name_task() */
 	struct task task;
 };
 
-/* Where an event id's records have their pid, by what the catalog knew when it was met. */
+/*
+ * An event id of this block, and where its records have their pid, as far as the catalog knew then.
+ */
 struct met_id {
 	uint32_t id_plus_one;
 	uint32_t pid_offset;
@@ -190,8 +195,8 @@ static inline int32_t read_pid(struct abi abi, struct bytes payload, uint32_t of
 /* Records. */
 
 /*
- * The one walk: it checks, counts and indexes @rest, which is to be at @offset in the block, and
- * finds each event's task. There is room for the entries.
+ * The only walk over the records. It checks, counts and indexes @rest, which is to be at @offset in
+ * the block, and finds each event's task. The caller has reserved the entries.
  */
 static inline __attribute__((always_inline)) enum walk_result
 walk(struct builder *builder, struct abi abi, struct slice *rest, size_t offset)
@@ -223,7 +228,7 @@ walk(struct builder *builder, struct abi abi, struct slice *rest, size_t offset)
 	return result;
 }
 
-/* Adds the events of @rest up to any damage, and leaves it there. */
+/* Adds the events of @rest up to any damage, and leaves @rest at the damage. */
 static enum walk_result add_events(struct builder *builder, struct slice *rest)
 {
 	const struct slice slice = *rest;
@@ -297,7 +302,10 @@ void builder_add_subbuf(struct builder *builder, const struct subbuf_layout *lay
 
 /* Finishing. */
 
-/* Returns whether the walk looked for every pid in the right place. */
+/*
+ * Has the source load the format of each id. Returns false if a format puts the pid elsewhere than
+ * the walk took it from.
+ */
 static bool meet_ids(struct builder *builder, const struct builder_hooks *hooks, void *context)
 {
 	bool was_right = true;
@@ -368,7 +376,7 @@ static void *place(uint8_t **end, const void *part, size_t size)
 	return start;
 }
 
-/* Copies the records to @data with nothing between them, and tells the index. */
+/* Copies the records to @data with nothing between them, and updates their entries' offsets. */
 static void pack_records(const struct builder *builder, struct block_entry *entries,
 			 struct block_slice *slices, uint8_t *data)
 {

@@ -54,7 +54,7 @@ struct builder_hooks {
 	void (*meet_id)(void *context, uint16_t id);
 	/* Fills in the name of each task that it knows. The rest are sought in the records. */
 	void (*name_tasks)(void *context, struct task *tasks, size_t count);
-	/* Told of each task that only the records named. */
+	/* Told of each task whose name was found only in the records. */
 	void (*learn_task)(void *context, const struct task *task);
 };
 

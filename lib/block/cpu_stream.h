@@ -41,11 +41,14 @@ struct cpu_stream {
 	uint64_t end; /* or STREAM_ENDLESS */
 	struct forgotten forgotten;
 
-	/* Whether sequence numbers count what was lost, and if so, what block @first follows. */
+	/*
+	 * Whether sequence numbers count what was lost. If so, @base is the position before block
+	 * @first.
+	 */
 	bool is_numbered;
 	struct position base;
 
-	/* If not 0, what is later than this came in while the stream was being captured. */
+	/* If not 0, events later than this arrived while the stream was being captured. */
 	uint64_t cut_time;
 
 	/* After -EAGAIN: the monotonic_now() at which the CPU was last known to have no more. */

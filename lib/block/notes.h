@@ -7,7 +7,10 @@
 
 #include "block/builder.h"
 
-/* A line of header_event, in a file whose sub-buffers have notes. Elsewhere, slack is noise. */
+/*
+ * A line of header_event, in a file whose sub-buffers have notes. Without it, their unused ends
+ * hold stale bytes.
+ */
 #define NOTES_SIGNATURE "# tracefs-view notes 1\n"
 
 #define NOTES_MAX_TASKS 64
@@ -24,6 +27,6 @@ size_t notes_size(size_t gap_count, size_t task_count);
 /* Writes the last notes_size() bytes of @page. */
 void notes_write(const struct subbuf_layout *layout, const struct notes *notes, uint8_t *page);
 
-/* As builder_add_subbuf(), but believes the notes if there are any. */
+/* As builder_add_subbuf(), but takes gaps and names from the notes if there are any. */
 void builder_add_noted_subbuf(struct builder *builder, const struct subbuf_layout *layout,
 			      const uint8_t *page);

@@ -3,7 +3,7 @@
 
 #include "block/notes.h"
 
-/* A sub-buffer in the making. */
+/* A sub-buffer that is being filled. */
 struct page {
 	const struct packing *packing;
 	uint8_t *records;
@@ -60,7 +60,7 @@ static const struct block_slice *whole_slice_at(const struct page *page, const s
 	return slice;
 }
 
-/* Only if that leaves room for the count of a loss. */
+/* Copies @slice whole. False if that would leave no room for the count of a loss. */
 static bool copy_slice(struct page *page, const struct block *block,
 		       const struct block_slice *slice)
 {
@@ -115,7 +115,7 @@ static bool add_event(struct page *page, struct item item)
 			return false;
 		extra += notes_size(page->notes.gap_count, tasks);
 	}
-	/* An event that fills a sub-buffer alone goes without the extras. */
+	/* An event that needs a whole sub-buffer goes without notes. */
 	if (is_first && !page->subbuf.follows_loss)
 		extra = 0;
 	if (delta >> RECORD_STAMP_BITS ||
@@ -143,7 +143,10 @@ static const struct item *fill(struct page *page, const struct item *first, cons
 	if (at > first)
 		return at;
 
-	/* It was written when sub-buffers were larger. */
+	/*
+	 * The event fits no sub-buffer, since it was written when they were larger. It becomes a
+	 * loss of one.
+	 */
 	page->subbuf = (struct subbuf){ { .time = at->entry->time }, true, 1 };
 	return at + 1;
 }

@@ -31,10 +31,10 @@
 enum unit_state {
 	UNIT_USED,
 	UNIT_IDLE,   /* free, and backed by memory */
-	UNIT_ABSENT, /* free, and not */
+	UNIT_ABSENT, /* free, with no memory behind it */
 };
 
-/* It takes the first unit of the memory that it describes, which is aligned to its size. */
+/* A slab's header lies in the slab's first unit, and a slab is aligned to its size. */
 struct slab {
 	TAILQ_ENTRY(slab) link;
 	size_t used;
@@ -51,7 +51,7 @@ static struct {
 	struct slabs slabs;
 	size_t used; /* these two count units */
 	size_t idle;
-	atomic_bool is_growing; /* the newest slab has been begun, and no other prepared since */
+	atomic_bool is_growing; /* the newest slab is in use, and the next is not ready */
 } pool = { .lock = PTHREAD_MUTEX_INITIALIZER, .slabs = TAILQ_HEAD_INITIALIZER(pool.slabs) };
 
 static bool is_pooled(size_t size)
@@ -149,7 +149,7 @@ static void populate(struct slab *slab)
 	static _Atomic uint64_t huge_cost, small_cost;
 	static atomic_uint dear_count;
 	unsigned int run = huge_cost > small_cost ? dear_count + 1 : 0;
-	/* While they are dear, huge pages are tried again less and less often. */
+	/* While huge pages cost more, they are tried again less and less often. */
 	bool is_huge = run != 1 && (!(run & (run - 1)) || run % MAX_SLABS_PER_TRIAL == 0);
 	uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
 
@@ -180,7 +180,7 @@ static void add_slab(struct slab *slab, bool is_populated)
 		set_units(slab, 1, MAX_UNITS, UNIT_IDLE);
 }
 
-/* A program that reads little should not pay for a whole slab, so the first starts absent. */
+/* A program that reads little should not pay for a whole slab, so the first is not populated. */
 static void *take_new(size_t count, bool is_first)
 {
 	struct slab *slab = create_slab(!is_first);

@@ -24,7 +24,7 @@ void pool_free(void *memory, size_t size);
 
 /*
  * While the pool is growing, clearing new memory is a quarter of the work of a drain or a copy,
- * which is serial. So another thread has the next slab ready.
+ * both of which are serial. So another thread prepares the next slab.
  */
 bool pool_is_growing(void);
 void pool_grow_ahead(void);

@@ -76,7 +76,7 @@ int token_parse(const char *text, uint64_t source_id, struct token *ret)
 	for (; *text && count < MAX_PARTS; count++)
 		if ((count && *text++ != '-') || !parse_digits(&text, 16, &parts[count]))
 			return -EINVAL;
-	/* The first release had one number for the run and the count. */
+	/* A token of the first release has one part fewer. It is let through, to fail as stale. */
 	if (*text || count < PART_COUNT)
 		return -EINVAL;
 	if (parts[PART_SOURCE] != source_id)

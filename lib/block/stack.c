@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/stack.h"
 
-/* The larger interrupts the smaller. A uprobe's records have every flag set. */
+/*
+ * 0 for a task, 1 for a softirq, 2 for an irq and 3 for an NMI: a larger one can interrupt a
+ * smaller. A uprobe's records have every flag set, and are a task's.
+ */
 static unsigned int context_of(const struct record *record)
 {
 	uint8_t flags = *record_flags(record);

@@ -7,28 +7,30 @@
 
 #include "block/batch.h"
 
-/* How many entries after its event a stack is sought. */
+/* A stack is sought for this many entries after its event. */
 #define STACK_MAX_DISTANCE 64
 
-/* Each has no block if the event has no such stack. */
+/* An event's stacks. An item with no block means that there is none of that kind. */
 struct stacks {
 	struct item kernel;
 	struct item user;
 };
 
-/* Those of @event, an item of @batch. Its reader must look ahead, or a few will be missed. */
+/* The stacks of @event, an item of @batch. Its reader must look ahead, or a few will be missed. */
 struct stacks stacks_of(const struct batch *batch, struct item event);
 
 /* The kinds that @event may yet get from entries that the lookahead of @batch does not reach. */
 unsigned int stacks_to_come(const struct batch *batch, struct item event);
 
-/* Whether no stack after @item can be that of an event before it. */
+/* Whether a stack that comes after @item cannot belong to an event before @item. */
 bool ends_all_stacks(struct item item);
 
 /* A task, a softirq, an irq and an NMI. */
 #define CONTEXT_COUNT 4
 
-/* One CPU's events that have been handed on while they might yet get stacks. All zeroes is none. */
+/*
+ * The events of one CPU that were passed on before their stacks could arrive. All zeroes is none.
+ */
 struct late_stacks {
 	uint8_t kinds[CONTEXT_COUNT];
 };

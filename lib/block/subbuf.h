@@ -157,7 +157,10 @@ static inline enum walk_result slice_next(struct abi abi, struct slice *rest, st
 			if (type == RECORD_TIME_EXTEND) {
 				rest->time += wide;
 			} else if (type == RECORD_TIME_STAMP) {
-				/* A stamp lacks the top bits, and may have carried into them. */
+				/*
+				 * An absolute timestamp lacks the time's top bits, and may have
+				 * carried into them.
+				 */
 				epoch = rest->time >> RECORD_STAMP_BITS;
 				wide |= epoch << RECORD_STAMP_BITS;
 				if (epoch && wide < rest->time)

@@ -64,7 +64,9 @@ void wall_clock_cover(struct wall_clock *wall, struct wall_coverage coverage)
 	wall->coverage = coverage;
 }
 
-/* Nothing more will be learnt of a saved trace, or of an earlier clock. */
+/*
+ * A saved trace, or an earlier clock, counts as wholly covered: nothing more can be learnt of it.
+ */
 static struct wall_coverage coverage_of(struct wall_clock *wall, uint32_t clock_epoch)
 {
 	guard(&wall->lock);
@@ -134,7 +136,9 @@ bool wall_clock_next(struct wall_clock *wall, struct wall_step *step)
 	return index < wall->steps.count;
 }
 
-/* The first time for which @step gives @wall_time or more. One before the trace's clock began is 0.
+/*
+ * The first trace time for which @step gives @wall_time or more; 0 if that is before the clock
+ * began.
  */
 static uint64_t invert(const struct wall_step *step, uint64_t wall_time)
 {
@@ -152,7 +156,7 @@ static uint64_t invert(const struct wall_step *step, uint64_t wall_time)
 	return step->time + since;
 }
 
-/* A slew soon ends, so it is not counted on for a time that is yet to come. */
+/* A slew soon ends, so its rate is not applied to a time that is yet to come. */
 static uint64_t trace_time(struct wall_clock *wall, const struct wall_step *step,
 			   uint64_t wall_time)
 {
@@ -229,7 +233,10 @@ int wall_clock_parse(struct wall_clock *wall, const char *text, const char *pref
 	return err;
 }
 
-/* The span is cut where the coverage ends, so that a time beyond that comes back here. */
+/*
+ * Finds the step for @time. The span ends where the coverage does, so that a later time calls this
+ * again.
+ */
 static bool learn_span(struct wall_printer *printer, uint32_t clock_epoch, uint64_t time)
 {
 	struct wall_span *span = &printer->span;

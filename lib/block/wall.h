@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * The time of day of a trace's events. The trace's clock drifts from the system's, which can also
- * be slewed and set, so the difference is kept as steps, each with a slope. They are only ever
- * added later than any time that has been told, which so stays as it was. Any thread may call
+ * be slewed and set, so the difference is kept as steps, each with a slope. A step is only added
+ * after the latest time that has been converted, so an answer never changes. Any thread may call
  * anything here.
  */
 #pragma once
@@ -35,14 +35,14 @@ struct wall_coverage {
 	uint64_t last;
 };
 
-/* All zeroes is one that knows nothing. */
+/* All zeroes is a clock with no steps, which can convert no time. */
 struct wall_clock {
 	pthread_mutex_t lock;
 	ARRAY(struct wall_step) steps; /* in order */
 
-	/* Only the running kernel's has these. */
+	/* Only the running kernel's clock has these. */
 	struct wall_coverage coverage;
-	void (*compare)(void *context); /* extends that to the present */
+	void (*compare)(void *context); /* extends @coverage to the present */
 	void *context;
 	struct error_log *log;
 };
@@ -67,7 +67,7 @@ static inline uint64_t wall_step_apply(const struct wall_step *step, uint64_t ti
 
 void wall_clock_deinit(struct wall_clock *wall);
 
-/* One that is not later than the last is ignored. */
+/* A step that is not later than the last is ignored. */
 int wall_clock_add(struct wall_clock *wall, struct wall_step step);
 /* Forgets the older half of its steps, if there are over @limit. */
 void wall_clock_trim(struct wall_clock *wall, size_t limit);
@@ -75,7 +75,10 @@ void wall_clock_trim(struct wall_clock *wall, size_t limit);
 void wall_clock_cover(struct wall_clock *wall, struct wall_coverage coverage);
 /* Makes the steps final up to @time, which has passed. It can take a few milliseconds. */
 void wall_clock_catch_up(struct wall_clock *wall, uint32_t clock_epoch, uint64_t time);
-/* The same for a time that an answer depends on. The log says if it is from before the coverage. */
+/*
+ * As wall_clock_catch_up(), for a time that an answer depends on. It logs a time from before the
+ * coverage.
+ */
 void wall_clock_vouch(struct wall_clock *wall, uint32_t clock_epoch, uint64_t time);
 
 bool wall_clock_is_empty(struct wall_clock *wall);
@@ -108,7 +111,8 @@ struct wall_printer {
 	char zone[8];
 };
 
-/* Writes ISO 8601, in our time zone, with 6 or 9 @decimals, and returns its end; NULL if unknown.
+/*
+ * Writes ISO 8601, in our time zone, with 6 or 9 @decimals, and returns its end; NULL if unknown.
  */
 char *wall_put(struct wall_printer *printer, char *to, uint32_t clock_epoch, uint64_t time,
 	       unsigned int decimals);

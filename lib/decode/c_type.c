@@ -7,7 +7,7 @@
 
 #define LONG_SIZED 0
 
-/* Only those that are the same in every configuration. */
+/* Only the typedefs that are the same in every configuration. */
 static const struct {
 	uint8_t size;
 	bool is_signed;

@@ -228,7 +228,7 @@ void catalog_portable_format(struct catalog *catalog, const struct event_type *t
 	const char *copied;
 	struct token before = token_at(type->abi, ""), token;
 
-	/* Compiling is what seeks the names, and so shows whether there is BTF. */
+	/* Compiling looks the enum names up, which shows whether there is BTF. */
 	catalog_program(catalog, type);
 	guard(&catalog->compile_lock);
 	copied = add_head(type, id, enums_are_known(catalog->enums), out);

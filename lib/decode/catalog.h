@@ -29,7 +29,7 @@ struct id_binding {
 	_Atomic(struct program *) program;
 };
 
-/* It is here only so that the lookups, made for every event, can be inline. */
+/* The struct is public only so that the lookups, made for every event, can be inline. */
 struct catalog {
 	struct abi abi;
 	struct error_log *log;
@@ -41,7 +41,10 @@ struct catalog {
 	size_t listed_count;			/* SIZE_MAX until catalog_end_listing() */
 	struct catalog *derived;
 
-	/* Apart, so that loading BTF does not hold up the draining of a ring. */
+	/*
+	 * Compiling has a lock of its own, so that loading BTF does not hold up the draining of a
+	 * ring.
+	 */
 	pthread_mutex_t compile_lock;
 	struct arena programs;
 	struct enums *enums;

@@ -207,7 +207,10 @@ static void parse_line(struct event_type *type, struct arena *arena, char *line,
 	}
 }
 
-/* Elsewhere a comm field may be the running task's, beside another's pid. */
+/*
+ * Only sched and task events are trusted: elsewhere, a comm field may be the running task's, beside
+ * another task's pid.
+ */
 static void find_task_fields(struct event_type *type)
 {
 	static const char *const pairs[][2] = {

@@ -19,7 +19,7 @@
 /* The blk tracer's records have no format in tracefs, so decode/helpers/blk.c gives them one. */
 #define BLK_EVENT "blk"
 
-/* Before the ID of an exported format. Other tools take it for more space. */
+/* An exported format whose enums are resolved has this extra space, which other tools skip. */
 #define RESOLVED_ENUMS_MARK "\nID:  "
 
 enum field_kind {
@@ -70,7 +70,7 @@ enum stack_kind {
 
 struct event_type {
 	const char *system; /* followed by ARENA_SLACK */
-	const char *name;   /* the same */
+	const char *name;   /* followed by ARENA_SLACK */
 	uint16_t system_len;
 	uint16_t name_len;
 	enum stack_kind stack; /* 0 unless its records are stacks */
@@ -114,7 +114,8 @@ void field_set_name(struct field *field, struct arena *arena, const char *name, 
 void field_classify(struct field *field, struct abi abi, bool has_bounds, uint32_t count);
 /* Leaves out a field whose name is taken. False if out of memory. */
 bool field_array_add(struct field_array *fields, const struct field *field);
-/* The last step: it sets all that follows from the type's names and its fields, which it borrows.
+/*
+ * The last step: it sets all that follows from the type's names and its fields, which it borrows.
  */
 void event_type_set_fields(struct event_type *type, struct field *fields, size_t count);
 

@@ -37,7 +37,9 @@ static void explain(struct producer *producer, const struct error *error)
 		copy->cause = *error;
 }
 
-/* The caller's thread does the writing, so that it is the one to block, or to get SIGPIPE. */
+/*
+ * Wakes the caller's thread to do the writing, so that it is the one to block, or to get SIGPIPE.
+ */
 static void answer(struct pipeline *pipeline, struct request *request, ssize_t result,
 		   const struct iovec *vectors, int count)
 {
@@ -97,8 +99,9 @@ int document_copy(const struct copy_ops *ops, void *context, struct catalog *cat
 	sem_init(&copy->answered, 0, 0);
 	pthread_mutex_init(&copy->lock, NULL);
 
-	err = exec_start(&copy->exec, executor_usable_cores(), 0, catalog, &copy->cause) ?:
-		      ops->open(context, &copy->document, &copy->cause);
+	err = exec_start(&copy->exec, executor_usable_cores(), 0, catalog, &copy->cause);
+	if (!err)
+		err = ops->open(context, &copy->document, &copy->cause);
 	if (!err) {
 		pipeline_init(&copy->pipeline, &pipeline_ops, &copy->exec);
 		err = read_through(copy, fd);

@@ -9,10 +9,12 @@
 
 /* These are called by the thread that copies. */
 struct copy_ops {
-	/* Every other thread has been started by then. */
+	/* Every worker has been started when this is called. */
 	int (*open)(void *context, struct document **ret, struct error *error);
-	/* Optional: called at each tick until the document is ready, and then just before it is
-	 * written. */
+	/*
+	 * Optional: called at each tick until the document is ready, and then just before it is
+	 * written.
+	 */
 	void (*tell)(void *context, bool is_ready);
 };
 

@@ -40,7 +40,7 @@ static struct job_list *find_ready_queue(struct executor *executor, uint64_t now
 		else
 			brisk += worker->busy_since + LONG_JOB > now;
 	}
-	/* These go first, or files that always have a next step would keep them waiting. */
+	/* Blocking jobs go first, or files that always have a next step would keep them waiting. */
 	if (!TAILQ_EMPTY(&queues[JOB_BLOCKING]) && brisk < cores &&
 	    blocking < MAX(executor->count * 2 / 3, 1))
 		return &queues[JOB_BLOCKING];
@@ -62,7 +62,7 @@ static bool needs_watcher(struct executor *executor)
 	return !executor->has_watcher && find_any_queue(executor);
 }
 
-/* The first that sleeps is chosen, so that the same few keep their caches warm. */
+/* The first sleeping worker is chosen, so that the same few keep their caches warm. */
 static struct worker *choose_worker(struct executor *executor, uint64_t now)
 {
 	if (!needs_watcher(executor) && !find_ready_queue(executor, now))
@@ -76,7 +76,7 @@ static struct worker *choose_worker(struct executor *executor, uint64_t now)
 	return NULL;
 }
 
-/* It comes after the unlocking, or the worker would wake only to wait for the lock. */
+/* Call it after unlocking, or the worker would wake only to wait for the lock. */
 static void wake(struct worker *worker)
 {
 	if (worker)

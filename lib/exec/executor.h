@@ -2,9 +2,10 @@
 /*
  * A pool of threads that take jobs in turn. Any thread may add one.
  *
- * Jobs are meant to be short, and about as many run at once as there are cores. One that has run
- * for long, being slow or blocked, no longer counts, and a spare thread takes its place. Those that
- * are expected to be so have queues of their own, where any number hold up only each other.
+ * Jobs are meant to be short, and about as many run at once as there are cores. A job that has run
+ * for long, being slow or blocked, no longer counts, and a spare thread takes its place. Jobs that
+ * are expected to be slow or to block have queues of their own, so that they hold up only each
+ * other.
  *
  * Every thread is there from the start, so that a tracer can be told once to leave them all out.
  */
@@ -28,7 +29,7 @@ enum job_kind {
 };
 
 struct worker {
-	/* For the job that it is running. */
+	/* Scratch space for the job that it is running. */
 	size_t index;
 	struct printer *printer;
 	struct merger merger;
@@ -41,7 +42,7 @@ struct worker {
 	bool is_asleep;
 	enum job_kind kind;  /* of its job */
 	uint64_t busy_since; /* 0 between jobs */
-	uint64_t cpu_time;   /* its thread's, at that moment */
+	uint64_t cpu_time;   /* the CPU time of its thread at @busy_since */
 };
 
 struct job {
@@ -58,7 +59,7 @@ struct executor {
 
 	pthread_mutex_t lock;
 	TAILQ_HEAD(job_list, job) queues[JOB_KIND_COUNT];
-	bool has_watcher; /* a worker that waits for the running jobs to grow long */
+	bool has_watcher; /* a worker is waiting to see whether the running jobs run long */
 	bool should_stop;
 	struct worker workers[MAX_WORKERS];
 };

@@ -6,8 +6,10 @@
 
 #include "query/range.h"
 
-/* The steps that pieces take in order. One piece may take the second while the next takes the
- * first. */
+/*
+ * The steps that pieces take in order. One piece may take the second while the next takes the
+ * first.
+ */
 enum turn {
 	TURN_STAGES,
 	TURN_SINK,
@@ -20,19 +22,22 @@ struct piece {
 	uint64_t offset; /* where @text starts and ends, in a measured document */
 	uint64_t end;
 
-	/* The document's. */
+	/* The document uses these. */
 	uint64_t number;
 	const char *kept; /* its text, if it is of the document's head or tail */
-	bool is_last; /* an empty one, at which stages and ordered sinks give what they have kept */
-	bool is_truncated; /* a gap on each CPU takes the place of its events, and of all after them
-			    */
-	enum turn turn;	   /* its next; TURN_COUNT if it has none left */
-	uint32_t stream;   /* that of its first run */
+	bool is_last;	  /* an empty piece, at which stages and ordered sinks flush */
+	/*
+	 * The answer ends here: a gap on each CPU takes the place of this piece's events and all
+	 * later ones.
+	 */
+	bool is_truncated;
+	enum turn turn;	 /* its next turn; TURN_COUNT if it has none left */
+	uint32_t stream; /* the stream of its range's first run */
 	struct range range;
 	struct batch batch;
 	struct positions positions;
 
-	/* The pipeline's, the read-ahead's and the pool's. */
+	/* The pipeline, the read-ahead and the buffer pool use these. */
 	TAILQ_ENTRY(piece) turn_link;
 	TAILQ_ENTRY(piece) link;
 	bool is_rendered;

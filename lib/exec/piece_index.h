@@ -31,8 +31,8 @@ uint64_t piece_index_start(const struct piece_index *index, uint64_t number);
 uint64_t piece_index_find(const struct piece_index *index, uint64_t offset);
 
 /*
- * @reader would cut piece @next. Moves it to the last bookmark up to piece @wanted, unless it is
- * nearer already, and returns the piece that it would cut then.
+ * @reader is about to cut piece @next. This moves it to the last bookmark at or before piece
+ * @wanted, unless it is nearer already. Returns the piece that it will then cut.
  */
 uint64_t piece_index_approach(const struct piece_index *index, struct reader *reader, uint64_t next,
 			      uint64_t wanted);

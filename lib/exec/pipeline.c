@@ -84,9 +84,9 @@ static size_t demand(struct producer *producer)
 	return (producer->is_endless ? demand_of_endless : demand_of_measured)(pipeline, request);
 }
 
-/* The judges give NOT_YET, an error, or how much there is to answer with. */
+/* Each judge_*() returns NOT_YET, an error, or how many bytes the request can be answered with. */
 
-/* Each answer wakes the reader, so while more is being made, it had better go in the same one. */
+/* Each answer wakes the reader, so text that is about to be ready should go in the same answer. */
 static bool is_worth_waiting(struct producer *producer, const struct request *request)
 {
 	if (request->kind != REQUEST_READ ||
@@ -95,7 +95,10 @@ static bool is_worth_waiting(struct producer *producer, const struct request *re
 		return false;
 	if (!producer_is_idle(producer))
 		return true;
-	/* Other files can raise the pressure at any moment, and so end the demand. */
+	/*
+	 * Other files can raise the memory pressure at any moment, which would end the demand with
+	 * no job to advance the request.
+	 */
 	producer->owes_advance = producer_wants_cut(producer);
 	return producer->owes_advance;
 }
@@ -115,7 +118,10 @@ static ssize_t judge_end(struct pipeline *pipeline, const struct request *reques
 	readahead_drop_before(ahead, ahead->ready_end - MIN(kept, ahead->ready_end));
 	if (!producer_is_idle(producer) ||
 	    (!has_no_more(producer) && !has_caught_up(producer, request))) {
-		/* Time may end the demand before a worker has seen it. */
+		/*
+		 * The demand may time out before a worker has seen it, so one more job must advance
+		 * the request.
+		 */
 		producer->owes_advance |= producer_is_idle(producer) && !producer_is_dry(producer);
 		return NOT_YET;
 	}
@@ -191,7 +197,7 @@ static ssize_t judge_measured(struct pipeline *pipeline, const struct request *r
 	if (err || needs_seek(pipeline, request)) {
 		if (!producer_is_idle(producer))
 			return NOT_YET;
-		/* After a failure too, so that the next read tries afresh. */
+		/* A failure seeks too, so that the next read tries afresh. */
 		seek(pipeline, request->offset);
 		return err ?: NOT_YET;
 	}
@@ -352,7 +358,7 @@ void pipeline_submit(struct pipeline *pipeline, struct request *request)
 	struct producer *producer = &pipeline->producer;
 
 	request->arrived_at = monotonic_now();
-	/* The answer may close it. */
+	/* An answer may close the file, so this holds a reference. */
 	producer->refs++;
 	pthread_mutex_lock(&producer->lock);
 	TAILQ_INSERT_TAIL(&pipeline->requests, request, link);

@@ -53,7 +53,7 @@ struct pipeline {
 	TAILQ_HEAD(request_list, request) requests;
 	bool is_answering;
 	bool is_polled;
-	uint64_t sought;    /* by a read of a measured file, or by REQUEST_END */
+	uint64_t sought;    /* the offset sought by a read of a measured file, or by REQUEST_END */
 	atomic_bool is_log; /* it can be read without the lock */
 };
 

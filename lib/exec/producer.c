@@ -331,7 +331,7 @@ static void take_step(struct producer *producer, struct worker *worker)
 		make_piece(producer, size, worker);
 	for (int i = 0; i < TURN_COUNT && (piece = find_turn(producer)); i++)
 		take_turn(producer, piece, worker);
-	/* A step is taken to be like the last one, if that was of the same phase. */
+	/* The next job is expected to be as slow as this one, if it is of the same phase. */
 	if (worker && (producer->phase != PHASE_OPENING || producer->err))
 		producer->job.kind = producer->phase == phase && worker_has_been_slow(worker) ?
 					     JOB_SLOW :

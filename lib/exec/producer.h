@@ -20,7 +20,7 @@ struct document_source {
 	 * called again, or -EAGAIN after setting the producer's @awaited.
 	 */
 	int (*open)(struct producer *producer, struct document **ret, struct error *error);
-	/* Optional: a last word on a document that ends, once it has been measured. */
+	/* Optional: it may refuse a document that ends, once that has been measured. */
 	int (*accept)(struct producer *producer, struct document *document, struct error *error);
 	/* Says why the work has failed. */
 	void (*explain)(struct producer *producer, const struct error *error);
@@ -30,7 +30,7 @@ struct document_source {
 struct producer_owner {
 	/* The size of the range that it wants cut next, or 0. It is asked only while serving. */
 	size_t (*demand)(struct producer *producer);
-	/* A step has been taken. It may let go of the lock meanwhile. */
+	/* Called after each step. It may drop the lock while it works. */
 	void (*advance)(struct producer *producer);
 	/* Called last of all, by a worker, without the lock. */
 	void (*destroy)(struct producer *producer);
@@ -47,10 +47,11 @@ enum phase {
 /* The document's serial side: opening, cutting and finishing. */
 enum input_state {
 	INPUT_READY,
-	INPUT_BUSY,	  /* a worker has it */
-	INPUT_BUSY_STALE, /* and a request has come since, which must see all that was written */
-	INPUT_DRY,	  /* there was nothing yet */
-	INPUT_WAITING,	  /* and the source will say when there is */
+	INPUT_BUSY, /* a worker has it */
+	/* Busy, and a request has come since that must see all that was written. */
+	INPUT_BUSY_STALE,
+	INPUT_DRY,     /* the source had nothing yet */
+	INPUT_WAITING, /* dry, and the source will wake it when it has more */
 	INPUT_ENDED,
 };
 
@@ -107,12 +108,17 @@ void producer_poke(struct producer *producer);
 /* What has been written by now is wanted, even if there was nothing a moment ago. */
 void producer_look_again(struct producer *producer);
 
-/* Whether, if it is dry, it is to go on by itself once there is more. */
+/* Sets whether a dry producer goes on by itself once the source has more. */
 void producer_set_waiting(struct producer *producer, bool is_awaited);
 
-/* Starts afresh with a new document from the same source. The old one is endless, and it is idle.
+/*
+ * Starts afresh with a new document from the same source. The old document must be endless, and the
+ * producer idle.
  */
 void producer_reopen(struct producer *producer);
 
-/* Starts afresh from the piece that has @offset. The document is measured, and it is idle. */
+/*
+ * Starts afresh from the piece that has @offset. The document must be measured, and the producer
+ * idle.
+ */
 void producer_seek(struct producer *producer, uint64_t offset);

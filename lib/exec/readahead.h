@@ -19,7 +19,7 @@ struct readahead {
 	uint64_t ready_end;    /* what is before this can be read */
 	struct piece *unready; /* the first piece from there on, or NULL */
 	uint64_t origin;       /* where it was last reset to */
-	size_t piece_size;     /* the text of the latest */
+	size_t piece_size;     /* the size of the latest piece's text */
 
 	/* The owner keeps these up to date. */
 	uint64_t delivered; /* the end of the last answer; in an endless file, of the furthest */

@@ -36,7 +36,10 @@ static void destroy(void *state)
 	export_usage_destroy(state);
 }
 
-/* Either every sample has a call chain or none has, and perf lays its reports out by that. */
+/*
+ * Looks for a first stack. Either every sample has a call chain or none has, and perf lays its
+ * reports out by that.
+ */
 static bool has_question(const void *state)
 {
 	const struct perf_file *file = state;
@@ -56,7 +59,10 @@ static void survey(void *state, const struct batch *batch)
 	}
 }
 
-/* Without one, perf warns that it has no symbols. With a real one, it would take this machine's. */
+/*
+ * Adds an empty map of the kernel. With none, perf warns that it has no symbols, and with a real
+ * one, it would use this machine's.
+ */
 static void add_kernel_map(struct abi abi, struct buf *out)
 {
 	struct record_writer record =

@@ -67,7 +67,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	return err;
 }
 
-/* Each batch is a round. */
+/* Each batch is one of perf's rounds of sorting. */
 const struct sink perf_pipe_sink = { .reader_flags = READER_CUTS_EXACTLY | READER_KEEPS_SWITCHES,
 				     .stacks = STACKS_ALWAYS,
 				     .start = start,

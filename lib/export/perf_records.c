@@ -19,8 +19,11 @@
 
 int perf_export_create(struct reader *reader, size_t size, void **ret, struct error *error)
 {
-	return export_check_clock(reader_streams(reader)->clock, error) ?:
-		       export_usage_create(reader, size, ret, error);
+	int err = export_check_clock(reader_streams(reader)->clock, error);
+
+	if (err)
+		return err;
+	return export_usage_create(reader, size, ret, error);
 }
 
 struct record_writer perf_begin_record(struct buf *out, struct abi abi, uint32_t type,
@@ -48,7 +51,7 @@ void perf_end_record(const struct record_writer *record)
 		store_u16(record->abi, out->data + record->start + 6, out->len - record->start);
 }
 
-/* perf has no way to say that a thread's process is unknown. */
+/* perf has no way to say that a thread's process is unknown, so the pid stands in for it. */
 static void put_task(const struct record_writer *record, const struct task *task)
 {
 	put(record, task->tgid ?: task->pid, 4);
@@ -183,7 +186,10 @@ void perf_render(const struct render_job *job, struct buf *out)
 		}
 		add_sample(out, job, item, &event);
 	}
-	/* It lets perf deliver what it has, rather than hold the whole file to sort it. */
+	/*
+	 * The end of a round lets perf deliver what it has, rather than hold the whole file to sort
+	 * it.
+	 */
 	if (job->batch->count) {
 		round = perf_begin_record(out, abi, PERF_OWN_FINISHED_ROUND, 0);
 		perf_end_record(&round);

@@ -24,12 +24,13 @@ struct record_writer {
 struct record_writer perf_begin_record(struct buf *out, struct abi abi, uint32_t type,
 				       uint16_t misc);
 void perf_end_record(const struct record_writer *record);
-/* For one of the kernel's that is no sample, and is of no task or time. */
+/* Ends a record of the kernel's that is not a sample, and has no task or time. */
 void perf_end_timeless_record(const struct record_writer *record);
 
 #define PERF_EXPORTED_ATTR_SIZE PERF_ATTR_SIZE_VER5
 
-/* Appends the attribute of the next event in use after *@id, which starts as 0 and becomes its id.
+/*
+ * Appends the attribute of the next event in use after *@id, which starts as 0 and becomes its id.
  */
 bool perf_add_next_attribute(const struct perf_export *export, uint64_t *id, struct buf *out);
 

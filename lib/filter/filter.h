@@ -34,11 +34,13 @@ int filter_bind(const struct filter *filter, const struct event_type *type,
 		struct bound_filter **ret);
 void bound_filter_destroy(struct bound_filter *bound);
 
-/* Whether any event of @type could match. Out of memory, it says so too. */
+/* Whether any event of @type could match. It also returns true if memory runs out. */
 bool filter_fits(const struct filter *filter, const struct event_type *type);
 
-/* Appends @filter in the kernel's syntax. False unless the kernel would judge each event of @type
- * as we do. */
+/*
+ * Appends @filter in the kernel's syntax. False unless the kernel would judge each event of @type
+ * as we do.
+ */
 bool filter_print_for_kernel(const struct filter *filter, const struct event_type *type,
 			     struct buf *out);
 

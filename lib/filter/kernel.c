@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* A filter for the kernel is written afresh from the tree, so none of a path's text is a command.
+/*
+ * A filter for the kernel is written afresh from the tree, so none of a path's text is a command.
  */
 #include <ctype.h>
 #include <inttypes.h>
@@ -23,7 +24,10 @@ static bool is_plain_string(const char *text)
 	return !text[len] && len <= MAX_KERNEL_STRING;
 }
 
-/* The kernel has globs of its own, and compares all of a syscall's slot where we take an int. */
+/*
+ * The kernel's globs differ from ours, and it compares a syscall argument's whole slot where we
+ * take an int. Such comparisons are not given to it.
+ */
 static bool print_comparison(const struct filter_node *node, const struct event_type *type,
 			     struct buf *out)
 {

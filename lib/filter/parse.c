@@ -13,7 +13,7 @@ struct parser {
 	const char *expected; /* the first fault */
 };
 
-/* Each before any that is a prefix of it. */
+/* An operator comes before any that is a prefix of it. */
 static const struct {
 	const char *text;
 	enum filter_op op;
@@ -182,11 +182,17 @@ static struct filter_node *parse_comparison(struct parser *parser)
 	if (!node || !word_len(parser->at))
 		return reject(parser, "a field's name");
 	node->index = parser->filter->comparison_count++;
-	/* The file fields lists some names so, and here every name is the event's own first. */
+	/*
+	 * The file `fields` lists some names with this prefix. A filter needs none: an event's own
+	 * field comes first.
+	 */
 	accept(parser, "fields.");
 	node->field = take(parser, word_len(parser->at));
 	node->wants_function = accept(parser, ".function");
-	/* It tells the kernel whose memory to read. We have whatever string the event recorded. */
+	/*
+	 * .ustring tells the kernel to read user memory. Here the event's recorded string is
+	 * compared either way.
+	 */
 	accept(parser, ".ustring");
 	while (i < ARRAY_SIZE(comparisons) && !accept(parser, comparisons[i].text))
 		i++;

@@ -62,7 +62,7 @@ struct call call_of(struct call_formats *formats, const struct record *record)
 	if (!read_number(record, format->function, &call.function) ||
 	    !read_number(record, format->depth, &depth))
 		return (struct call){ .kind = CALL_OTHER };
-	/* It is an int to the kernel, whatever the format says. */
+	/* The kernel keeps the depth in an int, whatever the format says. */
 	call.depth = MIN(MAX((int32_t)depth, 0), CALL_MAX_DEPTH);
 	read_number(record, format->caller, &call.caller);
 	call.has_arguments = function_args_count(record, format->arguments);

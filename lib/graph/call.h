@@ -22,10 +22,10 @@ struct call {
 	enum call_kind kind;
 	uint64_t function;
 	int depth;
-	uint64_t caller;    /* an entry has it under funcgraph-retaddr; else 0 */
-	bool has_arguments; /* an entry has, under funcgraph-args */
+	uint64_t caller;    /* an entry's, under funcgraph-retaddr; else 0 */
+	bool has_arguments; /* an entry has them under funcgraph-args */
 	uint64_t duration;
-	bool has_duration; /* an exit has, unless its clock stepped back */
+	bool has_duration; /* an exit has one, unless its clock stepped back */
 };
 
 struct call_format {

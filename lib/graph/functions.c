@@ -55,7 +55,10 @@ void functions_add_place(const struct functions *functions, uint64_t address, st
 	add_symbol(functions, address, SYMBOL_WITH_OFFSET, out);
 }
 
-/* A symtab keeps one name for each address, and the bounds of a section share theirs. */
+/*
+ * This reads kallsyms again: a symtab keeps one name for each address, and a section's bounds share
+ * theirs with other symbols.
+ */
 static int seek_handlers(struct functions *functions)
 {
 	auto_buf struct buf kallsyms = { 0 };

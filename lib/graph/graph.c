@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * A leaf is an entry whose next record on its CPU is its exit. The reader looks ahead to that
- * record, so no line waits for a later batch. It does so whatever the view leaves out, so a view
- * never makes a leaf of a function that called others.
+ * record, so no line waits for a later batch. It sees even records that the view leaves out, so a
+ * view never makes a leaf of a function that called others.
  */
 #include "graph/graph.h"
 
@@ -21,7 +21,7 @@ struct cpu_graph {
 	int depth; /* of the innermost function that is open */
 	uint64_t open_functions[MATCHED_DEPTHS];
 	bool is_in_leaf;
-	struct position leaf_exit; /* it has been shown, with its entry */
+	struct position leaf_exit; /* this exit has been printed already, with its entry */
 };
 
 struct graph {
@@ -130,7 +130,9 @@ static void add_exit(const struct line *line)
 	mark_interrupt(line, CALL_EXIT);
 }
 
-/* A symbol has no space in it, so the first ": " is the one that ends it. */
+/*
+ * Removes the "function: " that starts a message. A symbol has no space, so the first ": " ends it.
+ */
 static void drop_writer(struct buf *out, size_t start)
 {
 	const char *colon =
@@ -149,7 +151,7 @@ static void add_comment(const struct line *line)
 	size_t start;
 
 	note_task(line);
-	/* The kernel does not indent those of an outermost function. */
+	/* The kernel does not indent the comments of an outermost function. */
 	margin_start_line(&line->cpu->margin, NULL, depth > 0 ? depth + 1 : 0, out);
 	buf_add_str(out, "/* ");
 	start = out->len;
@@ -166,7 +168,7 @@ static void add_plain_line(const struct line *line, struct prefix_cache *prefixe
 	buf_add_char(line->out, '\n');
 }
 
-/* A brace after it may not be of the call that was open before it, so each gets its name. */
+/* After a gap, a closing brace may belong to another call than the open one, so each is named. */
 static void add_gap(const struct line *line)
 {
 	memset(line->cpu->open_functions, 0, sizeof(line->cpu->open_functions));

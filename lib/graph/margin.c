@@ -31,7 +31,7 @@ void margin_add_titles(struct buf *out)
 			 "# |     |   |                     |   |   |   |\n");
 }
 
-/* There is one for each power of ten that it is over, from 10 us to a second. */
+/* The kernel has a mark for each power of ten that a duration exceeds, from 10 us to a second. */
 static char overhead_mark(uint64_t duration)
 {
 	const char *mark = " +!#*@$";
@@ -79,7 +79,7 @@ void margin_add_arrow(const struct margin *margin, enum call_kind kind, struct b
 		   kind == CALL_ENTRY ? "==========>" : "<==========");
 }
 
-/* It is centred before it is escaped. */
+/* The task is centred by its length before escaping. */
 static void add_task(const struct task *task, struct buf *out)
 {
 	const char *name = task_display_name(task);

@@ -109,9 +109,9 @@ static const struct follower *foremost(const struct log *log)
 }
 
 enum claim {
-	CLAIM_NONE,	 /* nobody has yet to read it */
-	CLAIM_STRAGGLER, /* only those that another reader has overtaken */
-	CLAIM_IDLER,	 /* its log's foremost reader, which has been idle for longer */
+	CLAIM_NONE,	 /* every reader has read it */
+	CLAIM_STRAGGLER, /* only readers that another has overtaken still need it */
+	CLAIM_IDLER,	 /* its log's foremost reader needs it, but has been idle for longer */
 	CLAIM_FIRM,
 };
 
@@ -257,7 +257,10 @@ void log_pin(struct log *log, struct follower *follower, uint64_t number)
 	follower->pinned = number;
 }
 
-/* The gap of a follower whose next block is gone. It stands just after the last that is. */
+/*
+ * Makes the gap for a follower whose next block was dropped. It stands just after the last dropped
+ * block.
+ */
 static struct block *skip_ahead(struct log *log, struct follower *follower)
 {
 	struct position last = log->dropped_last;
@@ -265,7 +268,10 @@ static struct block *skip_ahead(struct log *log, struct follower *follower)
 			   .cause = LOSS_SLOW_READER };
 	struct block *block;
 
-	/* All that is gone may be a gap of unknown size. */
+	/*
+	 * The dropped blocks may have held only a gap of unknown size, which takes no sequence
+	 * numbers.
+	 */
 	gap.lost = gap.lost ?: LOST_UNKNOWN;
 	block = block_of_gaps(&log->dropped_origin, last.seq - gap_seq_count(gap),
 			      &(struct timed_gap){ gap, last.time }, 1);

@@ -34,13 +34,13 @@ struct log {
 	size_t capacity;
 	uint64_t first;
 	uint64_t visible;     /* where a new reader starts */
-	struct position base; /* what that follows */
+	struct position base; /* the position before block @visible */
 	uint64_t end;
 
 	struct block_origin dropped_origin; /* of block @first - 1 */
 	struct position dropped_last;
 
-	bool is_transient; /* it has one reader, so what that has taken can go */
+	bool is_transient; /* it has one reader, so a block can go once that has taken it */
 	uint64_t ring_size;
 	struct forgotten forgotten;
 	struct loss_totals losses;
@@ -50,12 +50,12 @@ struct store {
 	pthread_mutex_t lock;
 	LIST_HEAD(, log) logs;
 	uint64_t keep;	     /* 0 for the default */
-	uint64_t frozen_max; /* the same */
+	uint64_t frozen_max; /* 0 for the default */
 	uint64_t ring_sizes;
 	uint64_t kept;
 	uint64_t captured;
 
-	/* What spills may have on disk in all, and what they have. These need no lock. */
+	/* How much all spills may have on disk, and how much they have. These need no lock. */
 	uint64_t spill_max;
 	_Atomic uint64_t spilled;
 };

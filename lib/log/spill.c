@@ -106,7 +106,7 @@ static int add_to_disk(struct spill *spill, const struct buf *bytes, struct exte
 	return 0;
 }
 
-/* The store has been charged. */
+/* The caller has charged the store for @bytes. */
 static int add_to_memory(struct spill *spill, const struct buf *bytes, struct extent *ret,
 			 struct error *error)
 {
@@ -146,9 +146,11 @@ int spill_add(struct spill *spill, const struct buf *bytes, struct extent *ret, 
 {
 	if (bytes->failed)
 		return fail_no_memory(error);
-	if (spill->use == SPILL_IN_MEMORY)
-		return store_charge(spill->store, bytes->len, error) ?:
-			       add_to_memory(spill, bytes, ret, error);
+	if (spill->use == SPILL_IN_MEMORY) {
+		int err = store_charge(spill->store, bytes->len, error);
+
+		return err ?: add_to_memory(spill, bytes, ret, error);
+	}
 	if (!prefers_memory(spill, bytes->len)) {
 		struct error cause;
 		int err = add_to_disk(spill, bytes, ret, &cause);

@@ -18,7 +18,7 @@ struct extent {
 enum spill_use {
 	SPILL_IN_MEMORY, /* it stays within frozen_max=, or fails with -ENOMEM */
 	SPILL_FINAL,
-	SPILL_INTERIM, /* it leaves half of the room for what will be made of it */
+	SPILL_INTERIM, /* it leaves half of the room for the text that will be made from it */
 };
 
 struct spill;
@@ -29,8 +29,8 @@ struct spill *spill_ref(struct spill *spill);
 void spill_unref(struct spill *spill);
 
 /*
- * One that may use the disk takes the bytes even when it has no room, so that nothing is missing
- * from the middle. It is full from then on, and the caller must soon stop.
+ * A spill that may use the disk takes the bytes even when it has no room, so that nothing is
+ * missing from the middle. It is full from then on, and the caller must soon stop.
  */
 int spill_add(struct spill *spill, const struct buf *bytes, struct extent *ret,
 	      struct error *error);

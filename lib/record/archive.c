@@ -158,14 +158,28 @@ int archive_init(struct archive *archive, int dir, struct instance *instance,
 	archive->segment_limit =
 		MIN(max_size / SEGMENTS_PER_LIMIT ?: MAX_SEGMENT_SIZE, MAX_SEGMENT_SIZE);
 	archive->saved_types = calloc(UINT16_MAX + 1, sizeof(const struct event_type *));
-	err = archive->saved_types ? disk_init(&archive->disk, may_use_uring) : -ENOMEM;
-	err = err ?: save_text(archive, TEXT_HEADER_PAGE);
-	err = err ?: save_text(archive, TEXT_HEADER_EVENT);
-	err = err ?: save_wall_steps(archive);
-	err = err ?: start_marks(archive, set);
-	err = err ?: start_segment(archive);
-	/* Last, since this is what makes the directory a recording. */
-	return err ?: save_description(archive, set->layout.abi);
+	if (!archive->saved_types)
+		return -ENOMEM;
+	err = disk_init(&archive->disk, may_use_uring);
+	if (err)
+		return err;
+	err = save_text(archive, TEXT_HEADER_PAGE);
+	if (err)
+		return err;
+	err = save_text(archive, TEXT_HEADER_EVENT);
+	if (err)
+		return err;
+	err = save_wall_steps(archive);
+	if (err)
+		return err;
+	err = start_marks(archive, set);
+	if (err)
+		return err;
+	err = start_segment(archive);
+	if (err)
+		return err;
+	/* The description comes last, since it is what makes the directory a recording. */
+	return save_description(archive, set->layout.abi);
 }
 
 void archive_deinit(struct archive *archive)
@@ -201,7 +215,10 @@ static int save_table(const struct archive *archive, enum address_table table, e
 	return err == -ENOENT ? 0 : err ?: append_to(archive, recording_text_file(as), &text);
 }
 
-/* The kernel's own never change, and those of a module that has gone are still needed. */
+/*
+ * Only modules' symbols are appended: the kernel's own never change. Old ones stay, since earlier
+ * events need them.
+ */
 static int save_module_symbols(const struct archive *archive)
 {
 	auto_buf struct buf all = { 0 }, modules = { 0 };
@@ -300,25 +317,47 @@ static int check_boot(const struct archive *archive, const struct block *block)
 	return -ESTALE;
 }
 
-/* A frame has all of a block but its entries, and none of it takes more room there. */
+/* A bound on the size of @block's frame, which has all of the block but its entries. */
 static size_t frame_bound(const struct block *block)
 {
 	return block->footprint - block->entry_count * sizeof(*block->entries);
 }
 
+/* Saves what a reader of the recording needs in order to decode @block. */
+static int save_metadata(struct archive *archive, const struct block *block)
+{
+	int err = check_boot(archive, block);
+
+	if (err)
+		return err;
+	err = archive_save_tables(archive);
+	if (err)
+		return err;
+	err = save_formats(archive, block);
+	if (err)
+		return err;
+	return save_wall_steps(archive);
+}
+
+static int next_segment(struct archive *archive)
+{
+	int err = archive_flush(archive, true);
+
+	if (err)
+		return err;
+	err = close_segment(archive);
+	if (err)
+		return err;
+	return start_segment(archive);
+}
+
 int archive_add(struct archive *archive, size_t index, const struct block *block)
 {
 	uint64_t used = archive->segment_size + disk_buffer(&archive->disk)->len;
-	int err = check_boot(archive, block);
+	int err = save_metadata(archive, block);
 
-	err = err				   ?:
-		      archive_save_tables(archive) ?:
-		      save_formats(archive, block) ?:
-						     save_wall_steps(archive);
 	if (!err && used + frame_bound(block) > archive->segment_limit)
-		err = archive_flush(archive, true)   ?:
-			      close_segment(archive) ?:
-						       start_segment(archive);
+		err = next_segment(archive);
 	if (err)
 		return err;
 	frame_write(block, archive->format_count, disk_buffer(&archive->disk));

@@ -39,7 +39,8 @@ struct archive {
 	uint64_t closed_events;		   /* in those segments */
 	ARRAY(uint64_t) droppable_events;  /* with max_size, in each of them, oldest first */
 	ARRAY(struct frame_end) unwritten; /* of the frames that are not yet on disk */
-	struct frame_end written;	   /* the last one of this segment that is */
+	/* The end of this segment's last frame that is on disk. */
+	struct frame_end written;
 };
 
 /* Takes @dir, which is empty. @max_size is 0 for no limit. Even on failure, deinit it. */

@@ -74,7 +74,10 @@ static int submit(void *context, struct disk_write *write)
 	while (disk_should_retry(write, submitted));
 	if (submitted > 0)
 		return 0;
-	/* It stays in the queue, and must not use the buffer if it goes with a later one. */
+	/*
+	 * The request stays in the queue. It becomes a no-op, so that a later submit does not write
+	 * from the buffer.
+	 */
 	io_uring_prep_nop(request);
 	io_uring_sqe_set_data(request, NULL);
 	return submitted ?: -EIO;

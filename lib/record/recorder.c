@@ -121,8 +121,9 @@ static int record_round(struct recorder *recorder)
 		has_more |= recorder->numbers[i] != STREAM_ENDLESS;
 	}
 	if (monotonic_now() - recorder->flushed_at > FLUSH_INTERVAL) {
-		err = archive_date_events(&recorder->archive) ?:
-			      archive_flush(&recorder->archive, false);
+		err = archive_date_events(&recorder->archive);
+		if (!err)
+			err = archive_flush(&recorder->archive, false);
 		recorder->flushed_at = monotonic_now();
 	}
 	publish_totals(recorder);

@@ -14,7 +14,7 @@ void cell_finish(enum sink_form form, enum cell_kind kind, struct buf *out, size
 
 /* Whether @text could be taken for one of our own rows, such as [lost]. */
 bool looks_like_a_mark(const char *text, size_t len);
-/* If the cell from @start on does, this makes it not. It comes before cell_finish(). */
+/* Changes the cell from @start on, if it looks like such a row. Call it before cell_finish(). */
 void cell_disown_mark(enum sink_form form, struct buf *out, size_t start);
 
 /* For AS_CSV and AS_TSV. */

@@ -57,7 +57,9 @@ struct sink {
 	/* Starts the head. It is all the head that a file has if it never ends. */
 	void (*begin)(void *state, struct buf *head);
 
-	/* For a first pass, before anything is rendered. It goes on while it has a question open.
+	/*
+	 * A pass before anything is rendered: survey() gets each batch for as long as
+	 * has_question() is true.
 	 */
 	bool (*has_question)(const void *state);
 	void (*survey)(void *state, const struct batch *batch);

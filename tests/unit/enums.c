@@ -29,9 +29,10 @@ static int make_btf(void)
 
 static const struct event_type *check(struct kernel *kernel, const char *expected)
 {
-	const struct event_type *type =
-		catalog_type_at(kernel->catalog, 0) ?:
-			add_type(kernel, "test", "test", FIELD("int n", 8, 4, 1), print_format);
+	const struct event_type *type = catalog_type_at(kernel->catalog, 0);
+
+	if (!type)
+		type = add_type(kernel, "test", "test", FIELD("int n", 8, 4, 1), print_format);
 
 	assert_string_equal(kernel_print(kernel, type, (int32_t[]){ 0, 0, 4 }, 12), expected);
 	return type;

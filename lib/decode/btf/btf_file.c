@@ -13,7 +13,10 @@
 
 #define BTF_MAX_SIZE (128 * MIB)
 
-/* From Linux 6.16, which saves a system call for each page. Other files could shrink under us. */
+/*
+ * From Linux 6.16, sysfs can map BTF, which saves a system call for each page. Other files are not
+ * mapped, since they could shrink.
+ */
 static struct btf *parse_mapped(int fd, size_t size)
 {
 	struct statfs filesystem;
@@ -30,7 +33,10 @@ static struct btf *parse_mapped(int fd, size_t size)
 	return btf;
 }
 
-/* libbpf's messages go to stderr unless they are turned off, which can only be done for all. */
+/*
+ * libbpf prints to stderr, and its messages can only be turned off for the whole process: hence the
+ * lock.
+ */
 struct btf *btf_file_parse(int fd, struct btf *base)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,9 +48,12 @@ struct btf *btf_file_parse(int fd, struct btf *base)
 	guard(&lock);
 	print = libbpf_set_print(NULL);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (!fstat(fd, &info) && info.st_size <= (off_t)BTF_MAX_SIZE)
-		btf = (base ? NULL : parse_mapped(fd, info.st_size)) ?:
-			      btf__parse_raw_split(path, base);
+	if (!fstat(fd, &info) && info.st_size <= (off_t)BTF_MAX_SIZE) {
+		if (!base)
+			btf = parse_mapped(fd, info.st_size);
+		if (!btf)
+			btf = btf__parse_raw_split(path, base);
+	}
 	libbpf_set_print(print);
 	return btf;
 }

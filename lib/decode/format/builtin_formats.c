@@ -5,7 +5,7 @@
 
 #include "base/parse.h"
 
-/* A print format in the making. */
+/* A print format that is being written. */
 struct draft {
 	struct buf text;
 	struct buf args;

@@ -195,7 +195,10 @@ static unsigned int rank_of(const struct phrase *phrase, const struct field *fie
 {
 	unsigned int rank = rank_by_content(phrase, field, label);
 
-	/* Some of an array's elements are not the array, whatever their label. */
+	/*
+	 * A phrase that shows only some elements of an array does not stand for it, whatever its
+	 * label.
+	 */
 	if (!strcasecmp(label, field->name) && (rank || field_is_number(field)))
 		rank += RANK_LABELLED;
 	return rank;

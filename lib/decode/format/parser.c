@@ -25,8 +25,9 @@ static const struct expr *parse_expression(struct parser *parser);
 static const struct expr *parse_unary(struct parser *parser);
 
 /*
- * A line with no name ends the table. One whose value is unknown is left out. With no BTF at all,
- * numbers then stand in for names, as the user expects; otherwise they would pass for the kernel's.
+ * Parses { value, "name" } pairs, up to one with no name. A pair whose value is unknown is left
+ * out. With no BTF at all, a number is then printed for the name. With BTF it is unknown, since a
+ * number would pass for the kernel's text.
  */
 static void parse_table(struct parser *parser, struct expr *call)
 {
@@ -61,18 +62,21 @@ static void parse_table(struct parser *parser, struct expr *call)
 		expr_fail(parser->pool, "out of memory");
 }
 
-static const struct helper *find_helper(const struct helper *table, const struct token *name)
+static const struct helper *find_helper(const struct token *name)
 {
-	while (table->name && !token_is(name, table->name))
-		table++;
-	return table->name ? table : NULL;
+	static const struct helper *const tables[] = { kernel_helpers, subsystem_helpers,
+						       own_helpers };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		for (const struct helper *helper = tables[i]; helper->name; helper++)
+			if (token_is(name, helper->name))
+				return helper;
+	return NULL;
 }
 
 static const struct expr *parse_call(struct parser *parser, const struct token *name)
 {
-	const struct helper *helper = find_helper(kernel_helpers, name)		   ?:
-					      find_helper(subsystem_helpers, name) ?:
-					      find_helper(own_helpers, name);
+	const struct helper *helper = find_helper(name);
 	struct expr call = { .kind = EXPR_CALL, .class = CLASS_TEXT, .helper = helper };
 
 	if (!helper)
@@ -182,7 +186,7 @@ static bool accept_declaration(struct parser *parser)
 	return accept_token(parser, ";");
 }
 
-/* ({ ... }), as min() and max() expand to. Anything with real statements is the kernel's alone. */
+/* ({ ... }), as min() and max() expand to. One with real statements has an unknown value. */
 static const struct expr *parse_statements(struct parser *parser)
 {
 	struct token start = parser->token;
@@ -281,7 +285,10 @@ static const struct expr *parse_cast(struct parser *parser, struct c_type type)
 	if (accept_token(parser, "{"))
 		return skip_group(parser);
 
-	/* What is cast to a pointer is a variable, as vmemmap_base: not worth loading BTF for. */
+	/*
+	 * A name that is cast to a pointer is a variable, such as vmemmap_base, so BTF is not
+	 * loaded to look it up.
+	 */
 	if (type.is_pointer && parser->token.kind == TOKEN_WORD &&
 	    !skip_prefix(parser->token.text, "__"))
 		parser->enums = NULL;

@@ -29,7 +29,7 @@ static const struct expr *take_argument(struct compiler *compiler)
 	return compiler->args.items[compiler->args_used++];
 }
 
-/* Makes @step load @value as an integer of @size. False if one narrowing cannot do that. */
+/* Makes @step load @value as an integer of @size. False if that takes more than one narrowing. */
 static bool plan_load(struct step *step, const struct expr *value, unsigned int size,
 		      bool is_signed)
 {

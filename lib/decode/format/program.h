@@ -8,7 +8,10 @@
 #include "decode/format/field_display.h"
 #include "decode/print/argument.h"
 
-/* What a conversion may write when it is done the quick way, scribbles included. */
+/*
+ * The most that a conversion's quick path may write, with the bytes that it overwrites past its
+ * end.
+ */
 #define STEP_ROOM 160
 #define STEP_TEXT_SIZE 32
 #define STEP_MAX_WIDTH 16

@@ -8,7 +8,10 @@
 /* Its id before Linux 6.13, which put another type ahead of it. */
 #define BLK_OLD_ID 13
 
-/* In every kernel it comes right after the user's stacks. Returns 0 if @catalog lacks those. */
+/*
+ * The blk tracer's id follows that of user_stack in every kernel. Returns 0 if @catalog lacks
+ * user_stack.
+ */
 uint16_t blk_find_id(struct catalog *catalog);
 
 /* Binds @id to a format of our own, unless it is 0 or has one. */

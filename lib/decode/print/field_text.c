@@ -141,7 +141,7 @@ static enum cell_kind kind_of(const struct phrase *phrase, const struct buf *out
 		return CELL_TEXT;
 	if (is_decimal(&argument->conversion))
 		return CELL_NUMBER;
-	/* It writes 0x before all but a single digit. */
+	/* __syscall_value writes 0x before all but a single digit. */
 	return expr_calls(argument->value, "__syscall_value") && out->len == start + 1 ?
 		       CELL_NUMBER :
 		       CELL_TEXT;
@@ -160,7 +160,7 @@ enum cell_kind print_phrase(struct evaluation *eval, const struct phrase *phrase
 			buf_add(out, phrase->steps[i].text, phrase->steps[i].text_len);
 		print_bare(eval, phrase->steps[i].argument, phrase->count == 1);
 	}
-	/* It is for the whole text to report a fault. */
+	/* A fault is logged when the event's whole text is printed, and not for a field. */
 	eval->fault = NULL;
 	if (eval->is_unknown) {
 		out->len = start;

@@ -14,7 +14,7 @@ enum symbol_style {
 	SYMBOL_BARE,
 	SYMBOL_WITH_MODULE,
 	SYMBOL_WITH_OFFSET,
-	SYMBOL_OF_RETURN, /* as SYMBOL_WITH_OFFSET, for an address just after a call */
+	SYMBOL_OF_RETURN, /* as SYMBOL_WITH_OFFSET, for a return address */
 };
 
 void print_symbol(struct evaluation *eval, uint64_t address, enum symbol_style style);

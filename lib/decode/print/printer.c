@@ -13,7 +13,7 @@
 
 /* What was last printed for some value: flags and symbols repeat, and are slow to work out. */
 struct memo {
-	const void *author; /* a step, or a phrase */
+	const void *author; /* the step or phrase that printed it */
 	uint64_t value;
 	uint8_t len;
 	uint8_t kind; /* of a phrase's cell */
@@ -60,7 +60,10 @@ void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_u
 {
 	struct symtab *before = printer->eval.symtab;
 
-	/* A remembered text would hide a lookup from @usage. */
+	/*
+	 * The caches are emptied for a new symtab, and for @usage, which would miss the lookups of
+	 * a cached text.
+	 */
 	if (before && (symtab != before || usage)) {
 		memset(printer->memos, 0, sizeof(printer->memos));
 		record_cache_clear(&printer->cache);
@@ -305,7 +308,10 @@ static size_t text_limit(const struct record *record)
 	return TEXT_MAX_SIZE + (size_t)8 * record->size;
 }
 
-/* Logs any fault, unless it was the type's last. Returns where a text that ends at @end is cut. */
+/*
+ * Logs any fault, unless it is the one last logged for this type. Returns where the text is to end,
+ * which is @end or @limit.
+ */
 static inline size_t finish(struct printer *printer, struct program *program,
 			    const struct event_type *type, size_t end, size_t limit)
 {

@@ -15,7 +15,10 @@ void printer_destroy(struct printer *printer);
 /* Prints with @symtab from now on, and holds it. Lookups are noted in @usage, unless NULL. */
 void printer_use(struct printer *printer, struct symtab *symtab, struct symtab_usage *usage);
 
-/* For text that follows from a record and the symtab alone. printer_use() keeps it true. */
+/*
+ * A cache for text that depends only on a record and the symtab. printer_use() empties it when
+ * needed.
+ */
 struct record_cache *printer_cache(struct printer *printer);
 
 /* It names frames by the printer's symtab. They last until the next printer_use(). */
@@ -46,7 +49,10 @@ size_t printer_measure(struct printer *printer, const struct record *record);
 enum cell_kind printer_print_field(struct printer *printer, const struct record *record,
 				   const struct field *field, struct buf *out);
 
-/* The same, but where the text has both a number and a name, as in "vec=1 [action=TIMER]", that. */
+/*
+ * As printer_print_field(), but where the text has both a number and a name, as in "vec=1
+ * [action=TIMER]", this prints the name.
+ */
 enum cell_kind printer_print_field_name(struct printer *printer, const struct record *record,
 					const struct field *field, struct buf *out);
 

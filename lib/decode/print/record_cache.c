@@ -22,7 +22,7 @@ void record_cache_add(struct record_cache *cache, struct cache_slot *vacancy,
 
 	if (out->failed || len > CACHED_TEXT_MAX || (record->type && record->type->needs_context))
 		return;
-	/* Whatever still recurs is soon back. */
+	/* A full cache is emptied. The records that still recur soon come back. */
 	if (place + words > CACHE_STORE_WORDS) {
 		record_cache_clear(cache);
 		return;

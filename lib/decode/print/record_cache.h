@@ -52,7 +52,7 @@ static inline uint64_t word_at(const void *bytes, size_t offset)
 			(const char *)bytes + offset);
 }
 
-/* The last step overlaps the one before, so that nothing past the record counts. */
+/* The last 16 bytes overlap those before them, so that nothing past the record is hashed. */
 static inline uint64_t record_hash(const struct record *record, enum text_form form)
 {
 	size_t last = record->size - CACHED_RECORD_MIN;

@@ -179,7 +179,7 @@ int symbols_parse(struct symbols *symbols, struct buf *text)
 	struct symbol_entry entry = { 0 };
 	struct parser parser;
 
-	/* It ends the text, and may be read as a vector. */
+	/* These NULs end the text, and let the parser read whole vectors. */
 	buf_fill(text, '\0', 2 * VECTOR_SIZE);
 	if (text->failed || !array_reserve(&entries, text->len / USUAL_LINE_LEN))
 		return -ENOMEM;
@@ -241,7 +241,7 @@ static bool marks_an_end(const char *name)
 	return !strcmp(name, "_etext") || !strcmp(name, "_einittext") || !strcmp(name, "_end");
 }
 
-/* Whether @entry reaches to the one after it. */
+/* Whether the symbol after @entry is where @entry ends. */
 static bool is_bounded(const struct symbols *symbols, const struct symbol_entry *entry)
 {
 	const struct symbol_entry *next = entry + 1;

@@ -200,7 +200,7 @@ bool symtab_symbol(struct symtab *symtab, struct symtab_usage *usage, uint64_t a
 {
 	size_t rank;
 
-	/* A null pointer is never a symbol, so it need not wait for them. */
+	/* A null pointer is never a symbol, so kallsyms need not be loaded for it. */
 	if (!address)
 		return false;
 	need_table(symtab, TABLE_KALLSYMS);

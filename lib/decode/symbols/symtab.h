@@ -49,7 +49,10 @@ bool symtab_symbol(struct symtab *symtab, struct symtab_usage *usage, uint64_t a
 /* As symbols_locate(). */
 int symtab_locate(struct symtab *symtab, struct symbol_place *places, size_t count);
 
-/* Whether the kernel has it, as from Linux 6.13. That gave one flag of records a new meaning. */
+/*
+ * Whether the kernel has lazy preemption, as from Linux 6.13. That gave one of common_flags a new
+ * meaning.
+ */
 bool symtab_has_lazy_preemption(struct symtab *symtab);
 
 struct symtab_usage *symtab_usage_create(struct symtab *symtab);
