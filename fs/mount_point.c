@@ -15,7 +15,7 @@
 #define FUSE_DEVICE "/dev/fuse"
 #define CLAIM_PATIENCE_MS 5000
 
-/* Without looking at @path itself, which cannot answer. */
+/* Resolves @path without looking at it, since a mount whose daemon has died cannot answer. */
 static char *resolve_dead(const char *path)
 {
 	auto_free char *for_parent = strdup(path);
@@ -74,7 +74,10 @@ int mount_point_resolve(const char *path, bool may_clear, char **ret, struct err
 	return err ? fail_errno(error, err, "cannot use mount point %s", path) : 0;
 }
 
-/* The lock is a socket's name: one on the directory would keep its filesystem busy. */
+/*
+ * The lock is an abstract socket's name, since a lock on the directory would keep its filesystem
+ * busy.
+ */
 int mount_point_claim(const char *path)
 {
 	auto_close int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);

@@ -4,7 +4,7 @@
 /* The page cache reads no further than this ahead of a reader with a buffer of our block size. */
 #define MAX_READ_AHEAD (2 * MIB)
 
-/* An archiver's buffer is smaller. */
+/* An archiver's buffer is smaller than this. */
 #define LARGE_READ (512 * KIB)
 
 void recent_stats_add(struct recent_stats *recent, struct recent_stat stat)
@@ -33,8 +33,8 @@ bool belief_is_too_small(const struct size_belief *belief, uint64_t size)
 }
 
 /*
- * A reader's buffer may end at the placeholder by chance. So the last byte is kept back: only one
- * that counts on that size then asks for the one byte alone.
+ * A reader's buffer may end at the placeholder by chance. So the last byte is held back: only a
+ * reader that relies on that size then asks for that one byte alone.
  */
 bool belief_allows_read(struct size_belief *belief, uint64_t size, uint64_t offset, size_t *len)
 {
@@ -43,7 +43,8 @@ bool belief_allows_read(struct size_belief *belief, uint64_t size, uint64_t offs
 	    offset + *len < PLACEHOLDER_SIZE)
 		return true;
 	if (belief->has_asked_again) {
-		/* A stream's reads end anywhere, and belief_allows_close() needs one to end here.
+		/*
+		 * A stream's reads end anywhere, and belief_allows_close() needs one to end here.
 		 */
 		if (size == UINT64_MAX)
 			*len = PLACEHOLDER_SIZE - offset;
@@ -66,7 +67,10 @@ void belief_note_read(struct size_belief *belief, uint64_t end)
 		belief->reached = end;
 }
 
-/* Python asks for the size of every file that it opens, so its reads give nothing away. */
+/*
+ * Python asks for the size of every file that it opens, so its reads do not show whether it relies
+ * on that.
+ */
 bool belief_allows_close(const struct size_belief *belief, uint64_t size)
 {
 	uint64_t reached = belief->reached, slack = belief->is_cached ? MAX_READ_AHEAD : 0;

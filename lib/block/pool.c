@@ -147,13 +147,13 @@ static struct slab *map_slab(void)
 static void populate(struct slab *slab)
 {
 	static _Atomic uint64_t huge_cost, small_cost;
-	static atomic_uint dear_count;
-	unsigned int run = huge_cost > small_cost ? dear_count + 1 : 0;
+	static atomic_uint costly_slabs;
+	unsigned int run = huge_cost > small_cost ? costly_slabs + 1 : 0;
 	/* While huge pages cost more, they are tried again less and less often. */
 	bool is_huge = run != 1 && (!(run & (run - 1)) || run % MAX_SLABS_PER_TRIAL == 0);
 	uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
 
-	dear_count = run;
+	costly_slabs = run;
 	madvise(slab, SLAB_SIZE, is_huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	if (!madvise(slab, SLAB_SIZE, MADV_POPULATE_WRITE))
 		*(is_huge ? &huge_cost : &small_cost) = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;

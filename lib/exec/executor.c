@@ -26,7 +26,7 @@ bool worker_has_been_slow(const struct worker *worker)
 /* The queue whose first job may start now, or NULL. */
 static struct job_list *find_ready_queue(struct executor *executor, uint64_t now)
 {
-	size_t brisk = 0, blocking = 0, slow = 0, cores = executor->cores;
+	size_t short_jobs = 0, blocking = 0, slow = 0, cores = executor->cores;
 	struct job_list *queues = executor->queues;
 
 	for (size_t i = 0; i < executor->count; i++) {
@@ -38,13 +38,13 @@ static struct job_list *find_ready_queue(struct executor *executor, uint64_t now
 		if (worker->kind == JOB_SLOW)
 			slow += worker->busy_since + STUCK_JOB > now;
 		else
-			brisk += worker->busy_since + LONG_JOB > now;
+			short_jobs += worker->busy_since + LONG_JOB > now;
 	}
 	/* Blocking jobs go first, or files that always have a next step would keep them waiting. */
-	if (!TAILQ_EMPTY(&queues[JOB_BLOCKING]) && brisk < cores &&
+	if (!TAILQ_EMPTY(&queues[JOB_BLOCKING]) && short_jobs < cores &&
 	    blocking < MAX(executor->count * 2 / 3, 1))
 		return &queues[JOB_BLOCKING];
-	if (!TAILQ_EMPTY(&queues[JOB_QUICK]) && brisk < cores)
+	if (!TAILQ_EMPTY(&queues[JOB_QUICK]) && short_jobs < cores)
 		return &queues[JOB_QUICK];
 	return !TAILQ_EMPTY(&queues[JOB_SLOW]) && slow < cores ? &queues[JOB_SLOW] : NULL;
 }

@@ -70,8 +70,11 @@ enum {
 
 static int start(const struct sink *sink, struct reader *reader, void **ret, struct error *error)
 {
-	return export_check_clock(reader_streams(reader)->clock, error) ?:
-		       export_usage_create(reader, sizeof(struct export_usage), ret, error);
+	int err = export_check_clock(reader_streams(reader)->clock, error);
+
+	if (err)
+		return err;
+	return export_usage_create(reader, sizeof(struct export_usage), ret, error);
 }
 
 static size_t begin_packet(struct buf *out)
@@ -116,7 +119,10 @@ static const struct item *add_bundle(struct perfetto_writer *writer, const struc
 	bundle = proto_begin(out, PACKET_BUNDLE);
 	proto_add_number(out, BUNDLE_CPU, cpu);
 	proto_add_number(out, BUNDLE_FOLLOWS_LOSS, follows_loss);
-	/* Without it, Perfetto makes no track of what is before the last CPU's first event. */
+	/*
+	 * Without this, Perfetto drops from its tracks what comes before the last CPU's first
+	 * event.
+	 */
 	proto_add_number(out, BUNDLE_VALID_FROM, 0);
 	for (; item < end && !item_gap(*item); item++)
 		perfetto_add_event(writer, *item, out);
@@ -187,7 +193,7 @@ static void add_clock_snapshot(const struct wall_step *step, uint64_t time, stru
 	proto_end(out, packet);
 }
 
-/* Perfetto's clocks all run at one speed, so a slew takes a snapshot for each bit that it gains. */
+/* Perfetto's clocks all run at one speed, so a slew is written as a series of snapshots. */
 static void add_wall_times(const struct export_usage *usage, struct buf *out)
 {
 	const struct export_times *times = &usage->times;

@@ -103,7 +103,10 @@ static const struct perfetto_binding *binding_of(struct perfetto_writer *writer,
 	return binding;
 }
 
-/* A message has the id of a symbol where the kernel has its address, so that is its id. */
+/*
+ * An event has a symbol's id where the kernel has its address, so the address serves as the id.
+ * Every event may ask, so a direct-mapped cache holds those already written.
+ */
 static void intern_symbol(struct perfetto_writer *writer, uint64_t address)
 {
 	uint64_t *known = &writer->known_symbols[address * HASH_MULTIPLIER >> 56];
@@ -132,7 +135,7 @@ static uint64_t task_state(struct perfetto_writer *writer, const struct record *
 	struct buf *text = &writer->scratch;
 	uint64_t state = 0;
 
-	/* A failure stays, for the end of the bundle to see. */
+	/* Unlike buf_clear(), this keeps a failure, which is checked at the end of the bundle. */
 	text->len = 0;
 	printer_print_field(writer->printer, record, field, text);
 	for (size_t i = 0; i < text->len; i++) {
@@ -207,7 +210,7 @@ static void add_text_field(struct perfetto_writer *writer, const struct record *
 	proto_end(out, start);
 }
 
-/* The fields of ftrace's own records, such as a stack or trace_printk(), mean little apart. */
+/* The fields of ftrace's own records, such as a stack or trace_printk(), mean little one by one. */
 static void add_generic(struct perfetto_writer *writer, const struct record *record,
 			struct buf *out)
 {
@@ -304,8 +307,8 @@ static bool is_systrace_marker(const struct record *record, const struct field *
 
 /*
  * Perfetto makes slices of raw_syscalls alone, so an event of syscalls is written again in that
- * form, unless it has a twin. No event can see the block before its own, so across two it is the
- * first that gives way.
+ * form, unless the trace has that twin too. An event cannot look into the block before its own, so
+ * where twins are in two blocks, the first is the one that Perfetto does not interpret.
  */
 void perfetto_add_event(struct perfetto_writer *writer, struct item event, struct buf *out)
 {

@@ -22,7 +22,7 @@ struct event_filter {
 	const struct query *query;
 	struct instance *instance;
 	const struct pid_set *left_out; /* may be NULL */
-	bool has_strangers;
+	bool has_other_workers;
 	bool keeps_switches;
 
 	pthread_mutex_t lock;
@@ -55,7 +55,7 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 	(*ret)->query = query;
 	(*ret)->instance = instance;
 	(*ret)->left_out = scope ? scope->left_out : NULL;
-	(*ret)->has_strangers = scope && scope->followed;
+	(*ret)->has_other_workers = scope && scope->followed;
 	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
@@ -156,7 +156,7 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 	}
 	if (type)
 		find_other_pids(type, rule->other_pids);
-	if (filter->left_out || filter->has_strangers || looks_at_each_event(query))
+	if (filter->left_out || filter->has_other_workers || looks_at_each_event(query))
 		rule->verdict = VERDICT_DEPENDS;
 	else
 		rule->verdict = VERDICT_ALWAYS;
@@ -265,7 +265,8 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 	if (filter->left_out && !(filter->keeps_switches && rule->other_pids[1]) &&
 	    is_left_out(filter->left_out, rule, item, &record))
 		return false;
-	if (filter->has_strangers && scope_has_stranger(filter->instance->scope, item_task(item)))
+	if (filter->has_other_workers &&
+	    scope_is_other_worker(filter->instance->scope, item_task(item)))
 		return false;
 	array_for_each(choice, &query->pids)
 		if (!concerns_pids(filter, &choice->pids, false, rule, item, &record))

@@ -21,7 +21,9 @@ void event_search_init(struct event_search *search, const char *written);
 /* A visitor of events, which stops at the first that the pattern matches. */
 int event_search_visit(void *search, const char *system, const char *name);
 
-/* For when none did. Makes the pattern one that does, if it is in the wrong case or names a system.
+/*
+ * For when no event matched. Changes the pattern to one that does, if it is in the wrong case or
+ * names a system.
  */
 bool event_search_relax(struct event_search *search);
 

@@ -25,9 +25,12 @@ void scope_note_births(struct scope *scope, const struct block *block, struct er
 			continue;
 		if (scope->is_late_for_workers && birth.is_worker)
 			scope_tell_of_late_workers(log);
-		/* The only strangers that get through are workers, which make only workers. */
+		/*
+		 * Of other processes' tasks, only workers get through, and those start only
+		 * workers.
+		 */
 		if (!scope->followed ||
-		    (birth.is_worker && scope_has_stranger(scope, item_task(item))))
+		    (birth.is_worker && scope_is_other_worker(scope, item_task(item))))
 			continue;
 		pid_set_put(scope->followed, birth.pid, true);
 		if (pid_list_has(&scope->stale_pids, birth.pid))

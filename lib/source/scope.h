@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Whose events an instance that we have set up is for, where the kernel's filters cannot say it
- * all. */
+/*
+ * Whose events an instance that we have set up is for, where the kernel's filters cannot say it
+ * all.
+ */
 #pragma once
 
 #include <string.h>
@@ -15,7 +17,7 @@
 
 struct scope {
 	bool is_started;       /* for one open file: it has no events but those enabled for that */
-	atomic_bool has_ended; /* so has every task that it follows */
+	atomic_bool has_ended; /* every task that it follows has exited */
 
 	struct shared_coverage coverage; /* it has no end yet */
 
@@ -33,7 +35,7 @@ struct scope {
 	atomic_bool may_lack_births; /* a gap may have kept some tasks out of that set */
 	struct pid_list stale_pids;  /* still listed as unwanted, though their tasks had gone */
 	bool is_late_for_workers;    /* each is recorded only once it has been found */
-	bool hides_births;	     /* they are recorded for this purpose alone */
+	bool hides_births;	     /* task_newtask is enabled only to tell workers apart */
 };
 
 static inline bool is_name_of_worker(const char *name)
@@ -45,7 +47,7 @@ static inline bool is_name_of_worker(const char *name)
  * Whether it is the worker of a process that is not followed. Every block up to the time of its
  * event must have been through scope_note_births().
  */
-static inline bool scope_has_stranger(const struct scope *scope, const struct task *task)
+static inline bool scope_is_other_worker(const struct scope *scope, const struct task *task)
 {
 	if (pid_set_has(scope->followed, task->pid) || pid_set_has(scope->followed, task->tgid))
 		return false;

@@ -97,7 +97,10 @@ int source_each_event(struct source *source, event_visitor *visit, void *context
 	const struct event_type *type;
 	int stop = 0;
 
-	/* Those in the catalog are at hand, and some may have left the kernel since. */
+	/*
+	 * The catalog's types come first: they cost nothing to list, and some may have left the
+	 * kernel since.
+	 */
 	for (uint32_t i = 0; !stop && (type = catalog_type_at(source->catalog, i)); i++)
 		stop = visit(context, type->system, type->name);
 	if (!stop && source->ops->each_event)

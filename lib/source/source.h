@@ -26,7 +26,8 @@ struct instance {
 	const char *name; /* empty for the top level */
 	struct cpu_set cpus;
 	struct scope *scope; /* NULL unless we have set it up */
-	/* It stands for those that start/ would make. Only its events and CPUs can be asked about.
+	/*
+	 * It stands for those that start/ would make. Only its events and CPUs can be asked about.
 	 */
 	bool is_template;
 	struct trace_clock saved_clock; /* it has no name if the instance is live */
@@ -44,7 +45,7 @@ struct stream_request {
 	uint64_t last_count; /* if not 0, no more than these newest events are wanted of any CPU */
 	bool looks_back;     /* captured streams will be opened too, so fail now if they would */
 	bool needs_switches; /* it is for the scheduler's spans: see source/perf/switches.h */
-	bool needs_tgids;    /* they are worth a pass over a saved trace, however large */
+	bool needs_tgids;    /* the tgids are worth a pass over a saved trace, however large */
 
 	/* Optional: once this is set, long work may be given up, with -ECANCELED. */
 	const atomic_bool *is_cancelled;
@@ -74,12 +75,15 @@ struct subscription_ops {
 	/* The clock's reading, with its clock epoch. */
 	struct position (*now)(struct subscription *subscription);
 	void (*destroy)(struct subscription *subscription);
-	/* Optional: the kinds of stack that follow each event of @type, or with NULL, of any type.
+	/*
+	 * Optional: the kinds of stack that follow each event of @type, or with NULL, of any type.
 	 */
 	unsigned int (*due_stacks)(struct subscription *subscription,
 				   const struct event_type *type);
-	/* Optional: the blocks of stream @index count as unread from @number on, until the next
-	 * call. */
+	/*
+	 * Optional: the blocks of stream @index count as unread from @number on, until the next
+	 * call.
+	 */
 	void (*pin)(struct subscription *subscription, size_t index, uint64_t number);
 };
 

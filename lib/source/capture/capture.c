@@ -57,7 +57,9 @@ static int capture_open_streams(struct instance *instance, const struct stream_r
 		struct map_request ring = request_ring(capture, cpu->number);
 		int err = 0;
 
-		/* The version covers every CPU, since last=1s depends on them all. */
+		/*
+		 * The version covers every CPU, wanted or not, since last=1s depends on them all.
+		 */
 		stamp = stamp_add(stamp, ring.stamp);
 		if (cpu_set_has(&request->cpus, cpu->number))
 			err = saved_cpu_open(cpu, &ring, ret);
@@ -121,7 +123,9 @@ static int load_format(void *context, const char *system, const char *name)
 	return err == -ENOMEM || err == -E2BIG ? err : 0;
 }
 
-/* Opens them now, since growing the table of descriptors is slow once there are threads. */
+/*
+ * Opens the CPUs' files now, since growing the table of descriptors is slow once there are threads.
+ */
 static int open_rings(struct capture *capture, const char *path, struct error *error)
 {
 	bool has_any = false;

@@ -10,7 +10,7 @@
 
 #define RING_PATH_SIZE 64
 
-/* A capture keeps one in this many of the descriptors that the process may have. */
+/* A capture keeps open at most the process's limit on descriptors, divided by this. */
 #define FD_SHARE 4
 
 struct ring_file {
@@ -97,7 +97,10 @@ int capture_ring_map(struct saved_cpu *cpu, const struct map_request *request,
 	if (!file)
 		return -ENOMEM;
 	*file = (struct ring_file){ rings, cpu->number, info.st_ino, -1 };
-	/* A merge reads the CPUs in turn, so evicting one for another would gain nothing. */
+	/*
+	 * The first CPUs keep their descriptors. A merge reads the CPUs in turn, so evicting one
+	 * for another would gain nothing.
+	 */
 	if (rings->spare_fds-- > 0)
 		file->fd = take_fd(&fd);
 	else

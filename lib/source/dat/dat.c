@@ -12,7 +12,7 @@ struct dat_instance {
 	struct instance base;
 	const struct dat_buffer *buffer;
 	struct saved_pages pages;
-	ARRAY(struct saved_cpu) cpus; /* one for each of the buffer's */
+	ARRAY(struct saved_cpu) cpus; /* one for each CPU of the buffer */
 
 	/* Both NULL, unless its events are of the boot before the one that saved them. */
 	const char *boot_info;
@@ -28,7 +28,7 @@ struct dat {
 	ARRAY(struct dat_instance) instances; /* one for each buffer */
 };
 
-/* An instance, and how long its file is at an open. */
+/* An instance, and the size that its file has at one open. */
 struct instance_extent {
 	const struct dat_instance *instance;
 	uint64_t file_size;
@@ -217,7 +217,10 @@ static int create_instances(struct dat *dat)
 	return 0;
 }
 
-/* One that names no instance of the file is for the top level, where its events were put. */
+/*
+ * A last_boot_info that names no instance of the file is for the top level, where its events were
+ * put.
+ */
 static int find_last_boots(struct dat *dat)
 {
 	static const struct task_table no_tasks;
@@ -257,7 +260,10 @@ static int use_btf(struct dat *dat)
 	return err;
 }
 
-/* Our exports have the format, but for those of 0.1.0, which then have no format at all. */
+/*
+ * Our exports have the blk tracer's format, except those of 0.1.0, which have no format at all if
+ * they are of that tracer.
+ */
 static uint16_t find_blk_id(const struct dat *dat)
 {
 	const struct dat_header *header = &dat->header;
@@ -297,11 +303,17 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	err = saved_source_init(&dat->saved, &ops, dat->layout.abi, log, error);
 	if (err)
 		return err;
-	err = create_instances(dat) ?: find_last_boots(dat) ?: header->btf.len ? use_btf(dat) : 0;
+	err = create_instances(dat);
+	if (!err)
+		err = find_last_boots(dat);
+	if (!err && header->btf.len)
+		err = use_btf(dat);
 	if (err)
 		return fail_errno(error, err, "cannot load %s", path);
-	return tracing_data_load(&header->data, &dat->saved, &dat->tasks, error) ?:
-		       blk_add_format(dat->saved.source.catalog, find_blk_id(dat), error);
+	err = tracing_data_load(&header->data, &dat->saved, &dat->tasks, error);
+	if (err)
+		return err;
+	return blk_add_format(dat->saved.source.catalog, find_blk_id(dat), error);
 }
 
 int dat_open(int fd, const char *path, struct error_log *log, struct source **ret,

@@ -129,7 +129,7 @@ static void read_uname(struct dat_header *header, struct input *option)
 		memcpy(header->machine, space + 1, strlen(space));
 }
 
-/* One that is unknown, or too short for what it should hold, is skipped. */
+/* An option that is unknown, or too short for what it should hold, is skipped. */
 static void read_option(struct parser *parser, uint16_t id, struct input *option)
 {
 	struct dat_header *header = parser->header;
@@ -307,7 +307,10 @@ static void read_v7(struct parser *parser, struct input *input)
 			read_section(parser, id);
 	if (parser->has_latency_text)
 		header->damage = LATENCY_TEXT;
-	/* What locates the data comes last, so a cut file may have none that can be found. */
+	/*
+	 * The options that locate the data come last, so a truncated file may have no data that can
+	 * be found.
+	 */
 	if (header->damage && header->buffers.count == 1 && !header->buffers.items[0].cpus.count)
 		input_fail(input, header->damage);
 }

@@ -66,7 +66,7 @@ void dat_times_read_scale(struct dat_times *times, struct input *option)
 		times->tsc_multiplier = 0;
 }
 
-/* How many come before @time on @cpu, or at it. */
+/* How many shifts come before @time on @cpu, or at it. */
 static size_t rank(const struct dat_times *times, uint32_t cpu, uint64_t time)
 {
 	const struct time_shift key = { .cpu = cpu, .time = time };
@@ -83,7 +83,10 @@ static size_t rank(const struct dat_times *times, uint32_t cpu, uint64_t time)
 	return low;
 }
 
-/* Beyond the samples, the line through the nearest two goes on. It rounds as trace-cmd does. */
+/*
+ * Interpolates between the samples, or extrapolates from the nearest two. It rounds as trace-cmd
+ * does.
+ */
 static uint64_t drift(const struct time_shift *pair, uint64_t time)
 {
 	int64_t width = (int64_t)(pair[1].time - pair[0].time), product;

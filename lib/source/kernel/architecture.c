@@ -39,7 +39,9 @@ static const struct family families[] = {
 	{ "loongarch64", "loongarch64", 8, "loongarch64", { NULL }, NULL },
 };
 
-/* A trace has these, but programs are not meant to see them, and so no library names them. */
+/*
+ * Error numbers that a trace can have but programs are not meant to see, so no library names them.
+ */
 static const struct {
 	int number;
 	const char *name;
@@ -77,7 +79,7 @@ struct architecture {
 	const char *syscalls[SYSCALL_COUNT];
 };
 
-/* Which one it is. */
+/* Which architecture a trace is from. */
 
 static const struct family *find_family(const char *machine)
 {
@@ -107,7 +109,7 @@ static bool shows_signs(struct source *source, const char *kallsyms, const struc
 	return has_system(source->catalog, family->system);
 }
 
-/* Gives "" unless the signs are those of exactly one. */
+/* Gives "" unless the trace's symbols and events fit exactly one architecture. */
 static const char *infer_machine(struct source *source)
 {
 	auto_buf struct buf text = { 0 };
@@ -135,7 +137,7 @@ static const char *find_machine(struct source *source)
 	return infer_machine(source);
 }
 
-/* Its names. */
+/* The names of system calls and errors. */
 
 static bool load_syscalls(struct architecture *architecture)
 {

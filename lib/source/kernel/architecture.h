@@ -14,7 +14,9 @@ const char *source_machine(struct source *source);
 
 bool source_is_x86(struct source *source);
 
-/* Whether syscall_name() knows the source's calls, but not the one whose events have @name. */
+/*
+ * Whether @name is a call that syscall_name() lacks, on an architecture whose other calls it knows.
+ */
 bool source_call_is_new(struct source *source, const char *name);
 
 /*

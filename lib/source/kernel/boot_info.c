@@ -108,7 +108,7 @@ enum boot boot_info_classify(const char *info)
 
 	if (find_deltas(info, &text, &data))
 		return text || data ? BOOT_LAST : BOOT_EITHER;
-	/* The address is 0 until some boot has used the memory. */
+	/* The kernel's address is 0 until some boot has used the memory. */
 	if (find_old_text(info, &text))
 		return text ? BOOT_LAST : BOOT_THIS;
 	return skip_prefix(info, "# Current") ? BOOT_THIS : BOOT_EITHER;
@@ -145,7 +145,10 @@ static struct image place_image(const struct boot_texts *texts)
 		if (word_is(symbol.name, "_text") || (!text && word_is(symbol.name, "_stext")))
 			text = symbol.address;
 	}
-	/* If its parts moved apart, or by less than a page, it was another build. */
+	/*
+	 * If the kernel's text and data moved by different amounts, or not by whole pages, the
+	 * previous boot ran another build.
+	 */
 	if (find_deltas(texts->info, &image.shift, &data_shift)) {
 		image.is_placed = image.shift == data_shift;
 	} else if (text && find_old_text(texts->info, &old_text)) {
@@ -220,7 +223,9 @@ static void measure_code(const char *kallsyms, struct module *modules, size_t co
 	}
 }
 
-/* The list keeps modules that were unloaded, and does not say when another took their place. */
+/*
+ * last_boot_info keeps modules that were unloaded, and does not say when another took their place.
+ */
 static void drop_overlaid(struct module *modules, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -243,7 +248,10 @@ static void add_line(struct buf *out, uint64_t address, struct word rest)
 	buf_add_char(out, '\n');
 }
 
-/* Without it, a module's last function would be taken to reach into whatever came next. */
+/*
+ * Marks the end of a module's code. Otherwise its last function would seem to reach into whatever
+ * came next.
+ */
 static void add_end(struct buf *out, const struct module *module)
 {
 	buf_printf(out, "%016" PRIx64 " r _etext\t[", module->old_base + module->code_size);
@@ -279,7 +287,7 @@ int boot_info_kallsyms(const struct boot_texts *texts, struct buf *out)
 					 symbol.address - modules[i].base + modules[i].old_base,
 					 symbol.rest);
 	}
-	/* They come last, since the first name of an address is the one that counts. */
+	/* The end marks come last, since the first name of an address is the one that counts. */
 	for (size_t i = 0; i < count; i++)
 		if (modules[i].code_size)
 			add_end(out, &modules[i]);
@@ -294,7 +302,10 @@ int boot_info_printk_formats(const struct boot_texts *texts, const char *formats
 		const char *rest = skip_prefix(line, "0x");
 		uint64_t address;
 
-		/* A module's strings are wherever there was room. */
+		/*
+		 * A module's strings are left out: they are allocated apart from its code, at an
+		 * unknown address.
+		 */
 		if (!rest || !parse_digits(&rest, 16, &address) || address < image.first ||
 		    address > image.last)
 			continue;

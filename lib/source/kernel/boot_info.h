@@ -10,7 +10,7 @@
 enum boot {
 	BOOT_THIS,
 	BOOT_LAST,
-	BOOT_EITHER, /* before Linux 6.15, a kernel that has not moved cannot tell */
+	BOOT_EITHER, /* before Linux 6.15, the file cannot tell if the kernel has not moved */
 };
 
 enum boot boot_info_classify(const char *info);

@@ -61,10 +61,14 @@ static int each_tracer_event(int dir, event_visitor *visit, void *context)
 
 	if (err)
 		return is_shortage(err) ? err : 0;
-	if (!strcmp(tracer.data, "function_graph\n"))
-		return visit(context, "ftrace", "funcgraph_entry") ?:
-			       visit(context, "ftrace", "funcgraph_exit");
-	return strcmp(tracer.data, "function\n") ? 0 : visit(context, "ftrace", "function");
+	if (!strcmp(tracer.data, "function\n"))
+		return visit(context, "ftrace", "function");
+	if (strcmp(tracer.data, "function_graph\n") != 0)
+		return 0;
+	err = visit(context, "ftrace", "funcgraph_entry");
+	if (err)
+		return err;
+	return visit(context, "ftrace", "funcgraph_exit");
 }
 
 int events_dir_each_enabled(int dir, event_visitor *visit, void *context)

@@ -28,7 +28,10 @@ static int check_symbols(const struct buf *text, const char *path, struct error 
 			    path);
 }
 
-/* The kernel is somewhere else at each boot. Where its modules were cannot be told. */
+/*
+ * The kernel is at another address in each boot, so its symbols are moved. Where its modules were
+ * cannot be told.
+ */
 static int relocate(struct buf *text, const struct source *source, const char *path)
 {
 	const struct kernel_anchor *anchor = &source->anchor;

@@ -25,8 +25,9 @@ static uint64_t read_mtime(const struct clear_watch *watch)
 }
 
 /*
- * Truncating and writing are notified alike, but in tracefs only truncating sets the mtime. That
- * stands still for a tick, within which the first change after an open is taken for a truncation.
+ * inotify reports truncating and writing alike, but in tracefs only truncating sets the mtime. The
+ * mtime stands still for a tick, and within that tick the first change after an open is taken for a
+ * truncation.
  */
 static bool was_truncated(const struct clears *clears, struct clear_watch *watch)
 {

@@ -15,7 +15,7 @@
 enum clear_kind {
 	CLEAR_BY_TRUNCATING, /* as for trace */
 	CLEAR_BY_WRITING,    /* as for trace_clock */
-	CLEAR_BY_ANY_WRITE,  /* for a file whose value says whether it was one */
+	CLEAR_BY_ANY_WRITE,  /* for a file whose value shows whether the write reset the ring */
 };
 
 struct clear_watch {
@@ -30,7 +30,7 @@ struct clear_watch {
 
 struct clears {
 	pthread_mutex_t lock;
-	int inotify;	  /* without it, only the counters show a reset */
+	int inotify;	  /* -1 if there is none: then only the counters show a reset */
 	uint64_t read_at; /* by the clock of mtimes, a time before any event that is yet to be read
 			   */
 	LIST_HEAD(, clear_watch) watches;
@@ -40,11 +40,14 @@ void clears_init(struct clears *clears);
 /* It has no watches. */
 void clears_deinit(struct clears *clears);
 
-/* Several may watch one file. None keeps its instance from being removed. */
+/* Several watches may be on one file. None keeps its instance from being removed. */
 void clears_watch(struct clears *clears, struct clear_watch *watch, int dir, const char *path,
 		  enum clear_kind kind);
 void clears_unwatch(struct clears *clears, struct clear_watch *watch);
 
-/* Gives that of each of @count watches, with every write that has returned by now. */
+/*
+ * Gives how many clears each of @count watches has seen, including every write that has returned by
+ * now.
+ */
 void clears_count(struct clears *clears, const struct clear_watch *watches, size_t count,
 		  uint64_t *ret);

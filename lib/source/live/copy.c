@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
- * The writer reuses sub-buffers oldest first, and so do we copy them. One that is still as it was
- * listed, after a sample of the counters, was the oldest at that sample, and so has a known index.
- * The rest are counted on from there, until the writer overtakes us; then we sample again. If only
- * the newest are wanted, they are counted back from the end where the counters allow it.
+ * The writer reuses sub-buffers oldest first, and we copy them in the same order. A sub-buffer that
+ * is still as it was listed, after a sample of the counters, was the oldest at that sample, and so
+ * has a known index: it anchors the copy. The rest are counted on from there, until the writer
+ * overtakes us, and then we sample again. If only the newest are wanted, they are counted back from
+ * the end where the counters allow it.
  */
 #include "source/live/copy.h"
 
@@ -29,13 +30,13 @@ struct copier {
 	uint64_t run;
 	struct ring_stats start;
 	struct listing listing;
-	bool has_spare;	     /* a sub-buffer that the writer has yet to fill */
-	size_t first_wanted; /* by last_count */
+	bool has_spare;	     /* the ring has a sub-buffer that the writer has yet to fill */
+	size_t first_wanted; /* the first listed sub-buffer that last_count needs */
 
 	uint64_t unread; /* events in the reader sub-buffer */
 	uint64_t unread_bytes;
 	struct ring_place next;
-	bool is_anchored; /* the next in the list stands at @next */
+	bool is_anchored; /* @next is the place of the next listed sub-buffer */
 	bool owes_early_overrun;
 };
 
@@ -46,10 +47,14 @@ static int resample(struct copier *copier)
 	return err ?: copier->ledger->run == copier->run ? 0 : -EAGAIN;
 }
 
-/* The same, while it matters that the reader sub-buffer is as we found it. */
+/* As resample(), but gives -EAGAIN if somebody has consumed since the copy began. */
 static int resample_unread(struct copier *copier)
 {
-	return resample(copier) ?: copier->ledger->seen.read == copier->start.read ? 0 : -EAGAIN;
+	int err = resample(copier);
+
+	if (err)
+		return err;
+	return copier->ledger->seen.read == copier->start.read ? 0 : -EAGAIN;
 }
 
 /* Under a coarse clock, the sub-buffers of this tick can be reused and look no different. */
@@ -61,10 +66,16 @@ static int list_subbufs(struct copier *copier, struct ring_header reader)
 			       request->is_being_written ? request->now : 0);
 	uint64_t events_each = copier->start.queued / (listing->count + 1);
 
-	/* A ring that is made larger gains empty sub-buffers too, whatever has been read. */
+	/*
+	 * An empty sub-buffer counts as a spare only if reading explains it: a ring that is
+	 * enlarged gains empty ones too.
+	 */
 	copier->has_spare = listing->spares && !copier->cpu->was_resized &&
 			    (listing->spares - 1) * events_each / 2 <= copier->start.read;
-	/* If that was before our first look, only a spare that was once written proves anything. */
+	/*
+	 * The ring may have been enlarged before our first look, so then only a spare that was once
+	 * written counts.
+	 */
 	if (copier->ledger->has_early_overrun && listing->spares > 1)
 		copier->has_spare &= listing->blank_spares < listing->spares;
 	return err;
@@ -107,7 +118,7 @@ static uint8_t *next_page(const struct copier *copier)
 	return copier->splicer.pages->bytes + copier->used;
 }
 
-/* The next goes in the same place, unless keep_records() is called. */
+/* The next copy overwrites this one, unless keep_records() is called. */
 static bool copy_subbuf(struct copier *copier, struct ring_header header, struct slice *ret)
 {
 	struct subbuf subbuf;
@@ -148,7 +159,10 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 	if (err || !count)
 		return err;
 	if (!is_placed) {
-		/* The drain may yet place them, so the gap that counts them must be later. */
+		/*
+		 * These events cannot be numbered now, but the drain may yet do so. The gap that
+		 * counts them must therefore be later than they are.
+		 */
 		slice_take(abi, &records, count);
 		copier->splicer.latest = MAX(copier->splicer.latest, records.time);
 		return 0;
@@ -156,7 +170,10 @@ static int copy_reader(struct copier *copier, struct ring_header header, uint32_
 	splice_records(&copier->splicer, place, records, count);
 	keep_records(copier, records);
 
-	/* Nothing can be counted across that, so what comes before it has no numbers. */
+	/*
+	 * Nothing can be counted across an early overrun, so the block before it has no sequence
+	 * numbers.
+	 */
 	return copier->owes_early_overrun ? flush(copier, false) : flush_if_full(copier, true);
 }
 
@@ -179,10 +196,16 @@ static int anchor(struct copier *copier, struct ring_header header)
 	err = find_head(copier);
 	if (err)
 		return err;
-	/* Unless the writer has taken it, trace_pipe has, to peek. */
+	/*
+	 * This sub-buffer is no longer the oldest. Unless the writer has reused it, trace_pipe has
+	 * swapped it out, to peek.
+	 */
 	if (header.time < seen->oldest_time)
 		return seen->overrun == copier->start.overrun ? -EAGAIN : 0;
-	/* The list has missed an older one, or this is no overrun. */
+	/*
+	 * Start again if the listing has missed an older sub-buffer, or if the counters have gone
+	 * back.
+	 */
 	if (header.time > seen->oldest_limit || copier->next.index < copier->splicer.account.index)
 		return -EAGAIN;
 	copier->is_anchored = true;
@@ -197,7 +220,10 @@ static bool is_unwanted(const struct copier *copier, size_t index)
 	       listing_is_before(&copier->listing, index, copier->request->since);
 }
 
-/* The counters include uncommitted events. A consumed sub-buffer must not pass for those. */
+/*
+ * Whether @records is a consumed sub-buffer that would pass for the few uncommitted events that the
+ * counters include.
+ */
 static bool is_past_end(const struct copier *copier, struct slice records)
 {
 	uint64_t left = stats_written(&copier->start) - copier->next.index;
@@ -243,8 +269,9 @@ static int copy_next(struct copier *copier, size_t index)
 
 /*
  * The counters include events that no header shows yet. But the kernel counts an event's bytes
- * first of all, so if those add up to what the headers show, and nothing moves, there is none such.
- * @oldest was the oldest at the last sample. Returns 1 if the sample after that ends with @end.
+ * first of all, so if the byte count equals what the headers show, and nothing moves, there is no
+ * such event. @oldest was the oldest at the last sample. Returns 1 if the next sample ends with
+ * @end.
  */
 static int find_still_end(struct copier *copier, size_t oldest, struct listing_end *end)
 {
@@ -267,7 +294,10 @@ static int find_still_end(struct copier *copier, size_t oldest, struct listing_e
 	return 0;
 }
 
-/* Moves @index from the oldest, which has just been skipped, to the last that is unwanted. */
+/*
+ * Skips unwanted sub-buffers without counting their events. It moves @index from the oldest, which
+ * has just been skipped, to the last that is unwanted.
+ */
 static int leap(struct copier *copier, size_t *index)
 {
 	const struct listing *listing = &copier->listing;
@@ -327,7 +357,10 @@ static int copy_listed(struct copier *copier)
 			err = copy_next(copier, i);
 		if (err)
 			break;
-		/* What was left out would have made up for what the writer has taken. */
+		/*
+		 * The writer has overwritten some of the newest events, so older ones are wanted
+		 * after all: start again.
+		 */
 		if (!copier->is_anchored && copier->first_wanted && i >= copier->first_wanted)
 			return -EAGAIN;
 		if (copier->is_anchored && is_oldest && !copier->is_clock_coarse &&
@@ -372,13 +405,21 @@ static int copy_queued(struct copier *copier)
 	if (c_narrow(reader.read - copier->start.read, copier->splicer.abi.long_size, false))
 		return -EAGAIN;
 	err = list_subbufs(copier, header);
-	/* If trace_pipe has just swapped it in, the next mapping will say so. */
+	/*
+	 * A stray sub-buffer may be one that trace_pipe has just swapped in. The next mapping will
+	 * say so.
+	 */
 	if (err || (copier->listing.has_stray && copier->request->tries == 1))
 		return err ?: -EAGAIN;
 	copier->owes_early_overrun = ledger->has_early_overrun && !copier->has_spare;
-	/* This follows the list, since the writer may move from it to a listed one. */
+	/*
+	 * The reader sub-buffer is copied after the listing, since the writer may move from it to a
+	 * listed one.
+	 */
 	is_cut = copy_reader(copier, header, reader.consumed) ?: copy_listed(copier);
-	return is_cut < 0 ? is_cut : check(copier, written_unmapped, !is_cut) ?: is_cut;
+	if (is_cut < 0)
+		return is_cut;
+	return check(copier, written_unmapped, !is_cut) ?: is_cut;
 }
 
 static int copy_numbered(struct copier *copier)
@@ -390,7 +431,10 @@ static int copy_numbered(struct copier *copier)
 	if (is_cut < 0)
 		return is_cut;
 	copier->next.follows_early_overrun = copier->owes_early_overrun;
-	/* An event that is about to be committed may be older than the moment of open. */
+	/*
+	 * The last few counted events may be about to be committed, with times before the moment of
+	 * open, so they are no loss.
+	 */
 	left = stats_written(&copier->start) - copier->next.index;
 	if (!is_cut && (!left || left > RING_MAX_UNCOMMITTED))
 		splice_gaps(&copier->splicer, copier->next,

@@ -38,20 +38,20 @@ struct cpu_buffer {
 	uint32_t number;
 	struct log log;
 	_Atomic uint64_t empty_at;
-	atomic_uint queued_readers; /* they wait for the lock or a borrower, to drain */
+	atomic_uint queued_readers; /* readers that wait for the lock or for a borrower, to drain */
 
 	pthread_mutex_t lock;
 	pthread_cond_t given_back;
 	bool is_lent;
-	bool is_drain_due; /* one was turned away */
+	bool is_drain_due; /* a drain was put off because the buffer was lent */
 	unsigned int ring_users;
 	unsigned int copy_count; /* how many of those hold it for a copy */
-	bool follows_mapping;	 /* streams have asked for one */
+	bool follows_mapping;	 /* streams have asked for the ring to be mapped */
 
 	/* The rest are the borrower's while it is lent. */
 	struct ring *ring;
 	bool was_resized;	 /* since the last reset */
-	enum ring_access access; /* the last time that it was to be mapped */
+	enum ring_access access; /* what came of the last attempt to map it */
 
 	struct ledger ledger;
 	struct instance_settings settings; /* as of the last reset */
@@ -62,8 +62,9 @@ struct cpu_buffer {
 	bool owes_reset;
 	struct drain *unlogged;
 
-	uint64_t miss_readings;	  /* the group's, when this CPU last thought of making one */
-	uint64_t backlog_read_at; /* when a reader last drained, and left some */
+	/* The group's count of readings, when this CPU last considered one. */
+	uint64_t miss_readings;
+	uint64_t backlog_read_at; /* when a reader last drained without catching up */
 	uint64_t
 		uncommitted_since; /* when events were first counted that could not be read, or 0 */
 	uint64_t written_at_tick;
@@ -88,7 +89,7 @@ int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower);
 /* Drains a block of a backlog if @follower has few left. Returns whether it did. */
 bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower);
 
-/* What came of a turn at each CPU. A turn only sets these. */
+/* What came of one turn at each CPU. A turn sets these flags, and never clears them. */
 struct drain_pass {
 	bool found_plenty; /* a sub-buffer or more */
 	bool has_backlog;
@@ -122,7 +123,10 @@ pthread_mutex_t *cpu_lock(struct cpu_buffer *cpu);
 /* Samples the ring, which need not be open, into the ledger, and logs a reset if it finds one. */
 int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer);
 
-/* After that: takes in what the instance's probes have missed, unless another CPU has. */
+/*
+ * Call it after cpu_observe(). It takes in what the instance's probes have missed, unless another
+ * CPU has.
+ */
 void cpu_count_misses(struct cpu_buffer *cpu);
 
 struct drained {
@@ -133,7 +137,7 @@ struct drained {
 /* Moves up to a block from the ring to the log for @consumer. With none, it may give -ENOSPC. */
 int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret);
 
-/* One that goes on from the end of the log. */
+/* A splicer that goes on from the end of the log. */
 struct splicer cpu_splicer(struct cpu_buffer *cpu, struct builder *builder, block_sink *add_block,
 			   void *context);
 

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/drain.h"
 
-/* Where a sub-buffer stands can depend on whether the next is flagged, so these are kept back. */
+/*
+ * A sub-buffer's place can depend on whether the next is flagged, so this many takes are kept in
+ * reserve.
+ */
 #define SPARE_TAKES 2
 
 /* An overrun from before the drain flags its first or second sub-buffer. */
 #define WARY_TAKES 3
 
-/* No kernel's are smaller, so this bounds the number of takes. */
+/* No kernel has smaller sub-buffers, so this bounds the number of takes. */
 #define USUAL_SUBBUF_SIZE (4 * KIB)
 
 struct drain *drain_create(struct ring *ring, struct ledger *ledger, struct builder *builder,
@@ -62,7 +65,7 @@ static void count_events(struct drain *drain, struct take *take)
 	if (!take->is_damaged && !drain->is_indexed)
 		count = slice_count(drain->ring->layout.abi, records);
 	take->events = MAX(count, 0);
-	/* Torn by another consumer, a mapped one is no fault of the kernel's. */
+	/* A mapped sub-buffer can be torn by another consumer, which is a loss and not damage. */
 	take->is_damaged = count == SLICE_DAMAGED && !take->is_mapped;
 	drain->has_met_damage |= take->is_damaged;
 }
@@ -91,8 +94,9 @@ static void end_take(struct drain *drain, struct take *take)
 }
 
 /*
- * Some kernels log a warning if GET_READER finds only events that are yet to be committed, so the
- * last few are left to read(). And under a coarse clock, a reused sub-buffer looks as it did.
+ * Whether to use GET_READER. Some kernels log a warning if it finds only uncommitted events, so the
+ * last few are left to read(). And under a coarse clock, a reused sub-buffer cannot be told from
+ * what it was.
  */
 static bool should_swap(const struct drain *drain)
 {
@@ -166,7 +170,7 @@ static int take_read(struct drain *drain, size_t count)
 	return 0;
 }
 
-/* If it fails, what we consumed is taken to be all that was. */
+/* If sampling fails, we assume that nobody else has consumed anything. */
 static bool sample(struct drain *drain)
 {
 	drain->is_sampled = !ring_sample(drain->ring, &drain->latest);
@@ -265,7 +269,10 @@ static int splice_takes(const struct drain *drain, struct splicer *splicer)
 
 		if (!take->is_placed || take->place.index < logged)
 			continue;
-		/* Nothing can be counted across that, so what came before it has no numbers. */
+		/*
+		 * Nothing can be counted across an early overrun, so the block before it has no
+		 * sequence numbers.
+		 */
 		if (take->place.follows_early_overrun)
 			err = splice_flush(splicer, false);
 		slice_take(splicer->abi, &records, take->skip);

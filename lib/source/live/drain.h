@@ -16,7 +16,7 @@ struct drain {
 	bool is_clock_coarse;
 	struct pages *pages; /* a sub-buffer for each take */
 
-	struct ring_stats latest; /* the last sample, less what we have consumed since */
+	struct ring_stats latest; /* the last sample, adjusted for what we have consumed since */
 	int64_t expected;	  /* how many more events it is worth asking for */
 	bool is_sampled;	  /* nothing has been consumed since that sample */
 	bool has_met_loss;	  /* in what the last call gave */

@@ -9,7 +9,7 @@
 
 #include "base/thread.h"
 
-/* How soon it tries again if a ring is filling up, and somebody else was at one. */
+/* How soon the thread tries again if a ring is filling up, and a CPU was busy on its turn. */
 #define RETRY_TICK (2 * MSEC)
 
 struct followed_cpu {
@@ -44,7 +44,7 @@ static void read_removals(struct drain_thread *thread)
 }
 
 /*
- * Readers that wait count as active, so that one that has stalled since has no better claim to
+ * Marks waiting readers as active, so that a reader that has stalled since has no better claim to
  * room. Returns whether there are any.
  */
 static bool count_waiting_as_active(struct drain_thread *thread)
@@ -131,7 +131,10 @@ static void *run(void *context)
 		pass = drain_all(thread);
 		tick = wake_readers(thread);
 
-		/* A ring can be ready for ever: with buffer_percent at 0, or if we have no room. */
+		/*
+		 * A ring can poll as ready for ever, with buffer_percent at 0 or if we have no
+		 * room. Then only the tick is used.
+		 */
 		ignores_rings = fds[2].revents && !pass.found_plenty;
 		if (ignores_rings)
 			tick = pass.was_turned_away ? RETRY_TICK : TICK;
@@ -164,7 +167,7 @@ int drain_thread_start(int tracefs, void (*on_removal)(void *context), void *con
 	thread->rings = epoll_create1(EPOLL_CLOEXEC);
 	err = thread->kick < 0 || thread->rings < 0 ? last_errno() : 0;
 
-	/* Without it, the same changes are noticed later. */
+	/* If inotify fails, removed instances are only noticed later. */
 	thread->removals = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 	snprintf(path, sizeof(path), "/proc/self/fd/%d/instances", tracefs);
 	inotify_add_watch(thread->removals, path, IN_DELETE);
@@ -187,7 +190,7 @@ void drain_thread_stop(struct drain_thread *thread)
 	destroy(thread);
 }
 
-/* One with no followers is on its way out. */
+/* A CPU with no followers is being removed, and is skipped. */
 static struct followed_cpu *find_followed(struct drain_thread *thread, const struct cpu_buffer *cpu)
 {
 	struct followed_cpu *followed;

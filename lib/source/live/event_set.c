@@ -60,7 +60,7 @@ static void add_dynamic_ids(struct hasher *hasher, const char *line)
 	}
 }
 
-/* The same goes for a module that is loaded again. Its directory then has a new inode. */
+/* A module that is loaded again may have other ids too. Its directory then has a new inode. */
 static int add_module(void *context, const char *name)
 {
 	struct hasher *hasher = context;

@@ -40,7 +40,10 @@ static int take_block(struct cpu_stream *stream, uint64_t *number, struct block 
 	if (err != -EAGAIN)
 		return err;
 	err = cpu_drain_for(cpu, &followed->follower);
-	/* What was drained by then is in the log, so this must be read first. */
+	/*
+	 * All that was drained by empty_at is in the log, so empty_at must be read before the log
+	 * is.
+	 */
 	stream->empty_at = cpu->empty_at;
 	return err ?: log_take(&cpu->log, &followed->follower, number, ret);
 }

@@ -21,7 +21,7 @@ struct search {
 	int err; /* a failure that says nothing of whether the event exists */
 };
 
-/* Of each module's name and address: the rest of its line changes with use. */
+/* A hash of each module's name and address. The rest of its line changes with use. */
 static uint64_t hash_modules(void)
 {
 	auto_close int fd = open("/proc/modules", O_RDONLY | O_CLOEXEC);
@@ -121,7 +121,7 @@ static int load_ftrace_event(void *context, const char *name)
 	return 0;
 }
 
-/* All of them, since the others are likely to be met next. */
+/* Loads the formats of all enabled events, since the others are likely to be met next. */
 static void load_enabled(struct search *search, int dir)
 {
 	file_each_subdir(search->formats->tracefs, "events/ftrace", load_ftrace_event, search);
@@ -143,11 +143,12 @@ static void read_dynamic_events(struct search *search)
 
 static uint64_t hash_events(struct search *search)
 {
+	const char *dynamic_events = buf_string(&search->dynamic_events) ?: "";
 	uint64_t hash;
+	int err = event_set_hash(search->formats->tracefs, dynamic_events, &hash);
 
-	search->err =
-		event_set_hash(search->formats->tracefs, buf_string(&search->dynamic_events) ?: "", &hash) ?:
-			search->err;
+	if (err)
+		search->err = err;
 	return hash;
 }
 
@@ -221,7 +222,7 @@ void formats_expire(struct formats *formats)
 	formats_catch_up(formats);
 }
 
-/* A type does not say which trace's group it was in. */
+/* A probe's type does not say which trace's group it was in, so each of our groups is tried. */
 static int load_from_own_group(void *context, const char *group)
 {
 	struct search *search = context;

@@ -23,7 +23,7 @@ struct formats {
 	pthread_mutex_t search_lock;
 	atomic_bool has_fallen_behind;
 	bool has_loaded_all;
-	uint64_t loaded_hash; /* event_set_hash(), as it was just before that */
+	uint64_t loaded_hash; /* event_set_hash(), just before all formats were last read */
 };
 
 void formats_init(struct formats *formats, struct source *source, int tracefs);
@@ -37,8 +37,10 @@ void formats_expire(struct formats *formats);
  */
 int formats_catch_up(struct formats *formats);
 
-/* Makes the catalog right for @id, which is in the ring of the instance at @dir. NULL if it has no
- * format. */
+/*
+ * Makes the catalog right for @id, which is in the ring of the instance at @dir. NULL if it has no
+ * format.
+ */
 const struct event_type *formats_meet(struct formats *formats, int dir, uint16_t id);
 
 /* Reads an event's format now, whether or not it has been met. */

@@ -16,7 +16,7 @@ struct instance_context {
 	struct clears *clears;
 	bool may_map;
 	ring_creator *create_ring;	   /* NULL for the kernel's own */
-	struct wall_watcher *wall_watcher; /* only for those */
+	struct wall_watcher *wall_watcher; /* only for the kernel's own rings */
 };
 
 struct live_instance {
@@ -48,7 +48,10 @@ static inline struct live_instance *live_instance_of(struct instance *instance)
 int live_instance_create(const struct instance_context *context, int dir, const char *name,
 			 uint64_t serial, struct live_instance **ret);
 
-/* It has been removed. Directories may refer to it for a long time yet, so what it kept goes. */
+/*
+ * For an instance that has been removed. Directories may refer to it for a long time yet, so its
+ * blocks are dropped now.
+ */
 void live_instance_abandon(struct live_instance *instance);
 
 int live_instance_read_layout(struct live_instance *instance, struct subbuf_layout *ret,

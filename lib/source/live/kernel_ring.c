@@ -91,7 +91,10 @@ static void start_watching(struct kernel_ring *kernel)
 	kernel->is_watching = true;
 }
 
-/* Whether events have gone that were neither read nor overrun: all that is there now is newer. */
+/*
+ * Whether events have gone that were neither read nor overrun, which means a reset: all that is
+ * queued now is newer than @before.
+ */
 static bool have_vanished(const struct ring_stats *before, const struct ring_stats *after)
 {
 	return before->queued && after->queued && after->oldest_time > before->now &&
@@ -99,8 +102,9 @@ static bool have_vanished(const struct ring_stats *before, const struct ring_sta
 }
 
 /*
- * A write to trace_clock is notified even if it fails. But two may have changed it and back, and
- * one that names the present clock resets the ring too.
+ * inotify reports a write to trace_clock even if it fails. But an unchanged clock proves nothing:
+ * two writes may have changed it and back, and one that names the present clock resets the ring
+ * too.
  */
 static void note_clock_writes(struct kernel_ring *kernel, uint64_t writes,
 			      const struct ring_stats *stats)
@@ -284,7 +288,10 @@ struct ring *kernel_ring_create(struct settings_tracker *tracker, uint32_t cpu,
 	return &kernel->ring;
 }
 
-/* No file can be mapped to grow down, but one that has no mmap at all says that first. */
+/*
+ * This mmap() always fails: with EINVAL, since no file can grow down, unless the file has no mmap
+ * at all.
+ */
 bool kernel_ring_is_mappable(int dir, uint32_t cpu)
 {
 	auto_close int fd = open_cpu_file(dir, cpu, "trace_pipe_raw");

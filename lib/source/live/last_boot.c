@@ -14,7 +14,7 @@
 struct last_boot {
 	struct instance *instance;
 	int dir;
-	struct buf info; /* as it was found, for the kernel soon forgets */
+	struct buf info; /* last_boot_info as it was found: the kernel soon replaces it */
 	struct symtab *blank;
 
 	pthread_mutex_t lock;
@@ -65,7 +65,10 @@ static int holds_last_boot(const struct instance *instance, int dir, struct buf 
 	if (result)
 		return result;
 	boot = boot_info_classify(info->data);
-	/* If the kernel cannot tell, events that nothing here would cause are evidence. */
+	/*
+	 * If last_boot_info cannot tell, events in an instance that records nothing must be the
+	 * previous boot's.
+	 */
 	result = boot == BOOT_EITHER ? is_idle(dir) : boot == BOOT_LAST;
 	return result > 0 ? has_had_events(instance, dir) : result;
 }
@@ -86,11 +89,13 @@ static int load_table(void *context, enum address_table table, struct buf *out)
 	int err = instance_read_text(last_boot->instance, TEXT_KALLSYMS, &kallsyms);
 	struct boot_texts texts = { last_boot->info.data, kallsyms.data, "" };
 
+	if (err)
+		return err;
 	if (table == TABLE_PRINTK_FORMATS) {
-		err = err ?: instance_read_text(last_boot->instance, TEXT_PRINTK_FORMATS, &other);
+		err = instance_read_text(last_boot->instance, TEXT_PRINTK_FORMATS, &other);
 		return err ?: boot_info_printk_formats(&texts, other.data, out);
 	}
-	err = err ?: read_modules(&other);
+	err = read_modules(&other);
 	texts.modules = other.data ?: "";
 	return err ?: boot_info_kallsyms(&texts, out);
 }

@@ -41,7 +41,7 @@ static bool has_fallen(const struct ledger *ledger, const struct ring_stats *sta
 
 /* Resets. */
 
-/* The counters show a reset before its notification comes, or else not at all. */
+/* The counters show a reset before inotify does, or else not at all. */
 static bool is_reset(struct ledger *ledger, uint64_t clears, bool is_evident, uint64_t now)
 {
 	uint64_t notices = clears - ledger->seen.clears;
@@ -55,7 +55,10 @@ static bool is_reset(struct ledger *ledger, uint64_t clears, bool is_evident, ui
 	return is_evident || notices;
 }
 
-/* What was lost before an earlier reading is no gap in what we hold. */
+/*
+ * Starts counting afresh, after a reset or at the first look. What was lost before then is no gap
+ * in what we hold.
+ */
 static void start_run(struct ledger *ledger, struct ring_stats *stats)
 {
 	/* Run 0 is left for events that have no number. */
@@ -83,13 +86,19 @@ static void place_drops(struct ledger *ledger)
 	struct drops *drops = ledger->drops;
 	struct drops next = { stats_written(&ledger->seen), ledger->seen.dropped };
 
-	/* Those of the same place are one. A sample can overstate the place, if others consume. */
+	/*
+	 * Drops at the same place become one. A sample can overstate the place if others consume,
+	 * so later places are merged too.
+	 */
 	while (ledger->drop_count && drops[ledger->drop_count - 1].index >= next.index)
 		ledger->drop_count--;
 	if (next.total ==
 	    (ledger->drop_count ? drops[ledger->drop_count - 1].total : ledger->logged.dropped))
 		return;
-	/* Two become one when no event is left between them. Until then, new ones wait for room. */
+	/*
+	 * Two places of drops become one when no event is left between them. Until then, new drops
+	 * wait for room.
+	 */
 	if (ledger->drop_count == LEDGER_MAX_DROPS &&
 	    drops[1].index <= ledger->seen.read + ledger->seen.overrun)
 		memmove(drops, drops + 1, --ledger->drop_count * sizeof(*drops));
@@ -114,7 +123,10 @@ void ledger_add_misses(struct ledger *ledger, uint64_t count, uint64_t since)
 	ledger->misses_index = stats_written(&ledger->seen);
 	while (ledger->miss_count && misses[0].total <= ledger->logged.missed)
 		remove_misses(ledger, 0);
-	/* A ring that is only ever copied runs out of places. Then the two oldest become one. */
+	/*
+	 * A ring that is only ever copied runs out of places for misses. Then the two oldest become
+	 * one.
+	 */
 	if (count && ledger->miss_count == LEDGER_MAX_MISSES) {
 		misses[0].total = misses[1].total;
 		remove_misses(ledger, 1);
@@ -140,7 +152,10 @@ uint64_t ledger_time_of_misses(const struct ledger *ledger, const struct account
 
 static void note_sample(struct ledger *ledger, const struct ring_stats *stats)
 {
-	/* The counters are not read at one moment, but those of the last sample came earlier. */
+	/*
+	 * The counters are not read at one moment, so this adds those of the last sample, which are
+	 * surely earlier, for a lower bound.
+	 */
 	uint64_t written = stats->queued + ledger->seen.read + ledger->seen.overrun;
 
 	ledger->written = MAX(ledger->written, written);
@@ -194,8 +209,9 @@ static uint64_t read_after(const struct take *take)
 }
 
 /*
- * A mapped sub-buffer ends at the count that comes with it. read() gives none, so its sub-buffers
- * are placed only if nobody else read between two samples. Returns how many events we had.
+ * A mapped sub-buffer comes with the count of events read at its end. read() gives no count, so its
+ * sub-buffers are placed only if nobody else read between two samples. Returns how many events we
+ * had.
  */
 static uint64_t place_among_reads(const struct ledger *ledger, struct take *takes, size_t count)
 {
@@ -223,7 +239,7 @@ static uint64_t place_among_reads(const struct ledger *ledger, struct take *take
 	return total;
 }
 
-/* For one that no other follows. */
+/* Whether @take, which no other follows, has the last of the events that were queued. */
 static bool is_last_queued(const struct take *take)
 {
 	return read_after(take) + RING_MAX_UNCOMMITTED >= take->before.read + take->before.queued;
@@ -235,9 +251,9 @@ static bool is_flagged(const struct take *take)
 }
 
 /*
- * Another consumer can give our sub-buffer back to the writer before we first look at it. We ask
- * only for events that a sample has counted, so one begun after that sample is suspect, unless an
- * overrun explains it. So that a clock that differs between CPUs costs nothing, there must be a
+ * Whether @take was given back to the writer, by another consumer, before we first looked at it. We
+ * ask only for events that a sample has counted, so a sub-buffer that began after that sample is
+ * suspect, unless an overrun explains it. But clocks can differ between CPUs, so there must be a
  * second sign: the other consumer's reading, an overrun, or older events that come after it.
  */
 static bool is_recycled(const struct take *take, uint64_t next_time, uint64_t overrun,
@@ -267,7 +283,10 @@ static bool runs_on(const struct take *take, const struct take *end)
 	       !is_flagged(&take[1]);
 }
 
-/* Whether they go on so, past the next sample. One readv() can take many before that. */
+/*
+ * Whether the takes follow on from @take, with no flag, past the next sample. One readv() can take
+ * many before that.
+ */
 static bool runs_past_sample(const struct take *take, const struct take *end)
 {
 	while (runs_on(take, end) && !take->has_after)
@@ -318,7 +337,10 @@ static void place_among_overruns(const struct ledger *ledger, struct take *takes
 		struct take *take = &takes[i];
 		uint64_t overrun;
 
-		/* We swapped it in, unless trace_pipe had, to peek: read() flags that too. */
+		/*
+		 * We swapped this sub-buffer in, unless trace_pipe had done so to peek: read()
+		 * flags that too.
+		 */
 		if (is_flagged(take) && (take->is_mapped || (i && !ledger->has_rival)))
 			known.at_least = MAX(known.at_least, take->before.overrun);
 		overrun = take->is_placed ? find_overrun(ledger, &known, take, end) : LOST_UNKNOWN;
@@ -334,7 +356,10 @@ static void place_among_overruns(const struct ledger *ledger, struct take *takes
 	}
 }
 
-/* It can be only before the first sub-buffer or the second, and then that is flagged. */
+/*
+ * An overrun from before our first look can only be before the first sub-buffer or the second,
+ * which is then flagged.
+ */
 static void place_early_overrun(struct take *takes, size_t count)
 {
 	bool has_second =
@@ -357,7 +382,10 @@ static void place_takes(struct ledger *ledger, struct take *takes, size_t count,
 		struct take *take = &takes[i];
 
 		take->is_placed &= !is_recycled(take, next_time, stats->overrun, is_shared);
-		/* The statistics can call only the last the oldest, while it is written. */
+		/*
+		 * The statistics can report the last take as the oldest sub-buffer, while it is
+		 * still being written, but no earlier take.
+		 */
 		if (stats->queued)
 			next_time = MIN(next_time, stats->oldest_time - 1);
 		if (take->events)

@@ -6,7 +6,7 @@
  * An event's index is how many were written before it since the last reset. Each of those was read
  * or overrun, so the index is the sum of those two counters at the moment it left the ring. Gaps
  * are differences of indexes. An event is delivered only with its true index, so that the drain and
- * any number of copies agree; one that cannot be placed is counted with the gap beside it.
+ * any number of copies agree. One that cannot be placed is counted with the gap beside it.
  */
 #pragma once
 
@@ -21,7 +21,7 @@
 struct ring_place {
 	uint64_t index;
 	uint64_t read;		    /* how many of those before it were read */
-	bool follows_early_overrun; /* of a size that was never known */
+	bool follows_early_overrun; /* an overrun from before our first look, of unknown size */
 };
 
 /* How far a reader has come: each event before that has been given to it, or told as lost. */
@@ -37,15 +37,19 @@ static inline struct ring_place account_place(const struct account *account)
 	return (struct ring_place){ .index = account->index, .read = account->read };
 }
 
-/* Dropped events have no index, so they are put where they were first noticed, for everyone. */
+/*
+ * Dropped events have no index. They are placed where they were first noticed, which is the same
+ * for every reader.
+ */
 struct drops {
 	uint64_t index;
 	uint64_t total; /* with all earlier ones */
 };
 
 /*
- * Nor have the events that probes missed. They are put where they were last known not to have
- * happened, so that a reader hears of them before it meets anything that they left unpaired.
+ * Events that probes missed have no index either. They are placed at the last point before which
+ * none had happened, so that a reader hears of them before it meets anything that they left
+ * unpaired.
  */
 struct placed_misses {
 	uint64_t index;
@@ -59,15 +63,16 @@ struct ledger {
 	uint64_t run;
 	bool is_open;
 	struct ring_stats seen; /* the last observation, with counters that do not wrap */
-	uint64_t written;	/* at least this many, by then */
-	uint64_t earlier_now;	/* the clock at the one before, and so before it was taken */
-	uint64_t notice_due;	/* until then, a notification is of the reset already seen */
+	uint64_t written;	/* at least this many events had been written by then */
+	uint64_t earlier_now;	/* the clock at the observation before @seen */
+	uint64_t notice_due;	/* until then, an inotify event is for the reset already seen */
 
 	struct account logged;
 	uint64_t shown;		/* copies have had entries up to this sequence number, */
 	uint64_t shown_time;	/* and up to this time, which later gaps must follow */
 	bool has_early_overrun; /* before our first look, and perhaps after the reader sub-buffer */
-	bool has_rival;		/* ever; trace_pipe swaps sub-buffers in, to peek, with no trace */
+	/* Another consumer has been seen; trace_pipe can swap sub-buffers unseen. */
+	bool has_rival;
 	enum loss_cause unlogged_cause; /* of events that were read and are not in the log */
 	struct drops drops[LEDGER_MAX_DROPS];
 	size_t drop_count;
@@ -90,22 +95,24 @@ static inline uint64_t stats_written(const struct ring_stats *stats)
 bool ledger_observe(struct ledger *ledger, struct ring_stats stats, bool is_known_reset,
 		    uint64_t now);
 
-/* Takes in a count of misses that was made after the last sample. All came after the time @since.
+/*
+ * Takes in a count of misses that was made after the last sample. All came after the time @since.
  */
 void ledger_add_misses(struct ledger *ledger, uint64_t count, uint64_t since);
 
 /* One sub-buffer that we consumed. */
 struct take {
-	bool is_mapped; /* then its first events may have been consumed earlier */
+	bool is_mapped; /* its first events may have been consumed earlier */
 	bool is_damaged;
-	bool is_flagged_in_meta; /* and not in the sub-buffer, where reuse would clear it */
+	/* Its loss is flagged in the meta page, where reuse cannot clear it. */
+	bool is_flagged_in_meta;
 	struct subbuf subbuf;
 	uint32_t events;
 	struct ring_stats before; /* the latest sample */
-	bool has_after;		  /* always, for a mapped one and for the last */
+	bool has_after;		  /* a sample followed it: always so if it is mapped, or the last */
 	struct ring_stats after;
 
-	/* What the ledger makes of it. */
+	/* The ledger fills these in. */
 	bool is_placed;
 	uint32_t skip; /* events */
 	struct ring_place place;
@@ -119,7 +126,7 @@ bool ledger_settle(struct ledger *ledger, struct take *takes, size_t count, stru
 bool ledger_is_shared(const struct ledger *ledger);
 /* Whether there has been an overrun whose place is not in the log yet. */
 bool ledger_awaits_flag(const struct ledger *ledger);
-/* Whether both have happened. Then only read() shows which came first. */
+/* Whether both of those are so. Then only read() shows which came first. */
 bool ledger_is_in_doubt(const struct ledger *ledger);
 
 /* Where the next event will stand. False unless the ring was seen empty. */

@@ -21,7 +21,10 @@ static void sort(struct listing *listing)
 		qsort(listing->headers, listing->count, sizeof(*listing->headers), compare_headers);
 }
 
-/* Every sub-buffer up to the newest at one time is there to be listed a moment later. */
+/*
+ * A time just after the newest sub-buffer. Every sub-buffer before it can be listed a moment later,
+ * whatever the writer does.
+ */
 static uint64_t find_time_limit(struct ring *ring)
 {
 	uint64_t limit = 0;
@@ -76,7 +79,7 @@ bool listing_is_before(const struct listing *listing, size_t index, uint64_t tim
 	return index + 1 < listing->count && header[1].time < time && header[1].time > header->time;
 }
 
-/* Of those that @header has room for, up to @time. SLICE_DAMAGED if it has been reused. */
+/* Counts the events of @header's sub-buffer up to @time. SLICE_DAMAGED if it has been reused. */
 static int count_events(struct ring *ring, struct ring_header header, uint64_t time, uint8_t *page)
 {
 	enum walk_result result;
@@ -119,7 +122,7 @@ void listing_find_end(const struct listing *listing, struct listing_end *ret)
 
 		ret->headers[ret->count++] = header;
 		ret->bytes += header.len;
-		/* The reader sub-buffer had id 0, and is not in the writer's way. */
+		/* The writer goes round ids 1 and up: 0 was the reader sub-buffer's. */
 		header = ring_header(listing->ring,
 				     header.id % (listing->ring->subbuf_count - 1) + 1);
 		is_next = header.len && header.time > time;

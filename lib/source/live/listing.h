@@ -21,7 +21,7 @@ struct listing {
 	size_t count;
 	uint32_t spares;       /* sub-buffers that the writer has yet to fill */
 	uint32_t blank_spares; /* those of them that show no sign of having been written */
-	bool has_stray;	       /* one is neither consumed nor queued */
+	bool has_stray;	       /* some sub-buffer is neither consumed nor queued */
 };
 
 /*

@@ -30,7 +30,7 @@ struct live {
 
 	pthread_mutex_t lock;
 	ARRAY(struct live_instance *) instances; /* those of instances/ that we have visited */
-	_Atomic uint64_t instance_count;	 /* ever */
+	_Atomic uint64_t instance_count;	 /* how many have ever been made */
 };
 
 static struct live *live_of(struct source *source)
@@ -83,7 +83,10 @@ struct instance_walk {
 	void *context;
 };
 
-/* Whoever walks the tree would take a started trace's events from its reader. */
+/*
+ * Started traces are not listed, since a program that walks the tree would take their events from
+ * their readers.
+ */
 static int visit_unless_started(void *context, const char *name)
 {
 	const struct instance_walk *walk = context;
@@ -206,7 +209,10 @@ void live_count_misses(struct instance *base)
 		cpu_count_misses(instance->cpus);
 }
 
-/* Once a ring is followed the drain thread may drain it, and a refusal would come too late. */
+/*
+ * Tries a capture now. Once a ring is followed the drain thread may consume it, and a refusal would
+ * come too late.
+ */
 static int check_capturing(struct live_instance *instance, const struct stream_request *request,
 			   const struct stream_set *set, struct error *error)
 {

@@ -12,7 +12,7 @@
 struct live_options {
 	const char *instance; /* the one to make the root; NULL for the top level */
 	uint64_t keep;	      /* 0 for the default */
-	uint64_t frozen_max;  /* the same */
+	uint64_t frozen_max;  /* 0 for the default */
 	bool never_maps;
 	ring_creator *create_ring; /* NULL for the kernel's own */
 };
@@ -43,5 +43,5 @@ int live_open_started(struct source *source, const struct started_instance *star
 int live_pause(struct instance *instance, struct error *error);
 void live_resume(struct instance *instance);
 
-/* Misses are dated by the count before theirs, so while nobody reads, call this now and then. */
+/* A miss is dated by the count before it, so while nobody reads, call this now and then. */
 void live_count_misses(struct instance *instance);

@@ -79,10 +79,14 @@ static int read_counts(const struct misses *misses, struct probe_counts *ret)
 
 	if (err || !ret->definitions.len)
 		return err == -ENOENT || err == -EACCES ? 0 : err;
-	err = file_read(misses->tracefs, "kprobe_profile", LIST_MAX_SIZE, &profile) ?:
-		      file_read(misses->tracefs, "kprobe_events", LIST_MAX_SIZE, &again);
-	if (err || strcmp(again.data, ret->definitions.data) != 0)
-		return err ?: -EAGAIN;
+	err = file_read(misses->tracefs, "kprobe_profile", LIST_MAX_SIZE, &profile);
+	if (err)
+		return err;
+	err = file_read(misses->tracefs, "kprobe_events", LIST_MAX_SIZE, &again);
+	if (err)
+		return err;
+	if (strcmp(again.data, ret->definitions.data) != 0)
+		return -EAGAIN;
 	ret->hash = hash_counts(profile.data);
 	line = profile.data;
 	for (char *rest = ret->definitions.data; rest && *rest;) {
@@ -96,7 +100,7 @@ static int read_counts(const struct misses *misses, struct probe_counts *ret)
 	return 0;
 }
 
-/* One whose count has fallen has been defined anew. */
+/* A probe whose count has fallen has been defined anew. */
 static uint64_t count_since(const struct probe_counts *earlier, const struct counted_probe *probe)
 {
 	array_for_each(known, earlier)

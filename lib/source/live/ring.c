@@ -5,7 +5,10 @@
 
 #include "base/parse.h"
 
-/* If they never do, the ring is full, or being emptied, in every reading, and any will do. */
+/*
+ * If the counters never hold still, the ring is full, or being emptied, in every reading, and any
+ * will do.
+ */
 #define MAX_READINGS 6
 
 static const char *next_line(const char *line)
@@ -31,7 +34,7 @@ static const char *find_value(const char **text, const char *key)
 	return "";
 }
 
-/* They are unsigned, but printed with a sign. */
+/* The counters are unsigned, but printed with a sign. */
 static uint64_t parse_count(const char **text, const char *key)
 {
 	const char *at = find_value(text, key);
@@ -123,8 +126,8 @@ bool ring_meta_agrees(const struct ring *ring, const struct ring_stats *stats)
 }
 
 /*
- * A sub-buffer that is reused first loses its length, and then gets a new time. So whoever reads
- * the time before a copy, and the length and then the time after it, cannot miss that.
+ * A sub-buffer that is reused first loses its length, and then gets a new time. So a reader that
+ * takes the time before a copy, and the length and then the time after it, cannot miss the reuse.
  */
 struct ring_header ring_header(struct ring *ring, uint32_t id)
 {

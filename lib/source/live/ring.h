@@ -37,7 +37,10 @@ struct ring_stats {
 	uint64_t clears;       /* how many writes that reset the ring we have been notified of */
 	uint64_t queued_bytes; /* read after @queued, and not exact on every kernel */
 
-	/* Times are rounded, so these enclose that of the oldest sub-buffer but the reader's. */
+	/*
+	 * The kernel rounds times, so these two bound that of the oldest sub-buffer, not counting
+	 * the reader's.
+	 */
 	uint64_t oldest_time;
 	uint64_t oldest_limit;
 	uint64_t now; /* no earlier than the clock's reading */
@@ -46,7 +49,7 @@ struct ring_stats {
 struct ring;
 
 struct ring_ops {
-	/* The only one, with destroy(), that works on a ring that is not open. */
+	/* Only this and destroy() work on a ring that is not open. */
 	int (*read_stats)(struct ring *ring, struct ring_stats *ret);
 
 	/* While it is open, the kernel refuses some changes to the buffer. */
@@ -67,7 +70,10 @@ struct ring_ops {
 
 	void (*destroy)(struct ring *ring);
 
-	/* In between, it is as if closed, but that poll_fd keeps its number. It is not mapped. */
+	/*
+	 * Between pause() and resume() the ring is closed and unmapped, but poll_fd keeps its
+	 * number.
+	 */
 	void (*pause)(struct ring *ring);
 	int (*resume)(struct ring *ring);
 };
@@ -89,8 +95,8 @@ typedef struct ring *ring_creator(uint32_t cpu);
 struct ring_stats ring_parse_stats(const char *text);
 
 /*
- * Replaces @stats, which is what they are expected to be. The counters are not read at one moment,
- * so if others have moved them, it reads again until they hold still.
+ * @stats comes in as the expected counters, and is replaced. They are not read at one moment, so if
+ * others have moved them, this reads again until they hold still.
  */
 int ring_sample(struct ring *ring, struct ring_stats *stats);
 

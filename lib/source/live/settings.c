@@ -4,7 +4,10 @@
 #include "base/file.h"
 #include "source/kernel/events_dir.h"
 
-/* A ring that was empty shows no sign of the reset that ends a boot, so this is always asked. */
+/*
+ * An empty ring shows no sign of the reset that ends the previous boot's trace, so this is checked
+ * every time.
+ */
 static void note_boot(struct settings_tracker *tracker)
 {
 	struct instance_settings *settings = &tracker->settings;

@@ -60,7 +60,10 @@ bool splice_unchecked(struct splicer *splicer, struct ring_place place, struct s
 		splice_gaps(splicer, place, rest.time);
 		place = account_place(&splicer->account);
 	}
-	/* Unless drops may have to split them, the walk that indexes them can count them too. */
+	/*
+	 * Unless drops may have to split the records, the walk that indexes them can count them
+	 * too.
+	 */
 	if (ledger_events_before_drops(splicer->ledger, &splicer->account) >=
 		    records.len / RECORD_MIN_SIZE &&
 	    (count = builder_try_slice(splicer->builder, records)) >= 0) {
@@ -79,7 +82,7 @@ void splice_skip(struct splicer *splicer, struct ring_place place, uint64_t coun
 
 	if (!count)
 		return;
-	/* Drops that follow the last of them are not left out. */
+	/* Drops that come after the last skipped event must still be reported. */
 	ledger_advance(splicer->ledger, account, place, gaps);
 	account->index += count - 1;
 	account->read += count - 1;

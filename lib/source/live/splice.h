@@ -24,7 +24,7 @@ struct splicer {
 	struct pages *pages;	 /* where the records are */
 
 	struct account account;
-	struct account flushed;	   /* what the block in the making follows */
+	struct account flushed;	   /* what the block that is being built follows */
 	uint64_t latest;	   /* no gap is given an earlier time than this */
 	uint64_t unnumbered_count; /* entries */
 };
@@ -35,7 +35,7 @@ void splice_start(struct splicer *splicer, struct pages *pages);
 /* The gaps before @place, for when no event follows them yet. */
 void splice_gaps(struct splicer *splicer, struct ring_place place, uint64_t time);
 
-/* Those, and then @records, which are @count whole events from @place on. */
+/* Adds the gaps before @place, and then @records, which are @count whole events from there on. */
 void splice_records(struct splicer *splicer, struct ring_place place, struct slice records,
 		    uint64_t count);
 

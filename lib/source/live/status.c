@@ -45,14 +45,19 @@ static int add_losses(struct cpu_buffer *cpu, struct loss_totals *totals, enum r
 	return 0;
 }
 
-/* They keep their result in the snapshot buffer, and use the ring as scratch space. */
+/*
+ * The latency tracers keep their result in the snapshot buffer, and use the ring as scratch space.
+ */
 static bool is_latency_tracer(const char *tracer)
 {
 	return skip_prefix(tracer, "wakeup") || !strcmp(tracer, "irqsoff") ||
 	       !strcmp(tracer, "preemptoff") || !strcmp(tracer, "preemptirqsoff");
 }
 
-/* No ring can be mapped privately, but one in memory that cannot be mapped says that first. */
+/*
+ * This mmap() always fails: with EPERM, since no ring can be mapped privately, unless its memory
+ * cannot be mapped at all.
+ */
 static bool has_mappable_memory(int dir, uint32_t cpu)
 {
 	auto_close int fd = -1;

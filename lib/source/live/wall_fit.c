@@ -6,7 +6,7 @@ int64_t wall_step_lead(const struct wall_step *step, const struct wall_step *oth
 	return (int64_t)(wall_step_apply(step, time) - wall_step_apply(other, time));
 }
 
-/* The same line as @step, but that it starts at @time, which may be earlier. */
+/* The same line as @step, but starting at @time, which may be earlier. */
 static struct wall_step move_to(struct wall_step step, uint64_t time)
 {
 	step.offset += (int64_t)((double)(int64_t)(time - step.time) * step.rate / SEC);
@@ -28,8 +28,7 @@ struct wall_fit wall_fit(struct wall_step old, uint64_t checked, struct wall_ste
 
 		return (struct wall_fit){ { move_to(present, crossing) }, 1, 0 };
 	}
-	/* The lines do not cross in between, so the straight way from one to the other is the best.
-	 */
+	/* The lines do not cross between the two readings, so a straight line joins them. */
 	rate = old.rate + (double)lead_now * SEC / MAX(length, 1);
 	if (!length || rate < -WALL_MAX_RATE || rate > WALL_MAX_RATE)
 		return (struct wall_fit){ { present }, 1, doubt };

@@ -12,7 +12,10 @@
 #include "source/live/ring.h"
 #include "source/live/wall_fit.h"
 
-/* One change of speed between two readings can be placed. Slews come in runs, with more of them. */
+/*
+ * Only one change of speed between two readings can be placed, so while the clock is being slewed,
+ * it is read more often.
+ */
 #define INTERVAL_MS 1000
 #define SLEWING_INTERVAL_MS 50
 #define SLEWING_RATE 1000000
@@ -179,8 +182,10 @@ void wall_watch_sample(struct wall_watch *watch)
 	if (!watch->watcher)
 		return;
 	guard(&watch->lock);
-	/* The clock is asked for afterwards, so that a reading of a new one is not put with the
-	 * old. */
+	/*
+	 * The trace clock's name is read again afterwards, so that a reading of a new clock is not
+	 * taken for the old one's.
+	 */
 	settings = settings_get(watch->tracker);
 	reading = take_best_reading(watch);
 	if (settings_read_clock(watch->tracker, &clock_epoch) ||

@@ -17,9 +17,8 @@ struct wall_reading {
 	uint64_t time;
 	uint64_t wall_time;
 	uint64_t doubt;
-	uint64_t raw_time; /* by CLOCK_MONOTONIC_RAW, which is never slewed */
-	uint64_t
-		boot_time; /* what the system's is ahead of CLOCK_MONOTONIC: only a step moves it */
+	uint64_t raw_time;  /* by CLOCK_MONOTONIC_RAW, which is never slewed */
+	uint64_t boot_time; /* the system's clock minus CLOCK_MONOTONIC: only a step moves it */
 };
 
 /* The instance owns it. */
@@ -32,7 +31,7 @@ struct wall_watch {
 	pthread_mutex_t lock; /* for the rest */
 	struct wall_coverage coverage;
 	struct wall_step step;	    /* the last */
-	struct wall_reading latest; /* it is of the end of @coverage */
+	struct wall_reading latest; /* the reading at the end of @coverage */
 	struct wall_reading origin; /* the first since the system's clock was set */
 };
 

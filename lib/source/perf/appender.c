@@ -43,10 +43,10 @@ int appender_add(struct appender *appender, const void *bytes, size_t len)
 
 int appender_finish(struct appender *appender)
 {
-	int err =
-		join(appender) ?:
-			file_write_fd(appender->fd, appender->filling.data, appender->filling.len);
+	int err = join(appender);
 
+	if (!err)
+		err = file_write_fd(appender->fd, appender->filling.data, appender->filling.len);
 	buf_deinit(&appender->filling);
 	buf_deinit(&appender->writing);
 	return err;

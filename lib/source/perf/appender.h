@@ -19,7 +19,7 @@ struct appender {
 	pthread_t thread;
 };
 
-/* It may fail for the sake of earlier bytes. */
+/* It may return the failure of an earlier write. */
 int appender_add(struct appender *appender, const void *bytes, size_t len);
 /* Waits until all is in the file, and frees its memory. More may be added afterwards. */
 int appender_finish(struct appender *appender);

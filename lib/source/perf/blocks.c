@@ -97,8 +97,8 @@ static inline uint8_t *begin_record(struct block_load *load, uint64_t time, uint
 }
 
 /*
- * A record has the kernel's own pid, as its fields do. In a pid namespace perf has others, by which
- * it knows the names, and then its process cannot be told.
+ * A record has the kernel's own pid, as its fields do. In a pid namespace, perf's samples have
+ * other pids: the name is found by those, and the process cannot be told.
  */
 static void meet_task(struct block_load *load, const struct sorted_sample *sample,
 		      struct known_task *known, int32_t pid)
@@ -140,8 +140,10 @@ static void add_stack(struct block_load *load, const struct sorted_sample *sampl
 		       word);
 }
 
-/* A chain has a mark before the frames of each context. Those of a hypervisor or guest are left
- * out. */
+/*
+ * A chain has a mark before the frames of each context. Those of a hypervisor or guest are left
+ * out.
+ */
 static void add_stacks(struct block_load *load, const struct sorted_sample *sample,
 		       const uint8_t *record)
 {

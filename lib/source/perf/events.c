@@ -18,7 +18,7 @@ void perf_events_deinit(struct perf_events *events)
 	array_deinit(events);
 }
 
-/* Gives the next place in a sample to the word @part, if it has that. */
+/* Gives the word @part the next offset in a sample, or -1 if the event's samples lack it. */
 static int8_t place(struct perf_event *event, uint64_t part)
 {
 	if (!(event->sample_type & part))
@@ -110,7 +110,7 @@ struct perf_id *perf_events_find_id(struct perf_events *events, uint64_t id)
 		       sizeof(struct perf_id), compare_ids);
 }
 
-/* What perf makes up itself has id 0, and is laid out as for the first event. */
+/* A record that perf makes up has id 0, and is laid out as for the first event. */
 static inline const struct perf_event *event_with_id(struct perf_events *events, uint64_t id)
 {
 	struct perf_id *recent = &events->recent[id % PERF_ID_CACHE_SIZE];

@@ -11,9 +11,10 @@ static const char *const clock_names[] = {
 
 struct trace_clock perf_clock_of(int32_t clockid)
 {
-	return trace_clock_parse(
-		((uint32_t)clockid < ARRAY_SIZE(clock_names) ? clock_names[clockid] : NULL) ?:
-											      "perf");
+	const char *name =
+		(uint32_t)clockid < ARRAY_SIZE(clock_names) ? clock_names[clockid] : NULL;
+
+	return trace_clock_parse(name ?: "perf");
 }
 
 int32_t perf_clockid_of(struct trace_clock clock)

@@ -47,7 +47,7 @@ void intake_destroy(struct intake *intake)
 	free(intake);
 }
 
-/* Nothing says whose it was, so it is a loss on every CPU. */
+/* Nothing says which CPU a damaged record was of, so it is a loss on every CPU. */
 static int note_damage(struct intake *intake)
 {
 	intake->contents->damage =
@@ -310,7 +310,10 @@ int intake_finish(struct intake *intake, bool is_cut_short)
 	for (const struct intake_cpu *cpu = intake->cpus; cpu < intake->cpus + MAX_CPUS; cpu++)
 		untold += cpu->counted_lost - cpu->told_lost;
 	for (struct intake_cpu *cpu = intake->cpus; cpu < intake->cpus + MAX_CPUS; cpu++) {
-		/* A task's ring is of no one CPU, so the total has the last word. */
+		/*
+		 * A per-task ring belongs to no one CPU, so no CPU's loss may take the sum past the
+		 * total.
+		 */
 		uint64_t lost = MIN(cpu->counted_lost - MIN(cpu->told_lost, cpu->counted_lost),
 				    (uint64_t)MAX((int64_t)untold, 0));
 

@@ -58,8 +58,9 @@ static uint64_t parse_ring_size(const char *text)
 }
 
 /*
- * The least that perf's rings can have been. A word may be the workload's and not perf's, so any
- * before "--" that could be -m or --mmap-pages is taken for it, but only to make that smaller.
+ * A lower bound on the size of perf's rings, from its command line. A word may be the workload's
+ * and not perf's, so anything before "--" that could be -m or --mmap-pages only ever lowers the
+ * bound.
  */
 static uint64_t find_least_ring_size(struct input words)
 {
@@ -279,7 +280,8 @@ static void read_attributes(struct parser *parser, struct input attributes, uint
 	parser->fault = attributes.fault;
 }
 
-/* The bitmap is of longs. Those that we know are all in its first 32 bits, and some are always set.
+/*
+ * The bitmap is of longs. Those that we know are all in its first 32 bits, and some are always set.
  */
 static void read_features(struct parser *parser, uint64_t first_word, struct input table)
 {

@@ -16,7 +16,7 @@ struct perf {
 	struct perf_contents contents;
 	struct perf_blocks blocks;
 	struct task_table saved_cmdlines;
-	struct loss_scan *tallies; /* by CPU */
+	struct loss_scan *scans; /* by CPU */
 };
 
 static struct perf *perf_of(struct source *source)
@@ -38,7 +38,7 @@ static void perf_destroy(struct source *source)
 	perf_contents_deinit(&perf->contents);
 	close_guarded(&perf->contents.sorter.file.fd);
 	task_table_deinit(&perf->saved_cmdlines);
-	free(perf->tallies);
+	free(perf->scans);
 	free(perf);
 }
 
@@ -63,7 +63,7 @@ static bool chunk_start(const struct saved_stream *stream, uint64_t number, stru
 
 static int add_losses(const struct saved_stream *stream, struct instance_status *ret)
 {
-	return loss_scan_add(&perf_of_stream(stream)->tallies[stream->base.cpu], stream, 0,
+	return loss_scan_add(&perf_of_stream(stream)->scans[stream->base.cpu], stream, 0,
 			     stream->base.end, ret);
 }
 
@@ -131,17 +131,17 @@ static int list_cpus(struct perf *perf, struct error *error)
 
 	while (count > 1 && !perf->contents.sorter.cpus[count - 1])
 		count--;
-	perf->tallies = calloc(count, sizeof(*perf->tallies));
-	if (!perf->tallies)
+	perf->scans = calloc(count, sizeof(*perf->scans));
+	if (!perf->scans)
 		return fail_no_memory(error);
 	for (uint32_t cpu = 0; cpu < count; cpu++) {
 		cpu_set_add(&perf->root.cpus, cpu);
-		loss_scan_init(&perf->tallies[cpu]);
+		loss_scan_init(&perf->scans[cpu]);
 	}
 	return 0;
 }
 
-/* Our own notes have every step, so they come first. */
+/* One of our exports has every step in its notes, and those take precedence. */
 static int add_wall_time(struct perf *perf, struct error *error)
 {
 	const struct perf_contents *contents = &perf->contents;

@@ -29,11 +29,12 @@ static int compare_keys(const void *left, const void *right)
 {
 	const struct sort_key *a = left, *b = right;
 
-	return (a->time > b->time) - (a->time < b->time) ?:
-		       (a->sample > b->sample) - (a->sample < b->sample);
+	if (a->time != b->time)
+		return a->time < b->time ? -1 : 1;
+	return (a->sample > b->sample) - (a->sample < b->sample);
 }
 
-/* Those of one time keep their order. */
+/* Samples with the same time keep their order. */
 static int sort(struct buf *samples, struct buf *spare, uint64_t *last_time)
 {
 	auto_array ARRAY(struct sort_key) keys = { 0 };
@@ -93,7 +94,10 @@ int sorter_add(struct sorter *sorter, uint32_t number, const struct sorted_sampl
 	if (!to)
 		return -ENOMEM;
 	memset(to + size - sizeof(uint32_t), 0, sizeof(uint32_t));
-	/* The caller has just stored each field, and one wide load would wait for all of them. */
+	/*
+	 * The fields are copied one by one: the caller has just stored each, and one wide load
+	 * would stall.
+	 */
 	*(struct sorted_sample *)to =
 		(struct sorted_sample){ sample->time, sample->pid, sample->tgid,
 					sample->frame_count, sample->record_size };
@@ -145,8 +149,9 @@ static int compare_chunks(const void *left, const void *right)
 {
 	const struct sorted_chunk *a = left, *b = right;
 
-	return (a->first_time > b->first_time) - (a->first_time < b->first_time) ?:
-		       (a->offset > b->offset) - (a->offset < b->offset);
+	if (a->first_time != b->first_time)
+		return a->first_time < b->first_time ? -1 : 1;
+	return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
 static int merge_overlaps(struct sorter *sorter, struct sorted_cpu *cpu)
@@ -168,7 +173,10 @@ static int merge_overlaps(struct sorter *sorter, struct sorted_cpu *cpu)
 			continue;
 		}
 		err = held.len > MAX_OVERLAP_SIZE ? -E2BIG : sorter_read(sorter, &chunks[i], &held);
-		/* Sorting only once it has doubled keeps the work in proportion. */
+		/*
+		 * The held samples are sorted only once they have doubled, which keeps the work
+		 * linear.
+		 */
 		if (!err && (latest <= next || held.len > 2 * kept + BLOCK_TARGET_SIZE)) {
 			err = release(sorter, cpu, &held, next);
 			kept = held.len;

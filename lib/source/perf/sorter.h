@@ -10,7 +10,10 @@
 #include "block/block.h"
 #include "source/perf/appender.h"
 
-/* Its frames follow, of 8 bytes each, and then its record, padded to four. Or else a struct gap. */
+/*
+ * A sample is followed by its frames, of 8 bytes each, and then its record, padded to four. A gap
+ * is followed by a struct gap.
+ */
 struct __attribute__((packed, may_alias)) sorted_sample {
 	uint64_t time;
 	int32_t pid;

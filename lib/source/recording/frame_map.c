@@ -64,7 +64,10 @@ static int frame_load(const struct saved_stream *stream, uint64_t number, struct
 	(*ret)->generation = format_file_generation(map->frames->formats, header.format_count);
 	(*ret)->is_numbered = map->frames->is_numbered && run->segment;
 	(*ret)->base_seq = header.base_seq;
-	/* An entry takes more than a byte, so the offset leaves room for those of the frame. */
+	/*
+	 * The frame's offset can serve as its base: an entry takes more than a byte, so the numbers
+	 * stay below the next frame's.
+	 */
 	if (!map->frames->is_numbered && run->segment)
 		(*ret)->base_seq = run->segment->number << 32 | place->offset;
 	return 0;
@@ -75,7 +78,10 @@ static bool frame_start(const struct saved_stream *stream, uint64_t number, stru
 	const struct frame_run *run = cpu_frames_find(frames_of(stream), number);
 	const struct frame_place *place = frame_run_place(run, number);
 
-	/* Where missing frames start is not known, so a search must not pass the one before. */
+	/*
+	 * Where missing frames start is not known, so they count as late, and a search stops at the
+	 * frame before.
+	 */
 	*ret = POSITION_LAST;
 	if (run->segment) {
 		ret->clock_epoch = place->clock_epoch;

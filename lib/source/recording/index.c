@@ -32,7 +32,7 @@ static bool add_run(struct cpu_frames *frames, struct frame_run run)
 	return true;
 }
 
-/* Whose frames they were cannot be told, so every CPU gets a gap. */
+/* Which CPUs the missing frames were of cannot be told, so every CPU gets a gap. */
 static bool add_missing(struct recording_index *index)
 {
 	struct frame_run run = { .count = 1,

@@ -62,8 +62,9 @@ static int read_wall_steps(struct recording *recording, struct error *error)
 
 	if (!stamp || stamp == recording->wall_stamp)
 		return 0;
-	err = file_read(recording->dir, RECORDING_WALL_FILE, ADDRESS_TABLE_MAX_SIZE, &text) ?:
-		      wall_clock_parse(&recording->root.wall, text.data, "");
+	err = file_read(recording->dir, RECORDING_WALL_FILE, ADDRESS_TABLE_MAX_SIZE, &text);
+	if (!err)
+		err = wall_clock_parse(&recording->root.wall, text.data, "");
 	if (is_shortage(err))
 		return fail_errno(error, err, "cannot read the recording's times of day");
 	recording->wall_stamp = stamp;

@@ -45,7 +45,7 @@ struct segment {
 	unsigned int users;
 	int fd;
 
-	/* The rest is the indexer's alone, but for the tallies. */
+	/* Only the indexer uses the rest, except for the CPUs' loss scans. */
 	const struct cpu_set *known_cpus;
 	uint64_t stamp; /* of the file, at the last scan */
 	ino_t inode;
@@ -54,7 +54,7 @@ struct segment {
 	uint32_t last_offset;
 	uint8_t last_header[FRAME_HEADER_SIZE];
 
-	/* The last frame of the highest clock epoch, and the last that was so and had entries. */
+	/* The last frame of the highest clock epoch, and the last such frame that had entries. */
 	uint8_t latest_header[FRAME_HEADER_SIZE];
 	uint32_t latest_epoch;
 	struct frame_place latest_entries;

@@ -37,7 +37,7 @@ static void correct_times(const struct saved_pages *pages, uint32_t cpu, bool ha
 	uint32_t count;
 	struct block_entry *entries = builder_entries(builder, &count);
 
-	/* Damage has no time of its own. */
+	/* A gap for damage has no time of its own, and takes that of the entry after it. */
 	for (uint32_t i = count; has_gaps && i-- > 1;)
 		if (!entries[i - 1].time && entry_is_gap(&entries[i - 1]))
 			entries[i - 1].time = entries[i].time;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/saved/plain_map.h"
 
-/* What a merge holds of all its CPUs at once. It had better stay in the cache. */
+/* How much a merge holds of all its CPUs at once: little enough to stay in the cache. */
 #define MERGE_WINDOW_SIZE MIB
 
 struct plain_map {

@@ -13,7 +13,7 @@ struct saved_source {
 	struct loader_pool loaders;
 	struct task_table tgids; /* those that the trace lists */
 
-	/* The last that was made, and what of. */
+	/* The latest lineage, and the instance and version that it is of. */
 	pthread_mutex_t lineage_lock;
 	struct lineage *lineage;
 	const struct instance *lineage_instance;

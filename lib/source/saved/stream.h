@@ -7,7 +7,9 @@
 
 #include "source/saved/saved.h"
 
-/* A chunk's sequence numbers start from its own, shifted: above any that the one before can have.
+/*
+ * A chunk's sequence numbers start at its own number, shifted by this, which is above any that the
+ * chunk before can have.
  */
 #define CHUNK_SEQ_BITS 24
 

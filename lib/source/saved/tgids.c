@@ -50,7 +50,10 @@ static void remember(struct instance *instance, uint64_t version, struct lineage
 	saved->lineage_version = version;
 }
 
-/* What a file has must not depend on what was opened before it, so the size is checked first. */
+/*
+ * A file's content must not depend on what was opened before it, so the size is checked before the
+ * cache is.
+ */
 static int find_lineage(struct instance *instance, const struct stream_request *request,
 			struct lineage **ret, struct error *error)
 {

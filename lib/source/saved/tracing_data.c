@@ -150,7 +150,7 @@ bool tracing_data_has_notes(const struct tracing_data *data)
 	return strstr(data->texts[TEXT_HEADER_EVENT].data ?: "", NOTES_SIGNATURE);
 }
 
-/* They are cut off the text, which goes into further exports. */
+/* The notes are cut off the text, since that goes into further exports. */
 static int take_notes(struct buf *text, struct saved_source *saved)
 {
 	char *lines = strstr(text->data, NOTES_SIGNATURE) + strlen(NOTES_SIGNATURE);
