@@ -4,7 +4,7 @@
  * libtracefs-view(3) is the manual.
  *
  * A call that fails returns a negative errno, and tfv_last_error() says more. Any number of threads
- * may use a source; one at a time may use a reader. Nothing here prints or exits.
+ * may use a source; one at a time may use a reader or a summary. Nothing here prints or exits.
  */
 #ifndef TRACEFS_VIEW_H
 #define TRACEFS_VIEW_H
@@ -21,6 +21,11 @@ extern "C" {
 struct tfv_source;
 struct tfv_reader;
 struct tfv_event;
+struct tfv_summary;
+struct tfv_table;
+struct tfv_row;
+struct tfv_stack;
+struct tfv_frame;
 
 /* One line on this thread's latest failure. It lasts until the next. */
 const char *tfv_last_error(void);
@@ -142,6 +147,94 @@ int tfv_event_integer(const struct tfv_event *event, const char *name, size_t in
 /* The string has no NUL after it. -EINVAL for any other kind. */
 int tfv_event_string(const struct tfv_event *event, const char *name, size_t index,
 		     const char **ret, size_t *len);
+
+/* Stacks. Each lasts as long as its event or its table is lent. */
+
+/* Those that stack= names, or else both: the kernel's frames, and then the user's. It may be empty.
+ */
+int tfv_event_stack(const struct tfv_event *event, const struct tfv_stack **ret);
+
+size_t tfv_stack_depth(const struct tfv_stack *stack);
+/* Frame 0 is the innermost. NULL past the last. */
+const struct tfv_frame *tfv_stack_frame(const struct tfv_stack *stack, size_t index);
+
+/* Its function, or else its address, as JSON has it. */
+const char *tfv_frame_name(const struct tfv_frame *frame);
+/* "[kernel]", or "[unknown]" for a program. In both, an offset is an address. */
+const char *tfv_frame_object(const struct tfv_frame *frame);
+
+#define TFV_OFFSET_UNKNOWN UINT64_MAX
+
+/* A row's frames are grouped by name, so theirs is TFV_OFFSET_UNKNOWN. */
+uint64_t tfv_frame_offset(const struct tfv_frame *frame);
+
+/* Summaries. */
+
+/* @path ends in summary, as in "span=syscall/by=name/summary". It waits as tfv_reader_open() does.
+ */
+int tfv_summary_open(struct tfv_source *source, const char *path, struct tfv_summary **ret);
+
+/* Accepts NULL. */
+void tfv_summary_close(struct tfv_summary *summary);
+
+/*
+ * Lends the table, or under every= the next one, until the next call on @summary. Returns 1, or 0
+ * at the end, or -EAGAIN if its events are yet to be written: then poll tfv_summary_fd().
+ */
+int tfv_summary_next(struct tfv_summary *summary, const struct tfv_table **ret);
+
+/* As tfv_reader_fd(). */
+int tfv_summary_fd(const struct tfv_summary *summary);
+
+/* What these give lasts as long as the table is lent. */
+
+/* The name of key @index, as in by=. NULL past the last. */
+const char *tfv_table_key_name(const struct tfv_table *table, size_t index);
+/* What is added up. NULL if events are only counted. */
+const char *tfv_table_value_name(const struct tfv_table *table);
+/* The start of its interval under every=, and otherwise 0. */
+uint64_t tfv_table_time(const struct tfv_table *table);
+
+/* What the rows leave out. The count of lost events may be TFV_LOST_UNKNOWN. */
+uint64_t tfv_table_lost(const struct tfv_table *table);
+uint64_t tfv_table_unpaired(const struct tfv_table *table);
+/* 1 if the file would have the row [inexact]. Its figure then goes in *@bound, unless that is NULL.
+ */
+int tfv_table_is_inexact(const struct tfv_table *table, uint64_t *bound);
+
+size_t tfv_table_row_count(const struct tfv_table *table);
+/* The largest is first, and [other] last. NULL past the last. */
+const struct tfv_row *tfv_table_row(const struct tfv_table *table, size_t index);
+
+/* In the row [other], each key is that string. A partial row has some of its events in [other]. */
+int tfv_row_is_other(const struct tfv_row *row);
+int tfv_row_is_partial(const struct tfv_row *row);
+
+enum tfv_key_kind {
+	TFV_KEY_UNSIGNED,
+	TFV_KEY_NEGATIVE,
+	TFV_KEY_STRING,
+	TFV_KEY_STACK,
+};
+
+/*
+ * These give key @index. They return -ERANGE past the last, and -EINVAL if it is of the wrong kind.
+ * A key is a number where the file shows it in decimal, so one column may have several kinds.
+ */
+int tfv_row_key_kind(const struct tfv_row *row, size_t index, enum tfv_key_kind *ret);
+/* A negative one can be cast to int64_t. -EOVERFLOW if .log2 has rounded it up past that. */
+int tfv_row_integer(const struct tfv_row *row, size_t index, uint64_t *ret);
+/* Any key but a stack, as it is shown but not escaped. It has no NUL after it. */
+int tfv_row_string(const struct tfv_row *row, size_t index, const char **ret, size_t *len);
+int tfv_row_stack(const struct tfv_row *row, size_t index, const struct tfv_stack **ret);
+
+uint64_t tfv_row_count(const struct tfv_row *row);
+
+/* These return -ENODATA if events are only counted, and -EOVERFLOW for a figure that does not fit.
+ */
+int tfv_row_sum(const struct tfv_row *row, int64_t *ret);
+/* 0 gives the minimum and 100 the maximum, both exact. The others are within 1%. */
+int tfv_row_percentile(const struct tfv_row *row, unsigned int percent, int64_t *ret);
 
 #pragma GCC visibility pop
 

@@ -75,7 +75,6 @@ const char *tfv_event_format(const struct tfv_event *event, enum tfv_format form
 			items[one.count++] = stacks.user;
 	}
 	buf_clear(&reader->text);
-	printer_use(reader->printer, reader->batch.symtab, NULL);
 	if (format != TFV_POSITION)
 		(format == TFV_JSON ? render_json : render_text)(&job, &reader->text);
 	else if (batch_token(&one, item, &token))

@@ -30,7 +30,34 @@ struct tfv_reader {
 
 	struct printer *printer;
 	struct buf text;
+	struct stack stack;
 };
+
+struct tfv_row {
+	const struct grouping *grouping;
+	const struct row *row;
+};
+
+struct tfv_table {
+	const struct table *table;
+	ARRAY(struct tfv_row) rows;
+};
+
+static inline const struct tfv_stack *api_stack(const struct stack *stack)
+{
+	return (const void *)stack;
+}
+
+/*
+ * Starts a zeroed @reader, whose @ready is -1, on a file's batches. @flags are those of its sink.
+ * Even if it fails, deinit it.
+ */
+int api_reader_start(struct tfv_reader *reader, const struct place *place,
+		     const struct file_type *type, unsigned int flags);
+void api_reader_deinit(struct tfv_reader *reader);
+
+/* Replaces its batch with the next, and readies its printer. Returns as tfv_reader_next(). */
+int api_reader_refill(struct tfv_reader *reader);
 
 /* This thread's latest error. */
 struct error *api_error(void);

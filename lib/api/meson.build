@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-api_sources = files('event.c', 'reader.c', 'source.c')
+api_sources = files('event.c', 'reader.c', 'source.c', 'stack.c', 'summary.c', 'table.c')
 version_script = files('libtracefs-view.sym')
 library = shared_library(
   'tracefs-view',

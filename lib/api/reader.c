@@ -4,33 +4,55 @@
 #include "api/internal.h"
 #include "tree/opening.h"
 
-static int open_reader(struct tfv_reader *reader, const struct file_type *type,
-		       const struct place *place)
+static int open_reader(struct tfv_reader *reader, const struct place *place,
+		       const struct file_type *type, unsigned int flags)
 {
 	struct opening opening;
 	int err;
 
 	opening_init(&opening, type, place, (struct opener){ .pid = getpid(), .fd = -1 });
 	err = opening_run(&opening, NULL, NULL, api_error());
-	opening.request.flags |= json_sink.reader_flags;
-	err = err								  ?:
-		      reader_open(&opening.request, &reader->reader, api_error()) ?:
-		      plan_stages(&opening.question, reader->reader, &reader->stages, api_error());
+	opening.request.flags |= flags;
+	if (!err)
+		err = reader_open(&opening.request, &reader->reader, api_error());
+	if (!err)
+		err = plan_stages(&opening.question, reader->reader, &reader->stages, api_error());
 	opening_deinit(&opening);
 	return err;
 }
 
-static int start(struct tfv_reader *reader, const char *path, const struct place *place,
-		 const struct file_type *type)
+int api_reader_start(struct tfv_reader *reader, const struct place *place,
+		     const struct file_type *type, unsigned int flags)
 {
 	reader->event.reader = reader;
 	reader->ready = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (reader->ready < 0)
 		return fail_errno(api_error(), last_errno(), "cannot create an eventfd");
+	reader->printer = printer_create(place->instance->source->catalog);
+	if (!reader->printer)
+		return fail_no_memory(api_error());
+	return open_reader(reader, place, type, flags);
+}
+
+void api_reader_deinit(struct tfv_reader *reader)
+{
+	batch_deinit(&reader->batch);
+	batch_deinit(&reader->spare);
+	stages_destroy(reader->stages);
+	reader_close(reader->reader);
+	printer_destroy(reader->printer);
+	buf_deinit(&reader->text);
+	stack_deinit(&reader->stack);
+	close_guarded(&reader->ready);
+}
+
+static int start(struct tfv_reader *reader, const char *path, const struct place *place,
+		 const struct file_type *type)
+{
+	reader->ready = -1;
 	if (type->sink != &text_sink && type->sink != &json_sink)
 		return fail(api_error(), -EINVAL, "%s: expected events, history or backward", path);
-	reader->printer = printer_create(place->instance->source->catalog);
-	return reader->printer ? open_reader(reader, type, place) : fail_no_memory(api_error());
+	return api_reader_start(reader, place, type, json_sink.reader_flags);
 }
 
 int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_reader **ret)
@@ -56,13 +78,7 @@ void tfv_reader_close(struct tfv_reader *reader)
 {
 	if (!reader)
 		return;
-	batch_deinit(&reader->batch);
-	batch_deinit(&reader->spare);
-	stages_destroy(reader->stages);
-	reader_close(reader->reader);
-	printer_destroy(reader->printer);
-	buf_deinit(&reader->text);
-	close_guarded(&reader->ready);
+	api_reader_deinit(reader);
 	free(reader);
 }
 
@@ -94,12 +110,14 @@ static int next_batch(struct tfv_reader *reader)
 }
 
 /* The descriptor is readable except from an -EAGAIN until there may be more. */
-static int refill(struct tfv_reader *reader)
+int api_reader_refill(struct tfv_reader *reader)
 {
 	int more = next_batch(reader);
 	eventfd_t count;
 
 	reader->next = 0;
+	if (reader->batch.count)
+		printer_use(reader->printer, reader->batch.symtab, NULL);
 	if (more == -EAGAIN) {
 		eventfd_read(reader->ready, &count);
 		reader_waitable(reader->reader)
@@ -116,7 +134,7 @@ static int refill(struct tfv_reader *reader)
 int tfv_reader_next(struct tfv_reader *reader, const struct tfv_event **ret)
 {
 	while (reader->next == reader->batch.count) {
-		int more = refill(reader);
+		int more = api_reader_refill(reader);
 
 		if (more <= 0)
 			return more;

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The content of one open file: a head of fixed bytes, and then a reader's events, through some
- * stages, in a sink's format. It is made piece by piece, in four steps:
+ * stages, in a sink's format. It is made piece by piece, in five steps:
  *
  *   document_cut()        one thread at a time, in order
  *   document_merge()      any thread
+ *   document_digest()     any thread, before the sink's turn
  *   document_take_turn()  for each turn that the piece has: one thread at a time, in order
  *   document_render()     the thread that took the step before, right after it
  *
@@ -49,6 +50,8 @@ struct waitable *document_waitable(const struct document *document);
 int document_cut(struct document *document, size_t size, struct piece *piece,
 		 struct worker *worker);
 int document_merge(struct document *document, struct piece *piece, struct worker *worker);
+/* It does nothing unless the piece's next turn is the sink's. */
+int document_digest(struct document *document, struct piece *piece, struct worker *worker);
 /* These two set @error only if they have more to say than their result does. */
 int document_take_turn(struct document *document, struct piece *piece, struct worker *worker,
 		       struct error *error);

@@ -35,6 +35,7 @@ struct piece {
 	uint32_t stream; /* the stream of its range's first run */
 	struct range range;
 	struct batch batch;
+	void *digest; /* the sink's, which owns it */
 	struct positions positions;
 
 	/* The pipeline, the read-ahead and the buffer pool use these. */

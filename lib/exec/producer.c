@@ -263,11 +263,29 @@ static void end_piece(struct producer *producer, struct piece *piece, int err)
 		readahead_mark_rendered(&producer->ahead, piece);
 }
 
+/*
+ * Takes @piece as far as any worker can: up to its next turn, or to its end. It is called without
+ * the lock, and takes it. @err and @error are those of the step before.
+ */
+static void carry_on(struct producer *producer, struct piece *piece, struct worker *worker, int err,
+		     struct error *error)
+{
+	if (!err && piece->turn == TURN_COUNT)
+		err = document_render(producer->document, piece, worker, error);
+	else if (!err)
+		err = document_digest(producer->document, piece, worker);
+	explain(producer, err, error);
+	pthread_mutex_lock(&producer->lock);
+	if (!err && piece->turn != TURN_COUNT)
+		TAILQ_INSERT_HEAD(&producer->awaiting_turn, piece, turn_link);
+	else
+		end_piece(producer, piece, err);
+}
+
 static void make_piece(struct producer *producer, size_t size, struct worker *worker)
 {
 	struct piece *piece = cut(producer, size, worker);
 	struct error error = { "" };
-	int err;
 
 	if (!piece)
 		return;
@@ -277,17 +295,9 @@ static void make_piece(struct producer *producer, size_t size, struct worker *wo
 	}
 	producer->in_flight++;
 	producer_poke(producer);
-
 	pthread_mutex_unlock(&producer->lock);
-	err = document_merge(producer->document, piece, worker);
-	if (!err && piece->turn == TURN_COUNT)
-		err = document_render(producer->document, piece, worker, &error);
-	explain(producer, err, &error);
-	pthread_mutex_lock(&producer->lock);
-	if (!err && piece->turn != TURN_COUNT)
-		TAILQ_INSERT_TAIL(&producer->awaiting_turn, piece, turn_link);
-	else
-		end_piece(producer, piece, err);
+	carry_on(producer, piece, worker, document_merge(producer->document, piece, worker),
+		 &error);
 }
 
 static void take_turn(struct producer *producer, struct piece *piece, struct worker *worker)
@@ -308,15 +318,8 @@ static void take_turn(struct producer *producer, struct piece *piece, struct wor
 		producer->next_numbers[turn]++;
 		producer_poke(producer);
 	}
-	if (!err && piece->turn != TURN_COUNT) {
-		TAILQ_INSERT_HEAD(&producer->awaiting_turn, piece, turn_link);
-		return;
-	}
 	pthread_mutex_unlock(&producer->lock);
-	err = err ?: document_render(producer->document, piece, worker, &error);
-	explain(producer, err, &error);
-	pthread_mutex_lock(&producer->lock);
-	end_piece(producer, piece, err);
+	carry_on(producer, piece, worker, err, &error);
 }
 
 static void take_step(struct producer *producer, struct worker *worker)

@@ -84,6 +84,16 @@ static int run_stages(struct document *document, struct piece *piece, struct wor
 	return err;
 }
 
+int document_digest(struct document *document, struct piece *piece, struct worker *worker)
+{
+	struct render_job job;
+
+	if (piece->turn != TURN_SINK || !document->sink->digest)
+		return 0;
+	job = start_job(document, piece, worker);
+	return document->sink->digest(&job, &piece->digest);
+}
+
 int document_take_turn(struct document *document, struct piece *piece, struct worker *worker,
 		       struct error *error)
 {
@@ -95,6 +105,7 @@ int document_take_turn(struct document *document, struct piece *piece, struct wo
 	piece->turn = TURN_COUNT;
 	err = add_stacks(document, piece, worker);
 	job = start_job(document, piece, worker);
+	job.digest = take_ptr(piece->digest);
 	job.err = &err;
 	job.error = error;
 	if (!err)

@@ -43,6 +43,7 @@ bool column_is_stack(const struct column *column);
 
 /* NULL if out of memory. */
 struct column_reader *column_reader_create(const struct column *column);
+/* Accepts NULL. */
 void column_reader_destroy(struct column_reader *reader);
 
 /*
@@ -69,6 +70,9 @@ struct number {
 bool column_number(struct column_reader *reader, struct item event, struct number *ret);
 
 enum cell_kind column_show(struct column_reader *reader, struct item event, struct buf *out);
+
+/* For `stack`. It lasts until the next call. NULL if out of memory. */
+const struct stack *column_stack(struct column_reader *reader, struct item event);
 
 /*
  * Appends bytes that stand for the cell, far more quickly than it is shown. Under one symtab, the

@@ -54,7 +54,8 @@ struct column_reader *column_reader_create(const struct column *column)
 
 void column_reader_destroy(struct column_reader *reader)
 {
-	stack_deinit(&reader->stack);
+	if (reader)
+		stack_deinit(&reader->stack);
 	free(reader);
 }
 
@@ -253,7 +254,7 @@ static enum cell_kind show_field(struct column_reader *reader, struct item event
 	return show_value(reader, event, out);
 }
 
-static const struct stack *column_stack(struct column_reader *reader, struct item event)
+const struct stack *column_stack(struct column_reader *reader, struct item event)
 {
 	struct stacks stacks = stacks_among(reader->batch, event, reader->column.stacks);
 

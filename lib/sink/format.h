@@ -11,6 +11,7 @@ struct render_job {
 	const struct subbuf_layout *layout;
 	struct printer *printer; /* this thread's, already using the batch's symtab */
 	void *state;		 /* the sink's own */
+	void *digest;		 /* what an ordered sink's digest() made of the batch */
 	bool is_measuring;	 /* the first pass over a file that ends */
 	uint64_t *unwritten;	 /* in that pass, bytes may be counted here instead of written */
 	struct positions *positions; /* the raw sink adds that of each sub-buffer's last item */

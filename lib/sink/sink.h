@@ -65,6 +65,11 @@ struct sink {
 	void (*survey)(void *state, const struct batch *batch);
 
 	const struct reducer *reducer;
+	/*
+	 * For an ordered sink: what any thread can do with a batch before its turn. render() gets
+	 * *@ret as the job's digest, unless the file fails first, so the state must own it.
+	 */
+	int (*digest)(const struct render_job *job, void **ret);
 	render_fn *render;
 	/* With READER_GOES_BY_CPU, @sizes has the rendered size of each of the reader's streams. */
 	int (*finish)(void *state, const uint64_t *sizes, struct buf *head, struct error *error);

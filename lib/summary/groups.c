@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "summary/groups.h"
 
+#include "summary/cells.h"
+
 /* With a million keys merged, about one new key in 1,600 is taken for one of them. */
 #define FILTER_BITS (UINT32_C(1) << 25)
 #define FILTER_PROBES 3
@@ -14,29 +16,6 @@ struct weighed_group {
 struct weighed_groups {
 	ARRAY_OF(struct weighed_group);
 };
-
-void group_key_end_cell(struct buf *key, size_t start)
-{
-	uint32_t len = htole32(key->len - start - CELL_HEADER_SIZE);
-
-	if (!key->failed)
-		memcpy(key->data + start, &len, sizeof(len));
-}
-
-struct cell group_cell(const struct group *group, size_t index)
-{
-	struct cell cell = { group->key.bytes, 0 };
-
-	if (group->is_other)
-		return (struct cell){ "[other]", strlen("[other]") };
-	for (size_t i = 0; i <= index; i++) {
-		const char *header = cell.text + cell.len;
-
-		memcpy(&cell.len, header, sizeof(cell.len));
-		cell = (struct cell){ header + CELL_HEADER_SIZE, le32toh(cell.len) };
-	}
-	return cell;
-}
 
 static size_t group_footprint(const struct group *group)
 {
@@ -76,7 +55,7 @@ static bool may_be_merged(const struct groups *groups, const struct key *key)
 	return groups->merged_keys;
 }
 
-static bool merge(struct groups *groups, const struct group *group)
+static int merge(struct groups *groups, const struct group *group)
 {
 	for (unsigned int probe = 0; probe < FILTER_PROBES; probe++) {
 		uint32_t bit = filter_bit(&group->key, probe);
@@ -96,50 +75,53 @@ struct group *groups_get(struct groups *groups, const struct key *key, uint32_t 
 	if (group) {
 		group->numbers = numbers;
 		group->merges_before = may_be_merged(groups, key) ? groups->bounds.count : 0;
-		groups->footprint += group_footprint(group);
 	}
 	return group;
 }
 
+void group_expect(struct group *group, uint32_t buckets, struct groups_usage *usage)
+{
+	if (!group->stats.count) {
+		usage->count++;
+		usage->footprint += group_footprint(group);
+	}
+	usage->footprint -= stats_footprint_with(&group->stats, group->expected_buckets);
+	group->expected_buckets += buckets;
+	usage->footprint += stats_footprint_with(&group->stats, group->expected_buckets);
+}
+
+void groups_add_totals(struct groups *groups, struct group *group, const struct stats *totals)
+{
+	if (!group->stats.count) {
+		groups->usage.count++;
+		groups->usage.footprint += group_footprint(group);
+	}
+	stats_merge_totals(&group->stats, totals);
+}
+
+int groups_add_bucket(struct groups *groups, struct group *group, struct bucket bucket)
+{
+	size_t before = stats_footprint(&group->stats);
+	int err = stats_add_bucket(&group->stats, bucket);
+
+	groups->usage.footprint += stats_footprint(&group->stats) - before;
+	return err;
+}
+
 /* Ranking. */
 
-/* Decimal numbers with no leading zeroes. */
-static int compare_numbers(struct cell a, struct cell b)
-{
-	bool is_negative = *a.text == '-';
-	int order = a.len == b.len ? memcmp(a.text, b.text, a.len) : a.len < b.len ? -1 : 1;
-
-	if (is_negative != (*b.text == '-'))
-		return is_negative ? -1 : 1;
-	return is_negative ? -order : order;
-}
-
-static int compare_texts(struct cell a, struct cell b)
-{
-	return memcmp(a.text, b.text, MIN(a.len, b.len)) ?: (a.len > b.len) - (a.len < b.len);
-}
-
-/* Numbers come before texts. */
-static int compare_cells(const struct group *a, const struct group *b, size_t index)
-{
-	int is_number = a->numbers >> index & 1, order = (int)(b->numbers >> index & 1) - is_number;
-
-	return order ?:
-		       (is_number ? compare_numbers : compare_texts)(group_cell(a, index),
-								     group_cell(b, index));
-}
-
-static int compare_ranks(const void *left, const void *right, void *key_count)
+static int compare_ranks(const void *left, const void *right, void *grouping)
 {
 	const struct weighed_group *a = left, *b = right;
 	int order = wide_compare(b->weight, a->weight);
 
-	for (size_t i = 0; !order && i < *(size_t *)key_count; i++)
-		order = compare_cells(a->group, b->group, i);
-	return order;
+	if (order)
+		return order;
+	return cells_compare(grouping, a->group->key.bytes, a->group->numbers, b->group->key.bytes,
+			     b->group->numbers);
 }
 
-/* It need not look at the groups, which makes it several times as fast. */
+/* Ties go by hash, which is several times as fast as a look at the groups. */
 static int compare_roughly(const void *left, const void *right)
 {
 	const struct weighed_group *a = left, *b = right;
@@ -147,19 +129,18 @@ static int compare_roughly(const void *left, const void *right)
 	return wide_compare(b->weight, a->weight) ?: (a->hash > b->hash) - (a->hash < b->hash);
 }
 
-static bool weigh(const struct groups *groups, enum stats_detail detail,
-		  struct weighed_groups *list)
+static int weigh(const struct groups *groups, enum stats_detail detail, struct weighed_groups *list)
 {
 	if (!array_reserve(list, groups->table.count + 1) || !list->items)
-		return false;
+		return -ENOMEM;
 	for (size_t i = 0; i < groups->table.capacity; i++) {
 		struct group *group = (struct group *)groups->table.slots[i];
 
 		if (group)
-			array_put(list, (struct weighed_group){ group_weight(group, detail),
+			array_put(list, (struct weighed_group){ stats_weight(&group->stats, detail),
 								group->key.hash, group });
 	}
-	return true;
+	return 0;
 }
 
 /* The most that the key of @group can have left in [other]. */
@@ -170,40 +151,47 @@ static struct wide bound_of(const struct groups *groups, const struct group *gro
 	return groups->bounds.items[group->merges_before - 1];
 }
 
-static bool has_room_to_keep(const struct groups *groups)
+static bool has_room_to_keep(struct groups_usage usage)
 {
-	return groups->table.count < GROUPS_MAX / 2 && groups->footprint < GROUPS_MAX_FOOTPRINT / 2;
+	return usage.count < GROUPS_MAX / 2 && usage.footprint < GROUPS_MAX_FOOTPRINT / 2;
 }
 
 int groups_merge_smaller(struct groups *groups, enum stats_detail detail)
 {
 	struct wide bound = groups->bounds.count ? *array_last(&groups->bounds) : wide_of(0);
 	auto_array struct weighed_groups list = { 0 };
-	bool is_whole = true;
+	int err = 0;
 
 	groups->merged_keys = groups->merged_keys ?: calloc(FILTER_BITS / 8, 1);
 	if (!groups->merged_keys || !array_reserve(&groups->bounds, 1) ||
-	    !weigh(groups, detail, &list))
+	    weigh(groups, detail, &list))
 		return -ENOMEM;
 	array_for_each(item, &list)
 		item->weight = wide_sum(wide_abs(item->weight), bound_of(groups, item->group));
 	qsort(list.items, list.count, sizeof(*list.items), compare_roughly);
 	key_table_deinit(&groups->table, NULL);
-	groups->footprint = 0;
+	groups->usage = (struct groups_usage){ 0 };
 	groups->other.is_other = true;
 	array_for_each(item, &list) {
-		if (has_room_to_keep(groups) && key_table_add(&groups->table, &item->group->key)) {
-			groups->footprint += group_footprint(item->group);
-			continue;
+		struct group *group = item->group;
+
+		/* A group that is still empty was made for an event that has yet to be counted. */
+		if (!group->stats.count) {
+			group_destroy(group);
+		} else if (has_room_to_keep(groups->usage) &&
+			   key_table_add(&groups->table, &group->key)) {
+			groups->usage.count++;
+			groups->usage.footprint += group_footprint(group);
+		} else {
+			if (wide_is_less(bound, item->weight))
+				bound = item->weight;
+			err = merge(groups, group) ?: err;
+			group_destroy(group);
 		}
-		if (wide_is_less(bound, item->weight))
-			bound = item->weight;
-		is_whole &= merge(groups, item->group);
-		group_destroy(item->group);
 	}
 	array_put(&groups->bounds, bound);
-	groups->footprint += stats_footprint(&groups->other.stats);
-	return is_whole ? 0 : -ENOMEM;
+	groups->usage.footprint += stats_footprint(&groups->other.stats);
+	return err;
 }
 
 /* Ends @ranking, which has the first groups of @list, with [other]. */
@@ -218,7 +206,7 @@ static int rank_other(struct groups *groups, const struct weighed_groups *list,
 
 		if (wide_is_less(rival, most))
 			rival = most;
-		if (!stats_merge(&groups->other.stats, &item->group->stats))
+		if (stats_merge(&groups->other.stats, &item->group->stats))
 			return -ENOMEM;
 	}
 	for (size_t i = 0; i < ranking->count; i++)
@@ -228,14 +216,14 @@ static int rank_other(struct groups *groups, const struct weighed_groups *list,
 	return 0;
 }
 
-int groups_rank(struct groups *groups, enum stats_detail detail, size_t key_count, uint64_t top,
+int groups_rank(struct groups *groups, const struct grouping *grouping, uint64_t top,
 		struct ranking *ranking)
 {
 	auto_array struct weighed_groups list = { 0 };
 
-	if (!weigh(groups, detail, &list) || !array_reserve(ranking, list.count + 1))
+	if (weigh(groups, grouping->detail, &list) || !array_reserve(ranking, list.count + 1))
 		return -ENOMEM;
-	qsort_r(list.items, list.count, sizeof(*list.items), compare_ranks, &key_count);
+	qsort_r(list.items, list.count, sizeof(*list.items), compare_ranks, (void *)grouping);
 	for (size_t i = 0; i < list.count && i < top; i++)
 		array_put(ranking, list.items[i].group);
 	if (groups->other.is_other && rank_other(groups, &list, ranking))

@@ -1,255 +1,239 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/*
- * Summaries are ordered sinks, with one aggregator for the whole file. So their limits hold however
- * many workers there are, and the same groups go into [other] at every open.
- */
 #include "summary/summary.h"
 
-#include "stage/in_view.h"
-#include "summary/report.h"
+#include "summary/aggregator.h"
 
 struct summary {
-	struct aggregator aggregator;
-	const struct report_kind *kind;
-	const struct query *query;
-	enum sink_form form;
+	struct grouping grouping;
+	uint64_t top;
+	uint64_t period; /* of every=, or 0 */
 	struct error_log *log;
 
-	/* Under every=. */
-	uint64_t period;
-	struct trace_clock clock;
-	uint64_t interval_start;
-	uint32_t clock_epoch;
-	struct wall_printer wall;
+	/* Whoever merges has these. */
+	struct aggregator aggregator;
+	struct interval interval;
+
+	pthread_mutex_t lock;
+	ARRAY(struct subtable *) subtables;
+	struct subtable *idle; /* a list of those that no batch has */
 };
 
-static void destroy(void *state)
+int summary_create(struct reader *reader, struct grouping_defaults defaults, struct summary **ret,
+		   struct error *error)
 {
-	struct summary *summary = state;
-
-	aggregator_deinit(&summary->aggregator);
-	free(summary);
-}
-
-static int check_view(const struct summary *summary, struct error *error)
-{
-	if (summary->period && !summary->clock.in_nanoseconds)
-		return fail(error, -EINVAL,
-			    "every= needs a clock that counts seconds, and %s does not",
-			    summary->clock.name);
-
-	return 0;
-}
-
-static int start(const struct report_kind *kind, const struct sink *sink, struct reader *reader,
-		 void **ret, struct error *error)
-{
-	struct summary *summary = malloc(sizeof(*summary));
+	const struct query *query = reader_query(reader);
+	struct trace_clock clock = reader_streams(reader)->clock;
+	struct summary *summary;
 	int err;
 
+	if (query->every && !clock.in_nanoseconds)
+		return fail(error, -EINVAL,
+			    "every= needs a clock that counts seconds, and %s does not",
+			    clock.name);
+	summary = calloc(1, sizeof(*summary));
 	if (!summary)
 		return fail_no_memory(error);
-	*summary = (struct summary){ .kind = kind,
-				     .query = reader_query(reader),
-				     .form = sink->form,
-				     .period = sink->finish ? 0 : reader_query(reader)->every,
-				     .clock = reader_streams(reader)->clock,
-				     .wall.wall = query_wall_clock(reader_query(reader),
-								   reader_instance(reader)),
-				     .log = reader_instance(reader)->source->log };
-	err = check_view(summary, error) ?:
-		      aggregator_init(&summary->aggregator, reader, kind->defaults(summary->query),
-				      kind->detail, error);
+	summary->top = query->top ?: UINT64_MAX;
+	summary->period = query->every;
+	summary->log = reader_instance(reader)->source->log;
+	pthread_mutex_init(&summary->lock, NULL);
+	err = grouping_init(&summary->grouping, reader, defaults, error);
 	if (err)
-		destroy(summary);
+		summary_destroy(summary);
 	else
 		*ret = summary;
 	return err;
 }
 
-static struct report report_of(const struct summary *summary, const char *time, struct buf *out)
+void summary_destroy(struct summary *summary)
 {
-	return (struct report){ &summary->aggregator, summary->query, summary->form,
-				summary->period ? time : NULL, .out = out };
+	if (!summary)
+		return;
+	array_for_each(subtable, &summary->subtables)
+		subtable_destroy(*subtable);
+	array_deinit(&summary->subtables);
+	aggregator_deinit(&summary->aggregator);
+	grouping_deinit(&summary->grouping);
+	free(summary);
 }
 
-static void begin(void *state, struct buf *head)
+const struct grouping *summary_grouping(const struct summary *summary)
 {
-	const struct summary *summary = state;
-	struct report report = report_of(summary, "", head);
-
-	if (summary->form == AS_CSV || summary->form == AS_TSV)
-		summary->kind->write_header(&report);
+	return &summary->grouping;
 }
 
-static int write_report(struct summary *summary, const char *time, struct buf *out,
-			struct error *error)
+/* Intervals. */
+
+static struct interval interval_of(const struct summary *summary, uint64_t time,
+				   uint32_t clock_epoch)
 {
-	struct report report = report_of(summary, time, out);
+	return (struct interval){ time - time % summary->period, clock_epoch };
+}
+
+/*
+ * A time that steps back counts in the latest interval. Times from before a change of clock, or a
+ * reboot, say nothing of those after it.
+ */
+static bool ends_interval(const struct summary *summary, struct interval interval, uint64_t time,
+			  uint32_t clock_epoch)
+{
+	return (time > interval.start && time - interval.start >= summary->period) ||
+	       clock_epoch > interval.clock_epoch;
+}
+
+/* How many of @count items are sure to go into the same table as the first. */
+static size_t count_in_interval(const struct summary *summary, const struct item *items,
+				size_t count)
+{
+	struct interval interval;
+	size_t same = 1;
+
+	if (!summary->period || !count)
+		return count;
+	interval = interval_of(summary, items->entry->time, items->block->origin.clock_epoch);
+	while (same < count && !ends_interval(summary, interval, items[same].entry->time,
+					      items[same].block->origin.clock_epoch))
+		same++;
+	return same;
+}
+
+static int give_table(struct summary *summary, struct table_taker taker, struct error *error)
+{
 	struct aggregator *aggregator = &summary->aggregator;
-	int err = groups_rank(&aggregator->groups, aggregator->detail, aggregator->key_count,
-			      summary->query->top ?: UINT64_MAX, &report.groups);
+	struct table *table;
 
-	if (!err)
-		summary->kind->write(&report);
-	array_deinit(&report.groups);
-	if (err)
+	if (summary->period && aggregator_is_empty(aggregator))
+		return 0;
+	if (table_create(&summary->grouping, &aggregator->groups, summary->top, &table))
 		return fail_no_memory(error);
-	if (report_is_too_large(&report))
-		return fail(error, -EFBIG, "the answer is over %zu MiB; ask for less with top=N",
-			    REPORT_MAX_SIZE / MIB);
+	table->interval = summary->interval;
+	table->omissions = aggregator->omissions;
+	aggregator_reset(aggregator);
+	return taker.take(taker.context, table, error);
+}
+
+/* Gives the table of the present interval, if that is over by @time. */
+static int reach(struct summary *summary, uint64_t time, uint32_t clock_epoch,
+		 struct table_taker taker, struct error *error)
+{
+	int err;
+
+	if (!summary->period || !ends_interval(summary, summary->interval, time, clock_epoch))
+		return 0;
+	err = give_table(summary, taker, error);
+	summary->interval =
+		interval_of(summary, time, MAX(summary->interval.clock_epoch, clock_epoch));
+	return err;
+}
+
+/* Reducing. */
+
+/* NULL if out of memory. */
+static struct subtable *take_subtable(struct summary *summary)
+{
+	struct subtable *subtable;
+
+	guard(&summary->lock);
+	subtable = summary->idle;
+	if (subtable) {
+		summary->idle = subtable->next;
+		return subtable;
+	}
+	if (!array_reserve(&summary->subtables, 1))
+		return NULL;
+	subtable = subtable_create(&summary->grouping);
+	if (subtable)
+		array_put(&summary->subtables, subtable);
+	return subtable;
+}
+
+static void return_subtable(struct summary *summary, struct subtable *subtable)
+{
+	guard(&summary->lock);
+	subtable->next = summary->idle;
+	summary->idle = subtable;
+}
+
+static int fill(const struct summary *summary, struct subtable *subtable, const struct batch *batch,
+		size_t first)
+{
+	const struct item *items = batch->items + first;
+
+	return subtable_fill(subtable, items,
+			     count_in_interval(summary, items, batch->count - first));
+}
+
+/* Most batches are within one interval. What follows the end of one is left for the merge. */
+int summary_reduce(struct summary *summary, const struct batch *batch, struct printer *printer,
+		   struct subtable **ret)
+{
+	*ret = NULL;
+	if (!batch->count)
+		return 0;
+	*ret = take_subtable(summary);
+	if (!*ret)
+		return -ENOMEM;
+	subtable_use(*ret, batch, printer);
+	return fill(summary, *ret, batch, 0);
+}
+
+/* Merging. */
+
+static int merge_items(struct summary *summary, const struct batch *batch,
+		       struct subtable *subtable, struct table_taker taker, struct error *error)
+{
+	aggregator_use(&summary->aggregator, batch);
+	for (size_t first = 0; first < batch->count;) {
+		const struct item *item = &batch->items[first];
+		int err = reach(summary, item->entry->time, item->block->origin.clock_epoch, taker,
+				error);
+
+		if (err)
+			return err;
+		if (first && fill(summary, subtable, batch, first))
+			return fail_no_memory(error);
+		first += subtable->item_count;
+		if (aggregator_merge(&summary->aggregator, subtable, item))
+			return fail_no_memory(error);
+	}
 	return 0;
 }
 
-/* One table for the whole file. */
-
-static void count_batch(const struct render_job *job, struct buf *out)
+static int reach_end_of(struct summary *summary, const struct batch *batch,
+			struct table_taker taker, struct error *error)
 {
-	struct summary *summary = job->state;
+	uint64_t time = batch->lookahead.end_time;
 
-	summary->aggregator.unpaired += job->batch->unpaired;
-	if (aggregator_add(&summary->aggregator, job->batch, 0, job->batch->count, job->printer))
-		out->failed = true;
+	return time == UINT64_MAX ? 0 : reach(summary, time, 0, taker, error);
 }
 
-static int finish(void *state, const uint64_t *sizes, struct buf *head, struct error *error)
+int summary_merge(struct summary *summary, const struct batch *batch, struct printer *printer,
+		  struct subtable *subtable, struct table_taker taker, struct error *error)
 {
-	struct summary *summary = state;
+	int err = 0;
+
+	if (subtable) {
+		subtable_use(subtable, batch, printer);
+		err = merge_items(summary, batch, subtable, taker, error);
+		return_subtable(summary, subtable);
+	}
+	/* A batch does not say when its spans were given up, so they count where it ends. */
+	if (!err && aggregator_is_empty(&summary->aggregator))
+		err = reach_end_of(summary, batch, taker, error);
+	if (err)
+		return err;
+	summary->aggregator.omissions.unpaired += batch->unpaired;
+	return reach_end_of(summary, batch, taker, error);
+}
+
+int summary_finish(struct summary *summary, struct table_taker taker, struct error *error)
+{
 	const struct aggregator *aggregator = &summary->aggregator;
 
-	if (!aggregator->groups.table.count && aggregator->lacking)
+	if (!summary->period && !aggregator->groups.usage.count && aggregator->lacking)
 		error_log_add(
 			summary->log,
 			"nothing was counted: each event in view lacks %s, or another name in by= or value=",
 			column_name(aggregator->lacking));
-	return write_report(summary, NULL, head, error);
+	return give_table(summary, taker, error);
 }
-
-/* One table for each interval. */
-
-static void close_interval(const struct render_job *job, struct buf *out)
-{
-	struct summary *summary = job->state;
-	char time[WALL_TEXT_SIZE];
-
-	if (aggregator_is_empty(&summary->aggregator) || out->failed)
-		return;
-	if (!summary->wall.wall ||
-	    !wall_put(&summary->wall, time, summary->clock_epoch, summary->interval_start, 9))
-		trace_clock_print(summary->clock, summary->interval_start, time);
-	if (summary->form == AS_TEXT)
-		buf_printf(out, "time: %s\n", time);
-	*job->err = write_report(summary, time, out, job->error);
-	if (*job->err)
-		out->failed = true;
-	if (summary->form == AS_TEXT)
-		buf_add_char(out, '\n');
-	aggregator_reset(&summary->aggregator);
-}
-
-static bool is_past_interval(const struct summary *summary, uint64_t time)
-{
-	return time > summary->interval_start && time - summary->interval_start >= summary->period;
-}
-
-/* Times from before a change of clock, or a reboot, say nothing of those after it. */
-static bool ends_interval(const struct summary *summary, struct item item)
-{
-	return is_past_interval(summary, item.entry->time) ||
-	       item.block->origin.clock_epoch > summary->clock_epoch;
-}
-
-static void move_to(const struct render_job *job, uint64_t time, struct buf *out)
-{
-	struct summary *summary = job->state;
-
-	close_interval(job, out);
-	summary->interval_start = time - time % summary->period;
-}
-
-static void catch_up(const struct render_job *job, struct buf *out)
-{
-	uint64_t time = job->batch->lookahead.end_time;
-
-	if (time != UINT64_MAX && is_past_interval(job->state, time))
-		move_to(job, time, out);
-}
-
-static void count_by_interval(const struct render_job *job, struct buf *out)
-{
-	const struct batch *batch = job->batch;
-	struct summary *summary = job->state;
-
-	for (size_t first = 0, end; first < batch->count && !out->failed; first = end) {
-		struct item item = batch->items[first];
-
-		if (ends_interval(summary, item)) {
-			move_to(job, item.entry->time, out);
-			summary->clock_epoch =
-				MAX(summary->clock_epoch, item.block->origin.clock_epoch);
-		}
-		for (end = first + 1; end < batch->count; end++)
-			if (ends_interval(summary, batch->items[end]))
-				break;
-		if (aggregator_add(&summary->aggregator, batch, first, end - first, job->printer))
-			out->failed = true;
-	}
-	/* A batch does not say when its spans were given up, so they count where it ends. */
-	if (aggregator_is_empty(&summary->aggregator))
-		catch_up(job, out);
-	summary->aggregator.unpaired += batch->unpaired;
-	catch_up(job, out);
-	if (job->is_last)
-		close_interval(job, out);
-}
-
-/* The sinks. */
-
-static int start_summary(const struct sink *sink, struct reader *reader, void **ret,
-			 struct error *error)
-{
-	return start(&summary_report, sink, reader, ret, error);
-}
-
-static int start_histogram(const struct sink *sink, struct reader *reader, void **ret,
-			   struct error *error)
-{
-	return start(&histogram_report, sink, reader, ret, error);
-}
-
-static int start_folded(const struct sink *sink, struct reader *reader, void **ret,
-			struct error *error)
-{
-	return start(&folded_report, sink, reader, ret, error);
-}
-
-static int start_flamegraph(const struct sink *sink, struct reader *reader, void **ret,
-			    struct error *error)
-{
-	return start(&flamegraph_report, sink, reader, ret, error);
-}
-
-#define COMMON(start_fn, sink_form)                                                       \
-	.is_ordered = true, .form = (sink_form), .start = (start_fn), .destroy = destroy, \
-	.begin = begin
-
-#define WHOLE(start_fn, form)                                                              \
-	COMMON(start_fn, form), .reader_flags = READER_LOOKS_AHEAD, .render = count_batch, \
-				.finish = finish
-
-#define PERIODIC(start_fn, form)                                                   \
-	COMMON(start_fn, form), .reader_flags = READER_LOOKS_AHEAD | READER_TICKS, \
-				.render = count_by_interval
-
-#define TABLE(start_fn, form)             \
-	[form] = { WHOLE(start_fn, form), \
-		   .periodic = &(const struct sink){ PERIODIC(start_fn, form) } }
-
-#define TABLES(start_fn)                                                             \
-	TABLE(start_fn, AS_TEXT), TABLE(start_fn, AS_JSON), TABLE(start_fn, AS_CSV), \
-		TABLE(start_fn, AS_TSV)
-
-const struct sink summary_sinks[SINK_FORM_COUNT] = { TABLES(start_summary) };
-const struct sink histogram_sinks[SINK_FORM_COUNT] = { TABLES(start_histogram) };
-const struct sink folded_sink = { WHOLE(start_folded, AS_TEXT) };
-const struct sink flamegraph_sink = { WHOLE(start_flamegraph, AS_TEXT) };

@@ -1,12 +1,37 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The files that answer who, how often and how long. */
+/*
+ * Adds a reader's batches up into a table, or under every= into one for each interval. Any thread
+ * reduces a batch to a subtable. One thread at a time then merges those, in the batches' order.
+ */
 #pragma once
 
-#include "sink/sink.h"
+#include "summary/table.h"
 
-/* By enum sink_form. */
-extern const struct sink summary_sinks[SINK_FORM_COUNT];
-extern const struct sink histogram_sinks[SINK_FORM_COUNT];
+struct summary;
+struct subtable;
 
-extern const struct sink folded_sink;
-extern const struct sink flamegraph_sink;
+/* Where tables go, as each is complete. take() owns @table, even if it fails. */
+struct table_taker {
+	int (*take)(void *context, struct table *table, struct error *error);
+	void *context;
+};
+
+/* @reader must outlive it, and it must outlive its tables. */
+int summary_create(struct reader *reader, struct grouping_defaults defaults, struct summary **ret,
+		   struct error *error);
+/* Accepts NULL. It frees any subtable that has not been merged. */
+void summary_destroy(struct summary *summary);
+
+const struct grouping *summary_grouping(const struct summary *summary);
+
+/* In both steps, @printer is this thread's, and uses the symtab of @batch. */
+
+int summary_reduce(struct summary *summary, const struct batch *batch, struct printer *printer,
+		   struct subtable **ret);
+
+/* Takes back the @subtable of @batch. Nothing may follow a failure. */
+int summary_merge(struct summary *summary, const struct batch *batch, struct printer *printer,
+		  struct subtable *subtable, struct table_taker taker, struct error *error);
+
+/* Follows the last batch. Without every=, it gives the one table, even if that is empty. */
+int summary_finish(struct summary *summary, struct table_taker taker, struct error *error);

@@ -3,8 +3,8 @@
 
 #include "export/export.h"
 #include "graph/graph.h"
+#include "report/sinks.h"
 #include "sink/status.h"
-#include "summary/summary.h"
 #include "tree/fields.h"
 #include "tree/refusal.h"
 

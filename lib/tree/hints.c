@@ -4,11 +4,11 @@
 #include "base/nearest.h"
 #include "base/parse.h"
 #include "base/process.h"
+#include "report/sinks.h"
 #include "source/event_pattern.h"
 #include "source/kernel/architecture.h"
 #include "source/types.h"
 #include "stage/span/span.h"
-#include "summary/summary.h"
 
 #define MAX_SYSCALL 8192
 #define MAX_ERRNO 600

@@ -10,6 +10,11 @@ simulation = declare_dependency(
   link_args: [wrap_allocators, '-Wl,--wrap=clock_gettime,--wrap=formats_expire'],
 )
 
+small_summaries = declare_dependency(
+  sources: ['../../lib/summary/aggregator.c', '../../lib/summary/groups.c'],
+  compile_args: ['-DGROUPS_MAX=100', '-DGROUPS_MAX_FOOTPRINT=20000'],
+)
+
 unit_tests = {
   'api': [library_dep],
   'boot_info': [],
@@ -29,6 +34,7 @@ unit_tests = {
   'quantities': [],
   'recording': [count_reads, declare_dependency(link_args: '-Wl,--wrap=file_read_fd')],
   'ring': [],
+  'rows': [library_dep],
   'saved': [
     count_reads,
     declare_dependency(link_args: wrap_allocators + '-Wl,--wrap=builder_create'),
@@ -39,6 +45,7 @@ unit_tests = {
   'status': [],
   'subbuf': [],
   'symbols': [],
+  'tables': [small_summaries],
   'tasks': [libtraceevent],
   'timing': [simulation],
   'type_builder': [],

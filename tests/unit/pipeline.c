@@ -6,6 +6,7 @@
 #include <semaphore.h>
 
 #include "lib/fake_source.h"
+#include "report/sinks.h"
 #include "unit.h"
 
 #define TICKS 150000
@@ -454,12 +455,40 @@ static void an_answer_may_have_more_pieces_than_vectors(void **state)
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static void summarize(struct rig *rig, const char *path, const struct sink *sink, struct buf *out)
+{
+	struct file file = { .rig = rig, .path = path, .mode = READ_HISTORY, .sink = sink };
+
+	assert_true(open_file(&file) >= 0);
+	assert_int_equal(read_on(&file), 0);
+	SWAP(*out, file.bytes);
+	close_file(&file);
+}
+
+/* Each tick is a key of its own, so the first interval is past the limit on groups. */
+static void a_summary_is_the_same_with_one_worker(void **state)
+{
+	const char *path = "every=110us/by=value/top=50";
+	const struct sink *sink = summary_sinks[AS_TSV].periodic;
+	struct rig *rig = *state, alone = { .fake = rig->fake };
+	auto_buf struct buf expected = { 0 }, got = { 0 };
+
+	assert_false(exec_start(&alone.exec, 1, 0, rig->fake->source.catalog, NULL));
+	summarize(&alone, path, sink, &expected);
+	exec_stop(&alone.exec);
+	exec_deinit(&alone.exec);
+	summarize(rig, path, sink, &got);
+	assert_contains(expected.data, "[other]");
+	assert_string_equal(got.data, expected.data);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_stateless_sink_is_made_again_wherever_it_is_read),
 		TEST(an_ordered_sink_sees_each_event_once_and_in_order),
 		TEST(a_reducer_makes_one_pass),
+		TEST(a_summary_is_the_same_with_one_worker),
 		TEST(stages_feed_each_other_and_give_what_they_kept_at_the_end),
 		TEST(a_stage_follows_a_live_source),
 		TEST(a_stage_that_fails_fails_the_open),

@@ -55,10 +55,56 @@ static void whichever_allocation_fails_nothing_is_skipped(void **state)
 	tfv_source_close(source);
 }
 
+/* The same for a summary, which it describes by its rows' counts and depths. */
+static bool add_up(struct tfv_source *source, int count, struct buf *out)
+{
+	const struct tfv_table *table;
+	struct tfv_summary *summary;
+	const struct tfv_stack *stack;
+	int more;
+
+	assert_false(tfv_summary_open(source, "until=6.1/by=stack/value=pid/summary", &summary));
+	allocations_left = count;
+	more = tfv_summary_next(summary, &table);
+	count = allocations_left;
+	allocations_left = -1;
+	if (more < 0)
+		more = tfv_summary_next(summary, &table);
+	assert_true(more == 1 || (more == -ENOMEM && count < 0));
+	for (size_t i = 0; more == 1 && i < tfv_table_row_count(table); i++) {
+		require(!tfv_row_stack(tfv_table_row(table, i), 0, &stack));
+		buf_printf(out, "%d %zu\n", (int)tfv_row_count(tfv_table_row(table, i)),
+			   tfv_stack_depth(stack));
+	}
+	tfv_summary_close(summary);
+	return count < 0;
+}
+
+static void a_table_is_whole_or_is_an_error(void **state)
+{
+	auto_buf struct buf expected = { 0 };
+	struct tfv_source *source;
+	bool has_failed = true;
+	int count = 0;
+
+	assert_false(tfv_source_open(FIXTURES "/tour/events.dat", &source));
+	add_up(source, -1, &expected);
+	for (; has_failed; count++) {
+		auto_buf struct buf got = { 0 };
+
+		has_failed = add_up(source, count, &got);
+		if (got.len)
+			assert_string_equal(buf_string(&got), buf_string(&expected));
+	}
+	assert_true(count > 30 && expected.len);
+	tfv_source_close(source);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(whichever_allocation_fails_nothing_is_skipped),
+		cmocka_unit_test(a_table_is_whole_or_is_an_error),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

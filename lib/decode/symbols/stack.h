@@ -18,8 +18,10 @@ struct object {
 /* In both of these, an offset is an address. */
 extern const struct object kernel_object, unknown_user_object;
 
+#define OFFSET_UNKNOWN UINT64_MAX
+
 struct stack_frame {
-	uint64_t offset;
+	uint64_t offset; /* may be OFFSET_UNKNOWN */
 	const struct object *object;
 	const char *name; /* its function, or else its address; it ends with a NUL */
 	uint32_t name_len;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "summary/rows.h"
+#include "report/rows.h"
 
 #include <inttypes.h>
 
@@ -70,70 +70,86 @@ void rows_add_header(const struct report *report, const char *const *figures, si
 {
 	if (has_time_column(report))
 		add_text_cell(report, "time");
-	for (size_t i = 0; i < report->aggregator->key_count; i++)
-		add_text_cell(report, column_name(report->aggregator->keys[i].column));
+	for (size_t i = 0; i < report->grouping->key_count; i++)
+		add_text_cell(report, column_name(report->grouping->keys[i]));
 	for (size_t i = 0; i < count; i++)
 		add_text_cell(report, figures[i]);
 	row_finish(report);
 }
 
-void rows_add_key(const struct report *report, const struct group *group, size_t index,
-		  struct cell cell)
+/* Makes a cell of what has been written from @start on. */
+static void finish_key(const struct report *report, const struct row *row, size_t index,
+		       size_t start)
 {
-	size_t start = report->out->len;
-
-	buf_add(report->out, cell.text, cell.len);
-	if (!group->is_other)
+	if (!row->is_other)
 		cell_disown_mark(report->form, report->out, start);
 	/* Text escapes invalid bytes as TSV does, since terminals differ on how wide they are. */
 	cell_finish(report->form == AS_TEXT ? AS_TSV : report->form,
-		    group->numbers >> index & 1 ? CELL_NUMBER : CELL_TEXT, report->out, start);
+		    row->keys[index].type == KEY_NUMBER ? CELL_NUMBER : CELL_TEXT, report->out,
+		    start);
 }
 
-/* As in an event's JSON, a stack is an array. */
-static void add_json_stack(const struct report *report, const struct group *group, size_t index)
+void rows_add_key_line(const struct report *report, const struct row *row, size_t index,
+		       size_t line)
 {
-	struct cell stack = group_cell(group, index);
+	struct text text = cell_line(&row->keys[index], line);
+	size_t start = report->out->len;
+
+	buf_add(report->out, text.chars, text.len);
+	finish_key(report, row, index, start);
+}
+
+/* As in an event's JSON, a stack is an array. That of [other] has its one word. */
+static void add_json_stack(const struct report *report, const struct row *row, size_t index)
+{
+	size_t depth = row->is_other ? 1 : row->keys[index].stack->depth;
 
 	buf_add_char(report->out, '[');
-	while (stack.len) {
-		rows_add_key(report, group, index, cell_next_frame(&stack));
-		if (stack.len)
+	for (size_t i = 0; i < depth; i++) {
+		if (i)
 			end_cell(report);
+		rows_add_key_line(report, row, index, i);
 	}
 	buf_add_char(report->out, ']');
 }
 
-static void add_keys(const struct report *report, const struct group *group)
+static void add_key(const struct report *report, const struct row *row, size_t index)
 {
-	for (size_t i = 0; i < report->aggregator->key_count; i++) {
-		const struct column *column = report->aggregator->keys[i].column;
-		struct cell cell = group_cell(group, i);
+	const struct cell *cell = &row->keys[index];
+	size_t start = report->out->len;
 
-		add_label(report, column_name(column));
-		if (column_is_stack(column) && report->form == AS_JSON)
-			add_json_stack(report, group, i);
-		else if (column_is_stack(column) && report->form == AS_TEXT)
-			rows_add_key(report, group, i, cell_next_frame(&cell));
-		else
-			rows_add_key(report, group, i, cell);
+	if (report->form == AS_JSON && column_is_stack(report->grouping->keys[index])) {
+		add_json_stack(report, row, index);
+	} else if (report->form != AS_TEXT && cell->type == KEY_STACK) {
+		stack_print_lines(cell->stack, report->out);
+		finish_key(report, row, index, start);
+	} else {
+		rows_add_key_line(report, row, index, 0);
+	}
+}
+
+static void add_keys(const struct report *report, const struct row *row)
+{
+	for (size_t i = 0; i < report->grouping->key_count; i++) {
+		add_label(report, column_name(report->grouping->keys[i]));
+		add_key(report, row, i);
 		end_cell(report);
 	}
 }
 
-void row_begin(const struct report *report, const struct group *group)
+void row_begin(const struct report *report, const struct row *row)
 {
 	open_row(report);
 	if (report->form != AS_JSON) {
-		add_keys(report, group);
+		add_keys(report, row);
 		return;
 	}
 	buf_add_str(report->out, "\"keys\":{");
-	add_keys(report, group);
-	if (report->aggregator->key_count)
+	add_keys(report, row);
+	if (report->grouping->key_count)
 		drop_separator(report->out);
-	buf_add_str(report->out, group->is_other ? "},\"other\":true," : "},");
-	if (group_is_partial(group))
+	buf_add_str(report->out, row->is_other ? "},\"other\":true," : "},");
+	if (row->is_partial)
 		buf_add_str(report->out, "\"partial\":true,");
 }
 
@@ -144,9 +160,9 @@ static void add_figure(const struct report *report, const char *name, struct wid
 	end_cell(report);
 }
 
-void row_add_count(const struct report *report, const struct group *group, uint64_t count)
+void row_add_count(const struct report *report, const struct row *row, uint64_t count)
 {
-	if (report->form == AS_TEXT && group_is_partial(group))
+	if (report->form == AS_TEXT && row->is_partial)
 		buf_add_str(report->out, ">=");
 	add_figure(report, "count", wide_of(count));
 }
@@ -163,13 +179,13 @@ void row_add_value(const struct report *report, const char *name, struct wide va
 static void add_json_losses(const struct report *report)
 {
 	open_row(report);
-	if (report->aggregator->has_unknown_loss)
+	if (report->table->omissions.has_unknown_loss)
 		buf_add_str(report->out, "\"lost\":null,");
 	else
-		add_figure(report, "lost", wide_of(report->aggregator->lost));
-	add_figure(report, "unpaired", wide_of(report->aggregator->unpaired));
-	if (report->groups.is_inexact)
-		add_figure(report, "inexact", report->groups.bound);
+		add_figure(report, "lost", wide_of(report->table->omissions.lost));
+	add_figure(report, "unpaired", wide_of(report->table->omissions.unpaired));
+	if (report->table->is_inexact)
+		add_figure(report, "inexact", report->table->bound);
 	row_finish(report);
 }
 
@@ -191,44 +207,42 @@ static void add_loss_row(const struct report *report, const char *mark, const st
 	else
 		end_cell(report);
 	add_time(report);
-	for (size_t i = 2; i < report->aggregator->key_count + figure_count; i++)
+	for (size_t i = 2; i < report->grouping->key_count + figure_count; i++)
 		end_cell(report);
 	row_finish(report);
 }
 
 static void add_loss_lines(const struct report *report)
 {
-	if (report->groups.is_inexact)
+	if (report->table->is_inexact)
 		add_loss_line(report, "[inexact]", report_add_inexact);
-	if (aggregator_has_lost(report->aggregator))
+	if (omissions_have_lost(&report->table->omissions))
 		add_loss_line(report, "[lost]", report_add_lost);
-	if (report->aggregator->unpaired)
+	if (report->table->omissions.unpaired)
 		add_loss_line(report, "[unpaired]", report_add_unpaired);
 }
 
 static void add_loss_rows(const struct report *report, size_t figure_count)
 {
-	const struct aggregator *aggregator = report->aggregator;
-	struct wide lost = wide_of(aggregator->lost), unpaired = wide_of(aggregator->unpaired);
+	struct wide lost = wide_of(report->table->omissions.lost),
+		    unpaired = wide_of(report->table->omissions.unpaired);
 
-	if (report->groups.is_inexact)
-		add_loss_row(report, "[inexact]", &report->groups.bound, figure_count);
-	if (aggregator_has_lost(aggregator))
-		add_loss_row(report, "[lost]", aggregator->has_unknown_loss ? NULL : &lost,
+	if (report->table->is_inexact)
+		add_loss_row(report, "[inexact]", &report->table->bound, figure_count);
+	if (omissions_have_lost(&report->table->omissions))
+		add_loss_row(report, "[lost]",
+			     report->table->omissions.has_unknown_loss ? NULL : &lost,
 			     figure_count);
-	if (aggregator->unpaired)
+	if (report->table->omissions.unpaired)
 		add_loss_row(report, "[unpaired]", &unpaired, figure_count);
 }
 
 void rows_add_losses(const struct report *report, size_t figure_count)
 {
-	const struct aggregator *aggregator = report->aggregator;
-
 	if (report->form == AS_TEXT)
 		add_loss_lines(report);
 	else if (report->form != AS_JSON)
 		add_loss_rows(report, figure_count);
-	else if (aggregator_has_lost(aggregator) || aggregator->unpaired ||
-		 report->groups.is_inexact)
+	else if (!omissions_are_none(&report->table->omissions) || report->table->is_inexact)
 		add_json_losses(report);
 }

@@ -1,28 +1,33 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* An aggregator's groups as they are written out, and what the files' forms have in common. */
+/* A report prints a table in one file's form. This is what the forms have in common. */
 #pragma once
 
 #include "sink/sink.h"
-#include "summary/aggregator.h"
+#include "summary/table.h"
 
 /* Each row of a histogram repeats its keys, so the limits on groups do not bound the text. */
 #define REPORT_MAX_SIZE (256 * MIB)
 
 struct report {
-	const struct aggregator *aggregator;
+	const struct table *table; /* NULL for the header */
+	const struct grouping *grouping;
 	const struct query *query;
 	enum sink_form form;
 	const char *time; /* the start of its interval, under every=; else NULL */
-	struct ranking groups;
 	struct buf *out;
 };
 
 /* What tells one file from another. */
 struct report_kind {
-	struct aggregation (*defaults)(const struct query *query);
-	enum stats_detail detail;
+	struct grouping_defaults (*defaults)(const struct query *query);
 	void (*write_header)(const struct report *report); /* for CSV and TSV */
-	void (*write)(const struct report *report);
+	int (*write)(const struct report *report, struct error *error);
+};
+
+/* Some text that need not end with a NUL. */
+struct text {
+	const char *chars;
+	size_t len;
 };
 
 extern const struct report_kind summary_report, histogram_report, folded_report, flamegraph_report;
@@ -32,11 +37,15 @@ static inline bool report_is_too_large(const struct report *report)
 	return report->out->len > REPORT_MAX_SIZE;
 }
 
+/* Returns how the writing has gone so far: -ENOMEM, -EFBIG or 0. */
+int report_status(const struct report *report, struct error *error);
+
 /* Appends @value, with a unit if it is a duration and this is text. */
 void report_add_value(const struct report *report, struct wide value);
 
-/* Takes the next frame, innermost first, from a stack. Its text is NULL after the last. */
-struct cell cell_next_frame(struct cell *stack);
+/* In text, a stack has a line for each frame, or one empty line. Any other cell is one line. */
+size_t cell_line_count(const struct cell *cell);
+struct text cell_line(const struct cell *cell, size_t index);
 
 /* Append "12 events", or "1 span". */
 void report_add_count(const struct report *report, uint64_t count, const char *noun);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "summary/flames.h"
+#include "report/flames.h"
 
-#include "summary/frames.h"
+#include "report/labels.h"
 
 /*
- * A path is a group's frames as one string: each is one of these, its name and a newline. No name
+ * A path is a row's labels as one string: each is one of these, its name and a newline. No name
  * has a byte as low as that, so sorting paths brings together those that start with the same
  * frames.
  */
@@ -13,7 +13,7 @@
 
 struct path {
 	size_t offset; /* in the names */
-	const struct group *group;
+	const struct row *row;
 	size_t depth;
 	size_t shared_depth; /* with the path before it */
 };
@@ -27,27 +27,27 @@ double flame_share(const struct flames *flames, const struct flame *flame)
 	return wide_to_double(flame->weight) / wide_to_double(flames->whole.weight);
 }
 
-static void add_group(struct flame *flame, const struct group *group, enum stats_detail detail)
+static void add_row(struct flame *flame, const struct row *row, enum stats_detail detail)
 {
-	flame->count += group->stats.count;
-	flame->weight = wide_sum(flame->weight, group_weight(group, detail));
+	flame->count += row->stats->count;
+	flame->weight = wide_sum(flame->weight, stats_weight(row->stats, detail));
 }
 
-static bool add_path(struct flames *flames, const struct group *group, const struct frames *frames,
-		     struct paths *paths)
+static int add_path(struct flames *flames, const struct row *row, const struct labels *labels,
+		    struct paths *paths)
 {
-	struct path path = { flames->names.len, group, MIN(frames->count, FLAMES_MAX_DEPTH), 0 };
+	struct path path = { flames->names.len, row, MIN(labels->count, FLAMES_MAX_DEPTH), 0 };
 
-	flames->has_hidden |= path.depth < frames->count;
+	flames->has_hidden |= path.depth < labels->count;
 	for (size_t i = 0; i < path.depth; i++) {
 		buf_add_char(&flames->names,
-			     frames->items[i].is_of_stack ? STACK_FRAME : KEY_FRAME);
-		flames->has_stacks |= frames->items[i].is_of_stack;
-		frame_add_name(group, frames->items[i].name, "", &flames->names);
+			     labels->items[i].is_of_stack ? STACK_FRAME : KEY_FRAME);
+		flames->has_stacks |= labels->items[i].is_of_stack;
+		label_add_name(row, labels->items[i].name, "", &flames->names);
 		buf_add_char(&flames->names, '\n');
 	}
 	buf_add_char(&flames->names, '\0');
-	return !flames->names.failed && array_add(paths, path);
+	return !flames->names.failed && array_add(paths, path) ? 0 : -ENOMEM;
 }
 
 static int compare_paths(const void *left, const void *right, void *names)
@@ -66,19 +66,22 @@ static size_t count_shared_frames(const char *a, const char *b)
 	return count;
 }
 
-static bool list_paths(struct flames *flames, const struct report *report, struct paths *paths)
+static int list_paths(struct flames *flames, const struct report *report, struct paths *paths)
 {
-	auto_array struct frames frames = { 0 };
+	auto_array struct labels labels = { 0 };
 
-	array_for_each(group, &report->groups) {
-		if (group_weight(*group, report->aggregator->detail).high < 0) {
+	array_for_each(row, report->table) {
+		int err;
+
+		if (row_weight(report->table, row).high < 0) {
 			flames->negative_count++;
 			continue;
 		}
-		add_group(&flames->whole, *group, report->aggregator->detail);
-		if (!frames_of_group(report->aggregator, *group, &frames) ||
-		    !add_path(flames, *group, &frames, paths))
-			return false;
+		add_row(&flames->whole, row, report->grouping->detail);
+		err = labels_of_row(report->table, row, &labels) ?:
+			      add_path(flames, row, &labels, paths);
+		if (err)
+			return err;
 	}
 	if (paths->count)
 		qsort_r(paths->items, paths->count, sizeof(*paths->items), compare_paths,
@@ -87,7 +90,7 @@ static bool list_paths(struct flames *flames, const struct report *report, struc
 		paths->items[i].shared_depth =
 			count_shared_frames(flames->names.data + paths->items[i - 1].offset,
 					    flames->names.data + paths->items[i].offset);
-	return true;
+	return 0;
 }
 
 /* The frames of the latest path, to which later ones may yet add. */
@@ -130,19 +133,19 @@ static void walk_path(struct walk *walk, const struct path *path, enum stats_det
 						.is_of_stack = *text == STACK_FRAME,
 						.depth = i + 1,
 						.start = flame_share(walk->flames, &walk->passed) };
-		add_group(&walk->open[i], path->group, detail);
+		add_row(&walk->open[i], path->row, detail);
 		text = end + 1;
 	}
 	walk->depth = path->depth;
-	add_group(&walk->passed, path->group, detail);
+	add_row(&walk->passed, path->row, detail);
 }
 
 int flames_lay_out(struct flames *flames, const struct report *report, double least_share)
 {
 	auto_array struct paths paths = { 0 };
 
-	flames->whole.name = (struct cell){ "all", strlen("all") };
-	if (!list_paths(flames, report, &paths) || !array_reserve(flames, FLAMES_MAX + 1))
+	flames->whole.name = (struct text){ "all", strlen("all") };
+	if (list_paths(flames, report, &paths) || !array_reserve(flames, FLAMES_MAX + 1))
 		return -ENOMEM;
 	if (!flames->whole.weight.low && !flames->whole.weight.high)
 		return 0;
@@ -151,7 +154,7 @@ int flames_lay_out(struct flames *flames, const struct report *report, double le
 
 		flames->count = flames->depth = 0;
 		array_for_each(path, &paths)
-			walk_path(&walk, path, report->aggregator->detail);
+			walk_path(&walk, path, report->grouping->detail);
 		close_frames(&walk, 0);
 		least_share *= 2;
 	} while (flames->count > FLAMES_MAX);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The histogram file: each group's values by powers of two. */
-#include "summary/align.h"
-#include "summary/rows.h"
+#include "report/align.h"
+#include "report/rows.h"
 
 #define BAR_WIDTH 40
 
@@ -41,42 +41,38 @@ static struct wide bin_end(size_t bin)
 	return wide_of(bin == NEGATIVE_BIN ? 0 : UINT64_C(1) << (bin - ZERO_BIN));
 }
 
-static void add_figures(const struct report *report, const struct group *group,
-			const struct bins *bins, size_t bin)
+static void add_figures(const struct report *report, const struct row *row, const struct bins *bins,
+			size_t bin)
 {
-	row_add_value(report, "from", bin == NEGATIVE_BIN ? group->stats.min : bin_end(bin - 1));
+	row_add_value(report, "from", bin == NEGATIVE_BIN ? row->stats->min : bin_end(bin - 1));
 	row_add_value(report, "to", bin_end(bin));
-	row_add_count(report, group, bins->counts[bin]);
+	row_add_count(report, row, bins->counts[bin]);
 }
 
-static void add_rows(const struct report *report, const struct group *group,
-		     const struct bins *bins)
+static void add_rows(const struct report *report, const struct row *row, const struct bins *bins)
 {
 	for (size_t bin = bins->first; bin <= bins->last; bin++) {
 		if (bins->counts[bin]) {
-			row_begin(report, group);
-			add_figures(report, group, bins, bin);
+			row_begin(report, row);
+			add_figures(report, row, bins, bin);
 			row_finish(report);
 		}
 	}
 }
 
 /* A line for each key, and for each frame of a stack. */
-static void add_heading(const struct report *report, const struct group *group)
+static void add_heading(const struct report *report, const struct row *row)
 {
-	for (size_t i = 0; i < report->aggregator->key_count; i++) {
-		const struct column *column = report->aggregator->keys[i].column;
-		struct cell cell = group_cell(group, i);
-		bool is_stack = column_is_stack(column);
+	for (size_t i = 0; i < report->grouping->key_count; i++) {
+		const char *name = column_name(report->grouping->keys[i]);
 
-		buf_printf(report->out, "%s: ", column_name(column));
-		rows_add_key(report, group, i, is_stack ? cell_next_frame(&cell) : cell);
-		while (is_stack && cell.text) {
+		buf_printf(report->out, "%s: ", name);
+		for (size_t line = 0; line < cell_line_count(&row->keys[i]); line++) {
+			if (line)
+				buf_fill(report->out, ' ', strlen(name) + strlen(": "));
+			rows_add_key_line(report, row, i, line);
 			buf_add_char(report->out, '\n');
-			buf_fill(report->out, ' ', strlen(column_name(column)) + strlen(": "));
-			rows_add_key(report, group, i, cell_next_frame(&cell));
 		}
-		buf_add_char(report->out, '\n');
 	}
 }
 
@@ -91,17 +87,15 @@ static void add_bar(uint64_t count, uint64_t most, struct buf *out)
 	buf_add_str(out, "|\n");
 }
 
-static void add_chart(const struct report *report, const struct group *group,
-		      const struct bins *bins)
+static void add_chart(const struct report *report, const struct row *row, const struct bins *bins)
 {
 	size_t start;
 
-	add_heading(report, group);
+	add_heading(report, row);
 	start = report->out->len;
-	buf_printf(report->out, "from\tto\tcount\t%s\n",
-		   column_name(report->aggregator->value.column));
+	buf_printf(report->out, "from\tto\tcount\t%s\n", column_name(report->grouping->value));
 	for (size_t bin = bins->first; bin <= bins->last; bin++) {
-		add_figures(report, group, bins, bin);
+		add_figures(report, row, bins, bin);
 		add_bar(bins->counts[bin], bins->most, report->out);
 	}
 	align_columns(report->out, start, (1U << ARRAY_SIZE(figures)) - 1);
@@ -112,28 +106,28 @@ static void write_header(const struct report *report)
 	rows_add_header(report, figures, ARRAY_SIZE(figures));
 }
 
-static void write_histograms(const struct report *report)
+static int write_histograms(const struct report *report, struct error *error)
 {
-	if (report->form == AS_TEXT && !report->groups.count)
+	if (report->form == AS_TEXT && !report->table->count)
 		buf_add_str(report->out, "from  to  count\n");
-	for (size_t i = 0; i < report->groups.count && !report_is_too_large(report); i++) {
-		const struct group *group = report->groups.items[i];
+	for (size_t i = 0; i < report->table->count && !report_is_too_large(report); i++) {
+		const struct row *row = &report->table->items[i];
 		struct bins bins;
 
-		fill_bins(&group->stats, &bins);
+		fill_bins(row->stats, &bins);
 		if (report->form == AS_TEXT && i)
 			buf_add_char(report->out, '\n');
-		(report->form == AS_TEXT ? add_chart : add_rows)(report, group, &bins);
+		(report->form == AS_TEXT ? add_chart : add_rows)(report, row, &bins);
 	}
 	rows_add_losses(report, ARRAY_SIZE(figures));
+	return report_status(report, error);
 }
 
-static struct aggregation one_group(const struct query *query)
+static struct grouping_defaults one_group(const struct query *query)
 {
 	static const char *const keys[] = { NULL };
 
-	return (struct aggregation){ .keys = keys };
+	return (struct grouping_defaults){ keys, .detail = STATS_POWERS };
 }
 
-const struct report_kind histogram_report = { one_group, STATS_POWERS, write_header,
-					      write_histograms };
+const struct report_kind histogram_report = { one_group, write_header, write_histograms };

@@ -2,13 +2,13 @@
 /* Where the frames of a flame graph go: groups that start with the same frames share them. */
 #pragma once
 
-#include "summary/report.h"
+#include "report/report.h"
 
 #define FLAMES_MAX 10000
 #define FLAMES_MAX_DEPTH 256
 
 struct flame {
-	struct cell name; /* escaped as by frame_add_name() */
+	struct text name; /* escaped as by label_add_name() */
 	bool is_of_stack;
 	unsigned int depth; /* from 1; 0 is for the whole */
 	double start;	    /* as a share of the whole */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "summary/align.h"
+#include "report/align.h"
 
 #include <locale.h>
 #include <wchar.h>

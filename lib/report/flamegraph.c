@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "summary/align.h"
-#include "summary/flames.h"
-#include "summary/frames.h"
+#include "report/align.h"
+#include "report/flames.h"
+#include "report/labels.h"
 
 /* In pixels. */
 #define WIDTH 1200
@@ -49,9 +49,9 @@ static void add_attribute(const char *name, double value, struct buf *out)
 }
 
 /* How many bytes of @text fit in @width characters. */
-static size_t fitting_len(struct cell text, size_t width)
+static size_t fitting_len(struct text text, size_t width)
 {
-	const uint8_t *bytes = (const uint8_t *)text.text;
+	const uint8_t *bytes = (const uint8_t *)text.chars;
 	size_t at = 0;
 	bool is_control;
 
@@ -64,17 +64,21 @@ static size_t fitting_len(struct cell text, size_t width)
 	return at;
 }
 
-/* @text is from frame_add_name(). If it is wider than @width, it ends in an ellipsis. */
-static void add_xml_text(struct cell text, size_t width, struct buf *out)
+/* @text is from label_add_name(). If it is wider than @width, it ends in an ellipsis. */
+static void add_xml_text(struct text text, size_t width, struct buf *out)
 {
 	bool fits = fitting_len(text, width) == text.len;
 	size_t len = fits ? text.len : fitting_len(text, width - 1);
 
 	for (size_t i = 0; i < len; i++) {
-		char c = text.text[i];
+		char c = text.chars[i];
 
-		if (c == '&' || c == '<' || c == '>')
-			buf_add_str(out, c == '&' ? "&amp;" : c == '<' ? "&lt;" : "&gt;");
+		if (c == '&')
+			buf_add_str(out, "&amp;");
+		else if (c == '<')
+			buf_add_str(out, "&lt;");
+		else if (c == '>')
+			buf_add_str(out, "&gt;");
 		else
 			buf_add_char(out, c);
 	}
@@ -84,7 +88,7 @@ static void add_xml_text(struct cell text, size_t width, struct buf *out)
 
 static void add_figures(const struct report *report, const struct flame *flame)
 {
-	if (report->aggregator->value.column) {
+	if (report->grouping->value) {
 		report_add_value(report, flame->weight);
 		buf_add_str(report->out, " in ");
 	}
@@ -98,7 +102,7 @@ static void add_fill(const struct flame *flame, struct buf *out)
 	unsigned int hue, light;
 
 	for (size_t i = 0; i < flame->name.len; i++)
-		hash = (hash + (uint8_t)flame->name.text[i]) * HASH_MULTIPLIER;
+		hash = (hash + (uint8_t)flame->name.chars[i]) * HASH_MULTIPLIER;
 	hue = hash >> 58;
 	light = hash >> 52 & 31;
 	if (!flame->depth)
@@ -154,24 +158,23 @@ static void add_line(const char *class, unsigned int y, const struct buf *text, 
 {
 	auto_buf struct buf escaped = { 0 };
 
-	frame_add_name(NULL, (struct cell){ text->data, text->len }, "", &escaped);
+	label_add_name(NULL, (struct text){ text->data, text->len }, "", &escaped);
 	begin_line(class, y, out);
-	add_xml_text((struct cell){ escaped.data, escaped.len }, MAX_HEADING, out);
+	add_xml_text((struct text){ escaped.data, escaped.len }, MAX_HEADING, out);
 	buf_add_str(out, "</text>\n");
 	out->failed |= text->failed || escaped.failed;
 }
 
 static void add_heading(const struct report *report)
 {
-	const struct aggregator *aggregator = report->aggregator;
 	auto_buf struct buf text = { 0 };
 
-	if (aggregator->value.column)
-		buf_printf(&text, "Sum of %s by ", column_name(aggregator->value.column));
+	if (report->grouping->value)
+		buf_printf(&text, "Sum of %s by ", column_name(report->grouping->value));
 	else
 		buf_add_str(&text, "Events by ");
-	for (size_t i = 0; i < aggregator->key_count; i++)
-		buf_printf(&text, "%s%s", i ? ", " : "", column_name(aggregator->keys[i].column));
+	for (size_t i = 0; i < report->grouping->key_count; i++)
+		buf_printf(&text, "%s%s", i ? ", " : "", column_name(report->grouping->keys[i]));
 	add_line("heading", 26, &text, report->out);
 
 	buf_clear(&text);
@@ -181,7 +184,7 @@ static void add_heading(const struct report *report)
 
 static const char *why_empty(const struct report *report)
 {
-	if (report->groups.count)
+	if (report->table->count)
 		return "no group's sum is above zero.";
 	return "no event in view has these fields.";
 }
@@ -204,7 +207,7 @@ static unsigned int add_footing(const struct report *report, const struct flames
 	if (flames->count && flames->has_hidden)
 		buf_add_str(out, " Frames too small to draw are counted in those below them.");
 	buf_add_str(out, "</text>\n");
-	if (flames->count && report->aggregator->has_stack_key && !flames->has_stacks) {
+	if (flames->count && report->grouping->has_stack_key && !flames->has_stacks) {
 		begin_line("note", y += ROW_HEIGHT, out);
 		buf_add_str(out, "No event here has a stack. Record stacks, or try by=comm,event.");
 		buf_add_str(out, "</text>\n");
@@ -214,13 +217,13 @@ static unsigned int add_footing(const struct report *report, const struct flames
 		report_add_count(report, flames->negative_count, "group");
 		buf_add_str(out, " with a negative sum left out</text>\n");
 	}
-	if (report->groups.is_inexact) {
+	if (report->table->is_inexact) {
 		begin_line("warning", y += ROW_HEIGHT, out);
 		buf_add_str(out, "Inexact: ");
 		report_add_inexact(report);
 		buf_add_str(out, "</text>\n");
 	}
-	if (aggregator_has_lost(report->aggregator) || report->aggregator->unpaired) {
+	if (!omissions_are_none(&report->table->omissions)) {
 		begin_line("warning", y += ROW_HEIGHT, out);
 		report_add_losses(report);
 		buf_add_str(out, "</text>\n");
@@ -251,16 +254,16 @@ static void add_picture(const struct report *report, const struct flames *flames
 	report->out->failed |= footing.failed;
 }
 
-static void write_flamegraph(const struct report *report)
+static int write_flamegraph(const struct report *report, struct error *error)
 {
 	struct flames flames = { 0 };
+	int err = flames_lay_out(&flames, report, LEAST_WIDTH / GRAPH_WIDTH);
 
-	if (flames_lay_out(&flames, report, LEAST_WIDTH / GRAPH_WIDTH))
-		report->out->failed = true;
-	else
+	if (!err)
 		add_picture(report, &flames);
 	flames_deinit(&flames);
+	return err ? fail_errno(error, err, "cannot lay out the flame graph") :
+		     report_status(report, error);
 }
 
-const struct report_kind flamegraph_report = { frames_defaults, STATS_SUM,
-					       .write = write_flamegraph };
+const struct report_kind flamegraph_report = { labels_defaults, .write = write_flamegraph };

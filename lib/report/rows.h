@@ -5,18 +5,18 @@
  */
 #pragma once
 
-#include "summary/report.h"
+#include "report/report.h"
 
 /* The keys' names, and then those of the figures. Not for JSON. */
 void rows_add_header(const struct report *report, const char *const *figures, size_t count);
 
-/* Appends a cell of the key at @index, or a frame of it. */
-void rows_add_key(const struct report *report, const struct group *group, size_t index,
-		  struct cell cell);
+/* Appends line @line of the row's key at @index. */
+void rows_add_key_line(const struct report *report, const struct row *row, size_t index,
+		       size_t line);
 
 /* In text, a stack shows only its innermost frame here. */
-void row_begin(const struct report *report, const struct group *group);
-void row_add_count(const struct report *report, const struct group *group, uint64_t count);
+void row_begin(const struct report *report, const struct row *row);
+void row_add_count(const struct report *report, const struct row *row, uint64_t count);
 void row_add_value(const struct report *report, const char *name, struct wide value);
 void row_finish(const struct report *report);
 

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Each of these sinks adds its batches up in a summary, and has a report print the tables. */
+#include "report/sinks.h"
+
+#include "report/report.h"
+#include "summary/summary.h"
+
+struct reporter {
+	struct summary *summary;
+	const struct report_kind *kind;
+	const struct query *query;
+	enum sink_form form;
+	bool is_periodic;
+	struct trace_clock clock;
+	struct wall_printer wall;
+	struct buf *out; /* for the tables of the present call */
+};
+
+static void destroy(void *state)
+{
+	struct reporter *reporter = state;
+
+	summary_destroy(reporter->summary);
+	free(reporter);
+}
+
+static int start(const struct report_kind *kind, const struct sink *sink, struct reader *reader,
+		 void **ret, struct error *error)
+{
+	const struct query *query = reader_query(reader);
+	struct reporter *reporter = malloc(sizeof(*reporter));
+	int err;
+
+	if (!reporter)
+		return fail_no_memory(error);
+	*reporter =
+		(struct reporter){ .kind = kind,
+				   .query = query,
+				   .form = sink->form,
+				   .is_periodic = !sink->finish,
+				   .clock = reader_streams(reader)->clock,
+				   .wall.wall = query_wall_clock(query, reader_instance(reader)) };
+	err = summary_create(reader, kind->defaults(query), &reporter->summary, error);
+	if (err)
+		destroy(reporter);
+	else
+		*ret = reporter;
+	return err;
+}
+
+static struct report report_of(const struct reporter *reporter, const struct table *table,
+			       const char *time, struct buf *out)
+{
+	return (struct report){ .table = table,
+				.grouping = summary_grouping(reporter->summary),
+				.query = reporter->query,
+				.form = reporter->form,
+				.time = reporter->is_periodic ? time : NULL,
+				.out = out };
+}
+
+static void begin(void *state, struct buf *head)
+{
+	const struct reporter *reporter = state;
+	struct report report = report_of(reporter, NULL, "", head);
+
+	if (reporter->form == AS_CSV || reporter->form == AS_TSV)
+		reporter->kind->write_header(&report);
+}
+
+static void print_time(struct reporter *reporter, struct interval interval, char *time)
+{
+	if (!reporter->wall.wall ||
+	    !wall_put(&reporter->wall, time, interval.clock_epoch, interval.start, 9))
+		trace_clock_print(reporter->clock, interval.start, time);
+}
+
+static int print_table(void *context, struct table *table, struct error *error)
+{
+	struct reporter *reporter = context;
+	char time[WALL_TEXT_SIZE] = "";
+	struct report report = report_of(reporter, table, time, reporter->out);
+	bool has_heading = reporter->is_periodic && reporter->form == AS_TEXT;
+	int err;
+
+	if (reporter->is_periodic)
+		print_time(reporter, table->interval, time);
+	if (has_heading)
+		buf_printf(report.out, "time: %s\n", time);
+	err = reporter->kind->write(&report, error);
+	if (has_heading)
+		buf_add_char(report.out, '\n');
+	table_destroy(table);
+	return err;
+}
+
+static struct table_taker printing_to(struct reporter *reporter, struct buf *out)
+{
+	reporter->out = out;
+	return (struct table_taker){ print_table, reporter };
+}
+
+static int digest(const struct render_job *job, void **ret)
+{
+	struct reporter *reporter = job->state;
+	struct subtable *subtable;
+	int err = summary_reduce(reporter->summary, job->batch, job->printer, &subtable);
+
+	*ret = subtable;
+	return err;
+}
+
+static void merge(const struct render_job *job, struct buf *out)
+{
+	struct reporter *reporter = job->state;
+	struct table_taker taker = printing_to(reporter, out);
+
+	*job->err = summary_merge(reporter->summary, job->batch, job->printer, job->digest, taker,
+				  job->error);
+	if (!*job->err && job->is_last && reporter->is_periodic)
+		*job->err = summary_finish(reporter->summary, taker, job->error);
+}
+
+static int finish(void *state, const uint64_t *sizes, struct buf *head, struct error *error)
+{
+	struct reporter *reporter = state;
+
+	return summary_finish(reporter->summary, printing_to(reporter, head), error);
+}
+
+static int start_summary(const struct sink *sink, struct reader *reader, void **ret,
+			 struct error *error)
+{
+	return start(&summary_report, sink, reader, ret, error);
+}
+
+static int start_histogram(const struct sink *sink, struct reader *reader, void **ret,
+			   struct error *error)
+{
+	return start(&histogram_report, sink, reader, ret, error);
+}
+
+static int start_folded(const struct sink *sink, struct reader *reader, void **ret,
+			struct error *error)
+{
+	return start(&folded_report, sink, reader, ret, error);
+}
+
+static int start_flamegraph(const struct sink *sink, struct reader *reader, void **ret,
+			    struct error *error)
+{
+	return start(&flamegraph_report, sink, reader, ret, error);
+}
+
+#define COMMON(start_fn, sink_form)                                                       \
+	.is_ordered = true, .form = (sink_form), .start = (start_fn), .destroy = destroy, \
+	.begin = begin, .digest = digest, .render = merge
+
+#define WHOLE(start_fn, form) \
+	COMMON(start_fn, form), .reader_flags = READER_LOOKS_AHEAD, .finish = finish
+
+#define PERIODIC(start_fn, form) \
+	COMMON(start_fn, form), .reader_flags = READER_LOOKS_AHEAD | READER_TICKS
+
+#define TABLE(start_fn, form)             \
+	[form] = { WHOLE(start_fn, form), \
+		   .periodic = &(const struct sink){ PERIODIC(start_fn, form) } }
+
+#define TABLES(start_fn)                                                             \
+	TABLE(start_fn, AS_TEXT), TABLE(start_fn, AS_JSON), TABLE(start_fn, AS_CSV), \
+		TABLE(start_fn, AS_TSV)
+
+const struct sink summary_sinks[SINK_FORM_COUNT] = { TABLES(start_summary) };
+const struct sink histogram_sinks[SINK_FORM_COUNT] = { TABLES(start_histogram) };
+const struct sink folded_sink = { WHOLE(start_folded, AS_TEXT) };
+const struct sink flamegraph_sink = { WHOLE(start_flamegraph, AS_TEXT) };

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The summary file: a row of totals and percentiles for each group. */
+#include "report/align.h"
+#include "report/rows.h"
+#include "report/sinks.h"
+
+static const char *const figures[] = { "count", "sum", "min", "p50", "p90", "p99", "max" };
+
+static size_t figure_count(const struct report *report)
+{
+	return report->grouping->value ? ARRAY_SIZE(figures) : 1;
+}
+
+static void write_header(const struct report *report)
+{
+	rows_add_header(report, figures, figure_count(report));
+}
+
+static void add_values(const struct report *report, const struct stats *stats)
+{
+	const struct wide values[] = { stats->sum,
+				       stats->min,
+				       stats_percentile(stats, 50),
+				       stats_percentile(stats, 90),
+				       stats_percentile(stats, 99),
+				       stats->max };
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		row_add_value(report, figures[i + 1], values[i]);
+}
+
+/* In text, each caller has a line to itself, in the stack's column. */
+static void add_callers(const struct report *report, const struct row *row, size_t index)
+{
+	for (size_t line = 1; line < cell_line_count(&row->keys[index]); line++) {
+		buf_fill(report->out, '\t', index);
+		buf_add_str(report->out, "  ");
+		rows_add_key_line(report, row, index, line);
+		buf_add_char(report->out, '\n');
+	}
+}
+
+static void add_row(const struct report *report, const struct row *row)
+{
+	row_begin(report, row);
+	row_add_count(report, row, row->stats->count);
+	if (report->grouping->value)
+		add_values(report, row->stats);
+	row_finish(report);
+	for (size_t i = 0; report->form == AS_TEXT && i < report->grouping->key_count; i++)
+		add_callers(report, row, i);
+}
+
+/* The figures, and each key that is always a number. */
+static uint64_t numeric_columns(const struct report *report)
+{
+	uint64_t keys = report->table->count ? UINT64_MAX : 0;
+
+	array_for_each(row, report->table)
+		for (size_t i = 0; !row->is_other && i < report->grouping->key_count; i++)
+			if (row->keys[i].type != KEY_NUMBER)
+				keys &= ~(UINT64_C(1) << i);
+	return keys | UINT64_MAX << report->grouping->key_count;
+}
+
+static int write_totals(const struct report *report, struct error *error)
+{
+	size_t start = report->out->len;
+
+	if (report->form == AS_TEXT)
+		write_header(report);
+	for (size_t i = 0; i < report->table->count && !report_is_too_large(report); i++)
+		add_row(report, &report->table->items[i]);
+	if (report->form == AS_TEXT && !report_is_too_large(report))
+		align_columns(report->out, start, numeric_columns(report));
+	rows_add_losses(report, figure_count(report));
+	return report_status(report, error);
+}
+
+const struct grouping_defaults summary_defaults = { (const char *const[]){ "event", NULL },
+						    .detail = STATS_PERCENTILES };
+
+static struct grouping_defaults by_event(const struct query *query)
+{
+	return summary_defaults;
+}
+
+const struct report_kind summary_report = { by_event, write_header, write_totals };

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What a summary groups by, and what it adds up. It is immutable, so any thread may read it. */
+#pragma once
+
+#include "query/reader.h"
+#include "summary/stats.h"
+
+#define GROUPING_MAX_KEYS 32
+
+struct grouping {
+	struct column *keys[GROUPING_MAX_KEYS];
+	size_t key_count;
+	struct column *value; /* NULL if events are only counted */
+	enum stats_detail detail;
+	bool has_stack_key;	    /* then stacks are not events */
+	bool follows_type_and_task; /* no key depends on more than an event's type, task and CPU */
+};
+
+/* What stands in for the views that a path leaves out. */
+struct grouping_defaults {
+	const char *const *keys;  /* ends with NULL */
+	const char *value;	  /* NULL for whatever the view implies */
+	enum stats_detail detail; /* what to keep of the value, if there is one */
+};
+
+/* Sets up a zeroed @grouping, which needs grouping_deinit() even if this fails. */
+int grouping_init(struct grouping *grouping, struct reader *reader,
+		  struct grouping_defaults defaults, struct error *error);
+void grouping_deinit(struct grouping *grouping);

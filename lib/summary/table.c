@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "summary/table.h"
+
+#include "summary/cells.h"
+
+#define OTHER "[other]"
+
+/* Its key is the frame as a cell has it packed. */
+struct named_frame {
+	struct hash_link link;
+	struct stack_frame frame;
+};
+
+/* These give NULL if memory runs out. */
+
+static const struct stack_frame *intern_frame(struct table *table, struct bytes *cell)
+{
+	const uint8_t *packed = cell->data;
+	struct stack_frame frame = cell_unpack_frame(cell);
+	size_t len = cell->data - packed;
+	struct named_frame *named = hash_map_find(&table->frames, packed, len);
+
+	if (named)
+		return &named->frame;
+	named = arena_alloc(&table->arena, sizeof(*named));
+	frame.name = arena_copy(&table->arena, frame.name, frame.name_len);
+	if (!named || !frame.name || hash_map_add(&table->frames, &named->link, packed, len))
+		return NULL;
+	named->frame = frame;
+	return &named->frame;
+}
+
+static const struct stack *unpack_stack(struct table *table, struct bytes cell)
+{
+	struct stack *stack = arena_alloc(&table->arena, sizeof(*stack));
+
+	if (!stack)
+		return NULL;
+	for (struct bytes rest = cell; rest.len; stack->depth++)
+		cell_unpack_frame(&rest);
+	stack->frames = arena_alloc(&table->arena, stack->depth * sizeof(struct stack_frame *));
+	if (!stack->frames)
+		return NULL;
+	for (size_t i = 0; i < stack->depth; i++) {
+		stack->frames[i] = intern_frame(table, &cell);
+		if (!stack->frames[i])
+			return NULL;
+	}
+	return stack;
+}
+
+static const struct cell *unpack_keys(struct table *table, const struct group *group)
+{
+	const struct grouping *grouping = table->grouping;
+	struct cell *cells = arena_alloc(&table->arena, grouping->key_count * sizeof(*cells));
+	const char *at = group->key.bytes;
+
+	for (size_t i = 0; cells && i < grouping->key_count; i++) {
+		struct bytes bytes;
+
+		if (group->is_other) {
+			cells[i] = (struct cell){ KEY_TEXT, strlen(OTHER), .text = OTHER };
+			continue;
+		}
+		bytes = cell_unpack(&at);
+		if (!column_is_stack(grouping->keys[i])) {
+			cells[i] = (struct cell){ group->numbers >> i & 1 ? KEY_NUMBER : KEY_TEXT,
+						  bytes.len, .text = (const char *)bytes.data };
+			continue;
+		}
+		cells[i] = (struct cell){ KEY_STACK, .stack = unpack_stack(table, bytes) };
+		if (!cells[i].stack)
+			return NULL;
+	}
+	return cells;
+}
+
+static int add_rows(struct table *table, uint64_t top)
+{
+	auto_array struct ranking ranking = { 0 };
+	int err = groups_rank(&table->groups, table->grouping, top, &ranking);
+
+	if (err)
+		return err;
+	if (!array_reserve(table, ranking.count))
+		return -ENOMEM;
+	table->is_inexact = ranking.is_inexact;
+	table->bound = ranking.bound;
+	array_for_each(group, &ranking) {
+		struct row row = { unpack_keys(table, *group), &(*group)->stats, (*group)->is_other,
+				   group_is_partial(*group) };
+
+		if (!row.keys)
+			return -ENOMEM;
+		array_put(table, row);
+	}
+	return 0;
+}
+
+int table_create(const struct grouping *grouping, struct groups *groups, uint64_t top,
+		 struct table **ret)
+{
+	struct table *table = calloc(1, sizeof(*table));
+	int err;
+
+	if (!table)
+		return -ENOMEM;
+	table->grouping = grouping;
+	SWAP(table->groups, *groups);
+	err = add_rows(table, top);
+	if (err)
+		table_destroy(table);
+	else
+		*ret = table;
+	return err;
+}
+
+void table_destroy(struct table *table)
+{
+	if (!table)
+		return;
+	hash_map_clear(&table->frames, NULL);
+	arena_deinit(&table->arena);
+	groups_deinit(&table->groups);
+	array_deinit(table);
+	free(table);
+}
