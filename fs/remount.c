@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-#include "daemon.h"
+#include "open_file.h"
 
 /* The options go in. The answer is empty, or says why they were refused. */
 struct remount_message {
@@ -67,6 +67,18 @@ static bool has_key_of(const struct buf *words, const char *other)
 	return false;
 }
 
+static bool list_stream_readers(struct daemon *daemon, struct pid_list *readers)
+{
+	const struct open_file *file;
+
+	guard(&daemon->lock);
+	LIST_FOREACH(file, &daemon->files, link)
+		if (file->is_stream && file->place.instance == daemon->root &&
+		    !pid_list_add(readers, file->pid))
+			return false;
+	return true;
+}
+
 static int change_trace(struct daemon *daemon, const struct options *wanted, struct error *error)
 {
 	struct options *present = daemon->options;
@@ -80,8 +92,11 @@ static int change_trace(struct daemon *daemon, const struct options *wanted, str
 		buf_add(&words, word, strlen(word) + 1);
 	if (words.failed || wanted->words.failed)
 		return fail_no_memory(error);
-	err = options_make_setup(present->source, &words, &setup, error) ?:
-		      control_change_root(daemon->control, &setup, error);
+	err = options_make_setup(present->source, &words, &setup, error);
+	if (!err && !list_stream_readers(daemon, &setup.mount_readers))
+		err = fail_no_memory(error);
+	if (!err)
+		err = control_change_root(daemon->control, &setup, error);
 	setup_deinit(&setup);
 	if (!err)
 		SWAP(present->words, words);

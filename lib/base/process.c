@@ -110,6 +110,21 @@ pid_t process_of_thread(pid_t pid, pid_t guess)
 	return parse_digits(&at, 10, &tgid) ? (pid_t)tgid : 0;
 }
 
+pid_t process_parent(pid_t pid)
+{
+	char stat[256] = "";
+	const char *at;
+	uint64_t parent;
+
+	if (read_proc(pid, "stat", stat, sizeof(stat) - 1) < 0)
+		return last_errno();
+	at = strrchr(stat, ')');
+	if (!at || strlen(at) < strlen(") S "))
+		return -ESRCH;
+	at += strlen(") S ");
+	return parse_digits(&at, 10, &parent) ? (pid_t)parent : -ESRCH;
+}
+
 static int add_pid(void *context, const char *name)
 {
 	uint64_t pid;
@@ -172,7 +187,7 @@ static bool holds_master(pid_t pid, const char *terminal_number)
 	return false;
 }
 
-int process_list_downstream(pid_t pid, int fd, struct pid_list *list)
+int process_list_downstream(pid_t pid, int fd, bool with_terminal, struct pid_list *list)
 {
 	auto_array struct pid_list processes = { 0 };
 	char output[PROC_PATH_SIZE], input[PROC_PATH_SIZE];
@@ -180,7 +195,7 @@ int process_list_downstream(pid_t pid, int fd, struct pid_list *list)
 
 	for (;; pid = list->items[next++], fd = STDOUT_FILENO) {
 		const char *terminal = skip_prefix(name_open_file(pid, fd, output), "/dev/pts/");
-		bool is_passed_on = terminal || skip_prefix(output, "pipe:");
+		bool is_passed_on = (terminal && with_terminal) || skip_prefix(output, "pipe:");
 		int err = is_passed_on && !processes.count ? process_list_all(&processes) : 0;
 
 		for (size_t i = 0; is_passed_on && !err && i < processes.count; i++)

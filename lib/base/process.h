@@ -24,16 +24,19 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 /* The process that task @pid is a thread of, or 0 if there is no such task. @guess may be 0. */
 pid_t process_of_thread(pid_t pid, pid_t guess);
 
+/* 0 if it has none in our pid namespace, and a negative errno if it cannot be read. */
+pid_t process_parent(pid_t pid);
+
 int process_list_all(struct pid_list *list);
 
 /* Adds the threads of the process that task @pid is in. -ESRCH if there is no such task. */
 int process_list_threads(pid_t pid, struct pid_list *list);
 
 /*
- * Adds the processes that handle what @pid writes to @fd: the rest of its pipeline, and the other
- * side of the terminal at its end.
+ * Adds the processes that handle what @pid writes to @fd: the rest of its pipeline and, if
+ * @with_terminal, the other side of the terminal at its end.
  */
-int process_list_downstream(pid_t pid, int fd, struct pid_list *list);
+int process_list_downstream(pid_t pid, int fd, bool with_terminal, struct pid_list *list);
 
 /* Whether a signal such as SIGINT is pending for it. True if that cannot be told. */
 bool process_is_told_to_end(pid_t pid);

@@ -192,7 +192,13 @@ int trace_begin(struct trace *trace, const struct setup *setup, struct error *er
 	if (trace->tracer.len)
 		readers_leave_out_of_tracer(trace);
 	trace->has_begun = true;
+	/* A task that is born before the switch may be gone soon after it, so this comes twice. */
+	err = tasks_note_listed(trace, error);
+	if (err)
+		return err;
 	err = trace_write(trace, "tracing_on", "1", error);
-	workers_note_followed(trace);
+	if (err)
+		return err;
+	err = tasks_note_listed(trace, error);
 	return err || !setup->copies_markers ? err : copy_markers(trace, error);
 }

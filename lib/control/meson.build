@@ -4,6 +4,7 @@ lib_sources += files(
   'control.c',
   'copies.c',
   'events.c',
+  'family.c',
   'guard.c',
   'kernel_error.c',
   'lease.c',

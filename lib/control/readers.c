@@ -15,16 +15,36 @@
 /* The names of about a thousand functions. */
 #define FEW_FUNCTIONS_SIZE (20 * KIB)
 
+static int add_reader(struct pid_list *processes, pid_t task, int fd, bool with_terminal)
+{
+	if (!pid_list_add(processes, process_of_thread(task, 0) ?: task))
+		return -ENOMEM;
+	return fd < 0 ? 0 : process_list_downstream(task, fd, with_terminal, processes);
+}
+
+int readers_list_processes(const struct setup *setup, struct pid_list *processes)
+{
+	if (!pid_list_add(processes, getpid()))
+		return -ENOMEM;
+	for (size_t i = 0; setup->followed.count && i < setup->mount_readers.count; i++) {
+		int err = add_reader(processes, setup->mount_readers.items[i], STDOUT_FILENO, true);
+
+		if (err)
+			return err;
+	}
+	if (!setup->reader)
+		return 0;
+	/* A file that ends is written after its trace, so the terminal is no cause of events. */
+	if (setup->reader_fd < 0 && setup->followed.count)
+		return add_reader(processes, setup->reader, STDOUT_FILENO, false);
+	return add_reader(processes, setup->reader, setup->reader_fd, true);
+}
+
 static int list_threads(const struct setup *setup, struct pid_list *threads)
 {
 	auto_array struct pid_list processes = { 0 };
-	int err = 0;
+	int err = readers_list_processes(setup, &processes);
 
-	if (!array_add(&processes, getpid()) ||
-	    !pid_list_add(&processes, setup->reader ?: getpid()))
-		return -ENOMEM;
-	if (setup->reader && setup->reader_fd >= 0)
-		err = process_list_downstream(setup->reader, setup->reader_fd, &processes);
 	array_for_each(pid, &processes)
 		if (process_list_threads(*pid, threads) == -ENOMEM)
 			err = -ENOMEM;

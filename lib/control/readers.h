@@ -20,3 +20,6 @@ void readers_print_filter(const struct trace *trace, const struct wanted_event *
 void readers_update_list(struct trace *trace, const struct setup *setup);
 
 void readers_leave_out_of_tracer(struct trace *trace);
+
+/* Adds the daemon, the reader of a started trace, and whatever handles that reader's output. */
+int readers_list_processes(const struct setup *setup, struct pid_list *processes);

@@ -17,6 +17,7 @@ void setup_deinit(struct setup *setup)
 	array_deinit(&setup->followed);
 	array_deinit(&setup->processes);
 	array_deinit(&setup->tasks);
+	array_deinit(&setup->mount_readers);
 	arena_deinit(&setup->strings);
 	*setup = (struct setup){ 0 };
 }

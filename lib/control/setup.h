@@ -60,9 +60,10 @@ struct setup {
 	bool needs_every_task; /* the kernel must not go by them: a span may end in another task */
 	bool needs_task_list;  /* spans must, for others' events come too */
 
-	/* If none has, this task is left out, and whatever handles its output to @reader_fd. */
+	/* Unless they are named, this task is left out, and whatever handles its output. */
 	pid_t reader;
-	int reader_fd; /* or -1 */
+	int reader_fd;		       /* where a stream's reader writes; otherwise -1 */
+	struct pid_list mount_readers; /* for a remount: follow= leaves out these and theirs too */
 	bool is_read_once;
 	bool is_never_begun; /* only the formats of its events are wanted */
 

@@ -14,3 +14,9 @@ int tasks_limit_tracer(struct trace *trace, struct error *error);
 
 /* Sets has_ended in the scope, a call or two after the last followed task has exited. */
 void tasks_check_end(struct trace *trace);
+
+/*
+ * Tells the scope of the tasks that the kernel has added to the list since tasks_apply(). No event
+ * has the birth of one that was born while tracing was off.
+ */
+int tasks_note_listed(struct trace *trace, struct error *error);

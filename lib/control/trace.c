@@ -98,6 +98,7 @@ int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 	int err;
 
 	trace->journal = journal;
+	trace->guard_pid = guard->pid;
 	trace->leases = guard->leases;
 	trace->free_buffer = -1;
 	trace->scope.is_started = number;
@@ -190,6 +191,15 @@ void trace_read_pids(struct trace *trace, const char *file, struct pid_list *lis
 	for (char *rest = lines; rest;)
 		if (parse_number(strsep(&rest, "\n"), &pid) && !array_add(list, (int32_t)pid))
 			return;
+}
+
+void trace_mark_pids(struct trace *trace, const char *file, struct pid_set *set)
+{
+	auto_array struct pid_list listed = { 0 };
+
+	trace_read_pids(trace, file, &listed);
+	array_for_each(pid, &listed)
+		pid_set_put(set, *pid, true);
 }
 
 int trace_append_pids(struct trace *trace, const char *file, const struct pid_list *list,

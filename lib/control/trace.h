@@ -28,6 +28,7 @@ struct defined_probe {
 struct trace {
 	struct journal *journal;
 	struct journal_entry *entry;
+	pid_t guard_pid;
 	int leases;
 	struct lease lease; /* held for as long as the entry */
 	struct tracefs_instance *instance;
@@ -51,8 +52,9 @@ struct trace {
 	bool lists_readers;	 /* in set_event_notrace_pid */
 	bool filters_readers;	 /* in each event's filter */
 
+	const char *family_file; /* the list that the kernel adds children to, or NULL */
 	struct pid_list followed;
-	const char *followed_file; /* it lists them, and the kernel adds their children */
+	const char *followed_file; /* the same list, if the trace ends with its tasks */
 	struct pid_list last_listed;
 	pid_t live_task; /* one of @last_listed that was alive, or 0 */
 
@@ -79,7 +81,8 @@ void trace_deinit(struct trace *trace);
 int trace_write(struct trace *trace, const char *file, const char *text, struct error *error);
 int trace_append(struct trace *trace, const char *file, const char *text, struct error *error);
 
-/* These are for the instance's lists of pids. The first appends to @list as much as it can read. */
+/* These are for the instance's lists of pids. The first two add as much as they can read. */
 void trace_read_pids(struct trace *trace, const char *file, struct pid_list *list);
+void trace_mark_pids(struct trace *trace, const char *file, struct pid_set *set);
 int trace_append_pids(struct trace *trace, const char *file, const struct pid_list *list,
 		      struct error *error);

@@ -72,19 +72,10 @@ bool workers_allow_exclusion(const struct trace *trace, const struct setup *setu
 	return in_root_pid_namespace() && process_name(KTHREADD, name);
 }
 
-static void mark_listed(struct trace *trace, const char *file, struct pid_set *set)
-{
-	auto_array struct pid_list listed = { 0 };
-
-	trace_read_pids(trace, file, &listed);
-	array_for_each(pid, &listed)
-		pid_set_put(set, *pid, true);
-}
-
 void workers_note_followed(struct trace *trace)
 {
 	if (trace->scope.followed)
-		mark_listed(trace, FUNCTION_PID_FILE, trace->scope.followed);
+		trace_mark_pids(trace, FUNCTION_PID_FILE, trace->scope.followed);
 }
 
 /*
@@ -115,7 +106,7 @@ static int list_others(struct trace *trace, bool is_first, struct pid_list *othe
 	/* The idle tasks are not in /proc. */
 	if (is_first)
 		return array_add(others, 0) ? 0 : -ENOMEM;
-	mark_listed(trace, UNWANTED_PID_FILE, excluded);
+	trace_mark_pids(trace, UNWANTED_PID_FILE, excluded);
 	array_for_each(pid, others)
 		if (!pid_set_has(excluded, *pid) && needs_excluding(*pid))
 			others->items[kept++] = *pid;
