@@ -5,7 +5,10 @@
 #include <stdio.h>
 #include <sys/signalfd.h>
 
+#include "file_ops.h"
 #include "mount_point.h"
+#include "open_file.h"
+#include "session.h"
 #include "source/kernel/kallsyms.h"
 #include "source/live/tracefs.h"
 #include "source/open.h"
@@ -22,7 +25,10 @@ void daemon_init(struct daemon *daemon, struct options *options, error_log_liste
 	evictor_init(&daemon->evictor, &daemon->exec.executor);
 	clock_gettime(CLOCK_REALTIME, &daemon->mounted_at);
 
-	/* From here on, being told to stop must not skip the undoing. */
+	/*
+	 * From here on, a signal to stop is read from a descriptor, so that it cannot skip the
+	 * cleanup.
+	 */
 	sigemptyset(&stops);
 	sigaddset(&stops, SIGINT);
 	sigaddset(&stops, SIGTERM);
@@ -62,9 +68,11 @@ int daemon_check(struct daemon *daemon, struct error *error)
 	if (options->live.instance && !is_instance_name(options->live.instance))
 		return fail(error, -EINVAL, "instance=%s: give a plain name, with no slash",
 			    options->live.instance);
-	err = options_make_setup(options->source, &options->words, &daemon->setup, error) ?:
-		      control_create(source_tracefs_path(options->source), daemon->log,
-				     &daemon->control, error);
+	err = options_make_setup(options->source, &options->words, &daemon->setup, error);
+	if (err)
+		return err;
+	err = control_create(source_tracefs_path(options->source), daemon->log, &daemon->control,
+			     error);
 	if (!err && options->record.path)
 		err = check_recording(daemon, error);
 	return err;
@@ -96,25 +104,42 @@ static int open_source(struct daemon *daemon, struct error *error)
 	return 0;
 }
 
+static int start_threads(struct daemon *daemon, struct error *error)
+{
+	int err = exec_start(&daemon->exec, executor_usable_cores(), MAX_SPARE_WORKERS,
+			     daemon->source->catalog, error);
+
+	if (err || !daemon->options->record.path)
+		return err;
+	return recorder_start(daemon->root, &daemon->record, &daemon->recorder, error);
+}
+
 int daemon_start(struct daemon *daemon, struct error *error)
 {
 	const struct options *options = daemon->options;
 	int err = mount_point_resolve(options->directory, !options->only_checks,
 				      &daemon->mount_point, error);
 
-	err = err ?: check_fuse_device(error);
+	if (err)
+		return err;
+	err = check_fuse_device(error);
+	if (err)
+		return err;
+	/* Opening the running kernel would change it, so a check opens only a saved trace. */
 	if (options->only_checks)
-		return err || daemon->control ? err : open_source(daemon, error);
-
-	err = err ?: open_source(daemon, error);
-	err = err   ?:
-		      exec_start(&daemon->exec, executor_usable_cores(), MAX_SPARE_WORKERS,
-				 daemon->source->catalog, error);
-	if (!err && options->record.path)
-		err = recorder_start(daemon->root, &daemon->record, &daemon->recorder, error);
-	if (!err && daemon->control)
+		return daemon->control ? 0 : open_source(daemon, error);
+	err = open_source(daemon, error);
+	if (err)
+		return err;
+	err = start_threads(daemon, error);
+	if (err)
+		return err;
+	if (daemon->control) {
 		err = control_begin_root(daemon->control, error);
-	return err ?: session_mount(daemon, error);
+		if (err)
+			return err;
+	}
+	return session_mount(daemon, error);
 }
 
 void daemon_deinit(struct daemon *daemon, bool has_failed)

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Names and attributes. None of this touches a buffer. */
+#include "directory.h"
+
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "daemon.h"
-
-/* cat and others take their read size from it. */
-#define PREFERRED_READ_SIZE MIB
+#include "attributes.h"
+#include "file_ops.h"
 
 /* A link's view is beside the directory that it is in. */
 #define LINK_PREFIX "../"
@@ -22,19 +21,6 @@ struct listing {
 	struct buf entries;
 };
 
-static mode_t mode_of(const struct daemon *daemon, const struct node *node)
-{
-	/* The mount is read-only, but a copy gets these modes, and should be its owner's to change.
-	 */
-	mode_t allowed = daemon->options->allows_group ? 0750 : 0700;
-
-	if (node->is_link)
-		return S_IFLNK | 0777;
-	if (node->type && file_starts_trace(node->type, &node->place))
-		allowed = 0700;
-	return node->type ? S_IFREG | (allowed & 0666) : S_IFDIR | allowed;
-}
-
 /* A link's path is one view, and the slash after that is no part of its target. */
 static int link_view_len(const struct node *node)
 {
@@ -46,29 +32,6 @@ static uint64_t size_of(const struct node *node)
 	if (node->is_link)
 		return strlen(LINK_PREFIX) + link_view_len(node);
 	return node->type ? node->size : 0;
-}
-
-static bool has_placeholder(const struct node *node)
-{
-	return node->type && !node->has_been_opened && node->size == PLACEHOLDER_SIZE;
-}
-
-struct stat node_attributes(const struct daemon *daemon, const struct node *node, uint64_t size)
-{
-	return (struct stat){
-		.st_ino = node->inode,
-		.st_mode = mode_of(daemon, node),
-		.st_nlink = 1,
-		.st_uid = getuid(),
-		.st_gid = daemon->options->gid,
-		.st_size = (off_t)size,
-		.st_blksize = has_placeholder(node) ? PLACEHOLDER_SIZE : PREFERRED_READ_SIZE,
-		/* With fewer, cp and tar take the file to be sparse. */
-		.st_blocks = (blkcnt_t)((size + 511) / 512),
-		.st_atim = daemon->mounted_at,
-		.st_mtim = daemon->mounted_at,
-		.st_ctim = daemon->mounted_at,
-	};
 }
 
 void op_lookup(fuse_req_t req, fuse_ino_t parent, const char *name)
@@ -108,7 +71,7 @@ void op_getattr(fuse_req_t req, fuse_ino_t ino, struct fuse_file_info *info)
 	bool has_true_size = node->has_true_size;
 	struct stat attributes = node_attributes(daemon, node, size_of(node));
 
-	if (has_placeholder(node))
+	if (node_has_placeholder(node))
 		recent_stats_add(
 			&daemon->recent_stats,
 			(struct recent_stat){ fuse_req_ctx(req)->pid, node->inode, node->id });

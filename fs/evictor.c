@@ -4,7 +4,10 @@
 /* A chdir() shows in /proc only after its lookup, so a survey says nothing of the latest views. */
 #define SURVEY_MARGIN 1024
 
-/* Dropping a directory takes locks that a lookup may hold while we answer it. */
+/*
+ * Dropping a directory takes locks that a lookup may hold while it waits for our answer, so a
+ * worker does it.
+ */
 struct eviction {
 	struct job job;
 	struct evictor *evictor;

@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* FUSE's requests on open files, which become a pipeline's, and their answers. */
+#include "file_ops.h"
+
 #include <fcntl.h>
 #include <poll.h>
 
+#include "attributes.h"
 #include "base/process.h"
 #include "open_file.h"
 
 /* The kernel follows a full answer to its largest READ with another, which could wait. */
 #define LARGEST_READ (MIB - 4 * KIB)
 
-/* less reads this much first. If the size is then 0, it takes the file for a pipe, and asks no
- * more. */
+/*
+ * less reads this much first. If the size is then 0, it takes the file for a pipe, and asks no
+ * more.
+ */
 #define PEEK_OF_LESS 256
 
 /* A stream's size is the next multiple of this after what has been read. */
@@ -40,7 +44,7 @@ static void answer_open(struct open_file *file, fuse_req_t req, int err)
 				       .noflush = !belief_is_too_small(&file->node->belief,
 								       true_size(file)) };
 
-	/* Before the answer: after it, the kernel may forget the node. */
+	/* The file is released before the reply, after which the kernel may forget the node. */
 	if (err) {
 		open_file_put(file);
 		fuse_reply_err(req, -err);
@@ -189,7 +193,10 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 	struct open_file *file = file_from(info);
 	bool is_for_page_cache = !info->lock_owner;
 
-	/* sendfile, splice and mmap stop at the kernel's size. Refused, tools use read(). */
+	/*
+	 * sendfile, splice and mmap stop at the size that the kernel has. If they are refused,
+	 * tools fall back on read().
+	 */
 	if (is_for_page_cache && !file->node->kernel_has_size) {
 		fuse_reply_err(req, EINVAL);
 		return;
@@ -219,7 +226,10 @@ bool stream_answers_getattr(fuse_req_t req, struct node *node, const struct fuse
 
 	if (file && !file->is_stream)
 		return false;
-	/* Refused, tail reads on to the end. What raw skipped would be lost to its next reader. */
+	/*
+	 * If its seek is refused, tail reads on to the end. A raw file must refuse, since what it
+	 * skipped would be lost to its next reader.
+	 */
 	if (file && (has_end(file) || file->type->mode == READ_RAW)) {
 		fuse_reply_err(req, ESPIPE);
 		return true;
@@ -232,7 +242,10 @@ bool stream_answers_getattr(fuse_req_t req, struct node *node, const struct fuse
 	return file;
 }
 
-/* Without this, the kernel would ask for the size, as it does for a seek from the end. */
+/*
+ * Without lseek, the kernel would answer SEEK_HOLE by asking for the size, which looks like a seek
+ * from the end.
+ */
 void op_lseek(fuse_req_t req, fuse_ino_t ino, off_t offset, int whence, struct fuse_file_info *info)
 {
 	const struct open_file *file = file_from(info);

@@ -9,10 +9,12 @@
 #include <sys/wait.h>
 
 #include "daemon.h"
+#include "remount.h"
+#include "session.h"
 
 #define PROGRAM "mount.tracefs-view"
 
-/* mount(8)'s. */
+/* The exit codes of mount(8). */
 enum exit_code {
 	EXIT_USAGE = 1, /* or permission */
 	EXIT_SYSTEM = 2,
@@ -97,7 +99,7 @@ static int run(struct options *options, int parent)
 	return code;
 }
 
-/* First of all: a ring's mapping and threads would not survive a fork. */
+/* The fork comes before anything else, since a ring's mapping and threads would not survive it. */
 static int run_in_background(struct options *options)
 {
 	struct error error;
@@ -134,8 +136,8 @@ static int enter_namespace(const char *path, struct error *error)
 }
 
 /*
- * Otherwise the next file to be opened would get the number of one that is closed. It would get our
- * messages too, and be closed when the daemon leaves its terminal.
+ * Opens a placeholder for each standard descriptor that is closed. Otherwise the next file opened
+ * would get its number, receive our messages, and be closed when the daemon leaves its terminal.
  */
 static bool reserve_standard_descriptors(void)
 {

@@ -4,6 +4,7 @@ fuse = dependency('fuse3', version: '>= 3.11', include_type: 'system')
 daemon = executable(
   'mount.tracefs-view',
   files(
+    'attributes.c',
     'daemon.c',
     'directory.c',
     'evictor.c',

@@ -26,7 +26,9 @@ static int charge(struct open_file *file, size_t bytes, struct error *error)
 	return 0;
 }
 
-/* Scripts wait for status to say so, so this comes after the moment of open. */
+/*
+ * Scripts wait for status to list the file as a holder, so this must come after the moment of open.
+ */
 static void note_holding(struct open_file *file)
 {
 	file->holds_ring =
@@ -38,7 +40,7 @@ int open_file_open(struct producer *producer, struct document **ret, struct erro
 	struct open_file *file = file_of(producer);
 	int err;
 
-	/* It has been opened before. */
+	/* The opening was used up by an earlier document, if the pipeline is reopening the file. */
 	if (!file->opening.place.instance)
 		opening_init(&file->opening, file->type, &file->place, file->opening.opener);
 	err = opening_step(&file->opening, error);

@@ -33,14 +33,21 @@ static inline struct open_file *open_file_of(struct pipeline *pipeline)
 	return container_of(pipeline, struct open_file, pipeline);
 }
 
-/* Counts one more open of @node, by task @pid. @ops has the four functions below, and the caller's
- * own. */
+/*
+ * Counts one more open of @node, by task @pid. @ops has the four functions below, and the caller's
+ * own.
+ */
 int open_file_get(struct daemon *daemon, struct node *node, pid_t pid, bool is_owner,
 		  const struct pipeline_ops *ops, struct open_file **ret);
 /* Makes @file, unless that is NULL, the log of @node. Counts one more open of the log, if any. */
 struct open_file *open_file_hold_log(struct daemon *daemon, struct node *node,
 				     struct open_file *file);
 void open_file_put(struct open_file *file);
+
+/* Gives up the work on every file, so that the workers can stop soon. */
+void open_files_abandon(struct daemon *daemon);
+/* Call it once the workers have stopped. */
+void open_files_close_all(struct daemon *daemon);
 
 int open_file_open(struct producer *producer, struct document **ret, struct error *error);
 int open_file_accept(struct producer *producer, struct document *document, struct error *error);

@@ -210,8 +210,9 @@ static int check(const struct options *options, struct error *error)
 	 */
 	if (options->is_remount)
 		return 0;
-	for_each_word(word, &options->words) if (!strchr(word, '=')[1]) return fail(
-		error, -EINVAL, "%s needs a value: see --help", word);
+	for_each_word(word, &options->words)
+		if (!strchr(word, '=')[1])
+			return fail(error, -EINVAL, "%s needs a value: see --help", word);
 	if (options->has_gid && !options->allows_group)
 		return fail(error, -EINVAL, "gid= does nothing alone: add allow_other");
 	if (options->record.max_size && !options->record.path)
@@ -281,8 +282,7 @@ int options_make_setup(const char *source, const struct buf *words, struct setup
 	const struct query *query = empty_query;
 	int err = MIN(tracefs, 0);
 
-	for_each_word(word, words)
-	{
+	for_each_word(word, words) {
 		const char *specs = skip_prefix(word, "enable=");
 
 		if (err)

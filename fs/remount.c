@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* mount -o remount. The helper passes its options to the daemon, in an ioctl on the mount's root.
- */
+#include "remount.h"
+
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
@@ -39,7 +39,10 @@ static bool differs(const char *wanted, const char *present)
 	return wanted && (!present || strcmp(wanted, present) != 0);
 }
 
-/* mount(8) passes on what fstab has, so an option that is as it was is no change. */
+/*
+ * The first option that a remount cannot change and that differs, or NULL. mount(8) passes on all
+ * that fstab has, so an unchanged one is allowed.
+ */
 static const char *find_fixed(const struct options *wanted, const struct options *present)
 {
 	if (differs(wanted->live.instance, present->live.instance))
@@ -63,7 +66,9 @@ static const char *find_fixed(const struct options *wanted, const struct options
 
 static bool has_key_of(const struct buf *words, const char *other)
 {
-	for_each_word(word, words) if (!strncmp(word, other, strcspn(other, "=") + 1)) return true;
+	for_each_word(word, words)
+		if (!strncmp(word, other, strcspn(other, "=") + 1))
+			return true;
 	return false;
 }
 
@@ -86,10 +91,12 @@ static int change_trace(struct daemon *daemon, const struct options *wanted, str
 	struct setup setup = { 0 };
 	int err;
 
-	for_each_word(word, &present->words) if (!has_key_of(&wanted->words, word))
-		buf_add(&words, word, strlen(word) + 1);
-	for_each_word(word, &wanted->words) if (strchr(word, '=')[1])
-		buf_add(&words, word, strlen(word) + 1);
+	for_each_word(word, &present->words)
+		if (!has_key_of(&wanted->words, word))
+			buf_add(&words, word, strlen(word) + 1);
+	for_each_word(word, &wanted->words)
+		if (strchr(word, '=')[1])
+			buf_add(&words, word, strlen(word) + 1);
 	if (words.failed || wanted->words.failed)
 		return fail_no_memory(error);
 	err = options_make_setup(present->source, &words, &setup, error);
@@ -139,9 +146,10 @@ static void run(struct job *job, struct worker *worker)
 	struct options wanted = { 0 };
 
 	message->text[sizeof(message->text) - 1] = '\0';
-	message->err = !worker							 ? -ENOTCONN :
-		       options_parse_list(&wanted, message->text, false, &error) ?:
-				 change(fuse_req_userdata(remount->req), &wanted, &error);
+	message->err =
+		worker ? options_parse_list(&wanted, message->text, false, &error) : -ENOTCONN;
+	if (!message->err)
+		message->err = change(fuse_req_userdata(remount->req), &wanted, &error);
 	options_deinit(&wanted);
 	memcpy(message->text, error.message, sizeof(error.message));
 	fuse_reply_ioctl(remount->req, 0, message, sizeof(*message));

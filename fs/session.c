@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* The connection to the kernel. */
+#include "session.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 
-#include "daemon.h"
+#include "directory.h"
+#include "file_ops.h"
 #include "mount_point.h"
+#include "remount.h"
 
 #define STOPPING_POLL_MS 1
 
@@ -26,8 +29,10 @@ static void op_init(void *context, struct fuse_conn_info *connection)
 {
 	struct daemon *daemon = context;
 
-	/* With asynchronous I/O, reads of one file would race. AUTO_INVAL_DATA stays on, because a
-	 * cached read learns the size by it. */
+	/*
+	 * With asynchronous I/O, reads of one file would race. AUTO_INVAL_DATA stays on, because a
+	 * cached read learns the size by it.
+	 */
 	connection->want &= ~(FUSE_CAP_ASYNC_DIO | FUSE_CAP_SPLICE_READ);
 	daemon->is_answering = true;
 }

@@ -109,7 +109,7 @@ static int next_batch(struct tfv_reader *reader)
 	return err ?: 1;
 }
 
-/* The descriptor is readable except from an -EAGAIN until there may be more. */
+/* The reader's descriptor is always readable, except between an -EAGAIN and the next wake-up. */
 int api_reader_refill(struct tfv_reader *reader)
 {
 	int more = next_batch(reader);

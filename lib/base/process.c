@@ -168,7 +168,10 @@ static const char *name_open_file(pid_t pid, int fd, char name[PROC_PATH_SIZE])
 	return name;
 }
 
-/* A terminal's program has its master among its first descriptors, and a server has very many. */
+/*
+ * Whether @pid has the master side of a terminal open. Only its first descriptors are searched: a
+ * terminal emulator's master is among them, and a server can have very many.
+ */
 static bool holds_master(pid_t pid, const char *terminal_number)
 {
 	char name[PROC_PATH_SIZE], line[PROC_PATH_SIZE];

@@ -15,7 +15,7 @@ bool in_root_pid_namespace(void);
 /* Whether it is in a pid namespace within ours, as in a container. */
 bool process_has_other_pids(pid_t pid);
 
-/* A zombie is not. */
+/* A zombie does not count as alive. */
 bool process_is_alive(pid_t pid);
 
 /* Leaves @name alone, and returns false, if there is no such task. */

@@ -57,8 +57,10 @@ struct setup {
 	struct pid_list followed;
 	struct pid_list processes;
 	struct pid_list tasks;
-	bool needs_every_task; /* the kernel must not go by them: a span may end in another task */
-	bool needs_task_list;  /* spans must, for others' events come too */
+	/* A span may end in another task, so the kernel must not filter by task. */
+	bool needs_every_task;
+	/* Other tasks' events are recorded too, so spans must filter by task. */
+	bool needs_task_list;
 
 	/* Unless they are named, this task is left out, and whatever handles its output. */
 	pid_t reader;
