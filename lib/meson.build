@@ -7,6 +7,7 @@ lib_args = []
 subdir('base')
 subdir('decode')
 subdir('block')
+subdir('task')
 subdir('filter')
 subdir('log')
 subdir('source')

@@ -185,6 +185,7 @@ void stream_set_deinit(struct stream_set *set)
 	if (set->subscription)
 		set->subscription->ops->destroy(set->subscription);
 	free(set->streams);
+	task_store_unref(set->tasks);
 	*set = (struct stream_set){ 0 };
 }
 

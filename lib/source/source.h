@@ -13,6 +13,7 @@
 #include "log/log.h"
 #include "source/file_ends.h"
 #include "source/scope.h"
+#include "task/store.h"
 
 #define MACHINE_NAME_SIZE 32
 
@@ -98,6 +99,8 @@ struct stream_set {
 	bool is_of_last_boot;		   /* then that reading says nothing of its events' times */
 	uint64_t end_time;		   /* if not 0, they were gathered from a ring up to then */
 	struct subscription *subscription; /* if the streams are endless */
+	/* A reference, or NULL. Its answers are fixed at open, unless the streams are endless. */
+	struct task_store *tasks;
 
 	/* If not 0, another set of this instance and version has the same events and symbols. */
 	uint64_t version;

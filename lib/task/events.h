@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* What the kernel's events tell of tasks. Any thread may call anything here. */
+#pragma once
+
+#include "block/batch.h"
+#include "task/store.h"
+
+enum task_event {
+	NO_TASK_EVENT,
+	/* A started trace records these four. */
+	TASK_EVENT_NEWTASK,
+	TASK_EVENT_RENAME,
+	TASK_EVENT_EXEC,
+	TASK_EVENT_EXIT,
+	TASK_EVENT_FORK,
+	/* It changes nothing, but shows two names, and that a task has ended. */
+	TASK_EVENT_SWITCH,
+	TASK_EVENT_COUNT,
+};
+
+#define TASK_EVENT_BIT(event) (1U << (event))
+#define RECORDED_TASK_EVENTS                                                      \
+	(TASK_EVENT_BIT(TASK_EVENT_NEWTASK) | TASK_EVENT_BIT(TASK_EVENT_RENAME) | \
+	 TASK_EVENT_BIT(TASK_EVENT_EXEC) | TASK_EVENT_BIT(TASK_EVENT_EXIT))
+#define CHANGING_TASK_EVENTS (RECORDED_TASK_EVENTS | TASK_EVENT_BIT(TASK_EVENT_FORK))
+
+struct task_event_name {
+	const char *system;
+	const char *name;
+};
+
+extern const struct task_event_name task_event_names[TASK_EVENT_COUNT];
+
+enum task_event task_event_named(const char *system, const char *name);
+
+/* @type may be NULL. */
+static inline enum task_event task_event_of(const struct event_type *type)
+{
+	return type ? task_event_named(type->system, type->name) : NO_TASK_EVENT;
+}
+
+/*
+ * Whether @item is a birth, an exec or an exit; if so, @ret is that fact. It compares names, so a
+ * hot loop first asks task_event_of() once for each type.
+ */
+bool task_change_of(struct item item, struct task_fact *ret);
+
+/*
+ * Adds what @block's events show, and its gaps. *@latest is the time of its CPU's last event before
+ * it, or 0, and is moved on. Blocks of different CPUs may come in any order.
+ */
+int task_store_feed(struct task_store *store, const struct block *block, uint64_t *latest);

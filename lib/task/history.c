@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "task/history.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/parse.h"
+#include "task/internal.h"
+
+#define MAX_WORDS 7
+
+static const char *const kind_names[] = {
+	[FACT_END] = "end",	     [FACT_BIRTH] = "birth",	 [FACT_EXEC] = "exec",
+	[FACT_EXIT] = "exit",	     [FACT_CHANGED] = "changed", [FACT_SEEN] = "seen",
+	[FACT_LOOKED_UP] = "looked",
+};
+
+/* Writing. */
+
+static void print_word(struct bytes text, struct buf *out)
+{
+	buf_add_char(out, ' ');
+	for (size_t i = 0; i < text.len; i++) {
+		if (text.data[i] <= ' ' || text.data[i] == '%' || text.data[i] > '~')
+			buf_printf(out, "%%%02X", text.data[i]);
+		else
+			buf_add_char(out, (char)text.data[i]);
+	}
+}
+
+static void print_fact(const struct task_fact *fact, const char *prefix, struct buf *out)
+{
+	buf_printf(out, "%s%s %d %" PRIu64 " %u ", prefix, kind_names[fact->kind], fact->pid,
+		   fact->time, fact->flags);
+	if (fact->kind < FACT_CHANGED)
+		buf_printf(out, "%d", fact->other_pid);
+	else
+		buf_add_str(out, task_attributes[fact->attribute].name);
+	if (fact->number)
+		buf_printf(out, " %u", fact->number);
+	else if (fact->text.len || fact->old_text.len)
+		print_word(fact->text, out);
+	if (fact->old_text.len)
+		print_word(fact->old_text, out);
+	buf_add_char(out, '\n');
+}
+
+static void print_facts(const struct knowledge *known, const char *prefix, struct buf *out)
+{
+	array_for_each(gap, &known->gaps)
+		buf_printf(out, "%sgap %" PRIu64 " %" PRIu64 "\n", prefix, gap->after, gap->before);
+	for_each_pid(pid, known->table)
+	{
+		const struct track *track = fact_table_tracks(known->table, pid);
+
+		for (; track; track = track->next) {
+			for (uint32_t i = 0; i < track->count; i++) {
+				struct task_fact fact = fact_table_expand(known->table, pid, track,
+									  &track->facts[i]);
+
+				print_fact(&fact, prefix, out);
+			}
+		}
+	}
+}
+
+/* The kernel's lists have other tasks of the machine too, which stay private. */
+static bool is_in_trace(void *context, const struct knowledge *known, int32_t pid)
+{
+	const struct history_request *request = context;
+	const struct track *track = fact_table_tracks(known->table, pid);
+
+	for (; track; track = track->next) {
+		const struct fact *first = track->facts;
+		bool is_lookup = first->kind == FACT_LOOKED_UP;
+
+		if (track->number == LIFE_TRACK && first->kind == FACT_BIRTH &&
+		    first->time > request->last)
+			continue;
+		if (is_lookup &&
+		    (track->number == lookup_track(TASK_TGID) || first->time == AFTER_THE_TRACE))
+			continue;
+		if (first->time <= request->last || !infer_life(known, pid, first->time).born_at ||
+		    track->number == LIFE_TRACK)
+			return true;
+	}
+	return false;
+}
+
+static int print_excerpt(const struct knowledge *known, const struct excerpt_request *request,
+			 const char *prefix, struct buf *out)
+{
+	struct knowledge excerpt;
+	int err = excerpt_make(known, request, &excerpt);
+
+	if (err)
+		return err;
+	buf_printf(out, "%shistory %u %" PRIu64 " %u\n", prefix, excerpt.clock_epoch,
+		   request->after_serial ? 0 : excerpt.start, excerpt.flags);
+	print_facts(&excerpt, prefix, out);
+	knowledge_deinit(&excerpt);
+	return 0;
+}
+
+void task_history_print(struct task_store *store, const struct history_request *request,
+			uint64_t *serial, struct buf *out)
+{
+	struct excerpt_request wanted = { request->first, request->left_out,
+					  .size = serial && *serial ? SIZE_MAX : request->max_size,
+					  .after_serial = serial ? *serial : 0 };
+	size_t start = out->len;
+
+	guard(task_store_lock(store));
+	if (wanted.after_serial && wanted.after_serial == store->known.serial)
+		return;
+	/* A task that is only listed so far may have events later. */
+	if (!serial) {
+		wanted.wants = is_in_trace;
+		wanted.context = (void *)request;
+	}
+	do {
+		out->len = start;
+		out->failed |= print_excerpt(&store->known, &wanted, request->prefix, out) != 0;
+		wanted.size = MIN(wanted.size, store->known.table->size) / 2;
+	} while (out->len - start > request->max_size && wanted.size && !wanted.after_serial);
+	if (serial)
+		*serial = store->known.serial;
+}
+
+/* Reading. */
+
+struct words {
+	char *items[MAX_WORDS];
+	size_t count;
+};
+
+/* It is decoded in place. */
+static struct bytes parse_text(const struct words *words, size_t index)
+{
+	char *text = index < words->count ? words->items[index] : NULL;
+	size_t len = 0;
+
+	for (const char *at = text; at && *at; at++) {
+		char digits[3] = "";
+		const char *end = digits;
+		uint64_t byte;
+
+		if (*at == '%' && at[1] && at[2])
+			memcpy(digits, at + 1, 2);
+		if (parse_digits(&end, 16, &byte) && end == digits + 2)
+			at += 2;
+		else
+			byte = (uint8_t)*at;
+		text[len++] = (char)byte;
+	}
+	return (struct bytes){ (const uint8_t *)text, len };
+}
+
+static bool parse_integer(const struct words *words, size_t index, uint64_t max, uint64_t *ret)
+{
+	return index < words->count && parse_number(words->items[index], ret) && *ret <= max;
+}
+
+static bool parse_value(const struct words *words, struct task_fact *fact)
+{
+	uint64_t number;
+
+	while (strcmp(words->items[4], task_attributes[fact->attribute].name) != 0)
+		if (++fact->attribute == TASK_ATTRIBUTE_COUNT)
+			return false;
+	if (task_attributes[fact->attribute].is_text) {
+		fact->text = parse_text(words, 5);
+		fact->old_text = parse_text(words, 6);
+	} else if (parse_integer(words, 5, INT32_MAX, &number)) {
+		fact->number = number;
+	}
+	return true;
+}
+
+static bool parse_fact(const struct words *words, struct task_fact *fact)
+{
+	uint64_t pid, flags, other;
+
+	while (strcmp(words->items[0], kind_names[fact->kind]) != 0)
+		if (++fact->kind == ARRAY_SIZE(kind_names))
+			return false;
+	if (words->count < 5 || !parse_integer(words, 1, INT32_MAX, &pid) ||
+	    !parse_integer(words, 2, AFTER_THE_TRACE, &fact->time) ||
+	    !parse_integer(words, 3, PUBLIC_FLAGS, &flags))
+		return false;
+	fact->pid = (int32_t)pid;
+	fact->flags = flags;
+	if (fact->kind >= FACT_CHANGED)
+		return parse_value(words, fact);
+	if (!parse_integer(words, 4, INT32_MAX, &other))
+		return false;
+	fact->other_pid = (int32_t)other;
+	if (fact->kind == FACT_EXEC)
+		fact->text = parse_text(words, 5);
+	return true;
+}
+
+static void parse_heading(struct task_store *store, const struct words *words)
+{
+	uint64_t clock_epoch, start, flags;
+
+	if (!parse_integer(words, 1, UINT32_MAX, &clock_epoch) ||
+	    !parse_integer(words, 2, UINT64_MAX, &start) ||
+	    !parse_integer(words, 3, UINT32_MAX, &flags))
+		return;
+	task_store_enter_epoch(store, clock_epoch);
+	guard(&store->lock);
+	store->known.start = MAX(store->known.start, start);
+	store->known.flags |= flags;
+}
+
+static int parse_line(struct task_store *store, char *line)
+{
+	struct task_fact fact = { 0 };
+	struct words words = { 0 };
+	uint64_t after, before;
+
+	while (line && words.count < MAX_WORDS)
+		words.items[words.count++] = strsep(&line, " ");
+	if (!strcmp(words.items[0], "history"))
+		parse_heading(store, &words);
+	if (!strcmp(words.items[0], "gap") && parse_integer(&words, 1, UINT64_MAX, &after) &&
+	    parse_integer(&words, 2, UINT64_MAX, &before))
+		return task_store_add_gap(store, after, before);
+	if (!parse_fact(&words, &fact))
+		return 0;
+	guard(&store->lock);
+	return task_store_insert(store, &fact);
+}
+
+int task_history_parse(struct task_store *store, const char *text, const char *prefix)
+{
+	auto_buf struct buf line = { 0 };
+	int err = 0;
+
+	for (const char *end; !err && (end = strchr(text, '\n')); text = end + 1) {
+		const char *start = skip_prefix(text, prefix);
+
+		if (!start)
+			continue;
+		buf_clear(&line);
+		buf_add(&line, start, end - start);
+		err = buf_string(&line) ? parse_line(store, line.data) : -ENOMEM;
+	}
+	return err;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * A store as lines of text, which exports and recordings keep. docs/recording.md describes them.
+ * Any thread may call anything here.
+ */
+#pragma once
+
+#include "task/store.h"
+
+/* In the header_event of an exported trace.dat, it starts each line. */
+#define EXPORTED_TASK_PREFIX "# task "
+
+struct history_request {
+	const char *prefix;
+	uint64_t first, last;  /* the times that are to be asked about */
+	unsigned int left_out; /* a mask of attributes */
+	size_t max_size;       /* it starts later than @first if it would be longer */
+};
+
+/*
+ * Appends the history of the tasks that the trace shows. If @serial is not NULL, it is set for the
+ * next call, which then appends only what is new; it starts as 0.
+ */
+void task_history_print(struct task_store *store, const struct history_request *request,
+			uint64_t *serial, struct buf *out);
+
+/* Adds the whole lines of @text that start with @prefix. One that makes no sense is ignored. */
+int task_history_parse(struct task_store *store, const char *text, const char *prefix);

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+lib_sources += files(
+  'events.c',
+  'excerpt.c',
+  'fact_table.c',
+  'history.c',
+  'infer.c',
+  'store.c',
+)

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include <errno.h>
+
+#include "task/internal.h"
+
+#define FIRST_COMPACTION (4 * MIB)
+#define MAX_GAPS 16384
+
+struct task_store *task_store_create(size_t limit, uint32_t clock_epoch)
+{
+	struct task_store *store = malloc(sizeof(*store));
+	struct fact_table *table = store ? fact_table_create() : NULL;
+
+	if (!table) {
+		free(store);
+		return NULL;
+	}
+	*store = (struct task_store){ .refs = 1,
+				      .known = { table, .clock_epoch = clock_epoch },
+				      .limit = limit,
+				      .compact_at = MIN(FIRST_COMPACTION, limit) };
+	pthread_mutex_init(&store->lock, NULL);
+	return store;
+}
+
+struct task_store *task_store_ref(struct task_store *store)
+{
+	if (store)
+		store->refs++;
+	return store;
+}
+
+void knowledge_deinit(struct knowledge *known)
+{
+	fact_table_release(take_ptr(known->table));
+	array_deinit(&known->gaps);
+}
+
+void task_store_unref(struct task_store *store)
+{
+	while (store && !--store->refs) {
+		struct task_store *origin = store->origin;
+
+		pthread_mutex_lock(task_store_lock(store));
+		knowledge_deinit(&store->known);
+		pthread_mutex_unlock(task_store_lock(store));
+		free(store);
+		store = origin;
+	}
+}
+
+struct task_store *task_store_snapshot(struct task_store *store)
+{
+	auto_free struct task_store *snapshot = malloc(sizeof(*snapshot));
+
+	if (!snapshot)
+		return NULL;
+	guard(task_store_lock(store));
+	*snapshot = (struct task_store){ .refs = 1, .known = store->known };
+	memset(&snapshot->known.gaps, 0, sizeof(snapshot->known.gaps));
+	if (!array_reserve(&snapshot->known.gaps, store->known.gaps.count))
+		return NULL;
+	array_for_each(gap, &store->known.gaps)
+		array_put(&snapshot->known.gaps, *gap);
+	snapshot->origin = task_store_ref(store->origin ?: store);
+	store->known.table->users++;
+	return take_ptr(snapshot);
+}
+
+/* Facts. */
+
+/*
+ * Replaces the table with one that has no redundant fact and, at the limit, no old one. Snapshots
+ * keep the old table. While there are none, the tracks thin themselves out as they grow.
+ */
+static int compact(struct task_store *store)
+{
+	const struct fact_table *table = store->known.table;
+	bool is_full = table->size >= store->limit;
+	struct excerpt_request request = { store->known.start,
+					   .size = is_full ? store->limit / 2 : SIZE_MAX };
+	struct knowledge smaller;
+
+	if (is_full || table->users > 1) {
+		int err = excerpt_make(&store->known, &request, &smaller);
+
+		if (err)
+			return err;
+		knowledge_deinit(&store->known);
+		store->known = smaller;
+	}
+	store->compact_at = MIN(MAX(2 * store->known.table->size, FIRST_COMPACTION), store->limit);
+	return 0;
+}
+
+static unsigned int flags_shown_by(const struct task_fact *fact)
+{
+	if (fact->kind == FACT_CHANGED && fact->attribute == TASK_NAME)
+		return STORE_HAS_CHANGES | STORE_HAS_RENAMES;
+	return fact->kind > FACT_END && fact->kind < FACT_CHANGED ? STORE_HAS_CHANGES : 0;
+}
+
+int task_store_insert(struct task_store *store, const struct task_fact *fact)
+{
+	struct knowledge *known = &store->known;
+
+	if (known->table->size >= store->compact_at && compact(store))
+		return -ENOMEM;
+	known->flags |= flags_shown_by(fact);
+	return fact_table_add(known->table, fact, ++known->serial);
+}
+
+int task_store_add(struct task_store *store, const struct task_fact *fact)
+{
+	guard(&store->lock);
+	return fact->time < store->known.start ? 0 : task_store_insert(store, fact);
+}
+
+int task_store_add_task(struct task_store *store, enum fact_kind kind, uint64_t time,
+			const struct task *task)
+{
+	struct task_fact fact = { kind, time, task->pid, .attribute = TASK_NAME,
+				  .text = { (const uint8_t *)task->name,
+					    strnlen(task->name, TASK_NAME_SIZE) } };
+	int err = fact.text.len ? task_store_add(store, &fact) : 0;
+
+	if (err || task->tgid <= 0)
+		return err;
+	return task_store_add(store,
+			      &(struct task_fact){ kind, time, task->pid, .attribute = TASK_TGID,
+						   .number = task->tgid });
+}
+
+/* Gaps. */
+
+/* Joins the older half in pairs, which only makes more of those times unknown. */
+static void join_old_gaps(struct knowledge *known)
+{
+	struct task_gap *gaps = known->gaps.items;
+	size_t pairs = known->gaps.count / 4;
+
+	for (size_t i = 0; i < pairs; i++)
+		gaps[i] = (struct task_gap){ gaps[2 * i].after, gaps[2 * i + 1].before,
+					     MAX(gaps[2 * i].serial, gaps[2 * i + 1].serial) };
+	memmove(gaps + pairs, gaps + 2 * pairs, (known->gaps.count - 2 * pairs) * sizeof(*gaps));
+	known->gaps.count -= pairs;
+}
+
+int task_store_add_gap(struct task_store *store, uint64_t after, uint64_t before)
+{
+	struct knowledge *known = &store->known;
+	struct task_gap added = { .after = MIN(after, AFTER_THE_TRACE) }, *gaps;
+	size_t first, end;
+
+	added.before = MAX(before, added.after + 1);
+	guard(&store->lock);
+	if (known->gaps.count == MAX_GAPS)
+		join_old_gaps(known);
+	if (!array_reserve(&known->gaps, 1))
+		return -ENOMEM;
+	gaps = known->gaps.items;
+	for (end = known->gaps.count; end && gaps[end - 1].after >= added.before;)
+		end--;
+	for (first = end; first && gaps[first - 1].before > added.after;)
+		first--;
+	if (first < end) {
+		added.after = MIN(added.after, gaps[first].after);
+		added.before = MAX(added.before, gaps[end - 1].before);
+	}
+	added.serial = ++known->serial;
+	memmove(gaps + first + 1, gaps + end, (known->gaps.count - end) * sizeof(*gaps));
+	gaps[first] = added;
+	known->gaps.count += 1 - (end - first);
+	return 0;
+}
+
+/* The store as a whole. */
+
+void task_store_set_flags(struct task_store *store, unsigned int flags)
+{
+	guard(&store->lock);
+	store->known.flags |= flags;
+}
+
+bool task_store_enter_epoch(struct task_store *store, uint32_t clock_epoch)
+{
+	struct knowledge *known = &store->known;
+	struct fact_table *table;
+
+	guard(&store->lock);
+	if (clock_epoch > known->clock_epoch && (table = fact_table_create())) {
+		knowledge_deinit(known);
+		*known = (struct knowledge){ table, known->serial, .flags = known->flags,
+					     .clock_epoch = clock_epoch };
+	}
+	return clock_epoch == known->clock_epoch;
+}
+
+unsigned int task_store_flags(struct task_store *store)
+{
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	return store->known.flags;
+}
+
+uint32_t task_store_clock_epoch(struct task_store *store)
+{
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	return store->known.clock_epoch;
+}
+
+uint64_t task_store_start(struct task_store *store)
+{
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	return store->known.start;
+}
+
+size_t task_store_size(struct task_store *store)
+{
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	return store->known.table->size;
+}
