@@ -26,12 +26,12 @@ int question_of_trigger(const struct query *query, struct instance *instance, st
 
 /*
  * Fills in an empty @setup, all but who reads it, for one trace that serves all @questions and
- * their triggers. They must follow the same processes. Even if this fails, deinit @setup.
+ * their triggers. They must have the same words of start/. Even if this fails, deinit @setup.
  */
 int plan_trace(struct instance *template, const struct question *questions, size_t count,
 	       struct setup *setup, struct error *error);
 
-/* Adds to @setup just what the words of @query say, which is all that a mount's options ask. */
+/* Gives @setup just what the words of @query say, which is all that a mount's options ask. */
 int plan_words(const struct query *query, struct setup *setup, struct error *error);
 
 /* The reader's side. */

@@ -34,50 +34,43 @@ static int add_question(struct planner *planner, const struct question *question
 	return err;
 }
 
-static int add_functions(const struct query *query, struct setup *setup, struct error *error)
+int plan_words(const struct query *query, struct setup *setup, struct error *error)
 {
-	if (!query->functions.count)
-		return 0;
-	if (setup->functions.count && setup->is_graph != query->is_graph)
-		return fail(error, -EINVAL, TWO_TRACERS);
+	if (query->conflict)
+		return fail(error, -EINVAL, "%s", query->conflict);
+	setup->clock = query->clock ? setup_copy(setup, query->clock) : NULL;
+	setup->buffer_size = query->buffer_size;
+	setup->stacks = query->stacks;
 	setup->is_graph = query->is_graph;
+	array_for_each(pid, &query->followed)
+		if (!array_add(&setup->followed, *pid))
+			return fail_no_memory(error);
 	array_for_each(glob, &query->functions)
 		if (!array_add(&setup->functions, setup_copy(setup, *glob)))
 			return fail_no_memory(error);
-	return 0;
+	array_for_each(probe, &query->probes) {
+		int err = setup_add_probe(setup, *probe, error);
+
+		if (err)
+			return err;
+	}
+	return setup->strings.failed ? fail_no_memory(error) : 0;
 }
 
-int plan_words(const struct query *query, struct setup *setup, struct error *error)
+/* A reader cannot tell which question a followed task, a probe or an event was recorded for. */
+static int check_sharing(const struct question *questions, size_t count, struct error *error)
 {
-	int err;
+	for (size_t i = 0; count > 1 && i < count; i++) {
+		const struct query *query = questions[i].query;
 
-	if (query->conflict)
-		return fail(error, -EINVAL, "%s", query->conflict);
-	if (query->clock && setup->clock && strcmp(query->clock, setup->clock) != 0)
-		return fail(error, -EINVAL, TWO_CLOCKS);
-	if (query->clock)
-		setup->clock = setup_copy(setup, query->clock);
-	setup->buffer_size = MAX(setup->buffer_size, query->buffer_size);
-	setup->stacks |= query->stacks;
-	array_for_each(pid, &query->followed)
-		if (!pid_list_add(&setup->followed, *pid))
-			return fail_no_memory(error);
-	err = add_functions(query, setup, error);
-	for (size_t i = 0; !err && i < query->probes.count; i++)
-		err = setup_add_probe(setup, query->probes.items[i], error);
-	if (!err && setup->strings.failed)
-		return fail_no_memory(error);
-	return err;
-}
-
-/* Only the kernel knows who descends from whom, so no reader could tell two families apart. */
-static int check_followed(const struct planner *planner, struct error *error)
-{
-	array_for_each(question, &planner->questions)
-		if (!question->is_trigger &&
-		    question->query->followed.count != planner->setup->followed.count)
+		if (!query_shares_views(query, questions->query, KEY_NEEDS_START))
+			return fail(
+				error, -EINVAL,
+				"questions that share a trace must have the same words of start/");
+		if (!query->events.count && !query->span)
 			return fail(error, -EINVAL,
-				    "questions that share a trace must have the same follow=");
+				    "questions that share a trace must each have event= or span=");
+	}
 	return 0;
 }
 
@@ -93,14 +86,10 @@ static bool is_read_once(const struct planner *planner)
 
 static int plan(struct planner *planner, struct error *error)
 {
-	int err;
+	int err = plan_words(planner->questions.items->query, planner->setup, error);
 
-	array_for_each(question, &planner->questions) {
-		err = plan_words(question->query, planner->setup, error);
-		if (err)
-			return err;
-	}
-	err = check_followed(planner, error) ?: plan_events(planner, error);
+	if (!err)
+		err = plan_events(planner, error);
 	if (err)
 		return err;
 	plan_stacks(planner);
@@ -115,7 +104,7 @@ int plan_trace(struct instance *template, const struct question *questions, size
 	       struct setup *setup, struct error *error)
 {
 	struct planner planner = { template, .setup = setup };
-	int err = 0;
+	int err = check_sharing(questions, count, error);
 
 	for (size_t i = 0; !err && i < count; i++)
 		err = add_question(&planner, &questions[i], error);

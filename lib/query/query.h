@@ -95,6 +95,8 @@ enum key_trait {
 	KEY_PICKS_TASKS = 1 << 5,
 	KEY_KEEPS_WHOLE_CPUS = 1 << 6, /* of a CPU that it keeps, it keeps every event */
 	KEY_SKIPS_NOTHING = 1 << 7,    /* the same, up to where the reader stops */
+	KEY_BOUNDS_TIME = 1 << 8,      /* it says where a reader starts or stops */
+	KEY_AWAITS_STACKS = 1 << 9, /* a reader of a live ring then waits for each event's stack */
 };
 
 /* What a file must be able to do, for the keys that only some files can honour. */
@@ -178,6 +180,10 @@ int query_narrow(const struct query **query, struct instance *instance, const ch
 /* The same for a mount option whose key is a word of start/. */
 int query_add_option(const struct query **query, const char *option, struct error *error);
 
+/* Adds the views of @from that have any of @traits. If it fails, it may have added some. */
+int query_copy_views(const struct query **query, const struct query *from, unsigned int traits,
+		     struct instance *instance, struct error *error);
+
 /* Takes out span=. */
 int query_drop_span(const struct query **query, struct instance *instance, struct error *error);
 
@@ -204,6 +210,9 @@ static inline bool query_has(const struct query *query, enum key_trait trait)
 }
 
 bool query_has_only(const struct query *query, enum key_trait trait);
+
+/* Whether the two have the same views with any of @traits, in the same order and spelling. */
+bool query_shares_views(const struct query *a, const struct query *b, unsigned int traits);
 
 /* The last view that has any of @traits, as it was written, or NULL. */
 const char *query_find_written(const struct query *query, unsigned int traits);

@@ -213,34 +213,44 @@ int query_add_option(const struct query **query, const char *option, struct erro
 
 /* Queries that are made of another's clauses. */
 
-typedef bool clause_test(const struct clause *clause, const struct instance *instance);
+/* Some clauses of one path, the last one first. */
+struct clause_list {
+	const struct clause *items[QUERY_MAX_VIEWS];
+	size_t count;
+};
 
-/* Narrows *@query by the clauses of @from that pass @test, in the order of their path. */
-static int copy_clauses(const struct query **query, const struct query *from, clause_test *test,
-			struct instance *instance, struct error *error)
+/* Narrows *@query by each, in the order of their path. */
+static int add_clauses(const struct query **query, struct clause_list *list,
+		       struct instance *instance, struct error *error)
 {
-	const struct clause *clauses[QUERY_MAX_VIEWS];
-	size_t count = 0;
 	int err = 0;
 
-	for (const struct clause *clause = clause_of(from); clause->key; clause = clause->outer)
-		if (test(clause, instance))
-			clauses[count++] = clause;
-	while (!err && count)
-		err = query_narrow(query, instance, clauses[--count]->text, error);
+	while (!err && list->count)
+		err = query_narrow(query, instance, list->items[--list->count]->text, error);
 	return err;
 }
 
-static bool is_not_span(const struct clause *clause, const struct instance *instance)
+int query_copy_views(const struct query **query, const struct query *from, unsigned int traits,
+		     struct instance *instance, struct error *error)
 {
-	return clause->query.span == clause->outer->query.span;
+	struct clause_list copied = { 0 };
+
+	for (const struct clause *clause = clause_of(from); clause->key; clause = clause->outer)
+		if (clause->traits & traits)
+			copied.items[copied.count++] = clause;
+	return add_clauses(query, &copied, instance, error);
 }
 
 int query_drop_span(const struct query **query, struct instance *instance, struct error *error)
 {
 	const struct query *rest = empty_query;
-	int err = copy_clauses(&rest, *query, is_not_span, instance, error);
+	struct clause_list kept = { 0 };
+	int err;
 
+	for (const struct clause *clause = clause_of(*query); clause->key; clause = clause->outer)
+		if (clause->query.span == clause->outer->query.span)
+			kept.items[kept.count++] = clause;
+	err = add_clauses(&rest, &kept, instance, error);
 	if (!err)
 		SWAP(*query, rest);
 	query_unref(rest);
@@ -262,12 +272,16 @@ int query_of_trigger(const struct query *query, struct instance *instance, const
 {
 	const struct query *trigger = query_ref(query->trigger);
 	bool has_past = !instance->is_template && !instance_is_started(instance);
+	struct clause_list heeded = { 0 };
 	int err = 0;
 
+	for (const struct clause *clause = clause_of(query); clause->key; clause = clause->outer)
+		if (narrows_trigger(clause, instance))
+			heeded.items[heeded.count++] = clause;
 	if (instance->source->is_live && has_past)
 		err = query_narrow(&trigger, instance, "since=now", error);
 	if (!err)
-		err = copy_clauses(&trigger, query, narrows_trigger, instance, error);
+		err = add_clauses(&trigger, &heeded, instance, error);
 	if (err)
 		query_unref(trigger);
 	else
@@ -305,12 +319,31 @@ bool query_has_only(const struct query *query, enum key_trait trait)
 	return true;
 }
 
+/* The last clause up to @clause that has any of @traits, or NULL. */
+static const struct clause *find_clause(const struct clause *clause, unsigned int traits)
+{
+	while (clause->key && !(clause->traits & traits))
+		clause = clause->outer;
+	return clause->key ? clause : NULL;
+}
+
+bool query_shares_views(const struct query *a, const struct query *b, unsigned int traits)
+{
+	const struct clause *of_a = find_clause(clause_of(a), traits);
+	const struct clause *of_b = find_clause(clause_of(b), traits);
+
+	while (of_a && of_b && !strcmp(of_a->text, of_b->text)) {
+		of_a = find_clause(of_a->outer, traits);
+		of_b = find_clause(of_b->outer, traits);
+	}
+	return !of_a && !of_b;
+}
+
 const char *query_find_written(const struct query *query, unsigned int traits)
 {
-	for (const struct clause *clause = clause_of(query); clause->key; clause = clause->outer)
-		if (clause->traits & traits)
-			return clause->text;
-	return NULL;
+	const struct clause *clause = find_clause(clause_of(query), traits);
+
+	return clause ? clause->text : NULL;
 }
 
 int query_check_abilities(const struct query *query, unsigned int abilities, struct error *error)

@@ -217,7 +217,7 @@ static int parse_last(struct clause *clause, char *value, struct error *error)
 	if (duration_parse(value, &amount)) {
 		query->lookback = add_time(
 			clause, (struct time_view){ .role = TIME_LOOKBACK, .length = amount });
-		clause->traits &= ~KEY_PICKS_SPANS;
+		clause->traits = KEY_BOUNDS_TIME;
 		return 0;
 	}
 	if (!count_parse(value, &amount))
@@ -480,13 +480,13 @@ const struct key keys[] = {
 	  .traits = KEY_PICKS_SPANS | KEY_NARROWS_TRIGGER | KEY_KEEPS_WHOLE_CPUS |
 		    KEY_SKIPS_NOTHING },
 	{ "filter=", parse_filter, .traits = KEY_PICKS_SPANS },
-	{ "since=", .parse = parse_since },
-	{ "until=", parse_until, .traits = KEY_SKIPS_NOTHING },
+	{ "since=", parse_since, .traits = KEY_BOUNDS_TIME },
+	{ "until=", parse_until, .traits = KEY_BOUNDS_TIME | KEY_SKIPS_NOTHING },
 	{ "last=", parse_last, .traits = KEY_PICKS_SPANS },
-	{ "after=", .parse = parse_after },
+	{ "after=", parse_after, .traits = KEY_BOUNDS_TIME },
 	{ "tgid=", parse_tgid, .traits = PICKS_TASKS },
-	{ "stack=", word_stack, .item_len = word_item_len, .usage = "kernel+user",
-	  .help = "record a stack with each event" },
+	{ "stack=", word_stack, KEY_AWAITS_STACKS, .item_len = word_item_len,
+	  .usage = "kernel+user", .help = "record a stack with each event" },
 	{ "span=", parse_span, KEY_NAMES_EVENTS, TAKES_SPANS,
 	  .advice =
 		  "it has the kernel's own records; read history.jsonl or history.csv for spans" },
@@ -498,8 +498,8 @@ const struct key keys[] = {
 	{ "top=", parse_top, .needs = TAKES_RANKS,
 	  .advice = "read history for the top events, or summary for the top groups" },
 	{ "every=", parse_every, .needs = TAKES_INTERVALS, .advice = "read summary or histogram" },
-	{ "for=", parse_for, .traits = KEY_ENDS_TRACE },
-	{ "when=", parse_when, .traits = KEY_NAMES_EVENTS | KEY_ENDS_TRACE },
+	{ "for=", parse_for, .traits = KEY_BOUNDS_TIME | KEY_ENDS_TRACE },
+	{ "when=", parse_when, .traits = KEY_BOUNDS_TIME | KEY_NAMES_EVENTS | KEY_ENDS_TRACE },
 	{ "time=", parse_time, .needs = TAKES_WALL_TIME,
 	  .advice =
 		  "it has the kernel's own times; an export keeps the time of day beside them unasked" },

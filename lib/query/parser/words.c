@@ -67,7 +67,7 @@ int word_clock(struct clause *clause, char *value, struct error *error)
 	if (!is_made_of(value, "_-"))
 		return fail(error, -EINVAL, "expected the name of a clock, such as mono");
 	if (query->clock && strcmp(query->clock, value) != 0)
-		return fail(error, -EINVAL, TWO_CLOCKS);
+		return fail(error, -EINVAL, "a trace has one clock: leave out the other");
 	query->clock = value;
 	return 0;
 }
@@ -91,7 +91,8 @@ static int add_glob(struct clause *clause, const char *glob, bool is_graph, stru
 		return fail(error, -EINVAL,
 			    "expected a function of the kernel, or a glob with * and ?");
 	if (query->functions.count && query->is_graph != is_graph)
-		return fail(error, -EINVAL, TWO_TRACERS);
+		return fail(error, -EINVAL,
+			    "a trace has one tracer: write function= or graph=, and not both");
 	if (query->functions.count == SETUP_MAX_GLOBS)
 		return fail(error, -EINVAL, "expected no more than %d functions or globs",
 			    SETUP_MAX_GLOBS);
