@@ -198,6 +198,9 @@ uint64_t tfv_table_time(const struct tfv_table *table);
 /* What the rows leave out. The count of lost events may be TFV_LOST_UNKNOWN. */
 uint64_t tfv_table_lost(const struct tfv_table *table);
 uint64_t tfv_table_unpaired(const struct tfv_table *table);
+/* The spans that had not ended. The longest duration so far goes in *@longest, unless that is NULL.
+ */
+uint64_t tfv_table_open(const struct tfv_table *table, uint64_t *longest);
 /* 1 if the file would have the row [inexact]. Its figure then goes in *@bound, unless that is NULL.
  */
 int tfv_table_is_inexact(const struct tfv_table *table, uint64_t *bound);

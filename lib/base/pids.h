@@ -46,3 +46,13 @@ static inline void pid_set_put(struct pid_set *set, int32_t pid, bool is_member)
 	else
 		set->words[pid / 32] &= ~(1U << pid % 32);
 }
+
+/* Appends its members, by rising pid. False if out of memory. */
+static inline bool pid_set_list(const struct pid_set *set, struct pid_list *list)
+{
+	for (int32_t word = 0; word < PID_LIMIT / 32; word++)
+		for (unsigned int bits = set->words[word]; bits; bits &= bits - 1)
+			if (!array_add(list, 32 * word + __builtin_ctz(bits)))
+				return false;
+	return true;
+}

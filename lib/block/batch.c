@@ -19,7 +19,7 @@ void batch_clear(struct batch *batch)
 {
 	array_for_each(block, &batch->blocks)
 		block_unref(*block);
-	batch->count = batch->blocks.count = batch->unpaired = 0;
+	batch->count = batch->blocks.count = batch->unfinished.count = 0;
 	lookahead_clear(&batch->lookahead);
 	symtab_unref(take_ptr(batch->symtab));
 }
@@ -29,6 +29,7 @@ void batch_deinit(struct batch *batch)
 	batch_clear(batch);
 	lookahead_deinit(&batch->lookahead);
 	array_deinit(&batch->blocks);
+	array_deinit(&batch->unfinished);
 	array_deinit(batch);
 }
 

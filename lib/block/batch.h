@@ -86,6 +86,14 @@ static inline struct block *lookahead_successor(const struct lookahead *lookahea
 void lookahead_clear(struct lookahead *lookahead);
 void lookahead_deinit(struct lookahead *lookahead);
 
+/* The spans in view that are not whole, in one interval of every=, or else in the whole file. */
+struct unfinished {
+	uint64_t time;	  /* within that interval */
+	uint64_t open;	  /* at its end */
+	uint64_t longest; /* of those, so far */
+	uint64_t unpaired;
+};
+
 /* All zeroes is an empty batch. */
 struct batch {
 	ARRAY_OF(struct item);
@@ -93,7 +101,7 @@ struct batch {
 	struct symtab *symtab;	      /* a reference: what to print the items with */
 
 	struct lookahead lookahead;
-	uint64_t unpaired; /* beginnings of spans that were given up while it was made */
+	ARRAY(struct unfinished) unfinished; /* by rising time */
 
 	/* What batch_token() needs. */
 	uint64_t source_id; /* 0 if its events have no position in the source, as spans */

@@ -91,7 +91,7 @@ static int add_specs_of_spans(struct event_specs *specs, const struct question *
 
 	if (span->kind == SPAN_FUNCTION)
 		return prepare_function_spans(specs->planner->setup, span, error);
-	err = span_add_plain_type(template, span, &plain, error);
+	err = span_add_plain_type(template, question->query, &plain, error);
 	if (err)
 		return err;
 	visit.wants_fields = wants_fields(template, question, &plain);

@@ -271,6 +271,7 @@ int gatherer_step(struct gatherer *gatherer, struct error *error)
 		return more == -EAGAIN ? more : fail_errno(error, more, "cannot read the trace");
 	if (more && !(gatherer->range.entry_count && spill_is_full(gatherer->spill)))
 		return take_range(gatherer, error) ?: 1;
+	gatherer->set.end_time = more ? gatherer->time : reader_end_time(gatherer->reader);
 	array_for_each(cpu, &gatherer->cpus) {
 		int err = (more ? truncate_cpu : finish_cpu)(gatherer, cpu, error);
 

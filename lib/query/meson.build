@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'callees.c',
+  'catch_up.c',
   'cursor.c',
   'cutter.c',
   'event_filter.c',
@@ -18,5 +19,6 @@ lib_sources += files(
   'search.c',
   'seek.c',
   'stack_wait.c',
+  'view_coverage.c',
   'written_time.c',
 )

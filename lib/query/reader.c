@@ -169,6 +169,44 @@ struct symtab *reader_symtab(const struct reader *reader)
 	return reader->seek.symtab;
 }
 
+bool reader_is_for_owner(const struct reader *reader)
+{
+	return reader->flags & READER_IS_FOR_OWNER;
+}
+
+const atomic_bool *reader_cancellation(const struct reader *reader)
+{
+	return reader->seek.is_cancelled;
+}
+
+uint64_t reader_start_time(const struct reader *reader)
+{
+	return reader->scan.has_since ? reader->scan.bounds.lower.time : 0;
+}
+
+uint64_t reader_upper_bound(const struct reader *reader)
+{
+	return reader->scan.bounds.upper_is_time ? reader->scan.bounds.upper.time : UINT64_MAX;
+}
+
+uint64_t reader_end_time(const struct reader *reader)
+{
+	const struct stream_set *set = &reader->set;
+	uint64_t bound = reader_upper_bound(reader), begin, end;
+
+	if (reader_is_endless(reader))
+		return bound == UINT64_MAX ? 0 : bound;
+	if (set->end_time)
+		return MIN(bound, set->end_time);
+	coverage_times(instance_coverage(reader->instance), &begin, &end);
+	if (end && !set->clock_epoch)
+		return MIN(bound, end);
+	/* Another program's buffer may have been off since its last event. */
+	if (bound == UINT64_MAX && !(begin && reader->instance->source->is_live))
+		return 0;
+	return MIN(bound, set->now);
+}
+
 struct event_filter *reader_filter(const struct reader *reader)
 {
 	return reader->scan.filter;

@@ -29,6 +29,7 @@ enum reader_flag {
 	READER_KEEPS_SWITCHES = 1 << 7,
 	READER_MAY_SPILL = 1 << 8,  /* what its file holds may go to disk */
 	READER_PINS_RANGE = 1 << 9, /* if endless, a later reader can still have its latest range */
+	READER_IS_FOR_OWNER = 1 << 10, /* the user who mounted */
 };
 
 struct reader_request {
@@ -56,6 +57,20 @@ const struct query *reader_query(const struct reader *reader);
 const struct stream_set *reader_streams(const struct reader *reader);
 /* What its events are printed with, unless it is endless. */
 struct symtab *reader_symtab(const struct reader *reader);
+
+bool reader_is_for_owner(const struct reader *reader);
+/* That of its request. */
+const atomic_bool *reader_cancellation(const struct reader *reader);
+
+/* The first time in view, or 0 if the view has no such bound. */
+uint64_t reader_start_time(const struct reader *reader);
+/* The last time in view, or UINT64_MAX. Ask before the first cut, since stopping lowers it. */
+uint64_t reader_upper_bound(const struct reader *reader);
+/*
+ * After its last range: the time up to which it has seen all that there was. That is 0 if nothing
+ * tells it but the last event.
+ */
+uint64_t reader_end_time(const struct reader *reader);
 
 /* NULL if every event passes. */
 struct event_filter *reader_filter(const struct reader *reader);

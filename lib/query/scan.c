@@ -15,6 +15,7 @@ int scan_init(struct scan *scan, struct instance *instance, const struct query *
 			       .wall = &instance->wall,
 			       .moment = moment,
 			       .bounds.upper = POSITION_LAST };
+	scan->needs_switches = query->span && span_is_of_scheduler(query->span->kind);
 	scan->has_since = query->since || query->lookback;
 	scan->depends_on_now = query->lookback || query->duration || has_time_of_day ||
 			       query_has_time(query, TIME_NOW);
@@ -22,7 +23,7 @@ int scan_init(struct scan *scan, struct instance *instance, const struct query *
 	/* A saved trace's ends give a time of day its date, and show whether a bound misses the
 	 * trace. */
 	if (!instance->source->is_live) {
-		scan->depends_on_now |= query->since != NULL;
+		scan->depends_on_now |= query->since || (query->span && query->until);
 		scan->depends_on_first |= query->until || has_time_of_day;
 	}
 	/* Spans are made of all the events, and it is the spans that the other views narrow. */

@@ -24,6 +24,7 @@ struct scan {
 	bool depends_on_now;
 	bool depends_on_first;
 	bool needs_tgids;
+	bool needs_switches;
 	bool is_stream;
 	struct wall_clock *wall;
 	uint64_t moment;     /* if not 0, it stands for the moment of open */

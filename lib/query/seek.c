@@ -48,6 +48,7 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		.context = &(struct scanned_set){ scan, ret },
 		.last_count = scan_events_needed(scan),
 		.looks_back = scan->last_count != EVERY_EVENT || scan->depends_on_now,
+		.needs_switches = scan->needs_switches,
 		.needs_tgids = scan->needs_tgids,
 		.is_cancelled = seek->is_cancelled,
 	};
@@ -79,16 +80,20 @@ static int start_search(struct seek *seek, const struct stream_set *set, const s
 static int find_saved_now(struct seek *seek, struct error *error)
 {
 	struct stream_request request = { .cpus = seek->instance->cpus,
+					  .needs_switches = seek->scan->needs_switches,
 					  .is_cancelled = seek->is_cancelled };
 	int more = instance_open_streams(seek->instance, &request, &seek->past, error);
+	uint64_t begin, end;
 
 	if (more)
 		return more;
 	more = start_search(seek, &seek->past, &(struct scan){ .bounds.upper = POSITION_LAST }, 1);
 	while (more >= 0 && (more = search_step(seek->search)) > 0)
 		continue;
+	/* A trace with no event may still know its ends. */
+	coverage_times(instance_coverage(seek->instance), &begin, &end);
 	if (!more)
-		seek->set->now = seek->search->left ? 0 : seek->search->found.time;
+		seek->set->now = seek->search->left ? end : seek->search->found.time;
 	end_search(seek);
 	return explain(more, error);
 }
@@ -115,13 +120,19 @@ static int lower_to_first_event(struct cpu_stream *stream, uint64_t *time)
 static int find_start(struct seek *seek, struct error *error)
 {
 	struct stream_request request = { .cpus = seek->instance->cpus,
+					  .needs_switches = seek->scan->needs_switches,
 					  .is_cancelled = seek->is_cancelled };
 	struct stream_set set = { 0 };
-	uint64_t time = seek->set->now ?: INT64_MAX;
+	uint64_t time = INT64_MAX, begin, end;
 	int err = instance_open_streams(seek->instance, &request, &set, error);
 
 	for (size_t i = 0; !err && i < set.count; i++)
 		err = explain(lower_to_first_event(set.streams[i], &time), error);
+	coverage_times(instance_coverage(seek->instance), &begin, &end);
+	if (time == INT64_MAX && begin)
+		time = begin;
+	if (seek->set->now)
+		time = MIN(time, seek->set->now);
 	seek->scan->first_time = MAX(time, 1);
 	stream_set_deinit(&set);
 	return err;

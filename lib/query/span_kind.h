@@ -2,11 +2,12 @@
 /* What span= can be asked for. Each is also the name of its spans' event. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum span_kind {
 	SPAN_SYSCALL,
-	SPAN_RUNQUEUE,
+	SPAN_RUNQUEUE, /* the scheduler's kinds go from here up to SPAN_BLOCK */
 	SPAN_OFFCPU,
 	SPAN_ONCPU,
 	SPAN_BLOCK,
@@ -31,6 +32,11 @@ static inline const char *span_event_name(enum span_kind kind)
 	};
 
 	return names[kind];
+}
+
+static inline bool span_is_of_scheduler(enum span_kind kind)
+{
+	return kind >= SPAN_RUNQUEUE && kind < SPAN_BLOCK;
 }
 
 /* The kinds that span= takes by name. NULL past the last. */

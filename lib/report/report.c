@@ -57,6 +57,24 @@ void report_add_unpaired(const struct report *report)
 	report_add_count(report, report->table->omissions.unpaired, "span");
 }
 
+static void add_longest_open(const struct report *report)
+{
+	struct wide longest = wide_of(report->table->omissions.longest_open);
+
+	buf_add_str(report->out, "longest ");
+	if (report->grouping->counts_nanoseconds)
+		wide_print_duration(longest, report->out);
+	else
+		wide_print(longest, report->out);
+}
+
+void report_add_open(const struct report *report)
+{
+	report_add_count(report, report->table->omissions.open, "span");
+	buf_add_str(report->out, ", ");
+	add_longest_open(report);
+}
+
 void report_add_inexact(const struct report *report)
 {
 	const struct column *value = report->grouping->value;
@@ -71,11 +89,20 @@ void report_add_inexact(const struct report *report)
 
 void report_add_losses(const struct report *report)
 {
-	if (omissions_have_lost(&report->table->omissions)) {
+	const struct omissions *omissions = &report->table->omissions;
+
+	if (omissions_have_lost(omissions)) {
 		report_add_lost(report);
-		buf_add_str(report->out, report->table->omissions.unpaired ? " lost, " : " lost");
+		buf_add_str(report->out,
+			    omissions->open || omissions->unpaired ? " lost, " : " lost");
 	}
-	if (report->table->omissions.unpaired) {
+	if (omissions->open) {
+		report_add_count(report, omissions->open, "span");
+		buf_add_str(report->out, " open (");
+		add_longest_open(report);
+		buf_add_str(report->out, omissions->unpaired ? "), " : ")");
+	}
+	if (omissions->unpaired) {
 		report_add_unpaired(report);
 		buf_add_str(report->out, " unpaired");
 	}

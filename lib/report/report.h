@@ -51,8 +51,11 @@ struct text cell_line(const struct cell *cell, size_t index);
 void report_add_count(const struct report *report, uint64_t count, const char *noun);
 void report_add_lost(const struct report *report);
 void report_add_unpaired(const struct report *report);
+/* Appends "2 spans, longest 1.5 s". */
+void report_add_open(const struct report *report);
 /* Appends how far the figures of an inexact ranking can be off. */
 void report_add_inexact(const struct report *report);
 
-/* Appends "12 events lost, 1 span unpaired", or whichever half there is to say. */
+/* Appends "12 events lost, 1 span unpaired", or whatever there is to say of those and of open
+ * spans. */
 void report_add_losses(const struct report *report);

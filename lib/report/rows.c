@@ -186,6 +186,10 @@ static void add_json_losses(const struct report *report)
 	add_figure(report, "unpaired", wide_of(report->table->omissions.unpaired));
 	if (report->table->is_inexact)
 		add_figure(report, "inexact", report->table->bound);
+	if (report->query->span)
+		add_figure(report, "open", wide_of(report->table->omissions.open));
+	if (report->table->omissions.open)
+		add_figure(report, "longest_open", wide_of(report->table->omissions.longest_open));
 	row_finish(report);
 }
 
@@ -198,8 +202,8 @@ static void add_loss_line(const struct report *report, const char *mark,
 }
 
 /* The mark and the count come first, as in a table of events, and so any time is third. */
-static void add_loss_row(const struct report *report, const char *mark, const struct wide *count,
-			 size_t figure_count)
+static void begin_loss_row(const struct report *report, const char *mark, const struct wide *count,
+			   size_t figure_count)
 {
 	add_text_cell(report, mark);
 	if (count)
@@ -209,6 +213,25 @@ static void add_loss_row(const struct report *report, const char *mark, const st
 	add_time(report);
 	for (size_t i = 2; i < report->grouping->key_count + figure_count; i++)
 		end_cell(report);
+}
+
+static void add_loss_row(const struct report *report, const char *mark, const struct wide *count,
+			 size_t figure_count)
+{
+	begin_loss_row(report, mark, count, figure_count);
+	row_finish(report);
+}
+
+/* Only a table with percentiles has a column for the longest, which is max, its last. */
+static void add_open_row(const struct report *report, size_t figure_count)
+{
+	const struct omissions *omissions = &report->table->omissions;
+	bool has_max = report->grouping->value && report->grouping->detail == STATS_PERCENTILES;
+	struct wide open = wide_of(omissions->open);
+
+	begin_loss_row(report, "[open]", &open, figure_count - has_max);
+	if (has_max)
+		add_figure(report, NULL, wide_of(omissions->longest_open));
 	row_finish(report);
 }
 
@@ -218,6 +241,8 @@ static void add_loss_lines(const struct report *report)
 		add_loss_line(report, "[inexact]", report_add_inexact);
 	if (omissions_have_lost(&report->table->omissions))
 		add_loss_line(report, "[lost]", report_add_lost);
+	if (report->table->omissions.open)
+		add_loss_line(report, "[open]", report_add_open);
 	if (report->table->omissions.unpaired)
 		add_loss_line(report, "[unpaired]", report_add_unpaired);
 }
@@ -233,6 +258,8 @@ static void add_loss_rows(const struct report *report, size_t figure_count)
 		add_loss_row(report, "[lost]",
 			     report->table->omissions.has_unknown_loss ? NULL : &lost,
 			     figure_count);
+	if (report->table->omissions.open)
+		add_open_row(report, figure_count);
 	if (report->table->omissions.unpaired)
 		add_loss_row(report, "[unpaired]", &unpaired, figure_count);
 }

@@ -86,3 +86,10 @@ int coverage_fetch(struct coverage *to, const struct shared_coverage *shared)
 	guard(&sharing_lock);
 	return coverage_copy(to, &shared->coverage);
 }
+
+void coverage_times(const struct shared_coverage *shared, uint64_t *begin, uint64_t *end)
+{
+	guard(&sharing_lock);
+	*begin = shared ? shared->coverage.begin : 0;
+	*end = shared ? shared->coverage.end : 0;
+}

@@ -10,6 +10,9 @@
 #define SYSCALL_MAX_ARGUMENTS 6
 #define FIRST_STATE_MAX_FRAMES 64
 
+/* The kernel's letters for a task that has not exited. */
+#define LIVING_STATES "RSDTtPI"
+
 enum covered_tasks {
 	COVERS_UNKNOWN,
 	COVERS_ALL_BUT,	  /* every task but the listed ones, which read the trace */
@@ -80,3 +83,6 @@ void coverage_publish(struct shared_coverage *shared, struct coverage *coverage)
 
 /* As coverage_copy(). */
 int coverage_fetch(struct coverage *to, const struct shared_coverage *shared);
+
+/* Gives just its two ends. @shared may be NULL. */
+void coverage_times(const struct shared_coverage *shared, uint64_t *begin, uint64_t *end);

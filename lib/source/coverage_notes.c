@@ -7,8 +7,6 @@
 #include "base/cpu_set.h"
 #include "base/parse.h"
 
-#define KERNEL_STATES "RSDTtPI"
-
 static const char *const task_words[] = {
 	[COVERS_ALL_BUT] = "all_but",
 	[COVERS_FAMILIES] = "families",
@@ -129,7 +127,7 @@ static int parse_state(const char *at, struct coverage *coverage)
 		return 0;
 	if (!take_number(&at, PID_LIMIT - 1, &pid) || !pid ||
 	    !take_number(&at, MAX_CPUS - 1, &cpu) || !take_word(&at, " ") || !*at ||
-	    !strchr(KERNEL_STATES "?", *at))
+	    !strchr(LIVING_STATES "?", *at))
 		return 0;
 	state = (struct first_state){ (int32_t)pid, cpu, .state = (char)(*at == '?' ? 0 : *at) };
 	at++;

@@ -12,7 +12,7 @@ int types_in_view(struct instance *instance, const struct query *query, struct t
 	size_t kept = 0;
 
 	if (query->span)
-		return span_list_types(instance, query->span, list, error);
+		return span_list_types(instance, query, list, error);
 	if (!query->events.count)
 		return instance_list_types(instance, list, error);
 	array_for_each(pattern, &query->events.items->patterns) {

@@ -7,8 +7,10 @@ static int start_output(const struct batch *in, struct batch *out)
 	out->source_id = in->source_id;
 	out->last = in->last;
 	out->has_only_gaps = in->has_only_gaps;
-	out->unpaired = in->unpaired;
 	out->lookahead.end_time = in->lookahead.end_time;
+	array_for_each(figures, &in->unfinished)
+		if (!array_add(&out->unfinished, *figures))
+			return -ENOMEM;
 	array_for_each(successor, &in->lookahead.successors) {
 		if (!array_add(&out->lookahead.successors, *successor))
 			return -ENOMEM;

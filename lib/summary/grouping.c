@@ -59,6 +59,7 @@ int grouping_init(struct grouping *grouping, struct reader *reader,
 
 	if (err)
 		return err;
+	grouping->counts_nanoseconds = scope.clock.in_nanoseconds;
 	grouping->follows_type_and_task = true;
 	err = add_keys(grouping, defaults.keys, &scope, error);
 	if (err || !value)

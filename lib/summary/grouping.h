@@ -12,6 +12,7 @@ struct grouping {
 	size_t key_count;
 	struct column *value; /* NULL if events are only counted */
 	enum stats_detail detail;
+	bool counts_nanoseconds;    /* the trace's clock does */
 	bool has_stack_key;	    /* then stacks are not events */
 	bool follows_type_and_task; /* no key depends on more than an event's type, task and CPU */
 };

@@ -7,7 +7,11 @@
 struct omissions {
 	uint64_t lost; /* events; there may be more, if a loss is of unknown size */
 	bool has_unknown_loss;
-	uint64_t unpaired; /* spans */
+
+	/* Spans. */
+	uint64_t unpaired;
+	uint64_t open;
+	uint64_t longest_open; /* so far */
 };
 
 static inline void omissions_add_lost(struct omissions *omissions, uint64_t lost)
@@ -23,5 +27,5 @@ static inline bool omissions_have_lost(const struct omissions *omissions)
 
 static inline bool omissions_are_none(const struct omissions *omissions)
 {
-	return !omissions_have_lost(omissions) && !omissions->unpaired;
+	return !omissions_have_lost(omissions) && !omissions->unpaired && !omissions->open;
 }

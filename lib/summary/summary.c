@@ -12,6 +12,7 @@ struct summary {
 	/* Whoever merges has these. */
 	struct aggregator aggregator;
 	struct interval interval;
+	size_t unfinished_taken; /* of the batch's */
 
 	pthread_mutex_t lock;
 	ARRAY(struct subtable *) subtables;
@@ -179,14 +180,38 @@ int summary_reduce(struct summary *summary, const struct batch *batch, struct pr
 
 /* Merging. */
 
+/* Takes the batch's figures of unfinished spans that are from before @time. */
+static int merge_unfinished(struct summary *summary, const struct batch *batch, uint64_t time,
+			    struct table_taker taker, struct error *error)
+{
+	struct omissions *omissions = &summary->aggregator.omissions;
+
+	for (; summary->unfinished_taken < batch->unfinished.count; summary->unfinished_taken++) {
+		const struct unfinished *figures =
+			&batch->unfinished.items[summary->unfinished_taken];
+		int err;
+
+		if (figures->time >= time && time != UINT64_MAX)
+			return 0;
+		err = reach(summary, figures->time, 0, taker, error);
+		if (err)
+			return err;
+		omissions->unpaired += figures->unpaired;
+		omissions->open = figures->open;
+		omissions->longest_open = figures->longest;
+	}
+	return 0;
+}
+
 static int merge_items(struct summary *summary, const struct batch *batch,
 		       struct subtable *subtable, struct table_taker taker, struct error *error)
 {
 	aggregator_use(&summary->aggregator, batch);
 	for (size_t first = 0; first < batch->count;) {
 		const struct item *item = &batch->items[first];
-		int err = reach(summary, item->entry->time, item->block->origin.clock_epoch, taker,
-				error);
+		int err = merge_unfinished(summary, batch, item->entry->time, taker, error) ?:
+				  reach(summary, item->entry->time, item->block->origin.clock_epoch,
+					taker, error);
 
 		if (err)
 			return err;
@@ -212,18 +237,16 @@ int summary_merge(struct summary *summary, const struct batch *batch, struct pri
 {
 	int err = 0;
 
+	summary->unfinished_taken = 0;
 	if (subtable) {
 		subtable_use(subtable, batch, printer);
 		err = merge_items(summary, batch, subtable, taker, error);
 		return_subtable(summary, subtable);
 	}
-	/* A batch does not say when its spans were given up, so they count where it ends. */
-	if (!err && aggregator_is_empty(&summary->aggregator))
-		err = reach_end_of(summary, batch, taker, error);
 	if (err)
 		return err;
-	summary->aggregator.omissions.unpaired += batch->unpaired;
-	return reach_end_of(summary, batch, taker, error);
+	return merge_unfinished(summary, batch, UINT64_MAX, taker, error) ?:
+		       reach_end_of(summary, batch, taker, error);
 }
 
 int summary_finish(struct summary *summary, struct table_taker taker, struct error *error)

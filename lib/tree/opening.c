@@ -101,7 +101,7 @@ static int watch(struct opening *opening, struct error *error)
 	opening->request.is_cancelled = opening->opener.is_cancelled;
 	opening->request.progress = opening->opener.progress;
 	if (!opening->opener.is_other_user)
-		opening->request.flags |= READER_MAY_SPILL;
+		opening->request.flags |= READER_MAY_SPILL | READER_IS_FOR_OWNER;
 	if (!place->query->trigger)
 		return gather(opening, error);
 	opening->state = OPENING_WATCHING;

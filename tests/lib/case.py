@@ -159,11 +159,11 @@ class Case(unittest.TestCase):
         self.assert_told(source, *words)
 
     def spans(self, source: Any, view: str, *names: str) -> tuple[list[tuple[Any, ...]], int]:
-        """These keys or fields of each span, and how many were unpaired."""
+        """These keys or fields of each span, and how many were not whole: unpaired, or still open."""
         records = [record for record in rig.records(source / view / "history.jsonl") if "lost" not in record]
         totals = rig.records(source / view / "summary.jsonl")
         return ([tuple({**record["fields"], **record}.get(name) for name in names) for record in records],
-                totals[-1].get("unpaired", 0) if totals else 0)
+                sum(totals[-1].get(key, 0) for key in ("unpaired", "open")) if totals else 0)
 
     def open(self, source: "os.PathLike[str]", kallsyms: Optional[Path] = None) -> Any:
         """A saved trace, for `trace / "by=comm/summary"`."""

@@ -11,7 +11,7 @@ STEP = re.compile(r"(?ms)^(\$ [^\n]*\n(?:> [^\n]*\n)*)(.*?)(?=^\$ |^```)")
 EVENT = re.compile(r".*-\d+ +\[\d+\] \S{5} +\S+: (\w+): (.*)")
 CELL = re.compile(r"(?P<bar>\|[# ]+\|)|(?P<number>-?\d[\d.]*(?: [num]?s)?(?!\S))|(?P<path>/\S*|\(fault\))|(?P<word>\S+)")
 # Whether a trace ends within a span is a matter of chance.
-OPEN_SPANS = re.compile(r"\[unpaired\] (1 span|1?\d spans)")
+OPEN_SPANS = re.compile(r"\[unpaired\] (1 span|1?\d spans)|\[open\] \d+ spans?, longest \S+ [num]?s")
 
 
 def shape(line: str) -> str:

@@ -259,7 +259,7 @@ class Limits(case.SavedCase):
         self.assertEqual(self.spans(trace, "span=syscall", "duration"), ([(2,)], 1))
         self.assertEqual(self.spans(trace, "span=irq", "name"), ([("a",)], 1))
         self.assertIn("CPU:1 [LOST 5 EVENTS]", (trace / "span=syscall/cpu0/history").read_text())
-        self.assertEqual(records(trace / "span=syscall/summary.jsonl")[-1], {"lost": 5, "unpaired": 1})
+        self.assertEqual(records(trace / "span=syscall/summary.jsonl")[-1], {"lost": 5, "unpaired": 1, "open": 0})
 
     def test_an_end_before_its_beginning_is_no_span(self):
         trace = self.open_trace([k.RAW_ENTER(S + 9, id=READ), k.RAW_EXIT(S, id=READ)])

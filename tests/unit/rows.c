@@ -82,6 +82,7 @@ static void begin_line(const struct tfv_table *table, struct buf *out)
 static void add_table(const struct tfv_table *table, struct buf *out)
 {
 	const struct tfv_row *row;
+	uint64_t open, longest;
 	const char *name;
 
 	for (size_t i = 0; (row = tfv_table_row(table, i)); i++) {
@@ -96,11 +97,15 @@ static void add_table(const struct tfv_table *table, struct buf *out)
 			add_figures(row, out);
 		buf_add_str(out, "}\n");
 	}
-	if (!tfv_table_lost(table) && !tfv_table_unpaired(table))
+	open = tfv_table_open(table, &longest);
+	if (!tfv_table_lost(table) && !tfv_table_unpaired(table) && !open)
 		return;
 	begin_line(table, out);
-	buf_printf(out, "\"lost\":%" PRIu64 ",\"unpaired\":%" PRIu64 "}\n", tfv_table_lost(table),
-		   tfv_table_unpaired(table));
+	buf_printf(out, "\"lost\":%" PRIu64 ",\"unpaired\":%" PRIu64 ",\"open\":%" PRIu64,
+		   tfv_table_lost(table), tfv_table_unpaired(table), open);
+	if (open)
+		buf_printf(out, ",\"longest_open\":%" PRIu64, longest);
+	buf_add_str(out, "}\n");
 }
 
 static void check_against_file(struct tfv_source *source, const char *views)

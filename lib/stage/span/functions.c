@@ -42,6 +42,10 @@ static const struct span_shape in_ticks = SHAPE("%llu", "REC->self");
 static const struct span_shape depthless_in_time = DEPTHLESS_SHAPE("%s", "__duration(REC->self)");
 static const struct span_shape depthless_in_ticks = DEPTHLESS_SHAPE("%llu", "REC->self");
 
+static const struct span_shape broken = { { "__data_loc char[] name" },
+					  "%s",
+					  .arguments = ", __get_str(name)" };
+
 static bool may_be_uprobe(const struct edge *edge)
 {
 	return (int64_t)edge->tag > 0;
@@ -73,10 +77,11 @@ static int64_t count_callers(const struct open_span *call)
 	return count;
 }
 
-static void end_call(struct matcher *matcher, struct slot *slot, struct span *span)
+/* @within is how long the calls that it has made took. */
+static void take_call(struct matcher *matcher, struct span *span, uint64_t within)
 {
 	const struct open_span *call = span->beginning;
-	uint64_t self = span->duration - MIN(call->children, span->duration);
+	uint64_t self = span->duration - MIN(within, span->duration);
 
 	matcher->text.len = 0;
 	printer_print_symbol(matcher->printer, call->edge.tag, &matcher->text);
@@ -88,7 +93,6 @@ static void end_call(struct matcher *matcher, struct slot *slot, struct span *sp
 		span->shape =
 			matcher->clock.in_nanoseconds ? &depthless_in_time : &depthless_in_ticks;
 		span->values[1].number = self;
-		span_end(matcher, slot, span);
 		return;
 	}
 	span->shape = matcher->clock.in_nanoseconds ? &in_time : &in_ticks;
@@ -97,7 +101,26 @@ static void end_call(struct matcher *matcher, struct slot *slot, struct span *sp
 	for (const struct open_span *caller = call->outer; caller && !span->has_callers;
 	     caller = caller->outer)
 		span->has_callers = !caller->is_doubtful;
+}
+
+static void end_call(struct matcher *matcher, struct slot *slot, struct span *span)
+{
+	take_call(matcher, span, span->beginning->children);
 	span_end(matcher, slot, span);
+}
+
+/* A call that seems open is not known to be, if it may have returned unseen. */
+static enum span_outcome describe(struct matcher *matcher, struct span *span,
+				  enum span_outcome outcome, uint64_t within)
+{
+	const struct open_span *call = span->beginning;
+
+	take_call(matcher, span, within);
+	if (outcome == SPAN_OPEN && !call->is_doubtful && !call->is_ambiguous &&
+	    !may_have_returned(matcher, call))
+		return SPAN_OPEN;
+	span->shape = &broken;
+	return SPAN_UNPAIRED;
 }
 
 /* function_graph. */
@@ -153,8 +176,10 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		pairing_give_up(&matcher->pairing, slot);
 	span = span_to(matcher, slot, edge);
 	/* The tracer times a call itself, in nanoseconds, and that is the figure that graph has. */
-	if (matcher->clock.in_nanoseconds && edge_number(edge, RETURN_TIME))
+	if (matcher->clock.in_nanoseconds && edge_number(edge, RETURN_TIME)) {
 		span->duration = edge_number(edge, RETURN_TIME) - edge_number(edge, CALL_TIME);
+		span->start = edge->time - span->duration;
+	}
 	end_call(matcher, slot, span);
 }
 
@@ -249,7 +274,7 @@ static void hit_probe(struct matcher *matcher, struct edge *edge)
 	if (frame) {
 		unwind_frames(matcher, slot, frame);
 	} else if (edge->rule->expects_end && may_be_uprobe(edge) && exceeds_uretprobes(slot)) {
-		matcher->pairing.unpaired++;
+		span_give_up(matcher, &(struct open_span){ *edge, .note = BY_PROBE });
 		return;
 	}
 	drop_doubtful(matcher, slot, edge, frame);
@@ -316,6 +341,8 @@ static void hit_return_probe(struct matcher *matcher, struct edge *edge)
 const struct kind function_kind = {
 	&in_time,
 	{ "function_graph's entries or a probe", "function_graph's exits or a return probe" },
+	.dies_with_task = true,
+	.describe = describe,
 	.learn = find_partner,
 	.rules = {
 		{ "ftrace:funcgraph_entry", BEGINS, enter, .fields = { "func", "depth" }, NOT_NEEDED },

@@ -45,8 +45,16 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	span_end(matcher, slot, span);
 }
 
+static enum span_outcome describe(struct matcher *matcher, struct span *span,
+				  enum span_outcome outcome, uint64_t within)
+{
+	span->values[0].text = matcher_show(matcher, &span->beginning->edge, NAME);
+	return outcome;
+}
+
 #define HANDLER_KIND(entry, exit, identity, name)                                  \
 	&with_name, { entry, exit },                                               \
+		.describe = describe,                                              \
 		.rules = { { entry, BEGINS, enter, .fields = { identity, name } }, \
 			   { exit, ENDS, leave, .fields = { identity } } }
 
@@ -59,8 +67,8 @@ const struct kind softirq_kind = {
 };
 
 const struct kind work_kind = { HANDLER_KIND("workqueue:workqueue_execute_start",
-					     "workqueue:workqueue_execute_end", "work",
-					     "function") };
+					     "workqueue:workqueue_execute_end", "work", "function"),
+				.dies_with_task = true };
 
 /* Markers, as Android's atrace writes them. */
 
@@ -111,9 +119,18 @@ static void mark(struct matcher *matcher, struct edge *edge)
 	span_end(matcher, slot, span);
 }
 
+static enum span_outcome describe_marker(struct matcher *matcher, struct span *span,
+					 enum span_outcome outcome, uint64_t within)
+{
+	find_name(message_of(&span->beginning->edge), &span->values[0].text);
+	return outcome;
+}
+
 #define MARKERS "what is written to trace_marker (ftrace:print)"
 
 const struct kind marker_kind = { &with_name,
 				  { MARKERS, MARKERS },
+				  .dies_with_task = true,
+				  .describe = describe_marker,
 				  .rules = { { "ftrace:print", BEGINS | ENDS, mark,
 					       .fields = { "buf" } } } };

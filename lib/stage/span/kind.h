@@ -11,6 +11,7 @@
 #define KIND_MAX_RULES 5
 
 struct matcher;
+struct span;
 
 /* Which of its kind's two needs an event meets. */
 enum role {
@@ -40,7 +41,12 @@ struct span_rule {
 struct known_layout {
 	const struct span_shape *shape;
 	const struct event_type *end; /* NULL unless the span takes over its end's fields */
+	enum span_outcome outcome;
 	struct span_layout layout;
+};
+
+struct known_layouts {
+	ARRAY_OF(struct known_layout);
 };
 
 /* A rule, for one type. */
@@ -51,7 +57,7 @@ struct bound_rule {
 	uint32_t min_size;	 /* of a record that can be used */
 	struct bound_rule *next; /* of the same type */
 
-	ARRAY(struct known_layout) layouts; /* of the spans that it has begun */
+	struct known_layouts layouts; /* of the spans that it has begun */
 	bool has_entries; /* for the exit of one system call: the trace records its entries too */
 	/* For a probe. */
 	bool expects_end;
@@ -63,7 +69,28 @@ struct kind {
 	const char *needs[2]; /* by side: the events, for a message */
 	bool is_per_cpu;      /* no other CPU's loss can touch such a span */
 	bool has_many_keys;   /* so nothing is kept of one that has no beginning */
+	bool dies_with_task;  /* only the task that began such a span can end it */
+	bool measures_time;   /* so its spans are cut at the edges, and none is open */
 	enum span_reach reach;
+
+	/* For a span that is open or unpaired. If it is NULL, @shape serves. */
+	const struct span_shape *open_shape;
+	/*
+	 * Optional: sets the values of such a span of the pairing's, from its beginning. @within is
+	 * how long the spans directly within it have taken. Returns what it is after all.
+	 */
+	enum span_outcome (*describe)(struct matcher *matcher, struct span *span,
+				      enum span_outcome outcome, uint64_t within);
+
+	/* Optional: comes before the first event, once the matcher has its first states. */
+	void (*start)(struct matcher *matcher);
+	/*
+	 * Optional: comes at the end of each interval of every=, and then with @is_last at the end
+	 * of the view. Until that last one, a span that it gives must be an event of @time - 1.
+	 */
+	void (*reach_edge)(struct matcher *matcher, uint64_t time, bool is_last);
+	/* Optional: frees the matcher's state. */
+	void (*destroy)(struct matcher *matcher);
 	/* Optional: looks over the types that are in use, as it binds @rule. */
 	void (*learn)(struct bound_rule *rule, const struct type_list *types);
 	/* Optional: says what the spans have left out, once the trace has ended. */
@@ -74,6 +101,15 @@ struct kind {
 extern const struct kind syscall_kind, runqueue_kind, offcpu_kind, oncpu_kind, block_kind, irq_kind,
 	softirq_kind, work_kind, function_kind, marker_kind;
 
+struct kind kind_of(const struct span_choice *choice);
+
+/* Gives the kind, and the types to find its events among. */
+int kind_find(struct instance *instance, const struct span_choice *choice, struct kind *kind,
+	      struct type_list *types, struct error *error);
+
+/* What events of @type can do for @kind: a mask of enum role. */
+unsigned int kind_roles_of(const struct kind *kind, const struct event_type *type);
+
 /* The kind of span=A,B. It borrows from @choice. */
 struct kind pair_kind(const struct span_choice *choice);
 
@@ -83,6 +119,11 @@ int pair_check(const struct kind *kind, const struct type_list *types, struct er
 /* Fills in @ret and returns true, if @type takes part. */
 bool rule_bind(const struct kind *kind, const struct span_rule *rule, const struct event_type *type,
 	       struct bound_rule *ret);
+
+void known_layouts_deinit(struct known_layouts *layouts);
+
+/* Frees @rule, which is from malloc(), and those after it. Accepts NULL. */
+void bound_rules_destroy(struct bound_rule *rule);
 
 /* These read the rule's field @index. One that is optional and missing is 0, or empty. */
 

@@ -143,6 +143,16 @@ static void inherit(struct draft *draft, enum span_side side)
 	}
 }
 
+bool layout_adds_cut(const struct layout_request *request)
+{
+	const char *const *fields = request->shape->fields;
+
+	for (size_t i = 0; i < SPAN_MAX_OWN_FIELDS && fields[i]; i++)
+		if (!strcmp(strrchr(fields[i], ' '), " cut"))
+			return false;
+	return request->outcome != SPAN_WHOLE;
+}
+
 static void add_fields(struct draft *draft)
 {
 	const struct layout_request *request = draft->request;
@@ -150,10 +160,12 @@ static void add_fields(struct draft *draft)
 		request->sides[BEGINNING] ? request->shape->inheritance : INHERITS_NOTHING;
 
 	add_own_field(draft, "u64 start");
-	add_own_field(draft, "u64 duration");
+	add_own_field(draft, request->outcome == SPAN_UNPAIRED ? "u64 __unused" : "u64 duration");
 	for (size_t i = 0; i < SPAN_MAX_OWN_FIELDS && request->shape->fields[i];
 	     i++, draft->layout->own_count++)
 		add_own_field(draft, request->shape->fields[i]);
+	if (layout_adds_cut(request))
+		add_own_field(draft, "int cut");
 	if (inheritance != INHERITS_NOTHING)
 		inherit(draft, BEGINNING);
 	if (inheritance == INHERITS_BOTH)
@@ -180,6 +192,8 @@ static int make_type(struct draft *draft, struct error *error)
 	layout->start = &layout->type->fields[COMMON_FIELD_COUNT];
 	layout->duration = layout->start + 1;
 	layout->own = layout->duration + 1;
+	if (layout_adds_cut(request))
+		layout->cut = layout->own + layout->own_count;
 	return 0;
 }
 

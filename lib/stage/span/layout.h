@@ -14,10 +14,17 @@ enum span_side {
 	END,
 };
 
+enum span_outcome {
+	SPAN_WHOLE,
+	SPAN_OPEN,     /* it has not ended: it lacks what only an end can tell, and has `cut` */
+	SPAN_UNPAIRED, /* a gap or a missing event broke it: it lacks `duration` too */
+};
+
 /* Which of its two events' fields a span takes over. */
 enum inheritance {
 	INHERITS_NOTHING,
 	INHERITS_ARGUMENTS, /* of a syscall */
+	INHERITS_BEGINNING,
 	INHERITS_BOTH,
 };
 
@@ -39,6 +46,7 @@ struct span_layout {
 	const struct event_type *type;
 	const struct field *start, *duration, *own; /* @own is an array */
 	size_t own_count;
+	const struct field *cut; /* NULL unless it is added to the shape's own */
 	uint32_t fixed_size;
 
 	/* By side: the bytes that are copied as they are, from the end of the common fields on. */
@@ -54,7 +62,11 @@ struct layout_request {
 	const struct span_shape *shape;
 	const struct event_type *sides[2]; /* NULL for just the span's own fields */
 	bool counts_nanoseconds;
+	enum span_outcome outcome;
 };
+
+/* Whether the type gets the field `cut`, which its shape lacks. */
+bool layout_adds_cut(const struct layout_request *request);
 
 /* Even if it fails, deinit it. */
 int span_layout_init(struct span_layout *layout, const struct layout_request *request,

@@ -1,6 +1,35 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/matcher.h"
 
+static void on_give_up(struct pairing *pairing, const struct open_span *open_span)
+{
+	span_give_up(container_of(pairing, struct matcher, pairing), open_span);
+}
+
+void matcher_init(struct matcher *matcher, const struct reader *reader)
+{
+	const struct query *query = reader_query(reader);
+	const struct stream_set *set = reader_streams(reader);
+
+	matcher->name = span_event_name(query->span->kind);
+	matcher->reader = reader;
+	matcher->instance = reader_instance(reader);
+	matcher->clock = set->clock;
+	matcher->gives_open = query->wants_open_spans;
+	matcher->since = reader_start_time(reader);
+	matcher->period = query->every;
+	matcher->pairing.on_give_up = on_give_up;
+	matcher->edge_block.origin =
+		(struct block_origin){ .clock_epoch = set->clock_epoch, .clock = set->clock };
+	matcher->edge_item.block = &matcher->edge_block;
+}
+
+void matcher_move_to(struct matcher *matcher, uint32_t cpu)
+{
+	matcher->edge_block.origin.cpu = cpu;
+	matcher->item = &matcher->edge_item;
+}
+
 static uint64_t losses_in_scope(const struct matcher *matcher, bool *is_dark)
 {
 	const struct visibility *visibility = &matcher->visibility;
@@ -13,7 +42,9 @@ static uint64_t losses_in_scope(const struct matcher *matcher, bool *is_dark)
 static __attribute__((noinline)) struct slot *forget(struct matcher *matcher, struct slot *slot,
 						     uint64_t losses)
 {
+	matcher->is_losing = true;
 	pairing_give_up_all(&matcher->pairing, slot);
+	matcher->is_losing = false;
 	slot->losses = losses;
 	slot->owed_ends = 0;
 	memset(&slot->state, 0, sizeof(slot->state));
@@ -27,6 +58,11 @@ static inline struct slot *refresh(struct matcher *matcher, struct slot *slot)
 	uint64_t losses = losses_in_scope(matcher, &is_dark);
 
 	return unlikely(slot->losses != losses || is_dark) ? forget(matcher, slot, losses) : slot;
+}
+
+void slot_refresh(struct matcher *matcher, struct slot *slot)
+{
+	refresh(matcher, slot);
 }
 
 struct slot *slot_find(struct matcher *matcher, struct bytes key)
@@ -46,14 +82,25 @@ struct slot *slot_get(struct matcher *matcher, struct bytes key)
 	return slot ? refresh(matcher, slot) : NULL;
 }
 
-struct open_span *span_begin_with(struct matcher *matcher, struct slot *slot,
-				  const struct edge *edge, const struct stacks *stacks)
+struct open_span *span_begin_with_records(struct matcher *matcher, struct slot *slot,
+					  const struct edge *edge, const struct record stacks[2])
 {
 	struct open_span *open_span = pairing_open(&matcher->pairing, slot, edge, stacks);
 
 	if (!open_span)
 		matcher->err = -ENOMEM;
 	return open_span;
+}
+
+struct open_span *span_begin_with(struct matcher *matcher, struct slot *slot,
+				  const struct edge *edge, const struct stacks *stacks)
+{
+	const struct record records[2] = {
+		stacks->kernel.block ? item_record(stacks->kernel) : (struct record){ 0 },
+		stacks->user.block ? item_record(stacks->user) : (struct record){ 0 },
+	};
+
+	return span_begin_with_records(matcher, slot, edge, records);
 }
 
 struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
@@ -63,35 +110,77 @@ struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const s
 	return span_begin_with(matcher, slot, edge, &stacks);
 }
 
-static int find_layout(struct matcher *matcher, const struct span *span,
-		       const struct span_layout **ret)
+static __attribute__((noinline)) int add_layout(struct matcher *matcher,
+						struct known_layouts *layouts,
+						struct known_layout added,
+						const struct event_type *beginning)
 {
-	struct bound_rule *rule = span->beginning->edge.rule;
-	const struct span_shape *shape = span->shape;
-	struct known_layout added = { shape, .end = shape->inheritance == INHERITS_BOTH ?
-							    span->end->record.type :
-							    NULL };
+	struct source *source = matcher->instance->source;
+	struct layout_request request = { source->catalog,
+					  matcher->name,
+					  added.shape,
+					  { beginning, added.end },
+					  matcher->clock.in_nanoseconds,
+					  added.outcome };
 	struct error error;
-	int err;
+	int err = span_layout_init(&added.layout, &request, &error);
 
-	array_for_each(known, &rule->layouts) {
-		*ret = &known->layout;
-		if (known->shape == shape && known->end == added.end)
-			return 0;
-	}
-	if (!array_add(&rule->layouts, added))
-		return -ENOMEM;
-	*ret = &array_last(&rule->layouts)->layout;
-	err = span_layout_init(&array_last(&rule->layouts)->layout,
-			       &(struct layout_request){ matcher->instance->source->catalog,
-							 matcher->name,
-							 shape,
-							 { rule->type, added.end },
-							 matcher->clock.in_nanoseconds },
-			       &error);
+	if (!err && array_add(layouts, added))
+		return 0;
 	if (err)
-		error_log_add(matcher->instance->source->log, "%s", error.message);
-	return err;
+		error_log_add(source->log, "%s", error.message);
+	span_layout_deinit(&added.layout);
+	return err ?: -ENOMEM;
+}
+
+/* NULL if that fails. */
+static inline const struct span_layout *
+find_layout(struct matcher *matcher, const struct span *span, enum span_outcome outcome)
+{
+	struct bound_rule *rule = span->beginning ? span->beginning->edge.rule : NULL;
+	struct known_layouts *layouts = rule ? &rule->layouts : &matcher->layouts;
+	const struct span_shape *shape = span->shape;
+	const struct event_type *end;
+
+	if (outcome != SPAN_WHOLE && !rule && matcher->kind.open_shape)
+		shape = matcher->kind.open_shape;
+	end = shape->inheritance == INHERITS_BOTH ? span->end->record.type : NULL;
+	array_for_each(known, layouts)
+		if (known->shape == shape && known->end == end && known->outcome == outcome)
+			return &known->layout;
+	matcher_fail(matcher, add_layout(matcher, layouts,
+					 (struct known_layout){ shape, end, .outcome = outcome },
+					 rule ? rule->type : NULL));
+	return matcher->err ? NULL : &array_last(layouts)->layout;
+}
+
+static inline void write_span(struct matcher *matcher, const struct span *span,
+			      enum span_outcome outcome, const struct block_origin *origin)
+{
+	const struct span_layout *layout = find_layout(matcher, span, outcome);
+
+	if (likely(!matcher->err))
+		matcher->err =
+			span_writer_add(&matcher->writer, span, layout, origin, matcher->out);
+}
+
+void span_give(struct matcher *matcher, const struct span *span, enum span_outcome outcome)
+{
+	struct block_origin origin = matcher->edge_block.origin;
+	const struct span_layout *layout = NULL;
+
+	origin.cpu = span->end->cpu;
+	if (outcome == (matcher->gives_open ? SPAN_OPEN : SPAN_WHOLE)) {
+		write_span(matcher, span, outcome, &origin);
+		return;
+	}
+	if (outcome == SPAN_WHOLE)
+		return;
+	if (matcher->unfinished.views)
+		layout = find_layout(matcher, span, outcome);
+	if (!matcher->err)
+		matcher->err = unfinished_add(&matcher->unfinished, span, outcome, layout, &origin,
+					      matcher->in->symtab);
 }
 
 /* Two CPUs' clocks can disagree by enough to put an end first. */
@@ -105,15 +194,11 @@ static bool is_sound(const struct matcher *matcher, const struct span *span)
 
 void span_end(struct matcher *matcher, struct slot *slot, const struct span *span)
 {
-	const struct span_layout *layout;
-
 	if (unlikely(!is_sound(matcher, span)))
-		matcher->pairing.unpaired++;
-	else if (matcher_wants_span(matcher, span->task, &span->beginning->edge))
-		matcher->err = matcher->err				   ?:
-				       find_layout(matcher, span, &layout) ?:
-				       span_writer_add(&matcher->writer, span, layout,
-						       &matcher->item->block->origin, matcher->out);
+		span_give_up(matcher, span->beginning);
+	else if (likely(!matcher->gives_open) &&
+		 matcher_wants_span(matcher, span->task, &span->beginning->edge))
+		write_span(matcher, span, SPAN_WHOLE, &matcher->item->block->origin);
 	if (slot->innermost->outer)
 		slot->innermost->outer->children += span->duration;
 	pairing_close(&matcher->pairing, slot);
@@ -138,4 +223,57 @@ struct bytes matcher_show(struct matcher *matcher, const struct edge *edge, size
 	printer_print_field_name(matcher->printer, &edge->record, edge->rule->fields[index],
 				 &matcher->text);
 	return matcher_text(matcher);
+}
+
+struct bound_rule *matcher_bind(struct matcher *matcher, const struct event_type *type)
+{
+	const struct kind *kind = &matcher->kind;
+	struct bound_rule bound, *rule;
+
+	for (rule = matcher->unmet_rules; rule; rule = rule->next)
+		if (rule->type == type)
+			return rule;
+	for (size_t i = 0; i < KIND_MAX_RULES; i++) {
+		if (!(kind->rules[i].roles & BEGINS) ||
+		    !rule_bind(kind, &kind->rules[i], type, &bound))
+			continue;
+		rule = malloc(sizeof(*rule));
+		if (!rule) {
+			matcher_fail(matcher, -ENOMEM);
+			return NULL;
+		}
+		*rule = bound;
+		rule->next = matcher->unmet_rules;
+		matcher->unmet_rules = rule;
+		return rule;
+	}
+	return NULL;
+}
+
+struct task matcher_first_task(const struct matcher *matcher, int32_t pid)
+{
+	return (struct task){ pid, .tgid = instance_find_tgid(matcher->instance, pid,
+							      matcher->coverage.begin) };
+}
+
+void matcher_first_stack(struct matcher *matcher, const struct first_state *state,
+			 struct record *ret)
+{
+	struct catalog *catalog = matcher->instance->source->catalog;
+	struct buf *bytes = &matcher->first_stack;
+	struct abi abi = catalog->abi;
+	const struct event_type *type;
+
+	*ret = (struct record){ 0 };
+	if (!state->frame_count)
+		return;
+	buf_clear(bytes);
+	buf_fill(bytes, 0, CALLERS_OFFSET);
+	for (size_t i = 0; i < state->frame_count; i++)
+		stack_add_frame(bytes, abi, matcher->coverage.frames.items[state->first_frame + i]);
+	buf_fill(bytes, 0, RECORD_SLACK);
+	matcher_fail(matcher,
+		     bytes->failed ? -ENOMEM : span_stack_type(catalog, NULL, &type, NULL));
+	if (!matcher->err)
+		*ret = (struct record){ type, (uint8_t *)bytes->data, bytes->len - RECORD_SLACK };
 }

@@ -9,6 +9,7 @@
 #include "decode/print/printer.h"
 #include "stage/span/block_notes.h"
 #include "stage/span/kind.h"
+#include "stage/span/unfinished.h"
 #include "stage/span/visibility.h"
 #include "stage/span/writer.h"
 
@@ -22,16 +23,42 @@ struct occupant {
 struct matcher {
 	struct kind kind;
 	const char *name;
+	const struct reader *reader;
 	struct instance *instance;
 	struct trace_clock clock;
+	struct type_list types; /* those in use at open */
 	struct pairing pairing;
 	struct visibility visibility;
 	struct span_writer writer;
-	struct pid_set *tasks;	/* whose spans are wanted; NULL for all */
-	bool is_for_some_tasks; /* by that, or by a view */
-	int err;		/* the first */
+	struct unfinished_counter unfinished;
+	bool gives_open; /* ended=no */
+	int err;	 /* the first */
+
+	/* Whose spans are wanted. */
+	struct pid_set *tasks;		/* NULL for all */
+	bool follows_births;		/* the tasks that those start join them */
+	const struct pid_set *left_out; /* the trace's own readers, or NULL */
+	struct pid_set *saved_readers;	/* the same, if that is not a live trace's */
+	bool is_for_some_tasks;		/* by @tasks, or by a view */
+
+	/*
+	 * From the kind's start hook on, the coverage begins at the first event if it knows no
+	 * better. For a kind that measures latency, it is as of the view's start.
+	 */
+	struct coverage coverage;
+	uint64_t since;	 /* the view's start, or 0 */
+	uint64_t period; /* every=, or 0 */
+
+	/* For what happens with no event: see matcher_move_to(). */
+	struct block edge_block;
+	struct item edge_item;
+	struct bound_rule *unmet_rules;
+	struct known_layouts layouts; /* of spans that have no beginning */
+	struct buf first_stack;
+	bool is_losing; /* what is given up now is given up for a gap */
 
 	/* For the rules. */
+	void *state; /* the kind's own */
 	struct printer *printer;
 	struct buf text;
 	struct occupant *occupants; /* by CPU */
@@ -54,13 +81,20 @@ static inline int32_t task_key(const struct edge *edge)
 	return edge->task.pid ?: -1 - (int32_t)edge->cpu;
 }
 
+/* Sets up what needs no memory, in a zeroed @matcher. */
+void matcher_init(struct matcher *matcher, const struct reader *reader);
+
+/* @err may be 0. */
+static inline void matcher_fail(struct matcher *matcher, int err)
+{
+	if (unlikely(err) && !matcher->err)
+		matcher->err = err;
+}
+
 static inline bool matcher_wants(const struct matcher *matcher, int32_t pid)
 {
-	const struct scope *scope = matcher->instance->scope;
-
-	/* The kernel omits some events of a trace's own readers, whose spans would all be unpaired.
-	 */
-	if (unlikely(scope && scope->left_out) && pid_set_has(scope->left_out, pid))
+	/* The kernel omits some events of a trace's readers, whose spans would all be unpaired. */
+	if (unlikely(matcher->left_out) && pid_set_has(matcher->left_out, pid))
 		return false;
 	return !matcher->tasks || pid_set_has(matcher->tasks, pid);
 }
@@ -69,11 +103,11 @@ static inline bool matcher_wants(const struct matcher *matcher, int32_t pid)
 static inline bool matcher_wants_span(const struct matcher *matcher, const struct task *task,
 				      const struct edge *beginning)
 {
-	const struct scope *scope = matcher->instance->scope;
+	const struct pid_set *left_out = matcher->left_out;
 
-	if (likely(!scope || !scope->left_out))
+	if (likely(!left_out))
 		return !matcher->tasks || pid_set_has(matcher->tasks, task->pid);
-	if (!pid_set_has(scope->left_out, task->pid) && !pid_set_has(scope->left_out, task->tgid))
+	if (!pid_set_has(left_out, task->pid) && !pid_set_has(left_out, task->tgid))
 		return true;
 	/* A scheduler's span is about the task that is woken, wherever that is done from. */
 	return matcher->kind.reach != REACHES_NEIGHBOURS &&
@@ -92,6 +126,9 @@ struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const s
 /* The same, with @stacks in place of the event's own. */
 struct open_span *span_begin_with(struct matcher *matcher, struct slot *slot,
 				  const struct edge *edge, const struct stacks *stacks);
+/* The same for stacks that are no items: the kernel's and the user's, or with no type. */
+struct open_span *span_begin_with_records(struct matcher *matcher, struct slot *slot,
+					  const struct edge *edge, const struct record stacks[2]);
 
 /*
  * The span from the slot's innermost beginning to @end, about the task of its beginning. The caller
@@ -104,7 +141,8 @@ static inline struct span *span_to(struct matcher *matcher, const struct slot *s
 
 	span->beginning = slot->innermost;
 	span->end = end;
-	span->duration = end->time - slot->innermost->edge.time;
+	span->start = slot->innermost->edge.time;
+	span->duration = end->time - span->start;
 	span->task = &slot->innermost->edge.task;
 	span->stacks = slot->innermost->stacks;
 	span->shape = matcher->kind.shape;
@@ -114,6 +152,41 @@ static inline struct span *span_to(struct matcher *matcher, const struct slot *s
 
 /* Gives out @span, which is the slot's innermost. If the kind has many keys, @slot may go. */
 void span_end(struct matcher *matcher, struct slot *slot, const struct span *span);
+
+/*
+ * Gives out any span, whose task is known to be wanted. It goes into the answer, or into the
+ * figures of what is unfinished, as its outcome and the path say. Unless it is whole or has a
+ * beginning, it has the kind's open shape.
+ */
+void span_give(struct matcher *matcher, const struct span *span, enum span_outcome outcome);
+
+/* open_spans.c */
+
+/* Counts as unpaired a span that @edge would have begun, or of which it is all that is known. */
+void span_give_up_edge(struct matcher *matcher, const struct edge *edge);
+void span_give_up(struct matcher *matcher, const struct open_span *beginning);
+
+/* Gives out each of the pairing's spans that is open at @time, as an event of @shown_time. */
+void matcher_give_open_spans(struct matcher *matcher, uint64_t time, uint64_t shown_time,
+			     bool is_last);
+
+/* With no event at hand. */
+
+/* Has slots judged by the losses of @cpu, as if the event were there. */
+void matcher_move_to(struct matcher *matcher, uint32_t cpu);
+
+/* Gives up whatever a loss may have touched in @slot. */
+void slot_refresh(struct matcher *matcher, struct slot *slot);
+
+/* The first of the kind's rules that begins a span at an event of @type. NULL if there is none. */
+struct bound_rule *matcher_bind(struct matcher *matcher, const struct event_type *type);
+
+/* The task that had @pid as the coverage began. */
+struct task matcher_first_task(const struct matcher *matcher, int32_t pid);
+
+/* The stack of a first state, which has no type if there is none. It lasts until the next call. */
+void matcher_first_stack(struct matcher *matcher, const struct first_state *state,
+			 struct record *ret);
 
 /* The innermost beginning that has @tag, after giving up those within it. NULL if none has. */
 struct open_span *unwind_to(struct matcher *matcher, struct slot *slot, uint64_t tag);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/pairing.h"
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference): in uthash. */
-
 static size_t slot_size(size_t key_len)
 {
 	return sizeof(struct slot) + key_len;
@@ -34,7 +32,8 @@ void pairing_withdraw(struct pairing *pairing, struct slot *slot, struct open_sp
 		link = &(*link)->outer;
 	if (open_span->outer)
 		open_span->outer->children += open_span->children;
-	pairing->unpaired += !open_span->is_keepsake;
+	if (pairing->on_give_up)
+		pairing->on_give_up(pairing, open_span);
 	release(pairing, slot, link);
 }
 
@@ -51,24 +50,25 @@ void pairing_give_up_all(struct pairing *pairing, struct slot *slot)
 
 void pairing_remove(struct pairing *pairing, struct slot *slot)
 {
-	pairing->size -= slot_size(slot->hh.keylen);
-	HASH_DEL(pairing->slots, slot);
+	pairing->size -= slot_size(hash_link_key_len(&slot->link));
+	hash_map_remove(&pairing->slots, &slot->link);
 	pairing->recent = NULL;
 	free(slot);
 }
 
 void pairing_clear(struct pairing *pairing)
 {
-	while (pairing->slots) {
-		pairing_give_up_all(pairing, pairing->slots);
-		pairing_remove(pairing, pairing->slots);
+	hash_map_for_each(struct slot, slot, &pairing->slots) {
+		while (slot->innermost)
+			pairing_close(pairing, slot);
+		pairing_remove(pairing, slot);
 	}
 	free(take_ptr(pairing->spare));
 }
 
 static bool is_over(const struct pairing *pairing, size_t quarters)
 {
-	return MAX(HASH_COUNT(pairing->slots), pairing->open_count) >=
+	return MAX(hash_map_count(&pairing->slots), pairing->open_count) >=
 		       MAX_OPEN_SPANS / 4 * quarters ||
 	       pairing->size >= MAX_OPEN_BYTES / 4 * quarters;
 }
@@ -76,13 +76,12 @@ static bool is_over(const struct pairing *pairing, size_t quarters)
 /* It frees a quarter at once, so that the walk is rare. */
 static void make_room(struct pairing *pairing, const struct slot *spared)
 {
-	for (struct slot *slot = pairing->slots, *next; slot; slot = next) {
-		next = slot->hh.next;
+	hash_map_for_each(struct slot, slot, &pairing->slots)
 		if (!slot->innermost && !slot->owed_ends && slot != spared)
 			pairing_remove(pairing, slot);
-	}
-	for (struct slot *slot = pairing->slots, *next; slot && is_over(pairing, 3); slot = next) {
-		next = slot->hh.next;
+	hash_map_for_each(struct slot, slot, &pairing->slots) {
+		if (!is_over(pairing, 3))
+			return;
 		pairing->has_overflowed = true;
 		pairing_give_up_all(pairing, slot);
 		if (slot != spared)
@@ -95,12 +94,11 @@ struct slot *pairing_find(struct pairing *pairing, struct bytes key)
 	struct slot *slot = pairing->recent;
 
 	/* Most keys are pids, and a comparison of known length needs no call. */
-	if (slot && slot->hh.keylen == key.len && key.len == sizeof(int32_t) &&
+	if (slot && hash_link_key_len(&slot->link) == key.len && key.len == sizeof(int32_t) &&
 	    !memcmp(slot->key, key.data, sizeof(int32_t)))
 		return slot;
-	HASH_FIND(hh, pairing->slots, key.data, key.len, slot);
-	pairing->recent = slot;
-	return slot;
+	pairing->recent = hash_map_find(&pairing->slots, key.data, key.len);
+	return pairing->recent;
 }
 
 struct slot *pairing_add(struct pairing *pairing, struct bytes key)
@@ -112,8 +110,7 @@ struct slot *pairing_add(struct pairing *pairing, struct bytes key)
 	if (is_over(pairing, 4))
 		make_room(pairing, NULL);
 	memcpy(slot->key, key.data, key.len);
-	HASH_ADD_KEYPTR(hh, pairing->slots, slot->key, key.len, slot);
-	if (!slot->hh.tbl) {
+	if (hash_map_add(&pairing->slots, &slot->link, slot->key, key.len)) {
 		free(slot);
 		return NULL;
 	}
@@ -131,13 +128,10 @@ static uint8_t *copy_record(struct record *record, uint8_t *to)
 }
 
 struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
-			       const struct stacks *stacks)
+			       const struct record stacks[2])
 {
-	struct record kernel =
-		stacks->kernel.block ? item_record(stacks->kernel) : (struct record){ 0 };
-	struct record user = stacks->user.block ? item_record(stacks->user) : (struct record){ 0 };
-	size_t size = sizeof(struct open_span) + edge->record.size + kernel.size + user.size +
-		      RECORD_SLACK;
+	size_t size = sizeof(struct open_span) + edge->record.size + stacks[0].size +
+		      stacks[1].size + RECORD_SLACK;
 	struct open_span *open_span = pairing->spare && pairing->spare->size == size ?
 					      take_ptr(pairing->spare) :
 					      malloc(size);
@@ -153,14 +147,15 @@ struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const
 		make_room(pairing, slot);
 	/* An initializer would clear it all first, which costs as much as the rest. */
 	open_span->edge = *edge;
-	open_span->stacks[0] = kernel;
-	open_span->stacks[1] = user;
+	open_span->stacks[0] = stacks[0];
+	open_span->stacks[1] = stacks[1];
 	open_span->outer = slot->innermost;
 	open_span->size = size;
 	open_span->children = 0;
 	open_span->note = 0;
 	open_span->is_doubtful = false;
 	open_span->is_ambiguous = false;
+	open_span->is_cut = false;
 	open_span->is_keepsake = false;
 	to = copy_record(&open_span->edge.record, open_span->bytes);
 	to = copy_record(&open_span->stacks[1], copy_record(&open_span->stacks[0], to));
@@ -171,5 +166,3 @@ struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const
 	pairing->size += size;
 	return open_span;
 }
-
-/* NOLINTEND(clang-analyzer-unix.Malloc,clang-analyzer-core.NullDereference) */

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
  * The beginnings that wait for their ends, by key. Whatever leaves here other than through its end
- * is counted as unpaired. One thread uses it at a time.
+ * is given up, and its owner is told. One thread uses it at a time.
  */
 #pragma once
 
-#define HASH_NONFATAL_OOM 1
-
-#include <uthash.h>
-
+#include "base/hash_map.h"
 #include "block/stack.h"
 
 /* Past one of these, the oldest beginnings are given up. */
@@ -39,6 +36,7 @@ struct open_span {
 	int64_t note;	   /* for its kind to use */
 	bool is_doubtful;  /* it may have no end at all, and so is not taken for a caller */
 	bool is_ambiguous; /* its end cannot be told from another's */
+	bool is_cut;	   /* it stands for a beginning before the view's start */
 	bool is_keepsake;  /* it begins nothing, and is kept only for its stacks */
 	uint8_t bytes[];
 };
@@ -66,6 +64,7 @@ struct last_exit {
 
 /* What is known of one key. */
 struct slot {
+	struct hash_link link;
 	struct open_span *innermost;
 	uint32_t depth;
 	uint32_t owed_ends; /* of beginnings that were given up, and whose ends may yet come */
@@ -78,22 +77,23 @@ struct slot {
 		uint64_t last_issue; /* the time of a block request */
 	} state;
 
-	UT_hash_handle hh;
 	uint8_t key[];
 };
 
 /* All zeroes is empty. */
 struct pairing {
-	struct slot *slots; /* oldest first */
+	/* Optional: hears of each beginning that is given up. It must not use the pairing. */
+	void (*on_give_up)(struct pairing *pairing, const struct open_span *open_span);
+
+	struct hash_map slots;
 	struct slot *recent;
 	struct open_span *spare; /* the last to go, for the next to have its memory */
 	size_t open_count;
 	size_t size;
-	uint64_t unpaired;
 	bool has_overflowed;
 };
 
-/* Gives up every beginning. */
+/* Drops every beginning, and tells of none. */
 void pairing_clear(struct pairing *pairing);
 
 /* NULL if there is none. */
@@ -105,9 +105,10 @@ void pairing_remove(struct pairing *pairing, struct slot *slot);
 
 /* Makes @edge the slot's innermost beginning. NULL if out of memory. */
 struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
-			       const struct stacks *stacks);
+			       const struct record stacks[2]);
 
-/* These take the innermost away: the first since it has been dealt with, the second as unpaired. */
+/* These take the innermost away: the first since it has been dealt with, the second since it will
+ * not be. */
 void pairing_close(struct pairing *pairing, struct slot *slot);
 void pairing_give_up(struct pairing *pairing, struct slot *slot);
 void pairing_give_up_all(struct pairing *pairing, struct slot *slot);

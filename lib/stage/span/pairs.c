@@ -45,12 +45,15 @@ static void end(struct matcher *matcher, struct edge *edge)
 struct kind pair_kind(const struct span_choice *choice)
 {
 	static const struct span_shape shape = { { 0 }, "@ -> @", "@@", INHERITS_BOTH };
+	static const struct span_shape open_shape = { { 0 }, "@ -> ?", "@", INHERITS_BEGINNING };
 	const char *const *events = choice->events, *const *fields = choice->fields;
 
 	return (struct kind){ &shape,
 			      { events[0], events[1] },
 			      .has_many_keys = true,
+			      .dies_with_task = !*fields[0],
 			      .reach = *fields[0] ? REACHES_ANY_TASK : REACHES_OWN_TASK,
+			      .open_shape = &open_shape,
 			      .rules = { { events[1], ENDS, end, .fields = { fields[1] } },
 					 { events[0], BEGINS, begin, .fields = { fields[0] } } } };
 }

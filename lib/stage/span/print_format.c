@@ -127,8 +127,18 @@ void write_print_format(const struct layout_request *request, const char **const
 		else if (part.names)
 			add_event(request->catalog, &part);
 	}
-	buf_printf(out, "%s <%s>\"%s%s, %s", text, request->counts_nanoseconds ? "%s" : "%llu",
-		   buf_string(&arguments) ?: "", own,
-		   request->counts_nanoseconds ? "__duration(REC->duration)" : "REC->duration");
+	buf_add_str(out, text);
+	buf_add_str(&arguments, own);
+	if (layout_adds_cut(request)) {
+		buf_add_str(out, "%s");
+		buf_add_str(&arguments, ", REC->cut ? \" cut=1\" : \"\"");
+	}
+	if (request->outcome != SPAN_UNPAIRED) {
+		buf_add_str(out, request->counts_nanoseconds ? " <%s>" : " <%llu>");
+		buf_add_str(&arguments, request->counts_nanoseconds ?
+						", __duration(REC->duration)" :
+						", REC->duration");
+	}
+	buf_printf(out, "\"%s", buf_string(&arguments) ?: "");
 	out->failed |= arguments.failed;
 }

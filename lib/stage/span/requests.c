@@ -72,7 +72,7 @@ static void issue(struct matcher *matcher, struct edge *edge)
 	give_up_but_expect(matcher, slot);
 	if (slot->owed_ends && (quiet < LOST_AFTER_NS || !matcher->clock.in_nanoseconds)) {
 		slot->owed_ends++;
-		matcher->pairing.unpaired++;
+		span_give_up_edge(matcher, edge);
 		return;
 	}
 	request = span_begin(matcher, slot, edge);
@@ -129,36 +129,57 @@ static void requeue(struct matcher *matcher, struct edge *edge)
 		pairing_close(&matcher->pairing, slot);
 }
 
+static void take_request(struct span *span)
+{
+	const struct edge *issued = &span->beginning->edge;
+
+	span->values[0].number = edge_number(issued, DEVICE);
+	span->values[1].number = edge_number(issued, SECTOR);
+	span->values[2].number = edge_number(issued, BYTES) ?: issued->tag * SECTOR_SIZE;
+	span->values[3].text = edge_text(issued, RWBS);
+}
+
 static void complete(struct matcher *matcher, struct edge *edge)
 {
 	struct slot *slot = take_back(matcher, edge);
-	const struct edge *issued;
 	struct span *span;
 
 	if (!slot)
 		return;
 	span = span_to(matcher, slot, edge);
-	issued = &span->beginning->edge;
-	span->values[0].number = edge_number(issued, DEVICE);
-	span->values[1].number = edge_number(issued, SECTOR);
-	span->values[2].number = edge_number(issued, BYTES) ?: issued->tag * SECTOR_SIZE;
-	span->values[3].text = edge_text(issued, RWBS);
+	take_request(span);
 	span->values[4].number = edge_number(edge, ERROR);
-	block_note_request(matcher, &issued->task, span->values[3].text);
+	block_note_request(matcher, span->task, span->values[3].text);
 	span_end(matcher, slot, span);
+}
+
+static enum span_outcome describe(struct matcher *matcher, struct span *span,
+				  enum span_outcome outcome, uint64_t within)
+{
+	take_request(span);
+	return outcome;
 }
 
 #define REQUEST_FIELDS "dev", "sector", "nr_sector", "rwbs"
 
+#define OWN_FIELDS "unsigned int dev", "u64 sector", "unsigned int bytes", "__data_loc char[] rwbs"
+#define TEXT "dev=%u,%u sector=%llu bytes=%u rwbs=%s"
+#define ARGUMENTS ", REC->dev >> 20, REC->dev & 0xfffff, REC->sector, REC->bytes, __get_str(rwbs)"
+
+static const struct span_shape completed = { { OWN_FIELDS, "int error" },
+					     TEXT " error=%d",
+					     .arguments = ARGUMENTS ", REC->error" };
+static const struct span_shape in_flight = { { OWN_FIELDS },
+					     TEXT " error=?",
+					     .arguments = ARGUMENTS };
+
 const struct kind block_kind = {
-	&(const struct span_shape){
-		{ "unsigned int dev", "u64 sector", "unsigned int bytes", "__data_loc char[] rwbs",
-		  "int error" },
-		"dev=%u,%u sector=%llu bytes=%u rwbs=%s error=%d",
-		.arguments = ", REC->dev >> 20, REC->dev & 0xfffff, REC->sector, REC->bytes, __get_str(rwbs), REC->error" },
+	&completed,
 	{ "block:block_rq_issue", "block:block_rq_complete" },
 	.has_many_keys = true,
 	.reach = REACHES_ANY_TASK,
+	.open_shape = &in_flight,
+	.describe = describe,
 	.conclude = block_notes_tell,
 	.rules = {
 		{ "block:block_rq_issue", BEGINS, issue, .fields = { REQUEST_FIELDS, "bytes|" } },

@@ -37,3 +37,19 @@ bool rule_bind(const struct kind *kind, const struct span_rule *rule, const stru
 	}
 	return true;
 }
+
+void known_layouts_deinit(struct known_layouts *layouts)
+{
+	array_for_each(known, layouts)
+		span_layout_deinit(&known->layout);
+	array_deinit(layouts);
+}
+
+void bound_rules_destroy(struct bound_rule *rule)
+{
+	for (struct bound_rule *next; rule; rule = next) {
+		next = rule->next;
+		known_layouts_deinit(&rule->layouts);
+		free(rule);
+	}
+}

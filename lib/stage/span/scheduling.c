@@ -205,7 +205,7 @@ static void switch_off_cpu(struct matcher *matcher, struct edge *edge)
 		pairing_give_up_all(&matcher->pairing, slot);
 	if (slot && !forget_if_dead(matcher, edge, slot, state_letter(matcher, edge))) {
 		if (was_missed)
-			matcher->pairing.unpaired++;
+			span_give_up_edge(matcher, edge);
 		else
 			span_begin(matcher, slot, edge);
 	}
@@ -306,7 +306,7 @@ static void switch_run_queue(struct matcher *matcher, struct edge *edge)
 							  pairing_close)(&matcher->pairing, slot);
 	if (slot && !forget_if_dead(matcher, edge, slot, state)) {
 		if (state == 'R' && was_missed)
-			matcher->pairing.unpaired++;
+			span_give_up_edge(matcher, edge);
 		else if (state == 'R')
 			begin_wait(matcher, slot, edge, BY_PREEMPTION);
 		keep_stack(matcher, edge, slot);

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/span.h"
 
+#include "query/view_coverage.h"
 #include "source/kernel/architecture.h"
-#include "source/types.h"
-#include "stage/span/matcher.h"
-
-static const struct kind *const kinds[SPAN_PAIR] = {
-	[SPAN_SYSCALL] = &syscall_kind,	  [SPAN_RUNQUEUE] = &runqueue_kind,
-	[SPAN_OFFCPU] = &offcpu_kind,	  [SPAN_ONCPU] = &oncpu_kind,
-	[SPAN_BLOCK] = &block_kind,	  [SPAN_IRQ] = &irq_kind,
-	[SPAN_SOFTIRQ] = &softirq_kind,	  [SPAN_WORK] = &work_kind,
-	[SPAN_FUNCTION] = &function_kind, [SPAN_MARKER] = &marker_kind,
-};
+#include "stage/span/edges.h"
 
 struct binding {
 	bool is_made;
@@ -30,120 +22,11 @@ struct span_stage {
 	struct stage stage;
 	struct matcher matcher;
 	const struct span_choice *choice;
-	struct type_list types; /* those in use at open */
+	struct time_edges edges;
 	ARRAY(struct binding) by_type;
 	struct known_id known_ids[KNOWN_IDS];
 	unsigned int roles_met;
 };
-
-static struct kind kind_of(const struct span_choice *choice)
-{
-	return choice->kind == SPAN_PAIR ? pair_kind(choice) : *kinds[choice->kind];
-}
-
-enum span_reach span_reach(const struct span_choice *choice)
-{
-	return kind_of(choice).reach;
-}
-
-int span_each_event(const struct span_choice *choice, span_event_visitor *visit, void *context)
-{
-	struct kind kind = kind_of(choice);
-	int stop = 0;
-
-	for (const struct span_rule *rule = kind.rules; !stop && rule < kind.rules + KIND_MAX_RULES;
-	     rule++)
-		if (rule->events && rule->need != NOT_NEEDED)
-			stop = visit(context, rule->events, rule->roles & BEGINS,
-				     rule->need == NEEDED_FOR_FIELDS);
-	return stop;
-}
-
-/* Gives the kind, and the types to find its events among. */
-static int find_kind(struct instance *instance, const struct span_choice *choice, struct kind *kind,
-		     struct type_list *types, struct error *error)
-{
-	*kind = kind_of(choice);
-	if (choice->kind != SPAN_PAIR)
-		return instance_list_types(instance, types, error);
-	return instance_find_types(instance, kind->needs[BEGINNING], types, error)   ?:
-		       instance_find_types(instance, kind->needs[END], types, error) ?:
-		       pair_check(kind, types, error);
-}
-
-static unsigned int roles_of(const struct kind *kind, const struct event_type *type)
-{
-	struct bound_rule bound;
-	unsigned int roles = 0;
-
-	for (const struct span_rule *rule = kind->rules; rule < kind->rules + KIND_MAX_RULES;
-	     rule++)
-		if (rule_bind(kind, rule, type, &bound))
-			roles |= rule->roles;
-	return roles;
-}
-
-/* The types of spans. */
-
-static int add_type(const struct layout_request *request, struct type_list *list,
-		    struct error *error)
-{
-	struct span_layout layout;
-	int err = span_layout_init(&layout, request, error);
-
-	span_layout_deinit(&layout);
-	return err || array_add(list, layout.type) ? err : fail_no_memory(error);
-}
-
-int span_add_plain_type(struct instance *instance, const struct span_choice *choice,
-			struct type_list *list, struct error *error)
-{
-	struct layout_request request = { instance->source->catalog, span_event_name(choice->kind),
-					  kind_of(choice).shape, .counts_nanoseconds = true };
-
-	return add_type(&request, list, error);
-}
-
-int span_list_types(struct instance *instance, const struct span_choice *choice,
-		    struct type_list *list, struct error *error)
-{
-	struct layout_request request = { instance->source->catalog, span_event_name(choice->kind),
-					  .counts_nanoseconds = true };
-	auto_array struct type_list types = { 0 };
-	const struct event_type *firsts[2] = { 0 };
-	size_t counts[2] = { 0 };
-	struct kind kind;
-	int err = find_kind(instance, choice, &kind, &types, error);
-
-	if (err)
-		return err;
-	request.shape = kind.shape;
-	if (kind.shape->inheritance == INHERITS_NOTHING)
-		return add_type(&request, list, error);
-	array_for_each(type, &types)
-		for (enum span_side side = BEGINNING; side <= END; side++)
-			if (roles_of(&kind, *type) & 1 << side && !counts[side]++)
-				firsts[side] = *type;
-	if (choice->kind != SPAN_PAIR || counts[BEGINNING] != 1 || counts[END] != 1)
-		err = add_type(&request, list, error);
-	if (choice->kind == SPAN_PAIR && !(firsts[BEGINNING] && firsts[END]))
-		return err;
-
-	/* Two globs can have a great many pairs, but each event's fields need to show just once. */
-	array_for_each(type, &types) {
-		for (enum span_side side = BEGINNING; !err && side <= END; side++) {
-			if (!(roles_of(&kind, *type) & 1 << side) ||
-			    (side == END && (choice->kind != SPAN_PAIR || *type == firsts[END])))
-				continue;
-			memcpy(request.sides, firsts, sizeof(firsts));
-			request.sides[side] = *type;
-			err = add_type(&request, list, error);
-		}
-	}
-	return err;
-}
-
-/* Matching. */
 
 /* A pid that comes round again is wanted only if its new parent is. */
 static void note_fork(struct matcher *matcher, struct edge *edge)
@@ -166,12 +49,12 @@ static int bind_type(struct span_stage *spans, const struct event_type *type)
 			return -ENOMEM;
 	spans->by_type.items[type->index].is_made = true;
 	link = &spans->by_type.items[type->index].rules;
-	for (size_t i = 0; i < KIND_MAX_RULES + !!spans->matcher.tasks; i++) {
-		if (!rule_bind(kind, i < KIND_MAX_RULES ? &kind->rules[i] : &fork_rule, type,
-			       &bound))
+	/* The kind's own rules for a birth must find the new task already wanted. */
+	for (size_t i = !spans->matcher.follows_births; i <= KIND_MAX_RULES; i++) {
+		if (!rule_bind(kind, i ? &kind->rules[i - 1] : &fork_rule, type, &bound))
 			continue;
 		if (kind->learn)
-			kind->learn(&bound, &spans->types);
+			kind->learn(&bound, &spans->matcher.types);
 		*link = malloc(sizeof(bound));
 		if (!*link)
 			return -ENOMEM;
@@ -261,20 +144,34 @@ static void tell_of_trouble(struct span_stage *spans)
 	matcher->pairing.has_overflowed = matcher->has_bystanders = false;
 }
 
+/* A task that spins or sleeps throughout leaves no event, and the trace lacks nothing for that. */
+static bool has_first_states(const struct span_stage *spans)
+{
+	array_for_each(state, &spans->matcher.coverage.states)
+		if (spans->choice->kind == SPAN_SYSCALL ?
+			    state->is_in_call :
+			    state->state && span_is_of_scheduler(spans->choice->kind))
+			return true;
+	return false;
+}
+
 static int process(struct stage *stage, const struct batch *in, bool is_last, struct batch *out)
 {
 	struct span_stage *spans = container_of(stage, struct span_stage, stage);
 	struct matcher *matcher = &spans->matcher;
-	int err = visibility_survey(&matcher->visibility, in), flush_err;
+	int err = visibility_survey(&matcher->visibility, in);
 
 	matcher->in = in;
 	matcher->out = out;
 	out->source_id = 0;
 	printer_use(matcher->printer, in->symtab, NULL);
 	span_writer_start(&matcher->writer, out);
+	edges_begin_batch(&spans->edges, in);
 	for (size_t i = 0; !err && i < in->count; i++) {
 		const struct item *item = &in->items[i];
 
+		if (unlikely(item->entry->time >= spans->edges.watched))
+			edges_reach(&spans->edges, matcher, item);
 		visibility_reach(&matcher->visibility, item);
 		if (likely(!entry_is_gap(item->entry)))
 			err = match(spans, item);
@@ -282,17 +179,19 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 			err = -ENOMEM;
 		visibility_pass(&matcher->visibility, item, i);
 	}
-	flush_err = span_writer_flush(&matcher->writer, out);
+	if (!err)
+		edges_end_batch(&spans->edges, matcher, is_last);
+	matcher_fail(matcher, err);
+	matcher_fail(matcher, span_writer_flush(&matcher->writer, out));
 	if (is_last) {
 		pairing_clear(&matcher->pairing);
-		tell_of_lack(spans, spans->roles_met);
+		if (!has_first_states(spans))
+			tell_of_lack(spans, spans->roles_met);
 		if (matcher->kind.conclude)
 			matcher->kind.conclude(matcher);
 	}
 	tell_of_trouble(spans);
-	out->unpaired += matcher->pairing.unpaired;
-	matcher->pairing.unpaired = 0;
-	return err ?: matcher->text.failed ? -ENOMEM : flush_err;
+	return matcher->text.failed ? -ENOMEM : matcher->err;
 }
 
 static void destroy(struct stage *stage)
@@ -300,35 +199,56 @@ static void destroy(struct stage *stage)
 	struct span_stage *spans = container_of(stage, struct span_stage, stage);
 	struct matcher *matcher = &spans->matcher;
 
+	if (matcher->kind.destroy)
+		matcher->kind.destroy(matcher);
 	pairing_clear(&matcher->pairing);
-	array_for_each(binding, &spans->by_type) {
-		for (struct bound_rule *rule = binding->rules, *next; rule; rule = next) {
-			next = rule->next;
-			array_for_each(known, &rule->layouts)
-				span_layout_deinit(&known->layout);
-			array_deinit(&rule->layouts);
-			free(rule);
-		}
-	}
+	array_for_each(binding, &spans->by_type)
+		bound_rules_destroy(binding->rules);
+	bound_rules_destroy(matcher->unmet_rules);
+	known_layouts_deinit(&matcher->layouts);
+	unfinished_deinit(&matcher->unfinished);
+	coverage_deinit(&matcher->coverage);
+	buf_deinit(&matcher->first_stack);
 	array_deinit(&spans->by_type);
-	array_deinit(&spans->types);
+	array_deinit(&spans->matcher.types);
 	visibility_deinit(&matcher->visibility);
 	span_writer_deinit(&matcher->writer);
 	printer_destroy(matcher->printer);
 	buf_deinit(&matcher->text);
 	free(matcher->occupants);
 	free(matcher->tasks);
+	free(matcher->saved_readers);
 	free(spans);
 }
 
-static bool take_tasks(struct matcher *matcher, const struct scope *scope)
+static struct pid_set *set_of(const struct pid_list *list)
 {
-	if (!scope || !scope->tasks.count)
+	struct pid_set *set = calloc(1, sizeof(*set));
+
+	for (size_t i = 0; set && i < list->count; i++)
+		pid_set_put(set, list->items[i], true);
+	return set;
+}
+
+static bool take_tasks(struct matcher *matcher)
+{
+	const struct scope *scope = matcher->instance->scope;
+	const struct coverage *coverage = &matcher->coverage;
+
+	if (scope)
+		matcher->left_out = scope->left_out;
+	if (scope && scope->tasks.count) {
+		matcher->follows_births = true;
+		return (matcher->tasks = set_of(&scope->tasks));
+	}
+	/* Only a switch or a wake-up can tell of a task that was not traced. */
+	if (matcher->kind.reach != REACHES_NEIGHBOURS || coverage->tasks == COVERS_UNKNOWN ||
+	    matcher->left_out)
 		return true;
-	matcher->tasks = calloc(1, sizeof(*matcher->tasks));
-	for (size_t i = 0; matcher->tasks && i < scope->tasks.count; i++)
-		pid_set_put(matcher->tasks, scope->tasks.items[i], true);
-	return matcher->tasks;
+	if (coverage->tasks == COVERS_ALL_BUT)
+		return (matcher->left_out = matcher->saved_readers = set_of(&coverage->pids));
+	matcher->follows_births = coverage->tasks != COVERS_ONLY;
+	return (matcher->tasks = set_of(&coverage->pids));
 }
 
 static int start(struct span_stage *spans, struct reader *reader, struct error *error)
@@ -336,7 +256,8 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	struct matcher *matcher = &spans->matcher;
 	struct source *source = matcher->instance->source;
 	unsigned int roles = 0;
-	int err = find_kind(matcher->instance, spans->choice, &matcher->kind, &spans->types, error);
+	int err = kind_find(matcher->instance, spans->choice, &matcher->kind, &spans->matcher.types,
+			    error);
 
 	if (err)
 		return err;
@@ -346,8 +267,12 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	matcher->printer = printer_create(source->catalog);
 	matcher->occupants = calloc(matcher->visibility.cpu_count + 1, sizeof(struct occupant));
 	if (!matcher->printer || !matcher->occupants ||
-	    !take_tasks(matcher, matcher->instance->scope))
+	    reader_coverage(reader, &matcher->coverage) || !take_tasks(matcher))
 		return fail_no_memory(error);
+	err = unfinished_init(&matcher->unfinished, reader, matcher->visibility.cpu_count, error);
+	if (err)
+		return err;
+	edges_init(&spans->edges, reader);
 	matcher->is_for_some_tasks =
 		matcher->tasks || query_has(reader_query(reader), KEY_PICKS_TASKS);
 	if (spans->choice->kind == SPAN_SYSCALL)
@@ -355,8 +280,8 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	/* A file that ends can go by the events that it has met. Markers are never enabled. */
 	if (!reader_is_endless(reader) || spans->choice->kind == SPAN_MARKER)
 		return 0;
-	array_for_each(type, &spans->types)
-		roles |= roles_of(&matcher->kind, *type);
+	array_for_each(type, &spans->matcher.types)
+		roles |= kind_roles_of(&matcher->kind, *type);
 	tell_of_lack(spans, roles);
 	return 0;
 }
@@ -371,9 +296,7 @@ int span_stage_create(struct reader *reader, struct stage **ret, struct error *e
 		return fail_no_memory(error);
 	spans->stage.ops = &ops;
 	spans->choice = reader_query(reader)->span;
-	spans->matcher.name = span_event_name(spans->choice->kind);
-	spans->matcher.instance = reader_instance(reader);
-	spans->matcher.clock = reader_streams(reader)->clock;
+	matcher_init(&spans->matcher, reader);
 	err = start(spans, reader, error);
 	if (err)
 		destroy(&spans->stage);

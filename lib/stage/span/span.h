@@ -9,9 +9,9 @@
 /* By the span= of @reader's query. @reader must look ahead, and outlive it. Gaps pass through. */
 int span_stage_create(struct reader *reader, struct stage **ret, struct error *error);
 
-/* Appends the types that the spans of @choice can have. The first has what they all have. */
-int span_list_types(struct instance *instance, const struct span_choice *choice,
-		    struct type_list *list, struct error *error);
+/* Appends the types that the spans of @query can have. The first has what they all have. */
+int span_list_types(struct instance *instance, const struct query *query, struct type_list *list,
+		    struct error *error);
 
 /* span=block is made of requests, so this event is its only sign of a device that gets none. */
 #define BIO_SYSTEM "block"
@@ -34,8 +34,8 @@ enum span_reach {
 
 enum span_reach span_reach(const struct span_choice *choice);
 
-/* Appends a type that has the fields of every span of @choice, and none of its events'. */
-int span_add_plain_type(struct instance *instance, const struct span_choice *choice,
+/* Appends a type that has the fields of every span of @query, and none of its events'. */
+int span_add_plain_type(struct instance *instance, const struct query *query,
 			struct type_list *list, struct error *error);
 
 /* Stops the walk by returning non-zero. An event that @is_optional only adds to those fields. */

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* span=syscall. With both families of events on, each entry and each exit comes twice. */
+#include <inttypes.h>
+
 #include "base/digits.h"
 #include "base/parse.h"
 #include "source/kernel/architecture.h"
-#include "stage/span/matcher.h"
+#include "stage/span/syscalls.h"
 
 #define MAX_ERRNO 4095
 
@@ -31,6 +33,13 @@ static const struct span_shape was_refused = {
 	.arguments = ", __get_str(name), REC->ret, __get_str(errno)"
 };
 
+static const struct span_shape has_not_returned = {
+	{ "__data_loc char[] name" }, "%s(@) = ?", ", __get_str(name)@", INHERITS_ARGUMENTS
+};
+static const struct span_shape has_no_entry = { { "__data_loc char[] name" },
+						"%s(?) = ?",
+						.arguments = ", __get_str(name)" };
+
 static bool is_raw(const struct edge *edge)
 {
 	return edge->record.type->system[0] == 'r';
@@ -50,8 +59,10 @@ static inline const char *name_of(const struct matcher *matcher, const struct ed
 	return name || is_raw(edge) ? name : call_of(edge->record.type);
 }
 
-static bool never_returns(const char *name)
+bool syscall_never_returns(const struct matcher *matcher, const struct edge *entry)
 {
+	const char *name = name_of(matcher, entry);
+
 	return name && *name == 'e' && (!strcmp(name, "exit") || !strcmp(name, "exit_group"));
 }
 
@@ -60,6 +71,14 @@ static bool returns_address(const char *name)
 	return (*name == 'm' || *name == 'b' || *name == 's') &&
 	       (!strcmp(name, "mmap") || !strcmp(name, "mmap2") || !strcmp(name, "mremap") ||
 		!strcmp(name, "brk") || !strcmp(name, "shmat"));
+}
+
+/* A call from before the trace makes no whole span, and any event of its task shows that it is
+ * over. */
+static inline void drop_if_cut(struct matcher *matcher, struct slot *slot)
+{
+	if (slot->innermost && unlikely(slot->innermost->is_cut))
+		pairing_close(&matcher->pairing, slot);
 }
 
 /* Of twins it keeps the named one, with the later time: that is the same if the first is lost. */
@@ -74,6 +93,7 @@ static void enter(struct matcher *matcher, struct edge *edge)
 	matcher->has_entries = true;
 	matcher->has_raw_entries |= is_raw(edge);
 	slot->state.last_exit.is_known = false;
+	drop_if_cut(matcher, slot);
 	open = slot->innermost;
 	edge->tag = edge_number(edge, NUMBER);
 	is_twin = open && !open->note && open->edge.tag == edge->tag &&
@@ -85,7 +105,7 @@ static void enter(struct matcher *matcher, struct edge *edge)
 	}
 	if (open)
 		(is_twin ? pairing_close : pairing_give_up)(&matcher->pairing, slot);
-	if (!never_returns(name_of(matcher, edge)) && (open = span_begin(matcher, slot, edge)))
+	if (!syscall_never_returns(matcher, edge) && (open = span_begin(matcher, slot, edge)))
 		open->note = is_twin;
 }
 
@@ -161,7 +181,7 @@ static bool begin_refused(struct matcher *matcher, struct slot *slot, const stru
 	}
 	if (expects_entry && !last->lacks_entries)
 		return span_begin(matcher, slot, edge);
-	matcher->pairing.unpaired++;
+	span_give_up_edge(matcher, edge);
 	return false;
 }
 
@@ -173,6 +193,7 @@ static void leave(struct matcher *matcher, struct edge *edge)
 
 	if (!slot)
 		return;
+	drop_if_cut(matcher, slot);
 	last = &slot->state.last_exit;
 	edge->tag = edge_number(edge, NUMBER);
 	if (last->is_known && !last->has_twin && last->number == edge->tag &&
@@ -209,10 +230,31 @@ static void find_entries(struct bound_rule *rule, const struct type_list *types)
 	rule->has_entries = has_entry;
 }
 
+static enum span_outcome describe(struct matcher *matcher, struct span *span,
+				  enum span_outcome outcome, uint64_t within)
+{
+	const struct edge *edge = &span->beginning->edge;
+	const char *name = name_of(matcher, edge);
+
+	matcher->text.len = 0;
+	if (name)
+		buf_add_str(&matcher->text, name);
+	else
+		buf_printf(&matcher->text, "%" PRId64, (int64_t)edge->tag);
+	span->values[0].text = matcher_text(matcher);
+	if (!(edge->rule->rule->roles & BEGINS))
+		span->shape = &has_no_entry;
+	return outcome;
+}
+
 const struct kind syscall_kind = {
 	&gives_number,
 	{ "raw_syscalls:sys_enter or syscalls:sys_enter_*",
 	  "raw_syscalls:sys_exit or syscalls:sys_exit_*" },
+	.dies_with_task = true,
+	.open_shape = &has_not_returned,
+	.describe = describe,
+	.start = syscalls_start,
 	.learn = find_entries,
 	.rules = {
 		{ "raw_syscalls:sys_enter", BEGINS, enter, .fields = { "id" } },

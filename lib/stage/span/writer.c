@@ -129,10 +129,14 @@ static void add_located(struct span_writer *writer, size_t start, uint32_t locat
 		  len << 16 | offset);
 }
 
+static const struct record *record_of(const struct span *span, enum span_side side)
+{
+	return side == BEGINNING ? &span->beginning->edge.record : &span->end->record;
+}
+
 static int add_record(struct span_writer *writer, const struct span *span,
 		      const struct span_layout *layout)
 {
-	const struct record *sides[] = { &span->beginning->edge.record, &span->end->record };
 	char *record = buf_reserve(&writer->data, MAX_RECORD_SIZE + 1);
 	struct abi abi = writer->catalog->abi;
 	size_t start = writer->data.len;
@@ -141,7 +145,7 @@ static int add_record(struct span_writer *writer, const struct span *span,
 		return -ENOMEM;
 	memset(record, 0, layout->fixed_size);
 	writer->data.len += layout->fixed_size;
-	store_u64(abi, record + layout->start->offset, span->end->time - span->duration);
+	store_u64(abi, record + layout->start->offset, span->start);
 	store_u64(abi, record + layout->duration->offset, span->duration);
 	for (size_t i = 0; i < layout->own_count; i++) {
 		if (layout->own[i].kind == FIELD_STRING)
@@ -149,17 +153,28 @@ static int add_record(struct span_writer *writer, const struct span *span,
 		else
 			store_u64(abi, record + layout->own[i].offset, span->values[i].number);
 	}
+	if (unlikely(layout->cut))
+		store_u64(abi, record + layout->cut->offset, span->is_cut);
 	for (enum span_side side = BEGINNING; side <= END && layout->copies[side].to; side++)
 		memcpy(record + layout->copies[side].to,
-		       sides[side]->data + layout->copies[side].from, layout->copies[side].size);
+		       record_of(span, side)->data + layout->copies[side].from,
+		       layout->copies[side].size);
 	array_for_each(relocation, &layout->relocations) {
 		struct bytes bytes = { 0 };
 
-		record_bytes(sides[relocation->side], &relocation->from, &bytes);
+		record_bytes(record_of(span, relocation->side), &relocation->from, &bytes);
 		add_located(writer, start, relocation->locator_offset, bytes);
 	}
 	end_record(writer, span, layout->type, start);
 	return 0;
+}
+
+void stack_add_frame(struct buf *record, struct abi abi, uint64_t address)
+{
+	uint8_t word[sizeof(uint64_t)];
+
+	store_u64(abi, word, address);
+	buf_add(record, word + (abi.big_endian ? sizeof(word) - abi.long_size : 0), abi.long_size);
 }
 
 static int add_stack(struct span_writer *writer, const struct span *span, size_t which)
@@ -178,17 +193,10 @@ static int add_stack(struct span_writer *writer, const struct span *span, size_t
 	types->original = stack->type;
 	buf_add(&writer->data, stack->data, MIN(stack->size, MAX_STACK_SIZE));
 	buf_fill(&writer->data, 0, CALLERS_OFFSET - MIN(stack->size, CALLERS_OFFSET));
-	for (const struct open_span *caller = span->beginning->outer; which == CALLERS && caller;
-	     caller = caller->outer) {
-		uint8_t word[sizeof(uint64_t)];
-
-		if (caller->is_doubtful)
-			continue;
-
-		store_u64(abi, word, caller->edge.tag);
-		buf_add(&writer->data, word + (abi.big_endian ? sizeof(word) - abi.long_size : 0),
-			abi.long_size);
-	}
+	for (const struct open_span *caller = which == CALLERS ? span->beginning->outer : NULL;
+	     caller; caller = caller->outer)
+		if (!caller->is_doubtful)
+			stack_add_frame(&writer->data, abi, caller->edge.tag);
 	if (writer->data.failed)
 		return -ENOMEM;
 	end_record(writer, span, types->ours, start);

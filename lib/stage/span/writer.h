@@ -12,13 +12,15 @@ struct span_value {
 };
 
 struct span {
-	const struct open_span *beginning;
-	const struct edge *end;
+	const struct open_span *beginning; /* may be NULL if it takes over no field */
+	const struct edge *end;		   /* its time and CPU are those of the span's record */
+	uint64_t start;
 	uint64_t duration;
 	const struct task *task;
 	const struct record *stacks; /* two, as in struct open_span; they must be @task's */
 	struct span_value values[SPAN_MAX_OWN_FIELDS];
 	const struct span_shape *shape;
+	bool is_cut;	  /* it began before the view did */
 	bool has_callers; /* the beginnings around its own are its stack, if it has no other */
 };
 
@@ -59,3 +61,6 @@ int span_writer_add(struct span_writer *writer, const struct span *span,
 		    const struct span_layout *layout, const struct block_origin *origin,
 		    struct batch *out);
 int span_writer_flush(struct span_writer *writer, struct batch *out);
+
+/* Appends an address to a stack's record. */
+void stack_add_frame(struct buf *record, struct abi abi, uint64_t address);

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "query/view_coverage.h"
+
+#include <stdio.h>
+
+#include "query/catch_up.h"
+#include "source/kernel/architecture.h"
+
+static void forget_states(struct coverage *coverage)
+{
+	coverage->states.count = coverage->frames.count = 0;
+}
+
+/* A task's arguments and stack tell more than the events that another user may read. */
+static void keep_from_other_users(struct coverage *coverage)
+{
+	array_for_each(state, &coverage->states)
+		*state = (struct first_state){ state->pid, state->cpu, state->state,
+					       .is_on_cpu = state->is_on_cpu };
+	coverage->frames.count = 0;
+	coverage_settle(coverage);
+}
+
+int reader_coverage(const struct reader *reader, struct coverage *ret)
+{
+	const struct instance *instance = reader_instance(reader);
+	const struct stream_set *set = reader_streams(reader);
+	int err =
+		instance_coverage(instance) ? coverage_fetch(ret, instance_coverage(instance)) : 0;
+
+	if (err)
+		return err;
+	if (set->clock_epoch) {
+		ret->begin = ret->end = 0;
+		forget_states(ret);
+	}
+	for (size_t i = 0; ret->begin && i < set->count; i++) {
+		const struct forgotten *forgotten = &set->streams[i]->forgotten;
+
+		if (!forgotten->is_any)
+			continue;
+		ret->begin = MAX(ret->begin, forgotten->last.time);
+		forget_states(ret);
+	}
+	if (instance->source->is_live && !reader_is_for_owner(reader))
+		keep_from_other_users(ret);
+	return 0;
+}
+
+int reader_coverage_in_view(const struct reader *reader, struct coverage *ret)
+{
+	uint64_t since = reader_start_time(reader);
+	int err = reader_coverage(reader, ret);
+
+	if (err || !ret->begin || since <= ret->begin)
+		return err;
+	if (ret->end && since > ret->end)
+		forget_states(ret);
+	else if (ret->read_by)
+		err = coverage_catch_up(ret, reader, since);
+	ret->begin = since;
+	return err;
+}
+
+/* Exports. */
+
+static bool is_chosen(const struct task_choices *choices, int32_t pid)
+{
+	array_for_each(choice, choices)
+		if (!pid_list_has(&choice->pids, pid))
+			return false;
+	return true;
+}
+
+static bool keeps_task(const struct reader *reader, int32_t pid, uint64_t time)
+{
+	const struct query *query = reader_query(reader);
+
+	return is_chosen(&query->pids, pid) &&
+	       (!query->tgids.count ||
+		is_chosen(&query->tgids,
+			  instance_find_tgid(reader_instance(reader), pid, time) ?: pid));
+}
+
+static bool keeps_exit_of(const struct reader *reader, int64_t call)
+{
+	const struct query *query = reader_query(reader);
+	struct instance *instance = reader_instance(reader);
+	char name[64];
+
+	/* Under start/, event= has chosen what was recorded, and the calls are only of those. */
+	if (!query->events.count || instance_is_started(instance))
+		return true;
+	snprintf(name, sizeof(name), "sys_exit_%s",
+		 syscall_name(source_architecture(instance->source), call) ?: "");
+	return query_shows_event(query, "raw_syscalls", "sys_exit") &&
+	       query_shows_event(query, "syscalls", name);
+}
+
+/* A first state would go on for ever if the event that ends it were left out. */
+static void narrow_states(const struct reader *reader, struct coverage *coverage)
+{
+	const struct query *query = reader_query(reader);
+	bool keeps_switches = query_shows_event(query, "sched", "sched_switch");
+
+	if (query->filters.count || query->comms.count || query->cpus)
+		forget_states(coverage);
+	array_for_each(state, &coverage->states) {
+		bool is_kept = keeps_task(reader, state->pid, coverage->begin);
+
+		if (!is_kept || !keeps_switches) {
+			state->state = '\0';
+			state->is_on_cpu = false;
+		}
+		state->is_in_call =
+			state->is_in_call && is_kept && keeps_exit_of(reader, state->call);
+	}
+	coverage_settle(coverage);
+}
+
+static int narrow_tasks(const struct reader *reader, struct coverage *coverage)
+{
+	const struct query *query = reader_query(reader);
+	const struct task_choices *choices = query->pids.count ? &query->pids : &query->tgids;
+	auto_array struct pid_list kept = { 0 };
+
+	if (!choices->count)
+		return 0;
+	array_for_each(pid, &choices->items->pids)
+		if (keeps_task(reader, *pid, coverage->begin) && !array_add(&kept, *pid))
+			return -ENOMEM;
+	SWAP(coverage->pids, kept);
+	coverage->tasks = query->pids.count ? COVERS_ONLY : COVERS_PROCESSES;
+	return 0;
+}
+
+/* Whoever reads a started trace is left out from then on, and so may be new since it began. */
+static int list_readers(const struct scope *scope, struct coverage *coverage)
+{
+	if (!scope || !scope->left_out || coverage->tasks != COVERS_ALL_BUT)
+		return 0;
+	coverage->pids.count = 0;
+	return pid_set_list(scope->left_out, &coverage->pids) ? 0 : -ENOMEM;
+}
+
+int reader_coverage_to_export(const struct reader *reader, struct coverage *ret)
+{
+	const struct query *query = reader_query(reader);
+	int err;
+
+	/* These start at an event, and at no time that the trace knows. */
+	if (query->last_count != EVERY_EVENT || query->after.count)
+		return 0;
+	err = reader_coverage_in_view(reader, ret);
+	if (err || !ret->begin)
+		return err;
+	ret->end = reader_end_time(reader);
+	if (ret->end && ret->end < ret->begin) {
+		coverage_deinit(ret);
+		return 0;
+	}
+	narrow_states(reader, ret);
+	return list_readers(reader_instance(reader)->scope, ret) ?: narrow_tasks(reader, ret);
+}

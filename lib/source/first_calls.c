@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/first_calls.h"
+
+#include "base/parse.h"
+#include "decode/format/field_display.h"
+#include "source/kernel/architecture.h"
+#include "source/types.h"
+
+const struct field *syscall_number_field(const struct event_type *type)
+{
+	const struct field *field;
+
+	if (!strcmp(type->system, "raw_syscalls"))
+		field = event_type_field(type, "id");
+	else
+		field = event_type_field(type, "__syscall_nr") ?: event_type_field(type, "nr");
+	return field && field_is_number(field) ? field : NULL;
+}
+
+/* A newer kernel records the text that some arguments point to, which /proc does not have. */
+static bool has_only_registers(const struct event_type *type)
+{
+	for (size_t i = 0; i < type->field_count; i++)
+		if (!field_is_number(&type->fields[i]))
+			return false;
+	return true;
+}
+
+const struct event_type *first_call_type(struct source *source, const struct type_list *types,
+					 int64_t call)
+{
+	const char *name = syscall_name(source_architecture(source), call);
+	const struct event_type *raw = NULL;
+
+	array_for_each(type, types) {
+		const char *entered = skip_prefix((*type)->name, "sys_enter_");
+
+		if (event_type_is(*type, "raw_syscalls", "sys_enter"))
+			raw = *type;
+		else if (name && entered && !strcmp(entered, name) &&
+			 !strcmp((*type)->system, "syscalls") && syscall_number_field(*type) &&
+			 has_only_registers(*type))
+			return *type;
+	}
+	return raw && syscall_number_field(raw) ? raw : NULL;
+}
+
+static void put_number(struct abi abi, uint8_t *record, size_t record_size, size_t offset,
+		       size_t size, uint64_t value)
+{
+	uint8_t bytes[sizeof(value)];
+
+	if (size > sizeof(value) || offset + size > record_size)
+		return;
+	store_u64(abi, bytes, value);
+	memcpy(record + offset, bytes + (abi.big_endian ? sizeof(value) - size : 0), size);
+}
+
+void first_call_write(const struct first_state *state, const struct event_type *type,
+		      uint8_t *record, size_t size)
+{
+	const struct field *field = syscall_number_field(type),
+			   *end = type->fields + type->field_count;
+	const struct field *array = event_type_field(type, "args");
+
+	put_number(type->abi, record, size, field->offset, field->size, state->call);
+	for (size_t i = 0; i < SYSCALL_MAX_ARGUMENTS; i++) {
+		if (array && array->kind == FIELD_ARRAY)
+			put_number(type->abi, record, size, array->offset + i * array->element_size,
+				   array->element_size, state->arguments[i]);
+		else if (++field < end)
+			put_number(type->abi, record, size, field->offset, field->size,
+				   state->arguments[i]);
+	}
+}
+
+static bool add_once(struct type_list *list, const struct event_type *type)
+{
+	array_for_each(listed, list)
+		if (*listed == type)
+			return true;
+	return !type || array_add(list, type);
+}
+
+int first_states_list_types(struct instance *instance, const struct coverage *coverage,
+			    struct type_list *list, struct error *error)
+{
+	auto_array struct type_list types = { 0 };
+	const struct event_type *switch_type = NULL;
+	int err = coverage->states.count ? instance_list_types(instance, &types, error) : 0;
+
+	if (err)
+		return err;
+	array_for_each(type, &types)
+		if (event_type_is(*type, "sched", "sched_switch"))
+			switch_type = *type;
+	array_for_each(state, &coverage->states) {
+		if (state->state && !add_once(list, switch_type))
+			return fail_no_memory(error);
+		if (state->is_in_call &&
+		    !add_once(list, first_call_type(instance->source, &types, state->call)))
+			return fail_no_memory(error);
+	}
+	return 0;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The events that would have told of a trace's first states, had it begun sooner. */
+#pragma once
+
+#include "source/source.h"
+
+/* The field of a system call's event that has its number, or NULL. */
+const struct field *syscall_number_field(const struct event_type *type);
+
+/* The one of @types that best describes an entry to @call from its six registers, or NULL. */
+const struct event_type *first_call_type(struct source *source, const struct type_list *types,
+					 int64_t call);
+
+/* Fills in @record, of @size zeroed bytes, as the entry of type @type to the call of @state. */
+void first_call_write(const struct first_state *state, const struct event_type *type,
+		      uint8_t *record, size_t size);
+
+/*
+ * Appends the types that a saved trace needs for its first states to be read as they are here. It
+ * may have no event of them.
+ */
+int first_states_list_types(struct instance *instance, const struct coverage *coverage,
+			    struct type_list *list, struct error *error);

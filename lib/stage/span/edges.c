@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "stage/span/edges.h"
+
+#include "query/view_coverage.h"
+
+/* How many intervals in a row get a table for the sake of [open] alone. */
+#define MAX_IDLE_INTERVALS 256
+
+/* A batch cannot be handed on in parts, so this bounds its intervals, and the spans of those. */
+#define MAX_PER_BATCH (2 * 1024 * 1024)
+
+void edges_init(struct time_edges *edges, const struct reader *reader)
+{
+	*edges = (struct time_edges){ .next = UINT64_MAX,
+				      .bound = reader_upper_bound(reader),
+				      .clock_epoch = reader_streams(reader)->clock_epoch };
+}
+
+static uint64_t end_of_interval(const struct matcher *matcher, uint64_t time)
+{
+	uint64_t end;
+
+	if (!matcher->period ||
+	    __builtin_add_overflow(time - time % matcher->period, matcher->period, &end))
+		return UINT64_MAX;
+	return end;
+}
+
+/* A saved coverage may name a CPU that its trace does not have. */
+static void check_cpus(struct matcher *matcher)
+{
+	array_for_each(state, &matcher->coverage.states)
+		if (state->cpu >= matcher->visibility.cpu_count)
+			*state = (struct first_state){ .pid = state->pid };
+	coverage_settle(&matcher->coverage);
+}
+
+/* @time is that of the first event, or has passed with none. */
+static void start(struct time_edges *edges, struct matcher *matcher, uint64_t time)
+{
+	struct coverage *coverage = &matcher->coverage;
+	const struct kind *kind = &matcher->kind;
+
+	if (kind->start && !kind->measures_time) {
+		coverage_deinit(coverage);
+		matcher_fail(matcher, reader_coverage_in_view(matcher->reader, coverage));
+	}
+	if (!coverage->begin || time < coverage->begin)
+		coverage->begin = time;
+	check_cpus(matcher);
+	edges->has_started = true;
+	edges->now = coverage->begin;
+	edges->next = end_of_interval(matcher, MAX(coverage->begin, matcher->since));
+	if (kind->start && !matcher->err)
+		kind->start(matcher);
+}
+
+/* What is given at @time is an event of @shown_time, which is in the interval that ends there. */
+static void reach_edge(struct matcher *matcher, uint64_t time, uint64_t shown_time, bool is_last)
+{
+	if (matcher->kind.reach_edge)
+		matcher->kind.reach_edge(matcher, time, is_last);
+	matcher_give_open_spans(matcher, time, shown_time, is_last);
+	matcher_fail(matcher, unfinished_report(&matcher->unfinished, shown_time, matcher->out));
+}
+
+static void check_size(struct time_edges *edges, struct matcher *matcher)
+{
+	if (++edges->passed < MAX_PER_BATCH && matcher->out->count < MAX_PER_BATCH)
+		return;
+	error_log_add(
+		matcher->instance->source->log,
+		"every= makes over %d intervals or spans with hardly an event among them: give a longer one",
+		MAX_PER_BATCH);
+	matcher_fail(matcher, -EFBIG);
+}
+
+/* Ends each interval that is over by @time. If one has nothing, nor have the rest. */
+static void pass_intervals(struct time_edges *edges, struct matcher *matcher, uint64_t time)
+{
+	bool fills_intervals = matcher->gives_open || matcher->kind.measures_time;
+
+	for (size_t idle = 0; time >= edges->next && edges->next != UINT64_MAX && !matcher->err;
+	     idle++) {
+		size_t before = matcher->out->count + matcher->out->unfinished.count;
+		bool has_given;
+
+		reach_edge(matcher, edges->next, edges->next - 1, false);
+		check_size(edges, matcher);
+		has_given = matcher->out->count + matcher->out->unfinished.count > before;
+		if (has_given && (fills_intervals || idle < MAX_IDLE_INTERVALS))
+			edges->next = end_of_interval(matcher, edges->next);
+		else
+			edges->next = end_of_interval(matcher, time);
+	}
+	edges->now = MAX(edges->now, time);
+}
+
+void edges_begin_batch(struct time_edges *edges, const struct batch *in)
+{
+	edges->passed = 0;
+	edges->watched = edges->has_started ? edges->next : 0;
+	array_for_each(block, &in->blocks)
+		if ((*block)->origin.clock_epoch != edges->clock_epoch)
+			edges->watched = 0;
+}
+
+void edges_reach(struct time_edges *edges, struct matcher *matcher, const struct item *item)
+{
+	uint32_t clock_epoch = item->block->origin.clock_epoch;
+	uint64_t time = item->entry->time;
+
+	/* Damage has no time. */
+	if (!time && entry_is_gap(item->entry))
+		return;
+	if (!edges->has_started) {
+		matcher->edge_block.origin = item->block->origin;
+		start(edges, matcher, time);
+		edges->watched = clock_epoch == edges->clock_epoch ? edges->next : 0;
+	} else if (clock_epoch != edges->clock_epoch) {
+		/* Times do not compare across a change of clock. */
+		matcher->edge_block.origin = item->block->origin;
+		edges->next = end_of_interval(matcher, time);
+		edges->now = time;
+	}
+	edges->clock_epoch = clock_epoch;
+	pass_intervals(edges, matcher, time);
+	if (edges->watched)
+		edges->watched = edges->next;
+}
+
+static void finish(struct time_edges *edges, struct matcher *matcher)
+{
+	uint64_t end = reader_end_time(matcher->reader);
+
+	if (!edges->has_started && end < matcher->since)
+		return;
+	if (!edges->has_started)
+		start(edges, matcher, end ?: matcher->coverage.begin);
+	end = MAX(end, edges->now);
+	matcher->coverage.end = end;
+	/* An interval that would begin at the very end has nothing in it. */
+	if (end > edges->now)
+		pass_intervals(edges, matcher, end - 1);
+	if (!matcher->err)
+		reach_edge(matcher, end, MIN(end, edges->next - 1), true);
+}
+
+void edges_end_batch(struct time_edges *edges, struct matcher *matcher, bool is_last)
+{
+	const struct batch *in = matcher->in;
+	uint64_t *passed = &matcher->out->lookahead.end_time;
+
+	if (in->count && array_last(in)->block->origin.clock_epoch == edges->clock_epoch)
+		edges->now = MAX(edges->now, array_last(in)->entry->time);
+	if (is_last) {
+		finish(edges, matcher);
+		return;
+	}
+	if (!matcher->period || !*passed || *passed == UINT64_MAX)
+		return;
+	/* The clock goes on past the view's end, but the last interval must wait for its figures.
+	 */
+	if (*passed >= edges->bound)
+		*passed = edges->bound - !!edges->bound;
+	if (!edges->has_started && matcher->coverage.begin && *passed >= matcher->since)
+		start(edges, matcher, *passed);
+	if (edges->has_started)
+		pass_intervals(edges, matcher, *passed);
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The kinds of span, and what can be told of one with no event: what it needs, and its types. */
+#include "source/types.h"
+#include "stage/span/kind.h"
+
+static const struct kind *const kinds[SPAN_PAIR] = {
+	[SPAN_SYSCALL] = &syscall_kind,	  [SPAN_RUNQUEUE] = &runqueue_kind,
+	[SPAN_OFFCPU] = &offcpu_kind,	  [SPAN_ONCPU] = &oncpu_kind,
+	[SPAN_BLOCK] = &block_kind,	  [SPAN_IRQ] = &irq_kind,
+	[SPAN_SOFTIRQ] = &softirq_kind,	  [SPAN_WORK] = &work_kind,
+	[SPAN_FUNCTION] = &function_kind, [SPAN_MARKER] = &marker_kind,
+};
+
+struct kind kind_of(const struct span_choice *choice)
+{
+	return choice->kind == SPAN_PAIR ? pair_kind(choice) : *kinds[choice->kind];
+}
+
+enum span_reach span_reach(const struct span_choice *choice)
+{
+	return kind_of(choice).reach;
+}
+
+int span_each_event(const struct span_choice *choice, span_event_visitor *visit, void *context)
+{
+	struct kind kind = kind_of(choice);
+	int stop = 0;
+
+	for (const struct span_rule *rule = kind.rules; !stop && rule < kind.rules + KIND_MAX_RULES;
+	     rule++)
+		if (rule->events && rule->need != NOT_NEEDED)
+			stop = visit(context, rule->events, rule->roles & BEGINS,
+				     rule->need == NEEDED_FOR_FIELDS);
+	return stop;
+}
+
+int kind_find(struct instance *instance, const struct span_choice *choice, struct kind *kind,
+	      struct type_list *types, struct error *error)
+{
+	int err;
+
+	*kind = kind_of(choice);
+	if (choice->kind != SPAN_PAIR)
+		return instance_list_types(instance, types, error);
+	err = instance_find_types(instance, kind->needs[BEGINNING], types, error) ?:
+		      instance_find_types(instance, kind->needs[END], types, error);
+	return err ?: pair_check(kind, types, error);
+}
+
+unsigned int kind_roles_of(const struct kind *kind, const struct event_type *type)
+{
+	struct bound_rule bound;
+	unsigned int roles = 0;
+
+	for (const struct span_rule *rule = kind->rules; rule < kind->rules + KIND_MAX_RULES;
+	     rule++)
+		if (rule_bind(kind, rule, type, &bound))
+			roles |= rule->roles;
+	return roles;
+}
+
+/* The types of spans. */
+
+static int add_type(const struct layout_request *request, struct type_list *list,
+		    struct error *error)
+{
+	struct span_layout layout;
+	int err = span_layout_init(&layout, request, error);
+
+	span_layout_deinit(&layout);
+	return err || array_add(list, layout.type) ? err : fail_no_memory(error);
+}
+
+/* For the spans that @query gives, with nothing of their events'. */
+static struct layout_request plain_request(struct instance *instance, const struct query *query)
+{
+	struct kind kind = kind_of(query->span);
+	struct layout_request request = { instance->source->catalog,
+					  span_event_name(query->span->kind), kind.shape,
+					  .counts_nanoseconds = true };
+
+	if (query->wants_open_spans) {
+		request.shape = kind.open_shape ?: kind.shape;
+		request.outcome = SPAN_OPEN;
+	}
+	return request;
+}
+
+int span_add_plain_type(struct instance *instance, const struct query *query,
+			struct type_list *list, struct error *error)
+{
+	struct layout_request request = plain_request(instance, query);
+
+	return add_type(&request, list, error);
+}
+
+int span_list_types(struct instance *instance, const struct query *query, struct type_list *list,
+		    struct error *error)
+{
+	struct layout_request request = plain_request(instance, query);
+	enum span_side last_side = request.shape->inheritance == INHERITS_BOTH ? END : BEGINNING;
+	auto_array struct type_list types = { 0 };
+	const struct event_type *firsts[2] = { 0 };
+	size_t counts[2] = { 0 };
+	struct kind kind;
+	int err = kind_find(instance, query->span, &kind, &types, error);
+
+	if (err)
+		return err;
+	if (request.shape->inheritance == INHERITS_NOTHING)
+		return add_type(&request, list, error);
+	array_for_each(type, &types)
+		for (enum span_side side = BEGINNING; side <= last_side; side++)
+			if (kind_roles_of(&kind, *type) & 1 << side && !counts[side]++)
+				firsts[side] = *type;
+	if (query->span->kind != SPAN_PAIR || counts[BEGINNING] != 1 || counts[last_side] != 1)
+		err = add_type(&request, list, error);
+	if (!firsts[BEGINNING] || !firsts[last_side])
+		return err;
+
+	/* Two globs can have a great many pairs, but each event's fields need to show just once. */
+	array_for_each(type, &types) {
+		for (enum span_side side = BEGINNING; !err && side <= last_side; side++) {
+			if (!(kind_roles_of(&kind, *type) & 1 << side) ||
+			    (side == END && *type == firsts[END]))
+				continue;
+			memcpy(request.sides, firsts, sizeof(firsts));
+			request.sides[side] = *type;
+			err = add_type(&request, list, error);
+		}
+	}
+	return err;
+}
