@@ -2,6 +2,7 @@
 lib_sources += files(
   'events.c',
   'narrowing.c',
+  'pass.c',
   'reading.c',
   'trace.c',
   'trigger.c',

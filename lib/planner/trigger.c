@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "planner/trigger.h"
 
-#include "planner/planner.h"
+#include "planner/pass.h"
 #include "source/types.h"
 #include "stage/in_view.h"
 
 struct trigger {
 	const char *written;
+	struct pass *pass;
 	struct reader *reader;
 	struct stage *stages;
 	struct batch batch, spare;
@@ -46,20 +47,29 @@ static void warn_if_disabled(struct instance *instance, const struct query *quer
 			      "%.256s waits for an event that is not enabled", query->when);
 }
 
-static int open_reader(struct trigger *trigger, const struct reader_request *asked,
-		       struct error *error)
+static int open_reader(struct trigger *trigger, const struct question *question,
+		       const struct reader_request *asked, struct error *error)
 {
-	struct reader_request request;
-	struct question question;
-	int err = question_of_trigger(asked->query, asked->instance, &question, error);
+	struct reader_request request = { asked->instance, .is_cancelled = asked->is_cancelled,
+					  .progress = asked->progress };
+	int err = pass_open(question, 1, &request, &trigger->pass, error);
 
 	if (err)
 		return err;
-	request = plan_reader(&question, asked->instance);
-	request.is_cancelled = asked->is_cancelled;
-	request.progress = asked->progress;
-	err = reader_open(&request, &trigger->reader, error) ?:
-		      plan_stages(&question, trigger->reader, &trigger->stages, error);
+	request = pass_request(trigger->pass, question);
+	return reader_open(&request, &trigger->reader, error) ?:
+		       plan_stages(question, trigger->reader, &trigger->stages, error);
+}
+
+static int start(struct trigger *trigger, const struct reader_request *asked, struct error *error)
+{
+	struct question question;
+	int err = check_filter(asked->instance, asked->query, error) ?:
+			  question_of_trigger(asked->query, asked->instance, &question, error);
+
+	if (err)
+		return err;
+	err = open_reader(trigger, &question, asked, error);
 	query_unref(question.query);
 	return err;
 }
@@ -72,8 +82,7 @@ int trigger_create(const struct reader_request *request, struct trigger **ret, s
 	if (!trigger)
 		return fail_no_memory(error);
 	trigger->written = request->query->when;
-	err = check_filter(request->instance, request->query, error) ?:
-		      open_reader(trigger, request, error);
+	err = start(trigger, request, error);
 	if (err) {
 		trigger_destroy(trigger);
 		return err;
@@ -91,30 +100,45 @@ void trigger_destroy(struct trigger *trigger)
 	batch_deinit(&trigger->spare);
 	stages_destroy(trigger->stages);
 	reader_close(trigger->reader);
+	pass_close(trigger->pass);
 	free(trigger);
+}
+
+/* Returns what reader_next() does. */
+static int next_batch(struct trigger *trigger)
+{
+	struct batch *batch = &trigger->batch;
+	int more = reader_next(trigger->reader, RANGE_SIZE, batch);
+
+	if (more == -EAGAIN && (more = pass_advance(trigger->pass)) >= 0)
+		more = reader_next(trigger->reader, RANGE_SIZE, batch);
+	if (more < 0 || !trigger->stages)
+		return more;
+	if (!more)
+		batch->symtab = symtab_ref(reader_symtab(trigger->reader));
+	return stages_process(trigger->stages, batch, !more, &trigger->spare) ?: more;
 }
 
 int trigger_step(struct trigger *trigger, uint64_t *ret, struct error *error)
 {
-	int more = reader_next(trigger->reader, RANGE_SIZE, &trigger->batch), err = MIN(more, 0);
+	int more = next_batch(trigger);
 
-	if (!more)
-		trigger->batch.symtab = symtab_ref(reader_symtab(trigger->reader));
-	if (!err && trigger->stages)
-		err = stages_process(trigger->stages, &trigger->batch, !more, &trigger->spare);
-	if (err)
-		return err == -EAGAIN ? err : fail_errno(error, err, "cannot read the trace");
+	if (more == -EAGAIN)
+		return more;
+	if (more < 0)
+		return fail_errno(error, more, "cannot read the trace");
 	array_for_each(item, &trigger->batch) {
 		*ret = MAX(item->entry->time, 1);
 		if (!entry_is_gap(item->entry))
 			return 0;
 	}
-	return more  ?:
-		       fail(error, -ENODATA, "%.256s: the trace ended without such an event",
-			    trigger->written);
+	if (more)
+		return more;
+	return fail(error, -ENODATA, "%.256s: the trace ended without such an event",
+		    trigger->written);
 }
 
 struct waitable *trigger_waitable(struct trigger *trigger)
 {
-	return reader_waitable(trigger->reader);
+	return pass_waitable(trigger->pass);
 }

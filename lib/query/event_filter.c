@@ -43,11 +43,13 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 			struct event_filter **ret)
 {
 	const struct scope *scope = query != empty_query ? instance->scope : NULL;
+	bool hides_records =
+		instance->source->has_call_chains || instance->source->has_switch_records;
 	bool is_scoped = scope && (scope->left_out || scope->followed || scope->hides_births);
 
 	*ret = NULL;
-	if (!is_scoped && !instance->source->has_call_chains && !query->events.count &&
-	    !query->stacks && !looks_at_each_event(query))
+	if (!is_scoped && !hides_records && !query->events.count && !query->stacks &&
+	    !looks_at_each_event(query))
 		return 0;
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
@@ -126,6 +128,10 @@ static bool shows_type(const struct event_filter *filter, const struct event_typ
 
 	if (!type)
 		return !query->events.count && !query->filters.count;
+	/* They are in the streams if another question of the same pass needs them. */
+	if (filter->instance->source->has_switch_records &&
+	    !strcmp(type->system, SWITCH_RECORD_SYSTEM))
+		return false;
 	/* A stack then goes with its event, and is not one of its own. */
 	if (type->stack && (query->stacks || filter->instance->source->has_call_chains))
 		return false;

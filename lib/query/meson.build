@@ -13,6 +13,7 @@ lib_sources += files(
   'parser/words.c',
   'prefetch.c',
   'query.c',
+  'range.c',
   'reader.c',
   'resume.c',
   'scan.c',

@@ -97,6 +97,7 @@ enum key_trait {
 	KEY_SKIPS_NOTHING = 1 << 7,    /* the same, up to where the reader stops */
 	KEY_BOUNDS_TIME = 1 << 8,      /* it says where a reader starts or stops */
 	KEY_AWAITS_STACKS = 1 << 9, /* a reader of a live ring then waits for each event's stack */
+	KEY_MAKES_SPANS = 1 << 10,
 };
 
 /* What a file must be able to do, for the keys that only some files can honour. */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/cpu_set.h"
 #include "block/batch.h"
 
 /* Adjacent entries of one block, from @first on in the range's direction. */
@@ -51,6 +52,9 @@ static inline void range_deinit(struct range *range)
 	lookahead_deinit(&range->lookahead);
 	array_deinit(&range->runs);
 }
+
+/* Fills an empty @to with the part of @from that is on @cpus. If it fails, @to is still empty. */
+int range_copy(struct range *to, const struct range *from, const struct cpu_set *cpus);
 
 static inline const struct block_entry *entry_at(const struct block_entry *first, uint32_t index,
 						 bool is_backward)

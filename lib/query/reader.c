@@ -36,9 +36,16 @@ struct reader {
 	uint64_t tick_time;	  /* a reading of the clock that no range has told of yet, or 0 */
 	uint64_t tick_read_at;
 
-	/* For reader_next(). */
+	/* For reader_next(). A trunk keeps its latest range here. */
 	struct range range;
 	struct merger merger;
+
+	/* For a trunk and its branches. */
+	const struct reader
+		*trunk;		/* NULL unless it is a branch; @set is then borrowed from that */
+	uint64_t range_count;	/* how many a trunk has cut, or a branch has given */
+	bool has_dropped_range; /* a trunk has gone on from its latest, and found no other */
+	bool has_ended;
 };
 
 struct bookmark {
@@ -62,6 +69,30 @@ static void stop_waiting(struct waitable *waitable)
 	subscription->ops->cancel(subscription);
 }
 
+/* A trunk's bounds change if its trace is stopped. */
+static void keep_up_with_trunk(struct reader *branch)
+{
+	branch->set = branch->trunk->set;
+	branch->scan.bounds = branch->trunk->scan.bounds;
+	branch->scan.has_since = branch->trunk->scan.has_since;
+}
+
+static int open_streams(struct reader *reader, enum reader_mode mode, struct error *error)
+{
+	int err;
+
+	if (reader->trunk) {
+		keep_up_with_trunk(reader);
+		reader->seek.symtab = symtab_ref(reader->trunk->seek.symtab);
+		return 0;
+	}
+	err = seek_begin(&reader->seek, mode, error);
+	if (err || !reader_is_endless(reader) || !instance_has_callees(reader->instance))
+		return err;
+	reader->callees = callees_create(reader->instance);
+	return reader->callees ? 0 : fail_no_memory(error);
+}
+
 int reader_create(const struct reader_request *request, struct reader **ret, struct error *error)
 {
 	struct reader *reader = calloc(1, sizeof(*reader));
@@ -73,6 +104,7 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	reader->waitable = (struct waitable){ wait_for_more, stop_waiting };
 	reader->flags = request->flags;
 	reader->progress = request->progress;
+	reader->trunk = request->trunk;
 	if (request->streams)
 		SWAP(reader->set, *request->streams);
 	reader->symtab_serial = source_symtab_serial(request->instance->source);
@@ -92,11 +124,7 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 		event_filter_keep_switches(reader->scan.filter);
 	if (request->flags & READER_IS_AWAITED)
 		reader->scan.last_count = EVERY_EVENT;
-	err = err ? fail_no_memory(error) : seek_begin(&reader->seek, request->mode, error);
-	if (!err && reader_is_endless(reader) && instance_has_callees(reader->instance)) {
-		reader->callees = callees_create(reader->instance);
-		err = reader->callees ? 0 : fail_no_memory(error);
-	}
+	err = err ? fail_no_memory(error) : open_streams(reader, request->mode, error);
 	if (err)
 		reader_close(reader);
 	else
@@ -143,7 +171,8 @@ void reader_close(struct reader *reader)
 	cutter_deinit(&reader->cutter);
 	stack_wait_deinit(&reader->stack_wait);
 	prefetcher_destroy(reader->prefetcher);
-	stream_set_deinit(&reader->set);
+	if (!reader->trunk)
+		stream_set_deinit(&reader->set);
 	scan_deinit(&reader->scan);
 	instance_unref(reader->instance);
 	free(reader);
@@ -367,11 +396,31 @@ static int cut_finite(struct reader *reader, size_t size, struct range *range)
 	return CUT_MORE;
 }
 
+static int take_from_trunk(struct reader *branch, struct range *range)
+{
+	const struct reader *trunk = branch->trunk;
+
+	keep_up_with_trunk(branch);
+	if (branch->range_count == trunk->range_count) {
+		if (trunk->range.symtab)
+			range->symtab = symtab_ref(trunk->range.symtab);
+		return trunk->has_ended ? 0 : -EAGAIN;
+	}
+	if (branch->range_count + 1 != trunk->range_count || trunk->has_dropped_range)
+		return -ESTALE;
+	if (range_copy(range, &trunk->range, &branch->scan.cpus))
+		return -ENOMEM;
+	branch->range_count++;
+	return 1;
+}
+
 int reader_cut(struct reader *reader, size_t size, struct range *range)
 {
 	int result;
 
 	range_clear(range);
+	if (reader->trunk)
+		return take_from_trunk(reader, range);
 	result = (reader_is_endless(reader) ? cut_endless : cut_finite)(reader, size, range);
 	if (result < 0)
 		return result;
@@ -381,6 +430,16 @@ int reader_cut(struct reader *reader, size_t size, struct range *range)
 	    result == CUT_PAUSED)
 		return 1;
 	return result == CUT_ENDED ? 0 : -EAGAIN;
+}
+
+int reader_cut_for_branches(struct reader *trunk, size_t size)
+{
+	int more = reader_cut(trunk, size, &trunk->range);
+
+	trunk->range_count += more > 0;
+	trunk->has_dropped_range = more <= 0;
+	trunk->has_ended = !more;
+	return more;
 }
 
 int reader_merge(const struct reader *reader, struct merger *merger, struct range *range,
@@ -547,8 +606,8 @@ void reader_start_prefetching(struct reader *reader, size_t threads)
 {
 	struct prefetcher *prefetcher;
 
-	if (reader->prefetcher || reader->instance->source->is_live || !reader->set.count ||
-	    reader->set.count > PREFETCH_MAX_BLOCKS)
+	if (reader->prefetcher || reader->trunk || reader->instance->source->is_live ||
+	    !reader->set.count || reader->set.count > PREFETCH_MAX_BLOCKS)
 		return;
 	prefetcher = prefetcher_create(reader->set.streams, reader->set.count,
 				       reader->scan.is_backward, threads);

@@ -42,6 +42,7 @@ struct reader_request {
 	uint64_t moment;		 /* if not 0, it stands for the moment of open */
 	struct stream_set
 		*streams; /* if not NULL, they are taken, and read in place of the instance's */
+	const struct reader *trunk; /* if not NULL, it is a branch of this one, which outlives it */
 };
 
 /* It is ready once reader_seek() returns 0. That returns 1 after each short step until then. */
@@ -102,6 +103,13 @@ int reader_next(struct reader *reader, size_t size, struct batch *batch);
  */
 int reader_add_stacks(const struct reader *reader, unsigned int kinds, struct batch *batch,
 		      struct batch *spare);
+
+/*
+ * A reader can be the trunk of branches, which read no stream themselves. Each gives the trunk's
+ * latest range once, on its own CPUs and through its own filter, and then -EAGAIN. This cuts the
+ * next such range, and returns what reader_cut() does. A branch that has missed one gives -ESTALE.
+ */
+int reader_cut_for_branches(struct reader *trunk, size_t size);
 
 /* For an endless reader. */
 

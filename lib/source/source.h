@@ -35,6 +35,9 @@ struct instance {
 	struct wall_clock wall;		/* an open of its streams brings it up to date */
 };
 
+/* Records that only spans are made of, and no file shows: see source/perf/switches.h. */
+#define SWITCH_RECORD_SYSTEM "perf"
+
 struct stream_request {
 	bool follows; /* what is to come too, consuming the ring; a saved source ignores it */
 	struct cpu_set cpus; /* among the instance's */
@@ -202,6 +205,7 @@ struct source {
 
 	struct buf given_kallsyms; /* if not empty, it takes the place of the trace's own */
 	bool has_call_chains; /* its stacks were parts of samples, so none is an event of its own */
+	bool has_switch_records; /* of SWITCH_RECORD_SYSTEM, in the streams that need them */
 	struct kernel_anchor anchor;
 	struct shared_coverage
 		coverage; /* of a saved trace's root; a live instance's is in its scope */

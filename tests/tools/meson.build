@@ -3,6 +3,8 @@ foreach name : ['load', 'markers', 'scsi-commands', 'sink', 'uring-writes', 'use
   executable(name, name + '.c')
 endforeach
 
+executable('ask-together', 'ask-together.c', api_sources, dependencies: core_dep)
+
 # Tests count its system calls, and a sanitizer would add some.
 if not get_option('fuzz')
   executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])

@@ -487,7 +487,7 @@ const struct key keys[] = {
 	{ "tgid=", parse_tgid, .traits = PICKS_TASKS },
 	{ "stack=", word_stack, KEY_AWAITS_STACKS, .item_len = word_item_len,
 	  .usage = "kernel+user", .help = "record a stack with each event" },
-	{ "span=", parse_span, KEY_NAMES_EVENTS, TAKES_SPANS,
+	{ "span=", parse_span, KEY_NAMES_EVENTS | KEY_MAKES_SPANS, TAKES_SPANS,
 	  .advice =
 		  "it has the kernel's own records; read history.jsonl or history.csv for spans" },
 	{ "fields=", parse_fields, .needs = TAKES_COLUMNS,

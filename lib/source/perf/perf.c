@@ -161,6 +161,7 @@ static int settle_switches(struct perf *perf, struct error *error)
 	struct coverage coverage = { 0 };
 	int err = perf_switches_settle(&perf->contents.switches, source->catalog, &coverage, error);
 
+	source->has_switch_records = perf->contents.switches.tasks;
 	coverage_publish(&source->coverage, &coverage);
 	return err;
 }

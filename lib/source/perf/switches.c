@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/perf/switches.h"
 
+#include "source/source.h"
+
 #define PREEMPTED_OFFSET RECORD_HEADER_SIZE
 #define EXITED_OFFSET (RECORD_HEADER_SIZE + 1)
 
@@ -74,7 +76,7 @@ static int add_type(struct catalog *catalog, const char *name, uint16_t *id, str
 	*id = UINT16_MAX;
 	while (*id > 1 && catalog_find(catalog, *id, UINT32_MAX))
 		--*id;
-	type_builder_init(&type, catalog->abi, "perf", name);
+	type_builder_init(&type, catalog->abi, SWITCH_RECORD_SYSTEM, name);
 	type_builder_add(&type, "unsigned char", "preempted", PREEMPTED_OFFSET, 1);
 	type_builder_add(&type, "unsigned char", "exited", EXITED_OFFSET, 1);
 	buf_add_str(&type.print_format, "\"\"");
