@@ -46,12 +46,13 @@ static inline const struct gap *item_gap(struct item item)
 }
 
 /*
- * Whether it is a gap in its own CPU's events. A gap for what probes missed is not: those events
- * may be of any CPU, and later than the gap.
+ * Whether it is a gap in its own CPU's ring, which may hide the end of a span. What probes missed
+ * is of any CPU, and is told early.
  */
 static inline bool item_is_break(struct item item)
 {
-	return entry_is_gap(item.entry) && item_gap(item)->cause != LOSS_MISSED;
+	return entry_is_gap(item.entry) && item_gap(item)->cause != LOSS_MISSED &&
+	       item.block->origin.kind == STREAM_RING;
 }
 
 static inline struct position position_of(struct item item)
@@ -59,7 +60,7 @@ static inline struct position position_of(struct item item)
 	return block_position(item.block, item.entry);
 }
 
-/* Two blocks of one CPU, with nothing between them. */
+/* Two blocks of one stream, with nothing between them. */
 struct successor {
 	const struct block *block;
 	struct block *next; /* a reference */
@@ -68,11 +69,11 @@ struct successor {
 /* What a reader that looks ahead has seen around some entries. All zeroes is nothing. */
 struct lookahead {
 	ARRAY(struct successor) successors;
-	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a gap of their own */
+	ARRAY(uint32_t) gaps_ahead; /* the CPUs whose next entry is a break */
 	uint64_t end_time;	    /* no event that is still to come is earlier */
 };
 
-/* The block that follows @block on its CPU, or NULL if that is not known. */
+/* The block that follows @block in its stream, or NULL if that is not known. */
 static inline struct block *lookahead_successor(const struct lookahead *lookahead,
 						const struct block *block)
 {
@@ -109,8 +110,8 @@ struct batch {
 	bool has_only_gaps; /* its items are the gaps after that event, and share @last */
 };
 
-/* Moves on to the next event of the same CPU. False at a gap, or where nothing more is known. */
-static inline bool next_on_cpu(const struct batch *batch, struct item *item)
+/* Moves on to the next event of the same stream. False at a gap, or where nothing more is known. */
+static inline bool next_in_stream(const struct batch *batch, struct item *item)
 {
 	const struct block *next;
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A block is a stretch of one CPU's trace: its records as the kernel wrote them, an index of its
+ * A block is a stretch of one stream: its records as the kernel wrote them, an index of its
  * events and gaps, and the names of its tasks. It is checked once, when built, and immutable from
  * then on, so any thread with a reference may read it and trust it.
  */
@@ -10,6 +10,7 @@
 
 #include "block/clock.h"
 #include "block/pool.h"
+#include "block/stream_id.h"
 #include "block/subbuf.h"
 #include "decode/catalog.h"
 
@@ -38,8 +39,9 @@ struct gap {
 };
 
 /*
- * A CPU's events have sequence numbers, which lost events use up too. So the difference of two is
- * how many events were written between them, if they are of the same run: a reset starts another.
+ * A stream's events have sequence numbers, which lost events use up too. So the difference of two
+ * is how many events were written between them, if they are of the same run: a reset starts
+ * another.
  */
 #define SEQ_COUNT_BITS 44
 
@@ -114,7 +116,13 @@ struct block_origin {
 	uint32_t cpu;
 	uint32_t clock_epoch; /* counts clock changes: times compare only within one */
 	struct trace_clock clock;
+	enum stream_kind kind;
 };
+
+static inline uint32_t origin_stream_id(const struct block_origin *origin)
+{
+	return stream_id(origin->cpu, origin->kind);
+}
 
 struct block {
 	atomic_uint refs;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * One CPU's blocks, numbered in order, as one reader sees them. It may be captured in memory,
- * loaded from a file on demand, or followed as the kernel writes it.
+ * The blocks of one CPU's ring or perf buffer, numbered in order, as one reader sees them. It may
+ * be captured in memory, loaded from a file on demand, or followed as the kernel writes it.
  *
  * A stream that ends may be shared: several threads may call get() and find() at once. An endless
  * one is used by one thread at a time.
@@ -37,6 +37,7 @@ struct forgotten {
 struct cpu_stream {
 	const struct cpu_stream_ops *ops;
 	uint32_t cpu;
+	enum stream_kind kind;
 	uint64_t first;
 	uint64_t end; /* or STREAM_ENDLESS */
 	struct forgotten forgotten;
@@ -51,6 +52,11 @@ struct cpu_stream {
 	/* If not 0, events later than this arrived while the stream was being captured. */
 	uint64_t cut_time;
 
-	/* After -EAGAIN: the monotonic_now() at which the CPU was last known to have no more. */
+	/* After -EAGAIN: the monotonic_now() at which it was last known to have no more. */
 	uint64_t empty_at;
 };
+
+static inline uint32_t cpu_stream_id(const struct cpu_stream *stream)
+{
+	return stream_id(stream->cpu, stream->kind);
+}

@@ -10,8 +10,8 @@ int position_compare(struct position a, struct position b)
 		return a.clock_epoch < b.clock_epoch ? -1 : 1;
 	if (a.time != b.time)
 		return a.time < b.time ? -1 : 1;
-	if (a.cpu != b.cpu)
-		return a.cpu < b.cpu ? -1 : 1;
+	if (a.stream_id != b.stream_id)
+		return stream_id_compare(a.stream_id, b.stream_id);
 	return (a.seq > b.seq) - (a.seq < b.seq);
 }
 
@@ -37,7 +37,7 @@ enum token_part {
 	PART_SOURCE,
 	PART_CLOCK_EPOCH,
 	PART_TIME,
-	PART_CPU,
+	PART_STREAM,
 	PART_RUN,
 	PART_COUNT,
 	PART_TAG,
@@ -51,7 +51,7 @@ char *token_put(char *to, const struct token *token)
 	to = put_literal(put_hex(to, token->source_id, 1), "-");
 	to = put_literal(put_hex(to, position.clock_epoch, 1), "-");
 	to = put_literal(put_hex(to, position.time, 1), "-");
-	to = put_literal(put_hex(to, position.cpu, 1), "-");
+	to = put_literal(put_hex(to, position.stream_id, 1), "-");
 	to = put_literal(put_hex(to, seq_run(position.seq), 1), "-");
 	to = put_hex(to, position.seq - seq_run_start(seq_run(position.seq)), 1);
 	return token->tag ? put_hex(put_literal(to, "-"), token->tag, 1) : to;
@@ -61,7 +61,7 @@ size_t token_len(const struct token *token)
 {
 	struct position position = token->position;
 	size_t len = hex_len(token->source_id, 1) + hex_len(position.clock_epoch, 1) +
-		     hex_len(position.time, 1) + hex_len(position.cpu, 1) +
+		     hex_len(position.time, 1) + hex_len(position.stream_id, 1) +
 		     hex_len(seq_run(position.seq), 1) +
 		     hex_len(position.seq - seq_run_start(seq_run(position.seq)), 1);
 
@@ -82,11 +82,11 @@ int token_parse(const char *text, uint64_t source_id, struct token *ret)
 	if (parts[PART_SOURCE] != source_id)
 		return -ESTALE;
 	*ret = (struct token){ source_id,
-			       { parts[PART_CLOCK_EPOCH], parts[PART_TIME], parts[PART_CPU],
+			       { parts[PART_CLOCK_EPOCH], parts[PART_TIME], parts[PART_STREAM],
 				 seq_run_start(parts[PART_RUN]) + parts[PART_COUNT] },
 			       parts[PART_TAG] };
 	if (count == PART_COUNT ||
-	    (parts[PART_CLOCK_EPOCH] | parts[PART_CPU] | parts[PART_TAG]) >> 32 ||
+	    (parts[PART_CLOCK_EPOCH] | parts[PART_STREAM] | parts[PART_TAG]) >> 32 ||
 	    seq_run(ret->position.seq) != parts[PART_RUN] || seq_run(parts[PART_COUNT]) ||
 	    !ret->position.seq || ret->position.seq == UINT64_MAX)
 		return -EINVAL;

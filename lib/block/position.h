@@ -9,7 +9,7 @@
 struct position {
 	uint32_t clock_epoch;
 	uint64_t time;
-	uint32_t cpu;
+	uint32_t stream_id;
 	uint64_t seq;
 };
 
@@ -22,8 +22,8 @@ struct positions {
 static inline struct position block_position(const struct block *block,
 					     const struct block_entry *entry)
 {
-	return (struct position){ block->origin.clock_epoch, entry->time, block->origin.cpu,
-				  block_seq(block, entry) };
+	return (struct position){ block->origin.clock_epoch, entry->time,
+				  origin_stream_id(&block->origin), block_seq(block, entry) };
 }
 
 static inline struct position block_last_position(const struct block *block)

@@ -25,8 +25,8 @@ search(const struct batch *batch, struct item event, struct item *next)
 	*next = event;
 	if (record.type && record.type->stack)
 		return stacks;
-	for (int left = STACK_MAX_DISTANCE; left && !stacks.user.block && next_on_cpu(batch, next);
-	     left--) {
+	for (int left = STACK_MAX_DISTANCE;
+	     left && !stacks.user.block && next_in_stream(batch, next); left--) {
 		record = item_record(*next);
 		if (unlikely(context_of(&record) > context))
 			continue;

@@ -28,6 +28,7 @@ int truncation_make_gaps(const struct document *document, struct batch *batch)
 		struct block *gap;
 
 		origin.cpu = set->streams[i]->cpu;
+		origin.kind = set->streams[i]->kind;
 		gap = block_of_truncation(&origin, 0, document->reached_time);
 		if (!gap)
 			return -ENOMEM;

@@ -277,7 +277,7 @@ static const struct block *find_twin(struct perfetto_writer *writer, struct item
 		enum syscall_form other_form;
 
 		if (looks_back ? near.entry == near.block->entries || entry_is_gap(--near.entry) :
-				 !next_on_cpu(writer->batch, &near))
+				 !next_in_stream(writer->batch, &near))
 			break;
 		other = item_task(near)->pid == item_task(event)->pid ? item_record(near).type :
 									NULL;

@@ -33,8 +33,8 @@ static void add_cpu_table(const struct stream_set *set, const uint64_t *sizes, u
 	for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
 		uint64_t size = 0;
 
-		if (stream < set->count && set->streams[stream]->cpu == cpu)
-			size = sizes[stream++];
+		while (stream < set->count && set->streams[stream]->cpu == cpu)
+			size += sizes[stream++];
 		add_integer(out, abi, offset, 8);
 		add_integer(out, abi, size, 8);
 		offset += size;

@@ -71,7 +71,7 @@ static bool find_leaf_exit(const struct line *line, struct call *exit)
 	struct item next = line->item;
 	struct record record;
 
-	if (!next_on_cpu(line->job->batch, &next))
+	if (!next_in_stream(line->job->batch, &next))
 		return false;
 	record = item_record(next);
 	*exit = call_of(&line->graph->formats, &record);
@@ -171,8 +171,10 @@ static void add_plain_line(const struct line *line, struct prefix_cache *prefixe
 /* After a gap, a closing brace may belong to another call than the open one, so each is named. */
 static void add_gap(const struct line *line)
 {
-	memset(line->cpu->open_functions, 0, sizeof(line->cpu->open_functions));
-	line->cpu->depth = 0;
+	if (line->item.block->origin.kind == STREAM_RING) {
+		memset(line->cpu->open_functions, 0, sizeof(line->cpu->open_functions));
+		line->cpu->depth = 0;
+	}
 	text_add_gap(line->item, line->out);
 }
 

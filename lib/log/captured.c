@@ -90,13 +90,15 @@ static void captured_destroy(struct cpu_stream *stream)
 	free(captured);
 }
 
-struct captured_stream *captured_stream_create(struct store *store, uint32_t cpu)
+struct captured_stream *captured_stream_create(struct store *store, uint32_t stream_id)
 {
 	static const struct cpu_stream_ops ops = { captured_get, captured_find, captured_destroy };
 	struct captured_stream *captured = calloc(1, sizeof(*captured));
 
 	if (captured) {
-		captured->stream = (struct cpu_stream){ .ops = &ops, .cpu = cpu };
+		captured->stream = (struct cpu_stream){ .ops = &ops,
+							.cpu = stream_id_cpu(stream_id),
+							.kind = stream_id_kind(stream_id) };
 		captured->store = store;
 	}
 	return captured;

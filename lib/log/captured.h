@@ -6,7 +6,7 @@
 
 struct captured_stream;
 
-struct captured_stream *captured_stream_create(struct store *store, uint32_t cpu);
+struct captured_stream *captured_stream_create(struct store *store, uint32_t stream_id);
 struct cpu_stream *captured_stream_base(struct captured_stream *captured);
 
 /* Takes the reference to @block, even on failure. */

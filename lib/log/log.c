@@ -225,7 +225,7 @@ void log_hide(struct log *log, struct position last)
 {
 	guard(&log->store->lock);
 	log->visible = log->end;
-	log->base = (struct position){ .cpu = last.cpu, .seq = last.seq };
+	log->base = (struct position){ .stream_id = last.stream_id, .seq = last.seq };
 	log->forgotten = (struct forgotten){ true, LOSS_RESET, last };
 	log->losses.latest = last.time;
 	drop_hidden(log);

@@ -65,13 +65,15 @@ static void spilled_destroy(struct cpu_stream *stream)
 	free(spilled);
 }
 
-struct spilled_stream *spilled_stream_create(struct spill *spill, uint32_t cpu)
+struct spilled_stream *spilled_stream_create(struct spill *spill, uint32_t stream_id)
 {
 	static const struct cpu_stream_ops ops = { spilled_get, spilled_find, spilled_destroy };
 	struct spilled_stream *spilled = malloc(sizeof(*spilled));
 
 	if (spilled)
-		*spilled = (struct spilled_stream){ { .ops = &ops, .cpu = cpu },
+		*spilled = (struct spilled_stream){ { .ops = &ops,
+						      .cpu = stream_id_cpu(stream_id),
+						      .kind = stream_id_kind(stream_id) },
 						    .spill = spill_ref(spill) };
 	return spilled;
 }

@@ -8,7 +8,7 @@
 struct spilled_stream;
 
 /* It takes a reference to @spill. NULL if out of memory. */
-struct spilled_stream *spilled_stream_create(struct spill *spill, uint32_t cpu);
+struct spilled_stream *spilled_stream_create(struct spill *spill, uint32_t stream_id);
 struct cpu_stream *spilled_stream_base(struct spilled_stream *spilled);
 
 /* @last is the position of the last entry of @image. Of its events, @count are wanted. */

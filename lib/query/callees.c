@@ -331,7 +331,7 @@ static int add_stream(struct selector *selector, struct store *store, struct cpu
 	if (!array_reserve(&selector->streams, 1) ||
 	    cursor_init(cursor, whole, (struct bounds){ .upper = POSITION_LAST }, false,
 			(struct resume){ 0 }) ||
-	    !(captured = captured_stream_create(store, whole->cpu)))
+	    !(captured = captured_stream_create(store, cpu_stream_id(whole))))
 		return fail_no_memory(error);
 	stream = captured_stream_base(captured);
 	stream->forgotten = whole->forgotten;

@@ -46,7 +46,7 @@ static uint32_t find_begin(const struct cursor *cursor, const struct block *bloc
 
 static int owe_gaps(struct cursor *cursor)
 {
-	int err = resume_take_gaps(&cursor->resume, cursor->stream->cpu, &cursor->owed_gaps);
+	int err = resume_take_gaps(&cursor->resume, cursor->stream, &cursor->owed_gaps);
 
 	cursor->place.owes_gaps = cursor->owed_gaps;
 	return err;

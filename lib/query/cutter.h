@@ -27,7 +27,7 @@ struct linked_run {
 };
 
 struct cutter {
-	struct lane *lanes; /* by rising CPU */
+	struct lane *lanes; /* in the order of the set's streams */
 	size_t count;
 	bool is_backward;
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/file_end.h"
 
-/* The last entry that the file gives or passes over on this CPU, or was resumed from. */
-static int find_cpu_end(const struct cursor *file, const struct search *search,
-			struct position *ret)
+/* The last entry that the file gives or passes over in this stream, or was resumed from. */
+static int find_stream_end(const struct cursor *file, const struct search *search,
+			   struct position *ret)
 {
 	struct bounds bounds = { .upper = file->bounds.upper, file->bounds.upper_is_time };
 	struct position told = file->resume.told;
@@ -29,20 +29,20 @@ static int find_cpu_end(const struct cursor *file, const struct search *search,
 int file_end_note(struct source *source, const struct cutter *file, const struct search *search,
 		  const struct token *resumed, struct file_end_tokens *ret)
 {
-	auto_free struct position *cpus = calloc(file->count + 1, sizeof(*cpus));
+	auto_free struct position *ends = calloc(file->count + 1, sizeof(*ends));
 	bool has_event = !search->left, has_gap = search->has_met_gap, needs_tag = !has_event;
 	size_t count = 0;
-	int err = cpus ? 0 : -ENOMEM;
+	int err = ends ? 0 : -ENOMEM;
 
 	for (size_t i = 0; i < file->count && !err; i++) {
 		const struct cursor *cursor = &file->lanes[i].cursor;
 
 		has_gap |= cursor->owed_gaps != NULL;
-		/* Where the reader stands on such a CPU was not known, and still is not. */
+		/* Where the reader stands in such a stream was not known, and still is not. */
 		if (cursor->resume.mode == RESUME_BY_TIME && !cursor->owed_gaps)
 			continue;
-		err = find_cpu_end(cursor, search, &cpus[count]);
-		needs_tag |= position_compare(cpus[count++], search->found) > 0;
+		err = find_stream_end(cursor, search, &ends[count]);
+		needs_tag |= position_compare(ends[count++], search->found) > 0;
 	}
 	if (has_event) {
 		ret->last = (struct token){ source->id, search->found, 0 };
@@ -53,5 +53,5 @@ int file_end_note(struct source *source, const struct cutter *file, const struct
 	} else {
 		return err;
 	}
-	return err ?: file_ends_add(&source->ends, &ret->last, needs_tag, cpus, count);
+	return err ?: file_ends_add(&source->ends, &ret->last, needs_tag, ends, count);
 }

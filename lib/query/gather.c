@@ -5,7 +5,7 @@
 #include "block/stack.h"
 #include "log/spilled_stream.h"
 
-struct gathered_cpu {
+struct gathered_stream {
 	struct spilled_stream *kept; /* the set owns it */
 	struct position last;	     /* of what that has */
 
@@ -28,7 +28,7 @@ struct gatherer {
 
 	struct spill *spill;
 	struct stream_set set;
-	ARRAY(struct gathered_cpu) cpus;
+	ARRAY(struct gathered_stream) streams;
 
 	/* Scratch space. */
 	ARRAY(struct item) items;
@@ -42,19 +42,19 @@ static int add_streams(struct gatherer *gatherer, struct error *error)
 	int err = 0;
 
 	gatherer->spill = reader_create_spill(gatherer->reader, SPILL_FINAL);
-	if (!gatherer->spill || !array_reserve(&gatherer->cpus, followed->count))
+	if (!gatherer->spill || !array_reserve(&gatherer->streams, followed->count))
 		return fail_no_memory(error);
 	gatherer->set = (struct stream_set){ .layout = followed->layout,
 					     .clock = followed->clock,
 					     .clock_epoch = followed->clock_epoch,
 					     .now = followed->now };
 	for (size_t i = 0; !err && i < followed->count; i++) {
-		uint32_t cpu = followed->streams[i]->cpu;
-		struct spilled_stream *kept = spilled_stream_create(gatherer->spill, cpu);
+		uint32_t id = cpu_stream_id(followed->streams[i]);
+		struct spilled_stream *kept = spilled_stream_create(gatherer->spill, id);
 
-		array_put(&gatherer->cpus,
-			  (struct gathered_cpu){ kept,
-						 .last = { followed->clock_epoch, .cpu = cpu } });
+		array_put(&gatherer->streams,
+			  (struct gathered_stream){
+				  kept, .last = { followed->clock_epoch, .stream_id = id } });
 		err = stream_set_add(&gatherer->set, spilled_stream_base(kept), error);
 	}
 	return err;
@@ -81,24 +81,24 @@ int gatherer_create(struct reader_request request, struct gatherer **ret, struct
 	return err;
 }
 
-static void drop_successors(struct gathered_cpu *cpu)
+static void drop_successors(struct gathered_stream *stream)
 {
-	array_for_each(successor, &cpu->successors)
+	array_for_each(successor, &stream->successors)
 		block_unref(*successor);
-	cpu->successors.count = 0;
+	stream->successors.count = 0;
 }
 
 void gatherer_destroy(struct gatherer *gatherer)
 {
 	if (!gatherer)
 		return;
-	array_for_each(cpu, &gatherer->cpus) {
-		block_unref(cpu->block);
-		drop_successors(cpu);
-		array_deinit(&cpu->successors);
-		array_deinit(&cpu->wanted);
+	array_for_each(stream, &gatherer->streams) {
+		block_unref(stream->block);
+		drop_successors(stream);
+		array_deinit(&stream->successors);
+		array_deinit(&stream->wanted);
 	}
-	array_deinit(&gatherer->cpus);
+	array_deinit(&gatherer->streams);
 	array_deinit(&gatherer->items);
 	array_deinit(&gatherer->selection);
 	buf_deinit(&gatherer->image);
@@ -114,64 +114,66 @@ void gatherer_destroy(struct gatherer *gatherer)
  * block. So besides the last @count wanted events and the gaps, this selects what follows each such
  * event up to where its stacks end, and the first entry past the view's end.
  */
-static void select_entries(struct gathered_cpu *cpu, uint32_t end, size_t count,
+static void select_entries(struct gathered_stream *stream, uint32_t end, size_t count,
 			   struct selection *selection)
 {
-	size_t next = cpu->wanted.count - count;
+	size_t next = stream->wanted.count - count;
 
 	for (uint32_t index = 0; index < end; index++) {
-		const struct block_entry *entry = &cpu->block->entries[index];
+		const struct block_entry *entry = &stream->block->entries[index];
 
-		if (next < cpu->wanted.count && cpu->wanted.items[next] == index) {
+		if (next < stream->wanted.count && stream->wanted.items[next] == index) {
 			next++;
-			cpu->context_left = STACK_MAX_DISTANCE;
-		} else if (cpu->context_left) {
-			cpu->context_left--;
-			if (ends_all_stacks((struct item){ cpu->block, entry }))
-				cpu->context_left = 0;
-		} else if (!entry_is_gap(entry) && index != cpu->reached) {
+			stream->context_left = STACK_MAX_DISTANCE;
+		} else if (stream->context_left) {
+			stream->context_left--;
+			if (ends_all_stacks((struct item){ stream->block, entry }))
+				stream->context_left = 0;
+		} else if (!entry_is_gap(entry) && index != stream->reached) {
 			continue;
 		}
 		array_put(selection, index);
 	}
 }
 
-/* Keeps what is needed of the first @end entries of the CPU's block. */
-static int put_aside(struct gatherer *gatherer, struct gathered_cpu *cpu, uint32_t end,
+/* Keeps what is needed of the first @end entries of the stream's block. */
+static int put_aside(struct gatherer *gatherer, struct gathered_stream *stream, uint32_t end,
 		     struct error *error)
 {
-	size_t count = MIN(cpu->wanted.count, gatherer->last_count);
+	size_t count = MIN(stream->wanted.count, gatherer->last_count);
 	struct selection *selection = &gatherer->selection;
 	int err;
 
 	selection->count = 0;
 	if (!array_reserve(selection, end))
 		return fail_no_memory(error);
-	select_entries(cpu, end, count, selection);
+	select_entries(stream, end, count, selection);
 	if (!selection->count)
 		return 0;
 	buf_clear(&gatherer->image);
-	image_add(&gatherer->image, cpu->block, selection);
-	cpu->last = block_position(cpu->block, &cpu->block->entries[*array_last(selection)]);
-	err = spilled_stream_add(cpu->kept, &gatherer->image, cpu->last, count, error);
-	spilled_stream_keep_last(cpu->kept, gatherer->last_count);
+	image_add(&gatherer->image, stream->block, selection);
+	stream->last =
+		block_position(stream->block, &stream->block->entries[*array_last(selection)]);
+	err = spilled_stream_add(stream->kept, &gatherer->image, stream->last, count, error);
+	spilled_stream_keep_last(stream->kept, gatherer->last_count);
 	return err;
 }
 
-static void replace_block(struct gathered_cpu *cpu, struct block *block)
+static void replace_block(struct gathered_stream *stream, struct block *block)
 {
-	block_unref(cpu->block);
-	cpu->block = block ? block_ref(block) : NULL;
-	cpu->reached = cpu->wanted.count = 0;
+	block_unref(stream->block);
+	stream->block = block ? block_ref(block) : NULL;
+	stream->reached = stream->wanted.count = 0;
 }
 
-/* Puts the CPU's block aside, and goes on to @next, which may be NULL. */
-static int leave_block(struct gatherer *gatherer, struct gathered_cpu *cpu, struct block *next,
-		       struct error *error)
+/* Puts the stream's block aside, and goes on to @next, which may be NULL. */
+static int leave_block(struct gatherer *gatherer, struct gathered_stream *stream,
+		       struct block *next, struct error *error)
 {
-	int err = cpu->block ? put_aside(gatherer, cpu, cpu->block->entry_count, error) : 0;
+	int err =
+		stream->block ? put_aside(gatherer, stream, stream->block->entry_count, error) : 0;
 
-	replace_block(cpu, next);
+	replace_block(stream, next);
 	return err;
 }
 
@@ -198,11 +200,12 @@ static int note_wanted(struct gatherer *gatherer, struct filter_pass *pass, cons
 	return 0;
 }
 
-static int note_successors(struct gathered_cpu *cpu, const struct lookahead *lookahead)
+static int note_successors(struct gathered_stream *stream, const struct lookahead *lookahead)
 {
-	drop_successors(cpu);
-	for (struct block *block = cpu->block; (block = lookahead_successor(lookahead, block));) {
-		if (!array_add(&cpu->successors, block))
+	drop_successors(stream);
+	for (struct block *block = stream->block;
+	     (block = lookahead_successor(lookahead, block));) {
+		if (!array_add(&stream->successors, block))
 			return -ENOMEM;
 		block_ref(block);
 	}
@@ -216,51 +219,55 @@ static int take_range(struct gatherer *gatherer, struct error *error)
 
 	filter_pass_init(&pass, reader_filter(gatherer->reader), range->symtab);
 	array_for_each(run, &range->runs) {
-		struct gathered_cpu *cpu = &gatherer->cpus.items[run->stream];
-		int err = run->block == cpu->block ? 0 :
-						     leave_block(gatherer, cpu, run->block, error);
+		struct gathered_stream *stream = &gatherer->streams.items[run->stream];
+		int err = run->block == stream->block ?
+				  0 :
+				  leave_block(gatherer, stream, run->block, error);
 
 		if (err)
 			return err;
-		if (note_wanted(gatherer, &pass, run, &cpu->wanted) ||
-		    note_successors(cpu, &range->lookahead))
+		if (note_wanted(gatherer, &pass, run, &stream->wanted) ||
+		    note_successors(stream, &range->lookahead))
 			return fail_no_memory(error);
-		cpu->reached = run->first + run->count - run->block->entries;
+		stream->reached = run->first + run->count - run->block->entries;
 	}
 	if (range->entry_count)
 		gatherer->time = range->lookahead.end_time;
 	return 0;
 }
 
-static int finish_cpu(struct gatherer *gatherer, struct gathered_cpu *cpu, struct error *error)
+static int finish_stream(struct gatherer *gatherer, struct gathered_stream *stream,
+			 struct error *error)
 {
-	array_for_each(successor, &cpu->successors) {
-		int err = leave_block(gatherer, cpu, *successor, error);
+	array_for_each(successor, &stream->successors) {
+		int err = leave_block(gatherer, stream, *successor, error);
 
 		if (err)
 			return err;
 	}
-	return leave_block(gatherer, cpu, NULL, error);
+	return leave_block(gatherer, stream, NULL, error);
 }
 
-/* Ends the CPU's stream with a gap, where the ranges so far end. */
-static int truncate_cpu(struct gatherer *gatherer, struct gathered_cpu *cpu, struct error *error)
+/* Ends the stream with a gap, where the ranges so far end. */
+static int truncate_stream(struct gatherer *gatherer, struct gathered_stream *stream,
+			   struct error *error)
 {
-	struct block_origin origin = { cpu->last.cpu, gatherer->set.clock_epoch,
-				       gatherer->set.clock };
-	int err = put_aside(gatherer, cpu, cpu->reached, error);
+	struct block_origin origin = { stream_id_cpu(stream->last.stream_id),
+				       gatherer->set.clock_epoch, gatherer->set.clock,
+				       stream_id_kind(stream->last.stream_id) };
+	int err = put_aside(gatherer, stream, stream->reached, error);
 	struct block *gap;
 
 	if (err)
 		return err;
-	if (cpu->block)
-		origin = cpu->block->origin;
-	gap = block_of_truncation(&origin, cpu->last.seq, gatherer->time);
+	if (stream->block)
+		origin = stream->block->origin;
+	gap = block_of_truncation(&origin, stream->last.seq, gatherer->time);
 	if (!gap)
 		return fail_no_memory(error);
-	replace_block(cpu, gap);
+	replace_block(stream, gap);
 	block_unref(gap);
-	return leave_block(gatherer, cpu, NULL, error);
+	return leave_block(gatherer, stream, NULL, error);
 }
 
 int gatherer_step(struct gatherer *gatherer, struct error *error)
@@ -272,8 +279,8 @@ int gatherer_step(struct gatherer *gatherer, struct error *error)
 	if (more && !(gatherer->range.entry_count && spill_is_full(gatherer->spill)))
 		return take_range(gatherer, error) ?: 1;
 	gatherer->set.end_time = more ? gatherer->time : reader_end_time(gatherer->reader);
-	array_for_each(cpu, &gatherer->cpus) {
-		int err = (more ? truncate_cpu : finish_cpu)(gatherer, cpu, error);
+	array_for_each(stream, &gatherer->streams) {
+		int err = (more ? truncate_stream : finish_stream)(gatherer, stream, error);
 
 		if (err)
 			return err;

@@ -132,6 +132,17 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	return err;
 }
 
+/* Where the lanes of one CPU end, which begin at @begin. */
+static size_t end_of_cpu(const struct reader *reader, size_t begin)
+{
+	struct cpu_stream *const *streams = reader->set.streams;
+	size_t end = begin;
+
+	while (end < reader->cutter.count && streams[end]->cpu == streams[begin]->cpu)
+		end++;
+	return end;
+}
+
 int reader_seek(struct reader *reader, struct error *error)
 {
 	struct cutter *cutter = &reader->cutter;
@@ -140,7 +151,7 @@ int reader_seek(struct reader *reader, struct error *error)
 	cutter->is_exact = reader->flags & READER_CUTS_EXACTLY && !reader_is_endless(reader);
 	cutter->looks_ahead = reader->flags & READER_LOOKS_AHEAD;
 	if (reader->flags & READER_GOES_BY_CPU)
-		cutter->end = MIN(cutter->count, 1);
+		cutter->end = end_of_cpu(reader, 0);
 	return more;
 }
 
@@ -391,7 +402,8 @@ static int cut_finite(struct reader *reader, size_t size, struct range *range)
 	result = cutter_next(cutter, size, range);
 	if (result != CUT_ENDED || cutter->end == cutter->count)
 		return result;
-	cutter->begin = cutter->end++;
+	cutter->begin = cutter->end;
+	cutter->end = end_of_cpu(reader, cutter->begin);
 	range->is_last = false;
 	return CUT_MORE;
 }
@@ -534,7 +546,9 @@ static size_t lanes_read(const struct reader *reader)
 
 size_t reader_bookmark_size(const struct reader *reader)
 {
-	return sizeof(struct bookmark) + lanes_read(reader) * sizeof(struct cursor_place);
+	size_t lanes = reader->flags & READER_GOES_BY_CPU ? STREAM_KIND_COUNT : lanes_read(reader);
+
+	return sizeof(struct bookmark) + lanes * sizeof(struct cursor_place);
 }
 
 void reader_save(const struct reader *reader, void *bookmark)
@@ -556,14 +570,14 @@ void reader_restore(struct reader *reader, const void *bookmark)
 {
 	const struct bookmark *saved = bookmark;
 	struct cutter *cutter = &reader->cutter;
-	size_t count = lanes_read(reader);
 
 	cutter_abandon(cutter);
 	if (cutter->begin != saved->first_lane)
 		rest_cursors(cutter);
 	cutter->begin = saved->first_lane;
-	cutter->end = cutter->begin + count;
-	for (size_t i = 0; i < count; i++)
+	if (reader->flags & READER_GOES_BY_CPU)
+		cutter->end = end_of_cpu(reader, cutter->begin);
+	for (size_t i = 0; i < lanes_read(reader); i++)
 		cursor_move_to(&cutter->lanes[cutter->begin + i].cursor, saved->places[i]);
 }
 

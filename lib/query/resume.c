@@ -35,8 +35,8 @@ static bool has_forgotten(const struct resume *resume, const struct cpu_stream *
 
 int resume_start(struct resume *resume, const struct cpu_stream *stream, struct bounds *bounds)
 {
-	struct position start = { resume->after.clock_epoch, resume->after.time, stream->cpu,
-				  stream->base.seq };
+	struct position start = { resume->after.clock_epoch, resume->after.time,
+				  cpu_stream_id(stream), stream->base.seq };
 	bool is_by_sequence = resume->mode == RESUME_BY_SEQUENCE;
 	uint64_t lost = is_by_sequence ? seq_distance(resume->told.seq, start.seq) : LOST_UNKNOWN;
 
@@ -102,10 +102,11 @@ int resume_scan(struct resume *resume, const struct block *block, uint32_t begin
 	return 0;
 }
 
-int resume_take_gaps(struct resume *resume, uint32_t cpu, struct block **ret)
+int resume_take_gaps(struct resume *resume, const struct cpu_stream *stream, struct block **ret)
 {
 	const struct timed_gap *gaps = resume->gaps.items;
-	struct block_origin origin = { .cpu = cpu, .clock_epoch = resume->after.clock_epoch };
+	struct block_origin origin = { stream->cpu, resume->after.clock_epoch,
+				       .kind = stream->kind };
 	size_t count = resume->gaps.count;
 	uint64_t base_seq = resume->told.seq;
 

@@ -19,8 +19,8 @@ struct bounds {
 
 enum resume_mode {
 	RESUME_NONE,
-	RESUME_SINCE,	    /* the lower bound is a time that was asked for */
-	RESUME_BY_TIME,	    /* it has had the CPU's events up to @told, or else @after, uncounted */
+	RESUME_SINCE,	/* the lower bound is a time that was asked for */
+	RESUME_BY_TIME, /* it has had the stream's events up to @told, or else @after, uncounted */
 	RESUME_BY_SEQUENCE, /* it has had, or been told of, everything up to @told */
 };
 
@@ -42,4 +42,4 @@ int resume_scan(struct resume *resume, const struct block *block, uint32_t begin
 		struct bounds *bounds);
 
 /* Gives a block of the gaps so far, or NULL if there are none. If it fails, they stay. */
-int resume_take_gaps(struct resume *resume, uint32_t cpu, struct block **ret);
+int resume_take_gaps(struct resume *resume, const struct cpu_stream *stream, struct block **ret);

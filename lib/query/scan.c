@@ -169,16 +169,17 @@ struct resume scan_resume(const struct scan *scan, const struct stream_set *set,
 			  const struct cpu_stream *stream, struct file_ends *ends)
 {
 	struct resume resume = { .mode = RESUME_BY_TIME, .after = scan->resumed.position };
-	bool is_its_cpu = resume.after.cpu == stream->cpu;
+	bool is_its_stream = resume.after.stream_id == cpu_stream_id(stream);
 
-	if (!scan->resumes || (scan->is_backward && !is_its_cpu))
+	if (!scan->resumes || (scan->is_backward && !is_its_stream))
 		return (struct resume){ .mode = scan->has_since ? RESUME_SINCE : RESUME_NONE,
 					.after = scan->bounds.lower };
 	if (scan->is_backward || !stream->is_numbered)
 		return resume;
-	if (is_its_cpu)
+	if (is_its_stream)
 		resume.told = resume.after;
-	if (file_ends_find(ends, &scan->resumed, stream->cpu, &resume.told) || is_its_cpu)
+	if (file_ends_find(ends, &scan->resumed, cpu_stream_id(stream), &resume.told) ||
+	    is_its_stream)
 		resume.mode = seq_run(resume.told.seq) ? RESUME_BY_SEQUENCE : RESUME_BY_TIME;
 	/* An event that had no number may have one by now, so only its time names it. */
 	if (resume.mode == RESUME_BY_TIME && resume.told.seq && !trace_clock_is_coarse(set->clock))

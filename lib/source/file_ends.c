@@ -6,10 +6,10 @@ struct position_key {
 	uint64_t time;
 	uint64_t seq;
 	uint32_t clock_epoch;
-	uint32_t cpu;
+	uint32_t stream_id;
 };
 
-/* The ends of the files that have one last event. They differ in their other CPUs. */
+/* The ends of the files that have one last event. They differ in their other streams. */
 struct end_group {
 	struct hash_link link;
 	struct position_key key;
@@ -22,7 +22,7 @@ struct file_end {
 	struct end_group *group;
 	uint32_t tag;
 	size_t count;
-	struct position cpus[];
+	struct position streams[];
 };
 
 /* Each end is charged for a group, since most have one to themselves. */
@@ -33,7 +33,7 @@ static size_t size_for(size_t count)
 
 static struct position_key key_of(struct position last)
 {
-	return (struct position_key){ last.time, last.seq, last.clock_epoch, last.cpu };
+	return (struct position_key){ last.time, last.seq, last.clock_epoch, last.stream_id };
 }
 
 static struct end_group *find_group(const struct file_ends *ends, struct position last)
@@ -90,14 +90,16 @@ void file_ends_deinit(struct file_ends *ends)
 		forget_oldest(ends);
 }
 
-static int compare_cpus(const void *key, const void *element)
+static int compare_streams(const void *key, const void *element)
 {
-	return (int)(*(const uint32_t *)key - ((const struct position *)element)->cpu);
+	return stream_id_compare(*(const uint32_t *)key,
+				 ((const struct position *)element)->stream_id);
 }
 
-static const struct position *find_cpu(const struct file_end *end, uint32_t cpu)
+static const struct position *find_stream(const struct file_end *end, uint32_t stream_id)
 {
-	return bsearch(&cpu, end->cpus, end->count, sizeof(*end->cpus), compare_cpus);
+	return bsearch(&stream_id, end->streams, end->count, sizeof(*end->streams),
+		       compare_streams);
 }
 
 static void mark_used(struct file_ends *ends, struct file_end *end)
@@ -106,15 +108,16 @@ static void mark_used(struct file_ends *ends, struct file_end *end)
 	TAILQ_INSERT_HEAD(&ends->list, end, link);
 }
 
-/* How many of @cpus @end has, or -1 if it has another number for any. */
-static ssize_t count_agreeing(const struct file_end *end, const struct position *cpus, size_t count)
+/* How many of @streams @end has, or -1 if it has another number for any. */
+static ssize_t count_agreeing(const struct file_end *end, const struct position *streams,
+			      size_t count)
 {
 	ssize_t agreeing = 0;
 
 	for (size_t i = 0; i < count; i++) {
-		const struct position *known = find_cpu(end, cpus[i].cpu);
+		const struct position *known = find_stream(end, streams[i].stream_id);
 
-		if (known && known->seq != cpus[i].seq)
+		if (known && known->seq != streams[i].seq)
 			return -1;
 		agreeing += known != NULL;
 	}
@@ -123,9 +126,9 @@ static ssize_t count_agreeing(const struct file_end *end, const struct position 
 
 /* NULL if out of memory. */
 static struct file_end *add_end(struct file_ends *ends, struct position last,
-				const struct position *cpus, size_t count)
+				const struct position *streams, size_t count)
 {
-	auto_free struct file_end *end = malloc(sizeof(*end) + count * sizeof(*cpus));
+	auto_free struct file_end *end = malloc(sizeof(*end) + count * sizeof(*streams));
 	struct end_group *group;
 
 	if (!end)
@@ -136,7 +139,7 @@ static struct file_end *add_end(struct file_ends *ends, struct position last,
 	if (!group)
 		return NULL;
 	*end = (struct file_end){ .group = group, .count = count };
-	memcpy(end->cpus, cpus, count * sizeof(*cpus));
+	memcpy(end->streams, streams, count * sizeof(*streams));
 	ends->size += size_for(count);
 	TAILQ_INSERT_HEAD(&ends->list, end, link);
 	LIST_INSERT_HEAD(&group->ends, end, group_link);
@@ -144,20 +147,20 @@ static struct file_end *add_end(struct file_ends *ends, struct position last,
 }
 
 int file_ends_add(struct file_ends *ends, struct token *last, bool needs_tag,
-		  const struct position *cpus, size_t count)
+		  const struct position *streams, size_t count)
 {
 	struct file_end *end;
 
 	guard(&ends->lock);
 	for (end = first_end(ends, last->position); end; end = LIST_NEXT(end, group_link)) {
-		ssize_t agreeing = count_agreeing(end, cpus, count);
+		ssize_t agreeing = count_agreeing(end, streams, count);
 
 		needs_tag |= agreeing < 0 && !end->tag;
 		if (agreeing == (ssize_t)count && end->count == count && (end->tag || !needs_tag))
 			break;
 	}
 	if (!end) {
-		end = add_end(ends, last->position, cpus, count);
+		end = add_end(ends, last->position, streams, count);
 		if (!end)
 			return -ENOMEM;
 		if (needs_tag)
@@ -168,7 +171,7 @@ int file_ends_add(struct file_ends *ends, struct token *last, bool needs_tag,
 	return 0;
 }
 
-bool file_ends_find(struct file_ends *ends, const struct token *last, uint32_t cpu,
+bool file_ends_find(struct file_ends *ends, const struct token *last, uint32_t stream_id,
 		    struct position *ret)
 {
 	struct file_end *end;
@@ -179,7 +182,7 @@ bool file_ends_find(struct file_ends *ends, const struct token *last, uint32_t c
 
 		if (end->tag != last->tag)
 			continue;
-		known = find_cpu(end, cpu);
+		known = find_stream(end, stream_id);
 		if (known) {
 			*ret = *known;
 			mark_used(ends, end);

@@ -93,7 +93,7 @@ struct subscription_ops {
 
 /* An instance as one reader sees it. */
 struct stream_set {
-	struct cpu_stream **streams; /* by rising CPU; the array is from malloc() */
+	struct cpu_stream **streams; /* by stream_id_compare(); from malloc() */
 	size_t count;
 	struct subbuf_layout layout;
 	struct trace_clock clock;

@@ -84,7 +84,8 @@ static int note_gap(struct top *top, struct item item)
 	struct gap gap = added.sum.gap;
 
 	array_for_each(loss, &top->losses) {
-		if (loss->origin.cpu != added.origin.cpu || loss->sum.gap.cause != gap.cause ||
+		if (origin_stream_id(&loss->origin) != origin_stream_id(&added.origin) ||
+		    loss->sum.gap.cause != gap.cause ||
 		    (loss->sum.gap.lost == LOST_UNKNOWN) != (gap.lost == LOST_UNKNOWN))
 			continue;
 		loss->sum.gap.lost += gap_seq_count(gap);

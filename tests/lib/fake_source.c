@@ -22,11 +22,17 @@ static struct fake_source *fake_of(struct source *source)
 	return container_of(source, struct fake_source, source);
 }
 
+static struct fake_cpu *buffer_of(struct fake_source *fake, uint32_t id)
+{
+	return &(stream_id_kind(id) == STREAM_RING ? fake->cpus :
+						     fake->perf_buffers)[stream_id_cpu(id)];
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
 {
 	struct fake_source *fake = container_of(stream, struct fake_stream, base)->fake;
-	struct fake_cpu *cpu = &fake->cpus[stream->cpu];
+	struct fake_cpu *cpu = buffer_of(fake, cpu_stream_id(stream));
 
 	if (*number == cpu->blocks.count) {
 		stream->empty_at = cpu->empty_at;
@@ -42,7 +48,7 @@ static int get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
 static uint64_t find(struct cpu_stream *stream, struct position position)
 {
 	struct fake_source *fake = container_of(stream, struct fake_stream, base)->fake;
-	const struct fake_cpu *cpu = &fake->cpus[stream->cpu];
+	const struct fake_cpu *cpu = buffer_of(fake, cpu_stream_id(stream));
 	uint64_t number = 0;
 
 	while (number < cpu->blocks.count &&
@@ -65,10 +71,30 @@ static void never_wake(struct subscription *subscription, bool is_impatient,
 {
 }
 
+static void add_stream(struct fake_source *fake, uint32_t cpu, enum stream_kind kind,
+		       struct stream_set *set)
+{
+	static const struct cpu_stream_ops ops = { get, find, destroy_stream };
+	struct fake_stream *stream = calloc(1, sizeof(*stream));
+	uint32_t id = stream_id(cpu, kind);
+
+	require(stream);
+	stream->fake = fake;
+	stream->base = (struct cpu_stream){
+		&ops,
+		cpu,
+		kind,
+		.end = set->subscription ? STREAM_ENDLESS : buffer_of(fake, id)->blocks.count,
+		.is_numbered = fake->is_numbered,
+	};
+	if (fake->is_numbered)
+		stream->base.base = (struct position){ .stream_id = id, .seq = seq_run_start(1) };
+	require(!stream_set_add(set, &stream->base, NULL));
+}
+
 static int open_streams(struct instance *instance, const struct stream_request *request,
 			struct stream_set *ret, struct error *error)
 {
-	static const struct cpu_stream_ops ops = { get, find, destroy_stream };
 	static const struct subscription_ops subscription_ops = { .wait = never_wake,
 								  .cancel = ignore,
 								  .destroy = ignore };
@@ -80,14 +106,9 @@ static int open_streams(struct instance *instance, const struct stream_request *
 	ret->version = fake->version;
 	ret->subscription = is_endless ? &subscription : NULL;
 	for_each_cpu(cpu, &request->cpus) {
-		struct fake_stream *stream = calloc(1, sizeof(*stream));
-
-		require(stream);
-		stream->fake = fake;
-		stream->base.ops = &ops;
-		stream->base.cpu = cpu;
-		stream->base.end = is_endless ? STREAM_ENDLESS : fake->cpus[cpu].blocks.count;
-		require(!stream_set_add(ret, &stream->base, error));
+		add_stream(fake, cpu, STREAM_RING, ret);
+		if (fake->perf_buffers[cpu].blocks.count)
+			add_stream(fake, cpu, STREAM_PERF, ret);
 	}
 	return 0;
 }
@@ -97,17 +118,23 @@ static int read_text(struct instance *instance, enum source_text text, struct bu
 	return -ENOENT;
 }
 
+static void clear_buffer(struct fake_cpu *buffer)
+{
+	array_for_each(block, &buffer->blocks) {
+		/* Whatever read it has let go. */
+		require((*block)->refs == 1);
+		block_unref(*block);
+	}
+	array_deinit(&buffer->blocks);
+}
+
 static void destroy(struct source *source)
 {
 	struct fake_source *fake = fake_of(source);
 
 	for (size_t i = 0; i < FAKE_MAX_CPUS; i++) {
-		array_for_each(block, &fake->cpus[i].blocks) {
-			/* Whatever read it has let go. */
-			require((*block)->refs == 1);
-			block_unref(*block);
-		}
-		array_deinit(&fake->cpus[i].blocks);
+		clear_buffer(&fake->cpus[i]);
+		clear_buffer(&fake->perf_buffers[i]);
 	}
 	builder_destroy(fake->builder);
 	source_deinit(source);
@@ -146,14 +173,16 @@ static void add_event(struct builder *builder, const struct fake_entry *entry)
 							   sizeof(record) }) == 1);
 }
 
-struct block *fake_add_block(struct fake_source *fake, uint32_t cpu,
+struct block *fake_add_block(struct fake_source *fake, uint32_t id,
 			     const struct fake_entry *entries, size_t count)
 {
 	static const struct builder_hooks no_hooks;
+	struct fake_cpu *buffer = buffer_of(fake, id);
 	struct block *block;
 
-	builder_start(fake->builder, &(struct block_origin){ cpu, entries->clock_epoch,
-							     trace_clock_parse("local") });
+	builder_start(fake->builder,
+		      &(struct block_origin){ stream_id_cpu(id), entries->clock_epoch,
+					      trace_clock_parse("local"), stream_id_kind(id) });
 	for (const struct fake_entry *entry = entries; entry < entries + count; entry++) {
 		if (entry->is_gap)
 			builder_add_gap(fake->builder,
@@ -163,8 +192,14 @@ struct block *fake_add_block(struct fake_source *fake, uint32_t cpu,
 			add_event(fake->builder, entry);
 	}
 	require(!builder_finish(fake->builder, &no_hooks, NULL, &block) && block);
-	block->base_seq = (uint64_t)fake->cpus[cpu].blocks.count << 24;
-	require(array_add(&fake->cpus[cpu].blocks, block));
+	block->is_numbered = fake->is_numbered;
+	if (!fake->is_numbered)
+		block->base_seq = (uint64_t)buffer->blocks.count << 24;
+	else if (buffer->blocks.count)
+		block->base_seq = block_last_position(*array_last(&buffer->blocks)).seq;
+	else
+		block->base_seq = seq_run_start(1);
+	require(array_add(&buffer->blocks, block));
 	return block;
 }
 

@@ -26,16 +26,21 @@ struct fake_source {
 	struct instance root;
 	struct builder *builder;
 	uint64_t version;
+	bool is_numbered; /* set it before any block is added */
 	atomic_uint loads;
 	atomic_uint failing_load; /* if not 0, loads fail once @loads has come to this */
 	struct fake_cpu cpus[FAKE_MAX_CPUS];
+	struct fake_cpu perf_buffers[FAKE_MAX_CPUS]; /* one that has any block is a stream too */
 };
 
 /* With @is_live, a reader that follows it has endless streams. source_destroy() frees it. */
 struct fake_source *fake_source_create(uint32_t cpu_count, bool is_live);
 
-/* Adds one block, in the clock epoch of the first entry. The caller may still set its seen_at. */
-struct block *fake_add_block(struct fake_source *fake, uint32_t cpu,
+/*
+ * Adds one block to the stream @id, which for a ring is its CPU. It is in the clock epoch of the
+ * first entry. The caller may still set its seen_at.
+ */
+struct block *fake_add_block(struct fake_source *fake, uint32_t id,
 			     const struct fake_entry *entries, size_t count);
 
 /* Deals events 1 to @count to the CPUs in turn. Each has its number as its time and value. */

@@ -184,7 +184,7 @@ static inline void digest_position(uint64_t *digest, struct position position)
 {
 	digest_add(digest, position.clock_epoch);
 	digest_add(digest, position.time);
-	digest_add(digest, position.cpu);
+	digest_add(digest, position.stream_id);
 	digest_add(digest, position.seq);
 }
 

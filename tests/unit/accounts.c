@@ -210,8 +210,8 @@ static void read_file(struct schedule *schedule, struct instance *instance, stru
 	}
 	check(world, more >= 0);
 	if (has_stopped && user->cpu == ALL_CPUS) {
-		user->accounts[!user->last.position.cpu].is_by_time = true;
-		user->accounts[!user->last.position.cpu].has_all_drops = false;
+		user->accounts[!user->last.position.stream_id].is_by_time = true;
+		user->accounts[!user->last.position.stream_id].has_all_drops = false;
 	}
 	batch_deinit(&batch);
 	reader_close(reader);

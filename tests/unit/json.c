@@ -56,7 +56,8 @@ static void check_line(struct kernel *kernel, render_fn *render, const char *clo
 	store_u64(abi, record + 20, 0xabc);
 	store_u64(abi, record + 28, UINT64_MAX);
 	store_u16(abi, record + 36, -1);
-	builder_start(builder, &(struct block_origin){ 3, 0, trace_clock_parse(clock) });
+	builder_start(builder,
+		      &(struct block_origin){ 3, 0, trace_clock_parse(clock), STREAM_RING });
 	builder_name_task(builder, &(struct task){ 12, .name = "a b\n\"pid\":1" });
 	builder_add_slice(builder,
 			  (struct slice){ UINT64_C(341999999620), record, sizeof(record) });

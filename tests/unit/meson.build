@@ -43,6 +43,7 @@ unit_tests = {
   'shortage': [declare_dependency(sources: api_sources, link_args: wrap_allocators)],
   'spill': [declare_dependency(link_args: '-Wl,--wrap=spill_read')],
   'status': [],
+  'streams': [],
   'subbuf': [],
   'symbols': [],
   'tables': [small_summaries],

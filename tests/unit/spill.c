@@ -97,7 +97,7 @@ static const char *list_items(struct reader *reader, struct buf *out)
 				buf_printf(out, "%s", loss_cause_name(item_gap(*item)->cause));
 			else
 				buf_printf(out, "%" PRIu32 " %" PRIu64, fake_value(*item), at.seq);
-			buf_printf(out, " at %" PRIu64 " on %" PRIu32 "\n", at.time, at.cpu);
+			buf_printf(out, " at %" PRIu64 " on %" PRIu32 "\n", at.time, at.stream_id);
 		}
 	}
 	batch_deinit(&batch);

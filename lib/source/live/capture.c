@@ -194,7 +194,8 @@ int live_capture(struct live_instance *instance, struct drain_thread *thread,
 		capturer.request.now = ret->now;
 		capturer.request.context = &capturer;
 		capturer.captured =
-			captured_stream_create(&instance->base.source->store, capturer.cpu->number);
+			captured_stream_create(&instance->base.source->store,
+					       stream_id(capturer.cpu->number, STREAM_RING));
 		err = stream_set_add(ret, captured_stream_base(capturer.captured), error);
 		err = err ?: borrow_and_capture(instance, &capturer, &ret->layout, &held);
 		if (ret->is_of_last_boot)

@@ -91,7 +91,8 @@ static int append(void *context, struct block *block)
 static void adopt_settings(struct cpu_buffer *cpu, struct instance_settings settings)
 {
 	cpu->settings = settings;
-	cpu->origin = (struct block_origin){ cpu->number, settings.clock_epoch, settings.clock };
+	cpu->origin = (struct block_origin){ cpu->number, settings.clock_epoch, settings.clock,
+					     STREAM_RING };
 }
 
 /* Unless the ring is mapped, the kernel lets its sub-buffers change their size, which resets it. */
@@ -183,7 +184,7 @@ int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer)
 	if (!was_open) {
 		adopt_settings(cpu, settings);
 		log_begin(&cpu->log,
-			  (struct position){ .cpu = cpu->number,
+			  (struct position){ .stream_id = stream_id(cpu->number, STREAM_RING),
 					     .seq = ledger_seq(ledger, &ledger->logged) });
 	}
 	return flush(cpu, consumer);

@@ -163,7 +163,7 @@ struct position live_instance_raw_position(struct instance *base, uint32_t cpu)
 void live_instance_advance_raw(struct instance *base, struct position position)
 {
 	struct live_instance *instance = live_instance_of(base);
-	struct position *served = raw_position_of(instance, position.cpu);
+	struct position *served = raw_position_of(instance, stream_id_cpu(position.stream_id));
 
 	guard(&instance->lock);
 	if (position_compare(position, *served) > 0)

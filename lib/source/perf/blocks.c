@@ -294,7 +294,7 @@ int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t nu
 
 	if (err)
 		return err;
-	loader_start(loader, &(struct block_origin){ cpu, 0, blocks->clock }, 0);
+	loader_start(loader, &(struct block_origin){ cpu, 0, blocks->clock, STREAM_RING }, 0);
 	if (is_for_switches)
 		err = add_with_switches(&load, chunk, !number, &loader->inflated);
 	else

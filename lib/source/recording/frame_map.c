@@ -40,7 +40,8 @@ static int frame_load(const struct saved_stream *stream, uint64_t number, struct
 	const struct frame_map *map = frame_map_of(stream->map);
 	const struct frame_run *run = cpu_frames_find(frames_of(stream), number);
 	const struct frame_place *place = frame_run_place(run, number);
-	struct block_origin origin = { stream->base.cpu, place->clock_epoch, map->index->clock };
+	struct block_origin origin = { stream->base.cpu, place->clock_epoch, map->index->clock,
+				       STREAM_RING };
 	struct frame_header header = { 0 };
 	struct bytes frame = { 0 };
 	int err = run->segment ? read_frame(run, place, loader, &frame) : 0;
@@ -121,7 +122,7 @@ static struct cpu_stream *create_stream(struct frame_map *map, uint32_t cpu)
 		return NULL;
 	stream->is_numbered = map->frames->is_numbered;
 	stream->base = frames->start;
-	stream->base.cpu = cpu;
+	stream->base.stream_id = stream_id(cpu, STREAM_RING);
 	stream->forgotten = recording_index_forgotten(map->index, cpu);
 	return stream;
 }

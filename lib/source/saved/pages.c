@@ -55,7 +55,8 @@ int page_map_build(const struct saved_stream *stream, uint64_t number, struct lo
 	bool has_gaps = false;
 	int err;
 
-	loader_start(loader, &(struct block_origin){ stream->base.cpu, 0, pages->clock },
+	loader_start(loader,
+		     &(struct block_origin){ stream->base.cpu, 0, pages->clock, STREAM_RING },
 		     bytes.len);
 	for (size_t at = 0; at + layout->size <= bytes.len; at += layout->size)
 		has_gaps |= add_subbuf(pages, bytes.data + at, builder);

@@ -9,7 +9,8 @@ int visibility_init(struct visibility *visibility, const struct stream_set *set)
 		const struct forgotten *forgotten = &set->streams[i]->forgotten;
 
 		visibility->cpu_count = set->streams[i]->cpu + 1;
-		if (forgotten->is_any && forgotten->cause != LOSS_RESET &&
+		if (set->streams[i]->kind == STREAM_RING && forgotten->is_any &&
+		    forgotten->cause != LOSS_RESET &&
 		    forgotten->last.clock_epoch == set->clock_epoch)
 			visibility->blind_until =
 				MAX(visibility->blind_until, forgotten->last.time);
@@ -52,8 +53,11 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch)
 	array_for_each(cpu, &batch->lookahead.gaps_ahead)
 		visibility->cpus[*cpu].has_gap_ahead = true;
 	for (size_t i = batch->count; i--;) {
-		struct cpu_sight *cpu = &visibility->cpus[batch->items[i].block->origin.cpu];
+		const struct block_origin *origin = &batch->items[i].block->origin;
+		struct cpu_sight *cpu = &visibility->cpus[origin->cpu];
 
+		if (origin->kind != STREAM_RING)
+			continue;
 		if (cpu->has_gap_ahead && !array_add(&visibility->dusks, i))
 			return -ENOMEM;
 		cpu->has_gap_ahead = item_is_break(batch->items[i]);
@@ -71,6 +75,8 @@ void visibility_change(struct visibility *visibility, const struct item *item, b
 	struct cpu_sight *cpu = &visibility->cpus[item->block->origin.cpu];
 	bool is_break = item_is_break(*item);
 
+	if (item->block->origin.kind != STREAM_RING)
+		return;
 	/* Times do not compare across a change of clock. */
 	if (item->block->origin.clock_epoch != visibility->clock_epoch) {
 		visibility->clock_epoch = item->block->origin.clock_epoch;
