@@ -135,9 +135,10 @@ int daemon_start(struct daemon *daemon, struct error *error)
 	if (err)
 		return err;
 	if (daemon->control) {
-		err = control_begin_root(daemon->control, error);
+		err = control_begin_root(daemon->control, daemon->recorder, error);
 		if (err)
 			return err;
+		recorder_wake(daemon->recorder);
 	}
 	return session_mount(daemon, error);
 }

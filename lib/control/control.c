@@ -6,6 +6,7 @@
 
 #include "base/thread.h"
 #include "control/apply.h"
+#include "control/cover.h"
 #include "control/guard.h"
 #include "control/leftovers.h"
 #include "control/tasks.h"
@@ -62,6 +63,7 @@ struct control {
 	unsigned int last_number;
 	struct trace root;
 	struct setup root_setup;
+	struct proc_reader *proc_reader;
 
 	pthread_mutex_t lock;
 	pthread_cond_t wakeup;
@@ -123,6 +125,8 @@ static int open_trace(struct control *control, struct start *start, struct insta
 	if (err)
 		return err;
 	err = trace_apply(&start->trace, &start->setup, NULL, &start->error);
+	if (!err)
+		trace_prepare_coverage(&start->setup, control->template.source);
 	if (!err && !start->setup.is_never_begun)
 		err = trace_begin(&start->trace, &start->setup, &start->error);
 	if (err)
@@ -130,7 +134,13 @@ static int open_trace(struct control *control, struct start *start, struct insta
 	started.name = start->trace.entry->instance;
 	err = live_open_started(control->template.source, &started, ret);
 	if (err)
-		error_format(&start->error, -err, "cannot open instance %s", started.name);
+		return fail_errno(&start->error, err, "cannot open instance %s", started.name);
+	if (!start->setup.needs_first_states)
+		return 0;
+	err = trace_learn_coverage(&start->trace, &start->setup, *ret, &control->proc_reader,
+				   &start->error);
+	if (err)
+		instance_unref(take_ptr(*ret));
 	return err;
 }
 
@@ -305,7 +315,9 @@ static int launch(struct control *control, struct error *error)
 	if (err)
 		return err;
 	leftovers_sweep(control->guard.leases);
-	err = thread_start("tfv-control", run, control, &control->thread);
+	err = control->proc_reader ? 0 : proc_reader_start(&control->proc_reader);
+	if (!err)
+		err = thread_start("tfv-control", run, control, &control->thread);
 	control->has_thread = !err;
 	return err ? fail_errno(error, err, "cannot start a thread") : 0;
 }
@@ -333,6 +345,7 @@ void control_destroy(struct control *control)
 		return;
 	if (control->has_thread)
 		stop_thread(control);
+	proc_reader_stop(control->proc_reader);
 	trace_close(&control->root);
 	guard_stop(&control->guard);
 	if (control->template.source) {
@@ -441,10 +454,23 @@ int control_claim_root(struct control *control, const char *name, struct setup *
 	return err;
 }
 
-int control_begin_root(struct control *control, struct error *error)
+int control_begin_root(struct control *control, bool is_recorded, struct error *error)
 {
+	struct source *source = control->template.source;
+	struct setup *setup = &control->root_setup;
+	int err;
+
 	guard(&control->kernel_lock);
-	return control->root.entry ? trace_begin(&control->root, &control->root_setup, error) : 0;
+	if (!control->root.entry)
+		return 0;
+	setup->needs_first_states = is_recorded || setup->followed.count;
+	setup->needs_first_stacks = setup->needs_first_states && setup->stacks & STACK_KERNEL;
+	trace_prepare_coverage(setup, source);
+	err = trace_begin(&control->root, setup, error);
+	if (err)
+		return err;
+	return trace_learn_coverage(&control->root, setup, source->root, &control->proc_reader,
+				    error);
 }
 
 int control_change_root(struct control *control, struct setup *setup, struct error *error)
@@ -457,6 +483,7 @@ int control_change_root(struct control *control, struct setup *setup, struct err
 		return fail(
 			error, -EINVAL,
 			"this mount has no instance of its own to change: mount it again with these options, or use start/");
+	trace_outdate_coverage(&control->root);
 	err = apply_to_root(control, setup, reading, error);
 	if (err)
 		apply_to_root(control, &control->root_setup, reading, NULL);

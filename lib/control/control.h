@@ -38,7 +38,7 @@ int control_claim_root(struct control *control, const char *name, struct setup *
 void control_attach(struct control *control, struct source *source, bool may_start);
 
 /* Starts the recording. Call it once every thread has started, so that those can be left out. */
-int control_begin_root(struct control *control, struct error *error);
+int control_begin_root(struct control *control, bool is_recorded, struct error *error);
 
 /* Applies @setup and swaps it with the old one. A failure changes nothing. It can take seconds. */
 int control_change_root(struct control *control, struct setup *setup, struct error *error);

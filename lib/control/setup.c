@@ -18,6 +18,7 @@ void setup_deinit(struct setup *setup)
 	array_deinit(&setup->processes);
 	array_deinit(&setup->tasks);
 	array_deinit(&setup->mount_readers);
+	array_deinit(&setup->task_names);
 	arena_deinit(&setup->strings);
 	*setup = (struct setup){ 0 };
 }

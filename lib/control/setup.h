@@ -66,6 +66,12 @@ struct setup {
 	pid_t reader;
 	int reader_fd;		       /* where a stream's reader writes; otherwise -1 */
 	struct pid_list mount_readers; /* for a remount: follow= leaves out these and theirs too */
+
+	/* What is to be learnt as it begins: see source/coverage.h. */
+	bool needs_first_states;
+	bool needs_first_stacks;
+	ARRAY(const char *) task_names; /* globs: those tasks are named too */
+
 	bool is_read_once;
 	bool is_never_begun; /* only the formats of its events are wanted */
 

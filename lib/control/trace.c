@@ -158,6 +158,7 @@ void trace_deinit(struct trace *trace)
 	array_deinit(&trace->followed);
 	array_deinit(&trace->last_listed);
 	array_deinit(&trace->scope.tasks);
+	coverage_deinit(&trace->scope.coverage.coverage);
 	array_deinit(&trace->scope.stale_pids);
 	free(trace->scope.left_out);
 	free(trace->scope.graph_roots);

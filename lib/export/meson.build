@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'bundle.c',
+  'export_coverage.c',
   'export_usage.c',
   'perf_file.c',
   'perf_pipe.c',

@@ -74,14 +74,38 @@ static int check_sharing(const struct question *questions, size_t count, struct 
 	return 0;
 }
 
-/* A trigger's reader comes before the file's, and last= goes back over what has been read. */
+/* A trigger's reader comes before the file's, and last= and since= go back over what has been read.
+ */
 static bool is_read_once(const struct planner *planner)
 {
 	array_for_each(question, &planner->questions)
-		if (question->is_trigger || question->query->lookback ||
+		if (question->is_trigger || question->query->lookback || question->query->since ||
 		    question->query->last_count != EVERY_EVENT)
 			return false;
 	return true;
+}
+
+/* An export may be asked for spans later. */
+static int plan_first_states(struct planner *planner, struct error *error)
+{
+	struct setup *setup = planner->setup;
+
+	array_for_each(question, &planner->questions) {
+		const struct query *query = question->query;
+
+		if (question->is_trigger || !(query->span || question->needs_whole))
+			continue;
+		setup->needs_first_states = true;
+		setup->needs_first_stacks |=
+			query->stacks & STACK_KERNEL ||
+			(query->wants_open_spans && query_uses_name(query, "stack", NAME_ANYWHERE));
+		if (!query->comms.count)
+			continue;
+		array_for_each(glob, query->comms.items)
+			if (!array_add(&setup->task_names, setup_copy(setup, *glob)))
+				return fail_no_memory(error);
+	}
+	return setup->strings.failed ? fail_no_memory(error) : 0;
 }
 
 static int plan(struct planner *planner, struct error *error)
@@ -97,7 +121,7 @@ static int plan(struct planner *planner, struct error *error)
 	if (err)
 		return err;
 	planner->setup->is_read_once = is_read_once(planner);
-	return plan_unseen_events(planner, error);
+	return plan_first_states(planner, error) ?: plan_unseen_events(planner, error);
 }
 
 int plan_trace(struct instance *template, const struct question *questions, size_t count,

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "source/coverage_notes.h"
+#include "source/first_calls.h"
 #include "source/kernel/architecture.h"
 
 #define WRITE_SIZE (512 * KIB)
@@ -203,6 +205,7 @@ void archive_erase(struct archive *archive)
 			unlinkat(archive->dir, recording_text_file(text), 0);
 	unlinkat(archive->dir, RECORDING_FORMATS_FILE, 0);
 	unlinkat(archive->dir, RECORDING_WALL_FILE, 0);
+	unlinkat(archive->dir, RECORDING_COVERAGE_FILE, 0);
 	unlinkat(archive->dir, RECORDING_END_FILE, 0);
 	unlinkat(archive->dir, RECORDING_VERSION_FILE, 0);
 }
@@ -378,12 +381,52 @@ int archive_date_events(struct archive *archive)
 	return save_wall_steps(archive);
 }
 
-int archive_finish(struct archive *archive)
+static int write_coverage(struct archive *archive, const struct coverage *coverage)
+{
+	auto_array struct type_list types = { 0 };
+	auto_buf struct buf text = { 0 };
+	int err = first_states_list_types(archive->instance, coverage, &types, NULL);
+
+	array_for_each(type, &types)
+		if (!err && archive->saved_types[(*type)->id] != *type)
+			err = save_format(archive, *type);
+	if (err)
+		return err;
+	coverage_print(coverage, "", &text);
+	return text.len || text.failed ? append_to(archive, RECORDING_COVERAGE_FILE, &text) : 0;
+}
+
+/* @end is 0 until the recording is complete. */
+static int save_coverage(struct archive *archive, uint64_t end)
+{
+	const struct shared_coverage *shared = instance_coverage(archive->instance);
+	struct coverage coverage = { 0 };
+	int err;
+
+	if (!shared || (!end && shared->changes == archive->coverage_changes))
+		return 0;
+	archive->coverage_changes = shared->changes;
+	err = coverage_fetch(&coverage, shared);
+	coverage.end = end;
+	if (!err)
+		err = write_coverage(archive, &coverage);
+	coverage_deinit(&coverage);
+	return err;
+}
+
+int archive_save_coverage(struct archive *archive)
+{
+	return save_coverage(archive, 0);
+}
+
+int archive_finish(struct archive *archive, struct position end)
 {
 	auto_buf struct buf text = { 0 };
 	char name[SEGMENT_NAME_SIZE];
 	int err = archive_date_events(archive) ?: archive_flush(archive, true);
 
+	if (!err)
+		err = save_coverage(archive, end.clock_epoch ? 0 : end.time);
 	buf_printf(&text, "%s %" PRIu64 "\n", name_segment(archive->next_segment - 1, name),
 		   archive->segment_size);
 	return err ?: append_to(archive, RECORDING_END_FILE, &text);

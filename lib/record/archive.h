@@ -24,8 +24,9 @@ struct archive {
 	uint32_t first_clock_epoch;
 	bool is_of_last_boot;
 	struct wall_step saved_step; /* the last in the file */
-	struct position undated;  /* the newest event, which may need a step that is yet to come */
-	struct frame_mark *marks; /* by rising CPU */
+	struct position undated; /* the newest event, which may need a step that is yet to come */
+	unsigned int coverage_changes; /* as of the last that was saved */
+	struct frame_mark *marks;      /* by rising CPU */
 	size_t mark_count;
 
 	uint64_t max_size;
@@ -63,8 +64,11 @@ int archive_flush(struct archive *archive, bool waits);
 /* Saves all that the times of day of its events depend on. It can take a few milliseconds. */
 int archive_date_events(struct archive *archive);
 
-/* Writes what is left, and marks the recording as complete. */
-int archive_finish(struct archive *archive);
+/* Saves what the trace covers, if that is new. */
+int archive_save_coverage(struct archive *archive);
+
+/* Writes what is left, and marks the recording as complete up to @end. */
+int archive_finish(struct archive *archive, struct position end);
 
 /* After a failure: writes what it still can, and cuts the last segment after its whole frames. */
 int archive_abandon(struct archive *archive);

@@ -108,8 +108,10 @@ static int record_round(struct recorder *recorder)
 {
 	struct subscription *subscription = recorder->set.subscription;
 	bool stops = is_stopping(recorder), has_found = false, has_more = false;
-	int err = 0;
+	int err = archive_save_coverage(&recorder->archive);
 
+	if (err)
+		return err;
 	for (size_t i = 0; i < recorder->set.count; i++) {
 		int found = recorder->numbers[i] == STREAM_ENDLESS ?
 				    0 :
@@ -150,7 +152,7 @@ static void record(struct recorder *recorder)
 
 	while (err > 0)
 		err = record_round(recorder);
-	err = err ?: archive_finish(&recorder->archive);
+	err = err ?: archive_finish(&recorder->archive, recorder->stop_position);
 	stream_set_deinit(&recorder->set);
 	if (err) {
 		int cut_err = archive_abandon(&recorder->archive);
@@ -274,6 +276,12 @@ void recorder_stop(struct recorder *recorder)
 void recorder_discard(struct recorder *recorder)
 {
 	stop(recorder, true);
+}
+
+void recorder_wake(struct recorder *recorder)
+{
+	if (recorder)
+		wake(recorder);
 }
 
 bool recorder_holds_rings(struct recorder *recorder)

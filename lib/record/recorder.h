@@ -22,6 +22,9 @@ int recorder_start(struct instance *instance, const struct record_options *optio
 /* Writes out every event up to now, and frees @recorder, which may be NULL. */
 void recorder_stop(struct recorder *recorder);
 
+/* Has it save the trace's coverage now, and not with the next event. Accepts NULL. */
+void recorder_wake(struct recorder *recorder);
+
 /* Stops, and removes what recorder_start() made: for a mount that failed after all. */
 void recorder_discard(struct recorder *recorder);
 

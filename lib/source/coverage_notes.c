@@ -151,16 +151,20 @@ static int parse_line(const char *at, struct coverage *coverage)
 	return 0;
 }
 
-int coverage_parse(const char *text, const char *prefix, struct coverage *ret)
+int coverage_load(struct shared_coverage *shared, const char *text, const char *prefix)
 {
+	struct coverage coverage = { 0 };
+
 	/* A line with no newline is still being written. */
 	for (const char *end; (end = strchr(text, '\n')); text = end + 1) {
 		const char *line = skip_prefix(text, prefix);
-		int err = line ? parse_line(line, ret) : 0;
 
-		if (err)
-			return err;
+		if (line && parse_line(line, &coverage)) {
+			coverage_deinit(&coverage);
+			return -ENOMEM;
+		}
 	}
-	coverage_settle(ret);
+	coverage_settle(&coverage);
+	coverage_publish(shared, &coverage);
 	return 0;
 }

@@ -15,7 +15,7 @@
 void coverage_print(const struct coverage *coverage, const char *prefix, struct buf *out);
 
 /*
- * Reads the last coverage in @text into @ret, which starts zeroed. A line that makes no sense costs
- * only what it would have said. Even if this fails, deinit @ret.
+ * Replaces @shared by the last coverage in @text. A line that makes no sense costs only what it
+ * would have said.
  */
-int coverage_parse(const char *text, const char *prefix, struct coverage *ret);
+int coverage_load(struct shared_coverage *shared, const char *text, const char *prefix);

@@ -86,20 +86,22 @@ int first_states_list_types(struct instance *instance, const struct coverage *co
 			    struct type_list *list, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
-	const struct event_type *switch_type = NULL;
-	int err = coverage->states.count ? instance_list_types(instance, &types, error) : 0;
+	bool has_states = false, has_calls = false;
+	int err = 0;
 
+	array_for_each(state, &coverage->states) {
+		has_states |= !!state->state;
+		has_calls |= state->is_in_call;
+	}
+	if (has_states)
+		err = instance_find_types(instance, "sched:sched_switch", list, error);
+	if (!err && has_calls)
+		err = instance_list_types(instance, &types, error);
 	if (err)
 		return err;
-	array_for_each(type, &types)
-		if (event_type_is(*type, "sched", "sched_switch"))
-			switch_type = *type;
-	array_for_each(state, &coverage->states) {
-		if (state->state && !add_once(list, switch_type))
-			return fail_no_memory(error);
+	array_for_each(state, &coverage->states)
 		if (state->is_in_call &&
 		    !add_once(list, first_call_type(instance->source, &types, state->call)))
 			return fail_no_memory(error);
-	}
 	return 0;
 }

@@ -85,6 +85,17 @@ static int check_filters(const struct place *place, struct error *error)
 	return 0;
 }
 
+/* A started trace's first states are as of its own beginning, so for= counts from there. */
+static uint64_t moment_of(const struct place *place)
+{
+	uint64_t begin = 0, end;
+
+	if (instance_is_started(place->instance) && place->query->duration &&
+	    !place->query->trigger)
+		coverage_times(instance_coverage(place->instance), &begin, &end);
+	return begin;
+}
+
 static int watch(struct opening *opening, struct error *error)
 {
 	const struct place *place = &opening->place;
@@ -98,6 +109,7 @@ static int watch(struct opening *opening, struct error *error)
 		return err;
 	hints_log(opening->type, place, opening->opener.pid);
 	opening->request = plan_reader(&opening->question, place->instance);
+	opening->request.moment = moment_of(place);
 	opening->request.is_cancelled = opening->opener.is_cancelled;
 	opening->request.progress = opening->opener.progress;
 	if (!opening->opener.is_other_user)

@@ -12,6 +12,7 @@
 #define RECORDING_FORMATS_FILE "formats"
 #define RECORDING_END_FILE "end"
 #define RECORDING_WALL_FILE "wall"
+#define RECORDING_COVERAGE_FILE "coverage"
 #define RECORDING_SEGMENT_PREFIX "segment-"
 
 /* What a recorder can have in flight, and so leave unfinished, at the end of its last segment. */

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "source/coverage_notes.h"
 #include "source/kernel/architecture.h"
 #include "source/kernel/events_dir.h"
 #include "source/recording/frame_map.h"
@@ -23,6 +24,7 @@ struct recording {
 	pthread_mutex_t symbols_lock;
 	uint64_t symbols_stamp;
 	_Atomic uint64_t wall_stamp;
+	_Atomic uint64_t coverage_stamp;
 };
 
 static struct recording *recording_of(struct source *source)
@@ -71,14 +73,33 @@ static int read_wall_steps(struct recording *recording, struct error *error)
 	return 0;
 }
 
+static int read_coverage(struct recording *recording, struct error *error)
+{
+	uint64_t stamp = stamp_add_path(0, recording->dir, RECORDING_COVERAGE_FILE);
+	auto_buf struct buf text = { 0 };
+	int err;
+
+	if (!stamp || stamp == recording->coverage_stamp)
+		return 0;
+	err = file_read(recording->dir, RECORDING_COVERAGE_FILE, ADDRESS_TABLE_MAX_SIZE, &text) ?:
+		      coverage_load(&recording->saved.source.coverage, text.data, "");
+	if (is_shortage(err))
+		return fail_errno(error, err, "cannot read what the recording covers");
+	recording->coverage_stamp = stamp;
+	return 0;
+}
+
 static int recording_open_streams(struct instance *instance, const struct stream_request *request,
 				  struct stream_set *ret, struct error *error)
 {
 	struct recording *recording = recording_of(instance->source);
 	struct recording_index *index;
 	/* The frames come first, since whatever they need was written before them. */
-	int format_count, err = indexer_open(&recording->indexer, request->is_cancelled, &index);
+	int format_count, err = read_coverage(recording, error);
 
+	if (err)
+		return err;
+	err = indexer_open(&recording->indexer, request->is_cancelled, &index);
 	if (err)
 		return fail_errno(error, err, "cannot read the recording's segments");
 	notice_new_symbols(recording);
@@ -91,8 +112,9 @@ static int recording_open_streams(struct instance *instance, const struct stream
 	ret->layout = recording->layout;
 	ret->clock = index->clock;
 	ret->clock_epoch = index->clock_epoch;
-	ret->version = saved_source_version(&recording->saved,
-					    stamp_add(stamp_add(0, index->serial), format_count));
+	ret->version = saved_source_version(
+		&recording->saved,
+		stamp_add(stamp_add(recording->coverage_stamp, index->serial), format_count));
 	return frame_map_open(&recording->frames, index, &request->cpus, ret, error);
 }
 

@@ -5,6 +5,7 @@
 
 #include "block/notes.h"
 #include "block/tgids.h"
+#include "source/coverage_notes.h"
 #include "source/kernel/events_dir.h"
 
 void tracing_data_deinit(struct tracing_data *data)
@@ -157,6 +158,8 @@ static int take_notes(struct buf *text, struct saved_source *saved)
 	int err = tgids_parse(&saved->tgids, lines, EXPORTED_TGID_PREFIX) ?:
 			  wall_clock_parse(&saved->source.root->wall, lines, EXPORTED_WALL_PREFIX);
 
+	if (!err)
+		err = coverage_load(&saved->source.coverage, lines, EXPORTED_COVERAGE_PREFIX);
 	*lines = '\0';
 	text->len = lines - text->data;
 	return err;

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "control/cover.h"
+
+#include <stdio.h>
+
+#include "base/process.h"
+#include "control/first_states.h"
+#include "source/live/ring.h"
+
+void trace_prepare_coverage(const struct setup *setup, struct source *source)
+{
+	struct symtab *symtab;
+
+	if (!setup->needs_first_stacks)
+		return;
+	symtab = source_symtab(source);
+	symtab_preload(symtab);
+	symtab_unref(symtab);
+}
+
+/* Returns 0 if it cannot be read. */
+static uint64_t read_trace_clock(struct trace *trace, const struct instance *instance)
+{
+	for_each_cpu(cpu, &instance->cpus) {
+		auto_free char *stats = NULL;
+		char path[64];
+
+		snprintf(path, sizeof(path), "per_cpu/cpu%u/stats", cpu);
+		stats = tracefs_instance_file_read(trace->instance, path, NULL);
+		if (stats)
+			return ring_parse_stats(stats).now;
+	}
+	return 0;
+}
+
+static bool append(struct pid_list *to, const struct pid_list *from)
+{
+	if (!array_reserve(to, from->count))
+		return false;
+	array_for_each(pid, from)
+		array_put(to, *pid);
+	return true;
+}
+
+/* The kernel's list has the tasks that were born before the recording began, which no event has. */
+static bool list_family(struct trace *trace, struct pid_list *family)
+{
+	auto_free struct pid_set *members = calloc(1, sizeof(*members));
+
+	if (!members)
+		return false;
+	trace_read_pids(trace, trace->family_file, family);
+	array_for_each(pid, family)
+		pid_set_put(members, *pid, true);
+	array_for_each(pid, &trace->scope.tasks)
+		pid_set_put(members, *pid, true);
+	family->count = 0;
+	return pid_set_list(members, family);
+}
+
+/* Returns false if out of memory. */
+static bool list_tasks(struct trace *trace, const struct setup *setup, struct coverage *coverage)
+{
+	if (trace->family_file && !setup->needs_every_task) {
+		coverage->tasks = COVERS_FAMILIES;
+		return list_family(trace, &coverage->pids);
+	}
+	if (setup->tasks.count && !setup->processes.count && !setup->needs_every_task) {
+		coverage->tasks = COVERS_ONLY;
+		return append(&coverage->pids, &setup->tasks);
+	}
+	coverage->tasks = COVERS_ALL_BUT;
+	return append(&coverage->pids, &trace->readers);
+}
+
+static int learn(struct trace *trace, const struct setup *setup, struct instance *instance,
+		 struct proc_reader **reader, struct coverage *coverage)
+{
+	int err;
+
+	coverage->begin = read_trace_clock(trace, instance);
+	if (!coverage->begin)
+		return 0;
+	if (!list_tasks(trace, setup, coverage))
+		return -ENOMEM;
+	/* In a pid namespace, /proc has other pids than the events. */
+	if (!setup->needs_first_states || !in_root_pid_namespace())
+		return 0;
+	err = first_states_read(coverage, setup, instance, reader);
+	coverage->read_by = read_trace_clock(trace, instance);
+	return err;
+}
+
+int trace_learn_coverage(struct trace *trace, const struct setup *setup, struct instance *instance,
+			 struct proc_reader **reader, struct error *error)
+{
+	struct coverage coverage = { 0 };
+
+	if (trace->entry->ownership == INSTANCE_FOREIGN)
+		return 0;
+	if (learn(trace, setup, instance, reader, &coverage)) {
+		coverage_deinit(&coverage);
+		return fail_no_memory(error);
+	}
+	coverage_publish(&trace->scope.coverage, &coverage);
+	return 0;
+}
+
+void trace_outdate_coverage(struct trace *trace)
+{
+	struct coverage coverage = { 0 };
+
+	coverage_times(&trace->scope.coverage, &coverage.begin, &coverage.end);
+	coverage_publish(&trace->scope.coverage, &coverage);
+}

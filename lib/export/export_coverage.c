@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "export/export_coverage.h"
+
+#include "query/view_coverage.h"
+#include "source/first_calls.h"
+
+int export_coverage_init(struct export_coverage *kept, struct reader *reader, struct error *error)
+{
+	int err = reader_coverage_to_export(reader, &kept->coverage);
+
+	if (err)
+		return fail_errno(error, err, "cannot read the trace");
+	return first_states_list_types(reader_instance(reader), &kept->coverage, &kept->types,
+				       error);
+}
+
+void export_coverage_deinit(struct export_coverage *kept)
+{
+	coverage_deinit(&kept->coverage);
+	array_deinit(&kept->types);
+}
+
+void export_coverage_use(const struct export_coverage *kept, struct export_usage *usage)
+{
+	const struct coverage *coverage = &kept->coverage;
+	struct symbol symbol;
+
+	array_for_each(type, &kept->types)
+		if ((*type)->index < usage->type_count)
+			usage->has_type[(*type)->index] = true;
+	array_for_each(state, &coverage->states)
+		for (size_t i = 0; i < state->frame_count; i++)
+			symtab_symbol(reader_symtab(usage->reader), usage->symbols,
+				      coverage->frames.items[state->first_frame + i], &symbol);
+}
