@@ -32,6 +32,7 @@ unit_tests = {
   'pipeline': [],
   'pool': [],
   'quantities': [],
+  'query': [],
   'recording': [count_reads, declare_dependency(link_args: '-Wl,--wrap=file_read_fd')],
   'ring': [],
   'rows': [library_dep],
