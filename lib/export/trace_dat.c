@@ -2,13 +2,37 @@
 /* Version 6, as in trace-cmd.dat.v6(5): a header, and then each CPU's sub-buffers. */
 #include "block/packer.h"
 #include "export/export.h"
-#include "export/export_usage.h"
+#include "export/export_coverage.h"
+#include "source/coverage_notes.h"
 #include "source/dat/dat.h"
 #include "source/kernel/architecture.h"
 
+struct dat_export {
+	struct export_usage usage;
+	struct export_coverage kept;
+};
+
 static int start(const struct sink *sink, struct reader *reader, void **ret, struct error *error)
 {
-	return export_usage_create(reader, sizeof(struct export_usage), ret, error);
+	struct export_coverage kept = { 0 };
+	struct dat_export *export;
+	int err = export_coverage_init(&kept, reader, error) ?:
+			  export_usage_create(reader, sizeof(*export), ret, error);
+
+	if (err) {
+		export_coverage_deinit(&kept);
+		return err;
+	}
+	export = *ret;
+	export->kept = kept;
+	export_coverage_use(&kept, &export->usage);
+	return 0;
+}
+
+static void destroy(void *state)
+{
+	export_coverage_deinit(&((struct dat_export *)state)->kept);
+	export_usage_destroy(state);
 }
 
 static void render(const struct render_job *job, struct buf *out)
@@ -67,7 +91,8 @@ static void add_uname(struct buf *out, struct source *source)
 
 static int finish(void *state, const uint64_t *sizes, struct buf *out, struct error *error)
 {
-	struct export_usage *usage = state;
+	struct dat_export *export = state;
+	struct export_usage *usage = &export->usage;
 	const struct stream_set *set = reader_streams(usage->reader);
 	uint32_t cpu_count = set->count ? set->streams[set->count - 1]->cpu + 1 : 1;
 	struct abi abi = set->layout.abi;
@@ -76,6 +101,8 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	int err = export_usage_finish(usage, &bundle, error);
 
 	export_usage_print_notes(usage, &bundle.texts[TEXT_HEADER_EVENT]);
+	coverage_print(&export->kept.coverage, EXPORTED_COVERAGE_PREFIX,
+		       &bundle.texts[TEXT_HEADER_EVENT]);
 	bundle_write(&bundle, &set->layout, "6", out);
 	bundle_deinit(&bundle);
 
@@ -94,7 +121,7 @@ const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_CPU | READER
 						     READER_KEEPS_SWITCHES,
 				     .stacks = STACKS_ALWAYS,
 				     .start = start,
-				     .destroy = export_usage_destroy,
+				     .destroy = destroy,
 				     .reducer = &export_usage_reducer,
 				     .render = render,
 				     .finish = finish };
