@@ -10,6 +10,7 @@ enum span_kind {
 	SPAN_RUNQUEUE, /* the scheduler's kinds go from here up to SPAN_BLOCK */
 	SPAN_OFFCPU,
 	SPAN_ONCPU,
+	SPAN_STATE,
 	SPAN_BLOCK,
 	SPAN_IRQ,
 	SPAN_SOFTIRQ,
@@ -23,12 +24,12 @@ enum span_kind {
 static inline const char *span_event_name(enum span_kind kind)
 {
 	static const char *const names[SPAN_KIND_COUNT] = {
-		[SPAN_SYSCALL] = "syscall",   [SPAN_RUNQUEUE] = "runqueue",
-		[SPAN_OFFCPU] = "offcpu",     [SPAN_ONCPU] = "oncpu",
-		[SPAN_BLOCK] = "block",	      [SPAN_IRQ] = "irq",
-		[SPAN_SOFTIRQ] = "softirq",   [SPAN_WORK] = "work",
-		[SPAN_FUNCTION] = "function", [SPAN_MARKER] = "marker",
-		[SPAN_PAIR] = "pair",
+		[SPAN_SYSCALL] = "syscall", [SPAN_RUNQUEUE] = "runqueue",
+		[SPAN_OFFCPU] = "offcpu",   [SPAN_ONCPU] = "oncpu",
+		[SPAN_STATE] = "state",	    [SPAN_BLOCK] = "block",
+		[SPAN_IRQ] = "irq",	    [SPAN_SOFTIRQ] = "softirq",
+		[SPAN_WORK] = "work",	    [SPAN_FUNCTION] = "function",
+		[SPAN_MARKER] = "marker",   [SPAN_PAIR] = "pair",
 	};
 
 	return names[kind];
@@ -37,6 +38,12 @@ static inline const char *span_event_name(enum span_kind kind)
 static inline bool span_is_of_scheduler(enum span_kind kind)
 {
 	return kind >= SPAN_RUNQUEUE && kind < SPAN_BLOCK;
+}
+
+/* Such spans are cut at the ends of a view, where those that measure latency are left out. */
+static inline bool span_measures_time(enum span_kind kind)
+{
+	return kind == SPAN_ONCPU || kind == SPAN_STATE;
 }
 
 /* The kinds that span= takes by name. NULL past the last. */

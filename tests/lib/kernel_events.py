@@ -5,7 +5,7 @@ from typing import Any
 
 from traces import MARKER, Event, Type
 
-STATES = {"R": 0, "S": 1, "D": 2, "X": 0x10, "Z": 0x20, "R+": 0x100}
+STATES = {"R": 0, "S": 1, "D": 2, "T": 4, "t": 8, "X": 0x10, "Z": 0x20, "P": 0x40, "I": 0x80, "R+": 0x100}
 
 RAW_ENTER = Type("raw_syscalls:sys_enter", ["long id", "unsigned long args[6]"], '"NR %ld", REC->id')
 RAW_EXIT = Type("raw_syscalls:sys_exit", ["long id", "long ret"])
@@ -23,7 +23,8 @@ SWITCH = Type(
     "sched:sched_switch",
     ["char prev_comm[16]", "pid_t prev_pid", "long prev_state", "char next_comm[16]", "pid_t next_pid"],
     '"prev_pid=%d prev_state=%s%s ==> next_pid=%d", REC->prev_pid, REC->prev_state & 0xff ? '
-    '__print_flags(REC->prev_state & 0xff, "|", { 1, "S" }, { 2, "D" }, { 0x10, "X" }, { 0x20, "Z" }) : "R", '
+    '__print_flags(REC->prev_state & 0xff, "|", { 1, "S" }, { 2, "D" }, { 4, "T" }, { 8, "t" }, { 0x10, "X" }, '
+    '{ 0x20, "Z" }, { 0x40, "P" }, { 0x80, "I" }) : "R", '
     'REC->prev_state & 0x100 ? "+" : "", REC->next_pid')
 WAKING, WAKEUP, WAKEUP_NEW = (Type(f"sched:sched_{name}", ["char comm[16]", "pid_t pid"])
                               for name in ("waking", "wakeup", "wakeup_new"))

@@ -88,7 +88,7 @@ class Starting(case.LiveCase):
         raw = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"]
         for view, expected in [
             ("event=sched_wak*/event=*ing,sys_enter", ["sched:sched_waking", "task:task_newtask"]),
-            ("span=offcpu", ["sched:sched_switch", "task:task_newtask"]),
+            ("span=offcpu", ["sched:sched_switch", "sched:sched_waking", "sched:sched_process_exec", "task:task_newtask"]),
             ("span=sys_enter,sys_exit", raw),
             ("span=syscall/by=name,ret.errno/filter=ret<0/every=1s", raw),
         ]:

@@ -23,6 +23,17 @@ def narrowed(today, released):
     return today
 
 
+def corrected(path, answer):
+    """What 0.2.0 answered about its started trace, with what has since been corrected or added."""
+    if re.fullmatch("span=(runqueue|oncpu)/history", path):
+        # These two were not traced.
+        return re.sub(rb"(?m)^ *(rcu_preempt-19|kworker/3:0-41) .*\n", b"", answer)
+    if path == "span=offcpu/history":
+        wakers = iter([0] * 9 + [190, 0, 191])
+        return re.sub(rb"state=\S+", lambda state: b"%s waker=%d" % (state[0], next(wakers)), answer)
+    return answer
+
+
 class Compatibility(case.SavedCase):
     def assert_same_json(self, released, today):
         """But for each pos, and for keys that have been added since."""
@@ -83,7 +94,7 @@ class Compatibility(case.SavedCase):
                 if path.endswith(".jsonl"):
                     self.assert_same_json(rig.records(released), rig.records(trace / path))
                 else:
-                    self.assertEqual((trace / path).read_bytes(), released.read_bytes())
+                    self.assertEqual((trace / path).read_bytes(), corrected(path, released.read_bytes()))
 
     def test_a_pos_that_a_release_gave_is_stale_and_not_malformed(self):
         for release in RELEASES:

@@ -30,21 +30,23 @@ class SpanStacks(case.SavedCase):
         events = [switch(S, 0, 1, "S", 2), k.WAKING(S + 10, 0, 2, pid=1), k.WAKEUP(S + 20, 0, 2, pid=1),
                   switch(S + 30, 0, 2, "R+", 1), k.WAKEUP_NEW(S + 40, 0, 1, pid=3), switch(S + 50, 0, 1, "S", 2),
                   switch(S + 60, 0, 2, "S", 3)]
-        self.assertEqual(self.stacks("oncpu", *events), ([(2, None), (1, stack_of(1, 0)), (2, stack_of(2, 30))], 1))
+        self.assertEqual(self.stacks("oncpu", *events),
+                         ([(2, None), (1, stack_of(1, 0)), (2, stack_of(2, 30)), (3, None)], 0))
+        self.assertEqual(self.stacks("state/pid=1", *events)[0], [(1, stack_of(1, 0))] * 3 + [(1, stack_of(1, 50))])
         self.assertEqual(self.stacks("runqueue", *events), ([(1, stack_of(1, 0)), (2, stack_of(2, 30)), (3, None)], 0))
         self.assertEqual(self.stacks("offcpu", *events), ([(1, stack_of(1, 0)), (2, stack_of(2, 30))], 2))
 
     def test_a_pid_that_comes_round_again_inherits_no_stack(self):
         events = [switch(S, 0, 1, "S", 0), switch(S + 10, 0, 0, "R", 1), switch(S + 20, 0, 1, "X", 0),
                   k.WAKEUP_NEW(S + 30, 1, 2, pid=1), switch(S + 40, 0, 0, "R", 1), switch(S + 50, 0, 1, "S", 0)]
-        self.assertEqual(self.stacks("oncpu", *events), ([(1, stack_of(1, 0)), (1, None)], 0))
+        self.assertEqual(self.stacks("oncpu", *events), ([(1, stack_of(1, 0)), (1, None), (2, None)], 0))
         self.assertEqual(self.stacks("runqueue", *events), ([(1, None)], 0))
 
     def test_no_stack_is_kept_across_a_gap_on_any_cpu(self):
         events = [switch(S, 0, 1, "S", 0), mark(S + 10, "", 1, 4), Gap(1, 9), mark(S + 20, "", 1, 4),
                   k.WAKEUP(S + 30, 1, 4, pid=1), switch(S + 40, 0, 0, "R", 1), switch(S + 50, 0, 1, "S", 0)]
         for kind in "oncpu", "runqueue":
-            self.assertEqual(self.stacks(kind, *events), ([(1, None)], 0), kind)
+            self.assertEqual(self.stacks(f"{kind}/pid=1", *events), ([(1, None)], 0), kind)
 
     def test_every_other_kind_has_the_task_and_the_stack_of_its_beginning(self):
         request, end = {"dev": 1, "sector": 8, "nr_sector": 8, "rwbs": "R"}, S + 10

@@ -91,16 +91,15 @@ class Scheduling(case.SavedCase):
                                  switch(S + 45, 1, 2, "X", 0), switch(S + 90, 0, 0, "R", 2)])
         self.assertEqual(self.spans(trace, "span=offcpu", "pid", "cpu", "state", "duration"), ([(2, 1, "D", 30)], 0))
         self.assertEqual(self.spans(trace, "span=oncpu", "pid", "cpu", "state", "duration"),
-                         ([(2, 0, "D", 10), (2, 1, "X", 5)], 1))
+                         ([(2, 0, "D", 10), (2, 1, "X", 5)], 0))
 
-    def test_a_bystander_whose_switches_are_missing_has_no_spans(self):
+    def test_a_task_outside_set_event_pid_has_no_spans(self):
         entries = []
         for time in range(S, S + 500, 100):
             entries += [switch(time, 0, 7, "R+", 2), switch(time + 10, 0, 2, "S", 8)]
         trace = self.open_trace(entries)
         self.assertEqual(self.spans(trace, "span=offcpu", "pid", "duration")[0], [(2, 90)] * 4)
         self.assertEqual(self.spans(trace, "span=oncpu", "pid", "duration")[0], [(2, 10)] * 5)
-        self.assertIn("set_event_pid", "\n".join(trace.messages()))
 
     def test_the_stack_is_that_of_the_beginning(self):
         out, back = switch(S, 0, 2, "S", 0), switch(S + 50, 0, 0, "R", 2)
@@ -110,7 +109,7 @@ class Scheduling(case.SavedCase):
         self.assertEqual(self.spans(trace, "span=offcpu", "stack")[0], [(["schedule", "read", "<0000000000400123>"],)])
         self.assertNotIn("=>", (trace / "span=offcpu/history").read_text())
         self.assertRegex((trace / "span=offcpu/stack=kernel/last=1/backward").read_text(),
-                         r"offcpu: state=S <50 ns>\n.*<stack trace>\n => schedule\n => read\n$")
+                         r"offcpu: state=S waker=-1 <50 ns>\n.*<stack trace>\n => schedule\n => read\n$")
 
 
 class Handlers(case.SavedCase):

@@ -75,7 +75,10 @@ static void check_size(struct time_edges *edges, struct matcher *matcher)
 	matcher_fail(matcher, -EFBIG);
 }
 
-/* Ends each interval that is over by @time. If one has nothing, nor have the rest. */
+/*
+ * Ends each interval that is over by @time. If one has nothing, nor have the rest. A kind that
+ * measures time still needs the latest edge, since a task that it meets next counts from there.
+ */
 static void pass_intervals(struct time_edges *edges, struct matcher *matcher, uint64_t time)
 {
 	bool fills_intervals = matcher->gives_open || matcher->kind.measures_time;
@@ -83,6 +86,7 @@ static void pass_intervals(struct time_edges *edges, struct matcher *matcher, ui
 	for (size_t idle = 0; time >= edges->next && edges->next != UINT64_MAX && !matcher->err;
 	     idle++) {
 		size_t before = matcher->out->count + matcher->out->unfinished.count;
+		uint64_t latest = time - time % matcher->period;
 		bool has_given;
 
 		reach_edge(matcher, edges->next, edges->next - 1, false);
@@ -90,6 +94,8 @@ static void pass_intervals(struct time_edges *edges, struct matcher *matcher, ui
 		has_given = matcher->out->count + matcher->out->unfinished.count > before;
 		if (has_given && (fills_intervals || idle < MAX_IDLE_INTERVALS))
 			edges->next = end_of_interval(matcher, edges->next);
+		else if (matcher->kind.measures_time && latest > edges->next)
+			edges->next = latest;
 		else
 			edges->next = end_of_interval(matcher, time);
 	}

@@ -8,7 +8,7 @@
 #include "stage/span/span.h"
 
 #define RULE_MAX_FIELDS 5
-#define KIND_MAX_RULES 5
+#define KIND_MAX_RULES 10
 
 struct matcher;
 struct span;
@@ -89,6 +89,8 @@ struct kind {
 	 * of the view. Until that last one, a span that it gives must be an event of @time - 1.
 	 */
 	void (*reach_edge)(struct matcher *matcher, uint64_t time, bool is_last);
+	/* Optional: gets each event that no rule takes. */
+	void (*see)(struct matcher *matcher, const struct item *item);
 	/* Optional: frees the matcher's state. */
 	void (*destroy)(struct matcher *matcher);
 	/* Optional: looks over the types that are in use, as it binds @rule. */
@@ -98,8 +100,8 @@ struct kind {
 	struct span_rule rules[KIND_MAX_RULES]; /* all that match a type apply, in this order */
 };
 
-extern const struct kind syscall_kind, runqueue_kind, offcpu_kind, oncpu_kind, block_kind, irq_kind,
-	softirq_kind, work_kind, function_kind, marker_kind;
+extern const struct kind syscall_kind, runqueue_kind, offcpu_kind, oncpu_kind, state_kind,
+	block_kind, irq_kind, softirq_kind, work_kind, function_kind, marker_kind;
 
 struct kind kind_of(const struct span_choice *choice);
 

@@ -4,11 +4,12 @@
 #include "stage/span/kind.h"
 
 static const struct kind *const kinds[SPAN_PAIR] = {
-	[SPAN_SYSCALL] = &syscall_kind,	  [SPAN_RUNQUEUE] = &runqueue_kind,
-	[SPAN_OFFCPU] = &offcpu_kind,	  [SPAN_ONCPU] = &oncpu_kind,
-	[SPAN_BLOCK] = &block_kind,	  [SPAN_IRQ] = &irq_kind,
-	[SPAN_SOFTIRQ] = &softirq_kind,	  [SPAN_WORK] = &work_kind,
-	[SPAN_FUNCTION] = &function_kind, [SPAN_MARKER] = &marker_kind,
+	[SPAN_SYSCALL] = &syscall_kind, [SPAN_RUNQUEUE] = &runqueue_kind,
+	[SPAN_OFFCPU] = &offcpu_kind,	[SPAN_ONCPU] = &oncpu_kind,
+	[SPAN_STATE] = &state_kind,	[SPAN_BLOCK] = &block_kind,
+	[SPAN_IRQ] = &irq_kind,		[SPAN_SOFTIRQ] = &softirq_kind,
+	[SPAN_WORK] = &work_kind,	[SPAN_FUNCTION] = &function_kind,
+	[SPAN_MARKER] = &marker_kind,
 };
 
 struct kind kind_of(const struct span_choice *choice)
@@ -77,7 +78,8 @@ static struct layout_request plain_request(struct instance *instance, const stru
 	struct kind kind = kind_of(query->span);
 	struct layout_request request = { instance->source->catalog,
 					  span_event_name(query->span->kind), kind.shape,
-					  .counts_nanoseconds = true };
+					  .counts_nanoseconds = true,
+					  .measures_time = kind.measures_time };
 
 	if (query->wants_open_spans) {
 		request.shape = kind.open_shape ?: kind.shape;

@@ -145,12 +145,7 @@ static void inherit(struct draft *draft, enum span_side side)
 
 bool layout_adds_cut(const struct layout_request *request)
 {
-	const char *const *fields = request->shape->fields;
-
-	for (size_t i = 0; i < SPAN_MAX_OWN_FIELDS && fields[i]; i++)
-		if (!strcmp(strrchr(fields[i], ' '), " cut"))
-			return false;
-	return request->outcome != SPAN_WHOLE;
+	return request->outcome != SPAN_WHOLE || request->measures_time;
 }
 
 static void add_fields(struct draft *draft)

@@ -63,9 +63,10 @@ struct layout_request {
 	const struct event_type *sides[2]; /* NULL for just the span's own fields */
 	bool counts_nanoseconds;
 	enum span_outcome outcome;
+	bool measures_time; /* so even a whole span may be cut */
 };
 
-/* Whether the type gets the field `cut`, which its shape lacks. */
+/* Whether the type gets the field `cut`, after those of its shape. */
 bool layout_adds_cut(const struct layout_request *request);
 
 /* Even if it fails, deinit it. */

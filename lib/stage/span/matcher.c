@@ -92,22 +92,15 @@ struct open_span *span_begin_with_records(struct matcher *matcher, struct slot *
 	return open_span;
 }
 
-struct open_span *span_begin_with(struct matcher *matcher, struct slot *slot,
-				  const struct edge *edge, const struct stacks *stacks)
-{
-	const struct record records[2] = {
-		stacks->kernel.block ? item_record(stacks->kernel) : (struct record){ 0 },
-		stacks->user.block ? item_record(stacks->user) : (struct record){ 0 },
-	};
-
-	return span_begin_with_records(matcher, slot, edge, records);
-}
-
 struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
 {
 	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
+	const struct record records[2] = {
+		stacks.kernel.block ? item_record(stacks.kernel) : (struct record){ 0 },
+		stacks.user.block ? item_record(stacks.user) : (struct record){ 0 },
+	};
 
-	return span_begin_with(matcher, slot, edge, &stacks);
+	return span_begin_with_records(matcher, slot, edge, records);
 }
 
 static __attribute__((noinline)) int add_layout(struct matcher *matcher,
@@ -121,7 +114,8 @@ static __attribute__((noinline)) int add_layout(struct matcher *matcher,
 					  added.shape,
 					  { beginning, added.end },
 					  matcher->clock.in_nanoseconds,
-					  added.outcome };
+					  added.outcome,
+					  matcher->kind.measures_time };
 	struct error error;
 	int err = span_layout_init(&added.layout, &request, &error);
 

@@ -13,13 +13,6 @@
 #include "stage/span/visibility.h"
 #include "stage/span/writer.h"
 
-/* The task that a CPU was last seen to switch to. */
-struct occupant {
-	int32_t pid;
-	bool is_known;
-	uint64_t losses; /* the CPU's, as of then */
-};
-
 struct matcher {
 	struct kind kind;
 	const char *name;
@@ -61,9 +54,7 @@ struct matcher {
 	void *state; /* the kind's own */
 	struct printer *printer;
 	struct buf text;
-	struct occupant *occupants; /* by CPU */
 	const struct architecture *architecture;
-	bool has_bystanders;
 	bool has_entries;     /* of any system call */
 	bool has_raw_entries; /* and so of every one */
 	struct block_notes block_notes;
@@ -109,9 +100,7 @@ static inline bool matcher_wants_span(const struct matcher *matcher, const struc
 		return !matcher->tasks || pid_set_has(matcher->tasks, task->pid);
 	if (!pid_set_has(left_out, task->pid) && !pid_set_has(left_out, task->tgid))
 		return true;
-	/* A scheduler's span is about the task that is woken, wherever that is done from. */
-	return matcher->kind.reach != REACHES_NEIGHBOURS &&
-	       record_is_in_interrupt(&beginning->record);
+	return record_is_in_interrupt(&beginning->record);
 }
 
 #define KEY(value) ((struct bytes){ (const uint8_t *)&(value), sizeof(value) })
@@ -123,10 +112,8 @@ struct slot *slot_get(struct matcher *matcher, struct bytes key);
 
 /* Begins a span within any that @slot has. NULL if that fails. */
 struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge);
-/* The same, with @stacks in place of the event's own. */
-struct open_span *span_begin_with(struct matcher *matcher, struct slot *slot,
-				  const struct edge *edge, const struct stacks *stacks);
-/* The same for stacks that are no items: the kernel's and the user's, or with no type. */
+/* The same, with @stacks in place of the event's own: the kernel's and the user's, or with no type.
+ */
 struct open_span *span_begin_with_records(struct matcher *matcher, struct slot *slot,
 					  const struct edge *edge, const struct record stacks[2]);
 

@@ -39,7 +39,7 @@ static void give(struct matcher *matcher, struct pending pending, enum span_outc
 			     .is_cut = beginning->is_cut };
 	uint64_t within = beginning->children;
 
-	if (beginning->is_keepsake || !matcher_wants_span(matcher, span.task, &beginning->edge))
+	if (!matcher_wants_span(matcher, span.task, &beginning->edge))
 		return;
 	if (pending.inner)
 		within += time_since(pending.inner, time);

@@ -156,7 +156,6 @@ struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const
 	open_span->is_doubtful = false;
 	open_span->is_ambiguous = false;
 	open_span->is_cut = false;
-	open_span->is_keepsake = false;
 	to = copy_record(&open_span->edge.record, open_span->bytes);
 	to = copy_record(&open_span->stacks[1], copy_record(&open_span->stacks[0], to));
 	memset(to, 0, RECORD_SLACK);

@@ -37,19 +37,7 @@ struct open_span {
 	bool is_doubtful;  /* it may have no end at all, and so is not taken for a caller */
 	bool is_ambiguous; /* its end cannot be told from another's */
 	bool is_cut;	   /* it stands for a beginning before the view's start */
-	bool is_keepsake;  /* it begins nothing, and is kept only for its stacks */
 	uint8_t bytes[];
-};
-
-/* What the scheduler's events have shown of a task, since the last loss. */
-struct thread {
-	int32_t tgid;
-	bool has_tgid; /* it has been sought */
-	bool is_running;
-	bool has_waker;
-	bool has_stack; /* that of its last switch-out has been kept */
-	int32_t waker;
-	uint32_t missed_switches;
 };
 
 /* A task's last exit from a system call, since the last loss. */
@@ -72,7 +60,6 @@ struct slot {
 
 	/* For its kind to use. A loss zeroes it. */
 	union slot_state {
-		struct thread thread;
 		struct last_exit last_exit;
 		uint64_t last_issue; /* the time of a block request */
 	} state;

@@ -131,7 +131,8 @@ void write_print_format(const struct layout_request *request, const char **const
 	buf_add_str(&arguments, own);
 	if (layout_adds_cut(request)) {
 		buf_add_str(out, "%s");
-		buf_add_str(&arguments, ", REC->cut ? \" cut=1\" : \"\"");
+		/* With a plain test, these words would stand for the field in tables too. */
+		buf_add_str(&arguments, ", REC->cut > 0 ? \" cut=1\" : \"\"");
 	}
 	if (request->outcome != SPAN_UNPAIRED) {
 		buf_add_str(out, request->counts_nanoseconds ? " <%s>" : " <%llu>");

@@ -1,335 +1,189 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/*
- * span=runqueue, offcpu and oncpu.
- *
- * Under set_event_pid, a bystander's switches show only when the other task is a traced one, so two
- * that seem to follow each other may be far apart. A switch from a task that its CPU was never
- * switched to gives such tasks away.
+/* span=state, oncpu, offcpu and runqueue: four views of the state machine's stretches. */
+#include "stage/span/scheduler.h"
+
+#define SWITCH "sched:sched_switch"
+
+static bool is_cut(const struct stretch *stretch)
+{
+	return stretch->beginning != AT_CHANGE || stretch->ending != AT_CHANGE;
+}
+
+static bool ends_in_switch_in(const struct stretch *stretch)
+{
+	return stretch->ending == AT_CHANGE && stretch->next == STATE_RUNNING;
+}
+
+/* A latency is whole only with the switch that ends it. False if this stretch does not settle it.
  */
-#include "stage/span/matcher.h"
-
-/* Turning tracing off and on again costs any task one. */
-#define BYSTANDER_MISSES 2
-
-enum {
-	PREV_PID,
-	PREV_STATE,
-	PREV_COMM,
-	NEXT_PID,
-	NEXT_COMM
-};
-enum {
-	WOKEN_PID
-};
-
-#define SWITCH_RULE(roles, apply)                               \
-	{                                                       \
-		"sched:sched_switch", roles, apply, .fields = { \
-			"prev_pid",                             \
-			"prev_state",                           \
-			"prev_comm",                            \
-			"next_pid",                             \
-			"next_comm"                             \
-		}                                               \
-	}
-
-/* How a wait for a CPU began. */
-enum {
-	BY_PREEMPTION,
-	BY_WAKING,
-	BY_WAKEUP
-};
-
-static struct slot *slot_of(struct matcher *matcher, int32_t pid)
+static bool find_outcome(const struct stretch *stretch, enum span_outcome *ret)
 {
-	return pid && matcher_wants(matcher, pid) ? slot_get(matcher, KEY(pid)) : NULL;
+	if (stretch->ending == AT_EDGE)
+		*ret = SPAN_OPEN;
+	else if (stretch->ending == AT_LOSS)
+		*ret = SPAN_UNPAIRED;
+	else
+		*ret = SPAN_WHOLE;
+	return *ret != SPAN_WHOLE || ends_in_switch_in(stretch);
 }
 
-static void note_miss(struct matcher *matcher, struct slot *slot)
+/* span=state. */
+
+static int32_t waker_of(const struct stretch *stretch)
 {
-	if (!slot)
-		return;
-	pairing_give_up_all(&matcher->pairing, slot);
-	slot->state.thread.is_running = slot->state.thread.has_stack = false;
-	slot->state.thread.missed_switches += slot->state.thread.missed_switches < BYSTANDER_MISSES;
-	matcher->has_bystanders |= slot->state.thread.missed_switches == BYSTANDER_MISSES;
+	if (stretch->state == STATE_RUNNING)
+		return 0;
+	if (stretch->state == STATE_RUNNABLE)
+		return stretch->task->waker;
+	if (stretch->ending == AT_CHANGE && stretch->next == STATE_RUNNABLE)
+		return stretch->task->waker;
+	return UNKNOWN_PID;
 }
 
-/* Gives the slot of the task that leaves, or NULL for the idle task. */
-static struct slot *switch_out(struct matcher *matcher, const struct edge *edge, bool *was_missed)
+static void view_state(struct scheduler *scheduler, const struct stretch *stretch)
 {
-	const struct cpu_sight *sight = &matcher->visibility.cpus[edge->cpu];
-	struct occupant *occupant = &matcher->occupants[edge->cpu];
-	int32_t pid = (int32_t)edge_number(edge, PREV_PID);
-	struct slot *slot;
-
-	*was_missed =
-		occupant->is_known && occupant->losses == sight->losses && occupant->pid != pid;
-	if (*was_missed)
-		note_miss(matcher, slot_of(matcher, occupant->pid));
-	*occupant = (struct occupant){ (int32_t)edge_number(edge, NEXT_PID), true, sight->losses };
-	slot = slot_of(matcher, pid);
-	if (*was_missed)
-		note_miss(matcher, slot);
-	if (slot) {
-		slot->state.thread.is_running = false;
-		slot->state.thread.tgid = edge->task.pid == pid ? edge->task.tgid : 0;
-		slot->state.thread.has_tgid = slot->state.thread.tgid;
-	}
-	return slot;
-}
-
-static struct slot *switch_in(struct matcher *matcher, const struct edge *edge)
-{
-	struct slot *slot = slot_of(matcher, (int32_t)edge_number(edge, NEXT_PID));
-
-	if (slot) {
-		slot->state.thread.is_running = true;
-		slot->state.thread.has_waker = false;
-	}
-	return slot;
-}
-
-/* The first letter of the state that a task leaves in. Its number differs among kernels. */
-static char state_letter(struct matcher *matcher, const struct edge *edge)
-{
-	struct bytes state = matcher_show(matcher, edge, PREV_STATE);
-
-	return (char)(state.len ? *state.data : '?');
-}
-
-/*
- * Stacks. A wake-up has the waker's, and a switch has that of the task that leaves. So a span that
- * begins with either takes the stack of its own task's last switch-out, which is where that
- * resumes.
- */
-
-static const struct stacks no_stacks;
-
-/* It is longer than the key of a task's spans, and so never the same. */
-static uint64_t stack_key(int32_t pid)
-{
-	return (uint32_t)pid;
-}
-
-static void forget_stack(struct matcher *matcher, int32_t pid)
-{
-	uint64_t key = stack_key(pid);
-	struct slot *keeper = slot_find(matcher, KEY(key));
-
-	if (keeper)
-		pairing_give_up_all(&matcher->pairing, keeper);
-}
-
-/* @slot is that of the task that leaves, and may be gone afterwards. */
-static void keep_stack(struct matcher *matcher, const struct edge *edge, struct slot *slot)
-{
-	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
-	struct open_span *kept;
-	uint64_t key;
-
-	slot->state.thread.has_stack = stacks.kernel.block || stacks.user.block;
-	if (!slot->state.thread.has_stack)
-		return;
-	key = stack_key((int32_t)edge_number(edge, PREV_PID));
-	slot = slot_get(matcher, KEY(key));
-	if (!slot)
-		return;
-	pairing_give_up_all(&matcher->pairing, slot);
-	kept = span_begin_with(matcher, slot, edge, &stacks);
-	if (kept) {
-		kept->is_keepsake = true;
-		kept->note = (int64_t)matcher->visibility.losses;
-	}
-}
-
-/* A gap on any CPU may have hidden a later switch-out. */
-static void use_kept_stack(struct matcher *matcher, struct span *span, int32_t pid)
-{
-	uint64_t key = stack_key(pid);
-	const struct slot *keeper = slot_find(matcher, KEY(key));
-	const struct open_span *kept = keeper ? keeper->innermost : NULL;
-
-	if (kept && (uint64_t)kept->note == matcher->visibility.losses &&
-	    !matcher->visibility.dark_count)
-		span->stacks = kept->stacks;
-}
-
-/* The next task to have its pid is another. */
-static bool forget_if_dead(struct matcher *matcher, const struct edge *edge, struct slot *slot,
-			   char state)
-{
-	if (state != 'X' && state != 'Z' && state != 'x')
-		return false;
-	if (matcher->tasks)
-		pid_set_put(matcher->tasks, (int32_t)edge_number(edge, PREV_PID), false);
-	if (slot->state.thread.has_stack)
-		forget_stack(matcher, (int32_t)edge_number(edge, PREV_PID));
-	slot->state.thread = (struct thread){ 0 };
-	return true;
-}
-
-/* Ends @span, which is about the task in the switch's fields @pid and @comm. */
-static void end_for(struct matcher *matcher, struct slot *slot, struct span *span, size_t pid,
-		    size_t comm)
-{
-	struct task task = { .pid = (int32_t)edge_number(span->end, pid) };
-	struct bytes name = edge_text(span->end, comm);
-
-	if (slot->state.thread.missed_switches >= BYSTANDER_MISSES) {
-		pairing_give_up(&matcher->pairing, slot);
-		return;
-	}
-	if (!slot->state.thread.has_tgid)
-		slot->state.thread.tgid =
-			instance_find_tgid(matcher->instance, task.pid, span->end->time);
-	slot->state.thread.has_tgid = true;
-	task.tgid = slot->state.thread.tgid;
-	if (name.len)
-		memcpy(task.name, name.data, MIN(name.len, TASK_NAME_SIZE - 1));
-	if (slot->state.thread.has_stack)
-		use_kept_stack(matcher, span, task.pid);
-	span->task = &task;
-	span_end(matcher, slot, span);
-}
-
-/* Off and on a CPU. */
-
-static void switch_off_cpu(struct matcher *matcher, struct edge *edge)
-{
-	bool was_missed;
-	struct slot *slot = switch_out(matcher, edge, &was_missed);
+	static const char *const names[] = {
+		[STATE_UNKNOWN] = "unknown",   [STATE_RUNNING] = "running",
+		[STATE_RUNNABLE] = "runnable", [STATE_SLEEPING] = "sleeping",
+		[STATE_BLOCKED] = "blocked",   [STATE_STOPPED] = "stopped",
+	};
 	struct span *span;
 
-	if (slot)
-		pairing_give_up_all(&matcher->pairing, slot);
-	if (slot && !forget_if_dead(matcher, edge, slot, state_letter(matcher, edge))) {
-		if (was_missed)
-			span_give_up_edge(matcher, edge);
-		else
-			span_begin(matcher, slot, edge);
-	}
-	slot = switch_in(matcher, edge);
-	if (!slot || !slot->innermost)
+	if (stretch->start == stretch->end && stretch->state == STATE_UNKNOWN &&
+	    stretch->ending != AT_EDGE)
 		return;
-	span = span_to(matcher, slot, edge);
-	span->values[0].text = matcher_show(matcher, &span->beginning->edge, PREV_STATE);
-	end_for(matcher, slot, span, NEXT_PID, NEXT_COMM);
+	span = scheduler_span(scheduler, stretch, stretch->start);
+	span->values[0].text = bytes_of(names[stretch->state]);
+	span->values[1].number = waker_of(stretch);
+	span->is_cut = is_cut(stretch);
+	scheduler_give_part(scheduler, stretch, span);
 }
 
-static void switch_on_cpu(struct matcher *matcher, struct edge *edge)
+static void start_state(struct matcher *matcher)
 {
-	bool was_missed;
-	struct slot *slot = switch_out(matcher, edge, &was_missed);
-
-	edge->tag = edge->cpu;
-	if (unwind_to(matcher, slot, edge->tag)) {
-		struct span *span = span_to(matcher, slot, edge);
-
-		span->values[0].text = matcher_show(matcher, edge, PREV_STATE);
-		end_for(matcher, slot, span, PREV_PID, PREV_COMM);
-	}
-	if (slot && !forget_if_dead(matcher, edge, slot, state_letter(matcher, edge)))
-		keep_stack(matcher, edge, slot);
-	slot = switch_in(matcher, edge);
-	if (slot) {
-		pairing_give_up_all(&matcher->pairing, slot);
-		span_begin_with(matcher, slot, edge, &no_stacks);
-	}
+	scheduler_start(matcher, view_state);
 }
 
-static const struct span_shape with_state = { { "__data_loc char[] state" },
-					      "state=%s",
-					      .arguments = ", __get_str(state)" };
+static const struct span_shape state_shape = {
+	{ "__data_loc char[] state", "pid_t waker" },
+	"state=%s waker=%d",
+	.arguments = ", __get_str(state), REC->waker",
+};
 
-const struct kind offcpu_kind = { &with_state,
-				  { "sched:sched_switch", "sched:sched_switch" },
-				  .reach = REACHES_NEIGHBOURS,
-				  .rules = { SWITCH_RULE(BEGINS | ENDS, switch_off_cpu) } };
+const struct kind state_kind = { &state_shape,
+				 { "sched:sched_wakeup or sched:sched_waking", SWITCH },
+				 .measures_time = true,
+				 .start = start_state,
+				 SCHEDULER_KIND(BEGINS | ENDS, 0, NEEDED, NEEDED) };
 
-const struct kind oncpu_kind = { &with_state,
-				 { "sched:sched_switch", "sched:sched_switch" },
-				 .is_per_cpu = true,
-				 .reach = REACHES_NEIGHBOURS,
-				 .rules = { SWITCH_RULE(BEGINS | ENDS, switch_on_cpu) } };
+/* span=oncpu. A run that lacks one of its switches is left out, unless an edge cuts it there. */
 
-/* Waiting for a CPU. The tag of a beginning is the waker. */
-
-static void begin_wait(struct matcher *matcher, struct slot *slot, const struct edge *edge, int how)
+static void view_oncpu(struct scheduler *scheduler, const struct stretch *stretch)
 {
-	struct open_span *open_span = span_begin_with(matcher, slot, edge, &no_stacks);
-
-	if (open_span)
-		open_span->note = how;
-}
-
-static void wake(struct matcher *matcher, struct edge *edge, int how)
-{
-	struct slot *slot = slot_of(matcher, (int32_t)edge_number(edge, WOKEN_PID));
-	const struct open_span *open = slot ? slot->innermost : NULL;
-
-	if (!slot)
-		return;
-	/* sched_waking is always the waker's event, where sched_wakeup may be any task's. */
-	if (how == BY_WAKING || !slot->state.thread.has_waker)
-		slot->state.thread.waker = edge->task.pid;
-	slot->state.thread.has_waker = how == BY_WAKING;
-	/* A task can be woken before it has gone to sleep, and then it waits no longer for that. */
-	if (slot->state.thread.is_running || (open && open->note == BY_PREEMPTION))
-		return;
-	if (open)
-		(open->note < how ? pairing_close : pairing_give_up)(&matcher->pairing, slot);
-	edge->tag = slot->state.thread.waker;
-	begin_wait(matcher, slot, edge, how);
-}
-
-static void start_waking(struct matcher *matcher, struct edge *edge)
-{
-	wake(matcher, edge, BY_WAKING);
-}
-
-static void wake_up(struct matcher *matcher, struct edge *edge)
-{
-	wake(matcher, edge, BY_WAKEUP);
-}
-
-static void switch_run_queue(struct matcher *matcher, struct edge *edge)
-{
-	bool was_missed;
-	struct slot *slot = switch_out(matcher, edge, &was_missed);
-	char state = (char)(slot ? state_letter(matcher, edge) : '\0');
+	bool is_run = stretch->state == STATE_RUNNING, has_left = stretch->ending == AT_CHANGE;
 	struct span *span;
 
-	/* If it was woken, it was running at the time. */
-	if (slot && slot->innermost)
-		(slot->innermost->note == BY_PREEMPTION ? pairing_give_up :
-							  pairing_close)(&matcher->pairing, slot);
-	if (slot && !forget_if_dead(matcher, edge, slot, state)) {
-		if (state == 'R' && was_missed)
-			span_give_up_edge(matcher, edge);
-		else if (state == 'R')
-			begin_wait(matcher, slot, edge, BY_PREEMPTION);
-		keep_stack(matcher, edge, slot);
-	}
-	slot = switch_in(matcher, edge);
-	if (!slot || !slot->innermost)
+	if (!is_run && (stretch->ending != AT_LOSS || stretch->next != STATE_RUNNING))
 		return;
-	span = span_to(matcher, slot, edge);
-	span->values[0].number = span->beginning->note == BY_PREEMPTION;
-	span->values[1].number = span->beginning->edge.tag;
-	end_for(matcher, slot, span, NEXT_PID, NEXT_COMM);
+	if (has_left && stretch->beginning == AT_LOSS)
+		return;
+	span = scheduler_span(scheduler, stretch, stretch->start);
+	span->values[0].text = bytes_of(has_left ? stretch->task->left_in.letters : "?");
+	span->is_cut = is_cut(stretch);
+	if (stretch->ending == AT_LOSS)
+		scheduler_give(scheduler, span, SPAN_UNPAIRED);
+	else
+		scheduler_give_part(scheduler, stretch, span);
 }
 
-const struct kind runqueue_kind = {
-	&(const struct span_shape){ { "int preempted", "pid_t waker" },
-				    "preempted=%d waker=%d",
-				    .arguments = ", REC->preempted, REC->waker" },
-	{ "sched:sched_wakeup or sched:sched_waking", "sched:sched_switch" },
-	.reach = REACHES_NEIGHBOURS,
-	.rules = {
-		{ "sched:sched_waking", BEGINS, start_waking, .fields = { "pid" } },
-		{ "sched:sched_wakeup", BEGINS, wake_up, .fields = { "pid" } },
-		{ "sched:sched_wakeup_new", BEGINS, wake_up, .fields = { "pid" } },
-		SWITCH_RULE(ENDS, switch_run_queue),
-	},
+static void start_oncpu(struct matcher *matcher)
+{
+	scheduler_start(matcher, view_oncpu);
+}
+
+static const struct span_shape oncpu_shape = {
+	{ "__data_loc char[] state" },
+	"state=%s",
+	.arguments = ", __get_str(state)",
 };
+
+const struct kind oncpu_kind = { &oncpu_shape,
+				 { SWITCH, SWITCH },
+				 .measures_time = true,
+				 .start = start_oncpu,
+				 SCHEDULER_KIND(BEGINS | ENDS, 0, NOT_NEEDED, NOT_NEEDED) };
+
+/* span=offcpu. */
+
+static void view_offcpu(struct scheduler *scheduler, const struct stretch *stretch)
+{
+	const struct sched_task *task = stretch->task;
+	enum span_outcome outcome;
+	struct span *span;
+
+	if (task->state == STATE_RUNNING || task->switch_out == SWITCH_OUT_UNKNOWN ||
+	    !find_outcome(stretch, &outcome))
+		return;
+	if (task->switch_out == SWITCH_OUT_BEFORE_TRACE && outcome != SPAN_OPEN)
+		return;
+	span = scheduler_span(scheduler, stretch, task->left_at);
+	span->values[0].text = bytes_of(task->left_in.letters);
+	span->values[1].number = task->waker;
+	span->is_cut = task->switch_out == SWITCH_OUT_BEFORE_TRACE;
+	scheduler_give(scheduler, span, outcome);
+}
+
+static void start_offcpu(struct matcher *matcher)
+{
+	scheduler_start(matcher, view_offcpu);
+}
+
+static const struct span_shape offcpu_shape = {
+	{ "__data_loc char[] state", "pid_t waker" },
+	"state=%s waker=%d",
+	.arguments = ", __get_str(state), REC->waker",
+};
+
+static const struct span_shape open_offcpu_shape = {
+	{ "__data_loc char[] state" },
+	"state=%s",
+	.arguments = ", __get_str(state)",
+};
+
+const struct kind offcpu_kind = { &offcpu_shape,
+				  { SWITCH, SWITCH },
+				  .open_shape = &open_offcpu_shape,
+				  .start = start_offcpu,
+				  SCHEDULER_KIND(BEGINS | ENDS, 0, NEEDED, NOT_NEEDED) };
+
+/* span=runqueue. */
+
+static void view_runqueue(struct scheduler *scheduler, const struct stretch *stretch)
+{
+	const struct sched_task *task = stretch->task;
+	enum span_outcome outcome;
+	struct span *span;
+
+	if (!task_is_queued(task) || !find_outcome(stretch, &outcome))
+		return;
+	span = scheduler_span(scheduler, stretch, task->queued_at);
+	span->values[0].number = task->is_preempted;
+	span->values[1].number = task->waker;
+	scheduler_give(scheduler, span, outcome);
+}
+
+static void start_runqueue(struct matcher *matcher)
+{
+	scheduler_start(matcher, view_runqueue);
+}
+
+static const struct span_shape runqueue_shape = {
+	{ "int preempted", "pid_t waker" },
+	"preempted=%d waker=%d",
+	.arguments = ", REC->preempted, REC->waker",
+};
+
+const struct kind runqueue_kind = { &runqueue_shape,
+				    { "sched:sched_wakeup or sched:sched_waking", SWITCH },
+				    .start = start_runqueue,
+				    SCHEDULER_KIND(ENDS, BEGINS, NEEDED, NEEDED) };

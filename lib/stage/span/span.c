@@ -91,6 +91,8 @@ static inline int match(struct span_stage *spans, const struct item *item)
 			return -ENOMEM;
 		known->key = key;
 	}
+	if (unlikely(matcher->kind.see) && !known->rules)
+		matcher->kind.see(matcher, item);
 	for (struct bound_rule *rule = known->rules; rule; rule = rule->next) {
 		struct edge edge = { rule,
 				     { rule->type, payload, item->entry->size },
@@ -136,12 +138,7 @@ static void tell_of_trouble(struct span_stage *spans)
 			log,
 			"%s: over %d spans or %zu MiB were open at once, or over %d within each other; the oldest are counted as unpaired",
 			spans->choice->written, MAX_OPEN_SPANS, MAX_OPEN_BYTES / MIB, MAX_NESTING);
-	if (matcher->has_bystanders)
-		error_log_add(
-			log,
-			"%s: the trace lacks some tasks' switches, such as its recorder's or those outside set_event_pid; their spans are counted as unpaired",
-			spans->choice->written);
-	matcher->pairing.has_overflowed = matcher->has_bystanders = false;
+	matcher->pairing.has_overflowed = false;
 }
 
 /* A task that spins or sleeps throughout leaves no event, and the trace lacks nothing for that. */
@@ -153,6 +150,13 @@ static bool has_first_states(const struct span_stage *spans)
 			    state->state && span_is_of_scheduler(spans->choice->kind))
 			return true;
 	return false;
+}
+
+/* A kind that measures time is given what comes before the view too. Damage has no time. */
+static bool is_in_view(const struct matcher *matcher, const struct item *gap)
+{
+	return !matcher->kind.measures_time || !gap->entry->time ||
+	       gap->entry->time >= matcher->since;
 }
 
 static int process(struct stage *stage, const struct batch *in, bool is_last, struct batch *out)
@@ -175,7 +179,7 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 		visibility_reach(&matcher->visibility, item);
 		if (likely(!entry_is_gap(item->entry)))
 			err = match(spans, item);
-		else if (!array_add(out, *item))
+		else if (is_in_view(matcher, item) && !array_add(out, *item))
 			err = -ENOMEM;
 		visibility_pass(&matcher->visibility, item, i);
 	}
@@ -215,7 +219,6 @@ static void destroy(struct stage *stage)
 	span_writer_deinit(&matcher->writer);
 	printer_destroy(matcher->printer);
 	buf_deinit(&matcher->text);
-	free(matcher->occupants);
 	free(matcher->tasks);
 	free(matcher->saved_readers);
 	free(spans);
@@ -265,9 +268,8 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	    span_writer_init(&matcher->writer, source->catalog, matcher->visibility.cpu_count))
 		return fail_no_memory(error);
 	matcher->printer = printer_create(source->catalog);
-	matcher->occupants = calloc(matcher->visibility.cpu_count + 1, sizeof(struct occupant));
-	if (!matcher->printer || !matcher->occupants ||
-	    reader_coverage(reader, &matcher->coverage) || !take_tasks(matcher))
+	if (!matcher->printer || reader_coverage(reader, &matcher->coverage) ||
+	    !take_tasks(matcher))
 		return fail_no_memory(error);
 	err = unfinished_init(&matcher->unfinished, reader, matcher->visibility.cpu_count, error);
 	if (err)

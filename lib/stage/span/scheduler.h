@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * Runs the state machine for a kind of span: it turns events, gaps and edges into transitions, and
+ * keeps what the machine has no use for, which is each task's name and stacks.
+ */
+#pragma once
+
+#include "stage/span/matcher.h"
+#include "stage/span/states.h"
+
+struct scheduler;
+
+/* What a kind makes of a stretch that is in view. */
+typedef void stretch_view(struct scheduler *scheduler, const struct stretch *stretch);
+
+/* The hooks of such a kind. It calls the first from its own. */
+void scheduler_start(struct matcher *matcher, stretch_view *view);
+void scheduler_see(struct matcher *matcher, const struct item *item);
+void scheduler_reach_edge(struct matcher *matcher, uint64_t time, bool is_last);
+void scheduler_destroy(struct matcher *matcher);
+
+/* Its rules. */
+void scheduler_switch(struct matcher *matcher, struct edge *edge);
+void scheduler_switch_out(struct matcher *matcher, struct edge *edge);
+void scheduler_switch_in(struct matcher *matcher, struct edge *edge);
+void scheduler_waking(struct matcher *matcher, struct edge *edge);
+void scheduler_wakeup(struct matcher *matcher, struct edge *edge);
+void scheduler_wakeup_new(struct matcher *matcher, struct edge *edge);
+void scheduler_fork(struct matcher *matcher, struct edge *edge);
+void scheduler_exec(struct matcher *matcher, struct edge *edge);
+void scheduler_exit(struct matcher *matcher, struct edge *edge);
+
+/* A kind says what its switches and wake-ups do, and which wake-ups a trace must record for it. */
+/* clang-format off */
+#define SCHEDULER_KIND(switch_roles, wake_roles, waking_need, wakeup_need)                         \
+	.reach = REACHES_NEIGHBOURS,                                                               \
+	.see = scheduler_see,                                                                      \
+	.reach_edge = scheduler_reach_edge,                                                        \
+	.destroy = scheduler_destroy,                                                              \
+	.rules = {                                                                                 \
+		{ "sched:sched_switch", switch_roles, scheduler_switch,                            \
+		  { "prev_pid", "prev_comm", "prev_state", "next_pid", "next_comm" }, NEEDED },    \
+		{ "perf:switch_out", switch_roles, scheduler_switch_out,                           \
+		  { "preempted", "exited" }, NOT_NEEDED },                                         \
+		{ "perf:switch_in", switch_roles, scheduler_switch_in, { 0 }, NOT_NEEDED },        \
+		{ "sched:sched_waking", wake_roles, scheduler_waking,                              \
+		  { "pid", "comm|" }, waking_need },                                               \
+		{ "sched:sched_wakeup", wake_roles, scheduler_wakeup,                              \
+		  { "pid", "comm|" }, wakeup_need },                                               \
+		{ "sched:sched_wakeup_new", wake_roles, scheduler_wakeup_new,                      \
+		  { "pid", "comm|" }, wakeup_need },                                               \
+		{ "task:task_newtask", 0, scheduler_fork, { "pid", "comm|" }, NEEDED },            \
+		{ "sched:sched_process_fork", 0, scheduler_fork,                                   \
+		  { "child_pid", "child_comm|" }, NOT_NEEDED },                                    \
+		{ "sched:sched_process_exec", 0, scheduler_exec, { "old_pid" }, NEEDED },          \
+		{ "sched:sched_process_exit", 0, scheduler_exit, { 0 }, NEEDED },                  \
+	}
+/* clang-format on */
+
+/*
+ * The span of the stretch's task from @start to the stretch's end, with the stacks of its last
+ * switch-out. The caller sets its values. It lasts until the next call.
+ */
+struct span *scheduler_span(struct scheduler *scheduler, const struct stretch *stretch,
+			    uint64_t start);
+void scheduler_give(struct scheduler *scheduler, const struct span *span,
+		    enum span_outcome outcome);
+
+/* Gives a part of a task's time. The part that an edge cuts is also what ended=no asks for. */
+void scheduler_give_part(struct scheduler *scheduler, const struct stretch *stretch,
+			 const struct span *span);
