@@ -16,6 +16,7 @@ int scan_init(struct scan *scan, struct instance *instance, const struct query *
 			       .moment = moment,
 			       .bounds.upper = POSITION_LAST };
 	scan->needs_switches = query->span && span_is_of_scheduler(query->span->kind);
+	scan->reads_before_since = query->span && span_measures_time(query->span->kind);
 	scan->has_since = query->since || query->lookback;
 	scan->depends_on_now = query->lookback || query->duration || has_time_of_day ||
 			       query_has_time(query, TIME_NOW);
@@ -54,7 +55,8 @@ static int find_times(const struct scan *scan, const struct stream_set *set, uin
 {
 	uint64_t duration = scan->query->duration, start = scan->moment ?: now;
 	struct trace_clock clock = set->clock;
-	struct time_frame frame = { clock, set->clock_epoch, scan->wall, start, scan->first_time };
+	struct time_frame frame = { clock, set->clock_epoch, scan->wall,
+				    start, scan->first_time, .is_exact = scan->reads_before_since };
 	int err = query_times(scan->query, &frame, since, until, error);
 
 	if (err)
@@ -80,6 +82,8 @@ int scan_times_needed(const struct scan *scan, const struct stream_set *set, uin
 {
 	int err = find_times(scan, set, now, since, until, error);
 
+	if (scan->reads_before_since)
+		*since = 0;
 	if (scan->is_backward)
 		return err;
 	/* What is resumed from is not worth copying again. */
@@ -160,6 +164,8 @@ struct bounds scan_bounds(const struct scan *scan, const struct stream_set *set,
 {
 	struct bounds bounds = scan->bounds;
 
+	if (scan->reads_before_since)
+		bounds.lower.time = 0;
 	if (stream->cut_time)
 		bounds_end_at(&bounds, set->clock_epoch, stream->cut_time);
 	return bounds;
@@ -171,6 +177,10 @@ struct resume scan_resume(const struct scan *scan, const struct stream_set *set,
 	struct resume resume = { .mode = RESUME_BY_TIME, .after = scan->resumed.position };
 	bool is_its_stream = resume.after.stream_id == cpu_stream_id(stream);
 
+	/* What has been dropped before the view's start is no loss to it. */
+	if (scan->reads_before_since &&
+	    position_compare(stream->forgotten.last, scan->bounds.lower) < 0)
+		return (struct resume){ .mode = RESUME_NONE };
 	if (!scan->resumes || (scan->is_backward && !is_its_stream))
 		return (struct resume){ .mode = scan->has_since ? RESUME_SINCE : RESUME_NONE,
 					.after = scan->bounds.lower };

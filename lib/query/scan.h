@@ -25,6 +25,7 @@ struct scan {
 	bool depends_on_first;
 	bool needs_tgids;
 	bool needs_switches;
+	bool reads_before_since; /* those events tell each task's state as the view starts */
 	bool is_stream;
 	struct wall_clock *wall;
 	uint64_t moment;     /* if not 0, it stands for the moment of open */

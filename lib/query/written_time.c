@@ -260,7 +260,7 @@ static int resolve(const struct written_time *time, const struct time_frame *fra
 			    time->kind == TIME_WALL ? "@1798220871.4" : "342.018454");
 	*ret = seconds * SEC + time->nanoseconds;
 	/* Text rounds to microseconds, so such a time stands for all that print so. */
-	if (time->decimals <= TEXT_DECIMALS)
+	if (time->decimals <= TEXT_DECIMALS && !frame->is_exact)
 		*ret = is_until ? *ret + 499 : *ret - MIN(*ret, 500);
 	if (time->kind == TIME_FROM_FIRST)
 		*ret += frame->first;

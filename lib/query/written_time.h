@@ -30,6 +30,7 @@ struct time_frame {
 	struct wall_clock *wall;
 	uint64_t now;
 	uint64_t first; /* the first event's time, or 0 if that has not been sought */
+	bool is_exact;	/* a time stands for itself alone, and not for all that text rounds to it */
 };
 
 int written_time_parse(const char *text, struct written_time *ret, struct error *error);

@@ -19,6 +19,10 @@ def wake(time, cpu, waker, pid, context=0):
     return [k.WAKING(time - 1, cpu, waker, context, pid=pid), k.WAKEUP(time, cpu, waker, context, pid=pid)]
 
 
+def covers(begin, end, *lines):
+    return "".join(f"# {line}\n" for line in (f"covers {begin} {begin} {end}", *lines))
+
+
 class StateCase(case.SavedCase):
     def timeline(self, trace, pid, *names, view="span=state"):
         """The start, the end and the state of each of the task's spans, in times from S."""
@@ -119,6 +123,28 @@ class Edges(StateCase):
         self.trace = self.open_trace([switch(S + 500 * MS, 0, 0, "R", 2), switch(4 * S + 500 * MS, 0, 2, "S", 0),
                                       TICK(6 * S + 250 * MS, 0, 0)])
 
+    def test_every_interval_has_its_share(self):
+        self.assertEqual(self.sums(self.trace, "span=oncpu/every=1s"), {1: 500 * MS, 2: S, 3: S, 4: 500 * MS})
+        self.assertEqual(self.sums(self.trace, "span=state/every=1s"), {1: 500 * MS, 2: S, 3: S, 4: S, 5: S, 6: 250 * MS})
+        self.assertEqual(self.sums(self.trace, "span=state/since=2/until=4/every=1s"), {2: S, 3: S})
+
+    def test_a_view_cuts_at_the_times_as_they_are_written(self):
+        for view, spans in [
+            ("since=2/until=3", [(S, 2 * S, "running", 1)]),
+            ("since=2/for=500ms", [(S, 1500 * MS, "running", 1)]),
+            ("until=+1s", [(500 * MS, 1500 * MS, "running", 1)]),
+            ("last=2s", [(3250 * MS, 3500 * MS, "running", 1), (3500 * MS, 5250 * MS, "sleeping", 1)]),
+            ("since=0.5/until=5", [(500 * MS, 3500 * MS, "running", 0), (3500 * MS, 4 * S, "sleeping", 1)]),
+            ("since=6/until=9", [(5 * S, 5250 * MS, "sleeping", 1)]),
+            ("since=7", []), ("until=1", []),
+        ]:
+            self.assertEqual(self.timeline(self.trace, 2, "cut", view=f"span=state/{view}"), spans, view)
+
+    def test_a_gap_before_the_view_is_not_in_it(self):
+        trace = self.open_trace([switch(S, 0, 0, "R", 2), Gap(0, 5), switch(2 * S, 0, 0, "R", 3), TICK(5 * S, 0, 3)])
+        self.assertEqual([row.get("sum") for row in records(trace / "span=oncpu/since=3/summary.jsonl")], [2 * S])
+        self.assertEqual(records(trace / "span=oncpu/since=1.5/summary.jsonl")[-1]["lost"], 5)
+
     def test_a_cpus_first_task_has_run_since_the_latest_edge(self):
         trace = self.open_trace([TICK(S, 0, 0), switch(5 * S + 500 * MS, 1, 2, "S", 3)])
         self.assertEqual(self.timeline(trace, 2, "cut", view="span=oncpu"), [(0, 4500 * MS, "S", 1)])
@@ -197,9 +223,38 @@ class Coverage(StateCase):
                        switch(time + 20, 0, 2, "R+", 5 + (turn + 2) % 3)]
         return [TICK(S - 500, 1, 0), *events]
 
+    def test_no_span_is_of_a_task_that_the_trace_did_not_follow(self):
+        trace = self.open_trace(self.under_a_filter(), notes=covers(S - 500, S + 20000, "follows families 2"))
+        for kind in "state", "oncpu", "offcpu", "runqueue":
+            self.assertEqual(set(self.spans(trace, f"span={kind}", "pid")[0]), {(2,)}, kind)
+            self.assertEqual(self.unpaired(trace, f"span={kind}"), 0)
+
     def test_a_trace_that_does_not_say_whom_it_followed_gives_that_away(self):
         trace = self.open_trace(self.under_a_filter())
         self.assertEqual(Counter(self.spans(trace, "span=oncpu", "pid", "duration")[0]), {(2, 20): 20})
         for view in "offcpu", "runqueue", "state/filter=state!=unknown":
             late = Counter(pid for pid, start in self.spans(trace, f"span={view}", "pid", "start")[0] if start > S + 3000)
             self.assertEqual(list(late), [2], view)
+
+    def test_a_task_with_no_event_keeps_its_first_state(self):
+        trace = self.open_trace([TICK(S + 5, 3, 0)], unused=[k.SWITCH], symbols=["nap"], notes=covers(
+            S, 3 * S, "follows families 2 3 4", "first 2 0 R on_cpu", f"first 3 1 D stack {address(0):#x}", "first 4 2 R"))
+        self.assertEqual([self.timeline(trace, pid, "stack", "cut") for pid in (2, 3, 4)],
+                         [[(0, 2 * S, state, stack, 1)] for state, stack in
+                          (("running", None), ("blocked", ["nap"]), ("unknown", None))])
+        self.assertEqual(self.sums(trace, "span=oncpu/every=1s"), {1: S, 2: S})
+        self.assertEqual(self.timeline(trace, 3, "cut", view="span=offcpu/ended=no"), [(0, 2 * S, "D", 1)])
+        self.assertEqual(trace.messages(), [])
+
+    def test_the_first_switch_tells_whether_a_ready_task_ran_or_waited(self):
+        trace = self.open_trace([switch(S + 10, 0, 2, "S", 3)],
+                                notes=covers(S, S + 20, "follows families 2 3", "first 2 0 R", "first 3 0 R"))
+        self.assertEqual(self.timeline(trace, 2), [(0, 10, "running"), (10, 20, "sleeping")])
+        self.assertEqual(self.timeline(trace, 3), [(0, 10, "runnable"), (10, 20, "running")])
+
+    def test_a_first_state_that_may_have_been_read_after_a_switch_does_not_count(self):
+        notes = f"# covers {S} {S + 15} {S + 20}\n# follows families 2 3\n# first 2 0 S\n# first 3 0 R on_cpu\n"
+        trace = self.open_trace([switch(S + 10, 0, 2, "S", 3)], notes=notes)
+        self.assertEqual(self.timeline(trace, 2), [(0, 10, "running"), (10, 20, "sleeping")])
+        self.assertEqual(self.timeline(trace, 3), [(0, 10, "unknown"), (10, 20, "running")])
+        self.assertEqual(self.unpaired(trace, "span=oncpu"), 0)
