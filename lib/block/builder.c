@@ -7,6 +7,7 @@
 #define MAX_TASKS UINT16_MAX
 #define ID_CACHE_SIZE 256
 #define TASK_HASH_SIZE 64
+#define WALK_PREFETCH_DISTANCE 512
 #define NO_PID INT64_MIN
 
 /*
@@ -151,7 +152,7 @@ static uint16_t add_task(struct builder *builder, const struct task *task, bool 
 	return *newest - 1;
 }
 
-static uint16_t task_index(struct builder *builder, int32_t pid)
+static inline uint16_t task_index(struct builder *builder, int32_t pid)
 {
 	uint16_t at = find_link(builder, pid);
 
@@ -161,12 +162,17 @@ static uint16_t task_index(struct builder *builder, int32_t pid)
 void builder_name_task(struct builder *builder, const struct task *task)
 {
 	uint16_t at = find_link(builder, task->pid);
-	struct task named = *task;
+	const struct task_link *link = at ? &builder->links.items[at - 1] : NULL;
+	struct task named;
 
+	/* Each sub-buffer of an export names its tasks again. */
+	if (link && link->is_named && link->task.tgid == task->tgid &&
+	    !memcmp(link->task.name, task->name, TASK_NAME_SIZE))
+		return;
+	named = *task;
 	named.name[TASK_NAME_SIZE - 1] = '\0';
-	if (!at || !builder->links.items[at - 1].is_named ||
-	    builder->links.items[at - 1].task.tgid != named.tgid ||
-	    strcmp(builder->links.items[at - 1].task.name, named.name) != 0)
+	if (!link || !link->is_named || link->task.tgid != named.tgid ||
+	    strcmp(link->task.name, named.name) != 0)
 		add_task(builder, &named, true);
 }
 
@@ -214,9 +220,15 @@ walk(struct builder *builder, struct abi abi, struct slice *rest, size_t offset)
 		const struct met_id *met = &builder->id_cache[id % ID_CACHE_SIZE];
 		int32_t pid;
 
+		/* Only a record says where the next starts, so the CPU cannot read ahead itself. */
+		__builtin_prefetch(payload.data + WALK_PREFETCH_DISTANCE);
 		if (unlikely(met->id_plus_one != id + 1U))
 			note_id(builder, id);
-		pid = read_pid(abi, payload, met->pid_offset);
+		/* With a constant offset, the pid's load need not wait for those of the id. */
+		if (likely(met->pid_offset == USUAL_PID_OFFSET))
+			pid = read_pid(abi, payload, USUAL_PID_OFFSET);
+		else
+			pid = read_pid(abi, payload, met->pid_offset);
 		if (unlikely(pid != last_pid)) {
 			task = task_index(builder, pid);
 			last_pid = pid;
@@ -409,8 +421,8 @@ static bool copy_entries(const struct builder *builder, struct block_entry *to)
 	for (size_t i = 0, count = builder->entries.count; i < count; i++) {
 		steps |= from[i].time - last;
 		last = from[i].time;
-		memcpy(&to[i], &from[i], sizeof(*to));
 	}
+	memcpy(to, from, bytes_in(&builder->entries));
 	return steps <= INT64_MAX;
 }
 

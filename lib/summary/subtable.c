@@ -204,62 +204,97 @@ static int count_by_strides(struct subtable *subtable, const struct item *items,
 
 /* Shortcuts, for keys that follow from an event's type and task. */
 
-static inline uint32_t type_and_task_of(struct item event)
+/*
+ * Within one block, this number differs for each task and type. Its low bits are mixed enough to
+ * pick a shortcut. The id is only compared, so its byte order does not matter.
+ */
+static inline uint64_t type_and_task_of(const struct block *block, const uint8_t *data,
+					const struct block_entry *entry)
 {
-	return (uint32_t)event.entry->task << 16 |
-	       load_u16(event.block->abi, event.block->data + event.entry->offset);
+	uint16_t id;
+
+	memcpy(&id, data + entry->offset, sizeof(id));
+	return (uintptr_t)block / 64 * 25 + (uint64_t)entry->task * (UINT16_MAX + 390) + id;
 }
 
-/* Counts @event the long way, and points @shortcut at its subgroup. */
-static __attribute__((noinline)) int learn_shortcut(struct subtable *subtable, struct item event,
-						    struct number value, struct shortcut *shortcut)
+static void clear_shortcut(struct shortcut *shortcut)
+{
+	if (shortcut->subgroup)
+		shortcut->subgroup->totals.count += shortcut->count;
+	*shortcut = (struct shortcut){ 0 };
+}
+
+/* Points @shortcut at the subgroup of @event, or at none if that is left out. */
+static int learn_shortcut(struct subtable *subtable, struct item event, uint64_t type_and_task,
+			  struct shortcut *shortcut)
 {
 	struct buf *identity = &subtable->identities;
-	struct subgroup *subgroup;
 
+	if (!shortcut->block)
+		subtable->used_shortcuts[subtable->used_count++] = shortcut - subtable->shortcuts;
+	clear_shortcut(shortcut);
+	shortcut->block = event.block;
+	shortcut->type_and_task = type_and_task;
 	buf_clear(identity);
 	if (!add_identity(subtable, event) || identity->failed)
 		return identity->failed ? -ENOMEM : 0;
-	subgroup = find_subgroup(subtable, key_of(identity->data, identity->len), event);
-	if (!subgroup)
+	shortcut->subgroup = find_subgroup(subtable, key_of(identity->data, identity->len), event);
+	return shortcut->subgroup ? 0 : -ENOMEM;
+}
+
+static inline int count_by_shortcut(struct subtable *subtable, struct item event)
+{
+	uint64_t type_and_task = type_and_task_of(event.block, event.block->data, event.entry);
+	struct shortcut *shortcut = &subtable->shortcuts[type_and_task % SHORTCUTS];
+	struct number value = { 0 };
+
+	if (!take_value(subtable, event, &value))
+		return 0;
+	if (unlikely(shortcut->block != event.block || shortcut->type_and_task != type_and_task) &&
+	    learn_shortcut(subtable, event, type_and_task, shortcut))
 		return -ENOMEM;
-	*shortcut = (struct shortcut){ event.block, type_and_task_of(event), subgroup };
-	count_event(subtable, subgroup, value);
+	if (shortcut->subgroup)
+		count_event(subtable, shortcut->subgroup, value);
 	return 0;
 }
 
-static inline int count_by_shortcut(struct subtable *subtable, struct item event, bool has_value)
+/*
+ * The loop of a summary that only counts, for a block with no gap. It goes on while the events are
+ * of that block and have their shortcuts, and returns the first that it has not counted.
+ */
+static __attribute__((noinline)) const struct item *
+count_run(struct shortcut *shortcuts, const struct item *item, const struct item *end)
 {
-	uint32_t type_and_task = type_and_task_of(event);
-	uint64_t hash = ((uintptr_t)event.block + type_and_task) * HASH_MULTIPLIER;
-	struct shortcut *shortcut = &subtable->shortcuts[hash >> (64 - SHORTCUT_BITS)];
-	struct number value = { 0 };
+	const struct block *block = item->block;
+	const uint8_t *data = block->data;
 
-	if (has_value && !take_value(subtable, event, &value))
-		return 0;
-	if (unlikely(shortcut->block != event.block || shortcut->type_and_task != type_and_task))
-		return learn_shortcut(subtable, event, value, shortcut);
-	if (has_value)
-		count_event(subtable, shortcut->subgroup, value);
-	else
-		shortcut->subgroup->totals.count++;
-	return 0;
+	do {
+		uint64_t type_and_task = type_and_task_of(block, data, item->entry);
+		struct shortcut *shortcut = &shortcuts[type_and_task % SHORTCUTS];
+
+		if (unlikely(shortcut->type_and_task != type_and_task || shortcut->block != block))
+			break;
+		shortcut->count++;
+	} while (++item < end && item->block == block);
+	return item;
 }
 
 static int count_by_shortcuts(struct subtable *subtable, const struct item *items, size_t count)
 {
-	bool has_value = subtable->value;
+	const struct item *item = items, *end = items + count;
 	int err = 0;
 
-	memset(subtable->shortcuts, 0, sizeof(subtable->shortcuts));
-	for (const struct item *item = items; !err && item < items + count; item++) {
+	while (!err && item < end) {
 		if (unlikely(entry_is_gap(item->entry)))
 			omissions_add_lost(&subtable->omissions, item_gap(*item)->lost);
-		else if (has_value)
-			err = count_by_shortcut(subtable, *item, true);
 		else
-			err = count_by_shortcut(subtable, *item, false);
+			err = count_by_shortcut(subtable, *item);
+		if (++item < end && !subtable->value && !item->block->gap_count)
+			item = count_run(subtable->shortcuts, item, end);
 	}
+	while (subtable->used_count)
+		clear_shortcut(
+			&subtable->shortcuts[subtable->used_shortcuts[--subtable->used_count]]);
 	subtable->item_count = count;
 	return err;
 }

@@ -11,7 +11,7 @@
 #include "summary/key_table.h"
 #include "summary/omissions.h"
 
-#define SHORTCUT_BITS 8
+#define SHORTCUTS 1024
 #define RECENT_BUCKETS 4096
 
 struct subgroup {
@@ -30,8 +30,9 @@ struct subgroup_bucket {
 /* The subgroup of one task's events of one type, in one block. */
 struct shortcut {
 	const struct block *block;
-	uint32_t type_and_task;
-	struct subgroup *subgroup;
+	uint64_t type_and_task;
+	struct subgroup *subgroup; /* NULL if they are left out */
+	size_t count;		   /* of events that have yet to be added to it */
 };
 
 struct subtable {
@@ -51,7 +52,9 @@ struct subtable {
 	struct arena arena;
 	size_t identities_size;
 	struct buf identities;
-	struct shortcut shortcuts[1 << SHORTCUT_BITS];
+	struct shortcut shortcuts[SHORTCUTS];
+	uint16_t used_shortcuts[SHORTCUTS];
+	size_t used_count;
 	uint32_t recent_buckets[RECENT_BUCKETS]; /* indexes in @buckets, which may be stale */
 };
 
