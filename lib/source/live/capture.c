@@ -4,7 +4,7 @@
 #include "log/captured.h"
 #include "source/live/copy.h"
 
-/* Past those of the copy itself, only resets make it start again. */
+/* Once the copy has used up its own tries, only a reset makes a capture start again. */
 #define MAX_TRIES 64
 
 struct capturer {
@@ -33,7 +33,10 @@ static int add_block(void *context, struct block *block)
 	} else {
 		err = captured_stream_add(capturer->captured, block, capturer->error);
 	}
-	/* What is later than the moment of open will be cut off, and does not count. */
+	/*
+	 * Events later than the moment of open will be cut off, so they do not count towards
+	 * last=N.
+	 */
 	if (capturer->request.last_count && capturer->latest <= capturer->request.now)
 		captured_stream_keep_last(capturer->captured, capturer->request.last_count);
 	capturer->has_explained = err;
@@ -55,8 +58,9 @@ static int take_logged(struct capturer *capturer)
 		uint64_t number = capturer->follower.next;
 		struct block *block;
 
-		err = log_take(&capturer->cpu->log, &capturer->follower, &number, &block) ?:
-			      add_block(capturer, block);
+		err = log_take(&capturer->cpu->log, &capturer->follower, &number, &block);
+		if (!err)
+			err = add_block(capturer, block);
 	}
 	return err == -EAGAIN ? 0 : err;
 }
@@ -78,7 +82,7 @@ static int take_by_draining(struct capturer *capturer)
 			"instance %s holds the previous boot's trace and cannot be mapped, so this would consume it: mount with nommap to allow that, or read the kernel's own trace file",
 			capturer->instance_name);
 	}
-	/* To fail half way would be to consume events for nobody. */
+	/* Check for room first: a failure halfway would have consumed events that nobody gets. */
 	if (!request->since && request->until == UINT64_MAX && !request->last_count)
 		err = captured_stream_check_room(capturer->captured,
 						 MIN(stats.queued_bytes, cpu->ring->size) +
@@ -86,10 +90,13 @@ static int take_by_draining(struct capturer *capturer)
 						 capturer->error);
 	capturer->has_explained = err;
 	while (!err && !drained.has_caught_up && capturer->latest <= request->until &&
-	       (cpu->ledger.logged.index <= stats_written(&stats) || capturer->latest <= until))
-		err = is_given_up(request->is_cancelled)	    ? -ECANCELED :
-		      cpu_drain(cpu, &capturer->consumer, &drained) ?:
-								      take_logged(capturer);
+	       (cpu->ledger.logged.index <= stats_written(&stats) || capturer->latest <= until)) {
+		if (is_given_up(request->is_cancelled))
+			return -ECANCELED;
+		err = cpu_drain(cpu, &capturer->consumer, &drained);
+		if (!err)
+			err = take_logged(capturer);
+	}
 	return err;
 }
 
@@ -131,7 +138,8 @@ static int capture_cpu(struct capturer *capturer)
 
 /*
  * An instance's first mapping costs an RCU grace period, so one ring is kept mapped while the next
- * is. If a stream has the first mapped, and it is to be mapped afresh, that takes another CPU's.
+ * is mapped. If @cpu's is mapped for a stream and has to be mapped afresh, another CPU's is held
+ * instead.
  */
 static struct cpu_buffer *hold_another(struct live_instance *instance, struct cpu_buffer *cpu,
 				       const struct subbuf_layout *layout)
