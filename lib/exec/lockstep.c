@@ -76,9 +76,11 @@ static int make_piece(struct document *document, struct piece *piece, struct wor
 {
 	int err = document_merge(document, piece, worker);
 
-	while (!err && piece->turn != TURN_COUNT)
-		err = document_digest(document, piece, worker) ?:
-			      document_take_turn(document, piece, worker, error);
+	while (!err && piece->turn != TURN_COUNT) {
+		err = document_digest(document, piece, worker);
+		if (!err)
+			err = document_take_turn(document, piece, worker, error);
+	}
 	return err ?: document_render(document, piece, worker, error);
 }
 
@@ -109,8 +111,10 @@ static int catch_up(struct document *document, struct piece *piece, struct worke
 	err = make_pieces(document, piece, worker, NULL, error);
 	if (err || !has_ended)
 		return err;
-	return document_finish(document, error) ?:
-						  make_pieces(document, piece, worker, output, error);
+	err = document_finish(document, error);
+	if (err)
+		return err;
+	return make_pieces(document, piece, worker, output, error);
 }
 
 int lockstep_step(struct lockstep *lockstep, struct worker *worker, answer_writer *write,

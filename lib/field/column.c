@@ -21,7 +21,7 @@ static const char *const suffix_names[] = {
 	[SUFFIX_ERRNO] = "errno",
 };
 
-/* What hist triggers, filters and JSON call the same things. */
+/* The names that hist triggers, filters and JSON have for the same things. */
 static const char *const other_names[][2] = {
 	{ "common_timestamp", "time" },	  { "ts", "time.raw" },	  { "common_cpu", "cpu" },
 	{ "common_comm", "comm" },	  { "execname", "comm" }, { "stacktrace", "stack" },
@@ -174,9 +174,11 @@ static int parse(struct column *column, const char *bare, const struct column_sc
 
 	if (!census.fields)
 		return refuse_name(column, may_be_own, scope->types, error);
-	if (*suffix)
-		err = parse_suffix(column, suffix + 1, is_duration || is_time, error) ?:
-			      check_suffix(column, census, error);
+	if (*suffix) {
+		err = parse_suffix(column, suffix + 1, is_duration || is_time, error);
+		if (!err)
+			err = check_suffix(column, census, error);
+	}
 	if (err)
 		return err;
 	column->is_duration = is_duration && (!*suffix || column->suffix == SUFFIX_LOG2 ||

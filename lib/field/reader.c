@@ -11,7 +11,8 @@
 struct binding {
 	const struct event_type *type;
 	const struct field *field; /* NULL if it has none */
-	/* The conversions that show it; NULL if a suffix does, or if the value is shown as it is.
+	/*
+	 * The conversions that show it; NULL if a suffix does, or if the value is shown as it is.
 	 */
 	const struct phrase *phrase;
 };
@@ -77,7 +78,7 @@ static void bind(struct column_reader *reader, const struct event_type *type,
 		return;
 	program = printer_program(reader->printer, type);
 	if (!program) {
-		/* Printing will fail too, and the next event tries again. */
+		/* Without a program, printing will fail too, so the next event tries again. */
 		static const struct phrase unknown;
 
 		*binding = (struct binding){ NULL, field, &unknown };
@@ -191,7 +192,10 @@ static enum cell_kind show_time(struct column_reader *reader, const struct block
 	return CELL_TEXT;
 }
 
-/* NULL if it has none. A register holds -2 just the same, whatever its declared type. */
+/*
+ * The name of a system call or an error, or NULL. The value counts as signed: a register holds -2
+ * alike, whatever its declared type.
+ */
 static const char *name_of(const struct column *column, struct value value)
 {
 	int64_t number =
@@ -365,7 +369,7 @@ static bool identify_field(struct column_reader *reader, struct item event, stru
 	return true;
 }
 
-/* Kept apart, so that by=event does not pay for its stack frame. */
+/* This is not inlined, so that by=event does not pay for its stack frame. */
 static __attribute__((noinline)) bool identify_other(struct column_reader *reader,
 						     struct item event, struct buf *out)
 {

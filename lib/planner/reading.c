@@ -77,8 +77,9 @@ int plan_stages(const struct question *question, struct reader *reader, struct s
 
 	*ret = NULL;
 	if (question->query->span)
-		err = span_stage_create(reader, ret, error) ?:
-			      narrow_stage_create(reader, end_of(ret), error);
+		err = span_stage_create(reader, ret, error);
+	if (!err && question->query->span)
+		err = narrow_stage_create(reader, end_of(ret), error);
 	if (!err && has_tail(question))
 		err = tail_stage_create(reader, question->mode, end_of(ret), error);
 	if (!err && has_top(question))

@@ -57,16 +57,19 @@ static int open_reader(struct trigger *trigger, const struct question *question,
 	if (err)
 		return err;
 	request = pass_request(trigger->pass, question);
-	return reader_open(&request, &trigger->reader, error) ?:
-		       plan_stages(question, trigger->reader, &trigger->stages, error);
+	err = reader_open(&request, &trigger->reader, error);
+	if (err)
+		return err;
+	return plan_stages(question, trigger->reader, &trigger->stages, error);
 }
 
 static int start(struct trigger *trigger, const struct reader_request *asked, struct error *error)
 {
 	struct question question;
-	int err = check_filter(asked->instance, asked->query, error) ?:
-			  question_of_trigger(asked->query, asked->instance, &question, error);
+	int err = check_filter(asked->instance, asked->query, error);
 
+	if (!err)
+		err = question_of_trigger(asked->query, asked->instance, &question, error);
 	if (err)
 		return err;
 	err = open_reader(trigger, &question, asked, error);

@@ -38,7 +38,7 @@ struct callees {
 	struct graph_format formats[KNOWN_TYPES];
 	struct known_function functions[KNOWN_FUNCTIONS];
 	struct open_root *tasks; /* by pid, and then each CPU's idle task */
-	uint32_t era;		 /* a loss starts another, since it may hide any root's exit */
+	uint32_t era;		 /* it rises at each loss, which may hide any root's exit */
 	int err;
 
 	/* Scratch space. */
@@ -194,7 +194,7 @@ static int find_bases(struct callees *callees, const struct range *range)
 
 /* New blocks. */
 
-/* Of the selection. NULL if out of memory. */
+/* A block of the selected entries. NULL if out of memory. */
 static struct block *copy_selected(struct callees *callees, const struct block *block)
 {
 	struct buf *image = &callees->image;
@@ -206,7 +206,7 @@ static struct block *copy_selected(struct callees *callees, const struct block *
 	return memory ? image_to_block(memcpy(memory, image->data, image->len)) : NULL;
 }
 
-/* Nobody else has the block yet. */
+/* The block can still be changed, since nobody else has it yet. */
 static void lower_depth(struct callees *callees, struct block *block, uint32_t index, int32_t base)
 {
 	struct record record = block_record(block, &block->entries[index]);
@@ -240,7 +240,7 @@ static struct block *copy_what_follows(struct callees *callees, const struct run
 	return copy_selected(callees, run->block);
 }
 
-/* Has what followed @run follow @block, which is made from it. */
+/* @block is made from @run, so it gets the successors that @run had. */
 static int pass_on_successors(struct callees *callees, struct range *range, const struct run *run,
 			      const struct block *block)
 {

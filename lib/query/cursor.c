@@ -37,7 +37,9 @@ static int seek_end(struct cursor *cursor)
 
 static uint32_t find_begin(const struct cursor *cursor, const struct block *block)
 {
-	/* When a reset happened is not known, but it was after the stream was opened. */
+	/*
+	 * A reset is always given: its time is not known, but it came after the stream was opened.
+	 */
 	if (cursor->stream->end == STREAM_ENDLESS && block->gap_count &&
 	    block->gaps->gap.cause == LOSS_RESET)
 		return 0;
@@ -52,7 +54,10 @@ static int owe_gaps(struct cursor *cursor)
 	return err;
 }
 
-/* A stream that ends is scanned at once, so that going back to a bookmark gives the same again. */
+/*
+ * The gaps of a stream that ends are scanned at once, so that going back to a bookmark gives the
+ * same again.
+ */
 static int seek_start(struct cursor *cursor)
 {
 	struct cpu_stream *stream = cursor->stream;
@@ -146,7 +151,10 @@ static void leave_block(struct cursor *cursor)
 	cursor->has_seen_enough = false;
 }
 
-/* A stack whose event has been handed on without it is lost to that event. */
+/*
+ * A stack that arrives after its event was passed on is lost to that event, and is reported as a
+ * gap.
+ */
 static int add_late_gap(struct cursor *cursor, struct numbered_block next)
 {
 	struct late_stacks late = cursor->late_stacks;
@@ -215,7 +223,10 @@ static int get_block(struct cursor *cursor)
 	return err;
 }
 
-/* The gaps of an endless stream can be counted again only as they come. */
+/*
+ * Gets a block for a reader that resumes. An endless stream's gaps can be recounted only as they
+ * come.
+ */
 static int get_resuming(struct cursor *cursor)
 {
 	struct block *block;

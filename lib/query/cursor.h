@@ -24,11 +24,11 @@ struct cursor {
 	bool is_backward;
 	struct cursor_place place;
 
-	/* For what was asked for, and is no longer held. */
+	/* The gaps for what was asked for and is no longer held. */
 	struct resume resume;
 	struct block *owed_gaps;
 	bool owes_them_last;
-	struct block *postponed; /* a block of an endless stream, which comes after them */
+	struct block *postponed; /* a block of an endless stream that must come after those gaps */
 
 	struct block *block; /* a reference, or NULL between blocks */
 	const struct block_entry *entry;
@@ -54,7 +54,8 @@ void cursor_deinit(struct cursor *cursor);
  */
 int cursor_load(struct cursor *cursor);
 
-/* Finds successors of its block, until it has seen enough or there are no more. Bounds do not
+/*
+ * Finds successors of its block, until it has seen enough or there are no more. Bounds do not
  * apply.
  */
 int cursor_look_ahead(struct cursor *cursor);

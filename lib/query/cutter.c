@@ -101,8 +101,9 @@ static struct merge_key key_for(const struct cutter *cutter, const struct lane *
 }
 
 /*
- * When a range is full, each other lane adds less than a stride to it. Every lane costs something
- * in every range, so very many get longer strides, and larger ranges.
+ * How much a lane takes at a time. When a range is full, each other lane adds less than a stride to
+ * it. Every lane costs something in every range, so with very many, strides are longer and ranges
+ * larger.
  */
 static size_t stride_size(const struct cutter *cutter)
 {
@@ -312,7 +313,10 @@ static bool is_full(struct cutter *cutter)
 {
 	if (cutter->size < cutter->wanted_size)
 		return false;
-	/* A sub-buffer flags a gap with the event after it, so they had better come together. */
+	/*
+	 * A sub-buffer flags a gap together with the event after it, so the two are kept in one
+	 * range.
+	 */
 	if (!cutter->ends_with_gap || cutter->extensions++ == MAX_EXTENSIONS)
 		return true;
 	cutter->wanted_size = cutter->size + EXTENSION_SIZE;
@@ -325,8 +329,9 @@ static bool awaits_stack(const struct cutter *cutter, struct lane *lane)
 }
 
 /*
- * An event can go once every dry CPU has been found so since it was seen. They are asked again
- * twice, for what the first time turns up may be seen after some were asked.
+ * An event can be given once every CPU with nothing to read has been found empty since the event
+ * was seen. Those CPUs are asked twice, since what the first round turns up may have been seen
+ * after some were asked.
  */
 static int await_others(struct cutter *cutter)
 {
@@ -343,7 +348,9 @@ static int await_others(struct cutter *cutter)
 	return cutter->horizon == UINT64_MAX ? CUT_ENDED : CUT_WAITING;
 }
 
-/* Another core cut the last range. Asking for all its lanes at once overlaps the cache misses. */
+/*
+ * Another core cut the last range, so prefetching all its lanes at once overlaps the cache misses.
+ */
 static void prefetch_entries(const struct cutter *cutter)
 {
 	for (size_t i = cutter->begin; i < cutter->end; i++) {

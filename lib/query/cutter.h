@@ -41,7 +41,7 @@ struct cutter {
 
 	struct merge_key *heap; /* of the last entry of each lane's next stride */
 	size_t heap_size;
-	/* The earliest monotonic_now() at which a dry lane was found so. */
+	/* The earliest monotonic_now() at which a dry lane was last found empty. */
 	uint64_t horizon;
 	size_t most_successors; /* that any cursor has had at once */
 

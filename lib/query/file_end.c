@@ -19,7 +19,10 @@ static int find_stream_end(const struct cursor *file, const struct search *searc
 	*ret = cursor.block ? block_position(cursor.block, cursor.entry) : file->stream->base;
 	if (cursor.block ? cursor.block->is_numbered && told.seq > ret->seq : told.seq >= ret->seq)
 		*ret = told;
-	/* What it was told without numbers can be compared only by time. */
+	/*
+	 * A position that the reader was given without a sequence number can be compared only by
+	 * time.
+	 */
 	if (told.seq && !seq_run(told.seq) && told.time > ret->time)
 		*ret = told;
 	cursor_deinit(&cursor);
@@ -38,7 +41,9 @@ int file_end_note(struct source *source, const struct cutter *file, const struct
 		const struct cursor *cursor = &file->lanes[i].cursor;
 
 		has_gap |= cursor->owed_gaps != NULL;
-		/* Where the reader stands in such a stream was not known, and still is not. */
+		/*
+		 * Where the reader stands in a stream that it resumed by time is still not known.
+		 */
 		if (cursor->resume.mode == RESUME_BY_TIME && !cursor->owed_gaps)
 			continue;
 		err = find_stream_end(cursor, search, &ends[count]);

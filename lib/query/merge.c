@@ -50,7 +50,10 @@ static int select_items(const struct range *range, struct event_filter *filter, 
 	return 0;
 }
 
-/* An item's key is the latest of its stream so far, counting the entries that were left out. */
+/*
+ * An item's key is the latest time of its stream so far, counting the entries that were filtered
+ * out.
+ */
 static void find_keys(const struct range *range, const struct item *items, size_t count,
 		      struct merge_key *keys)
 {
@@ -138,7 +141,7 @@ static const struct merge_key *sort_keys(struct merger *merger, const struct ran
 	keys = sort_by_time(one, other, batch->count);
 	if (likely(has_one_clock_epoch(range)))
 		return keys;
-	/* The sort is stable, so what counts for most goes last. */
+	/* The sort is stable, so the most significant key, the clock epoch, is sorted by last. */
 	for (size_t i = 0; i < batch->count; i++)
 		keys[i].time = keys[i].clock_epoch;
 	return sort_by_time(keys, keys == one ? other : one, batch->count);
@@ -187,9 +190,11 @@ int merge_range(struct merger *merger, struct range *range, struct event_filter 
 	if (!array_reserve(batch, range->entry_count) ||
 	    !array_reserve(&batch->blocks, range->runs.count))
 		return -ENOMEM;
-	if (range->runs.count)
-		err = select_items(range, filter, batch->items, &batch->count) ?:
-			      put_in_order(merger, range, order, batch);
+	if (range->runs.count) {
+		err = select_items(range, filter, batch->items, &batch->count);
+		if (!err)
+			err = put_in_order(merger, range, order, batch);
+	}
 	if (err) {
 		batch->count = 0;
 		return err;

@@ -8,7 +8,7 @@ static void add_gap(struct resume *resume, uint64_t lost, enum loss_cause cause,
 	array_put(&resume->gaps,
 		  (struct timed_gap){ { .lost = lost, .cause = cause }, position.time });
 	resume->told = position;
-	/* Nothing can be counted across it. */
+	/* Nothing can be counted across a gap of unknown size. */
 	if (lost == LOST_UNKNOWN && resume->mode == RESUME_BY_SEQUENCE)
 		resume->mode = RESUME_BY_TIME;
 }
@@ -27,7 +27,10 @@ static bool has_forgotten(const struct resume *resume, const struct cpu_stream *
 
 	if (resume->mode == RESUME_BY_SEQUENCE)
 		return resume->told.seq < stream->base.seq;
-	/* When a reset happened is not known, and those who ask by time do not expect it back. */
+	/*
+	 * When a reset happened is not known, so a reader that asks by time is not told of what it
+	 * cleared.
+	 */
 	if (resume->mode == RESUME_SINCE && forgotten->cause == LOSS_RESET)
 		return false;
 	return forgotten->is_any && position_compare(forgotten->last, bounds->lower) >= 0;
@@ -49,7 +52,7 @@ int resume_start(struct resume *resume, const struct cpu_stream *stream, struct 
 	if (resume->mode != RESUME_NONE && has_forgotten(resume, stream, bounds)) {
 		if (!array_reserve(&resume->gaps, 1))
 			return -ENOMEM;
-		/* In another run, an event that it has had may have another number. */
+		/* In another run, an event that the reader has had may have another number. */
 		if (is_by_sequence && lost == LOST_UNKNOWN) {
 			resume->after.seq = UINT64_MAX - 1;
 			raise_past(bounds, resume->after);
@@ -90,7 +93,10 @@ int resume_scan(struct resume *resume, const struct block *block, uint32_t begin
 			raise_past(bounds, position);
 			continue;
 		}
-		/* No gap explains it if events came too late for their place in a merge. */
+		/*
+		 * Numbers can be missing with no gap to explain them, if events came too late for
+		 * their place in a merge.
+		 */
 		position.seq--;
 		if (resume->mode == RESUME_BY_SEQUENCE && position.seq != resume->told.seq)
 			add_gap(resume, seq_distance(resume->told.seq, position.seq),

@@ -20,7 +20,7 @@ struct bounds {
 enum resume_mode {
 	RESUME_NONE,
 	RESUME_SINCE,	/* the lower bound is a time that was asked for */
-	RESUME_BY_TIME, /* it has had the stream's events up to @told, or else @after, uncounted */
+	RESUME_BY_TIME, /* it has had the events up to @told, or else @after, but without numbers */
 	RESUME_BY_SEQUENCE, /* it has had, or been told of, everything up to @told */
 };
 

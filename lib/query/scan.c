@@ -21,8 +21,10 @@ int scan_init(struct scan *scan, struct instance *instance, const struct query *
 	scan->depends_on_now = query->lookback || query->duration || has_time_of_day ||
 			       query_has_time(query, TIME_NOW);
 	scan->depends_on_first = query_has_time(query, TIME_FROM_FIRST);
-	/* A saved trace's ends give a time of day its date, and show whether a bound misses the
-	 * trace. */
+	/*
+	 * A saved trace's ends give a time of day its date, and show whether a bound misses the
+	 * trace.
+	 */
 	if (!instance->source->is_live) {
 		scan->depends_on_now |= query->since || (query->span && query->until);
 		scan->depends_on_first |= query->until || has_time_of_day;
@@ -86,7 +88,7 @@ int scan_times_needed(const struct scan *scan, const struct stream_set *set, uin
 		*since = 0;
 	if (scan->is_backward)
 		return err;
-	/* What is resumed from is not worth copying again. */
+	/* Events from before the position of after= are not worth copying again. */
 	array_for_each(token, &scan->query->after)
 		if (token->position.time <= now && token->position.clock_epoch == set->clock_epoch)
 			*since = MAX(*since, token->position.time);

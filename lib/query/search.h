@@ -18,7 +18,7 @@ struct search {
 
 	uint64_t searched_size;
 	uint64_t left;	       /* how many events it has yet to find */
-	struct position found; /* the earliest that it has */
+	struct position found; /* the earliest that it has found */
 	bool has_met_gap;      /* one that comes after that event */
 };
 

@@ -36,7 +36,7 @@ static bool parse_fraction(const char **text, const char *points, struct written
 	return true;
 }
 
-/* A time that is pasted from a line of ours or of dmesg brings a colon or a bracket with it. */
+/* A time that is pasted from our text, or from dmesg, may have a colon or a bracket with it. */
 static bool parse_seconds(const char *text, struct written_time *ret)
 {
 	return parse_digits(&text, 10, &ret->whole) && parse_fraction(&text, ".", ret) &&
@@ -91,7 +91,10 @@ static bool parse_time_of_day(const char *text, struct written_time *ret)
 	return parse_zone(&text, ret) && !text[strspn(text, " ")];
 }
 
-/* When the clocks on @date showed @time: once, but where they were changed, never or twice. */
+/*
+ * Finds when the clocks on @date showed @time: usually once, but never or twice where they were
+ * changed.
+ */
 static size_t find_moments(struct tm date, const struct written_time *time, int64_t moments[2])
 {
 	size_t count = 0;
@@ -215,7 +218,7 @@ static int64_t wall_second(const struct time_frame *frame, uint64_t time)
 	return (int64_t)(wall_step_apply(&span.step, time) / SEC);
 }
 
-/* The day is the one that puts it within the trace, or else nearest. */
+/* A time of day gets the date that puts it within the trace, or else nearest to it. */
 static int choose_day(const struct written_time *time, const struct time_frame *frame,
 		      uint64_t *ret, struct error *error)
 {
@@ -259,7 +262,10 @@ static int resolve(const struct written_time *time, const struct time_frame *fra
 		return fail(error, -EINVAL, "expected seconds, such as %s",
 			    time->kind == TIME_WALL ? "@1798220871.4" : "342.018454");
 	*ret = seconds * SEC + time->nanoseconds;
-	/* Text rounds to microseconds, so such a time stands for all that print so. */
+	/*
+	 * Text rounds to microseconds, so a time with no more decimals stands for every time that
+	 * prints as it.
+	 */
 	if (time->decimals <= TEXT_DECIMALS && !frame->is_exact)
 		*ret = is_until ? *ret + 499 : *ret - MIN(*ret, 500);
 	if (time->kind == TIME_FROM_FIRST)

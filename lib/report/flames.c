@@ -78,8 +78,9 @@ static int list_paths(struct flames *flames, const struct report *report, struct
 			continue;
 		}
 		add_row(&flames->whole, row, report->grouping->detail);
-		err = labels_of_row(report->table, row, &labels) ?:
-			      add_path(flames, row, &labels, paths);
+		err = labels_of_row(report->table, row, &labels);
+		if (!err)
+			err = add_path(flames, row, &labels, paths);
 		if (err)
 			return err;
 	}

@@ -108,8 +108,9 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 	if (!table)
 		return fail_no_memory(error);
 	table->form = sink->form;
-	err = types_in_view(scope.instance, scope.query, &types, error) ?:
-		      add_columns(table, &scope, error);
+	err = types_in_view(scope.instance, scope.query, &types, error);
+	if (!err)
+		err = add_columns(table, &scope, error);
 	if (err)
 		destroy(table);
 	else

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* The clauses that pick events, for events that an earlier stage has made. */
+/* The views that pick events, applied to events that an earlier stage has made. */
 #pragma once
 
 #include "query/reader.h"

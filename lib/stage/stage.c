@@ -33,8 +33,9 @@ int stages_process(struct stage *first, struct batch *batch, bool is_last, struc
 			continue;
 		*batch = *spare;
 		*spare = in;
-		err = start_output(spare, batch) ?:
-						   stage->ops->process(stage, spare, is_last, batch);
+		err = start_output(spare, batch);
+		if (!err)
+			err = stage->ops->process(stage, spare, is_last, batch);
 		batch_clear(spare);
 		is_last = stage->has_ended = is_last && !stage->has_more;
 	}

@@ -35,7 +35,10 @@ struct tail {
 
 /* Holding. */
 
-/* An event too many stays, because it shows which gaps come before the first that is wanted. */
+/*
+ * One event more than the limit stays, because it shows which gaps come before the first that is
+ * wanted.
+ */
 static void drop_surplus(struct tail *tail)
 {
 	struct chunk *chunks = tail->chunks.items;
@@ -204,7 +207,9 @@ static int release_chunk(struct tail *tail, struct batch *out)
 	return err;
 }
 
-/* Where later events pass through, those that were held must all go before them, at once. */
+/*
+ * If later events are to pass straight through, all the held ones must be released first, at once.
+ */
 static int release(struct tail *tail, struct batch *out)
 {
 	bool is_gradual = tail->until == UINT64_MAX;

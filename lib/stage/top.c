@@ -157,8 +157,9 @@ static int find_value(struct top *top, struct reader *reader, struct error *erro
 	const char *name = query_value_name(scope.query);
 	int err;
 
-	err = types_in_view(scope.instance, scope.query, &types, error) ?:
-		      column_create_numeric(name, &scope, &top->column, error);
+	err = types_in_view(scope.instance, scope.query, &types, error);
+	if (!err)
+		err = column_create_numeric(name, &scope, &top->column, error);
 	if (err)
 		return err;
 	top->reader = column_reader_create(top->column);

@@ -209,10 +209,11 @@ static int merge_items(struct summary *summary, const struct batch *batch,
 	aggregator_use(&summary->aggregator, batch);
 	for (size_t first = 0; first < batch->count;) {
 		const struct item *item = &batch->items[first];
-		int err = merge_unfinished(summary, batch, item->entry->time, taker, error) ?:
-				  reach(summary, item->entry->time, item->block->origin.clock_epoch,
-					taker, error);
+		int err = merge_unfinished(summary, batch, item->entry->time, taker, error);
 
+		if (!err)
+			err = reach(summary, item->entry->time, item->block->origin.clock_epoch,
+				    taker, error);
 		if (err)
 			return err;
 		if (first && fill(summary, subtable, batch, first))
@@ -245,8 +246,10 @@ int summary_merge(struct summary *summary, const struct batch *batch, struct pri
 	}
 	if (err)
 		return err;
-	return merge_unfinished(summary, batch, UINT64_MAX, taker, error) ?:
-		       reach_end_of(summary, batch, taker, error);
+	err = merge_unfinished(summary, batch, UINT64_MAX, taker, error);
+	if (err)
+		return err;
+	return reach_end_of(summary, batch, taker, error);
 }
 
 int summary_finish(struct summary *summary, struct table_taker taker, struct error *error)

@@ -26,10 +26,11 @@ static const char every_event[] = "*  time    in seconds, as the text has it\n"
 static int compare_types(const void *left, const void *right)
 {
 	const struct event_type *const *a = left, *const *b = right;
+	int order = strcmp((*a)->system, (*b)->system) ?: strcmp((*a)->name, (*b)->name);
 
-	return strcmp((*a)->system, (*b)->system)     ?:
-		       strcmp((*a)->name, (*b)->name) ?:
-		       ((*a)->index > (*b)->index) - ((*a)->index < (*b)->index);
+	if (order)
+		return order;
+	return ((*a)->index > (*b)->index) - ((*a)->index < (*b)->index);
 }
 
 /* What by=, value= and fields= need before its name. */
@@ -46,10 +47,10 @@ static size_t name_width(const struct field *field)
 /* As C would have it. Where in the record an array is kept is of no use to a reader. */
 static void add_declared_type(const struct field *field, struct buf *out)
 {
-	const char *type = skip_prefix(field->type, "__data_loc ")	  ?:
-				   skip_prefix(field->type, "__rel_loc ") ?:
-									    field->type;
+	const char *type = skip_prefix(field->type, "__data_loc ");
 
+	if (!type)
+		type = skip_prefix(field->type, "__rel_loc ") ?: field->type;
 	buf_add_str(out, type);
 	if (field->kind == FIELD_INTEGER || field->kind == FIELD_POINTER || strchr(type, '['))
 		return;
@@ -144,8 +145,10 @@ static int list_types(const struct place *place, struct type_list *types, struct
 		return err;
 	if (!query->is_graph)
 		return instance_find_types(instance, "ftrace:function", types, error);
-	return instance_find_types(instance, "ftrace:funcgraph_entry", types, error) ?:
-		       instance_find_types(instance, "ftrace:funcgraph_exit", types, error);
+	err = instance_find_types(instance, "ftrace:funcgraph_entry", types, error);
+	if (err)
+		return err;
+	return instance_find_types(instance, "ftrace:funcgraph_exit", types, error);
 }
 
 int fields_print(const struct place *place, struct buf *out, struct error *error)

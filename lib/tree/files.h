@@ -22,7 +22,7 @@ struct file_type {
 	int (*print)(const struct file_request *request, struct buf *out, struct error *error);
 	bool is_at_hand; /* opening it reads nothing, so it never waits */
 	bool is_unlisted;
-	bool is_mapped; /* by the tool that it is for */
+	bool is_mapped; /* the tool that it is for maps it */
 	bool needs_value;
 	bool needs_seconds;
 };

@@ -54,14 +54,20 @@ static bool names_columns(const struct query *query)
 static int check_names(const struct place *place, struct error *error)
 {
 	auto_array struct type_list types = { 0 };
+	int err;
 
 	if (!names_columns(place->query))
 		return 0;
-	return types_in_view(place->instance, place->query, &types, error) ?:
-		       query_check_names(place->query, place->instance, &types, error);
+	err = types_in_view(place->instance, place->query, &types, error);
+	if (err)
+		return err;
+	return query_check_names(place->query, place->instance, &types, error);
 }
 
-/* A buffer may yet be given events that fit, but a trace that was started, or a span, will not. */
+/*
+ * A filter that no type in view can match is refused for a started trace or a span. Any other
+ * buffer may yet be given events that fit.
+ */
 static int check_filters(const struct place *place, struct error *error)
 {
 	bool has_spans = place->query->span;
@@ -200,7 +206,7 @@ static int go_on_starting(struct opening *opening, struct error *error)
 	return 0;
 }
 
-/* The trigger keeps the rings open until the next reader has them. */
+/* The trigger is kept until the next reader has opened the rings, so that they stay open. */
 static int go_on_watching(struct opening *opening, struct error *error)
 {
 	uint64_t time;

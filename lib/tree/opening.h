@@ -14,7 +14,7 @@ struct opener {
 	pid_t pid;	    /* a started trace leaves it out */
 	int fd;		    /* where it will write what it reads, or -1 */
 	bool can_stop;	    /* it will end the trace itself, if the path does not */
-	bool is_other_user; /* than the one who mounted, whose disk it may not fill */
+	bool is_other_user; /* not the user who mounted, whose disk it may not fill */
 };
 
 enum opening_state {
@@ -55,6 +55,7 @@ int opening_step(struct opening *opening, struct error *error);
 int opening_run(struct opening *opening, void (*tell)(void *context), void *context,
 		struct error *error);
 
-/* Once it is done. A file that has @print is the head of its document, which the caller may add to.
+/*
+ * Once it is done. A file that has @print is the head of its document, which the caller may add to.
  */
 int opening_make_document(struct opening *opening, struct document **ret, struct error *error);

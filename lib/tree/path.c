@@ -85,9 +85,10 @@ static void tell_of_opening(void *context)
 static int open_wanted(void *context, struct document **ret, struct error *error)
 {
 	struct wanted_file *wanted = context;
-	int err = opening_run(&wanted->opening, tell_of_opening, wanted, error) ?:
-			  opening_make_document(&wanted->opening, ret, error);
+	int err = opening_run(&wanted->opening, tell_of_opening, wanted, error);
 
+	if (!err)
+		err = opening_make_document(&wanted->opening, ret, error);
 	opening_deinit(&wanted->opening);
 	if (err)
 		return err;

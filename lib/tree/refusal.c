@@ -28,8 +28,10 @@ static int check_spans(const struct query *query, struct error *error)
 	return 0;
 }
 
-/* A view that chooses among spans would part ends from beginnings, if it were applied to their
- * events. */
+/*
+ * A view that chooses among spans cannot be applied to their events: it would part ends from
+ * beginnings.
+ */
 static int check_export_of_spans(const struct query *query, struct error *error)
 {
 	unsigned int traits = KEY_PICKS_SPANS;

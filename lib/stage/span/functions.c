@@ -51,7 +51,7 @@ static bool may_be_uprobe(const struct edge *edge)
 	return (int64_t)edge->tag > 0;
 }
 
-/* Once probes have missed events, a call that seems open may have returned unseen. */
+/* Once probes have missed events, a call that seems open may have returned without a record. */
 static bool may_have_returned(const struct matcher *matcher, const struct open_span *call)
 {
 	return call->edge.time >= matcher->visibility.missed_since && call->note == BY_PROBE &&
@@ -207,8 +207,8 @@ static uint64_t frame_of(const struct open_span *call)
 }
 
 /*
- * A new call at @frame shows that those below it on the stack were left, as by longjmp. One at the
- * same place was left too, or has made a tail call and will return with it.
+ * A new call at @frame shows that the calls below it on the stack were left, as by longjmp. A call
+ * at the same place was left too, or has made a tail call and will return with the new one.
  */
 static void unwind_frames(struct matcher *matcher, struct slot *slot, uint64_t frame)
 {

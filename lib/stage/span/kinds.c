@@ -43,8 +43,9 @@ int kind_find(struct instance *instance, const struct span_choice *choice, struc
 	*kind = kind_of(choice);
 	if (choice->kind != SPAN_PAIR)
 		return instance_list_types(instance, types, error);
-	err = instance_find_types(instance, kind->needs[BEGINNING], types, error) ?:
-		      instance_find_types(instance, kind->needs[END], types, error);
+	err = instance_find_types(instance, kind->needs[BEGINNING], types, error);
+	if (!err)
+		err = instance_find_types(instance, kind->needs[END], types, error);
 	return err ?: pair_check(kind, types, error);
 }
 

@@ -51,7 +51,10 @@ static __attribute__((noinline)) struct slot *forget(struct matcher *matcher, st
 	return slot;
 }
 
-/* A loss costs nothing until a key is next used, however many spans are open. */
+/*
+ * Gaps are applied to a slot only when it is next used, so a gap costs nothing however many spans
+ * are open.
+ */
 static inline struct slot *refresh(struct matcher *matcher, struct slot *slot)
 {
 	bool is_dark;

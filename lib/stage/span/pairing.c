@@ -93,7 +93,7 @@ struct slot *pairing_find(struct pairing *pairing, struct bytes key)
 {
 	struct slot *slot = pairing->recent;
 
-	/* Most keys are pids, and a comparison of known length needs no call. */
+	/* Most keys are pids, and a comparison of known length needs no call to memcmp(). */
 	if (slot && hash_link_key_len(&slot->link) == key.len && key.len == sizeof(int32_t) &&
 	    !memcmp(slot->key, key.data, sizeof(int32_t)))
 		return slot;
@@ -145,7 +145,10 @@ struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const
 	}
 	if (unlikely(is_over(pairing, 4)))
 		make_room(pairing, slot);
-	/* An initializer would clear it all first, which costs as much as the rest. */
+	/*
+	 * An initializer would clear the whole struct first, which costs as much as the rest of
+	 * this function.
+	 */
 	open_span->edge = *edge;
 	open_span->stacks[0] = stacks[0];
 	open_span->stacks[1] = stacks[1];

@@ -83,8 +83,9 @@ int pair_check(const struct kind *kind, const struct type_list *types, struct er
 
 	if (!*kind->rules->fields[0])
 		return 0;
-	err = find_key(&kind->rules[1], types, &first, error) ?:
-		      find_key(&kind->rules[0], types, &second, error);
+	err = find_key(&kind->rules[1], types, &first, error);
+	if (!err)
+		err = find_key(&kind->rules[0], types, &second, error);
 	if (err || field_is_number(first) == field_is_number(second))
 		return err;
 	return fail(error, -EINVAL, "only one of %s and %s is a number, so they never match",

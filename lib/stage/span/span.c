@@ -105,7 +105,7 @@ static inline int match(struct span_stage *spans, const struct item *item)
 		if (likely(edge.record.size >= rule->min_size))
 			rule->rule->apply(matcher, &edge);
 		else
-			visibility_blink(&matcher->visibility, edge.cpu);
+			visibility_add_loss(&matcher->visibility, edge.cpu);
 	}
 	return matcher->err;
 }

@@ -22,7 +22,7 @@ int visibility_init(struct visibility *visibility, const struct stream_set *set)
 void visibility_deinit(struct visibility *visibility)
 {
 	free(visibility->cpus);
-	array_deinit(&visibility->dusks);
+	array_deinit(&visibility->gap_starts);
 }
 
 static void set_darkness(struct visibility *visibility, struct cpu_sight *cpu, bool is_dark)
@@ -33,7 +33,7 @@ static void set_darkness(struct visibility *visibility, struct cpu_sight *cpu, b
 	cpu->is_dark = is_dark;
 }
 
-void visibility_blink(struct visibility *visibility, uint32_t cpu)
+void visibility_add_loss(struct visibility *visibility, uint32_t cpu)
 {
 	set_darkness(visibility, &visibility->cpus[cpu], visibility->cpus[cpu].is_dark);
 }
@@ -58,7 +58,7 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch)
 
 		if (origin->kind != STREAM_RING)
 			continue;
-		if (cpu->has_gap_ahead && !array_add(&visibility->dusks, i))
+		if (cpu->has_gap_ahead && !array_add(&visibility->gap_starts, i))
 			return -ENOMEM;
 		cpu->has_gap_ahead = item_is_break(batch->items[i]);
 	}
@@ -70,7 +70,7 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch)
 	return 0;
 }
 
-void visibility_change(struct visibility *visibility, const struct item *item, bool is_dusk)
+void visibility_change(struct visibility *visibility, const struct item *item, bool starts_gap)
 {
 	struct cpu_sight *cpu = &visibility->cpus[item->block->origin.cpu];
 	bool is_break = item_is_break(*item);
@@ -82,12 +82,12 @@ void visibility_change(struct visibility *visibility, const struct item *item, b
 		visibility->clock_epoch = item->block->origin.clock_epoch;
 		visibility->missed_since = UINT64_MAX;
 		for (uint32_t i = 0; i < visibility->cpu_count; i++)
-			visibility_blink(visibility, i);
+			visibility_add_loss(visibility, i);
 	}
-	visibility->dusks.count -= is_dusk;
-	/* Damage has no time, so it lasts until the CPU's next event. */
-	if (is_dusk || cpu->is_dark || is_break)
-		set_darkness(visibility, cpu, is_dusk || (is_break && !item->entry->time));
+	visibility->gap_starts.count -= starts_gap;
+	/* Damage has no time, so the CPU stays dark until its next event. */
+	if (starts_gap || cpu->is_dark || is_break)
+		set_darkness(visibility, cpu, starts_gap || (is_break && !item->entry->time));
 	if (entry_is_gap(item->entry) && !is_break)
 		visibility->missed_since = MIN(visibility->missed_since, item->entry->time);
 }

@@ -25,7 +25,7 @@ struct visibility {
 	uint64_t blind_until;  /* some CPU's events up to then are no longer held */
 	uint64_t missed_since; /* probes may have missed events from then on; or UINT64_MAX */
 	uint32_t clock_epoch;
-	ARRAY(size_t) dusks; /* the items of this batch that darken their CPU, last first */
+	ARRAY(size_t) gap_starts; /* the items of this batch that darken their CPU, last first */
 };
 
 /* Even if it fails, deinit it. */
@@ -35,10 +35,10 @@ void visibility_deinit(struct visibility *visibility);
 /* Comes before the items of each batch. */
 int visibility_survey(struct visibility *visibility, const struct batch *batch);
 
-/* An event of @cpu could not be read, which is as bad as its loss. */
-void visibility_blink(struct visibility *visibility, uint32_t cpu);
+/* An event of @cpu could not be read, which breaks spans as its loss would. */
+void visibility_add_loss(struct visibility *visibility, uint32_t cpu);
 
-void visibility_change(struct visibility *visibility, const struct item *item, bool is_dusk);
+void visibility_change(struct visibility *visibility, const struct item *item, bool starts_gap);
 
 /* These go before and after each of the batch's items. */
 
@@ -52,6 +52,6 @@ static inline void visibility_reach(struct visibility *visibility, const struct 
 static inline void visibility_pass(struct visibility *visibility, const struct item *item,
 				   size_t index)
 {
-	if (unlikely(visibility->dusks.count) && *array_last(&visibility->dusks) == index)
+	if (unlikely(visibility->gap_starts.count) && *array_last(&visibility->gap_starts) == index)
 		visibility_change(visibility, item, true);
 }

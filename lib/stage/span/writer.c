@@ -81,7 +81,10 @@ static int add_block(struct span_writer *writer, const struct block_origin *orig
 	return 0;
 }
 
-/* No two CPUs share a task, since text takes a task's address to stand for its CPU too. */
+/*
+ * No two CPUs share a struct task, since the text sink takes a task's address to stand for its CPU
+ * too.
+ */
 static int find_place(struct span_writer *writer, const struct span *span,
 		      const struct block_origin *origin, struct batch *out)
 {
