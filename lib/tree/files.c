@@ -34,7 +34,7 @@ static const char readme[] =
 	"  event=sched:*,irq_handler_entry   pid=1,2   comm=GLOB   cpu=0-3,8\n"
 	"  filter=bytes_req>4096   since=342.018454   until=now   last=2s   last=1000\n"
 	"  tgid=1   stack=kernel,user   after=POS (a pos from JSON)   fields=A,B (.csv)\n"
-	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s\n"
+	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s   ended=no\n"
 	"  for=10s   when=EVENT if FILTER   time=wall   since=17:47:51   until=+1.5s\n"
 	"  Under start/: follow=PID kprobe=FUNCTION uprobe=FILE:SYMBOL function=GLOB\n"
 	"  Write / as %2F, and % as %25.\n"

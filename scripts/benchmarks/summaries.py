@@ -87,7 +87,7 @@ def summary_length(bench: Bench) -> None:
         write_capture(instance, [repeated(pages, 10)], tenfold)
     for path in BY_EVENT, WITH_PERCENTILES, BY_SYSCALL:
         # The kernel's rare absolute times are not moved in the copies, which leaves a few spans unpaired.
-        few, many = (sum(row.get("count") or row["unpaired"] for row in map(json.loads, answer.splitlines()))
+        few, many = (sum(row.get("count") or row["unpaired"] + row.get("open", 0) for row in map(json.loads, answer.splitlines()))
                      for _, answer in (ask(source, f"{path}.jsonl", count) for source in (once, tenfold)))
         check(f"the count in {path}", many, 10 * few)
         bench.compare(path.removesuffix("/summary"), asking(once, path, count, with_mount=False),
@@ -109,7 +109,8 @@ def summary_limits(bench: Bench) -> None:
         print(f"{count} events, each with a key of its own and no end")
         for view in "by=event", "by=key", "by=key/value=key":
             check(f"the count in {view}", sum(row.get("count", 0) for row in answer_to(f"{view}/summary.jsonl")), count)
-        check("what is unpaired", answer_to("span=begin.key,end.key/summary.jsonl"), [{"lost": 0, "unpaired": count}])
+        totals, = answer_to("span=begin.key,end.key/summary.jsonl")
+        check("what is open or unpaired", totals["open"] + totals["unpaired"], count)
 
 
 PARTS = summary, spans, summary_length, summary_limits

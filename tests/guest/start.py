@@ -69,8 +69,6 @@ class Machine(case.GuestCase):
         self.spawn("busybox", "dd", "if=/dev/nullb0", "of=/dev/null", "bs=8k", "skip=1000", "iflag=direct")
         script = "dd if=/dev/nullb0 of=/dev/null skip=64 bs=4k count=9 iflag=direct status=none; true"
         sizes = tfv_counts("span=block/filter=duration>=1ms/by=bytes", "sh", "-c", script)
-        # The other reader may have a request in flight as the trace ends.
-        self.assertLessEqual(sizes.pop("[unpaired]", 0), 1)
         self.assertEqual(sizes, {"4096": 9})
 
 
