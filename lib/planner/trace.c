@@ -110,10 +110,8 @@ static int plan_first_states(struct planner *planner, struct error *error)
 
 static int plan(struct planner *planner, struct error *error)
 {
-	int err = plan_words(planner->questions.items->query, planner->setup, error);
+	int err = plan_events(planner, error);
 
-	if (!err)
-		err = plan_events(planner, error);
 	if (err)
 		return err;
 	plan_stacks(planner);
@@ -128,7 +126,8 @@ int plan_trace(struct instance *template, const struct question *questions, size
 	       struct setup *setup, struct error *error)
 {
 	struct planner planner = { template, .setup = setup };
-	int err = check_sharing(questions, count, error);
+	int err = check_sharing(questions, count, error) ?:
+							   plan_words(questions->query, setup, error);
 
 	for (size_t i = 0; !err && i < count; i++)
 		err = add_question(&planner, &questions[i], error);

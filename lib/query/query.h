@@ -110,6 +110,7 @@ enum file_ability {
 	TAKES_WALL_TIME = 1 << 5,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields go by subject. */
 struct query {
 	const char *path;    /* its views as they were written, each followed by a slash */
 	unsigned int traits; /* those that any of its keys has */

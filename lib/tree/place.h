@@ -17,12 +17,11 @@ enum place_kind {
 /* It holds a reference to each. A view has the kind of the directory that it narrows. */
 struct place {
 	enum place_kind kind;
+	enum place_kind parent_kind; /* for PLACE_LINKS */
 	struct instance *instance;
 	const struct query *query; /* of those views */
 
-	/* For PLACE_LINKS. */
-	const struct link_directory *links;
-	enum place_kind parent_kind;
+	const struct link_directory *links; /* for PLACE_LINKS */
 };
 
 struct place place_root(struct instance *instance);

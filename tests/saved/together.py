@@ -6,12 +6,15 @@ import re
 import subprocess
 
 import case
+import perf_files
 import rig
 import traces
 from traces import SECOND, Gap
 
 TICK = traces.Type("test:tick", ["int n"])
 TOCK = traces.Type("test:tock", ["int n"])
+
+SWITCH, SWITCH_OUT = 14, 1 << 13  # in a perf.data: the type of a record, and its flag
 
 OF_TOUR = [
     "history", "event=kmalloc/filter=bytes_req>64/history.jsonl", "cpu=2/by=comm,event/summary", "tgid=172/history.csv",
@@ -59,6 +62,17 @@ class Together(case.SavedCase):
             if n % 7001 == 7000:
                 entries.append(Gap(n % 3, 9))
         self.assert_each_as_alone(self.write_trace(entries), OF_TICKS)
+
+    def test_perfs_switch_records_reach_only_the_spans(self):
+        file = perf_files.PerfFile()
+        for n in range(4):
+            time = SECOND + n * 1000
+            file.tick(time, n)
+            for offset, flags in (100, SWITCH_OUT), (600, 0):
+                file.records.append(file.pack("IHHiiQIIQ", SWITCH, flags, 40, 1, 1, time + offset, 0, 0, 1))
+        source = self.new_path("perf.data")
+        source.write_bytes(file.as_file())
+        self.assert_each_as_alone(source, ["history", "span=tick,tick/history", "span=offcpu/history.csv", "by=event/summary"])
 
     def test_what_cannot_share_a_pass_is_refused(self):
         for path, words in [
