@@ -6,12 +6,42 @@
 #pragma once
 
 #include "stage/span/matcher.h"
-#include "stage/span/states.h"
+#include "stage/states/machine.h"
+
+/* A kernel has about ten. */
+#define KNOWN_STATES 16
 
 struct scheduler;
 
 /* What a kind makes of a stretch that is in view. */
 typedef void stretch_view(struct scheduler *scheduler, const struct stretch *stretch);
+
+/* The numbers of prev_state differ among kernels, so each is learnt from the event's text. */
+struct known_state {
+	const struct event_type *type;
+	uint64_t number;
+	struct prev_state state;
+};
+
+struct scheduler {
+	struct machine machine;
+	struct matcher *matcher;
+	struct task_store *store;
+	stretch_view *view;
+
+	uint64_t now;
+	uint64_t losses; /* those of the matcher's that the machine has been told of */
+	uint32_t clock_epoch;
+	bool is_before_view;
+	bool is_unsettled;    /* the next event takes more than its own transition */
+	bool has_switch_type; /* the trace describes that event */
+	bool has_switches;    /* and is known to record it */
+	bool has_told_of_overflow;
+
+	struct known_state known_states[KNOWN_STATES];
+	size_t known_state_count;
+	struct edge end; /* of the matcher's span */
+};
 
 /* The hooks of such a kind. It calls the first from its own. */
 void scheduler_start(struct matcher *matcher, stretch_view *view);
@@ -19,7 +49,7 @@ void scheduler_see(struct matcher *matcher, const struct item *item);
 void scheduler_reach_edge(struct matcher *matcher, uint64_t time, bool is_last);
 void scheduler_destroy(struct matcher *matcher);
 
-/* Its rules. */
+/* Its rules, which are in scheduler_rules.c. */
 void scheduler_switch(struct matcher *matcher, struct edge *edge);
 void scheduler_switch_out(struct matcher *matcher, struct edge *edge);
 void scheduler_switch_in(struct matcher *matcher, struct edge *edge);
@@ -63,9 +93,18 @@ void scheduler_exit(struct matcher *matcher, struct edge *edge);
  */
 struct span *scheduler_span(struct scheduler *scheduler, const struct stretch *stretch,
 			    uint64_t start);
-void scheduler_give(struct scheduler *scheduler, const struct span *span,
-		    enum span_outcome outcome);
 
 /* Gives a part of a task's time. The part that an edge cuts is also what ended=no asks for. */
 void scheduler_give_part(struct scheduler *scheduler, const struct stretch *stretch,
 			 const struct span *span);
+
+/* For the rules. */
+
+struct prev_state prev_state_of(struct bytes text);
+
+/* Applies what has happened before @item, besides events. */
+void scheduler_catch_up(struct scheduler *scheduler, const struct item *item);
+
+/* @records are the kernel's stack and the user's, or have no type. */
+void scheduler_keep_stacks(struct scheduler *scheduler, struct sched_task *task,
+			   const struct record records[2]);

@@ -91,7 +91,7 @@ static void view_oncpu(struct scheduler *scheduler, const struct stretch *stretc
 	span->values[0].text = bytes_of(has_left ? stretch->task->left_in.letters : "?");
 	span->is_cut = is_cut(stretch);
 	if (stretch->ending == AT_LOSS)
-		scheduler_give(scheduler, span, SPAN_UNPAIRED);
+		span_give(scheduler->matcher, span, SPAN_UNPAIRED);
 	else
 		scheduler_give_part(scheduler, stretch, span);
 }
@@ -130,7 +130,7 @@ static void view_offcpu(struct scheduler *scheduler, const struct stretch *stret
 	span->values[0].text = bytes_of(task->left_in.letters);
 	span->values[1].number = task->waker;
 	span->is_cut = task->switch_out == SWITCH_OUT_BEFORE_TRACE;
-	scheduler_give(scheduler, span, outcome);
+	span_give(scheduler->matcher, span, outcome);
 }
 
 static void start_offcpu(struct matcher *matcher)
@@ -169,7 +169,7 @@ static void view_runqueue(struct scheduler *scheduler, const struct stretch *str
 	span = scheduler_span(scheduler, stretch, task->queued_at);
 	span->values[0].number = task->is_preempted;
 	span->values[1].number = task->waker;
-	scheduler_give(scheduler, span, outcome);
+	span_give(scheduler->matcher, span, outcome);
 }
 
 static void start_runqueue(struct matcher *matcher)

@@ -19,6 +19,8 @@
 #define MACHINE_MAX_TASKS 262144
 #define MACHINE_MAX_ATTACHED (64 * MIB)
 
+#define MACHINE_RECENT_TASKS 1024
+
 #define UNKNOWN_PID (-1)
 
 enum task_state {
@@ -132,8 +134,7 @@ struct sched_cpu {
 struct machine;
 
 struct machine_ops {
-	/* It is asked as a pid is met, and while the answer is no. It sets *@born_at if it knows.
-	 */
+	/* Asked as a pid is met, and while the answer is no. It sets *@born_at if it can. */
 	bool (*wants)(struct machine *machine, int32_t pid, uint64_t time, uint64_t *born_at);
 	void (*give)(struct machine *machine, const struct stretch *stretch);
 };
@@ -159,6 +160,7 @@ struct machine {
 	uint32_t cpu_count;
 	uint32_t unknown_cpus; /* how many have UNKNOWN_PID */
 	struct hash_map tasks;
+	struct sched_task *recent[MACHINE_RECENT_TASKS]; /* by pid, to save hashing it */
 	ARRAY(struct sched_task *) known; /* the tasks that a gap could take something from */
 	struct pid_set *used_pids;
 	size_t attached_size;
@@ -179,10 +181,19 @@ void machine_deinit(struct machine *machine);
 /* The trace begins, or its clock has changed. Every task is forgotten. */
 void machine_begin(struct machine *machine, uint64_t time);
 
-/* NULL if there is none. A task lasts until the next transition. */
-static inline struct sched_task *machine_find(const struct machine *machine, int32_t pid)
+static inline struct sched_task **machine_recent(struct machine *machine, int32_t pid)
 {
-	return hash_map_find(&machine->tasks, &pid, sizeof(pid));
+	return &machine->recent[(uint32_t)pid % MACHINE_RECENT_TASKS];
+}
+
+struct sched_task *machine_search(struct machine *machine, int32_t pid);
+
+/* NULL if there is none. A task lasts until the next transition. */
+static inline struct sched_task *machine_find(struct machine *machine, int32_t pid)
+{
+	struct sched_task *task = *machine_recent(machine, pid);
+
+	return likely(task && task->pid == pid) ? task : machine_search(machine, pid);
 }
 
 /* Whether a task of @pid has ended, or has been forgotten. */

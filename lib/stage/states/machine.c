@@ -1,131 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "stage/span/states.h"
-
-/* A trace looks filtered after this many misses, if they are one in so many steps. */
-#define FILTER_MIN_MISSES 3
-#define FILTER_STEPS_PER_MISS 4
-
-/* A task is trusted after this many of its switches in a row have fitted. */
-#define FILTER_TRUSTED_FITS 8
-
-/* After this many switches, a filter would have shown. */
-#define FILTER_TRIAL_SWITCHES 64
-
-/* The tasks. */
-
-static void free_task(void *item)
-{
-	struct sched_task *task = item;
-
-	free(task->attached);
-	free(task);
-}
-
-int machine_init(struct machine *machine, const struct machine_ops *ops, uint32_t cpu_count)
-{
-	*machine = (struct machine){ .ops = ops, .cpu_count = cpu_count };
-	machine->cpus = calloc(cpu_count + 1, sizeof(*machine->cpus));
-	return machine->cpus ? 0 : -ENOMEM;
-}
-
-void machine_deinit(struct machine *machine)
-{
-	hash_map_clear(&machine->tasks, free_task);
-	array_deinit(&machine->known);
-	array_deinit(&machine->held_runs);
-	free(machine->used_pids);
-	free(machine->cpus);
-}
-
-void machine_begin(struct machine *machine, uint64_t time)
-{
-	hash_map_clear(&machine->tasks, free_task);
-	free(take_ptr(machine->used_pids));
-	machine->known.count = machine->held_runs.count = machine->attached_size = 0;
-	machine->edge = time;
-	machine->unknown_cpus = machine->cpu_count;
-	for (uint32_t i = 0; i < machine->cpu_count; i++)
-		machine->cpus[i] = (struct sched_cpu){ UNKNOWN_PID, UNKNOWN_PID, .seen_at = time,
-						       .is_unmet = true };
-}
-
-void *machine_attach(struct machine *machine, struct sched_task *task, size_t size)
-{
-	if (size == task->attached_size)
-		return task->attached;
-	free(task->attached);
-	machine->attached_size -= task->attached_size;
-	task->attached = size ? malloc(size) : NULL;
-	task->attached_size = task->attached ? size : 0;
-	machine->attached_size += task->attached_size;
-	if (size && !task->attached)
-		machine->err = -ENOMEM;
-	return task->attached;
-}
-
-static void list_as_known(struct machine *machine, struct sched_task *task)
-{
-	if (likely(task->known_index))
-		return;
-	if (array_add(&machine->known, task))
-		task->known_index = machine->known.count;
-	else
-		machine->err = -ENOMEM;
-}
-
-static void unlist(struct machine *machine, struct sched_task *task)
-{
-	struct sched_task *last;
-
-	if (!task->known_index)
-		return;
-	last = machine->known.items[--machine->known.count];
-	machine->known.items[task->known_index - 1] = last;
-	last->known_index = task->known_index;
-	task->known_index = 0;
-}
-
-static void take_off_cpu(struct machine *machine, const struct sched_task *task)
-{
-	if (machine->cpus[task->cpu].task == task)
-		machine->cpus[task->cpu].task = NULL;
-}
-
-static void mark_used(struct machine *machine, int32_t pid)
-{
-	if (!machine->used_pids)
-		machine->used_pids = calloc(1, sizeof(*machine->used_pids));
-	if (machine->used_pids)
-		pid_set_put(machine->used_pids, pid, true);
-	else
-		machine->err = -ENOMEM;
-}
-
-/* For a task that is not in the map. */
-static void discard(struct machine *machine, struct sched_task *task)
-{
-	mark_used(machine, task->pid);
-	take_off_cpu(machine, task);
-	unlist(machine, task);
-	machine->attached_size -= task->attached_size;
-	free_task(task);
-}
-
-static void remove_task(struct machine *machine, struct sched_task *task)
-{
-	hash_map_remove(&machine->tasks, &task->link);
-	discard(machine, task);
-}
-
-static bool insert(struct machine *machine, struct sched_task *task, int32_t pid)
-{
-	task->pid = task->label.pid = pid;
-	if (!hash_map_add(&machine->tasks, &task->link, &task->pid, sizeof(task->pid)))
-		return true;
-	machine->err = -ENOMEM;
-	discard(machine, task);
-	return false;
-}
+#include "stage/states/internal.h"
 
 static void set_cpu_pid(struct machine *machine, struct sched_cpu *cpu, int32_t pid)
 {
@@ -133,107 +7,27 @@ static void set_cpu_pid(struct machine *machine, struct sched_cpu *cpu, int32_t 
 	cpu->pid = pid;
 }
 
-/*
- * Whom a foreign trace followed. Under set_event_pid, another task shows only where it meets a
- * traced one, so two of its events that fit together may have whole runs between them. Such a
- * trace gives itself away, since about every other step of those tasks does not fit. From then on,
- * a task has known states only if it has been proved traced, or has long had no miss.
- */
-
-static bool is_trusted(const struct sched_task *task)
+static inline void list_as_known(struct machine *machine, struct sched_task *task)
 {
-	return task->is_traced || task->fits == FILTER_TRUSTED_FITS;
+	if (unlikely(!task->known_index))
+		sched_tasks_list_as_known(machine, task);
 }
 
-static bool is_doubted(const struct machine *machine, const struct sched_task *task)
+static inline bool is_doubted(const struct machine *machine, const struct sched_task *task)
 {
-	if (likely(is_trusted(task)) || machine->unproven_misses < FILTER_MIN_MISSES)
-		return false;
-	return task->misses == FILTER_MIN_MISSES ||
-	       machine->unproven_misses * FILTER_STEPS_PER_MISS >= machine->unproven_steps;
-}
-
-static void count_miss(struct sched_task *task)
-{
-	if (!task)
-		return;
-	task->fits = 0;
-	task->misses += task->misses < FILTER_MIN_MISSES;
-}
-
-/* Either may be NULL. The filter lets a switch by if one of its tasks is traced. */
-static void weigh_missing_switch(struct machine *machine, struct sched_task *prev,
-				 struct sched_task *next)
-{
-	if ((prev && prev->is_traced) || (next && next->is_traced))
-		return;
-	machine->unproven_misses++;
-	/* A switch that was merely dropped would not have taken the wake-up with it. */
-	if (next && machine->latest_step_met != NOT_WOKEN && next->switch_out == SWITCH_OUT_SEEN &&
-	    next->state != STATE_RUNNABLE && next->wake == NOT_WOKEN)
-		machine->unproven_misses = MAX(machine->unproven_misses, FILTER_MIN_MISSES);
-	count_miss(prev);
-	count_miss(next);
-}
-
-/* @task may be NULL. If @partner is idle or seems not to be traced, the switch is @task's. */
-static void count_fit(struct sched_task *task, const struct sched_task *partner, bool is_idle)
-{
-	if (!task || task->is_traced)
-		return;
-	if (is_idle || (!task->misses && partner && partner->misses && !is_trusted(partner)))
-		task->is_traced = true;
-	else if (task->fits < FILTER_TRUSTED_FITS && ++task->fits == FILTER_TRUSTED_FITS)
-		task->misses = 0;
-}
-
-static void release_held_runs(struct machine *machine)
-{
-	array_for_each(held, &machine->held_runs) {
-		const struct sched_task *task = machine_find(machine, held->task.pid);
-
-		held->stretch.task = &held->task;
-		if (is_doubted(machine, task ?: &held->task))
-			held->stretch.state = STATE_UNKNOWN;
-		machine->ops->give(machine, &held->stretch);
-	}
-	machine->held_runs.count = 0;
-}
-
-void machine_weigh_switch(struct machine *machine, uint32_t cpu, int32_t next_pid, uint64_t time)
-{
-	struct sched_task *next = machine_meet(machine, next_pid, cpu, time);
-	struct sched_task *prev = machine->cpus[cpu].task;
-
-	if (unlikely(++machine->switches == FILTER_TRIAL_SWITCHES))
-		release_held_runs(machine);
-	machine->unproven_steps += (prev && !is_trusted(prev)) || (next && !is_trusted(next));
-	count_fit(prev, next, !next_pid);
-	count_fit(next, prev, !machine->cpus[cpu].pid);
+	return unlikely(!task->is_traced) && pid_filter_doubts(machine, task);
 }
 
 /* Stretches. */
 
-static bool hold_run(struct machine *machine, const struct stretch *stretch)
-{
-	struct held_run held = { *stretch->task, *stretch };
-
-	if (held.task.is_traced || stretch->ending == AT_EDGE ||
-	    machine->switches >= FILTER_TRIAL_SWITCHES)
-		return false;
-	held.task.attached = NULL;
-	if (!array_add(&machine->held_runs, held))
-		machine->err = -ENOMEM;
-	return true;
-}
-
-static void give(struct machine *machine, struct sched_task *task, uint64_t end, enum bound ending,
-		 enum task_state next)
+static inline void give(struct machine *machine, struct sched_task *task, uint64_t end,
+			enum bound ending, enum task_state next)
 {
 	struct stretch stretch = { task,   task->state, next, task->beginning,
 				   ending, task->since, end };
 
-	if (likely(!task->is_backdated) || end == task->since || !hold_run(machine, &stretch))
+	if (likely(!task->is_backdated) || end == task->since ||
+	    !pid_filter_holds_run(machine, &stretch))
 		machine->ops->give(machine, &stretch);
 	task->is_backdated = false;
 	task->since = end;
@@ -248,7 +42,7 @@ static void forget_wait(struct sched_task *task)
 
 static void forget_state(struct machine *machine, struct sched_task *task)
 {
-	take_off_cpu(machine, task);
+	sched_tasks_take_off_cpu(machine, task);
 	forget_wait(task);
 	task->state = STATE_UNKNOWN;
 	task->switch_out = SWITCH_OUT_UNKNOWN;
@@ -324,7 +118,7 @@ static void end_unseen(struct machine *machine, struct sched_task *task, uint64_
 	contradict(machine, task);
 	if (has_time_left(task))
 		change(machine, task, STATE_DEAD, time);
-	remove_task(machine, task);
+	sched_tasks_remove(machine, task);
 }
 
 /* Meeting tasks. */
@@ -373,7 +167,7 @@ static struct sched_task *add_task(struct machine *machine, int32_t pid, uint32_
 	/* A CPU's first task has been on it since the edge, which one born later cannot have. */
 	task->is_unmet = task->since == machine->edge;
 	task->beginning = task->is_unmet ? AT_EDGE : AT_CHANGE;
-	return insert(machine, task, pid) ? task : NULL;
+	return sched_tasks_insert(machine, task, pid) ? task : NULL;
 }
 
 /* /proc may have been read after the task's first event, and then it shows a later state. */
@@ -403,7 +197,7 @@ struct sched_task *machine_first_state(struct machine *machine, int32_t pid, uin
 	struct sched_task *task;
 
 	if (state->state == STATE_DEAD) {
-		mark_used(machine, pid);
+		sched_tasks_mark_used(machine, pid);
 		return NULL;
 	}
 	if (cpu >= machine->cpu_count || machine_find(machine, pid))
@@ -480,7 +274,7 @@ void machine_see_another(struct machine *machine, uint32_t number, int32_t pid, 
 	if (!task || task->pid != pid) {
 		task = machine_meet(machine, pid, number, time);
 		if (!machine->knows_coverage && cpu->pid != UNKNOWN_PID && cpu->previous_pid != pid)
-			weigh_missing_switch(machine, machine_find(machine, cpu->pid), task);
+			pid_filter_weigh_miss(machine, machine_find(machine, cpu->pid), task);
 		if (cpu->task)
 			displace(machine, cpu->task, time);
 		if (task)
@@ -520,7 +314,7 @@ struct sched_task *machine_leave(struct machine *machine, uint32_t number,
 	task->left_in = *state;
 	change(machine, task, state->state, time);
 	if (state->state == STATE_DEAD) {
-		remove_task(machine, task);
+		sched_tasks_remove(machine, task);
 		return NULL;
 	}
 	task->switch_out = SWITCH_OUT_SEEN;
@@ -597,7 +391,7 @@ void machine_wake(struct machine *machine, struct sched_task *task, enum wake_st
 	/* Only a task that has run since the last wake-up can have another. */
 	if (task->wake >= step && !task_is_woken_early(task)) {
 		machine->unproven_steps += !task->is_traced;
-		weigh_missing_switch(machine, task, NULL);
+		pid_filter_weigh_miss(machine, task, NULL);
 		contradict(machine, task);
 	}
 	note_wake(task, step, waker, time);
@@ -626,7 +420,7 @@ struct sched_task *machine_birth(struct machine *machine, int32_t pid, uint32_t 
 	if (task && task->is_newborn)
 		return task;
 	if (task && may_postdate(machine, task, time))
-		remove_task(machine, task);
+		sched_tasks_remove(machine, task);
 	else if (task)
 		end_unseen(machine, task, time);
 	task = add_task(machine, pid, cpu, time);
@@ -651,7 +445,7 @@ static void change_pid(struct machine *machine, struct sched_task *task, int32_t
 {
 	struct sched_cpu *cpu = &machine->cpus[task->cpu];
 
-	if (insert(machine, task, pid) && cpu->task == task)
+	if (sched_tasks_insert(machine, task, pid) && cpu->task == task)
 		set_cpu_pid(machine, cpu, pid);
 }
 
@@ -662,15 +456,15 @@ void machine_exchange_pids(struct machine *machine, int32_t thread_pid, int32_t 
 
 	if (!thread || thread == leader)
 		return;
-	hash_map_remove(&machine->tasks, &thread->link);
+	sched_tasks_detach(machine, thread);
 	if (leader) {
-		hash_map_remove(&machine->tasks, &leader->link);
+		sched_tasks_detach(machine, leader);
 		leader->is_exiting = true;
 		change_pid(machine, leader, thread_pid);
 	}
 	thread->label.tgid = leader_pid;
 	change_pid(machine, thread, leader_pid);
-	mark_used(machine, thread_pid);
+	sched_tasks_mark_used(machine, thread_pid);
 }
 
 void machine_vanish(struct machine *machine, int32_t pid, uint64_t time)
@@ -695,7 +489,7 @@ void machine_gap(struct machine *machine, uint32_t number)
 			continue;
 		}
 		lose(machine, task, cpu->seen_at);
-		unlist(machine, task);
+		sched_tasks_unlist(machine, task);
 	}
 	set_cpu_pid(machine, cpu, UNKNOWN_PID);
 	cpu->previous_pid = UNKNOWN_PID;
@@ -724,7 +518,7 @@ static void cut(struct machine *machine, struct sched_task *task, uint64_t time)
 
 void machine_edge(struct machine *machine, uint64_t time)
 {
-	release_held_runs(machine);
+	pid_filter_release_runs(machine);
 	hash_map_for_each(struct sched_task, task, &machine->tasks)
 		if (has_time_left(task))
 			cut(machine, task, time);
