@@ -19,6 +19,22 @@ struct stacks {
 /* The stacks of @event, an item of @batch. Its reader must look ahead, or a few will be missed. */
 struct stacks stacks_of(const struct batch *batch, struct item event);
 
+/* Most events are followed by an ordinary one of the same context, which rules a stack out. */
+static inline bool may_have_stack(struct item event)
+{
+	const struct block_entry *next = event.entry + 1;
+	struct record record;
+	uint8_t flags;
+
+	if (unlikely(next == event.block->entries + event.block->entry_count || entry_is_gap(next)))
+		return true;
+	record = block_record(event.block, next);
+	flags = record.data[RECORD_FLAGS_OFFSET];
+	return !record.type || record.type->stack ||
+	       (flags & (FLAG_NMI | FLAG_HARDIRQ | FLAG_SOFTIRQ) &&
+		flags != event.block->data[event.entry->offset + RECORD_FLAGS_OFFSET]);
+}
+
 /* The kinds that @event may yet get from entries that the lookahead of @batch does not reach. */
 unsigned int stacks_to_come(const struct batch *batch, struct item event);
 

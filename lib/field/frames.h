@@ -5,22 +5,6 @@
 #include "block/stack.h"
 #include "decode/print/printer.h"
 
-/* Most events are followed by an ordinary one of the same context, which rules a stack out. */
-static inline bool may_have_stack(struct item event)
-{
-	const struct block_entry *next = event.entry + 1;
-	struct record record;
-	uint8_t flags;
-
-	if (unlikely(next == event.block->entries + event.block->entry_count || entry_is_gap(next)))
-		return true;
-	record = block_record(event.block, next);
-	flags = record.data[RECORD_FLAGS_OFFSET];
-	return !record.type || record.type->stack ||
-	       (flags & (FLAG_NMI | FLAG_HARDIRQ | FLAG_SOFTIRQ) &&
-		flags != event.block->data[event.entry->offset + RECORD_FLAGS_OFFSET]);
-}
-
 /* Those of @event's stacks that are among @kinds, a mask of enum stack_kind. */
 static inline struct stacks stacks_among(const struct batch *batch, struct item event,
 					 unsigned int kinds)

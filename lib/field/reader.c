@@ -15,6 +15,8 @@ struct binding {
 	 * The conversions that show it; NULL if a suffix does, or if the value is shown as it is.
 	 */
 	const struct phrase *phrase;
+	uint32_t word_end; /* where it ends, if it is a u64 that is taken as it is, like a duration;
+			      else 0 */
 };
 
 struct column_reader {
@@ -67,13 +69,16 @@ void column_reader_use(struct column_reader *reader, const struct batch *batch,
 	reader->printer = printer;
 }
 
-static void bind(struct column_reader *reader, const struct event_type *type,
-		 struct binding *binding)
+static __attribute__((noinline)) void bind(struct column_reader *reader,
+					   const struct event_type *type, struct binding *binding)
 {
 	const struct field *field = event_type_field(type, reader->column.field);
 	const struct program *program;
 
-	*binding = (struct binding){ type, field, NULL };
+	*binding = (struct binding){ type, .field = field };
+	if (field && field_is_number(field) && field->size == sizeof(uint64_t) &&
+	    field->element_size == field->size && !field->is_signed && !reader->column.suffix)
+		binding->word_end = field->offset + field->size;
 	if (!field || !reader->printer || reader->column.suffix || field_is_duration(type, field))
 		return;
 	program = printer_program(reader->printer, type);
@@ -81,7 +86,7 @@ static void bind(struct column_reader *reader, const struct event_type *type,
 		/* Without a program, printing will fail too, so the next event tries again. */
 		static const struct phrase unknown;
 
-		*binding = (struct binding){ NULL, field, &unknown };
+		*binding = (struct binding){ NULL, field, .phrase = &unknown };
 	} else if (program->displays[field - type->fields].shown.count) {
 		binding->phrase = &program->displays[field - type->fields].shown;
 	}
@@ -157,13 +162,35 @@ static inline struct number number_of(const struct column *column, struct value 
 	return (struct number){ magnitude, is_negative };
 }
 
-bool column_number(struct column_reader *reader, struct item event, struct number *ret)
+static __attribute__((noinline)) bool any_number(struct column_reader *reader, struct item event,
+						 struct number *ret)
 {
 	struct value value;
 
 	if (!value_of(reader, event, &value))
 		return false;
 	*ret = number_of(&reader->column, value);
+	return true;
+}
+
+bool column_number(struct column_reader *reader, struct item event, struct number *ret)
+{
+	const struct binding *binding;
+	struct record record;
+
+	if (reader->column.source != COLUMN_FIELD)
+		return any_number(reader, event, ret);
+	record = item_record(event);
+	if (unlikely(!record.type))
+		return false;
+	binding = &reader->bindings[record.type->index % KNOWN_TYPES];
+	if (binding->type == record.type && !binding->field)
+		return false;
+	if (binding->type != record.type || !binding->word_end || binding->word_end > record.size)
+		return any_number(reader, event, ret);
+	*ret = (struct number){ load_u64(record.type->abi,
+					 record.data + binding->word_end - sizeof(uint64_t)),
+				false };
 	return true;
 }
 
@@ -342,7 +369,25 @@ static inline bool identify_value(const struct column *column, struct value valu
 	return add_identity(out, number.is_negative ? ID_NEGATIVE : ID_POSITIVE, number.magnitude);
 }
 
-static bool identify_field(struct column_reader *reader, struct item event, struct buf *out)
+/* An array may have stale bytes after its string. A located one has none that are worth a search.
+ */
+static inline bool identify_string(const struct field *field, struct bytes text, struct buf *out)
+{
+	uint32_t len = field->place == FIELD_FIXED || field->place == FIELD_TAIL ?
+			       strnlen((const char *)text.data, text.len) :
+			       text.len;
+	char *to = buf_reserve(out, 1 + sizeof(len) + len + RECORD_SLACK);
+
+	if (unlikely(!to))
+		return true;
+	*to++ = ID_STRING;
+	to = mempcpy(to, &len, sizeof(len));
+	out->len = put_padded(to, (const char *)text.data, len) - out->data;
+	return true;
+}
+
+static __attribute__((noinline)) bool identify_field(struct column_reader *reader,
+						     struct item event, struct buf *out)
 {
 	struct record record = item_record(event);
 	const struct binding *binding = binding_for(reader, &record);
@@ -354,11 +399,8 @@ static bool identify_field(struct column_reader *reader, struct item event, stru
 		return false;
 	field = binding->field;
 	if (field->kind == FIELD_STRING && !binding->phrase && !reader->column.suffix &&
-	    record_string(&record, field, &text)) {
-		add_identity(out, ID_STRING, text.len);
-		buf_add(out, text.data, text.len);
-		return true;
-	}
+	    record_bytes(&record, field, &text))
+		return identify_string(field, text, out);
 	if (!field_value(&record, field, &value) ||
 	    (binding->phrase && !binding->phrase->follows_value))
 		return identify_by_showing(reader, event, out);
@@ -381,8 +423,6 @@ static __attribute__((noinline)) bool identify_other(struct column_reader *reade
 		return true;
 	case COLUMN_TEXT:
 		return identify_by_showing(reader, event, out);
-	case COLUMN_FIELD:
-		return identify_field(reader, event, out);
 	default:
 		return value_of(reader, event, &value) &&
 		       identify_value(&reader->column, value, out);
@@ -401,6 +441,8 @@ bool column_identify(struct column_reader *reader, struct item event, struct buf
 	case COLUMN_COMM:
 		buf_add(out, item_task(event)->pid ? item_task(event)->name : idle, TASK_NAME_SIZE);
 		return true;
+	case COLUMN_FIELD:
+		return identify_field(reader, event, out);
 	default:
 		return identify_other(reader, event, out);
 	}

@@ -119,8 +119,8 @@ static inline struct subgroup *find_subgroup(struct subtable *subtable, struct k
 /* Counting. */
 
 /* Room for one more bucket has been reserved. */
-static inline void add_to_bucket(struct subtable *subtable, struct subgroup *subgroup,
-				 struct number value)
+static inline __attribute__((always_inline)) void
+add_to_bucket(struct subtable *subtable, struct subgroup *subgroup, struct number value)
 {
 	int index = bucket_index(value, subtable->grouping->detail);
 	uint32_t *recent =
@@ -138,8 +138,8 @@ static inline void add_to_bucket(struct subtable *subtable, struct subgroup *sub
 	subgroup->bucket_count++;
 }
 
-static inline void count_event(struct subtable *subtable, struct subgroup *subgroup,
-			       struct number value)
+static inline __attribute__((always_inline)) void
+count_event(struct subtable *subtable, struct subgroup *subgroup, struct number value)
 {
 	if (!subtable->value) {
 		subgroup->totals.count++;

@@ -134,8 +134,13 @@ static inline uint64_t edge_number(const struct edge *edge, size_t index)
 	const struct field *field = edge->rule->fields[index];
 	uint64_t value = 0;
 
-	if (field && field_is_number(field))
-		record_integer(&edge->record, field, &value);
+	if (!field || !field_is_number(field))
+		return 0;
+	/* Most are whole words, which need no narrowing. */
+	if (likely(field->size == sizeof(value) && field->element_size == sizeof(value) &&
+		   field->offset + sizeof(value) <= edge->record.size))
+		return load_u64(edge->record.type->abi, edge->record.data + field->offset);
+	record_integer(&edge->record, field, &value);
 	return value;
 }
 

@@ -30,17 +30,7 @@ void matcher_move_to(struct matcher *matcher, uint32_t cpu)
 	matcher->item = &matcher->edge_item;
 }
 
-static uint64_t losses_in_scope(const struct matcher *matcher, bool *is_dark)
-{
-	const struct visibility *visibility = &matcher->visibility;
-	const struct cpu_sight *cpu = &visibility->cpus[matcher->item->block->origin.cpu];
-
-	*is_dark = matcher->kind.is_per_cpu ? cpu->is_dark : visibility->dark_count;
-	return matcher->kind.is_per_cpu ? cpu->losses : visibility->losses;
-}
-
-static __attribute__((noinline)) struct slot *forget(struct matcher *matcher, struct slot *slot,
-						     uint64_t losses)
+void slot_forget(struct matcher *matcher, struct slot *slot, uint64_t losses)
 {
 	matcher->is_losing = true;
 	pairing_give_up_all(&matcher->pairing, slot);
@@ -48,41 +38,17 @@ static __attribute__((noinline)) struct slot *forget(struct matcher *matcher, st
 	slot->losses = losses;
 	slot->owed_ends = 0;
 	memset(&slot->state, 0, sizeof(slot->state));
-	return slot;
 }
 
-/*
- * Gaps are applied to a slot only when it is next used, so a gap costs nothing however many spans
- * are open.
- */
-static inline struct slot *refresh(struct matcher *matcher, struct slot *slot)
+struct slot *slot_add(struct matcher *matcher, struct bytes key)
 {
-	bool is_dark;
-	uint64_t losses = losses_in_scope(matcher, &is_dark);
+	struct slot *slot = pairing_add(&matcher->pairing, key);
 
-	return unlikely(slot->losses != losses || is_dark) ? forget(matcher, slot, losses) : slot;
-}
-
-void slot_refresh(struct matcher *matcher, struct slot *slot)
-{
-	refresh(matcher, slot);
-}
-
-struct slot *slot_find(struct matcher *matcher, struct bytes key)
-{
-	struct slot *slot = pairing_find(&matcher->pairing, key);
-
-	return slot ? refresh(matcher, slot) : NULL;
-}
-
-struct slot *slot_get(struct matcher *matcher, struct bytes key)
-{
-	struct slot *slot =
-		pairing_find(&matcher->pairing, key) ?: pairing_add(&matcher->pairing, key);
-
-	if (!slot)
+	if (slot)
+		slot_refresh(matcher, slot);
+	else
 		matcher->err = -ENOMEM;
-	return slot ? refresh(matcher, slot) : NULL;
+	return slot;
 }
 
 struct open_span *span_begin_with_records(struct matcher *matcher, struct slot *slot,
@@ -97,12 +63,16 @@ struct open_span *span_begin_with_records(struct matcher *matcher, struct slot *
 
 struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge)
 {
-	struct stacks stacks = stacks_of(matcher->in, *matcher->item);
-	const struct record records[2] = {
-		stacks.kernel.block ? item_record(stacks.kernel) : (struct record){ 0 },
-		stacks.user.block ? item_record(stacks.user) : (struct record){ 0 },
-	};
+	struct record records[2] = { 0 };
 
+	if (unlikely(may_have_stack(*matcher->item))) {
+		struct stacks stacks = stacks_of(matcher->in, *matcher->item);
+
+		if (stacks.kernel.block)
+			records[0] = item_record(stacks.kernel);
+		if (stacks.user.block)
+			records[1] = item_record(stacks.user);
+	}
 	return span_begin_with_records(matcher, slot, edge, records);
 }
 

@@ -105,10 +105,45 @@ static inline bool matcher_wants_span(const struct matcher *matcher, const struc
 
 #define KEY(value) ((struct bytes){ (const uint8_t *)&(value), sizeof(value) })
 
+/* The slow halves of the three below. */
+void slot_forget(struct matcher *matcher, struct slot *slot, uint64_t losses);
+struct slot *slot_add(struct matcher *matcher, struct bytes key);
+
+/*
+ * Gives up whatever a loss may have touched in @slot. That is done only when a slot is next used,
+ * so a gap costs nothing however many spans are open.
+ */
+static inline void slot_refresh(struct matcher *matcher, struct slot *slot)
+{
+	const struct visibility *visibility = &matcher->visibility;
+	uint64_t losses = visibility->losses;
+	bool is_dark = visibility->dark_count;
+
+	if (matcher->kind.is_per_cpu) {
+		losses = visibility->cpus[matcher->item->block->origin.cpu].losses;
+		is_dark = visibility->cpus[matcher->item->block->origin.cpu].is_dark;
+	}
+	if (unlikely(slot->losses != losses || is_dark))
+		slot_forget(matcher, slot, losses);
+}
+
 /* NULL if there is none. */
-struct slot *slot_find(struct matcher *matcher, struct bytes key);
+static inline __attribute__((always_inline)) struct slot *slot_find(struct matcher *matcher,
+								    struct bytes key)
+{
+	struct slot *slot = pairing_find(&matcher->pairing, key);
+
+	if (slot)
+		slot_refresh(matcher, slot);
+	return slot;
+}
+
 /* Adds it if there is none, which may remove any other. NULL if that fails. */
-struct slot *slot_get(struct matcher *matcher, struct bytes key);
+static inline __attribute__((always_inline)) struct slot *slot_get(struct matcher *matcher,
+								   struct bytes key)
+{
+	return slot_find(matcher, key) ?: slot_add(matcher, key);
+}
 
 /* Begins a span within any that @slot has. NULL if that fails. */
 struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const struct edge *edge);
@@ -161,9 +196,6 @@ void matcher_give_open_spans(struct matcher *matcher, uint64_t time, uint64_t sh
 
 /* Has slots judged by the losses of @cpu, as if the event were there. */
 void matcher_move_to(struct matcher *matcher, uint32_t cpu);
-
-/* Gives up whatever a loss may have touched in @slot. */
-void slot_refresh(struct matcher *matcher, struct slot *slot);
 
 /* The first of the kind's rules that begins a span at an event of @type. NULL if there is none. */
 struct bound_rule *matcher_bind(struct matcher *matcher, const struct event_type *type);

@@ -14,9 +14,10 @@ static void release(struct pairing *pairing, struct slot *slot, struct open_span
 	slot->depth--;
 	pairing->open_count--;
 	pairing->size -= open_span->size;
-	if (pairing->spare)
-		free(pairing->spare);
-	pairing->spare = open_span;
+	if (pairing->spare_count < MAX_SPARES)
+		pairing->spares[pairing->spare_count++] = open_span;
+	else
+		free(open_span);
 }
 
 void pairing_close(struct pairing *pairing, struct slot *slot)
@@ -50,9 +51,13 @@ void pairing_give_up_all(struct pairing *pairing, struct slot *slot)
 
 void pairing_remove(struct pairing *pairing, struct slot *slot)
 {
-	pairing->size -= slot_size(hash_link_key_len(&slot->link));
+	struct bytes key = { slot->key, hash_link_key_len(&slot->link) };
+	struct slot **recent = pairing_recent(pairing, key);
+
+	if (recent)
+		*recent = NULL;
+	pairing->size -= slot_size(key.len);
 	hash_map_remove(&pairing->slots, &slot->link);
-	pairing->recent = NULL;
 	free(slot);
 }
 
@@ -63,7 +68,8 @@ void pairing_clear(struct pairing *pairing)
 			pairing_close(pairing, slot);
 		pairing_remove(pairing, slot);
 	}
-	free(take_ptr(pairing->spare));
+	while (pairing->spare_count)
+		free(pairing->spares[--pairing->spare_count]);
 }
 
 static bool is_over(const struct pairing *pairing, size_t quarters)
@@ -89,18 +95,6 @@ static void make_room(struct pairing *pairing, const struct slot *spared)
 	}
 }
 
-struct slot *pairing_find(struct pairing *pairing, struct bytes key)
-{
-	struct slot *slot = pairing->recent;
-
-	/* Most keys are pids, and a comparison of known length needs no call to memcmp(). */
-	if (slot && hash_link_key_len(&slot->link) == key.len && key.len == sizeof(int32_t) &&
-	    !memcmp(slot->key, key.data, sizeof(int32_t)))
-		return slot;
-	pairing->recent = hash_map_find(&pairing->slots, key.data, key.len);
-	return pairing->recent;
-}
-
 struct slot *pairing_add(struct pairing *pairing, struct bytes key)
 {
 	struct slot *slot = calloc(1, slot_size(key.len));
@@ -115,7 +109,6 @@ struct slot *pairing_add(struct pairing *pairing, struct bytes key)
 		return NULL;
 	}
 	pairing->size += slot_size(key.len);
-	pairing->recent = slot;
 	return slot;
 }
 
@@ -127,14 +120,23 @@ static uint8_t *copy_record(struct record *record, uint8_t *to)
 	return record->type ? mempcpy(to, from, record->size) : to;
 }
 
+static inline struct open_span *allocate(struct pairing *pairing, size_t size)
+{
+	struct open_span *spare =
+		pairing->spare_count ? pairing->spares[--pairing->spare_count] : NULL;
+
+	if (likely(spare && spare->size == size))
+		return spare;
+	free(spare);
+	return malloc(size);
+}
+
 struct open_span *pairing_open(struct pairing *pairing, struct slot *slot, const struct edge *edge,
 			       const struct record stacks[2])
 {
 	size_t size = sizeof(struct open_span) + edge->record.size + stacks[0].size +
 		      stacks[1].size + RECORD_SLACK;
-	struct open_span *open_span = pairing->spare && pairing->spare->size == size ?
-					      take_ptr(pairing->spare) :
-					      malloc(size);
+	struct open_span *open_span = allocate(pairing, size);
 	uint8_t *to;
 
 	if (!open_span)

@@ -13,6 +13,9 @@
 #define MAX_OPEN_BYTES (64 * MIB)
 #define MAX_NESTING 1024
 
+#define RECENT_SLOTS 64
+#define MAX_SPARES 16
+
 struct bound_rule;
 
 /* An event that begins or ends a span. */
@@ -73,8 +76,10 @@ struct pairing {
 	void (*on_give_up)(struct pairing *pairing, const struct open_span *open_span);
 
 	struct hash_map slots;
-	struct slot *recent;
-	struct open_span *spare; /* the last to go, for the next to have its memory */
+	struct slot *recent[RECENT_SLOTS]; /* see pairing_recent() */
+	struct open_span
+		*spares[MAX_SPARES]; /* the last to go, for the next to have their memory */
+	size_t spare_count;
 	size_t open_count;
 	size_t size;
 	bool has_overflowed;
@@ -83,8 +88,29 @@ struct pairing {
 /* Drops every beginning, and tells of none. */
 void pairing_clear(struct pairing *pairing);
 
+/* Most keys are pids. Each has a place where its slot is remembered; NULL for any other key. */
+static inline struct slot **pairing_recent(struct pairing *pairing, struct bytes key)
+{
+	uint32_t pid;
+
+	if (key.len != sizeof(pid))
+		return NULL;
+	memcpy(&pid, key.data, sizeof(pid));
+	return &pairing->recent[pid % RECENT_SLOTS];
+}
+
 /* NULL if there is none. */
-struct slot *pairing_find(struct pairing *pairing, struct bytes key);
+static inline struct slot *pairing_find(struct pairing *pairing, struct bytes key)
+{
+	struct slot **recent = pairing_recent(pairing, key);
+
+	if (!recent)
+		return hash_map_find(&pairing->slots, key.data, key.len);
+	if (unlikely(!*recent || memcmp((*recent)->key, key.data, sizeof(uint32_t)) != 0))
+		*recent = hash_map_find(&pairing->slots, key.data, key.len);
+	return *recent;
+}
+
 /* NULL if out of memory. This and pairing_open() may remove any other slot. */
 struct slot *pairing_add(struct pairing *pairing, struct bytes key);
 /* It has no beginning. */

@@ -11,6 +11,7 @@ struct binding {
 };
 
 #define KNOWN_IDS 256
+#define STRETCH 128 /* items */
 
 /* Most events take no part, and this tells so with no look at their type. */
 struct known_id {
@@ -77,28 +78,27 @@ static int learn_id(struct span_stage *spans, struct item item, struct known_id 
 	return 0;
 }
 
-static inline int match(struct span_stage *spans, const struct item *item)
+/* It is that of the item's type only if it has the key in *@ret. */
+static inline struct known_id *known_id_of(struct span_stage *spans, const struct item *item,
+					   uint64_t *ret)
 {
 	const struct block *block = item->block;
-	const uint8_t *payload = block->data + item->entry->offset;
-	uint16_t id = load_u16(block->abi, payload);
-	uint64_t key = ((uint64_t)block->generation << 16 | id) + 1;
-	struct known_id *known = &spans->known_ids[id % KNOWN_IDS];
-	struct matcher *matcher = &spans->matcher;
+	uint16_t id = load_u16(block->abi, block->data + item->entry->offset);
 
-	if (unlikely(known->key != key)) {
-		if (learn_id(spans, *item, known))
-			return -ENOMEM;
-		known->key = key;
-	}
-	if (unlikely(matcher->kind.see) && !known->rules)
-		matcher->kind.see(matcher, item);
-	for (struct bound_rule *rule = known->rules; rule; rule = rule->next) {
+	*ret = ((uint64_t)block->generation << 16 | id) + 1;
+	return &spans->known_ids[id % KNOWN_IDS];
+}
+
+static inline void apply_rules(struct matcher *matcher, const struct item *item,
+			       struct bound_rule *rule)
+{
+	for (; rule; rule = rule->next) {
 		struct edge edge = { rule,
-				     { rule->type, payload, item->entry->size },
+				     { rule->type, item->block->data + item->entry->offset,
+				       item->entry->size },
 				     item->entry->time,
 				     0,
-				     block->origin.cpu,
+				     item->block->origin.cpu,
 				     *item_task(*item) };
 
 		matcher->item = item;
@@ -107,6 +107,22 @@ static inline int match(struct span_stage *spans, const struct item *item)
 		else
 			visibility_add_loss(&matcher->visibility, edge.cpu);
 	}
+}
+
+static inline int match(struct span_stage *spans, const struct item *item)
+{
+	struct matcher *matcher = &spans->matcher;
+	uint64_t key;
+	struct known_id *known = known_id_of(spans, item, &key);
+
+	if (unlikely(known->key != key)) {
+		if (learn_id(spans, *item, known))
+			return -ENOMEM;
+		known->key = key;
+	}
+	if (matcher->kind.see && !known->rules)
+		matcher->kind.see(matcher, item);
+	apply_rules(matcher, item, known->rules);
 	return matcher->err;
 }
 
@@ -159,6 +175,75 @@ static bool is_in_view(const struct matcher *matcher, const struct item *gap)
 	       gap->entry->time >= matcher->since;
 }
 
+static int take_item(struct span_stage *spans, const struct batch *in, size_t index)
+{
+	struct matcher *matcher = &spans->matcher;
+	const struct item *item = &in->items[index];
+	int err = 0;
+
+	if (unlikely(item->entry->time >= spans->edges.watched))
+		edges_reach(&spans->edges, matcher, item);
+	visibility_reach(&matcher->visibility, item);
+	if (likely(!entry_is_gap(item->entry)))
+		err = match(spans, item);
+	else if (is_in_view(matcher, item) && !array_add(matcher->out, *item))
+		err = -ENOMEM;
+	visibility_pass(&matcher->visibility, item, index);
+	return err;
+}
+
+struct listed_item {
+	const struct item *item;
+	struct bound_rule *rules;
+};
+
+/*
+ * Lists the items from *@next on that have rules, and stops at any that needs more than its rules.
+ * It has no branch on whether there are any, since that cannot be predicted. Returns the list's
+ * end.
+ */
+static __attribute__((noinline)) struct listed_item *list_plain_items(struct span_stage *spans,
+								      const struct item **next,
+								      const struct item *end,
+								      struct listed_item *list)
+{
+	uint32_t clock_epoch = spans->matcher.visibility.clock_epoch;
+	uint64_t watched = spans->edges.watched;
+	const struct item *item = *next;
+
+	for (; item < end; item++) {
+		const struct known_id *known;
+		uint64_t key;
+
+		if (unlikely(item->entry->time >= watched || entry_is_gap(item->entry) ||
+			     item->block->origin.clock_epoch != clock_epoch))
+			break;
+		known = known_id_of(spans, item, &key);
+		if (unlikely(known->key != key))
+			break;
+		list->item = item;
+		list->rules = known->rules;
+		list += !!list->rules;
+	}
+	*next = item;
+	return list;
+}
+
+/* Does what take_item() would for a stretch of plain items, and returns the index of the next. */
+static size_t take_plain_items(struct span_stage *spans, const struct batch *in, size_t index)
+{
+	struct matcher *matcher = &spans->matcher;
+	size_t end = MIN(index + STRETCH, in->count);
+	const struct item *next = in->items + index;
+	struct listed_item list[STRETCH], *last;
+
+	end = MIN(end, visibility_next_change(&matcher->visibility, index));
+	last = list_plain_items(spans, &next, in->items + end, list);
+	for (struct listed_item *listed = list; listed < last && !matcher->err; listed++)
+		apply_rules(matcher, listed->item, listed->rules);
+	return next - in->items;
+}
+
 static int process(struct stage *stage, const struct batch *in, bool is_last, struct batch *out)
 {
 	struct span_stage *spans = container_of(stage, struct span_stage, stage);
@@ -171,22 +256,17 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 	printer_use(matcher->printer, in->symtab, NULL);
 	span_writer_start(&matcher->writer, out);
 	edges_begin_batch(&spans->edges, in);
-	for (size_t i = 0; !err && i < in->count; i++) {
-		const struct item *item = &in->items[i];
-
-		if (unlikely(item->entry->time >= spans->edges.watched))
-			edges_reach(&spans->edges, matcher, item);
-		visibility_reach(&matcher->visibility, item);
-		if (likely(!entry_is_gap(item->entry)))
-			err = match(spans, item);
-		else if (is_in_view(matcher, item) && !array_add(out, *item))
-			err = -ENOMEM;
-		visibility_pass(&matcher->visibility, item, i);
+	for (size_t i = 0; !err && i < in->count;) {
+		err = take_item(spans, in, i++);
+		if (!err && !matcher->kind.see) {
+			i = take_plain_items(spans, in, i);
+			err = matcher->err;
+		}
 	}
 	if (!err)
 		edges_end_batch(&spans->edges, matcher, is_last);
 	matcher_fail(matcher, err);
-	matcher_fail(matcher, span_writer_flush(&matcher->writer, out));
+	span_writer_flush(&matcher->writer, out);
 	if (is_last) {
 		pairing_clear(&matcher->pairing);
 		if (!has_first_states(spans))

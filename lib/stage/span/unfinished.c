@@ -40,9 +40,8 @@ static int judge(struct unfinished_counter *counter)
 
 	if (!written->count)
 		return 0;
-	err = span_writer_flush(&counter->writer, written);
-	if (!err)
-		err = counter->views->ops->process(counter->views, written, false, &counter->kept);
+	span_writer_flush(&counter->writer, written);
+	err = counter->views->ops->process(counter->views, written, false, &counter->kept);
 	if (err)
 		return err;
 	array_for_each(item, &counter->kept) {

@@ -40,6 +40,14 @@ void visibility_add_loss(struct visibility *visibility, uint32_t cpu);
 
 void visibility_change(struct visibility *visibility, const struct item *item, bool starts_gap);
 
+/* The index of the first item from @index on that can change anything, gaps and clocks aside. */
+static inline size_t visibility_next_change(const struct visibility *visibility, size_t index)
+{
+	if (visibility->dark_count)
+		return index;
+	return visibility->gap_starts.count ? *array_last(&visibility->gap_starts) : SIZE_MAX;
+}
+
 /* These go before and after each of the batch's items. */
 
 static inline void visibility_reach(struct visibility *visibility, const struct item *item)

@@ -1,10 +1,20 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/writer.h"
 
-/* An entry has 24 bits for an offset, and a stack can be as large as a sub-buffer. */
-#define MAX_DATA_SIZE (2 * MIB)
+/* A stack can be as large as a sub-buffer, and is cut. */
 #define MAX_STACK_SIZE (64 * KIB)
 #define MAX_RECORD_SIZE UINT16_MAX
+
+/* A span has an entry of its own, and one for each of its two stacks. */
+#define MAX_SPAN_ENTRIES 3
+#define MAX_SPAN_SIZE (MAX_RECORD_SIZE + 2 * MAX_STACK_SIZE + 2 * RECORD_SLACK)
+
+/* The pages take no more spans past any of these. What is left of the data is given back. */
+#define MAX_ENTRIES 2048
+#define MAX_TASKS 1024
+#define FULL_DATA_SIZE (192 * KIB)
+
+#define DATA_OFFSET (MAX_ENTRIES * sizeof(struct block_entry) + MAX_TASKS * sizeof(struct task))
 
 #define CALLERS 2 /* in stack_types */
 
@@ -17,10 +27,7 @@ int span_writer_init(struct span_writer *writer, struct catalog *catalog, uint32
 
 void span_writer_deinit(struct span_writer *writer)
 {
-	buf_deinit(&writer->data);
-	array_deinit(&writer->entries);
-	array_deinit(&writer->tasks);
-	array_deinit(&writer->placeholders);
+	pages_unref(writer->pages);
 	free(writer->by_cpu);
 }
 
@@ -29,37 +36,34 @@ void span_writer_start(struct span_writer *writer, const struct batch *out)
 	writer->first_block = out->blocks.count;
 }
 
-int span_writer_flush(struct span_writer *writer, struct batch *out)
+void span_writer_flush(struct span_writer *writer, struct batch *out)
 {
-	size_t entries_size = writer->entries.count * sizeof(struct block_entry);
-	size_t tasks_size = writer->tasks.count * sizeof(struct task);
 	size_t count = out->blocks.count - writer->first_block;
-	struct pages *pages =
-		count ? pages_create(entries_size + tasks_size + writer->data.len) : NULL;
-	const struct block_entry *entries;
 
-	if (!pages)
-		return count ? -ENOMEM : 0;
-	entries = memcpy(pages->bytes, writer->entries.items, entries_size);
-	memcpy(pages->bytes + entries_size, writer->tasks.items, tasks_size);
-	memcpy(pages->bytes + entries_size + tasks_size, writer->data.data, writer->data.len);
+	if (!writer->pages)
+		return;
+	pages_trim(writer->pages, DATA_OFFSET + writer->data_size);
 	for (; writer->first_block < out->blocks.count; writer->first_block++) {
 		struct block *block = out->blocks.items[writer->first_block];
 
-		block->pages = pages_ref(pages);
-		block->footprint += pages->footprint / count;
-		block->entry_count = writer->entries.count;
-		block->task_count = writer->tasks.count;
-		block->entries = entries;
-		block->tasks = (const void *)(pages->bytes + entries_size);
-		block->data = pages->bytes + entries_size + tasks_size;
+		block->pages = pages_ref(writer->pages);
+		block->footprint += writer->pages->footprint / count;
+		block->entry_count = writer->entry_count;
+		block->task_count = writer->task_count;
 		writer->by_cpu[block->origin.cpu].block = NULL;
 	}
-	array_for_each(placeholder, &writer->placeholders)
-		out->items[placeholder->item].entry = entries + placeholder->entry;
-	writer->data.len = writer->entries.count = writer->tasks.count =
-		writer->placeholders.count = 0;
-	pages_unref(pages);
+	pages_unref(take_ptr(writer->pages));
+}
+
+static int add_pages(struct span_writer *writer)
+{
+	writer->pages = pages_create(DATA_OFFSET + FULL_DATA_SIZE + MAX_SPAN_SIZE);
+	if (!writer->pages)
+		return -ENOMEM;
+	writer->entries = (void *)writer->pages->bytes;
+	writer->tasks = (void *)(writer->entries + MAX_ENTRIES);
+	writer->data = writer->pages->bytes + DATA_OFFSET;
+	writer->entry_count = writer->task_count = writer->data_size = 0;
 	return 0;
 }
 
@@ -75,61 +79,76 @@ static int add_block(struct span_writer *writer, const struct block_origin *orig
 				 .own_size = sizeof(*block),
 				 .origin = *origin,
 				 .abi = writer->catalog->abi,
-				 .catalog = writer->catalog->derived };
+				 .catalog = writer->catalog->derived,
+				 .entries = writer->entries,
+				 .tasks = writer->tasks,
+				 .data = writer->data };
 	array_put(&out->blocks, block);
 	writer->by_cpu[origin->cpu] = (struct open_block){ block, UINT32_MAX };
 	return 0;
 }
 
-/*
- * No two CPUs share a struct task, since the text sink takes a task's address to stand for its CPU
- * too.
- */
-static int find_place(struct span_writer *writer, const struct span *span,
-		      const struct block_origin *origin, struct batch *out)
+static inline bool is_full(const struct span_writer *writer)
+{
+	return writer->data_size > FULL_DATA_SIZE || writer->task_count == MAX_TASKS ||
+	       writer->entry_count > MAX_ENTRIES - MAX_SPAN_ENTRIES;
+}
+
+static __attribute__((noinline)) int make_room(struct span_writer *writer,
+					       const struct block_origin *origin, struct batch *out)
+{
+	if (is_full(writer))
+		span_writer_flush(writer, out);
+	if (!writer->pages && add_pages(writer))
+		return -ENOMEM;
+	return add_block(writer, origin, out);
+}
+
+/* No two CPUs share a task, since text takes a task's address to stand for its CPU too. */
+static inline int find_place(struct span_writer *writer, const struct span *span,
+			     const struct block_origin *origin, struct batch *out)
 {
 	struct open_block *open = &writer->by_cpu[origin->cpu];
-	int err = 0;
 
-	if (unlikely(writer->data.len > MAX_DATA_SIZE || writer->tasks.count == UINT16_MAX))
-		err = span_writer_flush(writer, out);
-	if (unlikely(!open->block || open->block->origin.clock_epoch != origin->clock_epoch))
-		err = err ?: add_block(writer, origin, out);
-	if (err || !array_reserve(&writer->entries, 3) || !array_reserve(&writer->tasks, 1) ||
-	    !array_reserve(&writer->placeholders, 1) || !array_reserve(out, 1))
+	if (unlikely(!open->block || open->block->origin.clock_epoch != origin->clock_epoch ||
+		     is_full(writer)) &&
+	    make_room(writer, origin, out))
 		return -ENOMEM;
 	if (open->task == UINT32_MAX ||
-	    memcmp(&writer->tasks.items[open->task], span->task, sizeof(struct task)) != 0) {
-		open->task = writer->tasks.count;
-		array_put(&writer->tasks, *span->task);
+	    memcmp(&writer->tasks[open->task], span->task, sizeof(struct task)) != 0) {
+		open->task = writer->task_count++;
+		writer->tasks[open->task] = *span->task;
 	}
-	array_put(&writer->placeholders, (struct placeholder){ out->count, writer->entries.count });
-	array_put(out, (struct item){ .block = open->block });
+	if (!array_add(out, (struct item){ open->block, &writer->entries[writer->entry_count] }))
+		return -ENOMEM;
 	return 0;
 }
 
-/* Gives the record at @start its common fields and its entry. */
-static void end_record(struct span_writer *writer, const struct span *span,
-		       const struct event_type *type, size_t start)
+/* Gives the record that has just been written, of @size bytes, its common fields and its entry. */
+static inline void end_record(struct span_writer *writer, const struct span *span,
+			      const struct event_type *type, size_t size)
 {
-	char *record = writer->data.data + start;
+	uint8_t *record = writer->data + writer->data_size;
+	struct abi abi = type->abi;
 
-	store_u16(type->abi, record, type->id);
-	store_u16(type->abi, record + RECORD_FLAGS_OFFSET, 0);
-	store_u32(type->abi, record + USUAL_PID_OFFSET, span->task->pid);
-	entry_set(&writer->entries.items[writer->entries.count++], span->end->time, start,
-		  writer->data.len - start, writer->by_cpu[span->end->cpu].task);
+	entry_set(&writer->entries[writer->entry_count++], span->end->time, writer->data_size, size,
+		  writer->by_cpu[span->end->cpu].task);
+	writer->data_size += size;
+	store_u16(abi, record, type->id);
+	store_u16(abi, record + RECORD_FLAGS_OFFSET, 0);
+	store_u32(abi, record + USUAL_PID_OFFSET, span->task->pid);
 }
 
-/* What does not fit is cut. Room has been reserved. */
-static void add_located(struct span_writer *writer, size_t start, uint32_t locator_offset,
-			struct bytes bytes)
+/* Appends to a record of @size bytes, and returns its new size. What does not fit is cut. */
+static inline size_t add_located(struct abi abi, uint8_t *record, size_t size,
+				 uint32_t locator_offset, struct bytes bytes)
 {
-	size_t offset = writer->data.len - start, len = MIN(bytes.len, MAX_RECORD_SIZE - offset);
+	size_t len = MIN(bytes.len, MAX_RECORD_SIZE - size);
 
-	buf_add(&writer->data, bytes.data, len);
-	store_u32(writer->catalog->abi, writer->data.data + start + locator_offset,
-		  len << 16 | offset);
+	if (len)
+		memcpy(record + size, bytes.data, len);
+	store_u32(abi, record + locator_offset, len << 16 | size);
+	return size + len;
 }
 
 static const struct record *record_of(const struct span *span, enum span_side side)
@@ -137,24 +156,23 @@ static const struct record *record_of(const struct span *span, enum span_side si
 	return side == BEGINNING ? &span->beginning->edge.record : &span->end->record;
 }
 
-static int add_record(struct span_writer *writer, const struct span *span,
-		      const struct span_layout *layout)
+static inline void add_record(struct span_writer *writer, const struct span *span,
+			      const struct span_layout *layout)
 {
-	char *record = buf_reserve(&writer->data, MAX_RECORD_SIZE + 1);
+	uint8_t *record = writer->data + writer->data_size;
 	struct abi abi = writer->catalog->abi;
-	size_t start = writer->data.len;
+	size_t size = layout->fixed_size;
 
-	if (!record)
-		return -ENOMEM;
-	memset(record, 0, layout->fixed_size);
-	writer->data.len += layout->fixed_size;
+	memset(record, 0, size);
 	store_u64(abi, record + layout->start->offset, span->start);
 	store_u64(abi, record + layout->duration->offset, span->duration);
 	for (size_t i = 0; i < layout->own_count; i++) {
-		if (layout->own[i].kind == FIELD_STRING)
-			add_located(writer, start, layout->own[i].offset, span->values[i].text);
+		const struct field *field = &layout->own[i];
+
+		if (field->kind == FIELD_STRING)
+			size = add_located(abi, record, size, field->offset, span->values[i].text);
 		else
-			store_u64(abi, record + layout->own[i].offset, span->values[i].number);
+			store_u64(abi, record + field->offset, span->values[i].number);
 	}
 	if (unlikely(layout->cut))
 		store_u64(abi, record + layout->cut->offset, span->is_cut);
@@ -166,18 +184,25 @@ static int add_record(struct span_writer *writer, const struct span *span,
 		struct bytes bytes = { 0 };
 
 		record_bytes(record_of(span, relocation->side), &relocation->from, &bytes);
-		add_located(writer, start, relocation->locator_offset, bytes);
+		size = add_located(abi, record, size, relocation->locator_offset, bytes);
 	}
-	end_record(writer, span, layout->type, start);
-	return 0;
+	end_record(writer, span, layout->type, size);
+}
+
+static uint8_t *put_frame(uint8_t *to, struct abi abi, uint64_t address)
+{
+	if (abi.long_size == sizeof(uint64_t))
+		store_u64(abi, to, address);
+	else
+		store_u32(abi, to, address);
+	return to + abi.long_size;
 }
 
 void stack_add_frame(struct buf *record, struct abi abi, uint64_t address)
 {
 	uint8_t word[sizeof(uint64_t)];
 
-	store_u64(abi, word, address);
-	buf_add(record, word + (abi.big_endian ? sizeof(word) - abi.long_size : 0), abi.long_size);
+	buf_add(record, word, put_frame(word, abi, address) - word);
 }
 
 static int add_stack(struct span_writer *writer, const struct span *span, size_t which)
@@ -186,7 +211,8 @@ static int add_stack(struct span_writer *writer, const struct span *span, size_t
 		which == CALLERS ? &(struct record){ 0 } : &span->stacks[which];
 	__typeof__(*writer->stack_types) *types = &writer->stack_types[which];
 	struct abi abi = writer->catalog->abi;
-	size_t start = writer->data.len;
+	uint8_t *record = writer->data + writer->data_size, *end;
+	size_t size = MIN(stack->size, MAX_STACK_SIZE);
 	int err = 0;
 
 	if (!types->ours || types->original != stack->type)
@@ -194,15 +220,15 @@ static int add_stack(struct span_writer *writer, const struct span *span, size_t
 	if (err)
 		return err;
 	types->original = stack->type;
-	buf_add(&writer->data, stack->data, MIN(stack->size, MAX_STACK_SIZE));
-	buf_fill(&writer->data, 0, CALLERS_OFFSET - MIN(stack->size, CALLERS_OFFSET));
+	memset(record, 0, CALLERS_OFFSET);
+	if (size)
+		memcpy(record, stack->data, size);
+	end = record + MAX(size, CALLERS_OFFSET);
 	for (const struct open_span *caller = which == CALLERS ? span->beginning->outer : NULL;
 	     caller; caller = caller->outer)
 		if (!caller->is_doubtful)
-			stack_add_frame(&writer->data, abi, caller->edge.tag);
-	if (writer->data.failed)
-		return -ENOMEM;
-	end_record(writer, span, types->ours, start);
+			end = put_frame(end, abi, caller->edge.tag);
+	end_record(writer, span, types->ours, end - record);
 	return 0;
 }
 
@@ -210,11 +236,16 @@ int span_writer_add(struct span_writer *writer, const struct span *span,
 		    const struct span_layout *layout, const struct block_origin *origin,
 		    struct batch *out)
 {
-	int err = find_place(writer, span, origin, out) ?: add_record(writer, span, layout);
+	int err = find_place(writer, span, origin, out);
 
-	if (!err && span->stacks[0].type)
+	if (err)
+		return err;
+	add_record(writer, span, layout);
+	if (span->stacks[0].type)
 		err = add_stack(writer, span, 0);
-	else if (!err && span->has_callers)
+	else if (span->has_callers)
 		err = add_stack(writer, span, CALLERS);
-	return err || !span->stacks[1].type ? err : add_stack(writer, span, 1);
+	if (!err && span->stacks[1].type)
+		err = add_stack(writer, span, 1);
+	return err;
 }

@@ -29,19 +29,16 @@ struct open_block {
 	uint32_t task;	     /* the last that it was given */
 };
 
-/* An item whose entry has no address yet. */
-struct placeholder {
-	size_t item;
-	uint32_t entry;
-};
-
-/* The blocks of all CPUs share one allocation, which is made when the batch is complete. */
+/* The blocks of all CPUs share one allocation, in which the spans are written in place. */
 struct span_writer {
 	struct catalog *catalog;
-	struct buf data;
-	ARRAY(struct block_entry) entries;
-	ARRAY(struct task) tasks;
-	ARRAY(struct placeholder) placeholders;
+	struct pages *pages; /* NULL until the first span after a flush */
+	struct block_entry *entries;
+	struct task *tasks;
+	uint8_t *data;
+	uint32_t entry_count;
+	uint32_t task_count;
+	uint32_t data_size;
 	struct open_block *by_cpu;
 	size_t first_block; /* in the batch: those from here on are its own */
 
@@ -60,7 +57,8 @@ void span_writer_start(struct span_writer *writer, const struct batch *out);
 int span_writer_add(struct span_writer *writer, const struct span *span,
 		    const struct span_layout *layout, const struct block_origin *origin,
 		    struct batch *out);
-int span_writer_flush(struct span_writer *writer, struct batch *out);
+/* Completes the blocks. Nothing may read the spans before this. */
+void span_writer_flush(struct span_writer *writer, struct batch *out);
 
 /* Appends an address to a stack's record. */
 void stack_add_frame(struct buf *record, struct abi abi, uint64_t address);
