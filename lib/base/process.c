@@ -81,6 +81,37 @@ bool process_is_told_to_end(pid_t pid)
 	return false;
 }
 
+/* The length of the comm that starts /proc/PID/sched, as in "kworker/0:1 (9, #threads: 1)"; or 0.
+ */
+static size_t read_scheduler_name(pid_t pid, char *text, size_t size)
+{
+	char rest[PROC_PATH_SIZE];
+	const char *end;
+
+	read_proc(pid, "sched", text, size - 1);
+	snprintf(rest, sizeof(rest), " (%d, #threads: ", pid);
+	end = strstr(text, rest);
+	return end && end - text < PROCESS_NAME_SIZE ? end - text : 0;
+}
+
+/* /proc adds "-" or "+" and the workqueue's name to that of a worker or a rescuer. */
+static size_t len_without_workqueue(pid_t pid, const char *name, size_t len)
+{
+	const char *pool = skip_prefix(name, "kworker/");
+	char text[PROC_PATH_SIZE] = "";
+	size_t own_len;
+
+	if (!strpbrk(name, "-+"))
+		return len;
+	own_len = read_scheduler_name(pid, text, sizeof(text));
+	if (own_len)
+		return own_len < len && !memcmp(text, name, own_len) ? own_len : len;
+	/* Before Linux 6.15, only kernels with CONFIG_SCHED_DEBUG have that file. */
+	if (pool && *pool != 'R' && process_parent(pid) == KTHREADD)
+		return strcspn(name, "-+");
+	return len;
+}
+
 bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 {
 	char line[PROCESS_NAME_SIZE];
@@ -88,8 +119,9 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 
 	if (len < 2)
 		return false;
+	line[len - 1] = '\0';
 	memset(name, 0, PROCESS_NAME_SIZE);
-	memcpy(name, line, len - 1);
+	memcpy(name, line, len_without_workqueue(pid, line, len - 1));
 	return true;
 }
 

@@ -9,6 +9,9 @@
 
 #define PROCESS_NAME_SIZE 16
 
+/* The pid of every kernel thread's parent. */
+#define KTHREADD 2
+
 /* Whether our pids are those that the kernel records. */
 bool in_root_pid_namespace(void);
 
@@ -18,7 +21,7 @@ bool process_has_other_pids(pid_t pid);
 /* A zombie does not count as alive. */
 bool process_is_alive(pid_t pid);
 
-/* Leaves @name alone, and returns false, if there is no such task. */
+/* The kernel's own comm. Leaves @name alone, and returns false, if there is no such task. */
 bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 
 /* The process that task @pid is a thread of, or 0 if there is no such task. @guess may be 0. */

@@ -67,6 +67,36 @@ struct block *block_of_truncation(const struct block_origin *origin, uint64_t ba
 	return block_of_gaps(origin, base_seq, &gap, 1);
 }
 
+struct block *block_with_tasks(struct block *block, const struct task *tasks, uint32_t task_count,
+			       const struct block_entry *entries)
+{
+	struct block *original = block->original ?: block, *copy;
+	size_t entries_size = 0, size;
+
+	if (!entries && block->entries != original->entries)
+		entries = block->entries;
+	if (entries)
+		entries_size = block->entry_count * sizeof(*entries);
+	size = sizeof(*copy) + entries_size + task_count * sizeof(*tasks);
+	copy = pool_alloc(size);
+	if (!copy)
+		return NULL;
+	/* The counts of references are not read, since other threads change them. */
+	memcpy(&copy->origin, &block->origin, sizeof(*copy) - offsetof(struct block, origin));
+	atomic_init(&copy->refs, 1);
+	copy->captured_refs = 0;
+	copy->footprint = original->footprint + pool_footprint(size);
+	copy->own_size = size;
+	copy->pages = NULL;
+	copy->original = block_ref(original);
+	if (entries)
+		copy->entries = memcpy(copy + 1, entries, entries_size);
+	copy->tasks = memcpy((char *)(copy + 1) + entries_size, tasks, task_count * sizeof(*tasks));
+	copy->task_count = task_count;
+	copy->is_stated = NULL;
+	return copy;
+}
+
 struct block *block_ref(struct block *block)
 {
 	block->refs++;
@@ -75,10 +105,13 @@ struct block *block_ref(struct block *block)
 
 void block_unref(struct block *block)
 {
-	if (!block || --block->refs)
-		return;
-	pages_unref(block->pages);
-	pool_free(block, block->own_size);
+	while (block && !--block->refs) {
+		struct block *original = block->original;
+
+		pages_unref(block->pages);
+		pool_free(block, block->own_size);
+		block = original;
+	}
 }
 
 uint64_t block_seq(const struct block *block, const struct block_entry *entry)

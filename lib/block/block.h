@@ -130,6 +130,7 @@ struct block {
 	size_t footprint;	    /* bytes of memory */
 	size_t own_size;	    /* of the allocation that starts with this struct */
 	struct pages *pages;	    /* a reference, if its records are outside that allocation */
+	struct block *original; /* of a light copy: a reference to the block that has the rest */
 
 	struct block_origin origin;
 	struct abi abi;
@@ -149,8 +150,9 @@ struct block {
 	const uint64_t *seqs; /* each entry's number, if some have been left out; else NULL */
 	const struct block_gap *gaps;
 	const struct block_slice *slices;
-	const struct task *tasks;
-	const uint8_t *data; /* followed by RECORD_SLACK */
+	const struct task *tasks; /* a pid may have several, as before and after an exec */
+	const bool *is_stated;	  /* NULL, or for each of those, whether its source gave its name */
+	const uint8_t *data;	  /* followed by RECORD_SLACK */
 };
 
 struct timed_gap {
@@ -165,6 +167,16 @@ struct block *block_of_gaps(const struct block_origin *origin, uint64_t base_seq
 /* The gap at which an answer stops for want of room. NULL if out of memory. */
 struct block *block_of_truncation(const struct block_origin *origin, uint64_t base_seq,
 				  uint64_t time);
+
+/* A light copy of @block with these tasks, and these entries unless NULL. NULL if out of memory. */
+struct block *block_with_tasks(struct block *block, const struct task *tasks, uint32_t task_count,
+			       const struct block_entry *entries);
+
+/* Whether they are the same block, or light copies of it. */
+static inline bool block_is_same(const struct block *a, const struct block *b)
+{
+	return a == b || (a && b && a->data && a->data == b->data);
+}
 
 struct block *block_ref(struct block *block);
 void block_unref(struct block *block);

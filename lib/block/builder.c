@@ -344,36 +344,14 @@ static void reassign_tasks(struct builder *builder)
 	}
 }
 
-static void name_tasks(struct builder *builder, const struct block *block, struct task *tasks,
-		       const struct builder_hooks *hooks, void *context)
+static void copy_tasks(const struct builder *builder, struct block *block, struct task *tasks,
+		       bool *is_stated)
 {
-	const struct task_link *links = builder->links.items;
-	size_t nameless = 0;
-
-	for (uint32_t i = 0; i < block->task_count; i++)
-		tasks[i] = links[i].task;
-	if (hooks->name_tasks)
-		hooks->name_tasks(context, tasks, block->task_count);
 	for (uint32_t i = 0; i < block->task_count; i++) {
-		if (links[i].is_named)
-			tasks[i] = links[i].task;
-		else
-			nameless += tasks[i].pid && !*tasks[i].name;
-	}
-
-	for (uint32_t i = 0; nameless && i < block->entry_count; i++) {
-		const struct block_entry *entry = &block->entries[i];
-		struct task *task = &tasks[entry->task];
-		struct record record;
-
-		if (entry_is_gap(entry) || !task->pid || *task->name || links[entry->task].is_named)
-			continue;
-		record = block_record(block, entry);
-		if (!record_names_task(&record, task->pid, task->name))
-			continue;
-		nameless--;
-		if (hooks->learn_task)
-			hooks->learn_task(context, task);
+		tasks[i] = builder->links.items[i].task;
+		is_stated[i] = builder->links.items[i].is_named;
+		if (is_stated[i])
+			block->is_stated = is_stated;
 	}
 }
 
@@ -430,6 +408,7 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 		   struct block **ret)
 {
 	bool keeps_pages = should_keep_pages(builder);
+	size_t flags_size;
 	struct block_entry *entries;
 	struct block_slice *slices;
 	struct block *block;
@@ -445,8 +424,9 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 	if (!meet_ids(builder, hooks, context))
 		reassign_tasks(builder);
 
+	flags_size = ROUND_UP(builder->links.count, sizeof(uint32_t));
 	size = sizeof(*block) + bytes_in(&builder->entries) + bytes_in(&builder->gaps) +
-	       bytes_in(&builder->slices) + builder->links.count * sizeof(*tasks) +
+	       bytes_in(&builder->slices) + builder->links.count * sizeof(*tasks) + flags_size +
 	       (keeps_pages ? 0 : builder->size + RECORD_SLACK);
 	block = builder->has_failed ? NULL : pool_alloc(size);
 	if (!block)
@@ -472,6 +452,8 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 	block->slices = slices = place(&end, builder->slices.items, bytes_in(&builder->slices));
 	block->tasks = tasks = (void *)end;
 	end += block->task_count * sizeof(*tasks);
+	copy_tasks(builder, block, tasks, (bool *)end);
+	end += flags_size;
 	if (keeps_pages) {
 		block->pages = pages_ref(builder->pages);
 		block->footprint += block->pages->footprint;
@@ -480,7 +462,6 @@ int builder_finish(struct builder *builder, const struct builder_hooks *hooks, v
 		pack_records(builder, entries, slices, end);
 		block->data = end;
 	}
-	name_tasks(builder, block, tasks, hooks, context);
 	*ret = block;
 	return 0;
 }

@@ -39,7 +39,7 @@ void builder_add_gap(struct builder *builder, struct gap gap, uint64_t time);
 /* A gap of unknown size where something could not be read, and its line in the error log. */
 void builder_add_damage(struct builder *builder, const char *what, uint64_t time);
 
-/* @task has this name and tgid in the events that follow, whatever the hooks say. */
+/* @task has this name and tgid in the events that follow. Any other has only its pid. */
 void builder_name_task(struct builder *builder, const struct task *task);
 
 /* Record bytes so far. A block holds at most 16 MiB and 65,535 tasks. */
@@ -48,14 +48,10 @@ size_t builder_size(const struct builder *builder);
 /* The entries so far, whose times may be rewritten before the block is finished. */
 struct block_entry *builder_entries(struct builder *builder, uint32_t *count);
 
-/* What the source knows about the block's events. Any hook may be NULL. */
+/* What the source knows about the block's events. The hook may be NULL. */
 struct builder_hooks {
 	/* Called for each event id in the block, so that its format can be loaded. */
 	void (*meet_id)(void *context, uint16_t id);
-	/* Fills in the name of each task that it knows. The rest are sought in the records. */
-	void (*name_tasks)(void *context, struct task *tasks, size_t count);
-	/* Told of each task whose name was found only in the records. */
-	void (*learn_task)(void *context, const struct task *task);
 };
 
 /*

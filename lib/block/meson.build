@@ -11,7 +11,5 @@ lib_sources += files(
   'position.c',
   'stack.c',
   'subbuf.c',
-  'task_table.c',
-  'tgids.c',
   'wall.c',
 )

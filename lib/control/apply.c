@@ -109,7 +109,7 @@ static int set_options(struct trace *trace, const struct setup *setup, struct er
 		return fail(
 			error, -EINVAL,
 			"before Linux 6.17, what is written to trace_marker goes to the top level only: read it outside start/");
-	if (setup->cpus && !setup->copies_markers)
+	if (setup->cpus && !setup->copies_markers && !trace->scope.has_task_events)
 		return set_cpus(trace, setup->cpus, error);
 	return 0;
 }
@@ -144,6 +144,7 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 
 	if (trace->entry->ownership == INSTANCE_FOREIGN)
 		return events_apply(trace, setup, error);
+	events_choose_unseen(trace, setup);
 	err = probes_add(trace, setup, error);
 	if (err)
 		return err;

@@ -114,6 +114,17 @@ static void release(void *context)
 	tell_thread(start->control);
 }
 
+/* If this fails, the tasks are still looked up as their events come. */
+static void seed_tasks(struct trace *trace, struct instance *instance)
+{
+	auto_array struct pid_list threads = { 0 };
+
+	if (!trace->scope.has_task_events)
+		return;
+	tasks_list_recorded(trace, &threads);
+	live_seed_tasks(instance, &threads);
+}
+
 static int open_trace(struct control *control, struct start *start, struct instance **ret)
 {
 	struct started_instance started = { NULL, &start->trace.scope, start->setup.is_read_once,
@@ -135,6 +146,7 @@ static int open_trace(struct control *control, struct start *start, struct insta
 	err = live_open_started(control->template.source, &started, ret);
 	if (err)
 		return fail_errno(&start->error, err, "cannot open instance %s", started.name);
+	seed_tasks(&start->trace, *ret);
 	if (!start->setup.needs_first_states)
 		return 0;
 	err = trace_learn_coverage(&start->trace, &start->setup, *ret, &control->proc_reader,
@@ -469,6 +481,7 @@ int control_begin_root(struct control *control, bool is_recorded, struct error *
 	err = trace_begin(&control->root, setup, error);
 	if (err)
 		return err;
+	seed_tasks(&control->root, source->root);
 	return trace_learn_coverage(&control->root, setup, source->root, &control->proc_reader,
 				    error);
 }
@@ -476,6 +489,7 @@ int control_begin_root(struct control *control, bool is_recorded, struct error *
 int control_change_root(struct control *control, struct setup *setup, struct error *error)
 {
 	struct instance *reading = control->template.source->root;
+	bool has_other_tasks;
 	int err;
 
 	guard(&control->kernel_lock);
@@ -484,11 +498,15 @@ int control_change_root(struct control *control, struct setup *setup, struct err
 			error, -EINVAL,
 			"this mount has no instance of its own to change: mount it again with these options, or use start/");
 	trace_outdate_coverage(&control->root);
+	setup->records_tasks = control->root_setup.records_tasks;
+	has_other_tasks = tasks_differ(&control->root, setup);
 	err = apply_to_root(control, setup, reading, error);
 	if (err)
 		apply_to_root(control, &control->root_setup, reading, NULL);
 	else
 		SWAP(control->root_setup, *setup);
+	if (has_other_tasks)
+		seed_tasks(&control->root, reading);
 	return err;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/process.h"
 #include "control/first_states.h"
+#include "source/live/live.h"
 #include "source/live/ring.h"
 
 void trace_prepare_coverage(const struct setup *setup, struct source *source)
@@ -88,7 +89,7 @@ static int learn(struct trace *trace, const struct setup *setup, struct instance
 		return 0;
 	err = first_states_read(coverage, setup, instance, reader);
 	coverage->read_by = read_trace_clock(trace, instance);
-	return err;
+	return err ?: live_name_first_states(instance, coverage);
 }
 
 int trace_learn_coverage(struct trace *trace, const struct setup *setup, struct instance *instance,

@@ -6,6 +6,7 @@
 #include "control/leftovers.h"
 #include "control/readers.h"
 #include "source/event_pattern.h"
+#include "task/events.h"
 
 static int enable(struct trace *trace, const struct wanted_event *event, struct error *error)
 {
@@ -57,9 +58,12 @@ static bool list_wanted(struct trace *trace, const struct setup *setup, struct e
 		    !array_add(list, (struct wanted_event){ .system = probe->group,
 							    .name = probe->name }))
 			return false;
-	if (trace->scope.hides_births &&
-	    !array_add(list, (struct wanted_event){ .system = BIRTH_SYSTEM, .name = BIRTH_NAME }))
-		return false;
+	for (enum task_event event = 0; event < TASK_EVENT_COUNT; event++)
+		if (trace->scope.unseen_events & TASK_EVENT_BIT(event) &&
+		    !array_add(list,
+			       (struct wanted_event){ .system = task_event_names[event].system,
+						      .name = task_event_names[event].name }))
+			return false;
 	buf_add_char(lines, '\n');
 	array_for_each(event, list)
 		buf_printf(lines, "%s:%s\n", event->system, event->name);
@@ -87,6 +91,37 @@ static void note_in_journal(struct journal *journal, const struct buf *lines)
 	journal->events_len = lines->len;
 }
 
+static unsigned int task_events_in_kernel(struct trace *trace)
+{
+	unsigned int events = 0;
+
+	for (enum task_event event = 0; event < TASK_EVENT_COUNT; event++)
+		if (RECORDED_TASK_EVENTS & TASK_EVENT_BIT(event) &&
+		    tracefs_event_file_exists(trace->instance, task_event_names[event].system,
+					      task_event_names[event].name, "enable"))
+			events |= TASK_EVENT_BIT(event);
+	return events;
+}
+
+void events_choose_unseen(struct trace *trace, const struct setup *setup)
+{
+	struct scope *scope = &trace->scope;
+	unsigned int asked = 0;
+
+	if (!setup->records_tasks || setup->is_never_begun ||
+	    trace->entry->ownership != INSTANCE_PRIVATE)
+		return;
+	array_for_each(event, &setup->events)
+		asked |= TASK_EVENT_BIT(task_event_named(event->system, event->name));
+	if (!trace->has_begun)
+		scope->unseen_events = task_events_in_kernel(trace);
+	/* One that has been shown is never hidden again, since that would hide its past too. */
+	scope->unseen_events &= ~asked;
+	scope->has_task_events =
+		(trace->has_begun ? scope->has_task_events : !setup_needs_cpu_mask(setup)) &&
+		((scope->unseen_events | asked) & RECORDED_TASK_EVENTS) == RECORDED_TASK_EVENTS;
+}
+
 int events_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	auto_array struct event_list wanted = { 0 };
@@ -105,6 +140,9 @@ int events_apply(struct trace *trace, const struct setup *setup, struct error *e
 }
 
 /* Filters. */
+
+/* A filter must fit in a page, and the reader drops what the kernel lets by. */
+#define MAX_CPU_FILTER_SIZE 512
 
 /* The kernel logs a filter that it cannot parse, so libtraceevent checks it first. */
 static bool is_valid_filter(struct trace *trace, const struct wanted_event *wanted)
@@ -142,14 +180,65 @@ static bool write_filter(struct trace *trace, const struct wanted_event *event, 
 					*text ? text : "0") >= 0;
 }
 
+/* The store of tasks needs every such event. A mount's own readers stay out of one that it shows.
+ */
+static bool is_for_store(const struct trace *trace, const struct setup *setup,
+			 const struct wanted_event *event)
+{
+	unsigned int bit = TASK_EVENT_BIT(task_event_named(event->system, event->name));
+
+	if (trace->scope.is_started)
+		return setup->records_tasks && bit & RECORDED_TASK_EVENTS;
+	return bit & trace->scope.unseen_events;
+}
+
+/* The kernel's mask of CPUs would leave out the task events too, so each other event gets a filter.
+ */
+static void print_cpus(const struct cpu_set *cpus, struct buf *out)
+{
+	size_t start = out->len;
+
+	buf_add_str(out, start ? "&&(" : "(");
+	for_each_cpu(cpu, cpus) {
+		if (!cpu || !cpu_set_has(cpus, cpu - 1))
+			buf_printf(out, "%sCPU>=%u",
+				   out->data && out->data[out->len - 1] == '(' ? "" : "||", cpu);
+		if (cpu + 1 == MAX_CPUS || !cpu_set_has(cpus, cpu + 1))
+			buf_printf(out, "&&CPU<=%u", cpu);
+	}
+	buf_add_char(out, ')');
+	if (out->len - start > MAX_CPU_FILTER_SIZE)
+		out->len = start;
+}
+
+/* Appends the filter for what is of no reader's own and on a wanted CPU, if @event needs one. */
+static void print_narrowing(const struct trace *trace, const struct setup *setup,
+			    const struct wanted_event *event, struct buf *out)
+{
+	readers_print_filter(trace, event, out);
+	if (!setup->cpus || !trace->scope.has_task_events)
+		return;
+	if (buf_string(out) && out->len) {
+		auto_free char *readers = strdup(out->data);
+
+		out->len = 0;
+		out->failed = !readers;
+		buf_printf(out, "(%s)", readers ?: "");
+	}
+	print_cpus(setup->cpus, out);
+}
+
 /*
  * A reader applies the path's filter in any case, so one that the kernel refuses costs only time.
  */
-static int set_filter(struct trace *trace, const struct wanted_event *event, struct error *error)
+static int set_filter(struct trace *trace, const struct setup *setup,
+		      const struct wanted_event *event, struct error *error)
 {
 	auto_buf struct buf others = { 0 }, both = { 0 };
 
-	readers_print_filter(trace, event, &others);
+	if (is_for_store(trace, setup, event))
+		return 0;
+	print_narrowing(trace, setup, event, &others);
 	if (!buf_string(&others))
 		return fail_no_memory(error);
 	if (event->filter && is_valid_filter(trace, event)) {
@@ -180,6 +269,6 @@ int events_set_filters(struct trace *trace, const struct setup *setup, struct er
 	if (!list_wanted(trace, setup, &wanted, &lines))
 		return fail_no_memory(error);
 	array_for_each(event, &wanted)
-		err = err ?: set_filter(trace, event, error);
+		err = err ?: set_filter(trace, setup, event, error);
 	return err;
 }

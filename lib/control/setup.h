@@ -72,6 +72,8 @@ struct setup {
 	bool needs_first_stacks;
 	ARRAY(const char *) task_names; /* globs: those tasks are named too */
 
+	bool records_tasks; /* their births, renames, execs and exits too, whether asked for or not
+			     */
 	bool is_read_once;
 	bool is_never_begun; /* only the formats of its events are wanted */
 
@@ -94,6 +96,12 @@ int setup_enable(struct setup *setup, int tracefs, const char *specs, struct err
 
 /* Gives each probe its return probe, and each return probe its probe. */
 int setup_pair_probes(struct setup *setup, struct error *error);
+
+/* A tracer takes no filter, so only the kernel's mask keeps it to some CPUs. */
+static inline bool setup_needs_cpu_mask(const struct setup *setup)
+{
+	return setup->cpus && setup->functions.count && !setup->copies_markers;
+}
 
 bool setup_has_kprobes(const struct setup *setup);
 

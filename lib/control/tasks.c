@@ -365,14 +365,6 @@ bool tasks_differ(const struct trace *trace, const struct setup *setup)
 		count_common(&trace->followed, &setup->followed) != setup->followed.count);
 }
 
-static bool records_births(const struct setup *setup)
-{
-	array_for_each(event, &setup->events)
-		if (!strcmp(event->system, BIRTH_SYSTEM) && !strcmp(event->name, BIRTH_NAME))
-			return true;
-	return false;
-}
-
 int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	bool has_workers = workers_matter(setup) && in_root_pid_namespace();
@@ -384,10 +376,8 @@ int tasks_apply(struct trace *trace, const struct setup *setup, struct error *er
 		err = change_tasks(trace, setup, error);
 	trace->has_tasks = true;
 	trace->adopts_workers = has_workers && !trace->scope.followed;
-	if (has_workers && trace->scope.is_started) {
+	if (has_workers && trace->scope.is_started)
 		trace->scope.is_late_for_workers = trace->adopts_workers;
-		trace->scope.hides_births = !records_births(setup);
-	}
 	return err;
 }
 
@@ -429,4 +419,10 @@ void tasks_check_end(struct trace *trace)
 			trace->live_task = *pid;
 	SWAP(trace->last_listed, listed);
 	trace->scope.has_ended = !trace->live_task && !has_new_tasks;
+}
+
+void tasks_list_recorded(struct trace *trace, struct pid_list *threads)
+{
+	trace_read_pids(trace, trace->scope.followed ? for_functions.name : for_events.name,
+			threads);
 }

@@ -20,3 +20,6 @@ void tasks_check_end(struct trace *trace);
  * has the birth of one that was born while tracing was off.
  */
 int tasks_note_listed(struct trace *trace, struct error *error);
+
+/* Gives the tasks whose events the kernel records, or none if that is all of them. */
+void tasks_list_recorded(struct trace *trace, struct pid_list *threads);

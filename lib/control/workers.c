@@ -6,8 +6,6 @@
 #include "base/process.h"
 #include "source/event_pattern.h"
 
-#define KTHREADD 2
-
 /* Each round finds only the tasks forked during the last, so a third is seldom needed. */
 #define MAX_ROUNDS 8
 

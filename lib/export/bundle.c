@@ -3,8 +3,8 @@
 
 #include <limits.h>
 
-#include "block/task_table.h"
 #include "export/export.h"
+#include "source/kernel/task_table.h"
 #include "source/saved/tracing_data.h"
 
 struct bundled_format {

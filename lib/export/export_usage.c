@@ -4,8 +4,9 @@
 #include <search.h>
 
 #include "block/notes.h"
-#include "block/tgids.h"
 #include "export/export.h"
+#include "source/kernel/task_table.h"
+#include "task/history.h"
 
 /* The tgid of a pid that was in two processes. */
 #define REUSED (-1)
@@ -14,6 +15,7 @@
 struct sighting {
 	struct task task;
 	uint64_t time;
+	bool has_changed; /* its tgid, even if only from unknown to known */
 };
 
 static struct catalog *catalog_of(const struct export_usage *usage)
@@ -81,10 +83,13 @@ static bool note_sighting(void **sightings, struct sighting sighting)
 
 	if (known) {
 		int32_t tgid = (*known)->task.tgid;
+		bool has_changed =
+			sighting.has_changed || (*known)->has_changed || tgid != sighting.task.tgid;
 
 		if (*sighting.task.name &&
 		    (sighting.time > (*known)->time || !*(*known)->task.name))
 			**known = sighting;
+		(*known)->has_changed = has_changed;
 		if (tgid && sighting.task.tgid && tgid != sighting.task.tgid)
 			(*known)->task.tgid = REUSED;
 		else
@@ -159,6 +164,54 @@ void export_usage_print_notes(const struct export_usage *usage, struct buf *head
 	}
 }
 
+static bool has_events_of(const void *context, int32_t pid)
+{
+	const struct export_usage *usage = context;
+
+	return tfind(&(struct sighting){ .task.pid = pid }, &usage->sightings, compare_pids);
+}
+
+static void find_change(const void *node, VISIT visit, void *has_any)
+{
+	*(bool *)has_any |= (*(const struct sighting *const *)node)->has_changed;
+}
+
+static bool needs_history(const struct export_usage *usage)
+{
+	const struct stream_set *set = reader_streams(usage->reader);
+	const struct source *source = reader_instance(usage->reader)->source;
+	unsigned int flags = task_store_flags(set->tasks);
+	bool has_changes = false;
+
+	if (!(flags & STORE_HAS_CHANGES) || usage->times.has_other_clock ||
+	    task_store_clock_epoch(set->tasks) != set->clock_epoch)
+		return false;
+	if (source->is_live || flags & STORE_WAS_SAVED ||
+	    reader_query(usage->reader) != empty_query)
+		return true;
+	twalk_r(usage->sightings, find_change, &has_changes);
+	return has_changes;
+}
+
+void export_usage_print_history(const struct export_usage *usage, struct buf *header_event)
+{
+	/* The reader takes no more than TGIDS_MAX_TEXT in all. */
+	size_t room = TGIDS_MAX_TEXT - MIN(header_event->len, TGIDS_MAX_TEXT);
+	struct history_request request = { EXPORTED_TASK_PREFIX,   .last = UINT64_MAX,
+					   .max_size = room / 2,   .has_one_clock = true,
+					   .wants = has_events_of, .context = usage };
+
+	if (!needs_history(usage))
+		return;
+	/* A started trace's tasks may be asked about from its beginning, before any event. */
+	if (usage->times.has_any && reader_start_time(usage->reader))
+		request.first = MIN(usage->times.first, reader_start_time(usage->reader));
+	else if (usage->times.has_any && reader_query(usage->reader)->last_count != EVERY_EVENT)
+		request.first = usage->times.first;
+	request.last = reader_upper_bound(usage->reader);
+	task_history_print(reader_streams(usage->reader)->tasks, &request, NULL, header_event);
+}
+
 static bool note_tasks(void **sightings, const struct batch *batch)
 {
 	const struct task *last = NULL;
@@ -168,7 +221,8 @@ static bool note_tasks(void **sightings, const struct batch *batch)
 			continue;
 		last = item_task(*item);
 		if ((*last->name || last->tgid) &&
-		    !note_sighting(sightings, (struct sighting){ *last, item->entry->time }))
+		    !note_sighting(sightings,
+				   (struct sighting){ *last, .time = item->entry->time }))
 			return false;
 	}
 	return true;

@@ -2,7 +2,6 @@
 /* Which formats, symbols and tasks an export has, found while it is measured. */
 #pragma once
 
-#include "block/task_table.h"
 #include "export/bundle.h"
 #include "sink/sink.h"
 
@@ -44,6 +43,9 @@ bool export_usage_next_wall_span(const struct export_usage *usage, struct wall_s
 /* Appends to a header_event the lines that only we read: the tasks' processes, and the time of day.
  */
 void export_usage_print_notes(const struct export_usage *usage, struct buf *header_event);
+
+/* Appends the tasks' history after those, unless the export's own events tell all of it. */
+void export_usage_print_history(const struct export_usage *usage, struct buf *header_event);
 
 static inline uint16_t export_usage_id(const struct export_usage *usage,
 				       const struct event_type *type)

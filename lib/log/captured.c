@@ -4,10 +4,12 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "task/stamp.h"
 
 struct captured_stream {
 	struct cpu_stream stream;
 	struct store *store;
+	struct task_store *tasks;     /* a reference, or NULL */
 	ARRAY(struct block *) blocks; /* each a reference, from stream.first on */
 	uint64_t events;	      /* in the blocks held, before block @counted */
 	uint64_t counted;
@@ -22,7 +24,10 @@ static struct block *block_at(struct cpu_stream *stream, uint64_t number)
 static int captured_get(struct cpu_stream *stream, uint64_t *number, struct block **ret)
 {
 	*ret = block_ref(block_at(stream, *number));
-	return 0;
+	if (!task_stamp(container_of(stream, struct captured_stream, stream)->tasks, ret))
+		return 0;
+	block_unref(take_ptr(*ret));
+	return -ENOMEM;
 }
 
 static uint64_t captured_find(struct cpu_stream *stream, struct position position)
@@ -87,6 +92,7 @@ static void captured_destroy(struct cpu_stream *stream)
 
 	captured_stream_clear(captured);
 	array_deinit(&captured->blocks);
+	task_store_unref(captured->tasks);
 	free(captured);
 }
 
@@ -189,4 +195,9 @@ void captured_stream_keep_last(struct captured_stream *captured, uint64_t count)
 		captured->events -= events_in(block_at(stream, stream->first));
 		drop_first(captured);
 	}
+}
+
+void captured_stream_use_tasks(struct cpu_stream *stream, struct task_store *tasks)
+{
+	container_of(stream, struct captured_stream, stream)->tasks = task_store_ref(tasks);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "log/log.h"
+#include "task/store.h"
 
 struct captured_stream;
 
@@ -23,3 +24,6 @@ int captured_stream_check_room(const struct captured_stream *captured, uint64_t 
 
 /* Drops the oldest blocks, for as long as the rest have @count events. */
 void captured_stream_keep_last(struct captured_stream *captured, uint64_t count);
+
+/* From now on, the blocks that @stream gives are stamped by @tasks, which is a snapshot. */
+void captured_stream_use_tasks(struct cpu_stream *stream, struct task_store *tasks);

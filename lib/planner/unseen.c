@@ -3,28 +3,6 @@
 #include "planner/internal.h"
 #include "stage/span/span.h"
 
-/* Another question may have given the event a filter, and every one of them is needed here. */
-static int record_all(struct setup *setup, const char *system, const char *name)
-{
-	struct wanted_event *event = setup_add_event(setup, system, name);
-
-	if (!event)
-		return -ENOMEM;
-	event->filter = NULL;
-	return 0;
-}
-
-/*
- * The kernel saves no task's name while saved_cmdlines is being read, so a brief task is best named
- * by its exit. That is recorded only where the query hides it.
- */
-static int record_exits(struct setup *setup, const struct query *query)
-{
-	if (!query->span && query_shows_event(query, TASK_EXIT_SYSTEM, TASK_EXIT_NAME))
-		return 0;
-	return record_all(setup, TASK_EXIT_SYSTEM, TASK_EXIT_NAME);
-}
-
 /* The bios of a device that gets no requests are recorded, so that span=block can say so. */
 static int record_bios(struct setup *setup, const struct query *query)
 {
@@ -50,23 +28,14 @@ static int record_bios(struct setup *setup, const struct query *query)
 	return 0;
 }
 
-/* The span stage keeps its own list of the wanted tasks, and adds their children to it. */
-static int record_births(struct setup *setup, const struct query *query)
-{
-	if (!setup->needs_task_list || !(setup->followed.count || setup->processes.count))
-		return 0;
-	return record_all(setup, BIRTH_SYSTEM, BIRTH_NAME);
-}
-
 int plan_unseen_events(struct planner *planner, struct error *error)
 {
 	/* Each adds what one query needs, and fails only for want of memory. */
 	static int (*const needs[])(struct setup * setup, const struct query *query) = {
-		record_exits,
 		record_bios,
-		record_births,
 	};
 
+	planner->setup->records_tasks = true;
 	array_for_each(question, &planner->questions)
 		for (size_t i = 0; !question->is_trigger && i < ARRAY_SIZE(needs); i++)
 			if (needs[i](planner->setup, question->query))

@@ -3,7 +3,8 @@
 
 #include <fnmatch.h>
 
-#include "block/tgids.h"
+#include "source/kernel/task_table.h"
+#include "task/events.h"
 
 enum verdict {
 	VERDICT_NEVER,
@@ -14,6 +15,7 @@ enum verdict {
 /* What is left to ask of the events of one type. Immutable once made. */
 struct rule {
 	enum verdict verdict;
+	bool may_be_unseen;
 	const struct field *other_pids[2];
 	struct bound_filter *filters[]; /* one for each of the query's */
 };
@@ -22,6 +24,8 @@ struct event_filter {
 	const struct query *query;
 	struct instance *instance;
 	const struct pid_set *left_out; /* may be NULL */
+	struct task_store *tasks;	/* borrowed; may be NULL */
+	unsigned int unseen_events;
 	bool has_other_workers;
 	bool keeps_switches;
 
@@ -29,7 +33,7 @@ struct event_filter {
 	/* By type index plus one: the first is for records of no known type. */
 	ARRAY(struct rule *) rules;
 	bool is_repeatable;
-	struct task_table tgids; /* the answers so far, with -1 for unknown */
+	struct task_table tgids; /* those that were looked up, with -1 for unknown */
 };
 
 /* Whether it has a view that an event's type does not settle. */
@@ -45,7 +49,10 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 	const struct scope *scope = query != empty_query ? instance->scope : NULL;
 	bool hides_records =
 		instance->source->has_call_chains || instance->source->has_switch_records;
-	bool is_scoped = scope && (scope->left_out || scope->followed || scope->hides_births);
+	/* Only our own readers of a started trace have no view. */
+	unsigned int unseen =
+		scope || !instance_is_started(instance) ? instance_unseen_events(instance) : 0;
+	bool is_scoped = unseen || (scope && (scope->left_out || scope->followed));
 
 	*ret = NULL;
 	if (!is_scoped && !hides_records && !query->events.count && !query->stacks &&
@@ -58,9 +65,16 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 	(*ret)->instance = instance;
 	(*ret)->left_out = scope ? scope->left_out : NULL;
 	(*ret)->has_other_workers = scope && scope->followed;
+	(*ret)->unseen_events = unseen;
 	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
 	return 0;
+}
+
+void event_filter_use_tasks(struct event_filter *filter, struct task_store *tasks)
+{
+	if (filter)
+		filter->tasks = tasks;
 }
 
 void event_filter_keep_switches(struct event_filter *filter)
@@ -121,6 +135,23 @@ static void explain_unmatchable(const struct event_filter *filter,
 				      unmatchable->written, type->name);
 }
 
+static bool is_unseen(const struct event_filter *filter, const struct event_type *type)
+{
+	return filter->unseen_events & TASK_EVENT_BIT(task_event_of(type));
+}
+
+/* Where stacks are events of their own, those of an unseen event are hidden with it. */
+static bool is_stack_of_unseen(const struct event_filter *filter, struct item item)
+{
+	const struct event_type *type = item_record(item).type;
+
+	while (type && type->stack && item.entry > item.block->entries) {
+		item.entry--;
+		type = entry_is_gap(item.entry) ? NULL : item_record(item).type;
+	}
+	return is_unseen(filter, type);
+}
+
 /* Whether any event of @type may pass, going by its name. NULL is a record of no known type. */
 static bool shows_type(const struct event_filter *filter, const struct event_type *type)
 {
@@ -135,8 +166,7 @@ static bool shows_type(const struct event_filter *filter, const struct event_typ
 	/* A stack then goes with its event, and is not one of its own. */
 	if (type->stack && (query->stacks || filter->instance->source->has_call_chains))
 		return false;
-	return !scope_hides(filter->instance->scope, type) &&
-	       query_shows_event(query, type->system, type->name);
+	return !is_unseen(filter, type) && query_shows_event(query, type->system, type->name);
 }
 
 static struct rule *rule_create(const struct event_filter *filter, const struct event_type *type)
@@ -162,7 +192,9 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 	}
 	if (type)
 		find_other_pids(type, rule->other_pids);
-	if (filter->left_out || filter->has_other_workers || looks_at_each_event(query))
+	rule->may_be_unseen = type && type->stack && filter->unseen_events;
+	if (filter->left_out || filter->has_other_workers || rule->may_be_unseen ||
+	    looks_at_each_event(query))
 		rule->verdict = VERDICT_DEPENDS;
 	else
 		rule->verdict = VERDICT_ALWAYS;
@@ -182,16 +214,20 @@ static const struct rule *find_rule(struct event_filter *filter, const struct ev
 	return filter->rules.items[index];
 }
 
+/* A live store knows only the tasks that the trace has shown, and this one may not have run yet. */
 static int32_t find_tgid(struct event_filter *filter, int32_t pid, uint64_t time)
 {
-	int32_t tgid;
+	const struct source_ops *ops = filter->instance->source->ops;
+	int32_t tgid = task_store_find(filter->tasks, pid, time, NULL).tgid;
 
-	if (!filter->is_repeatable || !filter->instance->source->is_live)
-		return instance_find_tgid(filter->instance, pid, time);
+	if (tgid || !ops->look_up_tgid || pid < 0)
+		return tgid;
+	if (!filter->is_repeatable)
+		return ops->look_up_tgid(filter->instance, pid);
 	guard(&filter->lock);
-	tgid = tgids_find(&filter->tgids, pid);
+	tgid = task_table_tgid(&filter->tgids, pid);
 	if (!tgid) {
-		tgid = instance_find_tgid(filter->instance, pid, time) ?: -1;
+		tgid = ops->look_up_tgid(filter->instance, pid) ?: -1;
 		task_table_set(&filter->tgids, &(struct task){ pid, .tgid = tgid });
 	}
 	return MAX(tgid, 0);
@@ -273,6 +309,8 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 		return false;
 	if (filter->has_other_workers &&
 	    scope_is_other_worker(filter->instance->scope, item_task(item)))
+		return false;
+	if (unlikely(rule->may_be_unseen) && is_stack_of_unseen(filter, item))
 		return false;
 	array_for_each(choice, &query->pids)
 		if (!concerns_pids(filter, &choice->pids, false, rule, item, &record))

@@ -15,6 +15,9 @@ struct event_filter;
  */
 int event_filter_create(const struct query *query, struct instance *instance, bool is_repeatable,
 			struct event_filter **ret);
+/* @tasks is that of the streams that it is to filter, and must outlive its use. Both may be NULL.
+ */
+void event_filter_use_tasks(struct event_filter *filter, struct task_store *tasks);
 /* Has it keep every switch, even of a task that the trace leaves out. @filter may be NULL. */
 void event_filter_keep_switches(struct event_filter *filter);
 /* The same for every event of such a task. */

@@ -177,6 +177,18 @@ static int leave_block(struct gatherer *gatherer, struct gathered_stream *stream
 	return err;
 }
 
+/* A later light copy of the same block has the better stamps. */
+static int enter_block(struct gatherer *gatherer, struct gathered_stream *stream,
+		       struct block *block, struct error *error)
+{
+	if (!block_is_same(block, stream->block))
+		return leave_block(gatherer, stream, block, error);
+	block_ref(block);
+	block_unref(stream->block);
+	stream->block = block;
+	return 0;
+}
+
 static int note_wanted(struct gatherer *gatherer, struct filter_pass *pass, const struct run *run,
 		       struct selection *wanted)
 {
@@ -220,9 +232,7 @@ static int take_range(struct gatherer *gatherer, struct error *error)
 	filter_pass_init(&pass, reader_filter(gatherer->reader), range->symtab);
 	array_for_each(run, &range->runs) {
 		struct gathered_stream *stream = &gatherer->streams.items[run->stream];
-		int err = run->block == stream->block ?
-				  0 :
-				  leave_block(gatherer, stream, run->block, error);
+		int err = enter_block(gatherer, stream, run->block, error);
 
 		if (err)
 			return err;
@@ -273,11 +283,15 @@ static int truncate_stream(struct gatherer *gatherer, struct gathered_stream *st
 int gatherer_step(struct gatherer *gatherer, struct error *error)
 {
 	int more = reader_cut(gatherer->reader, RANGE_SIZE, &gatherer->range);
+	struct task_store *tasks;
 
 	if (more < 0)
 		return more == -EAGAIN ? more : fail_errno(error, more, "cannot read the trace");
 	if (more && !(gatherer->range.entry_count && spill_is_full(gatherer->spill)))
 		return take_range(gatherer, error) ?: 1;
+	tasks = reader_streams(gatherer->reader)->tasks;
+	if (tasks && !(gatherer->set.tasks = task_store_snapshot(tasks)))
+		return fail_no_memory(error);
 	gatherer->set.end_time = more ? gatherer->time : reader_end_time(gatherer->reader);
 	array_for_each(stream, &gatherer->streams) {
 		int err = (more ? truncate_stream : finish_stream)(gatherer, stream, error);

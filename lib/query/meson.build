@@ -15,6 +15,7 @@ lib_sources += files(
   'query.c',
   'range.c',
   'reader.c',
+  'restamp.c',
   'resume.c',
   'scan.c',
   'search.c',

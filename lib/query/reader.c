@@ -6,6 +6,7 @@
 #include "block/stack.h"
 #include "query/callees.h"
 #include "query/prefetch.h"
+#include "query/restamp.h"
 #include "query/seek.h"
 
 /* About what a source holds for each open stream. */
@@ -28,6 +29,7 @@ struct reader {
 
 	/* For an endless one. */
 	struct callees *callees; /* NULL unless the instance has them */
+	int restamp_err;	 /* its range is gone, so no later cut can go on */
 	bool is_impatient;
 	bool has_been_stopped;
 	struct stack_wait stack_wait;
@@ -379,6 +381,12 @@ static int cut_endless(struct reader *reader, size_t size, struct range *range)
 		pin_next_range(reader);
 	range->symtab = source_symtab(reader->instance->source);
 	result = cutter_next(&reader->cutter, size, range);
+	if (result >= 0 && !reader->restamp_err)
+		reader->restamp_err = restamp_range(&reader->set, &reader->cutter, range);
+	if (reader->restamp_err) {
+		range_clear(range);
+		return reader->restamp_err;
+	}
 	update_symtab(reader, range);
 	if (result >= 0 && reader->callees && callees_select(reader->callees, range))
 		return -ENOMEM;

@@ -37,6 +37,14 @@ static int find_times_needed(void *context, struct trace_clock clock, uint64_t n
 	return scan_times_needed(scanned->scan, scanned->set, now, since, until, error);
 }
 
+static bool reads_all(const struct scan *scan)
+{
+	const struct query *query = scan->query;
+
+	return scan->last_count == EVERY_EVENT && !query->since && !query->lookback &&
+	       !query->until && !query->duration && !query->after.count;
+}
+
 static int open_streams(const struct seek *seek, bool follows, struct stream_set *ret,
 			struct error *error)
 {
@@ -49,7 +57,8 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		.last_count = scan_events_needed(scan),
 		.looks_back = scan->last_count != EVERY_EVENT || scan->depends_on_now,
 		.needs_switches = scan->needs_switches,
-		.needs_tgids = scan->needs_tgids,
+		.needs_tasks = scan->needs_tgids,
+		.reads_all = reads_all(scan),
 		.is_cancelled = seek->is_cancelled,
 	};
 
@@ -228,6 +237,7 @@ int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 
 	if (err)
 		return err;
+	event_filter_use_tasks(seek->scan->filter, set->tasks);
 	seek->symtab = instance_symtab(seek->instance, set->clock_epoch, set->clock_epoch);
 	if (seek->scan->moment) {
 		set->now = seek->scan->moment;

@@ -79,7 +79,8 @@ static bool keeps_task(const struct reader *reader, int32_t pid, uint64_t time)
 	return is_chosen(&query->pids, pid) &&
 	       (!query->tgids.count ||
 		is_chosen(&query->tgids,
-			  instance_find_tgid(reader_instance(reader), pid, time) ?: pid));
+			  task_store_find(reader_streams(reader)->tasks, pid, time, NULL).tgid ?:
+				  pid));
 }
 
 static bool keeps_exit_of(const struct reader *reader, int64_t call)

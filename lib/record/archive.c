@@ -10,6 +10,7 @@
 #include "source/coverage_notes.h"
 #include "source/first_calls.h"
 #include "source/kernel/architecture.h"
+#include "task/events.h"
 
 #define WRITE_SIZE (512 * KIB)
 #define MAX_SEGMENT_SIZE (256 * MIB)
@@ -50,8 +51,9 @@ static int save_description(const struct archive *archive, struct abi abi)
 
 	if (!machine)
 		return -ENOMEM;
-	buf_printf(&text,
-		   RECORDING_TITLE "%d\nbyte_order: %s\nlong_size: %u\ncpus: ", RECORDING_VERSION,
+	buf_printf(&text, RECORDING_TITLE "%d\nbyte_order: %s\nlong_size: %u\ncpus: ",
+		   instance_unseen_events(archive->instance) ? RECORDING_VERSION :
+							       RECORDING_PLAIN_VERSION,
 		   abi.big_endian ? "big" : "little", abi.long_size);
 	for_each_cpu(cpu, &archive->instance->cpus) {
 		buf_printf(&text, "%s%u", before, cpu);
@@ -70,6 +72,12 @@ static int save_wall_steps(struct archive *archive)
 	while (wall_clock_next(&archive->instance->wall, &archive->saved_step))
 		wall_step_print(archive->saved_step, "", &text);
 	return text.len || text.failed ? append_to(archive, RECORDING_WALL_FILE, &text) : 0;
+}
+
+static int save_tasks(struct archive *archive)
+{
+	return task_journal_write(&archive->tasks, archive->instance, archive->dir,
+				  archive->max_size ? archive->segment_limit : 0);
 }
 
 static char *name_segment(uint64_t number, char name[SEGMENT_NAME_SIZE])
@@ -143,7 +151,8 @@ static int start_marks(struct archive *archive, const struct stream_set *set)
 		return -ENOMEM;
 	for (size_t i = 0; i < set->count; i++)
 		archive->marks[archive->mark_count++] =
-			(struct frame_mark){ { set->streams[i]->cpu, set->clock_epoch, set->clock },
+			(struct frame_mark){ { set->streams[i]->cpu, set->clock_epoch, set->clock,
+					       STREAM_RING },
 					     0,
 					     set->streams[i]->base.seq };
 	return 0;
@@ -172,6 +181,9 @@ int archive_init(struct archive *archive, int dir, struct instance *instance,
 	if (err)
 		return err;
 	err = save_wall_steps(archive);
+	if (err)
+		return err;
+	err = save_tasks(archive);
 	if (err)
 		return err;
 	err = start_marks(archive, set);
@@ -205,6 +217,7 @@ void archive_erase(struct archive *archive)
 			unlinkat(archive->dir, recording_text_file(text), 0);
 	unlinkat(archive->dir, RECORDING_FORMATS_FILE, 0);
 	unlinkat(archive->dir, RECORDING_WALL_FILE, 0);
+	unlinkat(archive->dir, RECORDING_TASKS_FILE, 0);
 	unlinkat(archive->dir, RECORDING_COVERAGE_FILE, 0);
 	unlinkat(archive->dir, RECORDING_END_FILE, 0);
 	unlinkat(archive->dir, RECORDING_VERSION_FILE, 0);
@@ -298,14 +311,14 @@ int archive_flush(struct archive *archive, bool waits)
 {
 	const struct buf *buffer = disk_buffer(&archive->disk);
 	uint64_t offset = archive->segment_size;
-	int err;
+	int tasks_err = save_tasks(archive), err;
 
 	archive->segment_size += buffer->len;
 	if (buffer->len || buffer->failed)
 		disk_submit(&archive->disk, archive->segment, offset);
 	err = disk_settle(&archive->disk, waits);
 	count_written_frames(archive);
-	return err;
+	return err ?: tasks_err;
 }
 
 /* A recording has one set of tables, and two boots give one address two meanings. */
@@ -354,6 +367,25 @@ static int next_segment(struct archive *archive)
 	return start_segment(archive);
 }
 
+static uint32_t count_events(const struct archive *archive, const struct block *block)
+{
+	unsigned int unseen = instance_unseen_events(archive->instance);
+	uint32_t count = block->entry_count - block->gap_count;
+	const struct event_type *shown = NULL;
+
+	for (uint32_t i = 0; unseen && i < block->entry_count; i++) {
+		const struct block_entry *entry = &block->entries[i];
+		const struct event_type *type =
+			entry_is_gap(entry) ? shown : block_record(block, entry).type;
+
+		if (type != shown && unseen & TASK_EVENT_BIT(task_event_of(type)))
+			count--;
+		else
+			shown = type;
+	}
+	return count;
+}
+
 int archive_add(struct archive *archive, size_t index, const struct block *block)
 {
 	uint64_t used = archive->segment_size + disk_buffer(&archive->disk)->len;
@@ -364,7 +396,7 @@ int archive_add(struct archive *archive, size_t index, const struct block *block
 	if (err)
 		return err;
 	frame_write(block, archive->format_count, disk_buffer(&archive->disk));
-	err = note_frames(archive, block->entry_count - block->gap_count);
+	err = note_frames(archive, count_events(archive, block));
 	if (err)
 		return err;
 	archive->marks[index] = (struct frame_mark){ block->origin, block_last_time(block),

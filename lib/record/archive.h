@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "record/disk.h"
+#include "record/task_journal.h"
 #include "source/recording/frame.h"
 
 #define ARCHIVE_MIN_SIZE (4 * MIB)
@@ -18,6 +19,7 @@ struct archive {
 	int dir;
 	struct disk disk;
 
+	struct task_journal tasks;
 	uint32_t format_count;
 	const struct event_type **saved_types; /* by id: the format that the file ends with */
 	struct symtab *saved_symtab;

@@ -1,5 +1,11 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('archive.c', 'disk.c', 'disk_thread.c', 'recorder.c')
+lib_sources += files(
+  'archive.c',
+  'disk.c',
+  'disk_thread.c',
+  'recorder.c',
+  'task_journal.c',
+)
 
 liburing = dependency('liburing', required: get_option('io_uring'))
 lib_deps += liburing

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/scope.h"
 
-#include "block/tgids.h"
+#include "task/events.h"
 
 void scope_tell_of_late_workers(struct error_log *log)
 {
@@ -12,7 +12,7 @@ void scope_tell_of_late_workers(struct error_log *log)
 
 void scope_note_births(struct scope *scope, const struct block *block, struct error_log *log)
 {
-	struct birth birth;
+	struct task_fact birth;
 
 	if (!scope->followed && !scope->is_late_for_workers)
 		return;
@@ -21,16 +21,16 @@ void scope_note_births(struct scope *scope, const struct block *block, struct er
 	for (uint32_t i = 0; i < block->entry_count; i++) {
 		struct item item = { block, &block->entries[i] };
 
-		if (!birth_of(item, &birth) || birth.is_exec)
+		if (!task_change_of(item, &birth) || birth.kind != FACT_BIRTH || !birth.flags)
 			continue;
-		if (scope->is_late_for_workers && birth.is_worker)
+		if (scope->is_late_for_workers && birth.flags & BIRTH_OF_WORKER)
 			scope_tell_of_late_workers(log);
 		/*
 		 * Of other processes' tasks, only workers get through, and those start only
 		 * workers.
 		 */
-		if (!scope->followed ||
-		    (birth.is_worker && scope_is_other_worker(scope, item_task(item))))
+		if (!scope->followed || (birth.flags & BIRTH_OF_WORKER &&
+					 scope_is_other_worker(scope, item_task(item))))
 			continue;
 		pid_set_put(scope->followed, birth.pid, true);
 		if (pid_list_has(&scope->stale_pids, birth.pid))

@@ -35,7 +35,10 @@ struct scope {
 	atomic_bool may_lack_births; /* a gap may have kept some tasks out of that set */
 	struct pid_list stale_pids;  /* still listed as unwanted, though their tasks had gone */
 	bool is_late_for_workers;    /* each is recorded only once it has been found */
-	bool hides_births;	     /* task_newtask is enabled only to tell workers apart */
+
+	/* Births, renames, execs and exits are all recorded, for the store of tasks. */
+	atomic_bool has_task_events;
+	atomic_uint unseen_events; /* those that nobody asked for, as a mask of TASK_EVENT_BIT() */
 };
 
 static inline bool is_name_of_worker(const char *name)
@@ -54,11 +57,6 @@ static inline bool scope_is_other_worker(const struct scope *scope, const struct
 	/* A new worker may still have its maker's name, so the name is only the second resort. */
 	return (task->tgid && task->tgid != task->pid && !scope->may_lack_births) ||
 	       is_name_of_worker(task->name);
-}
-
-static inline bool scope_hides(const struct scope *scope, const struct event_type *type)
-{
-	return scope && scope->hides_births && event_type_is(type, BIRTH_SYSTEM, BIRTH_NAME);
 }
 
 /* Any thread may call these. @block's tasks have their names. */

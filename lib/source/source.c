@@ -146,13 +146,6 @@ int instance_read_text(struct instance *instance, enum source_text text, struct 
 	return err ?: buf_string(out) ? 0 : -ENOMEM;
 }
 
-int32_t instance_find_tgid(struct instance *instance, int32_t pid, uint64_t time)
-{
-	const struct source_ops *ops = instance->source->ops;
-
-	return ops->find_tgid && pid > 0 ? ops->find_tgid(instance, pid, time) : 0;
-}
-
 struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest)
 {
 	struct source *source = instance->source;
@@ -169,8 +162,8 @@ int instance_open_streams(struct instance *instance, const struct stream_request
 
 	*ret = (struct stream_set){ 0 };
 	err = ops->open_streams(instance, request, ret, error);
-	if (!err && ops->add_tgids)
-		err = ops->add_tgids(instance, request, ret, error);
+	if (!err && ops->add_tasks)
+		err = ops->add_tasks(instance, request, ret, error);
 	if (err)
 		stream_set_deinit(ret);
 	return err;

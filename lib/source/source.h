@@ -27,6 +27,9 @@ struct instance {
 	const char *name; /* empty for the top level */
 	struct cpu_set cpus;
 	struct scope *scope; /* NULL unless we have set it up */
+	/* What its source feeds, or a saved trace's lists; may be NULL. Readers ask their set's. */
+	struct task_store *tasks;
+	atomic_uint saved_unseen; /* see instance_unseen_events() */
 	/*
 	 * It stands for those that start/ would make. Only its events and CPUs can be asked about.
 	 */
@@ -49,7 +52,9 @@ struct stream_request {
 	uint64_t last_count; /* if not 0, no more than these newest events are wanted of any CPU */
 	bool looks_back;     /* captured streams will be opened too, so fail now if they would */
 	bool needs_switches; /* it is for the scheduler's spans: see source/perf/switches.h */
-	bool needs_tgids;    /* the tgids are worth a pass over a saved trace, however large */
+	bool needs_tasks; /* their histories are worth a pass over a saved trace, however large */
+	bool reads_all; /* every event is likely to be read, so such a pass costs no more than that
+			 */
 
 	/* Optional: once this is set, long work may be given up, with -ECANCELED. */
 	const atomic_bool *is_cancelled;
@@ -89,6 +94,8 @@ struct subscription_ops {
 	 * call.
 	 */
 	void (*pin)(struct subscription *subscription, size_t index, uint64_t number);
+	/* Optional: feeds the store with all else that the tasks' stamps up to @time depend on. */
+	int (*learn_tasks)(struct subscription *subscription, uint64_t time);
 };
 
 /* An instance as one reader sees it. */
@@ -173,11 +180,11 @@ struct source_ops {
 	bool (*has_met)(struct source *source, struct instance *instance,
 			const struct event_type *type);
 
-	/* Optional: makes the blocks of @set, just opened, have what tgids they can. */
-	int (*add_tgids)(struct instance *instance, const struct stream_request *request,
+	/* Optional: gives @set, just opened, its store of tasks. */
+	int (*add_tasks)(struct instance *instance, const struct stream_request *request,
 			 struct stream_set *set, struct error *error);
-	/* Optional: see instance_find_tgid(). */
-	int32_t (*find_tgid)(struct instance *instance, int32_t pid, uint64_t time);
+	/* Optional: the process of the task that has @pid now, or 0. */
+	int32_t (*look_up_tgid)(struct instance *instance, int32_t pid);
 };
 
 /* Where one of the kernel's symbols was, such as _text. All zeroes if the trace does not say. */
@@ -264,8 +271,11 @@ void instance_unref(struct instance *instance);
 /* The address tables that this gives are the source's. An instance's own come with its symtab. */
 int instance_read_text(struct instance *instance, enum source_text text, struct buf *out);
 
-/* The process of the task that had @pid at @time, or 0 if that is unknown. It may read /proc. */
-int32_t instance_find_tgid(struct instance *instance, int32_t pid, uint64_t time);
+/* The task events that are recorded only for its store of tasks, as a mask of TASK_EVENT_BIT(). */
+static inline unsigned int instance_unseen_events(const struct instance *instance)
+{
+	return instance->scope ? instance->scope->unseen_events : instance->saved_unseen;
+}
 
 #define CLOCK_EPOCH_PRESENT UINT32_MAX
 

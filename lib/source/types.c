@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "source/event_pattern.h"
+#include "task/events.h"
 
 /* Adds types to a list, each once. */
 struct lister {
@@ -11,7 +12,7 @@ struct lister {
 	struct type_list *list;
 	struct type_set *listed;
 	bool skips_probes; /* those of our other traces */
-	const struct scope *scope;
+	unsigned int unseen;
 };
 
 struct event_name {
@@ -23,11 +24,13 @@ struct event_names {
 	ARRAY_OF(struct event_name);
 	struct buf text;
 	bool skips_probes;
+	unsigned int unseen;
 };
 
 static int add_type(struct lister *lister, const struct event_type *type)
 {
-	if (type_set_has(lister->listed, type) || scope_hides(lister->scope, type))
+	if (type_set_has(lister->listed, type) ||
+	    lister->unseen & TASK_EVENT_BIT(task_event_of(type)))
 		return 0;
 	type_set_add(lister->listed, type);
 	return array_add(lister->list, type) ? 0 : -ENOMEM;
@@ -76,7 +79,7 @@ static int list_types(struct source *source, struct instance *instance, const ch
 				 list,
 				 listed,
 				 instance && instance->is_template,
-				 instance ? instance->scope : NULL };
+				 instance ? instance_unseen_events(instance) : 0 };
 	const struct event_type *type;
 	int err;
 
@@ -121,7 +124,8 @@ static int add_name(void *context, const char *system, const char *name)
 	struct event_name event = { names->text.len,
 				    names->text.len + strlen(shown_system(system)) + 1 };
 
-	if (names->skips_probes && is_own_group(system))
+	if ((names->skips_probes && is_own_group(system)) ||
+	    names->unseen & TASK_EVENT_BIT(task_event_named(system, name)))
 		return 0;
 	buf_printf(&names->text, "%s%c%s%c", shown_system(system), '\0', name, '\0');
 	return !names->text.failed && array_add(names, event) ? 0 : -ENOMEM;
@@ -138,7 +142,8 @@ static int compare_names(const void *left, const void *right, void *context)
 int instance_each_event(struct instance *instance, event_visitor *visit, void *context)
 {
 	struct source *source = instance->source;
-	struct event_names names = { .skips_probes = instance->is_template };
+	struct event_names names = { .skips_probes = instance->is_template,
+				     .unseen = instance_unseen_events(instance) };
 	const struct event_type *type;
 	int stop = each_possible_event(source, instance, add_name, &names);
 

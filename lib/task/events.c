@@ -304,6 +304,9 @@ static void feed_gap(struct feeder *feeder, struct item item, uint64_t latest)
 		return;
 	if (item.entry + 1 < item.block->entries + item.block->entry_count)
 		end = MAX(end, item.entry[1].time);
+	/* A ring that is copied again may have lost what an earlier copy had. */
+	if (end && end < latest)
+		return;
 	end_runs(feeder);
 	feeder->err = feeder->err ?: task_store_add_gap(feeder->store, latest, end);
 }
@@ -319,7 +322,7 @@ int task_store_feed(struct task_store *store, const struct block *block, uint64_
 			feed_gap(&feeder, item, *latest);
 		} else {
 			feed_event(&feeder, item);
-			*latest = item.entry->time;
+			*latest = MAX(*latest, item.entry->time);
 		}
 	}
 	end_runs(&feeder);

@@ -46,7 +46,7 @@ static inline enum task_event task_event_of(const struct event_type *type)
 bool task_change_of(struct item item, struct task_fact *ret);
 
 /*
- * Adds what @block's events show, and its gaps. *@latest is the time of its CPU's last event before
- * it, or 0, and is moved on. Blocks of different CPUs may come in any order.
+ * Adds what @block's events show, and its gaps. Its CPU has been fed up to *@latest, or 0,
+ * which is moved on. Blocks of different CPUs may come in any order.
  */
 int task_store_feed(struct task_store *store, const struct block *block, uint64_t *latest);

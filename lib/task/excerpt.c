@@ -157,8 +157,7 @@ int excerpt_make(const struct knowledge *known, const struct excerpt_request *re
 		    known->gaps.items[i].serial > request->after_serial)
 			array_put(&ret->gaps, known->gaps.items[i]);
 	for (int32_t pid = 0; !err && (pid = fact_table_next_pid(known->table, pid));)
-		if (!request->wants || request->wants(request->context, known, pid))
-			err = copy_pid(&copying, pid);
+		err = copy_pid(&copying, pid);
 	if (err)
 		knowledge_deinit(ret);
 	return err;

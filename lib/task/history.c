@@ -45,14 +45,40 @@ static void print_fact(const struct task_fact *fact, const char *prefix, struct 
 	buf_add_char(out, '\n');
 }
 
-static void print_facts(const struct knowledge *known, const char *prefix, struct buf *out)
+/* The kernel's lists have the machine's other tasks too, which stay private. */
+static bool is_wanted(const struct history_request *request, const struct knowledge *known,
+		      int32_t pid)
 {
+	const struct track *life = fact_table_track(known->table, pid, LIFE_TRACK);
+	uint64_t born_at =
+		life->count && life->facts->kind == FACT_BIRTH ? life->facts->time : UINT64_MAX;
+
+	if (!request->wants || request->wants(request->context, pid))
+		return true;
+	for (const struct track *track = fact_table_tracks(known->table, pid); track;
+	     track = track->next) {
+		uint64_t time = track->facts->time;
+
+		if (time != AFTER_THE_TRACE && track->number != lookup_track(TASK_TGID) &&
+		    (time <= request->last || time < born_at))
+			return true;
+	}
+	return false;
+}
+
+static void print_facts(const struct knowledge *known, const struct history_request *request,
+			struct buf *out)
+{
+	const char *prefix = request->prefix;
+
 	array_for_each(gap, &known->gaps)
 		buf_printf(out, "%sgap %" PRIu64 " %" PRIu64 "\n", prefix, gap->after, gap->before);
 	for_each_pid(pid, known->table)
 	{
 		const struct track *track = fact_table_tracks(known->table, pid);
 
+		if (!is_wanted(request, known, pid))
+			continue;
 		for (; track; track = track->next) {
 			for (uint32_t i = 0; i < track->count; i++) {
 				struct task_fact fact = fact_table_expand(known->table, pid, track,
@@ -64,40 +90,34 @@ static void print_facts(const struct knowledge *known, const char *prefix, struc
 	}
 }
 
-/* The kernel's lists have other tasks of the machine too, which stay private. */
-static bool is_in_trace(void *context, const struct knowledge *known, int32_t pid)
+/* A new start makes more facts redundant. With none left, an export of an export is the same. */
+static int make_thin_excerpt(const struct knowledge *known, const struct excerpt_request *request,
+			     struct knowledge *ret)
 {
-	const struct history_request *request = context;
-	const struct track *track = fact_table_tracks(known->table, pid);
+	struct knowledge first;
+	int err = excerpt_make(known, request, ret);
 
-	for (; track; track = track->next) {
-		const struct fact *first = track->facts;
-		bool is_lookup = first->kind == FACT_LOOKED_UP;
-
-		if (track->number == LIFE_TRACK && first->kind == FACT_BIRTH &&
-		    first->time > request->last)
-			continue;
-		if (is_lookup &&
-		    (track->number == lookup_track(TASK_TGID) || first->time == AFTER_THE_TRACE))
-			continue;
-		if (first->time <= request->last || !infer_life(known, pid, first->time).born_at ||
-		    track->number == LIFE_TRACK)
-			return true;
-	}
-	return false;
+	if (err || ret->start == known->start)
+		return err;
+	first = *ret;
+	err = excerpt_make(&first, &(struct excerpt_request){ .size = SIZE_MAX }, ret);
+	knowledge_deinit(&first);
+	return err;
 }
 
 static int print_excerpt(const struct knowledge *known, const struct excerpt_request *request,
-			 const char *prefix, struct buf *out)
+			 const struct history_request *format, struct buf *out)
 {
+	const char *prefix = format->prefix;
 	struct knowledge excerpt;
-	int err = excerpt_make(known, request, &excerpt);
+	int err = make_thin_excerpt(known, request, &excerpt);
 
 	if (err)
 		return err;
-	buf_printf(out, "%shistory %u %" PRIu64 " %u\n", prefix, excerpt.clock_epoch,
-		   request->after_serial ? 0 : excerpt.start, excerpt.flags);
-	print_facts(&excerpt, prefix, out);
+	buf_printf(out, "%shistory %u %" PRIu64 " %u\n", prefix,
+		   format->has_one_clock ? 0 : excerpt.clock_epoch,
+		   request->after_serial ? 0 : excerpt.start, excerpt.flags & ~STORE_WAS_SAVED);
+	print_facts(&excerpt, format, out);
 	knowledge_deinit(&excerpt);
 	return 0;
 }
@@ -113,14 +133,9 @@ void task_history_print(struct task_store *store, const struct history_request *
 	guard(task_store_lock(store));
 	if (wanted.after_serial && wanted.after_serial == store->known.serial)
 		return;
-	/* A task that is only listed so far may have events later. */
-	if (!serial) {
-		wanted.wants = is_in_trace;
-		wanted.context = (void *)request;
-	}
 	do {
 		out->len = start;
-		out->failed |= print_excerpt(&store->known, &wanted, request->prefix, out) != 0;
+		out->failed |= print_excerpt(&store->known, &wanted, request, out) != 0;
 		wanted.size = MIN(wanted.size, store->known.table->size) / 2;
 	} while (out->len - start > request->max_size && wanted.size && !wanted.after_serial);
 	if (serial)
@@ -211,7 +226,7 @@ static void parse_heading(struct task_store *store, const struct words *words)
 	task_store_enter_epoch(store, clock_epoch);
 	guard(&store->lock);
 	store->known.start = MAX(store->known.start, start);
-	store->known.flags |= flags;
+	store->known.flags |= flags | STORE_WAS_SAVED;
 }
 
 static int parse_line(struct task_store *store, char *line)

@@ -15,6 +15,11 @@ struct history_request {
 	uint64_t first, last;  /* the times that are to be asked about */
 	unsigned int left_out; /* a mask of attributes */
 	size_t max_size;       /* it starts later than @first if it would be longer */
+	bool has_one_clock;    /* so its clock epoch is written as 0 */
+	/* Optional: leaves out the tasks that are only listed or born later, except where it says.
+	 */
+	bool (*wants)(const void *context, int32_t pid);
+	const void *context;
 };
 
 /*

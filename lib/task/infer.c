@@ -82,7 +82,8 @@ static bool has_gap(const struct knowledge *known, uint64_t from, uint64_t to)
 {
 	size_t next = count_gaps_until(known, from);
 
-	return from < to && next < known->gaps.count && known->gaps.items[next].after < to;
+	return known->flags & STORE_HAS_CHANGES && from < to && next < known->gaps.count &&
+	       known->gaps.items[next].after < to;
 }
 
 static void note_gaps(struct question *question)
@@ -324,13 +325,15 @@ static struct neighbours find_neighbours(struct question *question, const struct
 	return found;
 }
 
-struct case_for {
+struct findings {
 	struct neighbours events;
 	struct neighbours lookups;
+	bool may_be_untraced; /* its changes may be left out, as a bystander's are */
+	bool ignores_gaps;
 };
 
 /* With @within_exec, only the facts from between two execs count. */
-static struct case_for gather(struct question *question, const struct life *life,
+static struct findings gather(struct question *question, const struct life *life,
 			      enum task_attribute attribute, bool within_exec)
 {
 	const struct fact_table *table = question->known->table;
@@ -341,23 +344,28 @@ static struct case_for gather(struct question *question, const struct life *life
 		events.since = lookups.since = life->exec->time;
 	if (within_exec && life->next_exec)
 		events.until = lookups.until = life->next_exec->time;
-	return (struct case_for){
+	return (struct findings){
 		find_neighbours(question,
 				fact_table_track(table, life->pid, event_track(attribute)), events,
 				false),
 		find_neighbours(question,
 				fact_table_track(table, life->pid, lookup_track(attribute)),
 				lookups, true),
+		!life->birth || life->birth->flags & BIRTH_OF_WORKER,
+		attribute == TASK_TGID && !(question->known->flags & STORE_HAS_LIVES),
 	};
 }
 
-static bool counts(const struct question *question, struct evidence evidence)
+static bool counts(const struct question *question, const struct findings *found,
+		   struct evidence evidence)
 {
-	return evidence.value && !has_gap(question->known, MIN(evidence.time, question->time),
-					  MAX(evidence.time, question->time));
+	if (!evidence.value || found->ignores_gaps)
+		return evidence.value;
+	return !has_gap(question->known, MIN(evidence.time, question->time),
+			MAX(evidence.time, question->time));
 }
 
-static uint32_t judge(struct question *question, struct case_for found)
+static uint32_t judge(struct question *question, struct findings found)
 {
 	struct evidence before = found.events.before, after = found.events.after;
 	struct neighbours nearest = found.events;
@@ -371,18 +379,20 @@ static uint32_t judge(struct question *question, struct case_for found)
 		note_boundary(question, before.time + 1);
 	if (before.value && before.time == question->time)
 		return before.value;
-	if (question->known->flags & STORE_IS_PARTIAL) {
+	if (question->known->flags & STORE_IS_PARTIAL ||
+	    (found.may_be_untraced && nearest.after.time < AFTER_THE_TRACE &&
+	     !counts(question, &found, after))) {
 		before = nearest.before;
-		if (counts(question, nearest.after))
+		if (counts(question, &found, nearest.after))
 			return nearest.after.value;
 	}
-	if (counts(question, before))
-		return counts(question, after) && !after.is_doubtful ? 0 : before.value;
-	if (counts(question, after))
+	if (counts(question, &found, before))
+		return counts(question, &found, after) && !after.is_doubtful ? 0 : before.value;
+	if (counts(question, &found, after))
 		return after.value;
-	if (counts(question, nearest.after))
+	if (counts(question, &found, nearest.after))
 		return nearest.after.value;
-	if (counts(question, nearest.before) || nearest.before.value == nearest.after.value)
+	if (counts(question, &found, nearest.before) || nearest.before.value == nearest.after.value)
 		return nearest.before.value;
 	return 0;
 }
@@ -406,12 +416,16 @@ static bool is_rename_of_exec(const struct life *life, struct neighbours events)
 static uint32_t find_name(struct question *question, const struct life *life)
 {
 	bool has_renames = question->known->flags & STORE_HAS_RENAMES;
-	struct case_for found = gather(question, life, TASK_NAME, !has_renames);
+	struct findings found = gather(question, life, TASK_NAME, !has_renames);
 
-	if (!has_renames && counts(question, found.lookups.after))
+	if (!has_renames && counts(question, &found, found.lookups.after))
 		return found.lookups.after.value;
 	if (!has_renames && life->exec && !found.events.before.exists && !found.events.after.exists)
 		offer_before(&found.events, shown_at(life->exec, life->exec->value));
+	/* The old name of the thread that takes the pid over can only contradict the leader's. */
+	if (found.events.after.time >= life->times.until &&
+	    !counts(question, &found, found.events.before))
+		found.events.after.value = 0;
 	if (found.events.before.is_doubtful && !is_rename_of_exec(life, found.events))
 		found.events.before.value = 0;
 	if (has_renames && !found.events.before.exists && can_ask_creator(question, life)) {
@@ -466,7 +480,7 @@ static uint32_t find_tgid_at_birth(const struct question *question, const struct
 
 static uint32_t find_tgid(struct question *question, const struct life *life)
 {
-	struct case_for found = gather(question, life, TASK_TGID, false);
+	struct findings found = gather(question, life, TASK_TGID, false);
 
 	if (life->exec)
 		offer_before(&found.events, shown_at(life->exec, life->pid));
@@ -485,7 +499,7 @@ static uint32_t find_of_process(struct question *question, enum task_attribute a
 {
 	bool ends_at_exec = task_attributes[attribute].ends_at_exec;
 	struct life process = find_process(question, tgid, has_other_thread);
-	struct case_for found = gather(question, &process, attribute, ends_at_exec);
+	struct findings found = gather(question, &process, attribute, ends_at_exec);
 	const struct fact *birth = process.birth;
 	struct question then;
 	uint32_t value;

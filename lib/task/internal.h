@@ -54,9 +54,6 @@ struct excerpt_request {
 	unsigned int left_out; /* a mask of attributes */
 	size_t size;	       /* it starts later if it would be much larger than this */
 	uint64_t after_serial; /* if not 0, it has only what was added after that */
-	/* Optional: whether a pid's facts are wanted. */
-	bool (*wants)(void *context, const struct knowledge *known, int32_t pid);
-	void *context;
 };
 
 /* Fills in @ret, with a table of its own and no redundant fact, to give the same answers. */

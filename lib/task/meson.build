@@ -5,5 +5,6 @@ lib_sources += files(
   'fact_table.c',
   'history.c',
   'infer.c',
+  'stamp.c',
   'store.c',
 )

@@ -67,6 +67,21 @@ struct task_store *task_store_snapshot(struct task_store *store)
 	return take_ptr(snapshot);
 }
 
+struct task_store *task_store_copy(struct task_store *store)
+{
+	struct task_store *copy = task_store_create(store->limit, 0);
+
+	if (!copy)
+		return NULL;
+	knowledge_deinit(&copy->known);
+	guard(task_store_lock(store));
+	if (!excerpt_make(&store->known, &(struct excerpt_request){ .size = SIZE_MAX },
+			  &copy->known))
+		return copy;
+	task_store_unref(copy);
+	return NULL;
+}
+
 /* Facts. */
 
 /*
@@ -97,7 +112,9 @@ static unsigned int flags_shown_by(const struct task_fact *fact)
 {
 	if (fact->kind == FACT_CHANGED && fact->attribute == TASK_NAME)
 		return STORE_HAS_CHANGES | STORE_HAS_RENAMES;
-	return fact->kind > FACT_END && fact->kind < FACT_CHANGED ? STORE_HAS_CHANGES : 0;
+	if (fact->kind == FACT_BIRTH || fact->kind == FACT_EXIT)
+		return STORE_HAS_CHANGES | STORE_HAS_LIVES;
+	return fact->kind == FACT_EXEC ? STORE_HAS_CHANGES : 0;
 }
 
 int task_store_insert(struct task_store *store, const struct task_fact *fact)
@@ -176,10 +193,10 @@ int task_store_add_gap(struct task_store *store, uint64_t after, uint64_t before
 
 /* The store as a whole. */
 
-void task_store_set_flags(struct task_store *store, unsigned int flags)
+void task_store_set_flags(struct task_store *store, unsigned int set, unsigned int cleared)
 {
 	guard(&store->lock);
-	store->known.flags |= flags;
+	store->known.flags = (store->known.flags | set) & ~cleared;
 }
 
 bool task_store_enter_epoch(struct task_store *store, uint32_t clock_epoch)
@@ -226,4 +243,12 @@ size_t task_store_size(struct task_store *store)
 		return 0;
 	guard(task_store_lock(store));
 	return store->known.table->size;
+}
+
+uint64_t task_store_serial(struct task_store *store)
+{
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	return store->known.serial;
 }

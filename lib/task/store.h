@@ -71,13 +71,19 @@ struct task_fact {
 };
 
 enum task_store_flag {
-	/* The trace has events of births, execs, renames or exits. Adding such a fact sets it. */
+	/* The trace has births, execs, renames or exits, and only then do gaps count. Such a fact
+	 * sets it. */
 	STORE_HAS_CHANGES = 1 << 0,
 	/* The same for renames. Without them, an exec changes a name at an unknown moment. */
 	STORE_HAS_RENAMES = 1 << 1,
 	/* Events may be left out with no gap, so a later look counts for more than an earlier fact.
 	 */
 	STORE_IS_PARTIAL = 1 << 2,
+	/* It was read from a stored history, so it may know more than the trace's events tell. */
+	STORE_WAS_SAVED = 1 << 3,
+	/* It has births or exits. Otherwise a pid's reuse would not show anyway, so no gap hides
+	 * one. */
+	STORE_HAS_LIVES = 1 << 4,
 };
 
 struct task_store;
@@ -91,6 +97,8 @@ void task_store_unref(struct task_store *store);
 /* A store whose answers stay those of @store at present. It copies no fact. NULL if out of memory.
  */
 struct task_store *task_store_snapshot(struct task_store *store);
+/* One that can be fed by itself. NULL if out of memory. */
+struct task_store *task_store_copy(struct task_store *store);
 
 /* Feeding, which is not for a snapshot. The same fact or gap again changes nothing. */
 
@@ -100,7 +108,7 @@ int task_store_add_task(struct task_store *store, enum fact_kind kind, uint64_t 
 			const struct task *task);
 /* Events of some CPU that are later than @after and earlier than @before may have been lost. */
 int task_store_add_gap(struct task_store *store, uint64_t after, uint64_t before);
-void task_store_set_flags(struct task_store *store, unsigned int flags);
+void task_store_set_flags(struct task_store *store, unsigned int set, unsigned int cleared);
 /* Forgets everything, if @clock_epoch is later than its own. Returns whether it is for that one. */
 bool task_store_enter_epoch(struct task_store *store, uint32_t clock_epoch);
 
@@ -111,6 +119,8 @@ uint32_t task_store_clock_epoch(struct task_store *store);
 /* It knows nothing of the times before this. */
 uint64_t task_store_start(struct task_store *store);
 size_t task_store_size(struct task_store *store);
+/* It rises with each fact and gap. */
+uint64_t task_store_serial(struct task_store *store);
 
 /* The times from @since up to, but not including, @until. */
 struct time_range {

@@ -8,6 +8,7 @@ from typing import Iterable, NamedTuple
 
 LINE = re.compile(r"(?P<comm>.{16,}?)-(?P<prefix>\d+ +\[\d{3,}\] \S{5} +\d+(?:\.\d{6})?): (?P<body>.*)", re.S)
 ESCAPE = re.compile(r"\\(n|t|r|x[0-9a-f]{2})")
+CHANGE = re.compile(r"(sched_process_exec|task_rename|task_newtask):(.*? pid=(?P<pid>\d+) (?=old|comm))?")
 SYSCALL = re.compile(r"sys_\w+\(")
 
 
@@ -55,18 +56,36 @@ def without_forgotten_names(found: list[Event]) -> list[Event]:
     return [event if event.prefix.split()[0] in known else event._replace(comm="<...>") for event in found]
 
 
+def time_of(event: Event) -> float:
+    return float(event.prefix.split()[-1])
+
+
+def last_changes(texts: Iterable[bytes]) -> dict[str, float]:
+    """When each pid last got another name. The kernel prints that name for its earlier events too."""
+    times: dict[str, float] = {}
+    for event in (event for text in texts for event in events(text)):
+        if change := CHANGE.match(event.body):
+            pid = change["pid"] or event.prefix.split()[0]
+            times[pid] = max(times.get(pid, 0), time_of(event))
+    return times
+
+
 def compare(pairs: Iterable[tuple[bytes, bytes]], is_live: bool = False) -> Counter[str]:
     """Counts the event types that are identical, and those that are partial because we print a ? for a value.
 
     Each pair is the kernel's text and ours. The running kernel may have forgotten a task's name between the two.
     """
     types: dict[str, str] = {}
+    pairs = list(pairs)
+    changes = last_changes(text for text, _ in pairs)
     for kernel_text, our_text in pairs:
         kernel, ours = events(kernel_text), events(our_text)
         assert len(kernel) == len(ours), f"we have {len(ours)} events, and the kernel has {len(kernel)}"
         for theirs, mine in zip(without_forgotten_names(kernel) if is_live else kernel, ours):
             name = "".join(re.split(r"( ->|[:(\n]| <-)", theirs.body, maxsplit=1)[:2])
             name = "function" if name.endswith(" <-") else name
+            if time_of(theirs) <= changes.get(theirs.prefix.split()[0], -1):
+                theirs = theirs._replace(comm="<...>")
             result = verdict(theirs, mine)
             assert result != "wrong", f"\nkernel {theirs}\nours   {mine}"
             types[name] = max(result, types.get(name, "identical"))

@@ -86,16 +86,17 @@ class Starting(case.LiveCase):
 
     def test_the_instance_has_just_what_the_path_names(self):
         raw = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"]
+        unseen = ["task:task_newtask", "task:task_rename", "sched:sched_process_exec", "sched:sched_process_exit"]
         for view, expected in [
-            ("event=sched_wak*/event=*ing,sys_enter", ["sched:sched_waking", "task:task_newtask"]),
-            ("span=offcpu", ["sched:sched_switch", "sched:sched_waking", "sched:sched_process_exec", "task:task_newtask"]),
+            ("event=sched_wak*/event=*ing,sys_enter", ["sched:sched_waking"]),
+            ("span=offcpu", ["sched:sched_switch", "sched:sched_waking"]),
             ("span=sys_enter,sys_exit", raw),
             ("span=syscall/by=name,ret.errno/filter=ret<0/every=1s", raw),
         ]:
             name = "summary" if "every=" in view else "events"
             with (self.trace / self.view / view / name).open():
                 self.assertCountEqual((self.instances()[-1] / "set_event").read_text().split(),
-                                      [*expected, "sched:sched_process_exit"])
+                                      [*expected, *unseen])
             wait_for(lambda: not self.instances(), "the instance to go")
         for name in "by=fd/every=1s/summary", "filter=fd==1/every=1s/summary", "events":
             with (self.trace / self.view / "span=syscall" / name).open():
@@ -128,9 +129,9 @@ class Starting(case.LiveCase):
             self.assertEqual((self.instances()[0] / "events/raw_syscalls/sys_enter/filter").read_text().strip(), expected)
             reader.kill()
             wait_for(lambda: not self.instances(), "the instance to go")
-        masks = [self.settings(f"{self.view}/cpu=0/{view}", "tracing_cpumask")[0][0] for view in (CALLS, "span=syscall")]
-        of_events, of_spans = (int(mask.replace(",", ""), 16).bit_count() for mask in masks)
-        self.assertEqual((of_events, min(of_spans, os.cpu_count())), (1, os.cpu_count()))
+        filters = [self.settings(f"{self.view}/cpu=0/{view}", "events/raw_syscalls/sys_enter/filter")[0]
+                   for view in ("event=sys_enter", "span=syscall")]
+        self.assertEqual([" ".join(words) for words in filters], ["(CPU>=0&&CPU<=0)", "none"])
 
     def test_a_filter_gives_the_same_in_the_kernel_as_out_of_it(self):
         filters = "ret<0", "ret>0 && id!=110", "!(id==110) || ret&1", "id>=0x3d", "ret==-11 || id==010"

@@ -73,12 +73,12 @@ class Together(case.LiveCase):
             self.assertEqual(filters, [of_entries, of_exits], paths)
 
     def test_the_kernel_leaves_out_only_the_cpus_that_all_would(self):
-        def count_cpus(*paths):
-            return int(self.settings(paths, "tracing_cpumask")[0].replace(",", ""), 16).bit_count()
+        def cpus(*paths):
+            return self.settings(paths, "events/syscalls/sys_enter_getppid/filter")[0]
 
-        self.assertEqual(count_cpus(f"cpu=0/{CALLS}", f"cpu=0-1/cpu=0/{CALLS}"), 1)
-        self.assertEqual(count_cpus(f"cpu=0/{CALLS}", f"cpu=1/{CALLS}"), min(2, os.cpu_count()))
-        self.assertGreaterEqual(count_cpus(f"cpu=0/{CALLS}", CALLS), os.cpu_count())
+        self.assertEqual(cpus(f"cpu=0/{CALLS}", f"cpu=0-1/cpu=0/{CALLS}"), "(CPU>=0&&CPU<=0)")
+        self.assertEqual(cpus(f"cpu=0/{CALLS}", f"cpu=1/{CALLS}"), f"(CPU>=0&&CPU<={min(1, os.cpu_count() - 1)})")
+        self.assertEqual(cpus(f"cpu=0/{CALLS}", CALLS), "none")
 
     def test_the_kernel_goes_by_the_tasks_of_all(self):
         other = self.hold_family()

@@ -9,6 +9,7 @@ executable('ask-together', 'ask-together.c', api_sources, dependencies: core_dep
 if not get_option('fuzz')
   executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('cpu-time', 'cpu-time.c', override_options: ['b_sanitize=none'])
+  executable('lives', 'lives.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('odd-calls', 'odd-calls.c', override_options: ['b_sanitize=none'])
   executable('waiters', 'waiters.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])

@@ -48,6 +48,7 @@ unit_tests = {
   'subbuf': [],
   'symbols': [],
   'tables': [small_summaries],
+  'task_store': [],
   'tasks': [libtraceevent],
   'timing': [simulation],
   'type_builder': [],

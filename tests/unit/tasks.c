@@ -2,7 +2,7 @@
 /* saved_cmdlines, in which the kernel escapes nothing. */
 #include <event-parse.h>
 
-#include "block/task_table.h"
+#include "source/kernel/task_table.h"
 #include "unit.h"
 
 static const char *name_of(const struct task_table *table, int32_t pid)

@@ -7,6 +7,7 @@
 #include "decode/helpers/blk.h"
 #include "source/capture/ring.h"
 #include "source/kernel/events_dir.h"
+#include "source/kernel/task_table.h"
 
 struct capture {
 	struct saved_source saved;
@@ -15,7 +16,6 @@ struct capture {
 	struct saved_pages pages;
 	struct capture_rings rings;
 	ARRAY(struct saved_cpu) cpus;
-	struct task_table tasks;
 	struct buf dynamic_events;
 };
 
@@ -32,7 +32,6 @@ static void capture_destroy(struct source *source)
 		saved_cpu_deinit(cpu);
 	array_deinit(&capture->cpus);
 	saved_source_deinit(&capture->saved);
-	task_table_deinit(&capture->tasks);
 	buf_deinit(&capture->dynamic_events);
 	close(capture->dir);
 	free(capture);
@@ -160,8 +159,7 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 	static const struct source_ops ops = { .destroy = capture_destroy,
 					       .open_streams = capture_open_streams,
 					       .read_text = capture_read_text,
-					       .add_tgids = saved_add_tgids,
-					       .find_tgid = saved_find_tgid,
+					       .add_tasks = saved_add_tasks,
 					       .status = saved_status };
 	auto_buf struct buf cmdlines = { 0 }, tgids = { 0 };
 	struct catalog *catalog;
@@ -186,15 +184,18 @@ static int load(struct capture *capture, const char *path, struct error_log *log
 	err = saved_source_init(&capture->saved, &ops, capture->pages.layout.abi, log, error);
 	if (err)
 		return err;
+	capture->root.tasks = capture->saved.listed;
 	catalog = capture->saved.source.catalog;
 	btf = file_open_beneath(capture->dir, "btf");
 	if (btf >= 0)
 		catalog_use_btf(catalog, btf);
 	file_read(capture->dir, "dynamic_events", FORMAT_MAX_SIZE, &capture->dynamic_events);
 	if (!events_dir_read_text(capture->dir, TEXT_SAVED_CMDLINES, &cmdlines))
-		err = task_table_parse(&capture->tasks, drop_carriage_returns(cmdlines.data));
+		err = task_store_add_cmdlines(capture->saved.listed,
+					      drop_carriage_returns(cmdlines.data),
+					      AFTER_THE_TRACE);
 	if (!err && !file_read(capture->dir, "saved_tgids", TGIDS_MAX_TEXT, &tgids))
-		err = tgids_parse(&capture->saved.tgids, tgids.data, "");
+		err = task_store_add_tgids(capture->saved.listed, tgids.data, "", AFTER_THE_TRACE);
 	err = err ?: events_dir_each(capture->dir, load_format, capture);
 	err = err ?: blk_add_format(catalog, blk_find_id(catalog), NULL);
 	return err ? fail_errno(error, err, "cannot load %s", path) : 0;
@@ -211,8 +212,7 @@ int capture_open(int dir, const char *path, struct error_log *log, struct source
 		return fail_no_memory(error);
 	}
 	capture->dir = dir;
-	capture->pages =
-		(struct saved_pages){ .source = &capture->saved, .tasks = &capture->tasks };
+	capture->pages = (struct saved_pages){ .source = &capture->saved };
 	capture->root = (struct instance){ .source = &capture->saved.source, .name = "" };
 	capture->saved.source.root = &capture->root;
 	err = load(capture, path, log, error);

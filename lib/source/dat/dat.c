@@ -24,7 +24,6 @@ struct dat {
 	int fd;
 	struct dat_header header;
 	struct subbuf_layout layout;
-	struct task_table tasks;
 	ARRAY(struct dat_instance) instances; /* one for each buffer */
 };
 
@@ -53,7 +52,6 @@ static void dat_destroy(struct source *source)
 	array_deinit(&dat->instances);
 	saved_source_deinit(&dat->saved);
 	dat_header_deinit(&dat->header);
-	task_table_deinit(&dat->tasks);
 	close(dat->fd);
 	free(dat);
 }
@@ -180,7 +178,6 @@ static struct saved_pages describe_pages(struct dat *dat, const struct dat_buffe
 							buffer->clock,
 		.layout = dat->layout,
 		.cpu_count = buffer->cpus.count,
-		.tasks = &dat->tasks,
 		.has_notes = tracing_data_has_notes(&header->data),
 		.adjust = dat_times_change(&header->times) ? dat_times_adjust : NULL,
 		.adjust_context = &header->times,
@@ -198,7 +195,9 @@ static int create_instances(struct dat *dat)
 		struct dat_instance *instance = &dat->instances.items[dat->instances.count++];
 
 		*instance = (struct dat_instance){
-			.base = { .source = &dat->saved.source, .name = buffer->name },
+			.base = { .source = &dat->saved.source,
+				  .name = buffer->name,
+				  .tasks = dat->saved.listed },
 			.buffer = buffer,
 			.pages = describe_pages(dat, buffer),
 		};
@@ -223,7 +222,6 @@ static int create_instances(struct dat *dat)
  */
 static int find_last_boots(struct dat *dat)
 {
-	static const struct task_table no_tasks;
 	const struct buf *boots = &dat->header.last_boots;
 
 	for (char *name = boots->data; name && name < boots->data + boots->len;) {
@@ -240,7 +238,7 @@ static int find_last_boots(struct dat *dat)
 		if (!info || instance->boot_info || boot_info_classify(info) != BOOT_LAST)
 			continue;
 		instance->boot_info = info;
-		instance->pages.tasks = &no_tasks;
+		instance->base.tasks = NULL; /* the lists are of another boot's pids */
 		instance->symtab = symtab_create(load_old_table, instance, dat->saved.source.log);
 		if (!instance->symtab)
 			return -ENOMEM;
@@ -284,8 +282,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 					       .open_streams = dat_open_streams,
 					       .read_text = dat_read_text,
 					       .symtab = dat_symtab,
-					       .add_tgids = saved_add_tgids,
-					       .find_tgid = saved_find_tgid,
+					       .add_tasks = saved_add_tasks,
 					       .status = saved_status };
 	struct dat_header *header = &dat->header;
 	const char *fault = dat_parse(dat->fd, header);
@@ -310,7 +307,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 		err = use_btf(dat);
 	if (err)
 		return fail_errno(error, err, "cannot load %s", path);
-	err = tracing_data_load(&header->data, &dat->saved, &dat->tasks, error);
+	err = tracing_data_load(&header->data, &dat->saved, error);
 	if (err)
 		return err;
 	return blk_add_format(dat->saved.source.catalog, find_blk_id(dat), error);

@@ -6,8 +6,8 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "block/task_table.h"
 #include "source/event_pattern.h"
+#include "source/kernel/task_table.h"
 
 #define SET_EVENT_MAX_SIZE (16 * MIB)
 

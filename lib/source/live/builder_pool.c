@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/builder_pool.h"
 
+#include "task/events.h"
+#include "task/stamp.h"
+
 struct finishing {
 	struct builder_pool *pool;
 	const struct settings_tracker *instance;
-	bool has_births;
-	const struct event_type *exit; /* if the block has a task's exit */
+	unsigned int task_events; /* those of the block, as a mask of TASK_EVENT_BIT() */
 };
 
-void builder_pool_init(struct builder_pool *pool, struct formats *formats, struct task_names *tasks,
-		       struct live_tgids *tgids)
+void builder_pool_init(struct builder_pool *pool, struct formats *formats,
+		       struct task_lookup *lookup)
 {
-	*pool = (struct builder_pool){ .formats = formats, .tasks = tasks, .tgids = tgids };
+	*pool = (struct builder_pool){ .formats = formats, .lookup = lookup };
 	pthread_mutex_init(&pool->lock, NULL);
 }
 
@@ -54,41 +56,32 @@ static void meet_id(void *context, uint16_t id)
 	if (!type)
 		return;
 	type_set_add(finishing->instance->met_types, type);
-	finishing->has_births |= type_tells_of_births(type);
-	if (event_type_is(type, TASK_EXIT_SYSTEM, TASK_EXIT_NAME))
-		finishing->exit = type;
-}
-
-static void name_tasks(void *context, struct task *tasks, size_t count)
-{
-	const struct finishing *finishing = context;
-
-	task_names_fill(finishing->pool->tasks, tasks, count);
-}
-
-static void learn_task(void *context, const struct task *task)
-{
-	const struct finishing *finishing = context;
-
-	task_names_learn(finishing->pool->tasks, task);
+	if (task_event_of(type))
+		finishing->task_events |= TASK_EVENT_BIT(task_event_of(type));
 }
 
 int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 			const struct settings_tracker *instance, uint32_t clock_epoch,
-			struct block **ret)
+			struct fed_cpu *cpu, struct block **ret)
 {
-	static const struct builder_hooks hooks = { meet_id, name_tasks, learn_task };
-	/* Another boot's pids have nothing to do with ours, so only its records can name them. */
-	static const struct builder_hooks last_boot_hooks = { .meet_id = meet_id };
+	static const struct builder_hooks hooks = { meet_id };
 	struct finishing finishing = { pool, .instance = instance };
-	bool is_ours = !is_of_last_boot(instance, clock_epoch);
-	int err = builder_finish(builder, is_ours ? &hooks : &last_boot_hooks, &finishing, ret);
+	int err = builder_finish(builder, &hooks, &finishing, ret);
 
-	if (*ret && is_ours) {
-		task_names_correct(pool->tasks, *ret, finishing.exit, instance->wall, clock_epoch);
-		live_tgids_fill(pool->tgids, instance->dir, *ret, finishing.has_births);
-		if (instance->scope && (finishing.has_births || (*ret)->gap_count))
-			scope_note_births(instance->scope, *ret, pool->formats->source->log);
+	if (err || !*ret)
+		return err;
+	/* Another boot's pids have nothing to do with ours, so only its records can name them. */
+	if (is_of_last_boot(instance, clock_epoch)) {
+		task_name_from_records(*ret, unshared_tasks(*ret));
+		return 0;
 	}
-	return err;
+	err = task_feed_block(instance->tasks, ret, finishing.task_events, cpu);
+	if (err) {
+		block_unref(take_ptr(*ret));
+		return err;
+	}
+	if (instance->scope &&
+	    (finishing.task_events & TASK_EVENT_BIT(TASK_EVENT_NEWTASK) || (*ret)->gap_count))
+		scope_note_births(instance->scope, *ret, pool->formats->source->log);
+	return 0;
 }

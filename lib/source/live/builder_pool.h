@@ -9,20 +9,18 @@
 #include "block/builder.h"
 #include "source/live/formats.h"
 #include "source/live/settings.h"
-#include "source/live/tasks.h"
-#include "source/live/tgids.h"
+#include "source/live/task_feed.h"
 
 struct builder_pool {
 	struct formats *formats; /* these two are borrowed */
-	struct task_names *tasks;
-	struct live_tgids *tgids;
+	struct task_lookup *lookup;
 
 	pthread_mutex_t lock;
 	ARRAY(struct builder *) spares;
 };
 
-void builder_pool_init(struct builder_pool *pool, struct formats *formats, struct task_names *tasks,
-		       struct live_tgids *tgids);
+void builder_pool_init(struct builder_pool *pool, struct formats *formats,
+		       struct task_lookup *lookup);
 /* Every builder has been returned. */
 void builder_pool_deinit(struct builder_pool *pool);
 
@@ -33,4 +31,4 @@ void builder_pool_return(struct builder_pool *pool, struct builder *builder);
 /* builder_finish(), for a block of @instance's events from @clock_epoch. */
 int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 			const struct settings_tracker *instance, uint32_t clock_epoch,
-			struct block **ret);
+			struct fed_cpu *cpu, struct block **ret);

@@ -90,6 +90,8 @@ static int append(void *context, struct block *block)
 
 static void adopt_settings(struct cpu_buffer *cpu, struct instance_settings settings)
 {
+	if (settings.clock_epoch != cpu->origin.clock_epoch)
+		cpu->fed.fed_until = 0;
 	cpu->settings = settings;
 	cpu->origin = (struct block_origin){ cpu->number, settings.clock_epoch, settings.clock,
 					     STREAM_RING };
@@ -127,6 +129,11 @@ static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
 	if (stats_written(&ledger->seen))
 		reset.time = 0;
 	reset.time = MAX(reset.time, latest_time(cpu));
+	if (task_feed_reset(cpu->group->tracker.tasks, cpu->origin.clock_epoch, cpu->fed.fed_until,
+			    ledger->seen.now)) {
+		cpu->owes_reset = true;
+		return -ENOMEM;
+	}
 	block = block_of_gaps(&cpu->origin, seq, &reset, 1);
 	err = block ? append(&(struct appender){ cpu, consumer }, block) : -ENOMEM;
 	if (!err)
@@ -147,6 +154,7 @@ struct splicer cpu_splicer(struct cpu_buffer *cpu, struct builder *builder, bloc
 				 .add_block = add_block,
 				 .context = context,
 				 .builder = builder,
+				 .fed = &cpu->fed,
 				 .account = cpu->ledger.logged,
 				 .flushed = cpu->ledger.logged,
 				 .latest = latest_time(cpu) };
@@ -366,7 +374,7 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 	struct gap gaps[LEDGER_MAX_GAPS];
 	uint64_t start = monotonic_now();
 	int err = cpu_observe(cpu, consumer);
-	uint64_t written = stats_written(&cpu->ledger.seen);
+	uint64_t written = stats_written(&cpu->ledger.seen), now = cpu->ledger.seen.now;
 
 	*ret = (struct drained){ .has_caught_up = true };
 	/* With no room, events are safer in the kernel until their reader comes. */
@@ -378,6 +386,8 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 	if (!err && (cpu->ledger.seen.queued || ledger_unlogged(&cpu->ledger, gaps)))
 		err = start_drain(cpu) ?: run_drain(cpu, consumer, ret);
 	ret->has_caught_up &= !err;
+	if (ret->has_caught_up && !cpu_is_of_last_boot(cpu))
+		cpu->fed.fed_until = MAX(cpu->fed.fed_until, MIN(now, cpu->ledger.seen.now));
 	if (ret->has_caught_up)
 		note_empty(cpu, start, written);
 	else
@@ -427,6 +437,17 @@ int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower)
 	cpu->trickle_count += drained.size && drained.has_caught_up;
 	cpu->backlog_read_at = drained.has_caught_up ? 0 : monotonic_now();
 	return 0;
+}
+
+int cpu_drain_until(struct cpu_buffer *cpu, const struct consumer *consumer, uint64_t time)
+{
+	struct drained drained = { 0 };
+	int err = 0;
+
+	guard_cpu(cpu);
+	while (!err && !drained.has_caught_up && cpu->fed.fed_until < time)
+		err = cpu_drain(cpu, consumer, &drained);
+	return err;
 }
 
 bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower)

@@ -57,6 +57,7 @@ struct cpu_buffer {
 	struct instance_settings settings; /* as of the last reset */
 	struct block_origin origin;
 	struct position last; /* of the newest entry logged */
+	struct fed_cpu fed;
 
 	/* What the ledger has taken in, and the log has yet to, for want of memory. */
 	bool owes_reset;
@@ -85,6 +86,9 @@ void cpu_detach(struct cpu_buffer *cpu);
 
 /* Drains a block for @follower if it has none left, unless that should wait for the next tick. */
 int cpu_drain_for(struct cpu_buffer *cpu, const struct follower *follower);
+
+/* Drains for @consumer, until the store of tasks has had every event up to @time. */
+int cpu_drain_until(struct cpu_buffer *cpu, const struct consumer *consumer, uint64_t time);
 
 /* Drains a block of a backlog if @follower has few left. Returns whether it did. */
 bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower);

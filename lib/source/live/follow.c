@@ -24,6 +24,9 @@ struct live_subscription {
 	struct consumer consumer;
 	struct waiter waiter;
 	ARRAY(struct followed_stream *) streams;
+	const struct task_feed *task_feed;
+	uint64_t caught_up_to; /* the feed's looked_at, when all CPUs were last drained up to it */
+	ARRAY(struct cpu_buffer *) others; /* not in view, and drained only for their task events */
 };
 
 static struct followed_stream *followed_of(struct cpu_stream *stream)
@@ -172,10 +175,31 @@ static void subscription_pin(struct subscription *base, size_t index, uint64_t n
 	log_pin(&followed->cpu->log, &followed->follower, number);
 }
 
+/* The cut has waited for every CPU in view, but only up to its own time. */
+static int subscription_learn_tasks(struct subscription *base, uint64_t time)
+{
+	struct live_subscription *subscription = live_subscription_of(base);
+	uint64_t looked_at = subscription->task_feed->looked_at;
+	int err = 0;
+
+	array_for_each(cpu, &subscription->others)
+		err = err ?: cpu_drain_until(*cpu, &subscription->consumer, MAX(time, looked_at));
+	if (looked_at == subscription->caught_up_to)
+		return err;
+	array_for_each(followed, &subscription->streams)
+		err = err ?: cpu_drain_until((*followed)->cpu, &subscription->consumer, looked_at);
+	if (!err)
+		subscription->caught_up_to = looked_at;
+	return err;
+}
+
 static void subscription_destroy(struct subscription *base)
 {
 	struct live_subscription *subscription = live_subscription_of(base);
 
+	array_for_each(cpu, &subscription->others)
+		cpu_detach(*cpu);
+	array_deinit(&subscription->others);
 	array_deinit(&subscription->streams);
 	free(subscription);
 }
@@ -205,13 +229,27 @@ static int follow_cpu(struct live_subscription *subscription, struct cpu_buffer 
 	return stream_set_add(set, &take_ptr(followed)->stream, error);
 }
 
+static int add_other_cpu(struct live_subscription *subscription, struct cpu_buffer *cpu,
+			 const struct stream_set *set, struct error *error)
+{
+	int err;
+
+	if (!array_reserve(&subscription->others, 1))
+		return fail_no_memory(error);
+	err = cpu_attach(cpu, &set->layout, error);
+	if (!err)
+		array_put(&subscription->others, cpu);
+	return err;
+}
+
 int live_follow(struct live_instance *instance, struct drain_thread *thread,
 		const struct stream_request *request, struct stream_set *ret, struct error *error)
 {
-	static const struct subscription_ops ops = { subscription_wait,	    subscription_cancel,
-						     subscription_prefetch, subscription_now,
-						     subscription_destroy,  subscription_due_stacks,
-						     subscription_pin };
+	static const struct subscription_ops ops = {
+		subscription_wait, subscription_cancel,	    subscription_prefetch,
+		subscription_now,  subscription_destroy,    subscription_due_stacks,
+		subscription_pin,  subscription_learn_tasks
+	};
 	struct live_subscription *subscription = calloc(1, sizeof(*subscription));
 	int err = 0;
 
@@ -220,6 +258,7 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 	subscription->base.ops = &ops;
 	subscription->instance = &instance->base;
 	subscription->dir = instance->dir;
+	subscription->task_feed = &instance->task_feed;
 	subscription->thread = thread;
 	subscription->waiter.consumer = &subscription->consumer;
 	subscription->waiter.has_more = has_more;
@@ -227,5 +266,7 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 	for (size_t i = 0; i < instance->cpu_count && !err; i++)
 		if (cpu_set_has(&request->cpus, instance->cpus[i].number))
 			err = follow_cpu(subscription, &instance->cpus[i], ret, error);
+		else if (task_feed_is_complete(&instance->task_feed))
+			err = add_other_cpu(subscription, &instance->cpus[i], ret, error);
 	return err;
 }

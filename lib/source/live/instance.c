@@ -25,6 +25,8 @@ void live_instance_unref(struct instance *base)
 	for (size_t i = 0; i < instance->cpu_count; i++)
 		cpu_buffer_deinit(&instance->cpus[i]);
 	misses_deinit(&instance->group.misses);
+	task_store_unref(base->tasks);
+	free(instance->task_feed.recorded);
 	last_boot_destroy(instance->group.tracker.last_boot);
 	close(instance->dir);
 	free(instance->raw_positions);
@@ -73,18 +75,23 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 		return err ?: -ENOMEM;
 	}
 	instance->base = (struct instance){ context->source, strdup(name), .cpus = cpus };
+	instance->base.tasks = task_store_create(TASK_STORE_LIVE_LIMIT, 0);
+	instance->task_feed =
+		(struct task_feed){ &instance->base, context->builders->lookup, .dir = dir };
 	instance->refs = 1;
 	instance->dir = dir;
 	instance->inode = info.st_ino;
 	instance->group = (struct cpu_group){ context->source, context->builders, context->may_map,
 					      .tracker = { .dir = dir,
 							   .met_types = &instance->met_types,
-							   .wall = &instance->base.wall } };
+							   .wall = &instance->base.wall,
+							   .tasks = &instance->task_feed } };
 	pthread_mutex_init(&instance->group.tracker.lock, NULL);
 	pthread_mutex_init(&instance->lock, NULL);
 	misses_init(&instance->group.misses, context->builders->formats->tracefs, dir);
 
-	err = instance->base.name ? add_cpus(instance, context, serial) : -ENOMEM;
+	err = instance->base.name && instance->base.tasks ? add_cpus(instance, context, serial) :
+							    -ENOMEM;
 	err = err ?: last_boot_find(&instance->base, dir, &instance->group.tracker.last_boot);
 	if (!err && context->wall_watcher)
 		wall_watch_begin(&instance->wall_watch, context->wall_watcher, &instance->base,

@@ -26,6 +26,7 @@ struct live_instance {
 	ino_t inode;
 	struct cpu_group group;
 	struct type_set met_types;
+	struct task_feed task_feed;
 	struct wall_watch wall_watch;
 
 	/* Optional: called once the last reference has gone, and every ring is closed. */

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/thread.h"
+#include "log/captured.h"
 #include "source/event_pattern.h"
 #include "source/kernel/architecture.h"
 #include "source/kernel/events_dir.h"
@@ -20,8 +21,7 @@ struct live {
 	int tracefs;
 	struct clears clears;
 	struct formats formats;
-	struct task_names tasks;
-	struct live_tgids tgids;
+	struct task_lookup lookup;
 	struct builder_pool builders;
 	struct instance_context context;
 	struct drain_thread *drain_thread;
@@ -165,6 +165,26 @@ int live_open_started(struct source *source, const struct started_instance *star
 	return 0;
 }
 
+int live_seed_tasks(struct instance *base, const struct pid_list *threads)
+{
+	struct live_instance *instance = live_instance_of(base);
+
+	task_store_enter_epoch(base->tasks, settings_read(&instance->group.tracker).clock_epoch);
+	return task_feed_seed(&instance->task_feed, threads);
+}
+
+int live_name_first_states(struct instance *base, const struct coverage *coverage)
+{
+	struct live_instance *instance = live_instance_of(base);
+	uint64_t now = live_instance_read_now(instance, &base->cpus);
+	int err = 0;
+
+	task_store_enter_epoch(base->tasks, settings_read(&instance->group.tracker).clock_epoch);
+	array_for_each(state, &coverage->states)
+		err = err ?: task_feed_look_up(&instance->task_feed, state->pid, now);
+	return err;
+}
+
 static void resume_cpus(struct live_instance *instance, size_t count)
 {
 	struct live *live = live_of(instance->base.source);
@@ -241,8 +261,7 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 	ret->now = live_instance_read_now(instance, &request->cpus);
 	formats_expire(&live->formats);
 	misses_expire(&instance->group.misses);
-	task_names_expire(&live->tasks);
-	live_tgids_expire(&live->tgids);
+	task_lookup_expire(&live->lookup);
 	ret->is_of_last_boot = is_of_last_boot(&instance->group.tracker, ret->clock_epoch);
 	/* The kernel does not say which build wrote it. */
 	if (ret->is_of_last_boot)
@@ -264,6 +283,22 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 	return err ? fail_errno(error, err, "cannot read the event formats") : 0;
 }
 
+/* A copy is stamped again now that all its CPUs are known, and must stay as it is then. */
+static int add_tasks(struct instance *instance, const struct stream_request *request,
+		     struct stream_set *set, struct error *error)
+{
+	if (request->follows) {
+		set->tasks = task_store_ref(instance->tasks);
+		return 0;
+	}
+	set->tasks = task_store_snapshot(instance->tasks);
+	if (!set->tasks)
+		return fail_no_memory(error);
+	for (size_t i = 0; task_store_flags(set->tasks) & STORE_HAS_CHANGES && i < set->count; i++)
+		captured_stream_use_tasks(set->streams[i], set->tasks);
+	return 0;
+}
+
 static int read_text(struct instance *base, enum source_text text, struct buf *out)
 {
 	struct live_instance *instance = live_instance_of(base);
@@ -281,14 +316,14 @@ static int read_text(struct instance *base, enum source_text text, struct buf *o
 	return fd < 0 ? last_errno() : file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, out);
 }
 
-static int32_t find_tgid(struct instance *base, int32_t pid, uint64_t time)
+static int32_t look_up_tgid(struct instance *base, int32_t pid)
 {
 	struct live_instance *instance = live_instance_of(base);
 	struct settings_tracker *tracker = &instance->group.tracker;
 
 	if (is_of_last_boot(tracker, settings_get(tracker).clock_epoch))
 		return 0;
-	return live_tgids_find(&live_of(base->source)->tgids, instance->dir, pid);
+	return task_lookup_tgid(&live_of(base->source)->lookup, instance->dir, pid, 0);
 }
 
 static int each_event(struct source *source, event_visitor *visit, void *context)
@@ -353,8 +388,7 @@ static void destroy(struct source *source)
 	wall_watcher_stop(live->context.wall_watcher);
 	builder_pool_deinit(&live->builders);
 	clears_deinit(&live->clears);
-	task_names_deinit(&live->tasks);
-	live_tgids_deinit(&live->tgids);
+	task_lookup_deinit(&live->lookup);
 	source_deinit(source);
 	close(live->tracefs);
 	free(live);
@@ -377,7 +411,8 @@ static const struct source_ops ops = {
 	.each_enabled_event = each_enabled_event,
 	.load_type = load_type,
 	.has_met = has_met,
-	.find_tgid = find_tgid,
+	.add_tasks = add_tasks,
+	.look_up_tgid = look_up_tgid,
 };
 
 /* The kernel is slow to list its tasks and symbols. Only what needs one waits for this. */
@@ -386,7 +421,7 @@ static void *preload(void *context)
 	struct live *live = context;
 	struct symtab *symtab = source_symtab(&live->source);
 
-	task_names_fill(&live->tasks, NULL, 0);
+	task_lookup_preload(&live->lookup);
 	symtab_preload(symtab);
 	symtab_unref(symtab);
 	return NULL;
@@ -458,9 +493,8 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 	clears_init(&live->clears);
 	pthread_mutex_init(&live->lock, NULL);
 	formats_init(&live->formats, &live->source, live->tracefs);
-	task_names_init(&live->tasks, live->tracefs);
-	live_tgids_init(&live->tgids, live->tracefs);
-	builder_pool_init(&live->builders, &live->formats, &live->tasks, &live->tgids);
+	task_lookup_init(&live->lookup, live->tracefs);
+	builder_pool_init(&live->builders, &live->formats, &live->lookup);
 
 	err = start(live, options, log, error);
 	if (err)

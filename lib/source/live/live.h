@@ -45,3 +45,8 @@ void live_resume(struct instance *instance);
 
 /* A miss is dated by the count before it, so while nobody reads, call this now and then. */
 void live_count_misses(struct instance *instance);
+
+/* For a trace that has just begun, of @threads or, if there are none, of every task. */
+int live_seed_tasks(struct instance *instance, const struct pid_list *threads);
+/* Gives its store the tasks that have a first state, since they may have no event. */
+int live_name_first_states(struct instance *instance, const struct coverage *coverage);

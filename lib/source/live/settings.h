@@ -22,6 +22,7 @@ struct settings_tracker {
 	struct last_boot *last_boot; /* if it held that boot's trace when we came */
 	struct type_set *met_types;
 	struct wall_clock *wall;
+	struct task_feed *tasks;
 	struct scope *scope; /* of a started trace; otherwise NULL */
 
 	pthread_mutex_t lock;

@@ -95,8 +95,11 @@ void splice_skip(struct splicer *splicer, struct ring_place place, uint64_t coun
 int splice_flush(struct splicer *splicer, bool is_numbered)
 {
 	struct block *block;
-	int err = builder_pool_finish(splicer->builders, splicer->builder, splicer->instance,
-				      splicer->origin.clock_epoch, &block);
+	int err;
+
+	splicer->fed->now = splicer->ledger->seen.now;
+	err = builder_pool_finish(splicer->builders, splicer->builder, splicer->instance,
+				  splicer->origin.clock_epoch, splicer->fed, &block);
 
 	splice_start(splicer, splicer->pages);
 	if (block) {

@@ -23,6 +23,8 @@ struct splicer {
 	struct builder *builder; /* these two are borrowed */
 	struct pages *pages;	 /* where the records are */
 
+	struct fed_cpu *fed; /* borrowed too */
+
 	struct account account;
 	struct account flushed;	   /* what the block that is being built follows */
 	uint64_t latest;	   /* no gap is given an earlier time than this */

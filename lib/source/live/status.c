@@ -150,6 +150,8 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 	ret->is_tracing = *read_setting(instance->dir, "tracing_on", &text) == '1';
 	for (const char *c = read_setting(instance->dir, "set_event", &text); *c; c++)
 		ret->enabled_events += *c == '\n';
+	ret->enabled_events -=
+		MIN(ret->enabled_events, (size_t)__builtin_popcount(instance_unseen_events(base)));
 
 	usage = store_usage(&instance->base.source->store);
 	buf_printf(&ret->details,

@@ -3,6 +3,7 @@
 
 #include "decode/helpers/blk.h"
 #include "source/saved/stream.h"
+#include "task/stamp.h"
 
 #define MIN_SUBBUF_SIZE (4 * KIB)
 #define SUBBUF_SPARE 256 /* for its header, a stack's, and the notes of an export */
@@ -20,6 +21,7 @@ struct known_task {
 	int32_t local_pid;
 	int32_t tgid;
 	uint64_t last_time;
+	char name[TASK_NAME_SIZE];
 };
 
 struct block_load {
@@ -29,8 +31,6 @@ struct block_load {
 	uint8_t *records;
 	struct slice slice; /* of those */
 	uint64_t time;	    /* of its last */
-	ARRAY(struct task) nameless;
-	bool has_failed;
 	struct known_task known[KNOWN_TASKS];
 };
 
@@ -103,21 +103,30 @@ static inline uint8_t *begin_record(struct block_load *load, uint64_t time, uint
 static void meet_task(struct block_load *load, const struct sorted_sample *sample,
 		      struct known_task *known, int32_t pid)
 {
-	struct task task = { pid, .tgid = sample->pid == pid ? MAX(sample->tgid, 0) : 0 };
-	const char *name;
+	bool is_known =
+		known->pid == pid && known->local_pid == sample->pid && known->tgid == sample->tgid;
+	struct time_range holds = ALL_TIMES;
+	struct task task =
+		task_store_find(load->blocks->contents->tasks, sample->pid > 0 ? sample->pid : pid,
+				sample->time, &holds);
 
-	*known = (struct known_task){ pid, sample->pid, .tgid = sample->tgid };
-	name = perf_tasks_find(&load->blocks->contents->tasks, sample->pid > 0 ? sample->pid : pid,
-			       sample->time, &known->last_time);
-	if (!pid)
-		return;
-	if (name) {
-		memcpy(task.name, name, TASK_NAME_SIZE);
-		end_slice(load);
-		builder_name_task(load->builder, &task);
-	} else {
-		load->has_failed |= !array_add(&load->nameless, task);
+	task.pid = pid;
+	task.tgid = sample->pid == pid ? MAX(sample->tgid, 0) : 0;
+	if (!*task.name || !task.tgid) {
+		struct task listed = task_store_find(load->blocks->listed, pid, sample->time, NULL);
+
+		task.tgid = task.tgid ?: listed.tgid;
+		if (!*task.name)
+			memcpy(task.name, listed.name, TASK_NAME_SIZE);
 	}
+	is_known &= !strcmp(known->name, task.name);
+	*known =
+		(struct known_task){ pid, sample->pid, sample->tgid, .last_time = holds.until - 1 };
+	memcpy(known->name, task.name, TASK_NAME_SIZE);
+	if (!pid || is_known)
+		return;
+	end_slice(load);
+	builder_name_task(load->builder, &task);
 }
 
 /* @frames are those of one context, and @record is their event's. */
@@ -270,21 +279,10 @@ static void add_samples(struct block_load *load, const struct buf *samples)
 	}
 }
 
-static void name_tasks(void *context, struct task *tasks, size_t count)
-{
-	const struct block_load *load = context;
-
-	task_table_name(load->blocks->saved_cmdlines, tasks, count);
-	array_for_each(nameless, &load->nameless)
-		for (size_t i = 0; i < count; i++)
-			if (tasks[i].pid == nameless->pid)
-				tasks[i].tgid = tasks[i].tgid ?: nameless->tgid;
-}
-
 int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t number,
 		     bool is_for_switches, struct loader *loader, struct block **ret)
 {
-	static const struct builder_hooks hooks = { .name_tasks = name_tasks };
+	static const struct builder_hooks no_hooks;
 	const struct sorter *sorter = &blocks->contents->sorter;
 	const struct sorted_chunk *chunk = &sorter->cpus[cpu]->chunks.items[number];
 	auto_free uint8_t *records = malloc(blocks->layout.size);
@@ -301,10 +299,11 @@ int perf_blocks_load(const struct perf_blocks *blocks, uint32_t cpu, uint64_t nu
 		add_samples(&load, &loader->inflated);
 	end_slice(&load);
 	if (!err)
-		err = load.has_failed ? -ENOMEM :
-					builder_finish(loader->builder, &hooks, &load, ret);
-	array_deinit(&load.nameless);
-	if (*ret)
-		(*ret)->base_seq = number << CHUNK_SEQ_BITS;
-	return err;
+		err = builder_finish(loader->builder, &no_hooks, NULL, ret);
+	if (err || !*ret)
+		return err;
+	(*ret)->base_seq = number << CHUNK_SEQ_BITS;
+	(*ret)->is_stated = NULL;
+	task_name_from_records(*ret, unshared_tasks(*ret));
+	return 0;
 }

@@ -7,7 +7,7 @@
 /* Immutable. */
 struct perf_blocks {
 	const struct perf_contents *contents;
-	const struct task_table *saved_cmdlines;
+	struct task_store *listed; /* its saved_cmdlines, by the kernel's pids */
 	struct trace_clock clock;
 	struct subbuf_layout layout;
 	uint16_t kernel_stack_id; /* a call chain becomes records of these types */

@@ -5,7 +5,7 @@
 #include "source/perf/events.h"
 #include "source/perf/sorter.h"
 #include "source/perf/switches.h"
-#include "source/perf/tasks.h"
+
 #include "source/saved/tracing_data.h"
 
 #define PERF_MIN_RING_SIZE (4 * KIB)
@@ -24,7 +24,8 @@ enum gap_reader {
 struct perf_contents {
 	struct abi abi; /* only the byte order */
 	struct perf_events events;
-	struct perf_tasks tasks;
+	struct task_store
+		*tasks; /* by perf's pids, which in a pid namespace are not the kernel's */
 	struct perf_switches switches;
 	struct sorter sorter;
 	struct cpu_set sampled_cpus; /* those that have more than switch records */

@@ -216,6 +216,61 @@ static void note_map(struct perf_contents *contents, struct bytes body, size_t n
 	anchor->address = load_u64(contents->abi, body.data + 24);
 }
 
+/* Tasks. A record has the tgid before the pid. */
+
+static int32_t pid_at(const struct perf_contents *contents, struct bytes body, size_t offset)
+{
+	return (int32_t)load_u32(contents->abi, body.data + offset);
+}
+
+static int add_pid_fact(const struct perf_contents *contents, uint64_t time, int32_t pid,
+			enum task_attribute attribute, int32_t number)
+{
+	return task_store_add(contents->tasks,
+			      &(struct task_fact){ FACT_SEEN, time, pid, .attribute = attribute,
+						   .number = MAX(number, 0) });
+}
+
+static int take_comm(const struct perf_contents *contents, struct perf_event_header header,
+		     struct bytes body, uint64_t time)
+{
+	int32_t pid = pid_at(contents, body, 4);
+	struct bytes name = { body.data + 8, strnlen((const char *)body.data + 8, body.len - 8) };
+	int err = task_store_add(contents->tasks,
+				 &(struct task_fact){ FACT_CHANGED, time, pid,
+						      .attribute = TASK_NAME, .text = name });
+
+	if (err)
+		return err;
+	if (header.misc & PERF_RECORD_MISC_COMM_EXEC)
+		return task_store_add(contents->tasks, &(struct task_fact){ FACT_EXEC, time, pid,
+									    .other_pid = pid });
+	return add_pid_fact(contents, time, pid, TASK_TGID, pid_at(contents, body, 0));
+}
+
+static int take_fork(const struct perf_contents *contents, struct bytes body, uint64_t time)
+{
+	int32_t tgid = pid_at(contents, body, 0), pid = pid_at(contents, body, 8);
+	struct task_fact birth = { FACT_BIRTH, time, pid, pid_at(contents, body, 12),
+				   .flags = pid == tgid ? BIRTH_OF_PROCESS : BIRTH_OF_THREAD };
+	int err = task_store_add(contents->tasks, &birth);
+
+	if (err)
+		return err;
+	if (pid == tgid)
+		return add_pid_fact(contents, time, pid, TASK_PPID, pid_at(contents, body, 4));
+	return add_pid_fact(contents, time, pid, TASK_TGID, tgid);
+}
+
+static int take_exit(const struct perf_contents *contents, struct bytes body, uint64_t time)
+{
+	if (body.len < 16)
+		return 0;
+	return task_store_add(
+		contents->tasks,
+		&(struct task_fact){ FACT_EXIT, time, .pid = pid_at(contents, body, 8) });
+}
+
 static int take_other(struct intake *intake, struct perf_event_header header, struct bytes body,
 		      const struct perf_origin *origin)
 {
@@ -225,17 +280,16 @@ static int take_other(struct intake *intake, struct perf_event_header header, st
 	struct intake_cpu *cpu;
 
 	if (header.type == PERF_RECORD_COMM && body.len > 8)
-		return perf_tasks_rename(&contents->tasks, (int32_t)load_u32(abi, at + 4),
-					 origin->time, (struct bytes){ at + 8, body.len - 8 });
+		return take_comm(contents, header, body, origin->time);
 	if (header.type == PERF_RECORD_FORK && body.len >= 24)
-		return perf_tasks_fork(&contents->tasks, (int32_t)load_u32(abi, at + 8),
-				       origin->time, (int32_t)load_u32(abi, at + 12));
+		return take_fork(contents, body, origin->time);
 	if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
 		contents->switches.is_cpu_wide |= header.type == PERF_RECORD_SWITCH_CPU_WIDE;
 		return take_switch(intake, origin, switch_of(header));
 	}
 	if (header.type == PERF_RECORD_EXIT)
-		return take_switch(intake, origin, SWITCH_EXIT);
+		return take_exit(contents, body, origin->time) ?:
+			       take_switch(intake, origin, SWITCH_EXIT);
 	if (header.type == PERF_RECORD_LOST && body.len >= 16) {
 		/* Our own exports have 0 for a count that is unknown. */
 		uint64_t lost = load_u64(abi, at + 8) ?: LOST_UNKNOWN;

@@ -341,8 +341,11 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 	struct stat info;
 	int err;
 
-	if (!parser.intake)
+	contents->tasks = task_store_create(TASK_STORE_SAVED_LIMIT, 0);
+	if (!parser.intake || !contents->tasks) {
+		intake_destroy(parser.intake);
 		return fail_no_memory(error);
+	}
 	parser.file.end = fstat(fd, &info) ? 0 : info.st_size;
 	header = parser.file;
 	contents->abi.big_endian = input_integer(&header, 8) != PERF_MAGIC;
@@ -356,8 +359,7 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 	err = parser.err;
 	if (!err && !parser.fault)
 		err = intake_finish(parser.intake, parser.ending) ?:
-			      sorter_finish(&contents->sorter)	  ?:
-			      perf_tasks_settle(&contents->tasks);
+								    sorter_finish(&contents->sorter);
 	intake_destroy(parser.intake);
 	inflater_deinit(&parser.inflater);
 	buf_deinit(&parser.inflated);
@@ -367,7 +369,7 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 void perf_contents_deinit(struct perf_contents *contents)
 {
 	perf_events_deinit(&contents->events);
-	perf_tasks_deinit(&contents->tasks);
+	task_store_unref(contents->tasks);
 	perf_switches_deinit(&contents->switches);
 	sorter_deinit(&contents->sorter);
 	tracing_data_deinit(&contents->data);

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "source/kernel/architecture.h"
+#include "source/kernel/task_table.h"
 #include "source/perf/blocks.h"
 #include "source/saved/status.h"
 
@@ -15,7 +16,6 @@ struct perf {
 	struct chunk_map map_with_switches;
 	struct perf_contents contents;
 	struct perf_blocks blocks;
-	struct task_table saved_cmdlines;
 	struct loss_scan *scans; /* by CPU */
 };
 
@@ -37,7 +37,6 @@ static void perf_destroy(struct source *source)
 	wall_clock_deinit(&perf->root.wall);
 	perf_contents_deinit(&perf->contents);
 	close_guarded(&perf->contents.sorter.file.fd);
-	task_table_deinit(&perf->saved_cmdlines);
 	free(perf->scans);
 	free(perf);
 }
@@ -76,6 +75,7 @@ static int perf_open_streams(struct instance *instance, const struct stream_requ
 
 	ret->layout = perf->blocks.layout;
 	ret->clock = perf->blocks.clock;
+	ret->tasks = task_store_ref(instance->tasks);
 	ret->version = saved_source_version(&perf->saved, request->needs_switches);
 	for_each_cpu(number, &request->cpus) {
 		const struct sorted_cpu *cpu = perf->contents.sorter.cpus[number];
@@ -176,9 +176,7 @@ static void log_what_is_missing(const struct perf_contents *contents, const char
 			log,
 			"%s has only some of its events, so a loss record stands between them: record it without -F and -c",
 			path);
-	if (contents->tasks.is_full)
-		error_log_add(log, "%s names tasks over four million times: the rest are ignored",
-			      path);
+	saved_tell_of_forgotten_tasks(contents->tasks, log);
 	if (contents->largest_record && !contents->has_data)
 		error_log_add(
 			log,
@@ -190,13 +188,27 @@ static void log_what_is_missing(const struct perf_contents *contents, const char
 			      path);
 }
 
+/* In a pid namespace, perf's records of tasks are by other pids than a question has. */
+static int choose_tasks(struct perf *perf, struct error *error)
+{
+	struct perf_contents *contents = &perf->contents;
+	const char *cmdlines = contents->data.texts[TEXT_SAVED_CMDLINES].data;
+
+	perf->root.tasks = perf->saved.listed;
+	if (hash_map_count(&contents->switches.aliases))
+		return 0;
+	perf->root.tasks = contents->tasks;
+	return task_store_add_cmdlines(contents->tasks, cmdlines ?: "", AFTER_THE_TRACE) ?
+		       fail_no_memory(error) :
+		       0;
+}
+
 static int load(struct perf *perf, int fd, const char *path, struct error_log *log,
 		struct error *error)
 {
 	static const struct source_ops ops = { .destroy = perf_destroy,
 					       .open_streams = perf_open_streams,
 					       .read_text = perf_read_text,
-					       .find_tgid = saved_find_tgid,
 					       .status = perf_status };
 	struct perf_contents *contents = &perf->contents;
 	struct source *source = &perf->saved.source;
@@ -217,15 +229,17 @@ static int load(struct perf *perf, int fd, const char *path, struct error_log *l
 	source->anchor = contents->anchor;
 	source_state_machine(source, contents->machine, strlen(contents->machine));
 	err = saved_source_init(&perf->saved, &ops, perf->blocks.layout.abi, log, error);
+	perf->blocks.listed = perf->saved.listed;
 	if (!err && contents->has_data)
-		err = tracing_data_load(&contents->data, &perf->saved, &perf->saved_cmdlines,
-					error);
+		err = tracing_data_load(&contents->data, &perf->saved, error);
 	if (!err && contents->events.has_call_chains)
 		err = perf_blocks_add_stack_formats(&perf->blocks, source->catalog, error);
 	if (!err)
 		err = settle_switches(perf, error);
 	if (!err)
 		err = add_wall_time(perf, error);
+	if (!err)
+		err = choose_tasks(perf, error);
 	return err ?: list_cpus(perf, error);
 }
 
@@ -252,8 +266,7 @@ int perf_open(int fd, const char *path, struct error_log *log, struct source **r
 	/* The source keeps this reference, so the map is never destroyed by itself. */
 	perf->map = (struct chunk_map){ &ops, 1, &perf->saved };
 	perf->map_with_switches = (struct chunk_map){ &ops, 1, &perf->saved };
-	perf->blocks =
-		(struct perf_blocks){ &perf->contents, .saved_cmdlines = &perf->saved_cmdlines };
+	perf->blocks = (struct perf_blocks){ .contents = &perf->contents };
 	perf->contents.sorter.file.fd = file_create_temporary();
 	err = load(perf, file, path, log, error);
 	if (err)

@@ -5,13 +5,17 @@
 #include "block/builder.h"
 #include "source/source.h"
 
-#define RECORDING_VERSION 2
+/* Only a recording that has unseen events is of the newest version, which older readers refuse. */
+#define RECORDING_VERSION 3
+#define RECORDING_PLAIN_VERSION 2
 #define RECORDING_TITLE "tracefs-view recording "
 #define RECORDING_NUMBERED "\nnumbered: yes\n"
 #define RECORDING_VERSION_FILE "version"
 #define RECORDING_FORMATS_FILE "formats"
 #define RECORDING_END_FILE "end"
 #define RECORDING_WALL_FILE "wall"
+#define RECORDING_TASKS_FILE "tasks"
+#define RECORDING_UNSEEN_PREFIX "unseen "
 #define RECORDING_COVERAGE_FILE "coverage"
 #define RECORDING_SEGMENT_PREFIX "segment-"
 

@@ -7,4 +7,5 @@ lib_sources += files(
   'indexer.c',
   'recording.c',
   'segment.c',
+  'task_file.c',
 )

@@ -10,6 +10,7 @@
 #include "source/kernel/events_dir.h"
 #include "source/recording/frame_map.h"
 #include "source/recording/indexer.h"
+#include "source/recording/task_file.h"
 
 struct recording {
 	struct saved_source saved;
@@ -21,6 +22,7 @@ struct recording {
 	/* It may be growing, so these catch up at each open. */
 	struct indexer indexer;
 	struct format_file formats;
+	struct task_file tasks;
 	pthread_mutex_t symbols_lock;
 	uint64_t symbols_stamp;
 	_Atomic uint64_t wall_stamp;
@@ -38,6 +40,7 @@ static void recording_destroy(struct source *source)
 
 	indexer_deinit(&recording->indexer);
 	format_file_deinit(&recording->formats);
+	task_file_deinit(&recording->tasks);
 	wall_clock_deinit(&recording->root.wall);
 	saved_source_deinit(&recording->saved);
 	close(recording->dir);
@@ -116,6 +119,25 @@ static int recording_open_streams(struct instance *instance, const struct stream
 		&recording->saved,
 		stamp_add(stamp_add(recording->coverage_stamp, index->serial), format_count));
 	return frame_map_open(&recording->frames, index, &request->cpus, ret, error);
+}
+
+/* The frames have been indexed by now, and the history is written before them. */
+static int recording_add_tasks(struct instance *instance, const struct stream_request *request,
+			       struct stream_set *set, struct error *error)
+{
+	struct recording *recording = recording_of(instance->source);
+	unsigned int unseen = 0;
+	int err = task_file_update(&recording->tasks, recording->dir, &set->tasks, &unseen);
+
+	if (err)
+		return fail_errno(error, err, "cannot read the recording's tasks");
+	instance->saved_unseen = unseen;
+	if (!set->tasks)
+		return saved_add_tasks(instance, request, set, error);
+	saved_use_tasks(set, set->tasks, STAMP_OVER_STATED);
+	set->version =
+		stamp_add(stamp_add(set->version, unseen), task_store_serial(set->tasks)) ?: 1;
+	return 0;
 }
 
 static int recording_read_text(struct instance *instance, enum source_text text, struct buf *out)
@@ -204,8 +226,7 @@ static int load(struct recording *recording, const char *path, struct error_log 
 	static const struct source_ops ops = { .destroy = recording_destroy,
 					       .open_streams = recording_open_streams,
 					       .read_text = recording_read_text,
-					       .add_tgids = saved_add_tgids,
-					       .find_tgid = saved_find_tgid,
+					       .add_tasks = recording_add_tasks,
 					       .status = saved_status,
 					       .each_event = recording_each_event };
 	int err = read_description(recording, path, error);
@@ -234,6 +255,8 @@ int recording_open(int dir, const char *path, struct error_log *log, struct sour
 	recording->frames = (struct saved_frames){ .source = &recording->saved,
 						   .formats = &recording->formats };
 	pthread_mutex_init(&recording->symbols_lock, NULL);
+	task_file_init(&recording->tasks);
+	recording->saved.states_names = true;
 
 	err = load(recording, path, log, error);
 	if (err)

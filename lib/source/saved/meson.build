@@ -2,14 +2,13 @@
 lib_sources += files(
   'inflater.c',
   'input.c',
-  'lineage.c',
   'loader_pool.c',
   'pages.c',
   'plain_map.c',
   'saved.c',
   'status.c',
   'stream.c',
-  'tgids.c',
+  'tasks.c',
   'tracing_data.c',
 )
 

@@ -10,11 +10,6 @@ void page_map_init(struct page_map *map, const struct chunk_ops *ops,
 	loss_scan_init(&map->scan);
 }
 
-static void name_tasks(void *context, struct task *tasks, size_t count)
-{
-	task_table_name(context, tasks, count);
-}
-
 /* Returns whether it added a gap, which can only be before its events or after them. */
 static bool add_subbuf(const struct saved_pages *pages, const uint8_t *bytes,
 		       struct builder *builder)
@@ -48,7 +43,7 @@ static void correct_times(const struct saved_pages *pages, uint32_t cpu, bool ha
 int page_map_build(const struct saved_stream *stream, uint64_t number, struct loader *loader,
 		   struct bytes bytes, const char *damage, struct block **ret)
 {
-	static const struct builder_hooks hooks = { .name_tasks = name_tasks };
+	static const struct builder_hooks no_hooks;
 	const struct saved_pages *pages = page_map_of(stream)->pages;
 	const struct subbuf_layout *layout = &pages->layout;
 	struct builder *builder = loader->builder;
@@ -64,7 +59,7 @@ int page_map_build(const struct saved_stream *stream, uint64_t number, struct lo
 		builder_add_damage(builder, damage ?: "the data ends within a sub-buffer", 0);
 	correct_times(pages, stream->base.cpu, has_gaps, builder);
 
-	err = builder_finish(builder, &hooks, (void *)pages->tasks, ret);
+	err = builder_finish(builder, &no_hooks, NULL, ret);
 	if (*ret)
 		(*ret)->base_seq = number << CHUNK_SEQ_BITS;
 	return err;

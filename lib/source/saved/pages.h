@@ -2,7 +2,6 @@
 /* CPUs that are saved as the kernel's sub-buffers, as in captures and trace.dat files. */
 #pragma once
 
-#include "block/task_table.h"
 #include "source/saved/status.h"
 
 /* How an instance's sub-buffers become blocks. It lasts as long as its source. */
@@ -11,7 +10,6 @@ struct saved_pages {
 	struct trace_clock clock;
 	struct subbuf_layout layout;
 	size_t cpu_count;
-	const struct task_table *tasks;
 	bool has_notes;
 
 	/* Optional: corrects a time as the file says to. */

@@ -10,15 +10,19 @@ int saved_source_init(struct saved_source *saved, const struct source_ops *ops, 
 {
 	int err = source_init(&saved->source, ops, abi, log, error);
 
-	pthread_mutex_init(&saved->lineage_lock, NULL);
+	pthread_mutex_init(&saved->pass_lock, NULL);
 	loader_pool_init(&saved->loaders, saved->source.catalog);
+	saved->listed = task_store_create(TASK_STORE_SAVED_LIMIT, 0);
+	if (!err && !saved->listed)
+		return fail_no_memory(error);
 	return err;
 }
 
 void saved_source_deinit(struct saved_source *saved)
 {
-	lineage_unref(saved->lineage);
-	task_table_deinit(&saved->tgids);
+	task_store_unref(saved->pass.store);
+	task_store_unref(saved->history);
+	task_store_unref(saved->listed);
 	loader_pool_deinit(&saved->loaders);
 	source_deinit(&saved->source);
 }

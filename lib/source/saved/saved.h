@@ -4,20 +4,34 @@
 
 #include <sys/stat.h>
 
-#include "source/saved/lineage.h"
 #include "source/saved/loader_pool.h"
 #include "source/source.h"
+
+/* What the events of an instance have told of its tasks. */
+struct task_pass {
+	struct task_store *store;
+	const struct instance *instance;
+	uint64_t version;
+};
 
 struct saved_source {
 	struct source source;
 	struct loader_pool loaders;
-	struct task_table tgids; /* those that the trace lists */
 
-	/* The latest lineage, and the instance and version that it is of. */
-	pthread_mutex_t lineage_lock;
-	struct lineage *lineage;
-	const struct instance *lineage_instance;
-	uint64_t lineage_version;
+	struct task_store *listed;  /* the names and tgids in its lists; its instances borrow it */
+	struct task_store *history; /* that in an export's notes, or NULL */
+	bool states_names;	    /* its blocks come with their tasks' names */
+	pthread_mutex_t pass_lock;
+	struct task_pass pass; /* the last that was made */
+};
+
+/* How a stream's blocks get their tasks' names and tgids. */
+enum stamping {
+	STAMP_NOTHING,
+	STAMP_AS_LISTED,    /* a task that is not listed is named by the block's records */
+	STAMP_BY_TIME,	    /* where they have stated none */
+	STAMP_FROM_HISTORY, /* the same, but by the lists before the history starts */
+	STAMP_OVER_STATED,  /* what they state is only what was known as they were recorded */
 };
 
 /* As source_init() and source_deinit(). */
@@ -25,10 +39,11 @@ int saved_source_init(struct saved_source *saved, const struct source_ops *ops, 
 		      struct error_log *log, struct error *error);
 void saved_source_deinit(struct saved_source *saved);
 
-/* The source_ops of these names. */
-int saved_add_tgids(struct instance *instance, const struct stream_request *request,
+/* The source_ops.add_tasks of a saved trace, and two of its parts. */
+int saved_add_tasks(struct instance *instance, const struct stream_request *request,
 		    struct stream_set *set, struct error *error);
-int32_t saved_find_tgid(struct instance *instance, int32_t pid, uint64_t time);
+void saved_use_tasks(struct stream_set *set, struct task_store *store, enum stamping stamping);
+void saved_tell_of_forgotten_tasks(struct task_store *store, struct error_log *log);
 
 /* A stamp is a hash of the state that some files are in. These add to one, which may be 0. */
 uint64_t stamp_add(uint64_t stamp, uint64_t value);

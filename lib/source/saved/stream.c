@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/saved/stream.h"
 
+#include "task/stamp.h"
+
 void chunk_map_unref(struct chunk_map *map)
 {
 	if (map && !--map->refs)
@@ -33,20 +35,34 @@ int saved_stream_add_losses(const struct saved_stream *stream, uint64_t number,
 	return err;
 }
 
+/* Nobody else has the block yet. */
+static int stamp(const struct saved_stream *stream, struct block **block)
+{
+	bool is_forgotten = (*block)->entries->time < task_store_start(stream->tasks);
+	int err = 0;
+
+	if (stream->stamping == STAMP_OVER_STATED)
+		(*block)->is_stated = NULL;
+	if (stream->stamping == STAMP_FROM_HISTORY && is_forgotten)
+		err = task_stamp(stream->map->source->listed, block);
+	if (!err)
+		err = task_stamp(stream->tasks, block);
+	if (!err && stream->stamping == STAMP_AS_LISTED)
+		task_name_from_records(*block, unshared_tasks(*block));
+	return err;
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter) */
 static int saved_get(struct cpu_stream *base, uint64_t *number, struct block **ret)
 {
 	const struct saved_stream *stream = container_of(base, struct saved_stream, base);
 	int err = load(stream, *number, ret);
 
-	for (uint32_t i = 0; *ret && i < (*ret)->task_count; i++) {
-		struct task *task = &unshared_tasks(*ret)[i];
-
-		task->tgid =
-			task->tgid								?:
-				lineage_find(stream->lineage, task->pid, block_last_time(*ret)) ?:
-				tgids_find(&stream->map->source->tgids, task->pid);
-	}
+	if (err || !*ret)
+		return err;
+	err = stamp(stream, ret);
+	if (err)
+		block_unref(take_ptr(*ret));
 	return err;
 }
 
@@ -86,7 +102,7 @@ static void saved_destroy(struct cpu_stream *base)
 	struct saved_stream *stream = container_of(base, struct saved_stream, base);
 
 	chunk_map_unref(stream->map);
-	lineage_unref(stream->lineage);
+	task_store_unref(stream->tasks);
 	free(stream);
 }
 

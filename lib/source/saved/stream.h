@@ -23,7 +23,8 @@ struct chunk_map {
 struct saved_stream {
 	struct cpu_stream base;
 	struct chunk_map *map;
-	struct lineage *lineage; /* a reference, or NULL */
+	struct task_store *tasks; /* a reference, or NULL */
+	enum stamping stamping;
 };
 
 struct chunk_ops {

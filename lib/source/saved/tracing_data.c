@@ -4,9 +4,10 @@
 #include <limits.h>
 
 #include "block/notes.h"
-#include "block/tgids.h"
 #include "source/coverage_notes.h"
 #include "source/kernel/events_dir.h"
+#include "source/kernel/task_table.h"
+#include "task/history.h"
 
 void tracing_data_deinit(struct tracing_data *data)
 {
@@ -151,11 +152,27 @@ bool tracing_data_has_notes(const struct tracing_data *data)
 	return strstr(data->texts[TEXT_HEADER_EVENT].data ?: "", NOTES_SIGNATURE);
 }
 
+static int take_tasks(const char *lines, struct saved_source *saved)
+{
+	/* An export lists only a tgid that held throughout, so no gap makes it unknown. */
+	int err = task_store_add_tgids(saved->listed, lines, EXPORTED_TGID_PREFIX, 0);
+
+	if (!err)
+		err = task_store_add_tgids(saved->listed, lines, EXPORTED_TGID_PREFIX,
+					   AFTER_THE_TRACE);
+	saved->states_names = true;
+	if (err || !strstr(lines, EXPORTED_TASK_PREFIX))
+		return err;
+	saved->history = task_store_create(TASK_STORE_SAVED_LIMIT, 0);
+	return saved->history ? task_history_parse(saved->history, lines, EXPORTED_TASK_PREFIX) :
+				-ENOMEM;
+}
+
 /* The notes are cut off the text, since that goes into further exports. */
 static int take_notes(struct buf *text, struct saved_source *saved)
 {
 	char *lines = strstr(text->data, NOTES_SIGNATURE) + strlen(NOTES_SIGNATURE);
-	int err = tgids_parse(&saved->tgids, lines, EXPORTED_TGID_PREFIX) ?:
+	int err = take_tasks(lines, saved) ?:
 			  wall_clock_parse(&saved->source.root->wall, lines, EXPORTED_WALL_PREFIX);
 
 	if (!err)
@@ -165,10 +182,10 @@ static int take_notes(struct buf *text, struct saved_source *saved)
 	return err;
 }
 
-int tracing_data_load(struct tracing_data *data, struct saved_source *saved,
-		      struct task_table *tasks, struct error *error)
+int tracing_data_load(struct tracing_data *data, struct saved_source *saved, struct error *error)
 {
-	if (task_table_parse(tasks, data->texts[TEXT_SAVED_CMDLINES].data ?: "") ||
+	if (task_store_add_cmdlines(saved->listed, data->texts[TEXT_SAVED_CMDLINES].data ?: "",
+				    AFTER_THE_TRACE) ||
 	    (tracing_data_has_notes(data) && take_notes(&data->texts[TEXT_HEADER_EVENT], saved)))
 		return fail_no_memory(error);
 	return load_formats(&data->formats, &saved->source, error);

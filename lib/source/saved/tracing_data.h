@@ -36,5 +36,4 @@ bool tracing_data_has_notes(const struct tracing_data *data);
 
 /* Gives @saved, which has its root, the formats and whatever our notes say, and @tasks the names.
  */
-int tracing_data_load(struct tracing_data *data, struct saved_source *saved,
-		      struct task_table *tasks, struct error *error);
+int tracing_data_load(struct tracing_data *data, struct saved_source *saved, struct error *error);

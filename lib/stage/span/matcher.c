@@ -219,8 +219,8 @@ struct bound_rule *matcher_bind(struct matcher *matcher, const struct event_type
 
 struct task matcher_first_task(const struct matcher *matcher, int32_t pid)
 {
-	return (struct task){ pid, .tgid = instance_find_tgid(matcher->instance, pid,
-							      matcher->coverage.begin) };
+	return task_store_find(reader_streams(matcher->reader)->tasks, pid, matcher->coverage.begin,
+			       NULL);
 }
 
 void matcher_first_stack(struct matcher *matcher, const struct first_state *state,

@@ -185,6 +185,21 @@ static bool begin_refused(struct matcher *matcher, struct slot *slot, const stru
 	return false;
 }
 
+/* A thread that calls exec returns from it with its leader's pid. Returns whether this is that. */
+static bool end_exec_of_thread(struct matcher *matcher, const struct edge *exit)
+{
+	struct task_life life = task_store_life(reader_streams(matcher->reader)->tasks,
+						exit->task.pid, exit->time, NULL);
+	struct slot *slot = life.former_pid ? slot_find(matcher, KEY(life.former_pid)) : NULL;
+	const struct edge *entry = slot && slot->innermost ? &slot->innermost->edge : NULL;
+
+	if (!entry || entry->time > life.last_exec_at || !ends(matcher, entry, exit, 0))
+		return false;
+	end_call(matcher, slot, exit, 0);
+	slot->state.last_exit.is_known = false;
+	return true;
+}
+
 static void leave(struct matcher *matcher, struct edge *edge)
 {
 	struct slot *slot = slot_get(matcher, KEY(edge->task.pid));
@@ -201,10 +216,16 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		last->has_twin = true;
 		return;
 	}
-	if (slot->innermost && !ends(matcher, &slot->innermost->edge, edge, ret))
-		pairing_give_up(&matcher->pairing, slot);
-	else if (slot->innermost || begin_refused(matcher, slot, edge, ret))
+	if (slot->innermost && ends(matcher, &slot->innermost->edge, edge, ret)) {
 		end_call(matcher, slot, edge, ret);
+	} else if (slot->innermost) {
+		pairing_give_up(&matcher->pairing, slot);
+		if (!ret)
+			end_exec_of_thread(matcher, edge);
+	} else if ((ret || !end_exec_of_thread(matcher, edge)) &&
+		   begin_refused(matcher, slot, edge, ret)) {
+		end_call(matcher, slot, edge, ret);
+	}
 	*last = (struct last_exit){ edge->tag, .is_known = true, .is_raw = is_raw(edge),
 				    .lacks_entries = last->lacks_entries,
 				    .follows_entries =

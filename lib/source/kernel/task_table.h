@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Task names by pid, as in saved_cmdlines. All zeroes is an empty table. Not thread-safe. */
+/* The kernel's saved_cmdlines or saved_tgids, by pid. All zeroes is empty. Not thread-safe. */
 #pragma once
 
-#include "block/block.h"
+#include "task/store.h"
 
 #define TASK_TABLE_MAX_TEXT (16 * MIB)
+#define TGIDS_MAX_TEXT (64 * MIB)
+
+/* In the header_event of an exported trace.dat, it starts each line that is as in saved_tgids. */
+#define EXPORTED_TGID_PREFIX "# tgid "
 
 struct task_table {
 	struct task *slots; /* a hash table; pid 0 marks a free slot */
@@ -44,5 +48,17 @@ int task_table_parse(struct task_table *table, const char *text);
 void task_print(const struct task *task, struct buf *out);
 void task_table_print(const struct task_table *table, struct buf *out);
 
-/* Names those of @tasks that the table knows. */
-void task_table_name(const struct task_table *table, struct task *tasks, size_t count);
+/* Adds the lines of @text that are @prefix and then "PID TGID". The tasks have no names. */
+int task_table_parse_tgids(struct task_table *table, const char *text, const char *prefix);
+
+static inline int32_t task_table_tgid(const struct task_table *table, int32_t pid)
+{
+	const struct task *task = task_table_find(table, pid);
+
+	return task ? task->tgid : 0;
+}
+
+/* These add a saved trace's lists to @store, as looked up at @time. */
+int task_store_add_cmdlines(struct task_store *store, const char *text, uint64_t time);
+int task_store_add_tgids(struct task_store *store, const char *text, const char *prefix,
+			 uint64_t time);

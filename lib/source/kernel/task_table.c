@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "block/task_table.h"
+#include "source/kernel/task_table.h"
 
 #include "base/array.h"
 #include "base/parse.h"
@@ -209,12 +209,48 @@ void task_table_print(const struct task_table *table, struct buf *out)
 		task_print(&table->slots[i], out);
 }
 
-void task_table_name(const struct task_table *table, struct task *tasks, size_t count)
+int task_table_parse_tgids(struct task_table *table, const char *text, const char *prefix)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct task *known = task_table_find(table, tasks[i].pid);
+	int err = 0;
 
-		if (known)
-			tasks[i] = *known;
+	for (const char *end; !err && *text; text = end + !!*end) {
+		const char *at = skip_prefix(text, prefix);
+		uint64_t pid, tgid;
+
+		end = strchrnul(text, '\n');
+		if (at && starts_task(&at, &pid) && parse_digits(&at, 10, &tgid) &&
+		    tgid <= INT32_MAX)
+			err = task_table_set(table,
+					     &(struct task){ (int32_t)pid, .tgid = (int32_t)tgid });
 	}
+	return err;
+}
+
+static int add_to_store(struct task_store *store, const struct task_table *table, uint64_t time)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < table->capacity; i++)
+		if (table->slots[i].pid)
+			err = task_store_add_task(store, FACT_LOOKED_UP, time, &table->slots[i]);
+	return err;
+}
+
+int task_store_add_cmdlines(struct task_store *store, const char *text, uint64_t time)
+{
+	struct task_table table = { 0 };
+	int err = task_table_parse(&table, text) ?: add_to_store(store, &table, time);
+
+	task_table_deinit(&table);
+	return err;
+}
+
+int task_store_add_tgids(struct task_store *store, const char *text, const char *prefix,
+			 uint64_t time)
+{
+	struct task_table table = { 0 };
+	int err = task_table_parse_tgids(&table, text, prefix) ?: add_to_store(store, &table, time);
+
+	task_table_deinit(&table);
+	return err;
 }

@@ -1,0 +1,349 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/live/task_feed.h"
+
+#include <signal.h>
+
+#include "base/process.h"
+#include "task/events.h"
+#include "task/stamp.h"
+
+/* Without task events, a process's parent is looked up again after this long. */
+#define PARENT_INTERVAL SEC
+
+/* The tasks of one block, as they are looked up. */
+struct survey {
+	struct task_feed *feed;
+	struct task_store *store;
+	const struct block *block;
+	uint64_t last_time;
+	uint64_t now;
+	uint64_t monotonic_now;
+	struct name_request names;
+	int err;
+};
+
+static void add(struct survey *survey, enum fact_kind kind, uint64_t time, struct task task)
+{
+	survey->err = survey->err ?: task_store_add_task(survey->store, kind, time, &task);
+}
+
+static struct survey start_survey(struct task_feed *feed, const struct block *block, uint64_t now)
+{
+	uint64_t last_time = block_last_time(block), monotonic = monotonic_now();
+	uint64_t age = block->origin.clock.in_nanoseconds ? now - MIN(now, last_time) : 0;
+
+	return (struct survey){ feed,
+				feed->instance->tasks,
+				block,
+				last_time,
+				MAX(now, last_time),
+				monotonic,
+				.names.since = monotonic - MIN(monotonic, age) };
+}
+
+/* By the trace's clock, and never later than the truth. */
+static uint64_t trace_time_of(const struct survey *survey, uint64_t monotonic)
+{
+	uint64_t age = survey->monotonic_now - MIN(monotonic, survey->monotonic_now);
+
+	if (!monotonic || age >= survey->now - survey->last_time)
+		return survey->last_time;
+	return survey->now - age;
+}
+
+static void look_up_name(struct survey *survey, struct task *task)
+{
+	uint64_t time = task_lookup_name(survey->feed->lookup, &survey->names, task);
+
+	add(survey, FACT_LOOKED_UP, trace_time_of(survey, time), *task);
+}
+
+static int add_parent(struct task_store *store, int32_t tgid, uint64_t time)
+{
+	struct task_fact fact = { FACT_LOOKED_UP, time, tgid, .attribute = TASK_PPID };
+	pid_t parent = process_parent(tgid);
+
+	fact.number = MAX(parent, 0);
+	return task_store_add(store, &fact);
+}
+
+static void look_up_process(struct survey *survey, struct task known)
+{
+	const struct task_feed *feed = survey->feed;
+	uint64_t recently = survey->now - MIN(survey->now, PARENT_INTERVAL);
+	int32_t tgid = task_lookup_tgid(feed->lookup, feed->dir, known.pid, known.tgid);
+
+	add(survey, FACT_LOOKED_UP, survey->now, (struct task){ known.pid, .tgid = tgid });
+	if (!survey->err && tgid > KTHREADD && feed->lookup->may_ask_proc &&
+	    !task_store_has_looked(survey->store, TASK_PPID, tgid, recently) &&
+	    (!kill(tgid, 0) || errno != ESRCH))
+		survey->err = add_parent(survey->store, tgid, survey->now);
+}
+
+/* The kernel saves no name while saved_cmdlines is being read, but an exit always has one. */
+static bool name_by_exit(struct survey *survey, struct task *task)
+{
+	uint64_t time =
+		task_store_life(survey->store, task->pid, survey->last_time, NULL).exited_at;
+
+	if (time < survey->block->entries->time)
+		time = task_store_life(survey->store, task->pid, survey->block->entries->time, NULL)
+			       .exited_at;
+	if (!time || time < survey->block->entries->time)
+		return false;
+	memcpy(task->name, task_store_find(survey->store, task->pid, time, NULL).name,
+	       TASK_NAME_SIZE);
+	add(survey, FACT_LOOKED_UP, time, *task);
+	return *task->name;
+}
+
+/* A task whose changes are not recorded is looked up again for each block. */
+static void look_again(struct survey *survey, struct task known, struct task *named)
+{
+	if (task_store_has_looked(survey->store, TASK_NAME, known.pid, survey->last_time))
+		*named = known;
+	else if (!name_by_exit(survey, named))
+		look_up_name(survey, named);
+	if (!task_store_has_looked(survey->store, TASK_TGID, known.pid, survey->last_time))
+		look_up_process(survey, known);
+}
+
+static void raise_to(_Atomic uint64_t *latest, uint64_t time)
+{
+	for (uint64_t old = *latest;
+	     old < time && !atomic_compare_exchange_weak(latest, &old, time);)
+		continue;
+}
+
+/* Any other is looked up only if it is older than the trace, or a gap has come since. */
+static void look_if_unknown(struct survey *survey, struct task known)
+{
+	struct task task = { .pid = known.pid };
+	bool has_looked =
+		task_store_has_looked(survey->store, TASK_NAME, known.pid, survey->last_time);
+
+	if ((*known.name && known.tgid) || has_looked)
+		return;
+	survey->names.only_proc = true;
+	look_up_name(survey, &task);
+	survey->names.only_proc = false;
+	look_up_process(survey, known);
+	/* Even if it has gone: then its exit has its name. */
+	raise_to(&survey->feed->looked_at, survey->now);
+}
+
+static bool is_recorded(const struct task_feed *feed, int32_t pid)
+{
+	const struct pid_set *recorded = feed->recorded;
+
+	return task_feed_is_complete(feed) && (!recorded || pid_set_has(recorded, pid));
+}
+
+/* A name that only the records have is kept too, for the task's other blocks. */
+static void name_the_rest(struct survey *survey, struct task *tasks)
+{
+	const struct block *block = survey->block;
+	auto_free struct task *before = malloc(block->task_count * sizeof(*tasks));
+
+	if (!before) {
+		survey->err = -ENOMEM;
+		return;
+	}
+	for (uint32_t i = 0; i < block->task_count; i++)
+		if (!*tasks[i].name)
+			memcpy(tasks[i].name, block->tasks[i].name, TASK_NAME_SIZE);
+	memcpy(before, tasks, block->task_count * sizeof(*tasks));
+	task_name_from_records(block, tasks);
+	for (uint32_t i = 0; i < block->task_count; i++)
+		if (*tasks[i].name && !*before[i].name)
+			add(survey, FACT_LOOKED_UP, survey->last_time, tasks[i]);
+}
+
+/* The block has been stamped with what the store knew. */
+static void look_up_tasks(struct survey *survey)
+{
+	const struct block *block = survey->block;
+	auto_free struct task *named = calloc(block->task_count, sizeof(*named));
+
+	if (!named) {
+		survey->err = -ENOMEM;
+		return;
+	}
+	for (uint32_t i = 0; i < block->task_count && !survey->err; i++) {
+		struct task known = block->tasks[i];
+
+		named[i].pid = known.pid;
+		if (known.pid <= 0)
+			continue;
+		if (is_recorded(survey->feed, known.pid))
+			look_if_unknown(survey, known);
+		else
+			look_again(survey, known, &named[i]);
+	}
+	if (!survey->err && !(task_store_flags(survey->store) & STORE_HAS_CHANGES))
+		name_the_rest(survey, named);
+}
+
+/* Where a rename does not say which thread it is of, /proc shows which have other names now. */
+static void look_at_siblings(struct survey *survey, int32_t pid, struct pid_list *done)
+{
+	auto_array struct pid_list threads = { 0 };
+
+	if (pid_list_has(done, pid) || !array_add(done, pid) || process_list_threads(pid, &threads))
+		return;
+	array_for_each(thread, &threads) {
+		struct task now = { .pid = *thread }, known;
+
+		if (*thread == pid || !process_name(*thread, now.name))
+			continue;
+		known = task_store_find(survey->store, *thread, survey->now, NULL);
+		if (strcmp(known.name, now.name) != 0)
+			add(survey, FACT_SEEN, survey->now, now);
+	}
+}
+
+static void follow_changes(struct survey *survey)
+{
+	struct pid_set *recorded = survey->feed->recorded;
+	const struct block *block = survey->block;
+	auto_array struct pid_list renamers = { 0 };
+	const struct event_type *ignored = NULL;
+
+	for (uint32_t i = 0; i < block->entry_count; i++) {
+		struct item item = { block, &block->entries[i] };
+		const struct event_type *type = item_gap(item) ? NULL : item_record(item).type;
+		struct task_fact birth;
+
+		/* The names of most systems start otherwise, which is quicker to tell. */
+		if (!type || type == ignored || *type->system != 't')
+			continue;
+		if (task_event_of(type) == TASK_EVENT_RENAME && !event_type_field(type, "pid") &&
+		    survey->feed->lookup->may_ask_proc)
+			look_at_siblings(survey, item_task(item)->pid, &renamers);
+		else if (recorded && task_change_of(item, &birth))
+			pid_set_put(recorded, birth.pid, !(birth.flags & BIRTH_OF_WORKER));
+		else
+			ignored = type;
+	}
+}
+
+static void set_flags(const struct task_feed *feed)
+{
+	if (task_feed_is_complete(feed))
+		task_store_set_flags(feed->instance->tasks,
+				     STORE_HAS_CHANGES | STORE_HAS_RENAMES | STORE_HAS_LIVES,
+				     STORE_IS_PARTIAL);
+	else
+		task_store_set_flags(feed->instance->tasks, STORE_IS_PARTIAL, 0);
+}
+
+static int add_events(struct task_store *store, const struct block *block, unsigned int events,
+		      const struct fed_cpu *cpu)
+{
+	bool has_changes =
+		events & CHANGING_TASK_EVENTS || task_store_flags(store) & STORE_HAS_CHANGES;
+	uint64_t latest = cpu->fed_until;
+	int err;
+
+	if (!has_changes || (!events && !block->gap_count))
+		return 0;
+	err = task_store_feed(store, block, &latest);
+	/* What is lost after the last event is only counted, at some time up to now. */
+	if (!err && item_is_break((struct item){ block, &block->entries[block->entry_count - 1] }))
+		err = task_store_add_gap(store, latest, cpu->now);
+	return err;
+}
+
+int task_feed_block(struct task_feed *feed, struct block **block, unsigned int events,
+		    struct fed_cpu *cpu)
+{
+	struct task_store *store = feed->instance->tasks;
+	struct survey survey;
+	int err;
+
+	if (!task_store_enter_epoch(store, (*block)->origin.clock_epoch))
+		return 0;
+	set_flags(feed);
+	err = add_events(store, *block, events, cpu) ?: task_stamp(store, block);
+	if (err)
+		return err;
+	survey = start_survey(feed, *block, cpu->now);
+	if (events & (TASK_EVENT_BIT(TASK_EVENT_NEWTASK) | TASK_EVENT_BIT(TASK_EVENT_RENAME)))
+		follow_changes(&survey);
+	if ((*block)->task_count)
+		look_up_tasks(&survey);
+	err = survey.err ?: task_stamp(store, block);
+	if (!err)
+		cpu->fed_until = MAX(cpu->fed_until, survey.last_time);
+	return err;
+}
+
+int task_feed_reset(struct task_feed *feed, uint32_t clock_epoch, uint64_t after, uint64_t before)
+{
+	struct task_store *store = feed->instance->tasks;
+
+	if (clock_epoch != task_store_clock_epoch(store))
+		feed->looked_at = 0;
+	return task_store_enter_epoch(store, clock_epoch) ?
+		       task_store_add_gap(store, after, before) :
+		       0;
+}
+
+/* Seeding. A look that has the time 0 holds from the trace's start. */
+
+static int seed_every_task(struct task_store *store)
+{
+	auto_array struct pid_list processes = { 0 }, threads = { 0 };
+	int err = process_list_all(&processes);
+
+	for (size_t i = 0; !is_shortage(err) && i < processes.count; i++) {
+		threads.count = 0;
+		err = process_list_threads(processes.items[i], &threads);
+		for (size_t j = 0; !err && j < threads.count; j++)
+			err = task_store_add_task(
+				store, FACT_LOOKED_UP, 0,
+				&(struct task){ threads.items[j], .tgid = processes.items[i] });
+	}
+	return is_shortage(err) ? err : 0;
+}
+
+int task_feed_seed(struct task_feed *feed, const struct pid_list *threads)
+{
+	struct task_store *store = feed->instance->tasks;
+	struct pid_set *recorded;
+	int32_t tgid = 0;
+	int err = 0;
+
+	set_flags(feed);
+	if (!feed->lookup->may_ask_proc)
+		return 0;
+	if (!threads->count)
+		return seed_every_task(store);
+	recorded = feed->recorded ?: calloc(1, sizeof(*recorded));
+	if (!recorded)
+		return -ENOMEM;
+	for (size_t i = 0; !err && i < threads->count; i++) {
+		int32_t pid = threads->items[i];
+
+		pid_set_put(recorded, pid, true);
+		tgid = process_of_thread(pid, tgid);
+		err = task_store_add_task(store, FACT_LOOKED_UP, 0,
+					  &(struct task){ pid, .tgid = tgid });
+		if (!err && tgid == pid)
+			err = add_parent(store, tgid, 0);
+	}
+	feed->recorded = recorded;
+	return err;
+}
+
+int task_feed_look_up(struct task_feed *feed, int32_t pid, uint64_t now)
+{
+	struct task task = { .pid = pid };
+
+	if (!feed->lookup->may_ask_proc || !process_name(pid, task.name))
+		return 0;
+	task.tgid = process_of_thread(pid, 0);
+	if (task_feed_is_complete(feed))
+		raise_to(&feed->looked_at, now);
+	return task_store_add_task(feed->instance->tasks, FACT_LOOKED_UP, now, &task);
+}

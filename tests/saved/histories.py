@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Tasks by time: each event has the name and the process that its task had then, or none."""
+
+import json
+import subprocess
+
+import case
+import kernel_events as k
+import traces
+from case import tfv
+from machine_history import CLONE_THREAD, EXEC, EXIT, NEW_TASK, RENAME, TICK, Machine
+from traces import SECOND as S
+from traces import Gap
+
+UNKNOWN = "<...>"
+
+
+def ticks(path, view=""):
+    """The name and the tgid of each tick, by its number."""
+    lines = tfv("-i", path, f"{view}/event=tick/history.jsonl", check=True).stdout.splitlines()
+    return {record["fields"]["n"]: (record["comm"], record.get("tgid")) for record in map(json.loads, lines)
+            if "fields" in record}
+
+
+def named_switch(time, cpu, before, after, state="S"):
+    return k.SWITCH(time, cpu, before[0], prev_pid=before[0], prev_comm=before[1], prev_state=k.STATES[state],
+                    next_pid=after[0], next_comm=after[1])
+
+
+class Histories(case.SavedCase):
+    def write(self, entries, tasks=None, name="trace.dat", **more):
+        traces.write_trace(self.scratch / name, entries, tasks, **more)
+        return self.scratch / name
+
+    def export(self, path, view="", name="export.dat"):
+        tfv("-i", path, "-o", self.scratch / name, f"{view}/trace.dat", check=True)
+        return self.scratch / name
+
+    def test_with_no_loss_every_name_is_known(self):
+        for seed in range(10):
+            machine = Machine(seed)
+            answers = ticks(self.write(machine.entries, machine.names))
+            self.assertEqual([name for name, _ in answers.values()], [truth.name for truth in machine.truths], seed)
+            for n, truth in enumerate(machine.truths):
+                # Nothing need tell the process of a thread that is older than the trace.
+                self.assertIn(answers[n][1], (truth.tgid, None) if truth.tgid in (10, 11) else (truth.tgid,), (seed, n))
+
+    def test_each_name_and_process_is_the_truth_or_unknown(self):
+        known = total = 0
+        for seed in range(40):
+            machine = Machine(seed, has_switches=seed % 3 > 0, loss=0.01, missing_switches=0.1)
+            answers = ticks(self.write(machine.entries, machine.names))
+            for n, (name, tgid) in answers.items():
+                self.assertIn(name, (machine.truths[n].name, UNKNOWN), (seed, n))
+                self.assertIn(tgid, (machine.truths[n].tgid, None), (seed, n))
+            known, total = known + sum(name != UNKNOWN for name, _ in answers.values()), total + len(answers)
+        self.assertGreater(known, total * 0.8)
+
+    def test_an_export_of_any_view_gives_the_same_answers(self):
+        for seed, view in enumerate(["", "event=tick", "event=tick/cpu=1", "last=150", "since=1.0003/until=1.0005"]):
+            machine = Machine(seed, loss=0.01)
+            original = self.write(machine.entries, machine.names)
+            export = self.export(original, view)
+            self.assertGreater(len(ticks(export)), 20, view)
+            self.assertLessEqual(ticks(export).items(), ticks(original).items(), view)
+            self.assertLessEqual(ticks(export, "cpu=1/last=40").items(), ticks(original).items(), view)
+            self.assertEqual(self.export(export, name="again.dat").read_bytes(), export.read_bytes(), view)
+        subprocess.run(["trace-cmd", "convert", "-i", export, "-o", self.scratch / "v7.dat"], check=True, capture_output=True)
+        self.assertEqual(ticks(self.scratch / "v7.dat"), ticks(export))
+
+    def test_a_gap_costs_no_name_that_a_later_event_shows(self):
+        start = [RENAME(S, 1, 7, pid=7, oldcomm="a", newcomm="b"), TICK(S + 1, 0, 7, n=0), Gap(1, 5), k.WAKING(S + 10, 1, 0),
+                 TICK(S + 11, 0, 7, n=1)]
+        for later, name in [([named_switch(S + 20, 0, (7, "c"), (0, "swapper"))], "c"),
+                            ([RENAME(S + 20, 1, 8, pid=7, oldcomm="c", newcomm="d")], "c"),
+                            ([EXIT(S + 20, 0, 7, pid=7, comm="c")], "c"), ([], UNKNOWN)]:
+            self.assertEqual(ticks(self.write(start + later))[1][0], name)
+
+    def test_without_renames_an_exec_still_ends_a_name(self):
+        trace = self.write([
+            TICK(S, 1, 8, n=0), named_switch(S + 1, 0, (0, "swapper"), (7, "sh")), TICK(S + 2, 0, 7, n=1),
+            EXEC(S + 3, 0, 7, pid=7, old_pid=7, filename="/bin/env"), TICK(S + 4, 1, 7, n=2),
+            EXEC(S + 5, 0, 7, pid=7, old_pid=7, filename="/bin/ls"), TICK(S + 6, 1, 7, n=3),
+            EXEC(S + 7, 1, 8, pid=8, old_pid=8, filename="/bin/cat")], {7: "ls", 8: "cat"})
+        self.assertEqual([name for name, _ in ticks(trace).values()], [UNKNOWN, "sh", "env", "ls"])
+
+    def test_with_no_task_event_the_listed_name_holds_across_gaps(self):
+        trace = self.write([TICK(S, 0, 7, n=0), named_switch(S + 1, 0, (7, "old"), (0, "swapper")), Gap(0, 3),
+                            TICK(S + 2, 0, 7, n=1)], {7: "listed"}, unused=[RENAME, EXEC])
+        self.assertEqual(ticks(trace), {0: ("listed", None), 1: ("listed", None)})
+        self.assertNotIn(b"# task ", self.export(trace, "event=tick").read_bytes())
+
+    def test_any_bytes_of_a_name_or_a_path_survive_an_export(self):
+        trace = self.write([NEW_TASK(S, 0, 1, pid=7, comm="a b%41\n# x"), TICK(S + 1, 0, 7, n=0),
+                            EXEC(S + 2, 0, 7, pid=7, old_pid=7, filename=b"/\xff\n# task exit 7 1 0 0\n")])
+        export = self.export(trace, "event=tick")
+        self.assertEqual(ticks(export), {0: ("a b%41\n# x", 7)})
+        self.assertEqual(self.export(export, name="again.dat").read_bytes(), export.read_bytes())
+        self.assertNotIn(b"\n# task exit", export.read_bytes())
+
+    def test_lines_of_a_history_that_make_no_sense_are_ignored(self):
+        lines = ["history 0 0 3", "seen 7 1 0 name good", "seen 7 2 0 colour red", "seen 99999999999 2 0 name big", "seen", "",
+                 "gap 5", "birth 8 1 2 9", "birth 9 1 2 8", "changed 7 18446744073709551615 0 name %", "seen 7 1 0 tgid -4"]
+        trace = self.write([TICK(S, 0, 7, n=0), TICK(S + 1, 0, 8, n=1)], notes="".join(f"# task {line}\n" for line in lines))
+        self.assertEqual(ticks(trace), {0: ("good", None), 1: (UNKNOWN, None)})
+
+    def test_the_exec_of_a_thread_is_one_call(self):
+        trace = self.write([
+            NEW_TASK(S, 0, 7, pid=8, comm="app", clone_flags=CLONE_THREAD), k.RAW_ENTER(S + 100, 1, 8, id=59),
+            EXIT(S + 200, 0, 7, pid=7, comm="app"), RENAME(S + 300, 1, 7, pid=7, oldcomm="app", newcomm="ls"),
+            EXEC(S + 400, 1, 7, pid=7, old_pid=8), k.RAW_EXIT(S + 500, 1, 7, id=59)])
+        for path in trace, self.export(trace, "event=raw_syscalls"):
+            self.assertEqual(tfv("-i", path, "span=syscall/by=comm,name/summary.jsonl").stdout.count(b"\n"), 1)
+            self.assertEqual(tfv("-i", path, "span=syscall/fields=pid,comm,name,duration/history.csv").stdout.split()[1:],
+                             [b"7,ls,execve,400"])
