@@ -39,6 +39,12 @@ static unsigned int flags_needed(const struct question *question, struct instanc
 	return flags;
 }
 
+/* Each rank takes of a source all that the lower ones do: see scan_init(). */
+static int rank_of(enum span_kind kind)
+{
+	return span_is_of_scheduler(kind) + span_measures_time(kind);
+}
+
 /* The query whose spans take the most of a source, or NULL if none has any. */
 static const struct query *find_spans(const struct question *questions, size_t count)
 {
@@ -47,7 +53,8 @@ static const struct query *find_spans(const struct question *questions, size_t c
 	for (size_t i = 0; i < count; i++) {
 		const struct query *query = questions[i].query;
 
-		if (query->span && (!found || span_is_of_scheduler(query->span->kind)))
+		if (query->span &&
+		    (!found || rank_of(query->span->kind) > rank_of(found->span->kind)))
 			found = query;
 	}
 	return found;
@@ -88,6 +95,8 @@ static int open_trunk(struct pass *pass, const struct question *questions, size_
 			return err;
 		request.flags |= flags_needed(&questions[i], request.instance);
 	}
+	if (count > 1)
+		request.flags |= READER_IS_SHARED;
 	request.mode = plan_reader(questions, request.instance).mode;
 	err = find_shared_query(questions, count, request.instance, &request.query, error);
 	if (!err)

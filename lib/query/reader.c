@@ -71,22 +71,16 @@ static void stop_waiting(struct waitable *waitable)
 	subscription->ops->cancel(subscription);
 }
 
-/* A trunk's bounds change if its trace is stopped. */
-static void keep_up_with_trunk(struct reader *branch)
-{
-	branch->set = branch->trunk->set;
-	branch->scan.bounds = branch->trunk->scan.bounds;
-	branch->scan.has_since = branch->trunk->scan.has_since;
-}
-
 static int open_streams(struct reader *reader, enum reader_mode mode, struct error *error)
 {
 	int err;
 
 	if (reader->trunk) {
-		keep_up_with_trunk(reader);
+		reader->set = reader->trunk->set;
+		event_filter_use_tasks(reader->scan.filter, reader->set.tasks);
 		reader->seek.symtab = symtab_ref(reader->trunk->seek.symtab);
-		return 0;
+		return scan_set_branch_bounds(&reader->scan, &reader->trunk->scan, &reader->set,
+					      error);
 	}
 	err = seek_begin(&reader->seek, mode, error);
 	if (err || !reader_is_endless(reader) || !instance_has_callees(reader->instance))
@@ -122,6 +116,7 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	err = scan_init(&reader->scan, request->instance, request->query ?: empty_query,
 			request->mode, request->moment);
 	reader->scan.needs_tgids |= request->flags & READER_NEEDS_TGIDS;
+	reader->scan.is_shared = request->flags & READER_IS_SHARED;
 	if (request->flags & READER_KEEPS_SWITCHES)
 		event_filter_keep_switches(reader->scan.filter);
 	if (request->flags & READER_IS_AWAITED)
@@ -419,8 +414,11 @@ static int cut_finite(struct reader *reader, size_t size, struct range *range)
 static int take_from_trunk(struct reader *branch, struct range *range)
 {
 	const struct reader *trunk = branch->trunk;
+	struct position end = trunk->scan.bounds.upper;
+	struct bounds bounds;
 
-	keep_up_with_trunk(branch);
+	if (trunk->has_been_stopped)
+		bounds_end_at(&branch->scan.bounds, end.clock_epoch, end.time);
 	if (branch->range_count == trunk->range_count) {
 		if (trunk->range.symtab)
 			range->symtab = symtab_ref(trunk->range.symtab);
@@ -428,7 +426,12 @@ static int take_from_trunk(struct reader *branch, struct range *range)
 	}
 	if (branch->range_count + 1 != trunk->range_count || trunk->has_dropped_range)
 		return -ESTALE;
-	if (range_copy(range, &trunk->range, &branch->scan.cpus))
+	bounds = branch->scan.bounds;
+	if (branch->scan.reads_before_since)
+		bounds.lower.time = 0;
+	/* Only spans that measure time make a trunk's bounds differ from its branches'. */
+	if (range_copy(range, &trunk->range, &branch->scan.cpus,
+		       trunk->scan.reads_before_since ? &bounds : NULL))
 		return -ENOMEM;
 	branch->range_count++;
 	return 1;

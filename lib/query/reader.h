@@ -30,6 +30,7 @@ enum reader_flag {
 	READER_MAY_SPILL = 1 << 8,  /* what its file holds may go to disk */
 	READER_PINS_RANGE = 1 << 9, /* if endless, a later reader can still have its latest range */
 	READER_IS_FOR_OWNER = 1 << 10, /* the user who mounted */
+	READER_IS_SHARED = 1 << 11,    /* it is the trunk of several questions */
 };
 
 struct reader_request {
@@ -106,8 +107,9 @@ int reader_add_stacks(const struct reader *reader, unsigned int kinds, struct ba
 
 /*
  * A reader can be the trunk of branches, which read no stream themselves. Each gives the trunk's
- * latest range once, on its own CPUs and through its own filter, and then -EAGAIN. This cuts the
- * next such range, and returns what reader_cut() does. A branch that has missed one gives -ESTALE.
+ * latest range once, within its own CPUs and bounds and through its own filter, and then -EAGAIN.
+ * This cuts the next such range, and returns what reader_cut() does. A branch that has missed one
+ * gives -ESTALE.
  */
 int reader_cut_for_branches(struct reader *trunk, size_t size);
 

@@ -52,13 +52,13 @@ uint64_t scan_events_needed(const struct scan *scan)
 	return MAX(scan->last_count, 1);
 }
 
-static int find_times(const struct scan *scan, const struct stream_set *set, uint64_t now,
-		      uint64_t *since, uint64_t *until, struct error *error)
+static int resolve_times(const struct scan *scan, const struct stream_set *set, uint64_t now,
+			 bool is_exact, uint64_t *since, uint64_t *until, struct error *error)
 {
 	uint64_t duration = scan->query->duration, start = scan->moment ?: now;
 	struct trace_clock clock = set->clock;
 	struct time_frame frame = { clock, set->clock_epoch, scan->wall,
-				    start, scan->first_time, .is_exact = scan->reads_before_since };
+				    start, scan->first_time, .is_exact = is_exact };
 	int err = query_times(scan->query, &frame, since, until, error);
 
 	if (err)
@@ -76,6 +76,24 @@ static int find_times(const struct scan *scan, const struct stream_set *set, uin
 	else if (!scan->query->lookback)
 		*since = MAX(*since, start);
 	*until = MIN(*until, start + MIN(duration, UINT64_MAX - 1 - start));
+	return 0;
+}
+
+/* Spans that measure time take a written time exactly, and other questions as the text rounds it.
+ */
+static int find_times(const struct scan *scan, const struct stream_set *set, uint64_t now,
+		      uint64_t *since, uint64_t *until, struct error *error)
+{
+	int err = resolve_times(scan, set, now, scan->reads_before_since, since, until, error);
+	uint64_t rounded_since, rounded_until;
+
+	if (err || !scan->is_shared || !scan->reads_before_since)
+		return err;
+	err = resolve_times(scan, set, now, false, &rounded_since, &rounded_until, error);
+	if (err)
+		return err;
+	*since = MIN(*since, rounded_since);
+	*until = MAX(*until, rounded_until);
 	return 0;
 }
 
@@ -146,6 +164,15 @@ int scan_set_bounds(struct scan *scan, const struct stream_set *set, struct erro
 	array_for_each(token, &scan->query->after)
 		apply_after(scan, token);
 	return 0;
+}
+
+int scan_set_branch_bounds(struct scan *scan, const struct scan *trunk,
+			   const struct stream_set *set, struct error *error)
+{
+	scan->moment = trunk->moment;
+	scan->first_time = trunk->first_time;
+	scan->is_all_past = trunk->is_all_past;
+	return scan_set_bounds(scan, set, error);
 }
 
 void scan_start_at(struct scan *scan, struct position first)

@@ -26,6 +26,7 @@ struct scan {
 	bool needs_tgids;
 	bool needs_switches;
 	bool reads_before_since; /* those events tell each task's state as the view starts */
+	bool is_shared;		 /* by questions that may read a written time in different ways */
 	bool is_stream;
 	struct wall_clock *wall;
 	uint64_t moment;     /* if not 0, it stands for the moment of open */
@@ -53,6 +54,10 @@ int scan_times_needed(const struct scan *scan, const struct stream_set *set, uin
 
 /* Applies every view of time but last=N, by @set's clock and its reading. */
 int scan_set_bounds(struct scan *scan, const struct stream_set *set, struct error *error);
+
+/* The same for a branch, with what the scan of its @trunk has found out about the trace. */
+int scan_set_branch_bounds(struct scan *scan, const struct scan *trunk,
+			   const struct stream_set *set, struct error *error);
 
 /* Leaves out what is later than @time. */
 void bounds_end_at(struct bounds *bounds, uint32_t clock_epoch, uint64_t time);
