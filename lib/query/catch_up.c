@@ -10,6 +10,7 @@
 #include "block/stack.h"
 #include "decode/format/field_display.h"
 #include "source/first_calls.h"
+#include "source/kernel/architecture.h"
 
 /* Past this many at once, a task has no first state. */
 #define MAX_TASKS 131072
@@ -17,10 +18,14 @@
 struct tracked_task {
 	struct hash_link link;
 	struct first_state state;
+	uint64_t called_at;
 	uint64_t frames[FIRST_STATE_MAX_FRAMES];
 };
 
 struct replay {
+	struct source *source;
+	const struct architecture *architecture; /* may be NULL */
+	bool has_sought_architecture;
 	struct hash_map tasks;
 	int32_t *occupants; /* by CPU: the task that is on it, or 0 */
 	struct batch batch;
@@ -147,32 +152,42 @@ static void take_arguments(const struct record *record, uint64_t *arguments)
 			record_integer(record, field, &arguments[i]);
 }
 
+/* A task of which nothing else is known takes no more room. @task may be NULL. */
+static void end_call(struct replay *replay, struct tracked_task *task)
+{
+	if (!task)
+		return;
+	task->state.is_in_call = false;
+	task->state.frame_count = 0;
+	if (!task->state.state)
+		drop_task(replay, task);
+}
+
+static bool never_returns(struct replay *replay, int64_t call)
+{
+	if (!replay->has_sought_architecture)
+		replay->architecture = source_architecture(replay->source);
+	replay->has_sought_architecture = true;
+	return syscall_is_exit(syscall_name(replay->architecture, call));
+}
+
 static void see_entry(struct replay *replay, struct item item, const struct record *record)
 {
 	const struct field *field = syscall_number_field(record->type);
 	struct tracked_task *task = get_task(replay, item_task(item)->pid);
 	uint64_t number;
 
-	if (!task)
+	if (!task || !field || !record_integer(record, field, &number) || number > INT32_MAX ||
+	    never_returns(replay, (int64_t)number)) {
+		end_call(replay, task);
 		return;
-	task->state.is_in_call =
-		field && record_integer(record, field, &number) && number <= INT32_MAX;
-	if (!task->state.is_in_call)
-		return;
+	}
+	task->called_at = item.entry->time;
+	task->state.is_in_call = true;
 	task->state.call = (int64_t)number;
 	task->state.cpu = item.block->origin.cpu;
 	take_arguments(record, task->state.arguments);
 	take_stack(replay, item, task);
-}
-
-static void see_exit(struct replay *replay, struct item item)
-{
-	struct tracked_task *task = find_task(replay, item_task(item)->pid);
-
-	if (!task)
-		return;
-	task->state.is_in_call = false;
-	task->state.frame_count = 0;
 }
 
 /* Only a task that is on another CPU cannot have done anything in the gap. */
@@ -183,17 +198,6 @@ static void see_gap(struct replay *replay, struct item gap)
 		if (!task->state.is_on_cpu || task->state.cpu == gap.block->origin.cpu)
 			drop_task(replay, task);
 	}
-}
-
-/* A trace that has no switches tells of a task's end in no other way. */
-static void see_death(struct replay *replay, int32_t pid)
-{
-	struct tracked_task *task = find_task(replay, pid);
-
-	if (task && !task->state.state)
-		drop_task(replay, task);
-	else if (task)
-		task->state.is_in_call = false;
 }
 
 static void see(struct replay *replay, struct item item)
@@ -207,15 +211,10 @@ static void see(struct replay *replay, struct item item)
 		see_switch(replay, item, &record);
 	else if (!strcmp(type->system, "sched") && skip_prefix(type->name, "sched_wak"))
 		see_wake_up(replay, &record);
-	else if (event_type_is(type, TASK_EXIT_SYSTEM, TASK_EXIT_NAME))
-		see_death(replay, item_task(item)->pid);
-	else if (event_type_is(type, "sched", "sched_process_exec") &&
-		 (int32_t)number_in(&record, "old_pid") != item_task(item)->pid)
-		see_death(replay, (int32_t)number_in(&record, "old_pid"));
 	else if (strstr(type->system, "syscalls") && skip_prefix(type->name, "sys_enter"))
 		see_entry(replay, item, &record);
 	else if (strstr(type->system, "syscalls") && skip_prefix(type->name, "sys_exit"))
-		see_exit(replay, item);
+		end_call(replay, find_task(replay, item_task(item)->pid));
 }
 
 static int see_all(struct replay *replay, struct reader *reader, uint64_t time,
@@ -247,10 +246,28 @@ static void load_states(struct replay *replay, const struct coverage *coverage)
 		if (!task)
 			return;
 		task->state = *state;
+		task->called_at = coverage->begin;
 		for (size_t i = 0; i < state->frame_count; i++)
 			task->frames[i] = coverage->frames.items[state->first_frame + i];
 		if (state->is_on_cpu)
 			replay->occupants[state->cpu] = state->pid;
+	}
+}
+
+/* A call has no exit if its task dies in it, and has another pid's if it is a thread's exec. */
+static void end_calls_of_the_gone(struct replay *replay, struct task_store *store, uint64_t time)
+{
+	hash_map_for_each(struct tracked_task, task, &replay->tasks) {
+		struct task_life life;
+
+		if (!task->state.is_in_call)
+			continue;
+		life = task_store_life(store, task->state.pid, task->called_at, NULL);
+		if ((life.exited_at && life.exited_at < time) ||
+		    (life.next_pid &&
+		     task_store_life(store, life.next_pid, time, NULL).former_pid ==
+			     task->state.pid))
+			end_call(replay, task);
 	}
 }
 
@@ -283,6 +300,7 @@ static int run_replay(struct replay *replay, struct coverage *coverage, const st
 	if (is_whole) {
 		load_states(replay, coverage);
 		err = see_all(replay, reader, time, request.is_cancelled);
+		end_calls_of_the_gone(replay, set->tasks, time);
 	}
 	batch_deinit(&replay->batch);
 	reader_close(reader);
@@ -291,7 +309,8 @@ static int run_replay(struct replay *replay, struct coverage *coverage, const st
 
 int coverage_catch_up(struct coverage *coverage, const struct reader *reader, uint64_t time)
 {
-	struct replay replay = { .occupants = calloc(MAX_CPUS, sizeof(int32_t)),
+	struct replay replay = { .source = reader_instance(reader)->source,
+				 .occupants = calloc(MAX_CPUS, sizeof(int32_t)),
 				 .printer =
 					 printer_create(reader_instance(reader)->source->catalog) };
 	int err = -ENOMEM;

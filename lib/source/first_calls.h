@@ -7,6 +7,12 @@
 /* The field of a system call's event that has its number, or NULL. */
 const struct field *syscall_number_field(const struct event_type *type);
 
+/* Whether the call @name, which may be NULL, never returns. */
+static inline bool syscall_is_exit(const char *name)
+{
+	return name && *name == 'e' && (!strcmp(name, "exit") || !strcmp(name, "exit_group"));
+}
+
 /* The one of @types that best describes an entry to @call from its six registers, or NULL. */
 const struct event_type *first_call_type(struct source *source, const struct type_list *types,
 					 int64_t call);

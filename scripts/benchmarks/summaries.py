@@ -87,7 +87,8 @@ def summary_length(bench: Bench) -> None:
         write_capture(instance, [repeated(pages, 10)], tenfold)
     for path in BY_EVENT, WITH_PERCENTILES, BY_SYSCALL:
         # The kernel's rare absolute times are not moved in the copies, which leaves a few spans unpaired.
-        few, many = (sum(row.get("count") or row["unpaired"] + row.get("open", 0) for row in map(json.loads, answer.splitlines()))
+        few, many = (sum(row.get("count") or row["unpaired"] + row.get("open", 0)
+                         for row in map(json.loads, answer.splitlines()))
                      for _, answer in (ask(source, f"{path}.jsonl", count) for source in (once, tenfold)))
         check(f"the count in {path}", many, 10 * few)
         bench.compare(path.removesuffix("/summary"), asking(once, path, count, with_mount=False),

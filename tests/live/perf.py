@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What perf records of a command, against what perf says of it."""
 
+import json
 import os
 import re
 import signal
@@ -101,6 +102,23 @@ class Recorded(case.LiveCase):
         self.assertEqual(len((mount / "history").read_text().splitlines()), count)
         self.assertEqual(sum(row["count"] for row in rig.records(mount / "by=comm/summary.jsonl")), count)
         self.assertEqual([bool(record["stack"]) for record in rig.records(mount / "last=2/history.jsonl")], [True, True])
+
+    def test_the_example_of_tfvs_page_times_a_commands_sleeps(self):
+        example, = re.findall(r"(?m)^perf record .*$", (rig.ROOT / "docs/tfv.1.md").read_text())
+        (self.scratch / "Makefile").write_text("all:\n\t@sleep 0.2\n")
+        answer = case.shell(example + ".jsonl", env={**os.environ, "PATH": f"{rig.TFV.parent}:{os.environ['PATH']}",
+                                                     "HOME": self.scratch})
+        row, = map(json.loads, answer.splitlines())
+        self.assertEqual(row["keys"], {"event": "offcpu"})
+        self.assertGreaterEqual(row["count"], 2)
+
+    def test_switch_records_give_a_span_for_each_that_perf_shows(self):
+        path = self.record("--switch-events")
+        shown = perf("script", "-i", path, "--show-switch-events", "-F", "tid,event").decode()
+        spans, unfinished = self.spans(self.open(path), "span=oncpu", "pid")
+        self.assertEqual((len(spans), unfinished), (shown.count("PERF_RECORD_SWITCH OUT") + len(set(spans)), 0))
+        self.assertEqual({pid for pid, in spans}, {int(tid) for tid in re.findall(r"(?m)^ *(\d+) .*sys_e", shown)})
+        self.assertEqual(rig.records(self.open(path) / "span=runqueue/summary.jsonl")[-1].get("unpaired", 0), 0)
 
     def test_ctrl_c_on_a_pipeline_gives_what_perf_had_recorded(self):
         data = self.record("-o", "-").read_bytes()

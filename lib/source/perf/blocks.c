@@ -12,7 +12,7 @@
 #define MIN_FRAMES 8 /* as the kernel's formats declare */
 #define KNOWN_TASKS 256
 
-/* No task can be woken, run and sleep again so soon. */
+/* No task can be woken, run and sleep again so soon. Only switch records can show a later echo. */
 #define ECHO_TIME USEC
 
 /* The builder has been told of this task, and its name holds until @last_time. */
@@ -203,7 +203,7 @@ static void add_gap(struct block_load *load, const struct sorted_sample *sample)
 /* For the scheduler's spans. */
 
 /*
- * In a file of some tasks, the kernel gives a wake-up to the waker's events and then to the woken
+ * In a file of some tasks, some kernels give a wake-up to the waker's events and then to the woken
  * task's. *@first is the CPU's last sample if that may yet have such an echo, or else NULL.
  */
 static bool is_echo(const struct block_load *load, const struct sorted_sample *sample,
@@ -217,8 +217,7 @@ static bool is_echo(const struct block_load *load, const struct sorted_sample *s
 		return false;
 	if (before && before->record_size == sample->record_size &&
 	    !memcmp(record_of(before), record_of(sample), sample->record_size) &&
-	    (perf_switches_follow(switches, sample->pid) ||
-	     sample->time - before->time <= ECHO_TIME))
+	    sample->time - before->time <= ECHO_TIME)
 		return true;
 	*first = sample;
 	return false;

@@ -53,11 +53,6 @@ static int32_t find_kernel_pid(const struct perf_switches *switches, int32_t pid
 	return alias ? alias->kernel_pid : -1;
 }
 
-bool perf_switches_follow(const struct perf_switches *switches, int32_t pid)
-{
-	return switches->tasks && !switches->is_cpu_wide && pid_set_has(switches->tasks, pid);
-}
-
 static void find_wake_ups(struct perf_switches *switches, struct catalog *catalog)
 {
 	static const char *const names[] = { "sched_waking", "sched_wakeup", "sched_wakeup_new" };

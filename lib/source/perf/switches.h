@@ -46,9 +46,6 @@ bool perf_switches_make_event(const struct perf_switches *switches, struct abi a
 			      enum switch_record record, int32_t pid,
 			      uint8_t event[SWITCH_EVENT_SIZE]);
 
-/* Whether the file is of some tasks, and perf's task @pid is one. */
-bool perf_switches_follow(const struct perf_switches *switches, int32_t pid);
-
 static inline bool perf_switches_is_wake_up(const struct perf_switches *switches, uint16_t id)
 {
 	return id && (id == switches->wake_ids[0] || id == switches->wake_ids[1] ||

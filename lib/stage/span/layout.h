@@ -18,6 +18,7 @@ enum span_outcome {
 	SPAN_WHOLE,
 	SPAN_OPEN,     /* it has not ended: it lacks what only an end can tell, and has `cut` */
 	SPAN_UNPAIRED, /* a gap or a missing event broke it: it lacks `duration` too */
+	SPAN_NONE,     /* it can never end, so there is nothing to say of it */
 };
 
 /* Which of its two events' fields a span takes over. */

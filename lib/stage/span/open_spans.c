@@ -13,9 +13,17 @@ struct pending_list {
 	ARRAY_OF(struct pending);
 };
 
+/* Whether the only task that could end the span has exited by @time. */
 static bool has_died(const struct matcher *matcher, const struct edge *beginning, uint64_t time)
 {
-	return false;
+	uint64_t exited_at;
+
+	if (!matcher->kind.dies_with_task)
+		return false;
+	exited_at = task_store_life(reader_streams(matcher->reader)->tasks, beginning->task.pid,
+				    beginning->time, NULL)
+			    .exited_at;
+	return exited_at && exited_at <= time;
 }
 
 static uint64_t time_since(const struct open_span *beginning, uint64_t time)
@@ -45,6 +53,8 @@ static void give(struct matcher *matcher, struct pending pending, enum span_outc
 		within += time_since(pending.inner, time);
 	if (kind->describe)
 		outcome = kind->describe(matcher, &span, outcome, within);
+	if (outcome == SPAN_NONE)
+		return;
 	/* One that is in doubt may yet end, and must not be counted at every edge. */
 	if (outcome != SPAN_UNPAIRED || is_final)
 		span_give(matcher, &span, outcome);

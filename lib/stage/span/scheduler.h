@@ -33,9 +33,10 @@ struct scheduler {
 	uint64_t losses; /* those of the matcher's that the machine has been told of */
 	uint32_t clock_epoch;
 	bool is_before_view;
-	bool is_unsettled;    /* the next event takes more than its own transition */
-	bool has_switch_type; /* the trace describes that event */
-	bool has_switches;    /* and is known to record it */
+	bool is_unsettled;	/* the next event takes more than its own transition */
+	bool has_switch_type;	/* the trace describes that event */
+	bool has_switches;	/* and is known to record it */
+	bool has_perf_switches; /* so no run of a traced task goes unseen */
 	bool has_told_of_overflow;
 
 	struct known_state known_states[KNOWN_STATES];

@@ -245,15 +245,19 @@ void scheduler_switch_out(struct matcher *matcher, struct edge *edge)
 	struct scheduler *scheduler = reach_event(matcher, matcher->item);
 	const struct sched_cpu *cpu = &scheduler->machine.cpus[edge->cpu];
 
-	scheduler->has_switches = true;
+	scheduler->has_switches = scheduler->has_perf_switches = true;
 	if (edge->task.pid < 0 ||
 	    (cpu->pid != edge->task.pid && cpu->previous_pid == edge->task.pid))
 		return;
 	see_own_event(scheduler, matcher->item);
-	if (edge_number(edge, EXITED))
-		leave(scheduler, edge, &exited);
-	else
+	if (!edge_number(edge, EXITED)) {
 		leave(scheduler, edge, edge_number(edge, PREEMPTED) ? &preempted : &asleep);
+		return;
+	}
+	leave(scheduler, edge, &exited);
+	/* It may run a little longer, but is no longer traced. */
+	if (matcher->tasks)
+		pid_set_put(matcher->tasks, edge->task.pid, false);
 }
 
 void scheduler_switch_in(struct matcher *matcher, struct edge *edge)
@@ -262,7 +266,9 @@ void scheduler_switch_in(struct matcher *matcher, struct edge *edge)
 	struct machine *machine = &scheduler->machine;
 	int32_t pid = edge->task.pid;
 
-	scheduler->has_switches = true;
+	scheduler->has_switches = scheduler->has_perf_switches = true;
+	if (matcher->tasks)
+		pid_set_put(matcher->tasks, pid, true);
 	if (pid >= 0 && machine->cpus[edge->cpu].pid != pid)
 		machine_arrive(machine, edge->cpu, pid, meet_next(scheduler, pid, edge),
 			       edge->time);
@@ -283,13 +289,27 @@ static void wake(struct scheduler *scheduler, struct sched_task *task, const str
 	machine_wake(&scheduler->machine, task, step, waker, edge->time);
 }
 
+/* Some kernels give perf a wake-up twice: once for the waker, and once for the task that is woken.
+ */
+static bool is_echo(struct scheduler *scheduler, const struct edge *edge, enum wake_step step)
+{
+	const struct sched_task *task;
+
+	if (likely(!scheduler->has_perf_switches))
+		return false;
+	task = machine_find(&scheduler->machine, (int32_t)edge_number(edge, PID));
+	return task && task->wake == step && task_is_queued(task);
+}
+
 static void wake_sleeper(struct matcher *matcher, const struct edge *edge, enum wake_step step)
 {
 	struct scheduler *scheduler = reach_event(matcher, matcher->item);
 	int32_t pid = (int32_t)edge_number(edge, PID);
 
 	see_event(scheduler, matcher->item);
-	wake(scheduler, machine_meet(&scheduler->machine, pid, edge->cpu, edge->time), edge, step);
+	if (!is_echo(scheduler, edge, step))
+		wake(scheduler, machine_meet(&scheduler->machine, pid, edge->cpu, edge->time), edge,
+		     step);
 }
 
 void scheduler_waking(struct matcher *matcher, struct edge *edge)
@@ -315,7 +335,8 @@ void scheduler_wakeup_new(struct matcher *matcher, struct edge *edge)
 	struct scheduler *scheduler = reach_event(matcher, matcher->item);
 
 	see_event(scheduler, matcher->item);
-	wake(scheduler, bear(scheduler, edge), edge, WOKEN);
+	if (!is_echo(scheduler, edge, WOKEN))
+		wake(scheduler, bear(scheduler, edge), edge, WOKEN);
 }
 
 void scheduler_fork(struct matcher *matcher, struct edge *edge)

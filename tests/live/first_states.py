@@ -1,0 +1,110 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""What a started trace learns from /proc of tasks that have no event in it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import case
+import rig
+from case import run
+from kernel_events import mark
+from rig import records
+
+LENGTH = 200_000_000
+FOR = f"for={LENGTH}ns"
+
+
+def fields(path, *names):
+    return [tuple({**record["fields"], **record}.get(name) for name in names) for record in records(path)]
+
+
+class FirstStates(case.LiveCase):
+    def reader(self):
+        """A cat that is asleep in read(0, ...)."""
+        cat = self.spawn("cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        cat.stdin.write(b"x")
+        cat.stdout.read(1)
+        rig.wait_for(lambda: rig.task_state(cat.pid) == "S", "cat to read again")
+        return cat
+
+    def answer(self, path):
+        output = self.new_path("answer")
+        self.assertEqual(case.tfv("-o", output, f"start/{path}", check=True).stderr, b"")
+        return output
+
+    def test_a_task_that_is_stuck_throughout_is_there_live_and_in_an_export(self):
+        cat, names = self.reader(), ("pid", "tgid", "comm", "name", "fd", "cut", "duration", "ret")
+        expected = [(cat.pid, cat.pid, "cat", "read", 0, 1, LENGTH, None)]
+        for word in "follow", "tgid", "pid":
+            view = f"{word}={cat.pid}/span=syscall/{FOR}"
+            self.assertEqual(fields(self.answer(f"{view}/ended=no/history.jsonl"), *names), expected, word)
+        export = self.answer(f"{view}/trace.dat")
+        self.assertEqual(fields(self.open(export) / "span=syscall/ended=no/history.jsonl", *names), expected)
+        run("trace-cmd", "report", "-i", export)
+        self.assertEqual(records(self.answer(f"{view}/summary.jsonl")),
+                         [{"lost": 0, "unpaired": 0, "open": 1, "longest_open": LENGTH}])
+
+    def test_its_stack_is_that_of_proc(self):
+        cat = self.reader()
+        stack = [line.split()[1].partition("+")[0] for line in Path(f"/proc/{cat.pid}/stack").read_text().splitlines()]
+        self.assertTrue(stack)
+        view = f"follow={cat.pid}/span=syscall/stack=kernel/{FOR}"
+        for path in (self.answer(f"{view}/ended=no/history.jsonl"),
+                     self.open(self.answer(f"{view}/trace.dat")) / "span=syscall/ended=no/history.jsonl"):
+            self.assertEqual(fields(path, "stack"), [(stack,)])
+
+    def test_a_stream_gives_it_as_it_ends_and_under_every_in_each_interval(self):
+        view = f"follow={self.reader().pid}/span=syscall/ended=no/{FOR}"
+        self.assertEqual(fields(self.answer(f"{view}/events.jsonl"), "name"), [("read",)])
+        rows = records(self.answer(f"{view}/every=50ms/summary.jsonl"))
+        times = [int(row["time"].replace(".", "")) for row in rows]
+        self.assertEqual(times, list(range(times[0], times[-1] + 1, 50_000_000)))
+        self.assertEqual(({row["count"] for row in rows}, rows[-1]["max"]), ({1}, LENGTH))
+
+    def test_a_view_that_starts_later_has_it_too(self):
+        path = f"follow={self.reader().pid}/span=syscall/ended=no/since=+20ms/{FOR}/history.jsonl"
+        self.assertEqual(fields(self.answer(path), "name", "cut"), [("read", 1)])
+
+    def test_a_call_that_ends_in_the_trace_is_no_whole_span(self):
+        mount, cat = self.mount(rig.TRACEFS), self.reader()
+        copy = self.spawn("cp", mount / f"start/follow={cat.pid}/span=syscall/trace.dat", "copy")
+        rig.await_tracing(mount.daemon.pid)
+        cat.communicate()
+        self.assertEqual(copy.wait(), 0)
+        rows = records(self.open("copy") / "span=syscall/by=name/summary.jsonl")
+        names = {row.get("keys", {}).get("name") for row in rows}
+        self.assertEqual((names & {"read", None}, "close" in names), (set(), True))
+
+    def test_a_command_starts_in_no_call_and_ends_with_none_open(self):
+        for kind in "syscall", "offcpu", "runqueue":
+            self.assertEqual(run(rig.TFV, f"span={kind}/ended=no/history", "--", "true"), b"", kind)
+
+    def test_a_recording_keeps_it_for_the_mounting_user(self):
+        cat = self.reader()
+        mount = self.mount("none", f"follow={cat.pid},enable=raw_syscalls,record=r,allow_other")
+        path, expected = "span=syscall/ended=no/history.jsonl", [("cat", "read", 1)]
+        self.assertEqual(fields(mount / path, "comm", "name", "cut"), expected)
+        self.scratch.chmod(0o755)
+        other = subprocess.run(["cat", mount / path], capture_output=True, **case.NOBODY)
+        self.assertEqual(other.stdout, b"")
+        rig.wait_for(lambda: Path("r/coverage").exists(), "the coverage to be saved")
+        mount.unmount()
+        self.assertEqual(fields(self.open("r") / path, "comm", "name", "cut"), expected)
+        begin, _, end = map(int, Path("r/coverage").read_text().rpartition("covers")[2].split()[:3])
+        self.assertEqual(fields(self.open("r") / path, "start", "duration"), [(begin, end - begin)])
+
+    def test_a_task_that_is_stuck_in_exec_holds_nothing_up(self):
+        """Its files in /proc wait until the exec has closed a file of a daemon that is stopped."""
+        mount, cat = self.mount_trace([mark(i, "\1" * 3000) for i in range(1, 1500)]), self.reader()
+        # A close asks the daemon only if the file is larger than it said before it was open.
+        script = ("import os, sys; os.stat(sys.argv[1]); kept = os.open(sys.argv[1], os.O_RDONLY);"
+                  "print(flush=True); input(); os.execvp('true', ['true'])")
+        stuck = self.spawn(sys.executable, "-c", script, mount / "history", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        stuck.stdout.readline()
+        with mount.paused():
+            os.write(stuck.stdin.fileno(), b"\n")
+            rig.await_request(stuck.pid)
+            answer = self.answer(f"pid={stuck.pid},{cat.pid}/span=syscall/ended=no/{FOR}/history.jsonl")
+        self.assertIn((cat.pid, "read"), fields(answer, "pid", "name"))
