@@ -12,7 +12,8 @@ struct alias {
 
 static void forget_aliases(struct aggregator *aggregator)
 {
-	key_table_deinit(&aggregator->aliases, free);
+	key_table_deinit(&aggregator->aliases, NULL);
+	arena_deinit(&aggregator->alias_memory);
 	aggregator->aliases_footprint = 0;
 }
 
@@ -69,7 +70,8 @@ static struct group *find_group(struct aggregator *aggregator, struct subtable *
 		return alias->group;
 	if (aggregator->aliases_footprint > ALIASES_MAX_FOOTPRINT)
 		forget_aliases(aggregator);
-	alias = key_table_create(&aggregator->aliases, &subgroup->identity, sizeof(*alias));
+	alias = key_table_create_in(&aggregator->aliases, &aggregator->alias_memory,
+				    &subgroup->identity, sizeof(*alias));
 	if (!alias)
 		return NULL;
 	aggregator->aliases_footprint += sizeof(*alias) + subgroup->identity.size;

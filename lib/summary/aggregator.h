@@ -16,6 +16,7 @@ struct aggregator {
 
 	/* Showing a key is slow, so each identity's group is kept for as long as the symtab. */
 	struct key_table aliases;
+	struct arena alias_memory;
 	size_t aliases_footprint;
 	struct symtab *symtab; /* a reference */
 	struct buf shown;

@@ -39,15 +39,26 @@ bool key_table_add(struct key_table *table, struct key *key)
 	return true;
 }
 
+static bool add_copy(struct key_table *table, const struct key *key, struct key *copy, size_t size)
+{
+	*copy = *key;
+	copy->bytes = memcpy((char *)copy + size, key->bytes, key->size);
+	return key_table_add(table, copy);
+}
+
 void *key_table_create(struct key_table *table, const struct key *key, size_t size)
 {
 	auto_free struct key *copy = calloc(1, size + key->size);
 
-	if (!copy)
-		return NULL;
-	*copy = *key;
-	copy->bytes = memcpy((char *)copy + size, key->bytes, key->size);
-	return key_table_add(table, copy) ? take_ptr(copy) : NULL;
+	return copy && add_copy(table, key, copy, size) ? take_ptr(copy) : NULL;
+}
+
+void *key_table_create_in(struct key_table *table, struct arena *arena, const struct key *key,
+			  size_t size)
+{
+	struct key *copy = arena_alloc(arena, size + key->size);
+
+	return copy && add_copy(table, key, copy, size) ? copy : NULL;
 }
 
 void key_table_deinit(struct key_table *table, void (*destroy)(void *))

@@ -4,6 +4,7 @@
 
 #include <endian.h>
 
+#include "base/arena.h"
 #include "base/buf.h"
 
 /* Its bytes are padded with zeroes to whole words, so that it is hashed and compared by words. */
@@ -77,6 +78,10 @@ static inline void *key_table_find(const struct key_table *table, const struct k
  * for the caller to free. NULL if out of memory.
  */
 void *key_table_create(struct key_table *table, const struct key *key, size_t size);
+
+/* The same, with memory from @arena. */
+void *key_table_create_in(struct key_table *table, struct arena *arena, const struct key *key,
+			  size_t size);
 
 /* Returns false if out of memory. */
 bool key_table_add(struct key_table *table, struct key *key);

@@ -92,18 +92,13 @@ static inline bool add_identity(struct subtable *subtable, struct item event)
 static struct subgroup *add_subgroup(struct subtable *subtable, struct key identity,
 				     struct item event)
 {
-	struct subgroup *subgroup =
-		arena_alloc(&subtable->arena, sizeof(*subgroup) + identity.size);
+	struct subgroup *subgroup = key_table_create_in(&subtable->by_identity, &subtable->arena,
+							&identity, sizeof(*subgroup));
 
-	if (!subgroup)
+	if (!subgroup || !array_add(&subtable->subgroups, subgroup))
 		return NULL;
-	subgroup->identity = identity;
-	subgroup->identity.bytes = memcpy(subgroup + 1, identity.bytes, identity.size);
 	subgroup->first = event;
 	subtable->identities_size += identity.size;
-	if (!key_table_add(&subtable->by_identity, &subgroup->identity) ||
-	    !array_add(&subtable->subgroups, subgroup))
-		return NULL;
 	return subgroup;
 }
 
