@@ -141,7 +141,7 @@ static uint64_t takeover_time(const struct knowledge *known, const struct life *
 		fact_table_track(known->table, life->pid, event_track(TASK_NAME));
 	uint64_t earliest = before ? before->time : 0;
 
-	if (before && before->kind == FACT_END)
+	if (before && before->kind == FACT_END && !has_gap(known, earliest, exec->time))
 		return earliest;
 	name = last_of(known, names, track_count_until(names, exec->time));
 	for (int left = MAX_LIFE_FACTS; name && name->kind != FACT_CHANGED && left; left--)
@@ -181,7 +181,7 @@ static bool pass_forward(struct question *question, struct life *life, const str
 	if (fact->kind == FACT_END) {
 		life->times.until = life->events_until = MIN(life->times.until, fact->time);
 		life->move = fact->other ? fact : life->move;
-	} else if (fact->kind == FACT_BIRTH || has_ended) {
+	} else if (fact->kind == FACT_BIRTH || has_ended || (life->exit && !life->takeover)) {
 		end_life(life, fact->time);
 		return false;
 	} else if (fact->kind == FACT_EXEC) {
@@ -413,6 +413,21 @@ static bool is_rename_of_exec(const struct life *life, struct neighbours events)
 	       (!events.after.exists || events.after.time >= life->next_exec->time);
 }
 
+/* Unless the leader is seen to end, a later name may be that of the thread that takes its pid. */
+static bool may_be_of_successor(const struct knowledge *known, const struct life *life,
+				struct evidence after)
+{
+	const struct track *names =
+		fact_table_track(known->table, life->pid, event_track(TASK_NAME));
+	const struct fact *rename;
+
+	if (life->events_until <= life->times.until ||
+	    (life->exit && after.time <= life->exit->time))
+		return false;
+	rename = last_of(known, names, track_count_until(names, life->times.until));
+	return !rename || rename->kind != FACT_CHANGED || rename->other == after.value;
+}
+
 static uint32_t find_name(struct question *question, const struct life *life)
 {
 	bool has_renames = question->known->flags & STORE_HAS_RENAMES;
@@ -422,9 +437,8 @@ static uint32_t find_name(struct question *question, const struct life *life)
 		return found.lookups.after.value;
 	if (!has_renames && life->exec && !found.events.before.exists && !found.events.after.exists)
 		offer_before(&found.events, shown_at(life->exec, life->exec->value));
-	/* The old name of the thread that takes the pid over can only contradict the leader's. */
-	if (found.events.after.time >= life->times.until &&
-	    !counts(question, &found, found.events.before))
+	if (!counts(question, &found, found.events.before) &&
+	    may_be_of_successor(question->known, life, found.events.after))
 		found.events.after.value = 0;
 	if (found.events.before.is_doubtful && !is_rename_of_exec(life, found.events))
 		found.events.before.value = 0;
@@ -491,6 +505,11 @@ static uint32_t find_tgid(struct question *question, const struct life *life)
 		offer_after(&found.events, shown_at(life->next_exec, life->pid));
 	if (life->move)
 		offer_after(&found.events, shown_at(life->move, life->move->other));
+	/* That the pid is a leader's before one gap and after another says nothing of the time
+	 * between. */
+	if (!counts(question, &found, found.events.before) &&
+	    !counts(question, &found, found.events.after))
+		found.events.after.value = 0;
 	return judge(question, found);
 }
 

@@ -107,3 +107,12 @@ class Histories(case.LiveCase):
         self.assertEqual([(event["comm"], event["tgid"]) for event in first], [("sh", shell.pid)])
         shell.communicate(b"\n")
         self.assertEqual(records(mount / "history.jsonl"), first)
+
+    @case.tagged("huge", "plain")
+    def test_a_million_brief_threads_are_in_their_process_in_bounded_memory(self):
+        with subprocess.Popen([rig.TFV, "buffer=32M/event=sys_enter_getpgid/by=comm,tgid/summary.jsonl", "--", LIVES, "churn",
+                               "1000000"], stdout=subprocess.PIPE) as process:
+            rows = parse(process.stdout.read())
+            usage = os.wait4(process.pid, 0)[2]
+        self.assertEqual([(row["keys"]["comm"], row["count"]) for row in rows], [("lives", 1000000)])
+        self.assertLess(usage.ru_maxrss << 10, 200 << 20)

@@ -2,6 +2,7 @@
 /* The store of tasks, fed with facts. tests/saved/histories.py feeds it with events. */
 #include "task/store.h"
 
+#include "base/pids.h"
 #include "unit/unit.h"
 
 #define TEXT(string)                                          \
@@ -232,6 +233,40 @@ static void a_name_that_is_seen_again_and_again_takes_no_more_room(void **state)
 	task_store_unref(store);
 }
 
+/* Feeds @count tasks that fork, exec and exit, under this many pids. Returns the CPU time. */
+static uint64_t time_brief_tasks(size_t limit, uint32_t count, uint32_t pid_count)
+{
+	struct task_store *store = task_store_create(limit, 0);
+	uint64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	for (uint64_t i = 0, time = 1000; i < count; i++, time += 10) {
+		int32_t pid = (int32_t)(100 + i % pid_count);
+		const struct task_fact facts[] = { BIRTH(time, pid, 1, BIRTH_OF_PROCESS),
+						   SEEN(time, pid, "make"),
+						   RENAME(time + 2, pid, "make", "cc"),
+						   { FACT_EXEC, time + 3, pid, .other_pid = pid },
+						   PROGRAM(time + 3, pid, "/bin/cc"),
+						   { FACT_EXIT, time + 5, .pid = pid },
+						   SEEN(time + 5, pid, "cc") };
+
+		for (size_t j = 0; j < ARRAY_SIZE(facts); j++)
+			require(!task_store_add(store, &facts[j]));
+		require(!strcmp(task_store_find(store, pid, time + 1, NULL).name, "make"));
+		require(task_store_size(store) < limit + limit / 8);
+	}
+	task_store_unref(store);
+	return read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static void ten_times_the_tasks_take_time_in_proportion_and_no_more_memory(void **state)
+{
+	static const uint32_t pid_counts[] = { 10, PID_LIMIT / 2 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(pid_counts); i++)
+		assert_in_range(time_brief_tasks(MIB, 100000, pid_counts[i]), 1,
+				30 * time_brief_tasks(MIB, 10000, pid_counts[i]));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -243,6 +278,7 @@ int main(void)
 		cmocka_unit_test(a_chain_of_threads_of_any_length_has_its_process),
 		cmocka_unit_test(at_its_limit_it_forgets_the_oldest_but_a_snapshot_does_not),
 		cmocka_unit_test(a_name_that_is_seen_again_and_again_takes_no_more_room),
+		cmocka_unit_test(ten_times_the_tasks_take_time_in_proportion_and_no_more_memory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
