@@ -194,6 +194,16 @@ class Losses(StateCase):
         self.assertIn((10, 30, "S", 0), self.timeline(trace, 2, "cut", view="span=oncpu"))
 
 
+class Limits(StateCase):
+    @case.tagged("slow")
+    def test_past_the_limit_the_oldest_tasks_are_forgotten_and_counted(self):
+        count = 262144 + 100
+        trace = self.open_trace([switch(S, 0, 0, "R", 1), *(k.WAKEUP(S + i, 0, 1, pid=2 + i) for i in range(count))])
+        totals = records(trace / "span=runqueue/summary.jsonl")[-1]
+        self.assertEqual((totals["open"], totals["unpaired"]), (262143, 101))
+        self.assert_told(trace, "262144 tasks")
+
+
 class ExecFromAThread(StateCase):
     """Task 11 takes pid 10. The kernel says so only at the end, and by then both may have had events."""
 
@@ -211,6 +221,13 @@ class ExecFromAThread(StateCase):
     def test_the_leader_has_gone(self):
         self.check([switch(S + 20, 0, 10, "Z", 0)], [20])
         self.check([switch(S + 20, 0, 10, "Z", 0), TICK(S + 30, 1, 10)], [20])
+
+    def test_the_leader_leaves_with_the_threads_pid(self):
+        self.check([switch(S + 20, 0, 11, "X", 0)], [20])
+        self.check([TICK(S + 15, 1, 10), switch(S + 20, 0, 11, "X", 0)], [20])
+
+    def test_the_leader_is_preempted_as_it_exits(self):
+        self.check([switch(S + 20, 0, 10, "R+", 0), switch(S + 30, 0, 0, "R", 11), switch(S + 33, 0, 11, "X", 0)], [20, 3])
 
 
 class Coverage(StateCase):
@@ -235,6 +252,20 @@ class Coverage(StateCase):
         for view in "offcpu", "runqueue", "state/filter=state!=unknown":
             late = Counter(pid for pid, start in self.spans(trace, f"span={view}", "pid", "start")[0] if start > S + 3000)
             self.assertEqual(list(late), [2], view)
+
+    def test_descendants_are_followed_but_not_a_stranger_that_gets_a_pid_of_theirs(self):
+        trace = self.open_trace([
+            k.NEW_TASK(S + 1, 0, 2, pid=3), switch(S + 10, 0, 2, "S", 3), EXIT(S + 15, 0, 3, pid=3),
+            switch(S + 20, 0, 3, "Z", 2), switch(S + 30, 0, 2, "R+", 3), switch(S + 90, 0, 3, "S", 2)],
+            notes=covers(S, S + 100, "follows families 2"))
+        self.assertEqual(self.timeline(trace, 3), [(1, 10, "runnable"), (10, 20, "running")])
+
+    def test_a_followed_task_that_gets_a_pid_of_theirs_is_followed(self):
+        def life(time):
+            return [k.NEW_TASK(time, 0, 2, pid=3), switch(time + 10, 0, 2, "R+", 3), switch(time + 20, 0, 3, "Z", 2)]
+
+        trace = self.open_trace([*life(S), *life(S + 50)], notes=covers(S, S + 100, "follows families 2"))
+        self.assertEqual(self.timeline(trace, 3, view="span=oncpu"), [(10, 20, "Z"), (60, 70, "Z")])
 
     def test_a_task_with_no_event_keeps_its_first_state(self):
         trace = self.open_trace([TICK(S + 5, 3, 0)], unused=[k.SWITCH], symbols=["nap"], notes=covers(

@@ -155,6 +155,14 @@ static bool descends_from_followed(const struct scheduler *scheduler, struct tas
 	return false;
 }
 
+/* Whether its task has ended, with no birth since. A trace has none of a task that it leaves out.
+ */
+static bool has_changed_hands(const struct scheduler *scheduler, int32_t pid, struct task_life life)
+{
+	return machine_has_used(&scheduler->machine, pid) && !life.former_pid &&
+	       !scheduler->matcher->visibility.losses && !scheduler->machine.has_overflowed;
+}
+
 static bool is_followed(const struct scheduler *scheduler, int32_t pid, uint64_t time,
 			struct task_life life)
 {
@@ -165,10 +173,10 @@ static bool is_followed(const struct scheduler *scheduler, int32_t pid, uint64_t
 				    task_store_find(scheduler->store, pid, time, NULL).tgid ?: pid);
 	if (!matcher->follows_births)
 		return matcher_wants(matcher, pid);
-	/* A trace has no birth of a stranger that gets the pid of a followed task. */
-	if (machine_has_used(&scheduler->machine, pid) && life.exited_at && life.exited_at <= time)
-		pid_set_put(matcher->tasks, pid, false);
-	else if (!matcher_wants(matcher, pid) && descends_from_followed(scheduler, life))
+	if (has_changed_hands(scheduler, pid, life))
+		return (!life.exited_at || life.exited_at > time) &&
+		       descends_from_followed(scheduler, life);
+	if (!matcher_wants(matcher, pid) && descends_from_followed(scheduler, life))
 		pid_set_put(matcher->tasks, pid, true);
 	return matcher_wants(matcher, pid);
 }

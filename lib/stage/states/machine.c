@@ -423,6 +423,8 @@ struct sched_task *machine_birth(struct machine *machine, int32_t pid, uint32_t 
 		sched_tasks_remove(machine, task);
 	else if (task)
 		end_unseen(machine, task, time);
+	if (machine->used_pids)
+		pid_set_put(machine->used_pids, pid, false);
 	task = add_task(machine, pid, cpu, time);
 	if (!task)
 		return NULL;

@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The scheduler's spans of real tasks, in traces that tfv starts."""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import case
+import rig
+from case import run
+from rig import records
+
+PERIOD = 50_000_000
+EXEC_FROM_A_THREAD = """import os, threading
+threading.Thread(target=os.execvp, args=("sleep", ["sleep", "0.01"])).start()
+threading.Event().wait()"""
+
+
+@case.tagged("kernel")
+class States(case.LiveCase):
+    def answer(self, path, *command):
+        output = self.new_path("answer")
+        run(rig.TFV, "-o", output, path, *(["--", *command] if command else []))
+        return output
+
+    def test_a_stream_gives_each_interval_its_share_though_no_event_comes(self):
+        cat = self.spawn("cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        cat.stdin.write(b"x")
+        cat.stdout.read(1)
+        rig.wait_for(lambda: rig.task_state(cat.pid) == "S", "cat to read again")
+        stream = self.spawn(rig.TFV, f"start/follow={cat.pid}/span=state/by=state/every={PERIOD}ns/summary.jsonl",
+                            stdout=subprocess.PIPE)
+        rows = [json.loads(stream.stdout.readline()) for _ in range(4)]
+        cat.communicate()
+        stream.communicate()
+        self.assertEqual([(row["keys"], row["sum"]) for row in rows[1:]], [({"state": "sleeping"}, PERIOD)] * 3)
+
+    def test_a_spinners_states_add_up_to_the_length_of_the_trace(self):
+        spinner = self.spawn("sh", "-c", "echo; while :; do :; done", stdout=subprocess.PIPE)
+        spinner.stdout.readline()
+        view = f"start/follow={spinner.pid}/span=state/for={4 * PERIOD}ns"
+        export = self.open(self.answer(f"{view}/trace.dat"))
+        for path in self.answer(f"{view}/history.jsonl"), export / "span=state/history.jsonl":
+            times = Counter()
+            for span in records(path):
+                times[span["fields"]["state"]] += span["fields"]["duration"]
+            self.assertEqual(times.total(), 4 * PERIOD)
+            self.assertLessEqual(times.keys(), {"running", "runnable", "unknown"})
+
+    def test_a_process_has_spans_after_an_exec_from_a_second_thread(self):
+        command = sys.executable, "-c", EXEC_FROM_A_THREAD
+        view = "span=oncpu/comm=sleep/history.jsonl"
+        for path in self.answer(view, *command), self.open(self.answer("span=oncpu/trace.dat", *command)) / view:
+            self.assertEqual({span["pid"] == span["tgid"] for span in records(path)}, {True})
+
+    def test_an_export_has_spans_of_the_commands_tasks_and_no_others(self):
+        for events in "span=state", "event=sched_switch,sched_wakeup*":
+            export = self.open(self.answer(f"{events}/trace.dat", "sh", "-c", "sleep 0.01; sleep 0.01; exit"))
+            for kind in "state", "oncpu", "runqueue":
+                self.assertEqual(len(set(self.spans(export, f"span={kind}", "pid")[0])), 3, (events, kind))
