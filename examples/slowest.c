@@ -66,6 +66,18 @@ static void print_totals(struct tfv_source *source, const char *kind)
 	tfv_summary_close(summary);
 }
 
+static void print_process(const struct tfv_event *span)
+{
+	const char *cmdline;
+	uint64_t parent;
+	size_t len;
+
+	if (!tfv_event_task_string(span, "cmdline", &cmdline, &len))
+		printf("running: %.*s\n", (int)len, cmdline);
+	if (!tfv_event_task_integer(span, "ppid", &parent))
+		printf("child of: %" PRIu64 "\n", parent);
+}
+
 static int print_span(const struct tfv_event *span, void *context)
 {
 	const struct tfv_stack *stack;
@@ -76,6 +88,7 @@ static int print_span(const struct tfv_event *span, void *context)
 	check(tfv_event_integer(span, "duration", 0, &duration));
 	printf("longest: %" PRIu64 " ns in %s-%d\n", duration, tfv_event_comm(span),
 	       tfv_event_pid(span));
+	print_process(span);
 	check(tfv_event_stack(span, &stack));
 	print_stack(stack);
 	return 0;

@@ -61,12 +61,23 @@ int open_file_open(struct producer *producer, struct document **ret, struct erro
 	return charge(file, document_head(*ret)->len, error);
 }
 
+/* Whether a saved trace has any is known only once it has been opened. */
+static bool lacks_cmdlines(const struct open_file *file, struct document *document)
+{
+	return file_keeps_tasks(file->type) && !file->place.query->names.count &&
+	       !file->place.instance->source->is_live &&
+	       !(task_store_flags(reader_streams(document_reader(document))->tasks) &
+		 STORE_HAS_CMDLINES);
+}
+
 int open_file_accept(struct producer *producer, struct document *document, struct error *error)
 {
 	struct open_file *file = file_of(producer);
 	size_t bytes = document_head(document)->len;
 
 	file->holds_ring = false;
+	if (file->is_private && lacks_cmdlines(file, document))
+		file->is_private = false;
 	file->size = document_size(document);
 	return bytes == file->bytes ? 0 : charge(file, bytes, error);
 }
@@ -101,6 +112,13 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid, bool is_o
 		return -EMFILE;
 	}
 	file = node->file;
+	if (file && !is_owner && file->is_private) {
+		error_log_add(
+			daemon->log,
+			"%s: only the mounting user may open this copy again: open it by its path",
+			node->type->name);
+		return -EACCES;
+	}
 	if (!file) {
 		file = calloc(1, sizeof(*file));
 		if (!file)
@@ -109,6 +127,7 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid, bool is_o
 		if (node->type->is_at_hand)
 			file->pipeline.producer.job.kind = JOB_QUICK;
 		file->daemon = daemon;
+		file->is_private = is_owner && file_may_hold_cmdlines(node->type, &node->place);
 		file->type = node->type;
 		file->place = place_copy(&node->place);
 		file->is_stream = file_is_stream(node->type, &node->place);

@@ -15,6 +15,7 @@ struct open_file {
 	struct place place;
 	struct opening opening;
 	bool is_stream;
+	atomic_bool is_private; /* it is the mounting user's, and may hold command lines */
 	atomic_bool holds_ring;
 	_Atomic(struct pid_set *) left_out; /* of a stream under start/ */
 	uint64_t size;

@@ -148,6 +148,16 @@ int tfv_event_integer(const struct tfv_event *event, const char *name, size_t in
 int tfv_event_string(const struct tfv_event *event, const char *name, size_t index,
 		     const char **ret, size_t *len);
 
+/*
+ * An attribute of the event's task, as it was at the event's time: "tgid" or "ppid" for the first
+ * call, and "comm", "process" or "cmdline" for the second. @name may start with "task.". These
+ * return -ENOENT if no task has such an attribute, -EINVAL if it is of the other kind, and -ENODATA
+ * if it is unknown. The string has no NUL after it, and lasts only until the next such call.
+ */
+int tfv_event_task_integer(const struct tfv_event *event, const char *name, uint64_t *ret);
+int tfv_event_task_string(const struct tfv_event *event, const char *name, const char **ret,
+			  size_t *len);
+
 /* Stacks. Each lasts as long as its event or its table is lent. */
 
 /* Those that stack= names, or else both: the kernel's frames, and then the user's. It may be empty.

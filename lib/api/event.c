@@ -188,3 +188,45 @@ int tfv_event_string(const struct tfv_event *event, const char *name, size_t ind
 	*len = found.bytes.len;
 	return 0;
 }
+
+static int read_task_field(const struct tfv_event *event, const char *name, bool wants_text)
+{
+	const struct task_field *field = task_field_named(name);
+	struct tfv_reader *reader = event->reader;
+	struct task_value *value = &reader->task_value;
+
+	if (!field)
+		return fail(api_error(), -ENOENT, "a task has no attribute %.100s", name);
+	if ((field->kind == TASK_FIELD_TEXT) != wants_text)
+		return fail(api_error(), -EINVAL, "%s is not a %s", name,
+			    wants_text ? "string" : "number");
+	if (item_gap(event->item))
+		return fail(api_error(), -ENODATA, "a loss record has no task");
+	task_field_read(field, reader_streams(reader->reader)->tasks, event->item, value);
+	if (value->text.failed)
+		return fail_no_memory(api_error());
+	if (!task_value_is_known(value))
+		return fail(api_error(), -ENODATA, "the task's %s is unknown", field->name);
+	return 0;
+}
+
+int tfv_event_task_integer(const struct tfv_event *event, const char *name, uint64_t *ret)
+{
+	int err = read_task_field(event, name, false);
+
+	if (!err)
+		*ret = event->reader->task_value.number;
+	return err;
+}
+
+int tfv_event_task_string(const struct tfv_event *event, const char *name, const char **ret,
+			  size_t *len)
+{
+	int err = read_task_field(event, name, true);
+
+	if (err)
+		return err;
+	*ret = event->reader->task_value.text.data;
+	*len = event->reader->task_value.text.len;
+	return 0;
+}

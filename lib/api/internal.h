@@ -31,6 +31,7 @@ struct tfv_reader {
 	struct printer *printer;
 	struct buf text;
 	struct stack stack;
+	struct task_value task_value;
 };
 
 struct tfv_row {

@@ -10,7 +10,10 @@ static int open_reader(struct tfv_reader *reader, const struct place *place,
 	struct opening opening;
 	int err;
 
-	opening_init(&opening, type, place, (struct opener){ .pid = getpid(), .fd = -1 });
+	opening_init(&opening, type, place,
+		     (struct opener){ .pid = getpid(),
+				      .fd = -1,
+				      .asks_about_tasks = !(type->abilities & TAKES_GROUPS) });
 	err = opening_run(&opening, NULL, NULL, api_error());
 	opening.request.flags |= flags;
 	if (!err)
@@ -42,6 +45,7 @@ void api_reader_deinit(struct tfv_reader *reader)
 	reader_close(reader->reader);
 	printer_destroy(reader->printer);
 	buf_deinit(&reader->text);
+	buf_deinit(&reader->task_value.text);
 	stack_deinit(&reader->stack);
 	close_guarded(&reader->ready);
 }

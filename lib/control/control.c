@@ -114,13 +114,35 @@ static void release(void *context)
 	tell_thread(start->control);
 }
 
+static bool has_raw_calls(const struct setup *setup)
+{
+	array_for_each(event, &setup->events)
+		if (!strcmp(event->system, "raw_syscalls"))
+			return true;
+	return false;
+}
+
+static void choose_lookups(struct control *control, struct scope *scope, const struct setup *setup)
+{
+	bool has_only_followed = setup->followed.count && !setup->needs_every_task;
+
+	if (!scope->proc_reader)
+		scope->proc_reader = &control->proc_reader;
+	scope->reads_others_cmdlines = setup->names_cmdline && !has_only_followed;
+	scope->reads_cmdlines =
+		setup->names_cmdline || (setup->keeps_cmdlines && has_only_followed);
+	scope->reads_abis = has_raw_calls(setup);
+}
+
 /* If this fails, the tasks are still looked up as their events come. */
-static void seed_tasks(struct trace *trace, struct instance *instance)
+static void seed_tasks(struct control *control, struct trace *trace, const struct setup *setup,
+		       struct instance *instance)
 {
 	auto_array struct pid_list threads = { 0 };
 
 	if (!trace->scope.has_task_events)
 		return;
+	choose_lookups(control, &trace->scope, setup);
 	tasks_list_recorded(trace, &threads);
 	live_seed_tasks(instance, &threads);
 }
@@ -146,7 +168,7 @@ static int open_trace(struct control *control, struct start *start, struct insta
 	err = live_open_started(control->template.source, &started, ret);
 	if (err)
 		return fail_errno(&start->error, err, "cannot open instance %s", started.name);
-	seed_tasks(&start->trace, *ret);
+	seed_tasks(control, &start->trace, &start->setup, *ret);
 	if (!start->setup.needs_first_states)
 		return 0;
 	err = trace_learn_coverage(&start->trace, &start->setup, *ret, &control->proc_reader,
@@ -481,7 +503,8 @@ int control_begin_root(struct control *control, bool is_recorded, struct error *
 	err = trace_begin(&control->root, setup, error);
 	if (err)
 		return err;
-	seed_tasks(&control->root, source->root);
+	setup->keeps_cmdlines = is_recorded;
+	seed_tasks(control, &control->root, setup, source->root);
 	return trace_learn_coverage(&control->root, setup, source->root, &control->proc_reader,
 				    error);
 }
@@ -499,14 +522,18 @@ int control_change_root(struct control *control, struct setup *setup, struct err
 			"this mount has no instance of its own to change: mount it again with these options, or use start/");
 	trace_outdate_coverage(&control->root);
 	setup->records_tasks = control->root_setup.records_tasks;
+	setup->keeps_cmdlines = control->root_setup.keeps_cmdlines;
 	has_other_tasks = tasks_differ(&control->root, setup);
+	/* No command line may be read while the kernel records other tasks than the followed. */
+	if (has_other_tasks)
+		control->root.scope.reads_cmdlines = false;
 	err = apply_to_root(control, setup, reading, error);
 	if (err)
 		apply_to_root(control, &control->root_setup, reading, NULL);
 	else
 		SWAP(control->root_setup, *setup);
 	if (has_other_tasks)
-		seed_tasks(&control->root, reading);
+		seed_tasks(control, &control->root, &control->root_setup, reading);
 	return err;
 }
 

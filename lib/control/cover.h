@@ -2,7 +2,7 @@
 /* Has a trace learn what it covers: see source/coverage.h. */
 #pragma once
 
-#include "control/proc_reader.h"
+#include "base/proc_reader.h"
 #include "control/trace.h"
 
 /* Comes before trace_begin(), with whatever would take long once the ring is filling. */

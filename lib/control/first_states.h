@@ -2,7 +2,7 @@
 /* Learns from /proc what tasks are doing as a trace begins. See source/coverage.h for the races. */
 #pragma once
 
-#include "control/proc_reader.h"
+#include "base/proc_reader.h"
 #include "control/setup.h"
 #include "source/source.h"
 

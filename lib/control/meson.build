@@ -13,7 +13,6 @@ lib_sources += files(
   'leftovers.c',
   'library.c',
   'probes.c',
-  'proc_reader.c',
   'program.c',
   'readers.c',
   'setup.c',

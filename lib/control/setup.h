@@ -72,8 +72,10 @@ struct setup {
 	bool needs_first_stacks;
 	ARRAY(const char *) task_names; /* globs: those tasks are named too */
 
-	bool records_tasks; /* their births, renames, execs and exits too, whether asked for or not
-			     */
+	bool records_tasks;  /* their births, renames, execs and exits too, whether asked for or not
+			      */
+	bool names_cmdline;  /* the command line of every task is wanted */
+	bool keeps_cmdlines; /* those of the followed tasks are */
 	bool is_read_once;
 	bool is_never_begun; /* only the formats of its events are wanted */
 

@@ -6,6 +6,7 @@
 #include "block/notes.h"
 #include "export/export.h"
 #include "source/kernel/task_table.h"
+#include "stage/in_view.h"
 #include "task/history.h"
 
 /* The tgid of a pid that was in two processes. */
@@ -193,6 +194,20 @@ static bool needs_history(const struct export_usage *usage)
 	return has_changes;
 }
 
+static bool may_keep_cmdlines(const struct export_usage *usage)
+{
+	bool is_named = false;
+
+	if (!reader_is_for_owner(usage->reader))
+		return false;
+	if (!(task_store_flags(reader_streams(usage->reader)->tasks) &
+	      STORE_HAS_UNFOLLOWED_CMDLINES))
+		return true;
+	query_names_private_field(reader_query(usage->reader), reader_instance(usage->reader),
+				  &is_named, NULL);
+	return is_named;
+}
+
 void export_usage_print_history(const struct export_usage *usage, struct buf *header_event)
 {
 	/* The reader takes no more than TGIDS_MAX_TEXT in all. */
@@ -208,6 +223,8 @@ void export_usage_print_history(const struct export_usage *usage, struct buf *he
 		request.first = MIN(usage->times.first, reader_start_time(usage->reader));
 	else if (usage->times.has_any && reader_query(usage->reader)->last_count != EVERY_EVENT)
 		request.first = usage->times.first;
+	if (!may_keep_cmdlines(usage))
+		request.left_out = 1U << TASK_CMDLINE;
 	request.last = reader_upper_bound(usage->reader);
 	task_history_print(reader_streams(usage->reader)->tasks, &request, NULL, header_event);
 }

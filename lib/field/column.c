@@ -7,7 +7,7 @@
 #include "base/quantity.h"
 #include "field/internal.h"
 
-#define SUFFIXES ".raw, .hex, .sym, .log2, .buckets=N, .syscall and .errno"
+#define SUFFIXES ".raw, .hex, .sym, .log2, .buckets=N, .syscall, .errno and .comm"
 
 static const char *const own_names[] = {
 	[COLUMN_TIME] = "time",	  [COLUMN_CPU] = "cpu",	    [COLUMN_PID] = "pid",
@@ -16,9 +16,9 @@ static const char *const own_names[] = {
 };
 
 static const char *const suffix_names[] = {
-	[SUFFIX_RAW] = "raw",	      [SUFFIX_HEX] = "hex", [SUFFIX_LOG2] = "log2",
-	[SUFFIX_BUCKETS] = "buckets", [SUFFIX_SYM] = "sym", [SUFFIX_SYSCALL] = "syscall",
-	[SUFFIX_ERRNO] = "errno",
+	[SUFFIX_RAW] = "raw",	      [SUFFIX_HEX] = "hex",   [SUFFIX_LOG2] = "log2",
+	[SUFFIX_BUCKETS] = "buckets", [SUFFIX_SYM] = "sym",   [SUFFIX_SYSCALL] = "syscall",
+	[SUFFIX_ERRNO] = "errno",     [SUFFIX_COMM] = "comm",
 };
 
 /* The names that hist triggers, filters and JSON have for the same things. */
@@ -53,6 +53,9 @@ static struct census take_census(const struct column *column, const struct type_
 {
 	struct census census = { 0 };
 
+	if (column->source == COLUMN_TASK)
+		return (struct census){ .fields = 1,
+					.numbers = column->task_field->kind != TASK_FIELD_TEXT };
 	if (column->source != COLUMN_FIELD)
 		return (struct census){ .fields = 1, .numbers = column->source <= COLUMN_TGID };
 	array_for_each(type, types) {
@@ -65,11 +68,24 @@ static struct census take_census(const struct column *column, const struct type_
 	return census;
 }
 
+static int refuse_task_field(const char *name, struct error *error)
+{
+	struct nearest nearest = { .wanted = name };
+
+	array_for_each(field, &task_fields)
+		nearest_offer(&nearest, field->name);
+	return fail(error, -EINVAL,
+		    "a task has no attribute %.100s: did you mean %s? The file fields lists them",
+		    name, nearest.count ? nearest_text(&nearest) : "comm");
+}
+
 static int refuse_name(const struct column *column, bool may_be_own, const struct type_list *types,
 		       struct error *error)
 {
 	struct nearest nearest = { .wanted = column->field };
 
+	if (skip_prefix(column->name, TASK_FIELD_PREFIX))
+		return refuse_task_field(column->name + strlen(TASK_FIELD_PREFIX), error);
 	for (size_t i = 0; i < ARRAY_SIZE(other_names); i++)
 		if (!strcasecmp(column->field, other_names[i][0]))
 			return fail(error, -EINVAL, "no event in view has a field %s: write %s",
@@ -120,6 +136,13 @@ static int parse_suffix(struct column *column, const char *text, bool counts_nan
 		    column->name, *nearest.names);
 }
 
+static bool holds_pid(const struct column *column)
+{
+	if (column->source == COLUMN_TASK)
+		return column->task_field->kind == TASK_FIELD_PID;
+	return column->source == COLUMN_PID || column->source == COLUMN_TGID;
+}
+
 static int check_suffix(const struct column *column, struct census census, struct error *error)
 {
 	bool is_field = column->source == COLUMN_FIELD;
@@ -127,11 +150,24 @@ static int check_suffix(const struct column *column, struct census census, struc
 	if (!census.numbers && !(is_field && column->suffix == SUFFIX_RAW))
 		return fail(error, -EINVAL, "%s is not a number, so it cannot take .%s",
 			    column->field, suffix_names[column->suffix]);
+	if (column->suffix == SUFFIX_COMM && holds_pid(column))
+		return 0;
 	if (!is_field && column->suffix >= SUFFIX_SYM)
 		return fail(error, -EINVAL,
 			    "%s cannot take .%s, which is for an event's own fields", column->field,
 			    suffix_names[column->suffix]);
 	return 0;
+}
+
+/* It comes after the events' own fields, so that it changes the meaning of no name. */
+static bool find_task_field(struct column *column)
+{
+	column->task_field = task_field_named(column->field);
+	if (!column->task_field)
+		return false;
+	column->source = column->task_field->is_in_block ? source_named(column->task_field->name) :
+							   COLUMN_TASK;
+	return true;
 }
 
 /* A field's own name may have dots, so this takes the longest that is known. */
@@ -144,6 +180,8 @@ static struct census find_name(struct column *column, bool may_be_own,
 
 		column->source = may_be_own ? source_named(column->field) : COLUMN_FIELD;
 		census = take_census(column, types);
+		if (!census.fields && may_be_own && find_task_field(column))
+			census = take_census(column, types);
 		if (census.fields || !dot || dot == column->field)
 			return census;
 		*dot = '\0';
@@ -183,10 +221,16 @@ static int parse(struct column *column, const char *bare, const struct column_sc
 		return err;
 	column->is_duration = is_duration && (!*suffix || column->suffix == SUFFIX_LOG2 ||
 					      column->suffix == SUFFIX_BUCKETS);
+	column->tasks = scope->tasks;
+	/* A table's cell for a bare tgid that is unknown has always been empty. */
+	column->shows_unknown = column->task_field || column->suffix == SUFFIX_COMM ||
+				(column->source == COLUMN_TGID && scope->is_for_keys);
 	column->wall = query_wall_clock(scope->query, scope->instance);
 	column->stacks = scope->query->stacks ?: STACK_ANY;
 	if (column->suffix == SUFFIX_SYSCALL || column->suffix == SUFFIX_ERRNO)
 		column->architecture = source_architecture(scope->instance->source);
+	if (column->suffix == SUFFIX_SYSCALL)
+		column->compat_architecture = source_compat_architecture(scope->instance->source);
 	return 0;
 }
 

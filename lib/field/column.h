@@ -21,6 +21,8 @@ struct column_scope {
 	const struct query *query;     /* for which stacks `stack` means */
 	const struct type_list *types; /* those in view */
 	struct trace_clock clock;
+	struct task_store *tasks; /* the reader's, or NULL: it must outlive the column */
+	bool is_for_keys;	  /* no event may then be left out for want of a tgid */
 };
 
 /* -EINVAL, with the nearest names, if no type in view has such a field. */

@@ -4,6 +4,7 @@
 
 #include "field/column.h"
 #include "source/kernel/architecture.h"
+#include "task/fields.h"
 
 enum column_source {
 	COLUMN_TIME,
@@ -16,6 +17,7 @@ enum column_source {
 	COLUMN_STACK,
 	COLUMN_TEXT,
 	COLUMN_FIELD,
+	COLUMN_TASK, /* an attribute that only the store has */
 };
 
 enum suffix {
@@ -27,17 +29,22 @@ enum suffix {
 	SUFFIX_SYM,
 	SUFFIX_SYSCALL,
 	SUFFIX_ERRNO,
+	SUFFIX_COMM,
 };
 
 struct column {
 	char *name;
 	char *field; /* the name without "fields." or a suffix */
 	enum column_source source;
+	const struct task_field *task_field;
+	struct task_store *tasks; /* borrowed, and may be NULL */
+	bool shows_unknown;	  /* a task that lacks it has a cell all the same */
 	enum suffix suffix;
 	uint64_t bucket_size;
-	const struct architecture *architecture; /* for .syscall and .errno; may be NULL */
-	unsigned int stacks;			 /* a mask of enum stack_kind */
-	struct wall_clock *wall;		 /* NULL but under time=wall */
+	const struct architecture *architecture;	/* for .syscall and .errno; may be NULL */
+	const struct architecture *compat_architecture; /* for .syscall; may be NULL */
+	unsigned int stacks;				/* a mask of enum stack_kind */
+	struct wall_clock *wall;			/* NULL but under time=wall */
 	bool is_duration;
 };
 

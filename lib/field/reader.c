@@ -6,6 +6,10 @@
 #include "field/internal.h"
 
 #define KNOWN_TYPES 256
+#define KNOWN_TASKS 64
+
+/* A longer text is identified by its hash, and by where it came from. */
+#define MAX_PLAIN_IDENTITY 64
 
 /* What the column's name means in one type. */
 struct binding {
@@ -19,13 +23,24 @@ struct binding {
 			      else 0 */
 };
 
+/* What the store has said during this batch. */
+struct task_cache {
+	struct cached_value {
+		struct task_value value;
+		uint64_t hash; /* of a long text */
+	} values[KNOWN_TASKS];
+	struct name_cache names;
+};
+
 struct column_reader {
 	struct column column; /* a copy, which saves each event a load */
 	const struct batch *batch;
 	struct printer *printer;
 	struct wall_printer wall;
 	struct stack stack;
-	struct binding bindings[]; /* KNOWN_TYPES of them, for a field */
+	bool has_compat;	       /* under .syscall: a number's name depends on its task */
+	struct task_cache *task_cache; /* NULL unless the column asks the store */
+	struct binding bindings[];     /* KNOWN_TYPES of them, for a field */
 };
 
 /* A number as the event has it. */
@@ -42,7 +57,8 @@ enum identity {
 	ID_SIZED,  /* what is shown depends on its size too */
 	ID_PHRASE, /* a phrase, and its input */
 	ID_STRING, /* its length, and its bytes */
-	ID_SHOWN,  /* the cell itself; its kind is added to this */
+	ID_LONG_TEXT,
+	ID_SHOWN, /* the cell itself; its kind is added to this */
 };
 
 struct column_reader *column_reader_create(const struct column *column)
@@ -50,15 +66,25 @@ struct column_reader *column_reader_create(const struct column *column)
 	size_t count = column->source == COLUMN_FIELD ? KNOWN_TYPES : 0;
 	struct column_reader *reader = calloc(1, sizeof(*reader) + count * sizeof(struct binding));
 
-	if (reader)
-		reader->column = *column;
+	if (!reader)
+		return NULL;
+	reader->column = *column;
+	if (column->source != COLUMN_TASK && column->suffix != SUFFIX_COMM)
+		return reader;
+	reader->task_cache = calloc(1, sizeof(*reader->task_cache));
+	if (!reader->task_cache)
+		column_reader_destroy(take_ptr(reader));
 	return reader;
 }
 
 void column_reader_destroy(struct column_reader *reader)
 {
-	if (reader)
-		stack_deinit(&reader->stack);
+	if (!reader)
+		return;
+	for (size_t i = 0; reader->task_cache && i < KNOWN_TASKS; i++)
+		buf_deinit(&reader->task_cache->values[i].value.text);
+	free(reader->task_cache);
+	stack_deinit(&reader->stack);
 	free(reader);
 }
 
@@ -67,6 +93,36 @@ void column_reader_use(struct column_reader *reader, const struct batch *batch,
 {
 	reader->batch = batch;
 	reader->printer = printer;
+	reader->has_compat = reader->column.suffix == SUFFIX_SYSCALL &&
+			     task_store_flags(reader->column.tasks) & STORE_HAS_COMPAT;
+	if (!reader->task_cache)
+		return;
+	for (size_t i = 0; i < KNOWN_TASKS; i++)
+		reader->task_cache->values[i].value.validity.times = (struct time_range){ 0 };
+	reader->task_cache->names = (struct name_cache){ 0 };
+}
+
+static uint64_t hash_text(const struct buf *text)
+{
+	uint64_t hash = text->len;
+
+	for (size_t i = 0; i < text->len; i++)
+		hash = (hash ^ (uint8_t)text->data[i]) * HASH_MULTIPLIER;
+	return hash;
+}
+
+static const struct cached_value *read_task_field(struct column_reader *reader, struct item event)
+{
+	struct cached_value *cached =
+		&reader->task_cache->values[(uint32_t)item_task(event)->pid % KNOWN_TASKS];
+	struct task_value *value = &cached->value;
+
+	if (validity_covers(&value->validity, event))
+		return cached;
+	task_field_read(reader->column.task_field, reader->column.tasks, event, value);
+	if (value->text.len > MAX_PLAIN_IDENTITY)
+		cached->hash = hash_text(&value->text);
+	return cached;
 }
 
 static __attribute__((noinline)) void bind(struct column_reader *reader,
@@ -136,6 +192,9 @@ static inline bool value_of(struct column_reader *reader, struct item event, str
 		record = item_record(event);
 		binding = binding_for(reader, &record);
 		return binding && field_value(&record, binding->field, ret);
+	case COLUMN_TASK:
+		*ret = (struct value){ read_task_field(reader, event)->value.number, 4, true };
+		return ret->bits;
 	default:
 		return false;
 	}
@@ -219,22 +278,50 @@ static enum cell_kind show_time(struct column_reader *reader, const struct block
 	return CELL_TEXT;
 }
 
+static const struct architecture *architecture_of(const struct column_reader *reader,
+						  struct item event)
+{
+	const struct column *column = &reader->column;
+
+	if (!reader->has_compat)
+		return column->architecture;
+	return architecture_for_abi(
+		column->architecture, column->compat_architecture,
+		task_store_abi(column->tasks, item_task(event)->pid, event.entry->time, NULL));
+}
+
 /*
  * The name of a system call or an error, or NULL. The value counts as signed: a register holds -2
  * alike, whatever its declared type.
  */
-static const char *name_of(const struct column *column, struct value value)
+static const char *name_of(const struct column_reader *reader, struct item event,
+			   struct value value)
 {
+	const struct column *column = &reader->column;
 	int64_t number =
 		(int64_t)(value.size < 4 ? value.bits : c_narrow(value.bits, value.size, true));
 
 	if (column->suffix == SUFFIX_SYSCALL)
-		return syscall_name(column->architecture, number);
+		return syscall_name(architecture_of(reader, event), number);
 	/* Above zero, a return value is a count or a descriptor. */
 	if (column->suffix == SUFFIX_ERRNO && number != INT64_MIN &&
 	    (number < 0 || strcasestr(column->field, "err")))
 		return errno_name(column->architecture, llabs(number));
 	return NULL;
+}
+
+/* An event that lacks a field has no cell, but one whose task lacks an attribute may. */
+static enum cell_kind show_missing(const struct column *column, struct buf *out)
+{
+	if (!column->shows_unknown || column->source == COLUMN_FIELD)
+		return CELL_NONE;
+	return show_text(UNKNOWN_TEXT, out);
+}
+
+static const char *name_of_task(struct column_reader *reader, struct item event, struct value pid)
+{
+	return task_name_of(reader->column.tasks, event, (int32_t)pid.bits, &reader->task_cache->names) ?:
+		       UNKNOWN_TEXT;
 }
 
 static enum cell_kind show_value(struct column_reader *reader, struct item event, struct buf *out)
@@ -245,7 +332,9 @@ static enum cell_kind show_value(struct column_reader *reader, struct item event
 	const char *name;
 
 	if (!value_of(reader, event, &value))
-		return CELL_NONE;
+		return show_missing(column, out);
+	if (column->suffix == SUFFIX_COMM)
+		return show_text(name_of_task(reader, event, value), out);
 	if (column->suffix == SUFFIX_HEX) {
 		buf_add_str(out, "0x");
 		add_hex(out, c_narrow(value.bits, value.size, false), 1);
@@ -255,7 +344,7 @@ static enum cell_kind show_value(struct column_reader *reader, struct item event
 		printer_print_symbol(reader->printer, c_narrow(value.bits, value.size, false), out);
 		return CELL_TEXT;
 	}
-	name = name_of(column, value);
+	name = name_of(reader, event, value);
 	if (name)
 		return show_text(name, out);
 	number = number_of(column, value);
@@ -283,6 +372,18 @@ static enum cell_kind show_field(struct column_reader *reader, struct item event
 	if (!suffix || (suffix == SUFFIX_RAW && !field_is_number(binding->field)))
 		return add_field_value(out, &record, binding->field);
 	return show_value(reader, event, out);
+}
+
+static enum cell_kind show_task_field(struct column_reader *reader, struct item event,
+				      struct buf *out)
+{
+	const struct buf *text = &read_task_field(reader, event)->value.text;
+
+	out->failed |= text->failed;
+	if (!text->len)
+		return show_value(reader, event, out);
+	buf_add(out, text->data, text->len);
+	return CELL_TEXT;
 }
 
 const struct stack *column_stack(struct column_reader *reader, struct item event)
@@ -322,6 +423,8 @@ enum cell_kind column_show(struct column_reader *reader, struct item event, stru
 		return CELL_TEXT;
 	case COLUMN_FIELD:
 		return show_field(reader, event, out);
+	case COLUMN_TASK:
+		return show_task_field(reader, event, out);
 	default:
 		return show_value(reader, event, out);
 	}
@@ -401,7 +504,8 @@ static __attribute__((noinline)) bool identify_field(struct column_reader *reade
 	if (field->kind == FIELD_STRING && !binding->phrase && !reader->column.suffix &&
 	    record_bytes(&record, field, &text))
 		return identify_string(field, text, out);
-	if (!field_value(&record, field, &value) ||
+	if (reader->column.suffix == SUFFIX_COMM || reader->has_compat ||
+	    !field_value(&record, field, &value) ||
 	    (binding->phrase && !binding->phrase->follows_value))
 		return identify_by_showing(reader, event, out);
 	if (!binding->phrase && (field->kind == FIELD_INTEGER || reader->column.suffix))
@@ -411,21 +515,40 @@ static __attribute__((noinline)) bool identify_field(struct column_reader *reade
 	return true;
 }
 
+/* A command line can be long, and a task has many events. */
+static bool identify_task_field(struct column_reader *reader, struct item event, struct buf *out)
+{
+	const struct cached_value *cached = read_task_field(reader, event);
+	const struct validity *validity = &cached->value.validity;
+
+	if (cached->value.text.len <= MAX_PLAIN_IDENTITY || cached->value.text.failed)
+		return identify_by_showing(reader, event, out);
+	add_identity(out, ID_LONG_TEXT, cached->hash);
+	add_word(out, (uint64_t)validity->clock_epoch << 32 | (uint32_t)validity->task.pid);
+	add_word(out, validity->times.since);
+	return true;
+}
+
 /* This is not inlined, so that by=event does not pay for its stack frame. */
 static __attribute__((noinline)) bool identify_other(struct column_reader *reader,
 						     struct item event, struct buf *out)
 {
 	struct value value;
 
+	if (reader->column.suffix == SUFFIX_COMM)
+		return identify_by_showing(reader, event, out);
 	switch (reader->column.source) {
 	case COLUMN_STACK:
 		frames_identify(stacks_among(reader->batch, event, reader->column.stacks), out);
 		return true;
 	case COLUMN_TEXT:
 		return identify_by_showing(reader, event, out);
+	case COLUMN_TASK:
+		return identify_task_field(reader, event, out);
 	default:
-		return value_of(reader, event, &value) &&
-		       identify_value(&reader->column, value, out);
+		if (value_of(reader, event, &value))
+			return identify_value(&reader->column, value, out);
+		return identify_by_showing(reader, event, out);
 	}
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "block/batch.h"
+#include "task/fields.h"
 
 #define FILTER_MAX_DEPTH 64
 
@@ -15,8 +15,8 @@ int filter_parse(const char *text, struct filter **ret, struct error *error);
 void filter_destroy(struct filter *filter);
 
 struct comparison {
-	const char *field;
-	const char *word; /* NULL if the operand is not text */
+	const char *field; /* with any "task." or ".comm" */
+	const char *word;  /* NULL if the operand is not text */
 	bool is_glob;
 	const uint64_t *equals; /* NULL unless it is FIELD==NUMBER */
 };
@@ -29,13 +29,17 @@ bool filter_find_comparison(const struct filter *filter,
 /* A filter tied to one type's fields. It borrows from the filter. Immutable. */
 struct bound_filter;
 
-/* Gives NULL if no event of @type can match, as when it lacks a field that @filter names. */
+/*
+ * Gives NULL if no event of @type can match, as when it lacks a field that @filter names. The
+ * attributes in @unshadowed may be written without "task.".
+ */
 int filter_bind(const struct filter *filter, const struct event_type *type,
-		struct bound_filter **ret);
+		task_field_set unshadowed, struct bound_filter **ret);
 void bound_filter_destroy(struct bound_filter *bound);
 
 /* Whether any event of @type could match. It also returns true if memory runs out. */
-bool filter_fits(const struct filter *filter, const struct event_type *type);
+bool filter_fits(const struct filter *filter, const struct event_type *type,
+		 task_field_set unshadowed);
 
 /*
  * Appends @filter in the kernel's syntax. False unless the kernel would judge each event of @type
@@ -44,6 +48,22 @@ bool filter_fits(const struct filter *filter, const struct event_type *type);
 bool filter_print_for_kernel(const struct filter *filter, const struct event_type *type,
 			     struct buf *out);
 
+#define FILTER_CACHE_SIZE 32
+
+/* What one thread matches the events of one batch with. It starts zeroed but for the first two. */
+struct filter_context {
+	struct symtab *symtab;
+	struct task_store *tasks; /* may be NULL */
+	bool has_failed;	  /* for want of memory, so a result may be wrong */
+
+	struct name_cache names;
+	struct cached_result {
+		const struct filter_node *comparison;
+		struct validity validity;
+		bool is_true;
+	} results[FILTER_CACHE_SIZE];
+};
+
 /* @item is an event of the bound type. */
 bool bound_filter_matches(const struct bound_filter *bound, struct item item,
-			  struct symtab *symtab);
+			  struct filter_context *context);

@@ -34,7 +34,8 @@ static bool print_comparison(const struct filter_node *node, const struct event_
 	const struct field *field = event_type_field(type, node->field);
 	uint64_t number;
 
-	if (!field || node->wants_function || node->op == FILTER_GLOB || node->kind == OPERAND_CPUS)
+	if (!field || node->is_of_task || node->wants_comm || node->wants_function ||
+	    node->op == FILTER_GLOB || node->kind == OPERAND_CPUS)
 		return false;
 	buf_printf(out, "%s %s ", field->name, operators[node->op]);
 	if (field->kind == FIELD_STRING) {

@@ -14,6 +14,8 @@ enum subject {
 	SUBJECT_CPUMASK,
 	SUBJECT_CPU,
 	SUBJECT_COMM,
+	SUBJECT_NAME, /* of the task whose pid a field holds */
+	SUBJECT_TASK_FIELD,
 };
 
 struct binding {
@@ -29,7 +31,7 @@ struct bound_filter {
 struct candidate {
 	struct item item;
 	struct record record;
-	struct symtab *symtab;
+	struct filter_context *context;
 };
 
 static bool is_one_of(const char *name, const char *a, const char *b, const char *c)
@@ -44,12 +46,49 @@ static bool numbers_an_errno(const struct filter_node *node, const struct event_
 	       !strcmp(node->field, "errno");
 }
 
+static bool has_text(const struct filter_node *node)
+{
+	return node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
+}
+
+static bool is_unknown_text(const struct filter_node *node)
+{
+	return has_text(node) && node->op != FILTER_GLOB && !strcmp(node->text, UNKNOWN_TEXT);
+}
+
+/* Whether the comparison is of numbers. */
+static bool is_numeric(const struct filter_node *node, enum subject subject)
+{
+	if (subject == SUBJECT_TASK_FIELD)
+		return node->task_field->kind != TASK_FIELD_TEXT && !node->wants_comm &&
+		       !is_unknown_text(node);
+	return subject == SUBJECT_INTEGER || subject == SUBJECT_CPU;
+}
+
+static bool find_task_field(const struct filter_node *node, struct binding *ret)
+{
+	ret->subject = strcmp(node->task_field->name, "comm") ? SUBJECT_TASK_FIELD : SUBJECT_COMM;
+	if (node->wants_function || (node->wants_comm && node->task_field->kind != TASK_FIELD_PID))
+		return false;
+	return is_numeric(node, ret->subject) ? node->kind == OPERAND_NUMBER :
+						node->kind != OPERAND_CPUS;
+}
+
 static bool find_subject(const struct filter_node *node, const struct event_type *type,
-			 struct binding *ret)
+			 task_field_set unshadowed, struct binding *ret)
 {
 	const struct field *field = ret->field = event_type_field(type, node->field);
-	bool is_text = node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
+	bool is_text = has_text(node);
 
+	if (node->is_of_task ||
+	    (!field && node->task_field && unshadowed & task_field_bit(node->task_field) &&
+	     strcmp(node->field, "comm") != 0))
+		return find_task_field(node, ret);
+	if (node->wants_comm) {
+		ret->subject = SUBJECT_NAME;
+		return field && field->kind == FIELD_INTEGER && node->kind != OPERAND_CPUS &&
+		       !node->wants_function;
+	}
 	if (field && is_text && field->kind == FIELD_POINTER)
 		field = ret->field = syscall_string_of(type, field) ?: field;
 	if (!field) {
@@ -77,22 +116,21 @@ static bool find_subject(const struct filter_node *node, const struct event_type
 
 /* As in the kernel, one comparison that makes no sense for a type spoils the whole filter. */
 static bool bind_node(const struct filter_node *node, const struct event_type *type,
-		      struct binding *bindings)
+		      task_field_set unshadowed, struct binding *bindings)
 {
 	bool is_equality = node->op == FILTER_EQ || node->op == FILTER_NE;
 
 	if (node->operands) {
 		for (node = node->operands; node; node = node->next)
-			if (!bind_node(node, type, bindings))
+			if (!bind_node(node, type, unshadowed, bindings))
 				return false;
 		return true;
 	}
-	if (!find_subject(node, type, &bindings[node->index]))
+	if (!find_subject(node, type, unshadowed, &bindings[node->index]))
 		return false;
 	if (node->kind == OPERAND_CPUS)
 		return is_equality || node->op == FILTER_BITS;
-	if (bindings[node->index].subject == SUBJECT_INTEGER ||
-	    bindings[node->index].subject == SUBJECT_CPU)
+	if (is_numeric(node, bindings[node->index].subject))
 		return node->op != FILTER_GLOB;
 	return is_equality || node->op == FILTER_GLOB;
 }
@@ -131,6 +169,11 @@ static bool is_negated(const struct filter_node *node)
 	return node->op == FILTER_NE || (node->op == FILTER_GLOB && *node->text == '!');
 }
 
+static bool compare_glob(const struct filter_node *node, const char *subject)
+{
+	return !fnmatch(node->text + is_negated(node), subject, 0) != is_negated(node);
+}
+
 static bool compare_text(const struct filter_node *node, const void *text, size_t len)
 {
 	char subject[GLOB_SUBJECT_SIZE];
@@ -139,7 +182,7 @@ static bool compare_text(const struct filter_node *node, const void *text, size_
 		return (len == strlen(node->text) && !memcmp(text, node->text, len)) !=
 		       is_negated(node);
 	*(char *)mempcpy(subject, text, MIN(len, sizeof(subject) - 1)) = '\0';
-	return !fnmatch(node->text + is_negated(node), subject, 0) != is_negated(node);
+	return compare_glob(node, subject);
 }
 
 static bool compare_name(const struct filter_node *node, const char *name)
@@ -193,6 +236,54 @@ static bool compare_cpumask(const struct filter_node *node, const struct record 
 	return (common == total && common == cpu_set_count(node->cpus)) == (node->op == FILTER_EQ);
 }
 
+/* What is unknown equals nothing but "[unknown]", and fits no glob. */
+static bool compare_unknown(const struct filter_node *node)
+{
+	return is_unknown_text(node) != is_negated(node);
+}
+
+static bool compare_name_of(const struct filter_node *node, uint64_t pid,
+			    const struct candidate *event)
+{
+	struct filter_context *context = event->context;
+	const char *name = task_name_of(context->tasks, event->item, (int32_t)pid, &context->names);
+
+	return name ? compare_name(node, name) : compare_unknown(node);
+}
+
+static bool compare_task_value(const struct filter_node *node, struct task_value *value,
+			       const struct candidate *event)
+{
+	if (!task_value_is_known(value))
+		return compare_unknown(node);
+	if (node->wants_comm)
+		return compare_name_of(node, value->number, event);
+	if (is_numeric(node, SUBJECT_TASK_FIELD))
+		return compare_integer(node, value->number, 4, true);
+	if (node->op == FILTER_GLOB)
+		return compare_glob(node, buf_string(&value->text) ?: "");
+	return compare_text(node, value->text.data ?: "", value->text.len);
+}
+
+/* The store takes a lock, and a command line can be long, so a task's result is kept. */
+static bool compare_task_field(const struct filter_node *node, const struct candidate *event)
+{
+	struct filter_context *context = event->context;
+	size_t slot = ((uint32_t)item_task(event->item)->pid + node->index * 7) % FILTER_CACHE_SIZE;
+	struct cached_result *cached = &context->results[slot];
+	struct task_value value = { 0 };
+
+	if (cached->comparison == node && validity_covers(&cached->validity, event->item))
+		return cached->is_true;
+	task_field_read(node->task_field, context->tasks, event->item, &value);
+	/* The name has times of its own. */
+	*cached = (struct cached_result){ node->wants_comm ? NULL : node, value.validity,
+					  compare_task_value(node, &value, event) };
+	context->has_failed |= value.text.failed;
+	buf_deinit(&value.text);
+	return cached->is_true;
+}
+
 static bool compare(const struct filter_node *node, struct binding binding,
 		    const struct candidate *event)
 {
@@ -205,6 +296,8 @@ static bool compare(const struct filter_node *node, struct binding binding,
 		return compare_integer(node, event->item.block->origin.cpu, 4, true);
 	case SUBJECT_COMM:
 		return compare_comm(node, event->item);
+	case SUBJECT_TASK_FIELD:
+		return compare_task_field(node, event);
 	case SUBJECT_STRING:
 		return record_string(&event->record, field, &text) &&
 		       compare_text(node, text.data, text.len);
@@ -215,10 +308,12 @@ static bool compare(const struct filter_node *node, struct binding binding,
 	}
 	if (!record_integer(&event->record, field, &value))
 		return false;
+	if (binding.subject == SUBJECT_NAME)
+		return compare_name_of(node, value, event);
 	if (binding.subject == SUBJECT_KERNEL_STRING)
-		return compare_name(node, symtab_string(event->symtab, NULL, value));
+		return compare_name(node, symtab_string(event->context->symtab, NULL, value));
 	if (binding.subject == SUBJECT_FUNCTION)
-		return compare_function(node, value, event->symtab);
+		return compare_function(node, value, event->context->symtab);
 	return compare_integer(node, value, field->element_size, field->is_signed);
 }
 
@@ -240,7 +335,7 @@ static bool matches(const struct filter_node *node, const struct binding *bindin
 /* NOLINTEND(misc-no-recursion) */
 
 int filter_bind(const struct filter *filter, const struct event_type *type,
-		struct bound_filter **ret)
+		task_field_set unshadowed, struct bound_filter **ret)
 {
 	auto_free struct bound_filter *bound =
 		calloc(1, sizeof(*bound) + filter->comparison_count * sizeof(struct binding));
@@ -248,15 +343,16 @@ int filter_bind(const struct filter *filter, const struct event_type *type,
 	if (!bound)
 		return -ENOMEM;
 	bound->filter = filter;
-	*ret = bind_node(filter->root, type, bound->bindings) ? take_ptr(bound) : NULL;
+	*ret = bind_node(filter->root, type, unshadowed, bound->bindings) ? take_ptr(bound) : NULL;
 	return 0;
 }
 
-bool filter_fits(const struct filter *filter, const struct event_type *type)
+bool filter_fits(const struct filter *filter, const struct event_type *type,
+		 task_field_set unshadowed)
 {
 	auto_free struct bound_filter *bound = NULL;
 
-	return filter_bind(filter, type, &bound) || bound;
+	return filter_bind(filter, type, unshadowed, &bound) || bound;
 }
 
 void bound_filter_destroy(struct bound_filter *bound)
@@ -264,8 +360,9 @@ void bound_filter_destroy(struct bound_filter *bound)
 	free(bound);
 }
 
-bool bound_filter_matches(const struct bound_filter *bound, struct item item, struct symtab *symtab)
+bool bound_filter_matches(const struct bound_filter *bound, struct item item,
+			  struct filter_context *context)
 {
 	return matches(bound->filter->root, bound->bindings,
-		       &(struct candidate){ item, item_record(item), symtab });
+		       &(struct candidate){ item, item_record(item), context });
 }

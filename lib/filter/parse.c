@@ -174,6 +174,47 @@ static struct filter_node *create_node(struct parser *parser, enum filter_op op)
 	return node;
 }
 
+static const char *join(struct parser *parser, const char *first, const char *second)
+{
+	char *joined = arena_alloc(&parser->filter->arena, strlen(first) + strlen(second) + 1);
+
+	if (joined)
+		stpcpy(stpcpy(joined, first), second);
+	return joined;
+}
+
+static bool accept_suffix(struct parser *parser, const char *word)
+{
+	return accept(parser, "") && *parser->at == '.' && starts_with_word(parser->at + 1, word) &&
+	       take(parser, 1 + strlen(word));
+}
+
+/* Returns false if it has "task." and a name that no attribute has. */
+static bool parse_name(struct parser *parser, struct filter_node *node)
+{
+	/* The file `fields` lists some names with this prefix, which rules out an attribute. */
+	bool is_own = accept(parser, "fields.");
+	const char *attribute = is_own ? NULL : skip_prefix(parser->at, TASK_FIELD_PREFIX);
+
+	/* An event may have a field named task. */
+	node->is_of_task = attribute && !starts_with_word(attribute, "function") &&
+			   !starts_with_word(attribute, "ustring");
+	if (node->is_of_task)
+		node->field = take(parser, strlen(TASK_FIELD_PREFIX) + word_len(attribute));
+	else
+		node->field = take(parser, word_len(parser->at));
+	if (node->field && !is_own)
+		node->task_field = task_field_named(node->field);
+	node->wants_comm = accept_suffix(parser, "comm");
+	node->written_name = node->field;
+	if (node->wants_comm && node->field)
+		node->written_name = join(parser, node->field, ".comm");
+	node->wants_function = accept(parser, ".function");
+	/* .ustring tells the kernel to read user memory. Here the recorded string is compared. */
+	accept(parser, ".ustring");
+	return !node->is_of_task || node->task_field;
+}
+
 static struct filter_node *parse_comparison(struct parser *parser)
 {
 	struct filter_node *node = create_node(parser, FILTER_EQ);
@@ -182,18 +223,8 @@ static struct filter_node *parse_comparison(struct parser *parser)
 	if (!node || !word_len(parser->at))
 		return reject(parser, "a field's name");
 	node->index = parser->filter->comparison_count++;
-	/*
-	 * The file `fields` lists some names with this prefix. A filter needs none: an event's own
-	 * field comes first.
-	 */
-	accept(parser, "fields.");
-	node->field = take(parser, word_len(parser->at));
-	node->wants_function = accept(parser, ".function");
-	/*
-	 * .ustring tells the kernel to read user memory. Here the event's recorded string is
-	 * compared either way.
-	 */
-	accept(parser, ".ustring");
+	if (!parse_name(parser, node))
+		return reject(parser, "an attribute that the file fields lists");
 	while (i < ARRAY_SIZE(comparisons) && !accept(parser, comparisons[i].text))
 		i++;
 	if (i == ARRAY_SIZE(comparisons))
@@ -252,9 +283,10 @@ static bool find_comparison(const struct filter_node *node,
 	bool is_equality = node->op == FILTER_EQ && node->kind == OPERAND_NUMBER;
 
 	if (!node->operands)
-		return visit(context, (struct comparison){ node->field, is_text ? node->text : NULL,
-							   node->op == FILTER_GLOB,
-							   is_equality ? &node->number : NULL });
+		return visit(context,
+			     (struct comparison){ node->written_name, is_text ? node->text : NULL,
+						  node->op == FILTER_GLOB,
+						  is_equality ? &node->number : NULL });
 	for (node = node->operands; node; node = node->next)
 		if (find_comparison(node, visit, context))
 			return true;

@@ -33,7 +33,11 @@ struct filter_node {
 
 	size_t index; /* counts the comparisons */
 	const char *field;
-	bool wants_function; /* FIELD.function */
+	const char *written_name;	     /* the same, with any .comm */
+	bool wants_function;		     /* FIELD.function */
+	bool wants_comm;		     /* FIELD.comm */
+	const struct task_field *task_field; /* what the name may stand for, or NULL */
+	bool is_of_task; /* the name has "task.", and so stands for nothing else */
 	enum operand_kind kind;
 	const char *text;
 	uint64_t number;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Which events the kernel records because an answer rests on them, though no path names them. */
 #include "planner/internal.h"
+#include "stage/in_view.h"
 #include "stage/span/span.h"
 
 /* The bios of a device that gets no requests are recorded, so that span=block can say so. */
@@ -36,6 +37,15 @@ int plan_unseen_events(struct planner *planner, struct error *error)
 	};
 
 	planner->setup->records_tasks = true;
+	array_for_each(question, &planner->questions) {
+		bool is_named;
+		int err = query_names_private_field(question->query, planner->template, &is_named,
+						    error);
+
+		if (err)
+			return err;
+		planner->setup->names_cmdline |= is_named;
+	}
 	array_for_each(question, &planner->questions)
 		for (size_t i = 0; !question->is_trigger && i < ARRAY_SIZE(needs); i++)
 			if (needs[i](planner->setup, question->query))

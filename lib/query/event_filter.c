@@ -28,6 +28,7 @@ struct event_filter {
 	unsigned int unseen_events;
 	bool has_other_workers;
 	bool keeps_switches;
+	task_field_set unshadowed;
 
 	pthread_mutex_t lock;
 	/* By type index plus one: the first is for records of no known type. */
@@ -53,6 +54,8 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 	unsigned int unseen =
 		scope || !instance_is_started(instance) ? instance_unseen_events(instance) : 0;
 	bool is_scoped = unseen || (scope && (scope->left_out || scope->followed));
+	auto_array struct type_list types = { 0 };
+	int err;
 
 	*ret = NULL;
 	if (!is_scoped && !hides_records && !query->events.count && !query->stacks &&
@@ -68,7 +71,17 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 	(*ret)->unseen_events = unseen;
 	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
-	return 0;
+	if (query->span || !query_may_omit_task_prefix(query, NAME_IN_FILTER))
+		return 0;
+	err = query_list_types(query, instance, &types, NULL);
+	event_filter_use_types(*ret, &types);
+	return err;
+}
+
+void event_filter_use_types(struct event_filter *filter, const struct type_list *types)
+{
+	if (filter)
+		filter->unshadowed = task_fields_unshadowed(types);
 }
 
 void event_filter_use_tasks(struct event_filter *filter, struct task_store *tasks)
@@ -181,7 +194,8 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 	if (!shows_type(filter, type))
 		return rule;
 	for (size_t i = 0; i < query->filters.count; i++) {
-		if (filter_bind(query->filters.items[i].filter, type, &rule->filters[i])) {
+		if (filter_bind(query->filters.items[i].filter, type, filter->unshadowed,
+				&rule->filters[i])) {
 			rule_destroy(filter, rule);
 			return NULL;
 		}
@@ -299,7 +313,7 @@ static bool name_passes(const struct event_filter *filter, const struct task *ta
 }
 
 static bool fields_pass(struct event_filter *filter, const struct rule *rule, struct item item,
-			struct symtab *symtab)
+			struct filter_context *context)
 {
 	const struct query *query = filter->query;
 	struct record record = item_record(item);
@@ -319,7 +333,7 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 		if (!concerns_pids(filter, &choice->pids, true, rule, item, &record))
 			return false;
 	for (size_t i = 0; i < query->filters.count; i++)
-		if (!bound_filter_matches(rule->filters[i], item, symtab))
+		if (!bound_filter_matches(rule->filters[i], item, context))
 			return false;
 	return true;
 }
@@ -327,22 +341,27 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 bool event_filter_may_keep(struct event_filter *filter, struct item item, struct symtab *symtab)
 {
 	const struct rule *rule = filter ? find_rule(filter, item_record(item).type) : NULL;
+	struct filter_context context;
 
-	return !rule ||
-	       (rule->verdict != VERDICT_NEVER && fields_pass(filter, rule, item, symtab) &&
-		name_passes(filter, item_task(item)));
+	if (!rule)
+		return true;
+	if (rule->verdict == VERDICT_NEVER || !name_passes(filter, item_task(item)))
+		return false;
+	context = (struct filter_context){ symtab, .tasks = filter->tasks };
+	return fields_pass(filter, rule, item, &context) || context.has_failed;
 }
 
 void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab)
 {
-	*pass = (struct filter_pass){ .filter = filter, .symtab = symtab };
+	*pass = (struct filter_pass){ filter, .context = { symtab, .tasks = filter ? filter->tasks :
+										     NULL } };
 }
 
 static bool passes(struct filter_pass *pass, const struct rule *rule, struct item item)
 {
 	if (rule->verdict != VERDICT_DEPENDS)
 		return rule->verdict == VERDICT_ALWAYS;
-	if (!fields_pass(pass->filter, rule, item, pass->symtab))
+	if (!fields_pass(pass->filter, rule, item, &pass->context))
 		return false;
 	/* Events come in runs from one task, and globs are slow. */
 	if (item_task(item) != pass->last_task) {
@@ -384,10 +403,12 @@ static void use_generation(struct filter_pass *pass, const struct block *block)
 int filter_pass_keeps(struct filter_pass *pass, struct item event)
 {
 	const struct rule *rule;
+	bool keeps;
 
 	use_generation(pass, event.block);
 	rule = rule_for(pass, event, raw_id(event.block->data + event.entry->offset));
-	return rule ? passes(pass, rule, event) : -ENOMEM;
+	keeps = rule && passes(pass, rule, event);
+	return rule && !pass->context.has_failed ? keeps : -ENOMEM;
 }
 
 struct item *filter_pass_select(struct filter_pass *pass, const struct run *run, bool is_backward,
@@ -416,5 +437,5 @@ struct item *filter_pass_select(struct filter_pass *pass, const struct run *run,
 		}
 		*to++ = item;
 	}
-	return to;
+	return pass->context.has_failed ? NULL : to;
 }

@@ -22,6 +22,9 @@ void event_filter_use_tasks(struct event_filter *filter, struct task_store *task
 void event_filter_keep_switches(struct event_filter *filter);
 /* The same for every event of such a task. */
 void event_filter_keep_readers(struct event_filter *filter);
+/* For spans, which only their stage can list: they decide which attributes need no "task.". */
+void event_filter_use_types(struct event_filter *filter, const struct type_list *types);
+
 void event_filter_destroy(struct event_filter *filter);
 
 /* For an event now and then. It is true if @filter is NULL, or memory runs out. */
@@ -36,7 +39,7 @@ struct cached_rule {
 /* One thread's caches, for as long as it holds the blocks that it has filtered. */
 struct filter_pass {
 	struct event_filter *filter;
-	struct symtab *symtab;
+	struct filter_context context;
 	const struct task *last_task;
 	bool last_task_passes;
 

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "query/query.h"
 
+#include <stdio.h>
+
+#include "source/types.h"
+
 #include <strings.h>
 
 #include "source/event_pattern.h"
@@ -32,9 +36,56 @@ bool query_uses_name(const struct query *query, const char *name, unsigned int u
 	return false;
 }
 
+bool query_may_omit_task_prefix(const struct query *query, unsigned int uses)
+{
+	array_for_each(field, &task_fields)
+		if (strcmp(field->name, "comm") != 0 && query_uses_name(query, field->name, uses))
+			return true;
+	return false;
+}
+
+bool query_names_task_field(const struct query *query, const struct task_field *field,
+			    task_field_set unshadowed)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), TASK_FIELD_PREFIX "%s", field->name);
+	return query_uses_name(query, name, NAME_ANYWHERE) ||
+	       (unshadowed & task_field_bit(field) &&
+		query_uses_name(query, field->name, NAME_ANYWHERE));
+}
+
+int query_list_types(const struct query *query, struct instance *instance, struct type_list *list,
+		     struct error *error)
+{
+	size_t kept = 0;
+
+	if (!query->events.count)
+		return instance_list_types(instance, list, error);
+	array_for_each(pattern, &query->events.items->patterns) {
+		int err = instance_find_types(instance, *pattern, list, error);
+
+		if (err)
+			return err;
+	}
+	array_for_each(type, list)
+		if (query_shows_event(query, (*type)->system, (*type)->name))
+			list->items[kept++] = *type;
+	list->count = kept;
+	return 0;
+}
+
+/* A task's own name is in every block. */
 bool query_mentions_tgid(const struct query *query)
 {
-	return query->tgids.count || query_uses_name(query, "tgid", NAME_AS_COLUMN);
+	array_for_each(field, &task_fields)
+		if (strcmp(field->name, "comm") != 0 &&
+		    query_names_task_field(query, field, EVERY_TASK_FIELD))
+			return true;
+	array_for_each(used, &query->names)
+		if (strcasestr(used->name, ".comm"))
+			return true;
+	return query->tgids.count;
 }
 
 const char *query_value_name(const struct query *query)

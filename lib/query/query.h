@@ -237,7 +237,18 @@ static inline bool query_has_span(const struct query *query, enum span_kind kind
 /* Whether it has @name, in either case and with any suffix, for one of @uses. */
 bool query_uses_name(const struct query *query, const char *name, unsigned int uses);
 
-/* Whether it has tgid=, or takes tgid as a column. */
+/* Whether it has, for one of @uses, a name that means an attribute unless an event has it. */
+bool query_may_omit_task_prefix(const struct query *query, unsigned int uses);
+
+/* Whether it has @field for any use, where those in @unshadowed need no "task.". */
+bool query_names_task_field(const struct query *query, const struct task_field *field,
+			    task_field_set unshadowed);
+
+/* Fills an empty @list with the types that event= leaves, whatever span= says. */
+int query_list_types(const struct query *query, struct instance *instance, struct type_list *list,
+		     struct error *error);
+
+/* Whether it may ask about tasks: by tgid=, by an attribute, or by the suffix .comm. */
 bool query_mentions_tgid(const struct query *query);
 
 /* The field that value= names, or that span= implies. NULL if there is none. */

@@ -122,7 +122,10 @@ static int record_round(struct recorder *recorder)
 		has_found |= found;
 		has_more |= recorder->numbers[i] != STREAM_ENDLESS;
 	}
-	if (monotonic_now() - recorder->flushed_at > FLUSH_INTERVAL) {
+	if (has_found && subscription->ops->learn_tasks &&
+	    task_store_flags(recorder->set.tasks) & STORE_HAS_CHANGES)
+		err = subscription->ops->learn_tasks(subscription, 0);
+	if (!err && monotonic_now() - recorder->flushed_at > FLUSH_INTERVAL) {
 		err = archive_date_events(&recorder->archive);
 		if (!err)
 			err = archive_flush(&recorder->archive, false);

@@ -101,7 +101,8 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 {
 	auto_array struct type_list types = { 0 };
 	struct column_scope scope = { reader_instance(reader), reader_query(reader), &types,
-				      reader_streams(reader)->clock };
+				      reader_streams(reader)->clock,
+				      .tasks = reader_streams(reader)->tasks };
 	struct table *table = calloc(1, sizeof(*table));
 	int err;
 

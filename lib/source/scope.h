@@ -38,6 +38,11 @@ struct scope {
 
 	/* Births, renames, execs and exits are all recorded, for the store of tasks. */
 	atomic_bool has_task_events;
+	/* What is read from /proc besides, and by whom: see source/live/program_lookup.h. */
+	atomic_bool reads_cmdlines;
+	atomic_bool reads_others_cmdlines; /* those of tasks that are not followed too */
+	atomic_bool reads_abis;
+	struct proc_reader **proc_reader;
 	atomic_uint unseen_events; /* those that nobody asked for, as a mask of TASK_EVENT_BIT() */
 };
 

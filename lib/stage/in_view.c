@@ -3,35 +3,20 @@
 
 #include "base/nearest.h"
 #include "field/column.h"
-#include "source/types.h"
 #include "stage/span/span.h"
 
 int types_in_view(struct instance *instance, const struct query *query, struct type_list *list,
 		  struct error *error)
 {
-	size_t kept = 0;
-
 	if (query->span)
 		return span_list_types(instance, query, list, error);
-	if (!query->events.count)
-		return instance_list_types(instance, list, error);
-	array_for_each(pattern, &query->events.items->patterns) {
-		int err = instance_find_types(instance, *pattern, list, error);
-
-		if (err)
-			return err;
-	}
-	array_for_each(type, list)
-		if (query_shows_event(query, (*type)->system, (*type)->name))
-			list->items[kept++] = *type;
-	list->count = kept;
-	return 0;
+	return query_list_types(query, instance, list, error);
 }
 
 int query_check_names(const struct query *query, struct instance *instance,
 		      const struct type_list *types, struct error *error)
 {
-	const struct column_scope scope = { instance, query, types, { .in_nanoseconds = true } };
+	const struct column_scope scope = { instance, query, types, .clock.in_nanoseconds = true };
 
 	array_for_each(used, &query->names) {
 		struct column *column = NULL;
@@ -48,14 +33,44 @@ int query_check_names(const struct query *query, struct instance *instance,
 	return 0;
 }
 
+static bool names_private_field(const struct query *query, task_field_set unshadowed)
+{
+	array_for_each(field, &task_fields)
+		if (field->is_private && query_names_task_field(query, field, unshadowed))
+			return true;
+	return false;
+}
+
+/* The filter of when= has other events in view than the rest of the path. */
+int query_names_private_field(const struct query *query, struct instance *instance, bool *ret,
+			      struct error *error)
+{
+	const struct query *parts[] = { query, query->trigger };
+
+	*ret = false;
+	for (size_t i = 0; !*ret && i < ARRAY_SIZE(parts); i++) {
+		auto_array struct type_list types = { 0 };
+		int err;
+
+		if (!parts[i] || !names_private_field(parts[i], EVERY_TASK_FIELD))
+			continue;
+		err = types_in_view(instance, parts[i], &types, error);
+		if (err)
+			return err;
+		*ret = names_private_field(parts[i], task_fields_unshadowed(&types));
+	}
+	return 0;
+}
+
 const struct field_filter *query_unmatchable_filter(const struct query *query,
-						    const struct type_list *types)
+						    const struct type_list *types,
+						    task_field_set unshadowed)
 {
 	array_for_each(filter, &query->filters) {
 		bool fits = false;
 
 		array_for_each(type, types)
-			fits = fits || filter_fits(filter->filter, *type);
+			fits = fits || filter_fits(filter->filter, *type, unshadowed);
 		if (!fits)
 			return filter;
 	}
@@ -87,7 +102,10 @@ static bool advise(void *context, struct comparison comparison)
 			adviser->advice, 0,
 			"%.40s is a number: by=%.40s,%.40s.raw/summary shows which stands for %.40s",
 			name, name, name, comparison.word);
-	else if (!count && (!strcmp(name, "pid") || !strcmp(name, "tgid")))
+	else if (!count && task_field_named(name) && strcmp(name, "comm") != 0)
+		error_format(adviser->advice, 0, TASK_FIELD_PREFIX "%s is a %s",
+			     task_field_named(name)->name, task_field_named(name)->description);
+	else if (!count && !strcmp(name, "pid"))
 		error_format(adviser->advice, 0, "for the running task, write the view %s=", name);
 	else if (!count && nearest.count && !strcasestr(name, "comm") && !strcasestr(name, "cpu"))
 		error_format(adviser->advice, 0, "did you mean %s?", nearest_text(&nearest));

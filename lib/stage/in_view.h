@@ -15,9 +15,14 @@ int types_in_view(struct instance *instance, const struct query *query, struct t
 int query_check_names(const struct query *query, struct instance *instance,
 		      const struct type_list *types, struct error *error);
 
-/* The last filter= of @query that no event of @types can pass, or NULL. */
+/* Whether @query asks for an attribute of tasks that only the mounting user may have. */
+int query_names_private_field(const struct query *query, struct instance *instance, bool *ret,
+			      struct error *error);
+
+/* The last filter= of @query that no event of @types can pass, or NULL. See filter_bind(). */
 const struct field_filter *query_unmatchable_filter(const struct query *query,
-						    const struct type_list *types);
+						    const struct type_list *types,
+						    task_field_set unshadowed);
 /* What to write in place of such a filter. Returns the message of @advice. */
 const char *filter_advice(const struct field_filter *unmatchable, const struct type_list *types,
 			  struct error *advice);

@@ -3,6 +3,7 @@ lib_sources += files(
   'in_view.c',
   'narrow.c',
   'span/block_notes.c',
+  'span/call_abis.c',
   'span/edges.c',
   'span/first_calls.c',
   'span/functions.c',

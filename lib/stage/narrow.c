@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/narrow.h"
 
+#include "stage/in_view.h"
+
 struct narrow {
 	struct stage stage;
 	struct event_filter *filter; /* may be NULL */
@@ -36,11 +38,24 @@ static void destroy(struct stage *stage)
 	free(narrow);
 }
 
+static int use_types(struct narrow *narrow, struct reader *reader, struct error *error)
+{
+	auto_array struct type_list types = { 0 };
+	int err;
+
+	if (!query_may_omit_task_prefix(reader_query(reader), NAME_IN_FILTER))
+		return 0;
+	err = types_in_view(reader_instance(reader), reader_query(reader), &types, error);
+	event_filter_use_types(narrow->filter, &types);
+	return err;
+}
+
 int narrow_stage_create(struct reader *reader, struct stage **ret, struct error *error)
 {
 	static const struct stage_ops ops = { process, destroy };
 	const struct query *query = reader_query(reader);
 	struct narrow *narrow = calloc(1, sizeof(*narrow));
+	int err;
 
 	if (!narrow ||
 	    event_filter_create(query, reader_instance(reader), false, &narrow->filter)) {
@@ -50,11 +65,13 @@ int narrow_stage_create(struct reader *reader, struct stage **ret, struct error 
 	/* The span stage has left them out, since only it knows which spans began in an interrupt.
 	 */
 	event_filter_keep_readers(narrow->filter);
+	event_filter_use_tasks(narrow->filter, reader_streams(reader)->tasks);
+	err = use_types(narrow, reader, error);
 	narrow->stage.ops = &ops;
 	narrow->cpus = reader_instance(reader)->cpus;
 	query_narrow_cpus(query, &narrow->cpus);
-	*ret = narrow->filter || query->cpus ? &narrow->stage : NULL;
+	*ret = !err && (narrow->filter || query->cpus) ? &narrow->stage : NULL;
 	if (!*ret)
 		destroy(&narrow->stage);
-	return 0;
+	return err;
 }

@@ -153,7 +153,8 @@ static int find_value(struct top *top, struct reader *reader, struct error *erro
 {
 	auto_array struct type_list types = { 0 };
 	struct column_scope scope = { reader_instance(reader), reader_query(reader), &types,
-				      reader_streams(reader)->clock };
+				      reader_streams(reader)->clock,
+				      .tasks = reader_streams(reader)->tasks };
 	const char *name = query_value_name(scope.query);
 	int err;
 

@@ -52,7 +52,9 @@ int grouping_init(struct grouping *grouping, struct reader *reader,
 	struct column_scope scope = { .instance = reader_instance(reader),
 				      .query = reader_query(reader),
 				      .types = &types,
-				      .clock = reader_streams(reader)->clock };
+				      .clock = reader_streams(reader)->clock,
+				      .tasks = reader_streams(reader)->tasks,
+				      .is_for_keys = true };
 	const char *value = defaults.value && !scope.query->value ? defaults.value :
 								    query_value_name(scope.query);
 	int err = types_in_view(scope.instance, scope.query, &types, error);

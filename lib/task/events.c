@@ -9,6 +9,11 @@
 /* The prev_state of a task's last switch has one of these, X or Z, from Linux 4.14 on. */
 #define DEAD_STATES 0x30
 
+/* On x86, an exec that succeeds returns with the number that execve has in the new program's ABI.
+ */
+#define EXECVE_I386 11
+#define EXECVE_X86_64 59
+
 const struct task_event_name task_event_names[TASK_EVENT_COUNT] = {
 	[TASK_EVENT_NEWTASK] = { "task", "task_newtask" },
 	[TASK_EVENT_RENAME] = { "task", "task_rename" },
@@ -16,6 +21,8 @@ const struct task_event_name task_event_names[TASK_EVENT_COUNT] = {
 	[TASK_EVENT_EXIT] = { "sched", "sched_process_exit" },
 	[TASK_EVENT_FORK] = { "sched", "sched_process_fork" },
 	[TASK_EVENT_SWITCH] = { "sched", "sched_switch" },
+	[TASK_EVENT_CALL] = { "raw_syscalls", "sys_enter" },
+	[TASK_EVENT_RETURN] = { "raw_syscalls", "sys_exit" },
 };
 
 /* What the fields of an event are for. */
@@ -25,6 +32,7 @@ enum role {
 	OTHER_PID,
 	NAME,
 	OTHER_NAME,
+	RESULT,
 	ROLE_COUNT,
 };
 
@@ -35,6 +43,8 @@ static const char *const field_names[TASK_EVENT_COUNT][ROLE_COUNT] = {
 	[TASK_EVENT_EXIT] = { "pid", [NAME] = "comm" },
 	[TASK_EVENT_FORK] = { "child_pid", NULL, "parent_pid", "child_comm", "parent_comm" },
 	[TASK_EVENT_SWITCH] = { "prev_pid", "prev_state", "next_pid", "prev_comm", "next_comm" },
+	[TASK_EVENT_CALL] = { [NUMBER] = "id" },
+	[TASK_EVENT_RETURN] = { [NUMBER] = "id", [RESULT] = "ret" },
 };
 
 enum task_event task_event_named(const char *system, const char *name)
@@ -61,7 +71,8 @@ static struct binding bind(const struct event_type *type)
 		const char *name = field_names[binding.event][role];
 		const struct field *field = name ? event_type_field(type, name) : NULL;
 
-		if (field && field->kind == (role < NAME ? FIELD_INTEGER : FIELD_STRING))
+		if (field && field->kind == (role == NAME || role == OTHER_NAME ? FIELD_STRING :
+										  FIELD_INTEGER))
 			binding.fields[role] = field;
 	}
 	return binding;
@@ -173,6 +184,7 @@ struct sighting {
 struct feeder {
 	struct task_store *store;
 	int err;
+	int32_t unmapper; /* the task that made this CPU's last call, if that may be a munmap */
 	uint32_t ids_plus_one[ID_CACHE_SIZE];
 	struct binding bindings[ID_CACHE_SIZE];
 	struct sighting sightings[SIGHTING_CACHE_SIZE];
@@ -267,9 +279,50 @@ static void feed_change(struct feeder *feeder, const struct reading *reading)
 	add(feeder,
 	    (struct task_fact){ FACT_SEEN, change.time, change.pid, .attribute = TASK_PROGRAM,
 				.text = read_text(reading, NAME) });
+	feeder->unmapper = 0;
 	if (change.other_pid != change.pid)
 		add(feeder, (struct task_fact){ FACT_END, change.time, change.other_pid,
 						.other_pid = change.pid });
+}
+
+static void feed_call(struct feeder *feeder, const struct reading *reading)
+{
+	uint64_t call;
+
+	feeder->unmapper =
+		read_number(reading, NUMBER, &call) && call == EXECVE_I386 ? reading->running : 0;
+}
+
+/* 11 is also munmap's number, so it counts only as the first sign after an exec. */
+static bool may_end_exec(struct task_store *store, int32_t pid, uint64_t time)
+{
+	uint64_t exec_time = task_store_life(store, pid, time, NULL).last_exec_at;
+
+	return exec_time && time - exec_time < EXEC_RETURN_TIME &&
+	       !task_store_number(store, TASK_ABI, pid, time, NULL) &&
+	       task_store_is_quiet(store, pid, (struct time_range){ exec_time + 1, time });
+}
+
+/* The exec may be in another CPU's block, and yet to be fed. So the surer sign overrules the other.
+ */
+static void feed_return(struct feeder *feeder, const struct reading *reading)
+{
+	struct task_fact fact = { FACT_SEEN, reading->time, reading->running, .attribute = TASK_ABI,
+				  .number = ABI_NATIVE };
+	uint64_t call, result;
+
+	if (reading->record.type->abi.long_size != 8 || !read_number(reading, NUMBER, &call) ||
+	    (call != EXECVE_X86_64 && call != EXECVE_I386) ||
+	    !read_number(reading, RESULT, &result) || result)
+		return;
+	if (call == EXECVE_I386) {
+		if (fact.pid == feeder->unmapper ||
+		    !may_end_exec(feeder->store, fact.pid, fact.time))
+			return;
+		fact.kind = FACT_LOOKED_UP;
+		fact.number = ABI_I386;
+	}
+	add(feeder, fact);
 }
 
 static void feed_event(struct feeder *feeder, struct item item)
@@ -285,7 +338,11 @@ static void feed_event(struct feeder *feeder, struct item item)
 	if (!binding->event)
 		return;
 	reading = start_reading(binding, item);
-	if (binding->event == TASK_EVENT_SWITCH)
+	if (binding->event == TASK_EVENT_CALL)
+		feed_call(feeder, &reading);
+	else if (binding->event == TASK_EVENT_RETURN)
+		feed_return(feeder, &reading);
+	else if (binding->event == TASK_EVENT_SWITCH)
 		feed_switch(feeder, &reading);
 	else if (binding->event == TASK_EVENT_RENAME)
 		feed_rename(feeder, &reading);

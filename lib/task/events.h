@@ -15,6 +15,9 @@ enum task_event {
 	TASK_EVENT_FORK,
 	/* It changes nothing, but shows two names, and that a task has ended. */
 	TASK_EVENT_SWITCH,
+	/* On x86-64, the return from an exec shows the new program's ABI. */
+	TASK_EVENT_CALL,
+	TASK_EVENT_RETURN,
 	TASK_EVENT_COUNT,
 };
 
@@ -23,6 +26,9 @@ enum task_event {
 	(TASK_EVENT_BIT(TASK_EVENT_NEWTASK) | TASK_EVENT_BIT(TASK_EVENT_RENAME) | \
 	 TASK_EVENT_BIT(TASK_EVENT_EXEC) | TASK_EVENT_BIT(TASK_EVENT_EXIT))
 #define CHANGING_TASK_EVENTS (RECORDED_TASK_EVENTS | TASK_EVENT_BIT(TASK_EVENT_FORK))
+
+/* An exec has returned within this long of its event. */
+#define EXEC_RETURN_TIME SEC
 
 struct task_event_name {
 	const char *system;

@@ -45,6 +45,14 @@ static void print_fact(const struct task_fact *fact, const char *prefix, struct 
 	buf_add_char(out, '\n');
 }
 
+/* A trace of the whole machine looks these up as it starts, whoever is to have events. */
+static bool is_read_of_every_task(const struct track *track)
+{
+	return track->number == lookup_track(TASK_TGID) ||
+	       track->number == lookup_track(TASK_CMDLINE) ||
+	       track->number == lookup_track(TASK_ABI);
+}
+
 /* The kernel's lists have the machine's other tasks too, which stay private. */
 static bool is_wanted(const struct history_request *request, const struct knowledge *known,
 		      int32_t pid)
@@ -59,7 +67,7 @@ static bool is_wanted(const struct history_request *request, const struct knowle
 	     track = track->next) {
 		uint64_t time = track->facts->time;
 
-		if (time != AFTER_THE_TRACE && track->number != lookup_track(TASK_TGID) &&
+		if (time != AFTER_THE_TRACE && !is_read_of_every_task(track) &&
 		    (time <= request->last || time < born_at))
 			return true;
 	}

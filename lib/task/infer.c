@@ -572,6 +572,8 @@ static struct task_life summarise(struct question *question, int32_t pid)
 {
 	struct life life = find_life(question, pid);
 	struct life first = life.takeover ? find_former_life(question, life.takeover) : life;
+	bool is_free =
+		is_vacancy(&life) && !has_gap(question->known, life.times.since, question->time);
 
 	return (struct task_life){
 		.id = first.times.since << PID_BITS | (uint32_t)first.pid,
@@ -579,6 +581,7 @@ static struct task_life summarise(struct question *question, int32_t pid)
 		.creator = first.birth ? (int32_t)first.birth->other : 0,
 		.exited_at = life.exit ? life.exit->time : 0,
 		.last_exec_at = life.exec ? life.exec->time : 0,
+		.free_since = is_free ? life.times.since : 0,
 		.former_pid = life.takeover ? first.pid : 0,
 		.next_pid = life.move ? (int32_t)life.move->other : 0,
 	};
@@ -691,6 +694,64 @@ bool task_store_text(struct task_store *store, enum task_attribute attribute, in
 	text = fact_table_text(store->known.table, ask(store, attribute, pid, time, holds));
 	buf_add(out, text.data, text.len);
 	return text.len;
+}
+
+/* Whether the last that is known, across any gap or exec, is that it was a 32-bit program. */
+static bool was_compat(const struct question *asked, int32_t pid)
+{
+	struct knowledge known = *asked->known;
+	struct question question = { &known, asked->time, .holds = ALL_TIMES };
+	uint32_t abi;
+
+	known.gaps.count = 0;
+	abi = find_value(&question, TASK_ABI, pid);
+	if (!abi) {
+		const struct fact *exec = find_life(&question, pid).exec;
+
+		question.time = exec ? exec->time - !!exec->time : question.time;
+		abi = find_value(&question, TASK_ABI, pid);
+	}
+	return abi > ABI_NATIVE;
+}
+
+enum task_abi task_store_abi(struct task_store *store, int32_t pid, uint64_t time,
+			     struct time_range *holds)
+{
+	struct question question;
+	uint32_t abi = 0;
+
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	if (begin(&question, store, time))
+		abi = find_value(&question, TASK_ABI, pid);
+	conclude(&question, holds);
+	if (!abi && time >= store->known.start && was_compat(&question, pid))
+		return ABI_IN_DOUBT;
+	return MIN(abi, ABI_IN_DOUBT);
+}
+
+static bool has_change(const struct track *track, struct time_range times)
+{
+	uint32_t i = times.since ? track_count_until(track, times.since - 1) : 0;
+
+	for (; i < track->count && track->facts[i].time < times.until; i++) {
+		enum fact_kind kind = track->facts[i].kind;
+
+		if (kind == FACT_BIRTH || kind == FACT_EXEC || kind == FACT_CHANGED)
+			return true;
+	}
+	return false;
+}
+
+bool task_store_is_quiet(struct task_store *store, int32_t pid, struct time_range times)
+{
+	const struct knowledge *known = &store->known;
+
+	guard(task_store_lock(store));
+	return !has_gap(known, times.since, times.until) &&
+	       !has_change(fact_table_track(known->table, pid, LIFE_TRACK), times) &&
+	       !has_change(fact_table_track(known->table, pid, event_track(TASK_NAME)), times);
 }
 
 struct task_life task_store_life(struct task_store *store, int32_t pid, uint64_t time,

@@ -3,6 +3,7 @@ lib_sources += files(
   'events.c',
   'excerpt.c',
   'fact_table.c',
+  'fields.c',
   'history.c',
   'infer.c',
   'stamp.c',

@@ -110,6 +110,10 @@ static int compact(struct task_store *store)
 
 static unsigned int flags_shown_by(const struct task_fact *fact)
 {
+	if (fact->attribute == TASK_ABI && fact->number > ABI_NATIVE)
+		return STORE_HAS_COMPAT;
+	if (fact->attribute == TASK_CMDLINE && fact->text.len)
+		return STORE_HAS_CMDLINES;
 	if (fact->kind == FACT_CHANGED && fact->attribute == TASK_NAME)
 		return STORE_HAS_CHANGES | STORE_HAS_RENAMES;
 	if (fact->kind == FACT_BIRTH || fact->kind == FACT_EXIT)

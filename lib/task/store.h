@@ -34,6 +34,14 @@ enum task_attribute {
 	TASK_ATTRIBUTE_COUNT,
 };
 
+/* The values of TASK_ABI. Stored histories have these numbers. */
+enum task_abi {
+	ABI_NATIVE = 1,
+	ABI_COMPAT,   /* a 32-bit program on a 64-bit kernel */
+	ABI_I386,     /* the same if the machine is x86-64, and otherwise no sign at all */
+	ABI_IN_DOUBT, /* only as an answer: it was 32-bit, and may have changed */
+};
+
 /* Facts of one time are in this order. */
 enum fact_kind {
 	FACT_END,   /* the pid is no longer the task's. If @other_pid is not 0, it took that one. */
@@ -84,6 +92,12 @@ enum task_store_flag {
 	/* It has births or exits. Otherwise a pid's reuse would not show anyway, so no gap hides
 	 * one. */
 	STORE_HAS_LIVES = 1 << 4,
+	/* Some task may be a 32-bit program. Adding such a fact sets it. */
+	STORE_HAS_COMPAT = 1 << 5,
+	/* It has some command line, which adding it sets; and some of a task that was not followed.
+	 */
+	STORE_HAS_CMDLINES = 1 << 6,
+	STORE_HAS_UNFOLLOWED_CMDLINES = 1 << 7,
 };
 
 struct task_store;
@@ -152,6 +166,10 @@ uint32_t task_store_number(struct task_store *store, enum task_attribute attribu
 bool task_store_text(struct task_store *store, enum task_attribute attribute, int32_t pid,
 		     uint64_t time, struct time_range *holds, struct buf *out);
 
+/* Its TASK_ABI, or ABI_IN_DOUBT, or 0 if there is no sign of any. */
+enum task_abi task_store_abi(struct task_store *store, int32_t pid, uint64_t time,
+			     struct time_range *holds);
+
 /* What the facts show of a task's life. Whatever they do not show is 0. */
 struct task_life {
 	uint64_t id; /* no other task that the facts tell apart from it has the same */
@@ -159,12 +177,17 @@ struct task_life {
 	int32_t creator;
 	uint64_t exited_at;    /* may be later than the time that was asked about */
 	uint64_t last_exec_at; /* up to that time */
-	int32_t former_pid;    /* the one that it had before an exec gave it its leader's */
-	int32_t next_pid;      /* the one that an exec is to give it */
+	uint64_t free_since; /* the pid's last task ended then, and no gap can hide another's birth
+			      */
+	int32_t former_pid;  /* the one that it had before an exec gave it its leader's */
+	int32_t next_pid;    /* the one that an exec is to give it */
 };
 
 struct task_life task_store_life(struct task_store *store, int32_t pid, uint64_t time,
 				 struct time_range *holds);
+
+/* Whether @times have no gap, and no birth, rename or exec under @pid. */
+bool task_store_is_quiet(struct task_store *store, int32_t pid, struct time_range times);
 
 /* Whether the attribute of this very pid has been looked up at @time or later. */
 bool task_store_has_looked(struct task_store *store, enum task_attribute attribute, int32_t pid,

@@ -10,6 +10,7 @@
 #include "source/types.h"
 #include "stage/in_view.h"
 #include "stage/span/span.h"
+#include "task/fields.h"
 
 #define COLUMN_GAP 2
 
@@ -22,6 +23,17 @@ static const char every_event[] = "*  time    in seconds, as the text has it\n"
 				  "*  event   string\n"
 				  "*  stack   frames, where they were recorded\n"
 				  "*  text    string\n";
+
+static void add_task_fields(struct buf *out)
+{
+	int width = 0;
+
+	array_for_each(field, &task_fields)
+		width = MAX(width, (int)strlen(field->name));
+	array_for_each(field, &task_fields)
+		buf_printf(out, "*  " TASK_FIELD_PREFIX "%-*s  %s\n", width, field->name,
+			   field->description);
+}
 
 static int compare_types(const void *left, const void *right)
 {
@@ -162,6 +174,7 @@ int fields_print(const struct place *place, struct buf *out, struct error *error
 	if (types.count && !place->query->span)
 		qsort(types.items, types.count, sizeof(const struct event_type *), compare_types);
 	buf_add_str(out, every_event);
+	add_task_fields(out);
 	/* Several types can have one name, as a syscall's spans do. */
 	array_for_each(type, &types) {
 		for (const struct field *field = (*type)->fields;

@@ -35,6 +35,7 @@ static const char readme[] =
 	"  filter=bytes_req>4096   since=342.018454   until=now   last=2s   last=1000\n"
 	"  tgid=1   stack=kernel,user   after=POS (a pos from JSON)   fields=A,B (.csv)\n"
 	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s   ended=no\n"
+	"  by=task.process,task.ppid,task.cmdline,waker.comm   filter=process==nginx\n"
 	"  for=10s   when=EVENT if FILTER   time=wall   since=17:47:51   until=+1.5s\n"
 	"  Under start/: follow=PID kprobe=FUNCTION uprobe=FILE:SYMBOL function=GLOB\n"
 	"  Write / as %2F, and % as %25.\n"
@@ -191,4 +192,21 @@ bool file_is_stream(const struct file_type *type, const struct place *place)
 	enum reader_mode mode = mode_of(type, place);
 
 	return place->instance->source->is_live && (mode == READ_FOLLOW || mode == READ_RAW);
+}
+
+bool file_keeps_tasks(const struct file_type *type)
+{
+	return type->sink == &trace_dat_sink;
+}
+
+bool file_may_hold_cmdlines(const struct file_type *type, const struct place *place)
+{
+	const struct instance *instance = place->instance;
+
+	if (query_names_task_field(place->query, task_field_named("cmdline"), EVERY_TASK_FIELD))
+		return true;
+	if (!file_keeps_tasks(type))
+		return false;
+	return !instance->source->is_live || instance->is_template ||
+	       (instance->scope && instance->scope->reads_cmdlines);
 }

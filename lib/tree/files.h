@@ -46,3 +46,9 @@ bool file_starts_trace(const struct file_type *type, const struct place *place);
 
 /* Whether it is an export under start/, to which span= only says which events to record. */
 bool file_exports_span_events(const struct file_type *type, const struct place *place);
+
+/* Whether it has the tasks' histories. */
+bool file_keeps_tasks(const struct file_type *type);
+
+/* Whether the mounting user's copy of the file may hold command lines. It reads nothing. */
+bool file_may_hold_cmdlines(const struct file_type *type, const struct place *place);

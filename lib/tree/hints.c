@@ -117,6 +117,17 @@ static void check_word(const struct filtered_calls *calls, const char *word, nam
 			      calls->written, word, nearest_text(&nearest));
 }
 
+static bool is_compat_call(const struct filtered_calls *calls, const char *word)
+{
+	const struct architecture *compat =
+		source_compat_architecture(calls->place->instance->source);
+
+	for (int64_t number = 0; compat && number < MAX_SYSCALL; number++)
+		if (!strcmp(syscall_name(compat, number) ?: "", word))
+			return true;
+	return false;
+}
+
 static bool check_comparison(void *context, struct comparison comparison)
 {
 	const struct filtered_calls *calls = context;
@@ -125,7 +136,8 @@ static bool check_comparison(void *context, struct comparison comparison)
 	if (!strcmp(comparison.field, "pid") || !strcmp(comparison.field, "tgid"))
 		hint(calls->place, calls->written,
 		     "this keeps only the calls that have such an argument, as kill has: for the caller, write the view pid= or tgid=");
-	else if (is_name && !strcmp(comparison.field, "name"))
+	else if (is_name && !strcmp(comparison.field, "name") &&
+		 !is_compat_call(calls, comparison.word))
 		check_word(calls, comparison.word, syscall_name, MAX_SYSCALL);
 	else if (is_name && !strcmp(comparison.field, "errno"))
 		check_word(calls, comparison.word, errno_name, MAX_ERRNO);

@@ -78,7 +78,8 @@ static int check_filters(const struct place *place, struct error *error)
 	if (!place->query->filters.count ||
 	    types_in_view(place->instance, place->query, &types, NULL) || !types.count)
 		return 0;
-	unmatchable = query_unmatchable_filter(place->query, &types);
+	unmatchable =
+		query_unmatchable_filter(place->query, &types, task_fields_unshadowed(&types));
 	if (unmatchable && (has_spans || instance_is_started(place->instance)))
 		return fail(error, -EINVAL,
 			    "%.256s: no %s in view has such a field, of that type: %s",
@@ -156,6 +157,7 @@ static int start(struct opening *opening, struct error *error)
 		return fail(
 			error, -EINVAL,
 			"under start/, this file would never end: add for=10s, when=EVENT or follow=PID");
+	setup.keeps_cmdlines = opening->opener.asks_about_tasks || file_keeps_tasks(opening->type);
 	opening->state = OPENING_STARTING;
 	err = plan_trace(place->instance, &opening->question, 1, &setup, error);
 	if (!err && file_exports_span_events(opening->type, place))
@@ -183,10 +185,30 @@ static int define_probes(struct opening *opening, struct error *error)
 	return err;
 }
 
+/* Command lines hold secrets. */
+static int check_privacy(const struct opening *opening, struct error *error)
+{
+	bool is_private;
+	int err;
+
+	if (!opening->opener.is_other_user)
+		return 0;
+	err = query_names_private_field(opening->place.query, opening->place.instance, &is_private,
+					error);
+	if (err || !is_private)
+		return err;
+	return fail(error, -EACCES,
+		    "only the mounting user may ask for task.cmdline: write task.process");
+}
+
 static int begin(struct opening *opening, struct error *error)
 {
-	if (opening->type->sink)
-		return file_refuses(opening->type, &opening->place, error) ?: start(opening, error);
+	if (opening->type->sink) {
+		int err = file_refuses(opening->type, &opening->place, error) ?:
+				  check_privacy(opening, error);
+
+		return err ?: start(opening, error);
+	}
 	if (file_starts_trace(opening->type, &opening->place))
 		return define_probes(opening, error);
 	opening->state = OPENING_DONE;

@@ -11,10 +11,11 @@
 struct opener {
 	const atomic_bool *is_cancelled;
 	_Atomic uint64_t *progress;
-	pid_t pid;	    /* a started trace leaves it out */
-	int fd;		    /* where it will write what it reads, or -1 */
-	bool can_stop;	    /* it will end the trace itself, if the path does not */
-	bool is_other_user; /* not the user who mounted, whose disk it may not fill */
+	pid_t pid;	       /* a started trace leaves it out */
+	int fd;		       /* where it will write what it reads, or -1 */
+	bool can_stop;	       /* it will end the trace itself, if the path does not */
+	bool asks_about_tasks; /* it may want any attribute, whatever the path names */
+	bool is_other_user;    /* not the user who mounted, whose disk it may not fill */
 };
 
 enum opening_state {

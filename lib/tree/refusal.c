@@ -74,6 +74,14 @@ static int check_start(const struct query *query, struct error *error)
 	return 0;
 }
 
+static bool are_task_fields(const struct string_list *names)
+{
+	array_for_each(name, names)
+		if (!task_field_named(*name))
+			return false;
+	return true;
+}
+
 int file_refuses(const struct file_type *type, const struct place *place, struct error *error)
 {
 	const struct query *query = place->query;
@@ -86,6 +94,9 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 			return -EINVAL;
 		abilities |= TAKES_SPANS;
 	}
+	/* There fields= names the attributes that are to be kept. */
+	if (file_keeps_tasks(type) && are_task_fields(&query->fields))
+		abilities |= TAKES_COLUMNS;
 	if (query_check_abilities(query, abilities, error))
 		return -EINVAL;
 	if (type->needs_seconds && *place->instance->saved_clock.name &&

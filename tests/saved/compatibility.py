@@ -23,6 +23,14 @@ def narrowed(today, released):
     return today
 
 
+TASK_FIELDS = b"""*  task.comm     string, as comm
+*  task.tgid     pid_t, as tgid
+*  task.ppid     pid_t, the parent's
+*  task.process  string, the main thread's name
+*  task.cmdline  string, the arguments or else the program
+"""
+
+
 def corrected(path, answer):
     """What 0.2.0 answered about its started trace, with what has since been corrected or added."""
     if re.fullmatch("span=(runqueue|oncpu)/history", path):
@@ -31,6 +39,10 @@ def corrected(path, answer):
     if path == "span=offcpu/history":
         wakers = iter([0] * 9 + [190, 0, 191])
         return re.sub(rb"state=\S+", lambda state: b"%s waker=%d" % (state[0], next(wakers)), answer)
+    if path == "fields":
+        return answer.replace(b"*  text    string\n", b"*  text    string\n" + TASK_FIELDS)
+    if path == "by=tgid/summary.jsonl":
+        return answer.replace(b'{"keys":{"tgid":179}', b'{"keys":{"tgid":"[unknown]"},"count":14}\n{"keys":{"tgid":179}')
     return answer
 
 
@@ -91,10 +103,11 @@ class Compatibility(case.SavedCase):
         for number, path in enumerate(map(bytes.decode, paths)):
             with self.subTest(path):
                 released = self.scratch / f"started/answer-{number}"
+                released.write_bytes(corrected(path, released.read_bytes()))
                 if path.endswith(".jsonl"):
                     self.assert_same_json(rig.records(released), rig.records(trace / path))
                 else:
-                    self.assertEqual((trace / path).read_bytes(), corrected(path, released.read_bytes()))
+                    self.assertEqual((trace / path).read_bytes(), released.read_bytes())
 
     def test_a_pos_that_a_release_gave_is_stale_and_not_malformed(self):
         for release in RELEASES:

@@ -94,7 +94,8 @@ class Tour(case.SavedCase):
                              ("span=syscall/filter=errno==ENOENTT", "did you mean ENOENT"),
                              ("span=syscall/filter=name==read,write", "name==read || name==write"),
                              ("span=syscall/filter=pid>1", "the view pid="),
-                             ("event=kfree/filter=tgid==1", "the view tgid="),
+                             ("event=kfree/filter=pid==1", "the view pid="),
+                             ("event=kfree/filter=ppid==make", "task.ppid is a pid_t"),
                              ("event=sched_switch/filter=prev_state==S", "by=prev_state,prev_state.raw"),
                              ("filter=rett<0", "did you mean ret"), ("span=syscall/name=read", "filter=FIELD==VALUE"),
                              ('filter=filename~"/usr/*"', "%2F")]:

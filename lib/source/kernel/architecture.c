@@ -72,11 +72,17 @@ static const char *const aliases[] = {
 	"sendfile64", "umount",	  "fadvise64_64", "arm64_personality"
 };
 
+/* The 32-bit programs that a 64-bit kernel runs, where a family above has their numbers. */
+static const char *const compat_machines[][2] = { { "x86_64", "i686" },
+						  { "aarch64", "arm" },
+						  { "ppc64", "ppc" } };
+
 struct architecture {
 	char machine[MACHINE_NAME_SIZE];
 	const struct family *family; /* or NULL */
 	bool has_syscalls;
 	const char *syscalls[SYSCALL_COUNT];
+	struct architecture *compat; /* made when first needed */
 };
 
 /* Which architecture a trace is from. */
@@ -168,29 +174,63 @@ static void add_recent_calls(struct architecture *architecture)
 		fill_in(architecture, FIRST_X86_64_CALL, x86_64_calls, ARRAY_SIZE(x86_64_calls));
 }
 
+static struct architecture *architecture_create(const char *machine)
+{
+	struct architecture *architecture = calloc(1, sizeof(*architecture));
+
+	if (!architecture)
+		return NULL;
+	snprintf(architecture->machine, MACHINE_NAME_SIZE, "%s", machine);
+	architecture->family = find_family(architecture->machine);
+	architecture->has_syscalls = load_syscalls(architecture);
+	if (architecture->has_syscalls)
+		add_recent_calls(architecture);
+	return architecture;
+}
+
 static struct architecture *architecture_of(struct source *source)
 {
-	struct architecture *architecture;
-
 	guard(&source->architecture_lock);
-	if (source->architecture)
-		return source->architecture;
-	architecture = source->architecture = calloc(1, sizeof(*architecture));
-	if (architecture) {
-		snprintf(architecture->machine, MACHINE_NAME_SIZE, "%s", find_machine(source));
-		architecture->family = find_family(architecture->machine);
-		architecture->has_syscalls = load_syscalls(architecture);
-		if (architecture->has_syscalls)
-			add_recent_calls(architecture);
-	}
-	return architecture;
+	if (!source->architecture)
+		source->architecture = architecture_create(find_machine(source));
+	return source->architecture;
 }
 
 void architecture_destroy(struct architecture *architecture)
 {
-	for (size_t i = 0; architecture && i < SYSCALL_COUNT; i++)
-		free((char *)architecture->syscalls[i]);
-	free(architecture);
+	while (architecture) {
+		struct architecture *compat = architecture->compat;
+
+		for (size_t i = 0; i < SYSCALL_COUNT; i++)
+			free((char *)architecture->syscalls[i]);
+		free(architecture);
+		architecture = compat;
+	}
+}
+
+const struct architecture *source_compat_architecture(struct source *source)
+{
+	struct architecture *native = architecture_of(source);
+
+	if (!native || !native->family)
+		return NULL;
+	guard(&source->architecture_lock);
+	for (size_t i = 0; !native->compat && i < ARRAY_SIZE(compat_machines); i++)
+		if (!strcmp(native->family->machine, compat_machines[i][0]))
+			native->compat = architecture_create(compat_machines[i][1]);
+	return native->compat;
+}
+
+const struct architecture *architecture_for_abi(const struct architecture *native,
+						const struct architecture *compat,
+						enum task_abi abi)
+{
+	if (abi == ABI_IN_DOUBT)
+		return NULL;
+	if (abi == ABI_COMPAT ||
+	    (abi == ABI_I386 && native && !strcmp(native->family->machine, "x86_64")))
+		return compat;
+	return native;
 }
 
 const struct architecture *source_architecture(struct source *source)

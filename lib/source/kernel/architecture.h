@@ -9,6 +9,14 @@ struct architecture;
 /* It lasts as long as @source. If it is unknown, this gives NULL and says why in the error_log. */
 const struct architecture *source_architecture(struct source *source);
 
+/* That of the 32-bit programs which a 64-bit kernel runs, or NULL if their names are not known. */
+const struct architecture *source_compat_architecture(struct source *source);
+
+/* Which of those two names the calls of a task that has @abi. NULL leaves them numbers. */
+const struct architecture *architecture_for_abi(const struct architecture *native,
+						const struct architecture *compat,
+						enum task_abi abi);
+
 /* What uname -m says there, or would; empty if that is unknown, and NULL if out of memory. */
 const char *source_machine(struct source *source);
 

@@ -24,7 +24,7 @@ struct live_subscription {
 	struct consumer consumer;
 	struct waiter waiter;
 	ARRAY(struct followed_stream *) streams;
-	const struct task_feed *task_feed;
+	struct task_feed *task_feed;
 	uint64_t caught_up_to; /* the feed's looked_at, when all CPUs were last drained up to it */
 	ARRAY(struct cpu_buffer *) others; /* not in view, and drained only for their task events */
 };
@@ -175,22 +175,48 @@ static void subscription_pin(struct subscription *base, size_t index, uint64_t n
 	log_pin(&followed->cpu->log, &followed->follower, number);
 }
 
+static uint64_t read_now(void *context)
+{
+	struct live_instance *instance =
+		live_instance_of(((struct live_subscription *)context)->task_feed->instance);
+
+	return live_instance_read_now(instance, &instance->base.cpus);
+}
+
+static int drain_others(struct live_subscription *subscription, uint64_t time)
+{
+	int err = 0;
+
+	array_for_each(cpu, &subscription->others)
+		err = err ?: cpu_drain_until(*cpu, &subscription->consumer, time);
+	return err;
+}
+
+static int drain_all(void *context, uint64_t time)
+{
+	struct live_subscription *subscription = context;
+	int err = drain_others(subscription, time);
+
+	array_for_each(followed, &subscription->streams)
+		err = err ?: cpu_drain_until((*followed)->cpu, &subscription->consumer, time);
+	return err;
+}
+
 /* The cut has waited for every CPU in view, but only up to its own time. */
 static int subscription_learn_tasks(struct subscription *base, uint64_t time)
 {
 	struct live_subscription *subscription = live_subscription_of(base);
-	uint64_t looked_at = subscription->task_feed->looked_at;
-	int err = 0;
+	struct task_feed *feed = subscription->task_feed;
+	uint64_t looked_at = feed->looked_at;
+	int err = drain_others(subscription, time);
 
-	array_for_each(cpu, &subscription->others)
-		err = err ?: cpu_drain_until(*cpu, &subscription->consumer, MAX(time, looked_at));
-	if (looked_at == subscription->caught_up_to)
+	if (!err && looked_at != subscription->caught_up_to)
+		err = drain_all(subscription, looked_at);
+	if (err)
 		return err;
-	array_for_each(followed, &subscription->streams)
-		err = err ?: cpu_drain_until((*followed)->cpu, &subscription->consumer, looked_at);
-	if (!err)
-		subscription->caught_up_to = looked_at;
-	return err;
+	subscription->caught_up_to = looked_at;
+	return program_lookup_run(&feed->programs, feed->instance,
+				  &(struct program_clock){ read_now, drain_all, subscription });
 }
 
 static void subscription_destroy(struct subscription *base)

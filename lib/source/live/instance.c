@@ -27,6 +27,8 @@ void live_instance_unref(struct instance *base)
 	misses_deinit(&instance->group.misses);
 	task_store_unref(base->tasks);
 	free(instance->task_feed.recorded);
+	free(instance->task_feed.met_processes);
+	program_lookup_deinit(&instance->task_feed.programs);
 	last_boot_destroy(instance->group.tracker.last_boot);
 	close(instance->dir);
 	free(instance->raw_positions);
@@ -78,6 +80,7 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 	instance->base.tasks = task_store_create(TASK_STORE_LIVE_LIMIT, 0);
 	instance->task_feed =
 		(struct task_feed){ &instance->base, context->builders->lookup, .dir = dir };
+	program_lookup_init(&instance->task_feed.programs);
 	instance->refs = 1;
 	instance->dir = dir;
 	instance->inode = info.st_ino;

@@ -165,12 +165,25 @@ int live_open_started(struct source *source, const struct started_instance *star
 	return 0;
 }
 
+static uint64_t read_now(void *context)
+{
+	struct live_instance *instance = context;
+
+	return live_instance_read_now(instance, &instance->base.cpus);
+}
+
 int live_seed_tasks(struct instance *base, const struct pid_list *threads)
 {
 	struct live_instance *instance = live_instance_of(base);
+	int err;
 
 	task_store_enter_epoch(base->tasks, settings_read(&instance->group.tracker).clock_epoch);
-	return task_feed_seed(&instance->task_feed, threads);
+	err = task_feed_seed(&instance->task_feed, threads);
+	if (err)
+		return err;
+	/* They may be gone by the first read. */
+	return program_lookup_run(&instance->task_feed.programs, base,
+				  &(struct program_clock){ read_now, .context = instance });
 }
 
 int live_name_first_states(struct instance *base, const struct coverage *coverage)

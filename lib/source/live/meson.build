@@ -17,6 +17,7 @@ lib_sources += files(
   'listing.c',
   'live.c',
   'misses.c',
+  'program_lookup.c',
   'ring.c',
   'settings.c',
   'splice.c',

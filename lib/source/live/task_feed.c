@@ -3,12 +3,15 @@
 
 #include <signal.h>
 
+#include "base/proc_reader.h"
 #include "base/process.h"
 #include "task/events.h"
 #include "task/stamp.h"
 
 /* Without task events, a process's parent is looked up again after this long. */
 #define PARENT_INTERVAL SEC
+
+#define CALL_EVENTS (TASK_EVENT_BIT(TASK_EVENT_CALL) | TASK_EVENT_BIT(TASK_EVENT_RETURN))
 
 /* The tasks of one block, as they are looked up. */
 struct survey {
@@ -19,6 +22,7 @@ struct survey {
 	uint64_t now;
 	uint64_t monotonic_now;
 	struct name_request names;
+	unsigned int events; /* the block's */
 	int err;
 };
 
@@ -67,6 +71,34 @@ static int add_parent(struct task_store *store, int32_t tgid, uint64_t time)
 	return task_store_add(store, &fact);
 }
 
+/* Where execs are not recorded, this is all that can be known of a program's ABI. */
+static void look_up_abi(struct survey *survey, int32_t tgid)
+{
+	struct task_fact fact = { FACT_LOOKED_UP, survey->now, tgid, .attribute = TASK_ABI };
+	auto_buf struct buf stat = { 0 };
+
+	if (survey->block->abi.long_size != 8 || !proc_read(tgid, "stat", &stat))
+		return;
+	fact.number = abi_from_stat(stat.data);
+	if (fact.number != ABI_NATIVE || task_store_flags(survey->store) & STORE_HAS_COMPAT)
+		survey->err = survey->err ?: task_store_add(survey->store, &fact);
+}
+
+/* A process's main thread may have no event. */
+static void look_up_leader(struct survey *survey, int32_t tgid, bool needs_name)
+{
+	struct task leader = { tgid, .tgid = tgid };
+
+	if (survey->err || tgid <= 0 || !survey->feed->lookup->may_ask_proc ||
+	    (kill(tgid, 0) && errno == ESRCH))
+		return;
+	survey->err = add_parent(survey->store, tgid, survey->now);
+	if (needs_name && process_name(tgid, leader.name))
+		add(survey, FACT_LOOKED_UP, survey->now, leader);
+	if (survey->events & CALL_EVENTS && !task_feed_is_complete(survey->feed))
+		look_up_abi(survey, tgid);
+}
+
 static void look_up_process(struct survey *survey, struct task known)
 {
 	const struct task_feed *feed = survey->feed;
@@ -74,10 +106,8 @@ static void look_up_process(struct survey *survey, struct task known)
 	int32_t tgid = task_lookup_tgid(feed->lookup, feed->dir, known.pid, known.tgid);
 
 	add(survey, FACT_LOOKED_UP, survey->now, (struct task){ known.pid, .tgid = tgid });
-	if (!survey->err && tgid > KTHREADD && feed->lookup->may_ask_proc &&
-	    !task_store_has_looked(survey->store, TASK_PPID, tgid, recently) &&
-	    (!kill(tgid, 0) || errno != ESRCH))
-		survey->err = add_parent(survey->store, tgid, survey->now);
+	if (!task_store_has_looked(survey->store, TASK_PPID, tgid, recently))
+		look_up_leader(survey, tgid, tgid != known.pid);
 }
 
 /* The kernel saves no name while saved_cmdlines is being read, but an exit always has one. */
@@ -115,6 +145,12 @@ static void raise_to(_Atomic uint64_t *latest, uint64_t time)
 		continue;
 }
 
+static void ask_for_program(struct task_feed *feed, int32_t tgid)
+{
+	if (program_lookup_is_wanted(feed->instance) && feed->lookup->may_ask_proc)
+		program_lookup_ask(&feed->programs, tgid);
+}
+
 /* Any other is looked up only if it is older than the trace, or a gap has come since. */
 static void look_if_unknown(struct survey *survey, struct task known)
 {
@@ -129,6 +165,24 @@ static void look_if_unknown(struct survey *survey, struct task known)
 	survey->names.only_proc = false;
 	look_up_process(survey, known);
 	/* Even if it has gone: then its exit has its name. */
+	raise_to(&survey->feed->looked_at, survey->now);
+	ask_for_program(survey->feed,
+			task_store_find(survey->store, known.pid, survey->now, NULL).tgid);
+}
+
+/* Switches can give a task's name, but not its process's name or parent. */
+static void meet_process(struct survey *survey, struct task known)
+{
+	struct pid_set *met = survey->feed->met_processes;
+	uint64_t time = survey->last_time;
+
+	if (!met || !known.tgid || pid_set_has(met, known.tgid))
+		return;
+	pid_set_put(met, known.tgid, true);
+	if (*task_store_find_leader(survey->store, known.pid, time, NULL).name &&
+	    task_store_number(survey->store, TASK_PPID, known.pid, time, NULL))
+		return;
+	look_up_leader(survey, known.tgid, known.tgid != known.pid);
 	raise_to(&survey->feed->looked_at, survey->now);
 }
 
@@ -175,10 +229,12 @@ static void look_up_tasks(struct survey *survey)
 		named[i].pid = known.pid;
 		if (known.pid <= 0)
 			continue;
-		if (is_recorded(survey->feed, known.pid))
+		if (is_recorded(survey->feed, known.pid)) {
 			look_if_unknown(survey, known);
-		else
+			meet_process(survey, known);
+		} else {
 			look_again(survey, known, &named[i]);
+		}
 	}
 	if (!survey->err && !(task_store_flags(survey->store) & STORE_HAS_CHANGES))
 		name_the_rest(survey, named);
@@ -227,6 +283,34 @@ static void follow_changes(struct survey *survey)
 	}
 }
 
+static void follow_execs(struct task_feed *feed, const struct block *block)
+{
+	const struct event_type *ignored = NULL;
+
+	for (uint32_t i = 0; i < block->entry_count; i++) {
+		struct item item = { block, &block->entries[i] };
+		const struct event_type *type = item_gap(item) ? NULL : item_record(item).type;
+
+		if (!type || type == ignored || strcmp(type->system, "sched") != 0)
+			continue;
+		if (task_event_of(type) == TASK_EVENT_EXEC)
+			ask_for_program(feed, item_task(item)->pid);
+		else
+			ignored = type;
+	}
+}
+
+/* Of all calls, only the return from an exec tells of a task, so most blocks need no look. */
+static unsigned int events_worth_feeding(const struct task_feed *feed, const struct block *block,
+					 unsigned int events)
+{
+	uint64_t last_exec_at = feed->last_exec_at;
+
+	if (last_exec_at && block->entries->time < last_exec_at + EXEC_RETURN_TIME)
+		return events;
+	return events & ~CALL_EVENTS;
+}
+
 static void set_flags(const struct task_feed *feed)
 {
 	if (task_feed_is_complete(feed))
@@ -264,10 +348,16 @@ int task_feed_block(struct task_feed *feed, struct block **block, unsigned int e
 	if (!task_store_enter_epoch(store, (*block)->origin.clock_epoch))
 		return 0;
 	set_flags(feed);
-	err = add_events(store, *block, events, cpu) ?: task_stamp(store, block);
+	if (events & TASK_EVENT_BIT(TASK_EVENT_EXEC))
+		raise_to(&feed->last_exec_at, block_last_time(*block));
+	err = add_events(store, *block, events_worth_feeding(feed, *block, events), cpu) ?:
+		      task_stamp(store, block);
 	if (err)
 		return err;
 	survey = start_survey(feed, *block, cpu->now);
+	survey.events = events;
+	if (events & TASK_EVENT_BIT(TASK_EVENT_EXEC) && program_lookup_is_wanted(feed->instance))
+		follow_execs(feed, *block);
 	if (events & (TASK_EVENT_BIT(TASK_EVENT_NEWTASK) | TASK_EVENT_BIT(TASK_EVENT_RENAME)))
 		follow_changes(&survey);
 	if ((*block)->task_count)
@@ -283,7 +373,7 @@ int task_feed_reset(struct task_feed *feed, uint32_t clock_epoch, uint64_t after
 	struct task_store *store = feed->instance->tasks;
 
 	if (clock_epoch != task_store_clock_epoch(store))
-		feed->looked_at = 0;
+		feed->looked_at = feed->last_exec_at = 0;
 	return task_store_enter_epoch(store, clock_epoch) ?
 		       task_store_add_gap(store, after, before) :
 		       0;
@@ -291,13 +381,15 @@ int task_feed_reset(struct task_feed *feed, uint32_t clock_epoch, uint64_t after
 
 /* Seeding. A look that has the time 0 holds from the trace's start. */
 
-static int seed_every_task(struct task_store *store)
+static int seed_every_task(struct task_feed *feed)
 {
+	struct task_store *store = feed->instance->tasks;
 	auto_array struct pid_list processes = { 0 }, threads = { 0 };
 	int err = process_list_all(&processes);
 
 	for (size_t i = 0; !is_shortage(err) && i < processes.count; i++) {
 		threads.count = 0;
+		ask_for_program(feed, processes.items[i]);
 		err = process_list_threads(processes.items[i], &threads);
 		for (size_t j = 0; !err && j < threads.count; j++)
 			err = task_store_add_task(
@@ -317,8 +409,10 @@ int task_feed_seed(struct task_feed *feed, const struct pid_list *threads)
 	set_flags(feed);
 	if (!feed->lookup->may_ask_proc)
 		return 0;
+	if (!feed->met_processes)
+		feed->met_processes = calloc(1, sizeof(struct pid_set));
 	if (!threads->count)
-		return seed_every_task(store);
+		return seed_every_task(feed);
 	recorded = feed->recorded ?: calloc(1, sizeof(*recorded));
 	if (!recorded)
 		return -ENOMEM;
@@ -329,6 +423,7 @@ int task_feed_seed(struct task_feed *feed, const struct pid_list *threads)
 		tgid = process_of_thread(pid, tgid);
 		err = task_store_add_task(store, FACT_LOOKED_UP, 0,
 					  &(struct task){ pid, .tgid = tgid });
+		ask_for_program(feed, tgid);
 		if (!err && tgid == pid)
 			err = add_parent(store, tgid, 0);
 	}

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "source/live/program_lookup.h"
 #include "source/live/task_lookup.h"
 #include "source/source.h"
 
@@ -20,6 +21,9 @@ struct task_feed {
 	 * all CPUs have been fed up to there, with any rename that came before.
 	 */
 	_Atomic uint64_t looked_at;
+	struct program_lookup programs;
+	_Atomic(struct pid_set *) met_processes; /* NULL until it is seeded */
+	_Atomic uint64_t last_exec_at;
 };
 
 /* A CPU, as a block leaves its ring. The times are by the trace's clock. */

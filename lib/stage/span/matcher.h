@@ -8,6 +8,7 @@
 
 #include "decode/print/printer.h"
 #include "stage/span/block_notes.h"
+#include "stage/span/call_abis.h"
 #include "stage/span/kind.h"
 #include "stage/span/unfinished.h"
 #include "stage/span/visibility.h"
@@ -57,6 +58,7 @@ struct matcher {
 	const struct architecture *architecture;
 	bool has_entries;     /* of any system call */
 	bool has_raw_entries; /* and so of every one */
+	struct call_abis abis;
 	struct block_notes block_notes;
 
 	/* The event that is being matched, and where its spans go. */

@@ -255,6 +255,9 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 	out->source_id = 0;
 	printer_use(matcher->printer, in->symtab, NULL);
 	span_writer_start(&matcher->writer, out);
+	if (matcher->architecture)
+		call_abis_refresh(&matcher->abis, matcher->instance->source,
+				  reader_streams(matcher->reader)->tasks);
 	edges_begin_batch(&spans->edges, in);
 	for (size_t i = 0; !err && i < in->count;) {
 		err = take_item(spans, in, i++);
@@ -299,6 +302,7 @@ static void destroy(struct stage *stage)
 	span_writer_deinit(&matcher->writer);
 	printer_destroy(matcher->printer);
 	buf_deinit(&matcher->text);
+	call_abis_deinit(&matcher->abis);
 	free(matcher->tasks);
 	free(matcher->saved_readers);
 	free(spans);

@@ -14,6 +14,14 @@ enum {
 	RESULT
 };
 
+/* On x86. */
+enum {
+	EXECVE_32 = 11,
+	EXECVE_64 = 59,
+	EXECVEAT_64 = 322,
+	EXECVEAT_32 = 358
+};
+
 #define OWN_FIELDS "__data_loc char[] name", "long ret", "__data_loc char[] errno"
 
 #define SHAPE(result_text, result_arguments)                                                \
@@ -51,15 +59,30 @@ static const char *call_of(const struct event_type *type)
 	return skip_prefix(type->name, "sys_enter_") ?: type->name + strlen("sys_exit_");
 }
 
-/* NULL if only its number is known. */
-static inline const char *name_of(const struct matcher *matcher, const struct edge *edge)
+/* The kernel has no event of syscalls:* for a 32-bit call, so only a raw one can be such. */
+static const struct architecture *architecture_of(struct matcher *matcher, const struct edge *edge)
 {
-	const char *name = syscall_name(matcher->architecture, (int64_t)edge->tag);
+	struct call_abis *abis = &matcher->abis;
+
+	if (!is_raw(edge))
+		return matcher->architecture;
+	return architecture_for_abi(
+		matcher->architecture, abis->compat,
+		call_abis_find(abis, edge->task.pid, edge->time, matcher->visibility.losses));
+}
+
+/* NULL if only its number is known. */
+static inline const char *name_of(struct matcher *matcher, const struct edge *edge)
+{
+	const char *name =
+		syscall_name(unlikely(matcher->abis.has_compat) ? architecture_of(matcher, edge) :
+								  matcher->architecture,
+			     (int64_t)edge->tag);
 
 	return name || is_raw(edge) ? name : call_of(edge->record.type);
 }
 
-bool syscall_never_returns(const struct matcher *matcher, const struct edge *entry)
+bool syscall_never_returns(struct matcher *matcher, const struct edge *entry)
 {
 	const char *name = name_of(matcher, entry);
 
@@ -105,13 +128,40 @@ static void enter(struct matcher *matcher, struct edge *edge)
 	}
 	if (open)
 		(is_twin ? pairing_close : pairing_give_up)(&matcher->pairing, slot);
-	if (!syscall_never_returns(matcher, edge) && (open = span_begin(matcher, slot, edge)))
+	if (syscall_never_returns(matcher, edge))
+		call_abis_note_exit(&matcher->abis, edge->task.pid);
+	else if ((open = span_begin(matcher, slot, edge)))
 		open->note = is_twin;
 }
 
 static bool is_error(int64_t ret)
 {
 	return ret < 0 && ret >= -MAX_ERRNO;
+}
+
+/* On x86, an exec that succeeds leaves with the number that execve has in the new program's ABI. */
+static bool ends_exec(const struct matcher *matcher, uint64_t entered, uint64_t left)
+{
+	return (left == EXECVE_64 || left == EXECVE_32) &&
+	       (entered == EXECVE_64 || entered == EXECVEAT_64 || entered == EXECVE_32 ||
+		entered == EXECVEAT_32) &&
+	       source_is_x86(matcher->instance->source);
+}
+
+/* A call that leaves with another number than it entered with is an exec, whatever else is known.
+ */
+static const char *end_exec(struct matcher *matcher, const struct edge *entry,
+			    const struct edge *exit)
+{
+	struct source *source = matcher->instance->source;
+
+	matcher_fail(matcher,
+		     call_abis_note_exec(&matcher->abis, source, exit->task.pid,
+					 exit->tag == EXECVE_32 && source->abi.long_size == 8,
+					 matcher->visibility.losses));
+	if (!syscall_name(matcher->architecture, EXECVE_64))
+		return NULL;
+	return entry->tag == EXECVE_32 || entry->tag == EXECVE_64 ? "execve" : "execveat";
 }
 
 static void end_call(struct matcher *matcher, struct slot *slot, const struct edge *edge,
@@ -122,6 +172,9 @@ static void end_call(struct matcher *matcher, struct slot *slot, const struct ed
 	const char *error = is_error(ret) ? errno_name(matcher->architecture, -ret) : NULL;
 	char digits[2 * DIGITS_ROOM];
 
+	if (unlikely(edge->tag != span->beginning->edge.tag) &&
+	    ends_exec(matcher, span->beginning->edge.tag, edge->tag))
+		name = end_exec(matcher, &span->beginning->edge, edge);
 	if (!name) {
 		*put_signed(digits, (int64_t)span->beginning->edge.tag) = '\0';
 		name = digits;
@@ -137,22 +190,6 @@ static void end_call(struct matcher *matcher, struct slot *slot, const struct ed
 	span->values[1].number = ret;
 	span->values[2].text = bytes_of(error ?: "");
 	span_end(matcher, slot, span);
-}
-
-/* On x86, an exec that succeeds leaves with the number that execve has in the new program's ABI. */
-static bool ends_exec(const struct matcher *matcher, uint64_t entered, uint64_t left)
-{
-	enum {
-		EXECVE_32 = 11,
-		EXECVE_64 = 59,
-		EXECVEAT_64 = 322,
-		EXECVEAT_32 = 358
-	};
-
-	return (left == EXECVE_64 || left == EXECVE_32) &&
-	       (entered == EXECVE_64 || entered == EXECVEAT_64 || entered == EXECVE_32 ||
-		entered == EXECVEAT_32) &&
-	       source_is_x86(matcher->instance->source);
 }
 
 static bool ends(const struct matcher *matcher, const struct edge *entry, const struct edge *exit,

@@ -5,7 +5,7 @@
 #include "stage/span/matcher.h"
 
 /* Whether @entry, which has its tag, is to exit or exit_group. */
-bool syscall_never_returns(const struct matcher *matcher, const struct edge *entry);
+bool syscall_never_returns(struct matcher *matcher, const struct edge *entry);
 
 /* The kind's start hook. */
 void syscalls_start(struct matcher *matcher);

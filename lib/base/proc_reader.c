@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-#include "control/proc_reader.h"
+#include "base/proc_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +30,7 @@ struct proc_reader {
 	bool is_abandoned;	       /* the thread then frees this */
 };
 
-bool proc_read(pid_t pid, const char *file, struct buf *out)
+static bool read_up_to(pid_t pid, const char *file, size_t max_size, struct buf *out)
 {
 	auto_close int fd = -1;
 	char path[64], text[MAX_FILE_SIZE];
@@ -38,19 +38,28 @@ bool proc_read(pid_t pid, const char *file, struct buf *out)
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, pid, file);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
-	len = fd < 0 ? -1 : read(fd, text, sizeof(text));
 	buf_clear(out);
-	if (len <= 0)
-		return false;
-	buf_add(out, text, len);
-	return buf_string(out);
+	do {
+		len = fd < 0 ? -1 : read(fd, text, sizeof(text));
+		buf_add(out, text, MAX(len, 0));
+	} while (len == sizeof(text) && out->len < max_size && !out->failed);
+	return out->len && buf_string(out);
 }
 
+bool proc_read(pid_t pid, const char *file, struct buf *out)
+{
+	return read_up_to(pid, file, MAX_FILE_SIZE, out);
+}
+
+/* The arguments come first, so that the state in stat is from after them. */
 static void read_files(struct task_files *task)
 {
-	static const char *const names[TASK_FILE_COUNT] = { "stat", "syscall", "stack" };
+	static const char *const names[] = { "stat", "syscall", "stack" };
 
-	for (enum task_file file = 0; file < TASK_FILE_COUNT; file++)
+	if (task->wanted & 1U << TASK_CMDLINE_FILE)
+		read_up_to(task->pid, "cmdline", PROC_MAX_CMDLINE_SIZE,
+			   &task->texts[TASK_CMDLINE_FILE]);
+	for (enum task_file file = 0; file < ARRAY_SIZE(names); file++)
 		if (task->wanted & 1U << file)
 			proc_read(task->pid, names[file], &task->texts[file]);
 }
@@ -125,7 +134,8 @@ static bool is_blocked(const struct proc_reader *reader)
 {
 	auto_buf struct buf status = { 0 };
 
-	return proc_read(reader->pid, "status", &status) && strstr(status.data, "\nState:\tD");
+	return proc_read(reader->pid, "status", &status) &&
+	       (strstr(status.data, "\nState:\tD") || strstr(status.data, "\nState:\tS"));
 }
 
 /* Returns the task that the thread is stuck on, and has been abandoned at, or else NULL. */
@@ -151,6 +161,9 @@ static struct task_files *await_files(struct proc_reader *reader)
 
 void proc_reader_read(struct proc_reader **reader, struct task_files *tasks, size_t count)
 {
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+	guard(&turn);
 	for (size_t first = 0; first < count;) {
 		const struct task_files *stuck;
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Reads the files of /proc that wait for a task to finish its exec. A task can be stuck there, as
- * on a dead file server, and only a fatal signal ends the wait. So a thread of its own reads them,
- * and is replaced if it gets stuck. One thread at a time may call these.
+ * Reads the files of /proc that wait for a task to finish its exec, or to unlock its memory. A task
+ * can be stuck there, as on a dead file server, and only a fatal signal ends the wait. So a thread
+ * of its own reads them, and is replaced if it gets stuck.
  */
 #pragma once
 
@@ -10,10 +10,13 @@
 
 #include "base/buf.h"
 
+#define PROC_MAX_CMDLINE_SIZE (64 * KIB)
+
 enum task_file {
 	TASK_STAT,
 	TASK_SYSCALL,
 	TASK_STACK,
+	TASK_CMDLINE_FILE,
 	TASK_FILE_COUNT,
 };
 
@@ -30,7 +33,10 @@ int proc_reader_start(struct proc_reader **ret);
 /* Accepts NULL. */
 void proc_reader_stop(struct proc_reader *reader);
 
-/* Reads the files of each of @tasks that is not stuck. It may replace *@reader, even by NULL. */
+/*
+ * Reads the files of each of @tasks that is not stuck. It may replace *@reader, even by NULL. Any
+ * thread may call it, and they take turns.
+ */
 void proc_reader_read(struct proc_reader **reader, struct task_files *tasks, size_t count);
 
 /* Reads one of the files that never wait, such as status. False if that fails. */
