@@ -247,16 +247,13 @@ static int32_t find_tgid(struct event_filter *filter, int32_t pid, uint64_t time
 	return MAX(tgid, 0);
 }
 
-/* A process has the pid of its first thread, so that one is known even if no tgid is. */
-static inline bool concerns_pids(struct event_filter *filter, const struct pid_list *pids,
-				 bool are_tgids, const struct rule *rule, struct item item,
-				 const struct record *record)
+/* Whether a switch or a wake-up names one of @pids, beside the task that it ran in. */
+static bool names_pids(struct event_filter *filter, const struct pid_list *pids, bool are_tgids,
+		       const struct rule *rule, struct item item, const struct record *record)
 {
 	const struct task *task = item_task(item);
 	uint64_t other;
 
-	if (pid_list_has(pids, are_tgids && task->tgid ? task->tgid : task->pid))
-		return true;
 	for (int i = 0; i < 2; i++) {
 		int32_t pid;
 
@@ -269,6 +266,19 @@ static inline bool concerns_pids(struct event_filter *filter, const struct pid_l
 			return true;
 	}
 	return false;
+}
+
+/* A process has the pid of its first thread, so that one is known even if no tgid is. */
+static inline bool concerns_pids(struct event_filter *filter, const struct pid_list *pids,
+				 bool are_tgids, const struct rule *rule, struct item item,
+				 const struct record *record)
+{
+	const struct task *task = item_task(item);
+
+	if (pid_list_has(pids, are_tgids && task->tgid ? task->tgid : task->pid))
+		return true;
+	return (rule->other_pids[0] || rule->other_pids[1]) &&
+	       names_pids(filter, pids, are_tgids, rule, item, record);
 }
 
 /*
