@@ -51,7 +51,7 @@ static void answer_open(struct open_file *file, fuse_req_t req, int err)
 		return;
 	}
 	if (!file->is_stream) {
-		if (file->type->is_at_hand && file->node->size == file->size)
+		if (file->type->is_immediate && file->node->size == file->size)
 			file->node->kernel_has_size = true;
 		file->node->size = file->size;
 		file->node->has_true_size = true;

@@ -173,7 +173,7 @@ int node_look_up(struct node_table *table, const struct node *parent, const char
 	if (!*ret)
 		return fail_no_memory(error);
 	(*ret)->type = type;
-	if (type->is_at_hand)
+	if (type->is_immediate)
 		(*ret)->size = measure(type, &parent->place);
 	return 0;
 }

@@ -124,7 +124,7 @@ int open_file_get(struct daemon *daemon, struct node *node, pid_t pid, bool is_o
 		if (!file)
 			return -ENOMEM;
 		pipeline_init(&file->pipeline, ops, &daemon->exec);
-		if (node->type->is_at_hand)
+		if (node->type->is_immediate)
 			file->pipeline.producer.job.kind = JOB_QUICK;
 		file->daemon = daemon;
 		file->is_private = is_owner && file_may_hold_cmdlines(node->type, &node->place);

@@ -81,7 +81,7 @@ struct block *block_with_tasks(struct block *block, const struct task *tasks, ui
 	copy = pool_alloc(size);
 	if (!copy)
 		return NULL;
-	/* The counts of references are not read, since other threads change them. */
+	/* The copy starts after the reference counts, which other threads may be changing. */
 	memcpy(&copy->origin, &block->origin, sizeof(*copy) - offsetof(struct block, origin));
 	atomic_init(&copy->refs, 1);
 	copy->captured_refs = 0;

@@ -12,9 +12,6 @@
 #define SETUP_MIN_BUFFER_SIZE (4 * KIB)
 #define PROBE_NAME_SIZE 64
 
-/* Refusals that the parser makes of one path's words, and the planner of several paths'. */
-#define TWO_CLOCKS "a trace has one clock: leave out the other"
-#define TWO_TRACERS "a trace has one tracer: write function= or graph=, and not both"
 #define TOO_MANY_PROBES "a trace can have no more than %d probes"
 
 struct wanted_event {

@@ -90,7 +90,3 @@ struct bytes stack_addresses(const struct record *record);
 
 /* Whether the record's own fields (as prev_pid and prev_comm) name task @pid. */
 bool record_names_task(const struct record *record, int32_t pid, char name[TASK_NAME_SIZE]);
-
-/* It has the last name of the task that it is recorded in. */
-#define TASK_EXIT_SYSTEM "sched"
-#define TASK_EXIT_NAME "sched_process_exit"

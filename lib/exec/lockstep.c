@@ -31,7 +31,7 @@ static int add_document(struct lockstep *lockstep, const struct question *questi
 	if (more)
 		return more;
 	document_set_stages(document, stages);
-	/* Its text is spooled or streamed, so it has no use for a cache of indexes. */
+	/* The document's text is spooled or streamed, so it needs no cache of indexes. */
 	do
 		more = document_prepare(document, NULL, error);
 	while (more > 0);

@@ -472,7 +472,9 @@ static inline bool identify_value(const struct column *column, struct value valu
 	return add_identity(out, number.is_negative ? ID_NEGATIVE : ID_POSITIVE, number.magnitude);
 }
 
-/* An array may have stale bytes after its string. A located one has none that are worth a search.
+/*
+ * A char array may have stale bytes after its NUL. A __data_loc string is taken whole, to save the
+ * search.
  */
 static inline bool identify_string(const struct field *field, struct bytes text, struct buf *out)
 {

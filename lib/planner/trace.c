@@ -74,7 +74,8 @@ static int check_sharing(const struct question *questions, size_t count, struct 
 	return 0;
 }
 
-/* A trigger's reader comes before the file's, and last= and since= go back over what has been read.
+/*
+ * A trigger's reader comes before the file's, and last= and since= go back over what has been read.
  */
 static bool is_read_once(const struct planner *planner)
 {
@@ -126,9 +127,10 @@ int plan_trace(struct instance *template, const struct question *questions, size
 	       struct setup *setup, struct error *error)
 {
 	struct planner planner = { template, .setup = setup };
-	int err = check_sharing(questions, count, error) ?:
-							   plan_words(questions->query, setup, error);
+	int err = check_sharing(questions, count, error);
 
+	if (!err)
+		err = plan_words(questions->query, setup, error);
 	for (size_t i = 0; !err && i < count; i++)
 		err = add_question(&planner, &questions[i], error);
 	if (!err)

@@ -354,8 +354,8 @@ static int select_streams(struct selector *selector, struct symtab *symtab, stru
 		if (err)
 			return fail_errno(error, err, "cannot read the trace");
 		array_for_each(run, &range->runs)
-			err = err   ?:
-				      captured_stream_add(selector->streams.items[run->stream],
+			if (!err)
+				err = captured_stream_add(selector->streams.items[run->stream],
 							  block_ref(run->block), error);
 	} while (!err && result != CUT_ENDED);
 	return err;

@@ -545,7 +545,7 @@ void reader_served_raw(struct reader *reader, struct position position)
 {
 	const struct source_ops *ops = reader->instance->source->ops;
 
-	/* A reader that passes events by must not take them from the next. */
+	/* A reader whose view skips events must leave them for the next raw reader. */
 	if (ops->advance_raw && query_has_only(reader->scan.query, KEY_SKIPS_NOTHING))
 		ops->advance_raw(reader->instance, position);
 }

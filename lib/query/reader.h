@@ -21,11 +21,12 @@ enum reader_flag {
 	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
 	READER_LOOKS_AHEAD = 1 << 3,  /* its batches have a lookahead */
 	READER_TICKS = 1 << 4, /* if endless, it gives empty ranges too, as their end_time rises */
-	READER_IS_AWAITED =
-		1 << 5, /* it follows a ring for a file that ends, and so ignores last=N */
+	READER_IS_AWAITED = 1 << 5,  /* it follows a ring for a file that ends */
 	READER_NEEDS_TGIDS = 1 << 6, /* whatever its view */
-	/* Even those of the tasks that a started trace leaves out. Without them, an export would
-	 * show its own recorder running while the CPU was idle. */
+	/*
+	 * Even those of the tasks that a started trace leaves out. Without them, an export would
+	 * show its own recorder running while the CPU was idle.
+	 */
 	READER_KEEPS_SWITCHES = 1 << 7,
 	READER_MAY_SPILL = 1 << 8,  /* what its file holds may go to disk */
 	READER_PINS_RANGE = 1 << 9, /* if endless, a later reader can still have its latest range */
@@ -39,8 +40,9 @@ struct reader_request {
 	enum reader_mode mode;
 	unsigned int flags;
 	const atomic_bool *is_cancelled; /* may be NULL; it must outlive the reader */
-	_Atomic uint64_t *progress;	 /* the same: it counts the events that are read */
-	uint64_t moment;		 /* if not 0, it stands for the moment of open */
+	/* May be NULL, and must outlive it; it counts the events read. */
+	_Atomic uint64_t *progress;
+	uint64_t moment; /* if not 0, it stands for the moment of open */
 	struct stream_set
 		*streams; /* if not NULL, they are taken, and read in place of the instance's */
 	const struct reader *trunk; /* if not NULL, it is a branch of this one, which outlives it */
@@ -77,7 +79,8 @@ uint64_t reader_end_time(const struct reader *reader);
 /* NULL if every event passes. */
 struct event_filter *reader_filter(const struct reader *reader);
 
-/* For what its file holds. It stays in memory unless the reader may spill. NULL if out of memory.
+/*
+ * For what its file holds. It stays in memory unless the reader may spill. NULL if out of memory.
  */
 struct spill *reader_create_spill(const struct reader *reader, enum spill_use use);
 

@@ -61,14 +61,17 @@ static int open_streams(const struct seek *seek, bool follows, struct stream_set
 		.reads_all = reads_all(scan),
 		.is_cancelled = seek->is_cancelled,
 	};
+	int err;
 
 	if (follows || !instance_has_callees(seek->instance))
 		return instance_open_streams(seek->instance, &request, ret, error);
 	/* Whether a call is a callee depends on what came before the view's first event. */
 	request.span = NULL;
 	request.last_count = 0;
-	return instance_open_streams(seek->instance, &request, ret, error) ?:
-		       callees_select_all(seek->instance, ret, error);
+	err = instance_open_streams(seek->instance, &request, ret, error);
+	if (err)
+		return err;
+	return callees_select_all(seek->instance, ret, error);
 }
 
 static int start_search(struct seek *seek, const struct stream_set *set, const struct scan *scan,
@@ -85,7 +88,7 @@ static int start_search(struct seek *seek, const struct stream_set *set, const s
 	return err;
 }
 
-/* For a saved source or the previous boot, the present is its last event, on whatever CPU. */
+/* For a saved source or the previous boot, the present is the last event on any CPU. */
 static int find_saved_now(struct seek *seek, struct error *error)
 {
 	struct stream_request request = { .cpus = seek->instance->cpus,
@@ -125,7 +128,7 @@ static int lower_to_first_event(struct cpu_stream *stream, uint64_t *time)
 	return 0;
 }
 
-/* On whatever CPU, so that a view of one has the same interval. */
+/* Finds the first event on any CPU, so that a view of one CPU has the same interval. */
 static int find_start(struct seek *seek, struct error *error)
 {
 	struct stream_request request = { .cpus = seek->instance->cpus,

@@ -4,9 +4,9 @@
 #include "report/labels.h"
 
 /*
- * A path is a row's labels as one string: each is one of these, its name and a newline. No name
- * has a byte as low as that, so sorting paths brings together those that start with the same
- * frames.
+ * A path is a row's labels as one string: for each, one of these two letters, its name and a
+ * newline. No name has a byte as low as a newline, so sorting paths brings together those that
+ * start with the same frames.
  */
 #define KEY_FRAME 'k'
 #define STACK_FRAME 's'

@@ -9,7 +9,7 @@ struct summary {
 	uint64_t period; /* of every=, or 0 */
 	struct error_log *log;
 
-	/* Whoever merges has these. */
+	/* Only the thread that is merging uses these. */
 	struct aggregator aggregator;
 	struct interval interval;
 	size_t unfinished_taken; /* of the batch's */

@@ -9,7 +9,8 @@
 /* The prev_state of a task's last switch has one of these, X or Z, from Linux 4.14 on. */
 #define DEAD_STATES 0x30
 
-/* On x86, an exec that succeeds returns with the number that execve has in the new program's ABI.
+/*
+ * On x86, an exec that succeeds returns with the number that execve has in the new program's ABI.
  */
 #define EXECVE_I386 11
 #define EXECVE_X86_64 59
@@ -303,7 +304,8 @@ static bool may_end_exec(struct task_store *store, int32_t pid, uint64_t time)
 	       task_store_is_quiet(store, pid, (struct time_range){ exec_time + 1, time });
 }
 
-/* The exec may be in another CPU's block, and yet to be fed. So the surer sign overrules the other.
+/*
+ * The exec may be in another CPU's block, and yet to be fed. So the surer sign overrules the other.
  */
 static void feed_return(struct feeder *feeder, const struct reading *reading)
 {
@@ -356,7 +358,7 @@ static void feed_gap(struct feeder *feeder, struct item item, uint64_t latest)
 	enum loss_cause cause = item_gap(item)->cause;
 	uint64_t end = item.entry->time;
 
-	/* These two are of probes and of stacks. */
+	/* Missed probes and late stacks hide no event about tasks. */
 	if (cause == LOSS_MISSED || cause == LOSS_LATE)
 		return;
 	if (item.entry + 1 < item.block->entries + item.block->entry_count)

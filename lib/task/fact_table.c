@@ -196,7 +196,10 @@ static struct track *reserve(struct fact_table *table, int32_t pid, unsigned int
 	}
 	if (track->count < track->capacity)
 		return track;
-	/* A snapshot may not see the neighbours that make a fact redundant. */
+	/*
+	 * A track is thinned only while there is no snapshot, which may not see the neighbours that
+	 * make a fact redundant.
+	 */
 	if (track->count >= LONG_TRACK && table->users == 1)
 		thin_out(table, pid, track);
 	if (track->count <= track->capacity / 2)

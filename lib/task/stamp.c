@@ -110,7 +110,7 @@ static int reassign(struct stamper *stamper, const struct block_entry *entry)
 	} else if (is_same_task(&task, &stamper->tasks.items[assignment->index])) {
 		return 0;
 	} else if (stamper->tasks.count == UINT16_MAX) {
-		/* With no room for another, its events share one that is unknown. */
+		/* A block has no room for more tasks, so this one's events get no name or tgid. */
 		task = (struct task){ .pid = task.pid };
 		assignment->holds = ALL_TIMES;
 	} else if (array_add(&stamper->tasks, task)) {

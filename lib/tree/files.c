@@ -88,8 +88,8 @@ static int print_fields(const struct file_request *request, struct buf *out, str
 #define IN_SECONDS .needs_seconds = true
 
 const struct file_type file_types[] = {
-	{ "README", PLACE_ROOT, .print = print_readme, .is_at_hand = true },
-	{ "error_log", PLACE_ROOT | PLACE_START, .print = print_error_log, .is_at_hand = true },
+	{ "README", PLACE_ROOT, .print = print_readme, .is_immediate = true },
+	{ "error_log", PLACE_ROOT | PLACE_START, .print = print_error_log, .is_immediate = true },
 	{ "events", EVERYWHERE, READ_FOLLOW, DECODED, .sink = &text_sink },
 	{ "events.jsonl", EVERYWHERE, READ_FOLLOW, DECODED, .sink = &json_sink },
 	{ "events.csv", EVERYWHERE, READ_FOLLOW, DECODED | COLUMNS, &csv_sink, UNLISTED },

@@ -204,9 +204,10 @@ static int check_privacy(const struct opening *opening, struct error *error)
 static int begin(struct opening *opening, struct error *error)
 {
 	if (opening->type->sink) {
-		int err = file_refuses(opening->type, &opening->place, error) ?:
-				  check_privacy(opening, error);
+		int err = file_refuses(opening->type, &opening->place, error);
 
+		if (!err)
+			err = check_privacy(opening, error);
 		return err ?: start(opening, error);
 	}
 	if (file_starts_trace(opening->type, &opening->place))

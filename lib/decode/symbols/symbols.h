@@ -39,7 +39,10 @@ struct symbol_place {
 	uint64_t address; /* 0 until it is found */
 };
 
-/* Finds the addresses of all @places in one pass. Of namesakes, it takes one that has that size. */
+/*
+ * Finds the addresses of all @places in one pass. Where several symbols have the name, it takes one
+ * that has that size.
+ */
 int symbols_locate(const struct symbols *symbols, struct symbol_place *places, size_t count);
 
 /* The answer depends on the entries @rank - 1 and @rank alone. */

@@ -16,7 +16,10 @@
 /* With this many in hand, other workers have something to cut while one drains. */
 #define BLOCKS_AHEAD 3
 
-/* How many drains in a tick may find only a trickle: more, and tracing ourselves would spin. */
+/*
+ * Only this many drains in a tick may find just a few events. With more, a trace of our own work
+ * would keep us spinning.
+ */
 #define TRICKLES_PER_TICK 3
 
 struct appender {
@@ -61,7 +64,7 @@ pthread_mutex_t *cpu_lock(struct cpu_buffer *cpu)
 
 /* The log. */
 
-/* When a reset is noticed: now, or just before what is queued. */
+/* The time to give a reset that has just been noticed: now, or just before what is queued. */
 static uint64_t time_noticed(const struct ring_stats *stats, struct trace_clock clock)
 {
 	if (stats->queued)
@@ -69,7 +72,7 @@ static uint64_t time_noticed(const struct ring_stats *stats, struct trace_clock 
 	return stats->now - MIN(stats->now, clock.in_nanoseconds ? USEC : 0);
 }
 
-/* That of the newest entry logged, if it is by the present clock. */
+/* The time of the newest entry logged, if it is by the present clock. */
 static uint64_t latest_time(const struct cpu_buffer *cpu)
 {
 	return cpu->last.clock_epoch == cpu->origin.clock_epoch ? cpu->last.time : 0;
@@ -125,7 +128,10 @@ static int log_reset(struct cpu_buffer *cpu, const struct consumer *consumer)
 	reset.time = time_noticed(&ledger->seen, cpu->origin.clock);
 	noticed = (struct position){ cpu->origin.clock_epoch, reset.time, cpu->number, seq };
 
-	/* The statistics ignore the reader sub-buffer, so they cannot say what it is before. */
+	/*
+	 * The statistics ignore the reader sub-buffer, so once events have been written they cannot
+	 * date the reset.
+	 */
 	if (stats_written(&ledger->seen))
 		reset.time = 0;
 	reset.time = MAX(reset.time, latest_time(cpu));
@@ -160,7 +166,7 @@ struct splicer cpu_splicer(struct cpu_buffer *cpu, struct builder *builder, bloc
 				 .latest = latest_time(cpu) };
 }
 
-/* Logs what is owed. */
+/* Logs the reset and the drain that had to wait for memory. */
 static int flush(struct cpu_buffer *cpu, const struct consumer *consumer)
 {
 	int err = cpu->owes_reset ? log_reset(cpu, consumer) : 0;
@@ -206,7 +212,10 @@ void cpu_count_misses(struct cpu_buffer *cpu)
 	cpu->miss_readings = cpu->group->misses.readings;
 }
 
-/* The count is of all CPUs, so of those that have no events, one in each round is enough. */
+/*
+ * The count of misses covers all CPUs, so one reading in each round serves all the CPUs that have
+ * no events.
+ */
 static void count_misses_in_turn(struct cpu_buffer *cpu)
 {
 	const struct misses *misses = &cpu->group->misses;
@@ -267,7 +276,10 @@ static int add_user(struct cpu_buffer *cpu, const struct subbuf_layout *layout, 
 	int err = 0;
 
 	if (!cpu->ring_users) {
-		/* What waits for memory is in the layout that the ring had. */
+		/*
+		 * A drain that is waiting for memory is in the ring's old layout, so it is logged
+		 * first.
+		 */
 		err = flush(cpu, NULL);
 		if (!err) {
 			ring->layout = *layout;
@@ -355,7 +367,8 @@ static uint64_t size_queued(const struct ring_stats *stats)
 
 /*
  * An interrupt's events are counted at once, but cannot be read until the write that it interrupted
- * commits. What they cause on another CPU must not go first, so until then this one is not empty.
+ * commits. What they cause on another CPU must not be merged before them, so until then this CPU
+ * does not count as empty.
  */
 static void note_empty(struct cpu_buffer *cpu, uint64_t start, uint64_t written_at_start)
 {
@@ -403,11 +416,17 @@ static bool should_rest(struct cpu_buffer *cpu)
 		cpu->trickle_since = now;
 		cpu->trickle_count = 0;
 	}
-	/* A merge must be able to ask after this CPU for each block of another's backlog. */
+	/*
+	 * While another CPU has a backlog there is no limit, since a merge asks about this CPU for
+	 * each of that one's blocks.
+	 */
 	return cpu->trickle_count >= TRICKLES_PER_TICK && cpu->group->backlog_at < cpu->empty_at;
 }
 
-/* Returns false if the borrower has looked at the ring for @follower, and another has it by now. */
+/*
+ * Waits for the borrower to give the buffer back. Returns false if it is lent still, but the ring
+ * has been looked at for @follower meanwhile.
+ */
 static bool await_borrower(struct cpu_buffer *cpu, const struct follower *follower)
 {
 	uint64_t start = monotonic_now();
@@ -459,7 +478,7 @@ bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower)
 		return false;
 	should_drain = !cpu->is_lent && cpu->backlog_read_at && !store_is_tight(cpu->log.store) &&
 		       log_count_unread(&cpu->log, follower) < BLOCKS_AHEAD;
-	/* A failure comes up again when the reader needs the block. */
+	/* A failure is ignored here: it comes up again when the reader needs the block. */
 	if (should_drain)
 		cpu->backlog_read_at =
 			cpu_drain(cpu, follower->consumer, &drained) || drained.has_caught_up ?
@@ -470,13 +489,17 @@ bool cpu_drain_ahead(struct cpu_buffer *cpu, const struct follower *follower)
 }
 
 /*
- * While nothing is written, a backlog is safe where it is. We would only get in the way of a reader
- * that is at the ring, or push out of a small keep= what one that stops early has not seen.
+ * Whether the drain thread can leave a backlog in the ring, where it is safe while nothing is
+ * written. Draining it would get in the way of a reader that is at the ring, or push out of a small
+ * keep= what a reader that stops early has not seen.
  */
 static bool can_leave_backlog(struct cpu_buffer *cpu, bool has_waiters)
 {
 	uint64_t written = cpu->written_at_tick;
-	/* One that waits counts as active, and needs us. */
+	/*
+	 * A waiting reader always counts as active, so then only a reader's own drain shows that it
+	 * is at the ring.
+	 */
 	uint64_t read_at = has_waiters ? cpu->backlog_read_at : log_active_at(&cpu->log);
 
 	if (monotonic_now() - read_at > TICK && (has_waiters || !store_is_tight(cpu->log.store)))
@@ -506,7 +529,10 @@ static bool drain_turn(struct cpu_buffer *cpu, struct drain_pass *pass)
 
 void cpu_take_turn(struct cpu_buffer *cpu, bool has_waiters, struct drain_pass *pass)
 {
-	/* The lock is not fair, and one turn after another would keep a reader from it. */
+	/*
+	 * Readers go first: the lock is not fair, and one turn after another would keep them from
+	 * it.
+	 */
 	if (cpu->queued_readers || pthread_mutex_trylock(&cpu->lock)) {
 		pass->was_turned_away = true;
 		return;
@@ -514,7 +540,7 @@ void cpu_take_turn(struct cpu_buffer *cpu, bool has_waiters, struct drain_pass *
 	if (cpu->is_lent)
 		pass->was_turned_away = cpu->is_drain_due = true;
 	else if (!can_leave_backlog(cpu, has_waiters) && drain_turn(cpu, pass))
-		follow_mapping(cpu); /* here, no reader waits for that */
+		follow_mapping(cpu); /* Mapping is slow, and here no reader waits for it. */
 	pthread_mutex_unlock(&cpu->lock);
 }
 
@@ -554,7 +580,7 @@ static void catch_up(struct cpu_buffer *cpu)
 void cpu_give_back(struct cpu_buffer *cpu)
 {
 	guard(&cpu->lock);
-	/* Without this, one copy after another would starve the streams. */
+	/* A drain that is due goes first, or one copy after another would starve the streams. */
 	if (cpu->is_drain_due && (cpu->queued_readers || !can_leave_backlog(cpu, true)))
 		catch_up(cpu);
 	cpu->is_lent = cpu->is_drain_due = false;
@@ -578,7 +604,10 @@ int cpu_pause(struct cpu_buffer *cpu, const struct subbuf_layout *layout, struct
 
 	if (err)
 		return err;
-	/* Whatever a writer outruns us by, or a failure leaves, is a loss like any other. */
+	/*
+	 * The drain is bounded. Events that a fast writer or a failure leaves in the ring become a
+	 * loss like any other.
+	 */
 	for (uint64_t size = 0; !drained.has_caught_up && size < 2 * cpu->ring->size;
 	     size += drained.size + 1)
 		if (cpu_drain(cpu, &consumer, &drained))

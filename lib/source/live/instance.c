@@ -6,7 +6,7 @@
 #include "source/kernel/events_dir.h"
 #include "source/live/kernel_ring.h"
 
-/* This keeps a position from one instance from being taken for one of another. */
+/* Each instance has its own range of runs, so that its positions cannot be taken for another's. */
 #define RUNS_PER_INSTANCE 1024
 
 void live_instance_ref(struct instance *base)

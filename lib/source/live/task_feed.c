@@ -151,7 +151,10 @@ static void ask_for_program(struct task_feed *feed, int32_t tgid)
 		program_lookup_ask(&feed->programs, tgid);
 }
 
-/* Any other is looked up only if it is older than the trace, or a gap has come since. */
+/*
+ * A task whose changes are recorded is looked up only if it is older than the trace, or a gap has
+ * come since.
+ */
 static void look_if_unknown(struct survey *survey, struct task known)
 {
 	struct task task = { .pid = known.pid };
@@ -164,7 +167,7 @@ static void look_if_unknown(struct survey *survey, struct task known)
 	look_up_name(survey, &task);
 	survey->names.only_proc = false;
 	look_up_process(survey, known);
-	/* Even if it has gone: then its exit has its name. */
+	/* The lookup counts even if the task has gone, since its exit then has its name. */
 	raise_to(&survey->feed->looked_at, survey->now);
 	ask_for_program(survey->feed,
 			task_store_find(survey->store, known.pid, survey->now, NULL).tgid);
@@ -350,8 +353,9 @@ int task_feed_block(struct task_feed *feed, struct block **block, unsigned int e
 	set_flags(feed);
 	if (events & TASK_EVENT_BIT(TASK_EVENT_EXEC))
 		raise_to(&feed->last_exec_at, block_last_time(*block));
-	err = add_events(store, *block, events_worth_feeding(feed, *block, events), cpu) ?:
-		      task_stamp(store, block);
+	err = add_events(store, *block, events_worth_feeding(feed, *block, events), cpu);
+	if (!err)
+		err = task_stamp(store, block);
 	if (err)
 		return err;
 	survey = start_survey(feed, *block, cpu->now);

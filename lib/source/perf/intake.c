@@ -132,8 +132,9 @@ static int take_switch(struct intake *intake, const struct perf_origin *origin,
 		return 0;
 	if (cpu >= MAX_CPUS)
 		return note_damage(intake);
-	err = perf_switches_note_task(&contents->switches, origin->pid) ?:
-		      advance(intake, cpu, GAP_FOR_SWITCHES, origin->time);
+	err = perf_switches_note_task(&contents->switches, origin->pid);
+	if (!err)
+		err = advance(intake, cpu, GAP_FOR_SWITCHES, origin->time);
 	if (err)
 		return err;
 	return sorter_add(&contents->sorter, cpu,
@@ -287,9 +288,11 @@ static int take_other(struct intake *intake, struct perf_event_header header, st
 		contents->switches.is_cpu_wide |= header.type == PERF_RECORD_SWITCH_CPU_WIDE;
 		return take_switch(intake, origin, switch_of(header));
 	}
-	if (header.type == PERF_RECORD_EXIT)
-		return take_exit(contents, body, origin->time) ?:
-			       take_switch(intake, origin, SWITCH_EXIT);
+	if (header.type == PERF_RECORD_EXIT) {
+		int err = take_exit(contents, body, origin->time);
+
+		return err ?: take_switch(intake, origin, SWITCH_EXIT);
+	}
 	if (header.type == PERF_RECORD_LOST && body.len >= 16) {
 		/* Our own exports have 0 for a count that is unknown. */
 		uint64_t lost = load_u64(abi, at + 8) ?: LOST_UNKNOWN;

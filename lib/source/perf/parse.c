@@ -357,9 +357,11 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 	contents->damage = parser.ending ?: contents->damage;
 
 	err = parser.err;
-	if (!err && !parser.fault)
-		err = intake_finish(parser.intake, parser.ending) ?:
-								    sorter_finish(&contents->sorter);
+	if (!err && !parser.fault) {
+		err = intake_finish(parser.intake, parser.ending);
+		if (!err)
+			err = sorter_finish(&contents->sorter);
+	}
 	intake_destroy(parser.intake);
 	inflater_deinit(&parser.inflater);
 	buf_deinit(&parser.inflated);

@@ -84,8 +84,9 @@ static int read_coverage(struct recording *recording, struct error *error)
 
 	if (!stamp || stamp == recording->coverage_stamp)
 		return 0;
-	err = file_read(recording->dir, RECORDING_COVERAGE_FILE, ADDRESS_TABLE_MAX_SIZE, &text) ?:
-		      coverage_load(&recording->saved.source.coverage, text.data, "");
+	err = file_read(recording->dir, RECORDING_COVERAGE_FILE, ADDRESS_TABLE_MAX_SIZE, &text);
+	if (!err)
+		err = coverage_load(&recording->saved.source.coverage, text.data, "");
 	if (is_shortage(err))
 		return fail_errno(error, err, "cannot read what the recording covers");
 	recording->coverage_stamp = stamp;

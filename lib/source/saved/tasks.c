@@ -60,7 +60,10 @@ static int feed_block(struct task_store *store, struct fed_stream *fed)
 	return err;
 }
 
-/* The CPUs go abreast, so that a store at its limit forgets only times that it has all of. */
+/*
+ * The CPUs are fed in order of time, so that a store at its limit forgets only times for which it
+ * has every CPU's events.
+ */
 static int feed_streams(struct task_store *store, const struct stream_set *set,
 			const atomic_bool *is_cancelled)
 {

@@ -172,9 +172,10 @@ static int take_tasks(const char *lines, struct saved_source *saved)
 static int take_notes(struct buf *text, struct saved_source *saved)
 {
 	char *lines = strstr(text->data, NOTES_SIGNATURE) + strlen(NOTES_SIGNATURE);
-	int err = take_tasks(lines, saved) ?:
-			  wall_clock_parse(&saved->source.root->wall, lines, EXPORTED_WALL_PREFIX);
+	int err = take_tasks(lines, saved);
 
+	if (!err)
+		err = wall_clock_parse(&saved->source.root->wall, lines, EXPORTED_WALL_PREFIX);
 	if (!err)
 		err = coverage_load(&saved->source.coverage, lines, EXPORTED_COVERAGE_PREFIX);
 	*lines = '\0';
