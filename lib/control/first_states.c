@@ -120,12 +120,19 @@ static int search_machine(struct scan *scan, const struct pid_list *readers)
 	return err == -ENOMEM ? err : 0;
 }
 
+/* Without switches only a call is of use, and a stopped task, such as a new command, is in none. */
+static bool has_nothing_to_tell(struct scan *scan, pid_t pid)
+{
+	return !scan->has_switches && proc_read(pid, "status", &scan->text) &&
+	       strstr(scan->text.data, "\nState:\tT");
+}
+
 static int choose_tasks(struct scan *scan, const struct coverage *coverage)
 {
 	if (coverage->tasks == COVERS_ALL_BUT)
 		return search_machine(scan, &coverage->pids);
 	array_for_each(pid, &coverage->pids)
-		if (add_task(scan, *pid))
+		if (!has_nothing_to_tell(scan, *pid) && add_task(scan, *pid))
 			return -ENOMEM;
 	return 0;
 }

@@ -10,8 +10,8 @@ int export_coverage_init(struct export_coverage *kept, struct reader *reader, st
 
 	if (err)
 		return fail_errno(error, err, "cannot read the trace");
-	return first_states_list_types(reader_instance(reader), &kept->coverage, &kept->types,
-				       error);
+	return first_states_list_types(reader_instance(reader), reader_streams(reader)->tasks,
+				       &kept->coverage, &kept->types, error);
 }
 
 void export_coverage_deinit(struct export_coverage *kept)
@@ -20,7 +20,7 @@ void export_coverage_deinit(struct export_coverage *kept)
 	array_deinit(&kept->types);
 }
 
-void export_coverage_use(const struct export_coverage *kept, struct export_usage *usage)
+int export_coverage_use(const struct export_coverage *kept, struct export_usage *usage)
 {
 	const struct coverage *coverage = &kept->coverage;
 	struct symbol symbol;
@@ -28,8 +28,12 @@ void export_coverage_use(const struct export_coverage *kept, struct export_usage
 	array_for_each(type, &kept->types)
 		if ((*type)->index < usage->type_count)
 			usage->has_type[(*type)->index] = true;
-	array_for_each(state, &coverage->states)
+	array_for_each(state, &coverage->states) {
+		if (export_usage_add_task(usage, state->pid, coverage->begin))
+			return -ENOMEM;
 		for (size_t i = 0; i < state->frame_count; i++)
 			symtab_symbol(reader_symtab(usage->reader), usage->symbols,
 				      coverage->frames.items[state->first_frame + i], &symbol);
+	}
+	return 0;
 }

@@ -14,5 +14,5 @@ struct export_coverage {
 int export_coverage_init(struct export_coverage *kept, struct reader *reader, struct error *error);
 void export_coverage_deinit(struct export_coverage *kept);
 
-/* Adds the formats and symbols of the first states to those in use. */
-void export_coverage_use(const struct export_coverage *kept, struct export_usage *usage);
+/* Adds the tasks, formats and symbols of the first states to those in use. */
+int export_coverage_use(const struct export_coverage *kept, struct export_usage *usage);

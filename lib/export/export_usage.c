@@ -104,6 +104,16 @@ static bool note_sighting(void **sightings, struct sighting sighting)
 	return false;
 }
 
+int export_usage_add_task(struct export_usage *usage, int32_t pid, uint64_t time)
+{
+	struct task task = task_store_find(reader_streams(usage->reader)->tasks, pid, time, NULL);
+
+	if (!*task.name && !task.tgid)
+		return 0;
+	return note_sighting(&usage->sightings, (struct sighting){ task, .time = time }) ? 0 :
+											   -ENOMEM;
+}
+
 struct task_walk {
 	void (*visit)(const struct task *task, void *context);
 	void *context;

@@ -29,6 +29,9 @@ int export_usage_create(struct reader *reader, size_t size, void **ret, struct e
 void export_usage_destroy(void *state);
 extern const struct reducer export_usage_reducer;
 
+/* Counts the task that had @pid at @time as in use, though it may have no event. */
+int export_usage_add_task(struct export_usage *usage, int32_t pid, uint64_t time);
+
 /* After the last batch: settles the ids, and fills @bundle with what is in use. */
 int export_usage_finish(struct export_usage *usage, struct bundle *bundle, struct error *error);
 

@@ -12,6 +12,12 @@ struct dat_export {
 	struct export_coverage kept;
 };
 
+static void destroy(void *state)
+{
+	export_coverage_deinit(&((struct dat_export *)state)->kept);
+	export_usage_destroy(state);
+}
+
 static int start(const struct sink *sink, struct reader *reader, void **ret, struct error *error)
 {
 	struct export_coverage kept = { 0 };
@@ -25,14 +31,10 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 	}
 	export = *ret;
 	export->kept = kept;
-	export_coverage_use(&kept, &export->usage);
-	return 0;
-}
-
-static void destroy(void *state)
-{
-	export_coverage_deinit(&((struct dat_export *)state)->kept);
-	export_usage_destroy(state);
+	if (!export_coverage_use(&kept, &export->usage))
+		return 0;
+	destroy(take_ptr(*ret));
+	return fail_no_memory(error);
 }
 
 static void render(const struct render_job *job, struct buf *out)

@@ -72,15 +72,43 @@ static bool is_chosen(const struct task_choices *choices, int32_t pid)
 	return true;
 }
 
-static bool keeps_task(const struct reader *reader, int32_t pid, uint64_t time)
-{
-	const struct query *query = reader_query(reader);
+/* A coverage, as an export narrows it. */
+struct narrowing {
+	const struct reader *reader;
+	struct coverage *coverage;
+	struct pid_set *listed; /* its pids, as they were */
+};
 
-	return is_chosen(&query->pids, pid) &&
-	       (!query->tgids.count ||
-		is_chosen(&query->tgids,
-			  task_store_find(reader_streams(reader)->tasks, pid, time, NULL).tgid ?:
-				  pid));
+static int32_t process_of(const struct narrowing *narrowing, int32_t pid, uint64_t time)
+{
+	return task_store_find(reader_streams(narrowing->reader)->tasks, pid, time, NULL).tgid ?:
+												 pid;
+}
+
+static bool was_traced(const struct narrowing *narrowing, int32_t pid, uint64_t time)
+{
+	struct task_store *store = reader_streams(narrowing->reader)->tasks;
+	const struct pid_set *listed = narrowing->listed;
+
+	switch (narrowing->coverage->tasks) {
+	case COVERS_ONLY:
+		return pid_set_has(listed, pid);
+	case COVERS_PROCESSES:
+		return pid_set_has(listed, process_of(narrowing, pid, time));
+	case COVERS_FAMILIES:
+		return pid_set_has(listed, pid) ||
+		       task_descends_from(listed, store, task_store_life(store, pid, time, NULL));
+	default:
+		return !pid_set_has(listed, pid);
+	}
+}
+
+static bool keeps_task(const struct narrowing *narrowing, int32_t pid, uint64_t time)
+{
+	const struct query *query = reader_query(narrowing->reader);
+
+	return was_traced(narrowing, pid, time) && is_chosen(&query->pids, pid) &&
+	       is_chosen(&query->tgids, process_of(narrowing, pid, time));
 }
 
 static bool keeps_exit_of(const struct reader *reader, int64_t call)
@@ -99,40 +127,77 @@ static bool keeps_exit_of(const struct reader *reader, int64_t call)
 }
 
 /* A first state would go on for ever if the event that ends it were left out. */
-static void narrow_states(const struct reader *reader, struct coverage *coverage)
+static void narrow_states(const struct narrowing *narrowing)
 {
-	const struct query *query = reader_query(reader);
+	const struct query *query = reader_query(narrowing->reader);
 	bool keeps_switches = query_shows_event(query, "sched", "sched_switch");
+	struct coverage *coverage = narrowing->coverage;
 
-	if (query->filters.count || query->comms.count || query->cpus)
-		forget_states(coverage);
 	array_for_each(state, &coverage->states) {
-		bool is_kept = keeps_task(reader, state->pid, coverage->begin);
+		bool is_kept = !query->filters.count && !query->comms.count && !query->cpus &&
+			       keeps_task(narrowing, state->pid, coverage->begin);
 
 		if (!is_kept || !keeps_switches) {
 			state->state = '\0';
 			state->is_on_cpu = false;
 		}
-		state->is_in_call =
-			state->is_in_call && is_kept && keeps_exit_of(reader, state->call);
+		state->is_in_call = state->is_in_call && is_kept &&
+				    keeps_exit_of(narrowing->reader, state->call);
 	}
 	coverage_settle(coverage);
 }
 
-static int narrow_tasks(const struct reader *reader, struct coverage *coverage)
+/* An export under since= lacks the earlier births, so it lists the family as that was by then. */
+static int list_descendants(const struct narrowing *narrowing)
 {
-	const struct query *query = reader_query(reader);
-	const struct task_choices *choices = query->pids.count ? &query->pids : &query->tgids;
+	struct coverage *coverage = narrowing->coverage;
+
+	if (coverage->tasks != COVERS_FAMILIES)
+		return 0;
+	array_for_each(state, &coverage->states)
+		if (!pid_set_has(narrowing->listed, state->pid) &&
+		    was_traced(narrowing, state->pid, coverage->begin) &&
+		    !array_add(&coverage->pids, state->pid))
+			return -ENOMEM;
+	return 0;
+}
+
+static int narrow_tasks(const struct narrowing *narrowing)
+{
+	const struct query *query = reader_query(narrowing->reader);
+	struct coverage *coverage = narrowing->coverage;
+	bool is_of_threads = query->pids.count || coverage->tasks == COVERS_ONLY;
+	const struct pid_list *named = &coverage->pids;
 	auto_array struct pid_list kept = { 0 };
 
-	if (!choices->count)
+	if (!query->pids.count && !query->tgids.count)
 		return 0;
-	array_for_each(pid, &choices->items->pids)
-		if (keeps_task(reader, *pid, coverage->begin) && !array_add(&kept, *pid))
+	if (query->pids.count)
+		named = &query->pids.items->pids;
+	else if (!is_of_threads)
+		named = &query->tgids.items->pids;
+	array_for_each(pid, named)
+		if (keeps_task(narrowing, *pid, coverage->end ?: INT64_MAX) &&
+		    !array_add(&kept, *pid))
 			return -ENOMEM;
 	SWAP(coverage->pids, kept);
-	coverage->tasks = query->pids.count ? COVERS_ONLY : COVERS_PROCESSES;
+	coverage->tasks = is_of_threads ? COVERS_ONLY : COVERS_PROCESSES;
 	return 0;
+}
+
+static int narrow(const struct reader *reader, struct coverage *coverage)
+{
+	auto_free struct pid_set *listed = calloc(1, sizeof(*listed));
+	const struct narrowing narrowing = { reader, coverage, listed };
+
+	if (!listed)
+		return -ENOMEM;
+	array_for_each(pid, &coverage->pids)
+		pid_set_put(listed, *pid, true);
+	if (list_descendants(&narrowing))
+		return -ENOMEM;
+	narrow_states(&narrowing);
+	return narrow_tasks(&narrowing);
 }
 
 /* Whoever reads a started trace is left out from then on, and so may be new since it began. */
@@ -160,6 +225,5 @@ int reader_coverage_to_export(const struct reader *reader, struct coverage *ret)
 		coverage_deinit(ret);
 		return 0;
 	}
-	narrow_states(reader, ret);
-	return list_readers(reader_instance(reader)->scope, ret) ?: narrow_tasks(reader, ret);
+	return list_readers(reader_instance(reader)->scope, ret) ?: narrow(reader, ret);
 }

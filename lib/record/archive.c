@@ -417,7 +417,8 @@ static int write_coverage(struct archive *archive, const struct coverage *covera
 {
 	auto_array struct type_list types = { 0 };
 	auto_buf struct buf text = { 0 };
-	int err = first_states_list_types(archive->instance, coverage, &types, NULL);
+	int err = first_states_list_types(archive->instance, archive->instance->tasks, coverage,
+					  &types, NULL);
 
 	array_for_each(type, &types)
 		if (!err && archive->saved_types[(*type)->id] != *type)

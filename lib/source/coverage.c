@@ -73,6 +73,18 @@ void coverage_settle(struct coverage *coverage)
 	coverage->states.count = kept;
 }
 
+bool task_descends_from(const struct pid_set *family, struct task_store *store,
+			struct task_life life)
+{
+	for (uint64_t time = UINT64_MAX; life.creator && life.born_at < time;) {
+		if (pid_set_has(family, life.creator))
+			return true;
+		time = life.born_at;
+		life = task_store_life(store, life.creator, time, NULL);
+	}
+	return false;
+}
+
 void coverage_publish(struct shared_coverage *shared, struct coverage *coverage)
 {
 	guard(&sharing_lock);

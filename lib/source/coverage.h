@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/pids.h"
+#include "task/store.h"
 
 #define SYSCALL_MAX_ARGUMENTS 6
 #define FIRST_STATE_MAX_FRAMES 64
@@ -71,6 +72,11 @@ int coverage_add(struct coverage *coverage, struct first_state state, const uint
 
 /* Sorts the first states, and drops those that say nothing or repeat a pid. */
 void coverage_settle(struct coverage *coverage);
+
+/* For COVERS_FAMILIES. An export has the tasks' histories, though it may lack their births' events.
+ */
+bool task_descends_from(const struct pid_set *family, struct task_store *store,
+			struct task_life life);
 
 /* One that its owner may replace while other threads read it. All zeroes says nothing. */
 struct shared_coverage {

@@ -26,10 +26,18 @@ static bool has_only_registers(const struct event_type *type)
 	return true;
 }
 
-const struct event_type *first_call_type(struct source *source, const struct type_list *types,
-					 int64_t call)
+bool task_calls_natively(struct source *source, struct task_store *store, int32_t pid,
+			 uint64_t time)
 {
-	const char *name = syscall_name(source_architecture(source), call);
+	enum task_abi abi = task_store_abi(store, pid, time, NULL);
+
+	return abi <= ABI_NATIVE || (abi == ABI_I386 && !source_is_x86(source));
+}
+
+const struct event_type *first_call_type(struct source *source, const struct type_list *types,
+					 int64_t call, bool is_native)
+{
+	const char *name = is_native ? syscall_name(source_architecture(source), call) : NULL;
 	const struct event_type *raw = NULL;
 
 	array_for_each(type, types) {
@@ -82,8 +90,9 @@ static bool add_once(struct type_list *list, const struct event_type *type)
 	return !type || array_add(list, type);
 }
 
-int first_states_list_types(struct instance *instance, const struct coverage *coverage,
-			    struct type_list *list, struct error *error)
+int first_states_list_types(struct instance *instance, struct task_store *store,
+			    const struct coverage *coverage, struct type_list *list,
+			    struct error *error)
 {
 	auto_array struct type_list types = { 0 };
 	bool has_states = false, has_calls = false;
@@ -99,9 +108,13 @@ int first_states_list_types(struct instance *instance, const struct coverage *co
 		err = instance_list_types(instance, &types, error);
 	if (err)
 		return err;
-	array_for_each(state, &coverage->states)
-		if (state->is_in_call &&
-		    !add_once(list, first_call_type(instance->source, &types, state->call)))
+	array_for_each(state, &coverage->states) {
+		bool is_native =
+			task_calls_natively(instance->source, store, state->pid, coverage->begin);
+
+		if (state->is_in_call && !add_once(list, first_call_type(instance->source, &types,
+									 state->call, is_native)))
 			return fail_no_memory(error);
+	}
 	return 0;
 }

@@ -88,3 +88,12 @@ class Abis(case.GuestCase):
         process.send_signal(rig.signal.SIGCONT)
         rig.wait_for(lambda: b"NR 3 (" in instance.kernel_text(), "it to read again")
         self.assertEqual(self.counts(mount / "event=sys_enter/by=id.syscall/summary.tsv"), {"read": 1})
+
+    def test_so_has_a_call_from_before_the_trace(self):
+        process = self.hold()
+        rig.wait_for(lambda: rig.task_state(process.pid) == "S", "it to read")
+        view = f"start/follow={process.pid}/span=syscall/for=100ms"
+        case.run(rig.TFV, "-o", "live", f"{view}/ended=no/history.jsonl")
+        case.run(rig.TFV, "-o", "export", f"{view}/trace.dat")
+        for path in self.scratch / "live", self.open("export") / "span=syscall/ended=no/history.jsonl":
+            self.assertEqual([call["fields"]["name"] for call in rig.records(path)], ["read"])

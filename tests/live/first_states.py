@@ -83,12 +83,13 @@ class FirstStates(case.LiveCase):
 
     def test_a_recording_keeps_it_for_the_mounting_user(self):
         cat = self.reader()
-        mount = self.mount("none", f"follow={cat.pid},enable=raw_syscalls,record=r,allow_other")
+        mount = self.mount("none", f"follow={cat.pid},enable=raw_syscalls,record=r,allow_other,gid=65534")
         path, expected = "span=syscall/ended=no/history.jsonl", [("cat", "read", 1)]
         self.assertEqual(fields(mount / path, "comm", "name", "cut"), expected)
         self.scratch.chmod(0o755)
-        other = subprocess.run(["cat", mount / path], capture_output=True, **case.NOBODY)
-        self.assertEqual(other.stdout, b"")
+        self.assertEqual(run("cat", mount / path, **case.NOBODY), b"")
+        self.assertNotIn(b" call ", run("cat", mount / "trace.dat", **case.NOBODY))
+        self.assertIn(b" call ", (mount / "trace.dat").read_bytes())
         rig.wait_for(lambda: Path("r/coverage").exists(), "the coverage to be saved")
         mount.unmount()
         self.assertEqual(fields(self.open("r") / path, "comm", "name", "cut"), expected)

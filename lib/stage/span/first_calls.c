@@ -21,6 +21,18 @@ static const struct event_type *make_raw_type(struct matcher *matcher)
 	return type;
 }
 
+/* NULL if the trace could not show the call's exit. */
+static const struct event_type *find_type(struct matcher *matcher, const struct first_state *state)
+{
+	struct source *source = matcher->instance->source;
+	bool is_native = task_calls_natively(source, reader_streams(matcher->reader)->tasks,
+					     state->pid, matcher->coverage.begin);
+	const struct event_type *type =
+		first_call_type(source, &matcher->types, state->call, is_native);
+
+	return type || !is_native ? type : make_raw_type(matcher);
+}
+
 static void begin_call(struct matcher *matcher, const struct first_state *state,
 		       const struct event_type *type, struct buf *bytes)
 {
@@ -60,8 +72,7 @@ void syscalls_start(struct matcher *matcher)
 
 		if (!state->is_in_call)
 			continue;
-		type = first_call_type(matcher->instance->source, &matcher->types, state->call) ?:
-			       make_raw_type(matcher);
+		type = find_type(matcher, state);
 		if (type)
 			begin_call(matcher, state, type, &bytes);
 	}

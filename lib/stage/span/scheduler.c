@@ -141,20 +141,6 @@ static void give_stretch(struct machine *machine, const struct stretch *stretch)
 
 /* Whom the trace followed. */
 
-/* An export keeps the tasks' histories, though it may lack the events of their births. */
-static bool descends_from_followed(const struct scheduler *scheduler, struct task_life life)
-{
-	const struct matcher *matcher = scheduler->matcher;
-
-	for (uint64_t time = UINT64_MAX; life.creator && life.born_at < time;) {
-		if (matcher_wants(matcher, life.creator))
-			return true;
-		time = life.born_at;
-		life = task_store_life(scheduler->store, life.creator, time, NULL);
-	}
-	return false;
-}
-
 /* Whether its task has ended, with no birth since. A trace has none of a task that it leaves out.
  */
 static bool has_changed_hands(const struct scheduler *scheduler, int32_t pid, struct task_life life)
@@ -175,8 +161,9 @@ static bool is_followed(const struct scheduler *scheduler, int32_t pid, uint64_t
 		return matcher_wants(matcher, pid);
 	if (has_changed_hands(scheduler, pid, life))
 		return (!life.exited_at || life.exited_at > time) &&
-		       descends_from_followed(scheduler, life);
-	if (!matcher_wants(matcher, pid) && descends_from_followed(scheduler, life))
+		       task_descends_from(matcher->tasks, scheduler->store, life);
+	if (!matcher_wants(matcher, pid) &&
+	    task_descends_from(matcher->tasks, scheduler->store, life))
 		pid_set_put(matcher->tasks, pid, true);
 	return matcher_wants(matcher, pid);
 }

@@ -4,6 +4,7 @@
 
 #include "base/digits.h"
 #include "base/parse.h"
+#include "source/first_calls.h"
 #include "source/kernel/architecture.h"
 #include "stage/span/syscalls.h"
 
@@ -84,9 +85,7 @@ static inline const char *name_of(struct matcher *matcher, const struct edge *ed
 
 bool syscall_never_returns(struct matcher *matcher, const struct edge *entry)
 {
-	const char *name = name_of(matcher, entry);
-
-	return name && *name == 'e' && (!strcmp(name, "exit") || !strcmp(name, "exit_group"));
+	return syscall_is_exit(name_of(matcher, entry));
 }
 
 static bool returns_address(const char *name)
@@ -294,6 +293,9 @@ static enum span_outcome describe(struct matcher *matcher, struct span *span,
 	const struct edge *edge = &span->beginning->edge;
 	const char *name = name_of(matcher, edge);
 
+	/* sigreturn leaves with the number -1, which only the raw event records. */
+	if (name && strstr(name, "sigreturn") && !matcher->has_raw_entries)
+		return SPAN_NONE;
 	matcher->text.len = 0;
 	if (name)
 		buf_add_str(&matcher->text, name);
