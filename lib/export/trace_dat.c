@@ -22,9 +22,10 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 {
 	struct export_coverage kept = { 0 };
 	struct dat_export *export;
-	int err = export_coverage_init(&kept, reader, error) ?:
-			  export_usage_create(reader, sizeof(*export), ret, error);
+	int err = export_coverage_init(&kept, reader, error);
 
+	if (!err)
+		err = export_usage_create(reader, sizeof(*export), ret, error);
 	if (err) {
 		export_coverage_deinit(&kept);
 		return err;

@@ -282,8 +282,8 @@ static inline bool concerns_pids(struct event_filter *filter, const struct pid_l
 }
 
 /*
- * A switch or a wake-up is of the tasks that it names, and another task may need to be told of it.
- * What else happens in an interrupt is nobody's own.
+ * Whether the event belongs only to the trace's readers. A switch or a wake-up is kept if it names
+ * any other task, and any other event if it happens in an interrupt.
  */
 static bool is_left_out(const struct pid_set *left_out, const struct rule *rule, struct item item,
 			const struct record *record)
@@ -381,7 +381,7 @@ static bool passes(struct filter_pass *pass, const struct rule *rule, struct ite
 	return pass->last_task_passes;
 }
 
-/* In whatever byte order it has, since it only serves as a key. */
+/* The id is left in the record's byte order, since it only serves as a key. */
 static uint32_t raw_id(const uint8_t *payload)
 {
 	return load_u16((struct abi){ .big_endian = HOST_BIG_ENDIAN }, payload);

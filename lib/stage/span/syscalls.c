@@ -95,15 +95,20 @@ static bool returns_address(const char *name)
 		!strcmp(name, "brk") || !strcmp(name, "shmat"));
 }
 
-/* A call from before the trace makes no whole span, and any event of its task shows that it is
- * over. */
+/*
+ * A call from before the trace makes no whole span, and any event of its task shows that it is
+ * over.
+ */
 static inline void drop_if_cut(struct matcher *matcher, struct slot *slot)
 {
 	if (slot->innermost && unlikely(slot->innermost->is_cut))
 		pairing_close(&matcher->pairing, slot);
 }
 
-/* Of twins it keeps the named one, with the later time: that is the same if the first is lost. */
+/*
+ * An entry may come twice, raw and named. The named one is kept, with the later time, so that the
+ * span is the same if the first of the two is lost.
+ */
 static void enter(struct matcher *matcher, struct edge *edge)
 {
 	struct slot *slot = slot_get(matcher, KEY(edge->task.pid));
@@ -147,7 +152,8 @@ static bool ends_exec(const struct matcher *matcher, uint64_t entered, uint64_t 
 	       source_is_x86(matcher->instance->source);
 }
 
-/* A call that leaves with another number than it entered with is an exec, whatever else is known.
+/*
+ * A call that leaves with another number than it entered with is an exec, whatever else is known.
  */
 static const char *end_exec(struct matcher *matcher, const struct edge *entry,
 			    const struct edge *exit)
@@ -269,7 +275,10 @@ static void leave(struct matcher *matcher, struct edge *edge)
 					    edge->time > matcher->visibility.blind_until };
 }
 
-/* A trace that describes every event, in use or not, has raw_syscalls among them. */
+/*
+ * Notes whether the trace records this exit's entry. That cannot be told of a trace that describes
+ * every event, used or not, which shows by its having raw_syscalls.
+ */
 static void find_entries(struct bound_rule *rule, const struct type_list *types)
 {
 	const char *call = skip_prefix(rule->type->name, "sys_exit_");
