@@ -7,6 +7,7 @@
 #include "base/parse.h"
 #include "base/process.h"
 #include "source/kernel/architecture.h"
+#include "source/live/program_lookup.h"
 
 /* Counting from the state, which follows the name. */
 #define STAT_CPU_FIELD 36
@@ -24,6 +25,8 @@ struct scanned_task {
 struct scan {
 	const struct setup *setup;
 	struct source *source;
+	struct task_store *store;
+	uint64_t begin;
 	bool has_switches;
 	bool has_calls;
 
@@ -206,6 +209,18 @@ static const char *text_of(const struct task_files *files, enum task_file file)
 	return files->texts[file].len ? files->texts[file].data : "";
 }
 
+/* A call's number means nothing without its ABI, and no event of this task may ever tell that. */
+static int note_abi(const struct scan *scan, pid_t pid, const char *stat)
+{
+	struct task_fact fact = { FACT_LOOKED_UP, scan->begin, .attribute = TASK_ABI,
+				  .number = abi_from_stat(stat) };
+
+	if (scan->source->abi.long_size != 8 || fact.number <= ABI_NATIVE)
+		return 0;
+	fact.pid = process_of_thread(pid, 0);
+	return fact.pid ? task_store_add(scan->store, &fact) : 0;
+}
+
 static int parse_files(struct scan *scan, struct task_files *files, struct scanned_task *task)
 {
 	struct first_state *state = &task->state;
@@ -218,6 +233,8 @@ static int parse_files(struct scan *scan, struct task_files *files, struct scann
 	state->is_in_call = state->state != 'T' && state->state != 't' &&
 			    parse_call(text_of(files, TASK_SYSCALL), state) &&
 			    records_exit_of(scan, state->call);
+	if (state->is_in_call && note_abi(scan, state->pid, text_of(files, TASK_STAT)))
+		return -ENOMEM;
 	if (state->state == 'R' || !files->texts[TASK_STACK].len)
 		return 0;
 	return parse_stack(scan, files->texts[TASK_STACK].data, task);
@@ -301,6 +318,8 @@ int first_states_read(struct coverage *coverage, const struct setup *setup,
 	struct scan scan = {
 		setup,
 		instance->source,
+		instance->tasks,
+		coverage->begin,
 		.has_switches = records_all(setup, "sched", "sched_switch"),
 		.has_calls = records_all(setup, "*syscalls", "sys_exit*"),
 	};

@@ -1,15 +1,12 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What a started trace learns from /proc of tasks that have no event in it."""
 
-import os
 import subprocess
-import sys
 from pathlib import Path
 
 import case
 import rig
 from case import run
-from kernel_events import mark
 from rig import records
 
 LENGTH = 200_000_000
@@ -96,16 +93,12 @@ class FirstStates(case.LiveCase):
         begin, _, end = map(int, Path("r/coverage").read_text().rpartition("covers")[2].split()[:3])
         self.assertEqual(fields(self.open("r") / path, "start", "duration"), [(begin, end - begin)])
 
-    def test_a_task_that_is_stuck_in_exec_holds_nothing_up(self):
-        """Its files in /proc wait until the exec has closed a file of a daemon that is stopped."""
-        mount, cat = self.mount_trace([mark(i, "\1" * 3000) for i in range(1, 1500)]), self.reader()
-        # A close asks the daemon only if the file is larger than it said before it was open.
-        script = ("import os, sys; os.stat(sys.argv[1]); kept = os.open(sys.argv[1], os.O_RDONLY);"
-                  "print(flush=True); input(); os.execvp('true', ['true'])")
-        stuck = self.spawn(sys.executable, "-c", script, mount / "history", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        stuck.stdout.readline()
+    def test_a_task_whose_files_in_proc_block_holds_nothing_up(self):
+        """They do while it is stuck in an exec. Here a daemon that is stopped serves one of them."""
+        mount, cats = self.mount(case.TOUR), [self.reader() for _ in range(3)]
+        blocked = f"/proc/{cats[1].pid}/task/{cats[1].pid}/syscall"
+        run("mount", "--bind", mount / "README", blocked)
+        self.addCleanup(run, "umount", "-lc", blocked)
         with mount.paused():
-            os.write(stuck.stdin.fileno(), b"\n")
-            rig.await_request(stuck.pid)
-            answer = self.answer(f"pid={stuck.pid},{cat.pid}/span=syscall/ended=no/{FOR}/history.jsonl")
-        self.assertIn((cat.pid, "read"), fields(answer, "pid", "name"))
+            answer = self.answer(f"pid={','.join(str(cat.pid) for cat in cats)}/span=syscall/ended=no/{FOR}/history.jsonl")
+        self.assertEqual(sorted(fields(answer, "pid", "name")), sorted((cat.pid, "read") for cat in cats[::2]))
