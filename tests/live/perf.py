@@ -115,9 +115,9 @@ class Recorded(case.LiveCase):
     def test_switch_records_give_a_span_for_each_that_perf_shows(self):
         path = self.record("--switch-events")
         shown = perf("script", "-i", path, "--show-switch-events", "-F", "tid,event").decode()
-        spans, unfinished = self.spans(self.open(path), "span=oncpu", "pid")
-        self.assertEqual((len(spans), unfinished), (shown.count("PERF_RECORD_SWITCH OUT") + len(set(spans)), 0))
-        self.assertEqual({pid for pid, in spans}, {int(tid) for tid in re.findall(r"(?m)^ *(\d+) .*sys_e", shown)})
+        spans, unfinished = self.spans(self.open(path), "span=oncpu", "pid", "cut")
+        self.assertEqual((sum(not cut for _, cut in spans), unfinished), (shown.count("PERF_RECORD_SWITCH IN"), 0))
+        self.assertEqual({pid for pid, _ in spans}, {int(tid) for tid in re.findall(r"(?m)^ *(\d+) .*sys_e", shown)})
         self.assertEqual(rig.records(self.open(path) / "span=runqueue/summary.jsonl")[-1].get("unpaired", 0), 0)
 
     def test_ctrl_c_on_a_pipeline_gives_what_perf_had_recorded(self):
