@@ -185,7 +185,7 @@ struct sighting {
 struct feeder {
 	struct task_store *store;
 	int err;
-	int32_t unmapper; /* the task that made this CPU's last call, if that may be a munmap */
+	int32_t unmapper; /* the task that last entered call 11 on this CPU, which may be munmap */
 	uint32_t ids_plus_one[ID_CACHE_SIZE];
 	struct binding bindings[ID_CACHE_SIZE];
 	struct sighting sightings[SIGHTING_CACHE_SIZE];
@@ -286,14 +286,6 @@ static void feed_change(struct feeder *feeder, const struct reading *reading)
 						.other_pid = change.pid });
 }
 
-static void feed_call(struct feeder *feeder, const struct reading *reading)
-{
-	uint64_t call;
-
-	feeder->unmapper =
-		read_number(reading, NUMBER, &call) && call == EXECVE_I386 ? reading->running : 0;
-}
-
 /* 11 is also munmap's number, so it counts only as the first sign after an exec. */
 static bool may_end_exec(struct task_store *store, int32_t pid, uint64_t time)
 {
@@ -307,15 +299,13 @@ static bool may_end_exec(struct task_store *store, int32_t pid, uint64_t time)
 /*
  * The exec may be in another CPU's block, and yet to be fed. So the surer sign overrules the other.
  */
-static void feed_return(struct feeder *feeder, const struct reading *reading)
+static void feed_return(struct feeder *feeder, const struct reading *reading, uint64_t call)
 {
 	struct task_fact fact = { FACT_SEEN, reading->time, reading->running, .attribute = TASK_ABI,
 				  .number = ABI_NATIVE };
-	uint64_t call, result;
+	uint64_t result;
 
-	if (reading->record.type->abi.long_size != 8 || !read_number(reading, NUMBER, &call) ||
-	    (call != EXECVE_X86_64 && call != EXECVE_I386) ||
-	    !read_number(reading, RESULT, &result) || result)
+	if (!read_number(reading, RESULT, &result) || result)
 		return;
 	if (call == EXECVE_I386) {
 		if (fact.pid == feeder->unmapper ||
@@ -325,6 +315,26 @@ static void feed_return(struct feeder *feeder, const struct reading *reading)
 		fact.number = ABI_I386;
 	}
 	add(feeder, fact);
+}
+
+/* Nearly every call has another number, and costs only that one load. */
+static inline void feed_call(struct feeder *feeder, const struct binding *binding, struct item item)
+{
+	const struct field *number = binding->fields[NUMBER];
+	struct reading reading;
+	uint64_t call;
+
+	if (!number || number->size != sizeof(call) ||
+	    number->offset + sizeof(call) > item.entry->size)
+		return;
+	call = load_u64(item.block->abi, item.block->data + item.entry->offset + number->offset);
+	if (likely(call != EXECVE_X86_64 && call != EXECVE_I386))
+		return;
+	reading = start_reading(binding, item);
+	if (binding->event == TASK_EVENT_RETURN)
+		feed_return(feeder, &reading, call);
+	else
+		feeder->unmapper = call == EXECVE_I386 ? reading.running : 0;
 }
 
 static void feed_event(struct feeder *feeder, struct item item)
@@ -339,12 +349,12 @@ static void feed_event(struct feeder *feeder, struct item item)
 	}
 	if (!binding->event)
 		return;
+	if (binding->event == TASK_EVENT_CALL || binding->event == TASK_EVENT_RETURN) {
+		feed_call(feeder, binding, item);
+		return;
+	}
 	reading = start_reading(binding, item);
-	if (binding->event == TASK_EVENT_CALL)
-		feed_call(feeder, &reading);
-	else if (binding->event == TASK_EVENT_RETURN)
-		feed_return(feeder, &reading);
-	else if (binding->event == TASK_EVENT_SWITCH)
+	if (binding->event == TASK_EVENT_SWITCH)
 		feed_switch(feeder, &reading);
 	else if (binding->event == TASK_EVENT_RENAME)
 		feed_rename(feeder, &reading);

@@ -8,6 +8,7 @@
 #include "source/event_pattern.h"
 #include "source/kernel/architecture.h"
 #include "source/types.h"
+#include "stage/in_view.h"
 #include "stage/span/span.h"
 
 #define MAX_SYSCALL 8192
@@ -177,6 +178,18 @@ static void check_stacks(const struct file_type *file, const struct place *place
 			      "%s: this trace records no stacks: add stack=kernel", file->name);
 }
 
+static void check_cmdlines(const struct place *place)
+{
+	const struct scope *scope = place->instance->scope;
+	bool is_named;
+
+	if ((scope && scope->reads_cmdlines) ||
+	    query_names_private_field(place->query, place->instance, &is_named, NULL) || !is_named)
+		return;
+	hint(place, "task.cmdline",
+	     "this trace may lack an exec, so no arguments are read for it: read the path under start/");
+}
+
 void hints_log(const struct file_type *file, const struct place *place, pid_t reader)
 {
 	const struct query *query = place->query;
@@ -190,6 +203,7 @@ void hints_log(const struct file_type *file, const struct place *place, pid_t re
 		check_cpus(place);
 	if (!place->instance->source->is_live)
 		return;
+	check_cmdlines(place);
 	array_for_each(choice, &query->pids)
 		check_pids(place, choice, true, reader);
 	array_for_each(choice, &query->tgids)

@@ -31,8 +31,23 @@ if count > 1:
     os.execv(sys.executable, [sys.executable, "-S", sys.argv[0], str(count - 1)])
 """
 
+# Its main thread only waits.
+THREADED = """
+import os, threading
+def name(text):
+    with open("/proc/thread-self/comm", "w") as comm:
+        comm.write(text)
+def work():
+    name("worker")
+    os.write(1, b"ready\\n")
+    while os.read(0, 99):
+        os.getpgid(0)
+        os.write(1, b"done\\n")
+name("main")
+threading.Thread(target=work).start()
+"""
 
-@case.tagged("kernel")
+
 class CommandLines(case.LiveCase):
     def script(self, text):
         path = self.new_path("script")
@@ -59,6 +74,7 @@ class CommandLines(case.LiveCase):
                                  for link in rig.Path(f"/proc/{mount.daemon.pid}/fd").iterdir()), "the trace to be read")
         return reader
 
+    @case.tagged("kernel")
     def test_each_exec_has_its_own_arguments(self):
         process, mount = self.start("first"), self.mount(rig.TRACEFS)
         with (mount / f"start/follow={process.pid}/event={CALL}/fields=cmdline,ppid,process/events.tsv").open() as events:
@@ -85,6 +101,30 @@ class CommandLines(case.LiveCase):
             self.tell(other)
             self.tell(wanted)
             self.assertEqual(json.loads(events.readline())["pid"], wanted.pid)
+
+    def test_an_instance_that_may_lack_execs_has_none_and_says_so(self):
+        instance = self.new_instance(f"syscalls:{CALL}")
+        mount, process = self.mount_instance(instance), self.start("first")
+        instance.append("set_event_pid", process.pid)
+        self.tell(process, "second")
+        self.assertEqual(case.tsv_rows(mount / "fields=cmdline,ppid/history.tsv")[1:], [["[unknown]", str(os.getpid())]])
+        self.assert_told(mount, "task.cmdline", "under start/")
+
+    def test_a_task_with_no_event_has_its_attributes(self):
+        process = self.start("asleep")
+        rig.wait_for(lambda: rig.task_state(process.pid) == "S", "it to read")
+        path = f"start/follow={process.pid}/span=syscall/ended=no/for=1ms/fields=cmdline,ppid/history.tsv"
+        self.assertEqual(case.run(rig.TFV, path).decode().splitlines()[1:], [f"{self.cmdline('asleep')}\t{os.getpid()}"])
+
+    def test_a_main_thread_that_has_no_event_still_names_its_process(self):
+        for events in CALL, f"{CALL},sched_switch":
+            process = self.spawn(sys.executable, "-S", "-c", THREADED, bufsize=0, stdin=subprocess.PIPE,
+                                 stdout=subprocess.PIPE)
+            process.stdout.readline()
+            mount = self.mount(rig.TRACEFS)
+            with (mount / f"start/tgid={process.pid}/event={events}/fields=event,comm,process/events.tsv").open() as rows:
+                self.tell(process)
+                self.assertEqual(next(row for row in rows if row.startswith(CALL)), f"{CALL}\tworker\tmain\n")
 
     def export(self, view):
         """Of a process whose argument is a secret, up to its call."""

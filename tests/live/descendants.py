@@ -50,7 +50,6 @@ def pids_in(text):
     return {json.loads(line)["pid"] for line in text.splitlines()}
 
 
-@case.tagged("kernel")
 class Descendants(case.LiveCase):
     def start(self, script):
         return self.spawn(sys.executable, "-S", "-c", script, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -105,6 +104,7 @@ class Descendants(case.LiveCase):
         tree.communicate()
         self.assertEqual(pids_in(reader.communicate()[0]), {child})
 
+    @case.tagged("kernel")
     def test_no_child_is_missed_while_they_fork(self):
         forkers = self.start(FORKERS)
         forkers.stdout.readline()

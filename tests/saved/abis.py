@@ -43,6 +43,12 @@ class Abis(case.SavedCase):
             self.assertEqual(self.names(trace), "5:writev 5:execve 5:getpid 6:writev 5:umask 5:execve 5:getpid 5:execve "
                              "5:writev 5:munmap 5:write", (has_event, cpus))
 
+    def test_an_exec_with_no_event_overrules_an_earlier_one(self):
+        trace = self.open_trace([NEW_TASK(10, 0, 4, pid=5), *self.exec(5, EXECVE_64, EXECVE_64),
+                                 *self.exec(9, EXECVE_64, EXECVE_32), *self.exec(5, EXECVE_64, EXECVE_32, False),
+                                 *self.call(5, 20)])
+        self.assertEqual(self.names(trace, "last=1"), "5:getpid")
+
     def test_children_and_threads_inherit_it_also_in_an_export_of_the_end(self):
         entries = [*self.exec(5, EXECVE_64, EXECVE_32), *self.fork(5, 6), *self.fork(6, 7, THREAD),
                    *self.exec(5, EXECVE_32, EXECVE_64), *self.fork(5, 8),

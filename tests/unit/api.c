@@ -164,6 +164,28 @@ static void losses_and_pointers_are_told_apart(void **state)
 	tfv_source_close(source);
 }
 
+static void attributes_of_tasks_have_kinds(void **state)
+{
+	const struct tfv_event *event;
+	struct tfv_reader *reader;
+	const char *text;
+	uint64_t number;
+	size_t len;
+
+	assert_false(tfv_reader_open(*state, "filter=common_pid==0/history", &reader));
+	while (tfv_reader_next(reader, &event) == 1 && tfv_event_loss(event, NULL))
+		assert_int_equal(tfv_event_task_string(event, "comm", &text, &len), -ENODATA);
+	assert_false(tfv_event_task_string(event, "task.process", &text, &len));
+	assert_int_equal(len, strlen("<idle>"));
+	assert_memory_equal(text, "<idle>", len);
+	assert_int_equal(tfv_event_task_integer(event, "ppid", &number), -ENODATA);
+	assert_int_equal(tfv_event_task_string(event, "cmdline", &text, &len), -ENODATA);
+	assert_int_equal(tfv_event_task_integer(event, "process", &number), -EINVAL);
+	assert_int_equal(tfv_event_task_string(event, "tgid", &text, &len), -EINVAL);
+	assert_int_equal(tfv_event_task_integer(event, "colour", &number), -ENOENT);
+	tfv_reader_close(reader);
+}
+
 static void failures_have_causes(void **state)
 {
 	struct tfv_source *source;
@@ -247,6 +269,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(each_string_of_an_array_is_its_own),
 		cmocka_unit_test(losses_and_pointers_are_told_apart),
 		cmocka_unit_test(failures_have_causes),
+		cmocka_unit_test(attributes_of_tasks_have_kinds),
 		cmocka_unit_test(spans_are_events_and_add_up_to_their_summary),
 	};
 

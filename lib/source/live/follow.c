@@ -202,12 +202,19 @@ static int drain_all(void *context, uint64_t time)
 	return err;
 }
 
+static int learn_programs(struct live_subscription *subscription)
+{
+	struct task_feed *feed = subscription->task_feed;
+
+	return program_lookup_run(&feed->programs, feed->instance,
+				  &(struct program_clock){ read_now, drain_all, subscription });
+}
+
 /* The cut has waited for every CPU in view, but only up to its own time. */
 static int subscription_learn_tasks(struct subscription *base, uint64_t time)
 {
 	struct live_subscription *subscription = live_subscription_of(base);
-	struct task_feed *feed = subscription->task_feed;
-	uint64_t looked_at = feed->looked_at;
+	uint64_t looked_at = subscription->task_feed->looked_at;
 	int err = drain_others(subscription, time);
 
 	if (!err && looked_at != subscription->caught_up_to)
@@ -215,8 +222,7 @@ static int subscription_learn_tasks(struct subscription *base, uint64_t time)
 	if (err)
 		return err;
 	subscription->caught_up_to = looked_at;
-	return program_lookup_run(&feed->programs, feed->instance,
-				  &(struct program_clock){ read_now, drain_all, subscription });
+	return learn_programs(subscription);
 }
 
 static void subscription_destroy(struct subscription *base)
@@ -294,5 +300,9 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 			err = follow_cpu(subscription, &instance->cpus[i], ret, error);
 		else if (task_feed_is_complete(&instance->task_feed))
 			err = add_other_cpu(subscription, &instance->cpus[i], ret, error);
-	return err;
+	if (err)
+		return err;
+	/* A task that is asleep throughout has spans, but no event that would bring this about. */
+	err = learn_programs(subscription);
+	return err ? fail_errno(error, err, "cannot read the trace") : 0;
 }

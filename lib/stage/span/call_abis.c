@@ -37,10 +37,12 @@ void call_abis_note_exit(struct call_abis *abis, int32_t pid)
 		pid_set_put(abis->returned_compat, pid, false);
 }
 
-int call_abis_note_exec(struct call_abis *abis, struct source *source, int32_t pid, bool is_compat,
-			uint64_t losses)
+int call_abis_note_exec(struct call_abis *abis, struct source *source, int32_t pid, uint64_t time,
+			bool is_compat, uint64_t losses)
 {
-	if (!is_compat) {
+	enum task_abi known = is_compat ? task_store_abi(abis->store, pid, time, NULL) : 0;
+
+	if (!is_compat || known == ABI_COMPAT || known == ABI_I386) {
 		call_abis_note_exit(abis, pid);
 		return 0;
 	}
@@ -61,14 +63,15 @@ enum task_abi call_abis_find(struct call_abis *abis, int32_t pid, uint64_t time,
 {
 	struct cached_abi *cached = &abis->cache[(uint32_t)pid % ABI_CACHE_SIZE];
 
+	if (abis->returned_compat && pid_set_has(abis->returned_compat, pid)) {
+		note_losses(abis, losses);
+		if (abis->still_compat && pid_set_has(abis->still_compat, pid))
+			return ABI_I386;
+		return ABI_IN_DOUBT;
+	}
 	if (cached->pid != pid || !time_range_has(cached->holds, time)) {
 		*cached = (struct cached_abi){ pid, .holds = ALL_TIMES };
 		cached->abi = task_store_abi(abis->store, pid, time, &cached->holds);
 	}
-	if (cached->abi && cached->abi != ABI_IN_DOUBT)
-		return cached->abi;
-	if (!abis->returned_compat || !pid_set_has(abis->returned_compat, pid))
-		return cached->abi ?: ABI_NATIVE;
-	note_losses(abis, losses);
-	return abis->still_compat && pid_set_has(abis->still_compat, pid) ? ABI_I386 : ABI_IN_DOUBT;
+	return cached->abi ?: ABI_NATIVE;
 }

@@ -22,7 +22,10 @@ struct call_abis {
 		struct time_range holds;
 	} cache[ABI_CACHE_SIZE];
 
-	/* The tasks whose last exec returned as 32-bit, and those with no loss since. Or NULL. */
+	/*
+	 * The tasks whose last exec returned as 32-bit, unknown to the store, and those of them
+	 * with no loss since. Each may be NULL.
+	 */
 	struct pid_set *returned_compat;
 	struct pid_set *still_compat;
 	uint64_t losses;
@@ -34,8 +37,8 @@ void call_abis_deinit(struct call_abis *abis);
 void call_abis_refresh(struct call_abis *abis, struct source *source, struct task_store *store);
 
 /* @losses is the count of the visibility at the time, here and below. */
-int call_abis_note_exec(struct call_abis *abis, struct source *source, int32_t pid, bool is_compat,
-			uint64_t losses);
+int call_abis_note_exec(struct call_abis *abis, struct source *source, int32_t pid, uint64_t time,
+			bool is_compat, uint64_t losses);
 void call_abis_note_exit(struct call_abis *abis, int32_t pid);
 
 /* Never 0: with no sign of another, it is ABI_NATIVE. */

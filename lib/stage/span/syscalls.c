@@ -152,16 +152,23 @@ static bool ends_exec(const struct matcher *matcher, uint64_t entered, uint64_t 
 	       source_is_x86(matcher->instance->source);
 }
 
-/*
- * A call that leaves with another number than it entered with is an exec, whatever else is known.
- */
+/* A call that leaves with another number than it entered with is one, whatever its @name. */
+static bool is_exec(const struct matcher *matcher, const struct edge *entry,
+		    const struct edge *exit, const char *name)
+{
+	if (entry->tag == exit->tag && (!name || strcmp(name, "execve") != 0))
+		return false;
+	return ends_exec(matcher, entry->tag, exit->tag);
+}
+
+/* Notes the new ABI, and returns the call's name. */
 static const char *end_exec(struct matcher *matcher, const struct edge *entry,
 			    const struct edge *exit)
 {
 	struct source *source = matcher->instance->source;
 
 	matcher_fail(matcher,
-		     call_abis_note_exec(&matcher->abis, source, exit->task.pid,
+		     call_abis_note_exec(&matcher->abis, source, exit->task.pid, exit->time,
 					 exit->tag == EXECVE_32 && source->abi.long_size == 8,
 					 matcher->visibility.losses));
 	if (!syscall_name(matcher->architecture, EXECVE_64))
@@ -177,8 +184,8 @@ static void end_call(struct matcher *matcher, struct slot *slot, const struct ed
 	const char *error = is_error(ret) ? errno_name(matcher->architecture, -ret) : NULL;
 	char digits[2 * DIGITS_ROOM];
 
-	if (unlikely(edge->tag != span->beginning->edge.tag) &&
-	    ends_exec(matcher, span->beginning->edge.tag, edge->tag))
+	if (unlikely(edge->tag != span->beginning->edge.tag || matcher->abis.has_compat) && !ret &&
+	    is_exec(matcher, &span->beginning->edge, edge, name))
 		name = end_exec(matcher, &span->beginning->edge, edge);
 	if (!name) {
 		*put_signed(digits, (int64_t)span->beginning->edge.tag) = '\0';
