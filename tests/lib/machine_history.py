@@ -12,7 +12,8 @@ CLONE_THREAD = 0x10000
 
 TICK = Type("test:tick", ["int n"])
 NEW_TASK = Type("task:task_newtask", ["pid_t pid", "char comm[16]", "unsigned long clone_flags"])
-FORK = Type("sched:sched_process_fork", ["char parent_comm[16]", "pid_t parent_pid", "char child_comm[16]", "pid_t child_pid"])
+FORK = Type("sched:sched_process_fork",
+            ["char parent_comm[16]", "pid_t parent_pid", "char child_comm[16]", "pid_t child_pid"])
 RENAME = Type("task:task_rename", ["pid_t pid", "char oldcomm[16]", "char newcomm[16]"])
 EXEC = Type("sched:sched_process_exec", ["__data_loc char[] filename", "pid_t pid", "pid_t old_pid"])
 EXIT = Type("sched:sched_process_exit", ["char comm[16]", "pid_t pid"])

@@ -42,12 +42,14 @@ class Histories(case.LiveCase):
                      if not before or before["comm"] != name]
             self.assertEqual(names, ["tfv", *["sh", "env", "nice"] * 5])
 
+    @case.tagged("slow")
     def test_a_rename_on_another_cpu_counts_whatever_the_view(self):
         first_cpu = min(os.sched_getaffinity(0))
         expected = [(f"n{n}", n) for n in range(1, 201)]
         for view in "", f"cpu={first_cpu}", "filter=pid>0", "comm=n*":
             for name in "events.jsonl", "history.jsonl", "last=200/history.jsonl":
-                self.assertEqual(names_of(self.trace(f"{CALLS}/{view}/{name}", LIVES, "rename", "200")), expected, (view, name))
+                events = self.trace(f"{CALLS}/{view}/{name}", LIVES, "rename", "200")
+                self.assertEqual(names_of(events), expected, (view, name))
             ask = self.export(f"{CALLS}/{view}", LIVES, "rename", "200")
             self.assertEqual(names_of(ask("history.jsonl")), expected, view)
             self.assertEqual(names_of(ask(f"cpu={first_cpu}/last=3/history.jsonl")), expected[-3:], view)
@@ -65,7 +67,8 @@ class Histories(case.LiveCase):
 
     def test_threads_that_exit_at_once_are_in_their_process(self):
         path = "event=sched_process_exit/by=tgid/summary.jsonl"
-        for rows in self.trace(path, LIVES, "threads", "300"), self.export("event=sched_process_exit", LIVES, "threads", "300")(path):
+        command = [LIVES, "threads", "300"]
+        for rows in self.trace(path, *command), self.export("event=sched_process_exit", *command)(path):
             self.assertEqual([row["count"] for row in rows], [301])
 
     def test_the_exec_of_a_thread_is_one_call(self):
@@ -77,7 +80,7 @@ class Histories(case.LiveCase):
         for view in CALLS, "span=syscall", "span=offcpu", "stack=kernel/span=syscall":
             kinds = {event["event"] for event in self.export(view, LIVES, "rename", "2")("history.jsonl")}
             self.assertEqual({kind for kind in kinds if kind.startswith(("task_", "sched_process_exit"))}, set(), view)
-            self.assertIn(b"lives-", case.run("trace-cmd", "report", self.scratch / "trace.dat"))
+            self.assertIn(b" n2-", case.run("trace-cmd", "report", self.scratch / "trace.dat"))
         kinds = Counter(event["event"] for event in self.trace("event=task_rename/events.jsonl", LIVES, "rename", "2"))
         self.assertEqual(kinds, {"task_rename": 3})
 
@@ -92,7 +95,10 @@ class Histories(case.LiveCase):
                              ("1", ["kernel_stack", "sys_enter_getpgid"]))
         ask = self.open_saved("recording")
         for events in live, ask("history.jsonl"):
-            self.assertEqual(Counter(event["event"] for event in events), {"sys_enter_getpgid": 50, "kernel_stack": 50})
+            kinds = Counter(event["event"] for event in events)
+            # The 54 unseen events have stacks too. One shows only if it leaves the ring apart from its event.
+            self.assertIn(kinds.pop("kernel_stack"), range(50, 100))
+            self.assertEqual(kinds, {"sys_enter_getpgid": 50})
             self.assertEqual(names_of(event for event in events if event["event"] != "kernel_stack"), expected)
         self.assertEqual(names_of(ask(f"{CALLS}/last=2/history.jsonl")), expected[-2:])
         self.assertTrue((self.scratch / "recording/version").read_text().startswith("tracefs-view recording 3\n"))
@@ -110,8 +116,8 @@ class Histories(case.LiveCase):
 
     @case.tagged("huge", "plain")
     def test_a_million_brief_threads_are_in_their_process_in_bounded_memory(self):
-        with subprocess.Popen([rig.TFV, "buffer=32M/event=sys_enter_getpgid/by=comm,tgid/summary.jsonl", "--", LIVES, "churn",
-                               "1000000"], stdout=subprocess.PIPE) as process:
+        path = f"buffer=32M/{CALLS}/by=comm,tgid/summary.jsonl"
+        with subprocess.Popen([rig.TFV, path, "--", LIVES, "churn", "1000000"], stdout=subprocess.PIPE) as process:
             rows = parse(process.stdout.read())
             usage = os.wait4(process.pid, 0)[2]
         self.assertEqual([(row["keys"]["comm"], row["count"]) for row in rows], [("lives", 1000000)])

@@ -65,7 +65,8 @@ class Histories(case.SavedCase):
             self.assertLessEqual(ticks(export).items(), ticks(original).items(), view)
             self.assertLessEqual(ticks(export, "cpu=1/last=40").items(), ticks(original).items(), view)
             self.assertEqual(self.export(export, name="again.dat").read_bytes(), export.read_bytes(), view)
-        subprocess.run(["trace-cmd", "convert", "-i", export, "-o", self.scratch / "v7.dat"], check=True, capture_output=True)
+        subprocess.run(["trace-cmd", "convert", "-i", export, "-o", self.scratch / "v7.dat"], check=True,
+                       capture_output=True)
         self.assertEqual(ticks(self.scratch / "v7.dat"), ticks(export))
 
     def test_a_gap_costs_no_name_that_a_later_event_shows(self):
@@ -99,8 +100,9 @@ class Histories(case.SavedCase):
         self.assertNotIn(b"\n# task exit", export.read_bytes())
 
     def test_lines_of_a_history_that_make_no_sense_are_ignored(self):
-        lines = ["history 0 0 3", "seen 7 1 0 name good", "seen 7 2 0 colour red", "seen 99999999999 2 0 name big", "seen", "",
-                 "gap 5", "birth 8 1 2 9", "birth 9 1 2 8", "changed 7 18446744073709551615 0 name %", "seen 7 1 0 tgid -4"]
+        lines = ["history 0 0 3", "seen 7 1 0 name good", "seen 7 2 0 colour red", "seen 99999999999 2 0 name big",
+                 "seen", "", "gap 5", "birth 8 1 2 9", "birth 9 1 2 8", "changed 7 18446744073709551615 0 name %",
+                 "seen 7 1 0 tgid -4"]
         trace = self.write([TICK(S, 0, 7, n=0), TICK(S + 1, 0, 8, n=1)], notes="".join(f"# task {line}\n" for line in lines))
         self.assertEqual(ticks(trace), {0: ("good", None), 1: (UNKNOWN, None)})
 
