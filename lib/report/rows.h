@@ -20,6 +20,5 @@ void row_add_count(const struct report *report, const struct row *row, uint64_t 
 void row_add_value(const struct report *report, const char *name, struct wide value);
 void row_finish(const struct report *report);
 
-/* Says what is inexact, lost, open or unpaired, if anything is, in rows of @figure_count figures.
- */
+/* Says what is inexact, lost, open or unpaired, in rows of @figure_count figures. */
 void rows_add_losses(const struct report *report, size_t figure_count);

@@ -67,7 +67,7 @@ static const char *name_user_frame(struct interned_frame *new, struct abi abi)
 {
 	char *end = put_hex(put_literal(new->address, "<"), new->frame.offset, 2 * abi.long_size);
 
-	strcpy(end, ">");
+	*put_literal(end, ">") = '\0';
 	return new->address;
 }
 
