@@ -59,7 +59,8 @@ int tfv_source_stream(struct tfv_source *source, const char *path, int fd,
 		      void (*progress)(enum tfv_phase phase, uint64_t events, void *context),
 		      void *context);
 
-/* 1 if @path is a stream, which is written as its events come. 0 for any other, even a wrong one.
+/*
+ * 1 if @path is a stream, which is written as its events come. 0 for any other, even a wrong one.
  */
 int tfv_source_is_stream(struct tfv_source *source, const char *path);
 
@@ -160,7 +161,8 @@ int tfv_event_task_string(const struct tfv_event *event, const char *name, const
 
 /* Stacks. Each lasts as long as its event or its table is lent. */
 
-/* Those that stack= names, or else both: the kernel's frames, and then the user's. It may be empty.
+/*
+ * Those that stack= names, or else both: the kernel's frames, and then the user's. It may be empty.
  */
 int tfv_event_stack(const struct tfv_event *event, const struct tfv_stack **ret);
 
@@ -180,7 +182,8 @@ uint64_t tfv_frame_offset(const struct tfv_frame *frame);
 
 /* Summaries. */
 
-/* @path ends in summary, as in "span=syscall/by=name/summary". It waits as tfv_reader_open() does.
+/*
+ * @path ends in summary, as in "span=syscall/by=name/summary". It waits as tfv_reader_open() does.
  */
 int tfv_summary_open(struct tfv_source *source, const char *path, struct tfv_summary **ret);
 
@@ -208,10 +211,12 @@ uint64_t tfv_table_time(const struct tfv_table *table);
 /* What the rows leave out. The count of lost events may be TFV_LOST_UNKNOWN. */
 uint64_t tfv_table_lost(const struct tfv_table *table);
 uint64_t tfv_table_unpaired(const struct tfv_table *table);
-/* The spans that had not ended. The longest duration so far goes in *@longest, unless that is NULL.
+/*
+ * The spans that had not ended. The longest duration so far goes in *@longest, unless that is NULL.
  */
-uint64_t tfv_table_open(const struct tfv_table *table, uint64_t *longest);
-/* 1 if the file would have the row [inexact]. Its figure then goes in *@bound, unless that is NULL.
+uint64_t tfv_table_open_spans(const struct tfv_table *table, uint64_t *longest);
+/*
+ * 1 if the file would have the row [inexact]. Its figure then goes in *@bound, unless that is NULL.
  */
 int tfv_table_is_inexact(const struct tfv_table *table, uint64_t *bound);
 
@@ -243,7 +248,8 @@ int tfv_row_stack(const struct tfv_row *row, size_t index, const struct tfv_stac
 
 uint64_t tfv_row_count(const struct tfv_row *row);
 
-/* These return -ENODATA if events are only counted, and -EOVERFLOW for a figure that does not fit.
+/*
+ * These return -ENODATA if events are only counted, and -EOVERFLOW for a figure that does not fit.
  */
 int tfv_row_sum(const struct tfv_row *row, int64_t *ret);
 /* 0 gives the minimum and 100 the maximum, both exact. The others are within 1%. */

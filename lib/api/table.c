@@ -29,7 +29,7 @@ uint64_t tfv_table_lost(const struct tfv_table *table)
 	return omissions->has_unknown_loss ? TFV_LOST_UNKNOWN : omissions->lost;
 }
 
-uint64_t tfv_table_open(const struct tfv_table *table, uint64_t *longest)
+uint64_t tfv_table_open_spans(const struct tfv_table *table, uint64_t *longest)
 {
 	if (longest)
 		*longest = table->table->omissions.longest_open;

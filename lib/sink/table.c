@@ -8,13 +8,13 @@
 
 static const char *const usual_names[] = { "time", "cpu", "pid", "comm", "event" };
 
-struct table {
+struct event_table {
 	enum sink_form form;
 	bool has_stack;
 	ARRAY(struct column *) columns;
 };
 
-static int add_column(struct table *table, const char *name, const struct column_scope *scope,
+static int add_column(struct event_table *table, const char *name, const struct column_scope *scope,
 		      struct error *error)
 {
 	struct column *column;
@@ -48,7 +48,7 @@ static const struct event_type *sole_type(const struct column_scope *scope)
 	return sole;
 }
 
-static int add_fields(struct table *table, const struct event_type *type,
+static int add_fields(struct event_table *table, const struct event_type *type,
 		      const struct column_scope *scope, struct error *error)
 {
 	auto_buf struct buf name = { 0 };
@@ -68,7 +68,8 @@ static int add_fields(struct table *table, const struct event_type *type,
 	return err;
 }
 
-static int add_columns(struct table *table, const struct column_scope *scope, struct error *error)
+static int add_columns(struct event_table *table, const struct column_scope *scope,
+		       struct error *error)
 {
 	const struct string_list *fields = &scope->query->fields;
 	const struct event_type *type = sole_type(scope);
@@ -89,7 +90,7 @@ static int add_columns(struct table *table, const struct column_scope *scope, st
 
 static void destroy(void *state)
 {
-	struct table *table = state;
+	struct event_table *table = state;
 
 	array_for_each(column, &table->columns)
 		column_destroy(*column);
@@ -103,7 +104,7 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 	struct column_scope scope = { reader_instance(reader), reader_query(reader), &types,
 				      reader_streams(reader)->clock,
 				      .tasks = reader_streams(reader)->tasks };
-	struct table *table = calloc(1, sizeof(*table));
+	struct event_table *table = calloc(1, sizeof(*table));
 	int err;
 
 	if (!table)
@@ -121,7 +122,7 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 
 static void add_header(void *state, struct buf *head)
 {
-	const struct table *table = state;
+	const struct event_table *table = state;
 
 	for (size_t i = 0; i < table->columns.count; i++) {
 		size_t cell;
@@ -135,7 +136,7 @@ static void add_header(void *state, struct buf *head)
 }
 
 /* It is as wide as the other rows, but never so narrow as to lose its count. */
-static void add_gap(const struct table *table, const struct gap *gap, struct buf *out)
+static void add_gap(const struct event_table *table, const struct gap *gap, struct buf *out)
 {
 	buf_add_str(out, "[lost]");
 	buf_add_char(out, cell_separator(table->form));
@@ -144,7 +145,7 @@ static void add_gap(const struct table *table, const struct gap *gap, struct buf
 	buf_fill(out, cell_separator(table->form), MAX(table->columns.count, 2) - 2);
 }
 
-static void add_cells(const struct table *table, struct column_reader *const *readers,
+static void add_cells(const struct event_table *table, struct column_reader *const *readers,
 		      struct item event, struct buf *out)
 {
 	size_t row = out->len;
@@ -176,7 +177,7 @@ static bool is_stack(struct item event)
 static void add_rows(const struct render_job *job, struct column_reader *const *readers,
 		     struct buf *out)
 {
-	const struct table *table = job->state;
+	const struct event_table *table = job->state;
 
 	array_for_each(item, job->batch) {
 		note_line_start(job, item, out);
@@ -192,7 +193,7 @@ static void add_rows(const struct render_job *job, struct column_reader *const *
 
 static void render(const struct render_job *job, struct buf *out)
 {
-	const struct table *table = job->state;
+	const struct event_table *table = job->state;
 	struct column_reader *readers[MAX_COLUMNS];
 	size_t count = 0;
 

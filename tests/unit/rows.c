@@ -97,7 +97,7 @@ static void add_table(const struct tfv_table *table, struct buf *out)
 			add_figures(row, out);
 		buf_add_str(out, "}\n");
 	}
-	open = tfv_table_open(table, &longest);
+	open = tfv_table_open_spans(table, &longest);
 	if (!tfv_table_lost(table) && !tfv_table_unpaired(table) && !open)
 		return;
 	begin_line(table, out);
