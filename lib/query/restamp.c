@@ -38,8 +38,9 @@ int restamp_range(const struct stream_set *set, struct cutter *cutter, struct ra
 	struct subscription *subscription = set->subscription;
 	int err = 0;
 
-	if (!range->runs.count || !(task_store_flags(set->tasks) & STORE_HAS_CHANGES))
+	if (!(task_store_flags(set->tasks) & STORE_HAS_CHANGES))
 		return 0;
+	/* An empty range may be holding back an exec, whose process may soon be gone. */
 	if (subscription->ops->learn_tasks)
 		err = subscription->ops->learn_tasks(subscription, range->lookahead.end_time);
 	array_for_each(run, &range->runs)

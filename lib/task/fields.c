@@ -50,12 +50,12 @@ static void read_cmdline(struct task_store *store, const struct task *task, uint
 }
 
 static const struct task_field rows[] = {
-	{ "comm", "string, as comm", TASK_FIELD_TEXT, read_comm, .is_in_block = true },
-	{ "tgid", "pid_t, as tgid", TASK_FIELD_PID, read_tgid, .is_in_block = true },
-	{ "ppid", "pid_t, the parent's", TASK_FIELD_PID, .read = read_ppid },
-	{ "process", "string, the main thread's name", TASK_FIELD_TEXT, .read = read_process },
-	{ "cmdline", "string, the arguments or else the program", TASK_FIELD_TEXT, read_cmdline,
-	  .is_private = true },
+	{ "comm", "string, as comm", read_comm, .kind = TASK_FIELD_TEXT, .is_in_block = true },
+	{ "tgid", "pid_t, as tgid", read_tgid, .kind = TASK_FIELD_PID, .is_in_block = true },
+	{ "ppid", "pid_t, the parent's", read_ppid, .kind = TASK_FIELD_PID },
+	{ "process", "string, the main thread's name", read_process, .kind = TASK_FIELD_TEXT },
+	{ "cmdline", "string, the arguments or else the program", read_cmdline,
+	  .kind = TASK_FIELD_TEXT, .is_private = true },
 };
 
 const struct task_field_table task_fields = { rows, ARRAY_SIZE(rows) };

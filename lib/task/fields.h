@@ -30,12 +30,12 @@ struct task_value {
 struct task_field {
 	const char *name; /* without TASK_FIELD_PREFIX */
 	const char *description;
+	void (*read)(struct task_store *store, const struct task *task, uint64_t time,
+		     struct task_value *ret);
 	enum {
 		TASK_FIELD_TEXT,
 		TASK_FIELD_PID,
 	} kind;
-	void (*read)(struct task_store *store, const struct task *task, uint64_t time,
-		     struct task_value *ret);
 	bool is_in_block; /* it needs no store */
 	bool is_private;  /* only the mounting user may ask for it */
 };

@@ -100,7 +100,10 @@ static void subscription_wait(struct subscription *base, bool is_impatient,
 			      void (*wake)(void *context), void *context)
 {
 	struct live_subscription *subscription = live_subscription_of(base);
+	const struct scope *scope = subscription->instance->scope;
 
+	/* A process's arguments can be read only while it lives. */
+	is_impatient |= scope && scope->reads_cmdlines;
 	drain_thread_wait(subscription->thread, &subscription->waiter, is_impatient, wake, context);
 }
 

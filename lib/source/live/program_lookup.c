@@ -80,11 +80,9 @@ enum task_abi abi_from_stat(const char *stat)
 /* A program that has rewritten its arguments pads them with NULs. */
 static void join_arguments(struct buf *text)
 {
-	static const char ellipsis[] = "...";
-
 	if (text->len >= PROC_MAX_CMDLINE_SIZE) {
 		text->len = PROC_MAX_CMDLINE_SIZE;
-		memcpy(text->data + text->len - strlen(ellipsis), ellipsis, strlen(ellipsis));
+		memset(text->data + text->len - strlen("..."), '.', strlen("..."));
 	}
 	while (text->len && !text->data[text->len - 1])
 		text->len--;
