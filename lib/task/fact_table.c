@@ -11,7 +11,7 @@
 
 const struct attribute_type task_attributes[TASK_ATTRIBUTE_COUNT] = {
 	[TASK_NAME] = { "name", .is_text = true },
-	[TASK_TGID] = { "tgid" },
+	[TASK_TGID] = { .name = "tgid" },
 	[TASK_PPID] = { "ppid", .is_of_process = true },
 	[TASK_PROGRAM] = { "program", .is_text = true, .is_of_process = true,
 			   .ends_at_exec = true },

@@ -243,8 +243,9 @@ static int parse_line(struct task_store *store, char *line)
 	struct words words = { 0 };
 	uint64_t after, before;
 
-	while (line && words.count < MAX_WORDS)
+	do
 		words.items[words.count++] = strsep(&line, " ");
+	while (line && words.count < MAX_WORDS);
 	if (!strcmp(words.items[0], "history"))
 		parse_heading(store, &words);
 	if (!strcmp(words.items[0], "gap") && parse_integer(&words, 1, UINT64_MAX, &after) &&

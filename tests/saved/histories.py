@@ -91,6 +91,10 @@ class Histories(case.SavedCase):
         self.assertEqual(ticks(trace), {0: ("listed", None), 1: ("listed", None)})
         self.assertNotIn(b"# task ", self.export(trace, "event=tick").read_bytes())
 
+    def test_an_old_recording_keeps_its_processes_across_gaps(self):
+        lines = tfv("-i", case.FIXTURES / "recording-v1", "pid=191/history.jsonl", check=True).stdout.splitlines()
+        self.assertEqual({event.get("tgid") for event in map(json.loads, lines) if event.get("pid") == 191}, {191})
+
     def test_any_bytes_of_a_name_or_a_path_survive_an_export(self):
         trace = self.write([NEW_TASK(S, 0, 1, pid=7, comm="a b%41\n# x"), TICK(S + 1, 0, 7, n=0),
                             EXEC(S + 2, 0, 7, pid=7, old_pid=7, filename=b"/\xff\n# task exit 7 1 0 0\n")])

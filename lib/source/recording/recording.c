@@ -257,7 +257,7 @@ int recording_open(int dir, const char *path, struct error_log *log, struct sour
 						   .formats = &recording->formats };
 	pthread_mutex_init(&recording->symbols_lock, NULL);
 	task_file_init(&recording->tasks);
-	recording->saved.states_names = true;
+	recording->saved.states_names = recording->saved.is_recording = true;
 
 	err = load(recording, path, log, error);
 	if (err)

@@ -101,6 +101,10 @@ static int make_pass(struct instance *instance, const struct stream_set *set,
 		task_store_unref(store);
 		return err;
 	}
+	/* A recording with task events and no history is an earlier release's, and keeps its tgids.
+	 */
+	if (saved_of(instance)->is_recording)
+		task_store_set_flags(store, 0, STORE_HAS_LIVES);
 	saved_tell_of_forgotten_tasks(store, instance->source->log);
 	*ret = store;
 	return 0;
