@@ -37,8 +37,7 @@ static bool is_same_task(const struct task *a, const struct task *b)
 
 static bool can_stamp(struct task_store *store, const struct block *block)
 {
-	return store && block && block->task_count &&
-	       block->origin.clock_epoch == task_store_clock_epoch(store);
+	return store && block && block->task_count && task_store_is_for(store, block);
 }
 
 bool task_stamps_hold(struct task_store *store, const struct block *block,

@@ -130,6 +130,17 @@ bool task_store_enter_epoch(struct task_store *store, uint32_t clock_epoch);
 
 unsigned int task_store_flags(struct task_store *store);
 uint32_t task_store_clock_epoch(struct task_store *store);
+
+/* As a store's clock epoch, it takes the times of all epochs to compare. */
+#define EVERY_CLOCK_EPOCH UINT32_MAX
+
+static inline bool task_store_is_for(struct task_store *store, const struct block *block)
+{
+	uint32_t clock_epoch = task_store_clock_epoch(store);
+
+	return clock_epoch == block->origin.clock_epoch || clock_epoch == EVERY_CLOCK_EPOCH;
+}
+
 /* It knows nothing of the times before this. */
 uint64_t task_store_start(struct task_store *store);
 size_t task_store_size(struct task_store *store);

@@ -77,7 +77,7 @@ class Histories(case.LiveCase):
             self.assertCountEqual([(row["keys"]["comm"], row["count"]) for row in rows], [("lives", 1), ("true", 1)])
 
     def test_the_task_events_show_only_where_the_path_asks(self):
-        for view in CALLS, "span=syscall", "span=offcpu", "stack=kernel/span=syscall":
+        for view in CALLS, "span=syscall", "event=sched_switch,sys_enter_getpgid", "stack=kernel/span=syscall":
             kinds = {event["event"] for event in self.export(view, LIVES, "rename", "2")("history.jsonl")}
             self.assertEqual({kind for kind in kinds if kind.startswith(("task_", "sched_process_exit"))}, set(), view)
             self.assertIn(b" n2-", case.run("trace-cmd", "report", self.scratch / "trace.dat"))

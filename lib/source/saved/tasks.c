@@ -49,7 +49,7 @@ static int feed_block(struct task_store *store, struct fed_stream *fed)
 	fed->next++;
 	if (err || !block)
 		return err;
-	if (block->origin.clock_epoch == task_store_clock_epoch(store)) {
+	if (task_store_is_for(store, block)) {
 		err = task_store_feed(store, block, &fed->latest);
 		/* What a recording or an export states was looked up as the block left the ring. */
 		for (uint32_t i = 0; !err && block->is_stated && i < block->task_count; i++)
@@ -95,7 +95,8 @@ static int make_pass(struct instance *instance, const struct stream_set *set,
 
 	if (!store)
 		return -ENOMEM;
-	task_store_enter_epoch(store, set->clock_epoch);
+	/* Only a recording has several. It states its names, and a pid's process seldom changes. */
+	task_store_enter_epoch(store, set->clock_epoch ? EVERY_CLOCK_EPOCH : 0);
 	err = feed_streams(store, set, is_cancelled);
 	if (err) {
 		task_store_unref(store);
