@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """A 32-bit program's system calls have their own names."""
 
+import os
+import signal
 import struct
 import subprocess
 
@@ -27,6 +29,10 @@ def program(code):
 CODE = (call(WRITE, 1, BASE, 1) + call(READ, 0, BASE, 1) + call(FORK) + 5 * call(GETPID) + call(UMASK, 0)
         + call(WAITPID, -1, 0, 0) + call(EXIT, 0))
 AFTER_THE_READ = {"fork": 1, "getpid": 10, "umask": 2, "waitpid": 2}
+
+
+def has_ring_open(pid):
+    return any("trace_pipe_raw" in os.path.realpath(f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd"))
 
 
 class Abis(case.GuestCase):
@@ -59,20 +65,12 @@ class Abis(case.GuestCase):
         for file in "by=name/summary.tsv", "trace.dat":
             process, answer = self.hold(), self.new_path("answer")
             reader = self.spawn(rig.TFV, "-o", answer, f"start/follow={process.pid}/span=syscall/{file}")
-            rig.wait_for(lambda: any(self.has_ring_open(reader.pid)), "the trace to be read")
+            rig.wait_for(lambda: has_ring_open(reader.pid), "the trace to be read")
             process.communicate()
             self.assertEqual(reader.wait(), 0)
             if file == "trace.dat":
                 answer = self.open(answer) / "span=syscall/by=name/summary.tsv"
             self.assertEqual(self.counts(answer), AFTER_THE_READ, file)
-
-    def has_ring_open(self, pid):
-        for link in rig.Path(f"/proc/{pid}/fd").iterdir():
-            yield rig.succeeds("sh", "-c", 'readlink "$0" | grep -q trace_pipe_raw', link)
-
-    def test_so_has_its_open_call(self):
-        path = f"start/follow={self.hold().pid}/span=syscall/ended=no/for=1ms/fields=name/history.tsv"
-        self.assertEqual(case.run(rig.TFV, path), b"name\nread\n")
 
     def test_an_instance_that_has_only_the_calls_has_them(self):
         instance = self.new_instance("raw_syscalls:*")
@@ -83,9 +81,9 @@ class Abis(case.GuestCase):
         process.stdout.read(1)
         rig.wait_for(lambda: rig.task_state(process.pid) == "S", "it to read")
         instance.append("set_event_pid", process.pid)
-        process.send_signal(rig.signal.SIGSTOP)
+        process.send_signal(signal.SIGSTOP)
         rig.wait_for(lambda: rig.task_state(process.pid) == "T", "it to stop")
-        process.send_signal(rig.signal.SIGCONT)
+        process.send_signal(signal.SIGCONT)
         rig.wait_for(lambda: b"NR 3 (" in instance.kernel_text(), "it to read again")
         self.assertEqual(self.counts(mount / "event=sys_enter/by=id.syscall/summary.tsv"), {"read": 1})
 

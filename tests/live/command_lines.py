@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import case
 import rig
@@ -71,7 +72,7 @@ class CommandLines(case.LiveCase):
         """Returns once the trace is being read."""
         reader = self.capture_output("cat", mount / path)
         rig.wait_for(lambda: any("trace_pipe_raw" in os.path.realpath(link)
-                                 for link in rig.Path(f"/proc/{mount.daemon.pid}/fd").iterdir()), "the trace to be read")
+                                 for link in Path(f"/proc/{mount.daemon.pid}/fd").iterdir()), "the trace to be read")
         return reader
 
     @case.tagged("kernel")

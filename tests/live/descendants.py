@@ -104,7 +104,7 @@ class Descendants(case.LiveCase):
         tree.communicate()
         self.assertEqual(pids_in(reader.communicate()[0]), {child})
 
-    @case.tagged("kernel")
+    @case.tagged("kernel", "slow")
     def test_no_child_is_missed_while_they_fork(self):
         forkers = self.start(FORKERS)
         forkers.stdout.readline()
