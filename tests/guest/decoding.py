@@ -169,10 +169,11 @@ class Tracers(case.GuestCase):
         for sign in r"\(\);\n", r"\(\) \{\n", r"\} /\* ", r"/\* m 2 ", r"/\* sched_process_exec: ", " => *cat-":
             self.assertRegex(texts["graph"], sign)
         mount = self.mount("none")
+        execed = set(re.findall(r"sched_process_exec: .* old_pid=(\d+)", texts["graph"]))
         for path, text in texts.items():
             for theirs, ours in zip(text.splitlines(), (mount / path).read_text().splitlines(), strict=True):
-                # We may know a task from /proc whose name the kernel has not saved.
-                if "<...>" in theirs:
+                # We may know a task whose name the kernel has not saved, or has replaced at an exec.
+                if "<...>" in theirs or "=>" in theirs and execed & set(re.findall(r"-(\d+)\b", theirs)):
                     theirs, ours = (re.findall(r"-(\d+)\b", line) for line in (theirs, ours))
                 self.assertEqual(ours, theirs)
 
