@@ -317,7 +317,8 @@ static bool is_full(struct cutter *cutter)
 	 * A sub-buffer flags a gap together with the event after it, so the two are kept in one
 	 * range.
 	 */
-	if (!cutter->ends_with_gap || cutter->extensions++ == MAX_EXTENSIONS)
+	if (!cutter->ends_with_gap || cutter->may_end_with_gap ||
+	    cutter->extensions++ == MAX_EXTENSIONS)
 		return true;
 	cutter->wanted_size = cutter->size + EXTENSION_SIZE;
 	return false;

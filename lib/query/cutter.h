@@ -32,9 +32,10 @@ struct cutter {
 	bool is_backward;
 
 	/* The owner may change these between ranges. */
-	size_t begin, end; /* the lanes that are read */
-	bool is_exact;	   /* a range ends with the very entry that fills it */
-	bool looks_ahead;  /* ranges have a lookahead */
+	size_t begin, end;     /* the lanes that are read */
+	bool is_exact;	       /* a range ends with the very entry that fills it */
+	bool looks_ahead;      /* ranges have a lookahead */
+	bool may_end_with_gap; /* a full range is not stretched to the event after a gap */
 	struct stack_wait
 		*stack_wait; /* borrowed; if not NULL, the latest events may wait for stacks */
 	struct event_filter *filter; /* borrowed, and may be NULL: what the ranges are meant for */

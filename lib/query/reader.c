@@ -147,6 +147,8 @@ int reader_seek(struct reader *reader, struct error *error)
 
 	cutter->is_exact = reader->flags & READER_CUTS_EXACTLY && !reader_is_endless(reader);
 	cutter->looks_ahead = reader->flags & READER_LOOKS_AHEAD;
+	/* Nothing in a pinned range can be dropped, so a stretched one would overfill keep=. */
+	cutter->may_end_with_gap = reader->flags & READER_PINS_RANGE;
 	if (reader->flags & READER_GOES_BY_CPU)
 		cutter->end = end_of_cpu(reader, 0);
 	return more;

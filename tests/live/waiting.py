@@ -101,6 +101,23 @@ class Live(case.LiveCase):
         first, *_, last = map(json.loads, reader.communicate()[0].splitlines())
         self.assertEqual((first["cause"], last["fields"]["buf"]), ("slow_reader", "stall\n"))
 
+    def test_a_backlog_that_comes_with_a_gap_does_not_overfill_keep(self):
+        self.start("keep=64K,frozen_max=64M")
+        reader = self.cat(self.trace / 'when=print if buf~"stall*"/last=1m/history.jsonl')
+        self.await_readers(1)
+        self.instance.markers(0, 1)
+        self.instance.await_drained()
+        rig.pause(self.trace.daemon.pid)
+        try:
+            self.instance.set("trace", "")
+            self.instance.markers(0, 20000)
+            self.instance.mark("stall")
+        finally:
+            self.trace.daemon.send_signal(signal.SIGCONT)
+        first, *kept, last = map(json.loads, reader.communicate()[0].splitlines())
+        self.assertEqual((first.get("cause"), last["fields"]["buf"]), ("slow_reader", "stall\n"))
+        self.assertLess(len(kept), 10000)
+
     def test_a_slip_is_refused_before_the_wait(self):
         self.start()
         for view in "when=print", "for=10m", "for=10m/last=3":
