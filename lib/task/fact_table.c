@@ -242,6 +242,22 @@ static int insert(struct fact_table *table, int32_t pid, unsigned int number, st
 	return 0;
 }
 
+static unsigned int track_of(const struct task_fact *fact)
+{
+	if (fact->kind < FACT_CHANGED)
+		return LIFE_TRACK;
+	if (fact->kind == FACT_LOOKED_UP)
+		return lookup_track(fact->attribute);
+	return event_track(fact->attribute);
+}
+
+uint32_t fact_table_count_later(const struct fact_table *table, const struct task_fact *fact)
+{
+	const struct track *track = fact_table_track(table, fact->pid, track_of(fact));
+
+	return track->count - track_count_until(track, fact->time);
+}
+
 int fact_table_add(struct fact_table *table, const struct task_fact *fact, uint64_t serial)
 {
 	struct fact kept = { MIN(fact->time, AFTER_THE_TRACE), serial, fact->kind, fact->flags,
@@ -261,10 +277,8 @@ int fact_table_add(struct fact_table *table, const struct task_fact *fact, uint6
 	    (intern(table, fact->text, max_len, &kept.value) ||
 	     intern(table, fact->old_text, max_len, &kept.other)))
 		return -ENOMEM;
-	if (fact->kind == FACT_LOOKED_UP)
-		return kept.value ? insert(table, fact->pid, lookup_track(attribute), kept) : 0;
 	if (kept.value || fact->kind == FACT_CHANGED)
-		return insert(table, fact->pid, event_track(attribute), kept);
+		return insert(table, fact->pid, track_of(fact), kept);
 	return 0;
 }
 

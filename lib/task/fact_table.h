@@ -68,7 +68,9 @@ void fact_table_release(struct fact_table *table);
 
 /* Ignores a pid that no task can have, and a value that is unknown. */
 int fact_table_add(struct fact_table *table, const struct task_fact *fact, uint64_t serial);
-/* The reverse. Its texts last as long as the table. */
+/* How many facts adding @fact would move, as they are later in its track. */
+uint32_t fact_table_count_later(const struct fact_table *table, const struct task_fact *fact);
+/* The reverse of adding. Its texts last as long as the table. */
 struct task_fact fact_table_expand(const struct fact_table *table, int32_t pid,
 				   const struct track *track, const struct fact *fact);
 struct bytes fact_table_text(const struct fact_table *table, uint32_t number);

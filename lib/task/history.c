@@ -9,6 +9,9 @@
 
 #define MAX_WORDS 7
 
+/* We write no line this far out of order, and a file full of them would take quadratic time. */
+#define MAX_LATER_FACTS 16384
+
 static const char *const kind_names[] = {
 	[FACT_END] = "end",	     [FACT_BIRTH] = "birth",	 [FACT_EXEC] = "exec",
 	[FACT_EXIT] = "exit",	     [FACT_CHANGED] = "changed", [FACT_SEEN] = "seen",
@@ -254,6 +257,8 @@ static int parse_line(struct task_store *store, char *line)
 	if (!parse_fact(&words, &fact))
 		return 0;
 	guard(&store->lock);
+	if (fact_table_count_later(store->known.table, &fact) > MAX_LATER_FACTS)
+		return 0;
 	return task_store_insert(store, &fact);
 }
 

@@ -92,10 +92,13 @@ static int compact(struct task_store *store)
 {
 	const struct fact_table *table = store->known.table;
 	bool is_full = table->size >= store->limit;
-	struct excerpt_request request = { store->known.start,
-					   .size = is_full ? store->limit / 2 : SIZE_MAX };
+	struct excerpt_request request = { store->known.start, .size = SIZE_MAX };
 	struct knowledge smaller;
 
+	/* The start must move, since only that drops the facts from before it. */
+	if (is_full)
+		request = (struct excerpt_request){ store->known.start + 1,
+						    .size = store->limit / 2 };
 	if (is_full || table->users > 1) {
 		int err = excerpt_make(&store->known, &request, &smaller);
 
@@ -125,6 +128,9 @@ int task_store_insert(struct task_store *store, const struct task_fact *fact)
 {
 	struct knowledge *known = &store->known;
 
+	/* No time is left that could be asked about. */
+	if (known->start > AFTER_THE_TRACE)
+		return 0;
 	if (known->table->size >= store->compact_at && compact(store))
 		return -ENOMEM;
 	known->flags |= flags_shown_by(fact);

@@ -2,7 +2,10 @@
 /* The store of tasks, fed with facts. tests/saved/histories.py feeds it with events. */
 #include "task/store.h"
 
+#include <inttypes.h>
+
 #include "base/pids.h"
+#include "task/history.h"
 #include "unit/unit.h"
 
 #define TEXT(string)                                          \
@@ -233,6 +236,37 @@ static void a_name_that_is_seen_again_and_again_takes_no_more_room(void **state)
 	task_store_unref(store);
 }
 
+static void a_stored_history_keeps_to_the_limit_whatever_its_start(void **state)
+{
+	static const uint64_t starts[] = { 0, 1000000, AFTER_THE_TRACE, UINT64_MAX };
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		struct task_store *store = task_store_create(64 * KIB, 0);
+		auto_buf struct buf text = { 0 };
+
+		buf_printf(&text, "history 0 %" PRIu64 " 3\n", starts[i]);
+		for (int n = 0; n < 3000; n++)
+			buf_printf(&text, "changed %d %d 0 name n%d\n", 1 + n % 10, n, n);
+		assert_false(task_history_parse(store, buf_string(&text), ""));
+		assert_in_range(task_store_size(store), 0, 72 * KIB);
+		task_store_unref(store);
+	}
+}
+
+static void a_line_that_is_far_out_of_order_is_ignored(void **state)
+{
+	struct task_store *store = store_of(NULL, 0);
+	auto_buf struct buf text = { 0 };
+
+	for (int time = 100; time < 20000; time++)
+		buf_printf(&text, "changed 7 %d 0 name n%d\n", 2 * time, time);
+	buf_add_str(&text, "changed 7 201 0 name far\nchanged 7 20001 0 name near\n");
+	assert_false(task_history_parse(store, buf_string(&text), ""));
+	assert_string_equal(task_store_find(store, 7, 201, NULL).name, "n100");
+	assert_string_equal(task_store_find(store, 7, 20001, NULL).name, "near");
+	task_store_unref(store);
+}
+
 /* Feeds @count tasks that fork, exec and exit, under this many pids. Returns the CPU time. */
 static uint64_t time_brief_tasks(size_t limit, uint32_t count, uint32_t pid_count)
 {
@@ -278,6 +312,8 @@ int main(void)
 		cmocka_unit_test(a_chain_of_threads_of_any_length_has_its_process),
 		cmocka_unit_test(at_its_limit_it_forgets_the_oldest_but_a_snapshot_does_not),
 		cmocka_unit_test(a_name_that_is_seen_again_and_again_takes_no_more_room),
+		cmocka_unit_test(a_stored_history_keeps_to_the_limit_whatever_its_start),
+		cmocka_unit_test(a_line_that_is_far_out_of_order_is_ignored),
 		cmocka_unit_test(ten_times_the_tasks_take_time_in_proportion_and_no_more_memory),
 	};
 
