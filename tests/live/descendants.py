@@ -64,8 +64,11 @@ class Descendants(case.LiveCase):
         rig.await_tracing(reader.pid)
         return reader
 
+    @case.tagged("kernel")
     def test_a_started_trace_has_every_generation(self):
-        for view in f"event={CALL}", "span=syscall/filter=name==getpgid", f"event={CALL},mm_filemap_add_to_page_cache":
+        # With an event of I/O, the kernel lists the tasks to leave out, and so records other processes' new workers.
+        of_io = [f"event={CALL},mm_filemap_add_to_page_cache"] if rig.IS_GUEST else []
+        for view in f"event={CALL}", "span=syscall/filter=name==getpgid", *of_io:
             tree, parents = self.start_tree()
             reader = self.start_trace(f"follow={tree.pid}/{view}/history.jsonl")
             tree.communicate()
