@@ -7,6 +7,7 @@
 struct task_file {
 	pthread_mutex_t lock;
 	struct task_store *store; /* NULL if the recording has no such file */
+	int fd;			  /* held open, so that no later file gets its inode number */
 	ino_t inode;
 	uint64_t size; /* of the lines that the store has */
 	unsigned int unseen;
