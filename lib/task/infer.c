@@ -339,6 +339,7 @@ static struct findings gather(struct question *question, const struct life *life
 	const struct fact_table *table = question->known->table;
 	struct time_range events = { life->times.since, life->events_until };
 	struct time_range lookups = { life->times.since, life->lookups_until };
+	unsigned int flags = question->known->flags;
 
 	if (within_exec && life->exec)
 		events.since = lookups.since = life->exec->time;
@@ -352,7 +353,8 @@ static struct findings gather(struct question *question, const struct life *life
 				fact_table_track(table, life->pid, lookup_track(attribute)),
 				lookups, true),
 		!life->birth || life->birth->flags & BIRTH_OF_WORKER,
-		attribute == TASK_TGID && !(question->known->flags & STORE_HAS_LIVES),
+		flags & STORE_OUTLASTS_GAPS ||
+			(attribute == TASK_TGID && !(flags & STORE_HAS_LIVES)),
 	};
 }
 
@@ -447,6 +449,8 @@ static uint32_t find_name(struct question *question, const struct life *life)
 		struct life creator = find_life(&then, (int32_t)life->birth->other);
 
 		found.events.before = shown_at(life->birth, find_name(&then, &creator));
+		if (life->birth->flags & BIRTH_OF_PROCESS)
+			found.ignores_gaps = false;
 	}
 	return judge(question, found);
 }

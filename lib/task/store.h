@@ -98,6 +98,12 @@ enum task_store_flag {
 	 */
 	STORE_HAS_CMDLINES = 1 << 6,
 	STORE_HAS_UNFOLLOWED_CMDLINES = 1 << 7,
+	/*
+	 * No later fact can confirm a value, as in a perf.data, so a gap would leave every task
+	 * unknown for good. It ends only the name that a process has from its fork, which is the
+	 * one that an exec is likely to have replaced.
+	 */
+	STORE_OUTLASTS_GAPS = 1 << 8,
 };
 
 struct task_store;

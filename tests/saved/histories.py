@@ -2,6 +2,7 @@
 """Tasks by time: each event has the name and the process that its task had then, or none."""
 
 import json
+import shutil
 import subprocess
 
 import case
@@ -9,6 +10,7 @@ import kernel_events as k
 import traces
 from case import tfv
 from machine_history import CLONE_THREAD, EXEC, EXIT, NEW_TASK, RENAME, TICK, Machine
+from perf_files import PerfFile
 from traces import SECOND as S
 from traces import Gap
 
@@ -109,6 +111,33 @@ class Histories(case.SavedCase):
                  "seen 7 1 0 tgid -4"]
         trace = self.write([TICK(S, 0, 7, n=0), TICK(S + 1, 0, 8, n=1)], notes="".join(f"# task {line}\n" for line in lines))
         self.assertEqual(ticks(trace), {0: ("good", None), 1: (UNKNOWN, None)})
+
+    def test_damage_in_a_recordings_history_costs_only_its_line(self):
+        recording = shutil.copytree(case.FIXTURES / "recording-v1", self.scratch / "recording")
+        recording.chmod(0o755)
+        for damage in b"\0", b"changed 191 2 0 name b\0d", bytes(3 << 20), b"x" * (3 << 20):
+            (recording / "tasks").write_bytes(b"history 0 0 0\n" + damage + b"\nseen 191 1 0 name good\n")
+            lines = tfv("-i", recording, "pid=191/history.jsonl", check=True).stdout.splitlines()
+            self.assertEqual({event["comm"] for event in map(json.loads, lines) if event.get("pid") == 191}, {"good"},
+                             damage[:30])
+
+    def test_a_loss_of_perfs_ends_the_name_that_a_process_has_from_its_fork(self):
+        for lose in (lambda file: file.lost(S + 50, 1, 3)), (lambda file: file.lost_at_end(1, 3)):
+            file = PerfFile()
+            file.comm(1, 5, "make")
+            file.fork(S, 6, 5)
+            file.fork(S + 1, 7, 5)
+            file.comm(S + 2, 7, "cc")
+            file.tick(S + 10, 0, pid=6)
+            file.tick(S + 20, 1, cpu=1, pid=5)
+            lose(file)
+            file.fork(S + 60, 8, 5)
+            for n, pid in enumerate([5, 6, 7, 8], 2):
+                file.tick(S + 70 + n, n, pid=pid)
+            (self.scratch / "perf.data").write_bytes(file.as_file())
+            for path in self.scratch / "perf.data", self.export(self.scratch / "perf.data", "event=tick"):
+                self.assertEqual(list(ticks(path).values()),
+                                 [("make", 6), ("make", 5), ("make", 5), (UNKNOWN, 6), ("cc", 7), ("make", 8)], path)
 
     def test_the_exec_of_a_thread_is_one_call(self):
         trace = self.write([

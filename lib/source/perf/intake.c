@@ -272,6 +272,18 @@ static int take_exit(const struct perf_contents *contents, struct bytes body, ui
 		&(struct task_fact){ FACT_EXIT, time, .pid = pid_at(contents, body, 8) });
 }
 
+/* The records of tasks share the samples' ring, so they are lost with them. */
+static int add_task_gap(const struct perf_contents *contents, const struct intake_cpu *cpu,
+			uint64_t time)
+{
+	uint64_t after = 0;
+
+	for (size_t i = 0; i < GAP_READER_COUNT; i++)
+		after = MAX(after, cpu->lanes[i].last_time);
+	task_store_set_flags(contents->tasks, STORE_OUTLASTS_GAPS, 0);
+	return task_store_add_gap(contents->tasks, after, time);
+}
+
 static int take_other(struct intake *intake, struct perf_event_header header, struct bytes body,
 		      const struct perf_origin *origin)
 {
@@ -300,7 +312,9 @@ static int take_other(struct intake *intake, struct perf_event_header header, st
 		cpu = cpu_of_loss(intake, origin);
 		note_loss(cpu, lost);
 		cpu->told_lost = add_counts(cpu->told_lost, lost);
-	} else if (header.type == PERF_RECORD_LOST_SAMPLES && body.len >= 8) {
+		return add_task_gap(contents, cpu, origin->time);
+	}
+	if (header.type == PERF_RECORD_LOST_SAMPLES && body.len >= 8) {
 		cpu = cpu_of_loss(intake, origin);
 		if (origin->event->is_tracepoint && !(header.misc & LOST_TO_A_FILTER))
 			cpu->counted_lost = add_counts(cpu->counted_lost, load_u64(abi, at));
@@ -375,8 +389,12 @@ int intake_finish(struct intake *intake, bool is_cut_short)
 				    (uint64_t)MAX((int64_t)untold, 0));
 
 		untold -= lost;
-		if (lost)
-			note_loss(cpu, lost);
+		if (!lost)
+			continue;
+		note_loss(cpu, lost);
+		err = add_task_gap(intake->contents, cpu, 0);
+		if (err)
+			return err;
 	}
 	err = finish_lanes(intake, GAP_FOR_SAMPLES);
 	if (err || !intake->contents->events.has_switch_records)
