@@ -100,11 +100,42 @@ static void a_table_is_whole_or_is_an_error(void **state)
 	tfv_source_close(source);
 }
 
+/* The first event starts the kind of span, which may also fail because its reader has given up. */
+static void a_kind_of_span_that_cannot_start_is_an_error(void **state)
+{
+	static const char *const paths[] = { "span=state/until=+20ms/history",
+					     "span=offcpu/ended=no/until=+20ms/history" };
+	struct tfv_source *source;
+
+	assert_false(tfv_source_open(FIXTURES "/tour/events.dat", &source));
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		int errors = 0;
+
+		for (int count = 0, left = -1; left < 0; count++) {
+			const struct tfv_event *event;
+			struct tfv_reader *reader;
+			int more;
+
+			assert_false(tfv_reader_open(source, paths[i], &reader));
+			allocations_left = count;
+			more = tfv_reader_next(reader, &event);
+			left = allocations_left;
+			allocations_left = -1;
+			assert_true(more == 1 || (more == -ENOMEM && left < 0));
+			errors += more < 0;
+			tfv_reader_close(reader);
+		}
+		assert_true(errors > 2);
+	}
+	tfv_source_close(source);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(whichever_allocation_fails_nothing_is_skipped),
 		cmocka_unit_test(a_table_is_whole_or_is_an_error),
+		cmocka_unit_test(a_kind_of_span_that_cannot_start_is_an_error),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

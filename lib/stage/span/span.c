@@ -183,6 +183,9 @@ static int take_item(struct span_stage *spans, const struct batch *in, size_t in
 
 	if (unlikely(item->entry->time >= spans->edges.watched))
 		edges_reach(&spans->edges, matcher, item);
+	/* A kind that has failed to start has no state for its rules. */
+	if (unlikely(matcher->err))
+		return matcher->err;
 	visibility_reach(&matcher->visibility, item);
 	if (likely(!entry_is_gap(item->entry)))
 		err = match(spans, item);
