@@ -24,8 +24,10 @@ struct tracked_task {
 
 struct replay {
 	struct source *source;
-	const struct architecture *architecture; /* may be NULL */
-	bool has_sought_architecture;
+	struct task_store *store;
+	const struct architecture *native, *compat; /* each may be NULL */
+	bool has_compat;
+	bool has_sought_architectures;
 	struct hash_map tasks;
 	int32_t *occupants; /* by CPU: the task that is on it, or 0 */
 	struct batch batch;
@@ -39,7 +41,7 @@ static struct tracked_task *find_task(const struct replay *replay, int32_t pid)
 	return hash_map_find(&replay->tasks, &pid, sizeof(pid));
 }
 
-/* NULL for the idle task, or if out of memory. */
+/* NULL for the idle task, past MAX_TASKS, or if out of memory. */
 static struct tracked_task *get_task(struct replay *replay, int32_t pid)
 {
 	struct tracked_task *task = find_task(replay, pid);
@@ -163,12 +165,26 @@ static void end_call(struct replay *replay, struct tracked_task *task)
 		drop_task(replay, task);
 }
 
-static bool never_returns(struct replay *replay, int64_t call)
+/* It waits for the first call, since an architecture that is unknown is logged. */
+static void seek_architectures(struct replay *replay)
 {
-	if (!replay->has_sought_architecture)
-		replay->architecture = source_architecture(replay->source);
-	replay->has_sought_architecture = true;
-	return syscall_is_exit(syscall_name(replay->architecture, call));
+	replay->has_sought_architectures = true;
+	replay->native = source_architecture(replay->source);
+	replay->has_compat = task_store_flags(replay->store) & STORE_HAS_COMPAT;
+	if (replay->has_compat)
+		replay->compat = source_compat_architecture(replay->source);
+}
+
+static bool never_returns(struct replay *replay, struct item entry, int64_t call)
+{
+	enum task_abi abi = ABI_NATIVE;
+
+	if (!replay->has_sought_architectures)
+		seek_architectures(replay);
+	if (replay->has_compat)
+		abi = task_store_abi(replay->store, item_task(entry)->pid, entry.entry->time, NULL);
+	return syscall_is_exit(
+		syscall_name(architecture_for_abi(replay->native, replay->compat, abi), call));
 }
 
 static void see_entry(struct replay *replay, struct item item, const struct record *record)
@@ -178,7 +194,7 @@ static void see_entry(struct replay *replay, struct item item, const struct reco
 	uint64_t number;
 
 	if (!task || !field || !record_integer(record, field, &number) || number > INT32_MAX ||
-	    never_returns(replay, (int64_t)number)) {
+	    never_returns(replay, item, (int64_t)number)) {
 		end_call(replay, task);
 		return;
 	}
@@ -255,8 +271,10 @@ static void load_states(struct replay *replay, const struct coverage *coverage)
 }
 
 /* A call has no exit if its task dies in it, and has another pid's if it is a thread's exec. */
-static void end_calls_of_the_gone(struct replay *replay, struct task_store *store, uint64_t time)
+static void end_calls_of_the_gone(struct replay *replay, uint64_t time)
 {
+	struct task_store *store = replay->store;
+
 	hash_map_for_each(struct tracked_task, task, &replay->tasks) {
 		struct task_life life;
 
@@ -295,12 +313,13 @@ static int run_replay(struct replay *replay, struct coverage *coverage, const st
 	if (err)
 		return err;
 	set = reader_streams(reader);
+	replay->store = set->tasks;
 	for (size_t i = 0; i < set->count; i++)
 		is_whole &= !set->streams[i]->forgotten.is_any;
 	if (is_whole) {
 		load_states(replay, coverage);
 		err = see_all(replay, reader, time, request.is_cancelled);
-		end_calls_of_the_gone(replay, set->tasks, time);
+		end_calls_of_the_gone(replay, time);
 	}
 	batch_deinit(&replay->batch);
 	reader_close(reader);

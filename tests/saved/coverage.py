@@ -63,6 +63,18 @@ class Coverage(case.SavedCase):
             self.assertEqual(fields(source / path / "span=syscall/ended=no/pid=3", "args"), [([5, 0, 0, 0, 0, 0],)])
         self.assertEqual(stuck(trace, "since=10.0"), [])
 
+    def test_a_later_start_knows_exit_by_the_tasks_own_abi(self):
+        """60 is exit here and umask for a 32-bit program, and 1 is write and exit."""
+        def exec_32(pid):
+            return [k.RAW_ENTER(2 * S + pid, 0, pid, id=59), k.EXEC(2 * S + 10 + pid, 0, pid, pid=pid, old_pid=pid),
+                    k.RAW_EXIT(2 * S + 20 + pid, 0, pid, id=11)]
+
+        calls = [k.RAW_ENTER(3 * S + pid, 0, pid, id=number) for pid, number in {3: 60, 4: 1, 5: 60, 6: 1}.items()]
+        trace = self.covered(sorted([*exec_32(3), *exec_32(4), *calls], key=lambda event: event.time), TIMES)
+        for view in ".", "since=4.0":
+            self.assertEqual([call[:2] for call in stuck(trace, view)], [(3, "umask"), (6, "write")], view)
+        self.assertEqual([note.split()[1] for note in notes_of(trace / "since=4.0/trace.dat")[1:]], ["3", "6"])
+
     def test_an_export_of_an_export_keeps_it_all(self):
         notes = TIMES + "# follows families 1 2\n" + STUCK + OTHER
         again = self.open(self.open(self.covered([], notes) / "trace.dat") / "trace.dat")
