@@ -99,6 +99,12 @@ int coverage_fetch(struct coverage *to, const struct shared_coverage *shared)
 	return coverage_copy(to, &shared->coverage);
 }
 
+bool coverage_has_stacks(const struct shared_coverage *shared)
+{
+	guard(&sharing_lock);
+	return shared && shared->coverage.frames.count;
+}
+
 void coverage_times(const struct shared_coverage *shared, uint64_t *begin, uint64_t *end)
 {
 	guard(&sharing_lock);

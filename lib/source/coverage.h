@@ -73,8 +73,7 @@ int coverage_add(struct coverage *coverage, struct first_state state, const uint
 /* Sorts the first states, and drops those that say nothing or repeat a pid. */
 void coverage_settle(struct coverage *coverage);
 
-/* For COVERS_FAMILIES. An export has the tasks' histories, though it may lack their births' events.
- */
+/* For COVERS_FAMILIES. It asks the store, since an export may lack the events of births. */
 bool task_descends_from(const struct pid_set *family, struct task_store *store,
 			struct task_life life);
 
@@ -89,6 +88,9 @@ void coverage_publish(struct shared_coverage *shared, struct coverage *coverage)
 
 /* As coverage_copy(). */
 int coverage_fetch(struct coverage *to, const struct shared_coverage *shared);
+
+/* Whether any first state has a stack. @shared may be NULL. */
+bool coverage_has_stacks(const struct shared_coverage *shared);
 
 /* Gives just its two ends. @shared may be NULL. */
 void coverage_times(const struct shared_coverage *shared, uint64_t *begin, uint64_t *end);

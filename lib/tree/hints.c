@@ -166,14 +166,16 @@ static void check_filter(const struct place *place, const struct field_filter *f
 		filter_find_comparison(filter->filter, check_device, source->log);
 }
 
-/* The callers of a function's span are its stack. */
+/* A function's span has its callers for a stack, and a first state may have one from /proc. */
 static void check_stacks(const struct file_type *file, const struct place *place)
 {
 	const struct query *query = place->query;
 	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink;
 
-	if (!query->stacks && !query_has_span(query, SPAN_FUNCTION) &&
-	    ((draws_flames && !query->by.count) || query_uses_name(query, "stack", NAME_AS_COLUMN)))
+	if (query->stacks || query_has_span(query, SPAN_FUNCTION) ||
+	    coverage_has_stacks(instance_coverage(place->instance)))
+		return;
+	if ((draws_flames && !query->by.count) || query_uses_name(query, "stack", NAME_AS_COLUMN))
 		error_log_add(place->instance->source->log,
 			      "%s: this trace records no stacks: add stack=kernel", file->name);
 }

@@ -23,7 +23,9 @@ class FirstStates(case.LiveCase):
         cat = self.spawn("cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         cat.stdin.write(b"x")
         cat.stdout.read(1)
-        rig.wait_for(lambda: rig.task_state(cat.pid) == "S", "cat to read again")
+        # A task is S a little before it has left its CPU, and only then does /proc show its call and its stack.
+        rig.wait_for(lambda: rig.task_state(cat.pid) == "S" and Path(f"/proc/{cat.pid}/syscall").read_text() != "running\n",
+                     "cat to read again")
         return cat
 
     def answer(self, path):
@@ -52,6 +54,12 @@ class FirstStates(case.LiveCase):
                      self.open(self.answer(f"{view}/trace.dat")) / "span=syscall/ended=no/history.jsonl"):
             self.assertEqual(fields(path, "stack"), [(stack,)])
 
+    def test_only_a_trace_with_no_stack_at_all_is_told_to_add_them(self):
+        view = "span=syscall/ended=no/by=stack"
+        [row] = records(self.answer(f"follow={self.reader().pid}/{view}/{FOR}/summary.jsonl"))
+        self.assertIn("read", " ".join(row["keys"]["stack"]))
+        self.assertIn("add stack=kernel", case.tfv(f"{view}/summary", "--", "true", text=True).stderr)
+
     def test_a_stream_gives_it_as_it_ends_and_under_every_in_each_interval(self):
         view = f"follow={self.reader().pid}/span=syscall/ended=no/{FOR}"
         self.assertEqual(fields(self.answer(f"{view}/events.jsonl"), "name"), [("read",)])
@@ -75,7 +83,8 @@ class FirstStates(case.LiveCase):
         self.assertEqual((names & {"read", None}, "close" in names), (set(), True))
 
     def test_a_command_starts_in_no_call_and_ends_with_none_open(self):
-        for kind in "syscall", "offcpu", "runqueue":
+        """It may still be preempted as it exits, after it has woken its parent."""
+        for kind in "syscall", "offcpu/filter=!(state~R*)", "runqueue/filter=preempted==0":
             self.assertEqual(run(rig.TFV, f"span={kind}/ended=no/history", "--", "true"), b"", kind)
 
     def test_a_recording_keeps_it_for_the_mounting_user(self):
