@@ -12,6 +12,7 @@ from case import run
 from rig import records
 
 PERIOD = 50_000_000
+YEAR = 365 * 86400 * 10**9
 EXEC_FROM_A_THREAD = """import os, threading
 threading.Thread(target=os.execvp, args=("sleep", ["sleep", "0.01"])).start()
 threading.Event().wait()"""
@@ -53,6 +54,30 @@ class States(case.LiveCase):
         view = "span=oncpu/comm=sleep/history.jsonl"
         for path in self.answer(view, *command), self.open(self.answer("span=oncpu/trace.dat", *command)) / view:
             self.assertEqual({span["pid"] == span["tgid"] for span in records(path)}, {True})
+
+    def test_no_span_crosses_a_change_of_clock(self):
+        """tai is decades ahead of local."""
+        if "tai" not in self.new_instance().get("trace_clock").split():
+            self.skipTest("needs the clock tai")
+        for has_later_events in False, True:
+            instance, recording = self.new_instance("sched_switch"), self.new_path("recording")
+            mount = self.mount_instance(instance, f"record={recording}")
+            cat = self.adopt(instance.start(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
+            cat.stdin.write(b"x")
+            cat.stdout.read(1)
+            rig.wait_for(lambda: f"prev_pid={cat.pid} ".encode() in (mount / "history").read_bytes(), "a switch")
+            instance.await_drained()
+            instance.set("trace_clock", "tai")
+            rig.wait_for(lambda: mount.status("clock") == "tai", "the new clock")
+            if has_later_events:
+                instance.run("sleep", 0.01)
+            mount.unmount()
+            saved = self.open(recording)
+            for view in "state", "oncpu", "state/every=1s", "state/ended=no", "offcpu/ended=no":
+                spans = self.spans(saved, f"span={view}", "duration")[0] if "every" not in view else [
+                    (row["max"],) for row in records(saved / f"span={view}/summary.jsonl") if "max" in row]
+                self.assertTrue(spans or view != "state", view)
+                self.assertLess(max(spans, default=(0,)), (YEAR,), (view, has_later_events))
 
     def test_an_export_has_spans_of_the_commands_tasks_and_no_others(self):
         for events in "span=state", "event=sched_switch,sched_wakeup*":

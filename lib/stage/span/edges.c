@@ -111,6 +111,35 @@ void edges_begin_batch(struct time_edges *edges, const struct batch *in)
 			edges->watched = 0;
 }
 
+/* What was known as the reader opened is in the times of its own clock. */
+static void forget_times(struct matcher *matcher, uint32_t clock_epoch)
+{
+	if (clock_epoch > reader_streams(matcher->reader)->clock_epoch)
+		matcher->since = matcher->visibility.blind_until = 0;
+}
+
+/* Times do not compare across a change of clock, so a kind ends as at a gap, and starts again. */
+static void change_clock(struct time_edges *edges, struct matcher *matcher, const struct item *item)
+{
+	struct coverage *coverage = &matcher->coverage;
+	const struct kind *kind = &matcher->kind;
+
+	for (uint32_t cpu = 0; cpu < matcher->visibility.cpu_count; cpu++)
+		visibility_add_loss(&matcher->visibility, cpu);
+	if (kind->reach_edge)
+		kind->reach_edge(matcher, edges->now, true);
+	if (kind->destroy)
+		kind->destroy(matcher);
+	matcher->state = NULL;
+	forget_times(matcher, item->block->origin.clock_epoch);
+	matcher->edge_block.origin = item->block->origin;
+	coverage->states.count = coverage->read_by = 0;
+	coverage->begin = edges->now = item->entry->time;
+	edges->next = end_of_interval(matcher, edges->now);
+	if (kind->start && !matcher->err)
+		kind->start(matcher);
+}
+
 void edges_reach(struct time_edges *edges, struct matcher *matcher, const struct item *item)
 {
 	uint32_t clock_epoch = item->block->origin.clock_epoch;
@@ -119,15 +148,16 @@ void edges_reach(struct time_edges *edges, struct matcher *matcher, const struct
 	/* Damage has no time. */
 	if (!time && entry_is_gap(item->entry))
 		return;
+	/* The first states are of the clock that the trace began with. */
+	if (!edges->has_started && clock_epoch != edges->clock_epoch && matcher->coverage.begin)
+		start(edges, matcher, matcher->coverage.begin);
 	if (!edges->has_started) {
+		forget_times(matcher, clock_epoch);
 		matcher->edge_block.origin = item->block->origin;
 		start(edges, matcher, time);
 		edges->watched = clock_epoch == edges->clock_epoch ? edges->next : 0;
 	} else if (clock_epoch != edges->clock_epoch) {
-		/* Times do not compare across a change of clock. */
-		matcher->edge_block.origin = item->block->origin;
-		edges->next = end_of_interval(matcher, time);
-		edges->now = time;
+		change_clock(edges, matcher, item);
 	}
 	edges->clock_epoch = clock_epoch;
 	pass_intervals(edges, matcher, time);
@@ -165,8 +195,7 @@ void edges_end_batch(struct time_edges *edges, struct matcher *matcher, bool is_
 	}
 	if (!matcher->period || !*passed || *passed == UINT64_MAX)
 		return;
-	/* The clock goes on past the view's end, but the last interval must wait for its figures.
-	 */
+	/* The clock goes on past the view's end, but only finish() may end the last interval. */
 	if (*passed >= edges->bound)
 		*passed = edges->bound - !!edges->bound;
 	if (!edges->has_started && matcher->coverage.begin && *passed >= matcher->since)

@@ -82,7 +82,10 @@ struct kind {
 	enum span_outcome (*describe)(struct matcher *matcher, struct span *span,
 				      enum span_outcome outcome, uint64_t within);
 
-	/* Optional: comes before the first event, once the matcher has its first states. */
+	/*
+	 * Optional: comes before the first event, once the matcher has its first states. A change
+	 * of clock is a last edge, and then destroy() and this come again.
+	 */
 	void (*start)(struct matcher *matcher);
 	/*
 	 * Optional: comes at the end of each interval of every=, and then with @is_last at the end
