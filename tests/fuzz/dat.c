@@ -21,6 +21,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					     "span=function/flamegraph.svg",
 					     "span=syscall/history",
 					     "span=runqueue/history.csv",
+					     "span=state/by=state,stack/summary",
+					     "span=syscall/ended=no/history.jsonl",
+					     "span=offcpu/ended=no/since=+1ms/history",
+					     "since=+1ms/tgid=1,2/trace.dat",
 					     "span=block/histogram" };
 	auto_buf struct buf text = { 0 };
 	struct source *source;

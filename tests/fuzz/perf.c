@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					     "status",
 					     "time=wall/last=1ms/history",
 					     "by=tgid,stack/summary",
-					     "span=runqueue/history" };
+					     "span=runqueue/history",
+					     "span=state/history" };
 	auto_buf struct buf text = { 0 };
 	struct source *source;
 
