@@ -81,8 +81,9 @@ struct narrowing {
 
 static int32_t process_of(const struct narrowing *narrowing, int32_t pid, uint64_t time)
 {
-	return task_store_find(reader_streams(narrowing->reader)->tasks, pid, time, NULL).tgid ?:
-												 pid;
+	struct task_store *store = reader_streams(narrowing->reader)->tasks;
+
+	return task_store_find(store, pid, time, NULL).tgid ?: pid;
 }
 
 static bool was_traced(const struct narrowing *narrowing, int32_t pid, uint64_t time)

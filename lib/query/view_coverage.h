@@ -5,8 +5,8 @@
 #include "query/reader.h"
 
 /*
- * These fill in @ret, which starts zeroed, but for its end: see reader_end_time(). Even if they
- * fail, deinit it.
+ * These fill in @ret, which starts zeroed. Even if they fail, deinit it. Only the last sets its end
+ * to the view's, which is reader_end_time().
  */
 
 /* As of the trace's own beginning. */
@@ -15,6 +15,5 @@ int reader_coverage(const struct reader *reader, struct coverage *ret);
 /* As of the view's beginning, which must have passed. That takes reading the events before it. */
 int reader_coverage_in_view(const struct reader *reader, struct coverage *ret);
 
-/* The same, with only what stays true once the view has dropped its other events. It has its end.
- */
+/* The same, with only what stays true once the view has dropped its other events. */
 int reader_coverage_to_export(const struct reader *reader, struct coverage *ret);

@@ -13,8 +13,7 @@ static inline bool syscall_is_exit(const char *name)
 	return name && *name == 'e' && (!strcmp(name, "exit") || !strcmp(name, "exit_group"));
 }
 
-/* False if the task that had @pid at @time may be a 32-bit one, whose calls have only raw events.
- */
+/* False if the task may be a 32-bit one at @time, whose calls have only raw events. */
 bool task_calls_natively(struct source *source, struct task_store *store, int32_t pid,
 			 uint64_t time);
 

@@ -14,8 +14,7 @@ static bool ends_in_switch_in(const struct stretch *stretch)
 	return stretch->ending == AT_CHANGE && stretch->next == STATE_RUNNING;
 }
 
-/* A latency is whole only with the switch that ends it. False if this stretch does not settle it.
- */
+/* A latency is whole only with the switch that ends it. False if it goes on past this stretch. */
 static bool find_outcome(const struct stretch *stretch, enum span_outcome *ret)
 {
 	if (stretch->ending == AT_EDGE)
