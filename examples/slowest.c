@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
- * Shows which tasks spent the most time in a kind of span, and where. Then it shows the longest
- *span:
+ * Shows which tasks spent the most time in a kind of span and where, and then the longest span:
  *
  *	cc slowest.c $(pkg-config --cflags --libs tracefs-view)
  *	./a.out trace.dat offcpu
@@ -83,6 +82,7 @@ static int print_span(const struct tfv_event *span, void *context)
 	const struct tfv_stack *stack;
 	uint64_t duration;
 
+	(void)context;
 	if (tfv_event_loss(span, NULL))
 		return 0;
 	check(tfv_event_integer(span, "duration", 0, &duration));

@@ -22,8 +22,8 @@ SHELLS = {
 
 
 def names_in(text):
-    return set(re.findall(r"tfv_[a-z_]+", text)) - {f"tfv_{name}" for name in
-                                                    ("source", "reader", "event", "format", "field_kind", "phase")}
+    """Those of calls, and not of types."""
+    return set(re.findall(r"(?<!struct )(?<!enum )tfv_[a-z_]+", text))
 
 
 def completions(command, line):
@@ -70,8 +70,10 @@ class Installed(case.LiveCase):
     def test_a_program_builds_against_the_installed_library_with_pkg_config(self):
         flags = run("pkg-config", "--cflags", "--libs", "tracefs-view", env={
             **os.environ, "PKG_CONFIG_PATH": str(MESON / "lib/pkgconfig"), "PKG_CONFIG_SYSROOT_DIR": str(MESON.parent)})
-        run("cc", "-Wall", "-Wextra", "-Werror", rig.ROOT / "examples/count-events.c", *flags.decode().split())
-        self.assertRegex(run("./a.out", CAPTURE, "history"), rb"(?m)^[1-9]\d* events, 0 gaps")
+        for name in "count-events", "slowest":
+            run("cc", "-Wall", "-Wextra", "-Werror", "-o", name, rig.ROOT / f"examples/{name}.c", *flags.decode().split())
+        self.assertRegex(run("./count-events", CAPTURE, "history"), rb"(?m)^[1-9]\d* events, 0 gaps")
+        self.assertRegex(run("./slowest", TOUR, "offcpu"), rb"(?m)^longest: \d+ ns in .*\n(.*\n)*\tschedule \[kernel\]$")
 
     def test_the_exported_symbols_are_those_of_the_version_script_the_header_and_the_manual(self):
         symbols = run("nm", "-D", "--defined-only", MESON / "lib/libtracefs-view.so").decode()
@@ -95,6 +97,8 @@ class Installed(case.LiveCase):
             (f"-i {TOUR} span=sy", "syscall/"),
             (f"-i {TOUR} span=syscall/hist", "syscall/histogram syscall/history syscall/history.jsonl"),
             (f"-i {TOUR} event=kmalloc/by=bytes_r", "bytes_req/"),
+            (f"-i {TOUR} span=stat", "state/"), (f"-i {TOUR} span=state/by=task.pr", "task.process/"),
+            (f"-i {TOUR} span=syscall/ended=", "no/"),
             ("start/event=sched_swi", "sched_switch/"), ("span=block/summ", "block/summary"),
         ]:
             self.assertEqual(completions("tfv", line), expected)
