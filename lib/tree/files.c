@@ -43,6 +43,7 @@ static const char readme[] =
 	"  cat event=sched_switch/pid=1234/events      cp last=2s/trace.dat /tmp\n"
 	"  cat by=comm,event/summary                   cat span=runqueue/histogram\n"
 	"  cat start/span=syscall/by=name/for=5s/summary\n"
+	"  cat start/span=state/by=process,state/for=5s/summary\n"
 	"\n"
 	"If a path is an \"Invalid argument\", or gives nothing, read error_log and status.\n"
 	"events and raw never end: cp -r waits on them, and grep -r empties the ring.\n";

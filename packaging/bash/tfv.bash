@@ -10,6 +10,7 @@ _tfv_names()
 	event=* | when=*) "${tfv[@]}" "${links}event" | sed "s|^|${2%%=*}=|" ;;
 	span=*) "${tfv[@]}" "${links}span" | sed 's|^|span=|' ;;
 	time=*) echo time=wall/ ;;
+	ended=*) echo ended=no/ ;;
 	by=* | value=* | fields=*) "${tfv[@]}" "$1fields" | awk -v key="${2%%=*}" 'NF > 2 { print key "=" $2 "/" }' | sort -u ;;
 	*)
 		"${tfv[@]}" "$1."
