@@ -15,6 +15,9 @@ class Together(case.LiveCase):
         super().setUp()
         self.family = self.hold_family()
         self.view = f"start/follow={self.family.pid}"
+        # A call that returned between the starts of two traces would be in only one of them.
+        rig.wait_for(lambda: {rig.task_state(int(task)) for task in rig.threads_of(self.family.pid)} == {"S"},
+                     "its threads to sleep")
 
     def ask(self, paths):
         return self.spawn(rig.TOOLS / "ask-together", rig.TRACEFS, *paths, cwd=self.scratch, stdout=subprocess.PIPE,
