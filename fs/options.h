@@ -46,8 +46,8 @@ int options_make_setup(const char *source, const struct buf *words, struct setup
 		       struct error *error);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
-#define for_each_word(word, words)                                                  \
-	for (const char *word = (words)->data; word < (words)->data + (words)->len; \
+#define for_each_word(word, words)                                                          \
+	for (const char *word = (words)->data; word && word < (words)->data + (words)->len; \
 	     word += strlen(word) + 1)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
