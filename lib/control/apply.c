@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "control/apply.h"
 
+#include <fcntl.h>
+
 #include "control/events.h"
 #include "control/kernel_error.h"
+#include "control/marker_copies.h"
 #include "control/probes.h"
 #include "control/readers.h"
 #include "control/tasks.h"
@@ -165,15 +168,23 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	return change_drained(trace, setup, reading, error);
 }
 
+/* Even if the guard dies with us, the kernel closes free_buffer, and that stops the writing. */
+static void stop_at_death(struct trace *trace)
+{
+	if (trace->free_buffer < 0 &&
+	    !tracefs_option_enable(trace->instance, TRACEFS_OPTION_DISABLE_ON_FREE))
+		trace->free_buffer = tracefs_instance_file_open(trace->instance, "free_buffer",
+								O_WRONLY | O_CLOEXEC);
+}
+
 /*
  * A program's write to trace_marker fails if any instance refuses its copy. So this comes once the
- * ring is on, and the ring must stay on, on every CPU, and never be full.
+ * ring is on, and the ring must stay on, on every CPU, and never be full or freed.
  */
 static int copy_markers(struct trace *trace, struct error *error)
 {
 	int err;
 
-	tracefs_option_disable(trace->instance, TRACEFS_OPTION_DISABLE_ON_FREE);
 	trace->copies_markers = true;
 	err = set_option(trace, TRACEFS_OPTION_OVERWRITE, true, error);
 	if (err)
@@ -192,6 +203,8 @@ int trace_begin(struct trace *trace, const struct setup *setup, struct error *er
 		return err;
 	if (trace->tracer.len)
 		readers_leave_out_of_tracer(trace);
+	if (trace->entry->ownership == INSTANCE_PRIVATE && !setup->copies_markers)
+		stop_at_death(trace);
 	trace->has_begun = true;
 	/* A task that is born before the switch may be gone soon after it, so this comes twice. */
 	err = tasks_note_listed(trace, error);

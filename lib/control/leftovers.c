@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "base/pids.h"
 #include "control/lease.h"
+#include "control/marker_copies.h"
 #include "source/event_pattern.h"
 #include "source/live/tracefs.h"
 
@@ -77,12 +78,18 @@ void remove_tracer(struct tracefs_instance *instance)
 	}
 }
 
+static int destroy_instance(struct tracefs_instance *instance)
+{
+	marker_copies_stop(instance);
+	return tracefs_instance_destroy(instance);
+}
+
 bool leftovers_undo(const struct journal *journal, const struct journal_entry *entry,
 		    bool may_remove)
 {
 	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, entry->instance);
 	bool is_ours = entry->ownership != INSTANCE_FOREIGN;
-	bool stays = instance && (!is_ours || !may_remove || tracefs_instance_destroy(instance));
+	bool stays = instance && (!is_ours || !may_remove || destroy_instance(instance));
 
 	if (stays)
 		disable_own_events(instance, journal, entry);
@@ -124,7 +131,7 @@ static void remove_instance(const char *name)
 	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, name);
 
 	if (instance)
-		tracefs_instance_destroy(instance);
+		destroy_instance(instance);
 	tracefs_instance_free(instance);
 }
 

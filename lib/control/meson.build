@@ -12,6 +12,7 @@ lib_sources += files(
   'lease.c',
   'leftovers.c',
   'library.c',
+  'marker_copies.c',
   'probes.c',
   'program.c',
   'readers.c',

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "control/trace.h"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-
 #include "base/parse.h"
 #include "control/kernel_error.h"
 #include "control/leftovers.h"
+#include "control/marker_copies.h"
 #include "source/event_pattern.h"
 #include "source/live/tracefs.h"
 
@@ -78,17 +76,6 @@ static int find_name(struct trace *trace, struct journal_entry *entry, const cha
 	return err ? kernel_error(NULL, NULL, error, "create an instance") : 0;
 }
 
-static void prepare_private(struct trace *trace)
-{
-	/*
-	 * Even if the guard dies with us, the kernel closes this file, and that stops the writing.
-	 */
-	if (!tracefs_option_enable(trace->instance, TRACEFS_OPTION_DISABLE_ON_FREE))
-		trace->free_buffer = tracefs_instance_file_open(trace->instance, "free_buffer",
-								O_WRONLY | O_CLOEXEC);
-	tracefs_option_enable(trace->instance, TRACEFS_OPTION_RECORD_TGID);
-}
-
 int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 	       unsigned int number, struct error *error)
 {
@@ -119,17 +106,10 @@ int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 	if (name && (is_new || tracefs_instance_is_new(trace->instance)))
 		entry->ownership = INSTANCE_NAMED;
 	if (!name)
-		prepare_private(trace);
+		tracefs_option_enable(trace->instance, TRACEFS_OPTION_RECORD_TGID);
 	if (entry->ownership == INSTANCE_FOREIGN)
 		return 0;
 	return trace_write(trace, "tracing_on", "0", error);
-}
-
-/* A write under way can fail while the ring is freed, so this waits for an RCU grace period. */
-static void stop_copying_markers(struct trace *trace)
-{
-	tracefs_instance_file_write(trace->instance, COPY_MARKERS, "0");
-	syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
 }
 
 bool trace_close(struct trace *trace)
@@ -137,7 +117,7 @@ bool trace_close(struct trace *trace)
 	if (!trace->entry)
 		return true;
 	if (trace->copies_markers)
-		stop_copying_markers(trace);
+		marker_copies_stop(trace->instance);
 	if (trace->free_buffer >= 0)
 		close(take_fd(&trace->free_buffer));
 	if (!leftovers_undo(trace->journal, trace->entry, true))

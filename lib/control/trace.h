@@ -13,7 +13,6 @@
 #include "control/setup.h"
 #include "source/source.h"
 
-#define COPY_MARKERS "options/copy_trace_marker"
 #define EVENT_PID_FILE "set_event_pid"
 #define UNWANTED_PID_FILE "set_event_notrace_pid"
 #define FUNCTION_PID_FILE "set_ftrace_pid"

@@ -167,3 +167,19 @@ class Markers(case.GuestCase):
         for cpu in 0, 3:
             tfv_counts(f"start/event=print/cpu={cpu}/for=1ms")
         self.assertEqual((writer.process.poll(), writer.read_bytes()), (None, b""))
+
+    @case.from_linux(6, 17)
+    @case.tagged("huge")
+    def test_ending_a_trace_of_markers_under_busy_writers_locks_up_no_cpu(self):
+        before = self.kernel_state()
+        writers = [self.spawn("taskset", "-c", cpu, "dd", "if=/dev/zero", "ibs=1M", "obs=16",
+                              f"of={self.top / 'trace_marker'}") for cpu in (1, 2, 3)]
+        for _ in range(5):
+            run(rig.TFV, "start/event=print/buffer=16K/for=1ms/summary")
+        for _ in range(2):
+            reader = self.spawn(rig.TFV, "start/event=print,sched_process_fork/buffer=16K/events", stdout=subprocess.DEVNULL)
+            instance, = rig.await_tracing(reader.pid)
+            rig.wait_for(lambda: instance.get("options/copy_trace_marker") == "1", "the copying")
+            reader.kill()
+            self.await_state(before)
+        self.assertEqual([writer.poll() for writer in writers], [None] * 3)
