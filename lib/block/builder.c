@@ -159,21 +159,24 @@ static inline uint16_t task_index(struct builder *builder, int32_t pid)
 	return at ? at - 1 : add_task(builder, &(struct task){ .pid = pid }, false);
 }
 
+static bool is_linked_as(const struct task_link *link, const struct task *task)
+{
+	return link->is_named && link->task.tgid == task->tgid &&
+	       (!memcmp(link->task.name, task->name, TASK_NAME_SIZE) ||
+		!strncmp(link->task.name, task->name, TASK_NAME_SIZE - 1));
+}
+
 void builder_name_task(struct builder *builder, const struct task *task)
 {
 	uint16_t at = find_link(builder, task->pid);
-	const struct task_link *link = at ? &builder->links.items[at - 1] : NULL;
 	struct task named;
 
 	/* Each sub-buffer of an export names its tasks again. */
-	if (link && link->is_named && link->task.tgid == task->tgid &&
-	    !memcmp(link->task.name, task->name, TASK_NAME_SIZE))
+	if (at && is_linked_as(&builder->links.items[at - 1], task))
 		return;
 	named = *task;
 	named.name[TASK_NAME_SIZE - 1] = '\0';
-	if (!link || !link->is_named || link->task.tgid != named.tgid ||
-	    strcmp(link->task.name, named.name) != 0)
-		add_task(builder, &named, true);
+	add_task(builder, &named, true);
 }
 
 static uint32_t find_pid_offset(const struct builder *builder, uint16_t id)

@@ -66,6 +66,7 @@ enum fact_flag {
 	CHANGE_OF_ANY_THREAD = 1 << 4,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): none is kept in this form. */
 struct task_fact {
 	enum fact_kind kind;
 	uint64_t time;

@@ -68,7 +68,8 @@ static void make_batch(struct trace *trace)
 	for (size_t i = 0; i < BLOCKS; i++) {
 		memcpy(trace->tasks[i], tasks, sizeof(tasks));
 		trace->blocks[i] = (struct block){
-			.origin = { cpus[i], i, trace_clock_parse(i < 3 ? "local" : "counter") },
+			.origin = { cpus[i], i,
+				    .clock = trace_clock_parse(i < 3 ? "local" : "counter") },
 			.abi = trace->kernel->catalog->abi,
 			.catalog = trace->kernel->catalog,
 			.generation = i % 2,

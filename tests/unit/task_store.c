@@ -12,9 +12,9 @@
 	{                                                     \
 		(const uint8_t *)(string), sizeof(string) - 1 \
 	}
-#define BIRTH(time, pid, creator, of_what)                       \
-	{                                                        \
-		FACT_BIRTH, time, pid, creator, .flags = of_what \
+#define BIRTH(time, pid, creator, of_what)                         \
+	{                                                          \
+		FACT_BIRTH, time, pid, creator, .flags = (of_what) \
 	}
 #define SEEN(time, pid, name)                            \
 	{                                                \

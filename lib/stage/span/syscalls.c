@@ -271,9 +271,9 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		pairing_give_up(&matcher->pairing, slot);
 		if (!ret)
 			end_exec_of_thread(matcher, edge);
-	} else if ((ret || !end_exec_of_thread(matcher, edge)) &&
-		   begin_refused(matcher, slot, edge, ret)) {
-		end_call(matcher, slot, edge, ret);
+	} else if (ret || !end_exec_of_thread(matcher, edge)) {
+		if (begin_refused(matcher, slot, edge, ret))
+			end_call(matcher, slot, edge, ret);
 	}
 	*last = (struct last_exit){ edge->tag, .is_known = true, .is_raw = is_raw(edge),
 				    .lacks_entries = last->lacks_entries,
