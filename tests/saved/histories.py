@@ -9,7 +9,7 @@ import case
 import kernel_events as k
 import traces
 from case import tfv
-from machine_history import CLONE_THREAD, EXEC, EXIT, NEW_TASK, RENAME, TICK, Machine
+from made_up_machine import CLONE_THREAD, EXEC, EXIT, NEW_TASK, RENAME, TICK, Machine
 from perf_files import PerfFile
 from traces import SECOND as S
 from traces import Gap
@@ -38,34 +38,14 @@ class Histories(case.SavedCase):
         tfv("-i", path, "-o", self.scratch / name, f"{view}/trace.dat", check=True)
         return self.scratch / name
 
-    def test_with_no_loss_every_name_is_known(self):
-        for seed in range(10):
-            machine = Machine(seed)
-            answers = ticks(self.write(machine.entries, machine.names))
-            self.assertEqual([name for name, _ in answers.values()], [truth.name for truth in machine.truths], seed)
-            for n, truth in enumerate(machine.truths):
-                # Nothing need tell the process of a thread that is older than the trace.
-                self.assertIn(answers[n][1], (truth.tgid, None) if truth.tgid in (10, 11) else (truth.tgid,), (seed, n))
-
-    def test_each_name_and_process_is_the_truth_or_unknown(self):
-        known = total = 0
-        for seed in range(40):
-            machine = Machine(seed, has_switches=seed % 3 > 0, loss=0.01, missing_switches=0.1)
-            answers = ticks(self.write(machine.entries, machine.names))
-            for n, (name, tgid) in answers.items():
-                self.assertIn(name, (machine.truths[n].name, UNKNOWN), (seed, n))
-                self.assertIn(tgid, (machine.truths[n].tgid, None), (seed, n))
-            known, total = known + sum(name != UNKNOWN for name, _ in answers.values()), total + len(answers)
-        self.assertGreater(known, total * 0.8)
-
     def test_an_export_of_any_view_gives_the_same_answers(self):
-        for seed, view in enumerate(["", "event=tick", "event=tick/cpu=1", "last=150", "since=1.0003/until=1.0005"]):
-            machine = Machine(seed, loss=0.01)
-            original = self.write(machine.entries, machine.names)
+        for seed, view in enumerate(["", "event=tick", "event=tick/cpu=0", "last=150", "since=1.0003/until=1.0009"]):
+            machine = Machine(seed, gaps=2, steps=800)
+            original = self.write(machine.entries, machine.saved_cmdlines)
             export = self.export(original, view)
             self.assertGreater(len(ticks(export)), 20, view)
             self.assertLessEqual(ticks(export).items(), ticks(original).items(), view)
-            self.assertLessEqual(ticks(export, "cpu=1/last=40").items(), ticks(original).items(), view)
+            self.assertLessEqual(ticks(export, "cpu=0/last=40").items(), ticks(original).items(), view)
             self.assertEqual(self.export(export, name="again.dat").read_bytes(), export.read_bytes(), view)
         subprocess.run(["trace-cmd", "convert", "-i", export, "-o", self.scratch / "v7.dat"], check=True,
                        capture_output=True)

@@ -45,21 +45,32 @@ struct prev_state prev_state_of(struct bytes text)
 
 /* Names and stacks. */
 
+/* A gap can hide a rename, or the end of one task and the birth of the next with its pid. */
+static bool has_gap_since(const struct scheduler *scheduler, uint64_t time)
+{
+	return scheduler->machine.is_blind || time < scheduler->last_gap_at;
+}
+
 /* The event at the end of a stretch mostly names its task, and saves asking the store. */
-static const struct task *label_at(const struct scheduler *scheduler, struct sched_task *task,
+static const struct task *label_at(struct scheduler *scheduler, struct sched_task *task,
 				   uint64_t time)
 {
+	bool is_tgid_stale = has_gap_since(scheduler, task->tgid_known_at);
 	struct task stored;
 
-	if (likely(task->labelled_at == time && (task->label.tgid || task->has_sought_tgid)))
+	if (likely(task->labelled_at == time && task->tgid_known_at && !is_tgid_stale))
 		return &task->label;
 	stored = task_store_find(scheduler->store, task->pid, time, NULL);
-	if (task->labelled_at != time && *stored.name)
-		memcpy(task->label.name, stored.name, TASK_NAME_SIZE);
-	if (stored.tgid)
+	if (stored.tgid || is_tgid_stale)
 		task->label.tgid = stored.tgid;
-	task->has_sought_tgid = true;
-	return &task->label;
+	task->tgid_known_at = time;
+	if (task->labelled_at == time ||
+	    (!*stored.name && !has_gap_since(scheduler, task->labelled_at)))
+		return &task->label;
+	/* The label may be of a later event, whose own stretch is still to be given. */
+	scheduler->label = task->label;
+	memcpy(scheduler->label.name, stored.name, TASK_NAME_SIZE);
+	return &scheduler->label;
 }
 
 void scheduler_keep_stacks(struct scheduler *scheduler, struct sched_task *task,
@@ -200,6 +211,8 @@ static void tell_of_gaps(struct scheduler *scheduler, uint64_t time)
 	     scheduler->losses != visibility->losses && cpu < visibility->cpu_count; cpu++)
 		if (visibility->cpus[cpu].losses > scheduler->losses)
 			machine_gap(&scheduler->machine, cpu);
+	if (scheduler->losses != visibility->losses)
+		scheduler->last_gap_at = time;
 	scheduler->losses = visibility->losses;
 	scheduler->machine.is_blind = visibility->dark_count ||
 				      (visibility->blind_until && time <= visibility->blind_until);

@@ -31,6 +31,7 @@ struct scheduler {
 
 	uint64_t now;
 	uint64_t losses; /* those of the matcher's that the machine has been told of */
+	uint64_t last_gap_at;
 	uint32_t clock_epoch;
 	bool is_before_view;
 	bool is_unsettled;	/* the next event takes more than its own transition */
@@ -41,7 +42,8 @@ struct scheduler {
 
 	struct known_state known_states[KNOWN_STATES];
 	size_t known_state_count;
-	struct edge end; /* of the matcher's span */
+	struct edge end;   /* of the matcher's span */
+	struct task label; /* for a span whose task was last named at another time */
 };
 
 /* The hooks of such a kind. It calls the first from its own. */

@@ -95,8 +95,9 @@ static bool has_taken_pid(struct scheduler *scheduler, const struct sched_task *
 			  int32_t leader_pid)
 {
 	const struct sched_task *leader = machine_find(&scheduler->machine, leader_pid);
-	int32_t tgid;
 
+	if (thread->is_exiting)
+		return false;
 	if (leader ? !leader->is_exiting : !machine_has_used(&scheduler->machine, leader_pid))
 		return false;
 	if (task_store_life(scheduler->store, thread->pid, thread->since, NULL).next_pid ==
@@ -105,8 +106,8 @@ static bool has_taken_pid(struct scheduler *scheduler, const struct sched_task *
 	/* A saved trace's store knows every exec, but a live one's may not have got so far. */
 	if (leader && !reader_is_endless(scheduler->matcher->reader))
 		return false;
-	tgid = task_store_find(scheduler->store, thread->pid, thread->since, NULL).tgid;
-	return tgid == leader_pid || (!tgid && !leader);
+	return task_store_find(scheduler->store, thread->pid, thread->since, NULL).tgid ==
+	       leader_pid;
 }
 
 /* What is left of the leader has the thread's pid, and may show before the thread has its own. */
@@ -208,8 +209,10 @@ static void leave(struct scheduler *scheduler, const struct edge *edge,
 {
 	struct sched_task *task = scheduler->machine.cpus[edge->cpu].task;
 
-	if (task && edge->task.tgid && edge->task.pid == task->pid)
+	if (task && edge->task.tgid && edge->task.pid == task->pid) {
 		task->label.tgid = edge->task.tgid;
+		task->tgid_known_at = edge->time;
+	}
 	task = machine_leave(&scheduler->machine, edge->cpu, state, edge->time);
 	if (task)
 		keep_stacks_of_event(scheduler, task);

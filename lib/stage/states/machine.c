@@ -491,6 +491,7 @@ void machine_gap(struct machine *machine, uint32_t number)
 			continue;
 		}
 		lose(machine, task, cpu->seen_at);
+		task->is_newborn = false;
 		sched_tasks_unlist(machine, task);
 	}
 	set_cpu_pid(machine, cpu, UNKNOWN_PID);

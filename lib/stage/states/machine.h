@@ -86,7 +86,7 @@ struct sched_task {
 	/* For the machine's user. */
 	struct task label;
 	uint64_t labelled_at;
-	bool has_sought_tgid;
+	uint64_t tgid_known_at; /* 0 if it has never been sought */
 	void *attached;
 	size_t attached_size;
 

@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Each name, process and state that we give a made-up machine's tasks is the truth, or is unknown."""
+
+import os
+from collections import Counter
+
+import case
+import rig
+from kernel_events import SWITCH, WAKEUP, WAKEUP_NEW, WAKING
+from made_up_machine import Machine
+from traces import Event
+
+FIRST_SEED = int(os.environ.get("TFV_SEED", 0))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("TFV_MACHINES", 12)))
+
+SCHEDULERS = SWITCH, WAKING, WAKEUP, WAKEUP_NEW
+STATES_OF_KINDS = {"oncpu": {"running"}, "runqueue": {"runnable"}, "offcpu": {"runnable", "sleeping", "blocked"}}
+
+
+def events_of(path):
+    return [{**record["fields"], **record} for record in rig.records(path / "history.jsonl") if "lost" not in record]
+
+
+def ends_of(span):
+    return span["start"], span["start"] + span["duration"]
+
+
+class MadeUpMachines(case.SavedCase):
+    def check(self, is_true, about):
+        if not is_true:
+            self.fail(f"seed {self.seed}: {about}")
+
+    def check_events(self, machine, events):
+        for event in events:
+            if task := machine.owners[event["ts"]]:
+                self.check(event["comm"] in (task.name.at(event["ts"]), "<...>"), event)
+                self.check(event.get("tgid") in (task.tgid, None), event)
+                if machine.is_whole and task.born and task.pid.values[0] == task.tgid:
+                    self.check("tgid" in event, event)
+                self.known.update(events=1, names=event["comm"] != "<...>", processes="tgid" in event)
+
+    def check_span(self, machine, span, states):
+        start, end = ends_of(span)
+        task = next((task for task in machine.tasks if span["pid"] in task.pid.during(start, end + 1)
+                     and task.born <= start and end <= (task.died or end) and task.state.during(start, end) <= states), None)
+        self.check(task, span)
+        self.check(span["comm"] in (*task.name.during(end - 1, end + 1), "<...>"), span)
+        self.check(span.get("tgid") in (task.tgid, None), span)
+        if span.get("state") in ("sleeping", "blocked"):
+            self.check(span["waker"] in (task.wakers.get(end), -1), span)
+
+    def check_states(self, machine, spans):
+        for span in spans:
+            is_known = span["state"] != "unknown"
+            if is_known and span["duration"]:
+                self.check_span(machine, span, {span["state"]})
+            self.known.update(time=span["duration"], states=span["duration"] * is_known)
+
+    def check_sums(self, machine, spans):
+        """A task's states follow each other from end to end, if the trace shows where it begins and ends."""
+        kept = {entry.time for entry in machine.entries if isinstance(entry, Event)}
+        for task in machine.tasks:
+            born, died = task.born or machine.events[0].time, task.died or machine.events[-1].time
+            own = sorted(ends_of(span) for span in spans
+                         if born <= span["start"] < span["ts"] <= died and span["pid"] == task.pid.at(span["ts"]))
+            has_ends = task.born in kept and (task.died in kept or (not task.is_exiting and died in kept))
+            # A loss can hide when a thread took its leader's pid.
+            shares_pid = any(other.tgid == task.tgid and len(set(other.pid.values)) > 1 for other in machine.tasks)
+            is_shown = (own or task.born) if machine.is_whole else (has_ends and not shares_pid)
+            if is_shown and not task.exec_from:
+                self.check([born, *(end for _, end in own)] == [*(start for start, _ in own), died], (task.pid.values, own))
+                self.known.update(sums=1)
+
+    def shares(self, **faults):
+        """Gives the shares of names, processes and states that are known, lest all be unknown."""
+        self.known = Counter()
+        for self.seed in SEEDS:
+            machine = Machine(self.seed, **faults)
+            trace = self.open_trace(machine.entries, tasks=machine.saved_cmdlines)
+            self.check_events(machine, events_of(trace))
+            states = events_of(trace / "span=state")
+            self.check_states(machine, states)
+            self.check_sums(machine, states)
+            for kind, allowed in STATES_OF_KINDS.items():
+                for span in events_of(trace / f"span={kind}"):
+                    self.check_span(machine, span, allowed)
+        self.assertGreater(self.known["sums"], 5 * len(SEEDS))
+        return [self.known[part] / self.known[whole]
+                for part, whole in [("names", "events"), ("processes", "events"), ("states", "time")]]
+
+    def assert_known(self, least, **faults):
+        shares = self.shares(**faults)
+        self.assertTrue(all(share >= floor for share, floor in zip(shares, least)), shares)
+
+    def test_a_whole_trace(self):
+        self.assert_known([1, 0.7, 0.98])
+
+    def test_with_missing_switches(self):
+        self.assert_known([0.99, 0.7, 0.85], missing_switches=3)
+
+    def test_with_gaps(self):
+        self.assert_known([0.95, 0.25, 0.6], gaps=2)
+
+    def test_with_both(self):
+        self.assert_known([0.95, 0.25, 0.5], gaps=2, missing_switches=3)
+
+    def test_names_and_processes_with_no_switches_to_show_them(self):
+        self.known = Counter()
+        for self.seed in SEEDS:
+            machine = Machine(self.seed, gaps=1)
+            entries = [entry for entry in machine.entries if not isinstance(entry, Event) or entry.type not in SCHEDULERS]
+            self.check_events(machine, events_of(self.open_trace(entries, tasks=machine.saved_cmdlines)))
+        self.assertGreater(self.known["names"], 0.8 * self.known["events"])
