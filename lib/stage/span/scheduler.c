@@ -233,18 +233,8 @@ static void catch_up(struct scheduler *scheduler, uint64_t time)
 	scheduler->is_unsettled = scheduler->is_before_view || machine->is_blind;
 }
 
-/* Times do not compare across a change of clock, so the trace ends there and begins again. */
-static void change_clock(struct scheduler *scheduler, uint32_t clock_epoch, uint64_t time)
-{
-	machine_edge(&scheduler->machine, scheduler->now);
-	machine_begin(&scheduler->machine, time);
-	scheduler->clock_epoch = clock_epoch;
-}
-
 void scheduler_catch_up(struct scheduler *scheduler, const struct item *item)
 {
-	if (item->block->origin.clock_epoch != scheduler->clock_epoch)
-		change_clock(scheduler, item->block->origin.clock_epoch, item->entry->time);
 	catch_up(scheduler, item->entry->time);
 }
 
@@ -291,9 +281,9 @@ void scheduler_start(struct matcher *matcher, stretch_view *view)
 	static const struct machine_ops ops = { wants_task, give_stretch };
 	const struct coverage *coverage = &matcher->coverage;
 	struct scheduler *scheduler = calloc(1, sizeof(*scheduler));
-	struct machine *machine = &scheduler->machine;
+	struct machine *machine = scheduler ? &scheduler->machine : NULL;
 
-	if (!scheduler || machine_init(machine, &ops, matcher->visibility.cpu_count)) {
+	if (!machine || machine_init(machine, &ops, matcher->visibility.cpu_count)) {
 		free(scheduler);
 		matcher_fail(matcher, -ENOMEM);
 		return;
@@ -303,7 +293,6 @@ void scheduler_start(struct matcher *matcher, stretch_view *view)
 	scheduler->store = reader_streams(matcher->reader)->tasks;
 	scheduler->view = view;
 	scheduler->now = coverage->begin;
-	scheduler->clock_epoch = matcher->edge_block.origin.clock_epoch;
 	scheduler->is_before_view = matcher->since > coverage->begin;
 	scheduler->has_switch_type = has_type(matcher, "sched", "sched_switch") ||
 				     has_type(matcher, "perf", "switch_in");

@@ -32,7 +32,6 @@ struct scheduler {
 	uint64_t now;
 	uint64_t losses; /* those of the matcher's that the machine has been told of */
 	uint64_t last_gap_at;
-	uint32_t clock_epoch;
 	bool is_before_view;
 	bool is_unsettled;	/* the next event takes more than its own transition */
 	bool has_switch_type;	/* the trace describes that event */
