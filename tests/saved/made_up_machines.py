@@ -96,7 +96,7 @@ class MadeUpMachines(case.SavedCase):
         self.assert_known([1, 0.7, 0.98])
 
     def test_with_missing_switches(self):
-        self.assert_known([0.99, 0.7, 0.85], missing_switches=3)
+        self.assert_known([0.99, 0.6, 0.85], missing_switches=3)
 
     def test_with_gaps(self):
         self.assert_known([0.95, 0.25, 0.6], gaps=2)

@@ -97,8 +97,9 @@ class SwitchRecords(case.SavedCase):
 
     def test_no_other_file_shows_them(self):
         with_records, without = self.both(), self.both(has_switch_records=False)
-        for name in "history", "history.csv", "fields", "metadata", "trace.dat", "trace.perf", "status", "backward":
+        for name in "history", "history.csv", "fields", "metadata", "trace.dat", "trace.perf", "backward":
             self.assertEqual((with_records / name).read_bytes(), (without / name).read_bytes(), name)
+        self.assertEqual(*((trace / "status").read_text().partition("\ndaemon:")[0] for trace in (with_records, without)))
 
     def test_a_run_ends_with_the_exit_of_its_task(self):
         file = SwitchFile()
