@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """A 32-bit program's system calls have their own names."""
 
-import os
 import signal
 import struct
 import subprocess
@@ -29,10 +28,6 @@ def program(code):
 CODE = (call(WRITE, 1, BASE, 1) + call(READ, 0, BASE, 1) + call(FORK) + 5 * call(GETPID) + call(UMASK, 0)
         + call(WAITPID, -1, 0, 0) + call(EXIT, 0))
 AFTER_THE_READ = {"fork": 1, "getpid": 10, "umask": 2, "waitpid": 2}
-
-
-def has_ring_open(pid):
-    return any("trace_pipe_raw" in os.path.realpath(f"/proc/{pid}/fd/{fd}") for fd in os.listdir(f"/proc/{pid}/fd"))
 
 
 class Abis(case.GuestCase):
@@ -65,7 +60,7 @@ class Abis(case.GuestCase):
         for file in "by=name/summary.tsv", "trace.dat":
             process, answer = self.hold(), self.new_path("answer")
             reader = self.spawn(rig.TFV, "-o", answer, f"start/follow={process.pid}/span=syscall/{file}")
-            rig.wait_for(lambda: has_ring_open(reader.pid), "the trace to be read")
+            rig.wait_for(lambda: rig.reads_rings(reader.pid), "the trace to be read")
             process.communicate()
             self.assertEqual(reader.wait(), 0)
             if file == "trace.dat":

@@ -187,6 +187,16 @@ def new_instance(name: str) -> Iterator[Instance]:
         instance.remove()
 
 
+def reads_rings(pid: int) -> bool:
+    def is_ring(descriptor: Path) -> bool:
+        try:
+            return descriptor.readlink().name == "trace_pipe_raw"
+        except FileNotFoundError:
+            return False
+
+    return any(map(is_ring, Path(f"/proc/{pid}/fd").iterdir()))
+
+
 def started_instances(pid: int) -> list[Path]:
     return sorted((TRACEFS / "instances").glob(f"tracefs-view.{pid}.*"))
 

@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import case
 import rig
@@ -71,8 +70,7 @@ class CommandLines(case.LiveCase):
     def open_export(self, mount, path):
         """Returns once the trace is being read."""
         reader = self.capture_output("cat", mount / path)
-        rig.wait_for(lambda: any("trace_pipe_raw" in os.path.realpath(link)
-                                 for link in Path(f"/proc/{mount.daemon.pid}/fd").iterdir()), "the trace to be read")
+        rig.wait_for(lambda: rig.reads_rings(mount.daemon.pid), "the trace to be read")
         return reader
 
     @case.tagged("kernel")
