@@ -102,6 +102,8 @@ class FirstStates(case.LiveCase):
         begin, _, end = map(int, Path("r/coverage").read_text().rpartition("covers")[2].split()[:3])
         self.assertEqual(fields(self.open("r") / path, "start", "duration"), [(begin, end - begin)])
 
+    # The leak checker would wait for ever to stop the blocked thread.
+    @case.tagged("plain")
     def test_a_task_whose_files_in_proc_block_holds_nothing_up(self):
         """They do while it is stuck in an exec. Here a daemon that is stopped serves one of them."""
         mount, cats = self.mount(case.TOUR), [self.reader() for _ in range(3)]

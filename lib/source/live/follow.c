@@ -75,7 +75,8 @@ static void followed_destroy(struct cpu_stream *stream)
 	struct followed_stream *followed = followed_of(stream);
 
 	log_unfollow(&followed->cpu->log, &followed->follower);
-	drain_thread_remove(followed->thread, followed->cpu);
+	if (followed->thread)
+		drain_thread_remove(followed->thread, followed->cpu);
 	cpu_detach(followed->cpu);
 	free(followed);
 }
@@ -251,17 +252,23 @@ static int follow_cpu(struct live_subscription *subscription, struct cpu_buffer 
 	err = cpu_attach(cpu, &set->layout, error);
 	if (err)
 		return err;
-	if (drain_thread_add(subscription->thread, cpu)) {
-		cpu_detach(cpu);
-		return fail_no_memory(error);
-	}
 	*followed = (struct followed_stream){ { .ops = &ops, cpu->number, .end = STREAM_ENDLESS },
 					      cpu,
-					      subscription->thread,
-					      { .consumer = &subscription->consumer } };
+					      .follower.consumer = &subscription->consumer };
 	log_follow(&cpu->log, &followed->follower, &followed->stream);
 	array_put(&subscription->streams, followed);
 	return stream_set_add(set, &take_ptr(followed)->stream, error);
+}
+
+/* Draining one CPU can drop another's blocks, so this waits until the reader has a claim on all. */
+static int start_draining(struct live_subscription *subscription)
+{
+	array_for_each(followed, &subscription->streams) {
+		if (drain_thread_add(subscription->thread, (*followed)->cpu))
+			return -ENOMEM;
+		(*followed)->thread = subscription->thread;
+	}
+	return 0;
 }
 
 static int add_other_cpu(struct live_subscription *subscription, struct cpu_buffer *cpu,
@@ -305,6 +312,8 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 			err = add_other_cpu(subscription, &instance->cpus[i], ret, error);
 	if (err)
 		return err;
+	if (start_draining(subscription))
+		return fail_no_memory(error);
 	/* A task that is asleep throughout has spans, but no event that would bring this about. */
 	err = learn_programs(subscription);
 	return err ? fail_errno(error, err, "cannot read the trace") : 0;
