@@ -152,6 +152,8 @@ class Tracers(case.GuestCase):
             self.assertRegex((mount / "history").read_bytes(), line)
 
     def test_graph_is_the_kernels_own_text_with_markers_and_other_events_as_comments(self):
+        # Linux 6.1 leaves the top level's ring at its two pages, if an instance had a tracer first.
+        self.top.set("buffer_size_kb", 1408)
         self.set_top("set_ftrace_filter", "vfs_* ksys_* rw_verify_area do_exit schedule")
         self.set_top("tracing_on", 0, 1)
         self.set_top("set_event", "sched:sched_process_exec sched:sched_process_exit")

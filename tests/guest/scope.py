@@ -90,6 +90,9 @@ class Workers(case.GuestCase):
 
     def test_it_tells_of_a_child_with_the_pid_of_a_task_that_ended_as_it_was_set_up(self):
         # To tfv, a thread that only /proc has is one that ends just after it has been seen.
+        # Pids would soon wrap, and later tests would find earlier tasks' names in saved_cmdlines.
+        last_pid = Path("/proc/sys/kernel/ns_last_pid")
+        self.addCleanup(last_pid.write_text, str(int(last_pid.read_text()) + 100))
         gone = int(Path("/proc/sys/kernel/pid_max").read_text()) - 100
         for pid in range(gone, gone + 50):
             Path(f"threads/{pid}").mkdir(parents=True)
