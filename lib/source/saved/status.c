@@ -7,7 +7,7 @@ void loss_scan_init(struct loss_scan *scan)
 	pthread_mutex_init(&scan->lock, NULL);
 }
 
-static int tally_next(struct loss_scan *scan, const struct saved_stream *stream, uint64_t first)
+static int scan_next(struct loss_scan *scan, const struct saved_stream *stream, uint64_t first)
 {
 	int err = saved_stream_add_losses(stream, first + scan->chunk_count, &scan->totals);
 
@@ -32,7 +32,7 @@ int loss_scan_add(struct loss_scan *scan, const struct saved_stream *stream, uin
 		return err;
 	while (!err && scan->chunk_count < count)
 		err = is_given_up(status->is_cancelled) ? -ECANCELED :
-							  tally_next(scan, stream, first);
+							  scan_next(scan, stream, first);
 	add_totals(&status->losses, &scan->totals);
 	pthread_mutex_unlock(&scan->lock);
 	return err;
