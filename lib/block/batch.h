@@ -52,7 +52,7 @@ static inline const struct gap *item_gap(struct item item)
 static inline bool item_is_break(struct item item)
 {
 	return entry_is_gap(item.entry) && item_gap(item)->cause != LOSS_MISSED &&
-	       item.block->origin.kind == STREAM_RING;
+	       !loss_is_of_samples(item_gap(item)->cause) && item.block->origin.kind == STREAM_RING;
 }
 
 static inline struct position position_of(struct item item)

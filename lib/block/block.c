@@ -17,6 +17,8 @@ const char *loss_cause_name(enum loss_cause cause)
 		[LOSS_TRUNCATED] = "truncated",
 		[LOSS_MISSED] = "missed",
 		[LOSS_LATE] = "late",
+		[LOSS_SAMPLES] = "samples",
+		[LOSS_THROTTLED] = "throttled",
 	};
 
 	return names[cause];

@@ -27,10 +27,18 @@ enum loss_cause {
 	LOSS_TRUNCATED,
 	LOSS_LATE,
 	LOSS_MISSED,
+	/* These two are of samples or of their stacks alone, and hide no other event. */
+	LOSS_SAMPLES,
+	LOSS_THROTTLED,
 	LOSS_CAUSE_COUNT,
 };
 
 const char *loss_cause_name(enum loss_cause cause);
+
+static inline bool loss_is_of_samples(enum loss_cause cause)
+{
+	return cause == LOSS_SAMPLES || cause == LOSS_THROTTLED;
+}
 
 struct gap {
 	uint64_t lost; /* may be LOST_UNKNOWN */

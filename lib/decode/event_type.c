@@ -166,9 +166,10 @@ static bool parse_field(struct field *field, struct arena *arena, struct abi abi
 /* A few of ftrace's own records are not as they are declared. */
 static void correct_field(const struct event_type *type, struct field *field)
 {
-	if (strcmp(type->system, "ftrace") != 0)
+	if (strcmp(type->system, "ftrace") != 0 && strcmp(type->system, PART_STACK_SYSTEM) != 0)
 		return;
-	if (!strcmp(field->name, "caller") && field->kind == FIELD_ARRAY)
+	if (!strcmp(field->name, "caller") && field->kind == FIELD_ARRAY &&
+	    field->place == FIELD_FIXED)
 		field->place = FIELD_TAIL;
 	if (!strcmp(type->name, "raw_data") && field->kind == FIELD_STRING) {
 		field->kind = FIELD_ARRAY;
@@ -253,6 +254,11 @@ static uint32_t find_pid_offset(const struct event_type *type)
 	return has_own_header(type) ? NO_PID_OFFSET : USUAL_PID_OFFSET;
 }
 
+static bool is_stack(const struct event_type *type, const char *name)
+{
+	return event_type_is(type, "ftrace", name) || event_type_is(type, PART_STACK_SYSTEM, name);
+}
+
 void event_type_set_fields(struct event_type *type, struct field *fields, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
@@ -268,10 +274,12 @@ void event_type_set_fields(struct event_type *type, struct field *fields, size_t
 	type->needs_context = event_type_is(type, "ftrace", "func_repeats") ||
 			      event_type_is(type, "ftrace", BLK_EVENT);
 	find_task_fields(type);
-	if (event_type_is(type, "ftrace", "kernel_stack"))
+	type->is_sample = !strcmp(type->system, SAMPLE_SYSTEM);
+	if (is_stack(type, "kernel_stack"))
 		type->stack = STACK_KERNEL;
-	else if (event_type_is(type, "ftrace", "user_stack"))
+	else if (is_stack(type, "user_stack"))
 		type->stack = STACK_USER;
+	type->is_part = type->stack && !strcmp(type->system, PART_STACK_SYSTEM);
 }
 
 int event_type_parse(struct event_type *type, struct arena *arena, struct abi abi,

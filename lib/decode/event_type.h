@@ -16,6 +16,10 @@
 /* Its events are of our own making: see stage/span. */
 #define SPAN_SYSTEM "span"
 
+/* So are these: see decode/sample.h. A stack of the second is a part of its event, and no event. */
+#define SAMPLE_SYSTEM "sample"
+#define PART_STACK_SYSTEM "stack"
+
 /* The blk tracer's records have no format in tracefs, so decode/helpers/blk.c gives them one. */
 #define BLK_EVENT "blk"
 
@@ -74,7 +78,9 @@ struct event_type {
 	uint16_t system_len;
 	uint16_t name_len;
 	enum stack_kind stack; /* 0 unless its records are stacks */
-	const char *format;    /* the whole file */
+	bool is_part;	       /* they are stacks of PART_STACK_SYSTEM */
+	bool is_sample;
+	const char *format; /* the whole file */
 	size_t format_len;
 	const char *print_format; /* within @format, or NULL */
 	const char *damage;	  /* what is wrong with the file, or NULL */

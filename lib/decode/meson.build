@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('c_type.c', 'catalog.c', 'event_type.c', 'record.c', 'type_builder.c')
+lib_sources += files('c_type.c', 'catalog.c', 'event_type.c', 'record.c', 'sample.c', 'type_builder.c')
 
 subdir('format')
 subdir('print')

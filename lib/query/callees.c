@@ -132,7 +132,7 @@ static int32_t find_base(struct callees *callees, struct item item)
 	struct record record;
 
 	if (gap) {
-		callees->era += gap->cause != LOSS_MISSED;
+		callees->era += gap->cause != LOSS_MISSED && !loss_is_of_samples(gap->cause);
 		return 0;
 	}
 	record = item_record(item);

@@ -9,6 +9,7 @@
 #include "base/error_log.h"
 #include "block/cpu_stream.h"
 #include "block/wall.h"
+#include "decode/symbols/objects.h"
 #include "decode/symbols/symtab.h"
 #include "log/log.h"
 #include "source/file_ends.h"
@@ -29,6 +30,8 @@ struct instance {
 	struct scope *scope; /* NULL unless we have set it up */
 	/* What its source feeds, or a saved trace's lists; may be NULL. Readers ask their set's. */
 	struct task_store *tasks;
+	/* What its user stacks refer to; NULL if none can. Its source owns a reference. */
+	struct objects *objects;
 	atomic_uint saved_unseen; /* see instance_unseen_events() */
 	/*
 	 * It stands for those that start/ would make. Only its events and CPUs can be asked about.

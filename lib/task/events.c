@@ -368,8 +368,8 @@ static void feed_gap(struct feeder *feeder, struct item item, uint64_t latest)
 	enum loss_cause cause = item_gap(item)->cause;
 	uint64_t end = item.entry->time;
 
-	/* Missed probes and late stacks hide no event about tasks. */
-	if (cause == LOSS_MISSED || cause == LOSS_LATE)
+	/* Missed probes, late stacks and lost samples hide no event about tasks. */
+	if (cause == LOSS_MISSED || cause == LOSS_LATE || loss_is_of_samples(cause))
 		return;
 	if (item.entry + 1 < item.block->entries + item.block->entry_count)
 		end = MAX(end, item.entry[1].time);

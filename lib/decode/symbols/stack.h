@@ -7,13 +7,8 @@
 
 #include "base/hash_map.h"
 #include "decode/record.h"
+#include "decode/symbols/objects.h"
 #include "decode/symbols/symtab.h"
-
-/* What a frame's code is part of. */
-struct object {
-	const char *name;
-	bool is_kernel;
-};
 
 /* In both of these, an offset is an address. */
 extern const struct object kernel_object, unknown_user_object;
