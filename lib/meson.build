@@ -6,6 +6,7 @@ lib_args = []
 # Each layer may use only those before it.
 subdir('base')
 subdir('decode')
+subdir('program')
 subdir('block')
 subdir('task')
 subdir('filter')

@@ -12,6 +12,7 @@
 #include "decode/symbols/objects.h"
 #include "decode/symbols/symtab.h"
 #include "log/log.h"
+#include "program/files.h"
 #include "source/file_ends.h"
 #include "source/scope.h"
 #include "task/store.h"
@@ -213,7 +214,8 @@ struct source {
 	struct symtab *symtab;
 	uint64_t symtab_serial;
 
-	struct buf given_kallsyms; /* if not empty, it takes the place of the trace's own */
+	struct buf given_kallsyms;	/* if not empty, it takes the place of the trace's own */
+	struct file_search file_search; /* set before the first reader, but after the open */
 	bool has_call_chains; /* its stacks were parts of samples, so none is an event of its own */
 	bool has_switch_records; /* of SWITCH_RECORD_SYSTEM, in the streams that need them */
 	struct kernel_anchor anchor;
