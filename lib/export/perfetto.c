@@ -5,10 +5,10 @@
  */
 #include <inttypes.h>
 
+#include "base/protobuf.h"
 #include "export/export.h"
 #include "export/export_usage.h"
 #include "export/perfetto_event.h"
-#include "export/protobuf.h"
 #include "source/kernel/architecture.h"
 
 #define GAIN_PER_SNAPSHOT (500 * USEC)

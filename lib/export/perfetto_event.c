@@ -5,8 +5,8 @@
 #include <ctype.h>
 
 #include "base/parse.h"
+#include "base/protobuf.h"
 #include "decode/format/program.h"
-#include "export/protobuf.h"
 
 /* Only interrupts, stacks, and tasks that preempt it can come between the two events of a call. */
 #define MAX_TWIN_DISTANCE 64
