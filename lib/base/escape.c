@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "base/escape.h"
 
+#include "base/parse.h"
+
 #define C1_END 0xa0
 
 size_t utf8_sequence(const uint8_t *text, size_t left, bool *is_valid)
@@ -102,4 +104,35 @@ void escape_controls(struct buf *buf, size_t start)
 void escape_terminal_controls(struct buf *buf, size_t start)
 {
 	escape(buf, start, true);
+}
+
+void escape_word(struct buf *out, const void *text, size_t len)
+{
+	for (const uint8_t *at = text; len--; at++) {
+		if (*at <= ' ' || *at == '%' || *at > '~')
+			buf_printf(out, "%%%02X", *at);
+		else
+			buf_add_char(out, (char)*at);
+	}
+}
+
+size_t unescape_word(char *word)
+{
+	size_t len = 0;
+
+	for (const char *at = word; *at; at++) {
+		char digits[3] = "";
+		const char *end = digits;
+		uint64_t byte;
+
+		if (*at == '%' && at[1] && at[2])
+			memcpy(digits, at + 1, 2);
+		if (parse_digits(&end, 16, &byte) && end == digits + 2)
+			at += 2;
+		else
+			byte = (uint8_t)*at;
+		word[len++] = (char)byte;
+	}
+	word[len] = '\0';
+	return len;
 }

@@ -37,3 +37,9 @@ bool is_unicode_control(uint32_t code);
 
 /* Returns how many bytes at @text are one character. An invalid byte is one by itself. */
 size_t next_character(const uint8_t *text, size_t left, bool *is_control);
+
+/* Appends @text as one word of ASCII, with %XX for a % and for each byte outside ! to ~. */
+void escape_word(struct buf *out, const void *text, size_t len);
+
+/* Undoes that in place, and returns the length, which counts any NULs that the word stood for. */
+size_t unescape_word(char *word);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/escape.h"
 #include "base/parse.h"
 #include "task/internal.h"
 
@@ -23,12 +24,7 @@ static const char *const kind_names[] = {
 static void print_word(struct bytes text, struct buf *out)
 {
 	buf_add_char(out, ' ');
-	for (size_t i = 0; i < text.len; i++) {
-		if (text.data[i] <= ' ' || text.data[i] == '%' || text.data[i] > '~')
-			buf_printf(out, "%%%02X", text.data[i]);
-		else
-			buf_add_char(out, (char)text.data[i]);
-	}
+	escape_word(out, text.data, text.len);
 }
 
 static void print_fact(const struct task_fact *fact, const char *prefix, struct buf *out)
@@ -164,22 +160,8 @@ struct words {
 static struct bytes parse_text(const struct words *words, size_t index)
 {
 	char *text = index < words->count ? words->items[index] : NULL;
-	size_t len = 0;
 
-	for (const char *at = text; at && *at; at++) {
-		char digits[3] = "";
-		const char *end = digits;
-		uint64_t byte;
-
-		if (*at == '%' && at[1] && at[2])
-			memcpy(digits, at + 1, 2);
-		if (parse_digits(&end, 16, &byte) && end == digits + 2)
-			at += 2;
-		else
-			byte = (uint8_t)*at;
-		text[len++] = (char)byte;
-	}
-	return (struct bytes){ (const uint8_t *)text, len };
+	return (struct bytes){ (const uint8_t *)text, text ? unescape_word(text) : 0 };
 }
 
 static bool parse_integer(const struct words *words, size_t index, uint64_t max, uint64_t *ret)

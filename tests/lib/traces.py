@@ -6,6 +6,7 @@ import struct
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, Iterable, NamedTuple, Optional, Sequence
+from urllib.parse import quote
 
 PAGE = 4096
 SECOND = 10**9
@@ -70,14 +71,16 @@ class Type:
         return f"name: {self.name}\nID: {number}\nformat:\n{''.join(lines)}\nprint fmt: {self.print_format}\n"
 
     def pack(self, values: dict[str, Any]) -> bytes:
-        """A field that is left out is zero. One whose length is [] must be the last."""
+        """A field that is left out is zero. One whose length is [] must be the last. A bytearray gets no NUL."""
         assert not values.keys() - {field.name for field in self.fields}, values
         record = bytearray(self.size)
         for field in self.fields:
             value = values.get(field.name)
             if value is None:
                 continue
-            if isinstance(value, (str, bytes)):
+            if isinstance(value, bytearray):
+                data = bytes(value)
+            elif isinstance(value, (str, bytes)):
                 data = (value.encode() if isinstance(value, str) else value) + b"\0"
             else:
                 items = [value] if field.length is None else value
@@ -99,11 +102,15 @@ class Event(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """It goes right before an event of its CPU. A count of None is unknown."""
+    """It goes right before an event of its CPU. A count of None is unknown. With one of CAUSES, it has a time too."""
     cpu: int
     lost: Optional[int]
+    cause: Optional[str] = None
+    time: int = 0
 
 
+CAUSES = ["overrun", "dropped", "other_consumer", "slow_reader", "reset", "damaged", "truncated", "late", "missed",
+          "samples", "throttled"]
 KERNEL_STACK = Type("ftrace:kernel_stack", ["int size", "unsigned long caller[]"], '"%ps", (void *)REC->caller[0]')
 USER_STACK = Type("ftrace:user_stack", ["unsigned int tgid", "unsigned long caller[8]"], '"%ps", (void *)REC->caller[0]')
 MARKER = Type("ftrace:print", ["unsigned long ip", "char buf[]"], '"%ps: %s", (void *)REC->ip, REC->buf')
@@ -124,24 +131,114 @@ def user_stack(event: Event, frames: Sequence[int], delay: int = 2) -> Event:
                       caller=frames)
 
 
+def sample_type(counter: str) -> Type:
+    return Type(f"sample:{counter}", ["u64 ip", "u64 period"], '"ip=0x%llx period=%llu", REC->ip, REC->period')
+
+
+def whole_stack_type(system: str) -> Type:
+    return Type(f"{system}:user_stack",
+                ["unsigned int tgid", "unsigned int truncated", "__data_loc unsigned long[] caller",
+                 "__data_loc u8[] mappings"],
+                '"%s", __print_array(__get_dynamic_array(caller), __get_dynamic_array_len(caller) / 8, 8)')
+
+
+SAMPLE = sample_type("cpu-clock")
+SAMPLE_KERNEL_STACK = Type("stack:kernel_stack", ["int size", "unsigned long caller[]"], KERNEL_STACK.print_format)
+SAMPLE_USER_STACK, WHOLE_USER_STACK = whole_stack_type("stack"), whole_stack_type("ftrace")
+
+
+class Frame(NamedTuple):
+    """A function of None has no name. The offset is in the file, and is made up if it is left out."""
+    function: Optional[str]
+    path: str = "/usr/bin/job"
+    line: Optional[str] = None
+    offset: Optional[int] = None
+
+
+class Programs:
+    """Makes samples and whole user stacks. Give write_trace() its notes(), which name their frames.
+
+    A user frame is a Frame, a function's name, or an address that is in no mapping. The innermost comes first.
+    """
+    MAPPING_SIZE, MAPPING_OFFSET = 0x10000000, 0x1000
+
+    def __init__(self, build_ids: Optional[dict[str, str]] = None) -> None:
+        self.build_ids = build_ids or {}
+        self.ids: dict[str, int] = {}
+        self.offsets: dict[Frame, int] = {}
+
+    def start(self, path: str) -> int:
+        return 0x7f0000000000 + self.MAPPING_SIZE * self.ids.setdefault(path, len(self.ids) + 1)
+
+    def address(self, frame: Frame | str | int, depth: int = 0) -> int:
+        """An outer frame's is a return address, which is just past the call."""
+        if isinstance(frame, int):
+            return frame
+        frame = Frame(frame) if isinstance(frame, str) else frame
+        offset = self.offsets.setdefault(frame, frame.offset or self.MAPPING_OFFSET + 0x10 * (len(self.offsets) + 1))
+        return self.start(frame.path) + offset - self.MAPPING_OFFSET + bool(depth)
+
+    def user_stack(self, event: Event, frames: Sequence[Frame | str | int], truncated: bool = False, tgid: int = 0) -> Event:
+        """That of a sample, or of a tracepoint under stack=user."""
+        addresses = [self.address(frame, depth) for depth, frame in enumerate(frames)]
+        paths = dict.fromkeys(Frame(frame).path if isinstance(frame, str) else frame.path
+                              for frame in frames if not isinstance(frame, int))
+        mappings = b"".join(struct.pack("<QQQI", self.start(path), self.start(path) + self.MAPPING_SIZE,
+                                        self.MAPPING_OFFSET, self.ids[path]) for path in paths)
+        kind, delay = (SAMPLE_USER_STACK, 0) if event.type.system == "sample" else (WHOLE_USER_STACK, 2)
+        task = event.values["common_pid"]
+        return kind(event.time + delay, event.cpu, task, event.values["common_flags"], tgid=tgid or task,
+                    truncated=truncated, caller=bytearray(struct.pack(f"<{len(addresses)}Q", *addresses)),
+                    mappings=bytearray(mappings))
+
+    def sample(self, time: int, cpu: int = 0, task: int = 1, user: Sequence[Frame | str | int] = (),
+               kernel: Sequence[int] = (), period: int = 1000000, truncated: bool = False, tgid: int = 0,
+               kind: Type = SAMPLE) -> list[Event]:
+        """A sample and its stacks. Kernel frames are addresses."""
+        event = kind(time, cpu, task, ip=kernel[0] if kernel else self.address(user[0]), period=period)
+        stacks = [SAMPLE_KERNEL_STACK(time, cpu, task, size=len(kernel), caller=kernel)] if kernel else []
+        return [event, *stacks, *([self.user_stack(event, user, truncated, tgid)] if user else [])]
+
+    def notes(self) -> str:
+        def word(text: str) -> str:
+            return quote(text, safe="/:", errors="surrogateescape")
+
+        lines = [f"object {number} {word(path)} {self.build_ids.get(path, '-')}" for path, number in self.ids.items()]
+        for frame, offset in self.offsets.items():
+            lines += [f"{kind} {self.ids[frame.path]} {word(text)} {offset:x}"
+                      for kind, text in [("function", frame.function), ("line", frame.line)] if text]
+        return "".join(f"# {line}\n" for line in lines)
+
+
 class Ring:
     def __init__(self) -> None:
         self.pages = bytearray()
         self.records = bytearray()
         self.start = self.time = 0
         self.gap: Optional[Gap] = None
+        self.noted: list[Gap] = []
+
+    def notes(self) -> bytes:
+        gaps = b"".join(struct.pack("<QQI", gap.time, 2**64 - 1 if gap.lost is None else gap.lost,
+                                    CAUSES.index(gap.cause or "")) for gap in self.noted)
+        return gaps and gaps + struct.pack("<III", len(self.noted), 0, 0x4e766674)
 
     def seal(self, gap: Optional[Gap] = None) -> None:
-        if self.records:
+        if self.records or (self.noted and not gap):
             commit, count = len(self.records), b""
             if self.gap:
                 commit |= 1 << 31 if self.gap.lost is None else 3 << 30
                 count = struct.pack("<Q", self.gap.lost or 0)
-            self.pages += (struct.pack("<QQ", self.start, commit) + self.records + count).ljust(PAGE, b"\0")
+            page = struct.pack("<QQ", self.start if self.records else self.noted[-1].time, commit) + self.records + count
+            self.pages += page.ljust(PAGE - len(self.notes()), b"\0") + self.notes()
+            self.noted = []
         self.records, self.gap = bytearray(), gap
+        if gap and gap.cause:
+            self.noted.append(gap)
 
     def add(self, time: int, payload: bytes) -> None:
-        if self.records and (len(self.records) + len(payload) > PAGE - 32 or not 0 <= time - self.time < 1 << 27):
+        room = PAGE - 32 - len(self.notes())
+        if self.records and (len(self.records) + len(payload) > room or not 0 <= time - self.time < 1 << 27):
             self.seal()
         if not self.records:
             self.start = self.time = time
@@ -167,6 +264,7 @@ def write_trace(path: Path, entries: Iterable[Event | Gap], tasks: Optional[dict
     for entry in entries:
         if isinstance(entry, Gap):
             rings[entry.cpu].seal(entry)
+            notes = notes or ("#\n" if entry.cause else "")
         else:
             number = numbers.setdefault(entry.type, len(numbers) + 1)
             rings[entry.cpu].add(entry.time, entry.type.pack({"common_type": number, **entry.values}))

@@ -7,7 +7,8 @@
 struct known_text {
 	struct hash_link link;
 	uint64_t offset;
-	char text[]; /* empty if there is none */
+	const char *text; /* empty if there is none; it may be another's */
+	char own_text[];
 };
 
 struct objects {
@@ -46,8 +47,9 @@ static struct known_text *remember(struct hash_map *texts, uint64_t offset, stru
 	if (!known)
 		return NULL;
 	known->offset = offset;
+	known->text = known->own_text;
 	if (len)
-		memcpy(known->text, answer.data, len);
+		memcpy(known->own_text, answer.data, len);
 	if (hash_map_add(texts, &known->link, &known->offset, sizeof(offset)))
 		return NULL;
 	return take_ptr(known);
@@ -69,13 +71,24 @@ const char *object_text(struct object *object, enum object_text text, uint64_t o
 	return known && *known->text ? known->text : NULL;
 }
 
-int object_tell_text(struct object *object, enum object_text text, uint64_t offset,
-		     struct bytes answer)
+int object_tell_text(struct object *object, enum object_text text, struct bytes answer,
+		     const uint64_t *offsets, size_t count)
 {
+	struct hash_map *texts = &object->texts[text];
+	const char *shared = NULL;
+
 	guard(&object->lock);
-	if (hash_map_find(&object->texts[text], &offset, sizeof(offset)))
-		return 0;
-	return remember(&object->texts[text], offset, answer) ? 0 : -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		struct known_text *known;
+
+		if (hash_map_find(texts, &offsets[i], sizeof(offsets[i])))
+			continue;
+		known = remember(texts, offsets[i], shared ? (struct bytes){ 0 } : answer);
+		if (!known)
+			return -ENOMEM;
+		known->text = shared = shared ?: known->text;
+	}
+	return 0;
 }
 
 struct objects *objects_create(void)

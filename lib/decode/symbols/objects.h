@@ -57,9 +57,9 @@ void object_deinit(struct object *object);
  */
 const char *object_text(struct object *object, enum object_text text, uint64_t offset);
 
-/* Gives the answer in advance, as a saved trace does. One that it has already stands. */
-int object_tell_text(struct object *object, enum object_text text, uint64_t offset,
-		     struct bytes answer);
+/* Gives the answer for some offsets in advance, as a saved trace does. An earlier one stands. */
+int object_tell_text(struct object *object, enum object_text text, struct bytes answer,
+		     const uint64_t *offsets, size_t count);
 
 struct objects;
 

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "decode/helpers/blk.h"
+#include "decode/symbols/object_notes.h"
 #include "source/dat/compressed_map.h"
 #include "source/kernel/architecture.h"
 #include "source/kernel/boot_info.h"
@@ -47,6 +48,7 @@ static void dat_destroy(struct source *source)
 			saved_cpu_deinit(cpu);
 		array_deinit(&instance->cpus);
 		symtab_unref(instance->symtab);
+		objects_unref(instance->base.objects);
 		wall_clock_deinit(&instance->base.wall);
 	}
 	array_deinit(&dat->instances);
@@ -274,6 +276,17 @@ static uint16_t find_blk_id(const struct dat *dat)
 	return 0;
 }
 
+static int load_objects(struct dat *dat)
+{
+	struct instance *root = dat->saved.source.root;
+
+	root->objects = objects_create();
+	if (!root->objects)
+		return -ENOMEM;
+	return object_notes_load(root->objects, dat->header.data.texts[TEXT_HEADER_EVENT].data,
+				 EXPORTED_OBJECT_PREFIX);
+}
+
 static int load(struct dat *dat, const char *path, struct error_log *log, struct error *error)
 {
 	static const struct source_ops ops = { .destroy = dat_destroy,
@@ -303,6 +316,8 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	err = create_instances(dat);
 	if (!err)
 		err = find_last_boots(dat);
+	if (!err && tracing_data_has_notes(&header->data))
+		err = load_objects(dat);
 	if (!err && header->btf.len)
 		err = use_btf(dat);
 	if (err)
