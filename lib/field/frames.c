@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "field/frames.h"
 
+#include "decode/symbols/stack_record.h"
+
 static int add_frames(struct printer *printer, struct item item, struct stack *stack)
 {
 	struct record record;
@@ -17,19 +19,29 @@ int frames_read(struct printer *printer, struct stacks stacks, struct stack *sta
 	return add_frames(printer, stacks.kernel, stack) ?: add_frames(printer, stacks.user, stack);
 }
 
+static void add_counted(struct bytes bytes, struct buf *out)
+{
+	uint32_t len = bytes.len;
+
+	buf_add(out, &len, sizeof(len));
+	buf_add(out, bytes.data, len);
+}
+
 static void identify_stack(struct item stack, struct buf *out)
 {
+	struct stack_layout layout = { 0 };
 	struct bytes addresses = { 0 };
-	uint32_t len;
 
 	if (stack.block) {
 		struct record record = item_record(stack);
 
 		addresses = stack_addresses(&record);
+		if (record.type->stack == STACK_USER)
+			layout = stack_layout_of(&record);
 	}
-	len = addresses.len;
-	buf_add(out, &len, sizeof(len));
-	buf_add(out, addresses.data, len);
+	buf_add_char(out, (char)(2 * layout.has_mappings + layout.is_truncated));
+	add_counted(addresses, out);
+	add_counted(layout.mappings, out);
 }
 
 void frames_identify(struct stacks stacks, struct buf *out)

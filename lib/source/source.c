@@ -149,9 +149,13 @@ int instance_read_text(struct instance *instance, enum source_text text, struct 
 struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest)
 {
 	struct source *source = instance->source;
+	struct symtab *kernel = source->ops->symtab ?
+					source->ops->symtab(instance, oldest, newest) :
+					source_symtab(source);
+	struct symtab *symtab = objects_symtab(instance->objects, kernel);
 
-	return source->ops->symtab ? source->ops->symtab(instance, oldest, newest) :
-				     source_symtab(source);
+	symtab_unref(kernel);
+	return symtab;
 }
 
 int instance_open_streams(struct instance *instance, const struct stream_request *request,

@@ -350,7 +350,7 @@ bool builtin_formats_rewrite(const struct event_type *type, struct buf *out, boo
 
 	if (!strcmp(type->system, SPAN_SYSTEM))
 		return false;
-	if (!strcmp(type->system, "ftrace"))
+	if (!strcmp(type->system, "ftrace") || type->is_part)
 		return rewrite_ftrace(type, out, shows_name);
 
 	if (is_syscall && skip_prefix(type->name, "sys_enter_")) {

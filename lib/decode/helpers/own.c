@@ -168,7 +168,7 @@ static void call_stack(struct evaluation *eval, const struct expr *call)
 		const struct stack_frame *frame = stack.frames[i];
 
 		buf_add_str(eval->out, frame->object->is_kernel ? "\n => " : "\n =>  ");
-		buf_add(eval->out, frame->name, frame->name_len);
+		frame_print(frame, eval->out);
 	}
 }
 

@@ -15,6 +15,7 @@ struct objects {
 	atomic_uint refs;
 	pthread_mutex_t lock;
 	ARRAY(struct object *) by_id; /* NULL for an id that has none, as 0 has */
+	struct symtab *symtab;
 };
 
 int object_init(struct object *object, const struct object_ops *ops, const char *path)
@@ -93,13 +94,16 @@ int object_tell_text(struct object *object, enum object_text text, struct bytes 
 
 struct objects *objects_create(void)
 {
-	struct objects *objects = calloc(1, sizeof(*objects));
+	auto_free struct objects *objects = calloc(1, sizeof(*objects));
 
 	if (!objects)
 		return NULL;
+	objects->symtab = symtab_create_for(objects);
+	if (!objects->symtab)
+		return NULL;
 	objects->refs = 1;
 	pthread_mutex_init(&objects->lock, NULL);
-	return objects;
+	return take_ptr(objects);
 }
 
 struct objects *objects_ref(struct objects *objects)
@@ -126,6 +130,7 @@ void objects_unref(struct objects *objects)
 		if (*object)
 			destroy_object(*object);
 	array_deinit(&objects->by_id);
+	symtab_unref(objects->symtab);
 	free(objects);
 }
 
@@ -171,4 +176,13 @@ struct object *objects_find(struct objects *objects, uint32_t id)
 		return NULL;
 	guard(&objects->lock);
 	return id < objects->by_id.count ? objects->by_id.items[id] : NULL;
+}
+
+struct symtab *objects_symtab(struct objects *objects, struct symtab *kernel)
+{
+	if (!objects)
+		return symtab_ref(kernel);
+	guard(&objects->lock);
+	symtab_follow(&objects->symtab, kernel);
+	return symtab_ref(objects->symtab);
 }

@@ -10,6 +10,7 @@
 #include "base/buf.h"
 #include "base/hash_map.h"
 #include "decode/record.h"
+#include "decode/symbols/symtab.h"
 
 #define OBJECTS_MAX (1U << 20)
 #define BUILD_ID_MAX_SIZE 32
@@ -77,3 +78,6 @@ int objects_add_saved(struct objects *objects, uint32_t id, const char *path, st
 
 /* NULL if there is none, as with a NULL table. An object lasts as long as its table. */
 struct object *objects_find(struct objects *objects, uint32_t id);
+
+/* A reference to a symtab that has the tables of @kernel, and @objects, which may be NULL. */
+struct symtab *objects_symtab(struct objects *objects, struct symtab *kernel);

@@ -3,23 +3,56 @@
 
 #include "base/array.h"
 #include "base/digits.h"
+#include "base/escape.h"
+#include "decode/symbols/stack_record.h"
 
-#define MAX_FRAMES 16384
+#define MAX_FRAMES 65536
 
 /* What the kernel records in place of an address in a trampoline of ftrace. */
 #define FTRACE_TRAMPOLINE_MARKER INT32_MAX
 
-/* A frame's key is its offset and its object. */
-#define KEY_SIZE offsetof(struct stack_frame, name)
+#define TRUNCATED "[truncated]"
+
+/* What an offset is within, if it is not the id of an object. */
+enum {
+	IN_KERNEL = OBJECTS_MAX,
+	IN_ANY_PROGRAM, /* the kernel's own record of a user stack does not say which */
+	IN_NO_MAPPING,
+};
+
+struct frame_key {
+	uint64_t within;
+	uint64_t offset;
+};
 
 struct interned_frame {
 	struct hash_link link;
+	struct frame_key key;
 	struct stack_frame frame;
-	char address[sizeof("0x") + DIGITS_ROOM]; /* its name, if it has no other */
+	char place[]; /* its name, if it has no other */
 };
 
 const struct object kernel_object = { "[kernel]", .is_kernel = true };
 const struct object unknown_user_object = { "[unknown]", .is_kernel = false };
+
+static const struct stack_frame truncated_frame = { OFFSET_UNKNOWN, &unknown_user_object, TRUNCATED,
+						    sizeof(TRUNCATED) - 1 };
+
+void frame_print(const struct stack_frame *frame, struct buf *out)
+{
+	size_t start = out->len;
+
+	buf_add(out, frame->name, frame->name_len);
+	escape_controls(out, start);
+}
+
+const char *frame_line(const struct stack_frame *frame)
+{
+	/* Only the objects of a table have texts, and those are not constant. */
+	if (!frame->object->id)
+		return NULL;
+	return object_text((struct object *)frame->object, OBJECT_LINE, frame->offset);
+}
 
 void stack_deinit(struct stack *stack)
 {
@@ -32,7 +65,7 @@ void stack_print_lines(const struct stack *stack, struct buf *out)
 	for (size_t i = 0; i < stack->depth; i++) {
 		if (i)
 			buf_add_char(out, '\n');
-		buf_add(out, stack->frames[i]->name, stack->frames[i]->name_len);
+		frame_print(stack->frames[i], out);
 	}
 }
 
@@ -50,7 +83,7 @@ bool frame_table_is_full(const struct frame_table *table)
 
 static const char *name_kernel_frame(const struct frame_table *table, struct interned_frame *new)
 {
-	uint64_t address = new->frame.offset;
+	uint64_t address = new->key.offset;
 	struct symbol symbol;
 
 	if (address == FTRACE_TRAMPOLINE_MARKER)
@@ -59,63 +92,110 @@ static const char *name_kernel_frame(const struct frame_table *table, struct int
 		return symbol.name;
 	if (!address)
 		return "0";
-	*put_hex(put_literal(new->address, "0x"), address, 1) = '\0';
-	return new->address;
+	*put_hex(put_literal(new->place, "0x"), address, 1) = '\0';
+	return new->place;
 }
 
-static const char *name_user_frame(struct interned_frame *new, struct abi abi)
+static const char *name_by_address(struct interned_frame *new, struct abi abi)
 {
-	char *end = put_hex(put_literal(new->address, "<"), new->frame.offset, 2 * abi.long_size);
+	char *end = put_hex(put_literal(new->place, "<"), new->key.offset, 2 * abi.long_size);
 
 	*put_literal(end, ">") = '\0';
-	return new->address;
+	return new->place;
+}
+
+static const char *name_in_object(struct interned_frame *new, struct object *object)
+{
+	const char *function = object_text(object, OBJECT_FUNCTION, new->key.offset);
+
+	if (function)
+		return function;
+	*put_hex(put_literal(stpcpy(new->place, object->name), "+0x"), new->key.offset, 1) = '\0';
+	return new->place;
 }
 
 /* NULL if out of memory. */
-static const struct stack_frame *intern(struct frame_table *table, struct stack_frame wanted,
+static struct interned_frame *make_frame(const struct frame_table *table, struct frame_key key,
+					 struct abi abi)
+{
+	struct object *object = objects_find(symtab_objects(table->symtab), key.within);
+	size_t room = (object ? strlen(object->name) : 0) + sizeof("+0x") + DIGITS_ROOM;
+	struct interned_frame *new = malloc(sizeof(*new) + room);
+
+	if (!new)
+		return NULL;
+	new->key = key;
+	new->frame = (struct stack_frame){ key.offset, &unknown_user_object,
+					   .name = unknown_user_object.name };
+	if (object) {
+		new->frame.object = object;
+		new->frame.name = name_in_object(new, object);
+	} else if (key.within == IN_KERNEL) {
+		new->frame.object = &kernel_object;
+		new->frame.name = name_kernel_frame(table, new);
+	} else if (key.within == IN_ANY_PROGRAM) {
+		new->frame.name = name_by_address(new, abi);
+	}
+	new->frame.name_len = strlen(new->frame.name);
+	return new;
+}
+
+/* NULL if out of memory. */
+static const struct stack_frame *intern(struct frame_table *table, struct frame_key key,
 					struct abi abi)
 {
-	struct interned_frame *found = hash_map_find(&table->frames, &wanted, KEY_SIZE), *new;
+	struct interned_frame *found = hash_map_find(&table->frames, &key, sizeof(key)), *new;
 
 	if (likely(found))
 		return &found->frame;
-	new = malloc(sizeof(*new));
-	if (!new)
-		return NULL;
-	new->frame = wanted;
-	if (wanted.object->is_kernel)
-		new->frame.name = name_kernel_frame(table, new);
-	else
-		new->frame.name = name_user_frame(new, abi);
-	new->frame.name_len = strlen(new->frame.name);
-	if (hash_map_add(&table->frames, &new->link, &new->frame, KEY_SIZE)) {
+	new = make_frame(table, key, abi);
+	if (!new || hash_map_add(&table->frames, &new->link, &new->key, sizeof(key))) {
 		free(new);
 		return NULL;
 	}
 	return &new->frame;
 }
 
+static struct frame_key key_at(const struct record *record, const struct stack_layout *layout,
+			       struct bytes addresses, size_t index)
+{
+	struct abi abi = record->type->abi;
+	uint64_t address = load_uint(abi, addresses.data + index * abi.long_size, abi.long_size);
+	/* A call that never returns may be the last thing in its function. */
+	uint64_t code = index ? address - 1 : address;
+	struct stack_mapping mapping;
+
+	if (record->type->stack == STACK_KERNEL)
+		return (struct frame_key){ IN_KERNEL, address };
+	if (!layout->has_mappings)
+		return (struct frame_key){ IN_ANY_PROGRAM, address };
+	if (!stack_layout_find(layout, abi, code, &mapping) || mapping.object >= OBJECTS_MAX)
+		return (struct frame_key){ IN_NO_MAPPING, address };
+	return (struct frame_key){ mapping.object, code - mapping.start + mapping.offset };
+}
+
 int stack_add_record(struct stack *stack, const struct record *record, struct frame_table *table)
 {
-	const struct object *object =
-		record->type->stack == STACK_USER ? &unknown_user_object : &kernel_object;
 	struct bytes addresses = stack_addresses(record);
 	struct abi abi = record->type->abi;
 	size_t count = addresses.len / abi.long_size;
+	struct stack_layout layout = { 0 };
 
-	if (stack->capacity - stack->depth < count &&
-	    !array_grow(&stack->frames, &stack->capacity, stack->depth, count,
+	if (record->type->stack == STACK_USER)
+		layout = stack_layout_of(record);
+	if (stack->capacity - stack->depth <= count &&
+	    !array_grow(&stack->frames, &stack->capacity, stack->depth, count + 1,
 			sizeof(const struct stack_frame *)))
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t address =
-			load_uint(abi, addresses.data + i * abi.long_size, abi.long_size);
 		const struct stack_frame *frame =
-			intern(table, (struct stack_frame){ address, .object = object }, abi);
+			intern(table, key_at(record, &layout, addresses, i), abi);
 
 		if (!frame)
 			return -ENOMEM;
 		stack->frames[stack->depth++] = frame;
 	}
+	if (layout.is_truncated)
+		stack->frames[stack->depth++] = &truncated_frame;
 	return 0;
 }

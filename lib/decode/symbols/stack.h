@@ -16,11 +16,20 @@ extern const struct object kernel_object, unknown_user_object;
 #define OFFSET_UNKNOWN UINT64_MAX
 
 struct stack_frame {
-	uint64_t offset; /* may be OFFSET_UNKNOWN */
+	/* In a program's file, a caller's is that of its call's last byte. It may be
+	 * OFFSET_UNKNOWN. */
+	uint64_t offset;
 	const struct object *object;
-	const char *name; /* its function, or else its address; it ends with a NUL */
+	/* Its function, or else its place. It ends with a NUL, and may have any other byte. */
+	const char *name;
 	uint32_t name_len;
 };
+
+/* Appends its name, with control bytes escaped. */
+void frame_print(const struct stack_frame *frame, struct buf *out);
+
+/* FILE:LINE, or NULL if no debug data says. It lasts as long as the frame. */
+const char *frame_line(const struct stack_frame *frame);
 
 /* All zeroes is an empty stack. It borrows its frames. */
 struct stack {
@@ -32,7 +41,7 @@ struct stack {
 void stack_deinit(struct stack *stack);
 #define auto_stack __attribute__((cleanup(stack_deinit)))
 
-/* Appends the frames' names, with a newline between each two. */
+/* Prints each frame, with a newline between each two. */
 void stack_print_lines(const struct stack *stack, struct buf *out);
 
 /* All zeroes is a table that has yet to be reset. */
@@ -52,5 +61,8 @@ void frame_table_reset(struct frame_table *table, struct symtab *symtab,
 /* Whether it is time to reset it. It takes more frames meanwhile. */
 bool frame_table_is_full(const struct frame_table *table);
 
-/* Appends the frames of @record, whose type is a stack, to @stack. */
+/*
+ * Appends the frames of @record, whose type is a stack, to @stack: one for each of its
+ * stack_addresses(), and then [truncated] if it was.
+ */
 int stack_add_record(struct stack *stack, const struct record *record, struct frame_table *table);

@@ -16,6 +16,9 @@ struct string_entry {
 
 struct symtab {
 	atomic_uint refs;
+	struct symtab *kernel; /* has the tables: itself, or else a reference */
+	struct objects *objects;
+
 	address_table_loader *load;
 	void *context;
 	struct error_log *log;
@@ -45,12 +48,42 @@ struct symtab *symtab_create(address_table_loader *load, void *context, struct e
 	if (!symtab)
 		return NULL;
 	symtab->refs = 1;
+	symtab->kernel = symtab;
 	symtab->load = load;
 	symtab->context = context;
 	symtab->log = log;
 	for (int i = 0; i < TABLE_COUNT; i++)
 		pthread_mutex_init(&symtab->tables[i].lock, NULL);
 	return symtab;
+}
+
+struct symtab *symtab_create_for(struct objects *objects)
+{
+	struct symtab *symtab = symtab_create(NULL, NULL, NULL);
+
+	if (symtab)
+		symtab->objects = objects;
+	return symtab;
+}
+
+void symtab_follow(struct symtab **symtab, struct symtab *kernel)
+{
+	if ((*symtab)->kernel == kernel)
+		return;
+	if ((*symtab)->kernel != *symtab) {
+		struct symtab *next = symtab_create_for((*symtab)->objects);
+
+		if (!next)
+			return;
+		symtab_unref(*symtab);
+		*symtab = next;
+	}
+	(*symtab)->kernel = symtab_ref(kernel);
+}
+
+struct objects *symtab_objects(const struct symtab *symtab)
+{
+	return symtab->objects;
 }
 
 struct symtab *symtab_ref(struct symtab *symtab)
@@ -63,6 +96,8 @@ void symtab_unref(struct symtab *symtab)
 {
 	if (!symtab || --symtab->refs)
 		return;
+	if (symtab->kernel != symtab)
+		symtab_unref(symtab->kernel);
 	symbols_deinit(&symtab->symbols);
 	buf_deinit(&symtab->string_text);
 	array_deinit(&symtab->strings);
@@ -118,7 +153,7 @@ static int parse_strings(struct symtab *symtab, char *rest)
 
 int symtab_read_text(struct symtab *symtab, enum address_table table, struct buf *out)
 {
-	int err = symtab->load(symtab->context, table, out);
+	int err = symtab->kernel->load(symtab->kernel->context, table, out);
 
 	return err ?: buf_string(out) ? 0 : -ENOMEM;
 }
@@ -157,10 +192,12 @@ static void load_table(struct symtab *symtab, enum address_table table)
 	symtab->tables[table].is_loaded = true;
 }
 
-static void need_table(struct symtab *symtab, enum address_table table)
+/* Returns the symtab that has it. */
+static struct symtab *need_table(struct symtab *symtab, enum address_table table)
 {
-	if (unlikely(!symtab->tables[table].is_loaded))
-		load_table(symtab, table);
+	if (unlikely(!symtab->kernel->tables[table].is_loaded))
+		load_table(symtab->kernel, table);
+	return symtab->kernel;
 }
 
 void symtab_preload(struct symtab *symtab)
@@ -171,7 +208,7 @@ void symtab_preload(struct symtab *symtab)
 
 bool symtab_is_worth_renewing(const struct symtab *symtab)
 {
-	return symtab->has_met_shortage;
+	return symtab->kernel->has_met_shortage;
 }
 
 static void note_use(struct symtab_usage *usage, enum address_table table, size_t index)
@@ -184,7 +221,7 @@ const char *symtab_string(struct symtab *symtab, struct symtab_usage *usage, uin
 {
 	const struct string_entry key = { .address = address }, *found;
 
-	need_table(symtab, TABLE_PRINTK_FORMATS);
+	symtab = need_table(symtab, TABLE_PRINTK_FORMATS);
 	if (!symtab->strings.count)
 		return NULL;
 	found = bsearch(&key, symtab->strings.items, symtab->strings.count, sizeof(key),
@@ -203,7 +240,7 @@ bool symtab_symbol(struct symtab *symtab, struct symtab_usage *usage, uint64_t a
 	/* A null pointer is never a symbol, so kallsyms need not be loaded for it. */
 	if (!address)
 		return false;
-	need_table(symtab, TABLE_KALLSYMS);
+	symtab = need_table(symtab, TABLE_KALLSYMS);
 	rank = symbols_rank(&symtab->symbols, address);
 	if (rank) {
 		note_use(usage, TABLE_KALLSYMS, rank - 1);
@@ -216,13 +253,13 @@ int symtab_locate(struct symtab *symtab, struct symbol_place *places, size_t cou
 {
 	if (!count)
 		return 0;
-	need_table(symtab, TABLE_KALLSYMS);
+	symtab = need_table(symtab, TABLE_KALLSYMS);
 	return symbols_locate(&symtab->symbols, places, count);
 }
 
 bool symtab_has_lazy_preemption(struct symtab *symtab)
 {
-	need_table(symtab, TABLE_KALLSYMS);
+	symtab = need_table(symtab, TABLE_KALLSYMS);
 	return symtab->lazy_preemption < symtab->symbols.count;
 }
 
@@ -232,6 +269,7 @@ struct symtab_usage *symtab_usage_create(struct symtab *symtab)
 
 	if (!usage)
 		return NULL;
+	symtab = symtab->kernel;
 	symtab_preload(symtab);
 	usage->symtab = symtab_ref(symtab);
 	usage->is_used[TABLE_KALLSYMS] = calloc(symtab->symbols.count + 1, sizeof(atomic_bool));

@@ -2,7 +2,8 @@
 /*
  * What kernel addresses stand for: symbols and constant strings. Each table is loaded when first
  * needed and never changes after, so the same record always prints the same. When the kernel's
- * tables change, a source starts a new symtab. Any thread may call anything here.
+ * tables change, a source starts a new symtab. One that is an instance's also leads to the objects
+ * of its user stacks. Any thread may call anything here.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ enum address_table {
 /* Appends a table's text to @out. -ENOENT means that there is none, which is no fault. */
 typedef int address_table_loader(void *context, enum address_table table, struct buf *out);
 
+struct objects;
 struct symtab;
 
 /* Which of a symtab's entries have been looked up. Several threads may share one. */
@@ -29,6 +31,15 @@ struct symtab_usage;
 struct symtab *symtab_create(address_table_loader *load, void *context, struct error_log *log);
 struct symtab *symtab_ref(struct symtab *symtab);
 void symtab_unref(struct symtab *symtab);
+
+/* For objects.c: a symtab that borrows @objects. It is of no use until symtab_follow(). */
+struct symtab *symtab_create_for(struct objects *objects);
+/* Gives it the tables of @kernel, replacing it if it had others. Short of memory, it keeps those.
+ */
+void symtab_follow(struct symtab **symtab, struct symtab *kernel);
+
+/* NULL if it has none. They last only as long as their instance. */
+struct objects *symtab_objects(const struct symtab *symtab);
 
 /* Loads both tables now, so that the first event need not wait for them. */
 void symtab_preload(struct symtab *symtab);
