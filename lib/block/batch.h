@@ -55,6 +55,19 @@ static inline bool item_is_break(struct item item)
 	       !loss_is_of_samples(item_gap(item)->cause) && item.block->origin.kind == STREAM_RING;
 }
 
+/* Whether it is a sample, a sample's stack, or a loss of those. It says nothing of other events. */
+static inline bool item_is_of_samples(struct item item)
+{
+	const struct event_type *type;
+
+	if (item.block->origin.kind != STREAM_RING)
+		return true;
+	if (entry_is_gap(item.entry))
+		return loss_is_of_samples(item_gap(item)->cause);
+	type = item_record(item).type;
+	return type && (type->is_sample || type->is_part);
+}
+
 static inline struct position position_of(struct item item)
 {
 	return block_position(item.block, item.entry);

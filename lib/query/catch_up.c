@@ -315,7 +315,8 @@ static int run_replay(struct replay *replay, struct coverage *coverage, const st
 	set = reader_streams(reader);
 	replay->store = set->tasks;
 	for (size_t i = 0; i < set->count; i++)
-		is_whole &= !set->streams[i]->forgotten.is_any;
+		is_whole &=
+			!set->streams[i]->forgotten.is_any || set->streams[i]->kind != STREAM_RING;
 	if (is_whole) {
 		load_states(replay, coverage);
 		err = see_all(replay, reader, time, request.is_cancelled);

@@ -37,7 +37,7 @@ int reader_coverage(const struct reader *reader, struct coverage *ret)
 	for (size_t i = 0; ret->begin && i < set->count; i++) {
 		const struct forgotten *forgotten = &set->streams[i]->forgotten;
 
-		if (!forgotten->is_any)
+		if (!forgotten->is_any || set->streams[i]->kind != STREAM_RING)
 			continue;
 		ret->begin = MAX(ret->begin, forgotten->last.time);
 		forget_states(ret);
