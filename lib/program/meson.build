@@ -8,3 +8,6 @@ if libdw.found()
 else
   lib_sources += files('elf_none.c')
 endif
+
+lib_sources += files('address_spaces.c', 'cfi_apply.c', 'cfi_cache.c', 'machine.c', 'unwind.c')
+lib_sources += libdw.found() ? files('cfi_expression.c', 'cfi_read.c') : files('cfi_none.c')
