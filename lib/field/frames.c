@@ -31,15 +31,18 @@ static void identify_stack(struct item stack, struct buf *out)
 {
 	struct stack_layout layout = { 0 };
 	struct bytes addresses = { 0 };
+	bool is_not_sampled = false;
 
 	if (stack.block) {
 		struct record record = item_record(stack);
 
 		addresses = stack_addresses(&record);
+		is_not_sampled = !addresses.len && stack_is_not_sampled(&record);
 		if (record.type->stack == STACK_USER)
 			layout = stack_layout_of(&record);
 	}
-	buf_add_char(out, (char)(2 * layout.has_mappings + layout.is_truncated));
+	buf_add_char(out,
+		     (char)(4 * is_not_sampled + 2 * layout.has_mappings + layout.is_truncated));
 	add_counted(addresses, out);
 	add_counted(layout.mappings, out);
 }

@@ -15,6 +15,7 @@ struct question {
 	enum reader_mode mode;
 	bool ranks_events; /* top= is of events, and not of groups */
 	bool needs_whole;  /* it reads them twice, or CPU by CPU */
+	bool draws_flames; /* it groups by stack, unless by= says otherwise */
 	bool is_trigger;   /* only the time of its first event is wanted */
 };
 

@@ -2,6 +2,7 @@
 /* How one question takes its events: its delivery, its reader and its stages. */
 #include "planner/planner.h"
 #include "stage/narrow.h"
+#include "stage/order.h"
 #include "stage/span/span.h"
 #include "stage/tail.h"
 #include "stage/top.h"
@@ -20,6 +21,32 @@ static bool has_tail(const struct question *question)
 static bool has_top(const struct question *question)
 {
 	return question->ranks_events && question->query->top;
+}
+
+/* Whether it gives its events one by one, in order of time. */
+static bool lists_events(const struct question *question)
+{
+	return question->ranks_events && !question->query->top;
+}
+
+static bool shows_stacks(const struct question *question)
+{
+	static const char *const names[] = { "stack", "function", "object", "line" };
+	const struct query *query = question->query;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (query_uses_name(query, names[i], NAME_AS_COLUMN | NAME_IN_FILTER))
+			return true;
+	return query->stacks || (question->draws_flames && !query->by.count);
+}
+
+/* Whether it is a stream whose spans may wait for samples, and must not wait for ever. */
+static bool streams_runs(const struct question *question)
+{
+	const struct span_choice *span = question->query->span;
+
+	return span && span_measures_time(span->kind) && question->mode == READ_FOLLOW &&
+	       lists_events(question) && shows_stacks(question);
 }
 
 /* Whether it is a file that ends, and some of its events are yet to be written. */
@@ -57,7 +84,7 @@ struct reader_request plan_reader(const struct question *question, struct instan
 	if (plan_delivery(question, instance) == DELIVERY_STREAMED) {
 		request.mode = READ_FOLLOW;
 		request.flags |= READER_IS_AWAITED;
-	} else if (has_tail(question)) {
+	} else if (has_tail(question) || streams_runs(question)) {
 		request.flags |= READER_TICKS;
 	}
 	return request;
@@ -70,6 +97,22 @@ static struct stage **end_of(struct stage **link)
 	return link;
 }
 
+static int add_span_stages(const struct question *question, struct reader *reader,
+			   struct stage **ret, struct error *error)
+{
+	unsigned int flags = shows_stacks(question) ? SPANS_SHOW_STACKS : 0;
+	int err;
+
+	if (streams_runs(question) && reader_is_endless(reader))
+		flags |= SPANS_ARE_STREAMED;
+	err = span_stage_create(reader, flags, ret, error);
+	if (!err)
+		err = narrow_stage_create(reader, end_of(ret), error);
+	if (!err && lists_events(question) && span_stage_waits_for_samples(*ret))
+		err = order_stage_create(end_of(ret), error);
+	return err;
+}
+
 int plan_stages(const struct question *question, struct reader *reader, struct stage **ret,
 		struct error *error)
 {
@@ -77,9 +120,7 @@ int plan_stages(const struct question *question, struct reader *reader, struct s
 
 	*ret = NULL;
 	if (question->query->span)
-		err = span_stage_create(reader, ret, error);
-	if (!err && question->query->span)
-		err = narrow_stage_create(reader, end_of(ret), error);
+		err = add_span_stages(question, reader, ret, error);
 	if (!err && has_tail(question))
 		err = tail_stage_create(reader, question->mode, end_of(ret), error);
 	if (!err && has_top(question))

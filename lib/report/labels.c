@@ -9,9 +9,12 @@ struct grouping_defaults labels_defaults(const struct query *query)
 {
 	static const char *const keys[] = { "comm", "stack", NULL };
 	static const char *const keys_of_calls[] = { "comm", "stack", "name", NULL };
+	static const char *const keys_of_states[] = { "comm", "state", "stack", NULL };
 
 	if (query_has_span(query, SPAN_FUNCTION))
 		return (struct grouping_defaults){ keys_of_calls, "self", STATS_SUM };
+	if (query_has_span(query, SPAN_STATE))
+		return (struct grouping_defaults){ keys_of_states, .detail = STATS_SUM };
 	return (struct grouping_defaults){ keys, .detail = STATS_SUM };
 }
 

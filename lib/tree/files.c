@@ -185,7 +185,8 @@ struct question file_question(const struct file_type *type, const struct place *
 {
 	return (struct question){ place->query, mode_of(type, place),
 				  .ranks_events = !(type->abilities & TAKES_GROUPS),
-				  .needs_whole = type->sink && type->sink->reducer };
+				  .needs_whole = type->sink && type->sink->reducer,
+				  .draws_flames = type->abilities == (DECODED | GROUPS) };
 }
 
 bool file_is_stream(const struct file_type *type, const struct place *place)

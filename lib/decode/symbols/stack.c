@@ -12,6 +12,7 @@
 #define FTRACE_TRAMPOLINE_MARKER INT32_MAX
 
 #define TRUNCATED "[truncated]"
+#define NOT_SAMPLED "[not sampled]"
 
 /* What an offset is within, if it is not the id of an object. */
 enum {
@@ -37,6 +38,9 @@ const struct object unknown_user_object = { "[unknown]", .is_kernel = false };
 
 static const struct stack_frame truncated_frame = { OFFSET_UNKNOWN, &unknown_user_object, TRUNCATED,
 						    sizeof(TRUNCATED) - 1 };
+
+static const struct stack_frame not_sampled_frame = { OFFSET_UNKNOWN, &unknown_user_object,
+						      NOT_SAMPLED, sizeof(NOT_SAMPLED) - 1 };
 
 void frame_print(const struct stack_frame *frame, struct buf *out)
 {
@@ -197,5 +201,7 @@ int stack_add_record(struct stack *stack, const struct record *record, struct fr
 	}
 	if (layout.is_truncated)
 		stack->frames[stack->depth++] = &truncated_frame;
+	else if (!count && stack_is_not_sampled(record))
+		stack->frames[stack->depth++] = &not_sampled_frame;
 	return 0;
 }

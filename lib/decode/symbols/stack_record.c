@@ -122,6 +122,25 @@ uint32_t user_stack_write(struct abi abi, uint16_t id, const uint8_t *event, int
 	return to - out;
 }
 
+int not_sampled_stack(struct catalog *catalog, enum stack_kind kind, struct record *ret)
+{
+	static const uint8_t zeroes[RECORD_HEADER_SIZE + RECORD_SLACK];
+	auto_type_builder struct type_builder type;
+
+	type_builder_init(&type, catalog->abi, PART_STACK_SYSTEM,
+			  kind == STACK_USER ? "user_stack" : "kernel_stack");
+	type_builder_add_array(&type, "u8", "not_sampled", RECORD_HEADER_SIZE, 0);
+	type_builder_add_array(&type, "unsigned long", "caller", 2 * RECORD_HEADER_SIZE, 0);
+	buf_add_str(&type.print_format, "\"\"");
+	*ret = (struct record){ .data = zeroes, .size = RECORD_HEADER_SIZE };
+	return catalog_derive(catalog, &type, &ret->type, NULL);
+}
+
+bool stack_is_not_sampled(const struct record *record)
+{
+	return event_type_field(record->type, "not_sampled");
+}
+
 struct stack_layout stack_layout_of(const struct record *record)
 {
 	const struct field *mappings = event_type_field(record->type, "mappings");

@@ -54,6 +54,13 @@ uint32_t kernel_stack_write(struct abi abi, uint16_t id, const uint8_t *event,
 uint32_t user_stack_write(struct abi abi, uint16_t id, const uint8_t *event, int32_t tgid,
 			  const struct user_stack *stack, uint8_t *out);
 
+/* A stack of @kind for time that no sample carries. It has no address, and lasts as @catalog does.
+ */
+int not_sampled_stack(struct catalog *catalog, enum stack_kind kind, struct record *ret);
+
+/* Only a stack with no address can be that one, so ask this of no other. */
+bool stack_is_not_sampled(const struct record *record);
+
 /* What the record of a user stack has besides stack_addresses(). The kernel's own has neither. */
 struct stack_layout {
 	bool is_truncated;

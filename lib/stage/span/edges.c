@@ -165,6 +165,22 @@ void edges_reach(struct time_edges *edges, struct matcher *matcher, const struct
 		edges->watched = edges->next;
 }
 
+/* A sample moves no edge. But a task that spins may have no other event, and the kind must start.
+ */
+bool edges_admit_sample(struct time_edges *edges, struct matcher *matcher, const struct item *item)
+{
+	uint64_t begin = matcher->coverage.begin, time = item->entry->time;
+
+	if (item->block->origin.clock_epoch != edges->clock_epoch)
+		return false;
+	if (!edges->has_started && begin && time >= MAX(begin, matcher->since))
+		start(edges, matcher, time);
+	/* A loss is passed on, and would end a summary's interval before its last spans. */
+	if (entry_is_gap(item->entry) && matcher->period && time >= edges->next)
+		pass_intervals(edges, matcher, time - time % matcher->period);
+	return edges->has_started && !matcher->err;
+}
+
 static void finish(struct time_edges *edges, struct matcher *matcher)
 {
 	uint64_t end = reader_end_time(matcher->reader);
@@ -186,9 +202,12 @@ void edges_end_batch(struct time_edges *edges, struct matcher *matcher, bool is_
 {
 	const struct batch *in = matcher->in;
 	uint64_t *passed = &matcher->out->lookahead.end_time;
+	size_t count = in->count;
 
-	if (in->count && array_last(in)->block->origin.clock_epoch == edges->clock_epoch)
-		edges->now = MAX(edges->now, array_last(in)->entry->time);
+	while (count && item_is_of_samples(in->items[count - 1]))
+		count--;
+	if (count && in->items[count - 1].block->origin.clock_epoch == edges->clock_epoch)
+		edges->now = MAX(edges->now, in->items[count - 1].entry->time);
 	if (is_last) {
 		finish(edges, matcher);
 		return;

@@ -24,4 +24,6 @@ void edges_init(struct time_edges *edges, const struct reader *reader);
 /* These go before the items of each batch, among them, and after them. They set matcher->err. */
 void edges_begin_batch(struct time_edges *edges, const struct batch *in);
 void edges_reach(struct time_edges *edges, struct matcher *matcher, const struct item *item);
+/* In place of the last, for a sample that is to be used. Returns whether it can be. */
+bool edges_admit_sample(struct time_edges *edges, struct matcher *matcher, const struct item *item);
 void edges_end_batch(struct time_edges *edges, struct matcher *matcher, bool is_last);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/matcher.h"
 
+#include "stage/span/kept_stacks.h"
+
 static void on_give_up(struct pairing *pairing, const struct open_span *open_span)
 {
 	span_give_up(container_of(pairing, struct matcher, pairing), open_span);
@@ -65,14 +67,8 @@ struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const s
 {
 	struct record records[2] = { 0 };
 
-	if (unlikely(may_have_stack(*matcher->item))) {
-		struct stacks stacks = stacks_of(matcher->in, *matcher->item);
-
-		if (stacks.kernel.block)
-			records[0] = item_record(stacks.kernel);
-		if (stacks.user.block)
-			records[1] = item_record(stacks.user);
-	}
+	if (unlikely(may_have_stack(*matcher->item)))
+		stack_records_of(matcher->in, *matcher->item, STACK_ANY, records);
 	return span_begin_with_records(matcher, slot, edge, records);
 }
 

@@ -9,6 +9,7 @@
 #include "decode/print/printer.h"
 #include "stage/span/block_notes.h"
 #include "stage/span/call_abis.h"
+#include "stage/span/counter.h"
 #include "stage/span/kind.h"
 #include "stage/span/unfinished.h"
 #include "stage/span/visibility.h"
@@ -42,6 +43,12 @@ struct matcher {
 	struct coverage coverage;
 	uint64_t since;	 /* the view's start, or 0 */
 	uint64_t period; /* every=, or 0 */
+
+	/* For the stacks of running time: see carrier.h. */
+	unsigned int sampled_stacks; /* their kinds, or 0 if runs are left whole */
+	enum time_counter counter;   /* the one whose samples carry it */
+	uint64_t patience;	     /* how long a span may wait for one, or 0 for any time */
+	struct carrier *carrier;     /* the kind's, from its start on; or NULL */
 
 	/* For what happens with no event: see matcher_move_to(). */
 	struct block edge_block;

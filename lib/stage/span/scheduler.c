@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "stage/span/scheduler.h"
 
-/* What is attached to a task. */
-struct kept_stacks {
-	struct record records[2];
-	uint8_t bytes[];
-};
+#include "stage/span/carrier.h"
+#include "stage/span/kept_stacks.h"
 
 /* States. */
 
@@ -76,20 +73,11 @@ static const struct task *label_at(struct scheduler *scheduler, struct sched_tas
 void scheduler_keep_stacks(struct scheduler *scheduler, struct sched_task *task,
 			   const struct record records[2])
 {
-	size_t size = records[0].size + records[1].size;
-	struct kept_stacks *kept = machine_attach(&scheduler->machine, task,
-						  size ? sizeof(*kept) + size + RECORD_SLACK : 0);
-	uint8_t *to;
+	size_t size = records[0].size || records[1].size ? kept_stacks_size(records) : 0;
+	struct kept_stacks *kept = machine_attach(&scheduler->machine, task, size);
 
-	if (!kept)
-		return;
-	to = kept->bytes;
-	for (size_t i = 0; i < 2; i++) {
-		kept->records[i] = (struct record){ records[i].type, to, records[i].size };
-		if (records[i].size)
-			to = mempcpy(to, records[i].data, records[i].size);
-	}
-	memset(to, 0, RECORD_SLACK);
+	if (kept)
+		kept_stacks_fill(kept, records);
 }
 
 /* Spans. */
@@ -124,19 +112,23 @@ struct span *scheduler_span(struct scheduler *scheduler, const struct stretch *s
 void scheduler_give_part(struct scheduler *scheduler, const struct stretch *stretch,
 			 const struct span *span)
 {
-	bool is_open = stretch->ending == AT_EDGE && scheduler->matcher->gives_open;
+	struct matcher *matcher = scheduler->matcher;
+	bool is_open = stretch->ending == AT_EDGE && matcher->gives_open;
 
-	if (span->duration || !span->is_cut || is_open)
-		span_give(scheduler->matcher, span, is_open ? SPAN_OPEN : SPAN_WHOLE);
+	if (!span->duration && span->is_cut && !is_open)
+		return;
+	if (likely(!matcher->carrier) || stretch->state != STATE_RUNNING)
+		span_give(matcher, span, is_open ? SPAN_OPEN : SPAN_WHOLE);
+	else if (is_open)
+		carrier_give_open(matcher->carrier, span);
+	else if (!matcher->gives_open)
+		carrier_divide(matcher->carrier, span, scheduler->losses);
 }
 
-static void give_stretch(struct machine *machine, const struct stretch *stretch)
+static inline void view_stretch(struct scheduler *scheduler, const struct stretch *stretch)
 {
-	struct scheduler *scheduler = container_of(machine, struct scheduler, machine);
 	struct stretch hidden;
 
-	if (unlikely(scheduler->is_before_view))
-		return;
 	if (likely(scheduler->has_switches)) {
 		scheduler->view(scheduler, stretch);
 		return;
@@ -148,6 +140,23 @@ static void give_stretch(struct machine *machine, const struct stretch *stretch)
 	hidden = *stretch;
 	hidden.state = STATE_UNKNOWN;
 	scheduler->view(scheduler, &hidden);
+}
+
+static void give_stretch(struct machine *machine, const struct stretch *stretch)
+{
+	struct scheduler *scheduler = container_of(machine, struct scheduler, machine);
+	struct carrier *carrier = scheduler->matcher->carrier;
+
+	if (unlikely(scheduler->is_before_view))
+		return;
+	view_stretch(scheduler, stretch);
+	if (likely(!carrier))
+		return;
+	if (stretch->state == STATE_RUNNING)
+		carrier_end_run(carrier, stretch->task->cpu, stretch->start, stretch->end);
+	/* Once a task has begun to exit, a thread that calls exec may take its pid. */
+	if (stretch->next == STATE_DEAD || stretch->task->is_exiting)
+		carrier_end_task(carrier, stretch->task->pid);
 }
 
 /* Whom the trace followed. */
@@ -246,6 +255,8 @@ void scheduler_reach_edge(struct matcher *matcher, uint64_t time, bool is_last)
 		return;
 	catch_up(scheduler, time);
 	machine_edge(&scheduler->machine, time);
+	if (matcher->carrier)
+		carrier_reach_edge(matcher->carrier, time);
 	report_trouble(scheduler);
 }
 
@@ -289,6 +300,8 @@ void scheduler_start(struct matcher *matcher, stretch_view *view)
 		return;
 	}
 	matcher->state = scheduler;
+	if (matcher->sampled_stacks)
+		matcher->carrier = carrier_create(matcher, machine);
 	scheduler->matcher = matcher;
 	scheduler->store = reader_streams(matcher->reader)->tasks;
 	scheduler->view = view;
@@ -312,6 +325,7 @@ void scheduler_destroy(struct matcher *matcher)
 {
 	struct scheduler *scheduler = matcher->state;
 
+	carrier_destroy(take_ptr(matcher->carrier));
 	if (scheduler)
 		machine_deinit(&scheduler->machine);
 	free(scheduler);

@@ -96,7 +96,10 @@ void scheduler_exit(struct matcher *matcher, struct edge *edge);
 struct span *scheduler_span(struct scheduler *scheduler, const struct stretch *stretch,
 			    uint64_t start);
 
-/* Gives a part of a task's time. The part that an edge cuts is also what ended=no asks for. */
+/*
+ * Gives a part of a task's time. The part that an edge cuts is also what ended=no asks for. A run
+ * goes by way of the carrier, if there is one.
+ */
 void scheduler_give_part(struct scheduler *scheduler, const struct stretch *stretch,
 			 const struct span *span);
 

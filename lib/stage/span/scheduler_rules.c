@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What each event means to the state machine. */
+#include "stage/span/kept_stacks.h"
 #include "stage/span/scheduler.h"
 
 /* The fields of the rules. */
@@ -71,16 +72,12 @@ static inline void name_task(struct sched_task *task, const struct edge *edge, s
 	task->labelled_at = edge->time;
 }
 
-/* A switch has the stacks of the task that leaves, which is where it waits and then resumes. */
+/* A switch has the stacks of the task that leaves, which is where it waits. */
 static void keep_stacks_of_event(struct scheduler *scheduler, struct sched_task *task)
 {
-	struct stacks stacks = stacks_of(scheduler->matcher->in, *scheduler->matcher->item);
-	struct record records[2] = { 0 };
+	struct record records[2];
 
-	if (stacks.kernel.block)
-		records[0] = item_record(stacks.kernel);
-	if (stacks.user.block)
-		records[1] = item_record(stacks.user);
+	stack_records_of(scheduler->matcher->in, *scheduler->matcher->item, STACK_ANY, records);
 	if (records[0].size || records[1].size || task->attached)
 		scheduler_keep_stacks(scheduler, task, records);
 }

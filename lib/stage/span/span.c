@@ -3,6 +3,7 @@
 
 #include "query/view_coverage.h"
 #include "source/kernel/architecture.h"
+#include "stage/span/carrier.h"
 #include "stage/span/edges.h"
 
 struct binding {
@@ -13,10 +14,14 @@ struct binding {
 #define KNOWN_IDS 256
 #define STRETCH 128 /* items */
 
+/* How long a span of a stream waits for its sample, in ns. */
+#define STREAM_PATIENCE 1000000000
+
 /* Most events take no part, and this tells so with no look at their type. */
 struct known_id {
 	uint64_t key;
 	struct bound_rule *rules;
+	bool is_of_samples; /* and no rule takes it */
 };
 
 struct span_stage {
@@ -75,6 +80,7 @@ static int learn_id(struct span_stage *spans, struct item item, struct known_id 
 	    bind_type(spans, type))
 		return -ENOMEM;
 	known->rules = type ? spans->by_type.items[type->index].rules : NULL;
+	known->is_of_samples = !known->rules && item_is_of_samples(item);
 	return 0;
 }
 
@@ -109,21 +115,18 @@ static inline void apply_rules(struct matcher *matcher, const struct item *item,
 	}
 }
 
-static inline int match(struct span_stage *spans, const struct item *item)
+/* NULL if out of memory. */
+static inline const struct known_id *find_id(struct span_stage *spans, const struct item *item)
 {
-	struct matcher *matcher = &spans->matcher;
 	uint64_t key;
 	struct known_id *known = known_id_of(spans, item, &key);
 
 	if (unlikely(known->key != key)) {
 		if (learn_id(spans, *item, known))
-			return -ENOMEM;
+			return NULL;
 		known->key = key;
 	}
-	if (matcher->kind.see && !known->rules)
-		matcher->kind.see(matcher, item);
-	apply_rules(matcher, item, known->rules);
-	return matcher->err;
+	return known;
 }
 
 static void tell_of_lack(const struct span_stage *spans, unsigned int roles)
@@ -175,24 +178,64 @@ static bool is_in_view(const struct matcher *matcher, const struct item *gap)
 	       gap->entry->time >= matcher->since;
 }
 
-static int take_item(struct span_stage *spans, const struct batch *in, size_t index)
+static void pass_gap_on(struct matcher *matcher, const struct item *gap)
+{
+	if (is_in_view(matcher, gap) && !array_add(matcher->out, *gap))
+		matcher_fail(matcher, -ENOMEM);
+}
+
+/* A sample can land in the middle of a switch, so only the carrier is told of it. */
+static void take_sample(struct span_stage *spans, const struct item *item)
 {
 	struct matcher *matcher = &spans->matcher;
-	const struct item *item = &in->items[index];
-	int err = 0;
+	/* Such a loss can cost a span its stack, and nothing else. */
+	bool is_told = entry_is_gap(item->entry) &&
+		       (matcher->counter || reader_query(matcher->reader)->stacks);
+
+	if (!matcher->counter && !is_told)
+		return;
+	if (edges_admit_sample(&spans->edges, matcher, item) && matcher->counter)
+		carrier_see(matcher->carrier, *item);
+	if (is_told)
+		pass_gap_on(matcher, item);
+}
+
+/* @known is NULL for a gap. */
+static inline void match(struct span_stage *spans, const struct item *item,
+			 const struct known_id *known)
+{
+	struct matcher *matcher = &spans->matcher;
 
 	if (unlikely(item->entry->time >= spans->edges.watched))
 		edges_reach(&spans->edges, matcher, item);
 	/* A kind that has failed to start has no state for its rules. */
 	if (unlikely(matcher->err))
-		return matcher->err;
+		return;
 	visibility_reach(&matcher->visibility, item);
-	if (likely(!entry_is_gap(item->entry)))
-		err = match(spans, item);
-	else if (is_in_view(matcher, item) && !array_add(matcher->out, *item))
-		err = -ENOMEM;
-	visibility_pass(&matcher->visibility, item, index);
-	return err;
+	if (unlikely(!known))
+		pass_gap_on(matcher, item);
+	else if (known->rules)
+		apply_rules(matcher, item, known->rules);
+	else if (matcher->kind.see)
+		matcher->kind.see(matcher, item);
+}
+
+static int take_item(struct span_stage *spans, const struct batch *in, size_t index)
+{
+	const struct item *item = &in->items[index];
+	const struct known_id *known = NULL;
+
+	if (likely(!entry_is_gap(item->entry))) {
+		known = find_id(spans, item);
+		if (unlikely(!known))
+			return -ENOMEM;
+	}
+	if (unlikely(known ? known->is_of_samples : item_is_of_samples(*item)))
+		take_sample(spans, item);
+	else
+		match(spans, item, known);
+	visibility_pass(&spans->matcher.visibility, item, index);
+	return spans->matcher.err;
 }
 
 struct listed_item {
@@ -271,6 +314,9 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 	}
 	if (!err)
 		edges_end_batch(&spans->edges, matcher, is_last);
+	if (!err && matcher->carrier)
+		out->lookahead.end_time =
+			carrier_end_batch(matcher->carrier, out->lookahead.end_time);
 	matcher_fail(matcher, err);
 	span_writer_flush(&matcher->writer, out);
 	if (is_last) {
@@ -375,7 +421,32 @@ static int start(struct span_stage *spans, struct reader *reader, struct error *
 	return 0;
 }
 
-int span_stage_create(struct reader *reader, struct stage **ret, struct error *error)
+/* With no stack=, runs are divided only for an answer that has stacks in it, and only by samples.
+ */
+static void choose_samples(struct matcher *matcher, unsigned int flags)
+{
+	enum time_counter counter = best_time_counter(&matcher->types);
+
+	if (!matcher->kind.measures_time)
+		return;
+	matcher->sampled_stacks = reader_query(matcher->reader)->stacks;
+	if (!matcher->sampled_stacks && counter && flags & SPANS_SHOW_STACKS)
+		matcher->sampled_stacks = STACK_ANY;
+	if (matcher->sampled_stacks)
+		matcher->counter = counter;
+	if (flags & SPANS_ARE_STREAMED)
+		matcher->patience = STREAM_PATIENCE;
+}
+
+bool span_stage_waits_for_samples(struct stage *stage)
+{
+	const struct matcher *matcher = &container_of(stage, struct span_stage, stage)->matcher;
+
+	return matcher->counter && !matcher->gives_open;
+}
+
+int span_stage_create(struct reader *reader, unsigned int flags, struct stage **ret,
+		      struct error *error)
 {
 	static const struct stage_ops ops = { process, destroy };
 	struct span_stage *spans = calloc(1, sizeof(*spans));
@@ -387,9 +458,11 @@ int span_stage_create(struct reader *reader, struct stage **ret, struct error *e
 	spans->choice = reader_query(reader)->span;
 	matcher_init(&spans->matcher, reader);
 	err = start(spans, reader, error);
-	if (err)
+	if (err) {
 		destroy(&spans->stage);
-	else
-		*ret = &spans->stage;
-	return err;
+		return err;
+	}
+	choose_samples(&spans->matcher, flags);
+	*ret = &spans->stage;
+	return 0;
 }

@@ -56,7 +56,7 @@ int visibility_survey(struct visibility *visibility, const struct batch *batch)
 		const struct block_origin *origin = &batch->items[i].block->origin;
 		struct cpu_sight *cpu = &visibility->cpus[origin->cpu];
 
-		if (origin->kind != STREAM_RING)
+		if (item_is_of_samples(batch->items[i]))
 			continue;
 		if (cpu->has_gap_ahead && !array_add(&visibility->gap_starts, i))
 			return -ENOMEM;

@@ -4,8 +4,8 @@
  *
  * A gap has the time of the event after it, so in a merge it comes too late: what it stands for was
  * written at any time since its CPU's previous event. The CPU is dark from that event to the gap.
- * What probes missed is told early instead, and darkens nothing. Only a CPU's ring counts: the
- * events and gaps of its perf buffer say nothing of what the ring has lost.
+ * What probes missed is told early instead, and darkens nothing. Samples and their losses say
+ * nothing of what the ring has lost.
  */
 #pragma once
 

@@ -16,7 +16,7 @@
 
 #define DATA_OFFSET (MAX_ENTRIES * sizeof(struct block_entry) + MAX_TASKS * sizeof(struct task))
 
-#define CALLERS 2 /* in stack_types */
+#define CALLERS 2 /* in place of the index of a stack */
 
 int span_writer_init(struct span_writer *writer, struct catalog *catalog, uint32_t cpu_count)
 {
@@ -29,6 +29,7 @@ void span_writer_deinit(struct span_writer *writer)
 {
 	pages_unref(writer->pages);
 	free(writer->by_cpu);
+	array_deinit(&writer->stack_types);
 }
 
 void span_writer_start(struct span_writer *writer, const struct batch *out)
@@ -205,21 +206,35 @@ void stack_add_frame(struct buf *record, struct abi abi, uint64_t address)
 	buf_add(record, word, put_frame(word, abi, address) - word);
 }
 
+static int find_stack_type(struct span_writer *writer, const struct event_type *original,
+			   const struct event_type **ret)
+{
+	int err;
+
+	array_for_each(known, &writer->stack_types) {
+		if (known->original == original) {
+			*ret = known->ours;
+			return 0;
+		}
+	}
+	err = span_stack_type(writer->catalog, original, ret, NULL);
+	if (err)
+		return err;
+	return array_add(&writer->stack_types, (struct stack_type){ original, *ret }) ? 0 : -ENOMEM;
+}
+
 static int add_stack(struct span_writer *writer, const struct span *span, size_t which)
 {
 	const struct record *stack =
 		which == CALLERS ? &(struct record){ 0 } : &span->stacks[which];
-	__typeof__(*writer->stack_types) *types = &writer->stack_types[which];
 	struct abi abi = writer->catalog->abi;
 	uint8_t *record = writer->data + writer->data_size, *end;
 	size_t size = MIN(stack->size, MAX_STACK_SIZE);
-	int err = 0;
+	const struct event_type *type;
+	int err = find_stack_type(writer, stack->type, &type);
 
-	if (!types->ours || types->original != stack->type)
-		err = span_stack_type(writer->catalog, stack->type, &types->ours, NULL);
 	if (err)
 		return err;
-	types->original = stack->type;
 	memset(record, 0, CALLERS_OFFSET);
 	if (size)
 		memcpy(record, stack->data, size);
@@ -228,7 +243,7 @@ static int add_stack(struct span_writer *writer, const struct span *span, size_t
 	     caller; caller = caller->outer)
 		if (!caller->is_doubtful)
 			end = put_frame(end, abi, caller->edge.tag);
-	end_record(writer, span, types->ours, end - record);
+	end_record(writer, span, type, end - record);
 	return 0;
 }
 

@@ -29,6 +29,11 @@ struct open_block {
 	uint32_t task;	     /* the last that it was given */
 };
 
+/* A type of stack that was met, or NULL for a span's callers, and ours for it. */
+struct stack_type {
+	const struct event_type *original, *ours;
+};
+
 /* The blocks of all CPUs share one allocation, in which the spans are written in place. */
 struct span_writer {
 	struct catalog *catalog;
@@ -42,10 +47,7 @@ struct span_writer {
 	struct open_block *by_cpu;
 	size_t first_block; /* in the batch: those from here on are its own */
 
-	/* The last stack type of each kind that was met, and ours for it; then ours for callers. */
-	struct {
-		const struct event_type *original, *ours;
-	} stack_types[3];
+	ARRAY(struct stack_type) stack_types;
 };
 
 /* Even if it fails, deinit it. */
