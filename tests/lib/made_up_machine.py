@@ -4,10 +4,10 @@
 import bisect
 import random
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Optional
+from typing import Any, Iterator, NamedTuple, Optional
 
 from kernel_events import STATES, SWITCH, WAKEUP, WAKEUP_NEW, WAKING
-from traces import HARDIRQ, Event, Gap, Type
+from traces import HARDIRQ, Event, Gap, Programs, Type
 
 CLONE_THREAD = 0x10000
 FIRST_PID = 100
@@ -54,6 +54,14 @@ class Task:
     is_exiting: bool = False
     exec_from: int = 0  # the pid that it had, while it is in an exec
     wakers: dict[int, int] = field(default_factory=dict)  # by the time at which a sleep ended
+    execs: list[int] = field(default_factory=list)
+
+
+class Sample(NamedTuple):
+    """With no task, it is a loss of samples."""
+    time: int
+    cpu: int
+    task: Optional[Task]
 
 
 class Machine:
@@ -68,6 +76,7 @@ class Machine:
         self.has_races = self.has_wakeups or self.is_whole
         self.time = 10**9
         self.running: list[Optional[Task]] = [None] * self.dice.randint(1, 4)
+        self.occupants = [Timeline(None) for _ in self.running]
         self.tasks: list[Task] = []
         self.events: list[Event] = []
         self.owners: dict[int, Optional[Task]] = {}
@@ -146,6 +155,7 @@ class Machine:
             if task:
                 task.state.change(time, new_state)
         self.running[cpu] = after
+        self.occupants[cpu].change(time, after)
 
     def preempt(self, cpu: int) -> None:
         self.switch(cpu, self.dice.choice(["R", "R+"]), "runnable")
@@ -208,6 +218,7 @@ class Machine:
         task = self.running[cpu]
         self.name(cpu, task)
         self.write(EXEC, cpu, filename=f"/bin/{task.name.now}", pid=task.pid.now, old_pid=task.exec_from)
+        task.execs.append(self.time)
         task.exec_from = 0
 
     def exit(self, cpu: int) -> None:
@@ -252,3 +263,36 @@ class Machine:
             elif event.time not in missing:
                 yield from [Gap(event.cpu, count), event] if count else [event]
                 count = 0
+
+    def take_samples(self, count: int, losses: int) -> list[Sample]:
+        """Some land just after their task's sched_switch, while it is still on the CPU."""
+        samples = {}
+        for number in range(count + losses):
+            cpu = self.dice.randrange(len(self.running))
+            occupants = self.occupants[cpu]
+            if self.dice.random() < 0.1:
+                seen_at = self.dice.choice(occupants.times) - 1
+                time = seen_at + 2
+            else:
+                seen_at = time = self.dice.randrange(self.events[0].time, self.time)
+            task = occupants.at(seen_at) if seen_at > 0 else None
+            if task and time not in self.owners and time < (task.died or self.time):
+                samples[time] = Sample(time, cpu, task if number < count else None)
+        return [samples[time] for time in sorted(samples)]
+
+    def sampled_trace(self, samples: list[Sample], programs: Programs) -> Iterator[Event | Gap]:
+        """`entries` with the samples merged in. Each has one frame, which is named after its time."""
+        for cpu in range(len(self.running)):
+            own = [sample for sample in reversed(samples) if sample.cpu == cpu]
+            entries = [entry for entry in self.entries if entry.cpu == cpu]
+            for entry, after in zip(entries, [*entries[1:], None]):
+                while own and own[-1].time < (after if isinstance(entry, Gap) else entry).time:
+                    yield from self.entries_of(own.pop(), programs)
+                yield entry
+            for sample in reversed(own):
+                yield from self.entries_of(sample, programs)
+
+    def entries_of(self, sample: Sample, programs: Programs) -> list[Event] | list[Gap]:
+        if not sample.task:
+            return [Gap(sample.cpu, None, ("samples", "throttled")[sample.time % 2], sample.time)]
+        return programs.sample(sample.time, sample.cpu, sample.task.pid.at(sample.time), user=[f"at{sample.time}"])

@@ -8,7 +8,7 @@ import case
 import rig
 from kernel_events import SWITCH, WAKEUP, WAKEUP_NEW, WAKING
 from made_up_machine import Machine
-from traces import Event
+from traces import Event, Programs
 
 FIRST_SEED = int(os.environ.get("TFV_SEED", 0))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("TFV_MACHINES", 12)))
@@ -25,11 +25,17 @@ def ends_of(span):
     return span["start"], span["start"] + span["duration"]
 
 
-class MadeUpMachines(case.SavedCase):
+def seconds(time):
+    return f"{time // 10**9}.{time % 10**9:09}"
+
+
+class SeededCase(case.SavedCase):
     def check(self, is_true, about):
         if not is_true:
             self.fail(f"seed {self.seed}: {about}")
 
+
+class MadeUpMachines(SeededCase):
     def check_events(self, machine, events):
         for event in events:
             if task := machine.owners[event["ts"]]:
@@ -111,3 +117,81 @@ class MadeUpMachines(case.SavedCase):
             entries = [entry for entry in machine.entries if not isinstance(entry, Event) or entry.type not in SCHEDULERS]
             self.check_events(machine, events_of(self.open_trace(entries, tasks=machine.saved_cmdlines)))
         self.assertGreater(self.known["names"], 0.8 * self.known["events"])
+
+
+class SampledMachines(SeededCase):
+    def answer(self, path):
+        """It lacks the losses. It lacks names too, since a sample just before a gap shows that less was lost."""
+        kept = ({key: record[key] for key in record.keys() - {"lost", "comm", "tgid"}} for record in rig.records(path))
+        return [record for record in kept if any(map(record.get, ("event", "keys", "open", "unpaired")))]
+
+    def check_tiling(self, parts, spans):
+        """The parts are the spans, divided, with nothing else changed."""
+        def rest(span):
+            return [str(span.get(key)) for key in ("pid", "comm", "tgid", "cpu", "state", "waker", "cut")]
+
+        left = sorted(parts, key=lambda part: (rest(part), ends_of(part)), reverse=True)
+        for span in sorted(spans, key=lambda span: (rest(span), ends_of(span))):
+            start, end = ends_of(span)
+            while True:
+                self.check(left and rest(left[-1]) == rest(span) and left[-1]["start"] == start, (span, left[-1:]))
+                start += left.pop()["duration"]
+                if start >= end:
+                    break
+            self.check(start == end, span)
+        self.check(not left, left)
+
+    def check_carrier(self, machine, samples, part, until):
+        """A part has the stack of its task's next sample, unless something comes between. Gives whether it has."""
+        start, end = ends_of(part)
+        task = machine.occupants[part["cpu"]].at(start)
+        first = next((sample for sample in samples if sample.task is task and end <= sample.time <= until), None)
+        [frame] = part["stack"]
+        sample = first if frame == "[not sampled]" else next(each for each in samples if f"at{each.time}" == frame)
+        between = range(start + 1, sample.time if sample else end)
+        losses = {each.cpu for each in samples if not each.task and each.time in between}
+        has_exec = any(time in between for time in task.execs)
+        if frame == "[not sampled]":
+            is_plain = machine.is_whole and not task.is_exiting and len(task.pid.values) == 1
+            self.check(not (is_plain and sample) or losses or has_exec, part)
+            return False
+        self.check(sample.task is task and end <= sample.time and not has_exec, part)
+        self.check(not losses & {part["cpu"], sample.cpu}, part)
+        self.check(sample is first or not machine.is_whole or len(task.pid.values) > 1, part)
+        return True
+
+    def check_machine(self, machine):
+        programs, samples = Programs(), machine.take_samples(150, losses=3)
+        entries = list(machine.sampled_trace(samples, programs))
+        plain = self.open_trace(machine.entries, tasks=machine.saved_cmdlines)
+        sampled = self.open_trace(entries, tasks=machine.saved_cmdlines, notes=programs.notes())
+        kind = ("oncpu", "offcpu", "runqueue", "test:tick,test:tick")[self.seed % 4]
+        for path in "span=state/history.jsonl", f"span={kind}/history.jsonl", f"span={kind}/by=pid/summary.jsonl":
+            self.check(self.answer(sampled / path) == self.answer(plain / path), path)
+
+        since, until = sorted(machine.dice.sample(range(machine.events[0].time, machine.time), 2))
+        bounds = f"since={seconds(since)}/until={seconds(until)}"
+        for view, last in ("span=state", machine.time), (f"span={('state', 'oncpu')[self.seed % 2]}/{bounds}", until):
+            parts = events_of(sampled / view / "stack=user")
+            self.check_tiling(parts, events_of(sampled / view))
+            self.check(not machine.is_whole or parts == sorted(parts, key=lambda part: part["ts"]), "out of order")
+            for part in parts:
+                if part["duration"] and (part["state"] == "running" or "oncpu" in view):
+                    self.time[self.check_carrier(machine, samples, part, last)] += part["duration"]
+
+        view = f"span=state/every=50us/since={seconds(since)}/by=pid,state"
+        sums = [[(row.get("time"), row.get("keys"), row.get("sum")) for row in self.answer(trace / "summary.jsonl")]
+                for trace in (plain / view, sampled / view / "stack=user")]
+        self.check(sorted(sums[0], key=str) == sorted(sums[1], key=str), view)
+
+    def assert_carried(self, least, **faults):
+        self.time = Counter()
+        for self.seed in SEEDS[:(len(SEEDS) + 1) // 2]:
+            self.check_machine(Machine(self.seed, **faults))
+        self.assertGreater(self.time[True] / self.time.total(), least)
+
+    def test_samples_carry_running_time_and_change_nothing_else(self):
+        self.assert_carried(0.5)
+
+    def test_samples_with_gaps_and_missing_switches(self):
+        self.assert_carried(0.4, gaps=2, missing_switches=3)
