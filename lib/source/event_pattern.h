@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "decode/event_type.h"
+
 /* Each trace's probes have a group of their own in the kernel, and are shown as one system. */
 #define OWN_GROUP_PREFIX "tracefs_view_"
 #define PROBE_SYSTEM "probe"
@@ -22,14 +24,27 @@ static inline const char *shown_system(const char *system)
 	return is_own_group(system) ? PROBE_SYSTEM : system;
 }
 
+/* A sample's name may end in perf's modifiers, as cycles:ppp does. A pattern may leave them out. */
+static inline bool event_name_matches(const char *pattern, const char *system, const char *name)
+{
+	const char *colon = strcmp(system, SAMPLE_SYSTEM) ? NULL : strchr(name, ':');
+	char counter[NAME_MAX + 1];
+
+	if (colon)
+		snprintf(counter, sizeof(counter), "%.*s", (int)(colon - name), name);
+	return !fnmatch(pattern, name, 0) || (colon && !fnmatch(pattern, counter, 0));
+}
+
 static inline bool event_pattern_matches(const char *pattern, const char *system, const char *name)
 {
 	const char *colon = strchr(pattern, ':');
 	char system_pattern[NAME_MAX + 1];
 
 	if (!colon)
-		return !fnmatch(pattern, name, 0);
+		return event_name_matches(pattern, system, name);
+	if (!strcmp(system, SAMPLE_SYSTEM) && !strcmp(pattern, name))
+		return true;
 	snprintf(system_pattern, sizeof(system_pattern), "%.*s", (int)(colon - pattern), pattern);
 	return (!*system_pattern || !fnmatch(system_pattern, shown_system(system), 0)) &&
-	       (!colon[1] || !fnmatch(colon + 1, name, 0));
+	       (!colon[1] || event_name_matches(colon + 1, system, name));
 }

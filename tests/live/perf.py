@@ -67,8 +67,7 @@ class Recorded(case.LiveCase):
         self.assertEqual((status["clock"], status["other_samples"]), ("mono", others[1] if others else "0"))
         told = re.findall(r"PERF_RECORD_LOST lost (\d+)", perf("script", "--show-lost-events", "-G", "-i", path).decode())
         self.assertGreaterEqual(int(status["lost_dropped"]), sum(map(int, told)))
-        first = next(line for line in perf("script", "--ns", "-F", "tod,event", "-i", path).decode().splitlines()
-                     if "cpu-clock" not in line)
+        first = perf("script", "--ns", "-F", "tod,event", "-i", path).decode().splitlines()[0]
         ours = next(record for record in rig.records(mount / "time=wall/history.jsonl") if "lost" not in record)
         self.assertEqual(ours["wall"][:29], "T".join(first.split()[:2]))
 

@@ -28,7 +28,7 @@ class MadeUp(case.SavedCase):
             file = PerfFile(order)
             file.comm(0, 7, "first")
             file.tick(SECOND, 1, cpu=1, pid=7, tgid=5, frames=[KERNEL, 0x10, 0x20, USER, 0x30])
-            file.other_sample(SECOND)
+            file.other_sample(SECOND + 1)
             for data in file.as_pipe(), file.as_file():
                 event = self.read(data, "stack=kernel,user/history.jsonl")[0]
                 self.assertEqual([event[key] for key in ("ts", "cpu", "pid", "tgid", "comm", "text", "stack")],

@@ -37,17 +37,29 @@ bool user_stack_add(struct user_stack *stack, uint64_t address, const struct sta
 	return true;
 }
 
-int kernel_stack_add_type(struct catalog *catalog, const char *system, uint16_t id,
-			  struct error *error)
+/* The kernel's two kinds of stack differ only in their first field. */
+static int add_plain_type(struct catalog *catalog, const char *system, const char *name,
+			  const char *first_field, uint16_t id, struct error *error)
 {
 	auto_type_builder struct type_builder type;
 
-	type_builder_init(&type, catalog->abi, system, "kernel_stack");
-	type_builder_add(&type, "int", "size", RECORD_HEADER_SIZE, 4);
+	type_builder_init(&type, catalog->abi, system, name);
+	type_builder_add(&type, "int", first_field, RECORD_HEADER_SIZE, 4);
 	type_builder_add_array(&type, "unsigned long", "caller",
 			       RECORD_HEADER_SIZE + catalog->abi.long_size, MIN_KERNEL_FRAMES);
 	buf_add_str(&type.print_format, "\"%ps\", (void *)REC->caller[0]");
 	return catalog_add_built(catalog, &type, id, NULL, error);
+}
+
+int kernel_stack_add_type(struct catalog *catalog, const char *system, uint16_t id,
+			  struct error *error)
+{
+	return add_plain_type(catalog, system, "kernel_stack", "size", id, error);
+}
+
+int plain_user_stack_add_type(struct catalog *catalog, uint16_t id, struct error *error)
+{
+	return add_plain_type(catalog, "ftrace", "user_stack", "tgid", id, error);
 }
 
 int user_stack_add_type(struct catalog *catalog, const char *system, uint16_t id,
@@ -94,6 +106,15 @@ uint32_t kernel_stack_write(struct abi abi, uint16_t id, const uint8_t *event,
 	put_header(abi, id, event, out);
 	store_u32(abi, out + RECORD_HEADER_SIZE, depth);
 	put_addresses(abi, addresses, depth, out + callers_at);
+	return size;
+}
+
+uint32_t plain_user_stack_write(struct abi abi, uint16_t id, const uint8_t *event, int32_t tgid,
+				const struct user_stack *stack, uint8_t *out)
+{
+	uint32_t size = kernel_stack_write(abi, id, event, stack->addresses, stack->depth, out);
+
+	store_u32(abi, out + TGID_AT, tgid);
 	return size;
 }
 

@@ -61,6 +61,11 @@ int not_sampled_stack(struct catalog *catalog, enum stack_kind kind, struct reco
 /* Only a stack with no address can be that one, so ask this of no other. */
 bool stack_is_not_sampled(const struct record *record);
 
+/* The same in the kernel's layout, for a trace that knows no mappings. Its frames are addresses. */
+int plain_user_stack_add_type(struct catalog *catalog, uint16_t id, struct error *error);
+uint32_t plain_user_stack_write(struct abi abi, uint16_t id, const uint8_t *event, int32_t tgid,
+				const struct user_stack *stack, uint8_t *out);
+
 /* What the record of a user stack has besides stack_addresses(). The kernel's own has neither. */
 struct stack_layout {
 	bool is_truncated;

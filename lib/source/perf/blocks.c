@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/perf/blocks.h"
 
-#include "decode/helpers/blk.h"
 #include "source/saved/stream.h"
 #include "task/stamp.h"
 
 #define MIN_SUBBUF_SIZE (4 * KIB)
-#define SUBBUF_SPARE 256 /* for its header, a stack's, and the notes of an export */
-#define USUAL_KERNEL_STACK_ID 4
-#define USUAL_USER_STACK_ID (BLK_OLD_ID - 1)
-#define MIN_FRAMES 8 /* as the kernel's formats declare */
+#define SUBBUF_SPARE 256 /* for its header, and the notes of an export */
 #define KNOWN_TASKS 256
 
 /* No task can be woken, run and sleep again so soon. Only switch records can show a later echo. */
@@ -33,34 +29,6 @@ struct block_load {
 	uint64_t time;	    /* of its last */
 	struct known_task known[KNOWN_TASKS];
 };
-
-static int add_stack_format(struct catalog *catalog, const char *name, const char *first_field,
-			    uint16_t *id, struct error *error)
-{
-	auto_type_builder struct type_builder type;
-
-	while (*id < UINT16_MAX && catalog_find(catalog, *id, UINT32_MAX))
-		++*id;
-	type_builder_init(&type, catalog->abi, "ftrace", name);
-	type_builder_add(&type, "int", first_field, RECORD_HEADER_SIZE, 4);
-	type_builder_add_array(&type, "unsigned long", "caller",
-			       RECORD_HEADER_SIZE + catalog->abi.long_size, MIN_FRAMES);
-	buf_add_str(&type.print_format, "\"%ps\", (void *)REC->caller[0]");
-	return catalog_add_built(catalog, &type, *id, NULL, error);
-}
-
-int perf_blocks_add_stack_formats(struct perf_blocks *blocks, struct catalog *catalog,
-				  struct error *error)
-{
-	int err;
-
-	blocks->kernel_stack_id = USUAL_KERNEL_STACK_ID;
-	blocks->user_stack_id = USUAL_USER_STACK_ID;
-	err = add_stack_format(catalog, "kernel_stack", "size", &blocks->kernel_stack_id, error);
-	if (err)
-		return err;
-	return add_stack_format(catalog, "user_stack", "tgid", &blocks->user_stack_id, error);
-}
 
 uint32_t perf_blocks_subbuf_size(const struct perf_contents *contents)
 {
@@ -129,66 +97,50 @@ static void meet_task(struct block_load *load, const struct sorted_sample *sampl
 	builder_name_task(load->builder, &task);
 }
 
-/* @frames are those of one context, and @record is their event's. */
-static void add_stack(struct block_load *load, const struct sorted_sample *sample,
-		      const uint8_t *record, bool is_user, struct bytes frames)
+/* Takes the next record off the content of a SORTED_STACKED. */
+static struct bytes take_record(struct bytes *rest)
 {
-	size_t word = load->abi.long_size, count = frames.len / sizeof(uint64_t);
-	size_t size = RECORD_HEADER_SIZE + word + MAX(count, MIN_FRAMES) * word;
-	uint8_t *to = memset(begin_record(load, sample->time, size), 0, size);
-	struct abi abi = load->abi;
+	struct bytes record = { .data = rest->data + sizeof(uint32_t) };
+	uint32_t size;
 
-	memcpy(to, record, RECORD_HEADER_SIZE);
-	store_u16(abi, to, is_user ? load->blocks->user_stack_id : load->blocks->kernel_stack_id);
-	store_u32(abi, to + RECORD_HEADER_SIZE, is_user ? (uint32_t)sample->tgid : count);
-	to += RECORD_HEADER_SIZE + word;
-	for (size_t i = 0; i < count; i++)
-		memcpy(to + i * word,
-		       frames.data + i * sizeof(uint64_t) +
-			       (abi.big_endian ? sizeof(uint64_t) - word : 0),
-		       word);
+	memcpy(&size, rest->data, sizeof(size));
+	record.len = size;
+	*rest = (struct bytes){ record.data + size, rest->len - sizeof(size) - size };
+	return record;
 }
 
-/*
- * A chain has a mark before the frames of each context. Those of a hypervisor or guest are left
- * out.
- */
-static void add_stacks(struct block_load *load, const struct sorted_sample *sample,
-		       const uint8_t *record)
+static inline bool is_event(const struct sorted_sample *sample)
 {
-	const uint8_t *start = (const uint8_t *)(sample + 1);
-	uint64_t context = 0;
-
-	for (const uint8_t *at = start; at <= record; at += sizeof(uint64_t)) {
-		uint64_t frame = at < record ? load_u64(load->abi, at) : PERF_CONTEXT_MAX;
-
-		if (frame < PERF_CONTEXT_MAX)
-			continue;
-		if (at > start && (context == PERF_CONTEXT_KERNEL || context == PERF_CONTEXT_USER))
-			add_stack(load, sample, record, context == PERF_CONTEXT_USER,
-				  (struct bytes){ start, at - start });
-		context = frame;
-		start = at + sizeof(uint64_t);
-	}
+	return sample->kind == SORTED_EVENT || sample->kind == SORTED_STACKED;
 }
 
-static const uint8_t *record_of(const struct sorted_sample *sample)
+static inline struct bytes record_of(const struct sorted_sample *sample)
 {
-	return (const uint8_t *)(sample + 1) + sample->frame_count * sizeof(uint64_t);
+	struct bytes content = sorted_content(sample);
+
+	return sample->kind == SORTED_STACKED ? take_record(&content) : content;
+}
+
+static inline void add_record(struct block_load *load, uint64_t time, struct bytes record)
+{
+	memcpy(begin_record(load, time, record.len), record.data, record.len);
 }
 
 static inline void add_sample(struct block_load *load, const struct sorted_sample *sample)
 {
-	const uint8_t *record = record_of(sample);
-	int32_t pid = (int32_t)load_u32(load->abi, record + USUAL_PID_OFFSET);
+	int32_t pid = (int32_t)load_u32(load->abi, record_of(sample).data + USUAL_PID_OFFSET);
 	struct known_task *known = &load->known[(uint32_t)pid % KNOWN_TASKS];
+	struct bytes content = sorted_content(sample);
 
 	if (unlikely(known->pid != pid || known->local_pid != sample->pid ||
 		     known->tgid != sample->tgid || sample->time > known->last_time))
 		meet_task(load, sample, known, pid);
-	memcpy(begin_record(load, sample->time, sample->record_size), record, sample->record_size);
-	if (sample->frame_count)
-		add_stacks(load, sample, record);
+	if (sample->kind == SORTED_EVENT) {
+		add_record(load, sample->time, content);
+		return;
+	}
+	while (content.len)
+		add_record(load, sample->time, take_record(&content));
 }
 
 static void add_gap(struct block_load *load, const struct sorted_sample *sample)
@@ -211,12 +163,13 @@ static bool is_echo(const struct block_load *load, const struct sorted_sample *s
 {
 	const struct perf_switches *switches = &load->blocks->contents->switches;
 	const struct sorted_sample *before = take_ptr(*first);
+	struct bytes record = record_of(sample);
 
-	if (sample->record_size < RECORD_HEADER_SIZE ||
-	    !perf_switches_is_wake_up(switches, load_u16(load->abi, record_of(sample))))
+	if (!is_event(sample) ||
+	    !perf_switches_is_wake_up(switches, load_u16(load->abi, record.data)))
 		return false;
-	if (before && before->record_size == sample->record_size &&
-	    !memcmp(record_of(before), record_of(sample), sample->record_size) &&
+	if (before && record_of(before).len == record.len &&
+	    !memcmp(record_of(before).data, record.data, record.len) &&
 	    sample->time - before->time <= ECHO_TIME)
 		return true;
 	*first = sample;
@@ -230,9 +183,10 @@ static void add_switch(struct block_load *load, const struct sorted_sample *reco
 		uint8_t event[SWITCH_EVENT_SIZE];
 	} made = { .sample = *record };
 
-	made.sample.record_size = sizeof(made.event);
+	made.sample.kind = SORTED_EVENT;
+	made.sample.words = sizeof(made.event) / sizeof(uint32_t);
 	if (perf_switches_make_event(&load->blocks->contents->switches, load->abi,
-				     *record_of(record), record->pid, made.event))
+				     *record_of(record).data, record->pid, made.event))
 		add_sample(load, &made.sample);
 }
 
@@ -258,9 +212,9 @@ static int add_with_switches(struct block_load *load, const struct sorted_chunk 
 	for_each_sorted(sample, samples) {
 		if (is_echo(load, sample, &wake_up))
 			continue;
-		if (sample->record_size > SWITCH_RECORD_SIZE)
+		if (is_event(sample))
 			add_sample(load, sample);
-		else if (sample->record_size)
+		else if (sample->kind == SORTED_SWITCH)
 			add_switch(load, sample);
 		else if (sample->pid == gaps)
 			add_gap(load, sample);
@@ -271,9 +225,9 @@ static int add_with_switches(struct block_load *load, const struct sorted_chunk 
 static void add_samples(struct block_load *load, const struct buf *samples)
 {
 	for_each_sorted(sample, samples) {
-		if (likely(sample->record_size > SWITCH_RECORD_SIZE))
+		if (likely(is_event(sample)))
 			add_sample(load, sample);
-		else if (!sample->record_size && sample->pid == GAP_FOR_SAMPLES)
+		else if (sample->kind == SORTED_GAP && sample->pid == GAP_FOR_SAMPLES)
 			add_gap(load, sample);
 	}
 }

@@ -10,12 +10,7 @@ struct perf_blocks {
 	struct task_store *listed; /* its saved_cmdlines, by the kernel's pids */
 	struct trace_clock clock;
 	struct subbuf_layout layout;
-	uint16_t kernel_stack_id; /* a call chain becomes records of these types */
-	uint16_t user_stack_id;
 };
-
-int perf_blocks_add_stack_formats(struct perf_blocks *blocks, struct catalog *catalog,
-				  struct error *error);
 
 /* The size of sub-buffer that holds any of its records. */
 uint32_t perf_blocks_subbuf_size(const struct perf_contents *contents);

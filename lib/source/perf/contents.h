@@ -3,6 +3,9 @@
 #pragma once
 
 #include "source/perf/events.h"
+#include "source/perf/kernel.h"
+#include "source/perf/names.h"
+#include "source/perf/programs.h"
 #include "source/perf/sorter.h"
 #include "source/perf/switches.h"
 
@@ -24,23 +27,29 @@ enum gap_reader {
 struct perf_contents {
 	struct abi abi; /* only the byte order */
 	struct perf_events events;
+	struct perf_names names;
 	struct task_store
 		*tasks; /* by perf's pids, which in a pid namespace are not the kernel's */
 	struct perf_switches switches;
 	struct sorter sorter;
+	bool needs_replay; /* until it has had that, the sorter has records of the file itself */
+	bool has_copies;   /* of stacks */
+	bool has_user_maps;
 	struct cpu_set sampled_cpus; /* those that have more than switch records */
 	struct tracing_data data;
 	bool has_data;
 
 	char machine[MACHINE_NAME_SIZE];
-	struct kernel_anchor anchor;
+	struct perf_kernel kernel;
+	struct perf_programs programs;
+	uint64_t written_at;	  /* the file, in ns since 1970 */
 	uint64_t least_ring_size; /* by its command line; 0 if that is unknown */
 	bool has_wall_offset;
 	uint64_t wall_offset;
 
-	uint64_t other_samples;
-	uint32_t largest_record;
-	const char *damage; /* why some of it was skipped, or NULL */
+	uint64_t other_samples;	 /* those that are not records of tracepoints */
+	uint32_t largest_record; /* of a tracepoint */
+	const char *damage;	 /* why some of it was skipped, or NULL */
 };
 
 /* Reads @fd once through. @contents starts zeroed but for its sorter's file. */

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/perf/intake.h"
 
-#include "base/parse.h"
+#include "source/perf/side_band.h"
 
 #define LOST_TO_A_FILTER (1U << 15)	/* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
 #define SWITCH_WAS_PREEMPTED (1U << 14) /* PERF_RECORD_MISC_SWITCH_OUT_PREEMPT */
-#define KERNEL_MAP "[kernel.kallsyms]"
+
+/* A larger sample is read from the file again, which costs less than sorting it. */
+#define MAX_SORTED_RECORD_SIZE (2 * KIB)
 
 /* One CPU, as one kind of reader sees it. */
 struct intake_lane {
@@ -30,6 +32,7 @@ struct intake {
 	struct perf_contents *contents;
 	uint64_t damage_count;
 	uint16_t largest_backward;
+	uint64_t last_time; /* of the last sample in the file so far */
 	struct intake_cpu cpus[MAX_CPUS];
 };
 
@@ -64,15 +67,24 @@ static int add_gap(struct intake *intake, uint32_t number, enum gap_reader reade
 	return sorter_add_gap(&intake->contents->sorter, number, time, reader, gap);
 }
 
+/* A full ring loses whatever else was written to it. */
+static enum loss_cause cause_of_loss(const struct perf_events *events, enum gap_reader reader)
+{
+	if (reader == GAP_FOR_SWITCHES || events->has_tracepoints || !events->has_counters)
+		return LOSS_DROPPED;
+	return LOSS_SAMPLES;
+}
+
 static int add_waiting_gaps(struct intake *intake, uint32_t number, enum gap_reader reader,
 			    uint64_t time)
 {
 	struct intake_lane *lane = &intake->cpus[number].lanes[reader];
+	enum loss_cause cause = cause_of_loss(&intake->contents->events, reader);
 	int err = 0;
 
 	if (lane->waiting_lost)
 		err = add_gap(intake, number, reader, time,
-			      (struct gap){ lane->waiting_lost, .cause = LOSS_DROPPED });
+			      (struct gap){ lane->waiting_lost, .cause = cause });
 	if (!err && lane->damage_seen != intake->damage_count)
 		err = add_gap(intake, number, reader, time,
 			      (struct gap){ LOST_UNKNOWN, .cause = LOSS_DAMAGED });
@@ -106,16 +118,15 @@ static void note_loss(struct intake_cpu *cpu, uint64_t lost)
 		cpu->lanes[i].waiting_lost = add_counts(cpu->lanes[i].waiting_lost, lost);
 }
 
-static int show_sample_to_spans(struct intake *intake, const struct perf_sample *sample)
+/* Switch records and counters' samples have only perf's pids. A tracepoint's sample has both. */
+static int note_alias(struct perf_contents *contents, const struct perf_sample *sample)
 {
-	struct perf_contents *contents = intake->contents;
 	int32_t kernel_pid = (int32_t)load_u32(contents->abi, sample->raw.data + USUAL_PID_OFFSET);
-	const struct perf_origin *origin = &sample->origin;
+	int32_t pid = sample->origin.pid;
 
-	if (origin->pid > 0 && origin->pid != kernel_pid &&
-	    perf_switches_note_alias(&contents->switches, origin->pid, kernel_pid))
-		return -ENOMEM;
-	return advance(intake, origin->cpu, GAP_FOR_SWITCHES, origin->time);
+	if (pid <= 0 || pid == kernel_pid)
+		return 0;
+	return perf_switches_note_alias(&contents->switches, pid, kernel_pid);
 }
 
 static int take_switch(struct intake *intake, const struct perf_origin *origin,
@@ -124,11 +135,12 @@ static int take_switch(struct intake *intake, const struct perf_origin *origin,
 	struct perf_contents *contents = intake->contents;
 	/* As for a sample, where the file does not say. */
 	uint32_t cpu = origin->cpu == PERF_NO_CPU ? 0 : origin->cpu;
-	uint8_t bytes[SWITCH_RECORD_SIZE] = { record };
+	uint8_t byte = record;
 	int err;
 
 	if (!contents->events.has_switch_records || !origin->time ||
-	    !(origin->event->sample_type & PERF_SAMPLE_TID))
+	    !origin->event->has_sample_id || origin->event->task_at < 0 ||
+	    origin->event->time_at < 0)
 		return 0;
 	if (cpu >= MAX_CPUS)
 		return note_damage(intake);
@@ -139,8 +151,8 @@ static int take_switch(struct intake *intake, const struct perf_origin *origin,
 		return err;
 	return sorter_add(&contents->sorter, cpu,
 			  &(struct sorted_sample){ origin->time, origin->pid, origin->tgid,
-						   .record_size = sizeof(bytes) },
-			  (struct bytes){ 0 }, (struct bytes){ bytes, sizeof(bytes) });
+						   .kind = SORTED_SWITCH },
+			  (struct bytes){ 0 }, (struct bytes){ &byte, sizeof(byte) });
 }
 
 static enum switch_record switch_of(struct perf_event_header header)
@@ -158,118 +170,106 @@ static void note_backward(struct intake *intake, const struct perf_origin *origi
 	intake->largest_backward = MAX(intake->largest_backward, size);
 }
 
-static int take_sample(struct intake *intake, struct perf_event_header header, struct bytes body)
+/* A record with no time goes after the sample before it. If none has a time, that numbers them. */
+static uint64_t next_time(const struct intake *intake)
+{
+	return intake->last_time + !!intake->last_time;
+}
+
+static int keep_for_replay(struct intake *intake, uint32_t lane, const struct perf_origin *origin,
+			   const struct perf_record *record)
+{
+	struct sorted_sample sample = { origin->time, origin->pid, origin->tgid,
+					.kind = SORTED_RECORD };
+	struct perf_event_header header = record->header;
+	struct bytes rest = record->body;
+
+	header.size = sizeof(header) + rest.len;
+	if (record->offset && rest.len > MAX_SORTED_RECORD_SIZE && lane != SIDE_BAND_LANE) {
+		sample.kind = SORTED_PLACE;
+		rest = (struct bytes){ (const uint8_t *)&record->offset, sizeof(record->offset) };
+	}
+	return sorter_add(&intake->contents->sorter, lane, &sample,
+			  (struct bytes){ (const uint8_t *)&header, sizeof(header) }, rest);
+}
+
+static int meet_tracepoint(struct intake *intake, const struct perf_sample *sample)
 {
 	struct perf_contents *contents = intake->contents;
-	const struct perf_origin *origin;
-	struct perf_sample sample;
-	uint32_t size;
-	int err;
 
-	if (!perf_parse_sample(&contents->events, contents->abi, body, &sample))
-		return note_damage(intake);
-	origin = &sample.origin;
-	note_backward(intake, origin, header.size);
-	if (!origin->event->is_tracepoint || !sample.raw.len) {
-		contents->other_samples++;
-		return 0;
-	}
-	if (origin->cpu >= MAX_CPUS || sample.raw.len < RECORD_HEADER_SIZE)
-		return note_damage(intake);
 	/* A period may count nanoseconds or bytes, so it does not say how many were skipped. */
-	if (unlikely(origin->event->is_sampled))
-		note_loss(&intake->cpus[origin->cpu], LOST_UNKNOWN);
-	err = advance(intake, origin->cpu, GAP_FOR_SAMPLES, origin->time);
-	if (!err && unlikely(contents->events.has_switch_records))
-		err = show_sample_to_spans(intake, &sample);
+	if (unlikely(sample->origin.event->is_sampled))
+		note_loss(&intake->cpus[sample->origin.cpu], LOST_UNKNOWN);
+	contents->largest_record = MAX(contents->largest_record, ROUND_UP(sample->raw.len, 4));
+	if (likely(!contents->events.has_switch_records && !contents->events.has_counters))
+		return 0;
+	return note_alias(contents, sample);
+}
+
+/* An event gets a type only if it has samples, as each counter does that a sample reads. */
+static void meet_counters(struct perf_contents *contents, const struct perf_sample *sample)
+{
+	struct perf_events *events = &contents->events;
+	struct perf_counter counter;
+
+	if (!perf_sample_has_record(sample)) {
+		contents->other_samples++;
+		events->items[sample->origin.event - events->items].has_samples = true;
+	}
+	for (size_t i = 0; perf_sample_counter(sample, contents->abi, i, &counter); i++) {
+		struct perf_event *event = perf_events_counted(events, counter.id);
+
+		if (event && counter.value)
+			event->has_samples = true;
+	}
+}
+
+static int take_sample(struct intake *intake, const struct perf_record *record)
+{
+	struct perf_contents *contents = intake->contents;
+	struct perf_events *events = &contents->events;
+	struct perf_sample sample;
+	struct perf_origin *origin = &sample.origin;
+	bool has_record;
+	int err = 0;
+
+	if (!perf_parse_sample(events, contents->abi, record->body, &sample))
+		return note_damage(intake);
+	note_backward(intake, origin, record->header.size);
+	has_record = perf_sample_has_record(&sample);
+	if (origin->cpu >= MAX_CPUS || (has_record && sample.raw.len < RECORD_HEADER_SIZE))
+		return note_damage(intake);
+	if (unlikely(origin->event->time_at < 0))
+		origin->time = intake->last_time + 1;
+	intake->last_time = origin->time;
+	if (likely(has_record))
+		err = meet_tracepoint(intake, &sample);
+	err = err ?: advance(intake, origin->cpu, GAP_FOR_SAMPLES, origin->time);
+	if (!err && unlikely(events->has_switch_records))
+		err = advance(intake, origin->cpu, GAP_FOR_SWITCHES, origin->time);
 	if (err)
 		return err;
-	size = ROUND_UP(sample.raw.len, 4);
-	contents->largest_record = MAX(contents->largest_record, MAX(size, sample.frames.len));
-	return sorter_add(&contents->sorter, origin->cpu,
-			  &(struct sorted_sample){ origin->time, origin->pid, origin->tgid,
-						   sample.frames.len / sizeof(uint64_t), size },
-			  sample.frames, sample.raw);
+	if (likely(has_record && origin->event->is_plain))
+		return sorter_add(&contents->sorter, origin->cpu,
+				  &(struct sorted_sample){ origin->time, origin->pid, origin->tgid,
+							   .kind = SORTED_EVENT },
+				  (struct bytes){ 0 }, sample.raw);
+	meet_counters(contents, &sample);
+	contents->needs_replay = true;
+	/* simpleperf unwinds as it records, and leaves two empty sizes in place of the copy. */
+	contents->has_copies |= origin->event->sample_type & PERF_SAMPLE_STACK_USER &&
+				sample.rest.len > 2 * sizeof(uint64_t);
+	return keep_for_replay(intake, origin->cpu, origin, record);
 }
 
 /* A record that perf made up says CPU 0 or none, but its id is of one CPU. */
-static struct intake_cpu *cpu_of_loss(struct intake *intake, const struct perf_origin *origin)
+static uint32_t cpu_of_loss(struct intake *intake, const struct perf_origin *origin)
 {
 	const struct perf_id *id = perf_events_find_id(&intake->contents->events, origin->id);
 	uint32_t number = id && id->cpu != PERF_NO_CPU ? id->cpu : origin->cpu;
 
-	return &intake->cpus[number < MAX_CPUS ? number : 0];
-}
-
-/* The kernel's map is named after one of its symbols, and has that one's address for an offset. */
-static void note_map(struct perf_contents *contents, struct bytes body, size_t name_at)
-{
-	struct kernel_anchor *anchor = &contents->anchor;
-	const char *name, *symbol;
-
-	if (body.len <= name_at)
-		return;
-	name = (const char *)body.data + name_at;
-	symbol = memchr(name, '\0', body.len - name_at) ? skip_prefix(name, KERNEL_MAP) : NULL;
-	if (!symbol || !*symbol || strlen(symbol) >= sizeof(anchor->symbol))
-		return;
-	memcpy(anchor->symbol, symbol, strlen(symbol) + 1);
-	anchor->address = load_u64(contents->abi, body.data + 24);
-}
-
-/* Tasks. A record has the tgid before the pid. */
-
-static int32_t pid_at(const struct perf_contents *contents, struct bytes body, size_t offset)
-{
-	return (int32_t)load_u32(contents->abi, body.data + offset);
-}
-
-static int add_pid_fact(const struct perf_contents *contents, uint64_t time, int32_t pid,
-			enum task_attribute attribute, int32_t number)
-{
-	return task_store_add(contents->tasks,
-			      &(struct task_fact){ FACT_SEEN, time, pid, .attribute = attribute,
-						   .number = MAX(number, 0) });
-}
-
-static int take_comm(const struct perf_contents *contents, struct perf_event_header header,
-		     struct bytes body, uint64_t time)
-{
-	int32_t pid = pid_at(contents, body, 4);
-	struct bytes name = { body.data + 8, strnlen((const char *)body.data + 8, body.len - 8) };
-	int err = task_store_add(contents->tasks,
-				 &(struct task_fact){ FACT_CHANGED, time, pid,
-						      .attribute = TASK_NAME, .text = name });
-
-	if (err)
-		return err;
-	if (header.misc & PERF_RECORD_MISC_COMM_EXEC)
-		return task_store_add(contents->tasks, &(struct task_fact){ FACT_EXEC, time, pid,
-									    .other_pid = pid });
-	return add_pid_fact(contents, time, pid, TASK_TGID, pid_at(contents, body, 0));
-}
-
-static int take_fork(const struct perf_contents *contents, struct bytes body, uint64_t time)
-{
-	int32_t tgid = pid_at(contents, body, 0), pid = pid_at(contents, body, 8);
-	struct task_fact birth = { FACT_BIRTH, time, pid, pid_at(contents, body, 12),
-				   .flags = pid == tgid ? BIRTH_OF_PROCESS : BIRTH_OF_THREAD };
-	int err = task_store_add(contents->tasks, &birth);
-
-	if (err)
-		return err;
-	if (pid == tgid)
-		return add_pid_fact(contents, time, pid, TASK_PPID, pid_at(contents, body, 4));
-	return add_pid_fact(contents, time, pid, TASK_TGID, tgid);
-}
-
-static int take_exit(const struct perf_contents *contents, struct bytes body, uint64_t time)
-{
-	if (body.len < 16)
-		return 0;
-	return task_store_add(
-		contents->tasks,
-		&(struct task_fact){ FACT_EXIT, time, .pid = pid_at(contents, body, 8) });
+	/* Samples that do not state their CPU are all taken for the first one's. */
+	return number < MAX_CPUS && origin->event->cpu_at >= 0 ? number : 0;
 }
 
 /* The records of tasks share the samples' ring, so they are lost with them. */
@@ -284,57 +284,120 @@ static int add_task_gap(const struct perf_contents *contents, const struct intak
 	return task_store_add_gap(contents->tasks, after, time);
 }
 
-static int take_other(struct intake *intake, struct perf_event_header header, struct bytes body,
-		      const struct perf_origin *origin)
+static int take_lost(struct intake *intake, struct bytes body, const struct perf_origin *origin)
 {
-	struct perf_contents *contents = intake->contents;
-	struct abi abi = contents->abi;
-	const uint8_t *at = body.data;
-	struct intake_cpu *cpu;
+	struct intake_cpu *cpu = &intake->cpus[cpu_of_loss(intake, origin)];
+	uint64_t lost;
 
-	if (header.type == PERF_RECORD_COMM && body.len > 8)
-		return take_comm(contents, header, body, origin->time);
-	if (header.type == PERF_RECORD_FORK && body.len >= 24)
-		return take_fork(contents, body, origin->time);
-	if (header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_SWITCH_CPU_WIDE) {
-		contents->switches.is_cpu_wide |= header.type == PERF_RECORD_SWITCH_CPU_WIDE;
-		return take_switch(intake, origin, switch_of(header));
-	}
-	if (header.type == PERF_RECORD_EXIT) {
-		int err = take_exit(contents, body, origin->time);
+	if (body.len < 16)
+		return 0;
+	/* Our own exports have 0 for a count that is unknown. */
+	lost = load_u64(intake->contents->abi, body.data + 8) ?: LOST_UNKNOWN;
+	note_loss(cpu, lost);
+	cpu->told_lost = add_counts(cpu->told_lost, lost);
+	return add_task_gap(intake->contents, cpu, origin->time);
+}
 
-		return err ?: take_switch(intake, origin, SWITCH_EXIT);
-	}
-	if (header.type == PERF_RECORD_LOST && body.len >= 16) {
-		/* Our own exports have 0 for a count that is unknown. */
-		uint64_t lost = load_u64(abi, at + 8) ?: LOST_UNKNOWN;
+/* For a loss that leaves the ring's other records as they are. */
+static int add_gap_of_samples(struct intake *intake, const struct perf_origin *origin,
+			      struct gap gap)
+{
+	uint32_t cpu = cpu_of_loss(intake, origin);
+	int err = add_gap(intake, cpu, GAP_FOR_SAMPLES, origin->time, gap);
 
-		cpu = cpu_of_loss(intake, origin);
-		note_loss(cpu, lost);
-		cpu->told_lost = add_counts(cpu->told_lost, lost);
-		return add_task_gap(contents, cpu, origin->time);
-	}
-	if (header.type == PERF_RECORD_LOST_SAMPLES && body.len >= 8) {
-		cpu = cpu_of_loss(intake, origin);
-		if (origin->event->is_tracepoint && !(header.misc & LOST_TO_A_FILTER))
-			cpu->counted_lost = add_counts(cpu->counted_lost, load_u64(abi, at));
-	} else if (header.type == PERF_RECORD_MMAP || header.type == PERF_RECORD_MMAP2) {
-		note_map(contents, body, header.type == PERF_RECORD_MMAP ? 32 : 64);
-	}
+	if (err || !intake->contents->events.has_switch_records)
+		return err;
+	return add_gap(intake, cpu, GAP_FOR_SWITCHES, origin->time, gap);
+}
+
+/* The kernel writes one when the hardware drops samples. perf adds the totals, with no time. */
+static int take_lost_samples(struct intake *intake, const struct perf_record *record,
+			     const struct perf_origin *origin, bool is_total)
+{
+	struct intake_cpu *cpu = &intake->cpus[cpu_of_loss(intake, origin)];
+	uint64_t lost =
+		record->body.len < 8 ? 0 : load_u64(intake->contents->abi, record->body.data);
+
+	if (!lost || record->header.misc & LOST_TO_A_FILTER || perf_event_is_dummy(origin->event))
+		return 0;
+	if (!is_total && !origin->event->is_tracepoint)
+		return add_gap_of_samples(intake, origin,
+					  (struct gap){ lost, .cause = LOSS_SAMPLES });
+	cpu->counted_lost = add_counts(cpu->counted_lost, lost);
 	return 0;
 }
 
-int intake_record(struct intake *intake, struct perf_event_header header, struct bytes body)
+static int take_throttle(struct intake *intake, const struct perf_origin *origin)
+{
+	if (!origin->event->is_tracepoint)
+		return add_gap_of_samples(intake, origin,
+					  (struct gap){ LOST_UNKNOWN, .cause = LOSS_THROTTLED });
+	note_loss(&intake->cpus[cpu_of_loss(intake, origin)], LOST_UNKNOWN);
+	return 0;
+}
+
+static int take_side_band(struct intake *intake, const struct perf_record *record,
+			  const struct perf_origin *origin)
+{
+	struct perf_contents *contents = intake->contents;
+	struct side_band_map map;
+	int err;
+
+	if (side_band_parse_map(contents->abi, record->header, record->body, &map)) {
+		if (map.is_kernel)
+			return perf_kernel_note_map(&contents->kernel, &map);
+		contents->has_user_maps = true;
+	}
+	err = side_band_tell_tasks(contents->tasks, contents->abi, record->header, record->body,
+				   origin->time);
+	if (err || !contents->events.may_need_replay)
+		return err;
+	return keep_for_replay(intake, SIDE_BAND_LANE, origin, record);
+}
+
+static int take_other(struct intake *intake, struct perf_record record)
 {
 	struct perf_contents *contents = intake->contents;
 	struct perf_origin origin;
+	bool is_timeless;
 
-	if (likely(header.type == PERF_RECORD_SAMPLE))
-		return take_sample(intake, header, body);
-	if (!perf_parse_origin(&contents->events, contents->abi, &body, &origin))
-		return header.type == PERF_RECORD_LOST ? note_damage(intake) : 0;
-	note_backward(intake, &origin, header.size);
-	return take_other(intake, header, body, &origin);
+	if (!perf_parse_origin(&contents->events, contents->abi, &record.body, &origin))
+		return record.header.type == PERF_RECORD_LOST ? note_damage(intake) : 0;
+	note_backward(intake, &origin, record.header.size);
+	is_timeless = !origin.time;
+	if (!origin.event->has_sample_id || origin.event->time_at < 0)
+		origin.time = next_time(intake);
+
+	switch (record.header.type) {
+	case PERF_RECORD_EXIT:
+		return take_side_band(intake, &record, &origin) ?:
+			       take_switch(intake, &origin, SWITCH_EXIT);
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+	case PERF_DEFERRED_RECORD:
+		return take_side_band(intake, &record, &origin);
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		contents->switches.is_cpu_wide |= record.header.type == PERF_RECORD_SWITCH_CPU_WIDE;
+		return take_switch(intake, &origin, switch_of(record.header));
+	case PERF_RECORD_LOST:
+		return take_lost(intake, record.body, &origin);
+	case PERF_RECORD_LOST_SAMPLES:
+		return take_lost_samples(intake, &record, &origin, is_timeless);
+	case PERF_RECORD_THROTTLE:
+		return take_throttle(intake, &origin);
+	default:
+		return 0;
+	}
+}
+
+int intake_record(struct intake *intake, const struct perf_record *record)
+{
+	if (likely(record->header.type == PERF_RECORD_SAMPLE))
+		return take_sample(intake, record);
+	return take_other(intake, *record);
 }
 
 /* No record says that a backward ring wrapped. If it did, it gave all but a record of its size. */

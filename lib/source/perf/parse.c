@@ -3,12 +3,13 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/parse.h"
+#include "source/perf/features.h"
 #include "source/perf/intake.h"
 
 #define WINDOW_SIZE (256 * KIB) /* it holds any record */
 #define MAX_EXPANSION 1024
 #define ID_INDEX_ENTRY_SIZE 32
+#define UPDATE_OF_NAME 2
 
 struct parser {
 	struct perf_contents *contents;
@@ -21,6 +22,7 @@ struct parser {
 	struct inflater inflater;
 	struct buf inflated; /* what is left of it is less than a record */
 	uint64_t inflated_size;
+	struct buf joined; /* the pieces of a record that simpleperf has split */
 };
 
 static bool has_stopped(const struct parser *parser)
@@ -28,90 +30,26 @@ static bool has_stopped(const struct parser *parser)
 	return parser->err || parser->fault || parser->ending;
 }
 
-static void read_tracing_data(struct parser *parser, struct input *input)
-{
-	struct perf_contents *contents = parser->contents;
-	struct tracing_data *data = &contents->data;
-
-	if (contents->has_data)
-		return;
-	tracing_data_read_head(data, input);
-	/* Version 0.5 has no saved_cmdlines. */
-	for (size_t part = 0; part < TRACING_DATA_PARTS - (size_t)!strcmp(data->version, "0.5");
-	     part++)
-		tracing_data_read_part(data, part, input);
-	contents->has_data = data->texts[TEXT_HEADER_PAGE].len &&
-			     data->is_big_endian == contents->abi.big_endian;
-}
-
-/* From a value of --mmap-pages: a count of pages, or a size with a unit. 0 if it is neither. */
-static uint64_t parse_ring_size(const char *text)
-{
-	static const char units[] = "BKMG";
-	uint64_t count;
-
-	if (!parse_digits(&text, 10, &count) || count > UINT32_MAX)
-		return 0;
-	if (!*text || *text == ',')
-		return count * PERF_MIN_RING_SIZE;
-	return strchr(units, *text) ? count << 10 * (strchr(units, *text) - units) : 0;
-}
-
-/*
- * A lower bound on the size of perf's rings, from its command line. A word may be the workload's
- * and not perf's, so anything before "--" that could be -m or --mmap-pages only ever lowers the
- * bound.
- */
-static uint64_t find_least_ring_size(struct input words)
-{
-	uint64_t size = PERF_DEFAULT_RING_SIZE;
-	bool is_value = false;
-
-	for (uint32_t count = input_integer(&words, 4); count && !words.fault; count--) {
-		struct input word = input_take(&words, input_integer(&words, 4));
-		const char *value = NULL;
-		char text[32] = "";
-
-		input_read(&word, text, MIN(sizeof(text) - 1, word.end - word.at));
-		if (!strcmp(text, "--"))
-			break;
-		if (is_value)
-			value = text;
-		else if (skip_prefix(text, "--mmap-f"))
-			continue;
-		else if (skip_prefix(text, "--mm"))
-			value = strchr(text, '=') ? strchr(text, '=') + 1 : "";
-		else if (*text == '-' && text[1] != '-' && strchr(text, 'm'))
-			value = strchr(text, 'm') + 1;
-		is_value = value && !*value;
-		if (value && *value)
-			size = MIN(size, parse_ring_size(value));
-	}
-	return words.fault ? 0 : size;
-}
-
 static void read_feature(struct parser *parser, uint64_t feature, struct input *input)
 {
-	struct perf_contents *contents = parser->contents;
-
-	if (feature == PERF_FEATURE_TRACING_DATA) {
-		read_tracing_data(parser, input);
-	} else if (feature == PERF_FEATURE_ARCHITECTURE) {
-		input_integer(input, 4);
-		input_string(input, contents->machine, sizeof(contents->machine));
-	} else if (feature == PERF_FEATURE_CLOCK_DATA &&
-		   input_integer(input, 4) == PERF_CLOCK_DATA_VERSION) {
-		input_integer(input, 4);
-		contents->wall_offset = input_integer(input, 8);
-		contents->wall_offset -= input_integer(input, 8);
-		contents->has_wall_offset = !input->fault;
-	} else if (feature == PERF_FEATURE_COMMAND_LINE) {
-		contents->least_ring_size = find_least_ring_size(*input);
-	} else if (feature == PERF_FEATURE_DIRECTORY) {
+	if (feature == PERF_FEATURE_DIRECTORY)
 		parser->fault =
 			"perf record --threads made it in parts: join them with perf inject -i DIR -o FILE";
-	}
-	contents->damage = contents->damage ?: input->fault;
+	else
+		perf_read_feature(parser->contents, feature, input);
+}
+
+static void read_event_update(struct parser *parser, struct input *input)
+{
+	const struct perf_id *id;
+	char name[PERF_NAME_SIZE];
+
+	if (input_integer(input, 8) != UPDATE_OF_NAME)
+		return;
+	id = perf_events_find_id(&parser->contents->events, input_integer(input, 8));
+	input_text(input, name, sizeof(name));
+	if (id)
+		parser->err = perf_names_set(&parser->contents->names, id->event, name);
 }
 
 static void read_id_index(struct perf_events *events, struct input *input)
@@ -124,6 +62,37 @@ static void read_id_index(struct perf_events *events, struct input *input)
 		if (id && !entry.fault)
 			id->cpu = input_integer(&entry, 8);
 	}
+}
+
+/* These two can be larger than a record, and so may have come in pieces. */
+static void take_large_record(struct parser *parser, uint32_t type, struct input *input)
+{
+	struct buf *symbols = &parser->contents->kernel.symbols;
+	struct input data = input_take(input, input_integer(input, 4));
+
+	if (type == SIMPLEPERF_TRACING_DATA || type == PERF_OWN_TRACING_DATA)
+		read_feature(parser, PERF_FEATURE_TRACING_DATA, &data);
+	else if (type == SIMPLEPERF_KERNEL_SYMBOLS && !symbols->len)
+		input_copy(&data, ADDRESS_TABLE_MAX_SIZE, symbols);
+}
+
+static void take_piece(struct parser *parser, struct bytes piece)
+{
+	buf_add(&parser->joined, piece.data, piece.len);
+	if (parser->joined.failed)
+		parser->err = -ENOMEM;
+	if (parser->joined.len > METADATA_MAX_SIZE)
+		parser->ending = "a record has an impossible size";
+}
+
+static void take_joined(struct parser *parser)
+{
+	struct input input = { -1, &parser->joined, parser->file.abi, .end = parser->joined.len };
+	uint32_t type = input_integer(&input, 4);
+
+	input_integer(&input, 4);
+	take_large_record(parser, type, &input);
+	buf_clear(&parser->joined);
 }
 
 static size_t take_records(struct parser *parser, struct bytes window, struct input *rest);
@@ -155,48 +124,102 @@ static void take_compressed(struct parser *parser, struct bytes packed)
 	}
 }
 
-/* Some are followed by data that their size leaves out. Returns how much of @after that is. */
-/* NOLINTNEXTLINE(misc-no-recursion): compressed data holds none of these */
-static uint64_t take_own_record(struct parser *parser, uint32_t type, struct bytes body,
-				struct input after)
+static void take_own_record(struct parser *parser, const struct perf_record *record,
+			    struct input *input)
 {
-	const struct buf memory = { (char *)body.data, .len = body.len };
-	struct input input = { -1, &memory, after.abi, .end = body.len }, data;
 	struct perf_events *events = &parser->contents->events;
-	uint64_t size;
 
-	switch (type) {
+	switch (record->header.type) {
 	case PERF_OWN_ATTRIBUTE:
 		if (events->sorted_ids)
 			parser->ending = "an event is described after the records have begun";
-		perf_events_add(events, &input);
-		perf_events_add_ids(events, &input);
-		parser->fault = input.fault;
-		return 0;
+		perf_events_add(events, input);
+		perf_events_add_ids(events, input);
+		parser->fault = input->fault;
+		break;
 	case PERF_OWN_FEATURE:
-		read_feature(parser, input_integer(&input, 8), &input);
-		return 0;
+		read_feature(parser, input_integer(input, 8), input);
+		break;
 	case PERF_OWN_ID_INDEX:
-		read_id_index(events, &input);
-		return 0;
-	case PERF_OWN_COMPRESSED:
-	case PERF_OWN_COMPRESSED_PADDED:
-		data = input_take(&input, type == PERF_OWN_COMPRESSED ? body.len :
-									input_integer(&input, 8));
-		parser->ending = data.fault;
-		take_compressed(parser, (struct bytes){ body.data + data.at, data.end - data.at });
-		return 0;
+		read_id_index(events, input);
+		break;
+	case PERF_OWN_BUILD_ID:
+		perf_programs_read_build_id(&parser->contents->programs, record->header.misc,
+					    input);
+		break;
+	case PERF_OWN_EVENT_UPDATE:
+		read_event_update(parser, input);
+		break;
+	case SIMPLEPERF_EVENT_IDS:
+		perf_events_add_late_ids(events, input);
+		parser->ending = input->fault;
+		break;
+	case SIMPLEPERF_SPLIT:
+		take_piece(parser, record->body);
+		break;
+	case SIMPLEPERF_SPLIT_END:
+		take_joined(parser);
+		break;
 	case PERF_OWN_TRACING_DATA:
-	case PERF_OWN_AUXTRACE:
-		size = input_integer(&input, type == PERF_OWN_AUXTRACE ? 8 : 4);
-		data = input_take(&after, size);
-		parser->ending = data.fault;
-		if (type == PERF_OWN_TRACING_DATA)
-			read_feature(parser, PERF_FEATURE_TRACING_DATA, &data);
-		return data.fault ? 0 : size;
+	case SIMPLEPERF_TRACING_DATA:
+	case SIMPLEPERF_KERNEL_SYMBOLS:
+		take_large_record(parser, record->header.type, input);
+		break;
 	default:
+		break;
+	}
+}
+
+/* Whether it holds others, or is followed by data that its size leaves out. */
+static bool is_container(const struct perf_record *record)
+{
+	uint32_t type = record->header.type;
+
+	/* An old simpleperf has its tracing data within the record. */
+	if (type == PERF_OWN_TRACING_DATA)
+		return record->body.len <= sizeof(uint64_t);
+	return type == PERF_OWN_COMPRESSED || type == PERF_OWN_COMPRESSED_PADDED ||
+	       type == PERF_OWN_AUXTRACE;
+}
+
+/* Returns how much of @after is its data. NOLINTNEXTLINE(misc-no-recursion): they do not nest */
+static uint64_t take_container(struct parser *parser, const struct perf_record *record,
+			       struct input *input, struct input after)
+{
+	uint32_t type = record->header.type;
+	uint64_t size = record->body.len;
+	struct input data;
+
+	if (type != PERF_OWN_COMPRESSED)
+		size = input_integer(input, type == PERF_OWN_TRACING_DATA ? 4 : 8);
+	if (type == PERF_OWN_COMPRESSED || type == PERF_OWN_COMPRESSED_PADDED) {
+		data = input_take(input, size);
+		parser->ending = data.fault;
+		take_compressed(parser,
+				(struct bytes){ record->body.data + data.at, data.end - data.at });
 		return 0;
 	}
+	data = input_take(&after, size);
+	parser->ending = data.fault;
+	if (type == PERF_OWN_TRACING_DATA)
+		read_feature(parser, PERF_FEATURE_TRACING_DATA, &data);
+	return data.fault ? 0 : size;
+}
+
+/* Takes one of perf's own, and returns how much of the file after it that took. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static uint64_t take_own(struct parser *parser, const struct perf_record *record,
+			 const struct input *file)
+{
+	const struct buf memory = { (char *)record->body.data, .len = record->body.len };
+	struct input input = { -1, &memory, parser->file.abi, .end = memory.len };
+
+	if (!is_container(record))
+		take_own_record(parser, record, &input);
+	else if (file)
+		return take_container(parser, record, &input,
+				      input_at(file, record->offset + record->body.len));
+	return 0;
 }
 
 /*
@@ -210,11 +233,13 @@ static size_t take_records(struct parser *parser, struct bytes window, struct in
 	uint64_t at = 0;
 
 	while (!has_stopped(parser) && at + sizeof(struct perf_event_header) <= window.len) {
-		const uint8_t *record = window.data + at;
-		struct perf_event_header header = { load_u32(abi, record),
-						    load_u16(abi, record + 4),
-						    load_u16(abi, record + 6) };
-		struct bytes body = { record + sizeof(header), header.size - sizeof(header) };
+		const uint8_t *start = window.data + at;
+		struct perf_event_header header = { load_u32(abi, start), load_u16(abi, start + 4),
+						    load_u16(abi, start + 6) };
+		struct perf_record record = { header,
+					      { start + sizeof(header),
+						header.size - sizeof(header) },
+					      rest ? rest->at + at + sizeof(header) : 0 };
 
 		if (unlikely(header.size < sizeof(header)))
 			parser->ending = "a record has an impossible size";
@@ -222,10 +247,9 @@ static size_t take_records(struct parser *parser, struct bytes window, struct in
 			break;
 		at += header.size;
 		if (likely(header.type < PERF_OWN_FIRST))
-			parser->err = intake_record(parser->intake, header, body);
-		else if (rest)
-			at += take_own_record(parser, header.type, body,
-					      input_at(rest, rest->at + at));
+			parser->err = intake_record(parser->intake, &record);
+		else
+			at += take_own(parser, &record, rest);
 	}
 	if (rest)
 		input_take(rest, at);
@@ -281,19 +305,29 @@ static void read_attributes(struct parser *parser, struct input attributes, uint
 }
 
 /*
- * The bitmap is of longs. Those that we know are all in its first 32 bits, and some are always set.
+ * The bitmap is of the recorder's longs, whose size matters only if it is big-endian. perf's
+ * features that we know are all in the first 32 bits, and some of those are always set.
  */
-static void read_features(struct parser *parser, uint64_t first_word, struct input table)
+static void read_bitmap(struct input *header, uint64_t words[PERF_FEATURE_COUNT / 64])
 {
-	uint32_t features = (uint32_t)first_word;
+	const uint64_t always = 1U << PERF_FEATURE_ARCHITECTURE;
 
-	if (parser->contents->abi.big_endian && !(features & 1U << PERF_FEATURE_ARCHITECTURE) &&
-	    first_word >> 32 & 1U << PERF_FEATURE_ARCHITECTURE)
-		features = first_word >> 32;
-	for (uint32_t feature = 0; feature < 32 && !parser->fault; feature++) {
+	words[0] = input_integer(header, 8);
+	if (header->abi.big_endian) {
+		words[0] = !(words[0] & always) && words[0] >> 32 & always ? words[0] >> 32 :
+									     (uint32_t)words[0];
+		return;
+	}
+	for (size_t i = 1; i < PERF_FEATURE_COUNT / 64; i++)
+		words[i] = input_integer(header, 8);
+}
+
+static void read_features(struct parser *parser, const uint64_t *bitmap, struct input table)
+{
+	for (uint32_t feature = 0; feature < PERF_FEATURE_COUNT && !parser->fault; feature++) {
 		struct input section;
 
-		if (!(features >> feature & 1))
+		if (!(bitmap[feature / 64] >> feature % 64 & 1))
 			continue;
 		section = take_section(parser, &table);
 		read_feature(parser, feature, &section);
@@ -305,12 +339,12 @@ static void read_file_format(struct parser *parser, struct input *header)
 	uint64_t entry_size = input_integer(header, 8);
 	struct input attributes = take_section(parser, header);
 	struct input records = input_at(&parser->file, input_integer(header, 8));
-	uint64_t size = input_integer(header, 8), features;
+	uint64_t size = input_integer(header, 8), features[PERF_FEATURE_COUNT / 64] = { 0 };
 	/* perf writes the size last, so it is 0 if perf was killed. */
 	bool is_whole = size && size <= records.end - records.at;
 
 	input_take(header, PERF_SECTION_SIZE);
-	features = input_integer(header, 8);
+	read_bitmap(header, features);
 	read_attributes(parser, header->fault ? *header : attributes, entry_size);
 	if (is_whole) {
 		records.end = records.at + size;
@@ -338,7 +372,7 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 {
 	struct parser parser = { contents, { .fd = fd }, .intake = intake_create(contents) };
 	struct input header;
-	struct stat info;
+	struct stat info = { 0 };
 	int err;
 
 	contents->tasks = task_store_create(TASK_STORE_SAVED_LIMIT, 0);
@@ -347,6 +381,7 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 		return fail_no_memory(error);
 	}
 	parser.file.end = fstat(fd, &info) ? 0 : info.st_size;
+	contents->written_at = info.st_mtim.tv_sec * SEC + info.st_mtim.tv_nsec;
 	header = parser.file;
 	contents->abi.big_endian = input_integer(&header, 8) != PERF_MAGIC;
 	header.abi = parser.file.abi = contents->abi;
@@ -365,12 +400,16 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 	intake_destroy(parser.intake);
 	inflater_deinit(&parser.inflater);
 	buf_deinit(&parser.inflated);
+	buf_deinit(&parser.joined);
 	return explain(&parser, err, error);
 }
 
 void perf_contents_deinit(struct perf_contents *contents)
 {
 	perf_events_deinit(&contents->events);
+	perf_names_deinit(&contents->names);
+	perf_kernel_deinit(&contents->kernel);
+	perf_programs_deinit(&contents->programs);
 	task_store_unref(contents->tasks);
 	perf_switches_deinit(&contents->switches);
 	sorter_deinit(&contents->sorter);

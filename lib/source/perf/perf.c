@@ -7,6 +7,7 @@
 #include "source/kernel/architecture.h"
 #include "source/kernel/task_table.h"
 #include "source/perf/blocks.h"
+#include "source/perf/replay.h"
 #include "source/saved/status.h"
 
 struct perf {
@@ -17,6 +18,10 @@ struct perf {
 	struct perf_contents contents;
 	struct perf_blocks blocks;
 	struct loss_scan *scans; /* by CPU */
+
+	pthread_mutex_t replay_lock;
+	struct replay_types types;
+	int fd; /* until the replay */
 };
 
 static struct perf *perf_of(struct source *source)
@@ -37,6 +42,8 @@ static void perf_destroy(struct source *source)
 	wall_clock_deinit(&perf->root.wall);
 	perf_contents_deinit(&perf->contents);
 	close_guarded(&perf->contents.sorter.file.fd);
+	close_guarded(&perf->fd);
+	objects_unref(perf->root.objects);
 	free(perf->scans);
 	free(perf);
 }
@@ -66,13 +73,30 @@ static int add_losses(const struct saved_stream *stream, struct instance_status 
 			     stream->base.end, ret);
 }
 
+/* The first reader does this, since only then is it known where the programs are to be sought. */
+static int replay_once(struct perf *perf, const atomic_bool *is_cancelled, struct error *error)
+{
+	int err = lock_cancellable(&perf->replay_lock, is_cancelled);
+
+	if (err)
+		return fail_errno(error, err, "cannot wait for the samples' stacks");
+	if (perf->contents.needs_replay)
+		err = perf_replay(&perf->contents, perf->fd, &perf->types, &perf->root, error);
+	if (!err && perf->fd >= 0)
+		close(take_fd(&perf->fd));
+	pthread_mutex_unlock(&perf->replay_lock);
+	return err;
+}
+
 static int perf_open_streams(struct instance *instance, const struct stream_request *request,
 			     struct stream_set *ret, struct error *error)
 {
 	struct perf *perf = perf_of(instance->source);
 	struct chunk_map *map = request->needs_switches ? &perf->map_with_switches : &perf->map;
-	int err = 0;
+	int err = replay_once(perf, request->is_cancelled, error);
 
+	if (err)
+		return err;
 	ret->layout = perf->blocks.layout;
 	ret->clock = perf->blocks.clock;
 	ret->tasks = task_store_ref(instance->tasks);
@@ -93,6 +117,8 @@ static int perf_read_text(struct instance *instance, enum source_text text, stru
 	const struct perf *perf = perf_of(instance->source);
 	const struct buf *kept = &perf->contents.data.texts[text];
 
+	if (text == TEXT_KALLSYMS && !kept->len)
+		return perf_kernel_symbols(&perf->contents.kernel, &perf->contents.programs, out);
 	if (text == TEXT_HEADER_PAGE)
 		subbuf_layout_print(&perf->blocks.layout, out);
 	else
@@ -182,10 +208,6 @@ static void log_what_is_missing(const struct perf_contents *contents, const char
 			log,
 			"%s has lost the formats that perf writes last, so its events cannot be decoded",
 			path);
-	if (!contents->largest_record && contents->other_samples && !contents->switches.tasks)
-		error_log_add(log,
-			      "%s has no sample of a tracepoint: read the others with perf report",
-			      path);
 }
 
 /* In a pid namespace, perf's records of tasks are by other pids than a question has. */
@@ -203,8 +225,15 @@ static int choose_tasks(struct perf *perf, struct error *error)
 		       0;
 }
 
-static int load(struct perf *perf, int fd, const char *path, struct error_log *log,
-		struct error *error)
+/* Samples with no time are numbered. */
+static struct trace_clock choose_clock(const struct perf_events *events)
+{
+	if (!events->count)
+		return perf_clock_of(PERF_NO_CLOCKID);
+	return events->has_times ? perf_clock_of(events->clockid) : trace_clock_parse("counter");
+}
+
+static int load(struct perf *perf, const char *path, struct error_log *log, struct error *error)
 {
 	static const struct source_ops ops = { .destroy = perf_destroy,
 					       .open_streams = perf_open_streams,
@@ -219,21 +248,22 @@ static int load(struct perf *perf, int fd, const char *path, struct error_log *l
 		return fail_errno(error, contents->sorter.file.fd,
 				  "cannot make a file in %s, to sort %s in",
 				  file_temporary_directory(), path);
-	err = perf_parse(fd, contents, &cause) ?: find_layout(perf, &cause);
+	err = perf_parse(perf->fd, contents, &cause) ?: find_layout(perf, &cause);
 	if (err)
 		return fail(error, err, "cannot use the perf.data %s: %s", path, cause.message);
 	log_what_is_missing(contents, path, log);
-	perf->root.saved_clock = perf->blocks.clock =
-		perf_clock_of(contents->events.count ? contents->events.clockid : PERF_NO_CLOCKID);
+	perf->root.saved_clock = perf->blocks.clock = choose_clock(&contents->events);
 	source->has_call_chains = contents->events.has_call_chains;
-	source->anchor = contents->anchor;
+	source->anchor = contents->kernel.anchor;
 	source_state_machine(source, contents->machine, strlen(contents->machine));
 	err = saved_source_init(&perf->saved, &ops, perf->blocks.layout.abi, log, error);
 	perf->blocks.listed = perf->saved.listed;
 	if (!err && contents->has_data)
 		err = tracing_data_load(&contents->data, &perf->saved, error);
-	if (!err && contents->events.has_call_chains)
-		err = perf_blocks_add_stack_formats(&perf->blocks, source->catalog, error);
+	if (!err && contents->needs_replay && !(perf->root.objects = objects_create()))
+		err = fail_no_memory(error);
+	if (!err)
+		err = perf_replay_add_types(contents, source->catalog, &perf->types, error);
 	if (!err)
 		err = settle_switches(perf, error);
 	if (!err)
@@ -261,6 +291,8 @@ int perf_open(int fd, const char *path, struct error_log *log, struct source **r
 
 	if (!perf)
 		return fail_no_memory(error);
+	perf->fd = take_fd(&file);
+	pthread_mutex_init(&perf->replay_lock, NULL);
 	perf->root = (struct instance){ .source = &perf->saved.source, .name = "" };
 	perf->saved.source.root = &perf->root;
 	/* The source keeps this reference, so the map is never destroyed by itself. */
@@ -268,7 +300,7 @@ int perf_open(int fd, const char *path, struct error_log *log, struct source **r
 	perf->map_with_switches = (struct chunk_map){ &ops, 1, &perf->saved };
 	perf->blocks = (struct perf_blocks){ .contents = &perf->contents };
 	perf->contents.sorter.file.fd = file_create_temporary();
-	err = load(perf, file, path, log, error);
+	err = load(perf, path, log, error);
 	if (err)
 		perf_destroy(&perf->saved.source);
 	else

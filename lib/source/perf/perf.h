@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* A perf.data file as a source: its samples of tracepoints. */
+/* A perf.data file as a source: its samples, of tracepoints and of counters. */
 #pragma once
 
 #include "source/source.h"

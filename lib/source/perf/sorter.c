@@ -14,7 +14,7 @@ struct sort_key {
 
 void sorter_deinit(struct sorter *sorter)
 {
-	for (size_t i = 0; i < MAX_CPUS; i++) {
+	for (size_t i = 0; i < LANE_COUNT; i++) {
 		if (!sorter->cpus[i])
 			continue;
 		array_deinit(&sorter->cpus[i]->chunks);
@@ -83,34 +83,33 @@ static inline int commit(struct sorter *sorter, struct sorted_cpu *cpu,
 	return likely(cpu->pending.len < BLOCK_TARGET_SIZE) ? 0 : flush(sorter, cpu);
 }
 
-int sorter_add(struct sorter *sorter, uint32_t number, const struct sorted_sample *sample,
-	       struct bytes frames, struct bytes record)
+int sorter_add(struct sorter *sorter, uint32_t lane, const struct sorted_sample *sample,
+	       struct bytes head, struct bytes tail)
 {
-	struct sorted_cpu *cpu = sorter->cpus[number] =
-		sorter->cpus[number] ?: calloc(1, sizeof(*cpu));
-	size_t size = sorted_size(sample);
-	char *to = cpu ? buf_reserve(&cpu->pending, size) : NULL;
+	struct sorted_cpu *cpu = sorter->cpus[lane] = sorter->cpus[lane] ?: calloc(1, sizeof(*cpu));
+	size_t size = ROUND_UP(head.len + tail.len, sizeof(uint32_t));
+	char *to = cpu ? buf_reserve(&cpu->pending, sizeof(*sample) + size) : NULL;
+	struct sorted_sample *added = (void *)to;
 
 	if (!to)
 		return -ENOMEM;
+	to += sizeof(*sample);
 	memset(to + size - sizeof(uint32_t), 0, sizeof(uint32_t));
 	/*
 	 * The fields are copied one by one: the caller has just stored each, and one wide load
 	 * would stall.
 	 */
-	*(struct sorted_sample *)to =
-		(struct sorted_sample){ sample->time, sample->pid, sample->tgid,
-					sample->frame_count, sample->record_size };
-	to += sizeof(*sample);
-	if (frames.len)
-		to = mempcpy(to, frames.data, frames.len);
-	memcpy(to, record.data, record.len);
-	return commit(sorter, cpu, sample);
+	*added = (struct sorted_sample){ sample->time, sample->pid, sample->tgid, sample->kind,
+					 size / sizeof(uint32_t) };
+	if (head.len)
+		to = mempcpy(to, head.data, head.len);
+	memcpy(to, tail.data, tail.len);
+	return commit(sorter, cpu, added);
 }
 
 int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, int32_t tag, struct gap gap)
 {
-	return sorter_add(sorter, cpu, &(struct sorted_sample){ time, .pid = tag },
+	return sorter_add(sorter, cpu, &(struct sorted_sample){ time, tag, .kind = SORTED_GAP },
 			  (struct bytes){ 0 }, (struct bytes){ (uint8_t *)&gap, sizeof(gap) });
 }
 
@@ -189,10 +188,10 @@ int sorter_finish(struct sorter *sorter)
 {
 	int err = 0;
 
-	for (size_t i = 0; i < MAX_CPUS && !err; i++)
+	for (size_t i = 0; i < LANE_COUNT && !err; i++)
 		err = sorter->cpus[i] ? flush(sorter, sorter->cpus[i]) : 0;
 	err = err ?: appender_finish(&sorter->file);
-	for (size_t i = 0; i < MAX_CPUS && !err; i++) {
+	for (size_t i = 0; i < LANE_COUNT && !err; i++) {
 		struct sorted_cpu *cpu = sorter->cpus[i];
 
 		if (!cpu)

@@ -10,23 +10,38 @@
 #include "block/block.h"
 #include "source/perf/appender.h"
 
-/*
- * A sample is followed by its frames, of 8 bytes each, and then its record, padded to four. A gap
- * is followed by a struct gap.
- */
+/* A lane is a CPU's, or this one, which has the side-band records of them all. */
+#define SIDE_BAND_LANE MAX_CPUS
+#define LANE_COUNT (MAX_CPUS + 1)
+
+/* What follows a struct sorted_sample. */
+enum sorted_kind {
+	SORTED_EVENT,	/* its record */
+	SORTED_STACKED, /* its record and those of its stacks, each after its size in 4 bytes */
+	SORTED_GAP,	/* a struct gap */
+	SORTED_SWITCH,	/* an enum switch_record, in a byte */
+
+	/* replay.h makes events of these. */
+	SORTED_RECORD, /* a struct perf_event_header, and what followed that in the file */
+	SORTED_PLACE,  /* the same header, and the offset of the rest in 8 bytes */
+};
+
 struct __attribute__((packed, may_alias)) sorted_sample {
 	uint64_t time;
 	int32_t pid;
 	int32_t tgid;
-	uint16_t frame_count;
-	uint16_t record_size; /* 0 for a gap */
+	uint16_t kind;
+	uint16_t words; /* that follow, of 4 bytes each */
 };
+
+static inline struct bytes sorted_content(const struct sorted_sample *sample)
+{
+	return (struct bytes){ (const uint8_t *)(sample + 1), sample->words * sizeof(uint32_t) };
+}
 
 static inline size_t sorted_size(const struct sorted_sample *sample)
 {
-	return sizeof(*sample) +
-	       (sample->record_size ? sample->frame_count * sizeof(uint64_t) + sample->record_size :
-				      sizeof(struct gap));
+	return sizeof(*sample) + sorted_content(sample).len;
 }
 
 struct sorted_chunk {
@@ -47,15 +62,15 @@ struct sorted_cpu {
 struct sorter {
 	struct appender file;
 	uint64_t size;
-	struct sorted_cpu *cpus[MAX_CPUS]; /* each is made when it is first met */
+	struct sorted_cpu *cpus[LANE_COUNT]; /* each is made when it is first met */
 	struct buf spare;
 };
 
 void sorter_deinit(struct sorter *sorter);
 
-/* @sample has the sizes of the other two, but that of the record may be rounded up to four. */
-int sorter_add(struct sorter *sorter, uint32_t cpu, const struct sorted_sample *sample,
-	       struct bytes frames, struct bytes record);
+/* Its content is @head and @tail, padded to a word. The size in @sample is ignored. */
+int sorter_add(struct sorter *sorter, uint32_t lane, const struct sorted_sample *sample,
+	       struct bytes head, struct bytes tail);
 /* @tag takes the place of a pid. */
 int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, int32_t tag, struct gap gap);
 

@@ -42,8 +42,7 @@ int perf_switches_note_alias(struct perf_switches *switches, int32_t pid, int32_
 	return -ENOMEM;
 }
 
-/* Returns -1 if that is unknown. */
-static int32_t find_kernel_pid(const struct perf_switches *switches, int32_t pid)
+int32_t perf_switches_kernel_pid(const struct perf_switches *switches, int32_t pid)
 {
 	const struct pid_alias *alias;
 
@@ -83,8 +82,9 @@ static int list_tasks(const struct perf_switches *switches, struct coverage *cov
 	for (int32_t pid = 1; pid < PID_LIMIT; pid++) {
 		if (!switches->tasks->words[pid / 32])
 			pid |= 31;
-		else if (pid_set_has(switches->tasks, pid) && find_kernel_pid(switches, pid) > 0 &&
-			 !array_add(&coverage->pids, find_kernel_pid(switches, pid)))
+		else if (pid_set_has(switches->tasks, pid) &&
+			 perf_switches_kernel_pid(switches, pid) > 0 &&
+			 !array_add(&coverage->pids, perf_switches_kernel_pid(switches, pid)))
 			return -ENOMEM;
 	}
 	coverage->tasks = COVERS_ONLY;
@@ -110,7 +110,7 @@ bool perf_switches_make_event(const struct perf_switches *switches, struct abi a
 			      enum switch_record record, int32_t pid,
 			      uint8_t event[SWITCH_EVENT_SIZE])
 {
-	int32_t kernel_pid = find_kernel_pid(switches, pid);
+	int32_t kernel_pid = perf_switches_kernel_pid(switches, pid);
 
 	/* A CPU's own records go on to the task's last switch, where it may have lost its pid. */
 	if (switches->is_cpu_wide ? record == SWITCH_EXIT : kernel_pid <= 0)

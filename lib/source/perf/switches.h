@@ -10,8 +10,6 @@
 #include "decode/catalog.h"
 #include "source/coverage.h"
 
-/* The sorter keeps one as a record of this size, which no sample can have. */
-#define SWITCH_RECORD_SIZE 4
 #define SWITCH_EVENT_SIZE (RECORD_HEADER_SIZE + 4)
 
 enum switch_record {
@@ -36,6 +34,9 @@ void perf_switches_deinit(struct perf_switches *switches);
 int perf_switches_note_task(struct perf_switches *switches, int32_t pid);
 /* A sample has shown that the task which perf calls @pid has another in the kernel. */
 int perf_switches_note_alias(struct perf_switches *switches, int32_t pid, int32_t kernel_pid);
+
+/* The kernel's pid of the task that perf calls @pid, or -1 if that is unknown. */
+int32_t perf_switches_kernel_pid(const struct perf_switches *switches, int32_t pid);
 
 /* Adds the two types, after every other. If the file is of some tasks, @coverage lists them. */
 int perf_switches_settle(struct perf_switches *switches, struct catalog *catalog,

@@ -46,6 +46,14 @@ void input_string(struct input *input, char *to, size_t size)
 	}
 }
 
+void input_text(struct input *input, char *to, size_t size)
+{
+	size_t len = MIN(size - 1, input->end - input->at);
+
+	input_read(input, to, len);
+	to[len] = '\0';
+}
+
 struct input input_take(struct input *input, uint64_t len)
 {
 	struct input part;

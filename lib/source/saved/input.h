@@ -25,6 +25,8 @@ void input_read(struct input *input, void *to, size_t len);
 uint64_t input_integer(struct input *input, unsigned int size);
 /* Up to a NUL, which must come within @size bytes. */
 void input_string(struct input *input, char *to, size_t size);
+/* As much of the rest as fits, as a string. */
+void input_text(struct input *input, char *to, size_t size);
 
 /* The next @len bytes, as an input of their own. */
 struct input input_take(struct input *input, uint64_t len);

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "source/perf/kernel.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "source/kernel/boot_info.h"
+
+#define MAX_MODULES 4096
+#define MODULE_NAME_SIZE 64
+#define NOTES_MAX_SIZE (64 * KIB)
+
+void perf_kernel_deinit(struct perf_kernel *kernel)
+{
+	array_for_each(module, &kernel->modules)
+		free(module->path);
+	array_deinit(&kernel->modules);
+	buf_deinit(&kernel->symbols);
+}
+
+static int note_module(struct perf_kernel *kernel, const struct mapped_file *file)
+{
+	struct perf_module module = { .start = file->start };
+
+	if (kernel->modules.count == MAX_MODULES)
+		return 0;
+	if (!array_reserve(&kernel->modules, 1) || !(module.path = strdup(file->path)))
+		return -ENOMEM;
+	array_put(&kernel->modules, module);
+	return 0;
+}
+
+/* The kernel's map is named after one of its symbols, and has that one's address for an offset. */
+int perf_kernel_note_map(struct perf_kernel *kernel, const struct side_band_map *map)
+{
+	const char *symbol = skip_prefix(map->file.path, PERF_KERNEL_NAME);
+	struct bytes build_id = map->file.build_id;
+
+	if (!symbol)
+		return note_module(kernel, &map->file);
+	if (!*symbol || strlen(symbol) >= sizeof(kernel->anchor.symbol))
+		return 0;
+	memcpy(kernel->anchor.symbol, symbol, strlen(symbol) + 1);
+	kernel->anchor.address = map->offset;
+	kernel->end = map->file.end;
+	kernel->build_id_size = build_id.len;
+	if (build_id.len)
+		memcpy(kernel->build_id, build_id.data, build_id.len);
+	return 0;
+}
+
+/* The kernel's name for /lib/modules/.../snd-hda.ko.xz is snd_hda. */
+static void name_module(const char *path, char name[MODULE_NAME_SIZE])
+{
+	const char *start = strrchr(path, '/') ? strrchr(path, '/') + 1 : path + (*path == '[');
+
+	snprintf(name, MODULE_NAME_SIZE, "%.*s", (int)strcspn(start, ".] \t\n"), start);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+}
+
+/* From simpleperf's tables. */
+
+/* Only the symbols that were hit are listed, so each needs a mark at its end. */
+static void add_stated(const struct stated_symbols *symbols, uint64_t shift, const char *suffix,
+		       struct buf *out)
+{
+	array_for_each(symbol, symbols) {
+		const char *name = symbols->names.data + symbol->name;
+
+		buf_printf(out, "%016" PRIx64 " t %.*s%s\n", symbol->address + shift,
+			   (int)strcspn(name, "\n"), name, suffix);
+	}
+	array_for_each(symbol, symbols)
+		buf_printf(out, "%016" PRIx64 " t _etext%s\n",
+			   symbol->address + shift + symbol->size, suffix);
+}
+
+static void add_stated_modules(const struct perf_kernel *kernel,
+			       const struct perf_programs *programs, struct buf *out)
+{
+	array_for_each(module, &kernel->modules) {
+		const struct perf_program *program = perf_programs_find(programs, module->path);
+		char name[MODULE_NAME_SIZE], suffix[MODULE_NAME_SIZE + 3];
+		const struct stated_symbols *symbols;
+
+		if (!program || program->symbols.kind != PROGRAM_MODULE ||
+		    program->symbols.code_offset == OFFSET_UNKNOWN ||
+		    out->len > ADDRESS_TABLE_MAX_SIZE)
+			continue;
+		symbols = &program->symbols;
+		name_module(module->path, name);
+		snprintf(suffix, sizeof(suffix), "\t[%s]", name);
+		add_stated(symbols, module->start + symbols->code_offset - symbols->code_address,
+			   suffix, out);
+	}
+}
+
+/* From the running kernel. */
+
+static int read_whole(const char *path, size_t limit, struct buf *out)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? last_errno() : file_read_fd(fd, limit, out);
+}
+
+/* Whether the ELF notes in @path have this build-id. */
+static bool has_build_id(const char *path, const uint8_t *build_id, uint8_t size)
+{
+	const Elf32_Nhdr header = { sizeof(ELF_NOTE_GNU), size, NT_GNU_BUILD_ID };
+	auto_buf struct buf notes = { 0 }, wanted = { 0 };
+
+	buf_add(&wanted, &header, sizeof(header));
+	buf_add(&wanted, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU));
+	buf_add(&wanted, build_id, size);
+	return size && !wanted.failed && !read_whole(path, NOTES_MAX_SIZE, &notes) &&
+	       memmem(notes.data, notes.len, wanted.data, wanted.len);
+}
+
+static bool has_our_names(const struct perf_kernel *kernel)
+{
+	struct utsname ours;
+
+	return !uname(&ours) && !strcmp(ours.nodename, kernel->host_name) &&
+	       !strcmp(ours.release, kernel->release);
+}
+
+static uint64_t address_of(const char *kallsyms, const char *symbol)
+{
+	char word[sizeof(((struct kernel_anchor *)NULL)->symbol) + 2];
+
+	snprintf(word, sizeof(word), " %s\n", symbol);
+	return kallsyms_find_address(kallsyms, word);
+}
+
+/* perf ends the map with the kernel's text or its data, by its version. */
+static bool has_same_map(const struct perf_kernel *kernel, const char *kallsyms)
+{
+	return kernel->end &&
+	       address_of(kallsyms, kernel->anchor.symbol) == kernel->anchor.address &&
+	       (address_of(kallsyms, "_etext") == kernel->end ||
+		address_of(kallsyms, "_edata") == kernel->end);
+}
+
+/* Appends a line of last_boot_info for each module that is loaded now in the same build. */
+static void list_same_modules(const struct perf_kernel *kernel,
+			      const struct perf_programs *programs, struct buf *info)
+{
+	array_for_each(module, &kernel->modules) {
+		const struct perf_program *program = perf_programs_find(programs, module->path);
+		char name[MODULE_NAME_SIZE], notes[PATH_MAX];
+
+		name_module(module->path, name);
+		snprintf(notes, sizeof(notes), "/sys/module/%s/notes/.note.gnu.build-id", name);
+		if (program && has_build_id(notes, program->build_id, program->build_id_size))
+			buf_printf(info, "%" PRIx64 "\t%s\n", module->start, name);
+	}
+}
+
+static int add_moved(const struct perf_kernel *kernel, const struct perf_programs *programs,
+		     struct buf *kallsyms, struct buf *out)
+{
+	uint64_t now = address_of(kallsyms->data, kernel->anchor.symbol);
+	uint64_t shift = now - kernel->anchor.address;
+	auto_buf struct buf info = { 0 }, loaded = { 0 };
+	const char *first_of_module;
+
+	if (!now)
+		return 0;
+	list_same_modules(kernel, programs, &info);
+	/* The usual case needs no rewriting, since the modules' symbols come last. */
+	if (!shift && !info.len && !info.failed) {
+		first_of_module = strstr(kallsyms->data, "\t[");
+		if (first_of_module)
+			kallsyms->len = first_of_module - kallsyms->data;
+		while (kallsyms->len && kallsyms->data[kallsyms->len - 1] != '\n')
+			kallsyms->len--;
+		buf_add(out, kallsyms->data, kallsyms->len);
+		return 0;
+	}
+	buf_printf(&info, "text delta:\t%" PRIu64 "\ndata delta:\t%" PRIu64 "\n", shift, shift);
+	if (read_whole("/proc/modules", ADDRESS_TABLE_MAX_SIZE, &loaded))
+		buf_clear(&loaded);
+	if (!buf_string(&info) || !buf_string(&loaded))
+		return -ENOMEM;
+	return boot_info_kallsyms(&(struct boot_texts){ info.data, kallsyms->data, loaded.data },
+				  out);
+}
+
+/* A pipe has no build-id. Then the names, the place and the size of the kernel must all agree. */
+static int add_running(const struct perf_kernel *kernel, const struct perf_programs *programs,
+		       struct buf *out)
+{
+	const struct perf_program *listed = perf_programs_find(programs, PERF_KERNEL_NAME);
+	struct bytes build_id = { kernel->build_id, kernel->build_id_size };
+	auto_buf struct buf kallsyms = { 0 };
+	int err;
+
+	if (!build_id.len && listed)
+		build_id = (struct bytes){ listed->build_id, listed->build_id_size };
+	if (!kernel->anchor.address ||
+	    !(build_id.len ? has_build_id("/sys/kernel/notes", build_id.data, build_id.len) :
+			     has_our_names(kernel)))
+		return 0;
+	err = read_whole("/proc/kallsyms", ADDRESS_TABLE_MAX_SIZE, &kallsyms);
+	if (err)
+		return is_shortage(err) ? err : 0;
+	if (!build_id.len && !has_same_map(kernel, kallsyms.data))
+		return 0;
+	return add_moved(kernel, programs, &kallsyms, out);
+}
+
+int perf_kernel_symbols(const struct perf_kernel *kernel, const struct perf_programs *programs,
+			struct buf *out)
+{
+	const struct perf_program *listed = perf_programs_find(programs, PERF_KERNEL_NAME);
+
+	if (kernel->symbols.len) {
+		buf_add(out, kernel->symbols.data, strlen(kernel->symbols.data));
+		return 0;
+	}
+	if (!programs->is_of_simpleperf)
+		return add_running(kernel, programs, out);
+	if (listed)
+		add_stated(&listed->symbols, 0, "", out);
+	add_stated_modules(kernel, programs, out);
+	return 0;
+}
