@@ -6,6 +6,7 @@
 struct process {
 	struct hash_link link;
 	int32_t tgid;
+	uint64_t known_since;
 	struct address_space *space; /* may be NULL, as may the next */
 
 	/* Until the last exec is known to be over: what it replaced, and the first sample since. */
@@ -22,6 +23,7 @@ struct address_spaces {
 	struct hash_map living;
 	struct hash_map ended;
 	size_t mapping_count;
+	uint64_t now;
 };
 
 static const struct address_space no_space;
@@ -83,9 +85,9 @@ static void space_insert(struct address_space *space, const struct mapping *adde
 	    space->count - (last - first) + count <= PROCESS_MAPPINGS_MAX) {
 		const struct mapping *cut = &space->items[last - 1];
 
-		pieces[count++] =
-			(struct mapping){ added->end, cut->end, mapping_offset_of(cut, added->end),
-					  cut->object };
+		pieces[count] = *cut;
+		pieces[count].start = added->end;
+		pieces[count++].offset = mapping_offset_of(cut, added->end);
 	}
 	memmove(space->items + first + count, space->items + last,
 		(space->count - last) * sizeof(*pieces));
@@ -175,6 +177,7 @@ static struct process *add_process(struct address_spaces *spaces, int32_t tgid)
 	if (!process)
 		return NULL;
 	process->tgid = tgid;
+	process->known_since = spaces->now;
 	return move_process(spaces, process, &spaces->living) ? process : NULL;
 }
 
@@ -188,6 +191,11 @@ void address_spaces_destroy(struct address_spaces *spaces)
 	if (spaces)
 		address_spaces_forget(spaces, 0);
 	free(spaces);
+}
+
+void address_spaces_advance(struct address_spaces *spaces, uint64_t time)
+{
+	spaces->now = time;
 }
 
 static void finish_exec(struct address_spaces *spaces, struct process *process)
@@ -220,7 +228,7 @@ int address_spaces_map(struct address_spaces *spaces, int32_t tgid, uint64_t sta
 	if (process->before_exec && has_vdso(process->space))
 		finish_exec(spaces, process);
 	spaces->mapping_count -= process->space->count;
-	space_insert(process->space, &(struct mapping){ start, end, offset, object });
+	space_insert(process->space, &(struct mapping){ start, end, offset, object, spaces->now });
 	spaces->mapping_count += process->space->count;
 	keep_within_limits(spaces);
 	return 0;
@@ -322,4 +330,13 @@ const struct address_space *address_spaces_at_sample(struct address_spaces *spac
 	if (*ret_phase == EXEC_DONE)
 		finish_exec(spaces, process);
 	return process->space ?: &no_space;
+}
+
+const struct address_space *address_spaces_since(struct address_spaces *spaces, int32_t tgid,
+						 uint64_t time)
+{
+	const struct process *process = find_process(spaces, tgid);
+
+	return process && process->space && process->known_since <= time ? process->space :
+									   &no_space;
 }

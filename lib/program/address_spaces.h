@@ -21,6 +21,9 @@ struct address_spaces;
 struct address_spaces *address_spaces_create(void);
 void address_spaces_destroy(struct address_spaces *spaces); /* accepts NULL */
 
+/* Optional: the time of the calls that follow, for address_spaces_since(). */
+void address_spaces_advance(struct address_spaces *spaces, uint64_t time);
+
 /* It replaces what it overlaps. @object is in a table that outlasts @spaces, or NULL if unknown. */
 int address_spaces_map(struct address_spaces *spaces, int32_t tgid, uint64_t start, uint64_t end,
 		       uint64_t offset, struct object *object);
@@ -41,6 +44,7 @@ struct mapping {
 	uint64_t end;
 	uint64_t offset;
 	struct object *object;
+	uint64_t made_at;
 };
 
 /* In the order of their addresses, with no overlap. */
@@ -59,6 +63,10 @@ enum exec_phase {
 /* The space in which a sample at @ip was taken. It is empty if the process is unknown. */
 const struct address_space *address_spaces_at_sample(struct address_spaces *spaces, int32_t tgid,
 						     uint64_t ip, enum exec_phase *ret_phase);
+
+/* The present space of a process, or an empty one if it was born after @time. */
+const struct address_space *address_spaces_since(struct address_spaces *spaces, int32_t tgid,
+						 uint64_t time);
 
 /* NULL if no mapping has @address. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "program/unwind.h"
 
+#include <elf.h>
+
 #include "program/cfi_cache.h"
 
 struct unwinder {
@@ -234,6 +236,26 @@ static bool is_jit(const struct mapping *mapping)
 	return mapping->offset == mapping->start;
 }
 
+/*
+ * glibc ends clone's table just before the system call, since it would be wrong for the child. The
+ * parent, which may wait there, is as it was. The instruction leaves its own end in rcx.
+ */
+static const struct cfi_row *find_row_before_clone(struct walk *walk,
+						   const struct frame_state *state, uint64_t pc)
+{
+	enum {
+		RAX = 0,
+		RCX = 2,
+		SYSCALL_SIZE = 2
+	};
+	const uint64_t *values = state->registers.values;
+	const struct cfi_row *row = NULL;
+
+	if (walk->convention->elf_machine == EM_X86_64 && values[RCX] == pc && values[RAX])
+		row = find_row(walk, pc - SYSCALL_SIZE - 1);
+	return row && row->kind == CFI_CALL ? row : find_row(walk, pc);
+}
+
 /* Returns whether it came to the outermost frame. */
 static bool walk_frames(struct walk *walk, struct frame_state *state)
 {
@@ -247,6 +269,8 @@ static bool walk_frames(struct walk *walk, struct frame_state *state)
 		if (!mapping)
 			return false;
 		row = is_jit(mapping) ? &no_file : find_row(walk, code);
+		if (row && row->kind == CFI_NO_ROW && state->is_interrupted)
+			row = find_row_before_clone(walk, state, pc);
 		if (!row)
 			return false;
 		/* No call comes before these, so add the byte that readers will take off. */
@@ -357,16 +381,27 @@ static bool has_frame_record(struct walk *walk, uint64_t address)
 	       (int64_t)row->cfa.offset + row->rules[0].offset == convention->word_size;
 }
 
-void unwind_doubtful_chain(struct unwinder *unwinder, int32_t tgid, const uint64_t *addresses,
-			   size_t count, struct user_stack *ret)
+static bool was_mapped(struct walk *walk, uint64_t address, uint64_t time)
 {
-	struct walk walk = { 0 };
+	const struct mapping *mapping = find_mapping(walk, address);
 
-	unwind_chain(unwinder, tgid, addresses, MIN(count, 1), false, ret);
-	if (!count || begin_walk(&walk, unwinder, tgid, addresses[0], ret) != EXEC_DONE)
+	return mapping && mapping->made_at <= time;
+}
+
+void unwind_past_chain(struct unwinder *unwinder, int32_t tgid, uint64_t time,
+		       const uint64_t *addresses, size_t count, struct user_stack *ret)
+{
+	struct walk walk = { &unwinder->cache, address_spaces_since(unwinder->spaces, tgid, time),
+			     .stack = ret };
+
+	if (!was_mapped(&walk, addresses[0], time)) {
+		keep_only_address(ret, addresses[0]);
 		return;
+	}
+	clear_stack(ret);
+	add_frame(&walk, addresses[0]);
 	for (size_t i = 1; i < count; i++)
 		if (!has_frame_record(&walk, addresses[i - 1] - (i > 1)) ||
-		    !find_mapping(&walk, addresses[i] - 1) || !add_frame(&walk, addresses[i]))
+		    !was_mapped(&walk, addresses[i] - 1, time) || !add_frame(&walk, addresses[i]))
 			break;
 }

@@ -39,8 +39,9 @@ void unwind_chain(struct unwinder *unwinder, int32_t tgid, const uint64_t *addre
 		  bool is_whole, struct user_stack *ret);
 
 /*
- * Likewise for a walk by frame pointers through code that may have none. It keeps the ip, and each
- * next address for as long as the tables say that the frame before it had a frame pointer.
+ * For one address or more that the kernel walked at an earlier @time, by frame pointers that the
+ * code may not keep. It keeps the ip, and each next address for as long as the tables say that the
+ * frame before had a frame pointer. Mappings that were made after @time are not used.
  */
-void unwind_doubtful_chain(struct unwinder *unwinder, int32_t tgid, const uint64_t *addresses,
-			   size_t count, struct user_stack *ret);
+void unwind_past_chain(struct unwinder *unwinder, int32_t tgid, uint64_t time,
+		       const uint64_t *addresses, size_t count, struct user_stack *ret);

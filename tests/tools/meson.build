@@ -15,6 +15,30 @@ if not get_option('fuzz')
   executable('waiters', 'waiters.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 endif
 
+# These are unwound, so they are built as a distribution would, whatever this build is.
+as_shipped = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']
+no_frame_pointer = ['-fomit-frame-pointer', '-fasynchronous-unwind-tables']
+if host_machine.cpu_family() == 'x86_64' and not get_option('fuzz')
+  executable(
+    'stack-tour',
+    'stack-tour.c',
+    c_args: no_frame_pointer,
+    dependencies: dependency('threads'),
+    link_args: '-Wl,-z,lazy',
+    override_options: as_shipped,
+  )
+  executable(
+    'stack-tour-32',
+    'stack-tour-32.c',
+    c_args: [no_frame_pointer, '-m32', '-ffreestanding', '-fno-stack-protector'],
+    link_args: ['-m32', '-nostdlib', '-static'],
+    override_options: as_shipped,
+  )
+  if add_languages('cpp', native: false, required: false)
+    executable('stack-tour-cxx', 'stack-tour.cc', cpp_args: no_frame_pointer, override_options: as_shipped)
+  endif
+endif
+
 shared_module('pause-after-ioctl', 'pause-after-ioctl.c', name_prefix: '')
 
 if get_option('mount')

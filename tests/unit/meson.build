@@ -16,6 +16,7 @@ small_summaries = declare_dependency(
 )
 
 unit_tests = {
+  'address_spaces': [],
   'api': [library_dep],
   'boot_info': [],
   'dat': [],
@@ -55,6 +56,10 @@ unit_tests = {
 }
 if libbpf.found()
   unit_tests += { 'enums': [] }
+endif
+if libdw.found() and host_machine.cpu_family() == 'x86_64' and not get_option('fuzz')
+  tools = meson.project_build_root() / 'tests/tools'
+  unit_tests += { 'unwind': [declare_dependency(compile_args: '-DTOOLS="@0@"'.format(tools))] }
 endif
 if liburing.found()
   unit_tests += { 'disk': [declare_dependency(link_args: '-Wl,--wrap=io_uring_submit')] }
