@@ -57,3 +57,15 @@ char *drop_carriage_returns(char *text)
 	*to = '\0';
 	return text;
 }
+
+void blank_lines_with_nuls(char *text, size_t len)
+{
+	char *end = text + len;
+
+	for (char *nul; (nul = memchr(text, '\0', end - text));) {
+		char *before = memrchr(text, '\n', nul - text), *line = before ? before + 1 : text;
+
+		text = memchr(nul, '\n', end - nul) ?: end;
+		memset(line, ' ', text - line);
+	}
+}

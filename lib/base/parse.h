@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /* Reads digits in @base (at most 16) from *@text and moves it past them. */
@@ -19,3 +20,6 @@ char *to_lower_case(char *text);
 
 /* For a file that has come through a terminal, as with adb shell. Returns @text. */
 char *drop_carriage_returns(char *text);
+
+/* A NUL, as a crash leaves, would hide all the lines after its own. This makes that line spaces. */
+void blank_lines_with_nuls(char *text, size_t len);

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "export/bundle.h"
 
+#include <ctype.h>
 #include <limits.h>
+#include <stdio.h>
 
 #include "export/export.h"
 #include "source/kernel/task_table.h"
@@ -23,6 +25,21 @@ void bundle_deinit(struct bundle *bundle)
 		buf_deinit(&bundle->texts[i]);
 }
 
+/* See COUNTER_SYSTEM_PREFIX. */
+static void move_name_to_system(struct bundled_format *format)
+{
+	char *end = memchr(format->text, '\n', format->len);
+	char *space = end ? memchr(format->text, ' ', end - format->text) : NULL;
+
+	if (!space)
+		return;
+	snprintf(format->system, sizeof(format->system), COUNTER_SYSTEM_PREFIX "%.*s",
+		 (int)(end - space - 1), space + 1);
+	for (char *at = space + 1; at < end; at++)
+		if (!isalnum((unsigned char)*at))
+			*at = '_';
+}
+
 void bundle_add_format(struct bundle *bundle, const char *system, const char *format, size_t len)
 {
 	auto_free struct bundled_format *copy = calloc(1, sizeof(*copy) + len);
@@ -36,6 +53,8 @@ void bundle_add_format(struct bundle *bundle, const char *system, const char *fo
 	copy->len = len;
 	if (len)
 		memcpy(copy->text, format, len);
+	if (!strcmp(system, SAMPLE_SYSTEM))
+		move_name_to_system(copy);
 	array_put(&bundle->formats, take_ptr(copy));
 }
 

@@ -4,6 +4,7 @@
 #include <search.h>
 
 #include "block/notes.h"
+#include "decode/symbols/object_notes.h"
 #include "export/export.h"
 #include "source/kernel/task_table.h"
 #include "stage/in_view.h"
@@ -28,6 +29,7 @@ static struct catalog *catalog_of(const struct export_usage *usage)
 struct partial_usage {
 	void *sightings;
 	struct export_times times;
+	struct object_usage names;
 	struct buf text;
 };
 
@@ -36,6 +38,7 @@ void export_usage_destroy(void *state)
 	struct export_usage *usage = state;
 
 	symtab_usage_destroy(usage->symbols);
+	object_usage_deinit(&usage->names);
 	free(usage->has_type);
 	free(usage->ids);
 	tdestroy(usage->sightings, free);
@@ -239,6 +242,17 @@ void export_usage_print_history(const struct export_usage *usage, struct buf *he
 	task_history_print(reader_streams(usage->reader)->tasks, &request, NULL, header_event);
 }
 
+void export_usage_print_names(struct export_usage *usage, struct buf *header_event)
+{
+	size_t room = TGIDS_MAX_TEXT - MIN(header_event->len, TGIDS_MAX_TEXT);
+
+	if (!object_usage_write(&usage->names, EXPORTED_OBJECT_PREFIX, room, header_event))
+		error_log_add(
+			reader_instance(usage->reader)->source->log,
+			"a trace.dat has room for %zu MiB of names, so some frames have none: export less at a time",
+			TGIDS_MAX_TEXT / MIB);
+}
+
 static bool note_tasks(void **sightings, const struct batch *batch)
 {
 	const struct task *last = NULL;
@@ -275,7 +289,9 @@ static void note_times(struct export_times *times, const struct batch *batch, ui
 static int reduce(const struct render_job *job, void *context)
 {
 	const struct export_usage *usage = job->state;
+	struct objects *objects = symtab_objects(job->batch->symtab);
 	struct partial_usage *partial = context;
+	int err = 0;
 
 	/* The addresses in use are those that printing looks up. */
 	printer_use(job->printer, job->batch->symtab, usage->symbols);
@@ -289,12 +305,15 @@ static int reduce(const struct render_job *job, void *context)
 			continue;
 		if (!usage->has_type[record.type->index])
 			usage->has_type[record.type->index] = true;
-		printer_print(job->printer, &record, PRINT_NO_NAME, &partial->text);
+		if (record.type->stack != STACK_USER)
+			printer_print(job->printer, &record, PRINT_NO_NAME, &partial->text);
+		else if (usage->keeps_names && !err)
+			err = object_usage_add(&partial->names, objects, &record);
 		partial->text.len = 0;
 	}
 	printer_use(job->printer, job->batch->symtab, NULL);
 	note_times(&partial->times, job->batch, reader_streams(usage->reader)->clock_epoch);
-	return note_tasks(&partial->sightings, job->batch) && !partial->text.failed ? 0 : -ENOMEM;
+	return note_tasks(&partial->sightings, job->batch) && !partial->text.failed ? err : -ENOMEM;
 }
 
 struct combining {
@@ -320,7 +339,7 @@ static int combine(void *state, const void *context)
 		widen(&combining.usage->times, partial->times.first, partial->times.last);
 	combining.usage->times.has_other_clock |= partial->times.has_other_clock;
 	twalk_r(partial->sightings, combine_sighting, &combining);
-	return combining.err;
+	return combining.err ?: object_usage_merge(&combining.usage->names, &partial->names);
 }
 
 static void deinit_partial(void *context)
@@ -328,6 +347,7 @@ static void deinit_partial(void *context)
 	struct partial_usage *partial = context;
 
 	tdestroy(partial->sightings, free);
+	object_usage_deinit(&partial->names);
 	buf_deinit(&partial->text);
 }
 
@@ -337,23 +357,39 @@ const struct reducer export_usage_reducer = { .partial_size = sizeof(struct part
 					      .combine = combine,
 					      .deinit = deinit_partial };
 
-/* A file has one format for each id, where a replaced probe may have had two. */
+/* Returns whether @id was free. */
+static bool take_id(uint8_t *is_taken, uint16_t id)
+{
+	bool was_free = !(is_taken[id / 8] >> id % 8 & 1);
+
+	is_taken[id / 8] |= 1 << id % 8;
+	return was_free;
+}
+
+/*
+ * A file has one format for each id, where a replaced probe may have had two. And trace-cmd takes
+ * the id after that of user_stack for the blk tracer's, whatever format has it.
+ */
 static void settle_ids(struct export_usage *usage)
 {
 	uint8_t is_taken[(UINT16_MAX + 1) / 8] = { 0 };
 	uint16_t spare = UINT16_MAX;
 
 	for (size_t i = 0; i < usage->type_count; i++) {
-		uint16_t id = catalog_type_at(catalog_of(usage), i)->id;
+		const struct event_type *type = catalog_type_at(catalog_of(usage), i);
 
-		if (!usage->has_type[i])
+		if (usage->has_type[i] && event_type_is(type, "ftrace", "user_stack"))
+			take_id(is_taken, type->id + 1);
+	}
+	for (size_t i = 0; i < usage->type_count; i++) {
+		const struct event_type *type = catalog_type_at(catalog_of(usage), i);
+
+		if (!usage->has_type[i] || take_id(is_taken, type->id) ||
+		    event_type_is(type, "ftrace", BLK_EVENT))
 			continue;
-		if (is_taken[id / 8] >> id % 8 & 1) {
-			while (spare > 1 && is_taken[spare / 8] >> spare % 8 & 1)
-				spare--;
-			id = usage->ids[i] = spare;
-		}
-		is_taken[id / 8] |= 1 << id % 8;
+		while (spare > 1 && !take_id(is_taken, spare))
+			spare--;
+		usage->ids[i] = spare;
 	}
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Which formats, symbols and tasks an export has, found while it is measured. */
+/* Which formats, symbols, names and tasks an export has, found while it is measured. */
 #pragma once
 
+#include "decode/symbols/object_usage.h"
 #include "export/bundle.h"
 #include "sink/sink.h"
 
@@ -22,6 +23,8 @@ struct export_usage {
 	uint16_t *ids;
 	void *sightings; /* of tasks: a tsearch() tree */
 	struct export_times times;
+	bool keeps_names; /* of user stacks' frames; the sink sets it */
+	struct object_usage names;
 };
 
 /* For a sink whose state is @size bytes, zeroed but for the struct export_usage that starts it. */
@@ -49,6 +52,9 @@ void export_usage_print_notes(const struct export_usage *usage, struct buf *head
 
 /* Appends the tasks' history after those, unless the export's own events tell all of it. */
 void export_usage_print_history(const struct export_usage *usage, struct buf *header_event);
+
+/* Appends the objects and names in use, in the room that the other notes have left. */
+void export_usage_print_names(struct export_usage *usage, struct buf *header_event);
 
 static inline uint16_t export_usage_id(const struct export_usage *usage,
 				       const struct event_type *type)

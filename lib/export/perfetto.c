@@ -252,7 +252,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	return 0;
 }
 
-const struct sink perfetto_sink = { .reader_flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY |
+const struct sink perfetto_sink = { .reader_flags = READER_GOES_BY_STREAM | READER_CUTS_EXACTLY |
 						    READER_LOOKS_AHEAD | READER_NEEDS_TGIDS |
 						    READER_KEEPS_SWITCHES,
 				    .stacks = STACKS_ALWAYS,

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Version 6, as in trace-cmd.dat.v6(5): a header, and then each CPU's sub-buffers. */
+/*
+ * Version 6, as in trace-cmd.dat.v6(5): a header, and then each stream's sub-buffers. The perf
+ * buffers are an instance of their own, so that each stream keeps its own order and gaps.
+ */
 #include "block/packer.h"
 #include "export/export.h"
 #include "export/export_coverage.h"
@@ -32,6 +35,7 @@ static int start(const struct sink *sink, struct reader *reader, void **ret, str
 	}
 	export = *ret;
 	export->kept = kept;
+	export->usage.keeps_names = true;
 	if (!export_coverage_use(&kept, &export->usage))
 		return 0;
 	destroy(take_ptr(*ret));
@@ -47,28 +51,80 @@ static void render(const struct render_job *job, struct buf *out)
 	pack_subbufs(&packing, job->batch, out);
 }
 
-/* Each CPU's offset and size, the clock, and padding up to the first sub-buffer. */
-static void add_cpu_table(const struct stream_set *set, const uint64_t *sizes, uint32_t cpu_count,
-			  const struct buf *clock, struct buf *out)
+/* Where the streams' sub-buffers are. */
+struct dat_data {
+	const struct stream_set *set;
+	const uint64_t *sizes; /* by stream */
+	uint32_t cpu_count;
+	struct buf clock;
+	uint64_t offset;
+};
+
+static bool has_samples_apart(const struct dat_data *data)
 {
+	for (size_t i = 0; i < data->set->count; i++)
+		if (data->set->streams[i]->kind == STREAM_PERF && data->sizes[i])
+			return true;
+	return false;
+}
+
+static size_t cpu_table_size(const struct dat_data *data)
+{
+	return DAT_TAG_SIZE + (size_t)16 * data->cpu_count + 8 + data->clock.len;
+}
+
+/* The offset and size of each CPU's stream of @kind, and the clock. */
+static void add_cpu_table(const struct dat_data *data, enum stream_kind kind, struct buf *out)
+{
+	const struct stream_set *set = data->set;
 	struct abi abi = set->layout.abi;
-	uint64_t first =
-		ROUND_UP(out->len + (size_t)16 * cpu_count + 8 + clock->len, set->layout.size);
-	uint64_t offset = first;
+	uint64_t offset = data->offset;
 	size_t stream = 0;
 
-	for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-		uint64_t size = 0;
+	buf_add(out, DAT_DATA_TAG, DAT_TAG_SIZE);
+	for (uint32_t cpu = 0; cpu < data->cpu_count; cpu++) {
+		uint64_t start = offset, size = 0;
 
-		while (stream < set->count && set->streams[stream]->cpu == cpu)
-			size += sizes[stream++];
-		add_integer(out, abi, offset, 8);
+		for (; stream < set->count && set->streams[stream]->cpu == cpu; stream++) {
+			if (set->streams[stream]->kind == kind) {
+				start = offset;
+				size = data->sizes[stream];
+			}
+			offset += data->sizes[stream];
+		}
+		add_integer(out, abi, start, 8);
 		add_integer(out, abi, size, 8);
-		offset += size;
 	}
-	add_integer(out, abi, clock->len, 8);
-	buf_add(out, clock->data, clock->len);
-	buf_fill(out, 0, first - out->len);
+	add_integer(out, abi, data->clock.len, 8);
+	buf_add(out, data->clock.data, data->clock.len);
+}
+
+/* It is the last option, and its table follows the top level's. */
+static void add_samples_option(const struct dat_data *data, struct buf *out)
+{
+	struct abi abi = data->set->layout.abi;
+	size_t size = 8 + sizeof(DAT_SAMPLES_INSTANCE);
+
+	add_integer(out, abi, DAT_OPTION_BUFFER, 2);
+	add_integer(out, abi, size, 4);
+	add_integer(out, abi, out->len + size + 2 + cpu_table_size(data), 8);
+	buf_add(out, DAT_SAMPLES_INSTANCE, sizeof(DAT_SAMPLES_INSTANCE));
+}
+
+/* Ends the options, and goes on up to the first sub-buffer. */
+static void add_instances(struct dat_data *data, struct buf *out)
+{
+	const struct subbuf_layout *layout = &data->set->layout;
+	bool has_samples = has_samples_apart(data);
+
+	if (has_samples)
+		add_samples_option(data, out);
+	add_integer(out, layout->abi, DAT_OPTION_DONE, 2);
+	data->offset = ROUND_UP(out->len + (1 + has_samples) * cpu_table_size(data), layout->size);
+	add_cpu_table(data, STREAM_RING, out);
+	if (has_samples)
+		add_cpu_table(data, STREAM_PERF, out);
+	buf_fill(out, 0, data->offset - out->len);
 }
 
 static void add_text_option(struct buf *out, struct abi abi, enum dat_option id, struct buf *text)
@@ -97,9 +153,10 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	struct dat_export *export = state;
 	struct export_usage *usage = &export->usage;
 	const struct stream_set *set = reader_streams(usage->reader);
-	uint32_t cpu_count = set->count ? set->streams[set->count - 1]->cpu + 1 : 1;
+	struct dat_data data = { set, sizes,
+				 .cpu_count =
+					 set->count ? set->streams[set->count - 1]->cpu + 1 : 1 };
 	struct abi abi = set->layout.abi;
-	auto_buf struct buf clock = { 0 };
 	struct bundle bundle = { 0 };
 	int err = export_usage_finish(usage, &bundle, error);
 
@@ -107,21 +164,21 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	export_usage_print_history(usage, &bundle.texts[TEXT_HEADER_EVENT]);
 	coverage_print(&export->kept.coverage, EXPORTED_COVERAGE_PREFIX,
 		       &bundle.texts[TEXT_HEADER_EVENT]);
+	export_usage_print_names(usage, &bundle.texts[TEXT_HEADER_EVENT]);
 	bundle_write(&bundle, &set->layout, "6", out);
 	bundle_deinit(&bundle);
 
-	buf_printf(&clock, "[%s]\n", set->clock.name);
-	add_integer(out, abi, cpu_count, 4);
+	buf_printf(&data.clock, "[%s]\n", set->clock.name);
+	add_integer(out, abi, data.cpu_count, 4);
 	buf_add(out, DAT_OPTIONS_TAG, DAT_TAG_SIZE);
-	add_text_option(out, abi, DAT_OPTION_CLOCK, &clock);
+	add_text_option(out, abi, DAT_OPTION_CLOCK, &data.clock);
 	add_uname(out, reader_instance(usage->reader)->source);
-	add_integer(out, abi, DAT_OPTION_DONE, 2);
-	buf_add(out, DAT_DATA_TAG, DAT_TAG_SIZE);
-	add_cpu_table(set, sizes, cpu_count, &clock, out);
+	add_instances(&data, out);
+	buf_deinit(&data.clock);
 	return err;
 }
 
-const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY |
+const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_STREAM | READER_CUTS_EXACTLY |
 						     READER_KEEPS_SWITCHES,
 				     .stacks = STACKS_ALWAYS,
 				     .start = start,

@@ -129,17 +129,6 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	return err;
 }
 
-/* Where the lanes of one CPU end, which begin at @begin. */
-static size_t end_of_cpu(const struct reader *reader, size_t begin)
-{
-	struct cpu_stream *const *streams = reader->set.streams;
-	size_t end = begin;
-
-	while (end < reader->cutter.count && streams[end]->cpu == streams[begin]->cpu)
-		end++;
-	return end;
-}
-
 int reader_seek(struct reader *reader, struct error *error)
 {
 	struct cutter *cutter = &reader->cutter;
@@ -149,8 +138,8 @@ int reader_seek(struct reader *reader, struct error *error)
 	cutter->looks_ahead = reader->flags & READER_LOOKS_AHEAD;
 	/* Nothing in a pinned range can be dropped, so a stretched one would overfill keep=. */
 	cutter->may_end_with_gap = reader->flags & READER_PINS_RANGE;
-	if (reader->flags & READER_GOES_BY_CPU)
-		cutter->end = end_of_cpu(reader, 0);
+	if (reader->flags & READER_GOES_BY_STREAM)
+		cutter->end = MIN(1, cutter->count);
 	return more;
 }
 
@@ -407,8 +396,7 @@ static int cut_finite(struct reader *reader, size_t size, struct range *range)
 	result = cutter_next(cutter, size, range);
 	if (result != CUT_ENDED || cutter->end == cutter->count)
 		return result;
-	cutter->begin = cutter->end;
-	cutter->end = end_of_cpu(reader, cutter->begin);
+	cutter->begin = cutter->end++;
 	range->is_last = false;
 	return CUT_MORE;
 }
@@ -527,7 +515,7 @@ int reader_add_stacks(const struct reader *reader, unsigned int kinds, struct ba
 			    (i && gives_unasked(reader, parts[i], batch->symtab)))
 				continue;
 			array_put(spare, parts[i]);
-			if (reader->flags & READER_GOES_BY_CPU)
+			if (reader->flags & READER_GOES_BY_STREAM)
 				restore_order(spare);
 		}
 	}
@@ -559,9 +547,7 @@ static size_t lanes_read(const struct reader *reader)
 
 size_t reader_bookmark_size(const struct reader *reader)
 {
-	size_t lanes = reader->flags & READER_GOES_BY_CPU ? STREAM_KIND_COUNT : lanes_read(reader);
-
-	return sizeof(struct bookmark) + lanes * sizeof(struct cursor_place);
+	return sizeof(struct bookmark) + lanes_read(reader) * sizeof(struct cursor_place);
 }
 
 void reader_save(const struct reader *reader, void *bookmark)
@@ -588,8 +574,8 @@ void reader_restore(struct reader *reader, const void *bookmark)
 	if (cutter->begin != saved->first_lane)
 		rest_cursors(cutter);
 	cutter->begin = saved->first_lane;
-	if (reader->flags & READER_GOES_BY_CPU)
-		cutter->end = end_of_cpu(reader, cutter->begin);
+	if (reader->flags & READER_GOES_BY_STREAM)
+		cutter->end = MIN(cutter->begin + 1, cutter->count);
 	for (size_t i = 0; i < lanes_read(reader); i++)
 		cursor_move_to(&cutter->lanes[cutter->begin + i].cursor, saved->places[i]);
 }

@@ -16,10 +16,10 @@
 struct reader;
 
 enum reader_flag {
-	READER_GIVES_TOKENS = 1 << 0, /* they will be taken from its batches */
-	READER_CUTS_EXACTLY = 1 << 1, /* if it ends, it is cut event by event */
-	READER_GOES_BY_CPU = 1 << 2,  /* all of one CPU, and then all of the next */
-	READER_LOOKS_AHEAD = 1 << 3,  /* its batches have a lookahead */
+	READER_GIVES_TOKENS = 1 << 0,	/* they will be taken from its batches */
+	READER_CUTS_EXACTLY = 1 << 1,	/* if it ends, it is cut event by event */
+	READER_GOES_BY_STREAM = 1 << 2, /* all of one, and then all of the next */
+	READER_LOOKS_AHEAD = 1 << 3,	/* its batches have a lookahead */
 	READER_TICKS = 1 << 4, /* if endless, it gives empty ranges too, as their end_time rises */
 	READER_IS_AWAITED = 1 << 5,  /* it follows a ring for a file that ends */
 	READER_NEEDS_TGIDS = 1 << 6, /* whatever its view */
@@ -126,7 +126,7 @@ void reader_served_raw(struct reader *reader, struct position position);
 
 /* For a reader that ends. */
 
-/* A bookmark is plain bytes. From one it cuts the same ranges again, up to any change of CPU. */
+/* A bookmark is plain bytes. From one it cuts the same ranges again, up to any change of stream. */
 size_t reader_bookmark_size(const struct reader *reader);
 void reader_save(const struct reader *reader, void *bookmark);
 void reader_restore(struct reader *reader, const void *bookmark);

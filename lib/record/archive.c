@@ -44,21 +44,36 @@ static int save_text(const struct archive *archive, enum source_text which)
 	return err == -ENOENT ? 0 : err ?: append_to(archive, recording_text_file(which), &text);
 }
 
-static int save_description(const struct archive *archive, struct abi abi)
+/* Appends @key and a list of @cpus, unless there are none. */
+static void print_cpus(const char *key, const struct cpu_set *cpus, struct buf *out)
 {
+	const char *before = key;
+
+	for_each_cpu(cpu, cpus) {
+		buf_printf(out, "%s%u", before, cpu);
+		before = ",";
+	}
+}
+
+static int save_description(const struct archive *archive, const struct stream_set *set)
+{
+	const char *machine = source_machine(archive->instance->source);
 	auto_buf struct buf text = { 0 };
-	const char *machine = source_machine(archive->instance->source), *before = "";
+	struct abi abi = set->layout.abi;
+	struct cpu_set sampled = { 0 };
+	bool is_plain;
 
 	if (!machine)
 		return -ENOMEM;
-	buf_printf(&text, RECORDING_TITLE "%d\nbyte_order: %s\nlong_size: %u\ncpus: ",
-		   instance_unseen_events(archive->instance) ? RECORDING_VERSION :
-							       RECORDING_PLAIN_VERSION,
+	for (size_t i = 0; i < set->count; i++)
+		if (set->streams[i]->kind == STREAM_PERF)
+			cpu_set_add(&sampled, set->streams[i]->cpu);
+	is_plain = !instance_unseen_events(archive->instance) && !cpu_set_count(&sampled);
+	buf_printf(&text, RECORDING_TITLE "%d\nbyte_order: %s\nlong_size: %u",
+		   is_plain ? RECORDING_PLAIN_VERSION : RECORDING_VERSION,
 		   abi.big_endian ? "big" : "little", abi.long_size);
-	for_each_cpu(cpu, &archive->instance->cpus) {
-		buf_printf(&text, "%s%u", before, cpu);
-		before = ",";
-	}
+	print_cpus("\ncpus: ", &archive->instance->cpus, &text);
+	print_cpus(RECORDING_SAMPLED_KEY, &sampled, &text);
 	buf_add_str(&text, RECORDING_NUMBERED);
 	if (*machine)
 		buf_printf(&text, "machine: %s\n", machine);
@@ -74,10 +89,14 @@ static int save_wall_steps(struct archive *archive)
 	return text.len || text.failed ? append_to(archive, RECORDING_WALL_FILE, &text) : 0;
 }
 
-static int save_tasks(struct archive *archive)
+static int save_journals(struct archive *archive)
 {
-	return task_journal_write(&archive->tasks, archive->instance, archive->dir,
-				  archive->max_size ? archive->segment_limit : 0);
+	uint64_t max_size = archive->max_size ? archive->segment_limit : 0;
+	int err = task_journal_write(&archive->tasks, archive->instance, archive->dir, max_size);
+
+	return err   ?:
+		       name_journal_write(&archive->names, archive->dir, max_size,
+					  archive->first_segment);
 }
 
 static char *name_segment(uint64_t number, char name[SEGMENT_NAME_SIZE])
@@ -152,7 +171,7 @@ static int start_marks(struct archive *archive, const struct stream_set *set)
 	for (size_t i = 0; i < set->count; i++)
 		archive->marks[archive->mark_count++] =
 			(struct frame_mark){ { set->streams[i]->cpu, set->clock_epoch, set->clock,
-					       STREAM_RING },
+					       set->streams[i]->kind },
 					     0,
 					     set->streams[i]->base.seq };
 	return 0;
@@ -183,7 +202,7 @@ int archive_init(struct archive *archive, int dir, struct instance *instance,
 	err = save_wall_steps(archive);
 	if (err)
 		return err;
-	err = save_tasks(archive);
+	err = save_journals(archive);
 	if (err)
 		return err;
 	err = start_marks(archive, set);
@@ -193,7 +212,7 @@ int archive_init(struct archive *archive, int dir, struct instance *instance,
 	if (err)
 		return err;
 	/* The description comes last, since it is what makes the directory a recording. */
-	return save_description(archive, set->layout.abi);
+	return save_description(archive, set);
 }
 
 void archive_deinit(struct archive *archive)
@@ -202,6 +221,7 @@ void archive_deinit(struct archive *archive)
 	close_guarded(&archive->segment);
 	close(archive->dir);
 	symtab_unref(archive->saved_symtab);
+	name_journal_deinit(&archive->names);
 	free(archive->saved_types);
 	free(archive->marks);
 	array_deinit(&archive->droppable_events);
@@ -218,6 +238,7 @@ void archive_erase(struct archive *archive)
 	unlinkat(archive->dir, RECORDING_FORMATS_FILE, 0);
 	unlinkat(archive->dir, RECORDING_WALL_FILE, 0);
 	unlinkat(archive->dir, RECORDING_TASKS_FILE, 0);
+	unlinkat(archive->dir, RECORDING_NAMES_FILE, 0);
 	unlinkat(archive->dir, RECORDING_COVERAGE_FILE, 0);
 	unlinkat(archive->dir, RECORDING_END_FILE, 0);
 	unlinkat(archive->dir, RECORDING_VERSION_FILE, 0);
@@ -311,14 +332,14 @@ int archive_flush(struct archive *archive, bool waits)
 {
 	const struct buf *buffer = disk_buffer(&archive->disk);
 	uint64_t offset = archive->segment_size;
-	int tasks_err = save_tasks(archive), err;
+	int journal_err = save_journals(archive), err;
 
 	archive->segment_size += buffer->len;
 	if (buffer->len || buffer->failed)
 		disk_submit(&archive->disk, archive->segment, offset);
 	err = disk_settle(&archive->disk, waits);
 	count_written_frames(archive);
-	return err ?: tasks_err;
+	return err ?: journal_err;
 }
 
 /* A recording has one set of tables, and two boots give one address two meanings. */
@@ -372,13 +393,15 @@ static uint32_t count_events(const struct archive *archive, const struct block *
 	unsigned int unseen = instance_unseen_events(archive->instance);
 	uint32_t count = block->entry_count - block->gap_count;
 	const struct event_type *shown = NULL;
+	bool has_parts = block->origin.kind == STREAM_PERF;
 
-	for (uint32_t i = 0; unseen && i < block->entry_count; i++) {
+	for (uint32_t i = 0; (unseen || has_parts) && i < block->entry_count; i++) {
 		const struct block_entry *entry = &block->entries[i];
 		const struct event_type *type =
 			entry_is_gap(entry) ? shown : block_record(block, entry).type;
 
-		if (type != shown && unseen & TASK_EVENT_BIT(task_event_of(type)))
+		if (type != shown &&
+		    ((type && type->is_part) || unseen & TASK_EVENT_BIT(task_event_of(type))))
 			count--;
 		else
 			shown = type;
@@ -393,6 +416,9 @@ int archive_add(struct archive *archive, size_t index, const struct block *block
 
 	if (!err && used + frame_bound(block) > archive->segment_limit)
 		err = next_segment(archive);
+	if (!err)
+		err = name_journal_add(&archive->names, archive->instance->objects, block,
+				       archive->next_segment - 1);
 	if (err)
 		return err;
 	frame_write(block, archive->format_count, disk_buffer(&archive->disk));

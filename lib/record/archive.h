@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "record/disk.h"
+#include "record/name_journal.h"
 #include "record/task_journal.h"
 #include "source/recording/frame.h"
 
@@ -20,6 +21,7 @@ struct archive {
 	struct disk disk;
 
 	struct task_journal tasks;
+	struct name_journal names;
 	uint32_t format_count;
 	const struct event_type **saved_types; /* by id: the format that the file ends with */
 	struct symtab *saved_symtab;
@@ -28,7 +30,7 @@ struct archive {
 	struct wall_step saved_step; /* the last in the file */
 	struct position undated; /* the newest event, which may need a step that is yet to come */
 	unsigned int coverage_changes; /* as of the last that was saved */
-	struct frame_mark *marks;      /* by rising CPU */
+	struct frame_mark *marks;      /* one for each stream */
 	size_t mark_count;
 
 	uint64_t max_size;

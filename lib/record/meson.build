@@ -3,6 +3,8 @@ lib_sources += files(
   'archive.c',
   'disk.c',
   'disk_thread.c',
+  'journal.c',
+  'name_journal.c',
   'recorder.c',
   'task_journal.c',
 )

@@ -103,7 +103,7 @@ static void publish_totals(struct recorder *recorder)
 	recorder->events = archive_events(&recorder->archive);
 }
 
-/* One block of each CPU. Returns 1 if there is more to do, 0 if not, or an error. */
+/* One block of each stream. Returns 1 if there is more to do, 0 if not, or an error. */
 static int record_round(struct recorder *recorder)
 {
 	struct subscription *subscription = recorder->set.subscription;

@@ -2,13 +2,13 @@
 /* Writes a recording's file of its tasks' histories. All zeroes has written nothing. */
 #pragma once
 
+#include "record/journal.h"
 #include "source/source.h"
 
 struct task_journal {
+	struct journal file;
 	uint64_t serial; /* of the store, at the last write */
 	unsigned int unseen;
-	uint64_t size;
-	uint64_t first_size; /* that of the whole history with which the file starts */
 };
 
 /*

@@ -71,7 +71,8 @@ struct sink {
 	 */
 	int (*digest)(const struct render_job *job, void **ret);
 	render_fn *render;
-	/* With READER_GOES_BY_CPU, @sizes has the rendered size of each of the reader's streams. */
+	/* With READER_GOES_BY_STREAM, @sizes has the rendered size of each of the reader's streams.
+	 */
 	int (*finish)(void *state, const uint64_t *sizes, struct buf *head, struct error *error);
 	/* After finish(): what follows the last batch. */
 	void (*end)(void *state, struct buf *tail);

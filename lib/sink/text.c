@@ -159,12 +159,13 @@ static inline size_t prefix_len(struct prefix_cache *cache, struct item item, st
 
 void text_add_gap(struct item item, struct buf *out)
 {
-	uint64_t lost = item_gap(item)->lost;
+	const struct gap *gap = item_gap(item);
 
 	buf_printf(out, "CPU:%u [LOST ", item.block->origin.cpu);
-	if (lost != LOST_UNKNOWN)
-		buf_printf(out, "%" PRIu64 " ", lost);
-	buf_add_str(out, "EVENTS]\n");
+	if (gap->lost != LOST_UNKNOWN)
+		buf_printf(out, "%" PRIu64 " ", gap->lost);
+	buf_add_str(out, item_is_of_samples(item) ? "SAMPLES" : "EVENTS");
+	buf_add_str(out, gap->cause == LOSS_THROTTLED ? ": THROTTLED]\n" : "]\n");
 }
 
 /* From the event's name to the newline. */

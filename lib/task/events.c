@@ -369,7 +369,7 @@ static void feed_gap(struct feeder *feeder, struct item item, uint64_t latest)
 	uint64_t end = item.entry->time;
 
 	/* Missed probes, late stacks and lost samples hide no event about tasks. */
-	if (cause == LOSS_MISSED || cause == LOSS_LATE || loss_is_of_samples(cause))
+	if (cause == LOSS_MISSED || cause == LOSS_LATE || item_is_of_samples(item))
 		return;
 	if (item.entry + 1 < item.block->entries + item.block->entry_count)
 		end = MAX(end, item.entry[1].time);

@@ -35,7 +35,7 @@ class Type:
     """An event type of a 64-bit machine. Fields are C declarations; a type that is not in CODES is a u64."""
 
     def __init__(self, name: str, fields: Sequence[str], print_format: str = "") -> None:
-        self.system, self.name = name.split(":")
+        self.system, self.name = name.split(":", 1)
         self.fields: list[Field] = []
         self.size = 0
         for declaration in [*COMMON, *fields]:
@@ -217,6 +217,7 @@ class Ring:
         self.start = self.time = 0
         self.gap: Optional[Gap] = None
         self.noted: list[Gap] = []
+        self.has_notes = False
 
     def notes(self) -> bytes:
         gaps = b"".join(struct.pack("<QQI", gap.time, 2**64 - 1 if gap.lost is None else gap.lost,
@@ -235,6 +236,7 @@ class Ring:
         self.records, self.gap = bytearray(), gap
         if gap and gap.cause:
             self.noted.append(gap)
+            self.has_notes = True
 
     def add(self, time: int, payload: bytes) -> None:
         room = PAGE - 32 - len(self.notes())
@@ -257,17 +259,24 @@ def sized(text: str, code: str = "<Q") -> bytes:
 
 def write_trace(path: Path, entries: Iterable[Event | Gap], tasks: Optional[dict[int, str]] = None,
                 symbols: Sequence[str] = (), machine: str = "x86_64", unused: Sequence[Type] = (),
-                dat_options: Sequence[tuple[int, bytes]] = (), notes: str = "") -> None:
-    """Each CPU's entries go in the order given. An empty machine leaves the architecture unknown."""
+                dat_options: Sequence[tuple[int, bytes]] = (), notes: str = "",
+                samples: Iterable[Event | Gap] = ()) -> None:
+    """Each CPU's entries go in the order given. An empty machine leaves the architecture unknown.
+
+    The samples go in streams of their own, as a live trace has them. Those among the entries share their CPU's.
+    """
     numbers = {kind: number for number, kind in enumerate(unused, 1)}
     rings: dict[int, Ring] = defaultdict(Ring)
-    for entry in entries:
-        if isinstance(entry, Gap):
-            rings[entry.cpu].seal(entry)
-            notes = notes or ("#\n" if entry.cause else "")
-        else:
-            number = numbers.setdefault(entry.type, len(numbers) + 1)
-            rings[entry.cpu].add(entry.time, entry.type.pack({"common_type": number, **entry.values}))
+    perf_rings: dict[int, Ring] = defaultdict(Ring)
+    for streams, listed in (rings, entries), (perf_rings, samples):
+        for entry in listed:
+            if isinstance(entry, Gap):
+                streams[entry.cpu].seal(entry)
+            else:
+                number = numbers.setdefault(entry.type, len(numbers) + 1)
+                streams[entry.cpu].add(entry.time, entry.type.pack({"common_type": number, **entry.values}))
+    if perf_rings or any(ring.has_notes for ring in rings.values()):
+        notes = notes or "#\n"
     systems: dict[str, list[bytes]] = defaultdict(list)
     for kind, number in numbers.items():
         systems[kind.system].append(sized(kind.format(number)))
@@ -275,7 +284,8 @@ def write_trace(path: Path, entries: Iterable[Event | Gap], tasks: Optional[dict
     def counted(items: Sequence[bytes]) -> bytes:
         return struct.pack("<I", len(items)) + b"".join(items)
 
-    cpus = [rings[cpu] for cpu in range(max(rings, default=0) + 1)]
+    cpus = range(max([0, *rings, *perf_rings]) + 1)
+    buffers = [rings, perf_rings] if perf_rings else [rings]
     head = b"\x17\x08Dtracing6\0\0\x08" + struct.pack("<I", PAGE)
     head += b"header_page\0" + sized(HEADER_PAGE) + b"header_event\0" + sized(notes and f"# tracefs-view notes 1\n{notes}")
     head += counted(systems.pop("ftrace", []))
@@ -286,10 +296,15 @@ def write_trace(path: Path, entries: Iterable[Event | Gap], tasks: Optional[dict
     if machine:
         head += struct.pack("<H", 5) + sized(f"Linux test 6.12.0 {machine}\0", "<I")
     head += b"".join(struct.pack("<HI", number, len(data)) + data for number, data in dat_options)
-    head += b"\0\0flyrecord\0"
-    offset = start = -(-(len(head) + 16 * len(cpus)) // PAGE) * PAGE
-    for ring in cpus:
-        ring.seal()
-        head += struct.pack("<QQ", offset, len(ring.pages))
-        offset += len(ring.pages)
-    path.write_bytes(head.ljust(start, b"\0") + b"".join(ring.pages for ring in cpus))
+    table_size = 10 + 16 * len(cpus)
+    if perf_rings:
+        head += struct.pack("<HIQ8s", 3, 16, len(head) + 24 + table_size, b"samples")
+    head += b"\0\0"
+    offset = start = -(-(len(head) + len(buffers) * table_size) // PAGE) * PAGE
+    for buffer in buffers:
+        head += b"flyrecord\0"
+        for cpu in cpus:
+            buffer[cpu].seal()
+            head += struct.pack("<QQ", offset, len(buffer[cpu].pages))
+            offset += len(buffer[cpu].pages)
+    path.write_bytes(head.ljust(start, b"\0") + b"".join(buffer[cpu].pages for buffer in buffers for cpu in cpus))

@@ -6,7 +6,7 @@ import random
 import case
 import kernel_events as k
 from rig import records
-from traces import SECOND, Gap, address
+from traces import SECOND, Gap, Programs, address, kernel_stack
 
 CPUS, TASKS = 3, 6
 KINDS = ["syscall", "runqueue", "offcpu", "oncpu", "block", "irq", "softirq", "work", "function", "marker",
@@ -109,6 +109,19 @@ def cut(rng, events):
     return entries
 
 
+def sample_at_random(rng, programs, events):
+    """Some have the very time of an event, and some fall between an event and its stack."""
+    samples = []
+    for event in events:
+        time = event.time + rng.choice([0, 0, 1])
+        if rng.random() < 0.01:
+            samples.append(Gap(event.cpu, rng.choice([3, None]), rng.choice(["samples", "throttled", "slow_reader"]), time))
+        if rng.random() < 0.2 and event.values["common_pid"]:
+            samples += programs.sample(time, event.cpu, event.values["common_pid"], [rng.choice("abc"), "main"],
+                                       rng.choice([[], [address(1), address(0)]]), period=2000)
+    return samples
+
+
 def spans_of(trace, kind):
     return {(span["ts"], span["pid"], span["fields"]["duration"], span["fields"].get("self"))
             for span in records(trace / f"span={kind}/history.jsonl") if "lost" not in span}
@@ -128,3 +141,27 @@ class Gaps(case.SavedCase):
                     self.assertEqual(after - before, set())
                     self.assertTrue(len(before) / 3 < len(after) < len(before), (len(before), len(after)))
                     self.assertLessEqual(self.spans(whole, f"span={kind}")[1], 5 * TASKS)
+
+    def test_samples_and_their_gaps_change_no_span_of_an_export(self):
+        for seed in range(2):
+            rng, programs = random.Random(seed), Programs()
+            machine = Machine(rng)
+            for _ in range(2000):
+                machine.step()
+            entries = [part for entry in cut(rng, machine.events) for part in
+                       ([entry, kernel_stack(entry, [address(0)])] if getattr(entry, "type", 0) is k.SWITCH else [entry])]
+            samples = sample_at_random(rng, programs, machine.events)
+            names = {"symbols": ["schedule", "work"], "tasks": {pid: f"t{pid}" for pid in range(1, TASKS + 1)}}
+            plain = self.open_trace(entries, **names)
+            sampled = self.open_trace(entries, samples=samples, notes=programs.notes(), **names)
+            export = self.open(sampled / "trace.dat")
+            self.assertEqual({entry.cpu for entry in samples}, set(range(CPUS)))
+            for kind in [*KINDS, "state"]:
+                with self.subTest(seed=seed, kind=kind):
+                    self.assertEqual(self.spans(export, f"span={kind}", "ts", "pid", "comm", "duration"),
+                                     self.spans(plain, f"span={kind}", "ts", "pid", "comm", "duration"))
+            since = (SECOND + machine.time) // 2
+            for path in ["history", "span=state/stack=kernel,user/folded", "span=offcpu/stack=kernel/history",
+                         f"since={since // SECOND}.{since % SECOND:09}/span=state/stack=kernel,user/history"]:
+                with self.subTest(seed=seed, path=path):
+                    self.assertEqual((export / path).read_bytes(), (sampled / path).read_bytes())

@@ -133,12 +133,12 @@ static void a_files_end_is_kept_for_each_stream(void **state)
 	assert_gives(fake_open(*state, path, READ_HISTORY, 0), RANGE_SIZE, "0r55 1p56 1p[2] 1p70 ");
 }
 
-/* An export has one sequence of events for each CPU, and makes any part again from a bookmark. */
-static void going_by_cpu_merges_the_streams_of_each(void **state)
+/* An export has the streams one after another, and makes any part again from a bookmark. */
+static void going_by_stream_keeps_them_apart(void **state)
 {
-	static const char by_cpu[] =
-		"0r10 0p15 0r20 0p20 0p[5] 0p30 0r[3] 0r40 0p45 0p[7] 0p60 1r20 1r35 1p50 ";
-	const unsigned int flags = READER_GOES_BY_CPU | READER_CUTS_EXACTLY;
+	static const char by_stream[] =
+		"0r10 0r20 0r[3] 0r40 0p15 0p20 0p[5] 0p30 0p45 0p[7] 0p60 1r20 1r35 1p50 ";
+	const unsigned int flags = READER_GOES_BY_STREAM | READER_CUTS_EXACTLY;
 	struct reader *reader = fake_open(*state, "", READ_HISTORY, flags);
 	auto_free void *bookmark = malloc(reader_bookmark_size(reader));
 	auto_buf struct buf text = { 0 };
@@ -150,9 +150,9 @@ static void going_by_cpu_merges_the_streams_of_each(void **state)
 		describe(&batch, &text);
 		reader_save(reader, bookmark);
 		reader_restore(other, bookmark);
-		assert_gives(other, 1, by_cpu + text.len);
+		assert_gives(other, 1, by_stream + text.len);
 	} while (reader_next(reader, 1, &batch) > 0);
-	assert_string_equal(text_of(&text), by_cpu);
+	assert_string_equal(text_of(&text), by_stream);
 	batch_deinit(&batch);
 	reader_close(reader);
 }
@@ -232,7 +232,7 @@ int main(void)
 		TEST(after_resumes_from_an_event_of_either),
 		TEST(a_rings_position_has_its_cpus_number),
 		TEST(a_files_end_is_kept_for_each_stream),
-		TEST(going_by_cpu_merges_the_streams_of_each),
+		TEST(going_by_stream_keeps_them_apart),
 		TEST(gathering_keeps_them_apart),
 		TEST(top_adds_up_the_losses_of_each),
 		TEST(only_a_rings_gap_hides_the_ends_of_spans),

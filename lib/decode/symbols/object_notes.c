@@ -101,9 +101,9 @@ static int load_line(struct loading *loading, char *rest)
 	return 0;
 }
 
-int object_notes_load(struct objects *objects, const char *text, const char *prefix)
+int object_notes_load(struct objects *objects, const char *text, const char *prefix, size_t *room)
 {
-	struct loading loading = { objects, .room = OBJECT_NOTES_MAX_OFFSETS };
+	struct loading loading = { objects, .room = *room };
 	auto_buf struct buf line = { 0 };
 	int err = 0;
 
@@ -116,6 +116,7 @@ int object_notes_load(struct objects *objects, const char *text, const char *pre
 		buf_add(&line, start, end - start);
 		err = buf_string(&line) ? load_line(&loading, line.data) : -ENOMEM;
 	}
+	*room = loading.room;
 	array_deinit(&loading.offsets);
 	return err;
 }

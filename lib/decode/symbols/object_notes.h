@@ -9,7 +9,7 @@
 
 #define EXPORTED_OBJECT_PREFIX "# "
 
-/* What one text may cost whoever reads it. The frames past this many have no names. */
+/* This bounds a reader's memory. The frames past it have no names. */
 #define OBJECT_NOTES_MAX_OFFSETS (4 * 1024 * 1024)
 
 /* The first word of a line that has each kind of text. */
@@ -17,6 +17,8 @@ extern const char *const object_text_words[OBJECT_TEXT_COUNT];
 
 /*
  * Tells @objects what the lines of @text that start with @prefix say. A line that makes no sense
- * costs only what it would have said, and one with no newline is ignored.
+ * costs only what it would have said, and one with no newline is ignored. Each offset takes one
+ * from
+ * *@room.
  */
-int object_notes_load(struct objects *objects, const char *text, const char *prefix);
+int object_notes_load(struct objects *objects, const char *text, const char *prefix, size_t *room);

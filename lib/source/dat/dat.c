@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "base/parse.h"
 #include "decode/helpers/blk.h"
 #include "decode/symbols/object_notes.h"
 #include "source/dat/compressed_map.h"
@@ -26,6 +27,7 @@ struct dat {
 	struct dat_header header;
 	struct subbuf_layout layout;
 	ARRAY(struct dat_instance) instances; /* one for each buffer */
+	struct dat_instance *samples; /* NULL, or the last of those, which is a part of the first */
 };
 
 /* An instance, and the size that its file has at one open. */
@@ -81,18 +83,39 @@ static int create_map(struct saved_cpu *cpu, const struct map_request *request,
 				(struct extent){ data->offset, data->size }, ret);
 }
 
+/* A CPU that has no samples has no stream for them. */
+static int open_cpus(const struct dat_instance *instance, const struct stream_request *request,
+		     const struct stat *info, struct stream_set *set)
+{
+	struct instance_extent extent = { instance, info->st_size };
+	struct map_request maps = { stamp_add_file(0, info), create_map, &extent,
+				    request->is_cancelled };
+	int err = 0;
+
+	for (size_t i = 0; !err && i < instance->cpus.count; i++) {
+		const struct dat_cpu *data = &instance->buffer->cpus.items[i];
+
+		if (cpu_set_has(&request->cpus, data->number) &&
+		    (data->size || instance->pages.kind == STREAM_RING))
+			err = saved_cpu_open(&instance->cpus.items[i], &maps, set);
+	}
+	return err;
+}
+
+static int compare_streams(const void *left, const void *right)
+{
+	return stream_id_compare(cpu_stream_id(*(struct cpu_stream *const *)left),
+				 cpu_stream_id(*(struct cpu_stream *const *)right));
+}
+
 static int dat_open_streams(struct instance *base, const struct stream_request *request,
 			    struct stream_set *ret, struct error *error)
 {
 	const struct dat_instance *instance = container_of(base, struct dat_instance, base);
 	const struct saved_pages *pages = &instance->pages;
 	struct dat *dat = dat_of(base->source);
-	struct instance_extent extent = { .instance = instance };
-	struct map_request maps = { .create = create_map,
-				    .context = &extent,
-				    .is_cancelled = request->is_cancelled };
 	struct stat info;
-	int err = 0;
+	int err;
 
 	if (!subbuf_size_is_valid(pages->layout.size) ||
 	    pages->layout.size > dat_chunk_limit(pages->cpu_count))
@@ -101,15 +124,15 @@ static int dat_open_streams(struct instance *base, const struct stream_request *
 			    pages->cpu_count, pages->layout.size);
 	if (fstat(dat->fd, &info))
 		return fail_errno(error, last_errno(), "cannot read the trace");
-	extent.file_size = info.st_size;
-	maps.stamp = stamp_add_file(0, &info);
 
 	ret->layout = pages->layout;
 	ret->clock = pages->clock;
-	ret->version = saved_source_version(&dat->saved, maps.stamp);
-	array_for_each(cpu, &instance->cpus)
-		if (!err && cpu_set_has(&request->cpus, cpu->number))
-			err = saved_cpu_open(cpu, &maps, ret);
+	ret->version = saved_source_version(&dat->saved, stamp_add_file(0, &info));
+	err = open_cpus(instance, request, &info, ret);
+	if (!err && dat->samples)
+		err = open_cpus(dat->samples, request, &info, ret);
+	if (dat->samples && ret->count)
+		qsort(ret->streams, ret->count, sizeof(struct cpu_stream *), compare_streams);
 	return err ? fail_errno(error, err, "cannot read the trace") : 0;
 }
 
@@ -148,12 +171,17 @@ static struct symtab *dat_symtab(struct instance *base, uint32_t oldest, uint32_
 	return own ? symtab_ref(own) : source_symtab(base->source);
 }
 
+static size_t count_shown(const struct dat *dat)
+{
+	return dat->samples ? 1 : dat->instances.count;
+}
+
 static int dat_each_instance(struct source *source, name_visitor *visit, void *context)
 {
 	const struct dat *dat = dat_of(source);
 	int stop = 0;
 
-	for (size_t i = 1; i < dat->instances.count && !stop; i++)
+	for (size_t i = 1; i < count_shown(dat) && !stop; i++)
 		stop = visit(context, dat->instances.items[i].base.name);
 	return stop;
 }
@@ -162,7 +190,7 @@ static int dat_find_instance(struct source *source, const char *name, struct ins
 {
 	const struct dat *dat = dat_of(source);
 
-	for (size_t i = 1; i < dat->instances.count; i++) {
+	for (size_t i = 1; i < count_shown(dat); i++) {
 		if (!strcmp(dat->instances.items[i].base.name, name)) {
 			*ret = &dat->instances.items[i].base;
 			return 0;
@@ -216,6 +244,22 @@ static int create_instances(struct dat *dat)
 	}
 	dat->saved.source.root = &dat->instances.items->base;
 	return 0;
+}
+
+/* trace-cmd's conversion leaves out the CPUs that are empty, so the two lists may differ. */
+static void find_samples(struct dat *dat)
+{
+	struct dat_instance *top = dat->instances.items, *last = array_last(&dat->instances);
+
+	if (dat->instances.count != 2 || strcmp(last->base.name, DAT_SAMPLES_INSTANCE) != 0 ||
+	    last->pages.layout.size != top->pages.layout.size)
+		return;
+	dat->samples = last;
+	for_each_cpu(cpu, &last->base.cpus)
+		cpu_set_add(&top->base.cpus, cpu);
+	top->pages.cpu_count = cpu_set_count(&top->base.cpus);
+	last->pages = top->pages;
+	last->pages.kind = STREAM_PERF;
 }
 
 /*
@@ -276,15 +320,19 @@ static uint16_t find_blk_id(const struct dat *dat)
 	return 0;
 }
 
-static int load_objects(struct dat *dat)
+/* What only our own exports have, besides what tracing_data_load() takes. */
+static int load_export(struct dat *dat)
 {
 	struct instance *root = dat->saved.source.root;
+	struct buf *notes = &dat->header.data.texts[TEXT_HEADER_EVENT];
+	size_t room = OBJECT_NOTES_MAX_OFFSETS;
 
+	find_samples(dat);
+	blank_lines_with_nuls(notes->data, notes->len);
 	root->objects = objects_create();
 	if (!root->objects)
 		return -ENOMEM;
-	return object_notes_load(root->objects, dat->header.data.texts[TEXT_HEADER_EVENT].data,
-				 EXPORTED_OBJECT_PREFIX);
+	return object_notes_load(root->objects, notes->data, EXPORTED_OBJECT_PREFIX, &room);
 }
 
 static int load(struct dat *dat, const char *path, struct error_log *log, struct error *error)
@@ -317,7 +365,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	if (!err)
 		err = find_last_boots(dat);
 	if (!err && tracing_data_has_notes(&header->data))
-		err = load_objects(dat);
+		err = load_export(dat);
 	if (!err && header->btf.len)
 		err = use_btf(dat);
 	if (err)

@@ -8,6 +8,9 @@
 #define DAT_OPTIONS_TAG "options  "
 #define DAT_DATA_TAG "flyrecord"
 
+/* In our own exports, this instance has the top level's perf buffers. */
+#define DAT_SAMPLES_INSTANCE "samples"
+
 /* In version 7, an option that locates a section has that section's id. */
 enum dat_option {
 	DAT_OPTION_DONE = 0,

@@ -10,7 +10,7 @@ enum header_offset {
 	AT_MAGIC = 0,
 	AT_SIZE = 4,
 	AT_CHECKSUM = 8,
-	AT_CPU = 16,
+	AT_STREAM = 16,
 	AT_CLOCK_EPOCH = 20,
 	AT_FIRST_TIME = 24,
 	AT_BASE_SEQ = 32,
@@ -43,7 +43,7 @@ static uint64_t checksum(const uint8_t *frame, size_t size)
 {
 	uint64_t sum = size, sum_of_sums = 0;
 
-	for (size_t at = AT_CPU; at < size; at += sizeof(uint64_t)) {
+	for (size_t at = AT_STREAM; at < size; at += sizeof(uint64_t)) {
 		sum += load_u64(little, frame + at);
 		sum_of_sums += sum;
 	}
@@ -104,7 +104,7 @@ static void seal(const struct frame_mark *head, uint32_t format_count, size_t st
 	frame = (uint8_t *)out->data + start;
 	store_u32(little, frame + AT_MAGIC, MAGIC);
 	store_u32(little, frame + AT_SIZE, out->len - start);
-	store_u32(little, frame + AT_CPU, head->origin.cpu);
+	store_u32(little, frame + AT_STREAM, origin_stream_id(&head->origin));
 	store_u32(little, frame + AT_CLOCK_EPOCH, head->origin.clock_epoch);
 	store_u64(little, frame + AT_FIRST_TIME, head->time);
 	store_u64(little, frame + AT_BASE_SEQ, head->seq);
@@ -140,7 +140,7 @@ bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_hea
 {
 	*ret = (struct frame_header){
 		.size = load_u32(little, bytes + AT_SIZE),
-		.cpu = load_u32(little, bytes + AT_CPU),
+		.stream_id = load_u32(little, bytes + AT_STREAM),
 		.clock_epoch = load_u32(little, bytes + AT_CLOCK_EPOCH),
 		.first_time = load_u64(little, bytes + AT_FIRST_TIME),
 		.base_seq = load_u64(little, bytes + AT_BASE_SEQ),
@@ -148,7 +148,7 @@ bool frame_parse_header(const uint8_t bytes[FRAME_HEADER_SIZE], struct frame_hea
 	};
 	return frame_has_magic(bytes) && ret->size > FRAME_HEADER_SIZE &&
 	       ret->size <= FRAME_MAX_SIZE && ret->size % sizeof(uint64_t) == 0 &&
-	       ret->cpu < MAX_CPUS;
+	       stream_id_cpu(ret->stream_id) < MAX_CPUS;
 }
 
 struct trace_clock frame_clock(const uint8_t bytes[FRAME_HEADER_SIZE])

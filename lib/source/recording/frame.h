@@ -5,11 +5,12 @@
 #include "block/builder.h"
 #include "source/source.h"
 
-/* Only a recording that has unseen events is of the newest version, which older readers refuse. */
+/* Only one with unseen events or samples is of the newest version, which older readers refuse. */
 #define RECORDING_VERSION 3
 #define RECORDING_PLAIN_VERSION 2
 #define RECORDING_TITLE "tracefs-view recording "
 #define RECORDING_NUMBERED "\nnumbered: yes\n"
+#define RECORDING_SAMPLED_KEY "\nsampled_cpus: "
 #define RECORDING_VERSION_FILE "version"
 #define RECORDING_FORMATS_FILE "formats"
 #define RECORDING_END_FILE "end"
@@ -17,6 +18,7 @@
 #define RECORDING_TASKS_FILE "tasks"
 #define RECORDING_UNSEEN_PREFIX "unseen "
 #define RECORDING_COVERAGE_FILE "coverage"
+#define RECORDING_NAMES_FILE "names"
 #define RECORDING_SEGMENT_PREFIX "segment-"
 
 /* What a recorder can have in flight, and so leave unfinished, at the end of its last segment. */
@@ -28,7 +30,7 @@
 
 struct frame_header {
 	uint32_t size; /* with the header */
-	uint32_t cpu;
+	uint32_t stream_id;
 	uint32_t clock_epoch;
 	uint64_t first_time;
 	uint64_t base_seq;     /* means nothing unless the recording is numbered */
@@ -40,7 +42,7 @@ const char *recording_text_file(enum source_text text);
 
 void frame_write(const struct block *block, uint32_t format_count, struct buf *out);
 
-/* Where a CPU has got to. Each segment starts with these, since earlier ones may go. */
+/* Where a stream has got to. Each segment starts with these, since earlier ones may go. */
 struct frame_mark {
 	struct block_origin origin;
 	uint64_t time; /* of the last entry, or 0 if there is none */

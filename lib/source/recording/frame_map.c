@@ -15,9 +15,11 @@ static struct frame_map *frame_map_of(struct chunk_map *map)
 	return container_of(map, struct frame_map, base);
 }
 
-static const struct cpu_frames *frames_of(const struct saved_stream *stream)
+static const struct stream_frames *frames_of(const struct saved_stream *stream)
 {
-	return &frame_map_of(stream->map)->index->frames[stream->base.cpu];
+	const struct recording_index *index = frame_map_of(stream->map)->index;
+
+	return &index->frames[stream_ids_find(index->ids, cpu_stream_id(&stream->base))];
 }
 
 static int read_frame(const struct frame_run *run, const struct frame_place *place,
@@ -38,10 +40,10 @@ static int frame_load(const struct saved_stream *stream, uint64_t number, struct
 {
 	static const struct builder_hooks no_hooks;
 	const struct frame_map *map = frame_map_of(stream->map);
-	const struct frame_run *run = cpu_frames_find(frames_of(stream), number);
+	const struct frame_run *run = stream_frames_find(frames_of(stream), number);
 	const struct frame_place *place = frame_run_place(run, number);
 	struct block_origin origin = { stream->base.cpu, place->clock_epoch, map->index->clock,
-				       STREAM_RING };
+				       stream->base.kind };
 	struct frame_header header = { 0 };
 	struct bytes frame = { 0 };
 	int err = run->segment ? read_frame(run, place, loader, &frame) : 0;
@@ -76,7 +78,7 @@ static int frame_load(const struct saved_stream *stream, uint64_t number, struct
 
 static bool frame_start(const struct saved_stream *stream, uint64_t number, struct position *ret)
 {
-	const struct frame_run *run = cpu_frames_find(frames_of(stream), number);
+	const struct frame_run *run = stream_frames_find(frames_of(stream), number);
 	const struct frame_place *place = frame_run_place(run, number);
 
 	/*
@@ -113,17 +115,20 @@ static void frame_map_destroy(struct chunk_map *base)
 	free(map);
 }
 
-static struct cpu_stream *create_stream(struct frame_map *map, uint32_t cpu)
+static struct cpu_stream *create_stream(struct frame_map *map, size_t at)
 {
-	const struct cpu_frames *frames = &map->index->frames[cpu];
-	struct cpu_stream *stream = saved_stream_create(&map->base, cpu, frames->count);
+	const struct stream_frames *frames = &map->index->frames[at];
+	uint32_t id = map->index->ids->items[at];
+	struct cpu_stream *stream =
+		saved_stream_create(&map->base, stream_id_cpu(id), frames->count);
 
 	if (!stream)
 		return NULL;
+	stream->kind = stream_id_kind(id);
 	stream->is_numbered = map->frames->is_numbered;
 	stream->base = frames->start;
-	stream->base.stream_id = stream_id(cpu, STREAM_RING);
-	stream->forgotten = recording_index_forgotten(map->index, cpu);
+	stream->base.stream_id = id;
+	stream->forgotten = recording_index_forgotten(map->index, frames);
 	return stream;
 }
 
@@ -142,8 +147,9 @@ int frame_map_open(const struct saved_frames *frames, struct recording_index *in
 		return fail_no_memory(error);
 	}
 	*map = (struct frame_map){ { &ops, 1, frames->source }, frames, index };
-	for_each_cpu(cpu, cpus)
-		err = err ?: stream_set_add(set, create_stream(map, cpu), error);
+	for (size_t i = 0; !err && i < index->ids->count; i++)
+		if (cpu_set_has(cpus, stream_id_cpu(index->ids->items[i])))
+			err = stream_set_add(set, create_stream(map, i), error);
 	chunk_map_unref(&map->base);
 	return err;
 }

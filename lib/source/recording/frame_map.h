@@ -12,6 +12,6 @@ struct saved_frames {
 	bool is_numbered;
 };
 
-/* Appends a stream for each of @cpus to @set. Takes @index, from indexer_open(), in any case. */
+/* Appends the streams of @cpus to @set. Takes @index, from indexer_open(), in any case. */
 int frame_map_open(const struct saved_frames *frames, struct recording_index *index,
 		   const struct cpu_set *cpus, struct stream_set *set, struct error *error);

@@ -10,10 +10,10 @@ void recording_index_unref(struct recording_index *index)
 {
 	if (!index || --index->refs)
 		return;
-	for (size_t cpu = 0; cpu < index->cpu_limit; cpu++) {
-		array_for_each(run, &index->frames[cpu].runs)
+	for (size_t i = 0; i < index->ids->count; i++) {
+		array_for_each(run, &index->frames[i].runs)
 			place_table_unref(run->table);
-		array_deinit(&index->frames[cpu].runs);
+		array_deinit(&index->frames[i].runs);
 	}
 	array_for_each(segment, &index->segments)
 		segment_unref(*segment);
@@ -21,7 +21,7 @@ void recording_index_unref(struct recording_index *index)
 	free(index);
 }
 
-static bool add_run(struct cpu_frames *frames, struct frame_run run)
+static bool add_run(struct stream_frames *frames, struct frame_run run)
 {
 	run.first = frames->count;
 	if (!array_add(&frames->runs, run))
@@ -32,15 +32,15 @@ static bool add_run(struct cpu_frames *frames, struct frame_run run)
 	return true;
 }
 
-/* Which CPUs the missing frames were of cannot be told, so every CPU gets a gap. */
+/* Which streams the missing frames were of cannot be told, so each gets a gap. */
 static bool add_missing(struct recording_index *index)
 {
 	struct frame_run run = { .count = 1,
 				 .gap = { .first_time = index->latest_time,
 					  .clock_epoch = index->clock_epoch } };
 
-	for_each_cpu(cpu, index->cpus)
-		if (!add_run(&index->frames[cpu], run))
+	for (size_t i = 0; i < index->ids->count; i++)
+		if (!add_run(&index->frames[i], run))
 			return false;
 	return true;
 }
@@ -51,7 +51,7 @@ static const struct frame_place *first_place(const struct frame_run *run)
 }
 
 /* Like any gap, it has the time of the event after it, if there is one. */
-static void date_missing(struct cpu_frames *frames)
+static void date_missing(struct stream_frames *frames)
 {
 	for (size_t i = frames->runs.count; i-- > 1;) {
 		const struct frame_place *next = first_place(&frames->runs.items[i]);
@@ -75,18 +75,18 @@ static bool add_segment(struct recording_index *index, struct segment *segment)
 		index->clock_epoch = segment->latest_epoch;
 		index->clock = frame_clock(segment->latest_header);
 	}
-	for_each_cpu(number, index->cpus) {
-		struct cpu_frames *frames = &index->frames[number];
-		struct segment_cpu *cpu = segment->cpus[number];
+	for (size_t i = 0; i < index->ids->count; i++) {
+		struct stream_frames *frames = &index->frames[i];
+		struct segment_stream *stream = segment->streams[i];
 
-		if (!cpu)
+		if (!stream)
 			continue;
-		if (cpu->has_mark && !frames->count && !frames->start.seq)
-			frames->start = cpu->mark;
-		if (cpu->count && !add_run(frames, (struct frame_run){ .count = cpu->count,
-								       .segment = segment,
-								       .table = cpu->table,
-								       .scan = &cpu->scan }))
+		if (stream->has_mark && !frames->count && !frames->start.seq)
+			frames->start = stream->mark;
+		if (stream->count && !add_run(frames, (struct frame_run){ .count = stream->count,
+									  .segment = segment,
+									  .table = stream->table,
+									  .scan = &stream->scan }))
 			return false;
 	}
 	return true;
@@ -138,28 +138,26 @@ static bool add_segments(struct recording_index *index, const struct segment_lis
 }
 
 struct recording_index *recording_index_create(const struct segment_list *segments, const char *end,
-					       const struct cpu_set *cpus, size_t cpu_limit,
-					       struct error_log *log)
+					       const struct stream_ids *ids, struct error_log *log)
 {
 	struct recording_index *index =
-		calloc(1, sizeof(*index) + cpu_limit * sizeof(*index->frames));
+		calloc(1, sizeof(*index) + ids->count * sizeof(*index->frames));
 
 	if (!index)
 		return NULL;
 	index->refs = 1;
-	index->cpus = cpus;
-	index->cpu_limit = cpu_limit;
+	index->ids = ids;
 	index->clock = trace_clock_parse("");
 	if (!add_segments(index, segments, end, log)) {
 		recording_index_unref(index);
 		return NULL;
 	}
-	for_each_cpu(cpu, cpus)
-		date_missing(&index->frames[cpu]);
+	for (size_t i = 0; i < index->ids->count; i++)
+		date_missing(&index->frames[i]);
 	return index;
 }
 
-const struct frame_run *cpu_frames_find(const struct cpu_frames *frames, uint64_t number)
+const struct frame_run *stream_frames_find(const struct stream_frames *frames, uint64_t number)
 {
 	size_t low = 0, high = frames->runs.count;
 
@@ -174,13 +172,13 @@ const struct frame_run *cpu_frames_find(const struct cpu_frames *frames, uint64_
 	return &frames->runs.items[low];
 }
 
-/* The time of the first frame in the latest clock epoch, among the CPUs that start in it. */
+/* The time of the first frame in the latest clock epoch, among the streams that start in it. */
 static uint64_t earliest_time(const struct recording_index *index)
 {
 	uint64_t time = index->latest_time;
 
-	for_each_cpu(cpu, index->cpus) {
-		const struct cpu_frames *frames = &index->frames[cpu];
+	for (size_t i = 0; i < index->ids->count; i++) {
+		const struct stream_frames *frames = &index->frames[i];
 		const struct frame_place *first =
 			frames->count ? first_place(frames->runs.items) : NULL;
 
@@ -190,9 +188,9 @@ static uint64_t earliest_time(const struct recording_index *index)
 	return time;
 }
 
-struct forgotten recording_index_forgotten(const struct recording_index *index, uint32_t cpu)
+struct forgotten recording_index_forgotten(const struct recording_index *index,
+					   const struct stream_frames *frames)
 {
-	const struct cpu_frames *frames = &index->frames[cpu];
 	struct position last = { index->clock_epoch, 0, UINT32_MAX, UINT64_MAX };
 
 	if (!index->has_lost_start)

@@ -12,7 +12,7 @@ struct segment_list {
 	ARRAY_OF(struct segment *);
 };
 
-/* A CPU's frames in one segment, or a gap where some are missing. */
+/* A stream's frames in one segment, or a gap where some are missing. */
 struct frame_run {
 	uint64_t first; /* the number of its first chunk */
 	uint32_t count;
@@ -22,7 +22,7 @@ struct frame_run {
 	struct frame_place gap;
 };
 
-struct cpu_frames {
+struct stream_frames {
 	ARRAY(struct frame_run) runs;
 	uint64_t count;
 	struct position start; /* of the last entry before them; all zeroes if no mark says */
@@ -32,13 +32,12 @@ struct recording_index {
 	atomic_uint refs;
 	uint64_t serial; /* tells it from the recording's other indexes */
 	struct segment_list segments;
-	const struct cpu_set *cpus;
+	const struct stream_ids *ids;
 	uint32_t clock_epoch; /* the latest, and its clock and time */
 	struct trace_clock clock;
 	uint64_t latest_time;
 	bool has_lost_start;
-	size_t cpu_limit;
-	struct cpu_frames frames[]; /* by CPU */
+	struct stream_frames frames[]; /* as @ids */
 };
 
 /*
@@ -46,12 +45,11 @@ struct recording_index {
  * NULL if out of memory.
  */
 struct recording_index *recording_index_create(const struct segment_list *segments, const char *end,
-					       const struct cpu_set *cpus, size_t cpu_limit,
-					       struct error_log *log);
+					       const struct stream_ids *ids, struct error_log *log);
 void recording_index_unref(struct recording_index *index);
 
 /* The run that has chunk @number. */
-const struct frame_run *cpu_frames_find(const struct cpu_frames *frames, uint64_t number);
+const struct frame_run *stream_frames_find(const struct stream_frames *frames, uint64_t number);
 
 static inline const struct frame_place *frame_run_place(const struct frame_run *run,
 							uint64_t number)
@@ -59,5 +57,6 @@ static inline const struct frame_place *frame_run_place(const struct frame_run *
 	return run->segment ? &run->table->places[number - run->first] : &run->gap;
 }
 
-/* What record_max= has dropped of @cpu. */
-struct forgotten recording_index_forgotten(const struct recording_index *index, uint32_t cpu);
+/* What record_max= has dropped of one of its streams. */
+struct forgotten recording_index_forgotten(const struct recording_index *index,
+					   const struct stream_frames *frames);

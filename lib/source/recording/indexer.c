@@ -7,12 +7,10 @@
 
 #define MAX_END_SIZE (4 * KIB)
 
-void indexer_init(struct indexer *indexer, int dir, const struct cpu_set *cpus,
+void indexer_init(struct indexer *indexer, int dir, const struct stream_ids *ids,
 		  struct error_log *log)
 {
-	*indexer = (struct indexer){ .dir = dir, .cpus = cpus, .log = log };
-	for_each_cpu(cpu, cpus)
-		indexer->cpu_limit = cpu + 1;
+	*indexer = (struct indexer){ .dir = dir, .ids = ids, .log = log };
 	pthread_mutex_init(&indexer->lock, NULL);
 }
 
@@ -36,7 +34,7 @@ static int insert_segment(struct indexer *indexer, size_t at, const char *name)
 
 	if (!array_reserve(&indexer->segments, 1))
 		return -ENOMEM;
-	segment = segment_create(name, indexer->cpus, indexer->cpu_limit);
+	segment = segment_create(name, indexer->ids);
 	if (!segment)
 		return -ENOMEM;
 	forget_index(indexer);
@@ -152,8 +150,8 @@ static int need_index(struct indexer *indexer)
 {
 	if (indexer->index)
 		return 0;
-	indexer->index = recording_index_create(&indexer->segments, indexer->end.data,
-						indexer->cpus, indexer->cpu_limit, indexer->log);
+	indexer->index = recording_index_create(&indexer->segments, indexer->end.data, indexer->ids,
+						indexer->log);
 	if (!indexer->index)
 		return -ENOMEM;
 	indexer->index->serial = ++indexer->index_count;

@@ -5,9 +5,8 @@
 #include "source/recording/index.h"
 
 struct indexer {
-	int dir;		    /* borrowed */
-	const struct cpu_set *cpus; /* borrowed */
-	size_t cpu_limit;
+	int dir;		      /* borrowed */
+	const struct stream_ids *ids; /* borrowed */
 	struct error_log *log;
 
 	pthread_mutex_t lock; /* held while scanning, so only an open may wait for it */
@@ -17,7 +16,7 @@ struct indexer {
 	uint64_t index_count;
 };
 
-void indexer_init(struct indexer *indexer, int dir, const struct cpu_set *cpus,
+void indexer_init(struct indexer *indexer, int dir, const struct stream_ids *ids,
 		  struct error_log *log);
 /* Copes with an indexer that is all zeroes. */
 void indexer_deinit(struct indexer *indexer);

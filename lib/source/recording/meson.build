@@ -5,6 +5,8 @@ lib_sources += files(
   'frame_map.c',
   'index.c',
   'indexer.c',
+  'line_file.c',
+  'name_file.c',
   'recording.c',
   'segment.c',
   'task_file.c',

@@ -10,6 +10,7 @@
 #include "source/kernel/events_dir.h"
 #include "source/recording/frame_map.h"
 #include "source/recording/indexer.h"
+#include "source/recording/name_file.h"
 #include "source/recording/task_file.h"
 
 struct recording {
@@ -17,12 +18,14 @@ struct recording {
 	struct instance root;
 	int dir;
 	struct subbuf_layout layout;
+	struct stream_ids stream_ids;
 	struct saved_frames frames;
 
 	/* It may be growing, so these catch up at each open. */
 	struct indexer indexer;
 	struct format_file formats;
 	struct task_file tasks;
+	struct name_file names;
 	pthread_mutex_t symbols_lock;
 	uint64_t symbols_stamp;
 	_Atomic uint64_t wall_stamp;
@@ -41,6 +44,8 @@ static void recording_destroy(struct source *source)
 	indexer_deinit(&recording->indexer);
 	format_file_deinit(&recording->formats);
 	task_file_deinit(&recording->tasks);
+	name_file_deinit(&recording->names);
+	array_deinit(&recording->stream_ids);
 	wall_clock_deinit(&recording->root.wall);
 	saved_source_deinit(&recording->saved);
 	close(recording->dir);
@@ -93,22 +98,32 @@ static int read_coverage(struct recording *recording, struct error *error)
 	return 0;
 }
 
+static int read_names(struct recording *recording, uint64_t *stamp, struct error *error)
+{
+	int err = name_file_update(&recording->names, recording->dir, stamp);
+
+	return err ? fail_errno(error, err, "cannot read the recording's names") : 0;
+}
+
 static int recording_open_streams(struct instance *instance, const struct stream_request *request,
 				  struct stream_set *ret, struct error *error)
 {
 	struct recording *recording = recording_of(instance->source);
 	struct recording_index *index;
-	/* The frames come first, since whatever they need was written before them. */
-	int format_count, err = read_coverage(recording, error);
+	uint64_t stamp;
+	/* The names of a segment may go soon after it does, so they are read before it too. */
+	int format_count,
+		err = read_coverage(recording, error) ?: read_names(recording, &stamp, error);
 
 	if (err)
 		return err;
+	/* The frames come first, since whatever they need was written before them. */
 	err = indexer_open(&recording->indexer, request->is_cancelled, &index);
 	if (err)
 		return fail_errno(error, err, "cannot read the recording's segments");
 	notice_new_symbols(recording);
-	format_count =
-		read_wall_steps(recording, error) ?: format_file_update(&recording->formats, error);
+	err = read_wall_steps(recording, error) ?: read_names(recording, &stamp, error);
+	format_count = err ?: format_file_update(&recording->formats, error);
 	if (format_count < 0) {
 		indexer_close(index);
 		return format_count;
@@ -116,9 +131,9 @@ static int recording_open_streams(struct instance *instance, const struct stream
 	ret->layout = recording->layout;
 	ret->clock = index->clock;
 	ret->clock_epoch = index->clock_epoch;
+	stamp = stamp_add(stamp, recording->coverage_stamp);
 	ret->version = saved_source_version(
-		&recording->saved,
-		stamp_add(stamp_add(recording->coverage_stamp, index->serial), format_count));
+		&recording->saved, stamp_add(stamp_add(stamp, index->serial), format_count));
 	return frame_map_open(&recording->frames, index, &request->cpus, ret, error);
 }
 
@@ -176,10 +191,38 @@ static const char *find_value(const char *text, const char *key)
 	return line ? line + strlen(key) : "";
 }
 
+static bool parse_cpus(const char *description, const char *key, struct cpu_set *ret)
+{
+	const char *value = find_value(description, key);
+	auto_free char *list = strndup(value, strcspn(value, "\n"));
+
+	return list && cpu_set_parse(list, ret);
+}
+
+static int list_streams(struct recording *recording, const char *description, const char *path,
+			struct error *error)
+{
+	struct cpu_set *cpus = &recording->root.cpus, sampled = { 0 };
+	struct stream_ids *ids = &recording->stream_ids;
+
+	if (!parse_cpus(description, "\ncpus: ", cpus) ||
+	    (strstr(description, RECORDING_SAMPLED_KEY) &&
+	     !parse_cpus(description, RECORDING_SAMPLED_KEY, &sampled)))
+		return fail(error, -EINVAL, "the version file of the recording %s lists no CPUs",
+			    path);
+	if (!array_reserve(ids, STREAM_KIND_COUNT * cpu_set_count(cpus)))
+		return fail_no_memory(error);
+	for_each_cpu(cpu, cpus) {
+		array_put(ids, stream_id(cpu, STREAM_RING));
+		if (cpu_set_has(&sampled, cpu))
+			array_put(ids, stream_id(cpu, STREAM_PERF));
+	}
+	return 0;
+}
+
 static int read_description(struct recording *recording, const char *path, struct error *error)
 {
 	auto_buf struct buf text = { 0 }, header_page = { 0 };
-	auto_free char *cpus = NULL;
 	uint64_t version = 0;
 	const char *value;
 	struct abi abi;
@@ -201,12 +244,8 @@ static int read_description(struct recording *recording, const char *path, struc
 	abi.long_size = *find_value(text.data, "\nlong_size: ") == '4' ? 4 : 8;
 	value = find_value(text.data, "\nmachine: ");
 	source_state_machine(&recording->saved.source, value, strcspn(value, "\n"));
-	value = find_value(text.data, "\ncpus: ");
-	cpus = strndup(value, strcspn(value, "\n"));
-	if (!cpus || !cpu_set_parse(cpus, &recording->root.cpus))
-		return fail(error, -EINVAL, "the version file of the recording %s lists no CPUs",
-			    path);
-	return subbuf_layout_parse(header_page.data, abi, &recording->layout, error);
+	return list_streams(recording, text.data, path, error) ?:
+		       subbuf_layout_parse(header_page.data, abi, &recording->layout, error);
 }
 
 /* An open of no CPUs finds any fault, and leaves later opens only what is new. */
@@ -235,7 +274,7 @@ static int load(struct recording *recording, const char *path, struct error_log 
 	err = err ?: saved_source_init(&recording->saved, &ops, recording->layout.abi, log, error);
 	if (err)
 		return err;
-	indexer_init(&recording->indexer, recording->dir, &recording->root.cpus, log);
+	indexer_init(&recording->indexer, recording->dir, &recording->stream_ids, log);
 	format_file_init(&recording->formats, recording->dir, recording->saved.source.catalog);
 	return catch_up(recording, error);
 }
@@ -259,7 +298,9 @@ int recording_open(int dir, const char *path, struct error_log *log, struct sour
 	task_file_init(&recording->tasks);
 	recording->saved.states_names = recording->saved.is_recording = true;
 
-	err = load(recording, path, log, error);
+	err = name_file_init(&recording->names);
+	recording->root.objects = recording->names.objects;
+	err = err ? fail_no_memory(error) : load(recording, path, log, error);
 	if (err)
 		recording_destroy(&recording->saved.source);
 	else

@@ -32,10 +32,10 @@ bool segment_number(const char *name, uint64_t *ret)
 	return digits && parse_number(digits, ret);
 }
 
-struct segment *segment_create(const char *name, const struct cpu_set *cpus, size_t cpu_limit)
+struct segment *segment_create(const char *name, const struct stream_ids *ids)
 {
 	struct segment *segment =
-		calloc(1, sizeof(*segment) + cpu_limit * sizeof(struct segment_cpu *));
+		calloc(1, sizeof(*segment) + ids->count * sizeof(struct segment_stream *));
 
 	if (!segment)
 		return NULL;
@@ -44,8 +44,7 @@ struct segment *segment_create(const char *name, const struct cpu_set *cpus, siz
 	segment_number(name, &segment->number);
 	pthread_mutex_init(&segment->users_lock, NULL);
 	segment->fd = -1;
-	segment->known_cpus = cpus;
-	segment->cpu_limit = cpu_limit;
+	segment->ids = ids;
 	return segment;
 }
 
@@ -53,10 +52,10 @@ void segment_unref(struct segment *segment)
 {
 	if (--segment->refs)
 		return;
-	for (size_t i = 0; i < segment->cpu_limit; i++) {
-		if (segment->cpus[i])
-			place_table_unref(segment->cpus[i]->table);
-		free(segment->cpus[i]);
+	for (size_t i = 0; i < segment->ids->count; i++) {
+		if (segment->streams[i])
+			place_table_unref(segment->streams[i]->table);
+		free(segment->streams[i]);
 	}
 	free(segment);
 }
@@ -82,12 +81,24 @@ void segment_close(struct segment *segment)
 		close(fd);
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+	return stream_id_compare(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+ssize_t stream_ids_find(const struct stream_ids *ids, uint32_t id)
+{
+	const uint32_t *found = bsearch(&id, ids->items, ids->count, sizeof(id), compare_ids);
+
+	return found ? found - ids->items : -1;
+}
+
 /* Whether @bytes start a frame that can follow those already found, in a file of @size. */
 static bool is_next_frame(const struct segment *segment, const uint8_t *bytes, uint64_t size,
 			  struct frame_header *ret)
 {
 	return frame_parse_header(bytes, ret) && segment->end + ret->size <= size &&
-	       cpu_set_has(segment->known_cpus, ret->cpu);
+	       stream_ids_find(segment->ids, ret->stream_id) >= 0;
 }
 
 static bool read_header(int fd, uint64_t offset, uint8_t bytes[FRAME_HEADER_SIZE])
@@ -114,33 +125,34 @@ bool segment_is_intact(const struct segment *segment, int fd, const struct stat 
 					is_next_frame(segment, bytes, size, &header));
 }
 
-static struct segment_cpu *need_cpu(struct segment *segment, uint32_t number)
+static struct segment_stream *need_stream(struct segment *segment, uint32_t id)
 {
-	struct segment_cpu **cpu = &segment->cpus[number];
+	struct segment_stream **stream = &segment->streams[stream_ids_find(segment->ids, id)];
 
-	if (!*cpu) {
-		*cpu = calloc(1, sizeof(**cpu));
-		if (*cpu)
-			loss_scan_init(&(*cpu)->scan);
+	if (!*stream) {
+		*stream = calloc(1, sizeof(**stream));
+		if (*stream)
+			loss_scan_init(&(*stream)->scan);
 	}
-	return *cpu;
+	return *stream;
 }
 
-static int grow_table(struct segment_cpu *cpu)
+static int grow_table(struct segment_stream *stream)
 {
-	uint32_t capacity = MAX(cpu->count + cpu->count / 2, FIRST_CAPACITY);
+	uint32_t capacity = MAX(stream->count + stream->count / 2, FIRST_CAPACITY);
 	size_t size = sizeof(struct place_table) + capacity * sizeof(struct frame_place);
-	struct place_table *shared = cpu->table && cpu->table->refs > 1 ? cpu->table : NULL;
-	struct place_table *table = realloc(shared ? NULL : cpu->table, size);
+	struct place_table *shared =
+		stream->table && stream->table->refs > 1 ? stream->table : NULL;
+	struct place_table *table = realloc(shared ? NULL : stream->table, size);
 
 	if (!table)
 		return -ENOMEM;
 	if (shared)
-		memcpy(table->places, shared->places, cpu->count * sizeof(struct frame_place));
+		memcpy(table->places, shared->places, stream->count * sizeof(struct frame_place));
 	place_table_unref(shared);
 	table->refs = 1;
 	table->capacity = capacity;
-	cpu->table = table;
+	stream->table = table;
 	return 0;
 }
 
@@ -149,19 +161,20 @@ static int add_frame(struct segment *segment, const struct frame_header *header,
 {
 	struct frame_place place = { header->first_time, header->clock_epoch, segment->end,
 				     header->size };
-	struct segment_cpu *cpu = need_cpu(segment, header->cpu);
+	struct segment_stream *stream = need_stream(segment, header->stream_id);
 	bool is_mark = header->size == FRAME_EMPTY_SIZE;
 
-	if (!cpu)
+	if (!stream)
 		return -ENOMEM;
 	if (!is_mark) {
-		if ((!cpu->table || cpu->count == cpu->table->capacity) && grow_table(cpu))
+		if ((!stream->table || stream->count == stream->table->capacity) &&
+		    grow_table(stream))
 			return -ENOMEM;
-		cpu->table->places[cpu->count++] = place;
-	} else if (!cpu->count && !cpu->mark.seq) {
-		cpu->has_mark = true;
-		cpu->mark = (struct position){ header->clock_epoch, header->first_time, header->cpu,
-					       header->base_seq };
+		stream->table->places[stream->count++] = place;
+	} else if (!stream->count && !stream->mark.seq) {
+		stream->has_mark = true;
+		stream->mark = (struct position){ header->clock_epoch, header->first_time,
+						  header->stream_id, header->base_seq };
 	}
 	if (header->clock_epoch >= segment->latest_epoch) {
 		segment->latest_epoch = header->clock_epoch;

@@ -10,6 +10,15 @@
 #include "source/recording/frame.h"
 #include "source/saved/status.h"
 
+/* The ids of a recording's streams, by stream_id_compare(). The rest of it goes by their indexes.
+ */
+struct stream_ids {
+	ARRAY_OF(uint32_t);
+};
+
+/* -1 if it has no such id. */
+ssize_t stream_ids_find(const struct stream_ids *ids, uint32_t id);
+
 struct frame_place {
 	uint64_t first_time;
 	uint32_t clock_epoch;
@@ -26,7 +35,7 @@ struct place_table {
 
 void place_table_unref(struct place_table *table);
 
-struct segment_cpu {
+struct segment_stream {
 	struct place_table *table;
 	uint32_t count;
 	bool has_mark;
@@ -45,8 +54,8 @@ struct segment {
 	unsigned int users;
 	int fd;
 
-	/* Only the indexer uses the rest, except for the CPUs' loss scans. */
-	const struct cpu_set *known_cpus;
+	/* Only the indexer uses the rest, except for the streams' loss scans. */
+	const struct stream_ids *ids;
 	uint64_t stamp; /* of the file, at the last scan */
 	ino_t inode;
 	uint64_t size;
@@ -59,15 +68,14 @@ struct segment {
 	uint32_t latest_epoch;
 	struct frame_place latest_entries;
 
-	size_t cpu_limit;
-	struct segment_cpu *cpus[]; /* NULL for one that it has nothing of */
+	struct segment_stream *streams[]; /* NULL for one that it has nothing of */
 };
 
 /* Whether @name is a segment's, and if so which. */
 bool segment_number(const char *name, uint64_t *ret);
 
-/* Every CPU in @cpus, which must outlast it, is below @cpu_limit. NULL if out of memory. */
-struct segment *segment_create(const char *name, const struct cpu_set *cpus, size_t cpu_limit);
+/* @ids must outlast it. NULL if out of memory. */
+struct segment *segment_create(const char *name, const struct stream_ids *ids);
 void segment_unref(struct segment *segment);
 
 /* Adds a user, for whom @segment->fd stays open. Takes @fd, a new descriptor of the file. */

@@ -2,14 +2,13 @@
 /* A recording's file of its tasks' histories, which may be growing. Thread-safe. */
 #pragma once
 
+#include "source/recording/line_file.h"
 #include "source/source.h"
 
 struct task_file {
 	pthread_mutex_t lock;
 	struct task_store *store; /* NULL if the recording has no such file */
-	int fd;			  /* held open, so that no later file gets its inode number */
-	ino_t inode;
-	uint64_t size; /* of the lines that the store has */
+	struct line_file lines;
 	unsigned int unseen;
 };
 

@@ -51,7 +51,7 @@ int page_map_build(const struct saved_stream *stream, uint64_t number, struct lo
 	int err;
 
 	loader_start(loader,
-		     &(struct block_origin){ stream->base.cpu, 0, pages->clock, STREAM_RING },
+		     &(struct block_origin){ stream->base.cpu, 0, pages->clock, pages->kind },
 		     bytes.len);
 	for (size_t at = 0; at + layout->size <= bytes.len; at += layout->size)
 		has_gaps |= add_subbuf(pages, bytes.data + at, builder);
@@ -99,6 +99,8 @@ static int open_locked(struct saved_cpu *cpu, const struct map_request *request,
 	if (!set)
 		return 0;
 	stream = saved_stream_create(&cpu->map->base, cpu->number, cpu->map->chunk_count);
+	if (stream)
+		stream->kind = cpu->map->pages->kind;
 	return stream_set_add(set, stream, NULL);
 }
 

@@ -10,6 +10,7 @@ struct saved_pages {
 	struct trace_clock clock;
 	struct subbuf_layout layout;
 	size_t cpu_count;
+	enum stream_kind kind;
 	bool has_notes;
 
 	/* Optional: corrects a time as the file says to. */

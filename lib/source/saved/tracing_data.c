@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "base/parse.h"
 #include "block/notes.h"
 #include "source/coverage_notes.h"
 #include "source/kernel/events_dir.h"
@@ -131,11 +132,25 @@ int tracing_data_layout(const struct tracing_data *data, struct subbuf_layout *r
 	return subbuf_layout_parse(data->texts[TEXT_HEADER_PAGE].data ?: "", abi, ret, error);
 }
 
+static int load_format(struct catalog *catalog, const char *system, const char *format,
+		       struct error *error)
+{
+	const char *counter = skip_prefix(system, COUNTER_SYSTEM_PREFIX);
+	auto_buf struct buf renamed = { 0 };
+
+	if (!counter)
+		return catalog_add(catalog, system, format, strlen(format), NULL, error);
+	buf_printf(&renamed, "name: %s%s", counter, strchrnul(format, '\n'));
+	if (renamed.failed)
+		return fail_no_memory(error);
+	return catalog_add(catalog, SAMPLE_SYSTEM, renamed.data, renamed.len, NULL, error);
+}
+
 static int load_formats(struct buf *formats, struct source *source, struct error *error)
 {
 	for (const char *system = formats->data; system && system < formats->data + formats->len;) {
 		const char *format = next_string(system);
-		int err = catalog_add(source->catalog, system, format, strlen(format), NULL, error);
+		int err = load_format(source->catalog, system, format, error);
 
 		if (err == -EINVAL)
 			error_log_add(source->log, "a format of system %s has no ID line", system);

@@ -10,6 +10,12 @@
 #define TRACING_DATA_PARTS 6
 #define METADATA_MAX_SIZE (256 * MIB)
 
+/*
+ * libtraceevent takes only an identifier as an event's name. So sample:cpu-clock is stored as the
+ * event cpu_clock of a system whose name is this and then its own.
+ */
+#define COUNTER_SYSTEM_PREFIX SAMPLE_SYSTEM "."
+
 /* All zeroes is an empty one. */
 struct tracing_data {
 	char version[TRACING_DATA_VERSION_SIZE];
