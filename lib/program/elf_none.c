@@ -1,6 +1,18 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* For a build without libdw: a program's file has no names, and no unwind tables. */
+#include "program/debuginfod.h"
+#include "program/demangle.h"
 #include "program/elf_object.h"
+
+void demangle(const char *symbol, size_t len, struct buf *out)
+{
+	buf_add(out, symbol, len);
+}
+
+int debuginfod_check(struct error *error)
+{
+	return fail(error, -ENOTSUP, "this build has no libdw, and so no use for debuginfod");
+}
 
 bool elf_object_visit_code(struct object *object, uint64_t offset, elf_code_visitor *visit,
 			   void *context)
@@ -8,10 +20,16 @@ bool elf_object_visit_code(struct object *object, uint64_t offset, elf_code_visi
 	return false;
 }
 
-struct object *elf_object_create(const char *path, int fd)
+struct object *elf_object_for(const struct mapped_file *mapping, struct object *latest,
+			      const struct file_search *search, struct error_log *log)
 {
-	auto_free struct object *object = calloc(1, sizeof(*object));
+	auto_free struct object *object = latest ? NULL : calloc(1, sizeof(*object));
 
-	close_guarded(&fd);
-	return object && !object_init(object, NULL, path) ? take_ptr(object) : NULL;
+	if (!object || object_init(object, NULL, mapping->path))
+		return latest;
+	if (mapping->build_id.len && mapping->build_id.len <= BUILD_ID_MAX_SIZE) {
+		object->build_id_size = mapping->build_id.len;
+		memcpy(object->build_id, mapping->build_id.data, object->build_id_size);
+	}
+	return take_ptr(object);
 }

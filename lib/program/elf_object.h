@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* What the unwinder needs of an ELF file's object. Any thread may call these, with any object. */
+/* The object of a mapped file, which reads each of its tables when that is first needed. */
 #pragma once
 
-#include "decode/symbols/objects.h"
+#include "program/files.h"
 
 /* libdw's Dwarf_Frame. */
 struct Dwarf_Frame_s;
@@ -17,12 +17,19 @@ struct elf_code {
 	struct Dwarf_Frame_s *row;
 };
 
-/* The object's lock is held. The row, and what libdw gives from it, last only for the call. */
+/* A lock is held. The row, and what libdw gives from it, last only for the call. */
 typedef void elf_code_visitor(void *context, const struct elf_code *code);
 
-/* False, with no visit, if @object is no readable ELF file, or no segment of it has @offset. */
+/*
+ * For any thread, and any object. False, with no visit, if @object is no readable ELF file, or no
+ * segment of it has @offset.
+ */
 bool elf_object_visit_code(struct object *object, uint64_t offset, elf_code_visitor *visit,
 			   void *context);
 
-/* Takes @fd, which may be -1. NULL if out of memory. */
-struct object *elf_object_create(const char *path, int fd);
+/*
+ * @latest, which may be NULL, is the last object with that path, device and inode. Returns it if it
+ * is still the same file, or else a new object. NULL if out of memory.
+ */
+struct object *elf_object_for(const struct mapped_file *mapping, struct object *latest,
+			      const struct file_search *search, struct error_log *log);

@@ -1,58 +1,155 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "program/files.h"
 
-#include <fcntl.h>
-
+#include "base/parse.h"
+#include "program/cache.h"
 #include "program/elf_object.h"
+#include "program/jit_object.h"
+
+#define DELETED " (deleted)"
+
+/* What tells one file, or one JIT, from another. The path and the build-id follow it. */
+struct file_key {
+	uint64_t inode, generation;
+	uint32_t major, minor;
+	int32_t pid;
+	uint32_t is_high_vdso;
+};
 
 struct known_file {
 	struct hash_link link;
-	struct object *object;
+	struct object *object; /* the latest with this key, or NULL */
+	char key[];
 };
 
 struct program_files {
 	struct objects *objects;
-	struct hash_map by_path;
+	struct file_search search;
+	struct error_log *log;
+	struct hash_map known;
+	struct buf key, path; /* scratch space */
 };
 
 struct program_files *program_files_create(struct objects *objects,
 					   const struct file_search *search, struct error_log *log)
 {
-	struct program_files *files = calloc(1, sizeof(*files));
+	auto_free struct program_files *files = calloc(1, sizeof(*files));
 
-	if (files)
-		files->objects = objects_ref(objects);
-	return files;
+	if (!files)
+		return NULL;
+	files->search = *search;
+	files->search.symfs = search->symfs ? strdup(search->symfs) : NULL;
+	if (search->symfs && !files->search.symfs)
+		return NULL;
+	files->objects = objects_ref(objects);
+	files->log = log;
+	return take_ptr(files);
 }
 
 void program_files_destroy(struct program_files *files)
 {
 	if (!files)
 		return;
-	hash_map_clear(&files->by_path, free);
+	hash_map_clear(&files->known, free);
 	objects_unref(files->objects);
+	buf_deinit(&files->key);
+	buf_deinit(&files->path);
+	free((char *)files->search.symfs);
 	free(files);
 }
 
 bool is_anonymous_memory(const char *path)
 {
-	return !*path || !strcmp(path, "//anon");
+	/* The last two are where .NET and Android keep their JITs' code. */
+	static const char *const prefixes[] = { "//anon",	  "[anon",
+						"[heap]",	  "[stack",
+						"/dev/zero",	  "/SYSV",
+						"/anon_hugepage", "/memfd:doublemapper",
+						"/memfd:jit-" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (skip_prefix(path, prefixes[i]))
+			return true;
+	return !*path;
+}
+
+static void make_key(struct program_files *files, const struct mapped_file *file)
+{
+	/* /proc gives no generation, and a live object checks for itself that its file is the same.
+	 */
+	struct file_key key = { file->inode, files->search.is_live ? 0 : file->generation,
+				file->major, file->minor,
+				.is_high_vdso = *file->path == '[' && file->end > UINT32_MAX };
+
+	buf_clear(&files->key);
+	if (is_anonymous_memory(file->path)) {
+		buf_add(&files->key, &(struct file_key){ .pid = file->pid }, sizeof(key));
+		return;
+	}
+	buf_add(&files->key, &key, sizeof(key));
+	buf_add(&files->key, file->path, strlen(file->path) + 1);
+	buf_add(&files->key, file->build_id.data, file->build_id.len);
+}
+
+static struct known_file *find_known(struct program_files *files, const struct mapped_file *file)
+{
+	auto_free struct known_file *added = NULL;
+	struct known_file *known;
+
+	make_key(files, file);
+	if (files->key.failed)
+		return NULL;
+	known = hash_map_find(&files->known, files->key.data, files->key.len);
+	if (known)
+		return known;
+	added = calloc(1, sizeof(*added) + files->key.len);
+	if (!added)
+		return NULL;
+	memcpy(added->key, files->key.data, files->key.len);
+	if (hash_map_add(&files->known, &added->link, added->key, files->key.len))
+		return NULL;
+	return take_ptr(added);
+}
+
+/* NULL if out of memory. */
+static const char *without_deleted(struct program_files *files, const char *path)
+{
+	size_t len = strlen(path);
+
+	if (len <= strlen(DELETED) || strcmp(path + len - strlen(DELETED), DELETED) != 0)
+		return path;
+	buf_clear(&files->path);
+	buf_add(&files->path, path, len - strlen(DELETED));
+	return buf_string(&files->path);
+}
+
+static struct object *object_for(struct program_files *files, const struct mapped_file *file,
+				 struct object *latest)
+{
+	if (!is_anonymous_memory(file->path))
+		return elf_object_for(file, latest, &files->search, files->log);
+	if (latest && jit_object_takes(latest, file))
+		return latest;
+	return jit_object_create(file, &files->search, files->log);
 }
 
 struct object *program_files_find(struct program_files *files, const struct mapped_file *file)
 {
-	struct known_file *known = hash_map_find(&files->by_path, file->path, strlen(file->path));
+	struct mapped_file tidy = *file;
+	struct known_file *known;
 	struct object *object;
 
-	if (known)
-		return known->object;
-	object = elf_object_create(file->path, open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-	if (!object || objects_add(files->objects, object))
+	tidy.path = without_deleted(files, file->path);
+	known = tidy.path ? find_known(files, &tidy) : NULL;
+	object = known ? object_for(files, &tidy, known->object) : NULL;
+	if (files->search.is_live)
+		cache_expire(CACHE_DESCRIPTORS);
+	if (!object || object == known->object)
+		return object;
+	if (objects_add(files->objects, object)) {
+		object_destroy(object);
 		return NULL;
-	known = calloc(1, sizeof(*known));
-	if (known && !hash_map_add(&files->by_path, &known->link, object->path, strlen(file->path)))
-		known->object = object;
-	else
-		free(known);
+	}
+	known->object = object;
 	return object;
 }

@@ -113,7 +113,7 @@ struct objects *objects_ref(struct objects *objects)
 	return objects;
 }
 
-static void destroy_object(struct object *object)
+void object_destroy(struct object *object)
 {
 	object_deinit(object);
 	if (object->ops)
@@ -128,7 +128,7 @@ void objects_unref(struct objects *objects)
 		return;
 	array_for_each(object, &objects->by_id)
 		if (*object)
-			destroy_object(*object);
+			object_destroy(*object);
 	array_deinit(&objects->by_id);
 	symtab_unref(objects->symtab);
 	free(objects);
@@ -164,7 +164,7 @@ int objects_add_saved(struct objects *objects, uint32_t id, const char *path, st
 	guard(&objects->lock);
 	err = object_init(object, NULL, path) ?: put_object(objects, id, object);
 	if (err)
-		destroy_object(object);
+		object_destroy(object);
 	else
 		*ret = object;
 	return err;

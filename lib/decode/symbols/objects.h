@@ -51,6 +51,8 @@ struct object {
 /* For an implementation, whose @object starts zeroed. It copies @path. */
 int object_init(struct object *object, const struct object_ops *ops, const char *path);
 void object_deinit(struct object *object);
+/* For one that is in no table. */
+void object_destroy(struct object *object);
 
 /*
  * NULL if it has none, or memory runs out. A file is measured before it is read, so the first
