@@ -9,6 +9,7 @@
 #include "mount_point.h"
 #include "open_file.h"
 #include "session.h"
+#include "source/file_search.h"
 #include "source/kernel/kallsyms.h"
 #include "source/live/tracefs.h"
 #include "source/open.h"
@@ -92,6 +93,10 @@ static int open_source(struct daemon *daemon, struct error *error)
 	err = err ?: source_open(options->source, &live, daemon->log, &daemon->source, error);
 	if (!err && options->kallsyms)
 		err = source_use_kallsyms(daemon->source, options->kallsyms, error);
+	if (!err && options->symfs)
+		err = source_use_symfs(daemon->source, options->symfs, error);
+	if (!err && options->uses_debuginfod)
+		err = source_use_debuginfod(daemon->source, error);
 	if (err)
 		return err;
 	if (daemon->control)

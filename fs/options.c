@@ -33,6 +33,8 @@ static const char help_end[] =
 	"  record_max=SIZE        drop the oldest of the recording past SIZE\n"
 	"  record_io=pwrite       record without io_uring\n"
 	"  kallsyms=FILE          symbols for a saved trace that has none\n"
+	"  symfs=DIR              where a perf.data's programs are, and debug files\n"
+	"  debuginfod             fetch debug files from $DEBUGINFOD_URLS\n"
 	"  nommap                 read() the rings rather than map them\n"
 	"  allow_other,gid=GROUP  let that group read\n"
 	"  foreground             do not daemonize; log to stderr\n";
@@ -100,6 +102,7 @@ static bool *find_flag(struct options *options, const char *key)
 {
 	return !strcmp(key, "foreground")  ? &options->stays_in_foreground :
 	       !strcmp(key, "allow_other") ? &options->allows_group :
+	       !strcmp(key, "debuginfod")  ? &options->uses_debuginfod :
 	       !strcmp(key, "nommap")	   ? &options->live.never_maps :
 	       !strcmp(key, "nostart")	   ? &options->forbids_start :
 	       !strcmp(key, "remount")	   ? &options->is_remount :
@@ -141,6 +144,8 @@ static int set_value(struct options *options, const char *key, const char *value
 		options->live.instance = value;
 	} else if (!strcmp(key, "kallsyms")) {
 		options->kallsyms = value;
+	} else if (!strcmp(key, "symfs")) {
+		options->symfs = value;
 	} else if (!strcmp(key, "record")) {
 		options->record.path = value;
 	} else {

@@ -19,6 +19,8 @@ struct options {
 	bool stays_in_foreground;
 
 	const char *kallsyms;
+	const char *symfs;
+	bool uses_debuginfod;
 	struct live_options live;
 	struct buf words; /* enable= and those that set a trace up, each with its NUL */
 	bool forbids_start;

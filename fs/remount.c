@@ -55,6 +55,10 @@ static const char *find_fixed(const struct options *wanted, const struct options
 		return "record_io=";
 	if (wanted->has_gid && wanted->gid != present->gid)
 		return "gid=";
+	if (differs(wanted->symfs, present->symfs))
+		return "symfs=";
+	if (wanted->uses_debuginfod && !present->uses_debuginfod)
+		return "debuginfod";
 	if (wanted->live.never_maps && !present->live.never_maps)
 		return "nommap";
 	if (wanted->allows_group && !present->allows_group)

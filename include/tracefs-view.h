@@ -37,6 +37,11 @@ int tfv_source_open(const char *path, struct tfv_source **ret);
  * other. */
 int tfv_source_use_kallsyms(struct tfv_source *source, const char *path);
 
+/* As the options symfs= and debuginfod: where else the files of programs may be. Call these before
+ * anything is read. */
+int tfv_source_use_symfs(struct tfv_source *source, const char *directory);
+int tfv_source_use_debuginfod(struct tfv_source *source);
+
 /* Close its readers first. Accepts NULL. */
 void tfv_source_close(struct tfv_source *source);
 

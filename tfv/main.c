@@ -22,7 +22,7 @@
 #define START "start/"
 
 static const char help[] =
-	"usage: tfv [-i SOURCE] [-k FILE] [-o FILE] [-u USER] PATH [-- COMMAND...]\n"
+	"usage: tfv [-i SOURCE] [-k FILE] [-s DIR] [-o FILE] [-u USER] PATH [-- COMMAND...]\n"
 	"\n"
 	"Prints a file of tracefs-view(5), or lists a directory. With a COMMAND, it traces\n"
 	"that and its children. Ctrl-C ends a trace, and prints the answer so far.\n"
@@ -34,12 +34,16 @@ static const char help[] =
 	"\n"
 	"  -i SOURCE  read a trace.dat, a perf.data, a recording or a copy of tracefs; - is stdin\n"
 	"  -k FILE    symbols for that trace, as in /proc/kallsyms\n"
+	"  -s DIR     where the programs of a perf.data from elsewhere are\n"
 	"  -o FILE    write there, and not to stdout\n"
-	"  -u USER    run the command as that user\n";
+	"  -u USER    run the command as that user\n"
+	"  --debuginfod  fetch debug files from $DEBUGINFOD_URLS\n";
 
 struct options {
 	const char *source;
 	const char *kallsyms;
+	const char *symfs;
+	bool uses_debuginfod;
 	const char *output;
 	const struct passwd *user;
 	const char *path;
@@ -73,12 +77,13 @@ static struct options parse_options(int argc, char **argv)
 {
 	static const struct option long_options[] = { { "help", no_argument, NULL, 'h' },
 						      { "version", no_argument, NULL, 'V' },
+						      { "debuginfod", no_argument, NULL, 'D' },
 						      { 0 } };
 	struct options options = { 0 };
 	const char *user = NULL;
 
 	for (int letter;
-	     (letter = getopt_long(argc, argv, "-i:k:o:u:hV", long_options, NULL)) != -1;) {
+	     (letter = getopt_long(argc, argv, "-i:k:o:s:u:hV", long_options, NULL)) != -1;) {
 		if (letter == 'h' || letter == 'V')
 			exit(fputs(letter == 'h' ? help : "tfv " TFV_VERSION "\n", stdout) < 0);
 		if (letter == '?')
@@ -93,6 +98,10 @@ static struct options parse_options(int argc, char **argv)
 			set_once(&options.source, letter);
 		else if (letter == 'k')
 			set_once(&options.kallsyms, letter);
+		else if (letter == 's')
+			set_once(&options.symfs, letter);
+		else if (letter == 'D')
+			options.uses_debuginfod = true;
 		else if (letter == 'o')
 			set_once(&options.output, letter);
 		else
@@ -200,6 +209,10 @@ static int open_source(const struct options *options, struct tfv_source **ret)
 	sigaction(SIGINT, &old, NULL);
 	if (!err && options->kallsyms)
 		err = tfv_source_use_kallsyms(*ret, options->kallsyms);
+	if (!err && options->symfs)
+		err = tfv_source_use_symfs(*ret, options->symfs);
+	if (!err && options->uses_debuginfod)
+		err = tfv_source_use_debuginfod(*ret);
 	return err;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "api/internal.h"
+#include "source/file_search.h"
 #include "source/kernel/kallsyms.h"
 #include "source/open.h"
 
@@ -55,6 +56,16 @@ void tfv_source_close(struct tfv_source *source)
 int tfv_source_use_kallsyms(struct tfv_source *source, const char *path)
 {
 	return source_use_kallsyms(source->source, path, api_error());
+}
+
+int tfv_source_use_symfs(struct tfv_source *source, const char *directory)
+{
+	return source_use_symfs(source->source, directory, api_error());
+}
+
+int tfv_source_use_debuginfod(struct tfv_source *source)
+{
+	return source_use_debuginfod(source->source, api_error());
 }
 
 void tfv_source_listen(struct tfv_source *source,

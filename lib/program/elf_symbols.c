@@ -114,12 +114,13 @@ static void add_entry(struct reading *reading, const struct table *table, int in
 	if (start - section.sh_addr >= section.sh_size)
 		return;
 	left = MIN(section.sh_size - (start - section.sh_addr), UINT32_MAX);
-	add(reading, (struct elf_symbol){ .start = start,
-				      .size = entry->st_size ? MIN(entry->st_size, left) : left,
-				      .name = table->names + entry->st_name,
-				      .binding = (binding != STB_LOCAL) + (binding == STB_GLOBAL),
-				      .is_old_version = is_old_version(table, index, name),
-				      .is_label = !entry->st_size });
+	add(reading,
+	    (struct elf_symbol){ .start = start,
+				 .size = entry->st_size ? MIN(entry->st_size, left) : left,
+				 .name = table->names + entry->st_name,
+				 .binding = (binding != STB_LOCAL) + (binding == STB_GLOBAL),
+				 .is_old_version = is_old_version(table, index, name),
+				 .is_label = !entry->st_size });
 }
 
 static bool add_table(struct reading *reading, const struct elf_file *file, GElf_Word type,
@@ -155,7 +156,8 @@ static int count_underscores(const char *name)
 }
 
 /* Whether @a is what a programmer would call the function that both name. */
-static bool is_better_alias(const struct elf_symbol *a, const struct elf_symbol *b, const char *names)
+static bool is_better_alias(const struct elf_symbol *a, const struct elf_symbol *b,
+			    const char *names)
 {
 	const char *a_name = names + a->name, *b_name = names + b->name;
 
@@ -212,7 +214,8 @@ static void sort_symbols(struct elf_symbols *symbols)
 }
 
 /* Searches the first @count. */
-static const struct elf_symbol *find(const struct elf_symbol *sorted, size_t count, uint64_t address)
+static const struct elf_symbol *find(const struct elf_symbol *sorted, size_t count,
+				     uint64_t address)
 {
 	size_t low = 0, high = count;
 
@@ -311,7 +314,8 @@ const struct elf_table_kind elf_symbols_kind = { "symbols", CACHE_TABLES, is_str
 void elf_symbols_print(const void *table, uint64_t address, struct buf *out)
 {
 	const struct elf_symbols *symbols = table;
-	const struct elf_symbol *symbol = find(symbols->sorted.items, symbols->sorted.count, address);
+	const struct elf_symbol *symbol =
+		find(symbols->sorted.items, symbols->sorted.count, address);
 	const char *name;
 
 	if (!symbol)

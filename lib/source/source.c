@@ -54,6 +54,7 @@ void source_deinit(struct source *source)
 {
 	symtab_unref(source->symtab);
 	buf_deinit(&source->given_kallsyms);
+	free((char *)source->file_search.symfs);
 	architecture_destroy(source->architecture);
 	catalog_destroy(source->catalog);
 	file_ends_deinit(&source->ends);

@@ -28,11 +28,11 @@ _tfv()
 	word=${line##* }
 	case ${line%"$word"} in
 	*' -- ') mapfile -t COMPREPLY < <(compgen -c -- "$word") && return ;;
-	*' -- '* | *' -i ' | *' -k ' | *' -o ') compopt -o default 2>/dev/null; return ;;
+	*' -- '* | *' -i ' | *' -k ' | *' -o ' | *' -s ') compopt -o default 2>/dev/null; return ;;
 	*' -u ') mapfile -t COMPREPLY < <(compgen -u -- "$word") && return ;;
 	esac
 	if [[ $word = -* ]]; then
-		mapfile -t COMPREPLY < <(compgen -W '-i -k -o -u -- --help --version' -- "$word")
+		mapfile -t COMPREPLY < <(compgen -W '-i -k -o -s -u -- --debuginfod --help --version' -- "$word")
 		return
 	fi
 

@@ -499,6 +499,7 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 	if (!live)
 		return fail_no_memory(error);
 	live->source.is_live = true;
+	live->source.file_search.is_live = true;
 	live->tracefs = take_fd(&dir);
 	live->context = (struct instance_context){ &live->source, &live->builders, &live->clears,
 						   !options->never_maps,
