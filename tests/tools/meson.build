@@ -4,6 +4,7 @@ foreach name : ['load', 'markers', 'scsi-commands', 'sink', 'uring-writes', 'use
 endforeach
 
 executable('ask-together', 'ask-together.c', api_sources, dependencies: core_dep)
+executable('name-code', 'name-code.c', dependencies: core_dep)
 
 # Tests count its system calls, and a sanitizer would add some.
 if not get_option('fuzz')
