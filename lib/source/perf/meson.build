@@ -12,9 +12,11 @@ lib_sources += files(
   'perf.c',
   'programs.c',
   'replay.c',
+  'samples.c',
   'side_band.c',
   'simpleperf.c',
   'sorter.c',
   'stacks.c',
   'switches.c',
+  'types.c',
 )

@@ -20,7 +20,7 @@ struct perf {
 	struct loss_scan *scans; /* by CPU */
 
 	pthread_mutex_t replay_lock;
-	struct replay_types types;
+	struct perf_types types;
 	int fd; /* until the replay */
 };
 
@@ -263,7 +263,7 @@ static int load(struct perf *perf, const char *path, struct error_log *log, stru
 	if (!err && contents->needs_replay && !(perf->root.objects = objects_create()))
 		err = fail_no_memory(error);
 	if (!err)
-		err = perf_replay_add_types(contents, source->catalog, &perf->types, error);
+		err = perf_types_add(contents, source->catalog, &perf->types, error);
 	if (!err)
 		err = settle_switches(perf, error);
 	if (!err)

@@ -6,23 +6,8 @@
  */
 #pragma once
 
-#include "source/perf/contents.h"
-
-struct stack_ids {
-	uint16_t kernel;
-	uint16_t user;
-	bool is_plain; /* the user stacks are addresses, since the file has no mapping */
-};
-
-struct replay_types {
-	struct stack_ids of_tracepoints;
-	struct stack_ids of_counters;
-};
-
-/* Adds the types of the counters' samples and of the stacks, after the file's own. */
-int perf_replay_add_types(struct perf_contents *contents, struct catalog *catalog,
-			  struct replay_types *ret, struct error *error);
+#include "source/perf/types.h"
 
 /* @fd is the perf.data. The objects go to @instance. After a failure, it can be tried again. */
-int perf_replay(struct perf_contents *contents, int fd, const struct replay_types *types,
+int perf_replay(struct perf_contents *contents, int fd, const struct perf_types *types,
 		struct instance *instance, struct error *error);

@@ -9,6 +9,7 @@
 #include "base/cpu_set.h"
 #include "block/block.h"
 #include "source/perf/appender.h"
+#include "source/perf/format.h"
 
 /* A lane is a CPU's, or this one, which has the side-band records of them all. */
 #define SIDE_BAND_LANE MAX_CPUS
@@ -42,6 +43,16 @@ static inline struct bytes sorted_content(const struct sorted_sample *sample)
 static inline size_t sorted_size(const struct sorted_sample *sample)
 {
 	return sizeof(*sample) + sorted_content(sample).len;
+}
+
+/* What follows the header of a SORTED_RECORD. Of a SORTED_PLACE, only that size is right. */
+static inline struct bytes sorted_record(const struct sorted_sample *sorted,
+					 struct perf_event_header *header)
+{
+	struct bytes content = sorted_content(sorted);
+
+	memcpy(header, content.data, sizeof(*header));
+	return (struct bytes){ content.data + sizeof(*header), header->size - sizeof(*header) };
 }
 
 struct sorted_chunk {
