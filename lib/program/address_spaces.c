@@ -269,6 +269,14 @@ void address_spaces_exec(struct address_spaces *spaces, int32_t tgid)
 	keep_within_limits(spaces);
 }
 
+void address_spaces_end_exec(struct address_spaces *spaces, int32_t tgid)
+{
+	struct process *process = find_process(spaces, tgid);
+
+	if (process)
+		finish_exec(spaces, process);
+}
+
 void address_spaces_exit(struct address_spaces *spaces, int32_t tgid, int32_t pid)
 {
 	struct process *process = find_process(spaces, tgid);

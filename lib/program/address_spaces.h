@@ -31,6 +31,8 @@ int address_spaces_map(struct address_spaces *spaces, int32_t tgid, uint64_t sta
 /* For a new thread, the two are equal. */
 int address_spaces_fork(struct address_spaces *spaces, int32_t parent_tgid, int32_t tgid);
 void address_spaces_exec(struct address_spaces *spaces, int32_t tgid);
+/* The process has been seen running its own code, so its exec is over. */
+void address_spaces_end_exec(struct address_spaces *spaces, int32_t tgid);
 void address_spaces_exit(struct address_spaces *spaces, int32_t tgid, int32_t pid);
 
 /* For when some of those calls were missed. A @tgid of 0 forgets every process. */

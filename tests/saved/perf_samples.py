@@ -174,5 +174,5 @@ class Samples(case.SavedCase):
         file.sample(10, kernel=[TEXT], user=[BASE + 1, BASE + 3])
         trace = self.open_file(file)
         (self.scratch / "trace.dat").write_bytes((trace / "trace.dat").read_bytes())
-        self.assertEqual((trace / "folded").read_text(), f"job;job+0x2002;job+0x2001;{TEXT:#x}_[k] 1\n")
+        self.assertEqual((trace / "folded").read_text(), f"job;job+0x2002;job+0x2001;{TEXT:#x} 1\n")
         self.assertEqual((self.open(self.scratch / "trace.dat") / "folded").read_text(), (trace / "folded").read_text())

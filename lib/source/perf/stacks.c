@@ -119,6 +119,8 @@ bool perf_stacks_find(struct perf_stacks *stacks, const struct perf_sample *samp
 	stacks->user.is_truncated = chain->is_cut = false;
 	if (!perf_sample_user_state(sample, stacks->abi, &state))
 		return false;
+	if (mode == PERF_RECORD_MISC_USER)
+		address_spaces_end_exec(stacks->spaces, origin->tgid);
 	split_chain(stacks, sample->frames, context_of_mode(mode), origin->event->max_depth);
 	if (late_chain)
 		split_chain(stacks, *late_chain, PERF_CONTEXT_USER, SIZE_MAX);
