@@ -5,8 +5,8 @@ import random
 
 import case
 import rig
-from perf_files import (ADDR, BRANCH_STACK, CALLCHAIN, CPU, DATA_SRC, DEFERRED, ID, IDENTIFIER, IP, KERNEL, PERIOD, RAW, READ,
-                        REGS_USER, SAMPLE_ID_ALL, STACK_USER, STREAM_ID, TID, TIME, WEIGHT, Counter, SampleFile)
+from perf_files import (ADDR, BRANCH_STACK, CALLCHAIN, CPU, DATA_SRC, DEFERRED, ID, IDENTIFIER, IP, KERNEL, PERIOD, RAW,
+                        READ, REGS_USER, SAMPLE_ID_ALL, STACK_USER, STREAM_ID, TID, TIME, WEIGHT, Counter, SampleFile)
 
 BASE, TEXT = 0x400000, 0xffffffff81000000
 USUAL = IP | TID | TIME | ID | CPU | PERIOD
@@ -48,7 +48,7 @@ class Samples(case.SavedCase):
             self.assertEqual([record[key] for key in ("system", "event", "ts", "cpu", "comm", "stack")],
                              ["sample", "cpu-clock", 10, 3 if parts & CPU else 0, "job",
                               ["job+0x2010", "job+0x2020"][:2 if parts & CALLCHAIN else 1]], hex(parts))
-            self.assertEqual((record["fields"]["ip"], record["fields"]["period"]), (BASE + 0x10, 5 if parts & PERIOD else 77))
+            self.assertEqual(record["fields"], {"ip": BASE + 0x10, "period": 5 if parts & PERIOD else 77})
 
     def test_the_registers_of_a_copy_are_found_after_whatever_comes_first(self):
         for order, branch_type in ("<", 0), (">", 1 << 17), ("<", 1 << 17 | 1 << 19):

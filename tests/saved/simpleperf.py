@@ -29,7 +29,7 @@ def message(fields):
 def protobuf_entry(path, kind, address, offset, symbols):
     return message([(1, path.encode()), (2, kind), (3, address), (99, b"newer"),
                     *((4, message([(1, start), (2, size), (3, name.encode())])) for start, size, name in symbols),
-                    *[(6 if kind == ELF else 7, message([(1, offset)]))] * (offset is not None)])
+                    *[(6 if kind == ELF else 7, message([(1, offset or 0)]))] * (offset is not None)])
 
 
 def add_tables(file, feature, tables):

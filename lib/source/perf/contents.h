@@ -42,8 +42,9 @@ struct perf_contents {
 	char machine[MACHINE_NAME_SIZE];
 	struct perf_kernel kernel;
 	struct perf_programs programs;
-	uint64_t written_at;	  /* the file, in ns since 1970 */
-	uint64_t least_ring_size; /* by its command line; 0 if that is unknown */
+	uint64_t written_at;		/* the file, in ns since 1970 */
+	uint64_t first_time, last_time; /* of the samples to be replayed */
+	uint64_t least_ring_size;	/* by its command line; 0 if that is unknown */
 	bool has_wall_offset;
 	uint64_t wall_offset;
 

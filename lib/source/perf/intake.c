@@ -255,6 +255,9 @@ static int take_sample(struct intake *intake, const struct perf_record *record)
 							   .kind = SORTED_EVENT },
 				  (struct bytes){ 0 }, sample.raw);
 	meet_counters(contents, &sample);
+	contents->first_time =
+		contents->needs_replay ? MIN(contents->first_time, origin->time) : origin->time;
+	contents->last_time = MAX(contents->last_time, origin->time);
 	contents->needs_replay = true;
 	/* simpleperf unwinds as it records, and leaves two empty sizes in place of the copy. */
 	contents->has_copies |= origin->event->sample_type & PERF_SAMPLE_STACK_USER &&

@@ -23,6 +23,18 @@ struct replay {
 
 /* Side-band records. */
 
+/*
+ * Only perf record -k states the time of day. Otherwise the file was finished after its last
+ * sample, which gives a time that can be late, but not early.
+ */
+static uint64_t time_of_day(const struct perf_contents *contents, uint64_t time)
+{
+	time = MIN(MAX(time, contents->first_time), contents->last_time);
+	if (contents->has_wall_offset)
+		return time + contents->wall_offset;
+	return contents->written_at - MIN(contents->last_time - time, contents->written_at);
+}
+
 static int take_map(struct replay *replay, struct side_band_map *map, uint64_t time)
 {
 	const struct perf_contents *contents = replay->contents;
@@ -38,9 +50,7 @@ static int take_map(struct replay *replay, struct side_band_map *map, uint64_t t
 		return 0;
 	if (program && !file->build_id.len)
 		file->build_id = (struct bytes){ program->build_id, program->build_id_size };
-	file->mapped_at = contents->written_at;
-	if (contents->has_wall_offset && time)
-		file->mapped_at = time + contents->wall_offset;
+	file->mapped_at = time_of_day(contents, time);
 	object = program_files_find(replay->files, file);
 	return address_spaces_map(replay->spaces, file->pid, file->start, file->end,
 				  is_anonymous_memory(file->path) ? file->start : map->offset,
