@@ -6,9 +6,11 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "base/file.h"
 #include "base/thread.h"
 
 #define MAX_FILE_SIZE (8 * KIB)
+#define MAX_MAPS_SIZE (64 * MIB)
 
 /* The thread is stuck if it is blocked on one task at this many looks in a row. */
 #define LOOK_INTERVAL (20 * MSEC)
@@ -51,6 +53,18 @@ bool proc_read(pid_t pid, const char *file, struct buf *out)
 	return read_up_to(pid, file, MAX_FILE_SIZE, out);
 }
 
+/* It gives a page or so for each read, however much is asked for. */
+static void read_maps(pid_t pid, struct buf *out)
+{
+	auto_close int fd = -1;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || file_read_fd(fd, MAX_MAPS_SIZE, out))
+		buf_clear(out);
+}
+
 /* The arguments come first, so that the state in stat is from after them. */
 static void read_files(struct task_files *task)
 {
@@ -59,6 +73,8 @@ static void read_files(struct task_files *task)
 	if (task->wanted & 1U << TASK_CMDLINE_FILE)
 		read_up_to(task->pid, "cmdline", PROC_MAX_CMDLINE_SIZE,
 			   &task->texts[TASK_CMDLINE_FILE]);
+	if (task->wanted & 1U << TASK_MAPS)
+		read_maps(task->pid, &task->texts[TASK_MAPS]);
 	for (enum task_file file = 0; file < ARRAY_SIZE(names); file++)
 		if (task->wanted & 1U << file)
 			proc_read(task->pid, names[file], &task->texts[file]);

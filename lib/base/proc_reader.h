@@ -17,6 +17,7 @@ enum task_file {
 	TASK_SYSCALL,
 	TASK_STACK,
 	TASK_CMDLINE_FILE,
+	TASK_MAPS,
 	TASK_FILE_COUNT,
 };
 

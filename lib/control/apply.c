@@ -8,6 +8,7 @@
 #include "control/marker_copies.h"
 #include "control/probes.h"
 #include "control/readers.h"
+#include "control/sampling.h"
 #include "control/tasks.h"
 #include "control/tracer.h"
 #include "control/workers.h"
@@ -124,7 +125,7 @@ static int set_tasks(struct trace *trace, const struct setup *setup, struct erro
 
 	if (err || !must_restart)
 		return err;
-	return trace_begin(trace, setup, error);
+	return trace_begin(trace, setup, NULL, error);
 }
 
 /* The filters are set before the list is emptied, so that the readers are never let in. */
@@ -147,6 +148,10 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 
 	if (trace->entry->ownership == INSTANCE_FOREIGN)
 		return events_apply(trace, setup, error);
+	err = sampling_check(setup, error);
+	if (err)
+		return err;
+	sampling_stop_if_other(trace, setup, reading);
 	events_choose_unseen(trace, setup);
 	err = probes_add(trace, setup, error);
 	if (err)
@@ -165,7 +170,10 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	err = events_apply(trace, setup, error);
 	if (err)
 		return err;
-	return change_drained(trace, setup, reading, error);
+	err = change_drained(trace, setup, reading, error);
+	if (err || !trace->has_begun)
+		return err;
+	return sampling_start(trace, setup, reading, error);
 }
 
 /* Even if the guard dies with us, the kernel closes free_buffer, and that stops the writing. */
@@ -192,13 +200,17 @@ static int copy_markers(struct trace *trace, struct error *error)
 	return trace_write(trace, COPY_MARKERS, "1", error);
 }
 
-int trace_begin(struct trace *trace, const struct setup *setup, struct error *error)
+int trace_begin(struct trace *trace, const struct setup *setup, struct instance *reading,
+		struct error *error)
 {
 	int err;
 
 	if (trace->entry->ownership == INSTANCE_FOREIGN)
 		return 0;
 	err = readers_find(trace, setup, error) ?: set_filters(trace, setup, error);
+	if (err)
+		return err;
+	err = reading ? sampling_start(trace, setup, reading, error) : 0;
 	if (err)
 		return err;
 	if (trace->tracer.len)

@@ -13,6 +13,7 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 
 /*
  * Turns tracing on, after the first trace_apply(). A private instance leaves out the threads that
- * this process has now.
+ * this process has now. Sampling begins just before, unless @reading is NULL.
  */
-int trace_begin(struct trace *trace, const struct setup *setup, struct error *error);
+int trace_begin(struct trace *trace, const struct setup *setup, struct instance *reading,
+		struct error *error);

@@ -9,9 +9,11 @@
 #include "control/cover.h"
 #include "control/guard.h"
 #include "control/leftovers.h"
+#include "control/sampling.h"
 #include "control/tasks.h"
 #include "control/workers.h"
 #include "source/live/live.h"
+#include "source/live/samples.h"
 #include "source/live/tracefs.h"
 
 /* All rings together may have this share of the machine's memory. */
@@ -63,6 +65,7 @@ struct control {
 	unsigned int last_number;
 	struct trace root;
 	struct setup root_setup;
+	bool was_sampled; /* the mount's own instance, when it began */
 	struct proc_reader *proc_reader;
 
 	pthread_mutex_t lock;
@@ -88,6 +91,7 @@ int control_create(const char *tracefs, struct error_log *log, struct control **
 	if (!control)
 		return fail_no_memory(error);
 	control->log = control->root.log = log;
+	control->root.proc_reader = &control->proc_reader;
 	pthread_mutex_init(&control->kernel_lock, NULL);
 	pthread_mutex_init(&control->lock, NULL);
 	pthread_cond_init(&control->wakeup, NULL);
@@ -147,6 +151,25 @@ static void seed_tasks(struct control *control, struct trace *trace, const struc
 	live_seed_tasks(instance, &threads);
 }
 
+static int begin_trace(struct control *control, struct start *start, struct instance *instance)
+{
+	const struct setup *setup = &start->setup;
+	int err;
+
+	trace_prepare_coverage(setup, instance->source);
+	if (setup->is_never_begun)
+		err = sampling_prepare(setup, instance, &start->error);
+	else
+		err = trace_begin(&start->trace, setup, instance, &start->error);
+	if (err)
+		return err;
+	seed_tasks(control, &start->trace, setup, instance);
+	if (!setup->needs_first_states)
+		return 0;
+	return trace_learn_coverage(&start->trace, setup, instance, &control->proc_reader,
+				    &start->error);
+}
+
 static int open_trace(struct control *control, struct start *start, struct instance **ret)
 {
 	struct started_instance started = { NULL, &start->trace.scope, start->setup.is_read_once,
@@ -158,21 +181,13 @@ static int open_trace(struct control *control, struct start *start, struct insta
 	if (err)
 		return err;
 	err = trace_apply(&start->trace, &start->setup, NULL, &start->error);
-	if (!err)
-		trace_prepare_coverage(&start->setup, control->template.source);
-	if (!err && !start->setup.is_never_begun)
-		err = trace_begin(&start->trace, &start->setup, &start->error);
 	if (err)
 		return err;
 	started.name = start->trace.entry->instance;
 	err = live_open_started(control->template.source, &started, ret);
 	if (err)
 		return fail_errno(&start->error, err, "cannot open instance %s", started.name);
-	seed_tasks(control, &start->trace, &start->setup, *ret);
-	if (!start->setup.needs_first_states)
-		return 0;
-	err = trace_learn_coverage(&start->trace, &start->setup, *ret, &control->proc_reader,
-				   &start->error);
+	err = begin_trace(control, start, *ret);
 	if (err)
 		instance_unref(take_ptr(*ret));
 	return err;
@@ -184,6 +199,7 @@ static int set_up(struct control *control, struct start *start, struct instance 
 
 	guard(&control->kernel_lock);
 	start->trace.log = control->log;
+	start->trace.proc_reader = &control->proc_reader;
 	err = open_trace(control, start, ret);
 	/* Nothing of a failed trace may be left by the time that the user hears of it. */
 	if (err)
@@ -379,6 +395,8 @@ void control_destroy(struct control *control)
 		return;
 	if (control->has_thread)
 		stop_thread(control);
+	if (control->template.source)
+		live_stop_sampling(control->template.source->root);
 	proc_reader_stop(control->proc_reader);
 	trace_close(&control->root);
 	guard_stop(&control->guard);
@@ -441,6 +459,8 @@ void control_attach(struct control *control, struct source *source, bool may_sta
 		(struct instance){ source, "", source->root->cpus, .is_template = true };
 	source->template = may_start ? &control->template : NULL;
 	source->root->scope = control->root.entry ? &control->root.scope : NULL;
+	/* A recorder opens its streams before the trace begins. A failure comes up again then. */
+	sampling_prepare(&control->root_setup, source->root, NULL);
 }
 
 static int reserve_root_rings(struct control *control, uint64_t ring_size, struct error *error)
@@ -500,10 +520,11 @@ int control_begin_root(struct control *control, bool is_recorded, struct error *
 	setup->needs_first_states = is_recorded || setup->followed.count;
 	setup->needs_first_stacks = setup->needs_first_states && setup->stacks & STACK_KERNEL;
 	trace_prepare_coverage(setup, source);
-	err = trace_begin(&control->root, setup, error);
+	err = trace_begin(&control->root, setup, source->root, error);
 	if (err)
 		return err;
 	setup->keeps_cmdlines = is_recorded;
+	control->was_sampled = setup->sampling.rate;
 	seed_tasks(control, &control->root, setup, source->root);
 	return trace_learn_coverage(&control->root, setup, source->root, &control->proc_reader,
 				    error);
@@ -520,6 +541,10 @@ int control_change_root(struct control *control, struct setup *setup, struct err
 		return fail(
 			error, -EINVAL,
 			"this mount has no instance of its own to change: mount it again with these options, or use start/");
+	if (setup->sampling.rate && control->root_setup.records_tasks && !control->was_sampled)
+		return fail(
+			error, -EINVAL,
+			"the recording has no streams for samples: unmount, and mount again with sample=");
 	trace_outdate_coverage(&control->root);
 	setup->records_tasks = control->root_setup.records_tasks;
 	setup->keeps_cmdlines = control->root_setup.keeps_cmdlines;

@@ -16,6 +16,7 @@ lib_sources += files(
   'probes.c',
   'program.c',
   'readers.c',
+  'sampling.c',
   'setup.c',
   'tasks.c',
   'trace.c',

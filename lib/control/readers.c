@@ -56,8 +56,7 @@ int readers_find(struct trace *trace, const struct setup *setup, struct error *e
 	struct scope *scope = &trace->scope;
 
 	trace->readers.count = 0;
-	if (trace->entry->ownership != INSTANCE_PRIVATE || setup->followed.count ||
-	    setup->processes.count || setup->tasks.count)
+	if (trace->entry->ownership != INSTANCE_PRIVATE || setup_names_tasks(setup))
 		return 0;
 	if (!in_root_pid_namespace()) {
 		if (scope->is_started)

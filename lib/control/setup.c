@@ -96,7 +96,7 @@ int setup_pair_probes(struct setup *setup, struct error *error)
 bool setup_has_words(const struct setup *setup)
 {
 	return setup->probes.count || setup->functions.count || setup->stacks ||
-	       setup->buffer_size || setup->clock || setup->followed.count;
+	       setup->buffer_size || setup->clock || setup->followed.count || setup->sampling.rate;
 }
 
 /* Events. */

@@ -6,6 +6,7 @@
 #include "base/cpu_set.h"
 #include "base/error.h"
 #include "base/pids.h"
+#include "source/sampling/counters.h"
 
 #define SETUP_MAX_PROBES 64
 #define SETUP_MAX_GLOBS 64
@@ -44,6 +45,10 @@ struct setup {
 	ARRAY(const char *) functions; /* globs */
 	bool is_graph;
 	bool copies_markers; /* from the top level's trace_marker */
+
+	struct sampling sampling;
+	uint64_t sample_ring_size; /* or 0, for one that suits the rate */
+	bool may_lack_samples;	   /* no word asked for them, so a refusal is only logged */
 
 	unsigned int stacks; /* of every event: a mask of enum stack_kind */
 	uint64_t buffer_size;
@@ -100,6 +105,11 @@ int setup_pair_probes(struct setup *setup, struct error *error);
 static inline bool setup_needs_cpu_mask(const struct setup *setup)
 {
 	return setup->cpus && setup->functions.count && !setup->copies_markers;
+}
+
+static inline bool setup_names_tasks(const struct setup *setup)
+{
+	return setup->followed.count || setup->processes.count || setup->tasks.count;
 }
 
 bool setup_has_kprobes(const struct setup *setup);

@@ -35,6 +35,7 @@ struct trace {
 	bool copies_markers;
 	struct scope scope;
 	struct error_log *log;
+	struct proc_reader **proc_reader;
 
 	/* What the kernel has now. */
 	struct buf events; /* those that we enabled, as in set_event */
@@ -43,6 +44,8 @@ struct trace {
 	struct buf tracer; /* its name and its functions; empty for none */
 	uint64_t buffer_size;
 	char clock[sizeof(((struct trace_clock *)0)->name)];
+	struct sampling sampling;
+	unsigned int sampled_stacks;
 	bool has_tasks;
 	bool owes_reset; /* tracing was off for a while, so readers must be told of a gap */
 	bool has_begun;

@@ -178,6 +178,15 @@ bool log_make_room(struct log *log, uint64_t size)
 	return leader && evict(log->store, leader->consumer, MIN(size, block_size(log->store)));
 }
 
+bool log_has_room(struct log *log, uint64_t size)
+{
+	const struct follower *leader;
+
+	guard(&log->store->lock);
+	leader = foremost(log);
+	return !leader || leader->next == log->end || evict(log->store, leader->consumer, size);
+}
+
 static int grow(struct log *log)
 {
 	size_t capacity = MAX(2 * log->capacity, FIRST_CAPACITY);
@@ -273,6 +282,9 @@ static struct block *skip_ahead(struct log *log, struct follower *follower)
 	 * numbers.
 	 */
 	gap.lost = gap.lost ?: LOST_UNKNOWN;
+	/* A sample's stacks take numbers too, so those do not count samples. */
+	if (log->dropped_origin.kind == STREAM_PERF)
+		gap.lost = LOST_UNKNOWN;
 	block = block_of_gaps(&log->dropped_origin, last.seq - gap_seq_count(gap),
 			      &(struct timed_gap){ gap, last.time }, 1);
 	if (block)

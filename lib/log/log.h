@@ -97,6 +97,12 @@ size_t store_block_size(struct store *store);
 bool log_make_room(struct log *log, uint64_t size);
 
 /*
+ * The same for a writer that cannot wait. There is room too if it has no reader, or one that has
+ * taken every block.
+ */
+bool log_has_room(struct log *log, uint64_t size);
+
+/*
  * Takes the reference to @block. What @consumer (if NULL, the foremost reader) has yet to read is
  * not dropped to make room.
  */

@@ -192,6 +192,8 @@ static int check_words(struct event_specs *specs, struct error *error)
 {
 	const struct setup *setup = specs->planner->setup;
 
+	if (setup->sampling.rate)
+		match_specs(specs, SAMPLE_SYSTEM, setup->sampling.counter->name);
 	array_for_each(probe, &setup->probes)
 		if (check_shown(specs, PROBE_SYSTEM, probe->name, error))
 			return -EINVAL;
@@ -209,6 +211,11 @@ static int refuse_spec(struct source *source, const struct event_spec *spec, str
 	if (span && span->kind != SPAN_PAIR)
 		return fail(error, -EINVAL, "%.100s needs %.100s, which this kernel lacks",
 			    span->written, spec->pattern);
+	for (const struct generic_counter *counter = generic_counters; counter->name; counter++)
+		if (event_pattern_matches(spec->pattern, SAMPLE_SYSTEM, counter->name))
+			return fail(error, -EINVAL,
+				    "the trace has no samples of %s: write sample=%s:999",
+				    counter->name, counter->name);
 	event_search_init(&search, spec->pattern);
 	source_each_event(source, event_search_suggest, &search);
 	return fail(
@@ -222,7 +229,7 @@ static int check_not_empty(const struct planner *planner, struct error *error)
 	const struct setup *setup = planner->setup;
 
 	if (setup->events.count || setup->probes.count || setup->functions.count ||
-	    setup->copies_markers)
+	    setup->copies_markers || setup->sampling.rate)
 		return 0;
 	array_for_each(question, &planner->questions)
 		if (!question->is_trigger && question->query->events.count &&

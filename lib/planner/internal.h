@@ -20,6 +20,10 @@ void plan_stacks(struct planner *planner);
 int plan_filters(struct planner *planner, struct error *error);
 int plan_tasks(struct planner *planner, struct error *error);
 
+/* samples.c. The first is for the words, once the others are in @setup; the last for spans. */
+void plan_sampling(struct setup *setup, struct sampling sampling);
+void plan_own_samples(struct planner *planner);
+
 /* unseen.c: the events that the answers rest on, though no path names them. */
 int plan_unseen_events(struct planner *planner, struct error *error);
 

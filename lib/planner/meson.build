@@ -4,6 +4,7 @@ lib_sources += files(
   'narrowing.c',
   'pass.c',
   'reading.c',
+  'samples.c',
   'trace.c',
   'trigger.c',
   'unseen.c',

@@ -42,6 +42,7 @@ int plan_words(const struct query *query, struct setup *setup, struct error *err
 	setup->buffer_size = query->buffer_size;
 	setup->stacks = query->stacks;
 	setup->is_graph = query->is_graph;
+	plan_sampling(setup, query->sampling);
 	array_for_each(pid, &query->followed)
 		if (!array_add(&setup->followed, *pid))
 			return fail_no_memory(error);
@@ -119,6 +120,7 @@ static int plan(struct planner *planner, struct error *error)
 	err = plan_filters(planner, error) ?: plan_tasks(planner, error);
 	if (err)
 		return err;
+	plan_own_samples(planner);
 	planner->setup->is_read_once = is_read_once(planner);
 	return plan_first_states(planner, error) ?: plan_unseen_events(planner, error);
 }

@@ -19,6 +19,8 @@ bool event_choice_matches(const struct event_choice *choice, const char *system,
 
 bool query_shows_event(const struct query *query, const char *system, const char *name)
 {
+	if (query->sampling.rate && !strcmp(system, SAMPLE_SYSTEM))
+		return true;
 	array_for_each(choice, &query->events)
 		if (!event_choice_matches(choice, system, name))
 			return false;
@@ -64,6 +66,12 @@ int query_list_types(const struct query *query, struct instance *instance, struc
 		return instance_list_types(instance, list, error);
 	array_for_each(pattern, &query->events.items->patterns) {
 		int err = instance_find_types(instance, *pattern, list, error);
+
+		if (err)
+			return err;
+	}
+	if (query->sampling.rate) {
+		int err = instance_find_types(instance, SAMPLE_SYSTEM ":*", list, error);
 
 		if (err)
 			return err;

@@ -158,6 +158,7 @@ struct query {
 	struct probe_list probes;
 	struct string_list functions; /* globs */
 	bool is_graph;
+	struct sampling sampling;
 	uint64_t buffer_size; /* or 0 */
 	const char *clock;    /* or NULL */
 	const char *conflict; /* why no trace can have all those words, or NULL */
@@ -226,7 +227,7 @@ int query_check_abilities(const struct query *query, unsigned int abilities, str
 
 bool event_choice_matches(const struct event_choice *choice, const char *system, const char *name);
 
-/* Whether every event= matches. */
+/* Whether every event= matches. What sample= asks for need not be named again. */
 bool query_shows_event(const struct query *query, const char *system, const char *name);
 
 static inline bool query_has_span(const struct query *query, enum span_kind kind)

@@ -63,7 +63,8 @@ bool stack_wait_holds(struct stack_wait *wait, struct cursor *cursor)
 	uint64_t seen_at = event.block->seen_at, empty_at = cursor->stream->empty_at;
 	unsigned int to_come = item_gap(event) ? 0 : kinds_to_come(cursor);
 
-	if (!to_come)
+	/* A sample's stacks are always in its own block. */
+	if (!to_come || event.block->origin.kind == STREAM_PERF)
 		return false;
 	if (empty_at < seen_at + ANY_STACK_PATIENCE)
 		return true;

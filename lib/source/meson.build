@@ -2,6 +2,7 @@
 lib_sources += files('coverage.c', 'coverage_notes.c', 'event_search.c', 'file_ends.c', 'file_search.c', 'first_calls.c', 'open.c', 'scope.c', 'source.c', 'types.c')
 
 subdir('kernel')
+subdir('sampling')
 subdir('live')
 subdir('saved')
 subdir('capture')

@@ -32,7 +32,7 @@ struct instance {
 	/* What its source feeds, or a saved trace's lists; may be NULL. Readers ask their set's. */
 	struct task_store *tasks;
 	/* What its user stacks refer to; NULL if none can. Its source owns a reference. */
-	struct objects *objects;
+	_Atomic(struct objects *) objects;
 	atomic_uint saved_unseen; /* see instance_unseen_events() */
 	/*
 	 * It stands for those that start/ would make. Only its events and CPUs can be asked about.

@@ -139,16 +139,17 @@ const struct file_type *file_type_find(const struct place *place, const char *na
 	return NULL;
 }
 
-/* Only the kernel can say which fields a probe has. */
-static bool shows_probes(const struct query *query)
+/* Only the kernel can say which fields a probe has, and only a trace has a type for samples. */
+static bool shows_own_types(const struct query *query)
 {
-	return query->probes.count && (!query->span || query->span->kind == SPAN_PAIR);
+	return (query->probes.count || query->sampling.rate) &&
+	       (!query->span || query->span->kind == SPAN_PAIR);
 }
 
 bool file_starts_trace(const struct file_type *type, const struct place *place)
 {
 	return place->kind == PLACE_START &&
-	       (type->sink || (type->print == print_fields && shows_probes(place->query)));
+	       (type->sink || (type->print == print_fields && shows_own_types(place->query)));
 }
 
 bool file_exports_span_events(const struct file_type *type, const struct place *place)

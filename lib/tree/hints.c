@@ -172,7 +172,7 @@ static void check_stacks(const struct file_type *file, const struct place *place
 	const struct query *query = place->query;
 	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink;
 
-	if (query->stacks || query_has_span(query, SPAN_FUNCTION) ||
+	if (query->stacks || query->sampling.rate || query_has_span(query, SPAN_FUNCTION) ||
 	    coverage_has_stacks(instance_coverage(place->instance)))
 		return;
 	if ((draws_flames && !query->by.count) || query_uses_name(query, "stack", NAME_AS_COLUMN))

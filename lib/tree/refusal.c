@@ -66,7 +66,7 @@ static int check_start(const struct query *query, struct error *error)
 	if (!query_has(query, KEY_NAMES_EVENTS))
 		return fail(
 			error, -EINVAL,
-			"under start/, the path says what to trace: add event=, span=, kprobe=, uprobe=, function= or graph=");
+			"under start/, the path says what to trace: add event=, span=, sample=, kprobe=, uprobe=, function= or graph=");
 	if (query->lookback && !query->trigger)
 		return fail(
 			error, -EINVAL,

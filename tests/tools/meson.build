@@ -13,6 +13,13 @@ if not get_option('fuzz')
   executable('lives', 'lives.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('odd-calls', 'odd-calls.c', override_options: ['b_sanitize=none'])
+  executable(
+    'spinners',
+    'spinners.c',
+    c_args: '-fomit-frame-pointer',
+    dependencies: dependency('threads'),
+    override_options: ['b_sanitize=none', 'optimization=2'],
+  )
   executable('waiters', 'waiters.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 endif
 

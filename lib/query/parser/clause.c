@@ -116,6 +116,8 @@ static int parse_view(struct clause *clause, const char *encoded, struct error *
 	if (strlen(encoded) > QUERY_MAX_VALUE_SIZE)
 		return fail(error, -EINVAL, "expected no more than %zu bytes",
 			    QUERY_MAX_VALUE_SIZE);
+	if (key->saved_advice && !clause->instance->source->is_live)
+		return fail(error, -EINVAL, "%s", key->saved_advice);
 	if (key->traits & KEY_NEEDS_START && !clause->instance->is_template)
 		return fail(
 			error, -EINVAL,

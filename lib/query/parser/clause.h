@@ -47,6 +47,7 @@ struct key {
 	const char *usage;
 	const char *help;
 	bool takes_one_value;
+	const char *saved_advice; /* optional: why it is not for a saved trace */
 };
 
 /* Ends with a row that has no name. */
@@ -93,4 +94,4 @@ size_t word_item_len(const char *list);
 size_t word_probe_len(const char *list);
 
 value_parser word_follow, word_buffer, word_clock, word_stack, word_kprobe, word_kretprobe,
-	word_uprobe, word_uretprobe, word_function, word_graph;
+	word_uprobe, word_uretprobe, word_function, word_graph, word_sample;

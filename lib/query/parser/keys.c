@@ -43,6 +43,9 @@ static int add_pattern(struct clause *clause, struct event_choice *choice, const
 	found = source_each_event(source, event_search_visit, &search);
 	if (found < 0)
 		return fail_errno(error, found, "cannot list the events");
+	for (const struct generic_counter *counter = generic_counters;
+	     clause->instance->is_template && counter->name && !found; counter++)
+		found = event_search_visit(&search, SAMPLE_SYSTEM, counter->name);
 	found = found || event_search_relax(&search);
 	clause_append(clause, &choice->patterns, clause_copy(clause, search.pattern));
 	if (clause->arena.failed)
@@ -521,6 +524,10 @@ const struct key keys[] = {
 	  .help = "trace calls of these functions of the kernel" },
 	{ "graph=", word_graph, RECORDS, .item_len = word_item_len, .usage = "GLOB",
 	  .help = "and their returns, with function_graph" },
+	{ "sample=", word_sample, RECORDS, .item_len = strlen, .usage = "[COUNTER:]HZ",
+	  .help = "sample the CPUs, with stacks", .takes_one_value = true,
+	  .saved_advice =
+		  "this samples the running kernel: leave it out, and event=sample shows those that a saved trace has" },
 	{ "ended=", parse_ended, .traits = KEY_PICKS_SPANS },
 	{ 0 },
 };

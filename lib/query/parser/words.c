@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/list.h"
+#include "base/nearest.h"
 #include "base/parse.h"
 #include "base/quantity.h"
 #include "query/parser/clause.h"
@@ -81,6 +82,60 @@ int word_stack(struct clause *clause, char *value, struct error *error)
 }
 
 /* NOLINTEND(readability-non-const-parameter) */
+
+/* Takes @suffix off @text, in either case, with any spaces before it. */
+static bool cut_suffix(char *text, const char *suffix)
+{
+	size_t len = strlen(text);
+
+	if (len < strlen(suffix) || strcasecmp(text + len - strlen(suffix), suffix) != 0)
+		return false;
+	for (len -= strlen(suffix); len && text[len - 1] == ' ';)
+		len--;
+	text[len] = '\0';
+	return true;
+}
+
+static bool parse_rate(char *text, uint32_t *ret)
+{
+	uint64_t rate, unit;
+
+	cut_suffix(text, "Hz");
+	unit = cut_suffix(text, "k") ? 1000 : 1;
+	if (!count_parse(text + strspn(text, " "), &rate) || !rate ||
+	    rate > SAMPLING_MAX_RATE / unit)
+		return false;
+	*ret = rate * unit;
+	return true;
+}
+
+static int refuse_counter(const char *name, struct error *error)
+{
+	struct nearest nearest = { .wanted = name };
+
+	for (const struct generic_counter *counter = generic_counters; counter->name; counter++)
+		nearest_offer(&nearest, counter->name);
+	return fail(error, -EINVAL, "no such counter: expected one such as %s",
+		    nearest_text(&nearest));
+}
+
+int word_sample(struct clause *clause, char *value, struct error *error)
+{
+	const char *name = strchr(value, ':') ? strsep(&value, ":") : generic_counters->name;
+	struct sampling sampling = { .counter = generic_counter_named(name) };
+	struct query *query = &clause->query;
+
+	if (!sampling.counter)
+		return refuse_counter(name, error);
+	if (!parse_rate(value, &sampling.rate))
+		return fail(error, -EINVAL,
+			    "expected from 1 to %d samples a second, as in 999 or cycles:999",
+			    SAMPLING_MAX_RATE);
+	if (query->sampling.rate && !sampling_is_same(query->sampling, sampling))
+		return fail(error, -EINVAL, "a trace has one sample=: leave out the other");
+	query->sampling = sampling;
+	return 0;
+}
 
 /* In set_ftrace_filter, a colon starts a command and a digit an index. */
 static int add_glob(struct clause *clause, const char *glob, bool is_graph, struct error *error)

@@ -183,12 +183,15 @@ int live_capture(struct live_instance *instance, struct drain_thread *thread,
 				       .is_cancelled = request->is_cancelled,
 				       .add_block = add_block,
 				       .drop_blocks = drop_blocks };
+	struct samples *samples = instance->samples;
 	struct cpu_buffer *held = NULL;
 	int err = 0;
 
 	if (request->span && !ret->is_of_last_boot)
 		err = request->span(request->context, ret->clock, ret->now, &wanted.since,
 				    &wanted.until, error);
+	if (samples)
+		samples_drain(samples);
 	for (size_t i = 0; i < instance->cpu_count && !err; i++) {
 		struct capturer capturer = { .cpu = &instance->cpus[i],
 					     .thread = thread,
@@ -206,6 +209,9 @@ int live_capture(struct live_instance *instance, struct drain_thread *thread,
 					       stream_id(capturer.cpu->number, STREAM_RING));
 		err = stream_set_add(ret, captured_stream_base(capturer.captured), error);
 		err = err ?: borrow_and_capture(instance, &capturer, &ret->layout, &held);
+		if (!err && samples)
+			err = sample_streams_capture(samples_streams(samples), capturer.cpu->number,
+						     wanted.since, ret, error);
 		if (ret->is_of_last_boot)
 			ret->now = MAX(ret->now, capturer.latest);
 	}

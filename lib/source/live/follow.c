@@ -23,7 +23,10 @@ struct live_subscription {
 	struct drain_thread *thread;
 	struct consumer consumer;
 	struct waiter waiter;
-	ARRAY(struct followed_stream *) streams;
+	ARRAY(struct followed_stream *) streams;   /* of the rings */
+	struct samples *samples;		   /* or NULL */
+	ARRAY(struct cpu_stream *) sample_streams; /* with @samples, one after each of those */
+	bool is_only_reader;
 	struct task_feed *task_feed;
 	uint64_t caught_up_to; /* the feed's looked_at, when all CPUs were last drained up to it */
 	ARRAY(struct cpu_buffer *) others; /* not in view, and drained only for their task events */
@@ -93,6 +96,9 @@ static bool has_more(struct waiter *waiter)
 
 	array_for_each(followed, &subscription->streams)
 		if (log_has_more(&(*followed)->cpu->log, &(*followed)->follower))
+			return true;
+	array_for_each(stream, &subscription->sample_streams)
+		if (sample_stream_has_more(*stream))
 			return true;
 	return instance_has_ended(subscription->instance);
 }
@@ -174,9 +180,14 @@ static unsigned int subscription_due_stacks(struct subscription *base,
 
 static void subscription_pin(struct subscription *base, size_t index, uint64_t number)
 {
-	struct followed_stream *followed = live_subscription_of(base)->streams.items[index];
+	struct live_subscription *subscription = live_subscription_of(base);
+	size_t kinds = subscription->samples ? STREAM_KIND_COUNT : 1;
+	struct followed_stream *followed = subscription->streams.items[index / kinds];
 
-	log_pin(&followed->cpu->log, &followed->follower, number);
+	if (index % kinds == STREAM_PERF)
+		sample_stream_pin(subscription->sample_streams.items[index / kinds], number);
+	else
+		log_pin(&followed->cpu->log, &followed->follower, number);
 }
 
 static uint64_t read_now(void *context)
@@ -235,6 +246,10 @@ static void subscription_destroy(struct subscription *base)
 
 	array_for_each(cpu, &subscription->others)
 		cpu_detach(*cpu);
+	/* A file that has gathered its events may stay open for long after. */
+	if (subscription->samples && subscription->is_only_reader)
+		samples_stop(subscription->samples);
+	array_deinit(&subscription->sample_streams);
 	array_deinit(&subscription->others);
 	array_deinit(&subscription->streams);
 	free(subscription);
@@ -258,6 +273,24 @@ static int follow_cpu(struct live_subscription *subscription, struct cpu_buffer 
 	log_follow(&cpu->log, &followed->follower, &followed->stream);
 	array_put(&subscription->streams, followed);
 	return stream_set_add(set, &take_ptr(followed)->stream, error);
+}
+
+static int follow_samples(struct live_subscription *subscription, uint32_t cpu,
+			  struct stream_set *set, struct error *error)
+{
+	int err;
+
+	if (!subscription->samples)
+		return 0;
+	if (!array_reserve(&subscription->sample_streams, 1))
+		return fail_no_memory(error);
+	err = stream_set_add(set,
+			     sample_streams_follow(samples_streams(subscription->samples), cpu,
+						   &subscription->consumer),
+			     error);
+	if (!err)
+		array_put(&subscription->sample_streams, set->streams[set->count - 1]);
+	return err;
 }
 
 /* Draining one CPU can drop another's blocks, so this waits until the reader has a claim on all. */
@@ -302,12 +335,16 @@ int live_follow(struct live_instance *instance, struct drain_thread *thread,
 	subscription->dir = instance->dir;
 	subscription->task_feed = &instance->task_feed;
 	subscription->thread = thread;
+	subscription->samples = instance->samples;
+	subscription->is_only_reader = instance->is_read_once;
 	subscription->waiter.consumer = &subscription->consumer;
 	subscription->waiter.has_more = has_more;
 	ret->subscription = &subscription->base;
 	for (size_t i = 0; i < instance->cpu_count && !err; i++)
 		if (cpu_set_has(&request->cpus, instance->cpus[i].number))
-			err = follow_cpu(subscription, &instance->cpus[i], ret, error);
+			err = follow_cpu(subscription, &instance->cpus[i], ret, error) ?:
+				      follow_samples(subscription, instance->cpus[i].number, ret,
+						     error);
 		else if (task_feed_is_complete(&instance->task_feed))
 			err = add_other_cpu(subscription, &instance->cpus[i], ret, error);
 	if (err)

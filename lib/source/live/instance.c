@@ -20,6 +20,8 @@ void live_instance_unref(struct instance *base)
 
 	if (--instance->refs)
 		return;
+	samples_destroy(instance->samples);
+	objects_unref(base->objects);
 	wall_watch_end(&instance->wall_watch);
 	wall_clock_deinit(&base->wall);
 	for (size_t i = 0; i < instance->cpu_count; i++)
@@ -38,8 +40,7 @@ void live_instance_unref(struct instance *base)
 	free(instance);
 }
 
-static int add_cpus(struct live_instance *instance, const struct instance_context *context,
-		    uint64_t serial)
+static int add_cpus(struct live_instance *instance, const struct instance_context *context)
 {
 	struct cpu_group *group = &instance->group;
 
@@ -56,7 +57,7 @@ static int add_cpus(struct live_instance *instance, const struct instance_contex
 		if (!ring)
 			return -ENOMEM;
 		cpu_buffer_init(&instance->cpus[instance->cpu_count++], group, number, ring,
-				serial * RUNS_PER_INSTANCE);
+				instance->first_run);
 	}
 	return 0;
 }
@@ -82,6 +83,8 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 		(struct task_feed){ &instance->base, context->builders->lookup, .dir = dir };
 	program_lookup_init(&instance->task_feed.programs);
 	instance->refs = 1;
+	instance->first_run = serial * RUNS_PER_INSTANCE;
+	instance->sampler_thread = context->sampler_thread;
 	instance->dir = dir;
 	instance->inode = info.st_ino;
 	instance->group = (struct cpu_group){ context->source, context->builders, context->may_map,
@@ -93,8 +96,7 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 	pthread_mutex_init(&instance->lock, NULL);
 	misses_init(&instance->group.misses, context->builders->formats->tracefs, dir);
 
-	err = instance->base.name && instance->base.tasks ? add_cpus(instance, context, serial) :
-							    -ENOMEM;
+	err = instance->base.name && instance->base.tasks ? add_cpus(instance, context) : -ENOMEM;
 	err = err ?: last_boot_find(&instance->base, dir, &instance->group.tracker.last_boot);
 	if (!err && context->wall_watcher)
 		wall_watch_begin(&instance->wall_watch, context->wall_watcher, &instance->base,

@@ -8,6 +8,7 @@
 #include "source/live/clears.h"
 #include "source/live/cpu_buffer.h"
 #include "source/live/wall_watcher.h"
+#include "source/sampling/samples.h"
 
 /* What the instances of a source share. It outlives them. */
 struct instance_context {
@@ -17,6 +18,7 @@ struct instance_context {
 	bool may_map;
 	ring_creator *create_ring;	   /* NULL for the kernel's own */
 	struct wall_watcher *wall_watcher; /* only for the kernel's own rings */
+	struct sampler_thread *sampler_thread;
 };
 
 struct live_instance {
@@ -28,6 +30,11 @@ struct live_instance {
 	struct type_set met_types;
 	struct task_feed task_feed;
 	struct wall_watch wall_watch;
+	uint64_t first_run; /* of its sequence numbers */
+	bool is_read_once;
+
+	_Atomic(struct samples *) samples; /* NULL until it is first to be sampled */
+	struct sampler_thread *sampler_thread;
 
 	/* Optional: called once the last reference has gone, and every ring is closed. */
 	void (*release)(void *context);

@@ -157,6 +157,7 @@ int live_open_started(struct source *source, const struct started_instance *star
 	if (err)
 		return err;
 	instance->base.scope = instance->group.tracker.scope = started->scope;
+	instance->is_read_once = started->is_read_once;
 	instance->release = started->release;
 	instance->release_context = started->context;
 	for (size_t i = 0; i < instance->cpu_count; i++)
@@ -398,6 +399,7 @@ static void destroy(struct source *source)
 		forget_instance(live, 0);
 	array_deinit(&live->instances);
 	instance_unref(source->root);
+	sampler_thread_stop(live->context.sampler_thread);
 	wall_watcher_stop(live->context.wall_watcher);
 	builder_pool_deinit(&live->builders);
 	clears_deinit(&live->clears);
@@ -458,6 +460,13 @@ static int open_root(struct live *live, const char *name, struct error *error)
 	return 0;
 }
 
+/* Simulated rings need neither. */
+static int start_kernel_threads(struct instance_context *context)
+{
+	return wall_watcher_start(&context->wall_watcher) ?:
+		       sampler_thread_start(&context->sampler_thread);
+}
+
 static int start(struct live *live, const struct live_options *options, struct error_log *log,
 		 struct error *error)
 {
@@ -472,8 +481,7 @@ static int start(struct live *live, const struct live_options *options, struct e
 				     &layout, error);
 	err = err ?: source_init(&live->source, &ops, layout.abi, log, error);
 	store_set_limits(&live->source.store, options->keep, options->frozen_max);
-	if (!err && !options->create_ring &&
-	    (err = wall_watcher_start(&live->context.wall_watcher)))
+	if (!err && !options->create_ring && (err = start_kernel_threads(&live->context)))
 		return fail_errno(error, err, "cannot start a thread");
 	err = err ?: open_root(live, options->instance, error);
 	if (err)

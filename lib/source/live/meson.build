@@ -19,6 +19,7 @@ lib_sources += files(
   'misses.c',
   'program_lookup.c',
   'ring.c',
+  'samples.c',
   'settings.c',
   'splice.c',
   'status.c',

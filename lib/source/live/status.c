@@ -96,7 +96,8 @@ static bool is_ours(pid_t pid)
 	return pid && !tgkill(getpid(), pid, 0);
 }
 
-static const char *find_hint(int dir, const char *tracer, const struct instance_status *status)
+static const char *find_hint(int dir, const char *tracer, const struct instance_status *status,
+			     bool is_sampling)
 {
 	auto_buf struct buf text = { 0 };
 	const char *pids;
@@ -106,7 +107,7 @@ static const char *find_hint(int dir, const char *tracer, const struct instance_
 		       "the events here are only its scratch space";
 	if (!status->is_tracing)
 		return "tracing is off: write 1 to tracing_on";
-	if (!status->enabled_events && !strcmp(tracer, "nop"))
+	if (!status->enabled_events && !is_sampling && !strcmp(tracer, "nop"))
 		return "no event is enabled, so only markers can arrive: write one to set_event, or "
 		       "mount with enable=";
 	if (!in_root_pid_namespace())
@@ -132,11 +133,13 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 {
 	struct live_instance *instance = live_instance_of(base);
 	struct instance_settings settings = settings_read(&instance->group.tracker);
+	struct samples *samples = instance->samples;
 	enum ring_access access = ACCESS_UNTRIED;
 	struct store_usage usage;
 	auto_buf struct buf text = { 0 };
 	struct subbuf_layout layout;
 	const char *hint;
+	bool is_sampling;
 	int err = live_instance_read_layout(instance, &layout, error);
 
 	ret->clock = settings.clock;
@@ -144,6 +147,10 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 	for (size_t i = 0; i < instance->cpu_count && !err; i++)
 		if (cpu_set_has(cpus, instance->cpus[i].number))
 			err = add_losses(&instance->cpus[i], &ret->losses, &access, error);
+	if (samples) {
+		samples_drain(samples);
+		sample_streams_add_losses(samples_streams(samples), cpus, &ret->losses);
+	}
 	if (access == ACCESS_UNTRIED && may_be_mapped(instance, settings.tracer))
 		access = ACCESS_MMAP;
 	ret->access = access == ACCESS_MMAP ? "mmap" : "read";
@@ -158,9 +165,10 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		   "keep: %" PRIu64 "\nkept: %" PRIu64 "\nfrozen_max: %" PRIu64 "\nfrozen: %" PRIu64
 		   "\n",
 		   usage.keep, usage.kept, usage.frozen_max, usage.captured);
+	is_sampling = samples && samples_print_status(samples, &ret->details);
 	hint = is_of_last_boot(&instance->group.tracker, settings.clock_epoch) ?
 		       last_boot_hint(instance, access) :
-		       find_hint(instance->dir, settings.tracer, ret);
+		       find_hint(instance->dir, settings.tracer, ret, is_sampling);
 	if (hint)
 		buf_printf(&ret->details, "hint: %s\n", hint);
 	return err;

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+lib_sources += files(
+  'attach.c',
+  'channels.c',
+  'counters.c',
+  'perf_ring.c',
+  'processes.c',
+  'sampler.c',
+  'samples.c',
+  'streams.c',
+  'thread.c',
+)
