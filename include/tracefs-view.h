@@ -175,14 +175,17 @@ size_t tfv_stack_depth(const struct tfv_stack *stack);
 /* Frame 0 is the innermost. NULL past the last. */
 const struct tfv_frame *tfv_stack_frame(const struct tfv_stack *stack, size_t index);
 
-/* Its function, or else its address, as JSON has it. */
+/* Its function, or else its place, as JSON has it. */
 const char *tfv_frame_name(const struct tfv_frame *frame);
-/* "[kernel]", or "[unknown]" for a program. In both, an offset is an address. */
+/* The name of its file, or "[kernel]" or "[unknown]". In those two, an offset is an address. */
 const char *tfv_frame_object(const struct tfv_frame *frame);
+/* FILE:LINE, or NULL if that is unknown. */
+const char *tfv_frame_line(const struct tfv_frame *frame);
 
 #define TFV_OFFSET_UNKNOWN UINT64_MAX
 
-/* A row's frames are grouped by name, so theirs is TFV_OFFSET_UNKNOWN. */
+/* A row's frames are grouped by name, so they have no file or line, and this is TFV_OFFSET_UNKNOWN.
+ */
 uint64_t tfv_frame_offset(const struct tfv_frame *frame);
 
 /* Summaries. */
@@ -259,6 +262,8 @@ uint64_t tfv_row_count(const struct tfv_row *row);
 int tfv_row_sum(const struct tfv_row *row, int64_t *ret);
 /* 0 gives the minimum and 100 the maximum, both exact. The others are within 1%. */
 int tfv_row_percentile(const struct tfv_row *row, unsigned int percent, int64_t *ret);
+/* In a summary of samples, its part of its counter's total, from 0 to 1. Otherwise -ENODATA. */
+int tfv_row_share(const struct tfv_row *row, double *ret);
 
 #pragma GCC visibility pop
 

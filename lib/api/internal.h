@@ -37,6 +37,7 @@ struct tfv_reader {
 struct tfv_row {
 	const struct grouping *grouping;
 	const struct row *row;
+	const struct table *table;
 };
 
 struct tfv_table {

@@ -52,3 +52,8 @@ uint64_t tfv_frame_offset(const struct tfv_frame *frame)
 {
 	return frame_of(frame)->offset;
 }
+
+const char *tfv_frame_line(const struct tfv_frame *frame)
+{
+	return frame_line(frame_of(frame));
+}

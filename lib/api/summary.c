@@ -102,7 +102,7 @@ static int lend(struct tfv_table *lent, const struct table *table)
 	if (!array_reserve(&lent->rows, table->count))
 		return fail_no_memory(api_error());
 	array_for_each(row, table)
-		array_put(&lent->rows, (struct tfv_row){ table->grouping, row });
+		array_put(&lent->rows, (struct tfv_row){ table->grouping, row, table });
 	return 0;
 }
 

@@ -183,3 +183,12 @@ int tfv_row_percentile(const struct tfv_row *row, unsigned int percent, int64_t 
 		return fail(api_error(), -EINVAL, "a percentile is from 0 to 100");
 	return give_figure(stats_percentile(row->row->stats, percent), ret);
 }
+
+int tfv_row_share(const struct tfv_row *row, double *ret)
+{
+	if (!row->grouping->has_shares)
+		return fail(api_error(), -ENODATA, "only a summary of samples has shares");
+	if (!row_share(row->table, row->row, ret))
+		return fail(api_error(), -ENODATA, "this row has no share of any one counter");
+	return 0;
+}

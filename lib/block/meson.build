@@ -4,6 +4,7 @@ lib_sources += files(
   'block.c',
   'builder.c',
   'clock.c',
+  'frame_fields.c',
   'image.c',
   'notes.c',
   'packer.c',

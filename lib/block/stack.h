@@ -35,6 +35,21 @@ static inline bool may_have_stack(struct item event)
 		flags != event.block->data[event.entry->offset + RECORD_FLAGS_OFFSET]);
 }
 
+/* Those of @event's stacks that are among @kinds, a mask of enum stack_kind. */
+static inline struct stacks stacks_among(const struct batch *batch, struct item event,
+					 unsigned int kinds)
+{
+	struct stacks stacks = { 0 };
+
+	if (unlikely(may_have_stack(event)))
+		stacks = stacks_of(batch, event);
+	if (!(kinds & STACK_KERNEL))
+		stacks.kernel.block = NULL;
+	if (!(kinds & STACK_USER))
+		stacks.user.block = NULL;
+	return stacks;
+}
+
 /* The kinds that @event may yet get from entries that the lookahead of @batch does not reach. */
 unsigned int stacks_to_come(const struct batch *batch, struct item event);
 

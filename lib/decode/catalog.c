@@ -76,6 +76,8 @@ static void publish(struct catalog *catalog, struct id_binding *binding,
 {
 	binding->type.index = catalog->types.count;
 	array_put(&catalog->types, &binding->type);
+	if (binding->type.is_part)
+		catalog->has_parts = true;
 	bind_id(catalog, binding->type.id, binding);
 	if (ret)
 		*ret = &binding->type;

@@ -34,6 +34,7 @@ struct catalog {
 	struct abi abi;
 	struct error_log *log;
 	atomic_uint generation;
+	atomic_bool has_parts; /* some type is_part */
 
 	pthread_mutex_t lock;
 	struct arena arena;

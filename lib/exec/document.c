@@ -16,13 +16,14 @@ struct document *document_create(void)
 }
 
 static unsigned int stacks_to_add(const struct sink *sink, const struct query *query,
-				  const struct source *source)
+				  const struct instance *instance)
 {
 	/*
 	 * Where stacks are records of the ring, a view that only picks CPUs has every one already.
 	 */
 	if (sink->stacks == STACKS_ALWAYS)
-		return !query_has_only(query, KEY_KEEPS_WHOLE_CPUS) || source->has_call_chains ?
+		return !query_has_only(query, KEY_KEEPS_WHOLE_CPUS) ||
+				       instance_has_part_stacks(instance) ?
 			       STACK_ANY :
 			       0;
 	return sink->stacks == STACKS_AS_LINES ? query->stacks : 0;
@@ -41,7 +42,7 @@ int document_open(struct reader_request request, const struct sink *sink, struct
 	document->is_awaited = request.flags & READER_IS_AWAITED;
 	document->store = &request.instance->source->store;
 	document->view_stacks = request.query->stacks;
-	document->added_stacks = stacks_to_add(sink, request.query, request.instance->source);
+	document->added_stacks = stacks_to_add(sink, request.query, request.instance);
 	request.flags |= sink->reader_flags | (document->added_stacks ? READER_LOOKS_AHEAD : 0);
 	err = reader_create(&request, &document->reader, error);
 

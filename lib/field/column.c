@@ -23,9 +23,18 @@ static const char *const suffix_names[] = {
 
 /* The names that hist triggers, filters and JSON have for the same things. */
 static const char *const other_names[][2] = {
-	{ "common_timestamp", "time" },	  { "ts", "time.raw" },	  { "common_cpu", "cpu" },
-	{ "common_comm", "comm" },	  { "execname", "comm" }, { "stacktrace", "stack" },
+	{ "common_timestamp", "time" },
+	{ "ts", "time.raw" },
+	{ "common_cpu", "cpu" },
+	{ "common_comm", "comm" },
+	{ "execname", "comm" },
+	{ "stacktrace", "stack" },
 	{ "common_stacktrace", "stack" },
+	/* And perf's. */
+	{ "sym", "function" },
+	{ "symbol", "function" },
+	{ "dso", "object" },
+	{ "srcline", "line" },
 };
 
 static enum column_source source_named(const char *name)
@@ -95,6 +104,8 @@ static int refuse_name(const struct column *column, bool may_be_own, const struc
 			nearest_offer(&nearest, (*type)->fields[i].name);
 	for (size_t i = 0; may_be_own && i < ARRAY_SIZE(own_names); i++)
 		nearest_offer(&nearest, own_names[i]);
+	for (size_t i = 0; may_be_own && i < frame_fields.count; i++)
+		nearest_offer(&nearest, frame_fields.items[i].name);
 	if (!types->count)
 		return fail(error, -EINVAL, "no event is in view, so none has a field %.100s",
 			    column->field);
@@ -136,6 +147,17 @@ static int parse_suffix(struct column *column, const char *text, bool counts_nan
 		    column->name, *nearest.names);
 }
 
+static int parse_stack_suffix(struct column *column, const char *text, struct error *error)
+{
+	column->suffix = SUFFIX_RAW;
+	if (!strcasecmp(text, suffix_names[SUFFIX_RAW]))
+		return 0;
+	return fail(
+		error, -EINVAL,
+		"stack is not a number, so it cannot take .%.100s: it has .function, .object, .line and .raw",
+		text);
+}
+
 static bool holds_pid(const struct column *column)
 {
 	if (column->source == COLUMN_TASK)
@@ -159,7 +181,16 @@ static int check_suffix(const struct column *column, struct census census, struc
 	return 0;
 }
 
-/* It comes after the events' own fields, so that it changes the meaning of no name. */
+/* These come after the events' own fields, so that they change the meaning of no name. */
+
+static bool find_frame_field(struct column *column)
+{
+	column->frame_field = frame_field_named(column->field);
+	if (column->frame_field)
+		column->source = COLUMN_FRAME;
+	return column->frame_field;
+}
+
 static bool find_task_field(struct column *column)
 {
 	column->task_field = task_field_named(column->field);
@@ -180,7 +211,8 @@ static struct census find_name(struct column *column, bool may_be_own,
 
 		column->source = may_be_own ? source_named(column->field) : COLUMN_FIELD;
 		census = take_census(column, types);
-		if (!census.fields && may_be_own && find_task_field(column))
+		if (!census.fields && may_be_own &&
+		    (find_task_field(column) || find_frame_field(column)))
 			census = take_census(column, types);
 		if (census.fields || !dot || dot == column->field)
 			return census;
@@ -212,7 +244,9 @@ static int parse(struct column *column, const char *bare, const struct column_sc
 
 	if (!census.fields)
 		return refuse_name(column, may_be_own, scope->types, error);
-	if (*suffix) {
+	if (*suffix && column->source == COLUMN_STACK) {
+		err = parse_stack_suffix(column, suffix + 1, error);
+	} else if (*suffix) {
 		err = parse_suffix(column, suffix + 1, is_duration || is_time, error);
 		if (!err)
 			err = check_suffix(column, census, error);
@@ -222,6 +256,7 @@ static int parse(struct column *column, const char *bare, const struct column_sc
 	column->is_duration = is_duration && (!*suffix || column->suffix == SUFFIX_LOG2 ||
 					      column->suffix == SUFFIX_BUCKETS);
 	column->tasks = scope->tasks;
+	column->is_key = scope->is_for_keys;
 	/* A table's cell for a bare tgid that is unknown has always been empty. */
 	column->shows_unknown = column->task_field || column->suffix == SUFFIX_COMM ||
 				(column->source == COLUMN_TGID && scope->is_for_keys);
@@ -301,4 +336,9 @@ bool column_is_duration(const struct column *column)
 bool column_is_stack(const struct column *column)
 {
 	return column->source == COLUMN_STACK;
+}
+
+bool column_reads_stack(const struct column *column)
+{
+	return column->source == COLUMN_STACK || column->source == COLUMN_FRAME;
 }

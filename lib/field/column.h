@@ -42,6 +42,8 @@ const char *column_name(const struct column *column);
 bool column_is_duration(const struct column *column);
 /* Whether it is `stack`. Its text is then the frames, innermost first, with a newline between. */
 bool column_is_stack(const struct column *column);
+/* Whether it is that, or a field of the innermost frame. */
+bool column_reads_stack(const struct column *column);
 
 /* NULL if out of memory. */
 struct column_reader *column_reader_create(const struct column *column);
@@ -73,7 +75,8 @@ bool column_number(struct column_reader *reader, struct item event, struct numbe
 
 enum cell_kind column_show(struct column_reader *reader, struct item event, struct buf *out);
 
-/* For `stack`. It lasts until the next call. NULL if out of memory. */
+/* For `stack`. As a key, it lacks the frames of the tracing. It lasts until the next call. NULL if
+ * out of memory. */
 const struct stack *column_stack(struct column_reader *reader, struct item event);
 
 /*

@@ -3,20 +3,52 @@
 
 #include "decode/symbols/stack_record.h"
 
-static int add_frames(struct printer *printer, struct item item, struct stack *stack)
+typedef int frame_adder(struct stack *stack, const struct record *record,
+			struct frame_table *table);
+
+static int add_frames(struct printer *printer, struct item item, frame_adder *add,
+		      struct stack *stack)
 {
 	struct record record;
 
 	if (!item.block)
 		return 0;
 	record = item_record(item);
-	return stack_add_record(stack, &record, printer_frames(printer));
+	return add(stack, &record, printer_frames(printer));
+}
+
+static int read_with(struct printer *printer, struct stacks stacks, frame_adder *add,
+		     struct stack *stack)
+{
+	stack->depth = 0;
+	return add_frames(printer, stacks.kernel, add, stack) ?:
+		       add_frames(printer, stacks.user, add, stack);
 }
 
 int frames_read(struct printer *printer, struct stacks stacks, struct stack *stack)
 {
-	stack->depth = 0;
-	return add_frames(printer, stacks.kernel, stack) ?: add_frames(printer, stacks.user, stack);
+	return read_with(printer, stacks, stack_add_record, stack);
+}
+
+int frames_read_callers(struct printer *printer, struct stacks stacks, struct stack *stack)
+{
+	int err = frames_read(printer, stacks, stack);
+	size_t count = 0;
+
+	if (err || !stack->depth || !stacks.kernel.block ||
+	    !stack_may_show_tracing(item_record(stacks.kernel).type))
+		return err;
+	while (count < stack->depth && stack->frames[count]->is_of_tracing)
+		count++;
+	stack->depth -= count;
+	memmove(stack->frames, stack->frames + count,
+		stack->depth * sizeof(const struct stack_frame *));
+	return 0;
+}
+
+int frames_read_addresses(struct printer *printer, struct stacks stacks, struct stack *stack)
+{
+	return read_with(printer, stacks, stack_add_addresses, stack);
 }
 
 static void add_counted(struct bytes bytes, struct buf *out)

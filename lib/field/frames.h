@@ -5,23 +5,14 @@
 #include "block/stack.h"
 #include "decode/print/printer.h"
 
-/* Those of @event's stacks that are among @kinds, a mask of enum stack_kind. */
-static inline struct stacks stacks_among(const struct batch *batch, struct item event,
-					 unsigned int kinds)
-{
-	struct stacks stacks = { 0 };
-
-	if (unlikely(may_have_stack(event)))
-		stacks = stacks_of(batch, event);
-	if (!(kinds & STACK_KERNEL))
-		stacks.kernel.block = NULL;
-	if (!(kinds & STACK_USER))
-		stacks.user.block = NULL;
-	return stacks;
-}
-
 /* Replaces @stack with their frames, which last as those of printer_frames() do. */
 int frames_read(struct printer *printer, struct stacks stacks, struct stack *stack);
+
+/* The same, without the code that recorded them. */
+int frames_read_callers(struct printer *printer, struct stacks stacks, struct stack *stack);
+
+/* The same, with all of them, each named by its address. */
+int frames_read_addresses(struct printer *printer, struct stacks stacks, struct stack *stack);
 
 /* Appends their addresses, as column_identify() wants them. */
 void frames_identify(struct stacks stacks, struct buf *out);

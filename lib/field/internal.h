@@ -2,6 +2,7 @@
 /* A column's name, parsed. */
 #pragma once
 
+#include "block/frame_fields.h"
 #include "field/column.h"
 #include "source/kernel/architecture.h"
 #include "task/fields.h"
@@ -17,7 +18,8 @@ enum column_source {
 	COLUMN_STACK,
 	COLUMN_TEXT,
 	COLUMN_FIELD,
-	COLUMN_TASK, /* an attribute that only the store has */
+	COLUMN_TASK,  /* an attribute that only the store has */
+	COLUMN_FRAME, /* a field of the innermost frame */
 };
 
 enum suffix {
@@ -37,6 +39,7 @@ struct column {
 	char *field; /* the name without "fields." or a suffix */
 	enum column_source source;
 	const struct task_field *task_field;
+	const struct frame_field *frame_field;
 	struct task_store *tasks; /* borrowed, and may be NULL */
 	bool shows_unknown;	  /* a task that lacks it has a cell all the same */
 	enum suffix suffix;
@@ -46,6 +49,7 @@ struct column {
 	unsigned int stacks;				/* a mask of enum stack_kind */
 	struct wall_clock *wall;			/* NULL but under time=wall */
 	bool is_duration;
+	bool is_key;
 };
 
 /* Whether @field is a length of time, by the trace's clock. */

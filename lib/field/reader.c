@@ -58,6 +58,7 @@ enum identity {
 	ID_PHRASE, /* a phrase, and its input */
 	ID_STRING, /* its length, and its bytes */
 	ID_LONG_TEXT,
+	ID_PLACE, /* an object, and an offset */
 	ID_SHOWN, /* the cell itself; its kind is added to this */
 };
 
@@ -389,8 +390,35 @@ static enum cell_kind show_task_field(struct column_reader *reader, struct item 
 const struct stack *column_stack(struct column_reader *reader, struct item event)
 {
 	struct stacks stacks = stacks_among(reader->batch, event, reader->column.stacks);
+	int err;
 
-	return frames_read(reader->printer, stacks, &reader->stack) ? NULL : &reader->stack;
+	if (reader->column.suffix == SUFFIX_RAW)
+		err = frames_read_addresses(reader->printer, stacks, &reader->stack);
+	else if (reader->column.is_key)
+		err = frames_read_callers(reader->printer, stacks, &reader->stack);
+	else
+		err = frames_read(reader->printer, stacks, &reader->stack);
+	return err ? NULL : &reader->stack;
+}
+
+/* NULL if it has none. */
+static const struct stack_frame *innermost_frame(struct column_reader *reader, struct item event,
+						 struct buf *out)
+{
+	struct stacks stacks = stacks_among(reader->batch, event, reader->column.stacks);
+	const struct stack_frame *frame;
+
+	if (stacks_innermost(stacks, printer_frames(reader->printer), &frame))
+		out->failed = true;
+	return frame;
+}
+
+static enum cell_kind show_frame_field(struct column_reader *reader, struct item event,
+				       struct buf *out)
+{
+	const struct stack_frame *frame = innermost_frame(reader, event, out);
+
+	return show_text(frame_field_read(reader->column.frame_field, frame) ?: UNKNOWN_TEXT, out);
 }
 
 static enum cell_kind show_stack(struct column_reader *reader, struct item event, struct buf *out)
@@ -425,6 +453,8 @@ enum cell_kind column_show(struct column_reader *reader, struct item event, stru
 		return show_field(reader, event, out);
 	case COLUMN_TASK:
 		return show_task_field(reader, event, out);
+	case COLUMN_FRAME:
+		return show_frame_field(reader, event, out);
 	default:
 		return show_value(reader, event, out);
 	}
@@ -531,6 +561,18 @@ static bool identify_task_field(struct column_reader *reader, struct item event,
 	return true;
 }
 
+/* A frame's place is the same for every process and thread. With no object, its name tells more. */
+static bool identify_frame(struct column_reader *reader, struct item event, struct buf *out)
+{
+	const struct stack_frame *frame = innermost_frame(reader, event, out);
+
+	if (!frame || frame->object == &unknown_user_object)
+		return identify_by_showing(reader, event, out);
+	add_identity(out, ID_PLACE, frame->object->id);
+	add_word(out, frame->offset);
+	return true;
+}
+
 /* This is not inlined, so that by=event does not pay for its stack frame. */
 static __attribute__((noinline)) bool identify_other(struct column_reader *reader,
 						     struct item event, struct buf *out)
@@ -547,6 +589,8 @@ static __attribute__((noinline)) bool identify_other(struct column_reader *reade
 		return identify_by_showing(reader, event, out);
 	case COLUMN_TASK:
 		return identify_task_field(reader, event, out);
+	case COLUMN_FRAME:
+		return identify_frame(reader, event, out);
 	default:
 		if (value_of(reader, event, &value))
 			return identify_value(&reader->column, value, out);

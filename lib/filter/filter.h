@@ -31,15 +31,14 @@ struct bound_filter;
 
 /*
  * Gives NULL if no event of @type can match, as when it lacks a field that @filter names. The
- * attributes in @unshadowed may be written without "task.".
+ * fields in @unshadowed may be written without "task." or "stack.".
  */
-int filter_bind(const struct filter *filter, const struct event_type *type,
-		task_field_set unshadowed, struct bound_filter **ret);
+int filter_bind(const struct filter *filter, const struct event_type *type, field_set unshadowed,
+		struct bound_filter **ret);
 void bound_filter_destroy(struct bound_filter *bound);
 
 /* Whether any event of @type could match. It also returns true if memory runs out. */
-bool filter_fits(const struct filter *filter, const struct event_type *type,
-		 task_field_set unshadowed);
+bool filter_fits(const struct filter *filter, const struct event_type *type, field_set unshadowed);
 
 /*
  * Appends @filter in the kernel's syntax. False unless the kernel would judge each event of @type
@@ -50,11 +49,14 @@ bool filter_print_for_kernel(const struct filter *filter, const struct event_typ
 
 #define FILTER_CACHE_SIZE 32
 
-/* What one thread matches the events of one batch with. It starts zeroed but for the first two. */
+/* What one thread matches the events of one batch with. The caches start zeroed. */
 struct filter_context {
 	struct symtab *symtab;
-	struct task_store *tasks; /* may be NULL */
-	bool has_failed;	  /* for want of memory, so a result may be wrong */
+	struct task_store *tasks;   /* may be NULL */
+	struct lookahead lookahead; /* borrowed */
+	unsigned int stacks;	    /* the kinds in view */
+	struct frame_table frames;
+	bool has_failed; /* for want of memory, so a result may be wrong */
 
 	struct name_cache names;
 	struct cached_result {

@@ -16,6 +16,7 @@ enum subject {
 	SUBJECT_COMM,
 	SUBJECT_NAME, /* of the task whose pid a field holds */
 	SUBJECT_TASK_FIELD,
+	SUBJECT_FRAME_FIELD,
 };
 
 struct binding {
@@ -74,12 +75,26 @@ static bool find_task_field(const struct filter_node *node, struct binding *ret)
 						node->kind != OPERAND_CPUS;
 }
 
+/* @field is the event's own of that name, or NULL. */
+static bool means_frame(const struct filter_node *node, const struct field *field,
+			field_set unshadowed)
+{
+	if (node->is_of_stack)
+		return !field || !field_is_number(field);
+	return node->frame_field && !field && unshadowed & frame_field_bit(node->frame_field) &&
+	       !node->wants_comm && !node->wants_function;
+}
+
 static bool find_subject(const struct filter_node *node, const struct event_type *type,
-			 task_field_set unshadowed, struct binding *ret)
+			 field_set unshadowed, struct binding *ret)
 {
 	const struct field *field = ret->field = event_type_field(type, node->field);
 	bool is_text = has_text(node);
 
+	if (means_frame(node, field, unshadowed)) {
+		ret->subject = SUBJECT_FRAME_FIELD;
+		return is_text;
+	}
 	if (node->is_of_task ||
 	    (!field && node->task_field && unshadowed & task_field_bit(node->task_field) &&
 	     strcmp(node->field, "comm") != 0))
@@ -116,7 +131,7 @@ static bool find_subject(const struct filter_node *node, const struct event_type
 
 /* As in the kernel, one comparison that makes no sense for a type spoils the whole filter. */
 static bool bind_node(const struct filter_node *node, const struct event_type *type,
-		      task_field_set unshadowed, struct binding *bindings)
+		      field_set unshadowed, struct binding *bindings)
 {
 	bool is_equality = node->op == FILTER_EQ || node->op == FILTER_NE;
 
@@ -284,6 +299,20 @@ static bool compare_task_field(const struct filter_node *node, const struct cand
 	return cached->is_true;
 }
 
+static bool compare_frame_field(const struct filter_node *node, const struct candidate *event)
+{
+	struct filter_context *context = event->context;
+	const struct batch around = { .lookahead = context->lookahead };
+	const struct stack_frame *frame;
+	const char *text;
+
+	if (stacks_innermost(stacks_among(&around, event->item, context->stacks), &context->frames,
+			     &frame))
+		context->has_failed = true;
+	text = frame_field_read(node->frame_field, frame);
+	return text ? compare_name(node, text) : compare_unknown(node);
+}
+
 static bool compare(const struct filter_node *node, struct binding binding,
 		    const struct candidate *event)
 {
@@ -298,6 +327,8 @@ static bool compare(const struct filter_node *node, struct binding binding,
 		return compare_comm(node, event->item);
 	case SUBJECT_TASK_FIELD:
 		return compare_task_field(node, event);
+	case SUBJECT_FRAME_FIELD:
+		return compare_frame_field(node, event);
 	case SUBJECT_STRING:
 		return record_string(&event->record, field, &text) &&
 		       compare_text(node, text.data, text.len);
@@ -334,8 +365,8 @@ static bool matches(const struct filter_node *node, const struct binding *bindin
 
 /* NOLINTEND(misc-no-recursion) */
 
-int filter_bind(const struct filter *filter, const struct event_type *type,
-		task_field_set unshadowed, struct bound_filter **ret)
+int filter_bind(const struct filter *filter, const struct event_type *type, field_set unshadowed,
+		struct bound_filter **ret)
 {
 	auto_free struct bound_filter *bound =
 		calloc(1, sizeof(*bound) + filter->comparison_count * sizeof(struct binding));
@@ -347,8 +378,7 @@ int filter_bind(const struct filter *filter, const struct event_type *type,
 	return 0;
 }
 
-bool filter_fits(const struct filter *filter, const struct event_type *type,
-		 task_field_set unshadowed)
+bool filter_fits(const struct filter *filter, const struct event_type *type, field_set unshadowed)
 {
 	auto_free struct bound_filter *bound = NULL;
 

@@ -189,13 +189,31 @@ static bool accept_suffix(struct parser *parser, const char *word)
 	       take(parser, 1 + strlen(word));
 }
 
-/* Returns false if it has "task." and a name that no attribute has. */
+/* To the kernel, stack.function is the field stack as a function. An event may have such a field.
+ */
+static bool parse_frame_name(struct parser *parser, struct filter_node *node, const char *name)
+{
+	node->is_of_stack = true;
+	node->written_name = take(parser, strlen(FRAME_FIELD_PREFIX) + word_len(name));
+	if (!node->written_name)
+		return false;
+	node->frame_field = frame_field_named(node->written_name);
+	node->wants_function = starts_with_word(name, "function");
+	node->field = node->wants_function ? "stack" : node->written_name;
+	return node->frame_field;
+}
+
+/* Returns false if it has "task." or "stack.", and then a name that is unknown. */
 static bool parse_name(struct parser *parser, struct filter_node *node)
 {
 	/* The file `fields` lists some names with this prefix, which rules out an attribute. */
 	bool is_own = accept(parser, "fields.");
 	const char *attribute = is_own ? NULL : skip_prefix(parser->at, TASK_FIELD_PREFIX);
+	const char *of_frame = is_own ? NULL : skip_prefix(parser->at, FRAME_FIELD_PREFIX);
 
+	if (of_frame && !starts_with_word(of_frame, "ustring") &&
+	    !starts_with_word(of_frame, "comm"))
+		return parse_frame_name(parser, node, of_frame);
 	/* An event may have a field named task. */
 	node->is_of_task = attribute && !starts_with_word(attribute, "function") &&
 			   !starts_with_word(attribute, "ustring");
@@ -203,8 +221,10 @@ static bool parse_name(struct parser *parser, struct filter_node *node)
 		node->field = take(parser, strlen(TASK_FIELD_PREFIX) + word_len(attribute));
 	else
 		node->field = take(parser, word_len(parser->at));
-	if (node->field && !is_own)
+	if (node->field && !is_own) {
 		node->task_field = task_field_named(node->field);
+		node->frame_field = frame_field_named(node->field);
+	}
 	node->wants_comm = accept_suffix(parser, "comm");
 	node->written_name = node->field;
 	if (node->wants_comm && node->field)

@@ -38,6 +38,8 @@ struct filter_node {
 	bool wants_comm;		     /* FIELD.comm */
 	const struct task_field *task_field; /* what the name may stand for, or NULL */
 	bool is_of_task; /* the name has "task.", and so stands for nothing else */
+	const struct frame_field *frame_field; /* the same two, for "stack." */
+	bool is_of_stack;
 	enum operand_kind kind;
 	const char *text;
 	uint64_t number;

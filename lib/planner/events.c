@@ -41,7 +41,7 @@ static int add_spec_of_kind(void *context, const char *pattern, bool begins, boo
 
 /* A syscall's arguments take one more event for each call, and most summaries do not use them. */
 static bool wants_fields(struct instance *template, const struct question *question,
-			 const struct type_list *plain, task_field_set unshadowed)
+			 const struct type_list *plain, field_set unshadowed)
 {
 	const struct query *query = question->query;
 
@@ -93,11 +93,11 @@ static int add_specs_of_spans(struct event_specs *specs, const struct question *
 		return prepare_function_spans(specs->planner->setup, span, error);
 	err = span_add_plain_type(template, question->query, &plain, error);
 	/* tgkill has an argument named tgid, which a filter means before it means the task's. */
-	if (!err && query_may_omit_task_prefix(question->query, NAME_IN_FILTER))
+	if (!err && query_may_omit_prefix(question->query, NAME_IN_FILTER))
 		err = types_in_view(template, question->query, &all, error);
 	if (err)
 		return err;
-	visit.wants_fields = wants_fields(template, question, &plain, task_fields_unshadowed(&all));
+	visit.wants_fields = wants_fields(template, question, &plain, fields_unshadowed(&all));
 	return span_each_event(span, add_spec_of_kind, &visit) ? fail_no_memory(error) : 0;
 }
 

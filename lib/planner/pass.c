@@ -34,7 +34,8 @@ static unsigned int flags_needed(const struct question *question, struct instanc
 	if (query_mentions_tgid(question->query))
 		flags |= READER_NEEDS_TGIDS;
 	/* A sink may want each event's stack, and a trigger has no sink. */
-	if (!question->is_trigger)
+	if (!question->is_trigger ||
+	    query_names_frame_field(question->query, NAME_IN_FILTER, EVERY_FIELD))
 		flags |= READER_LOOKS_AHEAD;
 	return flags;
 }

@@ -26,8 +26,7 @@ static int check_filter(struct instance *instance, const struct query *query, st
 	err = types_in_view(instance, query->trigger, &types, error);
 	if (err)
 		return err;
-	unmatchable =
-		query_unmatchable_filter(query->trigger, &types, task_fields_unshadowed(&types));
+	unmatchable = query_unmatchable_filter(query->trigger, &types, fields_unshadowed(&types));
 	if (!unmatchable)
 		return 0;
 	return fail(error, -EINVAL, "%.256s: the event has no such field, or not of that type: %s",

@@ -28,7 +28,7 @@ struct event_filter {
 	unsigned int unseen_events;
 	bool has_other_workers;
 	bool keeps_switches;
-	task_field_set unshadowed;
+	field_set unshadowed;
 
 	pthread_mutex_t lock;
 	/* By type index plus one: the first is for records of no known type. */
@@ -49,7 +49,7 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 {
 	const struct scope *scope = query != empty_query ? instance->scope : NULL;
 	bool hides_records =
-		instance->source->has_call_chains || instance->source->has_switch_records;
+		instance_has_part_stacks(instance) || instance->source->has_switch_records;
 	/* Only our own readers of a started trace have no view. */
 	unsigned int unseen =
 		scope || !instance_is_started(instance) ? instance_unseen_events(instance) : 0;
@@ -71,7 +71,7 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 	(*ret)->unseen_events = unseen;
 	(*ret)->is_repeatable = is_repeatable;
 	pthread_mutex_init(&(*ret)->lock, NULL);
-	if (query->span || !query_may_omit_task_prefix(query, NAME_IN_FILTER))
+	if (query->span || !query_may_omit_prefix(query, NAME_IN_FILTER))
 		return 0;
 	err = query_list_types(query, instance, &types, NULL);
 	event_filter_use_types(*ret, &types);
@@ -81,7 +81,12 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 void event_filter_use_types(struct event_filter *filter, const struct type_list *types)
 {
 	if (filter)
-		filter->unshadowed = task_fields_unshadowed(types);
+		filter->unshadowed = fields_unshadowed(types);
+}
+
+bool event_filter_reads_stacks(const struct event_filter *filter)
+{
+	return filter && query_names_frame_field(filter->query, NAME_IN_FILTER, filter->unshadowed);
 }
 
 void event_filter_use_tasks(struct event_filter *filter, struct task_store *tasks)
@@ -177,7 +182,9 @@ static bool shows_type(const struct event_filter *filter, const struct event_typ
 	    !strcmp(type->system, SWITCH_RECORD_SYSTEM))
 		return false;
 	/* A stack then goes with its event, and is not one of its own. */
-	if (type->stack && (query->stacks || filter->instance->source->has_call_chains))
+	if (type->stack &&
+	    (type->is_part || query->stacks || filter->instance->source->has_call_chains ||
+	     event_filter_reads_stacks(filter)))
 		return false;
 	return !is_unseen(filter, type) && query_shows_event(query, type->system, type->name);
 }
@@ -357,14 +364,26 @@ bool event_filter_may_keep(struct event_filter *filter, struct item item, struct
 		return true;
 	if (rule->verdict == VERDICT_NEVER || !name_passes(filter, item_task(item)))
 		return false;
+	if (event_filter_reads_stacks(filter))
+		return true;
 	context = (struct filter_context){ symtab, .tasks = filter->tasks };
 	return fields_pass(filter, rule, item, &context) || context.has_failed;
 }
 
-void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab)
+void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab,
+		      const struct lookahead *lookahead)
 {
-	*pass = (struct filter_pass){ filter, .context = { symtab, .tasks = filter ? filter->tasks :
-										     NULL } };
+	*pass = (struct filter_pass){ filter, .context = { symtab, .lookahead = *lookahead } };
+	if (!filter)
+		return;
+	pass->context.tasks = filter->tasks;
+	pass->context.stacks = filter->query->stacks ?: STACK_ANY;
+	frame_table_reset(&pass->context.frames, symtab, NULL);
+}
+
+void filter_pass_deinit(struct filter_pass *pass)
+{
+	frame_table_reset(&pass->context.frames, NULL, NULL);
 }
 
 static bool passes(struct filter_pass *pass, const struct rule *rule, struct item item)

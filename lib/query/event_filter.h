@@ -25,9 +25,12 @@ void event_filter_keep_readers(struct event_filter *filter);
 /* For spans, which only their stage can list: they decide which attributes need no "task.". */
 void event_filter_use_types(struct event_filter *filter, const struct type_list *types);
 
+/* Whether it judges events by their stacks, so that a reader must look ahead. Accepts NULL. */
+bool event_filter_reads_stacks(const struct event_filter *filter);
+
 void event_filter_destroy(struct event_filter *filter);
 
-/* For an event now and then. It is true if @filter is NULL, or memory runs out. */
+/* For an event now and then. It is true if @filter is NULL, reads stacks, or lacks memory. */
 bool event_filter_may_keep(struct event_filter *filter, struct item item, struct symtab *symtab);
 
 struct cached_rule {
@@ -47,7 +50,11 @@ struct filter_pass {
 	struct cached_rule rules[RULE_CACHE_SIZE];
 };
 
-void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab);
+/* @filter may be NULL. It borrows @lookahead, in which it finds the stacks of the last events. */
+void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, struct symtab *symtab,
+		      const struct lookahead *lookahead);
+void filter_pass_deinit(struct filter_pass *pass);
+#define auto_filter_pass __attribute__((cleanup(filter_pass_deinit)))
 
 /* Returns 1 if @event passes, 0 if not, or -ENOMEM. */
 int filter_pass_keeps(struct filter_pass *pass, struct item event);

@@ -227,9 +227,9 @@ static int note_successors(struct gathered_stream *stream, const struct lookahea
 static int take_range(struct gatherer *gatherer, struct error *error)
 {
 	const struct range *range = &gatherer->range;
-	struct filter_pass pass;
+	auto_filter_pass struct filter_pass pass;
 
-	filter_pass_init(&pass, reader_filter(gatherer->reader), range->symtab);
+	filter_pass_init(&pass, reader_filter(gatherer->reader), range->symtab, &range->lookahead);
 	array_for_each(run, &range->runs) {
 		struct gathered_stream *stream = &gatherer->streams.items[run->stream];
 		int err = enter_block(gatherer, stream, run->block, error);

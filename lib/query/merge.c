@@ -38,14 +38,18 @@ static int select_items(const struct range *range, struct event_filter *filter, 
 	struct filter_pass pass;
 
 	if (filter)
-		filter_pass_init(&pass, filter, range->symtab);
+		filter_pass_init(&pass, filter, range->symtab, &range->lookahead);
 	array_for_each(run, &range->runs) {
 		__builtin_prefetch(run->block->data + run->first->offset);
 		end = filter ? filter_pass_select(&pass, run, range->is_backward, end) :
 			       take_all(run, range->is_backward, end);
 		if (!end)
-			return -ENOMEM;
+			break;
 	}
+	if (filter)
+		filter_pass_deinit(&pass);
+	if (!end)
+		return -ENOMEM;
 	*count = end - items;
 	return 0;
 }

@@ -38,16 +38,30 @@ bool query_uses_name(const struct query *query, const char *name, unsigned int u
 	return false;
 }
 
-bool query_may_omit_task_prefix(const struct query *query, unsigned int uses)
+bool query_may_omit_prefix(const struct query *query, unsigned int uses)
 {
 	array_for_each(field, &task_fields)
 		if (strcmp(field->name, "comm") != 0 && query_uses_name(query, field->name, uses))
 			return true;
+	return query_names_frame_field(query, uses, EVERY_FIELD);
+}
+
+bool query_names_frame_field(const struct query *query, unsigned int uses, field_set unshadowed)
+{
+	array_for_each(field, &frame_fields) {
+		char name[64];
+
+		snprintf(name, sizeof(name), FRAME_FIELD_PREFIX "%s", field->name);
+		if (query_uses_name(query, name, uses) ||
+		    (unshadowed & frame_field_bit(field) &&
+		     query_uses_name(query, field->name, uses)))
+			return true;
+	}
 	return false;
 }
 
 bool query_names_task_field(const struct query *query, const struct task_field *field,
-			    task_field_set unshadowed)
+			    field_set unshadowed)
 {
 	char name[64];
 
@@ -88,7 +102,7 @@ bool query_mentions_tgid(const struct query *query)
 {
 	array_for_each(field, &task_fields)
 		if (strcmp(field->name, "comm") != 0 &&
-		    query_names_task_field(query, field, EVERY_TASK_FIELD))
+		    query_names_task_field(query, field, EVERY_FIELD))
 			return true;
 	array_for_each(used, &query->names)
 		if (strcasestr(used->name, ".comm"))

@@ -238,12 +238,16 @@ static inline bool query_has_span(const struct query *query, enum span_kind kind
 /* Whether it has @name, in either case and with any suffix, for one of @uses. */
 bool query_uses_name(const struct query *query, const char *name, unsigned int uses);
 
-/* Whether it has, for one of @uses, a name that means an attribute unless an event has it. */
-bool query_may_omit_task_prefix(const struct query *query, unsigned int uses);
+/* Whether it has, for one of @uses, a name that means an attribute or a frame's field unless an
+ * event has it. */
+bool query_may_omit_prefix(const struct query *query, unsigned int uses);
+
+/* Whether it has a field of a frame, where those in @unshadowed need no "stack.". */
+bool query_names_frame_field(const struct query *query, unsigned int uses, field_set unshadowed);
 
 /* Whether it has @field for any use, where those in @unshadowed need no "task.". */
 bool query_names_task_field(const struct query *query, const struct task_field *field,
-			    task_field_set unshadowed);
+			    field_set unshadowed);
 
 /* Fills an empty @list with the types that event= leaves, whatever span= says. */
 int query_list_types(const struct query *query, struct instance *instance, struct type_list *list,

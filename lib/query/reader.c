@@ -117,6 +117,10 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 			request->mode, request->moment);
 	reader->scan.needs_tgids |= request->flags & READER_NEEDS_TGIDS;
 	reader->scan.is_shared = request->flags & READER_IS_SHARED;
+	/* A sample's line has its function. */
+	if (event_filter_reads_stacks(reader->scan.filter) ||
+	    instance_has_part_stacks(reader->instance))
+		reader->flags |= READER_LOOKS_AHEAD;
 	if (request->flags & READER_KEEPS_SWITCHES)
 		event_filter_keep_switches(reader->scan.filter);
 	if (request->flags & READER_IS_AWAITED)
@@ -313,7 +317,7 @@ static bool has_stacks_in_use(struct reader *reader)
 		return true;
 	while ((type = catalog_type_at(catalog, reader->types_seen))) {
 		reader->types_seen++;
-		if (type->stack)
+		if (type->stack && !type->is_part)
 			return true;
 	}
 	return false;

@@ -15,6 +15,7 @@ struct search *search_create(size_t stream_count, uint64_t count, struct event_f
 		return NULL;
 	}
 	search->cutter.filter = filter;
+	search->cutter.looks_ahead = event_filter_reads_stacks(filter);
 	search->symtab = symtab;
 	search->step_size = 1;
 	search->left = count;

@@ -78,13 +78,16 @@ void report_add_open(const struct report *report)
 void report_add_inexact(const struct report *report)
 {
 	const struct column *value = report->grouping->value;
+	const char *weight = value ? "sum" : "count";
 
+	if (report->grouping->period)
+		weight = "periods";
 	buf_add_str(report->out, "up to ");
 	if (value)
 		report_add_value(report, report->table->bound);
 	else
 		wide_print(report->table->bound, report->out);
-	buf_printf(report->out, " of any key's %s may be in [other]", value ? "sum" : "count");
+	buf_printf(report->out, " of any key's %s may be in [other]", weight);
 }
 
 void report_add_losses(const struct report *report)

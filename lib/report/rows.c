@@ -174,6 +174,25 @@ void row_add_value(const struct report *report, const char *name, struct wide va
 	end_cell(report);
 }
 
+/* The library's caller may have set a locale, so printf() is given no fraction. */
+void row_add_share(const struct report *report, const struct row *row)
+{
+	bool is_text = report->form == AS_TEXT;
+	unsigned int unit = is_text ? 100 : 1000000;
+	double share;
+
+	add_label(report, "share");
+	if (row_share(report->table, row, &share)) {
+		unsigned int parts = (unsigned int)(share * (is_text ? 100 : 1) * unit + 0.5);
+
+		buf_printf(report->out, is_text ? "%u.%02u%%" : "%u.%06u", parts / unit,
+			   parts % unit);
+	} else if (report->form == AS_JSON) {
+		buf_add_str(report->out, "null");
+	}
+	end_cell(report);
+}
+
 /* Losses. */
 
 static void add_json_losses(const struct report *report)

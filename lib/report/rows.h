@@ -18,6 +18,8 @@ void rows_add_key_line(const struct report *report, const struct row *row, size_
 void row_begin(const struct report *report, const struct row *row);
 void row_add_count(const struct report *report, const struct row *row, uint64_t count);
 void row_add_value(const struct report *report, const char *name, struct wide value);
+/* A percentage in text, and otherwise a fraction. */
+void row_add_share(const struct report *report, const struct row *row);
 void row_finish(const struct report *report);
 
 /* Says what is inexact, lost, open or unpaired, in rows of @figure_count figures. */

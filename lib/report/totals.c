@@ -4,16 +4,18 @@
 #include "report/rows.h"
 #include "report/sinks.h"
 
-static const char *const figures[] = { "count", "sum", "min", "p50", "p90", "p99", "max" };
+static const char *const figures[] = { "count", "sum", "min", "p50", "p90", "p99", "max", "share" };
+static const char *const counts[] = { "count", "share" };
 
 static size_t figure_count(const struct report *report)
 {
-	return report->grouping->value ? ARRAY_SIZE(figures) : 1;
+	return (report->grouping->value ? ARRAY_SIZE(figures) - 1 : 1) +
+	       report->grouping->has_shares;
 }
 
 static void write_header(const struct report *report)
 {
-	rows_add_header(report, figures, figure_count(report));
+	rows_add_header(report, report->grouping->value ? figures : counts, figure_count(report));
 }
 
 static void add_values(const struct report *report, const struct stats *stats)
@@ -46,6 +48,8 @@ static void add_row(const struct report *report, const struct row *row)
 	row_add_count(report, row, row->stats->count);
 	if (report->grouping->value)
 		add_values(report, row->stats);
+	if (report->grouping->has_shares)
+		row_add_share(report, row);
 	row_finish(report);
 	for (size_t i = 0; report->form == AS_TEXT && i < report->grouping->key_count; i++)
 		add_callers(report, row, i);

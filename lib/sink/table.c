@@ -28,7 +28,7 @@ static int add_column(struct event_table *table, const char *name, const struct 
 	if (err)
 		return err;
 	array_put(&table->columns, column);
-	table->has_stack |= column_is_stack(column);
+	table->has_stack |= column_reads_stack(column);
 	return 0;
 }
 
@@ -65,7 +65,10 @@ static int add_fields(struct event_table *table, const struct event_type *type,
 		err = buf_string(&name) ? add_column(table, name.data, scope, error) :
 					  fail_no_memory(error);
 	}
-	return err;
+	if (err || !type->is_sample)
+		return err;
+	return add_column(table, "object", scope, error) ?:
+		       add_column(table, "function", scope, error);
 }
 
 static int add_columns(struct event_table *table, const struct column_scope *scope,

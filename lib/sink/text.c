@@ -5,6 +5,7 @@
 
 #include "base/digits.h"
 #include "base/escape.h"
+#include "block/frame_fields.h"
 
 #define PREFIX_ROOM 256
 #define RECENT_PREFIXES 8
@@ -168,13 +169,40 @@ void text_add_gap(struct item item, struct buf *out)
 	buf_add_str(out, gap->cause == LOSS_THROTTLED ? ": THROTTLED]\n" : "]\n");
 }
 
-/* From the event's name to the newline. */
-static inline void add_body(struct printer *printer, const struct record *record,
-			    struct cache_slot *vacancy, struct buf *out)
+static inline bool is_sample(const struct record *record)
 {
+	return record->type && record->type->is_sample;
+}
+
+/* A sample's own record has only an address. The function is last, since it may have spaces. */
+static __attribute__((noinline)) void add_place(const struct render_job *job, struct item sample,
+						struct buf *out)
+{
+	struct stacks stacks = stacks_among(job->batch, sample, job->stacks ?: STACK_ANY);
+	const struct stack_frame *frame;
+	size_t start = out->len;
+
+	if (stacks_innermost(stacks, printer_frames(job->printer), &frame))
+		out->failed = true;
+	if (!frame)
+		return;
+	buf_printf(out, " object=%s function=%s", frame->object->name, frame->name);
+	escape_controls(out, start);
+}
+
+/* From the event's name to the newline. */
+static inline void add_body(const struct render_job *job, struct item event,
+			    const struct record *record, struct cache_slot *vacancy,
+			    struct buf *out)
+{
+	struct printer *printer = job->printer;
 	size_t start = out->len;
 
 	printer_print(printer, record, PRINT_USUAL_NAME, out);
+	if (unlikely(is_sample(record))) {
+		add_place(job, event, out);
+		vacancy = NULL;
+	}
 	buf_add_char(out, '\n');
 	if (vacancy)
 		record_cache_add(printer_cache(printer), vacancy, record, FORM_LINE, out, start);
@@ -255,7 +283,7 @@ static void write_lines(const struct render_job *job, struct prefix_cache *prefi
 			out->len = put_padded(to, body.text, body.len) - out->data;
 		} else {
 			out->len = to - out->data;
-			add_body(job->printer, &record, body.vacancy, out);
+			add_body(job, item, &record, body.vacancy, out);
 		}
 	}
 }
@@ -281,10 +309,11 @@ static uint64_t measure_lines(const struct render_job *job, struct prefix_cache 
 		body = record_cache_find(bodies, &record, FORM_LINE);
 		if (body.text)
 			total += body.len;
-		else if (!body.vacancy && (body.len = printer_measure(job->printer, &record)))
+		else if (!body.vacancy && !is_sample(&record) &&
+			 (body.len = printer_measure(job->printer, &record)))
 			total += body.len + strlen("\n");
 		else
-			add_body(job->printer, &record, body.vacancy, out);
+			add_body(job, *item, &record, body.vacancy, out);
 	}
 	return total;
 }

@@ -262,6 +262,16 @@ static inline bool instance_is_started(const struct instance *instance)
 	return instance->scope && instance->scope->is_started;
 }
 
+/* Whether it may have stacks that are parts of their events, and never events of their own. */
+static inline bool instance_has_part_stacks(const struct instance *instance)
+{
+	const struct source *source = instance->source;
+
+	if (source->is_live && !instance->objects)
+		return false;
+	return source->has_call_chains || source->catalog->has_parts;
+}
+
 /* NULL if it can have none. */
 static inline const struct shared_coverage *instance_coverage(const struct instance *instance)
 {

@@ -29,7 +29,7 @@ struct event_names {
 
 static int add_type(struct lister *lister, const struct event_type *type)
 {
-	if (type_set_has(lister->listed, type) ||
+	if (type->is_part || type_set_has(lister->listed, type) ||
 	    lister->unseen & TASK_EVENT_BIT(task_event_of(type)))
 		return 0;
 	type_set_add(lister->listed, type);
@@ -148,7 +148,7 @@ int instance_each_event(struct instance *instance, event_visitor *visit, void *c
 	int stop = each_possible_event(source, instance, add_name, &names);
 
 	for (uint32_t i = 0; !stop && (type = catalog_type_at(source->catalog, i)); i++)
-		if (holds(source, instance, type))
+		if (!type->is_part && holds(source, instance, type))
 			stop = add_name(&names, type->system, type->name);
 	if (names.count)
 		qsort_r(names.items, names.count, sizeof(*names.items), compare_names,

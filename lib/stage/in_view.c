@@ -33,7 +33,7 @@ int query_check_names(const struct query *query, struct instance *instance,
 	return 0;
 }
 
-static bool names_private_field(const struct query *query, task_field_set unshadowed)
+static bool names_private_field(const struct query *query, field_set unshadowed)
 {
 	array_for_each(field, &task_fields)
 		if (field->is_private && query_names_task_field(query, field, unshadowed))
@@ -52,19 +52,19 @@ int query_names_private_field(const struct query *query, struct instance *instan
 		auto_array struct type_list types = { 0 };
 		int err;
 
-		if (!parts[i] || !names_private_field(parts[i], EVERY_TASK_FIELD))
+		if (!parts[i] || !names_private_field(parts[i], EVERY_FIELD))
 			continue;
 		err = types_in_view(instance, parts[i], &types, error);
 		if (err)
 			return err;
-		*ret = names_private_field(parts[i], task_fields_unshadowed(&types));
+		*ret = names_private_field(parts[i], fields_unshadowed(&types));
 	}
 	return 0;
 }
 
 const struct field_filter *query_unmatchable_filter(const struct query *query,
 						    const struct type_list *types,
-						    task_field_set unshadowed)
+						    field_set unshadowed)
 {
 	array_for_each(filter, &query->filters) {
 		bool fits = false;
@@ -105,6 +105,9 @@ static bool advise(void *context, struct comparison comparison)
 	else if (!count && task_field_named(name) && strcmp(name, "comm") != 0)
 		error_format(adviser->advice, 0, TASK_FIELD_PREFIX "%s is a %s",
 			     task_field_named(name)->name, task_field_named(name)->description);
+	else if (!count && frame_field_named(name))
+		error_format(adviser->advice, 0, FRAME_FIELD_PREFIX "%s is a %s",
+			     frame_field_named(name)->name, frame_field_named(name)->description);
 	else if (!count && !strcmp(name, "pid"))
 		error_format(adviser->advice, 0, "for the running task, write the view %s=", name);
 	else if (!count && nearest.count && !strcasestr(name, "comm") && !strcasestr(name, "cpu"))

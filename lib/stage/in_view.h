@@ -22,7 +22,7 @@ int query_names_private_field(const struct query *query, struct instance *instan
 /* The last filter= of @query that no event of @types can pass, or NULL. See filter_bind(). */
 const struct field_filter *query_unmatchable_filter(const struct query *query,
 						    const struct type_list *types,
-						    task_field_set unshadowed);
+						    field_set unshadowed);
 /* What to write in place of such a filter. Returns the message of @advice. */
 const char *filter_advice(const struct field_filter *unmatchable, const struct type_list *types,
 			  struct error *advice);

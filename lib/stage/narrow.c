@@ -12,11 +12,11 @@ struct narrow {
 static int process(struct stage *stage, const struct batch *in, bool is_last, struct batch *out)
 {
 	struct narrow *narrow = container_of(stage, struct narrow, stage);
-	struct filter_pass pass;
+	auto_filter_pass struct filter_pass pass;
 
+	filter_pass_init(&pass, narrow->filter, in->symtab, &in->lookahead);
 	if (!array_reserve(out, in->count))
 		return -ENOMEM;
-	filter_pass_init(&pass, narrow->filter, in->symtab);
 	array_for_each(item, in) {
 		int keeps = entry_is_gap(item->entry);
 
@@ -43,7 +43,7 @@ static int use_types(struct narrow *narrow, struct reader *reader, struct error 
 	auto_array struct type_list types = { 0 };
 	int err;
 
-	if (!query_may_omit_task_prefix(reader_query(reader), NAME_IN_FILTER))
+	if (!query_may_omit_prefix(reader_query(reader), NAME_IN_FILTER))
 		return 0;
 	err = types_in_view(reader_instance(reader), reader_query(reader), &types, error);
 	event_filter_use_types(narrow->filter, &types);

@@ -22,6 +22,7 @@ void aggregator_reset(struct aggregator *aggregator)
 	forget_aliases(aggregator);
 	groups_deinit(&aggregator->groups);
 	aggregator->omissions = (struct omissions){ 0 };
+	free(take_ptr(aggregator->totals));
 }
 
 void aggregator_deinit(struct aggregator *aggregator)
@@ -105,10 +106,34 @@ static int find_groups(struct aggregator *aggregator, struct subtable *subtable)
 	return fits;
 }
 
+/* The row [other] does not say which counters it has, so their totals are kept apart. */
+static int add_to_totals(struct aggregator *aggregator, const struct subtable *subtable)
+{
+	const struct grouping *grouping = subtable->grouping;
+
+	if (!aggregator->totals)
+		aggregator->totals = calloc(grouping->counters.count + 1, sizeof(struct wide));
+	if (!aggregator->totals)
+		return -ENOMEM;
+	array_for_each(subgroup, &subtable->subgroups) {
+		const struct event_type *type = item_record((*subgroup)->first).type;
+		size_t counter =
+			grouping->counters.count > 1 && type ?
+				grouping_find_counter(grouping, type->name, type->name_len) :
+				0;
+
+		aggregator->totals[counter] =
+			wide_sum(aggregator->totals[counter], (*subgroup)->totals.sum);
+	}
+	return 0;
+}
+
 static int add_subtable(struct aggregator *aggregator, const struct subtable *subtable)
 {
 	struct groups *groups = &aggregator->groups;
 
+	if (subtable->grouping->has_shares && add_to_totals(aggregator, subtable))
+		return -ENOMEM;
 	omissions_add_lost(&aggregator->omissions, subtable->omissions.lost);
 	aggregator->omissions.has_unknown_loss |= subtable->omissions.has_unknown_loss;
 	aggregator->lacking = subtable->lacking ?: aggregator->lacking;

@@ -28,7 +28,7 @@ static int add_key(struct grouping *grouping, const char *name, const struct col
 	if (err)
 		return err;
 	grouping->keys[grouping->key_count++] = key;
-	grouping->has_stack_key |= column_is_stack(key);
+	grouping->has_stack_key |= column_reads_stack(key);
 	grouping->follows_type_and_task &= follows_type_and_task(name);
 	return 0;
 }
@@ -43,6 +43,53 @@ static int add_keys(struct grouping *grouping, const char *const *defaults,
 	for (; !scope->query->by.count && *defaults; defaults++)
 		err = err ?: add_key(grouping, *defaults, scope, error);
 	return err;
+}
+
+size_t grouping_find_counter(const struct grouping *grouping, const char *name, size_t len)
+{
+	size_t i = 0;
+
+	for (; i < grouping->counters.count; i++)
+		if (strlen(grouping->counters.items[i]) == len &&
+		    !memcmp(grouping->counters.items[i], name, len))
+			break;
+	return i;
+}
+
+static int find_counters(struct grouping *grouping, const struct type_list *types)
+{
+	bool has_other_events = false;
+
+	array_for_each(listed, types) {
+		const struct event_type *type = *listed;
+
+		if (!type->is_sample)
+			has_other_events |=
+				!type->stack && strcmp(type->system, SWITCH_RECORD_SYSTEM) != 0;
+		else if (grouping_find_counter(grouping, type->name, type->name_len) ==
+				 grouping->counters.count &&
+			 !array_add(&grouping->counters, type->name))
+			return -ENOMEM;
+	}
+	grouping->is_of_samples = grouping->counters.count && !has_other_events;
+	return 0;
+}
+
+/* Cycles and cache misses do not add up, so each counter has rows of its own. */
+static int add_counter_key(struct grouping *grouping, const struct column_scope *scope,
+			   struct error *error)
+{
+	struct column **keys = grouping->keys;
+	size_t count = grouping->key_count;
+	int err = add_key(grouping, "event", scope, error);
+
+	if (err)
+		return err;
+	for (size_t i = count; grouping->key_count > count && i; i--)
+		SWAP(keys[i], keys[i - 1]);
+	while (strcmp(column_name(keys[grouping->counter_key]), "event") != 0)
+		grouping->counter_key++;
+	return 0;
 }
 
 int grouping_init(struct grouping *grouping, struct reader *reader,
@@ -63,11 +110,18 @@ int grouping_init(struct grouping *grouping, struct reader *reader,
 		return err;
 	grouping->counts_nanoseconds = scope.clock.in_nanoseconds;
 	grouping->follows_type_and_task = true;
+	if (find_counters(grouping, &types))
+		return fail_no_memory(error);
+	grouping->has_shares = defaults.detail == STATS_PERCENTILES && grouping->is_of_samples;
 	err = add_keys(grouping, defaults.keys, &scope, error);
-	if (err || !value)
+	if (!err && grouping->counters.count > 1)
+		err = add_counter_key(grouping, &scope, error);
+	if (err || (!value && !grouping->has_shares))
 		return err;
-	grouping->detail = defaults.detail;
-	return column_create_numeric(value, &scope, &grouping->value, error);
+	grouping->detail = value ? defaults.detail : STATS_SUM;
+	if (value)
+		return column_create_numeric(value, &scope, &grouping->value, error);
+	return column_create_numeric("period", &scope, &grouping->period, error);
 }
 
 void grouping_deinit(struct grouping *grouping)
@@ -75,4 +129,6 @@ void grouping_deinit(struct grouping *grouping)
 	for (size_t i = 0; i < grouping->key_count; i++)
 		column_destroy(grouping->keys[i]);
 	column_destroy(grouping->value);
+	column_destroy(grouping->period);
+	array_deinit(&grouping->counters);
 }

@@ -10,12 +10,29 @@
 struct grouping {
 	struct column *keys[GROUPING_MAX_KEYS];
 	size_t key_count;
-	struct column *value; /* NULL if events are only counted */
+	struct column *value;  /* NULL if events are only counted */
+	struct column *period; /* where there are shares and no @value: samples are weighed by it */
 	enum stats_detail detail;
 	bool counts_nanoseconds;    /* the trace's clock does */
 	bool has_stack_key;	    /* then stacks are not events */
 	bool follows_type_and_task; /* no key depends on more than an event's type, task and CPU */
+
+	bool is_of_samples; /* every event in view is one */
+	bool has_shares;    /* and its table has figures, as that of summary does */
+	/* The names of the samples in view. If there are several, the key at @counter_key is
+	 * `event`. */
+	ARRAY(const char *) counters;
+	size_t counter_key;
 };
+
+/* What the stats are of. NULL if they only count. */
+static inline const struct column *grouping_addend(const struct grouping *grouping)
+{
+	return grouping->value ?: grouping->period;
+}
+
+/* The index of the counter of this name, or else their count. */
+size_t grouping_find_counter(const struct grouping *grouping, const char *name, size_t len);
 
 /* What stands in for the views that a path leaves out. */
 struct grouping_defaults {

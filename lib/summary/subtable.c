@@ -24,8 +24,8 @@ struct subtable *subtable_create(const struct grouping *grouping)
 	subtable->grouping = grouping;
 	for (size_t i = 0; i < grouping->key_count; i++)
 		is_whole &= !!(subtable->keys[i] = column_reader_create(grouping->keys[i]));
-	if (grouping->value)
-		is_whole &= !!(subtable->value = column_reader_create(grouping->value));
+	if (grouping_addend(grouping))
+		is_whole &= !!(subtable->value = column_reader_create(grouping_addend(grouping)));
 	if (is_whole)
 		return subtable;
 	subtable_destroy(subtable);
@@ -69,7 +69,7 @@ static inline bool take_value(struct subtable *subtable, struct item event, stru
 {
 	if (!subtable->value || column_number(subtable->value, event, ret))
 		return true;
-	subtable->lacking = subtable->grouping->value;
+	subtable->lacking = grouping_addend(subtable->grouping);
 	return false;
 }
 

@@ -109,6 +109,7 @@ static int give_table(struct summary *summary, struct table_taker taker, struct 
 		return fail_no_memory(error);
 	table->interval = summary->interval;
 	table->omissions = aggregator->omissions;
+	table->totals = take_ptr(aggregator->totals);
 	aggregator_reset(aggregator);
 	return taker.take(taker.context, table, error);
 }

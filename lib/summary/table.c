@@ -123,5 +123,24 @@ void table_destroy(struct table *table)
 	arena_deinit(&table->arena);
 	groups_deinit(&table->groups);
 	array_deinit(table);
+	free(table->totals);
 	free(table);
+}
+
+bool row_share(const struct table *table, const struct row *row, double *ret)
+{
+	const struct grouping *grouping = table->grouping;
+	const struct cell *name = &row->keys[grouping->counter_key];
+	size_t counter = 0;
+	double total;
+
+	if (grouping->counters.count > 1)
+		counter = grouping_find_counter(grouping, name->text, name->len);
+	if (!table->totals || counter == grouping->counters.count)
+		return false;
+	total = wide_to_double(table->totals[counter]);
+	if (total <= 0)
+		return false;
+	*ret = wide_to_double(row->stats->sum) / total;
+	return *ret >= 0 && *ret <= 1;
 }

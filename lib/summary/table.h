@@ -44,8 +44,9 @@ struct table {
 	const struct grouping *grouping;
 	struct interval interval;
 	struct omissions omissions;
-	bool is_inexact;   /* a row is partial, or a key that has none may outrank the last */
-	struct wide bound; /* then no key's weight is off by more than this */
+	bool is_inexact;     /* a row is partial, or a key that has none may outrank the last */
+	struct wide bound;   /* then no key's weight is off by more than this */
+	struct wide *totals; /* what the shares are of, for each counter; from malloc(), or NULL */
 
 	/* What the rows point into. */
 	struct groups groups;
@@ -55,7 +56,7 @@ struct table {
 
 /*
  * Makes a table of the first @top of @groups, which it takes, leaving zeroes. @grouping must
- * outlive it. The caller fills in its interval and its omissions.
+ * outlive it. The caller fills in its interval, omissions and totals.
  */
 int table_create(const struct grouping *grouping, struct groups *groups, uint64_t top,
 		 struct table **ret);
@@ -67,3 +68,6 @@ static inline struct wide row_weight(const struct table *table, const struct row
 {
 	return stats_weight(row->stats, table->grouping->detail);
 }
+
+/* The row's part of its counter's total, from 0 to 1. False if it has none. */
+bool row_share(const struct table *table, const struct row *row, double *ret);

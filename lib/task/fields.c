@@ -69,18 +69,24 @@ const struct task_field *task_field_named(const char *name)
 	return NULL;
 }
 
-task_field_set task_fields_unshadowed(const struct type_list *types)
+static bool is_shadowed(const char *name, const struct type_list *types)
 {
-	task_field_set set = 0;
+	array_for_each(type, types)
+		if (event_type_field(*type, name))
+			return true;
+	return false;
+}
 
-	array_for_each(field, &task_fields) {
-		size_t i = 0;
+field_set fields_unshadowed(const struct type_list *types)
+{
+	field_set set = 0;
 
-		while (i < types->count && !event_type_field(types->items[i], field->name))
-			i++;
-		if (i == types->count)
+	array_for_each(field, &task_fields)
+		if (!is_shadowed(field->name, types))
 			set |= task_field_bit(field);
-	}
+	array_for_each(field, &frame_fields)
+		if (!is_shadowed(field->name, types))
+			set |= frame_field_bit(field);
 	return set;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "block/batch.h"
+#include "block/frame_fields.h"
 #include "task/store.h"
 
 #define TASK_FIELD_PREFIX "task."
@@ -48,18 +48,23 @@ extern const struct task_field_table {
 /* @name may have TASK_FIELD_PREFIX. NULL if there is none such. */
 const struct task_field *task_field_named(const char *name);
 
-/* A set of task fields. */
-typedef uint32_t task_field_set;
+/* A set of task fields and frame fields. */
+typedef uint32_t field_set;
 
-#define EVERY_TASK_FIELD UINT32_MAX
+#define EVERY_FIELD UINT32_MAX
 
-static inline task_field_set task_field_bit(const struct task_field *field)
+static inline field_set task_field_bit(const struct task_field *field)
 {
-	return (task_field_set)1 << (field - task_fields.items);
+	return (field_set)1 << (field - task_fields.items);
+}
+
+static inline field_set frame_field_bit(const struct frame_field *field)
+{
+	return (field_set)1 << (task_fields.count + (field - frame_fields.items));
 }
 
 /* Those that need no prefix, because none of @types has a field of that name. */
-task_field_set task_fields_unshadowed(const struct type_list *types);
+field_set fields_unshadowed(const struct type_list *types);
 
 /*
  * Replaces the value in @ret, and keeps its memory. @store may be NULL. Running out of memory shows

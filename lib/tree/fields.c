@@ -35,6 +35,14 @@ static void add_task_fields(struct buf *out)
 			   field->description);
 }
 
+static void add_frame_fields(struct buf *out)
+{
+	array_for_each(field, &frame_fields)
+		buf_printf(out, "*  " FRAME_FIELD_PREFIX "%-8s  %s\n", field->name,
+			   field->description);
+	buf_add_str(out, "*  stack.raw       addresses\n");
+}
+
 static int compare_types(const void *left, const void *right)
 {
 	const struct event_type *const *a = left, *const *b = right;
@@ -175,6 +183,7 @@ int fields_print(const struct place *place, struct buf *out, struct error *error
 		qsort(types.items, types.count, sizeof(const struct event_type *), compare_types);
 	buf_add_str(out, every_event);
 	add_task_fields(out);
+	add_frame_fields(out);
 	/* Several types can have one name, as a syscall's spans do. */
 	array_for_each(type, &types) {
 		for (const struct field *field = (*type)->fields;

@@ -206,7 +206,7 @@ bool file_may_hold_cmdlines(const struct file_type *type, const struct place *pl
 {
 	const struct instance *instance = place->instance;
 
-	if (query_names_task_field(place->query, task_field_named("cmdline"), EVERY_TASK_FIELD))
+	if (query_names_task_field(place->query, task_field_named("cmdline"), EVERY_FIELD))
 		return true;
 	if (!file_keeps_tasks(type))
 		return false;

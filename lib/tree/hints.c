@@ -166,6 +166,15 @@ static void check_filter(const struct place *place, const struct field_filter *f
 		filter_find_comparison(filter->filter, check_device, source->log);
 }
 
+static bool asks_about_frames(const struct place *place)
+{
+	auto_array struct type_list types = { 0 };
+
+	return query_names_frame_field(place->query, NAME_ANYWHERE, EVERY_FIELD) &&
+	       !types_in_view(place->instance, place->query, &types, NULL) &&
+	       query_names_frame_field(place->query, NAME_ANYWHERE, fields_unshadowed(&types));
+}
+
 /* A function's span has its callers for a stack, and a first state may have one from /proc. */
 static void check_stacks(const struct file_type *file, const struct place *place)
 {
@@ -173,9 +182,11 @@ static void check_stacks(const struct file_type *file, const struct place *place
 	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink;
 
 	if (query->stacks || query->sampling.rate || query_has_span(query, SPAN_FUNCTION) ||
+	    instance_has_part_stacks(place->instance) ||
 	    coverage_has_stacks(instance_coverage(place->instance)))
 		return;
-	if ((draws_flames && !query->by.count) || query_uses_name(query, "stack", NAME_AS_COLUMN))
+	if ((draws_flames && !query->by.count) || query_uses_name(query, "stack", NAME_AS_COLUMN) ||
+	    asks_about_frames(place))
 		error_log_add(place->instance->source->log,
 			      "%s: this trace records no stacks: add stack=kernel", file->name);
 }

@@ -78,8 +78,7 @@ static int check_filters(const struct place *place, struct error *error)
 	if (!place->query->filters.count ||
 	    types_in_view(place->instance, place->query, &types, NULL) || !types.count)
 		return 0;
-	unmatchable =
-		query_unmatchable_filter(place->query, &types, task_fields_unshadowed(&types));
+	unmatchable = query_unmatchable_filter(place->query, &types, fields_unshadowed(&types));
 	if (unmatchable && (has_spans || instance_is_started(place->instance)))
 		return fail(error, -EINVAL,
 			    "%.256s: no %s in view has such a field, of that type: %s",

@@ -3,6 +3,7 @@ foreach name : ['load', 'markers', 'scsi-commands', 'sink', 'uring-writes', 'use
   executable(name, name + '.c')
 endforeach
 
+executable('print-profile', 'print-profile.c', api_sources, dependencies: core_dep)
 executable('ask-together', 'ask-together.c', api_sources, dependencies: core_dep)
 executable('name-code', 'name-code.c', dependencies: core_dep)
 

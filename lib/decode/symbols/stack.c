@@ -5,6 +5,7 @@
 #include "base/digits.h"
 #include "base/escape.h"
 #include "decode/symbols/stack_record.h"
+#include "decode/symbols/tracing_code.h"
 
 #define MAX_FRAMES 65536
 
@@ -17,6 +18,7 @@
 /* What an offset is within, if it is not the id of an object. */
 enum {
 	IN_KERNEL = OBJECTS_MAX,
+	IN_UNNAMED_KERNEL,
 	IN_ANY_PROGRAM, /* the kernel's own record of a user stack does not say which */
 	IN_NO_MAPPING,
 };
@@ -37,10 +39,11 @@ const struct object kernel_object = { "[kernel]", .is_kernel = true };
 const struct object unknown_user_object = { "[unknown]", .is_kernel = false };
 
 static const struct stack_frame truncated_frame = { OFFSET_UNKNOWN, &unknown_user_object, TRUNCATED,
-						    sizeof(TRUNCATED) - 1 };
+						    .name_len = sizeof(TRUNCATED) - 1 };
 
 static const struct stack_frame not_sampled_frame = { OFFSET_UNKNOWN, &unknown_user_object,
-						      NOT_SAMPLED, sizeof(NOT_SAMPLED) - 1 };
+						      NOT_SAMPLED,
+						      .name_len = sizeof(NOT_SAMPLED) - 1 };
 
 void frame_print(const struct stack_frame *frame, struct buf *out)
 {
@@ -90,9 +93,10 @@ static const char *name_kernel_frame(const struct frame_table *table, struct int
 	uint64_t address = new->key.offset;
 	struct symbol symbol;
 
-	if (address == FTRACE_TRAMPOLINE_MARKER)
+	if (new->key.within == IN_KERNEL && address == FTRACE_TRAMPOLINE_MARKER)
 		return "[FTRACE TRAMPOLINE]";
-	if (symtab_symbol(table->symtab, table->usage, address, &symbol))
+	if (new->key.within == IN_KERNEL &&
+	    symtab_symbol(table->symtab, table->usage, address, &symbol))
 		return symbol.name;
 	if (!address)
 		return "0";
@@ -134,9 +138,10 @@ static struct interned_frame *make_frame(const struct frame_table *table, struct
 	if (object) {
 		new->frame.object = object;
 		new->frame.name = name_in_object(new, object);
-	} else if (key.within == IN_KERNEL) {
+	} else if (key.within == IN_KERNEL || key.within == IN_UNNAMED_KERNEL) {
 		new->frame.object = &kernel_object;
 		new->frame.name = name_kernel_frame(table, new);
+		new->frame.is_of_tracing = is_tracing_code(new->frame.name);
 	} else if (key.within == IN_ANY_PROGRAM) {
 		new->frame.name = name_by_address(new, abi);
 	}
@@ -178,18 +183,27 @@ static struct frame_key key_at(const struct record *record, const struct stack_l
 	return (struct frame_key){ mapping.object, code - mapping.start + mapping.offset };
 }
 
+static struct stack_layout layout_of(const struct record *record)
+{
+	return record->type->stack == STACK_USER ? stack_layout_of(record) :
+						   (struct stack_layout){ 0 };
+}
+
+static bool make_room(struct stack *stack, size_t count)
+{
+	return stack->capacity - stack->depth >= count ||
+	       array_grow(&stack->frames, &stack->capacity, stack->depth, count,
+			  sizeof(const struct stack_frame *));
+}
+
 int stack_add_record(struct stack *stack, const struct record *record, struct frame_table *table)
 {
 	struct bytes addresses = stack_addresses(record);
 	struct abi abi = record->type->abi;
 	size_t count = addresses.len / abi.long_size;
-	struct stack_layout layout = { 0 };
+	struct stack_layout layout = layout_of(record);
 
-	if (record->type->stack == STACK_USER)
-		layout = stack_layout_of(record);
-	if (stack->capacity - stack->depth <= count &&
-	    !array_grow(&stack->frames, &stack->capacity, stack->depth, count + 1,
-			sizeof(const struct stack_frame *)))
+	if (!make_room(stack, count + 1))
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
 		const struct stack_frame *frame =
@@ -203,5 +217,43 @@ int stack_add_record(struct stack *stack, const struct record *record, struct fr
 		stack->frames[stack->depth++] = &truncated_frame;
 	else if (!count && stack_is_not_sampled(record))
 		stack->frames[stack->depth++] = &not_sampled_frame;
+	return 0;
+}
+
+int stack_add_addresses(struct stack *stack, const struct record *record, struct frame_table *table)
+{
+	struct bytes addresses = stack_addresses(record);
+	struct abi abi = record->type->abi;
+	uint64_t within = record->type->stack == STACK_KERNEL ? IN_UNNAMED_KERNEL : IN_ANY_PROGRAM;
+
+	if (!make_room(stack, addresses.len / abi.long_size))
+		return -ENOMEM;
+	for (size_t at = 0; at < addresses.len; at += abi.long_size) {
+		struct frame_key key = { within,
+					 load_uint(abi, addresses.data + at, abi.long_size) };
+		const struct stack_frame *frame = intern(table, key, abi);
+
+		if (!frame)
+			return -ENOMEM;
+		stack->frames[stack->depth++] = frame;
+	}
+	return 0;
+}
+
+int stack_innermost(const struct record *record, struct frame_table *table,
+		    const struct stack_frame **ret)
+{
+	struct bytes addresses = stack_addresses(record);
+	struct stack_layout layout = layout_of(record);
+	struct abi abi = record->type->abi;
+
+	for (size_t i = 0; i < addresses.len / abi.long_size; i++) {
+		*ret = intern(table, key_at(record, &layout, addresses, i), abi);
+		if (!*ret)
+			return -ENOMEM;
+		if (!(*ret)->is_of_tracing || !stack_may_show_tracing(record->type))
+			return 0;
+	}
+	*ret = !addresses.len && stack_is_not_sampled(record) ? &not_sampled_frame : NULL;
 	return 0;
 }

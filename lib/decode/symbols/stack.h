@@ -23,6 +23,7 @@ struct stack_frame {
 	/* Its function, or else its place. It ends with a NUL, and may have any other byte. */
 	const char *name;
 	uint32_t name_len;
+	bool is_of_tracing; /* see tracing_code.h */
 };
 
 /* Appends its name, with control bytes escaped. */
@@ -66,3 +67,20 @@ bool frame_table_is_full(const struct frame_table *table);
  * stack_addresses(), and then [truncated] if it was.
  */
 int stack_add_record(struct stack *stack, const struct record *record, struct frame_table *table);
+
+/* The same, but each frame is named by its address, and there is no [truncated]. */
+int stack_add_addresses(struct stack *stack, const struct record *record,
+			struct frame_table *table);
+
+/*
+ * Whether a stack may begin with the code that recorded it. A sample's does not: if it lands in
+ * such code, that is where the time went.
+ */
+static inline bool stack_may_show_tracing(const struct event_type *type)
+{
+	return type->stack == STACK_KERNEL && !type->is_part;
+}
+
+/* The first frame of @record that is not of that code. *@ret is NULL if there is none. */
+int stack_innermost(const struct record *record, struct frame_table *table,
+		    const struct stack_frame **ret);
