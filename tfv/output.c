@@ -26,6 +26,8 @@ static bool is_export(const char *question)
 
 static bool is_binary(const char *question)
 {
+	if (!strcmp(basename(question), "profile.pb.gz"))
+		return true;
 	return is_export(question) && strcmp(basename(question), "trace.systrace") != 0;
 }
 

@@ -4,14 +4,16 @@
 
 #include "base/escape.h"
 #include "report/align.h"
+#include "report/captions.h"
+#include "report/colours.h"
 #include "report/flames.h"
-#include "report/labels.h"
 
 /* In pixels. */
 #define WIDTH 1200
 #define MARGIN 12
 #define GRAPH_WIDTH (WIDTH - 2 * MARGIN)
 #define HEADING_HEIGHT 62
+#define SWATCH_SIZE 12
 #define ROW_HEIGHT 18
 #define BASELINE 13
 #define PADDING 3
@@ -26,20 +28,12 @@
 static const char style[] = "<style>\n"
 			    "svg:root { background: #fafaf9; width: 100%; height: auto }\n"
 			    "text { font: 12px monospace; fill: #1c1917; white-space: pre }\n"
-			    "g:hover rect { stroke: #1c1917 }\n"
+			    "g:hover { opacity: 0.7 }\n"
 			    ".heading { font-size: 15px; font-weight: bold }\n"
 			    ".note { fill: #57534e }\n"
 			    ".warning { fill: #b91c1c; font-weight: bold }\n"
 			    "</style>\n"
 			    "<rect width=\"100%\" height=\"100%\" fill=\"#fafaf9\"/>\n";
-
-/* printf() would write the decimal point of the caller's locale. */
-static void add_hundredths(double value, struct buf *out)
-{
-	unsigned int hundredths = (unsigned int)(value * 100 + 0.5);
-
-	buf_printf(out, "%u.%02u", hundredths / 100, hundredths % 100);
-}
 
 static void add_attribute(const char *name, double value, struct buf *out)
 {
@@ -86,62 +80,71 @@ static void add_xml_text(struct text text, size_t width, struct buf *out)
 		buf_add_str(out, "&#8230;");
 }
 
-static void add_figures(const struct report *report, const struct flame *flame)
+static void add_rect(double x, unsigned int y, double width, unsigned int height, uint32_t colour,
+		     struct buf *out)
 {
-	if (report->grouping->value) {
-		report_add_value(report, flame->weight);
-		buf_add_str(report->out, " in ");
-	}
-	report_add_count(report, flame->count, report->query->span ? "span" : "event");
+	buf_add_str(out, "<rect");
+	add_attribute("x", x, out);
+	add_attribute("width", width, out);
+	buf_printf(out, " y=\"%u\" height=\"%u\" fill=\"#%06" PRIx32 "\"/>", y, height, colour);
 }
 
-/* Stacks are warm and other keys cool. A name has the same colour wherever it is. */
-static void add_fill(const struct flame *flame, struct buf *out)
+static void add_tooltip(const struct report *report, const struct profile *profile,
+			const struct flame *flame)
 {
-	uint64_t hash = 0;
-	unsigned int hue, light;
+	struct buf *out = report->out;
 
-	for (size_t i = 0; i < flame->name.len; i++)
-		hash = (hash + (uint8_t)flame->name.chars[i]) * HASH_MULTIPLIER;
-	hue = hash >> 58;
-	light = hash >> 52 & 31;
-	if (!flame->depth)
-		buf_add_str(out, " fill=\"#d6d3d1\"");
-	else if (flame->is_of_stack)
-		buf_printf(out, " fill=\"#%02x%02x%02x\"", 255 - light / 2, 130 + hue * 3 / 2,
-			   70 + light);
-	else
-		buf_printf(out, " fill=\"#%02x%02x%02x\"", 135 + light, 180 + hue / 2,
-			   240 - hue / 2);
+	buf_add_str(out, "<title>");
+	add_xml_text(flame->frame->name, MAX_TOOLTIP, out);
+	buf_add_str(out, " (");
+	caption_add_figures(report, &flame->totals);
+	buf_add_str(out, ", ");
+	add_hundredths(100 * profile_share(profile, &flame->totals), out);
+	buf_add_char(out, '%');
+	for (enum activity activity = 0; profile->has_states && activity < ACTIVITY_COUNT;
+	     activity++) {
+		if (!flame->totals.by_activity[activity])
+			continue;
+		buf_printf(out, ", %s ", activity_names[activity]);
+		add_hundredths(100 * activity_share(&flame->totals, activity), out);
+		buf_add_char(out, '%');
+	}
+	buf_add_str(out, ")</title>");
+}
+
+/* Each activity has its part of the bar. A part reaches the end, so that no seam shows. */
+static void add_bar(const struct flame *flame, double x, unsigned int y, double width,
+		    struct buf *out)
+{
+	double passed = 0;
+
+	for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++) {
+		if (!flame->totals.by_activity[activity])
+			continue;
+		add_rect(x + passed, y, MAX(width - passed, 0), ROW_HEIGHT - 1,
+			 colour_of(activity, frame_tone(flame->frame)), out);
+		passed += width * activity_share(&flame->totals, activity);
+	}
 }
 
 static void add_flame(const struct report *report, const struct flames *flames,
 		      const struct flame *flame)
 {
-	double share = flame_share(flames, flame), width = share * GRAPH_WIDTH;
+	double width = profile_share(flames->profile, &flame->totals) * GRAPH_WIDTH;
 	double x = MARGIN + flame->start * GRAPH_WIDTH;
 	double room = (width - 2 * PADDING) / CHARACTER_WIDTH;
 	unsigned int y = HEADING_HEIGHT + (flames->depth - flame->depth) * ROW_HEIGHT;
 	struct buf *out = report->out;
 
-	buf_add_str(out, "<g><title>");
-	add_xml_text(flame->name, MAX_TOOLTIP, out);
-	buf_add_str(out, " (");
-	add_figures(report, flame);
-	buf_add_str(out, ", ");
-	add_hundredths(100 * share, out);
-	buf_add_str(out, "%)</title><rect");
-	add_attribute("x", x, out);
+	buf_add_str(out, "<g>");
+	add_tooltip(report, flames->profile, flame);
 	/* Wide frames are set apart, but narrow ones would fade away. */
-	add_attribute("width", width - MIN(width / 8, 0.75), out);
-	buf_printf(out, " y=\"%u\" height=\"%d\" rx=\"2\"", y, ROW_HEIGHT - 1);
-	add_fill(flame, out);
-	buf_add_str(out, "/>");
+	add_bar(flame, x, y, width - MIN(width / 8, 0.75), out);
 	if (room >= LEAST_LABEL) {
 		buf_add_str(out, "<text");
 		add_attribute("x", x + PADDING, out);
 		buf_printf(out, " y=\"%u\">", y + BASELINE);
-		add_xml_text(flame->name, (size_t)room, out);
+		add_xml_text(flame->frame->name, (size_t)room, out);
 		buf_add_str(out, "</text>");
 	}
 	buf_add_str(out, "</g>\n");
@@ -149,104 +152,72 @@ static void add_flame(const struct report *report, const struct flames *flames,
 
 /* The words around the picture. */
 
-static void begin_line(const char *class, unsigned int y, struct buf *out)
+static void add_line(const char *class, unsigned int y, const char *text, struct buf *out)
 {
 	buf_printf(out, "<text class=\"%s\" x=\"%d\" y=\"%u\">", class, MARGIN, y);
-}
-
-static void add_line(const char *class, unsigned int y, const struct buf *text, struct buf *out)
-{
-	auto_buf struct buf escaped = { 0 };
-
-	label_add_name(NULL, (struct text){ text->data, text->len }, "", &escaped);
-	begin_line(class, y, out);
-	add_xml_text((struct text){ escaped.data, escaped.len }, MAX_HEADING, out);
+	add_xml_text((struct text){ text, strlen(text) }, MAX_HEADING, out);
 	buf_add_str(out, "</text>\n");
-	out->failed |= text->failed || escaped.failed;
 }
 
-static void add_heading(const struct report *report)
+static void add_legend(const struct legend *legend, unsigned int y, struct buf *out)
 {
-	auto_buf struct buf text = { 0 };
+	double x = MARGIN;
 
-	if (report->grouping->value)
-		buf_printf(&text, "Sum of %s by ", column_name(report->grouping->value));
-	else
-		buf_add_str(&text, "Events by ");
-	for (size_t i = 0; i < report->grouping->key_count; i++)
-		buf_printf(&text, "%s%s", i ? ", " : "", column_name(report->grouping->keys[i]));
-	add_line("heading", 26, &text, report->out);
+	buf_add_str(out, "<svg class=\"legend\">");
+	for (size_t i = 0; i < legend->count; i++) {
+		const struct legend_entry *entry = &legend->entries[i];
 
-	buf_clear(&text);
-	buf_printf(&text, "%sflamegraph.svg", report->query->path);
-	add_line("note", 45, &text, report->out);
-}
-
-static const char *why_empty(const struct report *report)
-{
-	if (report->table->count)
-		return "no group's sum is above zero.";
-	return "no event in view has these fields.";
+		for (size_t j = 0; j < entry->colour_count; j++, x += SWATCH_SIZE)
+			add_rect(x, y - SWATCH_SIZE + 2, SWATCH_SIZE, SWATCH_SIZE,
+				 entry->colours[j], out);
+		x += entry->colour_count ? 2 * PADDING : 0;
+		buf_add_str(out, "<text class=\"note\"");
+		add_attribute("x", x, out);
+		buf_printf(out, " y=\"%u\">%s</text>", y, entry->text);
+		x += (double)(strlen(entry->text) + 3) * CHARACTER_WIDTH;
+	}
+	buf_add_str(out, "</svg>\n");
 }
 
 /* Returns the height of the whole picture. */
-static unsigned int add_footing(const struct report *report, const struct flames *flames,
-				unsigned int y)
+static unsigned int add_footing(const struct flames *flames, const struct captions *captions,
+				unsigned int y, struct buf *out)
 {
-	struct buf *out = report->out;
+	struct legend legend = legend_of(flames->profile);
 
-	begin_line("note", y += ROW_HEIGHT, out);
-	if (flames->count) {
-		buf_add_str(out, "Total: ");
-		add_figures(report, &flames->whole);
-		buf_add_str(out, ". Point at a frame for its figures.");
-	} else {
-		buf_printf(out, "Nothing to show: %s",
-			   flames->has_hidden ? "every frame is too narrow." : why_empty(report));
+	if (legend.count) {
+		add_legend(&legend, y += ROW_HEIGHT + PADDING, out);
+		y += PADDING;
 	}
-	if (flames->count && flames->has_hidden)
+	buf_printf(out, "<text class=\"note\" x=\"%d\" y=\"%u\">%s", MARGIN, y += ROW_HEIGHT,
+		   captions->total);
+	if (flames->count)
+		buf_add_str(out, " Point at a frame for its figures.");
+	if (flames->has_hidden)
 		buf_add_str(out, " Frames too small to draw are counted in those below them.");
 	buf_add_str(out, "</text>\n");
-	if (flames->count && report->grouping->has_stack_key && !flames->has_stacks) {
-		begin_line("note", y += ROW_HEIGHT, out);
-		buf_add_str(out, "No event here has a stack. Record stacks, or try by=comm,event.");
-		buf_add_str(out, "</text>\n");
-	}
-	if (flames->negative_count) {
-		begin_line("warning", y += ROW_HEIGHT, out);
-		report_add_count(report, flames->negative_count, "group");
-		buf_add_str(out, " with a negative sum left out</text>\n");
-	}
-	if (report->table->is_inexact) {
-		begin_line("warning", y += ROW_HEIGHT, out);
-		buf_add_str(out, "Inexact: ");
-		report_add_inexact(report);
-		buf_add_str(out, "</text>\n");
-	}
-	if (!omissions_are_none(&report->table->omissions)) {
-		begin_line("warning", y += ROW_HEIGHT, out);
-		report_add_losses(report);
-		buf_add_str(out, "</text>\n");
-	}
+	if (captions->advice)
+		add_line("note", y += ROW_HEIGHT, captions->advice, out);
+	for (size_t i = 0; i < captions->warning_count; i++)
+		add_line("warning", y += ROW_HEIGHT, captions->warnings[i], out);
 	return y + MARGIN;
 }
 
-static void add_picture(const struct report *report, const struct flames *flames)
+static void add_picture(const struct report *report, const struct flames *flames,
+			const struct captions *captions)
 {
-	unsigned int rows = flames->count ? flames->depth + 1 : 0, height;
+	unsigned int rows = flames->count ? flames->depth + 1 : 0;
 	auto_buf struct buf footing = { 0 };
-	struct report aside = *report;
+	unsigned int height =
+		add_footing(flames, captions, HEADING_HEIGHT + rows * ROW_HEIGHT, &footing);
 
-	aside.out = &footing;
-	height = add_footing(&aside, flames, HEADING_HEIGHT + rows * ROW_HEIGHT);
 	buf_printf(report->out,
 		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\""
 		   " viewBox=\"0 0 %d %u\">\n%s",
 		   WIDTH, height, WIDTH, height, style);
-	add_heading(report);
-	if (rows)
-		add_flame(report, flames, &flames->whole);
+	add_line("heading", 26, captions->title, report->out);
+	add_line("note", 45, captions->path, report->out);
 	array_for_each(flame, flames)
 		add_flame(report, flames, flame);
 	buf_add(report->out, footing.data, footing.len);
@@ -256,14 +227,17 @@ static void add_picture(const struct report *report, const struct flames *flames
 
 static int write_flamegraph(const struct report *report, struct error *error)
 {
-	struct flames flames = { 0 };
-	int err = flames_lay_out(&flames, report, LEAST_WIDTH / GRAPH_WIDTH);
+	auto_profile struct profile profile = { 0 };
+	auto_captions struct captions captions = { 0 };
+	auto_array struct flames flames = { 0 };
 
-	if (!err)
-		add_picture(report, &flames);
-	flames_deinit(&flames);
-	return err ? fail_errno(error, err, "cannot lay out the flame graph") :
-		     report_status(report, error);
+	if (profile_init(&profile, report) ||
+	    captions_init(&captions, report, &profile, "flamegraph.svg") ||
+	    flames_lay_out(&flames, &profile, LEAST_WIDTH / GRAPH_WIDTH))
+		return fail_no_memory(error);
+	add_picture(report, &flames, &captions);
+	return report_status(report, error);
 }
 
-const struct report_kind flamegraph_report = { labels_defaults, .write = write_flamegraph };
+const struct report_kind flamegraph_report = { labels_defaults_with_state,
+					       .write = write_flamegraph };

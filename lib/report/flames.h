@@ -1,33 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where the frames of a flame graph go: groups that start with the same frames share them. */
+/* Where the frames of a still flame graph go: paths that start with the same frames share them. */
 #pragma once
 
-#include "report/report.h"
+#include "report/profile.h"
 
 #define FLAMES_MAX 10000
 #define FLAMES_MAX_DEPTH 256
 
 struct flame {
-	struct text name; /* escaped as by label_add_name() */
-	bool is_of_stack;
-	unsigned int depth; /* from 1; 0 is for the whole */
+	const struct profile_frame *frame;
+	unsigned int depth; /* 0 is for the whole */
 	double start;	    /* as a share of the whole */
-	uint64_t count;
-	struct wide weight;
+	struct path_totals totals;
 };
 
 struct flames {
-	ARRAY_OF(struct flame);
-	struct flame whole;
-	unsigned int depth;    /* the greatest */
-	size_t negative_count; /* groups that are left out, since no width can show their sums */
-	bool has_hidden; /* some frames are too narrow or too deep, but count in their callers */
-	bool has_stacks;
-	struct buf names;
+	ARRAY_OF(struct flame); /* each before its callees; none if the whole weighs nothing */
+	const struct profile *profile;
+	unsigned int depth; /* the greatest */
+	bool has_hidden;    /* some frames are too narrow or too deep, but count in their callers */
 };
 
 /* Fills a zeroed @flames. No frame is less than @least_share of the whole. */
-int flames_lay_out(struct flames *flames, const struct report *report, double least_share);
-void flames_deinit(struct flames *flames);
-
-double flame_share(const struct flames *flames, const struct flame *flame);
+int flames_lay_out(struct flames *flames, const struct profile *profile, double least_share);

@@ -32,7 +32,7 @@ static int write_folded(const struct report *report, struct error *error)
 	auto_array struct labels labels = { 0 };
 
 	for (size_t i = 0; i < report->table->count && !report_is_too_large(report); i++) {
-		if (labels_of_row(report->table, &report->table->items[i], &labels))
+		if (labels_of_row(report, &report->table->items[i], &labels))
 			return fail_no_memory(error);
 		add_line(report, &report->table->items[i], &labels);
 	}

@@ -12,31 +12,73 @@ struct grouping_defaults labels_defaults(const struct query *query)
 	static const char *const keys_of_states[] = { "comm", "state", "stack", NULL };
 
 	if (query_has_span(query, SPAN_FUNCTION))
-		return (struct grouping_defaults){ keys_of_calls, "self", STATS_SUM };
+		return (struct grouping_defaults){ keys_of_calls, "self", .detail = STATS_SUM };
 	if (query_has_span(query, SPAN_STATE))
 		return (struct grouping_defaults){ keys_of_states, .detail = STATS_SUM };
 	return (struct grouping_defaults){ keys, .detail = STATS_SUM };
 }
 
-int labels_of_row(const struct table *table, const struct row *row, struct labels *labels)
+struct grouping_defaults labels_defaults_with_state(const struct query *query)
 {
-	bool follows_stack = false;
+	struct grouping_defaults defaults = labels_defaults(query);
+
+	if (query_has_span(query, SPAN_STATE))
+		defaults.hidden_key = "state";
+	return defaults;
+}
+
+/* In by=stack,name a function is one frame, whether it is a caller or a leaf. */
+bool key_is_code(const struct report *report, size_t index)
+{
+	struct column *const *keys = report->grouping->keys;
+
+	if (column_is_stack(keys[index]))
+		return true;
+	return query_has_span(report->query, SPAN_FUNCTION) && index &&
+	       column_is_stack(keys[index - 1]) && !strcmp(column_name(keys[index]), "name");
+}
+
+static enum label_kind kind_of_frame(const struct stack_frame *frame)
+{
+	static const char *const marks[] = { "[truncated]", "[not sampled]", "[unknown]" };
+
+	for (size_t i = 0; *frame->name == '[' && i < ARRAY_SIZE(marks); i++)
+		if (!strcmp(frame->name, marks[i]))
+			return LABEL_MARK;
+	return frame->object->is_kernel ? LABEL_KERNEL : LABEL_USER;
+}
+
+static bool add_frames(const struct cell *cell, struct labels *labels)
+{
+	if (!array_reserve(labels, cell->stack->depth))
+		return false;
+	for (size_t i = cell->stack->depth; i--;)
+		array_put(labels, (struct label){ cell_line(cell, i),
+						  kind_of_frame(cell->stack->frames[i]) });
+	return true;
+}
+
+static bool add_key(const struct report *report, const struct row *row, size_t index,
+		    struct labels *labels)
+{
+	struct label label = { cell_line(&row->keys[index], 0), LABEL_KEY };
+
+	if (key_is_code(report, index))
+		label.kind = labels->count && array_last(labels)->kind == LABEL_USER ? LABEL_USER :
+										       LABEL_KERNEL;
+	return array_add(labels, label);
+}
+
+int labels_of_row(const struct report *report, const struct row *row, struct labels *labels)
+{
+	struct label only = { cell_line(row->keys, 0), row->is_other ? LABEL_MARK : LABEL_KEY };
 
 	labels->count = 0;
-	for (size_t i = 0; !row->is_other && i < table->grouping->key_count; i++) {
-		const struct cell *cell = &row->keys[i];
-		size_t count = cell->type == KEY_STACK ? cell->stack->depth : 1;
-
-		if (!array_reserve(labels, count))
+	for (size_t i = 0; !row->is_other && i < grouping_shown_keys(report->grouping); i++)
+		if (!(row->keys[i].type == KEY_STACK ? add_frames(&row->keys[i], labels) :
+						       add_key(report, row, i, labels)))
 			return -ENOMEM;
-		/* In by=stack,name a function is one frame, whether it is a caller or a leaf. */
-		follows_stack |= cell->type == KEY_STACK;
-		while (count--)
-			array_put(labels, (struct label){ cell_line(cell, count), follows_stack });
-	}
-	if (!labels->count && !array_add(labels, (struct label){ cell_line(row->keys, 0), false }))
-		return -ENOMEM;
-	return 0;
+	return labels->count || array_add(labels, only) ? 0 : -ENOMEM;
 }
 
 /* XML has no way to write U+FFFE or U+FFFF. */

@@ -4,20 +4,33 @@
 
 #include "report/report.h"
 
+enum label_kind {
+	LABEL_KEY,
+	LABEL_USER,
+	LABEL_KERNEL,
+	LABEL_MARK, /* it stands for what is not known, as [truncated] and [other] do */
+	LABEL_KIND_COUNT,
+};
+
 struct label {
 	struct text name;
-	bool is_of_stack;
+	enum label_kind kind;
 };
 
 struct labels {
 	ARRAY_OF(struct label);
 };
 
-/* For both folded and flamegraph.svg. */
+/* For folded. */
 struct grouping_defaults labels_defaults(const struct query *query);
+/* The same for files that show a task's state apart from the frames: it is a hidden key. */
+struct grouping_defaults labels_defaults_with_state(const struct query *query);
+
+/* Whether the key at @index gives frames of code. */
+bool key_is_code(const struct report *report, size_t index);
 
 /* Replaces @labels with those of @row, of which there is at least one. */
-int labels_of_row(const struct table *table, const struct row *row, struct labels *labels);
+int labels_of_row(const struct report *report, const struct row *row, struct labels *labels);
 
 /*
  * Appends a name as valid UTF-8, and never as nothing. Controls, and any of the ASCII characters in

@@ -13,7 +13,8 @@ struct report {
 	const struct grouping *grouping;
 	const struct query *query;
 	enum sink_form form;
-	const char *time; /* the start of its interval, under every=; else NULL */
+	const char *time;  /* the start of its interval, under every=; else NULL */
+	uint64_t duration; /* of the view, in nanoseconds; 0 if that is unknown */
 	struct buf *out;
 };
 
@@ -30,7 +31,8 @@ struct text {
 	size_t len;
 };
 
-extern const struct report_kind summary_report, histogram_report, folded_report, flamegraph_report;
+extern const struct report_kind summary_report, histogram_report, folded_report;
+extern const struct report_kind flamegraph_report, page_report, pprof_report;
 
 static inline bool report_is_too_large(const struct report *report)
 {

@@ -8,12 +8,14 @@
 struct reporter {
 	struct summary *summary;
 	const struct report_kind *kind;
+	const struct reader *reader;
 	const struct query *query;
 	enum sink_form form;
 	bool is_periodic;
 	struct trace_clock clock;
 	struct wall_printer wall;
-	struct buf *out; /* for the tables of the present call */
+	uint64_t first_time, last_time; /* of the items so far */
+	struct buf *out;		/* for the tables of the present call */
 };
 
 static void destroy(void *state)
@@ -35,7 +37,9 @@ static int start(const struct report_kind *kind, const struct sink *sink, struct
 		return fail_no_memory(error);
 	*reporter =
 		(struct reporter){ .kind = kind,
+				   .reader = reader,
 				   .query = query,
+				   .first_time = UINT64_MAX,
 				   .form = sink->form,
 				   .is_periodic = !sink->finish,
 				   .clock = reader_streams(reader)->clock,
@@ -75,6 +79,26 @@ static void print_time(struct reporter *reporter, struct interval interval, char
 		trace_clock_print(reporter->clock, interval.start, time);
 }
 
+/* A trace that we started knows its ends. Any other shows them only by its events. */
+static uint64_t duration_of_view(const struct reporter *reporter)
+{
+	const struct reader *reader = reporter->reader;
+	uint64_t begin, end;
+
+	if (!reporter->clock.in_nanoseconds || reader_streams(reader)->clock_epoch)
+		return 0;
+	coverage_times(instance_coverage(reader_instance(reader)), &begin, &end);
+	if (begin && reporter->query->last_count == EVERY_EVENT) {
+		begin = MAX(begin, reader_start_time(reader));
+		end = MIN(reader_end_time(reader), end ?: UINT64_MAX) ?: reporter->last_time;
+	} else {
+		/* A span's time is only one of its ends. */
+		begin = reporter->query->span ? UINT64_MAX : reporter->first_time;
+		end = reporter->last_time;
+	}
+	return end > begin ? end - begin : 0;
+}
+
 static int print_table(void *context, struct table *table, struct error *error)
 {
 	struct reporter *reporter = context;
@@ -85,6 +109,8 @@ static int print_table(void *context, struct table *table, struct error *error)
 
 	if (reporter->is_periodic)
 		print_time(reporter, table->interval, time);
+	else
+		report.duration = duration_of_view(reporter);
 	if (has_heading)
 		buf_printf(report.out, "time: %s\n", time);
 	err = reporter->kind->write(&report, error);
@@ -115,6 +141,10 @@ static void merge(const struct render_job *job, struct buf *out)
 	struct reporter *reporter = job->state;
 	struct table_taker taker = printing_to(reporter, out);
 
+	if (job->batch->count) {
+		reporter->first_time = MIN(reporter->first_time, job->batch->items->entry->time);
+		reporter->last_time = MAX(reporter->last_time, array_last(job->batch)->entry->time);
+	}
 	*job->err = summary_merge(reporter->summary, job->batch, job->printer, job->digest, taker,
 				  job->error);
 	if (!*job->err && job->is_last && reporter->is_periodic)
@@ -152,6 +182,18 @@ static int start_flamegraph(const struct sink *sink, struct reader *reader, void
 	return start(&flamegraph_report, sink, reader, ret, error);
 }
 
+static int start_page(const struct sink *sink, struct reader *reader, void **ret,
+		      struct error *error)
+{
+	return start(&page_report, sink, reader, ret, error);
+}
+
+static int start_pprof(const struct sink *sink, struct reader *reader, void **ret,
+		       struct error *error)
+{
+	return start(&pprof_report, sink, reader, ret, error);
+}
+
 #define COMMON(start_fn, sink_form)                                                       \
 	.is_ordered = true, .form = (sink_form), .start = (start_fn), .destroy = destroy, \
 	.begin = begin, .digest = digest, .render = merge
@@ -174,3 +216,5 @@ const struct sink summary_sinks[SINK_FORM_COUNT] = { TABLES(start_summary) };
 const struct sink histogram_sinks[SINK_FORM_COUNT] = { TABLES(start_histogram) };
 const struct sink folded_sink = { WHOLE(start_folded, AS_TEXT) };
 const struct sink flamegraph_sink = { WHOLE(start_flamegraph, AS_TEXT) };
+const struct sink page_sink = { WHOLE(start_page, AS_TEXT) };
+const struct sink pprof_sink = { WHOLE(start_pprof, AS_TEXT) };

@@ -92,6 +92,16 @@ static int add_counter_key(struct grouping *grouping, const struct column_scope 
 	return 0;
 }
 
+static int add_hidden_key(struct grouping *grouping, const char *name,
+			  const struct column_scope *scope, struct error *error)
+{
+	size_t shown = grouping->key_count;
+	int err = name && shown < GROUPING_MAX_KEYS ? add_key(grouping, name, scope, error) : 0;
+
+	grouping->has_hidden_key = grouping->key_count > shown;
+	return err;
+}
+
 int grouping_init(struct grouping *grouping, struct reader *reader,
 		  struct grouping_defaults defaults, struct error *error)
 {
@@ -113,9 +123,13 @@ int grouping_init(struct grouping *grouping, struct reader *reader,
 	if (find_counters(grouping, &types))
 		return fail_no_memory(error);
 	grouping->has_shares = defaults.detail == STATS_PERCENTILES && grouping->is_of_samples;
+	if (grouping_only_counter(grouping) && !value)
+		value = defaults.value_of_counter;
 	err = add_keys(grouping, defaults.keys, &scope, error);
 	if (!err && grouping->counters.count > 1)
 		err = add_counter_key(grouping, &scope, error);
+	if (!err)
+		err = add_hidden_key(grouping, defaults.hidden_key, &scope, error);
 	if (err || (!value && !grouping->has_shares))
 		return err;
 	grouping->detail = value ? defaults.detail : STATS_SUM;

@@ -16,6 +16,7 @@ struct grouping {
 	bool counts_nanoseconds;    /* the trace's clock does */
 	bool has_stack_key;	    /* then stacks are not events */
 	bool follows_type_and_task; /* no key depends on more than an event's type, task and CPU */
+	bool has_hidden_key;	    /* the last is the defaults' own, and not the user's */
 
 	bool is_of_samples; /* every event in view is one */
 	bool has_shares;    /* and its table has figures, as that of summary does */
@@ -31,6 +32,14 @@ static inline const struct column *grouping_addend(const struct grouping *groupi
 	return grouping->value ?: grouping->period;
 }
 
+/* If every event in view is a sample of one counter, its name. Else NULL. */
+static inline const char *grouping_only_counter(const struct grouping *grouping)
+{
+	return grouping->is_of_samples && grouping->counters.count == 1 ?
+		       *grouping->counters.items :
+		       NULL;
+}
+
 /* The index of the counter of this name, or else their count. */
 size_t grouping_find_counter(const struct grouping *grouping, const char *name, size_t len);
 
@@ -39,7 +48,14 @@ struct grouping_defaults {
 	const char *const *keys;  /* ends with NULL */
 	const char *value;	  /* NULL for whatever the view implies */
 	enum stats_detail detail; /* what to keep of the value, if there is one */
+	const char *hidden_key;	  /* if not NULL, it follows the keys unless it is one of them */
+	const char *value_of_counter; /* takes the place of a NULL value, if there is a counter */
 };
+
+static inline size_t grouping_shown_keys(const struct grouping *grouping)
+{
+	return grouping->key_count - grouping->has_hidden_key;
+}
 
 /* Sets up a zeroed @grouping, which needs grouping_deinit() even if this fails. */
 int grouping_init(struct grouping *grouping, struct reader *reader,

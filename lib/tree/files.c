@@ -20,6 +20,7 @@ static const char readme[] =
 	"  backward backward.jsonl   the same, newest first\n"
 	"  summary histogram         who, how often and how long; also .jsonl .csv .tsv\n"
 	"  folded flamegraph.svg     the same by stack\n"
+	"  flamegraph.html profile.pb.gz   the same to zoom and search, and for pprof\n"
 	"  graph                     history in function_graph's layout\n"
 	"  fields event/ span/       the names that views take\n"
 	"  trace.dat trace.pftrace trace.perf    history for trace-cmd, Perfetto, perf\n"
@@ -117,6 +118,8 @@ const struct file_type file_types[] = {
 	  .needs_value = true },
 	{ "folded", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &folded_sink },
 	{ "flamegraph.svg", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &flamegraph_sink },
+	{ "flamegraph.html", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &page_sink },
+	{ "profile.pb.gz", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &pprof_sink },
 	{ "graph", EVERYWHERE, READ_HISTORY, DECODED, .sink = &graph_sink },
 	{ "raw", PLACE_CPU, READ_RAW, .sink = &raw_sink },
 	{ "fields", EVERYWHERE, .print = print_fields },

@@ -179,7 +179,8 @@ static bool asks_about_frames(const struct place *place)
 static void check_stacks(const struct file_type *file, const struct place *place)
 {
 	const struct query *query = place->query;
-	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink;
+	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink ||
+			    file->sink == &page_sink || file->sink == &pprof_sink;
 
 	if (query->stacks || query->sampling.rate || query_has_span(query, SPAN_FUNCTION) ||
 	    instance_has_part_stacks(place->instance) ||

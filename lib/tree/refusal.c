@@ -2,6 +2,7 @@
 #include "tree/refusal.h"
 
 #include "export/export.h"
+#include "report/sinks.h"
 #include "stage/span/span.h"
 
 static int check_spans(const struct query *query, struct error *error)
@@ -89,6 +90,9 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 
 	if (!type->sink)
 		return 0;
+	if (type->sink == &pprof_sink && !HAVE_ZLIB)
+		return fail(error, -EINVAL,
+			    "this build has no zlib, which profile.pb.gz needs: read folded");
 	if (file_exports_span_events(type, place)) {
 		if (check_export_of_spans(query, error))
 			return -EINVAL;

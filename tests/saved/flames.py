@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """folded and flamegraph.svg."""
 
+import json
 import random
 import re
 from collections import Counter
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 import case
+import profiles
 import traces
 from traces import SECOND, Gap, address, kernel_stack
 
@@ -24,18 +26,28 @@ class Frame(NamedTuple):
     x: float
     y: float
     width: float
+    colours: tuple[bytes, ...]
 
 
 def frames_of(path: Path) -> list[Frame]:
     frames = []
     for group in ElementTree.parse(path).iter(SVG + "g"):
         name, figures = re.fullmatch(r"(.*) \((.*)\)", group.findtext(SVG + "title")).groups()
-        frames.append(Frame(name, figures, *(float(group.find(SVG + "rect").get(key)) for key in ("x", "y", "width"))))
+        frames.append(Frame(name, figures, *(float(group.find(SVG + "rect").get(key)) for key in ("x", "y", "width")),
+                            tuple(bytes.fromhex(part.get("fill")[1:]) for part in group.iter(SVG + "rect"))))
     return frames
 
 
 def words_of(path: Path) -> list[str]:
     return [text.text for text in ElementTree.parse(path).findall(SVG + "text")]
+
+
+def legend_of(path: Path) -> list[str]:
+    return [text.text for text in ElementTree.parse(path).findall(f"{SVG}svg/{SVG}text")]
+
+
+def is_warm(colour: bytes) -> bool:
+    return colour[0] > colour[1] + 20 > colour[2] + 40
 
 
 class Flames(case.SavedCase):
@@ -78,6 +90,38 @@ class Flames(case.SavedCase):
         self.assertCountEqual(paths.values(), {path[:depth] for path in sums for depth in range(len(path) + 1)})
         self.assertEqual(words_of(trace / "value=n/filter=n<200/flamegraph.svg")[:2],
                          ["Sum of n by comm, stack", "value=n/filter=n<200/flamegraph.svg"])
+
+    def test_samples_are_counted_and_the_kernel_is_darker(self):
+        path = self.open_trace(**profiles.job()) / "flamegraph.svg"
+        frames = {frame.name: frame for frame in frames_of(path)}
+        self.assertEqual((words_of(path)[0], legend_of(path)), ("Samples by comm, stack", ["user", "kernel"]))
+        self.assertEqual(frames["parse"].figures, "30 samples, 30.00%")
+        grey = frames.pop("[truncated]").colours[0]
+        self.assertLess(max(grey) - min(grey), 10)
+        self.assertEqual(sorted(sorted(frames, key=lambda name: sum(frames[name].colours[0]))[:2]),
+                         ["do_syscall_64", "vfs_read"])
+
+    def test_running_is_warm_and_waiting_is_not(self):
+        trace = self.open_trace(**profiles.states())
+        for keys in ".", "by=comm,stack", "by=stack,state":
+            path = trace / "span=state/pid=1/stack=kernel,user" / keys / "flamegraph.svg"
+            self.assertEqual(legend_of(path), ["running", "runnable", "blocked", "sleeping", "(the kernel is darker)"])
+            frames = {frame.name: frame for frame in frames_of(path)}
+            self.assertEqual([is_warm(colour) for colour in frames["all"].colours], [True, False, False, False])
+            self.assertRegex(frames["all"].figures, "running 40.00%, runnable 10.00%, blocked 20.00%, sleeping 30.00%$")
+            self.assertEqual(("sleeping" in frames, frames["[not sampled]"].x), (keys != "by=comm,stack", frames["all"].x))
+            self.assertFalse(any(map(is_warm, frames["nap"].colours + frames["[not sampled]"].colours)))
+        for kind, activity in ("oncpu", "running"), ("offcpu", "off CPU"), ("runqueue", "runnable"):
+            path = trace / f"span={kind}/pid=1/flamegraph.svg"
+            self.assertEqual((legend_of(path)[0], is_warm(frames_of(path)[0].colours[0])), (activity, kind == "oncpu"))
+
+    def test_no_name_is_markup_in_the_page(self):
+        plain, hostile = ((self.open_trace(**profiles.samples(([name], 1) for name in names)) / "flamegraph.html").read_text()
+                          for names in (["main"], profiles.HOSTILE))
+        self.assertEqual(hostile.count("<"), plain.count("<"))
+        profile = json.loads(re.search(r'(?s)type="application/json">(.*?)</script>', hostile)[1])
+        self.assertCountEqual(profile["names"], ["all", "job", *profiles.HOSTILE.values()])
+        self.assertNotRegex(plain, r'(src|href)="(?!data:,")|url\(')
 
     def test_names_forge_nothing(self):
         names = {"a;b": r"a\x3bb", "x 5\ny": r"x 5\ny", "# 3 events lost": r"\x23 3 events lost", "": '""',

@@ -124,7 +124,7 @@ class Output(case.SavedCase):
 
     def test_no_binary_export_goes_to_a_terminal(self):
         terminal = os.openpty()[1]
-        for path in "trace.dat", "trace.perf", "trace.pftrace", "perf.data":
+        for path in "trace.dat", "trace.perf", "trace.pftrace", "perf.data", "profile.pb.gz":
             result = subprocess.run([rig.TFV, "-i", "t.dat", f"last=1/{path}"], stdout=terminal, stderr=subprocess.PIPE)
             self.assertIn(b"is not text", result.stderr, path)
 

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "report/captions.h"
+
+void add_hundredths(double value, struct buf *out)
+{
+	unsigned int hundredths = (unsigned int)(value * 100 + 0.5);
+
+	buf_printf(out, "%u.%02u", hundredths / 100, hundredths % 100);
+}
+
+const char *caption_noun(const struct report *report)
+{
+	if (report->query->span)
+		return "span";
+	return report->grouping->is_of_samples ? "sample" : "event";
+}
+
+void caption_add_figures(const struct report *report, const struct path_totals *totals)
+{
+	if (report->grouping->value) {
+		report_add_value(report, totals->weight);
+		buf_add_str(report->out, " in ");
+	}
+	report_add_count(report, totals->count, caption_noun(report));
+}
+
+/* Makes a caption of what @text has, and empties it. */
+static const char *take(struct captions *captions, struct buf *text)
+{
+	auto_buf struct buf escaped = { 0 };
+
+	label_add_name(NULL, (struct text){ text->data, text->len }, "", &escaped);
+	captions->arena.failed |= text->failed || escaped.failed;
+	buf_clear(text);
+	return escaped.failed ? NULL : arena_copy(&captions->arena, escaped.data, escaped.len);
+}
+
+static void add_title(const struct report *report)
+{
+	const struct grouping *grouping = report->grouping;
+
+	if (grouping->is_of_samples && !report->query->value)
+		buf_add_str(report->out, "Samples");
+	else if (!grouping->value)
+		buf_add_str(report->out, "Events");
+	else if (query_has_span(report->query, SPAN_STATE) && !report->query->value)
+		buf_add_str(report->out, "Running and waiting time");
+	else
+		buf_printf(report->out, "Sum of %s", column_name(grouping->value));
+	for (size_t i = 0; i < grouping_shown_keys(grouping); i++)
+		buf_printf(report->out, "%s%s", i ? ", " : " by ", column_name(grouping->keys[i]));
+}
+
+static void add_total(const struct report *report, const struct profile *profile)
+{
+	if (path_totals_have_weight(&profile->whole)) {
+		buf_add_str(report->out, "Total: ");
+		caption_add_figures(report, &profile->whole);
+		buf_add_char(report->out, '.');
+	} else if (report->table->count) {
+		buf_add_str(report->out, "Nothing to show: no group's sum is above zero.");
+	} else {
+		buf_add_str(report->out, "Nothing to show: no event in view has these fields.");
+	}
+}
+
+static bool lacks_stacks(const struct report *report, const struct profile *profile)
+{
+	return path_totals_have_weight(&profile->whole) && report->grouping->has_stack_key &&
+	       !profile->has_kind[LABEL_USER] && !profile->has_kind[LABEL_KERNEL];
+}
+
+static void add_warnings(struct captions *captions, const struct report *report,
+			 size_t negative_count)
+{
+	if (negative_count) {
+		report_add_count(report, negative_count, "group");
+		buf_add_str(report->out, " with a negative sum left out");
+		captions->warnings[captions->warning_count++] = take(captions, report->out);
+	}
+	if (report->table->is_inexact) {
+		buf_add_str(report->out, "Inexact: ");
+		report_add_inexact(report);
+		captions->warnings[captions->warning_count++] = take(captions, report->out);
+	} else if (report->table->count && array_last(report->table)->is_other) {
+		captions->warnings[captions->warning_count++] =
+			"Too many groups: the smaller ones are in [other]";
+	}
+	if (!omissions_are_none(&report->table->omissions)) {
+		report_add_losses(report);
+		captions->warnings[captions->warning_count++] = take(captions, report->out);
+	}
+}
+
+int captions_init(struct captions *captions, const struct report *report,
+		  const struct profile *profile, const char *file)
+{
+	auto_buf struct buf text = { 0 };
+	struct report aside = *report;
+
+	aside.out = &text;
+	add_title(&aside);
+	captions->title = take(captions, &text);
+	buf_printf(&text, "%s%s", report->query->path, file);
+	captions->path = take(captions, &text);
+	add_warnings(captions, &aside, profile ? profile->negative_count : 0);
+	if (profile) {
+		add_total(&aside, profile);
+		captions->total = take(captions, &text);
+	}
+	if (profile && lacks_stacks(report, profile))
+		captions->advice =
+			"No event here has a stack. Record stacks, or try by=comm,event.";
+	return captions->arena.failed ? -ENOMEM : 0;
+}
+
+void captions_deinit(struct captions *captions)
+{
+	arena_deinit(&captions->arena);
+}

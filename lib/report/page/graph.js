@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+// Draws a tree on a canvas. A box is a node and its place across the picture, in CSS pixels.
+/* exported Graph */
+"use strict";
+
+const ROW_HEIGHT = 18, PADDING = 3, LEAST_WIDTH = 0.4, LEAST_LABEL = 3;
+const INK_ON_COLOUR = "#1c1917", FADED = 0.25;
+
+class Graph {
+	constructor(scroller, canvas, profile, colours) {
+		this.scroller = scroller;
+		this.canvas = canvas;
+		this.profile = profile;
+		this.colours = colours;
+		this.context = canvas.getContext("2d");
+		this.height = (profile.depth + 1) * ROW_HEIGHT;
+		canvas.parentNode.style.height = `${this.height}px`;
+	}
+
+	// The zoomed node and those that lead to it take the whole width.
+	show(tree, zoomed) {
+		this.tree = tree;
+		this.zoomed = zoomed;
+		this.width = this.scroller.clientWidth;
+		this.rows = [];
+		for (let node = zoomed; node; node = node.parent)
+			this.rows.push([{ node, x: 0, width: this.width }]);
+		this.rows.reverse();
+	}
+
+	// The rows nearest to the root stay where they are.
+	resize() {
+		this.show(this.tree, this.zoomed);
+		if (!this.tree.isInverted)
+			this.scroller.scrollTop = this.drawnBottom - this.scroller.clientHeight;
+	}
+
+	// The boxes at a depth that are wide enough to draw, from left to right.
+	row(depth) {
+		const scale = this.width / this.zoomed.weight;
+
+		while (this.rows.length <= depth) {
+			const row = [];
+
+			for (const box of this.rows[this.rows.length - 1])
+				for (const node of this.tree.childrenOf(box.node))
+					if (node.weight * scale >= LEAST_WIDTH)
+						row.push({ node, x: box.x + node.start * scale, width: node.weight * scale });
+			this.rows.push(row);
+		}
+		return this.rows[depth] || [];
+	}
+
+	boxOf(node) {
+		return this.row(node.depth).find(box => box.node === node);
+	}
+
+	// Flames rise from the bottom, and an inverted tree hangs from the top.
+	topOf(depth) {
+		return this.tree.isInverted ? depth * ROW_HEIGHT : this.height - (depth + 1) * ROW_HEIGHT;
+	}
+
+	depthAt(y) {
+		const row = Math.floor((y + this.scroller.scrollTop) / ROW_HEIGHT);
+
+		return this.tree.isInverted ? row : this.profile.depth - row;
+	}
+
+	// Both of these are in the window's coordinates.
+
+	nodeAt(x, y) {
+		const { left, top } = this.canvas.getBoundingClientRect();
+		const found = this.row(this.depthAt(y - top)).find(box => x - left >= box.x && x - left < box.x + box.width);
+
+		return found ? found.node : null;
+	}
+
+	placeOf(node) {
+		const { left, top } = this.canvas.getBoundingClientRect();
+
+		return { x: left + this.boxOf(node).x, y: top + this.topOf(node.depth) - this.scroller.scrollTop + ROW_HEIGHT / 2 };
+	}
+
+	// Scrolls until the node has some rows in sight on the side where its children are.
+	reveal(node, rows) {
+		const { scroller } = this, beyond = Math.min(rows * ROW_HEIGHT, scroller.clientHeight - ROW_HEIGHT);
+		const top = this.topOf(node.depth) - (this.tree.isInverted ? 0 : beyond);
+
+		scroller.scrollTop = Math.max(Math.min(scroller.scrollTop, top), top + ROW_HEIGHT + beyond - scroller.clientHeight);
+	}
+
+	// All colouring is here: the parts of a node's bar, each a share of it and a colour.
+	partsOf(node) {
+		const tone = this.profile.tones[node.frame];
+
+		return node.byActivity.map((weight, activity) => [weight / node.weight, this.colours[activity][tone]])
+			.filter(([share]) => share);
+	}
+
+	// Edges lie on the screen's own pixels, so that they are sharp.
+	snap(position) {
+		return Math.round(position * devicePixelRatio) / devicePixelRatio;
+	}
+
+	drawBar(box, y) {
+		// Wide frames are set apart, but narrow ones would fade away.
+		const width = box.width - (box.width > 4 ? 1 : 0), top = this.snap(y);
+		const height = this.snap(y + ROW_HEIGHT - 1) - top;
+		let x = box.x;
+
+		for (const [share, colour] of this.partsOf(box.node)) {
+			const left = this.snap(x);
+
+			x += share * width;
+			this.context.fillStyle = colour;
+			this.context.fillRect(left, top, Math.max(this.snap(x) - left, box.width < 1 ? 1 / devicePixelRatio : 0), height);
+		}
+	}
+
+	drawLabel(box, y, ink) {
+		const width = box.width - 2 * PADDING, room = Math.floor(width / this.characterWidth);
+		const name = this.profile.names[box.node.frame];
+
+		if (room < LEAST_LABEL)
+			return;
+		const label = name.length <= room ? name : `${name.slice(0, room - 1).replace(/[\ud800-\udbff]$/, "")}\u2026`;
+
+		this.context.globalAlpha = 1;
+		this.context.fillStyle = ink;
+		// Characters that are twice as wide as ours are squeezed to fit.
+		this.context.fillText(label, this.snap(box.x + PADDING), this.snap(y + ROW_HEIGHT - 5), width + 1);
+	}
+
+	clear() {
+		const { canvas, context } = this, height = this.scroller.clientHeight;
+
+		canvas.style.height = `${height}px`;
+		canvas.width = Math.round(this.width * devicePixelRatio);
+		canvas.height = Math.round(height * devicePixelRatio);
+		context.scale(devicePixelRatio, devicePixelRatio);
+		context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+		this.characterWidth = context.measureText("m").width;
+	}
+
+	// Draws the rows that are in sight. Unless matches is null, the frames that it lacks fade.
+	draw(matches) {
+		const faint = getComputedStyle(this.canvas).getPropertyValue("--faint");
+		const ends = [this.depthAt(0), this.depthAt(this.scroller.clientHeight)];
+
+		this.clear();
+		this.drawnBottom = this.scroller.scrollTop + this.scroller.clientHeight;
+		for (let depth = Math.max(Math.min(...ends), 0); depth <= Math.max(...ends); depth++) {
+			const y = this.topOf(depth) - this.scroller.scrollTop;
+
+			for (const box of this.row(depth)) {
+				const isFaded = matches ? !matches[box.node.frame] : depth < this.zoomed.depth;
+
+				this.context.globalAlpha = isFaded ? FADED : 1;
+				this.drawBar(box, y);
+				this.drawLabel(box, y, isFaded ? faint : INK_ON_COLOUR);
+			}
+		}
+	}
+
+	// The outline is an element, so that moving it draws nothing.
+	outline(element, node) {
+		const box = node && this.boxOf(node);
+
+		element.hidden = !box;
+		if (box)
+			Object.assign(element.style, {
+				left: `${box.x}px`, width: `${box.width}px`, top: `${this.topOf(node.depth)}px`, height: `${ROW_HEIGHT - 1}px`,
+			});
+	}
+}
