@@ -30,6 +30,7 @@ void aggregator_deinit(struct aggregator *aggregator)
 	aggregator_reset(aggregator);
 	symtab_unref(aggregator->symtab);
 	buf_deinit(&aggregator->shown);
+	buf_deinit(&aggregator->shortened);
 }
 
 void aggregator_use(struct aggregator *aggregator, const struct batch *batch)
@@ -59,6 +60,10 @@ static struct group *find_group_as_shown(struct aggregator *aggregator, struct s
 	if (shown->failed)
 		return NULL;
 	key = key_of(shown->data, shown->len);
+	if (subtable->grouping->has_stack_key &&
+	    cells_shorten(&key, subtable->grouping, &aggregator->groups.names,
+			  &aggregator->shortened))
+		return NULL;
 	return groups_get(&aggregator->groups, &key, numbers);
 }
 
@@ -98,7 +103,7 @@ static int find_groups(struct aggregator *aggregator, struct subtable *subtable)
 		subgroup->group = find_group(aggregator, subtable, subgroup);
 		if (!subgroup->group)
 			return -ENOMEM;
-		group_expect(subgroup->group, subgroup->bucket_count, &usage);
+		group_expect(&aggregator->groups, subgroup->group, subgroup->bucket_count, &usage);
 		fits = !groups_usage_is_over(usage);
 	}
 	while (found)

@@ -5,6 +5,8 @@
 
 /* It is set in the length of a frame of the kernel. */
 #define KERNEL_FRAME (UINT32_C(1) << 31)
+/* It is set in the length of a cell that has ids. */
+#define SHORT_STACK (UINT32_C(1) << 31)
 
 /* A key's hash breaks ties between groups, so its bytes are the same on every machine. */
 static void store_length(char *to, uint32_t len)
@@ -55,25 +57,78 @@ enum cell_kind cell_pack(const struct column *column, struct column_reader *read
 
 struct bytes cell_unpack(const char **at)
 {
-	struct bytes cell = { (const uint8_t *)*at + sizeof(uint32_t), load_length(*at) };
+	struct bytes cell = { (const uint8_t *)*at + sizeof(uint32_t),
+			      load_length(*at) & ~SHORT_STACK };
 
 	*at += sizeof(uint32_t) + cell.len;
 	return cell;
 }
 
-struct stack_frame cell_unpack_frame(struct bytes *stack)
+static int shorten_stack(struct bytes stack, struct frame_names *names, struct buf *out)
 {
-	uint32_t header = load_length(stack->data);
-	struct stack_frame frame = {
-		.offset = OFFSET_UNKNOWN,
-		.object = header & KERNEL_FRAME ? &kernel_object : &unknown_user_object,
-		.name = (const char *)stack->data + sizeof(header),
-		.name_len = header & ~KERNEL_FRAME,
-	};
+	for (const uint8_t *at = stack.data; at < stack.data + stack.len;) {
+		uint32_t header = load_length(at);
+		struct bytes name = { at + sizeof(header), header & ~KERNEL_FRAME };
+		const struct frame_name *frame =
+			frame_names_get(names, name, header & KERNEL_FRAME);
 
-	stack->data += sizeof(header) + frame.name_len;
-	stack->len -= sizeof(header) + frame.name_len;
-	return frame;
+		if (!frame)
+			return -ENOMEM;
+		buf_add(out, &frame->id, sizeof(frame->id));
+		at = name.data + name.len;
+	}
+	return 0;
+}
+
+int cells_shorten(struct key *key, const struct grouping *grouping, struct frame_names *names,
+		  struct buf *room)
+{
+	const char *at = key->bytes;
+
+	buf_clear(room);
+	for (size_t i = 0; i < grouping->key_count; i++) {
+		struct bytes cell = cell_unpack(&at);
+		bool is_stack = column_is_stack(grouping->keys[i]);
+		size_t start = room->len;
+
+		buf_fill(room, 0, sizeof(uint32_t));
+		if (!is_stack)
+			buf_add(room, cell.data, cell.len);
+		if ((is_stack && shorten_stack(cell, names, room)) || room->failed)
+			return -ENOMEM;
+		store_length(room->data + start,
+			     (room->len - start - sizeof(uint32_t)) | (is_stack ? SHORT_STACK : 0));
+	}
+	key_pad(room, 0);
+	*key = (struct key){ room->data, room->len, key->hash };
+	return room->failed ? -ENOMEM : 0;
+}
+
+struct frame_name *cell_frame(struct bytes stack, size_t index, const struct frame_names *names)
+{
+	uint32_t id;
+
+	memcpy(&id, stack.data + index * sizeof(id), sizeof(id));
+	return names->by_id.items[id];
+}
+
+/* A key's padding reads as empty cells. */
+size_t cells_new_names(const struct key *key, const struct frame_names *names, bool uses)
+{
+	size_t footprint = 0;
+
+	for (const char *at = key->bytes; at + sizeof(uint32_t) <= key->bytes + key->size;) {
+		bool is_stack = load_length(at) & SHORT_STACK;
+		struct bytes cell = cell_unpack(&at);
+
+		for (size_t i = 0; is_stack && i < cell_depth(cell); i++) {
+			struct frame_name *name = cell_frame(cell, i, names);
+
+			footprint += name->is_used ? 0 : frame_name_footprint(name);
+			name->is_used |= uses;
+		}
+	}
+	return footprint;
 }
 
 static int compare_lengths(size_t a, size_t b)
@@ -97,11 +152,14 @@ static int compare_texts(const void *a, size_t a_len, const void *b, size_t b_le
 	return memcmp(a, b, MIN(a_len, b_len)) ?: compare_lengths(a_len, b_len);
 }
 
-static int compare_stacks(struct bytes a, struct bytes b)
+static int compare_stacks(struct bytes a, struct bytes b, const struct frame_names *names)
 {
-	while (a.len && b.len) {
-		struct stack_frame left = cell_unpack_frame(&a), right = cell_unpack_frame(&b);
-		int order = compare_texts(left.name, left.name_len, right.name, right.name_len);
+	for (size_t i = 0; i < cell_depth(a) && i < cell_depth(b); i++) {
+		const struct stack_frame *left = &cell_frame(a, i, names)->frame;
+		const struct stack_frame *right = &cell_frame(b, i, names)->frame;
+		int order = left == right ? 0 :
+					    compare_texts(left->name, left->name_len, right->name,
+							  right->name_len);
 
 		if (order)
 			return order;
@@ -109,8 +167,8 @@ static int compare_stacks(struct bytes a, struct bytes b)
 	return compare_lengths(a.len, b.len);
 }
 
-int cells_compare(const struct grouping *grouping, const char *a, uint32_t a_numbers, const char *b,
-		  uint32_t b_numbers)
+int cells_compare(const struct grouping *grouping, const struct frame_names *names, const char *a,
+		  uint32_t a_numbers, const char *b, uint32_t b_numbers)
 {
 	int order = 0;
 
@@ -124,7 +182,7 @@ int cells_compare(const struct grouping *grouping, const char *a, uint32_t a_num
 		else if (is_number)
 			order = compare_numbers(left, right);
 		else if (column_is_stack(grouping->keys[i]))
-			order = compare_stacks(left, right);
+			order = compare_stacks(left, right, names);
 		else
 			order = compare_texts(left.data, left.len, right.data, right.len);
 	}

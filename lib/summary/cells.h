@@ -1,23 +1,40 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * A group's key is its cells, packed: for each, its length and then its bytes. Those of a stack are
- * its frames, packed likewise. A key has names and no pointers, so equal keys have equal bytes in
- * any table, even one of another trace.
+ * A key is its cells, packed: for each, its length and then its bytes. As it is first packed, a
+ * stack has its frames' names, so equal keys have equal hashes in any table, even of another trace.
+ * A group's key is shortened: it keeps that hash, and has the frames' ids.
  */
 #pragma once
 
+#include "summary/frame_names.h"
 #include "summary/grouping.h"
+#include "summary/key_table.h"
 
 /* Appends the cell that @event has in @column, which @reader reads. */
 enum cell_kind cell_pack(const struct column *column, struct column_reader *reader,
 			 struct item event, struct buf *key);
 
+/* Shortens @key, which then points into @room. */
+int cells_shorten(struct key *key, const struct grouping *grouping, struct frame_names *names,
+		  struct buf *room);
+
+/* The rest are for shortened keys. */
+
 /* Gives the bytes of the cell at *@at, and moves on to the next. */
 struct bytes cell_unpack(const char **at);
 
-/* Takes the innermost frame off a stack's cell. Its name lacks the NUL, and it has no offset. */
-struct stack_frame cell_unpack_frame(struct bytes *stack);
+static inline size_t cell_depth(struct bytes stack)
+{
+	return stack.len / sizeof(uint32_t);
+}
+
+/* The innermost is at 0. */
+struct frame_name *cell_frame(struct bytes stack, size_t index, const struct frame_names *names);
+
+/* The footprint of the unused names in @key, or more. With @uses, it is exact, and they are used.
+ */
+size_t cells_new_names(const struct key *key, const struct frame_names *names, bool uses);
 
 /* Orders two keys for ties. Each of @numbers has a bit for each cell that is a CELL_NUMBER. */
-int cells_compare(const struct grouping *grouping, const char *a, uint32_t a_numbers, const char *b,
-		  uint32_t b_numbers);
+int cells_compare(const struct grouping *grouping, const struct frame_names *names, const char *a,
+		  uint32_t a_numbers, const char *b, uint32_t b_numbers);

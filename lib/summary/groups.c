@@ -33,6 +33,7 @@ static void group_destroy(void *pointer)
 void groups_deinit(struct groups *groups)
 {
 	key_table_deinit(&groups->table, group_destroy);
+	frame_names_deinit(&groups->names);
 	stats_deinit(&groups->other.stats);
 	free(groups->merged_keys);
 	array_deinit(&groups->bounds);
@@ -79,11 +80,20 @@ struct group *groups_get(struct groups *groups, const struct key *key, uint32_t 
 	return group;
 }
 
-void group_expect(struct group *group, uint32_t buckets, struct groups_usage *usage)
+static void count_in(struct groups *groups, const struct group *group)
+{
+	groups->usage.count++;
+	groups->usage.footprint +=
+		group_footprint(group) + cells_new_names(&group->key, &groups->names, true);
+}
+
+void group_expect(const struct groups *groups, struct group *group, uint32_t buckets,
+		  struct groups_usage *usage)
 {
 	if (!group->stats.count) {
 		usage->count++;
-		usage->footprint += group_footprint(group);
+		usage->footprint += group_footprint(group) +
+				    cells_new_names(&group->key, &groups->names, false);
 	}
 	usage->footprint -= stats_footprint_with(&group->stats, group->expected_buckets);
 	group->expected_buckets += buckets;
@@ -92,10 +102,8 @@ void group_expect(struct group *group, uint32_t buckets, struct groups_usage *us
 
 void groups_add_totals(struct groups *groups, struct group *group, const struct stats *totals)
 {
-	if (!group->stats.count) {
-		groups->usage.count++;
-		groups->usage.footprint += group_footprint(group);
-	}
+	if (!group->stats.count)
+		count_in(groups, group);
 	stats_merge_totals(&group->stats, totals);
 }
 
@@ -110,15 +118,21 @@ int groups_add_bucket(struct groups *groups, struct group *group, struct bucket 
 
 /* Ranking. */
 
-static int compare_ranks(const void *left, const void *right, void *grouping)
+struct tie_breaker {
+	const struct grouping *grouping;
+	const struct frame_names *names;
+};
+
+static int compare_ranks(const void *left, const void *right, void *context)
 {
+	const struct tie_breaker *ties = context;
 	const struct weighed_group *a = left, *b = right;
 	int order = wide_compare(b->weight, a->weight);
 
 	if (order)
 		return order;
-	return cells_compare(grouping, a->group->key.bytes, a->group->numbers, b->group->key.bytes,
-			     b->group->numbers);
+	return cells_compare(ties->grouping, ties->names, a->group->key.bytes, a->group->numbers,
+			     b->group->key.bytes, b->group->numbers);
 }
 
 /* Ties go by hash, which is several times as fast as a look at the groups. */
@@ -171,6 +185,7 @@ int groups_merge_smaller(struct groups *groups, enum stats_detail detail)
 	qsort(list.items, list.count, sizeof(*list.items), compare_roughly);
 	key_table_deinit(&groups->table, NULL);
 	groups->usage = (struct groups_usage){ 0 };
+	frame_names_mark_unused(&groups->names);
 	groups->other.is_other = true;
 	array_for_each(item, &list) {
 		struct group *group = item->group;
@@ -180,8 +195,7 @@ int groups_merge_smaller(struct groups *groups, enum stats_detail detail)
 			group_destroy(group);
 		} else if (has_room_to_keep(groups->usage) &&
 			   key_table_add(&groups->table, &group->key)) {
-			groups->usage.count++;
-			groups->usage.footprint += group_footprint(group);
+			count_in(groups, group);
 		} else {
 			if (wide_is_less(bound, item->weight))
 				bound = item->weight;
@@ -189,6 +203,7 @@ int groups_merge_smaller(struct groups *groups, enum stats_detail detail)
 			group_destroy(group);
 		}
 	}
+	frame_names_free_unused(&groups->names);
 	array_put(&groups->bounds, bound);
 	groups->usage.footprint += stats_footprint(&groups->other.stats);
 	return err;
@@ -223,7 +238,8 @@ int groups_rank(struct groups *groups, const struct grouping *grouping, uint64_t
 
 	if (weigh(groups, grouping->detail, &list) || !array_reserve(ranking, list.count + 1))
 		return -ENOMEM;
-	qsort_r(list.items, list.count, sizeof(*list.items), compare_ranks, (void *)grouping);
+	qsort_r(list.items, list.count, sizeof(*list.items), compare_ranks,
+		&(struct tie_breaker){ grouping, &groups->names });
 	for (size_t i = 0; i < list.count && i < top; i++)
 		array_put(ranking, list.items[i].group);
 	if (groups->other.is_other && rank_other(groups, &list, ranking))

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "summary/frame_names.h"
 #include "summary/grouping.h"
 #include "summary/key_table.h"
 
@@ -34,6 +35,7 @@ struct groups_usage {
 /* All zeroes is none. */
 struct groups {
 	struct key_table table;
+	struct frame_names names;
 	struct groups_usage usage;
 	struct group other;
 	uint8_t *merged_keys; /* the Bloom filter, once there is need of it */
@@ -62,7 +64,8 @@ struct group *groups_get(struct groups *groups, const struct key *key, uint32_t 
  * Adds to @usage the most that @group can grow by, when it gets some events that are in @buckets
  * buckets. Calls on one group add up, until the caller zeroes its @expected_buckets.
  */
-void group_expect(struct group *group, uint32_t buckets, struct groups_usage *usage);
+void group_expect(const struct groups *groups, struct group *group, uint32_t buckets,
+		  struct groups_usage *usage);
 
 /* A group's totals come before its buckets. */
 void groups_add_totals(struct groups *groups, struct group *group, const struct stats *totals);

@@ -2,6 +2,7 @@
 lib_sources += files(
   'aggregator.c',
   'cells.c',
+  'frame_names.c',
   'grouping.c',
   'groups.c',
   'key_table.c',

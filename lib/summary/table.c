@@ -5,30 +5,7 @@
 
 #define OTHER "[other]"
 
-/* Its key is the frame as a cell has it packed. */
-struct named_frame {
-	struct hash_link link;
-	struct stack_frame frame;
-};
-
 /* These give NULL if memory runs out. */
-
-static const struct stack_frame *intern_frame(struct table *table, struct bytes *cell)
-{
-	const uint8_t *packed = cell->data;
-	struct stack_frame frame = cell_unpack_frame(cell);
-	size_t len = cell->data - packed;
-	struct named_frame *named = hash_map_find(&table->frames, packed, len);
-
-	if (named)
-		return &named->frame;
-	named = arena_alloc(&table->arena, sizeof(*named));
-	frame.name = arena_copy(&table->arena, frame.name, frame.name_len);
-	if (!named || !frame.name || hash_map_add(&table->frames, &named->link, packed, len))
-		return NULL;
-	named->frame = frame;
-	return &named->frame;
-}
 
 static const struct stack *unpack_stack(struct table *table, struct bytes cell)
 {
@@ -36,16 +13,12 @@ static const struct stack *unpack_stack(struct table *table, struct bytes cell)
 
 	if (!stack)
 		return NULL;
-	for (struct bytes rest = cell; rest.len; stack->depth++)
-		cell_unpack_frame(&rest);
+	stack->depth = cell_depth(cell);
 	stack->frames = arena_alloc(&table->arena, stack->depth * sizeof(struct stack_frame *));
 	if (!stack->frames)
 		return NULL;
-	for (size_t i = 0; i < stack->depth; i++) {
-		stack->frames[i] = intern_frame(table, &cell);
-		if (!stack->frames[i])
-			return NULL;
-	}
+	for (size_t i = 0; i < stack->depth; i++)
+		stack->frames[i] = &cell_frame(cell, i, &table->groups.names)->frame;
 	return stack;
 }
 
@@ -119,7 +92,6 @@ void table_destroy(struct table *table)
 {
 	if (!table)
 		return;
-	hash_map_clear(&table->frames, NULL);
 	arena_deinit(&table->arena);
 	groups_deinit(&table->groups);
 	array_deinit(table);

@@ -51,7 +51,6 @@ struct table {
 	/* What the rows point into. */
 	struct groups groups;
 	struct arena arena;
-	struct hash_map frames;
 };
 
 /*

@@ -6,6 +6,7 @@ import random
 from collections import Counter
 
 import case
+import profiles
 import traces
 from case import csv_rows, tsv_rows
 from rig import records
@@ -94,6 +95,22 @@ class ManyGroups(case.SavedCase):
         self.assertIn(b"[inexact]", answer)
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         self.assertTrue((self.open_trace(wide_events(samples, 7)) / BY_WIDE / "top=60/summary.tsv").read_bytes() == answer)
+
+    def test_a_frames_name_counts_once_against_the_limit_on_bytes(self):
+        """Spelled out in each key, these would be over 64 MiB."""
+        names = [f"{number:03}" * 1000 for number in range(500)]
+        trace = self.open_trace(**profiles.samples(([*names[:60], name], 1) for name in names))
+        self.assertTrue((trace / "top=1/folded").read_text() == f"job;{';'.join([*names[:60], names[0]])} 1\n")
+
+    @case.tagged("slow")
+    def test_stacks_keep_their_names_through_a_merge(self):
+        """The names of the merged groups' frames are freed, and others get their ids."""
+        entries = [entry for event in wide_events(skewed_samples(4, 1)) for entry in
+                   (event, traces.kernel_stack(event, [traces.address(event.values["key"] + 6), traces.address(0)], delay=0))]
+        trace = self.open_trace(entries, symbols=["main", *(f"f{key}" for key in range(-5, 5000))])
+        rows = [line.split(";") for line in (trace / BY_WIDE / "by=stack/folded").read_text().splitlines()]
+        self.assertEqual([row[0][:7] for row in rows[-2:]], ["[other]", "# inexa"])
+        self.assertEqual([(row[-2], row[-1].split()[0]) for row in rows[:-2]], [("main", f"f{row[0]}") for row in rows[:-2]])
 
     def test_a_key_cannot_forge_the_row(self):
         trace = self.open_trace([traces.MARKER(SECOND, buf="[inexact]")])
