@@ -21,7 +21,10 @@ SPY = """{
         drawn.bars.push([x, y, width, this.fillStyle, this.globalAlpha]);
         fillRect.call(this, x, y, width, height);
     };
-    context.fillText = function (text, x, y, room) { drawn.labels.push([text, x, y]); fillText.call(this, text, x, y, room); };
+    context.fillText = function (text, x, y, room) {
+        drawn.labels.push([text, x, y]);
+        fillText.call(this, text, x, y, room);
+    };
 }"""
 
 
@@ -40,7 +43,7 @@ class Label(NamedTuple):
 
 
 def find() -> Optional[str]:
-    return shutil.which("chromium") or shutil.which("chromium-browser")
+    return next(filter(None, map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])), None)
 
 
 class Browser:
@@ -82,7 +85,8 @@ class Browser:
     def call(self, method: str, **params: Any) -> Any:
         assert self.process.stdin
         serial = next(self.serials)
-        self.process.stdin.write(json.dumps({"id": serial, "method": method, "params": params, **self.session}).encode() + b"\0")
+        request = {"id": serial, "method": method, "params": params, **self.session}
+        self.process.stdin.write(json.dumps(request).encode() + b"\0")
         while (message := self.receive()).get("id") != serial:
             pass
         assert "result" in message, message

@@ -16,8 +16,9 @@ JOB = {"main;parse": 10, "main;parse;Lexer::next(char*)": 20, "main;walk;walk;wa
        "main;load;do_syscall_64;vfs_read": 20, "main;load;emit": 5, "[truncated];deep": 5}
 
 # Each of these, and how it is shown.
-HOSTILE = {name: name for name in ["</script><script>window.ran=1</script>", "<!--<script>", "<img src=x onerror=window.ran=1>",
-                                   "\"];window.ran=1;//", "'\\", "&lt;", "@PROFILE@", "\u65e5\u672c\U0001f525"]}
+HOSTILE = {name: name for name in ["</script><script>window.ran=1</script>", "<!--<script>", "'\\", "&lt;",
+                                   "<img src=x onerror=window.ran=1>", "\"];window.ran=1;//", "@PROFILE@",
+                                   "\u65e5\u672c\U0001f525"]}
 HOSTILE |= {"a\u2028b": r"a\xe2\x80\xa8b", "bad\udcff\udcc0": r"bad\xff\xc0", "two\nlines": r"two\nlines",
             "[other]": r"\x5bother]"}
 
@@ -44,7 +45,8 @@ def states() -> dict[str, Any]:
     programs, entries = Programs(), [switch(SECOND, 0, 0, "R", 1)]
     for out, letter, user, kernel, woken in (10, "S", "nap", 2, 40), (55, "D", "load", 3, 75):
         leaving = switch(SECOND + out * MS, 0, 1, letter, 0)
-        entries += [leaving, kernel_stack(leaving, [address(kernel), address(0)]), programs.user_stack(leaving, [user, "main"]),
+        entries += [leaving, kernel_stack(leaving, [address(kernel), address(0)]),
+                    programs.user_stack(leaving, [user, "main"]),
                     WAKING(SECOND + woken * MS, 0, 0, pid=1), switch(SECOND + (woken + 5) * MS, 0, 0, "R", 1)]
     entries += [switch(SECOND + 100 * MS, 0, 1, "X", 0)]
     return {"entries": entries, "tasks": {1: "t1"}, "symbols": SYMBOLS, "notes": programs.notes()}

@@ -54,9 +54,9 @@ class Mounting(case.LiveCase):
         instance = self.new_instance()
         mount = self.mount_instance(instance)
         self.assertEqual(" ".join(sorted(os.listdir(mount / "cpu0"))),
-                         "backward backward.jsonl events events.jsonl fields flamegraph.html flamegraph.svg folded graph history "
-                         "history.jsonl metadata perf.data profile.pb.gz raw status summary trace.dat trace.perf "
-                         "trace.pftrace trace.systrace")
+                         "backward backward.jsonl events events.jsonl fields flamegraph.html flamegraph.svg folded graph "
+                         "history history.jsonl metadata perf.data profile.pb.gz raw status summary trace.dat "
+                         "trace.perf trace.pftrace trace.systrace")
         instance.markers(0, 10)
         run("ls", "-lR", mount.path)
         self.assertEqual(run("stat", "-c", "%s %o %a", mount / "events"), b"16777216 16777216 600\n")

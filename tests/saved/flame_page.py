@@ -143,8 +143,9 @@ class Page(case.SavedCase):
         self.assertEqual([round(bar.width / 117.5) for bar in bars], [4, 1, 2, 3])
         self.assertEqual(len({bar.colour for bar in bars}), 4)
         self.browser.hover(*self.place_of("t1"))
-        self.assertRegex(self.details(), r"^t1 total 100 ms 100.00% 100,000,000 ns in \d+ spans.* running 40 ms 40.00% .* "
-                                         r"runnable 10 ms .* blocked 20 ms .* sleeping 30 ms 30.00% 30,000,000 ns in 1 span$")
+        self.assertRegex(self.details(), r"^t1 total 100 ms 100.00% 100,000,000 ns in \d+ spans.* "
+                                         r"running 40 ms 40.00% .* runnable 10 ms .* blocked 20 ms .* "
+                                         r"sleeping 30 ms 30.00% 30,000,000 ns in 1 span$")
 
     def test_it_follows_the_window_the_screen_and_the_scheme(self):
         self.show(profiles.samples([([f"f{depth}" for depth in range(300)], 1)]))

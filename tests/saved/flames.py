@@ -116,8 +116,10 @@ class Flames(case.SavedCase):
             self.assertEqual((legend_of(path)[0], is_warm(frames_of(path)[0].colours[0])), (activity, kind == "oncpu"))
 
     def test_no_name_is_markup_in_the_page(self):
-        plain, hostile = ((self.open_trace(**profiles.samples(([name], 1) for name in names)) / "flamegraph.html").read_text()
-                          for names in (["main"], profiles.HOSTILE))
+        def page_of(names):
+            return (self.open_trace(**profiles.samples(([name], 1) for name in names)) / "flamegraph.html").read_text()
+
+        plain, hostile = page_of(["main"]), page_of(profiles.HOSTILE)
         self.assertEqual(hostile.count("<"), plain.count("<"))
         profile = json.loads(re.search(r'(?s)type="application/json">(.*?)</script>', hostile)[1])
         self.assertCountEqual(profile["names"], ["all", "job", *profiles.HOSTILE.values()])

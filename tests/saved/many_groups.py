@@ -105,8 +105,10 @@ class ManyGroups(case.SavedCase):
     @case.tagged("slow")
     def test_stacks_keep_their_names_through_a_merge(self):
         """The names of the merged groups' frames are freed, and others get their ids."""
-        entries = [entry for event in wide_events(skewed_samples(4, 1)) for entry in
-                   (event, traces.kernel_stack(event, [traces.address(event.values["key"] + 6), traces.address(0)], delay=0))]
+        entries = []
+        for event in wide_events(skewed_samples(4, 1)):
+            stack = [traces.address(event.values["key"] + 6), traces.address(0)]
+            entries += [event, traces.kernel_stack(event, stack, delay=0)]
         trace = self.open_trace(entries, symbols=["main", *(f"f{key}" for key in range(-5, 5000))])
         rows = [line.split(";") for line in (trace / BY_WIDE / "by=stack/folded").read_text().splitlines()]
         self.assertEqual([row[0][:7] for row in rows[-2:]], ["[other]", "# inexa"])

@@ -46,7 +46,8 @@ class Pprof(case.SavedCase):
 
     def read(self, view) -> tuple[str, list[Sample]]:
         """What it says of the whole, and its samples, with their frames outermost first."""
-        head, body, locations, mappings = re.split(r"^(?:Samples:|Locations|Mappings)\n", self.pprof(view, "-raw"), flags=re.M)
+        raw = self.pprof(view, "-raw")
+        head, body, locations, mappings = re.split(r"^(?:Samples:|Locations|Mappings)\n", raw, flags=re.M)
         self.objects = dict(re.findall(r"^(\d+): \S+ (\S*) ", mappings, re.M))
         self.locations = {number: (name, self.objects[mapping]) for number, mapping, name in
                           re.findall(r"^ *(\d+): 0x0 M=(\d+) (.*) :0\S* s=0\S*$", locations, re.M)}
