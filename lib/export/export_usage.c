@@ -249,7 +249,7 @@ void export_usage_print_names(struct export_usage *usage, struct buf *header_eve
 	if (!object_usage_write(&usage->names, EXPORTED_OBJECT_PREFIX, room, header_event))
 		error_log_add(
 			reader_instance(usage->reader)->source->log,
-			"a trace.dat has room for %zu MiB of names, so some frames have none: export less at a time",
+			"an export has room for %zu MiB of names, so some frames have none: export less at a time",
 			TGIDS_MAX_TEXT / MIB);
 }
 
@@ -398,6 +398,8 @@ static void add_format(struct export_usage *usage, const struct event_type *type
 {
 	auto_buf struct buf format = { 0 };
 
+	if (type->is_sample && usage->omits_counters)
+		return;
 	catalog_portable_format(catalog_of(usage), type, export_usage_id(usage, type), &format);
 	bundle->lacks_format |= format.failed;
 	bundle_add_format(bundle, type->system, format.data, format.len);

@@ -23,8 +23,11 @@ struct export_usage {
 	uint16_t *ids;
 	void *sightings; /* of tasks: a tsearch() tree */
 	struct export_times times;
-	bool keeps_names; /* of user stacks' frames; the sink sets it */
 	struct object_usage names;
+
+	/* The sink sets these. */
+	bool keeps_names;    /* of user stacks' frames */
+	bool omits_counters; /* samples' types get no format */
 };
 
 /* For a sink whose state is @size bytes, zeroed but for the struct export_usage that starts it. */

@@ -4,10 +4,12 @@ lib_sources += files(
   'export_coverage.c',
   'export_usage.c',
   'perf_file.c',
+  'perf_maps.c',
   'perf_pipe.c',
   'perf_records.c',
   'perfetto.c',
   'perfetto_event.c',
+  'perfetto_sample.c',
   'systrace.c',
   'trace_dat.c',
 )

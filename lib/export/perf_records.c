@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "export/perf_records.h"
 
-#include "block/stack.h"
 #include "export/export.h"
+#include "export/perf_maps.h"
+#include "field/frames.h"
 #include "source/kernel/architecture.h"
+#include "source/perf/names.h"
 
 /* With these, a sample's size fits its 16 bits. */
 #define MAX_FRAMES 512 /* of each stack */
@@ -12,18 +14,88 @@
 
 #define SAMPLE_TYPE                                                                     \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
 
 /* Records that are not samples belong to a dummy event. A type's identifier is its index plus 2. */
 #define DUMMY_IDENTIFIER 1
 
-int perf_export_create(struct reader *reader, size_t size, void **ret, struct error *error)
+static const struct event_type *type_at(const struct export_usage *usage, size_t index)
+{
+	return catalog_type_at(reader_instance(usage->reader)->source->catalog, index);
+}
+
+static uint64_t identifier_of(size_t index)
+{
+	return DUMMY_IDENTIFIER + 1 + index;
+}
+
+/* A part has no meaning without its event, nor have mappings that perf does not know of. */
+static bool calls_for_chains(const struct perf_export *export, const struct event_type *type)
+{
+	return type->stack &&
+	       (export->chains_any_stack || type->is_part || event_type_field(type, "mappings"));
+}
+
+int perf_export_create(struct reader *reader, size_t size, bool chains_any_stack, void **ret,
+		       struct error *error)
 {
 	int err = export_check_clock(reader_streams(reader)->clock, error);
+	struct perf_export *export;
 
+	err = err ?: export_usage_create(reader, size, ret, error);
 	if (err)
 		return err;
-	return export_usage_create(reader, size, ret, error);
+	export = *ret;
+	export->usage.keeps_names = export->usage.omits_counters = true;
+	export->chains_any_stack = chains_any_stack;
+	for (size_t i = 0; i < export->usage.type_count; i++)
+		export->may_have_call_chains |=
+			calls_for_chains(export, type_at(&export->usage, i));
+	return 0;
+}
+
+/*
+ * Looks for a first stack. Either every sample has a call chain or none has, and perf lays its
+ * reports out by that.
+ */
+bool perf_has_question(const void *state)
+{
+	const struct perf_export *export = state;
+
+	return export->may_have_call_chains && !export->has_call_chains;
+}
+
+void perf_survey(void *state, const struct batch *batch)
+{
+	struct perf_export *export = state;
+
+	array_for_each(item, batch) {
+		struct stacks stacks = item_gap(*item) ? (struct stacks){ 0 } :
+							 stacks_among(batch, *item, STACK_ANY);
+		struct item last = stacks.user.block ? stacks.user : stacks.kernel;
+
+		export->has_call_chains |=
+			last.block && calls_for_chains(export, item_record(last).type);
+	}
+}
+
+/* Whether a record of @type is written as a part of another's sample, or else not at all. */
+static bool is_chained(const struct perf_export *export, const struct event_type *type)
+{
+	return type->is_part || (type->stack && export->has_call_chains);
+}
+
+int perf_export_finish(struct perf_export *export, struct bundle *bundle, struct error *error)
+{
+	struct export_usage *usage = &export->usage;
+	int err;
+
+	for (size_t i = 0; i < usage->type_count; i++)
+		if (is_chained(export, type_at(usage, i)))
+			usage->has_type[i] = false;
+	err = export_usage_finish(usage, bundle, error);
+	export_usage_print_notes(usage, &bundle->texts[TEXT_HEADER_EVENT]);
+	return err;
 }
 
 struct record_writer perf_begin_record(struct buf *out, struct abi abi, uint32_t type,
@@ -52,7 +124,7 @@ void perf_end_record(const struct record_writer *record)
 }
 
 /* perf has no way to say that a thread's process is unknown, so the pid stands in for it. */
-static void put_task(const struct record_writer *record, const struct task *task)
+void perf_put_task(const struct record_writer *record, const struct task *task)
 {
 	put(record, task->tgid ?: task->pid, 4);
 	put(record, task->pid, 4);
@@ -61,15 +133,16 @@ static void put_task(const struct record_writer *record, const struct task *task
 static void put_task_time_cpu(const struct record_writer *record, const struct task *task,
 			      struct item item)
 {
-	put_task(record, task);
+	perf_put_task(record, task);
 	put(record, item_nanoseconds(item), 8);
 	put(record, item.block->origin.cpu, 4);
 	put(record, 0, 4);
 }
 
-static void end_with_sample_id(const struct record_writer *record, const struct task *task,
-			       struct item item)
+void perf_end_side_record(const struct record_writer *record, const struct task *task,
+			  struct item item)
 {
+	buf_fill(record->out, 0, (record->start - record->out->len) % 8);
 	put_task_time_cpu(record, task, item);
 	put(record, DUMMY_IDENTIFIER, 8);
 	perf_end_record(record);
@@ -88,7 +161,24 @@ static void add_lost(struct buf *out, struct abi abi, struct item item, uint64_t
 
 	put(&record, DUMMY_IDENTIFIER, 8);
 	put(&record, lost == LOST_UNKNOWN ? 0 : lost, 8);
-	end_with_sample_id(&record, &(struct task){ 0 }, item);
+	perf_end_side_record(&record, &(struct task){ 0 }, item);
+}
+
+static void add_gap_of_samples(struct buf *out, struct abi abi, struct item item)
+{
+	const struct gap *gap = item_gap(item);
+	bool is_throttled = gap->cause == LOSS_THROTTLED;
+	struct record_writer record = perf_begin_record(
+		out, abi, is_throttled ? PERF_RECORD_THROTTLE : PERF_RECORD_LOST_SAMPLES, 0);
+
+	if (is_throttled) {
+		put(&record, item_nanoseconds(item), 8);
+		put(&record, DUMMY_IDENTIFIER, 8); /* the event */
+		put(&record, DUMMY_IDENTIFIER, 8); /* and its stream */
+	} else {
+		put(&record, gap->lost == LOST_UNKNOWN ? 0 : gap->lost, 8);
+	}
+	perf_end_side_record(&record, &(struct task){ 0 }, item);
 }
 
 static void add_comm(struct buf *out, struct abi abi, struct item item)
@@ -96,12 +186,12 @@ static void add_comm(struct buf *out, struct abi abi, struct item item)
 	struct record_writer record = perf_begin_record(out, abi, PERF_RECORD_COMM, 0);
 	const struct task *task = item_task(item);
 
-	put_task(&record, task);
+	perf_put_task(&record, task);
 	buf_add(out, task->name, TASK_NAME_SIZE);
-	end_with_sample_id(&record, task, item);
+	perf_end_side_record(&record, task, item);
 }
 
-/* Appends the mark of @context and the stack's frames, if there are any. */
+/* Appends the mark of @context and the frames, if any. A truncated stack ends with a 0. */
 static void put_frames(const struct record_writer *writer, struct item stack, uint64_t context)
 {
 	struct record record = stack.block ? item_record(stack) : (struct record){ 0 };
@@ -112,46 +202,68 @@ static void put_frames(const struct record_writer *writer, struct item stack, ui
 		put(writer, context, 8);
 	for (size_t at = 0; at < MIN(frames.len, MAX_FRAMES * word); at += word)
 		put(writer, load_uint(writer->abi, frames.data + at, word), 8);
+	if (frames.len && stack_layout_of(&record).is_truncated)
+		put(writer, 0, 8);
 }
 
-/* The sample's address becomes that of its first frame. */
-static void put_call_chain(const struct record_writer *record, struct stacks stacks,
-			   size_t address_at)
+static void put_call_chain(const struct record_writer *record, struct stacks stacks)
 {
 	struct buf *out = record->out;
-	size_t count_at = out->len, count;
+	size_t count_at = out->len;
 
 	put(record, 0, 8);
 	put_frames(record, stacks.kernel, PERF_CONTEXT_KERNEL);
 	put_frames(record, stacks.user, PERF_CONTEXT_USER);
-	if (out->failed)
-		return;
-	count = (out->len - count_at) / 8 - 1;
-	store_u64(record->abi, out->data + count_at, count);
-	if (count && stacks.kernel.block)
-		memcpy(out->data + address_at, out->data + count_at + 16, 8);
+	if (!out->failed)
+		store_u64(record->abi, out->data + count_at, (out->len - count_at) / 8 - 1);
 }
 
-static void add_sample(struct buf *out, const struct render_job *job, struct item item,
-		       const struct record *event)
+static uint64_t number_in(const struct record *record, const char *name)
 {
-	const struct perf_export *export = job->state;
-	struct record_writer record = perf_begin_record(out, event->type->abi, PERF_RECORD_SAMPLE,
-							PERF_RECORD_MISC_KERNEL);
-	size_t address_at;
-	uint32_t size;
+	const struct field *field = event_type_field(record->type, name);
+	uint64_t value = 0;
 
-	put(&record, DUMMY_IDENTIFIER + 1 + event->type->index, 8);
-	address_at = out->len;
-	put(&record, 0, 8);
+	if (field && field_is_number(field))
+		record_integer(record, field, &value);
+	return value;
+}
+
+/* 0 if there is none. */
+static uint64_t first_address(struct item stack)
+{
+	struct record record = stack.block ? item_record(stack) : (struct record){ 0 };
+	struct bytes frames = stack.block ? stack_addresses(&record) : (struct bytes){ 0 };
+
+	return frames.len ? load_uint(stack.block->abi, frames.data, stack.block->abi.long_size) :
+			    0;
+}
+
+static void put_raw(const struct record_writer *record, const struct perf_export *export,
+		    const struct record *event)
+{
+	uint32_t size = MIN(event->size, MAX_PAYLOAD - (record->out->len - record->start - 16));
+
+	put(record, ROUND_UP(size + 4, 8) - 4, 4);
+	put(record, export_usage_id(&export->usage, event->type), 2);
+	buf_add(record->out, event->data + 2, size - 2);
+}
+
+static void add_sample(struct buf *out, const struct perf_export *export, struct item item,
+		       const struct record *event, struct stacks stacks)
+{
+	bool is_counted = event->type->is_sample, is_user = is_counted && !stacks.kernel.block;
+	struct record_writer record =
+		perf_begin_record(out, event->type->abi, PERF_RECORD_SAMPLE,
+				  is_user ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
+
+	put(&record, identifier_of(event->type->index), 8);
+	put(&record, is_counted ? number_in(event, "ip") : first_address(stacks.kernel), 8);
 	put_task_time_cpu(&record, item_task(item), item);
-	put(&record, 1, 8);
+	put(&record, is_counted ? number_in(event, "period") : 1, 8);
 	if (export->has_call_chains)
-		put_call_chain(&record, stacks_of(job->batch, item), address_at);
-	size = MIN(event->size, MAX_PAYLOAD - (out->len - address_at));
-	put(&record, ROUND_UP(size + 4, 8) - 4, 4);
-	put(&record, export_usage_id(&export->usage, event->type), 2);
-	buf_add(out, event->data + 2, size - 2);
+		put_call_chain(&record, stacks);
+	if (!is_counted)
+		put_raw(&record, export, event);
 	perf_end_record(&record);
 }
 
@@ -160,15 +272,20 @@ void perf_render(const struct render_job *job, struct buf *out)
 	const struct task *named[NAMED_CACHE_SIZE] = { 0 };
 	const struct perf_export *export = job->state;
 	struct abi abi = job->layout->abi;
+	struct perf_maps maps = { 0 };
 	struct record_writer round;
 
 	for (size_t i = 0; i < job->batch->count; i++) {
 		struct item item = job->batch->items[i];
+		struct stacks stacks = { 0 };
 		const struct task *task;
 		struct record event;
 
 		if (entry_is_gap(item.entry)) {
-			add_lost(out, abi, item, item_gap(item)->lost);
+			if (item_is_of_samples(item))
+				add_gap_of_samples(out, abi, item);
+			else
+				add_lost(out, abi, item, item_gap(item)->lost);
 			continue;
 		}
 		event = item_record(item);
@@ -177,14 +294,19 @@ void perf_render(const struct render_job *job, struct buf *out)
 			add_lost(out, abi, item, 1);
 			continue;
 		}
-		if (event.type->stack && export->has_call_chains)
+		if (is_chained(export, event.type))
 			continue;
 		task = item_task(item);
 		if (*task->name && named[(uint32_t)task->pid % NAMED_CACHE_SIZE] != task) {
 			named[(uint32_t)task->pid % NAMED_CACHE_SIZE] = task;
 			add_comm(out, abi, item);
 		}
-		add_sample(out, job, item, &event);
+		if (export->has_call_chains)
+			stacks = stacks_of(job->batch, item);
+		if (stacks.user.block)
+			perf_add_user_maps(&maps, symtab_objects(job->batch->symtab), item,
+					   stacks.user, out);
+		add_sample(out, export, item, &event, stacks);
 	}
 	/*
 	 * The end of a round lets perf deliver what it has, rather than hold the whole file to sort
@@ -201,6 +323,8 @@ static void add_attribute(const struct perf_export *export, uint32_t type, uint6
 {
 	const struct stream_set *set = reader_streams(export->usage.reader);
 	int32_t clockid = perf_clockid_of(set->clock);
+	bool is_counter = type != PERF_TYPE_TRACEPOINT &&
+			  !(type == PERF_TYPE_SOFTWARE && config == PERF_COUNT_SW_DUMMY);
 	struct abi abi = set->layout.abi;
 	size_t start = out->len;
 
@@ -208,7 +332,9 @@ static void add_attribute(const struct perf_export *export, uint32_t type, uint6
 	add_integer(out, abi, PERF_EXPORTED_ATTR_SIZE, 4);
 	add_integer(out, abi, config, 8);
 	add_integer(out, abi, 1, 8); /* sample_period */
-	add_integer(out, abi, SAMPLE_TYPE | (export->has_call_chains ? PERF_SAMPLE_CALLCHAIN : 0),
+	add_integer(out, abi,
+		    SAMPLE_TYPE | (is_counter ? 0 : PERF_SAMPLE_RAW) |
+			    (export->has_call_chains ? PERF_SAMPLE_CALLCHAIN : 0),
 		    8);
 	add_integer(out, abi, 0, 8); /* read_format */
 	add_integer(out, abi,
@@ -221,24 +347,52 @@ static void add_attribute(const struct perf_export *export, uint32_t type, uint6
 			  MAX(clockid, 0));
 }
 
+static void add_attribute_of(const struct perf_export *export, const struct event_type *type,
+			     struct buf *out)
+{
+	struct perf_event event = { .type = PERF_TYPE_TRACEPOINT,
+				    .config = export_usage_id(&export->usage, type) };
+
+	if (type->is_sample)
+		event = perf_event_named(type->name);
+	add_attribute(export, event.type, event.config, out);
+}
+
 /* The dummy comes last, since perf takes the first event to be the one that matters. */
 bool perf_add_next_attribute(const struct perf_export *export, uint64_t *id, struct buf *out)
 {
 	const struct export_usage *usage = &export->usage;
-	struct catalog *catalog = reader_instance(usage->reader)->source->catalog;
 	size_t index = *id ? *id - DUMMY_IDENTIFIER : 0;
 
 	if (*id == DUMMY_IDENTIFIER)
 		return false;
 	while (index < usage->type_count && !usage->has_type[index])
 		index++;
-	*id = index < usage->type_count ? DUMMY_IDENTIFIER + 1 + index : DUMMY_IDENTIFIER;
+	*id = index < usage->type_count ? identifier_of(index) : DUMMY_IDENTIFIER;
 	if (*id == DUMMY_IDENTIFIER)
 		add_attribute(export, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, out);
 	else
-		add_attribute(export, PERF_TYPE_TRACEPOINT,
-			      export_usage_id(usage, catalog_type_at(catalog, index)), out);
+		add_attribute_of(export, type_at(usage, index), out);
 	return true;
+}
+
+void perf_add_counter_names(const struct perf_export *export, struct buf *out)
+{
+	const struct export_usage *usage = &export->usage;
+
+	for (size_t i = 0; i < usage->type_count; i++) {
+		const struct event_type *type = type_at(usage, i);
+		struct record_writer record;
+
+		if (!usage->has_type[i] || !type->is_sample)
+			continue;
+		record = perf_begin_record(out, type->abi, PERF_OWN_EVENT_UPDATE, 0);
+		put(&record, PERF_UPDATE_OF_NAME, 8);
+		put(&record, identifier_of(i), 8);
+		buf_add(out, type->name, strnlen(type->name, PERF_NAME_SIZE - 1));
+		buf_add_char(out, '\0');
+		perf_end_record(&record);
+	}
 }
 
 void perf_add_feature(const struct perf_export *export, enum perf_feature feature, struct buf *out)

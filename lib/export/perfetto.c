@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * Perfetto's own format, as in protos/perfetto/trace/: packets for the machine, the clocks and the
- * tasks, and then a bundle for each batch of each CPU.
+ * tasks, and then a bundle for each batch of each CPU, and a packet for each sample.
  */
 #include <inttypes.h>
 
@@ -9,6 +9,7 @@
 #include "export/export.h"
 #include "export/export_usage.h"
 #include "export/perfetto_event.h"
+#include "export/perfetto_sample.h"
 #include "source/kernel/architecture.h"
 
 #define GAIN_PER_SNAPSHOT (500 * USEC)
@@ -61,7 +62,7 @@ enum {
 	TRACK_EVENT_NAME = 23
 };
 
-#define ONLY_SEQUENCE 1
+#define EVENT_SEQUENCE 1
 #define STATE_IS_CLEARED 1
 #define WALL_CLOCK_ID 1
 #define FTRACE_CLOCK_ID 6 /* Perfetto takes any ftrace clock for that of the boot */
@@ -81,7 +82,7 @@ static size_t begin_packet(struct buf *out)
 {
 	size_t packet = proto_begin(out, TRACE_PACKET);
 
-	proto_add_number(out, PACKET_SEQUENCE, ONLY_SEQUENCE);
+	proto_add_number(out, PACKET_SEQUENCE, EVENT_SEQUENCE);
 	return packet;
 }
 
@@ -99,7 +100,8 @@ static void add_gap(struct item item, struct buf *out)
 	buf_printf(out, "CPU %u lost ", item.block->origin.cpu);
 	if (gap->lost != LOST_UNKNOWN)
 		buf_printf(out, "%" PRIu64 " ", gap->lost);
-	buf_printf(out, "events (%s)", loss_cause_name(gap->cause));
+	buf_printf(out, "%s (%s)", item_is_of_samples(item) ? "samples" : "events",
+		   loss_cause_name(gap->cause));
 	proto_end(out, name);
 	proto_end(out, event);
 	proto_end(out, packet);
@@ -110,11 +112,13 @@ static const struct item *add_bundle(struct perfetto_writer *writer, const struc
 				     const struct item *end, struct buf *out)
 {
 	uint32_t cpu = item->block->origin.cpu;
-	bool follows_loss = item_gap(*item);
+	bool follows_loss = false;
 	size_t packet, bundle;
 
-	for (; item < end && item_gap(*item); item++)
+	for (; item < end && item_gap(*item); item++) {
+		follows_loss |= !item_is_of_samples(*item);
 		add_gap(*item, out);
+	}
 	packet = begin_packet(out);
 	bundle = proto_begin(out, PACKET_BUNDLE);
 	proto_add_number(out, BUNDLE_CPU, cpu);
@@ -125,7 +129,8 @@ static const struct item *add_bundle(struct perfetto_writer *writer, const struc
 	 */
 	proto_add_number(out, BUNDLE_VALID_FROM, 0);
 	for (; item < end && !item_gap(*item); item++)
-		perfetto_add_event(writer, *item, out);
+		if (!item_is_of_samples(*item))
+			perfetto_add_event(writer, *item, out);
 	proto_end(out, bundle);
 	if (writer->symbols.len)
 		proto_add_bytes(out, PACKET_INTERNED, writer->symbols.data, writer->symbols.len);
@@ -145,6 +150,7 @@ static void render(const struct render_job *job, struct buf *out)
 	for (size_t done = 0; done < job->batch->count;)
 		done = add_bundle(&writer, items + done, items + job->batch->count, out) - items;
 	perfetto_writer_deinit(&writer);
+	perfetto_add_samples(job, out);
 }
 
 static void add_machine(struct source *source, struct buf *out)

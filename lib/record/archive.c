@@ -94,9 +94,9 @@ static int save_journals(struct archive *archive)
 	uint64_t max_size = archive->max_size ? archive->segment_limit : 0;
 	int err = task_journal_write(&archive->tasks, archive->instance, archive->dir, max_size);
 
-	return err   ?:
-		       name_journal_write(&archive->names, archive->dir, max_size,
-					  archive->first_segment);
+	if (err)
+		return err;
+	return name_journal_write(&archive->names, archive->dir, max_size, archive->first_segment);
 }
 
 static char *name_segment(uint64_t number, char name[SEGMENT_NAME_SIZE])

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Samples, whole user stacks and their names in an exported trace.dat."""
+"""Samples, whole user stacks and their names in exports."""
 
+import itertools
+import random
 import re
 from pathlib import Path
 
@@ -8,8 +10,10 @@ import case
 import kernel_events as k
 import rig
 from case import run
+from perf_tool import perf
 from traces import Frame, Gap, Programs, address, sample_type
 
+EXPORTS = "trace.dat", "trace.perf", "perf.data"
 ODD_NAMES = ["std::map<int, long>::at(int const&)", "100%20", "a\nfunction 1 forged 1010", "</script>", "\udcff\x1b[2J"]
 
 
@@ -21,7 +25,13 @@ def without_positions(trace, path):
     return [{key: value for key, value in record.items() if key != "pos"} for record in rig.records(trace / path)]
 
 
-class KeptSamples(case.SavedCase):
+def stacks_of(trace):
+    """What is the same in every export, though a stack may be a record of its own in one and not in another."""
+    return [{key: record.get(key) for key in ("ts", "cpu", "pid", "comm", "system", "event", "fields", "stack", "lost", "cause")}
+            for record in rig.records(trace / "stack=kernel,user/history.jsonl")]
+
+
+class JobCase(case.SavedCase):
     def open_job(self):
         programs, marker = Programs({"/lib/libz.so": "00ab"}), k.mark(5000, "m", cpu=1, task=2)
         inflate, main = Frame("inflate", "/lib/libz.so", "z.c:7"), Frame("main", line="job.c:3")
@@ -33,6 +43,8 @@ class KeptSamples(case.SavedCase):
         return self.open_trace(entries, samples=samples, notes=programs.notes(), tasks={1: "job", 2: "sh", 3: "other"},
                                symbols=["entry", "do_read", "next", "unused"])
 
+
+class KeptSamples(JobCase):
     def test_an_export_gives_the_same_answers_and_so_does_its_own(self):
         trace = self.open_job()
         first = self.open(trace / "trace.dat")
@@ -89,3 +101,60 @@ class KeptSamples(case.SavedCase):
             with self.subTest(bad):
                 trace = self.open_trace([], samples=samples, notes="".join([*good[:2], f"# {bad}\n", *good[3:]]))
                 self.assertEqual(rig.records(trace / "history.jsonl")[0]["stack"], ["f", "job+0x1020", "h"])
+
+
+class PerfExports(JobCase):
+    def test_any_export_of_any_export_gives_the_same_answers(self):
+        trace = self.open_job()
+        for first, second in itertools.product(EXPORTS, repeat=2):
+            with self.subTest(f"{first}, then {second}"):
+                self.assertEqual(stacks_of(self.open(self.open(trace / first) / second)), stacks_of(trace))
+
+    def test_lines_and_objects_are_kept_and_unused_names_are_not(self):
+        trace, view = self.open_job(), "event=cpu-clock/stack=user/fields=function,object,line/history.tsv"
+        self.assertEqual(case.tsv_rows(trace / view)[1], ["inflate", "libz.so", "z.c:7"])
+        for name in EXPORTS:
+            self.assertEqual(case.tsv_rows(self.open(trace / name) / view), case.tsv_rows(trace / view), name)
+            self.assertNotIn(b"secret", (trace / "pid=1,2" / name).read_bytes())
+
+    def test_perf_reads_the_samples_with_their_periods_chains_and_losses(self):
+        trace = self.open_job()
+        for name in "trace.perf", "perf.data":
+            def ask(*words):
+                if name == "perf.data":
+                    return perf(*words, "-i", "-", input=(trace / name).read_bytes()).decode()
+                return perf(*words, "-i", Path(trace / name)).decode()
+
+            with self.subTest(name):
+                self.assertEqual(re.findall(r"(\S+) +(\d+) +\[(\d+)\] +0\.(\d+): +(\d+) +(\S+):",
+                                            ask("script", "--ns", "-G", "-F", "comm,tid,cpu,time,period,event")),
+                                 [("job", "1", "000", "000001000", "1000000", "cpu-clock"),
+                                  ("job", "1", "000", "000002000", "1000000", "cpu-clock"),
+                                  ("other", "3", "002", "000003000", "1000000", "cpu-clock"),
+                                  ("sh", "2", "001", "000005000", "1", "ftrace:print")])
+                first = ask("script", "-F", "ip,sym,dso").split("\n\n")[0]
+                self.assertRegex(first, r" do_read .*\n.* entry .*\n\s+1010 .*/lib/libz.so\)\n\s+1021 .*/usr/bin/job\)")
+                report = ask("report", "--stdio", "--no-children", "-g", "none", "--sort", "comm")
+                self.assertRegex(report, r"(?s)Total Lost Samples: 3\n.*'cpu-clock'.* 66.67% +job.* 33.33% +other")
+
+    def test_a_counter_keeps_its_name(self):
+        programs, names = Programs(), ["cycles", "cycles:u", "page-faults", "inst_retired.any", "dummy"]
+        trace = self.open_trace([], notes="#\n", samples=[part for time, name in enumerate(names, 1) for part in programs.sample(
+            time, kernel=[address(0)], kind=sample_type(name), period=time << 32)])
+        for name in "trace.perf", "perf.data":
+            self.assertEqual(stacks_of(self.open(trace / name)), stacks_of(trace), name)
+        self.assertEqual(perf("script", "-i", Path(trace / "trace.perf"), "-G", "-F", "period,event").decode().split(),
+                         [word for time, name in enumerate(names, 1) for word in (str(time << 32), f"{name}:")])
+
+    def test_a_frame_is_never_named_by_what_its_pid_had_mapped_at_another_time(self):
+        """Every program is mapped at the same address. There are enough samples for many batches."""
+        dice, programs = random.Random(1), Programs()
+        programs.ids = {f"/bin/{number}": number for number in range(1, 5)}
+        programs.start = lambda path: 0x400000
+        frames = [*(Frame(f"f{number}", path, offset=0x1010) for path, number in programs.ids.items()), 0x400010]
+        samples = [part for time in range(1, 6001) for part in programs.sample(
+            time, time % 2, dice.randrange(1, 4), [dice.choice(frames)] * dice.randrange(1, 20), truncated=time % 3 == 0)]
+        trace, view = self.open_trace([], samples=samples, notes=programs.notes()), "fields=pid,stack/history.csv"
+        self.assertEqual(case.counts((trace / "by=function/summary.tsv").read_bytes()).keys(),
+                         {"f1", "f2", "f3", "f4", "[unknown]"})
+        self.assertTrue((self.open(trace / "trace.perf") / view).read_bytes() == (trace / view).read_bytes())

@@ -6,7 +6,7 @@ from collections import defaultdict
 import case
 import rig
 import traces
-from traces import Gap
+from traces import Frame, Gap
 
 PRINT, SWITCH, GENERIC, SYS_ENTER, SYS_EXIT, GRAPH_ENTRY, GRAPH_EXIT = 3, 4, 327, 329, 330, 437, 438
 
@@ -99,3 +99,45 @@ class Perfetto(case.SavedCase):
         self.assertEqual([bundle[3] for bundle in within(self.packets, 1)], [[0], [1]])
         self.assertEqual([event[23] for event in within(self.packets, 11)], [[b"CPU 0 lost 3 events (overrun)"]])
         self.assertEqual([clock[2][0] for clock in within(self.packets, 6, 1)], [10, 1010, 25, 5025])
+
+    def samples(self):
+        """The time, counter, CPU, pid, mode and frames of each. An id counts only within its sequence, until that is cleared."""
+        found, sequences = [], {}
+        for packet in self.packets:
+            if packet[13] == [1] and packet[59]:
+                sequences[packet[10][0]] = {"counter": within([packet], 59, 12, 1)[0][10][0].decode()}
+            for sample in within([packet], 66):
+                known = sequences[packet[10][0]]
+                for kind in 5, 6, 7, 16, 17, 19:
+                    for message in within([packet], 12, kind):
+                        self.assertIs(known.setdefault((kind, message[1][0]), message), message)
+                frames = [known[6, frame] for frame in known[7, sample[4][0]][2]]
+                mappings = [known[19, frame[3][0]] for frame in frames]
+                found.append((packet[8][0], known["counter"], sample[1][0], sample[3][0], sample[5][0], [
+                    (known[5, frame[2][0]][2][0].decode(), known[17, mapping[7][0]][2][0].decode(),
+                     known[16, mapping[2][0]][2][0].hex()) for frame, mapping in zip(frames, mappings)]))
+        return sorted(found)
+
+    def test_samples_have_their_named_stacks_and_are_no_ftrace_events(self):
+        programs, marker = traces.Programs({"/lib/libz.so": "00ab"}), traces.MARKER(50, buf="m")
+        samples = [*programs.sample(10, user=[Frame("inflate", "/lib/libz.so"), "main"], kernel=[traces.address(0)]),
+                   Gap(0, 3, "samples", 20), *programs.sample(20, user=["main"], kind=traces.sample_type("cycles")),
+                   *programs.sample(30, cpu=1, task=2, user=[Frame(None)], truncated=True)]
+        trace = self.open_trace([marker, programs.user_stack(marker, ["say"])], samples=samples, notes=programs.notes(),
+                                symbols=["do_read"])
+        events, main = self.load(trace), ("main", "usr/bin/job", "")
+        self.assertEqual([event[4][1] for event in events], [[b"print"], [b"user_stack"]])
+        self.assertIn(b"say", within([events[1][4]], 2)[0][3][0])
+        self.assertEqual(self.samples(), [
+            (10, "cpu-clock", 0, 1, 1, [main, ("inflate", "lib/libz.so", "00ab"), ("do_read", "kernel", "")]),
+            (20, "cycles", 0, 1, 2, [main]),
+            (30, "cpu-clock", 1, 2, 2, [("[truncated]", "[unknown]", ""), ("job+0x1030", "usr/bin/job", "")])])
+        self.assertEqual([event[23] for event in within(self.packets, 11)], [[b"CPU 0 lost 3 samples (samples)"]])
+        self.assertEqual({bundle[3][0] for bundle in within(self.packets, 1)}, {0})
+
+    def test_samples_keep_their_stacks_from_one_batch_to_the_next(self):
+        programs, names = traces.Programs(), [f"f{time % 701}" for time in range(5000)]
+        samples = [part for time, name in enumerate(names) for part in programs.sample(time + 1, time % 2, user=[name])]
+        self.load(self.open_trace([], samples=samples, notes=programs.notes()))
+        self.assertGreater(sum(bool(packet[59]) for packet in self.packets), 1)
+        self.assertEqual([sample[-1][0][0] for sample in self.samples()], names)

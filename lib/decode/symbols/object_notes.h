@@ -17,8 +17,7 @@ extern const char *const object_text_words[OBJECT_TEXT_COUNT];
 
 /*
  * Tells @objects what the lines of @text that start with @prefix say. A line that makes no sense
- * costs only what it would have said, and one with no newline is ignored. Each offset takes one
- * from
- * *@room.
+ * costs only what it would have said, and one with no newline is ignored. Each offset uses up one
+ * of *@room.
  */
 int object_notes_load(struct objects *objects, const char *text, const char *prefix, size_t *room);

@@ -176,18 +176,24 @@ struct stack_layout stack_layout_of(const struct record *record)
 	return layout;
 }
 
+bool stack_layout_at(const struct stack_layout *layout, struct abi abi, size_t index,
+		     struct stack_mapping *ret)
+{
+	const uint8_t *from;
+
+	if (index >= layout->mappings.len / MAPPING_SIZE)
+		return false;
+	from = layout->mappings.data + index * MAPPING_SIZE;
+	*ret = (struct stack_mapping){ load_u64(abi, from), load_u64(abi, from + 8),
+				       load_u64(abi, from + 16), load_u32(abi, from + 24) };
+	return true;
+}
+
 bool stack_layout_find(const struct stack_layout *layout, struct abi abi, uint64_t address,
 		       struct stack_mapping *ret)
 {
-	for (size_t at = 0; at + MAPPING_SIZE <= layout->mappings.len; at += MAPPING_SIZE) {
-		const uint8_t *from = layout->mappings.data + at;
-		uint64_t start = load_u64(abi, from), end = load_u64(abi, from + 8);
-
-		if (address < start || address >= end)
-			continue;
-		*ret = (struct stack_mapping){ start, end, load_u64(abi, from + 16),
-					       load_u32(abi, from + 24) };
-		return true;
-	}
+	for (size_t i = 0; stack_layout_at(layout, abi, i, ret); i++)
+		if (address >= ret->start && address < ret->end)
+			return true;
 	return false;
 }

@@ -75,6 +75,10 @@ struct stack_layout {
 
 struct stack_layout stack_layout_of(const struct record *record);
 
+/* Its mapping number @index. False if it has fewer. */
+bool stack_layout_at(const struct stack_layout *layout, struct abi abi, size_t index,
+		     struct stack_mapping *ret);
+
 /* The mapping that has @address. False if there is none. */
 bool stack_layout_find(const struct stack_layout *layout, struct abi abi, uint64_t address,
 		       struct stack_mapping *ret);

@@ -2,9 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "base/parse.h"
 #include "decode/helpers/blk.h"
-#include "decode/symbols/object_notes.h"
 #include "source/dat/compressed_map.h"
 #include "source/kernel/architecture.h"
 #include "source/kernel/boot_info.h"
@@ -320,21 +318,6 @@ static uint16_t find_blk_id(const struct dat *dat)
 	return 0;
 }
 
-/* What only our own exports have, besides what tracing_data_load() takes. */
-static int load_export(struct dat *dat)
-{
-	struct instance *root = dat->saved.source.root;
-	struct buf *notes = &dat->header.data.texts[TEXT_HEADER_EVENT];
-	size_t room = OBJECT_NOTES_MAX_OFFSETS;
-
-	find_samples(dat);
-	blank_lines_with_nuls(notes->data, notes->len);
-	root->objects = objects_create();
-	if (!root->objects)
-		return -ENOMEM;
-	return object_notes_load(root->objects, notes->data, EXPORTED_OBJECT_PREFIX, &room);
-}
-
 static int load(struct dat *dat, const char *path, struct error_log *log, struct error *error)
 {
 	static const struct source_ops ops = { .destroy = dat_destroy,
@@ -365,7 +348,7 @@ static int load(struct dat *dat, const char *path, struct error_log *log, struct
 	if (!err)
 		err = find_last_boots(dat);
 	if (!err && tracing_data_has_notes(&header->data))
-		err = load_export(dat);
+		find_samples(dat);
 	if (!err && header->btf.len)
 		err = use_btf(dat);
 	if (err)

@@ -51,6 +51,14 @@ enum perf_feature {
 	SIMPLEPERF_FEATURE_FILES_2 = 132,
 };
 
+#define PERF_UPDATE_OF_NAME 2 /* what a PERF_OWN_EVENT_UPDATE is of */
+
+#define PERF_MAP_HAS_BUILD_ID (1U << 14) /* PERF_RECORD_MISC_MMAP_BUILD_ID */
+#define PERF_MAP_BUILD_ID_SIZE 20
+
+/* In our own exports, a mapping's protection has the id of its object from this bit on. */
+#define PERF_EXPORTED_OBJECT_SHIFT 12
+
 /* What the kernel's map and build-id are listed under. */
 #define PERF_KERNEL_NAME "[kernel.kallsyms]"
 

@@ -321,11 +321,15 @@ static int take_lost_samples(struct intake *intake, const struct perf_record *re
 	uint64_t lost =
 		record->body.len < 8 ? 0 : load_u64(intake->contents->abi, record->body.data);
 
-	if (!lost || record->header.misc & LOST_TO_A_FILTER || perf_event_is_dummy(origin->event))
+	if (record->header.misc & LOST_TO_A_FILTER)
 		return 0;
+	/* Our own exports have 0 for a count that is unknown. */
 	if (!is_total && !origin->event->is_tracepoint)
-		return add_gap_of_samples(intake, origin,
-					  (struct gap){ lost, .cause = LOSS_SAMPLES });
+		return add_gap_of_samples(
+			intake, origin,
+			(struct gap){ lost ?: LOST_UNKNOWN, .cause = LOSS_SAMPLES });
+	if (!lost || perf_event_is_dummy(origin->event))
+		return 0;
 	cpu->counted_lost = add_counts(cpu->counted_lost, lost);
 	return 0;
 }

@@ -75,6 +75,21 @@ bool perf_event_is_generic(const struct perf_event *event)
 	return name_generic(event, name);
 }
 
+struct perf_event perf_event_named(const char *name)
+{
+	static const uint32_t types[] = { PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE };
+	size_t len = strcspn(name, ":");
+	char generic[PERF_NAME_SIZE];
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		for (struct perf_event event = { .type = types[i] }; name_generic(&event, generic);
+		     event.config++)
+			if (strlen(generic) == len && !memcmp(generic, name, len) &&
+			    !perf_event_is_dummy(&event))
+				return event;
+	return (struct perf_event){ .type = PERF_TYPE_RAW };
+}
+
 static void name_by_number(const struct perf_event *event, char name[PERF_NAME_SIZE])
 {
 	if (event->type == PERF_TYPE_RAW)

@@ -9,7 +9,6 @@
 #define WINDOW_SIZE (256 * KIB) /* it holds any record */
 #define MAX_EXPANSION 1024
 #define ID_INDEX_ENTRY_SIZE 32
-#define UPDATE_OF_NAME 2
 
 struct parser {
 	struct perf_contents *contents;
@@ -44,7 +43,7 @@ static void read_event_update(struct parser *parser, struct input *input)
 	const struct perf_id *id;
 	char name[PERF_NAME_SIZE];
 
-	if (input_integer(input, 8) != UPDATE_OF_NAME)
+	if (input_integer(input, 8) != PERF_UPDATE_OF_NAME)
 		return;
 	id = perf_events_find_id(&parser->contents->events, input_integer(input, 8));
 	input_text(input, name, sizeof(name));

@@ -260,7 +260,8 @@ static int load(struct perf *perf, const char *path, struct error_log *log, stru
 	perf->blocks.listed = perf->saved.listed;
 	if (!err && contents->has_data)
 		err = tracing_data_load(&contents->data, &perf->saved, error);
-	if (!err && contents->needs_replay && !(perf->root.objects = objects_create()))
+	if (!err && contents->needs_replay && !perf->root.objects &&
+	    !(perf->root.objects = objects_create()))
 		err = fail_no_memory(error);
 	if (!err)
 		err = perf_types_add(contents, source->catalog, &perf->types, error);

@@ -42,6 +42,11 @@ static int take_map(struct replay *replay, struct side_band_map *map, uint64_t t
 	struct mapped_file *file = &map->file;
 	struct object *object;
 
+	if (tracing_data_has_notes(&contents->data))
+		return address_spaces_map(
+			replay->spaces, file->pid, file->start, file->end, map->offset,
+			objects_find(replay->instance->objects,
+				     map->protection >> PERF_EXPORTED_OBJECT_SHIFT));
 	if (program && program->symbols.count && !contents->has_copies)
 		return address_spaces_map(replay->spaces, file->pid, file->start, file->end,
 					  perf_program_offset(program, map),
@@ -146,7 +151,8 @@ static int prepare(struct replay *replay)
 	stacks->abi = source->abi;
 	/* If perf was killed before it named the machine, that is likely to be this one. */
 	stacks->machine = *contents->machine ? machine_named(contents->machine) : HOST_MACHINE;
-	stacks->trusts_chains = contents->programs.is_of_simpleperf;
+	stacks->trusts_chains =
+		contents->programs.is_of_simpleperf || tracing_data_has_notes(&contents->data);
 	stacks->spaces = replay->spaces = address_spaces_create();
 	stacks->unwinder = stacks->spaces ? unwinder_create(stacks->spaces) : NULL;
 	replay->files =

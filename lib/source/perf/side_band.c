@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/perf/side_band.h"
 
-#define MAP_HAS_BUILD_ID (1U << 14) /* PERF_RECORD_MISC_MMAP_BUILD_ID */
-#define MAP_BUILD_ID_MAX_SIZE 20
-
 /* Where the fields are. */
 enum {
 	COMM_TGID = 0,
@@ -38,8 +35,8 @@ static int32_t pid_at(struct abi abi, struct bytes body, size_t offset)
 static void read_identity(struct abi abi, uint16_t misc, const uint8_t *at,
 			  struct mapped_file *file)
 {
-	if (misc & MAP_HAS_BUILD_ID) {
-		file->build_id = (struct bytes){ at + 4, MIN(at[0], MAP_BUILD_ID_MAX_SIZE) };
+	if (misc & PERF_MAP_HAS_BUILD_ID) {
+		file->build_id = (struct bytes){ at + 4, MIN(at[0], PERF_MAP_BUILD_ID_SIZE) };
 		return;
 	}
 	file->major = load_u32(abi, at);

@@ -71,6 +71,15 @@ static void cut_where_astray(struct perf_stacks *stacks, int32_t tgid)
 	}
 }
 
+/* Our own exports end a truncated stack with a 0. */
+static void cut_where_told(struct address_list *chain)
+{
+	if (chain->addresses[chain->count - 1])
+		return;
+	chain->count--;
+	chain->is_cut = true;
+}
+
 static void unwind(struct perf_stacks *stacks, const struct perf_sample *sample,
 		   const struct perf_user_state *state)
 {
@@ -136,6 +145,8 @@ bool perf_stacks_find(struct perf_stacks *stacks, const struct perf_sample *samp
 		follow_calls(stacks, state.calls);
 	if (chain->count > 1 && !stacks->trusts_chains)
 		cut_where_astray(stacks, origin->tgid);
+	else if (chain->count > 1)
+		cut_where_told(chain);
 	unwind_chain(stacks->unwinder, origin->tgid, chain->addresses, chain->count, !chain->is_cut,
 		     &stacks->user);
 	return true;

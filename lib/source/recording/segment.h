@@ -10,8 +10,7 @@
 #include "source/recording/frame.h"
 #include "source/saved/status.h"
 
-/* The ids of a recording's streams, by stream_id_compare(). The rest of it goes by their indexes.
- */
+/* The ids of a recording's streams, sorted by stream_id_compare(). Its tables go by index. */
 struct stream_ids {
 	ARRAY_OF(uint32_t);
 };

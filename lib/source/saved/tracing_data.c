@@ -5,6 +5,7 @@
 
 #include "base/parse.h"
 #include "block/notes.h"
+#include "decode/symbols/object_notes.h"
 #include "source/coverage_notes.h"
 #include "source/kernel/events_dir.h"
 #include "source/kernel/task_table.h"
@@ -183,12 +184,40 @@ static int take_tasks(const char *lines, struct saved_source *saved)
 				-ENOMEM;
 }
 
-/* The notes are cut off the text, since that goes into further exports. */
-static int take_notes(struct buf *text, struct saved_source *saved)
+static int take_objects(const char *lines, struct instance *root)
 {
-	char *lines = strstr(text->data, NOTES_SIGNATURE) + strlen(NOTES_SIGNATURE);
-	int err = take_tasks(lines, saved);
+	size_t room = OBJECT_NOTES_MAX_OFFSETS;
 
+	root->objects = objects_create();
+	return root->objects ?
+		       object_notes_load(root->objects, lines, EXPORTED_OBJECT_PREFIX, &room) :
+		       -ENOMEM;
+}
+
+static int take_symbols(const char *lines, struct buf *kallsyms)
+{
+	for (const char *end; (end = strchr(lines, '\n')); lines = end + 1) {
+		const char *symbol = skip_prefix(lines, EXPORTED_SYMBOL_PREFIX);
+
+		if (symbol)
+			buf_add(kallsyms, symbol, end + 1 - symbol);
+	}
+	return buf_string(kallsyms) ? 0 : -ENOMEM;
+}
+
+/* The notes are cut off the text, since that goes into further exports. */
+static int take_notes(struct tracing_data *data, struct saved_source *saved)
+{
+	struct buf *text = &data->texts[TEXT_HEADER_EVENT];
+	char *lines = strstr(text->data, NOTES_SIGNATURE) + strlen(NOTES_SIGNATURE);
+	int err;
+
+	blank_lines_with_nuls(lines, text->data + text->len - lines);
+	err = take_tasks(lines, saved);
+	if (!err)
+		err = take_objects(lines, saved->source.root);
+	if (!err)
+		err = take_symbols(lines, &data->texts[TEXT_KALLSYMS]);
 	if (!err)
 		err = wall_clock_parse(&saved->source.root->wall, lines, EXPORTED_WALL_PREFIX);
 	if (!err)
@@ -202,7 +231,7 @@ int tracing_data_load(struct tracing_data *data, struct saved_source *saved, str
 {
 	if (task_store_add_cmdlines(saved->listed, data->texts[TEXT_SAVED_CMDLINES].data ?: "",
 				    AFTER_THE_TRACE) ||
-	    (tracing_data_has_notes(data) && take_notes(&data->texts[TEXT_HEADER_EVENT], saved)))
+	    (tracing_data_has_notes(data) && take_notes(data, saved)))
 		return fail_no_memory(error);
 	return load_formats(&data->formats, &saved->source, error);
 }

@@ -16,6 +16,9 @@
  */
 #define COUNTER_SYSTEM_PREFIX SAMPLE_SYSTEM "."
 
+/* Where an export can have no kallsyms, its notes have the lines of that after this. */
+#define EXPORTED_SYMBOL_PREFIX "# symbol "
+
 /* All zeroes is an empty one. */
 struct tracing_data {
 	char version[TRACING_DATA_VERSION_SIZE];
@@ -40,6 +43,5 @@ int tracing_data_layout(const struct tracing_data *data, struct subbuf_layout *r
 /* Whether it is one of our own exports. */
 bool tracing_data_has_notes(const struct tracing_data *data);
 
-/* Gives @saved, which has its root, the formats and whatever our notes say, and @tasks the names.
- */
+/* Gives @saved, which has its root, the formats and whatever our notes say: objects too. */
 int tracing_data_load(struct tracing_data *data, struct saved_source *saved, struct error *error);

@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Live samples in exports and recordings, once their program has gone."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import case
+import rig
+from case import run
+from markers import has_marker
+from perf_tool import perf
+
+FUNCTIONS = {"half", "three_tenths", "fifth"}
+
+
+def counts(trace, keys):
+    return case.counts((trace / f"event=cpu-clock/stack=kernel,user/by={keys}/summary.tsv").read_bytes())
+
+
+class KeptSamples(case.LiveCase):
+    def record(self, options):
+        """A shell and its children are sampled."""
+        self.shell = self.spawn("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        self.instance = self.name_instance()
+        return self.mount_instance(self.instance, f"follow={self.shell.pid},record=r,{options}")
+
+    def spin(self, program, ms):
+        program.parent.mkdir(parents=True, exist_ok=True)
+        if not program.exists():
+            shutil.copy(rig.TOOLS / "spinners", program)
+        self.shell.stdin.write(f"'{program}' shares {ms}; echo\n".encode())
+        self.shell.stdout.read(1)
+
+    def test_every_export_and_the_recording_answer_without_the_program(self):
+        mount, program = self.record("sample=999"), self.scratch / "job"
+        self.spin(program, 100)
+        self.shell.communicate()
+        view = "event=cpu-clock/stack=kernel,user/fields=time,cpu,pid,comm,ip,period,function,object,line,stack/history.csv"
+        live = case.csv_rows(mount / view)
+        self.assertLessEqual(FUNCTIONS, counts(mount, "function").keys())
+        exports = [Path(name) for name in ("trace.dat", "trace.perf", "perf.data")]
+        for export in exports:
+            export.write_bytes((mount / export.name).read_bytes())
+        self.assertEqual(run("trace-cmd", "report", "trace.dat").count(b" cpu_clock: "), len(live) - 1)
+        shown = perf("script", "-i", "trace.perf", "-G", "-F", "ip,sym").decode().split()
+        self.assertEqual({name: shown.count(name) for name in FUNCTIONS},
+                         {name: counts(mount, "function")[name] for name in FUNCTIONS})
+        self.assertIn(b"three_tenths", (mount / "trace.pftrace").read_bytes())
+        mount.unmount()
+        program.unlink()
+        for saved in *exports, Path("r"), self.open(Path("r")) / "trace.dat":
+            self.assertEqual(case.csv_rows(self.open(saved) / view), live, saved)
+
+    @case.tagged("slow")
+    def test_a_recording_that_rolls_keeps_the_names_that_it_needs(self):
+        """Each path takes 9 KiB in the file of names, which starts afresh once it has doubled and is past 512 KiB."""
+        def spin_copies(name, count):
+            for number in range(count):
+                self.spin(self.scratch.joinpath(*[" " * 250] * 12, f"{name}{number}"), 2)
+
+        def await_recorded(number):
+            self.instance.markers(number, 1)
+            rig.wait_for(lambda: has_marker(saved / "event=print/last=1/history", number), "a marker to be recorded")
+
+        mount = self.record("sample=4000,record_max=4M,buffer=12M")
+        saved = self.mount("r")
+        self.spin(self.scratch / "again", 20)
+        spin_copies("dropped", 5)
+        rig.wait_for(lambda: "dropped4" in counts(saved, "object"), "the first samples to be recorded")
+        self.instance.markers(0, 200000)
+        await_recorded(200000)
+        self.spin(self.scratch / "again", 20)
+        spin_copies("kept", 70)
+        self.shell.communicate()
+        live = {name: count for name, count in counts(mount, "object").items() if name.startswith("kept")}
+        mount.unmount()
+        self.assertNotIn(b"dropped", Path("r/names").read_bytes())
+        for trace in saved, self.open(Path("r")):
+            self.assertEqual({name: count for name, count in counts(trace, "object").items() if name in live}, live)
+            self.assertLessEqual(FUNCTIONS, counts(trace / "filter=object==again", "function").keys())
