@@ -73,9 +73,11 @@ class KeptSamples(case.LiveCase):
         self.spin(self.scratch / "again", 20)
         spin_copies("kept", 70)
         self.shell.communicate()
-        live = {name: count for name, count in counts(mount, "object").items() if name.startswith("kept")}
+        view = "event=cpu-clock/filter=comm~kept*/folded"
+        live = (mount / view).read_text()
+        self.assertRegex(live, ";main;half")
         mount.unmount()
         self.assertNotIn(b"dropped", Path("r/names").read_bytes())
         for trace in saved, self.open(Path("r")):
-            self.assertEqual({name: count for name, count in counts(trace, "object").items() if name in live}, live)
+            self.assertEqual((trace / view).read_text(), live)
             self.assertLessEqual(FUNCTIONS, counts(trace / "filter=object==again", "function").keys())

@@ -15,6 +15,13 @@ if not get_option('fuzz')
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('odd-calls', 'odd-calls.c', override_options: ['b_sanitize=none'])
   executable(
+    'planted-times',
+    'planted-times.c',
+    c_args: '-fomit-frame-pointer',
+    dependencies: dependency('threads'),
+    override_options: ['b_sanitize=none', 'optimization=2'],
+  )
+  executable(
     'spinners',
     'spinners.c',
     c_args: '-fomit-frame-pointer',

@@ -179,8 +179,12 @@ static bool may_postdate(const struct machine *machine, const struct sched_task 
 
 struct sched_task *machine_meet(struct machine *machine, int32_t pid, uint32_t cpu, uint64_t time)
 {
-	struct sched_task *task = pid > 0 ? machine_find(machine, pid) : NULL;
+	struct sched_task *task;
 
+	/* The stacks of known tasks can pass the limit, though no task is added. */
+	if (unlikely(machine->attached_size >= MACHINE_MAX_ATTACHED))
+		make_room(machine, time);
+	task = pid > 0 ? machine_find(machine, pid) : NULL;
 	if (!task)
 		return add_task(machine, pid, cpu, time);
 	if (unlikely(may_postdate(machine, task, time)))
