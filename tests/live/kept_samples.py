@@ -32,6 +32,7 @@ class KeptSamples(case.LiveCase):
         self.shell.stdin.write(f"'{program}' shares {ms}; echo\n".encode())
         self.shell.stdout.read(1)
 
+    @case.tagged("slow")
     def test_every_export_and_the_recording_answer_without_the_program(self):
         mount, program = self.record("sample=999"), self.scratch / "job"
         self.spin(program, 100)
@@ -52,6 +53,18 @@ class KeptSamples(case.LiveCase):
         for saved in *exports, Path("r"), self.open(Path("r")) / "trace.dat":
             self.assertEqual(case.csv_rows(self.open(saved) / view), live, saved)
 
+    def test_a_sample_keeps_the_name_that_its_task_had(self):
+        mount, view = self.record("sample=4000"), "event=cpu-clock/fields=time,pid,tgid,comm/history.csv"
+        spin = "i=0; while [ $i -lt 1000 ]; do i=$((i + 1)); done"
+        self.shell.communicate("".join(f"printf name{number % 3} >/proc/$$/comm; {spin}\n" for number in range(12)).encode())
+        live = case.csv_rows(mount / view)
+        self.assertLessEqual({"name0", "name1", "name2"}, {row[3] for row in live})
+        for name in "trace.dat", "trace.perf":
+            Path(name).write_bytes((mount / name).read_bytes())
+        mount.unmount()
+        for name in "r", "trace.dat", "trace.perf":
+            self.assertEqual(case.csv_rows(self.open(Path(name)) / view), live, name)
+
     @case.tagged("slow")
     def test_a_recording_that_rolls_keeps_the_names_that_it_needs(self):
         """Each path takes 9 KiB in the file of names, which starts afresh once it has doubled and is past 512 KiB."""
@@ -67,7 +80,8 @@ class KeptSamples(case.LiveCase):
         saved = self.mount("r")
         self.spin(self.scratch / "again", 20)
         spin_copies("dropped", 5)
-        rig.wait_for(lambda: "dropped4" in counts(saved, "object"), "the first samples to be recorded")
+        rig.wait_for(Path("r/names").exists, "a first name")
+        rig.wait_for(lambda: b"dropped4" in Path("r/names").read_bytes(), "the first samples to be recorded")
         self.instance.markers(0, 200000)
         await_recorded(200000)
         self.spin(self.scratch / "again", 20)

@@ -27,8 +27,8 @@ def without_positions(trace, path):
 
 def stacks_of(trace):
     """What is the same in every export, though a stack may be a record of its own in one and not in another."""
-    return [{key: record.get(key) for key in ("ts", "cpu", "pid", "comm", "system", "event", "fields", "stack", "lost", "cause")}
-            for record in rig.records(trace / "stack=kernel,user/history.jsonl")]
+    keys = "ts", "cpu", "pid", "comm", "system", "event", "fields", "stack", "lost", "cause"
+    return [{key: record.get(key) for key in keys} for record in rig.records(trace / "stack=kernel,user/history.jsonl")]
 
 
 class JobCase(case.SavedCase):
@@ -139,8 +139,9 @@ class PerfExports(JobCase):
 
     def test_a_counter_keeps_its_name(self):
         programs, names = Programs(), ["cycles", "cycles:u", "page-faults", "inst_retired.any", "dummy"]
-        trace = self.open_trace([], notes="#\n", samples=[part for time, name in enumerate(names, 1) for part in programs.sample(
-            time, kernel=[address(0)], kind=sample_type(name), period=time << 32)])
+        samples = [part for time, name in enumerate(names, 1)
+                   for part in programs.sample(time, kernel=[address(0)], kind=sample_type(name), period=time << 32)]
+        trace = self.open_trace([], samples=samples)
         for name in "trace.perf", "perf.data":
             self.assertEqual(stacks_of(self.open(trace / name)), stacks_of(trace), name)
         self.assertEqual(perf("script", "-i", Path(trace / "trace.perf"), "-G", "-F", "period,event").decode().split(),

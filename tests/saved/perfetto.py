@@ -101,7 +101,7 @@ class Perfetto(case.SavedCase):
         self.assertEqual([clock[2][0] for clock in within(self.packets, 6, 1)], [10, 1010, 25, 5025])
 
     def samples(self):
-        """The time, counter, CPU, pid, mode and frames of each. An id counts only within its sequence, until that is cleared."""
+        """The time, counter, CPU, pid, mode and frames of each. An id counts until its sequence is cleared."""
         found, sequences = [], {}
         for packet in self.packets:
             if packet[13] == [1] and packet[59]:

@@ -58,14 +58,14 @@ class Carrying(SampledCase):
                  (200, 220, "c main"), (220, 300, NOT_SAMPLED), (300, 400, "nap")]
         self.assertEqual(self.parts(trace, "span=state/stack=user"), parts)
         self.assertEqual(self.parts(trace), [part for part in parts if part[2] != "nap"])
-        self.assertEqual([row["fields"]["start"] - S for row in records(trace / "span=state/stack=user/last=3/backward.jsonl")],
-                         [300, 220, 200])
+        backward = records(trace / "span=state/stack=user/last=3/backward.jsonl")
+        self.assertEqual([row["fields"]["start"] - S for row in backward], [300, 220, 200])
         self.assertRegex((trace / "span=oncpu/stack=user/top=1/history").read_text(), r"<80 ns>\n.*\n => +\[not sampled]\n$")
 
     def test_an_answer_with_stacks_in_it_needs_no_stack_view(self):
         trace = self.two_runs()
-        expected = {"t2;running;main;a": 30, "t2;running;main;b": 40, "t2;running;main;c": 50, f"t2;running;{NOT_SAMPLED}": 80,
-                    "t2;sleeping;nap": 190, "t2;runnable;nap": 10}
+        expected = {"t2;running;main;a": 30, "t2;running;main;b": 40, "t2;running;main;c": 50,
+                    f"t2;running;{NOT_SAMPLED}": 80, "t2;sleeping;nap": 190, "t2;runnable;nap": 10}
         for view in "span=state/stack=user", "span=state", "span=state/by=comm,state,stack":
             self.assertEqual(self.folded(trace / view / "folded"), expected, view)
         self.assertEqual(self.folded(trace / "span=oncpu/by=function/folded"), {"a": 30, "b": 40, "c": 50, NOT_SAMPLED: 80})
@@ -95,18 +95,20 @@ class Carrying(SampledCase):
         self.assertEqual(self.parts(trace, "span=state/pid=2/stack=user"), [(100, 150, "b"), (150, 200, NOT_SAMPLED)])
 
     def test_a_task_that_spins_needs_no_event_but_its_samples(self):
-        trace = self.trace([*self.sample(40, "a"), *self.sample(80, "b")], covers(S, S + 100, "follows families 2", "first 2 0 R on_cpu"),
-                           unused=[k.SWITCH])
+        trace = self.trace([*self.sample(40, "a"), *self.sample(80, "b")],
+                           covers(S, S + 100, "follows families 2", "first 2 0 R on_cpu"), unused=[k.SWITCH])
         self.assertEqual(self.parts(trace), [(0, 40, "a"), (40, 80, "b"), (80, 100, NOT_SAMPLED)])
         self.assertEqual(self.parts(trace, "span=state/stack=user/ended=no"), [(0, 100, "b")])
 
     def test_the_counter_that_is_nearest_to_time_is_used(self):
         def carrier(*names):
-            samples = [event for at, name in enumerate(names) for event in self.sample(90 + at, name, kind=sample_type(name))]
+            samples = [event for at, name in enumerate(names)
+                       for event in self.sample(90 + at, name, kind=sample_type(name))]
             return {frames for _, _, frames in self.parts(self.trace(self.run_of(0, 100, *samples)))} - {NOT_SAMPLED}
 
         self.assertEqual(carrier("page-faults", "cycles", "cpu-clock", "instructions"), {"cpu-clock"})
-        self.assertEqual(carrier("instructions", "cpu_core_cycles", "cpu_atom_cycles"), {"cpu_core_cycles", "cpu_atom_cycles"})
+        self.assertEqual(carrier("instructions", "cpu_core_cycles", "cpu_atom_cycles"),
+                         {"cpu_core_cycles", "cpu_atom_cycles"})
         self.assertEqual(carrier("cache-misses", "stalled-cycles-frontend"), set())
 
 
@@ -145,7 +147,8 @@ class NotCarrying(SampledCase):
             800 * US, 2500 * US, *self.sample(1200 * US, "a"), *self.sample(2100 * US, "b"))])
         rows = records(trace / "span=oncpu/stack=user/every=1ms/by=function/summary.jsonl")
         self.assertEqual({(float(row["time"]), row["keys"]["function"]): row["sum"] // US for row in rows}, {
-            (1, NOT_SAMPLED): 600, (1.001, "a"): 200, (1.001, NOT_SAMPLED): 800, (1.002, "b"): 100, (1.002, NOT_SAMPLED): 400})
+            (1, NOT_SAMPLED): 600, (1.001, "a"): 200, (1.001, NOT_SAMPLED): 800, (1.002, "b"): 100,
+            (1.002, NOT_SAMPLED): 400})
         self.assertEqual(self.parts(trace, "span=oncpu/stack=user/since=1.001/until=1.002"),
                          [(1000 * US, 1200 * US, "a"), (1200 * US, 2000 * US, NOT_SAMPLED)])
 
@@ -203,7 +206,8 @@ class DeepStacks(SampledCase):
             trace = self.trace([beginning, kernel_stack(beginning, [address(0)]),
                                 self.programs.user_stack(beginning, frames, truncated=True), end], symbols=["schedule"])
             for view in "", "/last=1", "/top=1":
-                self.assertEqual(self.spans(trace, f"span={kind}/stack=kernel,user{view}", "stack")[0], [(names,)], kind + view)
+                self.assertEqual(self.spans(trace, f"span={kind}/stack=kernel,user{view}", "stack")[0], [(names,)],
+                                 kind + view)
             trace = self.trace([beginning, kernel_stack(beginning, [address(0)]),
                                 self.programs.user_stack(beginning, frames, truncated=True)], symbols=["schedule"],
                                unused=[end.type] if end.type is not beginning.type else [])

@@ -23,6 +23,8 @@ enum header_offset {
 /* If a frame has this, it comes first, and has a tgid for each task. */
 #define PART_TGIDS 64
 #define TGID_SIZE 4
+/* A task and its tgid, as they are in the records that follow. */
+#define PART_TASK 65
 
 static const struct abi little = { .big_endian = false };
 
@@ -61,8 +63,36 @@ static void add_part(struct buf *out, uint32_t kind, uint64_t time, const void *
 	buf_add(out, data, data ? len : 0);
 }
 
+static bool is_pid_listed_twice(const struct block *block, const struct task *task)
+{
+	for (uint32_t i = 0; i < block->task_count; i++)
+		if (block->tasks[i].pid == task->pid && &block->tasks[i] != task)
+			return true;
+	return false;
+}
+
+/*
+ * Samples have the names of their own times, even with no task events to make a history of. Each is
+ * a slice of its own.
+ */
+static void restate_task(const struct block *block, uint32_t index, const struct task **last,
+			 struct buf *out)
+{
+	const struct task *task = item_task((struct item){ block, &block->entries[index] });
+	uint8_t part[TASK_SIZE + TGID_SIZE];
+
+	if (task != *last && is_pid_listed_twice(block, task)) {
+		store_u32(little, part, task->pid);
+		memcpy(part + 4, task->name, TASK_NAME_SIZE);
+		store_u32(little, part + TASK_SIZE, task->tgid);
+		add_part(out, PART_TASK, 0, part, sizeof(part));
+	}
+	*last = task;
+}
+
 static void add_content(const struct block *block, struct buf *out)
 {
+	const struct task *last_task = NULL;
 	const struct block_slice *slice = block->slices;
 	uint8_t word[sizeof(uint64_t)];
 
@@ -85,6 +115,8 @@ static void add_content(const struct block *block, struct buf *out)
 			store_u64(little, word, gap->lost);
 			add_part(out, 1 + gap->cause, block->entries[i++].time, word, sizeof(word));
 		} else {
+			if (block->origin.kind == STREAM_PERF)
+				restate_task(block, i, &last_task, out);
 			add_part(out, PART_RECORDS, slice->time, block->data + slice->offset,
 				 slice->len);
 			i += slice++->entry_count;
@@ -159,6 +191,16 @@ struct trace_clock frame_clock(const uint8_t bytes[FRAME_HEADER_SIZE])
 	return trace_clock_parse(name);
 }
 
+/* @tgid may be NULL. */
+static void read_task(const uint8_t *at, const uint8_t *tgid, struct builder *builder)
+{
+	struct task task = { .pid = (int32_t)load_u32(little, at) };
+
+	memcpy(task.name, at + 4, TASK_NAME_SIZE);
+	task.tgid = tgid ? MAX((int32_t)load_u32(little, tgid), 0) : 0;
+	builder_name_task(builder, &task);
+}
+
 /* Returns where the other parts start, or NULL. */
 static const uint8_t *read_tasks(const uint8_t *at, const uint8_t *end, struct builder *builder)
 {
@@ -176,13 +218,8 @@ static const uint8_t *read_tasks(const uint8_t *at, const uint8_t *end, struct b
 			return NULL;
 		parts = tgids + count * TGID_SIZE;
 	}
-	for (size_t i = 0; i < count; i++, at += TASK_SIZE) {
-		struct task task = { .pid = (int32_t)load_u32(little, at) };
-
-		memcpy(task.name, at + 4, TASK_NAME_SIZE);
-		task.tgid = tgids ? MAX((int32_t)load_u32(little, tgids + i * TGID_SIZE), 0) : 0;
-		builder_name_task(builder, &task);
-	}
+	for (size_t i = 0; i < count; i++, at += TASK_SIZE)
+		read_task(at, tgids ? tgids + i * TGID_SIZE : NULL, builder);
 	return parts;
 }
 
@@ -198,16 +235,19 @@ bool frame_read_content(struct bytes content, struct builder *builder)
 		struct slice part = { load_u64(little, at + 8), at + PART_HEADER_SIZE,
 				      load_u32(little, at + 4) };
 
-		if (part.len > (size_t)(end - part.data) || kind > LOSS_CAUSE_COUNT ||
-		    (kind != PART_RECORDS && part.len != sizeof(uint64_t)))
+		if (part.len > (size_t)(end - part.data))
 			return false;
 		if (kind == PART_RECORDS)
 			builder_add_slice(builder, part);
-		else
+		else if (kind == PART_TASK && part.len == TASK_SIZE + TGID_SIZE)
+			read_task(part.data, part.data + TASK_SIZE, builder);
+		else if (kind <= LOSS_CAUSE_COUNT && part.len == sizeof(uint64_t))
 			builder_add_gap(builder,
 					(struct gap){ .lost = load_u64(little, part.data),
 						      .cause = kind - 1 },
 					part.time);
+		else
+			return false;
 		at = part.data + part.len;
 	}
 	return true;
