@@ -16,6 +16,7 @@
 
 /* The record bytes of a usual block. It ends with a sub-buffer, and a backlog's are larger. */
 #define BLOCK_TARGET_SIZE (64 * KIB)
+#define BLOCK_MAX_SIZE (16 * MIB)
 
 enum loss_cause {
 	LOSS_OVERRUN,

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 
-#define MAX_DATA_SIZE (16 * MIB)
 #define MAX_TASKS UINT16_MAX
 #define ID_CACHE_SIZE 256
 #define TASK_HASH_SIZE 64
@@ -252,7 +251,7 @@ static enum walk_result add_events(struct builder *builder, struct slice *rest)
 	struct block_slice kept = { slice.time, offset, 0, builder->entries.count, 0 };
 	enum walk_result result;
 
-	if (offset + slice.len > MAX_DATA_SIZE)
+	if (offset + slice.len > BLOCK_MAX_SIZE)
 		return WALK_DAMAGED;
 	if (!array_reserve(&builder->entries, slice.len / RECORD_MIN_SIZE + 1) ||
 	    !array_reserve(&builder->slices, 1)) {

@@ -10,6 +10,7 @@ lib_sources += files(
   'packer.c',
   'pool.c',
   'position.c',
+  'rewrite.c',
   'stack.c',
   'subbuf.c',
   'wall.c',

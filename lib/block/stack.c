@@ -1,25 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "block/stack.h"
 
-/*
- * 0 for a task, 1 for a softirq, 2 for an irq and 3 for an NMI: a larger one can interrupt a
- * smaller. A uprobe's records have every flag set, and are a task's.
- */
-static unsigned int context_of(const struct record *record)
-{
-	uint8_t flags = *record_flags(record);
-
-	if (likely(!(flags & (FLAG_NMI | FLAG_HARDIRQ | FLAG_SOFTIRQ))) || flags == UINT8_MAX)
-		return 0;
-	return flags & FLAG_NMI ? 3 : flags & FLAG_HARDIRQ ? 2 : 1;
-}
-
 /* Leaves @next where the search ended, which is past a block's end if nothing more is known. */
 static inline __attribute__((always_inline)) struct stacks
 search(const struct batch *batch, struct item event, struct item *next)
 {
 	struct record record = item_record(event);
-	unsigned int context = context_of(&record);
+	unsigned int context = record_context(&record);
 	struct stacks stacks = { 0 };
 
 	*next = event;
@@ -28,9 +15,10 @@ search(const struct batch *batch, struct item event, struct item *next)
 	for (int left = STACK_MAX_DISTANCE;
 	     left && !stacks.user.block && next_in_stream(batch, next); left--) {
 		record = item_record(*next);
-		if (unlikely(context_of(&record) > context))
+		if (unlikely(record_context(&record) > context))
 			continue;
-		if (likely(!record.type || !record.type->stack) || context_of(&record) < context ||
+		if (likely(!record.type || !record.type->stack) ||
+		    record_context(&record) < context ||
 		    item_task(*next)->pid != item_task(event)->pid)
 			break;
 		if (record.type->stack == STACK_USER)
@@ -67,14 +55,14 @@ bool ends_all_stacks(struct item item)
 	if (entry_is_gap(item.entry))
 		return true;
 	record = item_record(item);
-	return !context_of(&record) && !(record.type && record.type->stack);
+	return !record_context(&record) && !(record.type && record.type->stack);
 }
 
 void late_stacks_expect(struct late_stacks *late, struct item event, unsigned int kinds)
 {
 	struct record record = item_record(event);
 
-	late->kinds[context_of(&record)] = kinds;
+	late->kinds[record_context(&record)] = kinds;
 }
 
 bool late_stacks_expects_any(const struct late_stacks *late)
@@ -95,7 +83,7 @@ unsigned int late_stacks_count(struct late_stacks *late, const struct block *blo
 			break;
 		}
 		record = block_record(block, &block->entries[i]);
-		context = context_of(&record);
+		context = record_context(&record);
 		kind = record.type ? record.type->stack : 0;
 		count += !!(late->kinds[context] & kind);
 		late->kinds[context] &= kind == STACK_KERNEL ? STACK_USER : 0;

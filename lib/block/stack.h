@@ -60,6 +60,19 @@ bool ends_all_stacks(struct item item);
 #define CONTEXT_COUNT 4
 
 /*
+ * 0 for a task, 1 for a softirq, 2 for an irq and 3 for an NMI: a larger one can interrupt a
+ * smaller. A uprobe's records have every flag set, and are a task's.
+ */
+static inline unsigned int record_context(const struct record *record)
+{
+	uint8_t flags = *record_flags(record);
+
+	if (likely(!(flags & (FLAG_NMI | FLAG_HARDIRQ | FLAG_SOFTIRQ))) || flags == UINT8_MAX)
+		return 0;
+	return flags & FLAG_NMI ? 3 : flags & FLAG_HARDIRQ ? 2 : 1;
+}
+
+/*
  * The events of one CPU that were passed on before their stacks could arrive. All zeroes is none.
  */
 struct late_stacks {

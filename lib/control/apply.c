@@ -11,12 +11,23 @@
 #include "control/sampling.h"
 #include "control/tasks.h"
 #include "control/tracer.h"
+#include "control/user_stacks.h"
 #include "control/workers.h"
 #include "source/live/live.h"
 
+/* Whole stacks need a clock that perf has too, but that is no reason to empty a running ring. */
+static const char *wanted_clock(const struct trace *trace, const struct setup *setup)
+{
+	if (setup->clock || trace->has_begun || !(setup->stacks & STACK_USER))
+		return setup->clock;
+	return SAMPLING_CLOCK;
+}
+
 static bool clock_differs(const struct trace *trace, const struct setup *setup)
 {
-	return setup->clock && strcmp(setup->clock, trace->clock) != 0;
+	const char *clock = wanted_clock(trace, setup);
+
+	return clock && strcmp(clock, trace->clock) != 0;
 }
 
 static int set_clock(struct trace *trace, const char *clock, struct error *error)
@@ -65,7 +76,7 @@ static int change_drained(struct trace *trace, const struct setup *setup, struct
 	if (size_differs(trace, setup))
 		err = set_size(trace, setup->buffer_size, error);
 	if (!err && clock_differs(trace, setup))
-		err = set_clock(trace, setup->clock, error);
+		err = set_clock(trace, wanted_clock(trace, setup), error);
 	if (!err && tracer_differs(trace, setup))
 		err = tracer_apply(trace, setup, error);
 	if (!err)
@@ -141,6 +152,14 @@ static int set_filters(struct trace *trace, const struct setup *setup, struct er
 	return 0;
 }
 
+static int start_perf(struct trace *trace, const struct setup *setup, struct instance *reading,
+		      struct error *error)
+{
+	int err = user_stacks_start(trace, setup, reading, error);
+
+	return err ?: sampling_start(trace, setup, reading, error);
+}
+
 int trace_apply(struct trace *trace, const struct setup *setup, struct instance *reading,
 		struct error *error)
 {
@@ -152,8 +171,14 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	if (err)
 		return err;
 	sampling_stop_if_other(trace, setup, reading);
+	if (reading && (tasks_differ(trace, setup) || clock_differs(trace, setup)))
+		user_stacks_stop(trace, reading);
 	events_choose_unseen(trace, setup);
 	err = probes_add(trace, setup, error);
+	if (err)
+		return err;
+	err = user_stacks_choose(trace, setup, wanted_clock(trace, setup) ?: trace->clock, reading,
+				 error);
 	if (err)
 		return err;
 	err = set_tasks(trace, setup, error);
@@ -173,7 +198,7 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	err = change_drained(trace, setup, reading, error);
 	if (err || !trace->has_begun)
 		return err;
-	return sampling_start(trace, setup, reading, error);
+	return start_perf(trace, setup, reading, error);
 }
 
 /* Even if the guard dies with us, the kernel closes free_buffer, and that stops the writing. */
@@ -210,7 +235,7 @@ int trace_begin(struct trace *trace, const struct setup *setup, struct instance 
 	err = readers_find(trace, setup, error) ?: set_filters(trace, setup, error);
 	if (err)
 		return err;
-	err = reading ? sampling_start(trace, setup, reading, error) : 0;
+	err = reading ? start_perf(trace, setup, reading, error) : 0;
 	if (err)
 		return err;
 	if (trace->tracer.len)

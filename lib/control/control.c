@@ -11,6 +11,7 @@
 #include "control/leftovers.h"
 #include "control/sampling.h"
 #include "control/tasks.h"
+#include "control/user_stacks.h"
 #include "control/workers.h"
 #include "source/live/live.h"
 #include "source/live/samples.h"
@@ -395,8 +396,10 @@ void control_destroy(struct control *control)
 		return;
 	if (control->has_thread)
 		stop_thread(control);
-	if (control->template.source)
+	if (control->template.source) {
 		live_stop_sampling(control->template.source->root);
+		live_stop_whole_stacks(control->template.source->root);
+	}
 	proc_reader_stop(control->proc_reader);
 	trace_close(&control->root);
 	guard_stop(&control->guard);
@@ -461,6 +464,7 @@ void control_attach(struct control *control, struct source *source, bool may_sta
 	source->root->scope = control->root.entry ? &control->root.scope : NULL;
 	/* A recorder opens its streams before the trace begins. A failure comes up again then. */
 	sampling_prepare(&control->root_setup, source->root, NULL);
+	user_stacks_prepare(&control->root_setup, source->root, NULL);
 }
 
 static int reserve_root_rings(struct control *control, uint64_t ring_size, struct error *error)

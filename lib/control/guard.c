@@ -11,7 +11,7 @@
 #include "control/lease.h"
 #include "control/leftovers.h"
 
-/* The kernel closes a dead process's files in no set order, so its rings may still be open. */
+/* The kernel closes a dead process's files in no set order, so rings and probes may be in use. */
 #define MAX_TRIES 20
 #define RETRY_DELAY_US 100000
 
@@ -26,7 +26,9 @@ static void undo_all(struct journal *journal)
 		for (struct journal_entry *entry = journal->entries;
 		     entry < journal->entries + JOURNAL_SIZE; entry++) {
 			if (entry->ownership &&
-			    !leftovers_undo(journal, entry, entry->ownership == INSTANCE_PRIVATE))
+			    (!leftovers_undo(journal, entry,
+					     entry->ownership == INSTANCE_PRIVATE) ||
+			     has_probe_groups(entry->group_prefix)))
 				is_done = false;
 			else
 				entry->ownership = INSTANCE_NONE;

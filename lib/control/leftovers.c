@@ -34,6 +34,17 @@ void remove_probe_groups(const char *prefix)
 	tracefs_list_free(systems);
 }
 
+bool has_probe_groups(const char *prefix)
+{
+	char **systems = tracefs_event_systems(NULL);
+	bool has_any = false;
+
+	for (size_t i = 0; systems && systems[i]; i++)
+		has_any |= is_own_group(systems[i]) && skip_prefix(systems[i], prefix);
+	tracefs_list_free(systems);
+	return has_any;
+}
+
 /* @lines are as in set_event, and are cut up. */
 static void write_to_each(struct tracefs_instance *instance, char *lines, const char *file,
 			  const char *text)

@@ -15,6 +15,7 @@ void remove_tracer(struct tracefs_instance *instance);
 
 /* Removes the probes of each group that starts with @prefix, unless they are enabled. */
 void remove_probe_groups(const char *prefix);
+bool has_probe_groups(const char *prefix);
 
 /*
  * Removes the entry's probes and, with @may_remove, its instance if we made that. An instance that

@@ -18,9 +18,11 @@ lib_sources += files(
   'readers.c',
   'sampling.c',
   'setup.c',
+  'stack_counters.c',
   'tasks.c',
   'trace.c',
   'tracer.c',
+  'user_stacks.c',
   'workers.c',
 )
 

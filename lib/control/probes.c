@@ -175,6 +175,26 @@ static int create_uprobe(const struct setup *setup, const struct probe *probe,
 		      probe, defined, error);
 }
 
+/* A uprobe serves either rings or perf, and never both. */
+static int prepare_for_perf(const struct setup *setup, const struct probe *probe,
+			    struct defined_probe *defined, struct error *error)
+{
+	struct defined_probe twin = *defined;
+	struct probe bare = *probe;
+	int err;
+
+	defined->wants_whole_stacks = setup->stacks & STACK_USER &&
+				      !(probe->is_return && setup->returns_spare_user_stacks);
+	if (!defined->wants_whole_stacks || !probe->file || *defined->twin_group)
+		return 0;
+	snprintf(twin.group, sizeof(twin.group), "%.*s0_", GROUP_NAME_SIZE - 3, defined->group);
+	bare.arguments = "";
+	err = create_uprobe(setup, &bare, &twin, error);
+	if (!err)
+		memcpy(defined->twin_group, twin.group, sizeof(twin.group));
+	return err;
+}
+
 static int add(const struct definer *definer, const struct probe *probe, struct error *error)
 {
 	struct trace *trace = definer->trace;
@@ -189,7 +209,7 @@ static int add(const struct definer *definer, const struct probe *probe, struct 
 	array_for_each(known, &trace->probes) {
 		if (!strcmp(known->definition, definition.data)) {
 			known->is_wanted = true;
-			return 0;
+			return prepare_for_perf(definer->setup, probe, known, error);
 		}
 	}
 	snprintf(defined.group, sizeof(defined.group), "%s%u_", trace->entry->group_prefix,
@@ -197,6 +217,8 @@ static int add(const struct definer *definer, const struct probe *probe, struct 
 	memcpy(defined.name, probe->name, sizeof(defined.name));
 	err = probe->file ? create_uprobe(definer->setup, probe, &defined, error) :
 			    create_kprobe(definer, probe, &defined, error);
+	if (!err)
+		err = prepare_for_perf(definer->setup, probe, &defined, error);
 	if (err) {
 		remove_probe_groups(defined.group);
 		return err;

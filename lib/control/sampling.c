@@ -5,11 +5,6 @@
 #include "control/tasks.h"
 #include "source/live/samples.h"
 
-struct listing {
-	struct trace *trace;
-	const struct setup *setup;
-};
-
 static int check(const struct setup *setup, struct error *error)
 {
 	struct counter counter = { setup->sampling.counter->name,
@@ -51,7 +46,7 @@ void sampling_stop_if_other(struct trace *trace, const struct setup *setup,
 /* The kernel adds each new child to its list, so that is complete at every moment. */
 static int list_tasks(void *context, struct pid_list *threads)
 {
-	const struct listing *listing = context;
+	const struct task_listing *listing = context;
 	const struct setup *setup = listing->setup;
 
 	if (listing->trace->family_file) {
@@ -70,10 +65,21 @@ static int list_tasks(void *context, struct pid_list *threads)
 	return 0;
 }
 
+struct sampled_tasks sampling_choose_tasks(struct task_listing *listing)
+{
+	const struct setup *setup = listing->setup;
+
+	if (!setup_names_tasks(setup))
+		return (struct sampled_tasks){ .left_out = &listing->trace->readers };
+	return (struct sampled_tasks){ list_tasks, listing,
+				       .has_descendants =
+					       setup->followed.count || setup->processes.count };
+}
+
 static int start(struct trace *trace, const struct setup *setup, struct instance *reading,
 		 struct error *error)
 {
-	struct listing listing = { trace, setup };
+	struct task_listing listing = { trace, setup };
 	struct samples_request request = { setup->sampling, setup->stacks, setup->cpus,
 					   setup->sample_ring_size,
 					   .proc_reader = trace->proc_reader };
@@ -81,12 +87,7 @@ static int start(struct trace *trace, const struct setup *setup, struct instance
 
 	if (err)
 		return err;
-	if (setup_names_tasks(setup))
-		request.tasks = (struct sampled_tasks){ list_tasks, &listing,
-							.has_descendants = setup->followed.count ||
-									   setup->processes.count };
-	else
-		request.tasks.left_out = &trace->readers;
+	request.tasks = sampling_choose_tasks(&listing);
 	err = live_start_sampling(reading, &request, error);
 	if (err)
 		return err;

@@ -17,3 +17,11 @@ void sampling_stop_if_other(struct trace *trace, const struct setup *setup,
 /* Samples the tasks that the trace records, unless it does already. Its readers have been found. */
 int sampling_start(struct trace *trace, const struct setup *setup, struct instance *reading,
 		   struct error *error);
+
+struct task_listing {
+	struct trace *trace;
+	const struct setup *setup;
+};
+
+/* The tasks that a trace records, for a sampler. @listing must last until that has been made. */
+struct sampled_tasks sampling_choose_tasks(struct task_listing *listing);

@@ -18,8 +18,9 @@
 struct wanted_event {
 	const char *system;
 	const char *name;
-	const char *filter; /* in the kernel's syntax, or NULL */
-	bool has_stack;	    /* the kernel's, where not every event has */
+	const char *filter;	/* in the kernel's syntax, or NULL */
+	bool has_stack;		/* the kernel's, where not every event has */
+	bool spares_user_stack; /* no answer shows it, so it need not be whole */
 };
 
 struct probe {
@@ -50,7 +51,8 @@ struct setup {
 	uint64_t sample_ring_size; /* or 0, for one that suits the rate */
 	bool may_lack_samples;	   /* no word asked for them, so a refusal is only logged */
 
-	unsigned int stacks; /* of every event: a mask of enum stack_kind */
+	unsigned int stacks;		/* of every event: a mask of enum stack_kind */
+	bool returns_spare_user_stacks; /* as a wanted_event may */
 	uint64_t buffer_size;
 	const char *clock;
 	const struct cpu_set *cpus; /* NULL for all */

@@ -116,6 +116,8 @@ bool trace_close(struct trace *trace)
 {
 	if (!trace->entry)
 		return true;
+	/* The kernel keeps a probe that perf has open. */
+	stack_counters_deinit(&trace->stack_counters);
 	if (trace->copies_markers)
 		marker_copies_stop(trace->instance);
 	if (trace->free_buffer >= 0)

@@ -11,6 +11,7 @@
 #include "control/guard.h"
 #include "control/lease.h"
 #include "control/setup.h"
+#include "control/stack_counters.h"
 #include "source/source.h"
 
 #define EVENT_PID_FILE "set_event_pid"
@@ -21,7 +22,10 @@ struct defined_probe {
 	char *definition; /* its kind, place and arguments */
 	char group[GROUP_NAME_SIZE];
 	char name[PROBE_NAME_SIZE];
+	/* Of a uprobe at the same place, for perf to sample; or empty. It starts with @group. */
+	char twin_group[GROUP_NAME_SIZE];
 	bool is_wanted;
+	bool wants_whole_stacks;
 };
 
 struct trace {
@@ -46,6 +50,8 @@ struct trace {
 	char clock[sizeof(((struct trace_clock *)0)->name)];
 	struct sampling sampling;
 	unsigned int sampled_stacks;
+	struct stack_counters stack_counters;
+	bool samples_hits; /* by those */
 	bool has_tasks;
 	bool owes_reset; /* tracing was off for a while, so readers must be told of a gap */
 	bool has_begun;

@@ -127,7 +127,18 @@ static bool enters_new_call(struct source *source, const char *name)
 struct demand {
 	bool is_wanted;
 	bool wants_stack; /* it begins a span whose question has stack=kernel */
+	bool shows_user_stack;
 };
+
+/* A switch has the stacks of the scheduler's spans, whichever event begins them. */
+static bool shows_stacks(const struct event_spec *spec, const char *name)
+{
+	const struct span_choice *span = spec->query->span;
+
+	if (span && span_reach(span) == REACHES_NEIGHBOURS)
+		return !strcmp(name, "sched_switch");
+	return !span || spec->begins_span;
+}
 
 /* Finds what the specs ask of an event, and marks those that match it. */
 static struct demand match_specs(struct event_specs *specs, const char *system, const char *name)
@@ -143,6 +154,7 @@ static struct demand match_specs(struct event_specs *specs, const char *system, 
 		demand.is_wanted |=
 			spec->query->span || query_shows_event(spec->query, system, name);
 		demand.wants_stack |= spec->begins_span && spec->query->stacks & STACK_KERNEL;
+		demand.shows_user_stack |= shows_stacks(spec, name);
 	}
 	return demand;
 }
@@ -163,6 +175,7 @@ static int add_if_wanted(void *context, const char *system, const char *name)
 	if (!event)
 		return -ENOMEM;
 	event->has_stack = demand.wants_stack;
+	event->spares_user_stack = !demand.shows_user_stack;
 	return 0;
 }
 

@@ -30,8 +30,11 @@ void plan_stacks(struct planner *planner)
 	struct setup *setup = planner->setup;
 	size_t beginnings = 0;
 
-	array_for_each(question, &planner->questions)
+	setup->returns_spare_user_stacks = true;
+	array_for_each(question, &planner->questions) {
 		setup->stacks |= question->query->stacks;
+		setup->returns_spare_user_stacks &= query_has_span(question->query, SPAN_FUNCTION);
+	}
 	array_for_each(event, &setup->events)
 		beginnings += event->has_stack;
 	if (beginnings && beginnings <= MAX_STACK_TRIGGERS && beginnings < setup->events.count &&

@@ -161,6 +161,9 @@ struct splicer cpu_splicer(struct cpu_buffer *cpu, struct builder *builder, bloc
 				 .context = context,
 				 .builder = builder,
 				 .fed = &cpu->fed,
+				 .whole_stacks = cpu->group->whole_stacks,
+				 .layout = &cpu->ring->layout,
+				 .stack_cursor = cpu->stack_cursor,
 				 .account = cpu->ledger.logged,
 				 .flushed = cpu->ledger.logged,
 				 .latest = latest_time(cpu) };
@@ -178,6 +181,8 @@ static int flush(struct cpu_buffer *cpu, const struct consumer *consumer)
 	splicer = cpu_splicer(cpu, cpu->unlogged->builder, append, &appender);
 	err = drain_splice(cpu->unlogged, &splicer);
 	cpu->ledger.logged = splicer.flushed;
+	cpu->stack_cursor = splicer.stack_cursor;
+	cpu->stack_cursor.consumed = cpu->last;
 	if (!err)
 		drop_unlogged(cpu);
 	return err;
@@ -188,11 +193,14 @@ int cpu_observe(struct cpu_buffer *cpu, const struct consumer *consumer)
 	struct instance_settings settings = settings_get(&cpu->group->tracker);
 	struct ledger *ledger = &cpu->ledger;
 	struct ring_stats stats = ledger->seen;
+	uint64_t start = monotonic_now();
 	bool was_open = ledger->is_open;
 	int err = flush(cpu, consumer) ?: ring_sample(cpu->ring, &stats);
 
 	if (err)
 		return err;
+	/* The kernel rounds its clock down to a microsecond. */
+	cpu->stack_cursor.monotonic_offset = start - (stats.now + USEC);
 	cpu->owes_reset = ledger_observe(ledger, stats, settings.changes > cpu->settings.changes,
 					 monotonic_now());
 	if (!was_open) {
@@ -331,11 +339,14 @@ void cpu_detach(struct cpu_buffer *cpu)
 static int start_drain(struct cpu_buffer *cpu)
 {
 	struct builder *builder = builder_pool_take(cpu->group->builders, &cpu->origin);
+	size_t size = store_block_size(cpu->log.store);
 
 	if (!builder)
 		return -ENOMEM;
-	cpu->unlogged = drain_create(cpu->ring, &cpu->ledger, builder, cpu->origin.clock,
-				     store_block_size(cpu->log.store));
+	/* Whole stacks can make a block forty times as large. */
+	if (cpu->group->whole_stacks)
+		size = MIN(size, BLOCK_TARGET_SIZE);
+	cpu->unlogged = drain_create(cpu->ring, &cpu->ledger, builder, cpu->origin.clock, size);
 	if (cpu->unlogged)
 		return 0;
 	builder_pool_return(cpu->group->builders, builder);

@@ -30,6 +30,7 @@ struct cpu_group {
 	bool may_map;
 	struct settings_tracker tracker;
 	struct misses misses;
+	_Atomic(struct whole_stacks *) whole_stacks; /* NULL until stack=user is first asked for */
 	_Atomic uint64_t backlog_at; /* when a drain last stopped short of the writer */
 };
 
@@ -58,6 +59,7 @@ struct cpu_buffer {
 	struct block_origin origin;
 	struct position last; /* of the newest entry logged */
 	struct fed_cpu fed;
+	struct stack_cursor stack_cursor;
 
 	/* What the ledger has taken in, and the log has yet to, for want of memory. */
 	bool owes_reset;

@@ -21,6 +21,7 @@ void live_instance_unref(struct instance *base)
 	if (--instance->refs)
 		return;
 	samples_destroy(instance->samples);
+	whole_stacks_destroy(instance->group.whole_stacks);
 	objects_unref(base->objects);
 	wall_watch_end(&instance->wall_watch);
 	wall_clock_deinit(&base->wall);

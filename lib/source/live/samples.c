@@ -61,3 +61,47 @@ void live_stop_sampling(struct instance *base)
 	if (samples)
 		samples_stop(samples);
 }
+
+int live_expect_whole_stacks(struct instance *base, struct error *error)
+{
+	struct live_instance *instance = live_instance_of(base);
+	struct catalog *catalog = base->source->catalog;
+	const struct event_type *type;
+	uint16_t id;
+
+	if (instance->group.whole_stacks)
+		return 0;
+	if (!own_type_find(catalog, "ftrace", "user_stack", &id)) {
+		int err = user_stack_add_type(catalog, "ftrace", id, error);
+
+		if (err)
+			return err;
+	}
+	type = catalog_find(catalog, id, UINT32_MAX);
+	type_set_add(&instance->met_types, type);
+	type_set_add(&instance->group.builders->formats->met_types, type);
+	if (!base->objects)
+		base->objects = objects_create();
+	if (base->objects)
+		instance->group.whole_stacks =
+			whole_stacks_create(base, type, instance->sampler_thread);
+	return instance->group.whole_stacks ? 0 : fail_no_memory(error);
+}
+
+int live_start_whole_stacks(struct instance *base, const struct whole_stacks_request *request,
+			    struct error *error)
+{
+	struct cpu_group *group = &live_instance_of(base)->group;
+	struct instance_settings settings = settings_read(&group->tracker);
+
+	return whole_stacks_start(group->whole_stacks, request, settings.clock,
+				  settings.clock_epoch, error);
+}
+
+void live_stop_whole_stacks(struct instance *base)
+{
+	struct whole_stacks *stacks = live_instance_of(base)->group.whole_stacks;
+
+	if (stacks)
+		whole_stacks_stop(stacks);
+}

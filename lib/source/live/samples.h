@@ -3,6 +3,7 @@
 #pragma once
 
 #include "source/sampling/samples.h"
+#include "source/sampling/whole_stacks.h"
 
 /*
  * From now on, a reader that opens @instance gets a stream of samples for each CPU, and finds the
@@ -16,3 +17,12 @@ int live_start_sampling(struct instance *instance, const struct samples_request 
 			struct error *error);
 /* It need not have started. */
 void live_stop_sampling(struct instance *instance);
+
+/* From now on, the user stacks in the rings of @instance are replaced by whole or truncated ones.
+ */
+int live_expect_whole_stacks(struct instance *instance, struct error *error);
+
+/* As for samples, after live_expect_whole_stacks(). */
+int live_start_whole_stacks(struct instance *instance, const struct whole_stacks_request *request,
+			    struct error *error);
+void live_stop_whole_stacks(struct instance *instance);

@@ -102,6 +102,12 @@ int splice_flush(struct splicer *splicer, bool is_numbered)
 				  splicer->origin.clock_epoch, splicer->fed, &block);
 
 	splice_start(splicer, splicer->pages);
+	if (block && splicer->whole_stacks) {
+		err = whole_stacks_fill_in(splicer->whole_stacks, &block, splicer->layout,
+					   &splicer->stack_cursor);
+		if (err)
+			block_unref(take_ptr(block));
+	}
 	if (block) {
 		block->is_numbered = is_numbered;
 		block->base_seq = is_numbered ? ledger_seq(splicer->ledger, &splicer->flushed) :

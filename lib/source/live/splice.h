@@ -7,6 +7,7 @@
 
 #include "source/live/builder_pool.h"
 #include "source/live/ledger.h"
+#include "source/sampling/whole_stacks.h"
 
 /* Takes the reference to @block, even on failure. */
 typedef int block_sink(void *context, struct block *block);
@@ -24,6 +25,10 @@ struct splicer {
 	struct pages *pages;	 /* where the records are */
 
 	struct fed_cpu *fed; /* borrowed too */
+
+	struct whole_stacks *whole_stacks; /* or NULL */
+	const struct subbuf_layout *layout;
+	struct stack_cursor stack_cursor;
 
 	struct account account;
 	struct account flushed;	   /* what the block that is being built follows */

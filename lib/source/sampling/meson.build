@@ -3,10 +3,12 @@ lib_sources += files(
   'attach.c',
   'channels.c',
   'counters.c',
+  'hits.c',
   'perf_ring.c',
   'processes.c',
   'sampler.c',
   'samples.c',
   'streams.c',
   'thread.c',
+  'whole_stacks.c',
 )

@@ -258,3 +258,14 @@ bool processes_describe(struct processes *processes, struct perf_event_header he
 	sample->user_stack = &stacks->user;
 	return true;
 }
+
+/* A task that is not sampled has no side-band, so what /proc says of it would go stale. */
+void sampler_unwind_past(struct sampler *sampler, const struct task *task, uint64_t time,
+			 const uint64_t *addresses, size_t count, struct user_stack *ret)
+{
+	struct processes *processes = sampler->processes;
+
+	if (sampler->is_of_machine)
+		learn_mappings(processes, task->tgid, task->pid);
+	unwind_past_chain(processes->stacks.unwinder, task->tgid, time, addresses, count, ret);
+}

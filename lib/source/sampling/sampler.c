@@ -52,6 +52,9 @@ static void release_samples(struct lane *lane, uint64_t now)
 	if (!lane->may_have_lost || perf_ring_written(&lane->ring) != lane->ring.tail)
 		return;
 	lost = perf_ring_count_lost(&lane->ring);
+	/* The count may be of losses after those records, which have to be told in their place. */
+	if (perf_ring_written(&lane->ring) != lane->ring.tail)
+		return;
 	lane->may_have_lost = false;
 	tell_lost(lane, lost, now);
 }
@@ -244,6 +247,35 @@ void sampler_drain(struct sampler *sampler)
 {
 	guard(&sampler->lock);
 	sampler_drain_locked(sampler);
+}
+
+/* A loss after the last sample that was read is told by the next record, however late that is. */
+static void take_late_loss(struct sampler *sampler, struct lane *lane)
+{
+	look(lane);
+	if (lane->ring.tail == lane->ring.head)
+		return;
+	lane->next = perf_ring_peek(&lane->ring, lane->ring.tail);
+	if (lane->next.header.type != PERF_RECORD_LOST)
+		return;
+	take_record(sampler, lane);
+	lane->ring.tail += lane->next.header.size;
+}
+
+uint64_t sampler_hold(struct sampler *sampler)
+{
+	pthread_mutex_lock(&sampler->lock);
+	sampler_drain_locked(sampler);
+	array_for_each(channel, &sampler->channels)
+		array_for_each(lane, &channel->lanes)
+			if (lane->may_have_lost)
+				take_late_loss(sampler, lane);
+	return sampler_now(sampler);
+}
+
+void sampler_let_go(struct sampler *sampler)
+{
+	pthread_mutex_unlock(&sampler->lock);
 }
 
 /* Its life. */

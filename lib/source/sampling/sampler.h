@@ -97,6 +97,17 @@ void sampler_destroy(struct sampler *sampler);
 /* Gives the consumers all that has been written so far. Any thread may call it. */
 void sampler_drain(struct sampler *sampler);
 
+/*
+ * Drains it, and keeps its lock until sampler_let_go(). Its consumers have then been told of every
+ * sample and loss from before the call. Returns the time by its clock.
+ */
+uint64_t sampler_hold(struct sampler *sampler);
+void sampler_let_go(struct sampler *sampler);
+
+/* As unwind_past_chain(), with the mappings that it knows. Its caller holds it. */
+void sampler_unwind_past(struct sampler *sampler, const struct task *task, uint64_t time,
+			 const uint64_t *addresses, size_t count, struct user_stack *ret);
+
 /* It polls as readable when a ring is filling up. */
 int sampler_poll_fd(const struct sampler *sampler);
 
