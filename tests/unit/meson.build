@@ -30,6 +30,7 @@ unit_tests = {
   'lines': [],
   'log': [],
   'merge': [],
+  'object_notes': [],
   'pipeline': [],
   'pool': [],
   'quantities': [],
