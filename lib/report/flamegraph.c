@@ -194,7 +194,9 @@ static unsigned int add_footing(const struct flames *flames, const struct captio
 	if (flames->count)
 		buf_add_str(out, " Point at a frame for its figures.");
 	if (flames->has_hidden)
-		buf_add_str(out, " Frames too small to draw are counted in those below them.");
+		buf_add_str(
+			out,
+			" Frames too small to draw count in those below them; flamegraph.html has all.");
 	buf_add_str(out, "</text>\n");
 	if (captions->advice)
 		add_line("note", y += ROW_HEIGHT, captions->advice, out);

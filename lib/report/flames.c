@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "report/flames.h"
 
+/* A few deep stacks would leave most of the picture empty, so its top is cut off. */
+#define LEAST_ROW_SHARE 0.02
+#define DEPTH_NEVER_CUT 32
+
 /* The paths that have the same frames up to some depth. */
 struct branch {
 	const struct profile_path *first, *end;
@@ -64,7 +68,7 @@ static int lay_out(struct flames *flames, const struct branch *branch, unsigned 
 	auto_array struct branches callees = { 0 };
 	int err;
 
-	if (depth > FLAMES_MAX_DEPTH || profile_share(profile, &branch->totals) < least_share) {
+	if (depth > flames->max_depth || profile_share(profile, &branch->totals) < least_share) {
 		flames->has_hidden = true;
 		return 0;
 	}
@@ -83,6 +87,20 @@ static int lay_out(struct flames *flames, const struct branch *branch, unsigned 
 	return err;
 }
 
+/* The greatest depth at which the frames together are still wide enough for a row. */
+static unsigned int find_max_depth(const struct profile *profile)
+{
+	double ending_at[FLAMES_MAX_DEPTH + 1] = { 0 };
+	double missing = LEAST_ROW_SHARE * wide_to_double(profile->whole.weight);
+	unsigned int depth = FLAMES_MAX_DEPTH;
+
+	array_for_each(path, &profile->paths)
+		ending_at[MIN(path->depth, FLAMES_MAX_DEPTH)] += wide_to_double(path->weight);
+	for (; depth > DEPTH_NEVER_CUT && ending_at[depth] < missing; depth--)
+		missing -= ending_at[depth];
+	return depth;
+}
+
 int flames_lay_out(struct flames *flames, const struct profile *profile, double least_share)
 {
 	struct branch whole = { profile->paths.items, .totals = profile->whole };
@@ -92,6 +110,7 @@ int flames_lay_out(struct flames *flames, const struct profile *profile, double 
 	if (!path_totals_have_weight(&profile->whole))
 		return 0;
 	whole.end = whole.first + profile->paths.count;
+	flames->max_depth = find_max_depth(profile);
 	do {
 		flames->count = flames->depth = 0;
 		err = lay_out(flames, &whole, 0, 0, least_share);

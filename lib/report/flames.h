@@ -17,8 +17,9 @@ struct flame {
 struct flames {
 	ARRAY_OF(struct flame); /* each before its callees; none if the whole weighs nothing */
 	const struct profile *profile;
-	unsigned int depth; /* the greatest */
-	bool has_hidden;    /* some frames are too narrow or too deep, but count in their callers */
+	unsigned int depth;	/* the greatest */
+	unsigned int max_depth; /* the greatest that is allowed */
+	bool has_hidden; /* some frames are too narrow or too deep, but count in their callers */
 };
 
 /* Fills a zeroed @flames. No frame is less than @least_share of the whole. */

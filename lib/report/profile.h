@@ -40,8 +40,7 @@ struct path_totals {
 
 struct profile {
 	ARRAY(struct profile_frame) frames; /* by name, after the first, which is "all" */
-	ARRAY(struct profile_path)
-	paths; /* by their frames, so those that start alike are together */
+	ARRAY(struct profile_path) paths;   /* sorted by their frames */
 	struct path_totals whole;
 	size_t negative_count; /* rows that are left out, since no width can show their sums */
 	bool has_kind[LABEL_KIND_COUNT];

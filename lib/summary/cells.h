@@ -31,7 +31,9 @@ static inline size_t cell_depth(struct bytes stack)
 /* The innermost is at 0. */
 struct frame_name *cell_frame(struct bytes stack, size_t index, const struct frame_names *names);
 
-/* The footprint of the unused names in @key, or more. With @uses, it is exact, and they are used.
+/*
+ * The footprint of the names in @key that no group uses yet. With @uses, it marks them as used.
+ * Without, a name that is repeated counts each time.
  */
 size_t cells_new_names(const struct key *key, const struct frame_names *names, bool uses);
 

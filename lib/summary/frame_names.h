@@ -10,8 +10,8 @@
 
 struct frame_name {
 	struct hash_link link;
-	struct stack_frame
-		frame; /* it has no offset, and its object tells only if it is the kernel */
+	/* It has no offset, and its object tells only if it is the kernel. */
+	struct stack_frame frame;
 	uint32_t id;
 	bool is_used; /* by a group that counts against the limits */
 	char name[];

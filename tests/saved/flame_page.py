@@ -105,6 +105,14 @@ class Page(case.SavedCase):
         self.browser.press("Escape")
         self.assertEqual((self.browser.text_of("matched"), self.share_of("load")), ("", 100))
 
+    def test_a_match_narrower_than_a_pixel_is_as_bright_as_any(self):
+        self.show({"entries": [TICK(SECOND + i, n=1, name=f"f{i:04}") for i in range(2500)]}, "by=name")
+        for name in "f1000", "f1001", "f1002":
+            self.search(name)
+            opacities = self.browser.evaluate("""Array.from(canvas.getContext("2d").getImageData(0, 9, canvas.width, 1).data)
+                                                 .filter((_, at) => at % 4 === 3)""")
+            self.assertEqual([opacity for opacity in opacities if opacity > 70], [255])
+
     def test_the_inverted_view_starts_from_the_innermost_frames(self):
         self.show(profiles.job())
         upright = self.rows()
@@ -192,7 +200,7 @@ class Page(case.SavedCase):
 
     def test_the_work_for_100000_stacks_is_bounded(self):
         self.show(profiles.many_stacks(100000, 60))
-        self.assertEqual((self.browser.text_of("total"), self.browser.text_of("warnings")), ("Total: 100000 events.", ""))
+        self.assertEqual((self.browser.text_of("total"), self.browser.text_of("warnings")), ("Total: 100,000 events.", ""))
         self.assertLess(os.path.getsize(self.opened[0].removeprefix("file://")), 2 << 20)
         count_nodes = "(count => trees.map(tree => count(tree.root)))(function count(node) {" \
                       "return (node.parts || []).reduce((sum, part) => sum + count(part), 1); })"

@@ -147,6 +147,12 @@ class Flames(case.SavedCase):
         self.assertEqual((trace / "folded").read_text(), "<...> 2\n# 12 events lost\n")
         self.assertIn("No event here has a stack", words_of(trace / "flamegraph.svg")[3])
 
+    def test_a_few_deep_stacks_do_not_make_the_picture_tall(self):
+        for counts, rows in ({5: 99, 100: 1}, 33), ({5: 97, 50: 2, 100: 1}, 52), ({5: 97, 100: 3}, 102):
+            trace = self.open_trace(**profiles.samples((["f"] * depth, count) for depth, count in counts.items()))
+            self.assertEqual(len(frames_of(trace / "flamegraph.svg")), rows)
+            self.assertEqual("flamegraph.html has all" in words_of(trace / "flamegraph.svg")[2], rows < 102)
+
     def test_the_picture_is_bounded(self):
         events = []
         for i in range(100):

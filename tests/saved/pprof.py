@@ -33,7 +33,8 @@ class File(case.SavedCase):
         self.assert_refused(trace, "value=n/profile.pb.gz", "too large for pprof", code=errno.EOVERFLOW)
 
 
-@case.tagged("slow", "plain")
+# Go takes far longer to install than these take to run.
+@case.tagged("huge", "plain")
 class Pprof(case.SavedCase):
     def setUp(self):
         super().setUp()

@@ -112,8 +112,12 @@ class Graph {
 			const left = this.snap(x);
 
 			x += share * width;
+			const area = [left, top, Math.max(this.snap(x) - left, box.width < 1 ? 1 / devicePixelRatio : 0), height];
+
+			// Narrow frames share pixels, where faded colours would add up.
+			this.context.clearRect(...area);
 			this.context.fillStyle = colour;
-			this.context.fillRect(left, top, Math.max(this.snap(x) - left, box.width < 1 ? 1 / devicePixelRatio : 0), height);
+			this.context.fillRect(...area);
 		}
 	}
 
@@ -129,6 +133,14 @@ class Graph {
 		this.context.fillStyle = ink;
 		// Characters that are twice as wide as ours are squeezed to fit.
 		this.context.fillText(label, this.snap(box.x + PADDING), this.snap(y + ROW_HEIGHT - 5), width + 1);
+	}
+
+	drawBoxes(boxes, y, alpha, ink) {
+		for (const box of boxes) {
+			this.context.globalAlpha = alpha;
+			this.drawBar(box, y);
+			this.drawLabel(box, y, ink);
+		}
 	}
 
 	clear() {
@@ -151,14 +163,11 @@ class Graph {
 		this.drawnBottom = this.scroller.scrollTop + this.scroller.clientHeight;
 		for (let depth = Math.max(Math.min(...ends), 0); depth <= Math.max(...ends); depth++) {
 			const y = this.topOf(depth) - this.scroller.scrollTop;
+			const isFaded = box => matches ? !matches[box.node.frame] : depth < this.zoomed.depth;
 
-			for (const box of this.row(depth)) {
-				const isFaded = matches ? !matches[box.node.frame] : depth < this.zoomed.depth;
-
-				this.context.globalAlpha = isFaded ? FADED : 1;
-				this.drawBar(box, y);
-				this.drawLabel(box, y, isFaded ? faint : INK_ON_COLOUR);
-			}
+			// The bright frames come last, so that no neighbour covers a narrow match.
+			this.drawBoxes(this.row(depth).filter(isFaded), y, FADED, faint);
+			this.drawBoxes(this.row(depth).filter(box => !isFaded(box)), y, 1, INK_ON_COLOUR);
 		}
 	}
 

@@ -76,12 +76,15 @@ function select(node) {
 
 // Searching.
 
-// Text in lower case finds either case.
-function testFor(query) {
+// Text in lower case finds either case. A faulty expression gives null.
+function expressionFor(query) {
 	const [, pattern] = /^\/(.+)\/$/.exec(query) || [];
-	const expression = new RegExp(pattern || query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), query === query.toLowerCase() ? "i" : "");
 
-	return name => expression.test(name);
+	try {
+		return new RegExp(pattern || query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), query === query.toLowerCase() ? "i" : "");
+	} catch (error) {
+		return null;
+	}
 }
 
 function tellMatched() {
@@ -95,19 +98,14 @@ function tellMatched() {
 }
 
 function search() {
-	const query = byId("search").value;
+	const query = byId("search").value, expression = query ? expressionFor(query) : null;
 
-	matches = null;
-	byId("matched").textContent = "";
-	try {
-		if (query) {
-			matches = profile.names.map(testFor(query));
-			matches[0] = false;
-			tellMatched();
-		}
-	} catch (error) {
-		byId("matched").textContent = "Not a regular expression";
-	}
+	// The first frame is "all", which is in no stack.
+	matches = expression && profile.names.map((name, frame) => frame > 0 && expression.test(name));
+	if (matches)
+		tellMatched();
+	else
+		byId("matched").textContent = query && "Not a regular expression";
 	graph.draw(matches);
 }
 
@@ -276,8 +274,9 @@ function listen() {
 }
 
 document.title = `${data.title}: ${data.path}`;
-for (const id of ["title", "path", "total", "advice"])
+for (const id of ["title", "path", "advice"])
 	byId(id).textContent = data[id];
+byId("total").textContent = data.total.replace(/\d+/g, Figures.grouped);
 byId("warnings").textContent = data.warnings.map(warning => `${warning}.`).join(" ");
 byId("legend").append(...data.legend.map(([text, ...colours]) => element("span", ...colours.map(swatch), text)));
 if (whole.sum) {
