@@ -196,7 +196,7 @@ static unsigned int add_footing(const struct flames *flames, const struct captio
 	if (flames->has_hidden)
 		buf_add_str(
 			out,
-			" Frames too small to draw count in those below them; flamegraph.html has all.");
+			" Frames too small to draw count in those below them; flamegraph.html has them.");
 	buf_add_str(out, "</text>\n");
 	if (captions->advice)
 		add_line("note", y += ROW_HEIGHT, captions->advice, out);

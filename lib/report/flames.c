@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "report/flames.h"
 
-/* A few deep stacks would leave most of the picture empty, so its top is cut off. */
-#define LEAST_ROW_SHARE 0.02
+/*
+ * A few deep stacks would leave most of the picture empty, so its top is cut off. A row stays if
+ * its frames together have LEAST_ROW_SHARE of the whole, or one of them has WIDE_FRAME_SHARE.
+ */
+#define LEAST_ROW_SHARE 0.1
+#define WIDE_FRAME_SHARE 0.02
 #define DEPTH_NEVER_CUT 32
 
 /* The paths that have the same frames up to some depth. */
@@ -88,7 +92,7 @@ static int lay_out(struct flames *flames, const struct branch *branch, unsigned 
 }
 
 /* The greatest depth at which the frames together are still wide enough for a row. */
-static unsigned int find_max_depth(const struct profile *profile)
+static unsigned int depth_of_full_rows(const struct profile *profile)
 {
 	double ending_at[FLAMES_MAX_DEPTH + 1] = { 0 };
 	double missing = LEAST_ROW_SHARE * wide_to_double(profile->whole.weight);
@@ -101,20 +105,33 @@ static unsigned int find_max_depth(const struct profile *profile)
 	return depth;
 }
 
+/* Starts afresh, and leaves out ever wider frames until they are few enough. */
+static int lay_out_whole(struct flames *flames, unsigned int max_depth, double least_share)
+{
+	const struct profile *profile = flames->profile;
+	struct branch whole = { profile->paths.items, profile->paths.items + profile->paths.count,
+				.totals = profile->whole };
+	int err;
+
+	flames->max_depth = max_depth;
+	do {
+		flames->count = flames->depth = 0;
+		flames->has_hidden = false;
+		err = lay_out(flames, &whole, 0, 0, least_share);
+		least_share *= 2;
+	} while (err == -E2BIG);
+	return err;
+}
+
 int flames_lay_out(struct flames *flames, const struct profile *profile, double least_share)
 {
-	struct branch whole = { profile->paths.items, .totals = profile->whole };
 	int err;
 
 	flames->profile = profile;
 	if (!path_totals_have_weight(&profile->whole))
 		return 0;
-	whole.end = whole.first + profile->paths.count;
-	flames->max_depth = find_max_depth(profile);
-	do {
-		flames->count = flames->depth = 0;
-		err = lay_out(flames, &whole, 0, 0, least_share);
-		least_share *= 2;
-	} while (err == -E2BIG);
-	return err;
+	err = lay_out_whole(flames, FLAMES_MAX_DEPTH, WIDE_FRAME_SHARE);
+	if (err)
+		return err;
+	return lay_out_whole(flames, MAX(flames->depth, depth_of_full_rows(profile)), least_share);
 }

@@ -99,6 +99,7 @@ class Installed(case.LiveCase):
             (f"-i {TOUR} event=kmalloc/by=bytes_r", "bytes_req/"),
             (f"-i {TOUR} span=stat", "state/"), (f"-i {TOUR} span=state/by=task.pr", "task.process/"),
             (f"-i {TOUR} span=syscall/ended=", "no/"),
+            (f"-i {TOUR} flame", "flamegraph.html flamegraph.svg"), (f"-i {TOUR} prof", "profile.pb.gz"),
             ("start/event=sched_swi", "sched_switch/"), ("span=block/summ", "block/summary"),
         ]:
             self.assertEqual(completions("tfv", line), expected)

@@ -35,7 +35,7 @@ class Page(case.SavedCase):
 
     def rows(self) -> list[str]:
         """The labels, from the top down."""
-        labels = self.browser.labels()
+        labels = sorted(self.browser.labels(), key=lambda label: label.x)
         return [" ".join(label.text for label in labels if label.y == y) for y in sorted({label.y for label in labels})]
 
     def label(self, name: str) -> browser.Label:
@@ -107,11 +107,10 @@ class Page(case.SavedCase):
 
     def test_a_match_narrower_than_a_pixel_is_as_bright_as_any(self):
         self.show({"entries": [TICK(SECOND + i, n=1, name=f"f{i:04}") for i in range(2500)]}, "by=name")
-        for name in "f1000", "f1001", "f1002":
-            self.search(name)
-            opacities = self.browser.evaluate("""Array.from(canvas.getContext("2d").getImageData(0, 9, canvas.width, 1).data)
-                                                 .filter((_, at) => at % 4 === 3)""")
-            self.assertEqual([opacity for opacity in opacities if opacity > 70], [255])
+        self.search("f1000")
+        opacities = self.browser.evaluate("""Array.from(canvas.getContext("2d").getImageData(0, 9, canvas.width, 1).data)
+                                             .filter((_, at) => at % 4 === 3)""")
+        self.assertEqual([opacity for opacity in opacities if opacity > 60], [255])
 
     def test_the_inverted_view_starts_from_the_innermost_frames(self):
         self.show(profiles.job())

@@ -148,10 +148,14 @@ class Flames(case.SavedCase):
         self.assertIn("No event here has a stack", words_of(trace / "flamegraph.svg")[3])
 
     def test_a_few_deep_stacks_do_not_make_the_picture_tall(self):
-        for counts, rows in ({5: 99, 100: 1}, 33), ({5: 97, 50: 2, 100: 1}, 52), ({5: 97, 100: 3}, 102):
-            trace = self.open_trace(**profiles.samples((["f"] * depth, count) for depth, count in counts.items()))
-            self.assertEqual(len(frames_of(trace / "flamegraph.svg")), rows)
-            self.assertEqual("flamegraph.html has all" in words_of(trace / "flamegraph.svg")[2], rows < 102)
+        def narrow(count, depth):
+            return [([f"f{depth}_{number}"] * depth, 1) for number in range(count)]
+
+        for deep, rows in [(narrow(8, 100), 33), (narrow(8, 100) + narrow(3, 50), 52), (narrow(11, 100), 102),
+                           (narrow(1, 100) + [(["wide"] * 70, 3)], 72)]:
+            path = self.open_trace(**profiles.samples([(["main"], 90), *deep])) / "flamegraph.svg"
+            self.assertEqual(len({frame.y for frame in frames_of(path)}), rows)
+            self.assertEqual("flamegraph.html has them" in words_of(path)[2], rows < 102)
 
     def test_the_picture_is_bounded(self):
         events = []

@@ -1,40 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """trace.pftrace, taken apart by the field numbers that Perfetto's importer goes by."""
 
-from collections import defaultdict
-
 import case
 import rig
 import traces
+from protobuf import decode, within
 from traces import Frame, Gap
 
 PRINT, SWITCH, GENERIC, SYS_ENTER, SYS_EXIT, GRAPH_ENTRY, GRAPH_EXIT = 3, 4, 327, 329, 330, 437, 438
-
-
-def varint(data, at):
-    value = shift = 0
-    while True:
-        value, shift, at = value | (data[at] & 127) << shift, shift + 7, at + 1
-        if data[at - 1] < 128:
-            return value, at
-
-
-def decode(data):
-    fields, at = defaultdict(list), 0
-    while at < len(data):
-        tag, at = varint(data, at)
-        value, at = varint(data, at)
-        if tag & 7:
-            assert tag & 7 == 2 and at + value <= len(data)
-            value, at = data[at:at + value], at + value
-        fields[tag >> 3].append(value)
-    return fields
-
-
-def within(messages, *numbers):
-    for number in numbers:
-        messages = [decode(inner) for message in messages for inner in message[number]]
-    return messages
 
 
 class Perfetto(case.SavedCase):

@@ -13,6 +13,7 @@ import case
 import profiles
 import traces
 from profiles import HOSTILE, JOB, MS, TICK
+from protobuf import decode, packed, within
 from traces import SECOND
 
 
@@ -23,9 +24,16 @@ class Sample(NamedTuple):
 
 
 class File(case.SavedCase):
-    def test_it_is_gzip_with_each_name_once(self):
-        plain = gzip.decompress((self.open_trace(**profiles.job()) / "profile.pb.gz").read_bytes())
-        self.assertEqual([plain.count(name) for name in (b"main", b"vfs_read", b"job", b"nanoseconds")], [1, 1, 1, 2])
+    def test_it_has_each_stack_and_each_name_once(self):
+        profile = decode(gzip.decompress((self.open_trace(**profiles.job()) / "profile.pb.gz").read_bytes()))
+        strings = [text.decode() for text in profile[6]]
+        functions = {function[1][0]: strings[function[2][0]] for function in within([profile], 5)}
+        names = {location[1][0]: functions[decode(location[4][0])[1][0]] for location in within([profile], 4)}
+        self.assertEqual({";".join(names[number] for number in packed(sample[1][0])[::-1]): packed(sample[2][0])
+                          for sample in within([profile], 2)}, {stack: [count, count * MS] for stack, count in JOB.items()})
+        self.assertEqual([(strings[kind[1][0]], strings[kind[2][0]]) for kind in within([profile], 1)],
+                         [("samples", "count"), ("cpu", "nanoseconds")])
+        self.assertEqual([strings[0], *map(strings.count, ["main", "vfs_read", "job"])], ["", 1, 1, 1])
 
     def test_a_sum_that_pprof_cannot_hold_is_refused(self):
         trace = self.open_trace([TICK(SECOND, n=2**63 - 1), TICK(SECOND + 1, n=1)])

@@ -4,7 +4,7 @@
 "use strict";
 
 const ROW_HEIGHT = 18, PADDING = 3, LEAST_WIDTH = 0.4, LEAST_LABEL = 3;
-const INK_ON_COLOUR = "#1c1917", FADED = 0.25;
+const INK_ON_COLOUR = "#1c1917", FADED = 0.2;
 
 class Graph {
 	constructor(scroller, canvas, profile, colours) {
@@ -89,7 +89,7 @@ class Graph {
 		scroller.scrollTop = Math.max(Math.min(scroller.scrollTop, top), top + ROW_HEIGHT + beyond - scroller.clientHeight);
 	}
 
-	// All colouring is here: the parts of a node's bar, each a share of it and a colour.
+	// The parts of a node's bar, each a share of it and a colour.
 	partsOf(node) {
 		const tone = this.profile.tones[node.frame];
 
@@ -102,13 +102,13 @@ class Graph {
 		return Math.round(position * devicePixelRatio) / devicePixelRatio;
 	}
 
-	drawBar(box, y) {
+	drawBar(box, y, parts) {
 		// Wide frames are set apart, but narrow ones would fade away.
 		const width = box.width - (box.width > 4 ? 1 : 0), top = this.snap(y);
 		const height = this.snap(y + ROW_HEIGHT - 1) - top;
 		let x = box.x;
 
-		for (const [share, colour] of this.partsOf(box.node)) {
+		for (const [share, colour] of parts) {
 			const left = this.snap(x);
 
 			x += share * width;
@@ -129,17 +129,24 @@ class Graph {
 			return;
 		const label = name.length <= room ? name : `${name.slice(0, room - 1).replace(/[\ud800-\udbff]$/, "")}\u2026`;
 
-		this.context.globalAlpha = 1;
 		this.context.fillStyle = ink;
 		// Characters that are twice as wide as ours are squeezed to fit.
 		this.context.fillText(label, this.snap(box.x + PADDING), this.snap(y + ROW_HEIGHT - 5), width + 1);
 	}
 
-	drawBoxes(boxes, y, alpha, ink) {
-		for (const box of boxes) {
-			this.context.globalAlpha = alpha;
-			this.drawBar(box, y);
-			this.drawLabel(box, y, ink);
+	// The coloured frames come last, so that no neighbour covers a narrow match.
+	drawRow(depth, isFaded, grey) {
+		const y = this.topOf(depth) - this.scroller.scrollTop;
+
+		for (const box of this.row(depth).filter(isFaded)) {
+			this.context.globalAlpha = FADED;
+			this.drawBar(box, y, [[1, grey]]);
+			this.context.globalAlpha = 1;
+			this.drawLabel(box, y, grey);
+		}
+		for (const box of this.row(depth).filter(other => !isFaded(other))) {
+			this.drawBar(box, y, this.partsOf(box.node));
+			this.drawLabel(box, y, INK_ON_COLOUR);
 		}
 	}
 
@@ -158,17 +165,12 @@ class Graph {
 	draw(matches) {
 		const faint = getComputedStyle(this.canvas).getPropertyValue("--faint");
 		const ends = [this.depthAt(0), this.depthAt(this.scroller.clientHeight)];
+		const isFaded = ({ node }) => matches ? !matches[node.frame] : node.depth < this.zoomed.depth;
 
 		this.clear();
 		this.drawnBottom = this.scroller.scrollTop + this.scroller.clientHeight;
-		for (let depth = Math.max(Math.min(...ends), 0); depth <= Math.max(...ends); depth++) {
-			const y = this.topOf(depth) - this.scroller.scrollTop;
-			const isFaded = box => matches ? !matches[box.node.frame] : depth < this.zoomed.depth;
-
-			// The bright frames come last, so that no neighbour covers a narrow match.
-			this.drawBoxes(this.row(depth).filter(isFaded), y, FADED, faint);
-			this.drawBoxes(this.row(depth).filter(box => !isFaded(box)), y, 1, INK_ON_COLOUR);
-		}
+		for (let depth = Math.max(Math.min(...ends), 0); depth <= Math.max(...ends); depth++)
+			this.drawRow(depth, isFaded, faint);
 	}
 
 	// The outline is an element, so that moving it draws nothing.
