@@ -75,8 +75,7 @@ bool is_anonymous_memory(const char *path)
 
 static void make_key(struct program_files *files, const struct mapped_file *file)
 {
-	/* /proc gives no generation, and a live object checks for itself that its file is the same.
-	 */
+	/* /proc gives no generation. A live object checks for itself that its file is the same. */
 	struct file_key key = { file->inode, files->search.is_live ? 0 : file->generation,
 				file->major, file->minor,
 				.is_high_vdso = *file->path == '[' && file->end > UINT32_MAX };

@@ -15,6 +15,9 @@ struct mapped_file {
 	struct bytes build_id;
 	/* In ns since 1970. A file that has been written since then is not the one that ran. */
 	uint64_t mapped_at;
+	/* When @build_id was read from whatever had the path, if it did not come with the mapping.
+	 */
+	uint64_t listed_at;
 };
 
 /* Where to look. A source has one. */

@@ -49,11 +49,12 @@ static bool read_stamp(int fd, int flags, struct file_stamp *ret)
 {
 	struct statx info;
 
-	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | flags, STATX_BASIC_STATS, &info))
+	if (fd < 0 || statx(fd, "", AT_EMPTY_PATH | flags, STATX_BASIC_STATS | STATX_MNT_ID, &info))
 		return false;
 	*ret = (struct file_stamp){ .device = makedev(info.stx_dev_major, info.stx_dev_minor),
 				    .inode = info.stx_ino,
 				    .size = info.stx_size,
+				    .mount = info.stx_mnt_id,
 				    .written_at = nanoseconds_of(info.stx_mtime),
 				    .changed_at = nanoseconds_of(info.stx_ctime),
 				    .owner = info.stx_uid,

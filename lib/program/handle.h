@@ -14,6 +14,7 @@
 struct file_stamp {
 	dev_t device;
 	uint64_t inode, size;
+	uint64_t mount; /* the one that it was reached through */
 	uint64_t written_at, changed_at;
 	uid_t owner;
 	bool is_regular, is_deleted;

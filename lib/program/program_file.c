@@ -17,6 +17,9 @@
 /* overlayfs may put the number of a layer in the bits above these. */
 #define OVERLAY_INODE_MASK ((UINT64_C(1) << 48) - 1)
 
+/* A perf.data's times of day are reckoned from its end, and are late by what perf did last. */
+#define MAX_LATENESS (60 * SEC)
+
 /* How we came by a file, which says what it takes to believe in it. */
 enum route {
 	BY_MAPPING, /* a process has it mapped now */
@@ -30,6 +33,7 @@ struct search {
 	struct file_clues clues;
 	struct elf_file *found;
 	int err;
+	bool has_false_build_id;
 };
 
 struct program_file *program_file_create(const struct mapped_file *mapping,
@@ -52,6 +56,7 @@ struct program_file *program_file_create(const struct mapped_file *mapping,
 					   .inode = mapping->inode,
 					   .generation = mapping->generation,
 					   .mapped_at = mapping->mapped_at,
+					   .listed_at = mapping->listed_at,
 					   .build_id = build_id_from(mapping->build_id) };
 	if (file->path && (file->search.symfs || !search->symfs))
 		return file;
@@ -111,6 +116,19 @@ static bool is_written_since(const struct file_stamp *stamp, uint64_t time, enum
 	       (route != BY_MAPPING || stamp->written_at > time);
 }
 
+/* perf lists build-ids as it ends. For a file that was replaced before then, it has the new one's.
+ */
+static bool came_before_listing(const struct file_clues *clues, const struct elf_file *file)
+{
+	const struct file_stamp *stamp = &file->stamp;
+
+	if (stamp->device != clues->device || stamp->changed_at > clues->listed_at ||
+	    stamp->changed_at + MAX_LATENESS < clues->mapped_at)
+		return false;
+	return !has_same_inode(clues, file) ||
+	       is_written_since(stamp, clues->mapped_at, BY_MAPPING);
+}
+
 static bool is_the_one(const struct file_clues *clues, const struct elf_file *file,
 		       enum route route)
 {
@@ -129,14 +147,19 @@ static bool try_handle(struct search *search, enum route route, int handle)
 {
 	auto_close int taken = handle;
 	int err = elf_file_open(taken, search->found);
+	bool is_right;
 
 	if (is_shortage(err))
 		search->err = err;
 	if (err)
 		return false;
-	if (!is_the_one(&search->clues, search->found, route)) {
-		if (search->clues.build_id.size || search->clues.inode)
-			search->err = route == BY_PATH || route == BY_SYMFS ? -ESTALE : search->err;
+	is_right = is_the_one(&search->clues, search->found, route);
+	if (is_right && route == BY_PATH)
+		search->has_false_build_id = came_before_listing(&search->clues, search->found);
+	if (!is_right || search->has_false_build_id) {
+		if ((route == BY_PATH || route == BY_SYMFS) &&
+		    (search->clues.build_id.size || search->clues.inode))
+			search->err = -ESTALE;
 		elf_file_close(search->found);
 		return false;
 	}
@@ -145,13 +168,14 @@ static bool try_handle(struct search *search, enum route route, int handle)
 	return true;
 }
 
+/* Another mount namespace may have our root directory, and other files below it. */
 static bool is_our_root(int root)
 {
 	auto_close int ours = handle_open(O_DIRECTORY, "/");
 	struct file_stamp a, b;
 
-	return file_stamp_read(ours, &a) && file_stamp_read(root, &b) && a.device == b.device &&
-	       a.inode == b.inode;
+	return file_stamp_read(ours, &a) && file_stamp_read(root, &b) && a.mount == b.mount &&
+	       a.device == b.device && a.inode == b.inode;
 }
 
 /* map_files takes root, and the other two do not. */
@@ -226,7 +250,7 @@ static bool try_build_id(struct search *search)
 {
 	const struct file_search *options = &search->file->search;
 
-	if (!search->clues.build_id.size || options->is_live)
+	if (!search->clues.build_id.size || options->is_live || search->has_false_build_id)
 		return false;
 	if (try_perf_cache(search, options->symfs, "") ||
 	    try_perf_cache(search, options->symfs, "/.debug") ||
@@ -239,7 +263,7 @@ static bool try_build_id(struct search *search)
 
 int program_file_open(struct program_file *file, struct elf_file *ret)
 {
-	struct search search = { file, program_file_clues(file), ret, -ENOENT };
+	struct search search = { file, program_file_clues(file), ret, .err = -ENOENT };
 
 	if (!try_own_vdso(&search) && !try_paths(&search) && !try_build_id(&search))
 		return search.err;

@@ -12,7 +12,7 @@ struct file_clues {
 	int32_t pid; /* the last process to map it, and where */
 	uint64_t start, end;
 	dev_t device;
-	uint64_t inode, generation, mapped_at;
+	uint64_t inode, generation, mapped_at, listed_at;
 	struct build_id build_id;
 	bool is_found;
 	struct file_stamp stamp;

@@ -85,6 +85,8 @@ void perf_programs_read_build_id(struct perf_programs *programs, uint16_t misc, 
 		input_fail(input, "out of memory");
 		return;
 	}
+	if (program->build_id_size && memcmp(program->build_id, build_id, sizeof(build_id)) != 0)
+		program->has_many_builds = true;
 	memcpy(program->build_id, build_id, sizeof(build_id));
 	program->build_id_size =
 		misc & STATES_BUILD_ID_SIZE ? MIN(size, BUILD_ID_ROOM) : unpadded_size(build_id);

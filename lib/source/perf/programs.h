@@ -35,6 +35,7 @@ struct perf_program {
 	struct hash_link link;
 	uint8_t build_id[BUILD_ID_MAX_SIZE];
 	uint8_t build_id_size;
+	bool has_many_builds; /* as in several containers; no mapping says which is its own */
 	struct stated_symbols symbols;
 	struct object *object; /* that names by those, once it is needed */
 	char path[];

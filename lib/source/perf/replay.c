@@ -53,8 +53,10 @@ static int take_map(struct replay *replay, struct side_band_map *map, uint64_t t
 					  perf_program_object(program, replay->instance->objects));
 	if (!map->is_code)
 		return 0;
-	if (program && !file->build_id.len)
+	if (program && !program->has_many_builds && !file->build_id.len) {
 		file->build_id = (struct bytes){ program->build_id, program->build_id_size };
+		file->listed_at = contents->written_at;
+	}
 	file->mapped_at = time_of_day(contents, time);
 	object = program_files_find(replay->files, file);
 	return address_spaces_map(replay->spaces, file->pid, file->start, file->end,
