@@ -41,7 +41,7 @@ static int read_eh_frame(struct elf_file *program, struct elf_file *debug, void 
 {
 	struct elf_frames *frames = calloc(1, sizeof(*frames));
 	struct elf_budget budget = { .left = TABLE_MAX_SIZE };
-	bool has_section = false;
+	bool has_section = false, is_bare = !elf_nextscn(program->elf, NULL);
 	GElf_Shdr header;
 	GElf_Phdr segment;
 
@@ -55,11 +55,12 @@ static int read_eh_frame(struct elf_file *program, struct elf_file *debug, void 
 			elf_budget_take(&budget, header.sh_size);
 		has_section |= !strcmp(name, ".eh_frame") && header.sh_type != SHT_NOBITS;
 	}
-	/* With only a segment to go by, libdw reads the rest of the file. */
-	for (int i = 0; !has_section && gelf_getphdr(program->elf, i, &segment); i++)
+	/* With only a segment to go by, libdw reads the whole file, and leaks any section read so
+	 * far. */
+	for (int i = 0; is_bare && gelf_getphdr(program->elf, i, &segment); i++)
 		if (segment.p_type == PT_GNU_EH_FRAME)
 			elf_budget_take(&budget, program->stamp.size);
-	if (!budget.is_exceeded)
+	if ((has_section || is_bare) && !budget.is_exceeded)
 		frames->cfi = dwarf_getcfi_elf(program->elf);
 	return finish(frames, program, &budget, ret, footprint);
 }

@@ -114,6 +114,8 @@ static void look(struct jit_object *self, bool only_finds)
 		return;
 	if (err == -EPERM)
 		reason = "it belongs to another user";
+	if (err == -EFBIG)
+		reason = "it is too large";
 	if (err == -ETIMEDOUT || err == -EBUSY)
 		reason = "its filesystem does not answer";
 	error_log_add(self->log, "the perf map of process %d is not used: %s", self->process.pid,
