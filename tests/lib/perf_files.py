@@ -148,8 +148,9 @@ class SampleFile(PerfFile):
         self.add(3, self.pack("ii", pid, pid) + name.encode() + b"\0", time, misc=1 << 13)
 
     def map(self, time: int, pid: int, start: int, size: int, path: object, offset: int = 0, build_id: bytes = b"",
-            misc: int = 2, protection: int = 5) -> None:
-        identity = self.pack("B3x20s", len(build_id), build_id) if build_id else bytes(24)
+            misc: int = 2, protection: int = 5, inode: Sequence[int] = (0, 0, 0, 0)) -> None:
+        """inode is its major, minor, number and generation."""
+        identity = self.pack("B3x20s", len(build_id), build_id) if build_id else self.pack("IIQQ", *inode)
         self.add(10, self.pack("iiQQQ", pid, pid, start, size, offset) + identity + self.pack("II", protection, 2) +
                  f"{path}\0".encode(), time, misc=misc | bool(build_id) << 14)
 
@@ -169,7 +170,7 @@ class SampleFile(PerfFile):
             IDENTIFIER: number, IP: self.pack("Q", [*kernel, *user, 0][0]), TID: self.pack("ii", more.get("tgid", pid), pid),
             TIME: self.pack("Q", time), ADDR: bytes(8), ID: number, STREAM_ID: number, CPU: self.pack("II", cpu, 0),
             PERIOD: self.pack("Q", period), READ: self.words(more.get("read", [0])),
-            CALLCHAIN: self.words([len(chain), *chain]), RAW: self.pack("IHBBii", 12, TICK_ID, 0, 0, pid, time),
+            CALLCHAIN: self.words([len(chain), *chain]), RAW: self.pack("IHBBii", 12, TICK_ID, 0, 0, pid, time % 2**31),
             BRANCH_STACK: self.words([len(branches), *[0] * (event.branch_type >> 17 & 1),
                                       *(word for branch in branches for word in (*branch, 0)),
                                       *[0] * len(branches) * (event.branch_type >> 19 & 1)]),

@@ -33,6 +33,7 @@ unit_tests = {
   'object_notes': [],
   'pipeline': [],
   'pool': [],
+  'programs': [],
   'quantities': [],
   'query': [],
   'recording': [count_reads, declare_dependency(link_args: '-Wl,--wrap=file_read_fd')],

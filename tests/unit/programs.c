@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The lines of a perf map, and the limits on what objects hold. */
+#include "program/cache.h"
+#include "program/perf_map.h"
+#include "unit.h"
+
+static void assert_named(const struct perf_map *map, uint64_t address, const char *name)
+{
+	assert_string_equal(perf_map_find(map, address) ?: "", name);
+}
+
+static void a_map_reads_the_same_in_any_pieces(void **state)
+{
+	static const char text[] = "1000 10 JS:*work /my app/a.js:1:2\n"
+				   "0x0000000000002000 0x0000000000000020 int Main.f(int, long)\r\n"
+				   "\n"
+				   "3A00\t10  py::f:<string>\n"
+				   "4000 10\n"
+				   "4000 zz no size\n"
+				   "4000 0 empty\n"
+				   "ffffffffffffff00 1000 wraps\n"
+				   "10000000000004000 10 overflows\n"
+				   "5000 10 half writ";
+
+	for (size_t piece = 1; piece < sizeof(text); piece++) {
+		struct perf_map map = { 0 };
+
+		for (size_t at = 0; at < strlen(text); at += piece)
+			require(!perf_map_feed(&map, text + at, MIN(piece, strlen(text) - at)));
+		assert_named(&map, 0xfff, "");
+		assert_named(&map, 0x100f, "JS:*work /my app/a.js:1:2");
+		assert_named(&map, 0x1010, "");
+		assert_named(&map, 0x201f, "int Main.f(int, long)");
+		assert_named(&map, 0x3a00, "py::f:<string>");
+		assert_named(&map, 0x4000, "");
+		assert_named(&map, 0x10, "");
+		assert_named(&map, 0x5000, "");
+		require(!perf_map_feed(&map, "ten\n", 4));
+		assert_named(&map, 0x5000, "half written");
+		perf_map_deinit(&map);
+	}
+}
+
+static void the_last_line_wins(void **state)
+{
+	auto_buf struct buf text = { 0 };
+	struct perf_map map = { 0 };
+
+	for (unsigned int i = 0; i < 1000; i++)
+		buf_printf(&text, "%x 10 f%u\n", 16 * i, i);
+	buf_add_str(&text, "18 10 later\n");
+	require(!perf_map_feed(&map, text.data, text.len));
+	assert_named(&map, 0x17, "f1");
+	assert_named(&map, 0x18, "later");
+	assert_named(&map, 0x27, "later");
+	assert_named(&map, 0x28, "f2");
+	assert_named(&map, 16 * 999, "f999");
+	perf_map_deinit(&map);
+}
+
+static void an_endless_line_is_cut(void **state)
+{
+	auto_buf struct buf text = { 0 };
+	struct perf_map map = { 0 };
+
+	buf_add_str(&text, "10 10 ");
+	buf_fill(&text, 'x', MIB);
+	buf_add_str(&text, "\n20 10 next\n");
+	require(!perf_map_feed(&map, text.data, text.len));
+	assert_in_range(strlen(perf_map_find(&map, 0x10)), 4 * KIB, 5 * KIB);
+	assert_named(&map, 0x20, "next");
+	perf_map_deinit(&map);
+}
+
+struct holder {
+	struct cache_entry entry;
+	pthread_mutex_t lock;
+	bool is_dropped;
+};
+
+static void note_drop(struct cache_entry *entry)
+{
+	container_of(entry, struct holder, entry)->is_dropped = true;
+}
+
+static void hold(struct holder *holder, size_t size, uint64_t nanoseconds)
+{
+	*holder = (struct holder){ { CACHE_TABLES, &holder->lock, .drop = note_drop },
+				   .lock = PTHREAD_MUTEX_INITIALIZER };
+	guard(&holder->lock);
+	cache_keep(&holder->entry, nanoseconds);
+	cache_resize(&holder->entry, size);
+}
+
+static void what_is_idle_and_needed_least_makes_room(void **state)
+{
+	struct holder holders[5];
+
+	for (size_t i = 0; i < 4; i++)
+		hold(&holders[i], TABLE_MAX_SIZE / 2, (4 - i) * 3600 * SEC);
+	pthread_mutex_lock(&holders[3].lock);
+	hold(&holders[4], TABLE_MAX_SIZE, 0);
+	pthread_mutex_unlock(&holders[3].lock);
+	for (size_t i = 0; i < 5; i++)
+		assert_int_equal(holders[i].is_dropped, i == 1 || i == 2);
+	holders[4].entry.needed_until = 0;
+	cache_expire(CACHE_TABLES);
+	for (size_t i = 0; i < 5; i++) {
+		assert_int_equal(holders[i].is_dropped, i != 0 && i != 3);
+		cache_resize(&holders[i].entry, 0);
+	}
+}
+
+int main(void)
+{
+	static const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_map_reads_the_same_in_any_pieces),
+		cmocka_unit_test(the_last_line_wins),
+		cmocka_unit_test(an_endless_line_is_cut),
+		cmocka_unit_test(what_is_idle_and_needed_least_makes_room),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
