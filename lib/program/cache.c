@@ -32,6 +32,7 @@ static void set_size(struct cache_entry *entry, size_t size)
 	if (size && !entry->size)
 		DL_APPEND(cache->entries, entry);
 	if (!size && entry->size)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list. */
 		DL_DELETE(cache->entries, entry);
 	cache->size += size - entry->size;
 	entry->size = size;

@@ -65,8 +65,8 @@ class Sampled(LiveCase):
     def test_two_programs_with_one_path_each_have_their_own_names(self) -> None:
         self.build_two()
         script = "./job hold; mv second job; ./job hold; rm job"
-        process = self.spawn(TFV, "-o", "out", "sample=999/stack=user/fields=pid,function/history.tsv", "--", "sh", "-c", script,
-                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process = self.spawn(TFV, "-o", "out", "sample=999/stack=user/fields=pid,function/history.tsv", "--",
+                             "sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert process.stdin and process.stdout
         pids = {}
         for name in "earlier", "later":

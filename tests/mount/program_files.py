@@ -43,7 +43,8 @@ class Files(ProgramCase):
 
     def impostor(self) -> bytes:
         """The same size, but another build."""
-        return self.program.read_bytes().replace(b"hidden", b"usurps").replace(bytes.fromhex(build_id(self.program)), b"u" * 20)
+        number = bytes.fromhex(build_id(self.program))
+        return self.program.read_bytes().replace(b"hidden", b"usurps").replace(number, b"u" * 20)
 
     def run_once(self, path: Path) -> Mapping:
         process = self.start(path)
@@ -166,7 +167,8 @@ class Files(ProgramCase):
         file.map(0, 7, 0x500000, 0x10000, "/gone/program", build_id=bytes.fromhex(build_id(self.program)))
         file.sample(time=10, pid=7, user=[0x500000 + self.offset])
         Path("perf.data").write_bytes(file.as_file())
-        self.assertEqual(counts((self.mount("perf.data", "symfs=.") / "by=function/summary.tsv").read_bytes()), {"hidden": 1})
+        mount = self.mount("perf.data", "symfs=.")
+        self.assertEqual(counts((mount / "by=function/summary.tsv").read_bytes()), {"hidden": 1})
         self.assert_no_mount(32, "is not a directory", "perf.data", self.mount_point(), "-o", "symfs=program")
 
 

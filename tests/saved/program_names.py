@@ -35,7 +35,8 @@ class Symbols(SavedCase):
         symbols = [Symbol("outer", TEXT + 16, 64), Symbol("inner", TEXT + 32, 8), Symbol("data", TEXT + 96, type=OBJECT),
                    Symbol("imported", TEXT + 128, section=0), Symbol("not code", TEXT + TEXT_SIZE, section=2)]
         for machine in X86_64, ARM, S390:
-            self.assertEqual(self.names(elf_image(symbols, machine), 15, 16, 32, 39, 40, 79, 80, 96, 128, TEXT_SIZE, 1 << 40),
+            image = elf_image(symbols, machine)
+            self.assertEqual(self.names(image, 15, 16, 32, 39, 40, 79, 80, 96, 128, TEXT_SIZE, 1 << 40),
                              ["", "outer", "inner", "inner", "outer", "outer", "", "", "", "", ""])
 
     def test_a_label_reaches_the_next_symbol_only_in_a_whole_table(self) -> None:
