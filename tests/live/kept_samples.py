@@ -19,11 +19,11 @@ def counts(trace, keys):
 
 
 class KeptSamples(case.LiveCase):
-    def record(self, options):
-        """A shell and its children are sampled."""
+    def record(self, options, instance=None):
+        """A shell and its children are sampled. Only a private instance's recording has a history of tasks."""
         self.shell = self.spawn("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-        self.instance = self.name_instance()
-        return self.mount_instance(self.instance, f"follow={self.shell.pid},record=r,{options}")
+        options = f"follow={self.shell.pid},record=r,{options}"
+        return self.mount_instance(instance, options) if instance else self.mount("none", options)
 
     def spin(self, program, ms):
         program.parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,13 @@ class KeptSamples(case.LiveCase):
             self.assertEqual(case.csv_rows(self.open(saved) / view), live, saved)
 
     def test_a_sample_keeps_the_name_that_its_task_had(self):
-        mount, view = self.record("sample=4000"), "event=cpu-clock/fields=time,pid,tgid,comm/history.csv"
+        self.check_renames(None)
+
+    def test_it_does_so_with_no_history_of_tasks(self):
+        self.check_renames(self.name_instance())
+
+    def check_renames(self, instance):
+        mount, view = self.record("sample=4000", instance), "event=cpu-clock/fields=time,pid,tgid,comm/history.csv"
         spin = "i=0; while [ $i -lt 1000 ]; do i=$((i + 1)); done"
         self.shell.communicate("".join(f"printf name{number % 3} >/proc/$$/comm; {spin}\n" for number in range(12)).encode())
         live = case.csv_rows(mount / view)
@@ -73,16 +79,17 @@ class KeptSamples(case.LiveCase):
                 self.spin(self.scratch.joinpath(*[" " * 250] * 12, f"{name}{number}"), 2)
 
         def await_recorded(number):
-            self.instance.markers(number, 1)
+            instance.markers(number, 1)
             rig.wait_for(lambda: has_marker(saved / "event=print/last=1/history", number), "a marker to be recorded")
 
-        mount = self.record("sample=4000,record_max=4M,buffer=12M")
+        instance = self.name_instance()
+        mount = self.record("sample=4000,record_max=4M,buffer=12M", instance)
         saved = self.mount("r")
         self.spin(self.scratch / "again", 20)
         spin_copies("dropped", 5)
         rig.wait_for(Path("r/names").exists, "a first name")
         rig.wait_for(lambda: b"dropped4" in Path("r/names").read_bytes(), "the first samples to be recorded")
-        self.instance.markers(0, 200000)
+        instance.markers(0, 200000)
         await_recorded(200000)
         self.spin(self.scratch / "again", 20)
         spin_copies("kept", 70)
