@@ -167,9 +167,11 @@ static void add_legend(const struct legend *legend, unsigned int y, struct buf *
 	for (size_t i = 0; i < legend->count; i++) {
 		const struct legend_entry *entry = &legend->entries[i];
 
-		for (size_t j = 0; j < entry->colour_count; j++, x += SWATCH_SIZE)
+		for (size_t j = 0; j < entry->colour_count; j++) {
 			add_rect(x, y - SWATCH_SIZE + 2, SWATCH_SIZE, SWATCH_SIZE,
 				 entry->colours[j], out);
+			x += SWATCH_SIZE;
+		}
 		x += entry->colour_count ? 2 * PADDING : 0;
 		buf_add_str(out, "<text class=\"note\"");
 		add_attribute("x", x, out);

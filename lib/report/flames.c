@@ -65,6 +65,7 @@ static int divide(const struct branch *caller, unsigned int depth, struct branch
 }
 
 /* Adds @branch and its callees. -E2BIG once there are too many. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than FLAMES_MAX_DEPTH */
 static int lay_out(struct flames *flames, const struct branch *branch, unsigned int depth,
 		   double start, double least_share)
 {

@@ -157,7 +157,7 @@ static int sort(struct builder *builder)
 	if (!ranks || !array_reserve(&profile->frames, builder->met.count + 1))
 		return -ENOMEM;
 	array_put(&profile->frames, all);
-	if (!profile->paths.count)
+	if (!profile->paths.count || !builder->met.count)
 		return 0;
 	qsort(builder->met.items, builder->met.count, sizeof(void *), compare_labels);
 	array_for_each(known, &builder->met) {

@@ -105,7 +105,16 @@ class Page(case.SavedCase):
         self.browser.press("Escape")
         self.assertEqual((self.browser.text_of("matched"), self.share_of("load")), ("", 100))
 
-    def test_a_match_narrower_than_a_pixel_is_as_bright_as_any(self):
+    def test_frames_narrower_than_a_pixel_are_told_of_and_found(self):
+        self.show({"entries": [TICK(SECOND + i, n=1, name=f"f{i:04}") for i in range(5000)]}, "by=name")
+        self.assertEqual(self.rows(), ["5,000 narrow frames", "all"])
+        self.assertEqual(self.share_of("5,000 narrow frames"), 100)
+        for text, rows in ("nothing", ["5,000 narrow frames", "all"]), ("f1234", ["f1234", "all"]):
+            self.search(text)
+            self.browser.press("Enter")
+            self.assertEqual(self.rows(), rows)
+        self.assertEqual(self.details(), "f1234 total 1 event 0.02% self 1 event 0.02%")
+
         self.show({"entries": [TICK(SECOND + i, n=1, name=f"f{i:04}") for i in range(2500)]}, "by=name")
         self.search("f1000")
         opacities = self.browser.evaluate("""Array.from(canvas.getContext("2d").getImageData(0, 9, canvas.width, 1).data)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 // Draws a tree on a canvas. A box is a node and its place across the picture, in CSS pixels.
+// A crowd is a run of frames that are each too narrow to draw.
+/* global Figures */
 /* exported Graph */
 "use strict";
 
@@ -26,6 +28,7 @@ class Graph {
 		for (let node = zoomed; node; node = node.parent)
 			this.rows.push([{ node, x: 0, width: this.width }]);
 		this.rows.reverse();
+		this.crowds = this.rows.map(() => []);
 	}
 
 	// The rows nearest to the root stay where they are.
@@ -35,19 +38,29 @@ class Graph {
 			this.scroller.scrollTop = this.drawnBottom - this.scroller.clientHeight;
 	}
 
+	addRow() {
+		const scale = this.width / this.zoomed.weight, row = [], crowds = [];
+
+		for (const box of this.rows[this.rows.length - 1]) {
+			for (const node of this.tree.childrenOf(box.node)) {
+				const x = box.x + node.start * scale, width = node.weight * scale, crowd = crowds[crowds.length - 1];
+
+				if (width >= LEAST_WIDTH)
+					row.push({ node, x, width });
+				else if (crowd && x - crowd.x - crowd.width < LEAST_WIDTH)
+					Object.assign(crowd, { width: x + width - crowd.x, count: crowd.count + 1 });
+				else
+					crowds.push({ x, width, count: 1 });
+			}
+		}
+		this.rows.push(row);
+		this.crowds.push(crowds.filter(crowd => crowd.width >= 1));
+	}
+
 	// The boxes at a depth that are wide enough to draw, from left to right.
 	row(depth) {
-		const scale = this.width / this.zoomed.weight;
-
-		while (this.rows.length <= depth) {
-			const row = [];
-
-			for (const box of this.rows[this.rows.length - 1])
-				for (const node of this.tree.childrenOf(box.node))
-					if (node.weight * scale >= LEAST_WIDTH)
-						row.push({ node, x: box.x + node.start * scale, width: node.weight * scale });
-			this.rows.push(row);
-		}
+		while (this.rows.length <= depth)
+			this.addRow();
 		return this.rows[depth] || [];
 	}
 
@@ -121,9 +134,8 @@ class Graph {
 		}
 	}
 
-	drawLabel(box, y, ink) {
+	drawLabel(box, y, name, ink) {
 		const width = box.width - 2 * PADDING, room = Math.floor(width / this.characterWidth);
-		const name = this.profile.names[box.node.frame];
 
 		if (room < LEAST_LABEL)
 			return;
@@ -134,19 +146,25 @@ class Graph {
 		this.context.fillText(label, this.snap(box.x + PADDING), this.snap(y + ROW_HEIGHT - 5), width + 1);
 	}
 
+	drawFaded(box, y, name, grey) {
+		this.context.globalAlpha = FADED;
+		this.drawBar(box, y, [[1, grey]]);
+		this.context.globalAlpha = 1;
+		this.drawLabel(box, y, name, grey);
+	}
+
 	// The coloured frames come last, so that no neighbour covers a narrow match.
 	drawRow(depth, isFaded, grey) {
-		const y = this.topOf(depth) - this.scroller.scrollTop;
+		const { names } = this.profile, row = this.row(depth), y = this.topOf(depth) - this.scroller.scrollTop;
 
-		for (const box of this.row(depth).filter(isFaded)) {
-			this.context.globalAlpha = FADED;
-			this.drawBar(box, y, [[1, grey]]);
-			this.context.globalAlpha = 1;
-			this.drawLabel(box, y, grey);
-		}
-		for (const box of this.row(depth).filter(other => !isFaded(other))) {
+		// A blank there would read as the caller's own time.
+		for (const crowd of this.crowds[depth])
+			this.drawFaded(crowd, y, `${Figures.grouped(crowd.count)} narrow frames`, grey);
+		for (const box of row.filter(isFaded))
+			this.drawFaded(box, y, names[box.node.frame], grey);
+		for (const box of row.filter(other => !isFaded(other))) {
 			this.drawBar(box, y, this.partsOf(box.node));
-			this.drawLabel(box, y, INK_ON_COLOUR);
+			this.drawLabel(box, y, names[box.node.frame], INK_ON_COLOUR);
 		}
 	}
 

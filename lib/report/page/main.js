@@ -109,6 +109,15 @@ function search() {
 	graph.draw(matches);
 }
 
+function zoomToHiddenMatch() {
+	const node = graph.tree.findBeyond(graph.zoomed, matches);
+
+	if (node) {
+		zoom(node);
+		select(node);
+	}
+}
+
 // Goes through the matches that are drawn, widest first.
 function nextMatch(step) {
 	const found = [];
@@ -118,6 +127,8 @@ function nextMatch(step) {
 	found.sort((a, b) => b.weight - a.weight);
 	if (found.length)
 		select(found.includes(current) ? found[(found.indexOf(current) + step + found.length) % found.length] : found[0]);
+	else if (matches)
+		zoomToHiddenMatch();
 }
 
 // Zooming and moving.

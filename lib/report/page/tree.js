@@ -82,6 +82,21 @@ class Tree {
 		});
 	}
 
+	// The first matching node beyond this one, on the heaviest path that has any. It may be undefined.
+	findBeyond(node, matches) {
+		const { weights } = this.profile, paths = this.profile.having(this.pathsOf(node), matches);
+		const path = paths.reduce((heaviest, other) => weights[other] > weights[heaviest] ? other : heaviest, paths[0]);
+
+		if (!paths.length)
+			return undefined;
+		do {
+			const frame = this.frameAt(path, node.depth + 1);
+
+			node = this.childrenOf(node).find(child => child.frame === frame);
+		} while (node && !matches[node.frame]);
+		return node;
+	}
+
 	// As in flames.c.
 	static idleness(node) {
 		return Math.round(100 * node.byActivity.reduce((sum, weight, activity) => sum + activity * weight, 0) / node.weight);
