@@ -30,7 +30,10 @@ struct tfv_frame;
 /* One line on this thread's latest failure. It lasts until the next. */
 const char *tfv_last_error(void);
 
-/* @path is a SOURCE as for mount.tracefs-view(8), or NULL for the running kernel. */
+/*
+ * @path is a SOURCE as for mount.tracefs-view(8), or NULL for the running kernel. Sampling needs no
+ * tracefs, so with NULL, a lack of that fails only the paths that need it.
+ */
 int tfv_source_open(const char *path, struct tfv_source **ret);
 
 /* Gives a saved trace the symbols in a file, as the option kallsyms= does. Call it before any
@@ -184,8 +187,7 @@ const char *tfv_frame_line(const struct tfv_frame *frame);
 
 #define TFV_OFFSET_UNKNOWN UINT64_MAX
 
-/* A row's frames are grouped by name, so they have no file or line, and this is TFV_OFFSET_UNKNOWN.
- */
+/* A row's frames are grouped by name, so they have no line, and this is TFV_OFFSET_UNKNOWN. */
 uint64_t tfv_frame_offset(const struct tfv_frame *frame);
 
 /* Summaries. */
@@ -219,6 +221,8 @@ uint64_t tfv_table_time(const struct tfv_table *table);
 /* What the rows leave out. The count of lost events may be TFV_LOST_UNKNOWN. */
 uint64_t tfv_table_lost(const struct tfv_table *table);
 uint64_t tfv_table_unpaired(const struct tfv_table *table);
+/* 1 if it has samples, and the time in the kernel was not sampled. */
+int tfv_table_is_user_only(const struct tfv_table *table);
 /*
  * The spans that had not ended. The longest duration so far goes in *@longest, unless that is NULL.
  */

@@ -10,6 +10,9 @@ struct tfv_source {
 	struct source *source;
 	struct control *control; /* NULL for a saved trace */
 	struct place root;
+	/* Where tracefs can be read but no trace started: a source that can sample. Otherwise NULL.
+	 */
+	struct tfv_source *for_samples;
 };
 
 struct tfv_event {
@@ -49,6 +52,10 @@ static inline const struct tfv_stack *api_stack(const struct stack *stack)
 {
 	return (const void *)stack;
 }
+
+/* As path_find_file(). */
+int api_find_file(struct tfv_source *source, const char *path, struct place *place,
+		  const struct file_type **type);
 
 /*
  * Starts a zeroed @reader, whose @ready is -1, on a file's batches. @flags are those of its sink.

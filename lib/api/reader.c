@@ -64,7 +64,7 @@ int tfv_reader_open(struct tfv_source *source, const char *path, struct tfv_read
 	const struct file_type *type;
 	struct tfv_reader *reader;
 	struct place place;
-	int err = path_find_file(&source->root, path, &place, &type, api_error());
+	int err = api_find_file(source, path, &place, &type);
 
 	if (err)
 		return err;

@@ -2,7 +2,9 @@
 #include "api/internal.h"
 #include "source/file_search.h"
 #include "source/kernel/kallsyms.h"
+#include "source/live/live.h"
 #include "source/open.h"
+#include "source/ringless/ringless.h"
 
 struct error *api_error(void)
 {
@@ -16,6 +18,53 @@ const char *tfv_last_error(void)
 	return api_error()->message;
 }
 
+static int add_control(struct tfv_source *source, const char *path)
+{
+	int err = control_create(source_tracefs_path(path), source->source->log, &source->control,
+				 api_error());
+
+	if (!err)
+		control_attach(source->control, source->source, true);
+	return err;
+}
+
+static int open_ringless(struct tfv_source *source, struct tracefs_refusal refusal,
+			 struct error_log *log)
+{
+	int err = ringless_open(refusal, log, &source->source, api_error());
+
+	if (err)
+		return err;
+	source->root = place_root(source->source->root);
+	return add_control(source, NULL);
+}
+
+/* Sampling needs no tracefs, so a refusal of that is put off until a path needs it. */
+static int open_source(struct tfv_source *source, const char *path)
+{
+	struct error *error = api_error();
+	int err =
+		source_open(path, &(struct live_options){ 0 }, source->log, &source->source, error);
+
+	if (!source_tracefs_path(path) && (err == -ENODEV || err == -EACCES || err == -EPERM))
+		return open_ringless(source, (struct tracefs_refusal){ err, *error }, source->log);
+	if (err)
+		return err;
+	source->root = place_root(source->source->root);
+	if (!source->source->is_live)
+		return 0;
+	err = add_control(source, path);
+	if (err || live_may_start_traces(source->source))
+		return err;
+	source->for_samples = calloc(1, sizeof(*source));
+	if (!source->for_samples)
+		return fail_no_memory(error);
+	return open_ringless(
+		source->for_samples,
+		(struct tracefs_refusal){ -EACCES, { "no trace can be started here" } },
+		source->log);
+}
+
 int tfv_source_open(const char *path, struct tfv_source **ret)
 {
 	struct tfv_source *source = calloc(1, sizeof(*source));
@@ -23,34 +72,43 @@ int tfv_source_open(const char *path, struct tfv_source **ret)
 
 	if (source)
 		source->log = error_log_create();
-	if (source && source->log)
-		err = source_open(path, &(struct live_options){ 0 }, source->log, &source->source,
-				  api_error());
-	else
-		err = fail_no_memory(api_error());
-	if (!err && source->source->is_live)
-		err = control_create(source_tracefs_path(path), source->log, &source->control,
-				     api_error());
-	if (err) {
+	err = source && source->log ? open_source(source, path) : fail_no_memory(api_error());
+	if (err)
 		tfv_source_close(source);
-		return err;
-	}
-	if (source->control)
-		control_attach(source->control, source->source, true);
-	source->root = place_root(source->source->root);
-	*ret = source;
-	return 0;
+	else
+		*ret = source;
+	return err;
+}
+
+static void deinit(struct tfv_source *source)
+{
+	place_deinit(&source->root);
+	control_destroy(source->control);
+	source_destroy(source->source);
 }
 
 void tfv_source_close(struct tfv_source *source)
 {
 	if (!source)
 		return;
-	place_deinit(&source->root);
-	control_destroy(source->control);
-	source_destroy(source->source);
+	if (source->for_samples)
+		deinit(source->for_samples);
+	deinit(source);
 	error_log_destroy(source->log);
+	free(source->for_samples);
 	free(source);
+}
+
+int api_find_file(struct tfv_source *source, const char *path, struct place *place,
+		  const struct file_type **type)
+{
+	if (source->for_samples &&
+	    !path_find_file(&source->for_samples->root, path, place, type, api_error())) {
+		if (query_needs_only_samples(place->query))
+			return 0;
+		place_deinit(place);
+	}
+	return path_find_file(&source->root, path, place, type, api_error());
 }
 
 int tfv_source_use_kallsyms(struct tfv_source *source, const char *path)
@@ -60,12 +118,20 @@ int tfv_source_use_kallsyms(struct tfv_source *source, const char *path)
 
 int tfv_source_use_symfs(struct tfv_source *source, const char *directory)
 {
-	return source_use_symfs(source->source, directory, api_error());
+	int err = 0;
+
+	for (; source && !err; source = source->for_samples)
+		err = source_use_symfs(source->source, directory, api_error());
+	return err;
 }
 
 int tfv_source_use_debuginfod(struct tfv_source *source)
 {
-	return source_use_debuginfod(source->source, api_error());
+	int err = 0;
+
+	for (; source && !err; source = source->for_samples)
+		err = source_use_debuginfod(source->source, api_error());
+	return err;
 }
 
 void tfv_source_listen(struct tfv_source *source,
@@ -76,14 +142,15 @@ void tfv_source_listen(struct tfv_source *source,
 
 void tfv_source_stop(struct tfv_source *source)
 {
-	source->source->is_stopped = true;
+	for (; source; source = source->for_samples)
+		source->source->is_stopped = true;
 }
 
 static int copy(struct tfv_source *source, const char *path, int fd, struct copy_options options)
 {
 	const struct file_type *type;
 	struct place place;
-	int err = path_find_file(&source->root, path, &place, &type, api_error());
+	int err = api_find_file(source, path, &place, &type);
 
 	if (err)
 		return err;
@@ -128,7 +195,7 @@ int tfv_source_is_stream(struct tfv_source *source, const char *path)
 	struct place place;
 	bool is_stream;
 
-	if (path_find_file(&source->root, path, &place, &type, api_error()))
+	if (api_find_file(source, path, &place, &type))
 		return false;
 	is_stream = file_is_stream(type, &place);
 	place_deinit(&place);
@@ -155,8 +222,10 @@ int tfv_source_list(struct tfv_source *source, const char *path,
 {
 	struct listing listing = { visit, context };
 	struct place place;
-	int stop = path_find_directory(&source->root, path, &place, api_error());
+	int stop = source_check_tracefs(source->source, api_error());
 
+	if (!stop)
+		stop = path_find_directory(&source->root, path, &place, api_error());
 	if (stop)
 		return stop;
 	error_format(api_error(), 0, "cannot list %s", path);

@@ -35,7 +35,7 @@ int tfv_summary_open(struct tfv_source *source, const char *path, struct tfv_sum
 	const struct file_type *type;
 	struct tfv_summary *summary;
 	struct place place;
-	int err = path_find_file(&source->root, path, &place, &type, api_error());
+	int err = api_find_file(source, path, &place, &type);
 
 	if (err)
 		return err;

@@ -36,6 +36,11 @@ uint64_t tfv_table_open_spans(const struct tfv_table *table, uint64_t *longest)
 	return table->table->omissions.open;
 }
 
+int tfv_table_is_user_only(const struct tfv_table *table)
+{
+	return table->table->omissions.lacks_kernel;
+}
+
 uint64_t tfv_table_unpaired(const struct tfv_table *table)
 {
 	return table->table->omissions.unpaired;

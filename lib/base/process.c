@@ -36,6 +36,14 @@ bool in_root_pid_namespace(void)
 	return !stat("/proc/self/ns/pid", &info) && info.st_ino == ROOT_PID_NAMESPACE_INODE;
 }
 
+bool proc_has_our_pids(void)
+{
+	char link[16] = "", ours[16];
+
+	snprintf(ours, sizeof(ours), "%d", getpid());
+	return readlink("/proc/self", link, sizeof(link) - 1) > 0 && !strcmp(link, ours);
+}
+
 bool process_has_other_pids(pid_t pid)
 {
 	char status[4 * KIB] = "";

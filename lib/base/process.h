@@ -15,6 +15,9 @@
 /* Whether our pids are those that the kernel records. */
 bool in_root_pid_namespace(void);
 
+/* Whether /proc is of our pid namespace. After `unshare -p` alone, it is not. */
+bool proc_has_our_pids(void);
+
 /* Whether it is in a pid namespace within ours, as in a container. */
 bool process_has_other_pids(pid_t pid);
 

@@ -9,6 +9,7 @@
 #include "control/cover.h"
 #include "control/guard.h"
 #include "control/leftovers.h"
+#include "control/ringless.h"
 #include "control/sampling.h"
 #include "control/tasks.h"
 #include "control/user_stacks.h"
@@ -194,6 +195,22 @@ static int open_trace(struct control *control, struct start *start, struct insta
 	return err;
 }
 
+static bool lacks_tracefs(const struct control *control)
+{
+	return control->template.source && control->template.source->tracefs_refusal;
+}
+
+/* The sampler's side-band does the work of the task events. */
+static int open_ringless(struct control *control, struct start *start, struct instance **ret)
+{
+	struct scope *scope = &start->trace.scope;
+	struct ringless_trace trace = { .scope = scope, .release = release, .context = start };
+
+	scope->is_started = scope->has_task_events = true;
+	choose_lookups(control, scope, &start->setup);
+	return ringless_begin(control->template.source, &start->setup, trace, ret, &start->error);
+}
+
 static int set_up(struct control *control, struct start *start, struct instance **ret)
 {
 	int err;
@@ -201,6 +218,8 @@ static int set_up(struct control *control, struct start *start, struct instance 
 	guard(&control->kernel_lock);
 	start->trace.log = control->log;
 	start->trace.proc_reader = &control->proc_reader;
+	if (lacks_tracefs(control))
+		return open_ringless(control, start, ret);
 	err = open_trace(control, start, ret);
 	/* Nothing of a failed trace may be left by the time that the user hears of it. */
 	if (err)
@@ -352,6 +371,19 @@ static void *run(void *context)
 	return NULL;
 }
 
+static int launch_guard(struct control *control, struct error *error)
+{
+	int err;
+
+	/* The guard must not be the first to look for tracefs, since libtracefs would mount it. */
+	if (!tracefs_tracing_dir())
+		return fail(error, -ENODEV, "tracefs is not mounted");
+	err = control->guard.journal ? 0 : guard_start(&control->guard, error);
+	if (!err)
+		leftovers_sweep(control->guard.leases);
+	return err;
+}
+
 static int launch(struct control *control, struct error *error)
 {
 	int err;
@@ -359,13 +391,9 @@ static int launch(struct control *control, struct error *error)
 	guard(&control->kernel_lock);
 	if (control->has_thread)
 		return 0;
-	/* The guard must not be the first to look for tracefs, since libtracefs would mount it. */
-	if (!tracefs_tracing_dir())
-		return fail(error, -ENODEV, "tracefs is not mounted");
-	err = control->guard.journal ? 0 : guard_start(&control->guard, error);
+	err = lacks_tracefs(control) ? 0 : launch_guard(control, error);
 	if (err)
 		return err;
-	leftovers_sweep(control->guard.leases);
 	err = control->proc_reader ? 0 : proc_reader_start(&control->proc_reader);
 	if (!err)
 		err = thread_start("tfv-control", run, control, &control->thread);
@@ -396,7 +424,7 @@ void control_destroy(struct control *control)
 		return;
 	if (control->has_thread)
 		stop_thread(control);
-	if (control->template.source) {
+	if (control->template.source && !lacks_tracefs(control)) {
 		live_stop_sampling(control->template.source->root);
 		live_stop_whole_stacks(control->template.source->root);
 	}

@@ -16,6 +16,7 @@ lib_sources += files(
   'probes.c',
   'program.c',
   'readers.c',
+  'ringless.c',
   'sampling.c',
   'setup.c',
   'stack_counters.c',

@@ -75,8 +75,10 @@ bool column_number(struct column_reader *reader, struct item event, struct numbe
 
 enum cell_kind column_show(struct column_reader *reader, struct item event, struct buf *out);
 
-/* For `stack`. As a key, it lacks the frames of the tracing. It lasts until the next call. NULL if
- * out of memory. */
+/*
+ * For `stack`. As a key, it lacks the frames of the tracing. It lasts until the next call. NULL if
+ * out of memory.
+ */
 const struct stack *column_stack(struct column_reader *reader, struct item event);
 
 /*

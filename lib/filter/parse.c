@@ -189,8 +189,7 @@ static bool accept_suffix(struct parser *parser, const char *word)
 	       take(parser, 1 + strlen(word));
 }
 
-/* To the kernel, stack.function is the field stack as a function. An event may have such a field.
- */
+/* To the kernel, stack.function is a field named stack as a function. Events may have one. */
 static bool parse_frame_name(struct parser *parser, struct filter_node *node, const char *name)
 {
 	node->is_of_stack = true;

@@ -38,6 +38,21 @@ bool query_uses_name(const struct query *query, const char *name, unsigned int u
 	return false;
 }
 
+static bool names_missing_event(const struct query *query)
+{
+	array_for_each(choice, &query->events)
+		if (choice->needs_probe)
+			return true;
+	return false;
+}
+
+bool query_needs_only_samples(const struct query *query)
+{
+	return query->sampling.rate && !query->span && !query->probes.count &&
+	       !query->functions.count && !names_missing_event(query) &&
+	       !(query->trigger && names_missing_event(query->trigger));
+}
+
 bool query_may_omit_prefix(const struct query *query, unsigned int uses)
 {
 	array_for_each(field, &task_fields)

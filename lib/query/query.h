@@ -238,9 +238,11 @@ static inline bool query_has_span(const struct query *query, enum span_kind kind
 /* Whether it has @name, in either case and with any suffix, for one of @uses. */
 bool query_uses_name(const struct query *query, const char *name, unsigned int uses);
 
-/* Whether it has, for one of @uses, a name that means an attribute or a frame's field unless an
- * event has it. */
+/* Whether it has, for one of @uses, a name that may have lost its "task." or "stack.". */
 bool query_may_omit_prefix(const struct query *query, unsigned int uses);
+
+/* For a query of a source with no tracefs, where any event but a sample is missing. */
+bool query_needs_only_samples(const struct query *query);
 
 /* Whether it has a field of a frame, where those in @unshadowed need no "stack.". */
 bool query_names_frame_field(const struct query *query, unsigned int uses, field_set unshadowed);

@@ -210,7 +210,7 @@ static int list_readers(const struct scope *scope, struct coverage *coverage)
 	return pid_set_list(scope->left_out, &coverage->pids) ? 0 : -ENOMEM;
 }
 
-int reader_coverage_to_export(const struct reader *reader, struct coverage *ret)
+static int narrow_to_export(const struct reader *reader, struct coverage *ret)
 {
 	const struct query *query = reader_query(reader);
 	int err;
@@ -227,4 +227,12 @@ int reader_coverage_to_export(const struct reader *reader, struct coverage *ret)
 		return 0;
 	}
 	return list_readers(reader_instance(reader)->scope, ret) ?: narrow(reader, ret);
+}
+
+int reader_coverage_to_export(const struct reader *reader, struct coverage *ret)
+{
+	int err = narrow_to_export(reader, ret);
+
+	ret->lacks_kernel_samples = instance_lacks_kernel_samples(reader_instance(reader));
+	return err;
 }

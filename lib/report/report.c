@@ -90,9 +90,15 @@ void report_add_inexact(const struct report *report)
 	buf_printf(report->out, " of any key's %s may be in [other]", weight);
 }
 
+void report_add_user_only(const struct report *report)
+{
+	buf_add_str(report->out, "time in the kernel is left out");
+}
+
 void report_add_losses(const struct report *report)
 {
 	const struct omissions *omissions = &report->table->omissions;
+	size_t start = report->out->len;
 
 	if (omissions_have_lost(omissions)) {
 		report_add_lost(report);
@@ -108,5 +114,9 @@ void report_add_losses(const struct report *report)
 	if (omissions->unpaired) {
 		report_add_unpaired(report);
 		buf_add_str(report->out, " unpaired");
+	}
+	if (omissions->lacks_kernel) {
+		buf_add_str(report->out, report->out->len > start ? ", " : "");
+		report_add_user_only(report);
 	}
 }

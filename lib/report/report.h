@@ -53,6 +53,7 @@ struct text cell_line(const struct cell *cell, size_t index);
 void report_add_count(const struct report *report, uint64_t count, const char *noun);
 void report_add_lost(const struct report *report);
 void report_add_unpaired(const struct report *report);
+void report_add_user_only(const struct report *report);
 /* Appends "2 spans, longest 1.5 s". */
 void report_add_open(const struct report *report);
 /* Appends how far the figures of an inexact ranking can be off. */

@@ -209,6 +209,8 @@ static void add_json_losses(const struct report *report)
 		add_figure(report, "open", wide_of(report->table->omissions.open));
 	if (report->table->omissions.open)
 		add_figure(report, "longest_open", wide_of(report->table->omissions.longest_open));
+	if (report->table->omissions.lacks_kernel)
+		buf_add_str(report->out, "\"user_only\":true,");
 	row_finish(report);
 }
 
@@ -264,6 +266,8 @@ static void add_loss_lines(const struct report *report)
 		add_loss_line(report, "[open]", report_add_open);
 	if (report->table->omissions.unpaired)
 		add_loss_line(report, "[unpaired]", report_add_unpaired);
+	if (report->table->omissions.lacks_kernel)
+		add_loss_line(report, "[user only]", report_add_user_only);
 }
 
 static void add_loss_rows(const struct report *report, size_t figure_count)
@@ -281,6 +285,8 @@ static void add_loss_rows(const struct report *report, size_t figure_count)
 		add_open_row(report, figure_count);
 	if (report->table->omissions.unpaired)
 		add_loss_row(report, "[unpaired]", &unpaired, figure_count);
+	if (report->table->omissions.lacks_kernel)
+		add_loss_row(report, "[user only]", NULL, figure_count);
 }
 
 void rows_add_losses(const struct report *report, size_t figure_count)

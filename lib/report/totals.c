@@ -13,9 +13,20 @@ static size_t figure_count(const struct report *report)
 	       report->grouping->has_shares;
 }
 
+/* A function's name can be wider than a terminal, so in text the figures of samples come first. */
+static size_t columns_before_keys(const struct report *report)
+{
+	return report->form == AS_TEXT && report->grouping->has_shares ? figure_count(report) : 0;
+}
+
 static void write_header(const struct report *report)
 {
-	rows_add_header(report, report->grouping->value ? figures : counts, figure_count(report));
+	size_t before = columns_before_keys(report);
+
+	for (size_t i = 0; i < before; i++)
+		buf_printf(report->out, "%s\t", i ? figures[i - 1] : "share");
+	rows_add_header(report, report->grouping->value ? figures : counts,
+			figure_count(report) - before);
 }
 
 static void add_values(const struct report *report, const struct stats *stats)
@@ -35,21 +46,32 @@ static void add_values(const struct report *report, const struct stats *stats)
 static void add_callers(const struct report *report, const struct row *row, size_t index)
 {
 	for (size_t line = 1; line < cell_line_count(&row->keys[index]); line++) {
-		buf_fill(report->out, '\t', index);
+		buf_fill(report->out, '\t', columns_before_keys(report) + index);
 		buf_add_str(report->out, "  ");
 		rows_add_key_line(report, row, index, line);
 		buf_add_char(report->out, '\n');
 	}
 }
 
-static void add_row(const struct report *report, const struct row *row)
+static void add_totals(const struct report *report, const struct row *row)
 {
-	row_begin(report, row);
 	row_add_count(report, row, row->stats->count);
 	if (report->grouping->value)
 		add_values(report, row->stats);
-	if (report->grouping->has_shares)
+}
+
+static void add_row(const struct report *report, const struct row *row)
+{
+	if (columns_before_keys(report)) {
 		row_add_share(report, row);
+		add_totals(report, row);
+		row_begin(report, row);
+	} else {
+		row_begin(report, row);
+		add_totals(report, row);
+		if (report->grouping->has_shares)
+			row_add_share(report, row);
+	}
 	row_finish(report);
 	for (size_t i = 0; report->form == AS_TEXT && i < report->grouping->key_count; i++)
 		add_callers(report, row, i);
@@ -64,7 +86,8 @@ static uint64_t numeric_columns(const struct report *report)
 		for (size_t i = 0; !row->is_other && i < report->grouping->key_count; i++)
 			if (row->keys[i].type != KEY_NUMBER)
 				keys &= ~(UINT64_C(1) << i);
-	return keys | UINT64_MAX << report->grouping->key_count;
+	return ~(~(keys | UINT64_MAX << report->grouping->key_count)
+		 << columns_before_keys(report));
 }
 
 static int write_totals(const struct report *report, struct error *error)

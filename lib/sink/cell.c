@@ -106,8 +106,8 @@ static void finish_json(enum cell_kind kind, struct buf *out, size_t start)
 
 bool looks_like_a_mark(const char *text, size_t len)
 {
-	static const char *const marks[] = { "[other]", "[lost]", "[open]", "[unpaired]",
-					     "[inexact]" };
+	static const char *const marks[] = { "[other]",	   "[lost]",	"[open]",
+					     "[unpaired]", "[inexact]", "[user only]" };
 
 	for (size_t i = 0; len && *text == '[' && i < ARRAY_SIZE(marks); i++)
 		if (len >= strlen(marks[i]) && !memcmp(text, marks[i], strlen(marks[i])))

@@ -16,7 +16,8 @@ void coverage_deinit(struct coverage *coverage)
 
 int coverage_copy(struct coverage *to, const struct coverage *from)
 {
-	*to = (struct coverage){ from->begin, from->end, from->tasks, .read_by = from->read_by };
+	*to = (struct coverage){ from->begin, from->end, from->tasks, .read_by = from->read_by,
+				 .lacks_kernel_samples = from->lacks_kernel_samples };
 	if (!array_reserve(&to->pids, from->pids.count) ||
 	    !array_reserve(&to->states, from->states.count) ||
 	    !array_reserve(&to->frames, from->frames.count))
@@ -103,6 +104,12 @@ bool coverage_has_stacks(const struct shared_coverage *shared)
 {
 	guard(&sharing_lock);
 	return shared && shared->coverage.frames.count;
+}
+
+bool coverage_lacks_kernel_samples(const struct shared_coverage *shared)
+{
+	guard(&sharing_lock);
+	return shared && shared->coverage.lacks_kernel_samples;
 }
 
 void coverage_times(const struct shared_coverage *shared, uint64_t *begin, uint64_t *end)

@@ -56,6 +56,8 @@ struct coverage {
 	uint64_t read_by;
 	ARRAY(struct first_state) states; /* by rising pid */
 	ARRAY(uint64_t) frames;
+
+	bool lacks_kernel_samples; /* only user code was sampled; it holds with no @begin too */
 };
 
 void coverage_deinit(struct coverage *coverage);
@@ -91,6 +93,9 @@ int coverage_fetch(struct coverage *to, const struct shared_coverage *shared);
 
 /* Whether any first state has a stack. @shared may be NULL. */
 bool coverage_has_stacks(const struct shared_coverage *shared);
+
+/* @shared may be NULL. */
+bool coverage_lacks_kernel_samples(const struct shared_coverage *shared);
 
 /* Gives just its two ends. @shared may be NULL. */
 void coverage_times(const struct shared_coverage *shared, uint64_t *begin, uint64_t *end);

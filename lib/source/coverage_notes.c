@@ -33,10 +33,8 @@ static void print_state(const struct coverage *coverage, const struct first_stat
 	buf_add_char(out, '\n');
 }
 
-void coverage_print(const struct coverage *coverage, const char *prefix, struct buf *out)
+static void print_covered(const struct coverage *coverage, const char *prefix, struct buf *out)
 {
-	if (!coverage->begin)
-		return;
 	buf_printf(out, "%scovers %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", prefix, coverage->begin,
 		   coverage->read_by, coverage->end);
 	if (coverage->tasks != COVERS_UNKNOWN) {
@@ -49,6 +47,14 @@ void coverage_print(const struct coverage *coverage, const char *prefix, struct 
 		buf_add_str(out, prefix);
 		print_state(coverage, state, out);
 	}
+}
+
+void coverage_print(const struct coverage *coverage, const char *prefix, struct buf *out)
+{
+	if (coverage->begin)
+		print_covered(coverage, prefix, out);
+	if (coverage->lacks_kernel_samples)
+		buf_printf(out, "%suser_only\n", prefix);
 }
 
 /* These two move *@at past what they read, and leave it if that is not there. */
@@ -144,6 +150,8 @@ static int parse_line(const char *at, struct coverage *coverage)
 {
 	if (take_word(&at, "covers"))
 		parse_times(at, coverage);
+	else if (take_word(&at, "user_only\n"))
+		coverage->lacks_kernel_samples = true;
 	else if (coverage->begin && take_word(&at, "follows "))
 		return parse_tasks(at, coverage);
 	else if (coverage->begin && take_word(&at, "first"))

@@ -4,6 +4,7 @@ lib_sources += files('coverage.c', 'coverage_notes.c', 'event_search.c', 'file_e
 subdir('kernel')
 subdir('sampling')
 subdir('live')
+subdir('ringless')
 subdir('saved')
 subdir('capture')
 subdir('dat')

@@ -67,6 +67,15 @@ void source_destroy(struct source *source)
 		source->ops->destroy(source);
 }
 
+int source_check_tracefs(const struct source *source, struct error *error)
+{
+	const struct tracefs_refusal *refusal = source->tracefs_refusal;
+
+	if (refusal && error)
+		*error = refusal->error;
+	return refusal ? refusal->err : 0;
+}
+
 struct symtab *source_symtab(struct source *source)
 {
 	guard(&source->symtab_lock);

@@ -197,9 +197,16 @@ struct kernel_anchor {
 	uint64_t address;
 };
 
+/* Why the running kernel's tracefs cannot be used. */
+struct tracefs_refusal {
+	int err;
+	struct error error;
+};
+
 struct source {
 	const struct source_ops *ops;
 	bool is_live;
+	const struct tracefs_refusal *tracefs_refusal; /* if not NULL, it can only sample */
 	uint64_t id; /* random and not 0, so that a position from another source is recognised */
 	struct abi abi;
 	struct error_log *log; /* borrowed */
@@ -237,6 +244,9 @@ void source_renew_symtab(struct source *source);
 
 /* Everything opened from @source must be closed first. */
 void source_destroy(struct source *source);
+
+/* Fails with its tracefs_refusal, if it has one. */
+int source_check_tracefs(const struct source *source, struct error *error);
 
 /* A reference to the current symtab. */
 struct symtab *source_symtab(struct source *source);
@@ -278,6 +288,14 @@ static inline const struct shared_coverage *instance_coverage(const struct insta
 	if (instance->scope)
 		return &instance->scope->coverage;
 	return instance == instance->source->root ? &instance->source->coverage : NULL;
+}
+
+/* Whether its samples are known to leave out the time in the kernel. */
+static inline bool instance_lacks_kernel_samples(const struct instance *instance)
+{
+	if (instance->scope)
+		return instance->scope->lacks_kernel_samples;
+	return coverage_lacks_kernel_samples(instance_coverage(instance));
 }
 
 struct instance *instance_ref(struct instance *instance);

@@ -13,8 +13,7 @@ struct aggregator {
 	struct groups groups;
 	struct omissions omissions;
 	const struct column *lacking; /* one that an event was left out for */
-	struct wide *
-		totals; /* where there are shares: the sum for each counter, or NULL if all are 0 */
+	struct wide *totals;	      /* for shares: each counter's sum, or NULL if all are 0 */
 
 	/* Showing a key is slow, so each identity's group is kept for as long as the symtab. */
 	struct key_table aliases;

@@ -20,8 +20,7 @@ struct grouping {
 
 	bool is_of_samples; /* every event in view is one */
 	bool has_shares;    /* and its table has figures, as that of summary does */
-	/* The names of the samples in view. If there are several, the key at @counter_key is
-	 * `event`. */
+	/* The names of the samples in view. With several, the key at @counter_key is `event`. */
 	ARRAY(const char *) counters;
 	size_t counter_key;
 };

@@ -7,6 +7,7 @@
 struct omissions {
 	uint64_t lost; /* events; there may be more, if a loss is of unknown size */
 	bool has_unknown_loss;
+	bool lacks_kernel; /* it is of samples, and the time in the kernel was not sampled */
 
 	/* Spans. */
 	uint64_t unpaired;
@@ -27,5 +28,6 @@ static inline bool omissions_have_lost(const struct omissions *omissions)
 
 static inline bool omissions_are_none(const struct omissions *omissions)
 {
-	return !omissions_have_lost(omissions) && !omissions->unpaired && !omissions->open;
+	return !omissions_have_lost(omissions) && !omissions->unpaired && !omissions->open &&
+	       !omissions->lacks_kernel;
 }

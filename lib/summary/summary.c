@@ -7,6 +7,7 @@ struct summary {
 	struct grouping grouping;
 	uint64_t top;
 	uint64_t period; /* of every=, or 0 */
+	bool lacks_kernel;
 	struct error_log *log;
 
 	/* Only the thread that is merging uses these. */
@@ -39,6 +40,8 @@ int summary_create(struct reader *reader, struct grouping_defaults defaults, str
 	summary->log = reader_instance(reader)->source->log;
 	pthread_mutex_init(&summary->lock, NULL);
 	err = grouping_init(&summary->grouping, reader, defaults, error);
+	summary->lacks_kernel = summary->grouping.counters.count &&
+				instance_lacks_kernel_samples(reader_instance(reader));
 	if (err)
 		summary_destroy(summary);
 	else
@@ -109,6 +112,7 @@ static int give_table(struct summary *summary, struct table_taker taker, struct 
 		return fail_no_memory(error);
 	table->interval = summary->interval;
 	table->omissions = aggregator->omissions;
+	table->omissions.lacks_kernel = summary->lacks_kernel;
 	table->totals = take_ptr(aggregator->totals);
 	aggregator_reset(aggregator);
 	return taker.take(taker.context, table, error);

@@ -37,6 +37,7 @@ static const char readme[] =
 	"  tgid=1   stack=kernel,user   after=POS (a pos from JSON)   fields=A,B (.csv)\n"
 	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s   ended=no\n"
 	"  by=task.process,task.ppid,task.cmdline,waker.comm   filter=process==nginx\n"
+	"  by=function,object,line   filter=object~libc*   by=stack   by=stack.raw\n"
 	"  for=10s   when=EVENT if FILTER   time=wall   since=17:47:51   until=+1.5s\n"
 	"  Under start/: follow=PID kprobe=FUNCTION uprobe=FILE:SYMBOL function=GLOB\n"
 	"  Write / as %2F, and % as %25.\n"

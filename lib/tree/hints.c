@@ -218,6 +218,9 @@ void hints_log(const struct file_type *file, const struct place *place, pid_t re
 	if (!place->instance->source->is_live)
 		return;
 	check_cmdlines(place);
+	/* perf_event_open() takes and gives the pids of its caller's namespace. */
+	if (place->instance->source->tracefs_refusal && !in_root_pid_namespace())
+		return;
 	array_for_each(choice, &query->pids)
 		check_pids(place, choice, true, reader);
 	array_for_each(choice, &query->tgids)

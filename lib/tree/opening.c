@@ -200,11 +200,26 @@ static int check_privacy(const struct opening *opening, struct error *error)
 		    "only the mounting user may ask for task.cmdline: write task.process");
 }
 
+static int check_tracefs(const struct opening *opening, struct error *error)
+{
+	const struct query *query = opening->place.query;
+	struct error cause;
+	int err = source_check_tracefs(opening->place.instance->source, &cause);
+
+	if (!err || query_needs_only_samples(query) || !strcmp(opening->type->name, "README"))
+		return 0;
+	return fail(error, err, "%s%s",
+		    query->sampling.rate ? "only samples need no tracefs: " : "", cause.message);
+}
+
 static int begin(struct opening *opening, struct error *error)
 {
-	if (opening->type->sink) {
-		int err = file_refuses(opening->type, &opening->place, error);
+	int err = check_tracefs(opening, error);
 
+	if (err)
+		return err;
+	if (opening->type->sink) {
+		err = file_refuses(opening->type, &opening->place, error);
 		if (!err)
 			err = check_privacy(opening, error);
 		return err ?: start(opening, error);

@@ -80,7 +80,9 @@ int place_enter(const struct place *place, const char *name, struct place *ret, 
 	int err = 0;
 
 	*ret = (struct place){ .kind = place->kind };
-	if (place->kind == PLACE_INSTANCE_LIST) {
+	if (place->kind == PLACE_ROOT && source->tracefs_refusal && strcmp(name, START) != 0) {
+		err = source_check_tracefs(source, error);
+	} else if (place->kind == PLACE_INSTANCE_LIST) {
 		ret->kind = PLACE_INSTANCE;
 		err = source_find_instance(source, name, &ret->instance);
 		if (err)

@@ -29,6 +29,11 @@ TASK_FIELDS = b"""*  task.comm     string, as comm
 *  task.process  string, the main thread's name
 *  task.cmdline  string, the arguments or else the program
 """
+FRAME_FIELDS = b"""*  stack.function  string, of the innermost frame
+*  stack.object    string, the name of its file, or [kernel]
+*  stack.line      string, its FILE:LINE
+*  stack.raw       addresses
+"""
 
 
 def corrected(path, answer):
@@ -43,7 +48,9 @@ def corrected(path, answer):
         # They were rt_sigreturn, which has no named exit.
         return answer.replace(b"[unpaired] 2 spans\n", b"")
     if path == "fields":
-        return answer.replace(b"*  text    string\n", b"*  text    string\n" + TASK_FIELDS)
+        return answer.replace(b"*  text    string\n", b"*  text    string\n" + TASK_FIELDS + FRAME_FIELDS)
+    if path.endswith("folded"):
+        return re.sub(rb"(;(__traceiter|trace_event_raw_event)_\w+)+ ", b" ", answer)
     if path == "by=tgid/summary.jsonl":
         return answer.replace(b'{"keys":{"tgid":179}', b'{"keys":{"tgid":"[unknown]"},"count":14}\n{"keys":{"tgid":179}')
     return answer

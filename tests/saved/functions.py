@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The names of frames, the fields of the innermost, and samples with their shares."""
 
+from xml.etree import ElementTree
+
 import case
 import rig
 import traces
@@ -90,6 +92,19 @@ class Names(ProfileCase):
         for path in "fields=stack/history.csv", "by=stack/summary.csv":
             self.assertEqual([len(row[0].split("\n")) for row in csv_rows(trace / path)], [1, 2])
 
+    def test_a_name_cannot_pass_for_a_mark_or_a_formula(self):
+        names = ["[lost]", "[user only]", "[other]", "=1+1"]
+        trace = self.profile(*(self.sample(name) for name in names))
+        self.assertFalse({row[0] for row in csv_rows(trace / "by=function/summary.csv")} & set(names))
+        self.assertEqual(self.counts(trace / "by=function"), dict.fromkeys(names, 1))
+
+    def test_a_name_stays_text_in_a_picture(self):
+        name = "</script></title><script>a&b]]>"
+        trace = self.profile(self.sample(name))
+        picture = ElementTree.fromstring((trace / "flamegraph.svg").read_bytes())
+        self.assertTrue(any(text.startswith(name) for text in picture.itertext()))
+        self.assertEqual(picture.findall(".//{*}script"), [])
+
 
 class Fields(ProfileCase):
     def test_they_are_of_the_innermost_frame_in_view(self):
@@ -115,6 +130,7 @@ class Fields(ProfileCase):
             with self.subTest(path):
                 self.assertEqual([row[0] for row in csv_rows(trace / path / "fields=function/history.csv")[1:]], expected)
 
+    @case.tagged("slow")
     def test_a_filter_finds_stacks_across_blocks_in_every_direction(self):
         # Records of many sizes put the ends of blocks between events and their stacks.
         path = self.write(*(self.event("odd" if i % 2 else "even", *["main"] * (i % 97), kernel=[RAW_EVENT])
@@ -188,8 +204,8 @@ class Samples(ProfileCase):
 
     def test_shares_go_by_period(self):
         trace = self.profile(*(self.sample("often", period=100) for _ in range(3)), self.sample("long", period=600))
-        self.assertEqual([line.split() for line in (trace / "by=function/summary").read_text().splitlines()],
-                         [["function", "count", "share"], ["long", "1", "66.67%"], ["often", "3", "33.33%"]])
+        self.assertEqual((trace / "by=function/summary").read_text(),
+                         " share  count  function\n66.67%      1  long\n33.33%      3  often\n")
         self.assertEqual(csv_rows(trace / "by=function/top=1/summary.csv"),
                          [["function", "count", "share"], ["long", "1", "0.666667"]])
         self.assertEqual(records(trace / "filter=period==100/summary.jsonl"),
@@ -197,6 +213,16 @@ class Samples(ProfileCase):
         self.assertEqual(csv_rows(trace / "by=function/value=period/summary.csv")[1],
                          ["long", "1", *["600"] * 6, "0.666667"])
         self.assertEqual((trace / "by=function/folded").read_text(), "often 3\nlong 1\n")
+
+    def test_in_text_no_name_moves_the_figures(self):
+        name = "std::vector<" + "T, " * 100 + ">::at"
+        trace = self.profile(self.sample(name, "main", period=30), self.sample("f", "main", task=2, period=10))
+        self.assertEqual((trace / "by=pid,stack/summary").read_text().splitlines(),
+                         [" share  count  pid  stack", f"75.00%      1    1  {name}", " " * 22 + "main",
+                          "25.00%      1    2  f", " " * 22 + "main"])
+        self.assertEqual((trace / "by=function/value=period/filter=period==10/summary").read_text().splitlines(),
+                         ["  share  count  sum  min  p50  p90  p99  max  function",
+                          "100.00%      1   10   10   10   10   10   10  f"])
 
     def test_each_interval_has_its_own_total(self):
         first = [self.sample("a"), self.sample("b")]

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* print-profile TRACE HISTORY SUMMARY prints each event's frames and each row's share, by the
- * library. */
+/* print-profile TRACE HISTORY SUMMARY prints each event's frames, and each row's share. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,6 +36,8 @@ static void print_shares(const struct tfv_table *table)
 			printf("%" PRIu64 " -\n", tfv_row_count(row));
 		else
 			printf("%" PRIu64 " %g\n", tfv_row_count(row), share);
+	if (tfv_table_is_user_only(table))
+		puts("user only");
 }
 
 int main(int argc, char **argv)

@@ -24,7 +24,7 @@ struct waiter {
 
 struct drain_thread;
 
-/* It also calls @on_removal when an instance of @tracefs may have been removed. */
+/* Unless @tracefs is -1, it also calls @on_removal when an instance there may have been removed. */
 int drain_thread_start(int tracefs, void (*on_removal)(void *context), void *context,
 		       struct drain_thread **ret);
 /* Frees @thread, which may be NULL. It has no CPUs left. */

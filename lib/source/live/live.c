@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/thread.h"
 #include "log/captured.h"
 #include "source/event_pattern.h"
@@ -36,6 +37,12 @@ struct live {
 static struct live *live_of(struct source *source)
 {
 	return container_of(source, struct live, source);
+}
+
+bool live_may_start_traces(struct source *source)
+{
+	return !faccessat(live_of(source)->tracefs, "instances", W_OK, AT_EACCESS) &&
+	       in_root_pid_namespace();
 }
 
 static bool still_exists(const struct live *live, const struct live_instance *instance)

@@ -21,6 +21,9 @@ struct live_options {
 int live_open(const char *tracefs, const struct live_options *options, struct error_log *log,
 	      struct source **ret, struct error *error);
 
+/* Whether we may make instances, and have the kernel's own pids to set them up with. */
+bool live_may_start_traces(struct source *source);
+
 /* Lets go of what was kept for instances that are gone. It does so by itself when notified. */
 void live_forget_removed_instances(struct source *source);
 

@@ -74,9 +74,6 @@ void lane_tell_loss(const struct lane *lane, struct gap gap, uint64_t time);
 
 /* channels.c */
 
-/* @which is "online" or "present". */
-int read_cpus(const char *which, struct cpu_set *ret);
-
 /* Gives @sampler its channels and their rings, with no counter open yet. */
 int channels_open(struct sampler *sampler, const struct sampler_request *request,
 		  struct error *error);

@@ -3,6 +3,7 @@ lib_sources += files(
   'attach.c',
   'channels.c',
   'counters.c',
+  'ending.c',
   'hits.c',
   'perf_ring.c',
   'processes.c',

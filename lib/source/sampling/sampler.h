@@ -86,6 +86,12 @@ struct sampler_request {
 /* Says why the kernel would not let us sample even our own thread by @counter. */
 int sampler_check(const struct counter *counter, struct error *error);
 
+/* Whether the kernel would refuse task @pid to us, though it lets us sample our own. */
+bool sampler_is_kept_from(pid_t pid);
+
+/* @which is "online" or "present". */
+int read_cpus(const char *which, struct cpu_set *ret);
+
 struct sampler;
 
 /* It samples from now on. A sampler_thread, or its caller, must drain it often. */
@@ -107,6 +113,9 @@ void sampler_let_go(struct sampler *sampler);
 /* As unwind_past_chain(), with the mappings that it knows. Its caller holds it. */
 void sampler_unwind_past(struct sampler *sampler, const struct task *task, uint64_t time,
 			 const uint64_t *addresses, size_t count, struct user_stack *ret);
+
+/* Whether its tasks and their descendants have all exited, or gained privilege. */
+bool sampler_has_no_task(struct sampler *sampler);
 
 /* It polls as readable when a ring is filling up. */
 int sampler_poll_fd(const struct sampler *sampler);

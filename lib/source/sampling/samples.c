@@ -186,6 +186,7 @@ int samples_start(struct samples *samples, const struct samples_request *request
 		stop(samples);
 		return fail_errno(error, err, "cannot watch the rings of samples");
 	}
+	samples->instance->scope->lacks_kernel_samples = sampler_lacks_kernel(samples->sampler);
 	if (sampler_lacks_kernel(samples->sampler))
 		error_log_add(
 			source->log,
@@ -197,6 +198,12 @@ void samples_stop(struct samples *samples)
 {
 	guard(&samples->lock);
 	stop(samples);
+}
+
+bool samples_have_no_task(struct samples *samples)
+{
+	guard(&samples->lock);
+	return !samples->sampler || sampler_has_no_task(samples->sampler);
 }
 
 struct sample_streams *samples_streams(struct samples *samples)

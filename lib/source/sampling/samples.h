@@ -44,6 +44,9 @@ void samples_stop(struct samples *samples);
 /* The same, but it goes on sampling. */
 void samples_drain(struct samples *samples);
 
+/* As sampler_has_no_task(). It is true too once it has been stopped. */
+bool samples_have_no_task(struct samples *samples);
+
 struct sample_streams *samples_streams(struct samples *samples);
 
 /* Appends the line of `status` that says what is being sampled. False if nothing is. */
