@@ -8,6 +8,16 @@
 /* The usual 8 MiB for each of thirty threads would use up a small limit on address space. */
 #define STACK_SIZE (2 * MIB)
 
+/* After this, an ended thread's pid may be another's. */
+#define ENDING_LIFETIME (10 * SEC)
+
+static pthread_mutex_t endings_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct ending {
+	pid_t pid;
+	uint64_t time;
+} endings[1024];
+static size_t ending_count;
+
 int thread_start(const char *name, void *(*run)(void *), void *context, pthread_t *ret)
 {
 	pthread_attr_t attributes;
@@ -24,6 +34,22 @@ int thread_start(const char *name, void *(*run)(void *), void *context, pthread_
 	if (!err)
 		pthread_setname_np(*ret, name);
 	return -err;
+}
+
+void thread_note_ending(void)
+{
+	guard(&endings_lock);
+	endings[ending_count++ % ARRAY_SIZE(endings)] =
+		(struct ending){ gettid(), monotonic_now() };
+}
+
+bool thread_was_ours(pid_t pid)
+{
+	guard(&endings_lock);
+	for (size_t i = 0; i < MIN(ending_count, ARRAY_SIZE(endings)); i++)
+		if (endings[i].pid == pid && monotonic_now() - endings[i].time < ENDING_LIFETIME)
+			return true;
+	return false;
 }
 
 bool semaphore_wait_for(sem_t *semaphore, uint64_t nanoseconds)

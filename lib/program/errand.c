@@ -69,6 +69,7 @@ static void *run(void *context)
 		sem_post(&errand->is_done);
 	else
 		errand->destroy(errand);
+	thread_note_ending();
 	return NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/process.h"
+#include "base/thread.h"
 #include "source/kernel/events_dir.h"
 
 #define MAX_FORMER_NAMES 65536
@@ -202,6 +203,8 @@ int32_t task_lookup_tgid(struct task_lookup *lookup, int instance, int32_t pid, 
 
 	if (tgid)
 		return tgid;
+	if (lookup->may_ask_proc && thread_was_ours(pid))
+		return getpid();
 	guard(&lookup->lock);
 	if (is_due(&lookup->tgids, TGIDS_SHARE))
 		read_tgids(lookup, instance);

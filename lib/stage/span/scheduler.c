@@ -125,10 +125,21 @@ void scheduler_give_part(struct scheduler *scheduler, const struct stretch *stre
 		carrier_divide(matcher->carrier, span, scheduler->losses);
 }
 
+/* A reader's new thread is in no list, and its process may be known only once it has run. */
+static bool is_of_reader(struct scheduler *scheduler, const struct stretch *stretch)
+{
+	const struct pid_set *left_out = scheduler->matcher->left_out;
+
+	return left_out &&
+	       pid_set_has(left_out, label_at(scheduler, stretch->task, stretch->end)->tgid);
+}
+
 static inline void view_stretch(struct scheduler *scheduler, const struct stretch *stretch)
 {
 	struct stretch hidden;
 
+	if (is_of_reader(scheduler, stretch))
+		return;
 	if (likely(scheduler->has_switches)) {
 		scheduler->view(scheduler, stretch);
 		return;
