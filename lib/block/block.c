@@ -137,12 +137,22 @@ uint64_t block_seq(const struct block *block, const struct block_entry *entry)
 	       (index - block->gaps[low - 1].entry);
 }
 
+void loss_totals_merge(struct loss_totals *totals, const struct loss_totals *more)
+{
+	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
+		totals->lost[cause] += more->lost[cause];
+	totals->uncounted += more->uncounted;
+	totals->throttled += more->throttled;
+	totals->latest = MAX(totals->latest, more->latest);
+}
+
 void loss_totals_add(struct loss_totals *totals, struct gap gap, uint64_t time)
 {
 	if (gap.lost == LOST_UNKNOWN)
 		totals->uncounted++;
 	else
 		totals->lost[gap.cause] += gap.lost;
+	totals->throttled += gap.cause == LOSS_THROTTLED;
 	totals->latest = MAX(totals->latest, time);
 }
 

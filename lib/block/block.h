@@ -215,8 +215,10 @@ uint64_t block_seq(const struct block *block, const struct block_entry *entry);
 struct loss_totals {
 	uint64_t lost[LOSS_CAUSE_COUNT];
 	uint64_t uncounted; /* gaps of unknown size */
+	uint64_t throttled; /* those of them that are LOSS_THROTTLED */
 	uint64_t latest;    /* the time of the last gap */
 };
 
+void loss_totals_merge(struct loss_totals *totals, const struct loss_totals *more);
 void loss_totals_add(struct loss_totals *totals, struct gap gap, uint64_t time);
 void loss_totals_add_block(struct loss_totals *totals, const struct block *block);

@@ -350,8 +350,6 @@ uint64_t log_count_unread(struct log *log, const struct follower *follower)
 void log_add_losses(struct log *log, struct loss_totals *totals)
 {
 	guard(&log->store->lock);
-	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		totals->lost[cause] += log->losses.lost[cause];
-	totals->uncounted += log->losses.uncounted;
-	totals->latest = MAX(totals->latest, MAX(log->losses.latest, log->forgotten.last.time));
+	loss_totals_merge(totals, &log->losses);
+	totals->latest = MAX(totals->latest, log->forgotten.last.time);
 }

@@ -39,7 +39,7 @@ static const char readme[] =
 	"  by=task.process,task.ppid,task.cmdline,waker.comm   filter=process==nginx\n"
 	"  by=function,object,line   filter=object~libc*   by=stack   by=stack.raw\n"
 	"  for=10s   when=EVENT if FILTER   time=wall   since=17:47:51   until=+1.5s\n"
-	"  Under start/: follow=PID kprobe=FUNCTION uprobe=FILE:SYMBOL function=GLOB\n"
+	"  Under start/: follow=PID sample=HZ kprobe=NAME uprobe=FILE:NAME function=GLOB\n"
 	"  Write / as %2F, and % as %25.\n"
 	"\n"
 	"  cat event=sched_switch/pid=1234/events      cp last=2s/trace.dat /tmp\n"

@@ -2,11 +2,11 @@
 /*
  * Programs whose CPU time is known, for a sampler. Times are in ms of a thread's own CPU time.
  *
- * spinners shares MS          half of it in half(), 30% in three_tenths() and 20% in fifth()
- * spinners threads COUNT MS   says "ready", and at the end of its input each thread spins in
- * worker() spinners births MS          says "ready", and starts threads until its input ends. The
- * last 50 spin. spinners maps COUNT MS      for each line of input: maps code COUNT times, spins,
- * and says "done"
+ * shares MS: half of it in half(), 30% in three_tenths() and 20% in fifth().
+ * threads COUNT MS: says "ready". At the end of its input, each thread spins in worker().
+ * births MS: says "ready", and starts threads until its input ends. Then ten spin in worker().
+ * orphan MS: the main thread exits at once, and another does as obey does.
+ * obey MS: says "ready" before each line of input, which is "spin", "map" or a program to exec.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -20,7 +20,8 @@
 #include <unistd.h>
 
 #define OWN_FRAME __attribute__((noinline))
-#define LATE_THREADS 50
+#define LATE_THREADS 10
+#define MAPPINGS 20000
 
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
 static long spin_ms;
@@ -66,11 +67,6 @@ static OWN_FRAME void *worker(void *unused)
 	return NULL;
 }
 
-static void *do_nothing(void *unused)
-{
-	return NULL;
-}
-
 static void say(const char *word)
 {
 	puts(word);
@@ -94,13 +90,14 @@ static _Noreturn void open_gate_at_end_of_input(void)
 	pthread_exit(NULL);
 }
 
-/* Each starts the next and exits, so at any moment some thread has only just been born. */
+/* Each starts the next and rests, so several are always alive, and one has only just been born. */
 static void *relay(void *unused)
 {
 	pthread_detach(pthread_self());
 	if (!poll(&(struct pollfd){ STDIN_FILENO, .events = POLLIN }, 1, 0)) {
-		pthread_join(start(do_nothing), NULL);
+		usleep(100);
 		start(relay);
+		usleep(5000);
 		return NULL;
 	}
 	for (int i = 0; i < LATE_THREADS; i++)
@@ -108,17 +105,27 @@ static void *relay(void *unused)
 	return NULL;
 }
 
-static void map_and_spin(long count)
+static void map_often(void)
 {
-	int self = open("/proc/self/exe", O_RDONLY);
-	char line[16];
+	int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
 
-	while (fgets(line, sizeof(line), stdin)) {
-		for (long i = 0; i < count; i++)
-			munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0), 4096);
-		half((double)spin_ms);
-		say("done");
+	for (int i = 0; i < MAPPINGS; i++)
+		munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0), 4096);
+}
+
+static void *obey(void *argv)
+{
+	char line[256];
+
+	for (say("ready"); scanf("%255s", line) == 1; say("ready")) {
+		if (!strcmp(line, "spin"))
+			half((double)spin_ms);
+		else if (!strcmp(line, "map"))
+			map_often();
+		else
+			execv(line, argv);
 	}
+	return NULL;
 }
 
 int main(int argc, char **argv)
@@ -132,9 +139,13 @@ int main(int argc, char **argv)
 		fifth(0.2 * (double)spin_ms);
 		return 0;
 	}
-	if (!strcmp(argv[1], "maps")) {
-		map_and_spin(strtol(argv[2], NULL, 10));
+	if (!strcmp(argv[1], "obey")) {
+		obey(argv);
 		return 0;
+	}
+	if (!strcmp(argv[1], "orphan")) {
+		start(obey);
+		pthread_exit(NULL);
 	}
 	pthread_rwlock_wrlock(&gate);
 	if (!strcmp(argv[1], "births"))

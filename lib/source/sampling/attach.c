@@ -11,12 +11,11 @@
 #define EVERY_TASK (-1)
 #define ANY_CPU (-1)
 
-/* A later round is needed only for a task that was born, during the last, of one not yet reached.
- */
+/* A further round is only for the children that a task had before the last round reached it. */
 #define MAX_ROUNDS 8
 #define THREADS_BETWEEN_DRAINS 16
 #define MAX_FIRST_WRITERS 4096
-#define ONLINE_INTERVAL (100 * MSEC)
+#define ONLINE_INTERVAL (250 * MSEC)
 
 /* Refusals. */
 
@@ -218,7 +217,7 @@ static int meet_threads(struct sampler *sampler, const struct sampled_tasks *tas
 			struct error *error)
 {
 	auto_array struct pid_list threads = { 0 };
-	int err = tasks->list(tasks->context, &threads);
+	int err = tasks->list ? tasks->list(tasks->context, &threads) : process_list_all(&threads);
 	int32_t tgid = 0;
 
 	if (err)
@@ -242,7 +241,7 @@ int attach_tasks(struct sampler *sampler, const struct sampled_tasks *tasks, str
 	array_for_each(channel, &sampler->channels) {
 		err = tasks->list ? attach_threads(sampler, channel, tasks, error) :
 				    attach_channel(sampler, channel, EVERY_TASK, error);
-		if (!err && tasks->list && !channel->consumer) {
+		if (!err && !channel->consumer) {
 			/* Until now, a thread may have changed its process's mappings unseen. */
 			sampler_drain_locked(sampler);
 			processes_forget_mappings(sampler->processes);
@@ -268,28 +267,32 @@ static void attach_again(struct sampler *sampler, struct lane *lane)
 		       sampler_now(sampler));
 }
 
+/* A CPU can go and come back between two looks at /sys, as all but one do in a suspend. */
+static bool has_stopped(struct lane *side_band)
+{
+	uint64_t before = side_band->time_enabled;
+
+	side_band->time_enabled = perf_ring_time_enabled(&side_band->ring);
+	return side_band->time_enabled == before;
+}
+
 bool attach_new_cpus(struct sampler *sampler)
 {
-	struct cpu_set before, online;
 	uint64_t now = monotonic_now();
-	bool has_any = false;
+	struct cpu_set back = { 0 };
 
 	if (!sampler->is_of_machine || now - sampler->online_at < ONLINE_INTERVAL ||
-	    read_cpus("online", &online))
+	    read_cpus("online", &sampler->online))
 		return false;
-	before = sampler->online;
-	sampler->online = online;
 	sampler->online_at = now;
-	array_for_each(channel, &sampler->channels) {
-		array_for_each(lane, &channel->lanes) {
-			if (cpu_set_has(&before, lane->ring.cpu) ||
-			    !cpu_set_has(&online, lane->ring.cpu))
-				continue;
-			attach_again(sampler, lane);
-			has_any = true;
-		}
-	}
-	return has_any;
+	array_for_each(lane, &side_band_of(sampler)->lanes)
+		if (has_stopped(lane) && cpu_set_has(&sampler->online, lane->ring.cpu))
+			cpu_set_add(&back, lane->ring.cpu);
+	array_for_each(channel, &sampler->channels)
+		array_for_each(lane, &channel->lanes)
+			if (cpu_set_has(&back, lane->ring.cpu))
+				attach_again(sampler, lane);
+	return cpu_set_count(&back);
 }
 
 /* Echoes. */

@@ -64,6 +64,8 @@ static bool add_counter(struct sampler *sampler, struct open_channel *open,
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 		attr->read_format = PERF_READS_LOST;
 		ask_for_stacks(attr, channel);
+	} else {
+		attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	}
 	return !sampler->strings.failed && array_add(&open->counters, counter);
 }

@@ -21,6 +21,7 @@ struct lane {
 	uint64_t told_lost;	/* what its consumer has been told of */
 	bool may_have_lost;	/* it has been full since its losses were counted */
 
+	uint64_t time_enabled;	       /* of the side-band's counter, at the last check */
 	struct hash_map first_writers; /* see lane_is_echo() */
 };
 
@@ -48,6 +49,7 @@ struct sampler {
 	struct processes *processes;
 	uint64_t horizon;	 /* the last drain read up to this time */
 	bool side_band_was_full; /* as the last drain ended */
+	bool has_told_of_throttling, has_told_of_mappings;
 
 	/* If it samples the machine: the CPUs that were online, and when that was checked. */
 	bool is_of_machine;
@@ -84,8 +86,7 @@ void channels_close(struct sampler *sampler);
 /* Opens every channel's counters for @tasks. */
 int attach_tasks(struct sampler *sampler, const struct sampled_tasks *tasks, struct error *error);
 
-/* A CPU's counters end when it goes offline. Returns whether any has come back, and got new ones.
- */
+/* A CPU's counters end when it goes offline. Returns whether one is back, and has new ones. */
 bool attach_new_cpus(struct sampler *sampler);
 
 /* Says why perf_event_open() gave @err. @counter may be NULL. */

@@ -145,17 +145,24 @@ bool perf_ring_release(struct perf_ring *ring, size_t size)
 	return was_full;
 }
 
+/* What its read_format asks for, which follows the count. */
+static uint64_t read_value(const struct ring_writer *writer)
+{
+	uint64_t values[2];
+
+	return read(writer->fd, values, sizeof(values)) == sizeof(values) ? values[1] : 0;
+}
+
 uint64_t perf_ring_count_lost(const struct perf_ring *ring)
 {
 	uint64_t total = 0;
 
-	array_for_each(writer, &ring->writers) {
-		struct {
-			uint64_t count, lost;
-		} values;
-
-		if (read(writer->fd, &values, sizeof(values)) == sizeof(values))
-			total += values.lost;
-	}
+	array_for_each(writer, &ring->writers)
+		total += read_value(writer);
 	return total;
+}
+
+uint64_t perf_ring_time_enabled(const struct perf_ring *ring)
+{
+	return ring->writers.count ? read_value(ring->writers.items) : 0;
 }

@@ -86,3 +86,6 @@ bool perf_ring_release(struct perf_ring *ring, size_t size);
 
 /* How many records its writers have ever lost, or 0 before Linux 6.0. It interrupts their CPU. */
 uint64_t perf_ring_count_lost(const struct perf_ring *ring);
+
+/* For how long its first writer, which has PERF_FORMAT_TOTAL_TIME_ENABLED, has been on. Or 0. */
+uint64_t perf_ring_time_enabled(const struct perf_ring *ring);

@@ -44,10 +44,14 @@ struct processes *processes_create(struct sampler *sampler, const struct sampler
 	processes->stacks.machine = HOST_MACHINE;
 	processes->stacks.spaces = processes->spaces;
 	processes->stacks.unwinder = processes->spaces ? unwinder_create(processes->spaces) : NULL;
-	if (processes->store && processes->stacks.unwinder)
-		return processes;
-	processes_destroy(processes);
-	return NULL;
+	if (!processes->store || !processes->stacks.unwinder) {
+		processes_destroy(processes);
+		return NULL;
+	}
+	/* A gap must count even if the first exec or rename is among what it hides. */
+	task_store_set_flags(processes->store,
+			     STORE_HAS_CHANGES | STORE_HAS_RENAMES | STORE_HAS_LIVES, 0);
+	return processes;
 }
 
 void processes_destroy(struct processes *processes)
@@ -164,24 +168,31 @@ static void add_listed_mapping(struct processes *processes, int32_t tgid, const 
 	add_mapping(processes, &file, offset);
 }
 
-/* It goes by the thread, since a main thread that has exited shows no mappings. */
-static void learn_mappings(struct processes *processes, int32_t tgid, int32_t pid)
+/*
+ * It goes by the thread, since a main thread that has exited shows no mappings. Returns false if it
+ * has asked /proc in vain.
+ */
+static bool learn_mappings(struct processes *processes, int32_t tgid, int32_t pid)
 {
 	struct task_files task = { pid, .wanted = 1U << TASK_MAPS };
 	struct buf *text = &task.texts[TASK_MAPS];
+	bool has_any;
 
 	if (tgid <= 0 || address_spaces_knows(processes->spaces, tgid) ||
 	    may_lack_records(processes))
-		return;
+		return true;
 	proc_reader_read(processes->proc_reader, &task, 1);
+	has_any = text->len && !text->failed;
 	address_spaces_advance(processes->spaces, processes->time);
 	/* It is known from here on, even if it has gone. */
 	address_spaces_exec(processes->spaces, tgid);
-	for (char *rest = text->len && !text->failed ? text->data : NULL; rest;)
+	for (char *rest = has_any ? text->data : NULL; rest;)
 		add_listed_mapping(processes, tgid, strsep(&rest, "\n"));
 	buf_deinit(text);
-	if (find_later_changes(processes, tgid, true) & CHANGE_OF_PROGRAM)
-		address_spaces_map(processes->spaces, tgid, 0, UINT64_MAX, 0, NULL);
+	if (!(find_later_changes(processes, tgid, true) & CHANGE_OF_PROGRAM))
+		return has_any;
+	address_spaces_map(processes->spaces, tgid, 0, UINT64_MAX, 0, NULL);
+	return false;
 }
 
 static struct task find_task(struct processes *processes, int32_t tgid, int32_t pid)
@@ -205,7 +216,9 @@ static struct task find_task(struct processes *processes, int32_t tgid, int32_t 
 void processes_meet(struct processes *processes, int32_t tgid, int32_t pid)
 {
 	find_task(processes, tgid, pid);
-	learn_mappings(processes, tgid, pid);
+	/* Another thread of it, or a child, may yet show what this one could not. */
+	if (!learn_mappings(processes, tgid, pid))
+		address_spaces_forget(processes->spaces, tgid);
 }
 
 /* The side-band. */

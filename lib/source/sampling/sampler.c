@@ -59,6 +59,33 @@ static void release_samples(struct lane *lane, uint64_t now)
 	tell_lost(lane, lost, now);
 }
 
+static void take_throttling(struct sampler *sampler, struct lane *lane)
+{
+	lane_tell_loss(lane, (struct gap){ LOST_UNKNOWN, .cause = LOSS_THROTTLED },
+		       lane->next.time);
+	if (!sampler->has_told_of_throttling)
+		error_log_add(
+			sampler->log,
+			"the kernel throttles the sampling: lower the rate, or raise kernel.perf_event_max_sample_rate");
+	sampler->has_told_of_throttling = true;
+}
+
+/* Returns whether any of its rings was full. */
+static bool release_side_band(struct sampler *sampler)
+{
+	struct open_channel *side_band = side_band_of(sampler);
+	bool was_full = false;
+
+	array_for_each(lane, &side_band->lanes)
+		was_full |= perf_ring_release(&lane->ring, side_band->largest_record);
+	if (was_full && !sampler->has_told_of_mappings)
+		error_log_add(
+			sampler->log,
+			"programs were mapped faster than that could be read, so some stacks have no names");
+	sampler->has_told_of_mappings |= was_full;
+	return was_full;
+}
+
 /* Records. */
 
 static bool is_left_out(const struct sampler *sampler, const struct ring_record *record)
@@ -114,8 +141,7 @@ static void take_record(struct sampler *sampler, struct lane *lane)
 	else if (type == PERF_RECORD_LOST)
 		take_lost(lane, body);
 	else if (type == PERF_RECORD_THROTTLE)
-		lane_tell_loss(lane, (struct gap){ LOST_UNKNOWN, .cause = LOSS_THROTTLED },
-			       record->time);
+		take_throttling(sampler, lane);
 	else if (!lane->channel->consumer)
 		processes_take_record(sampler->processes, record, body);
 }
@@ -228,9 +254,7 @@ void sampler_drain_locked(struct sampler *sampler)
 
 	merge(sampler);
 	sampler->side_band_was_full = attach_new_cpus(sampler);
-	array_for_each(lane, &side_band->lanes)
-		sampler->side_band_was_full |=
-			perf_ring_release(&lane->ring, side_band->largest_record);
+	sampler->side_band_was_full |= release_side_band(sampler);
 	if (sampler->side_band_was_full)
 		processes_advance(sampler->processes, sampler->horizon, false);
 	now = sampler_now(sampler);
@@ -294,6 +318,7 @@ static int start(struct sampler *sampler, const struct sampler_request *request,
 		 struct error *error)
 {
 	const struct pid_list *left_out = request->tasks.left_out;
+	int err;
 
 	sampler->poll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (sampler->poll_fd < 0)
@@ -305,8 +330,8 @@ static int start(struct sampler *sampler, const struct sampler_request *request,
 		return fail_no_memory(error);
 	for (size_t i = 0; left_out && i < left_out->count; i++)
 		pid_set_put(sampler->left_out, left_out->items[i], true);
-	return channels_open(sampler, request, error) ?:
-							attach_tasks(sampler, &request->tasks, error);
+	err = channels_open(sampler, request, error);
+	return err ?: attach_tasks(sampler, &request->tasks, error);
 }
 
 int sampler_create(const struct sampler_request *request, struct sampler **ret, struct error *error)

@@ -37,8 +37,7 @@ struct sample_consumer {
 	void (*take)(struct sample_consumer *consumer, const struct sample *sample);
 	/* Optional. The cause is LOSS_SAMPLES or LOSS_THROTTLED. */
 	void (*lose)(struct sample_consumer *consumer, uint32_t cpu, struct gap gap, uint64_t time);
-	/* Optional: a drain is over, and has given all from before monotonic_now() was @began_at.
-	 */
+	/* Optional: a drain has given all from before @began_at, by monotonic_now(). */
 	void (*flush)(struct sample_consumer *consumer, uint64_t began_at);
 };
 

@@ -22,6 +22,7 @@ struct sampled_cpu {
 struct sample_streams {
 	struct sample_consumer consumer;
 	struct source *source;
+	struct task_store *tasks;
 	struct sample_hooks hooks;
 	struct sample_format format;
 	_Atomic uint64_t empty_at;
@@ -113,8 +114,7 @@ static int log_block(struct sample_streams *streams, struct sampled_cpu *cpu)
 	return err;
 }
 
-/* Samples cannot wait in the kernel for a reader that has stalled, so those with no room are lost.
- */
+/* Samples cannot wait in the kernel for a stalled reader, so those with no room are lost. */
 static void end_block(struct sample_streams *streams, struct sampled_cpu *cpu)
 {
 	if (log_block(streams, cpu))
@@ -173,8 +173,8 @@ static void take(struct sample_consumer *consumer, const struct sample *sample)
 
 	if (!cpu)
 		return;
-	/* A task with no name is left for the source's store to name. */
-	if (*sample->task.name)
+	/* A store that is not told of renames could give a nameless task an outdated name. */
+	if (*sample->task.name || !(task_store_flags(streams->tasks) & STORE_HAS_RENAMES))
 		builder_name_task(cpu->builder, &sample->task);
 	sample_write(abi, format->sample_id, sample->task.pid, sample->ip, sample->period, event);
 	add_record(cpu, abi, event, sizeof(event));
@@ -218,6 +218,7 @@ struct sample_streams *sample_streams_create(struct instance *instance, uint64_t
 		return NULL;
 	streams->consumer = (struct sample_consumer){ take, lose, flush };
 	streams->source = instance->source;
+	streams->tasks = instance->tasks;
 	streams->hooks = *hooks;
 	for_each_cpu(number, &instance->cpus) {
 		struct position base = { .stream_id = stream_id(number, STREAM_PERF),

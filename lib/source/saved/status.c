@@ -15,14 +15,6 @@ static int scan_next(struct loss_scan *scan, const struct saved_stream *stream, 
 	return err;
 }
 
-static void add_totals(struct loss_totals *sum, const struct loss_totals *more)
-{
-	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++)
-		sum->lost[cause] += more->lost[cause];
-	sum->uncounted += more->uncounted;
-	sum->latest = MAX(sum->latest, more->latest);
-}
-
 int loss_scan_add(struct loss_scan *scan, const struct saved_stream *stream, uint64_t first,
 		  uint64_t count, struct instance_status *status)
 {
@@ -33,7 +25,7 @@ int loss_scan_add(struct loss_scan *scan, const struct saved_stream *stream, uin
 	while (!err && scan->chunk_count < count)
 		err = is_given_up(status->is_cancelled) ? -ECANCELED :
 							  scan_next(scan, stream, first);
-	add_totals(&status->losses, &scan->totals);
+	loss_totals_merge(&status->losses, &scan->totals);
 	pthread_mutex_unlock(&scan->lock);
 	return err;
 }
