@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""sample= for the whole machine, and with the kernel's settings changed. An emulator's timers slip, so none counts samples."""
+"""sample= for the whole machine, and under other settings. An emulator's timers slip, so none counts samples."""
 
 import os
 import shutil
@@ -84,7 +84,8 @@ class Sampling(case.GuestCase):
     def test_throttling_is_a_loss_record_that_ends_no_span_and_the_setting_is_named(self):
         self.change("/proc/sys/kernel/perf_event_max_sample_rate", 100)
         spinner = self.hold("job")
-        trace = self.mount(rig.TRACEFS, f"follow={spinner.pid},sample=2000,stack=kernel,enable=sys_exit_read+sys_enter_write")
+        trace = self.mount(rig.TRACEFS,
+                           f"follow={spinner.pid},sample=2000,stack=kernel,enable=sys_exit_read+sys_enter_write")
         self.spin(spinner)
         rig.wait_for(lambda: self.spin(spinner) and trace.status("throttled") != "0", "throttling")
         spinner.communicate()

@@ -101,7 +101,8 @@ class Commands(SamplingCase):
                                                   "sys_enter_exit_group/history.jsonl", "sh", "-c", script, SPINNERS))
                 times = [record["ts"] for record in records]
                 self.assertEqual(times, sorted(times))
-                forks = {record["fields"]["child_pid"]: record["ts"] for record in records if "child_pid" in record["fields"]}
+                forks = {record["fields"]["child_pid"]: record["ts"] for record in records
+                         if "child_pid" in record["fields"]}
                 ends = {record["pid"]: record["ts"] for record in records if record["event"] == "sys_enter_exit_group"}
                 inside = [forks[record["pid"]] < record["ts"] < ends[record["pid"]] for record in samples_in(records)
                           if record["pid"] in forks and record["fields"]["ip"] < 2**63]
@@ -227,7 +228,8 @@ class RunningTasks(SamplingCase):
             return int(rig.key_values(Path(f"/proc/{reader.pid}/status").read_text())["RssAnon"].split()[0]) * 1024
 
         spinner = self.hold(SPINNERS, "obey", 500)
-        reader = self.spawn(rig.TFV, f"start/follow={spinner.pid}/sample=9999/by=function/summary.tsv", stdout=subprocess.PIPE)
+        reader = self.spawn(rig.TFV, f"start/follow={spinner.pid}/sample=9999/by=function/summary.tsv",
+                            stdout=subprocess.PIPE)
         rig.await_tracing(reader.pid)
         early, late = memory_after(2), memory_after(18)
         spinner.communicate()
