@@ -123,24 +123,30 @@ class Users(case.GuestCase):
         self.assertRegex(run(tfv, *words, status=125, **how), b"^tfv: no permission to create instance.*run as root\n$")
         self.assertIn(b"root pid namespace", run("unshare", "-pf", "--mount-proc", rig.TFV, *words, status=125))
 
-    def test_perf_event_paranoid_decides_what_a_user_can_sample(self):
-        def sample(level, *words, status=0):
-            paranoid.write_text(str(level))
-            return run(tfv, *words, status=status, env={**os.environ, "LD_LIBRARY_PATH": "."}, **NOBODY).decode()
-
-        tfv, _, spinners = self.copy_for_nobody(rig.TFV, rig.BUILD / "lib/api/libtracefs-view.so.0", rig.TOOLS / "spinners")
+    def sample_as_nobody(self, level, *words, status=0):
+        """With kernel.perf_event_paranoid at that level."""
+        tfv, _ = self.copy_for_nobody(rig.TFV, rig.BUILD / "lib/api/libtracefs-view.so.0")
         paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
         self.addCleanup(paranoid.write_text, paranoid.read_text())
+        paranoid.write_text(str(level))
+        return run(tfv, *words, status=status, env={**os.environ, "LD_LIBRARY_PATH": "."}, **NOBODY).decode()
+
+    def test_where_a_user_may_not_sample_the_message_names_perf_event_paranoid(self):
+        self.assertRegex(self.sample_as_nobody(3, "sample=999/by=function/summary", "--", "true", status=125),
+                         r"\Atfv: .*kernel.perf_event_paranoid is 3: .* 2 or less.*\n\Z")
+
+    @case.tagged("slow")
+    def test_perf_event_paranoid_decides_what_a_user_can_sample(self):
+        spinners, = self.copy_for_nobody(rig.TOOLS / "spinners")
         own = "sample=999/by=object/summary", "--", spinners, "shares", 200
-        self.assertRegex(sample(3, *own, status=125), r"\Atfv: .*kernel.perf_event_paranoid is 3: .* 2 or less.*\n\Z")
-        self.assertRegex(sample(1, *own), r"(?s)\A(?!.*user only)(?=.*% +\d+  \[kernel\]).*  spinners\n")
+        self.assertRegex(self.sample_as_nobody(1, *own), r"(?s)\A(?!.*user only)(?=.*% +\d+  \[kernel\]).*  spinners\n")
         self.spawn(spinners, "shares", 600000)
         machine = "start/sample=99/when=cpu-clock if COMM==spinners/for=100ms/by=event/summary"
-        self.assertIn("kernel.perf_event_paranoid is 1", sample(1, machine, status=1))
-        self.assertIn("share", sample(0, machine))
+        self.assertIn("kernel.perf_event_paranoid is 1", self.sample_as_nobody(1, machine, status=1))
+        self.assertIn("share", self.sample_as_nobody(0, machine))
         # To read tracefs is not yet to make an instance in it.
         self.let_nobody_read_tracefs()
-        self.assertRegex(sample(2, *own), r"(?s)\A(?!.*\[kernel\]).*  spinners\n.*\[user only\]")
+        self.assertRegex(self.sample_as_nobody(2, *own), r"(?s)\A(?!.*\[kernel\]).*  spinners\n.*\[user only\]")
 
     @case.tagged("last")
     def test_under_lockdown_the_message_says_so(self):
