@@ -70,7 +70,7 @@ static void identify_stack(struct item stack, struct buf *out)
 
 		addresses = stack_addresses(&record);
 		is_not_sampled = !addresses.len && stack_is_not_sampled(&record);
-		if (record.type->stack == STACK_USER)
+		if (record.type && record.type->stack == STACK_USER)
 			layout = stack_layout_of(&record);
 	}
 	buf_add_char(out,
