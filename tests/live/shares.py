@@ -54,10 +54,6 @@ class AgainstPerf(case.LiveCase):
         name = re.sub("@+GLIBC.*", "", function)
         return self.aliases.get(name, name)
 
-    def build(self, compiler, source):
-        run(compiler, "-O2", "-fomit-frame-pointer", "-o", "job", rig.ROOT / "tests/tools" / source)
-        return "./job"
-
     def our_samples(self):
         """The function of each, and whether its stack is whole."""
         for record in rig.records(self.open(self.scratch / "ours.dat") / "event=sample/history.jsonl"):
@@ -98,10 +94,11 @@ class AgainstPerf(case.LiveCase):
         self.assertGreater(errors_apart(whole, len(samples), sum(their_stacks), len(their_stacks)), -3)
 
     def test_c(self):
-        self.compare(self.build("cc", "sort-words.c"), 300)
+        self.compare(rig.TOOLS / "sort-words", 300)
 
     def test_c_plus_plus(self):
-        self.compare(self.build("g++", "count-words.cc"), 300)
+        run("g++", "-O2", "-fomit-frame-pointer", "-o", "job", rig.ROOT / "tests/tools/count-words.cc")
+        self.compare("./job", 300)
 
     def test_python(self):
         self.compare("/usr/bin/python3", "-c", PYTHON)

@@ -28,6 +28,12 @@ if not get_option('fuzz')
     dependencies: dependency('threads'),
     override_options: ['b_sanitize=none', 'optimization=2'],
   )
+  executable(
+    'sort-words',
+    'sort-words.c',
+    c_args: '-fomit-frame-pointer',
+    override_options: ['b_sanitize=none', 'optimization=2'],
+  )
   executable('waiters', 'waiters.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 endif
 

@@ -20,6 +20,7 @@ static int compare_words(const void *a, const void *b)
 	return -strcmp(a, b);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): it is here to make deep stacks. */
 static OWN_FRAME unsigned int distance(const char *a, const char *b)
 {
 	unsigned int left, right;

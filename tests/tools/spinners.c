@@ -41,7 +41,7 @@ static inline __attribute__((always_inline)) void spin(double ms, unsigned int s
 
 	for (double end = cpu_ms() + ms; cpu_ms() < end;)
 		for (int i = 0; i < 50000; i++)
-			sum += step;
+			sum = sum + step;
 }
 
 static OWN_FRAME void half(double ms)

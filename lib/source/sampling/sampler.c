@@ -136,7 +136,7 @@ static void take_record(struct sampler *sampler, struct lane *lane)
 	if (type != PERF_RECORD_LOST && lane_is_echo(lane, record))
 		return;
 	body = perf_ring_body(&lane->ring, lane->ring.tail, sampler->scratch);
-	if (type == PERF_RECORD_SAMPLE)
+	if (type == PERF_RECORD_SAMPLE && lane->channel->consumer)
 		take_sample(sampler, lane, body);
 	else if (type == PERF_RECORD_LOST)
 		take_lost(lane, body);
