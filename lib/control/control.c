@@ -206,7 +206,8 @@ static int open_ringless(struct control *control, struct start *start, struct in
 	struct scope *scope = &start->trace.scope;
 	struct ringless_trace trace = { .scope = scope, .release = release, .context = start };
 
-	scope->is_started = scope->has_task_events = true;
+	scope->is_started = true;
+	scope->has_task_events = true;
 	choose_lookups(control, scope, &start->setup);
 	return ringless_begin(control->template.source, &start->setup, trace, ret, &start->error);
 }
