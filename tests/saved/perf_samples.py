@@ -134,6 +134,13 @@ class Samples(case.SavedCase):
         file.sample(1, user=[BASE], chain=[], mode=5)
         self.assertEqual(self.stacks(file), [["[unknown]"]])
 
+    def test_announced_kernel_code_is_named_unless_another_had_its_place(self):
+        file = job()
+        for at, name in (0x100, "first"), (0, "bpf_prog_a"), (0x108, "second"), (0, "bpf_prog_a"):
+            file.add(17, file.pack("QIHH", TEXT + at, 16, 1, 0) + name.encode() + b"\0", 1)
+        file.sample(2, kernel=[TEXT + 4, TEXT + 0x20, TEXT + 0x10c])
+        self.assertEqual(self.stacks(file), [["bpf_prog_a", hex(TEXT + 0x20), hex(TEXT + 0x10c)]])
+
     def test_the_cpus_own_record_of_calls_is_a_stack(self):
         file = job(Counter(parts=USUAL | CALLCHAIN | BRANCH_STACK, branch_type=1 << 11))
         file.sample(1, user=[BASE + 1], chain=[], branches=[(BASE + 0x10, BASE), (BASE + 0x20, BASE + 8)])

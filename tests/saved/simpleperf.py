@@ -69,7 +69,7 @@ class Simpleperf(case.SavedCase):
             file.sample(1, kernel=[TEXT + 0x104, TEXT + 0x120, MODULE + 0x1014],
                         user=[BASE + at for at in (0x100, 0x115, 0x201, 0x1011, 0x2021, 0x9000, 0x3009, 0x4009)])
             self.assertEqual(self.read(file)[0]["stack"], [
-                "schedule", hex(TEXT + 0x120), "wifi_poll", "read", "libc.so+0x4114", "_ZN3art6Thread3RunEv", "main",
+                "schedule", hex(TEXT + 0x120), "wifi_poll", "read", "libc.so+0x4114", "art::Thread::Run", "main",
                 "com.example.Main.run", "[unknown]", "com.example.Main.hot", "script"], feature)
 
     def test_a_damaged_table_costs_only_its_names(self):

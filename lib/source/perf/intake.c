@@ -393,6 +393,8 @@ static int take_other(struct intake *intake, struct perf_record record)
 		return take_lost(intake, record.body, &origin);
 	case PERF_RECORD_LOST_SAMPLES:
 		return take_lost_samples(intake, &record, &origin, is_timeless);
+	case PERF_RECORD_KSYMBOL:
+		return perf_kernel_note_symbol(&contents->kernel, contents->abi, record.body);
 	case PERF_RECORD_THROTTLE:
 		return take_throttle(intake, &origin);
 	default:
@@ -447,6 +449,7 @@ int intake_finish(struct intake *intake, bool is_cut_short)
 	uint64_t untold = 0;
 	int err;
 
+	perf_kernel_settle(&intake->contents->kernel);
 	intake->damage_count += is_cut_short;
 	for (const struct intake_cpu *cpu = intake->cpus; cpu < intake->cpus + MAX_CPUS; cpu++)
 		untold += cpu->counted_lost - cpu->told_lost;

@@ -21,6 +21,7 @@ void perf_kernel_deinit(struct perf_kernel *kernel)
 		free(module->path);
 	array_deinit(&kernel->modules);
 	buf_deinit(&kernel->symbols);
+	stated_symbols_deinit(&kernel->announced);
 }
 
 static int note_module(struct perf_kernel *kernel, const struct mapped_file *file)
@@ -54,6 +55,49 @@ int perf_kernel_note_map(struct perf_kernel *kernel, const struct side_band_map 
 	return 0;
 }
 
+/* The record has an address, a size, a kind, flags and a name. */
+int perf_kernel_note_symbol(struct perf_kernel *kernel, struct abi abi, struct bytes body)
+{
+	const size_t name_at = 16;
+	struct bytes name;
+
+	if (body.len <= name_at || kernel->announced.names.len > ADDRESS_TABLE_MAX_SIZE / 4 ||
+	    load_u16(abi, body.data + 14) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		return 0;
+	name.data = body.data + name_at;
+	name.len = strnlen((const char *)name.data, body.len - name_at);
+	if (!stated_symbols_add(&kernel->announced, load_u64(abi, body.data),
+				load_u32(abi, body.data + 8), name))
+		return -ENOMEM;
+	return 0;
+}
+
+/* The table is for all times, so memory that two symbols had in turn gets no name. */
+void perf_kernel_settle(struct perf_kernel *kernel)
+{
+	struct stated_symbols *symbols = &kernel->announced;
+	const char *names = symbols->names.data;
+	size_t kept = 0;
+
+	stated_symbols_sort(symbols);
+	for (size_t i = 0, next; i < symbols->count; i = next) {
+		struct stated_symbol first = symbols->items[i];
+		uint64_t end = first.address + first.size;
+		bool is_shared = false;
+
+		for (next = i + 1; next < symbols->count && symbols->items[next].address < end;
+		     next++) {
+			is_shared |=
+				strcmp(names + first.name, names + symbols->items[next].name) != 0;
+			end = MAX(end, symbols->items[next].address + symbols->items[next].size);
+		}
+		first.size = MIN(end - first.address, UINT32_MAX);
+		if (!is_shared)
+			symbols->items[kept++] = first;
+	}
+	symbols->count = kept;
+}
+
 /* The kernel's name for /lib/modules/.../snd-hda.ko.xz is snd_hda. */
 static void name_module(const char *path, char name[MODULE_NAME_SIZE])
 {
@@ -64,7 +108,7 @@ static void name_module(const char *path, char name[MODULE_NAME_SIZE])
 		*dash = '_';
 }
 
-/* From simpleperf's tables. */
+/* From the file's own tables. */
 
 /* Only the symbols that were hit are listed, so each needs a mark at its end. */
 static void add_stated(const struct stated_symbols *symbols, uint64_t shift, const char *suffix,
@@ -220,15 +264,19 @@ int perf_kernel_symbols(const struct perf_kernel *kernel, const struct perf_prog
 			struct buf *out)
 {
 	const struct perf_program *listed = perf_programs_find(programs, PERF_KERNEL_NAME);
+	size_t before = out->len;
+	int err = 0;
 
 	if (kernel->symbols.len) {
-		buf_add(out, kernel->symbols.data, strlen(kernel->symbols.data));
-		return 0;
+		buf_printf(out, "%s\n", kernel->symbols.data);
+	} else if (programs->is_of_simpleperf) {
+		if (listed)
+			add_stated(&listed->symbols, 0, "", out);
+		add_stated_modules(kernel, programs, out);
+	} else {
+		err = add_running(kernel, programs, out);
 	}
-	if (!programs->is_of_simpleperf)
-		return add_running(kernel, programs, out);
-	if (listed)
-		add_stated(&listed->symbols, 0, "", out);
-	add_stated_modules(kernel, programs, out);
-	return 0;
+	/* Without a module's name, they would seem to be where the kernel's last symbol ends. */
+	add_stated(&kernel->announced, 0, out->len > before ? "\t[bpf]" : "", out);
+	return err;
 }

@@ -21,7 +21,8 @@ struct perf_kernel {
 	ARRAY(struct perf_module) modules;
 	char host_name[_UTSNAME_LENGTH];
 	char release[_UTSNAME_LENGTH];
-	struct buf symbols; /* the copy of kallsyms that an old simpleperf makes */
+	struct buf symbols;		 /* the copy of kallsyms that an old simpleperf makes */
+	struct stated_symbols announced; /* by KSYMBOL records, as BPF programs are */
 };
 
 void perf_kernel_deinit(struct perf_kernel *kernel);
@@ -29,9 +30,14 @@ void perf_kernel_deinit(struct perf_kernel *kernel);
 /* @map is the kernel's or a module's. */
 int perf_kernel_note_map(struct perf_kernel *kernel, const struct side_band_map *map);
 
+/* @body is of a KSYMBOL record. */
+int perf_kernel_note_symbol(struct perf_kernel *kernel, struct abi abi, struct bytes body);
+/* After the last record. */
+void perf_kernel_settle(struct perf_kernel *kernel);
+
 /*
  * Appends its kallsyms: what the file has, or else the running kernel's if that is the same build.
- * Those are moved to where they were then. Otherwise it appends nothing.
+ * Those are moved to where they were then. Its announced symbols follow.
  */
 int perf_kernel_symbols(const struct perf_kernel *kernel, const struct perf_programs *programs,
 			struct buf *out);

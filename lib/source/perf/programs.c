@@ -3,6 +3,8 @@
 
 #include <limits.h>
 
+#include "program/demangle.h"
+
 #define STATES_BUILD_ID_SIZE (1U << 15) /* PERF_RECORD_MISC_BUILD_ID_SIZE */
 #define BUILD_ID_ROOM 20
 
@@ -18,6 +20,31 @@ void stated_symbols_deinit(struct stated_symbols *symbols)
 {
 	buf_deinit(&symbols->names);
 	array_deinit(symbols);
+}
+
+bool stated_symbols_add(struct stated_symbols *symbols, uint64_t address, uint32_t size,
+			struct bytes name)
+{
+	struct stated_symbol symbol = { address, size, symbols->names.len };
+
+	buf_add(&symbols->names, name.data, name.len);
+	buf_add_char(&symbols->names, '\0');
+	return !symbols->names.failed && array_add(symbols, symbol);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct stated_symbol *a = left, *b = right;
+
+	if (a->address != b->address)
+		return a->address < b->address ? -1 : 1;
+	return (a->name > b->name) - (a->name < b->name);
+}
+
+void stated_symbols_sort(struct stated_symbols *symbols)
+{
+	if (symbols->count)
+		qsort(symbols->items, symbols->count, sizeof(*symbols->items), compare_symbols);
 }
 
 static void destroy_program(void *item)
@@ -115,13 +142,16 @@ static void look_up(struct object *object, enum object_text text, uint64_t offse
 		container_of(object, struct stated_object, object)->symbols;
 	const struct stated_symbol *symbol;
 	uint64_t address = offset;
+	const char *name;
 
 	if (symbols->kind == PROGRAM_ELF)
 		address += symbols->code_address -
 			   (symbols->code_offset == OFFSET_UNKNOWN ? 0 : symbols->code_offset);
 	symbol = symbol_before(symbols, address);
-	if (text == OBJECT_FUNCTION && symbol && address - symbol->address < symbol->size)
-		buf_add_str(out, symbols->names.data + symbol->name);
+	if (text != OBJECT_FUNCTION || !symbol || address - symbol->address >= symbol->size)
+		return;
+	name = symbols->names.data + symbol->name;
+	demangle(name, strlen(name), out);
 }
 
 static void destroy_object(struct object *object)

@@ -31,6 +31,12 @@ struct stated_symbols {
 	uint64_t code_offset;  /* and in the file, or a module's memory; or OFFSET_UNKNOWN */
 };
 
+void stated_symbols_deinit(struct stated_symbols *symbols);
+/* False if out of memory. They must be sorted afterwards. */
+bool stated_symbols_add(struct stated_symbols *symbols, uint64_t address, uint32_t size,
+			struct bytes name);
+void stated_symbols_sort(struct stated_symbols *symbols);
+
 struct perf_program {
 	struct hash_link link;
 	uint8_t build_id[BUILD_ID_MAX_SIZE];
@@ -48,7 +54,6 @@ struct perf_programs {
 };
 
 void perf_programs_deinit(struct perf_programs *programs);
-void stated_symbols_deinit(struct stated_symbols *symbols);
 
 /* NULL if the file says nothing of @path. */
 struct perf_program *perf_programs_find(const struct perf_programs *programs, const char *path);

@@ -53,11 +53,9 @@ static struct input take_string(struct input *input)
 static bool add_symbol(struct stated_symbols *symbols, uint64_t address, uint32_t size,
 		       struct input name)
 {
-	struct stated_symbol symbol = { address, size, symbols->names.len };
-
-	input_copy(&name, METADATA_MAX_SIZE, &symbols->names);
-	buf_add_char(&symbols->names, '\0');
-	return !symbols->names.failed && array_add(symbols, symbol);
+	return stated_symbols_add(
+		symbols, address, size,
+		(struct bytes){ (uint8_t *)name.memory->data + name.at, name.end - name.at });
 }
 
 static void read_plain_file(struct input *input, struct stated_file *file)
@@ -150,15 +148,6 @@ static void read_protobuf_file(struct input *input, struct stated_file *file)
 	}
 }
 
-static int compare_symbols(const void *left, const void *right)
-{
-	const struct stated_symbol *a = left, *b = right;
-
-	if (a->address != b->address)
-		return a->address < b->address ? -1 : 1;
-	return (a->name > b->name) - (a->name < b->name);
-}
-
 static void read_file(struct perf_programs *programs, bool is_protobuf, struct input *input)
 {
 	struct stated_file file = { .symbols.code_offset = OFFSET_UNKNOWN };
@@ -168,7 +157,7 @@ static void read_file(struct perf_programs *programs, bool is_protobuf, struct i
 	if (!input->fault && symbols->count) {
 		struct perf_program *program = perf_programs_add(programs, file.path);
 
-		qsort(symbols->items, symbols->count, sizeof(*symbols->items), compare_symbols);
+		stated_symbols_sort(symbols);
 		if (program)
 			SWAP(program->symbols, *symbols);
 		else
