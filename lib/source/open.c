@@ -125,6 +125,13 @@ static int open_path(const char *path, struct stat *info, struct error *error)
 	return fd;
 }
 
+static source_opener *find_directory_opener(int dir)
+{
+	if (recording_is_at(dir))
+		return recording_open;
+	return perf_is_at(dir) ? perf_open_directory : capture_open;
+}
+
 static int open_saved(const char *path, struct error_log *log, struct source **ret,
 		      struct error *error)
 {
@@ -134,8 +141,7 @@ static int open_saved(const char *path, struct error_log *log, struct source **r
 	if (fd < 0)
 		return fd;
 	if (S_ISDIR(info.st_mode))
-		return (recording_is_at(fd) ? recording_open : capture_open)(fd, path, log, ret,
-									     error);
+		return find_directory_opener(fd)(fd, path, log, ret, error);
 	if (!strcmp(path, "-"))
 		path = "standard input";
 	if (!S_ISREG(info.st_mode)) {

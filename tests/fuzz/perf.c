@@ -14,6 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 					     "status",
 					     "time=wall/last=1ms/history",
 					     "by=tgid,stack/summary",
+					     "stack=kernel,user/history",
+					     "folded",
+					     "span=state/stack=user/folded",
 					     "span=runqueue/history",
 					     "span=state/history" };
 	auto_buf struct buf text = { 0 };

@@ -109,7 +109,7 @@ class MadeUp(case.SavedCase):
     def test_what_cannot_be_read_is_refused_with_the_cause(self):
         file = PerfFile()
         file.records.append(file.record(80, file.pack("QQ", 24, 1)))
-        self.assertIn(b"perf inject", tfv("-i", "-", "history", input=file.as_pipe()).stderr)
+        self.assertIn(b"give their directory", tfv("-i", "-", "history", input=file.as_pipe()).stderr)
         homeless = tfv("-i", case.FIXTURES.parent / "fuzz/corpus/perf/call-chains", "history", env={"TMPDIR": "/no/such"})
         self.assertIn(b"cannot make a file in /no/such", homeless.stderr)
         endless = self.spawn("yes", stdout=subprocess.PIPE)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The samples of counters in made-up perf.data files: their layouts, names, mappings and losses."""
 
+import os
 import random
 
 import case
@@ -175,6 +176,49 @@ class Samples(case.SavedCase):
             file.lost_at_end(1, 8)
             self.assertEqual(self.story(file),
                              [10, (5, cause, 1), 20, (2, "samples", 1), (None, "throttled", 1), 30, (3, cause, 1)])
+
+    def write_directory(self):
+        """As from perf record --threads. CPU n's part has a mapping, and samples at n + 10 and n + 20."""
+        file = job(Counter(parts=USUAL | REGS_USER | STACK_USER, register_mask=SP_AND_IP))
+        file.features[24] = file.words([1])
+        directory = self.new_path("perf.data")
+        directory.mkdir()
+        (directory / "data").write_bytes(file.as_file())
+        for cpu in range(3):
+            file.records = []
+            file.map(15 + cpu, 1, BASE, 0x1000, f"/no/such/plugin{cpu}")
+            for time in 10, 20:
+                file.sample(time + cpu, user=[BASE], cpu=cpu, registers=[0x7000, BASE])
+            (directory / f"data.{cpu}").write_bytes(b"".join(file.records))
+        return directory
+
+    def test_the_parts_of_a_directory_are_merged(self):
+        records = rig.records(self.open(self.write_directory()) / "stack=user/history.jsonl")
+        self.assertEqual([(record["ts"], record["stack"][0]) for record in records],
+                         [(time + cpu, frame) for time, frame in ((10, "job+0x2000"), (20, "plugin2+0x0"))
+                          for cpu in range(3)])
+
+    def test_a_bad_part_is_a_loss_and_does_not_cost_the_others(self):
+        def replace_with(make):
+            return lambda path: (path.unlink(), make(path))
+
+        for spoil, left in ((lambda path: os.truncate(path, path.stat().st_size - 1), [11]), (os.unlink, []),
+                            (replace_with(os.mkfifo), []), (replace_with(os.mkdir), []),
+                            (replace_with(lambda path: path.symlink_to("data.0")), [])):
+            directory = self.write_directory()
+            spoil(directory / "data.1")
+            records = rig.records(self.open(directory) / "history.jsonl")
+            self.assertEqual([record["ts"] for record in records if record.get("event") == "cpu-clock"],
+                             [10, *left, 12, 20, 22])
+            self.assertEqual({record["cause"] for record in records if "lost" in record}, {"damaged"})
+
+    def test_a_directory_may_have_the_kernels_symbols(self):
+        file, directory = job(), self.scratch / "perf.data"
+        file.sample(1, kernel=[TEXT + 0x11])
+        (directory / "kcore_dir").mkdir(parents=True)
+        (directory / "data").write_bytes(file.as_file())
+        (directory / "kcore_dir/kallsyms").write_text(f"{TEXT + 0x10:x} T wanted\n{TEXT + 0x20:x} T _etext\n")
+        self.assertEqual((self.open(directory) / "folded").read_text(), "job;wanted 1\n")
 
     def test_an_export_has_the_same_stacks(self):
         file = job()

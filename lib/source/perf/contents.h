@@ -53,6 +53,9 @@ struct perf_contents {
 	const char *damage;	 /* why some of it was skipped, or NULL */
 };
 
-/* Reads @fd once through. @contents starts zeroed but for its sorter's file. */
-int perf_parse(int fd, struct perf_contents *contents, struct error *error);
+/*
+ * Reads @fd once through, and then the rest of its directory, unless @dir is -1. @contents starts
+ * zeroed but for its sorter's file.
+ */
+int perf_parse(int fd, int dir, struct perf_contents *contents, struct error *error);
 void perf_contents_deinit(struct perf_contents *contents);

@@ -128,6 +128,7 @@ void perf_events_add(struct perf_events *events, struct input *input)
 	events->may_need_replay |= !event.is_plain && !perf_event_is_dummy(&event);
 	events->has_times |= event.time_at >= 0;
 	events->has_call_chains |= event.is_tracepoint && event.sample_type & STACK_PARTS;
+	events->copies_stacks |= event.sample_type & PERF_SAMPLE_STACK_USER;
 	events->has_switch_records |= has_flag(abi, bytes, PERF_ATTR_CONTEXT_SWITCH);
 	events->is_sampled |= event.is_tracepoint && event.is_sampled;
 	if (events->count == PERF_MAX_EVENTS)

@@ -55,6 +55,7 @@ struct perf_events {
 	bool has_times;
 	bool may_need_replay; /* any is neither plain nor a dummy */
 	bool has_call_chains; /* or copied stacks, of a tracepoint */
+	bool copies_stacks;
 	bool has_switch_records;
 	bool is_sampled; /* any tracepoint is */
 };

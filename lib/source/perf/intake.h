@@ -7,7 +7,7 @@
 struct perf_record {
 	struct perf_event_header header;
 	struct bytes body;
-	uint64_t offset; /* of @body in the file; 0 if it was compressed */
+	uint64_t offset; /* of @body in the file; 0 if it was compressed, or is in a part */
 };
 
 struct intake;

@@ -21,7 +21,7 @@ struct perf_kernel {
 	ARRAY(struct perf_module) modules;
 	char host_name[_UTSNAME_LENGTH];
 	char release[_UTSNAME_LENGTH];
-	struct buf symbols;		 /* the copy of kallsyms that an old simpleperf makes */
+	struct buf symbols;		 /* kallsyms, from --kcore or an old simpleperf */
 	struct stated_symbols announced; /* by KSYMBOL records, as BPF programs are */
 };
 

@@ -2,6 +2,7 @@
 lib_sources += files(
   'appender.c',
   'blocks.c',
+  'directory.c',
   'events.c',
   'features.c',
   'format.c',

@@ -3,16 +3,20 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "source/perf/directory.h"
 #include "source/perf/features.h"
 #include "source/perf/intake.h"
 
 #define WINDOW_SIZE (256 * KIB) /* it holds any record */
 #define MAX_EXPANSION 1024
+#define MAX_EXPANSION_OF_COPIES 8192 /* a loop's copies of 64 KiB are all alike */
 #define ID_INDEX_ENTRY_SIZE 32
 
 struct parser {
 	struct perf_contents *contents;
 	struct input file;
+	bool has_parts;
+	bool is_in_part;
 	struct intake *intake;
 	int err;	    /* of ours, such as a full disk */
 	const char *fault;  /* why the file is of no use */
@@ -32,8 +36,7 @@ static bool has_stopped(const struct parser *parser)
 static void read_feature(struct parser *parser, uint64_t feature, struct input *input)
 {
 	if (feature == PERF_FEATURE_DIRECTORY)
-		parser->fault =
-			"perf record --threads made it in parts: join them with perf inject -i DIR -o FILE";
+		parser->has_parts = true;
 	else
 		perf_read_feature(parser->contents, feature, input);
 }
@@ -100,6 +103,8 @@ static size_t take_records(struct parser *parser, struct bytes window, struct in
 static void take_compressed(struct parser *parser, struct bytes packed)
 {
 	struct buf *inflated = &parser->inflated;
+	uint64_t max_expansion =
+		parser->contents->events.copies_stacks ? MAX_EXPANSION_OF_COPIES : MAX_EXPANSION;
 
 	if (!HAVE_ZSTD)
 		parser->fault = "it is compressed, and this build has no libzstd: use perf inject";
@@ -114,8 +119,8 @@ static void take_compressed(struct parser *parser, struct bytes packed)
 		}
 		made = inflated->len - before;
 		parser->inflated_size += made;
-		if (parser->inflated_size / MAX_EXPANSION > parser->file.end)
-			parser->fault = "it expands over 1024 times, which no real one does";
+		if (parser->inflated_size / max_expansion > parser->file.end)
+			parser->fault = "it expands further than any real one does";
 		taken = take_records(
 			parser, (struct bytes){ (uint8_t *)inflated->data, inflated->len }, NULL);
 		inflated->len -= taken;
@@ -229,6 +234,7 @@ static uint64_t take_own(struct parser *parser, const struct perf_record *record
 static size_t take_records(struct parser *parser, struct bytes window, struct input *rest)
 {
 	const struct abi abi = parser->contents->abi;
+	bool has_places = rest && !parser->is_in_part;
 	uint64_t at = 0;
 
 	while (!has_stopped(parser) && at + sizeof(struct perf_event_header) <= window.len) {
@@ -238,7 +244,7 @@ static size_t take_records(struct parser *parser, struct bytes window, struct in
 		struct perf_record record = { header,
 					      { start + sizeof(header),
 						header.size - sizeof(header) },
-					      rest ? rest->at + at + sizeof(header) : 0 };
+					      has_places ? rest->at + at + sizeof(header) : 0 };
 
 		if (unlikely(header.size < sizeof(header)))
 			parser->ending = "a record has an impossible size";
@@ -354,6 +360,46 @@ static void read_file_format(struct parser *parser, struct input *header)
 		parser->ending = size ? "it is truncated" : "perf did not finish writing it";
 }
 
+/* A part has only records, and is compressed by itself. */
+static void read_part(struct parser *parser, int dir, int number)
+{
+	auto_close int fd = perf_directory_open_part(dir, number);
+	struct stat info;
+
+	if (is_shortage(fd)) {
+		parser->err = fd;
+		return;
+	}
+	if (fd < 0 || fstat(fd, &info) || !S_ISREG(info.st_mode)) {
+		parser->ending = "one of its parts is missing, or cannot be opened";
+		return;
+	}
+	inflater_deinit(&parser->inflater);
+	parser->inflated.len = parser->inflated_size = 0;
+	parser->is_in_part = true;
+	parser->file = (struct input){ fd, .abi = parser->contents->abi, .end = info.st_size };
+	read_records(parser, parser->file);
+}
+
+/* Returns how many parts it has. Damage in one does not cost the others. */
+static int read_directory(struct parser *parser, int dir)
+{
+	struct buf *symbols = &parser->contents->kernel.symbols;
+	int count = perf_directory_count_parts(dir);
+
+	if (count < 0)
+		parser->fault = "its directory cannot be listed";
+	if (!parser->err && !symbols->len)
+		parser->err = perf_directory_read_kallsyms(dir, symbols);
+	for (int number = 0; number < count && !parser->err && !parser->fault; number++) {
+		const char *earlier = take_ptr(parser->ending);
+
+		read_part(parser, dir, number);
+		parser->ending = earlier ?: parser->ending;
+	}
+	return count;
+}
+
 static int explain(const struct parser *parser, int err, struct error *error)
 {
 	if (parser->fault)
@@ -367,12 +413,12 @@ static int explain(const struct parser *parser, int err, struct error *error)
 		     0;
 }
 
-int perf_parse(int fd, struct perf_contents *contents, struct error *error)
+int perf_parse(int fd, int dir, struct perf_contents *contents, struct error *error)
 {
 	struct parser parser = { contents, { .fd = fd }, .intake = intake_create(contents) };
 	struct input header;
 	struct stat info = { 0 };
-	int err;
+	int part_count, err;
 
 	contents->tasks = task_store_create(TASK_STORE_SAVED_LIMIT, 0);
 	if (!parser.intake || !contents->tasks) {
@@ -388,6 +434,10 @@ int perf_parse(int fd, struct perf_contents *contents, struct error *error)
 		read_records(&parser, header);
 	else
 		read_file_format(&parser, &header);
+	part_count = dir < 0 ? 0 : read_directory(&parser, dir);
+	if (parser.has_parts && !part_count)
+		parser.fault =
+			"perf record --threads put its samples in data.0 and so on: give their directory";
 	contents->damage = parser.ending ?: contents->damage;
 
 	err = parser.err;

@@ -7,6 +7,7 @@
 #include "source/kernel/architecture.h"
 #include "source/kernel/task_table.h"
 #include "source/perf/blocks.h"
+#include "source/perf/directory.h"
 #include "source/perf/replay.h"
 #include "source/saved/status.h"
 
@@ -81,7 +82,8 @@ static int replay_once(struct perf *perf, const atomic_bool *is_cancelled, struc
 	if (err)
 		return fail_errno(error, err, "cannot wait for the samples' stacks");
 	if (perf->contents.needs_replay)
-		err = perf_replay(&perf->contents, perf->fd, &perf->types, &perf->root, error);
+		err = perf_replay(&perf->contents, perf->fd, &perf->types, &perf->root,
+				  is_cancelled, error);
 	if (!err && perf->fd >= 0)
 		close(take_fd(&perf->fd));
 	pthread_mutex_unlock(&perf->replay_lock);
@@ -233,7 +235,8 @@ static struct trace_clock choose_clock(const struct perf_events *events)
 	return events->has_times ? perf_clock_of(events->clockid) : trace_clock_parse("counter");
 }
 
-static int load(struct perf *perf, const char *path, struct error_log *log, struct error *error)
+static int load(struct perf *perf, int dir, const char *path, struct error_log *log,
+		struct error *error)
 {
 	static const struct source_ops ops = { .destroy = perf_destroy,
 					       .open_streams = perf_open_streams,
@@ -248,7 +251,7 @@ static int load(struct perf *perf, const char *path, struct error_log *log, stru
 		return fail_errno(error, contents->sorter.file.fd,
 				  "cannot make a file in %s, to sort %s in",
 				  file_temporary_directory(), path);
-	err = perf_parse(perf->fd, contents, &cause) ?: find_layout(perf, &cause);
+	err = perf_parse(perf->fd, dir, contents, &cause) ?: find_layout(perf, &cause);
 	if (err)
 		return fail(error, err, "cannot use the perf.data %s: %s", path, cause.message);
 	log_what_is_missing(contents, path, log);
@@ -280,8 +283,8 @@ bool perf_has_magic(const void *head)
 	       load_u64((struct abi){ .big_endian = true }, head) == PERF_MAGIC;
 }
 
-int perf_open(int fd, const char *path, struct error_log *log, struct source **ret,
-	      struct error *error)
+static int create(int fd, int dir, const char *path, struct error_log *log, struct source **ret,
+		  struct error *error)
 {
 	static const struct chunk_ops ops = { .load = load_chunk,
 					      .start = chunk_start,
@@ -301,10 +304,36 @@ int perf_open(int fd, const char *path, struct error_log *log, struct source **r
 	perf->map_with_switches = (struct chunk_map){ &ops, 1, &perf->saved };
 	perf->blocks = (struct perf_blocks){ .contents = &perf->contents };
 	perf->contents.sorter.file.fd = file_create_temporary();
-	err = load(perf, path, log, error);
+	err = load(perf, dir, path, log, error);
 	if (err)
 		perf_destroy(&perf->saved.source);
 	else
 		*ret = &perf->saved.source;
 	return err;
+}
+
+int perf_open(int fd, const char *path, struct error_log *log, struct source **ret,
+	      struct error *error)
+{
+	return create(fd, -1, path, log, ret, error);
+}
+
+bool perf_is_at(int dir)
+{
+	auto_close int fd = perf_directory_open_head(dir);
+	uint64_t magic;
+
+	return fd >= 0 && file_read_at(fd, &magic, sizeof(magic), 0) == sizeof(magic) &&
+	       perf_has_magic(&magic);
+}
+
+int perf_open_directory(int dir, const char *path, struct error_log *log, struct source **ret,
+			struct error *error)
+{
+	auto_close int taken = dir;
+	int fd = perf_directory_open_head(taken);
+
+	if (fd < 0)
+		return fail_errno(error, fd, "cannot open %s/data", path);
+	return create(fd, taken, path, log, ret, error);
 }

@@ -14,6 +14,7 @@ struct lane_cursor {
 struct replay {
 	struct perf_contents *contents;
 	struct instance *instance;
+	const atomic_bool *is_cancelled;
 	struct program_files *files;
 	struct address_spaces *spaces;
 	ARRAY(struct lane_cursor) cursors; /* of the CPUs */
@@ -106,6 +107,8 @@ static int take_samples(struct replay *replay, uint64_t last, uint64_t *earliest
 
 		while (!(err = peek(&replay->contents->sorter, cursor, &sorted)) && sorted &&
 		       sorted->time <= last) {
+			if (is_given_up(replay->is_cancelled))
+				return -ECANCELED;
 			cursor->at += sorted_size(sorted);
 			if (sorted->kind == SORTED_RECORD || sorted->kind == SORTED_PLACE)
 				err = perf_samples_take(&replay->samples, cursor->lane, sorted);
@@ -184,7 +187,7 @@ static void destroy(struct replay *replay)
 }
 
 int perf_replay(struct perf_contents *contents, int fd, const struct perf_types *types,
-		struct instance *instance, struct error *error)
+		struct instance *instance, const atomic_bool *is_cancelled, struct error *error)
 {
 	struct replay *replay = calloc(1, sizeof(*replay));
 	int err;
@@ -193,6 +196,7 @@ int perf_replay(struct perf_contents *contents, int fd, const struct perf_types 
 		return fail_no_memory(error);
 	replay->contents = contents;
 	replay->instance = instance;
+	replay->is_cancelled = is_cancelled;
 	replay->samples.contents = contents;
 	replay->samples.types = types;
 	replay->samples.fd = fd;

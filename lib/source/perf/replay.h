@@ -10,4 +10,4 @@
 
 /* @fd is the perf.data. The objects go to @instance. After a failure, it can be tried again. */
 int perf_replay(struct perf_contents *contents, int fd, const struct perf_types *types,
-		struct instance *instance, struct error *error);
+		struct instance *instance, const atomic_bool *is_cancelled, struct error *error);
