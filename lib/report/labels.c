@@ -89,6 +89,23 @@ static bool is_writable(const uint8_t *text, size_t len, const char *reserved)
 	return (utf8_code_point(text, len) | 1) != 0xffff;
 }
 
+/* Most names need no escape. This appends @name if it is one of those. */
+static bool add_if_plain(struct text name, const char *reserved, struct buf *out)
+{
+	char *to = buf_reserve(out, name.len + VECTOR_SIZE);
+
+	if (!to || looks_like_a_mark(name.chars, name.len))
+		return false;
+	memcpy(to, name.chars, name.len);
+	if (printable_len(to, name.len) < name.len)
+		return false;
+	for (; *reserved; reserved++)
+		if (memchr(to, *reserved, name.len))
+			return false;
+	out->len += name.len;
+	return true;
+}
+
 void label_add_name(const struct row *row, struct text name, const char *reserved, struct buf *out)
 {
 	const uint8_t *text = (const uint8_t *)name.chars;
@@ -98,6 +115,8 @@ void label_add_name(const struct row *row, struct text name, const char *reserve
 		buf_add_str(out, "\"\"");
 		return;
 	}
+	if (add_if_plain(name, reserved, out))
+		return;
 	for (size_t at = 0, len; at < name.len; at += len) {
 		bool is_control, is_forgery = !at && row && !row->is_other &&
 					      looks_like_a_mark(name.chars, name.len);

@@ -30,7 +30,7 @@ void aggregator_deinit(struct aggregator *aggregator)
 	aggregator_reset(aggregator);
 	symtab_unref(aggregator->symtab);
 	buf_deinit(&aggregator->shown);
-	buf_deinit(&aggregator->shortened);
+	buf_deinit(&aggregator->hashed);
 }
 
 void aggregator_use(struct aggregator *aggregator, const struct batch *batch)
@@ -53,16 +53,15 @@ static struct group *find_group_as_shown(struct aggregator *aggregator, struct s
 
 	buf_clear(shown);
 	for (size_t i = 0; i < subtable->grouping->key_count; i++)
-		if (cell_pack(subtable->grouping->keys[i], subtable->keys[i], event, shown) ==
-		    CELL_NUMBER)
+		if (cell_pack(subtable->grouping->keys[i], subtable->keys[i], event,
+			      &aggregator->groups.names, shown) == CELL_NUMBER)
 			numbers |= UINT32_C(1) << i;
 	key_pad(shown, 0);
 	if (shown->failed)
 		return NULL;
 	key = key_of(shown->data, shown->len);
 	if (subtable->grouping->has_stack_key &&
-	    cells_shorten(&key, subtable->grouping, &aggregator->groups.names,
-			  &aggregator->shortened))
+	    cells_rehash(&key, &aggregator->groups.names, &aggregator->hashed))
 		return NULL;
 	return groups_get(&aggregator->groups, &key, numbers);
 }

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/*
- * A key is its cells, packed: for each, its length and then its bytes. As it is first packed, a
- * stack has its frames' names, so equal keys have equal hashes in any table, even of another trace.
- * A group's key is shortened: it keeps that hash, and has the frames' ids.
+/* A key is its cells, packed: for each, its length and then its bytes. A stack has its frames' ids.
  */
 #pragma once
 
@@ -12,13 +9,13 @@
 
 /* Appends the cell that @event has in @column, which @reader reads. */
 enum cell_kind cell_pack(const struct column *column, struct column_reader *reader,
-			 struct item event, struct buf *key);
+			 struct item event, struct frame_names *names, struct buf *key);
 
-/* Shortens @key, which then points into @room. */
-int cells_shorten(struct key *key, const struct grouping *grouping, struct frame_names *names,
-		  struct buf *room);
-
-/* The rest are for shortened keys. */
+/*
+ * Makes the hash of @key depend on its frames' names and not their ids, so that equal keys have
+ * equal hashes in any table, even of another trace. @room is scratch space.
+ */
+int cells_rehash(struct key *key, const struct frame_names *names, struct buf *room);
 
 /* Gives the bytes of the cell at *@at, and moves on to the next. */
 struct bytes cell_unpack(const char **at);

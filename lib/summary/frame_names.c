@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "summary/frame_names.h"
 
+#include "summary/key_table.h"
+
+#define RECENT_BITS 12
+
 void frame_names_deinit(struct frame_names *names)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(names->by_name); i++)
 		hash_map_clear(&names->by_name[i], free);
 	array_deinit(&names->by_id);
+	free(take_ptr(names->recent));
 }
 
 static bool find_free_id(struct frame_names *names)
@@ -15,14 +20,15 @@ static bool find_free_id(struct frame_names *names)
 	return names->least_free < names->by_id.count || array_add(&names->by_id, NULL);
 }
 
-struct frame_name *frame_names_get(struct frame_names *names, struct bytes name, bool is_kernel)
+static struct frame_name *find_or_add(struct frame_names *names, struct bytes name, bool is_kernel)
 {
 	struct frame_name *found = hash_map_find(&names->by_name[is_kernel], name.data, name.len);
+	size_t padded = ROUND_UP(name.len + 1, sizeof(uint64_t));
 	auto_free struct frame_name *added = NULL;
 
 	if (found)
 		return found;
-	added = calloc(1, sizeof(*added) + name.len + 1);
+	added = calloc(1, sizeof(*added) + padded);
 	if (!added || !find_free_id(names))
 		return NULL;
 	memcpy(added->name, name.data, name.len);
@@ -31,11 +37,29 @@ struct frame_name *frame_names_get(struct frame_names *names, struct bytes name,
 				      .object = is_kernel ? &kernel_object : &unknown_user_object,
 				      .name = added->name,
 				      .name_len = name.len };
+	added->hash = key_of(added->name, padded).hash + is_kernel;
 	added->id = names->least_free;
 	if (hash_map_add(&names->by_name[is_kernel], &added->link, added->name, name.len))
 		return NULL;
 	names->by_id.items[added->id] = added;
 	return take_ptr(added);
+}
+
+struct frame_name *frame_names_get(struct frame_names *names, const struct stack_frame *frame)
+{
+	struct bytes name = { (const uint8_t *)frame->name, frame->name_len };
+	bool is_kernel = frame->object->is_kernel;
+	struct frame_name **recent;
+
+	names->recent = names->recent ?: calloc(1 << RECENT_BITS, sizeof(struct frame_name *));
+	if (!names->recent)
+		return NULL;
+	recent = &names->recent[frame->offset * HASH_MULTIPLIER >> (64 - RECENT_BITS)];
+	if (!*recent || (*recent)->frame.name_len != name.len ||
+	    (*recent)->frame.object->is_kernel != is_kernel ||
+	    memcmp((*recent)->name, name.data, name.len) != 0)
+		*recent = find_or_add(names, name, is_kernel);
+	return *recent;
 }
 
 void frame_names_mark_unused(struct frame_names *names)
@@ -54,4 +78,5 @@ void frame_names_free_unused(struct frame_names *names)
 		free(take_ptr(*name));
 	}
 	names->least_free = 0;
+	free(take_ptr(names->recent));
 }

@@ -8,6 +8,7 @@
 #include "decode/symbols/tracing_code.h"
 
 #define MAX_FRAMES 65536
+#define RECENT_BITS 12
 
 /* What the kernel records in place of an address in a trampoline of ftrace. */
 #define FTRACE_TRAMPOLINE_MARKER INT32_MAX
@@ -79,6 +80,7 @@ void stack_print_lines(const struct stack *stack, struct buf *out)
 void frame_table_reset(struct frame_table *table, struct symtab *symtab, struct symtab_usage *usage)
 {
 	hash_map_clear(&table->frames, free);
+	free(take_ptr(table->recent));
 	table->symtab = symtab;
 	table->usage = usage;
 }
@@ -150,19 +152,34 @@ static struct interned_frame *make_frame(const struct frame_table *table, struct
 }
 
 /* NULL if out of memory. */
-static const struct stack_frame *intern(struct frame_table *table, struct frame_key key,
-					struct abi abi)
+static struct interned_frame *find_or_add(struct frame_table *table, struct frame_key key,
+					  struct abi abi)
 {
 	struct interned_frame *found = hash_map_find(&table->frames, &key, sizeof(key)), *new;
 
-	if (likely(found))
-		return &found->frame;
+	if (found)
+		return found;
 	new = make_frame(table, key, abi);
 	if (!new || hash_map_add(&table->frames, &new->link, &new->key, sizeof(key))) {
 		free(new);
 		return NULL;
 	}
-	return &new->frame;
+	return new;
+}
+
+/* NULL if out of memory. */
+static inline const struct stack_frame *intern(struct frame_table *table, struct frame_key key,
+					       struct abi abi)
+{
+	struct interned_frame **recent;
+
+	table->recent = table->recent ?: calloc(1 << RECENT_BITS, sizeof(struct interned_frame *));
+	if (!table->recent)
+		return NULL;
+	recent = &table->recent[(key.offset + key.within) * HASH_MULTIPLIER >> (64 - RECENT_BITS)];
+	if (!*recent || (*recent)->key.offset != key.offset || (*recent)->key.within != key.within)
+		*recent = find_or_add(table, key, abi);
+	return *recent ? &(*recent)->frame : NULL;
 }
 
 static struct frame_key key_at(const struct record *record, const struct stack_layout *layout,

@@ -48,6 +48,8 @@ void stack_print_lines(const struct stack *stack, struct buf *out);
 /* All zeroes is a table that has yet to be reset. */
 struct frame_table {
 	struct hash_map frames;
+	struct interned_frame *
+		*recent; /* some of those, where they are quicker to find; may be NULL */
 	struct symtab *symtab;
 	struct symtab_usage *usage;
 };

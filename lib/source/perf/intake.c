@@ -259,6 +259,8 @@ static int take_sample(struct intake *intake, const struct perf_record *record)
 		contents->needs_replay ? MIN(contents->first_time, origin->time) : origin->time;
 	contents->last_time = MAX(contents->last_time, origin->time);
 	contents->needs_replay = true;
+	contents->has_kernel_frames |=
+		(record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 	/* simpleperf unwinds as it records, and leaves two empty sizes in place of the copy. */
 	contents->has_copies |= origin->event->sample_type & PERF_SAMPLE_STACK_USER &&
 				sample.rest.len > 2 * sizeof(uint64_t);

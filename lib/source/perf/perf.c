@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "source/kernel/architecture.h"
 #include "source/kernel/task_table.h"
 #include "source/perf/blocks.h"
@@ -23,6 +24,8 @@ struct perf {
 	pthread_mutex_t replay_lock;
 	struct perf_types types;
 	int fd; /* until the replay */
+	pthread_t preloader;
+	bool has_preloader;
 };
 
 static struct perf *perf_of(struct source *source)
@@ -39,6 +42,8 @@ static void perf_destroy(struct source *source)
 {
 	struct perf *perf = perf_of(source);
 
+	if (perf->has_preloader)
+		pthread_join(perf->preloader, NULL);
 	saved_source_deinit(&perf->saved);
 	wall_clock_deinit(&perf->root.wall);
 	perf_contents_deinit(&perf->contents);
@@ -74,6 +79,16 @@ static int add_losses(const struct saved_stream *stream, struct instance_status 
 			     stream->base.end, ret);
 }
 
+/* The running kernel takes as long to list its symbols as thousands of stacks take to unwind. */
+static void *preload(void *context)
+{
+	struct symtab *symtab = source_symtab(context);
+
+	symtab_preload(symtab);
+	symtab_unref(symtab);
+	return NULL;
+}
+
 /* The first reader does this, since only then is it known where the programs are to be sought. */
 static int replay_once(struct perf *perf, const atomic_bool *is_cancelled, struct error *error)
 {
@@ -81,6 +96,9 @@ static int replay_once(struct perf *perf, const atomic_bool *is_cancelled, struc
 
 	if (err)
 		return fail_errno(error, err, "cannot wait for the samples' stacks");
+	if (perf->contents.has_kernel_frames && !perf->has_preloader)
+		perf->has_preloader = !thread_start("tfv-preload", preload, &perf->saved.source,
+						    &perf->preloader);
 	if (perf->contents.needs_replay)
 		err = perf_replay(&perf->contents, perf->fd, &perf->types, &perf->root,
 				  is_cancelled, error);
