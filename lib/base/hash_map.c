@@ -3,6 +3,27 @@
 
 #include <errno.h>
 
+#include "base/util.h"
+
+/* uthash's own takes a byte at a time, which is slow for names of functions. */
+static unsigned int hash_key(const uint8_t *key, size_t len)
+{
+	uint64_t hash = len, word;
+
+	for (; len > sizeof(word); len -= sizeof(word), key += sizeof(word)) {
+		memcpy(&word, key, sizeof(word));
+		hash = (hash ^ word) * HASH_MULTIPLIER;
+		hash ^= hash >> 29;
+	}
+	for (word = 0; len; len--)
+		word = word << 8 | key[len - 1];
+	hash = (hash ^ word) * HASH_MULTIPLIER;
+	return (hash ^ hash >> 32) * HASH_MULTIPLIER >> 32;
+}
+
+#undef HASH_FUNCTION
+#define HASH_FUNCTION(key, len, ret) ((ret) = hash_key((const uint8_t *)(key), len))
+
 void hash_map_clear(struct hash_map *map, void (*destroy)(void *item))
 {
 	struct hash_link *link = map->oldest;

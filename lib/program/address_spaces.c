@@ -200,6 +200,8 @@ void address_spaces_advance(struct address_spaces *spaces, uint64_t time)
 
 static void finish_exec(struct address_spaces *spaces, struct process *process)
 {
+	if (!process->before_exec && !process->ip_in_exec)
+		return;
 	space_unref(spaces, take_ptr(process->before_exec));
 	process->ip_in_exec = 0;
 }
@@ -330,7 +332,9 @@ const struct address_space *address_spaces_at_sample(struct address_spaces *spac
 	*ret_phase = EXEC_DONE;
 	if (!process)
 		return &no_space;
-	process->was_sampled = true;
+	/* A shared process must not be written to. */
+	if (!process->was_sampled)
+		process->was_sampled = true;
 	if (process->before_exec)
 		*ret_phase = exec_phase_at(process, ip);
 	if (*ret_phase == EXEC_UNDER_WAY)
@@ -338,6 +342,16 @@ const struct address_space *address_spaces_at_sample(struct address_spaces *spac
 	if (*ret_phase == EXEC_DONE)
 		finish_exec(spaces, process);
 	return process->space ?: &no_space;
+}
+
+bool address_spaces_share(struct address_spaces *spaces, int32_t tgid)
+{
+	struct process *process = find_process(spaces, tgid);
+
+	if (!process)
+		return true;
+	process->was_sampled = true;
+	return !process->before_exec && !process->ip_in_exec;
 }
 
 const struct address_space *address_spaces_since(struct address_spaces *spaces, int32_t tgid,

@@ -66,6 +66,12 @@ enum exec_phase {
 const struct address_space *address_spaces_at_sample(struct address_spaces *spaces, int32_t tgid,
 						     uint64_t ip, enum exec_phase *ret_phase);
 
+/*
+ * False while the process has an exec to end. Otherwise, until the next change, any threads may
+ * call address_spaces_at_sample() and address_spaces_end_exec() for it at once.
+ */
+bool address_spaces_share(struct address_spaces *spaces, int32_t tgid);
+
 /* The present space of a process, or an empty one if it was born after @time. */
 const struct address_space *address_spaces_since(struct address_spaces *spaces, int32_t tgid,
 						 uint64_t time);

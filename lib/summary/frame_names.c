@@ -3,7 +3,7 @@
 
 #include "summary/key_table.h"
 
-#define RECENT_BITS 12
+#define RECENT_BITS 13
 
 void frame_names_deinit(struct frame_names *names)
 {

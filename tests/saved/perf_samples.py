@@ -3,6 +3,7 @@
 
 import os
 import random
+import re
 
 import case
 import rig
@@ -176,6 +177,21 @@ class Samples(case.SavedCase):
             file.lost_at_end(1, 8)
             self.assertEqual(self.story(file),
                              [10, (5, cause, 1), 20, (2, "samples", 1), (None, "throttled", 1), 30, (3, cause, 1)])
+
+    @case.tagged("slow")
+    def test_many_copies_give_the_same_on_one_core_as_on_all(self):
+        file = job(Counter(parts=USUAL | REGS_USER | STACK_USER, register_mask=SP_AND_IP))
+        for n in range(1, 3000):
+            file.sample(2 * n, user=[BASE], cpu=n % 2, registers=[0x7000, BASE + n])
+        file.map(5001, 1, BASE, 0x1000, "/no/such/plugin")
+        file.lost(6001, 1, 5)
+        path = self.new_path("perf.data")
+        path.write_bytes(file.as_file())
+        question = rig.TFV, "-i", path, "stack=user/history"
+        text = case.run(*question)
+        self.assertEqual(re.findall(r"=> +(\w+\+\w+)", text.decode()),
+                         [f"job+{0x2000 + n:#x}" if n <= 2500 else f"plugin+{n:#x}" for n in range(1, 3000)])
+        self.assertEqual(case.run("taskset", "-c", min(os.sched_getaffinity(0)), *question), text)
 
     def write_directory(self):
         """As from perf record --threads. CPU n's part has a mapping, and samples at n + 10 and n + 20."""

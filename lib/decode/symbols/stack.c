@@ -8,7 +8,7 @@
 #include "decode/symbols/tracing_code.h"
 
 #define MAX_FRAMES 65536
-#define RECENT_BITS 12
+#define RECENT_BITS 13
 
 /* What the kernel records in place of an address in a trampoline of ftrace. */
 #define FTRACE_TRAMPOLINE_MARKER INT32_MAX

@@ -34,6 +34,7 @@ struct perf_contents {
 	struct sorter sorter;
 	bool needs_replay; /* until it has had that, the sorter has records of the file itself */
 	bool has_copies;   /* of stacks */
+	bool has_deferred_chains;
 	bool has_user_maps;
 	bool has_kernel_frames;	     /* in the samples to be replayed */
 	struct cpu_set sampled_cpus; /* those that have more than switch records */

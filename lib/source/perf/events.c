@@ -179,13 +179,24 @@ static int compare_ids(const void *left, const void *right)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
+static void sort_ids(struct perf_events *events)
+{
+	if (events->sorted_ids != events->ids.count)
+		qsort(events->ids.items, events->ids.count, sizeof(struct perf_id), compare_ids);
+	events->sorted_ids = events->ids.count;
+}
+
+struct perf_events perf_events_borrow(struct perf_events *events)
+{
+	sort_ids(events);
+	return *events;
+}
+
 struct perf_id *perf_events_find_id(struct perf_events *events, uint64_t id)
 {
 	if (!events->ids.count)
 		return NULL;
-	if (events->sorted_ids != events->ids.count)
-		qsort(events->ids.items, events->ids.count, sizeof(struct perf_id), compare_ids);
-	events->sorted_ids = events->ids.count;
+	sort_ids(events);
 	return bsearch(&(struct perf_id){ .id = id }, events->ids.items, events->ids.count,
 		       sizeof(struct perf_id), compare_ids);
 }

@@ -109,6 +109,9 @@ void perf_events_add_ids(struct perf_events *events, struct input *input);
 /* Takes simpleperf's pairs of an event's number and an id. */
 void perf_events_add_late_ids(struct perf_events *events, struct input *input);
 
+/* A copy that borrows the arrays. Each thread that parses samples needs one, for its cache. */
+struct perf_events perf_events_borrow(struct perf_events *events);
+
 /* NULL if there is no such id. */
 struct perf_id *perf_events_find_id(struct perf_events *events, uint64_t id);
 

@@ -385,7 +385,9 @@ static int take_other(struct intake *intake, struct perf_record record)
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
+		return take_side_band(intake, &record, &origin);
 	case PERF_DEFERRED_RECORD:
+		contents->has_deferred_chains = true;
 		return take_side_band(intake, &record, &origin);
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:

@@ -13,6 +13,7 @@ lib_sources += files(
   'perf.c',
   'programs.c',
   'replay.c',
+  'sample_batch.c',
   'samples.c',
   'side_band.c',
   'simpleperf.c',

@@ -2,7 +2,7 @@
 #include "source/perf/replay.h"
 
 #include "base/file.h"
-#include "source/perf/samples.h"
+#include "source/perf/sample_batch.h"
 
 struct lane_cursor {
 	uint32_t lane;
@@ -20,6 +20,7 @@ struct replay {
 	ARRAY(struct lane_cursor) cursors; /* of the CPUs */
 	struct sorter sorter;
 	struct perf_samples samples;
+	struct sample_batch *batch; /* if not NULL, it takes the samples instead */
 };
 
 /* Side-band records. */
@@ -110,11 +111,10 @@ static int take_samples(struct replay *replay, uint64_t last, uint64_t *earliest
 			if (is_given_up(replay->is_cancelled))
 				return -ECANCELED;
 			cursor->at += sorted_size(sorted);
-			if (sorted->kind == SORTED_RECORD || sorted->kind == SORTED_PLACE)
-				err = perf_samples_take(&replay->samples, cursor->lane, sorted);
+			if (replay->batch)
+				err = sample_batch_add(replay->batch, cursor->lane, sorted);
 			else
-				err = sorter_add(&replay->sorter, cursor->lane, sorted,
-						 (struct bytes){ 0 }, sorted_content(sorted));
+				err = perf_samples_take(&replay->samples, cursor->lane, sorted);
 			if (err)
 				break;
 		}
@@ -123,7 +123,7 @@ static int take_samples(struct replay *replay, uint64_t last, uint64_t *earliest
 		if (sorted)
 			*earliest = MIN(*earliest, sorted->time);
 	}
-	return 0;
+	return replay->batch ? sample_batch_flush(replay->batch) : 0;
 }
 
 /* Samples need be in order only among the side-band records, and not among themselves. */
@@ -169,6 +169,9 @@ static int prepare(struct replay *replay)
 		if (contents->sorter.cpus[cpu] &&
 		    !array_add(&replay->cursors, (struct lane_cursor){ .lane = cpu }))
 			return -ENOMEM;
+	if (sample_batch_suits(contents) &&
+	    !(replay->batch = sample_batch_create(&replay->samples)))
+		return -ENOMEM;
 	return MIN(replay->sorter.file.fd, 0);
 }
 
@@ -177,6 +180,7 @@ static void destroy(struct replay *replay)
 	array_for_each(cursor, &replay->cursors)
 		buf_deinit(&cursor->samples);
 	array_deinit(&replay->cursors);
+	sample_batch_destroy(replay->batch);
 	perf_samples_deinit(&replay->samples);
 	unwinder_destroy(replay->samples.stacks.unwinder);
 	address_spaces_destroy(replay->spaces);
@@ -198,6 +202,7 @@ int perf_replay(struct perf_contents *contents, int fd, const struct perf_types 
 	replay->instance = instance;
 	replay->is_cancelled = is_cancelled;
 	replay->samples.contents = contents;
+	replay->samples.events = perf_events_borrow(&contents->events);
 	replay->samples.types = types;
 	replay->samples.fd = fd;
 	replay->samples.out = &replay->sorter;

@@ -26,6 +26,14 @@ struct waiting_task {
 	struct buf sorted;
 };
 
+static int put(struct perf_samples *samples, uint32_t cpu, const struct sorted_sample *sorted,
+	       struct bytes content)
+{
+	if (samples->held)
+		return sorted_list_add(samples->held, cpu, sorted, content);
+	return sorter_add(samples->out, cpu, sorted, (struct bytes){ 0 }, content);
+}
+
 /* Makes room for a record of at most @size bytes in the event, after its size. */
 static uint8_t *begin_record(struct perf_samples *samples, size_t size)
 {
@@ -66,11 +74,10 @@ static int add_event(struct perf_samples *samples, uint32_t cpu, const struct so
 					       sample->tgid, &stacks->user, to));
 	if (samples->event.failed)
 		return -ENOMEM;
-	return sorter_add(samples->out, cpu,
-			  &(struct sorted_sample){ sample->time, sample->pid, sample->tgid,
-						   .kind = SORTED_STACKED },
-			  (struct bytes){ 0 },
-			  (struct bytes){ (uint8_t *)samples->event.data, samples->event.len });
+	return put(samples, cpu,
+		   &(struct sorted_sample){ sample->time, sample->pid, sample->tgid,
+					    .kind = SORTED_STACKED },
+		   (struct bytes){ (uint8_t *)samples->event.data, samples->event.len });
 }
 
 static int add_sample(struct perf_samples *samples, const struct sorted_sample *sorted,
@@ -119,7 +126,7 @@ static int take_reading(struct perf_samples *samples, const struct perf_origin *
 static int add_counters(struct perf_samples *samples, const struct sorted_sample *sorted,
 			const struct perf_sample *sample)
 {
-	struct perf_events *events = &samples->contents->events;
+	struct perf_events *events = &samples->events;
 	struct perf_counter counter;
 	size_t index = 0;
 	int err = 0;
@@ -152,24 +159,27 @@ static bool read_sample(struct perf_samples *samples, const struct sorted_sample
 			return false;
 		body.data = samples->body;
 	}
-	if (!perf_parse_sample(&samples->contents->events, samples->stacks.abi, body, ret))
+	if (!perf_parse_sample(&samples->events, samples->stacks.abi, body, ret))
 		return false;
 	if (perf_sample_has_record(ret) ? ret->raw.len < RECORD_HEADER_SIZE ||
 						  ret->raw.len > samples->contents->largest_record :
 					  !ret->origin.event->has_samples)
 		return false;
 	return ret->origin.cpu < MAX_CPUS && samples->contents->sorter.cpus[ret->origin.cpu] &&
-	       ret->origin.pid == sorted->pid;
+	       ret->origin.pid == sorted->pid && ret->origin.tgid == sorted->tgid;
 }
 
 static int add_damage(struct perf_samples *samples, uint32_t cpu, uint64_t time)
 {
 	struct gap gap = { 1, .cause = LOSS_DAMAGED };
-	int err = sorter_add_gap(samples->out, cpu, time, GAP_FOR_SAMPLES, gap);
+	struct sorted_sample sorted = { time, GAP_FOR_SAMPLES, .kind = SORTED_GAP };
+	struct bytes content = { (const uint8_t *)&gap, sizeof(gap) };
+	int err = put(samples, cpu, &sorted, content);
 
 	if (err || !samples->contents->events.has_switch_records)
 		return err;
-	return sorter_add_gap(samples->out, cpu, time, GAP_FOR_SWITCHES, gap);
+	sorted.pid = GAP_FOR_SWITCHES;
+	return put(samples, cpu, &sorted, content);
 }
 
 static int wait_for_chain(struct perf_samples *samples, const struct sorted_sample *sorted);
@@ -186,7 +196,8 @@ static int take_sample(struct perf_samples *samples, uint32_t cpu,
 	    !perf_stacks_find(&samples->stacks, &sample,
 			      header.misc & PERF_RECORD_MISC_CPUMODE_MASK, late_chain))
 		return add_damage(samples, cpu, sorted->time);
-	if (samples->stacks.cookie && !late_chain && samples->waiting_size < MAX_WAITING_SIZE)
+	if (samples->stacks.cookie && samples->contents->has_deferred_chains && !late_chain &&
+	    samples->waiting_size < MAX_WAITING_SIZE)
 		return wait_for_chain(samples, sorted);
 	if (perf_sample_has_record(&sample))
 		err = add_event(samples, sample.origin.cpu, sorted, sample.raw,
@@ -249,6 +260,8 @@ static int wait_for_chain(struct perf_samples *samples, const struct sorted_samp
 int perf_samples_take(struct perf_samples *samples, uint32_t cpu,
 		      const struct sorted_sample *sorted)
 {
+	if (!sorted_needs_replay(sorted))
+		return put(samples, cpu, sorted, sorted_content(sorted));
 	return take_sample(samples, cpu, sorted, NULL);
 }
 

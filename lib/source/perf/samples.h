@@ -5,14 +5,16 @@
 #include "source/perf/stacks.h"
 #include "source/perf/types.h"
 
-/* The caller sets the first five, and the rest start zeroed. */
+/* The caller sets the first six, and the rest start zeroed. */
 struct perf_samples {
-	struct perf_contents *contents;
+	const struct perf_contents *contents;
+	struct perf_events events; /* borrowed from those */
 	const struct perf_types *types;
 	int fd; /* the perf.data */
 	struct sorter *out;
 	struct perf_stacks stacks;
 
+	struct buf *held; /* if not NULL, a list that takes the place of @out */
 	struct hash_map readings;
 	struct hash_map waiting;
 	size_t waiting_size;
@@ -22,7 +24,7 @@ struct perf_samples {
 
 void perf_samples_deinit(struct perf_samples *samples);
 
-/* @sorted is a SORTED_RECORD or a SORTED_PLACE. */
+/* One that needs no replay is passed on as it is. */
 int perf_samples_take(struct perf_samples *samples, uint32_t cpu,
 		      const struct sorted_sample *sorted);
 /* @body is of a PERF_DEFERRED_RECORD. The samples that wait for it become events only then. */

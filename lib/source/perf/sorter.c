@@ -113,6 +113,30 @@ int sorter_add_gap(struct sorter *sorter, uint32_t cpu, uint64_t time, int32_t t
 			  (struct bytes){ 0 }, (struct bytes){ (uint8_t *)&gap, sizeof(gap) });
 }
 
+int sorted_list_add(struct buf *list, uint32_t lane, const struct sorted_sample *sample,
+		    struct bytes content)
+{
+	struct sorted_sample head = *sample;
+
+	head.words = content.len / sizeof(uint32_t);
+	buf_add(list, &lane, sizeof(lane));
+	buf_add(list, &head, sizeof(head));
+	buf_add(list, content.data, content.len);
+	return list->failed ? -ENOMEM : 0;
+}
+
+const struct sorted_sample *sorted_list_next(const struct buf *list, size_t *at, uint32_t *ret_lane)
+{
+	const struct sorted_sample *sample;
+
+	if (*at == list->len)
+		return NULL;
+	memcpy(ret_lane, list->data + *at, sizeof(*ret_lane));
+	sample = (const void *)(list->data + *at + sizeof(*ret_lane));
+	*at += sizeof(*ret_lane) + sorted_size(sample);
+	return sample;
+}
+
 int sorter_read(const struct sorter *sorter, const struct sorted_chunk *chunk, struct buf *out)
 {
 	char *to = buf_reserve(out, chunk->size);

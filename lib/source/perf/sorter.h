@@ -45,6 +45,11 @@ static inline size_t sorted_size(const struct sorted_sample *sample)
 	return sizeof(*sample) + sorted_content(sample).len;
 }
 
+static inline bool sorted_needs_replay(const struct sorted_sample *sample)
+{
+	return sample->kind == SORTED_RECORD || sample->kind == SORTED_PLACE;
+}
+
 /* What follows the header of a SORTED_RECORD. Of a SORTED_PLACE, only that size is right. */
 static inline struct bytes sorted_record(const struct sorted_sample *sorted,
 					 struct perf_event_header *header)
@@ -90,6 +95,13 @@ int sorter_finish(struct sorter *sorter);
 
 /* Appends a chunk's samples to @out. */
 int sorter_read(const struct sorter *sorter, const struct sorted_chunk *chunk, struct buf *out);
+
+/* A list in memory has samples of any lanes, as they came. @content is of whole words. */
+int sorted_list_add(struct buf *list, uint32_t lane, const struct sorted_sample *sample,
+		    struct bytes content);
+/* Gives the one at *@at, and moves on. NULL at the end. */
+const struct sorted_sample *sorted_list_next(const struct buf *list, size_t *at,
+					     uint32_t *ret_lane);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
 #define for_each_sorted(sample, buf)                                         \
