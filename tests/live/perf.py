@@ -47,14 +47,15 @@ class Recorded(case.LiveCase):
         path = self.record("-g", "--kernel-callchains")
         mount = self.mount(path)
         ours = Counter(
-            tuple(int(frame, 16) for frame in record["stack"])
-            for record in rig.records(mount / "stack=kernel/history.jsonl"))
+            tuple(int(frame, 16) for frame in row["stack.raw"])
+            for row in rig.records(mount / "stack=kernel/fields=stack.raw/history.jsonl"))
         self.assertEqual(ours, chains(path))
         self.assertEqual(ours, chains(mount / "trace.perf"))
         named = self.mount(path, "kallsyms=/proc/kallsyms")
         for export in "trace.dat", "trace.perf":
             (self.scratch / export).write_bytes((named / export).read_bytes())
             self.assertEqual((self.mount(self.scratch / export) / "folded").read_text(), (named / "folded").read_text())
+        self.assertEqual((mount / "folded").read_text(), (named / "folded").read_text())
         self.assertIn(";do_syscall_64;", (named / "event=sys_enter/folded").read_text())
         self.assertIn(b" do_syscall_64\n", perf("script", "-i", named / "trace.perf", "-F", "ip,sym"))
         self.assertIn(b"do_syscall_64", perf("report", "--stdio", "-i", named / "trace.perf"))
