@@ -30,7 +30,7 @@ void aggregator_deinit(struct aggregator *aggregator)
 	aggregator_reset(aggregator);
 	symtab_unref(aggregator->symtab);
 	buf_deinit(&aggregator->shown);
-	buf_deinit(&aggregator->hashed);
+	buf_deinit(&aggregator->shortened);
 }
 
 void aggregator_use(struct aggregator *aggregator, const struct batch *batch)
@@ -44,35 +44,29 @@ void aggregator_use(struct aggregator *aggregator, const struct batch *batch)
 
 /* From a subgroup to its group. These give NULL if memory runs out. */
 
-static struct group *find_group_as_shown(struct aggregator *aggregator, struct subtable *subtable,
-					 struct item event)
+static struct group *find_group_as_shown(struct aggregator *aggregator,
+					 const struct grouping *grouping, struct shown_key shown)
 {
-	struct buf *shown = &aggregator->shown;
-	uint32_t numbers = 0;
-	struct key key;
-
-	buf_clear(shown);
-	for (size_t i = 0; i < subtable->grouping->key_count; i++)
-		if (cell_pack(subtable->grouping->keys[i], subtable->keys[i], event,
-			      &aggregator->groups.names, shown) == CELL_NUMBER)
-			numbers |= UINT32_C(1) << i;
-	key_pad(shown, 0);
-	if (shown->failed)
+	if (grouping->has_stack_key &&
+	    cells_shorten(&shown.key, grouping, &aggregator->groups.names, &aggregator->shortened))
 		return NULL;
-	key = key_of(shown->data, shown->len);
-	if (subtable->grouping->has_stack_key &&
-	    cells_rehash(&key, &aggregator->groups.names, &aggregator->hashed))
-		return NULL;
-	return groups_get(&aggregator->groups, &key, numbers);
+	return groups_get(&aggregator->groups, &shown.key, shown.numbers);
 }
 
 static struct group *find_group(struct aggregator *aggregator, struct subtable *subtable,
 				const struct subgroup *subgroup)
 {
-	struct alias *alias = key_table_find(&aggregator->aliases, &subgroup->identity);
+	const struct grouping *grouping = subtable->grouping;
+	struct shown_key shown;
+	struct alias *alias;
 
+	if (subgroup->shown)
+		return find_group_as_shown(aggregator, grouping, *subgroup->shown);
+	alias = key_table_find(&aggregator->aliases, &subgroup->identity);
 	if (likely(alias))
 		return alias->group;
+	if (cells_pack(grouping, subtable->keys, subgroup->first, &aggregator->shown, &shown))
+		return NULL;
 	if (aggregator->aliases_footprint > ALIASES_MAX_FOOTPRINT)
 		forget_aliases(aggregator);
 	alias = key_table_create_in(&aggregator->aliases, &aggregator->alias_memory,
@@ -80,7 +74,7 @@ static struct group *find_group(struct aggregator *aggregator, struct subtable *
 	if (!alias)
 		return NULL;
 	aggregator->aliases_footprint += sizeof(*alias) + subgroup->identity.size;
-	return alias->group = find_group_as_shown(aggregator, subtable, subgroup->first);
+	return alias->group = find_group_as_shown(aggregator, grouping, shown);
 }
 
 /* Merging. */

@@ -20,7 +20,7 @@ struct aggregator {
 	struct arena alias_memory;
 	size_t aliases_footprint;
 	struct symtab *symtab; /* a reference */
-	struct buf shown, hashed;
+	struct buf shown, shortened;
 };
 
 void aggregator_deinit(struct aggregator *aggregator);

@@ -3,14 +3,16 @@
 
 #include <endian.h>
 
+/* It is set in the length of a frame of the kernel. */
+#define KERNEL_FRAME (UINT32_C(1) << 31)
 /* It is set in the length of a cell that has ids. */
-#define STACK_CELL (UINT32_C(1) << 31)
+#define SHORT_STACK (UINT32_C(1) << 31)
 
 /* A key's hash breaks ties between groups, so its bytes are the same on every machine. */
-static void store_u32_le(char *to, uint32_t value)
+static void store_length(char *to, uint32_t len)
 {
-	value = htole32(value);
-	memcpy(to, &value, sizeof(value));
+	len = htole32(len);
+	memcpy(to, &len, sizeof(len));
 }
 
 static uint32_t load_length(const void *from)
@@ -21,64 +23,100 @@ static uint32_t load_length(const void *from)
 	return le32toh(len);
 }
 
-static void pack_frames(const struct stack *stack, struct frame_names *names, struct buf *key)
+static void pack_frames(const struct stack *stack, struct buf *key)
 {
 	for (size_t i = 0; i < stack->depth; i++) {
-		const struct frame_name *name = frame_names_get(names, stack->frames[i]);
+		const struct stack_frame *frame = stack->frames[i];
+		char header[sizeof(uint32_t)];
 
-		if (name)
-			buf_add(key, &name->id, sizeof(name->id));
-		else
-			key->failed = true;
+		store_length(header,
+			     frame->name_len | (frame->object->is_kernel ? KERNEL_FRAME : 0));
+		buf_add(key, header, sizeof(header));
+		buf_add(key, frame->name, frame->name_len);
 	}
 }
 
-enum cell_kind cell_pack(const struct column *column, struct column_reader *reader,
-			 struct item event, struct frame_names *names, struct buf *key)
+static enum cell_kind pack_cell(const struct column *column, struct column_reader *reader,
+				struct item event, struct buf *key)
 {
-	bool is_stack = column_is_stack(column);
 	enum cell_kind kind = CELL_TEXT;
 	size_t start = key->len;
 	const struct stack *stack;
 
 	buf_fill(key, 0, sizeof(uint32_t));
-	if (!is_stack)
+	if (!column_is_stack(column))
 		kind = column_show(reader, event, key);
 	else if ((stack = column_stack(reader, event)))
-		pack_frames(stack, names, key);
+		pack_frames(stack, key);
 	else
 		key->failed = true;
 	if (!key->failed)
-		store_u32_le(key->data + start,
-			     (key->len - start - sizeof(uint32_t)) | (is_stack ? STACK_CELL : 0));
+		store_length(key->data + start, key->len - start - sizeof(uint32_t));
 	return kind;
+}
+
+int cells_pack(const struct grouping *grouping, struct column_reader *const *readers,
+	       struct item event, struct buf *room, struct shown_key *ret)
+{
+	ret->numbers = 0;
+	buf_clear(room);
+	for (size_t i = 0; i < grouping->key_count; i++)
+		if (pack_cell(grouping->keys[i], readers[i], event, room) == CELL_NUMBER)
+			ret->numbers |= UINT32_C(1) << i;
+	key_pad(room, 0);
+	if (room->failed)
+		return -ENOMEM;
+	ret->key = key_of(room->data, room->len);
+	return 0;
 }
 
 struct bytes cell_unpack(const char **at)
 {
 	struct bytes cell = { (const uint8_t *)*at + sizeof(uint32_t),
-			      load_length(*at) & ~STACK_CELL };
+			      load_length(*at) & ~SHORT_STACK };
 
 	*at += sizeof(uint32_t) + cell.len;
 	return cell;
 }
 
-int cells_rehash(struct key *key, const struct frame_names *names, struct buf *room)
+static int shorten_stack(struct bytes stack, struct frame_names *names, struct buf *out)
 {
-	buf_clear(room);
-	buf_add(room, key->bytes, key->size);
-	if (room->failed)
-		return -ENOMEM;
-	for (const char *at = key->bytes; at + sizeof(uint32_t) <= key->bytes + key->size;) {
-		bool is_stack = load_length(at) & STACK_CELL;
-		struct bytes cell = cell_unpack(&at);
-		char *copy = room->data + ((const char *)cell.data - key->bytes);
+	for (const uint8_t *at = stack.data; at < stack.data + stack.len;) {
+		uint32_t header = load_length(at);
+		struct bytes name = { at + sizeof(header), header & ~KERNEL_FRAME };
+		const struct frame_name *frame =
+			frame_names_get(names, name, header & KERNEL_FRAME);
 
-		for (size_t i = 0; is_stack && i < cell_depth(cell); i++)
-			store_u32_le(copy + i * sizeof(uint32_t), cell_frame(cell, i, names)->hash);
+		if (!frame)
+			return -ENOMEM;
+		buf_add(out, &frame->id, sizeof(frame->id));
+		at = name.data + name.len;
 	}
-	key->hash = key_of(room->data, room->len).hash;
 	return 0;
+}
+
+int cells_shorten(struct key *key, const struct grouping *grouping, struct frame_names *names,
+		  struct buf *room)
+{
+	const char *at = key->bytes;
+
+	buf_clear(room);
+	for (size_t i = 0; i < grouping->key_count; i++) {
+		struct bytes cell = cell_unpack(&at);
+		bool is_stack = column_is_stack(grouping->keys[i]);
+		size_t start = room->len;
+
+		buf_fill(room, 0, sizeof(uint32_t));
+		if (!is_stack)
+			buf_add(room, cell.data, cell.len);
+		if ((is_stack && shorten_stack(cell, names, room)) || room->failed)
+			return -ENOMEM;
+		store_length(room->data + start,
+			     (room->len - start - sizeof(uint32_t)) | (is_stack ? SHORT_STACK : 0));
+	}
+	key_pad(room, 0);
+	*key = (struct key){ room->data, room->len, key->hash };
+	return room->failed ? -ENOMEM : 0;
 }
 
 struct frame_name *cell_frame(struct bytes stack, size_t index, const struct frame_names *names)
@@ -95,7 +133,7 @@ size_t cells_new_names(const struct key *key, const struct frame_names *names, b
 	size_t footprint = 0;
 
 	for (const char *at = key->bytes; at + sizeof(uint32_t) <= key->bytes + key->size;) {
-		bool is_stack = load_length(at) & STACK_CELL;
+		bool is_stack = load_length(at) & SHORT_STACK;
 		struct bytes cell = cell_unpack(&at);
 
 		for (size_t i = 0; is_stack && i < cell_depth(cell); i++) {
@@ -132,11 +170,11 @@ static int compare_texts(const void *a, size_t a_len, const void *b, size_t b_le
 static int compare_stacks(struct bytes a, struct bytes b, const struct frame_names *names)
 {
 	for (size_t i = 0; i < cell_depth(a) && i < cell_depth(b); i++) {
-		const struct stack_frame *left = &cell_frame(a, i, names)->frame;
-		const struct stack_frame *right = &cell_frame(b, i, names)->frame;
+		const struct frame_name *left = cell_frame(a, i, names);
+		const struct frame_name *right = cell_frame(b, i, names);
 		int order = left == right ? 0 :
-					    compare_texts(left->name, left->name_len, right->name,
-							  right->name_len);
+					    compare_texts(left->name, left->frame.name_len,
+							  right->name, right->frame.name_len);
 
 		if (order)
 			return order;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* A key is its cells, packed: for each, its length and then its bytes. A stack has its frames' ids.
+/*
+ * A key is its cells, packed: for each, its length and then its bytes. As it is first packed, a
+ * stack has its frames' names, so equal keys have equal hashes in any table, even of another trace.
+ * A group's key is shortened: it keeps that hash, and has the frames' ids.
  */
 #pragma once
 
@@ -7,15 +10,20 @@
 #include "summary/grouping.h"
 #include "summary/key_table.h"
 
-/* Appends the cell that @event has in @column, which @reader reads. */
-enum cell_kind cell_pack(const struct column *column, struct column_reader *reader,
-			 struct item event, struct frame_names *names, struct buf *key);
+struct shown_key {
+	struct key key;
+	uint32_t numbers; /* a bit for each cell that is a CELL_NUMBER */
+};
 
-/*
- * Makes the hash of @key depend on its frames' names and not their ids, so that equal keys have
- * equal hashes in any table, even of another trace. @room is scratch space.
- */
-int cells_rehash(struct key *key, const struct frame_names *names, struct buf *room);
+/* Packs the key of @event into @room. There is one of @readers for each of its cells. */
+int cells_pack(const struct grouping *grouping, struct column_reader *const *readers,
+	       struct item event, struct buf *room, struct shown_key *ret);
+
+/* Shortens @key, which then points into @room. */
+int cells_shorten(struct key *key, const struct grouping *grouping, struct frame_names *names,
+		  struct buf *room);
+
+/* The rest are for shortened keys. */
 
 /* Gives the bytes of the cell at *@at, and moves on to the next. */
 struct bytes cell_unpack(const char **at);

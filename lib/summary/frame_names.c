@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "summary/frame_names.h"
 
-#include "summary/key_table.h"
-
 #define RECENT_BITS 13
 
 void frame_names_deinit(struct frame_names *names)
@@ -23,12 +21,11 @@ static bool find_free_id(struct frame_names *names)
 static struct frame_name *find_or_add(struct frame_names *names, struct bytes name, bool is_kernel)
 {
 	struct frame_name *found = hash_map_find(&names->by_name[is_kernel], name.data, name.len);
-	size_t padded = ROUND_UP(name.len + 1, sizeof(uint64_t));
 	auto_free struct frame_name *added = NULL;
 
 	if (found)
 		return found;
-	added = calloc(1, sizeof(*added) + padded);
+	added = calloc(1, sizeof(*added) + name.len + 1);
 	if (!added || !find_free_id(names))
 		return NULL;
 	memcpy(added->name, name.data, name.len);
@@ -37,7 +34,6 @@ static struct frame_name *find_or_add(struct frame_names *names, struct bytes na
 				      .object = is_kernel ? &kernel_object : &unknown_user_object,
 				      .name = added->name,
 				      .name_len = name.len };
-	added->hash = key_of(added->name, padded).hash + is_kernel;
 	added->id = names->least_free;
 	if (hash_map_add(&names->by_name[is_kernel], &added->link, added->name, name.len))
 		return NULL;
@@ -45,16 +41,26 @@ static struct frame_name *find_or_add(struct frame_names *names, struct bytes na
 	return take_ptr(added);
 }
 
-struct frame_name *frame_names_get(struct frame_names *names, const struct stack_frame *frame)
+/* Names differ most at their ends, so the rest is not hashed. */
+static size_t place_in_recent(struct bytes name)
 {
-	struct bytes name = { (const uint8_t *)frame->name, frame->name_len };
-	bool is_kernel = frame->object->is_kernel;
+	uint64_t end = 0;
+
+	if (name.len >= sizeof(end))
+		memcpy(&end, name.data + name.len - sizeof(end), sizeof(end));
+	else
+		memcpy(&end, name.data, name.len);
+	return (end + (end >> 32) + name.len) * HASH_MULTIPLIER >> (64 - RECENT_BITS);
+}
+
+struct frame_name *frame_names_get(struct frame_names *names, struct bytes name, bool is_kernel)
+{
 	struct frame_name **recent;
 
 	names->recent = names->recent ?: calloc(1 << RECENT_BITS, sizeof(struct frame_name *));
 	if (!names->recent)
 		return NULL;
-	recent = &names->recent[frame->offset * HASH_MULTIPLIER >> (64 - RECENT_BITS)];
+	recent = &names->recent[place_in_recent(name)];
 	if (!*recent || (*recent)->frame.name_len != name.len ||
 	    (*recent)->frame.object->is_kernel != is_kernel ||
 	    memcmp((*recent)->name, name.data, name.len) != 0)

@@ -13,8 +13,7 @@ struct frame_name {
 	/* It has no offset, and its object tells only if it is the kernel. */
 	struct stack_frame frame;
 	uint32_t id;
-	uint32_t hash; /* the same on every machine and every run */
-	bool is_used;  /* by a group that counts against the limits */
+	bool is_used; /* by a group that counts against the limits */
 	char name[];
 };
 
@@ -22,13 +21,13 @@ struct frame_names {
 	struct hash_map by_name[2];	  /* of programs, and of the kernel */
 	ARRAY(struct frame_name *) by_id; /* NULL where an id is free */
 	size_t least_free;		  /* no lower id is */
-	struct frame_name **recent; /* what a frame at each offset was last called; may be NULL */
+	struct frame_name **recent; /* some of those, where they are quicker to find; may be NULL */
 };
 
 void frame_names_deinit(struct frame_names *names);
 
 /* Finds it, or adds it as unused. NULL if out of memory. */
-struct frame_name *frame_names_get(struct frame_names *names, const struct stack_frame *frame);
+struct frame_name *frame_names_get(struct frame_names *names, struct bytes name, bool is_kernel);
 
 void frame_names_mark_unused(struct frame_names *names);
 /* Their ids will be given out again. */

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "summary/subtable.h"
 
+#include "summary/cells.h"
+
 /* A short record can have a long text, so the size of a batch does not bound that of its keys. */
 #define MAX_IDENTITIES_SIZE (2 * MIB)
+#define MAX_SHOWN_SIZE (4 * MIB)
 
 /* Reading an identity right after its bytes were written would stall, so some are written first. */
 #define STRIDE 64
@@ -197,6 +200,27 @@ static int count_by_strides(struct subtable *subtable, const struct item *items,
 	return 0;
 }
 
+/* Samples' stacks seldom recur from batch to batch, so they are named here, on any worker. */
+static int show_keys(struct subtable *subtable)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < subtable->subgroups.count && size < MAX_SHOWN_SIZE; i++) {
+		struct subgroup *subgroup = subtable->subgroups.items[i];
+		struct shown_key *shown = arena_alloc(&subtable->arena, sizeof(*shown));
+
+		if (!shown || cells_pack(subtable->grouping, subtable->keys, subgroup->first,
+					 &subtable->identities, shown))
+			return -ENOMEM;
+		shown->key.bytes = arena_copy(&subtable->arena, shown->key.bytes, shown->key.size);
+		if (!shown->key.bytes)
+			return -ENOMEM;
+		subgroup->shown = shown;
+		size += shown->key.size;
+	}
+	return 0;
+}
+
 /* Shortcuts, for keys that follow from an event's type and task. */
 
 /*
@@ -296,10 +320,15 @@ static int count_by_shortcuts(struct subtable *subtable, const struct item *item
 
 int subtable_fill(struct subtable *subtable, const struct item *items, size_t count)
 {
+	int err;
+
 	clear(subtable);
 	if (subtable->grouping->detail >= STATS_POWERS && !array_reserve(&subtable->buckets, count))
 		return -ENOMEM;
 	if (subtable->grouping->follows_type_and_task)
 		return count_by_shortcuts(subtable, items, count);
-	return count_by_strides(subtable, items, count);
+	err = count_by_strides(subtable, items, count);
+	if (err || !subtable->grouping->is_of_samples || !subtable->grouping->has_stack_key)
+		return err;
+	return show_keys(subtable);
 }

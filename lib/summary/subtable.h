@@ -16,10 +16,11 @@
 
 struct subgroup {
 	struct key identity;
-	struct item first;     /* its first event, which shows the key */
-	struct stats totals;   /* with no buckets */
-	uint32_t bucket_count; /* in the subtable's list */
-	struct group *group;   /* for the merge to use */
+	struct item first;	       /* its first event, which shows the key */
+	const struct shown_key *shown; /* that key, or NULL if it is left to the merge */
+	struct stats totals;	       /* with no buckets */
+	uint32_t bucket_count;	       /* in the subtable's list */
+	struct group *group;	       /* for the merge to use */
 };
 
 struct subgroup_bucket {

@@ -47,8 +47,8 @@ class Recorded(case.LiveCase):
         path = self.record("-g", "--kernel-callchains")
         mount = self.mount(path)
         ours = Counter(
-            tuple(int(frame, 16) for frame in row["stack.raw"])
-            for row in rig.records(mount / "stack=kernel/fields=stack.raw/history.jsonl"))
+            tuple(int(frame, 16) for frame in frames.split())
+            for frames, in case.csv_rows(mount / "stack=kernel/fields=stack.raw/history.csv")[1:])
         self.assertEqual(ours, chains(path))
         self.assertEqual(ours, chains(mount / "trace.perf"))
         named = self.mount(path, "kallsyms=/proc/kallsyms")
