@@ -150,7 +150,7 @@ static bool add_event(struct choice *choice, const struct tracepoint *event,
 	if (!event->is_probe && !take_lead(choice, event, sampled)) {
 		error_log_add(
 			choice->trace->log,
-			"the user stacks of %s:%s are [truncated], since it was on before stack=user: take it away, and give it again",
+			"the user stacks of %s:%s are [truncated], since it was enabled before perf could sample it: take it away by a remount, and give it again",
 			event->system, is_call(event->system) ? "*" : event->name);
 		return true;
 	}

@@ -40,7 +40,19 @@ endif
 # These are unwound, so they are built as a distribution would, whatever this build is.
 as_shipped = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']
 no_frame_pointer = ['-fomit-frame-pointer', '-fasynchronous-unwind-tables']
+if not get_option('fuzz')
+  executable(
+    'turns',
+    'turns.c',
+    c_args: no_frame_pointer,
+    dependencies: dependency('threads'),
+    override_options: as_shipped,
+  )
+endif
 if host_machine.cpu_family() == 'x86_64' and not get_option('fuzz')
+  if libdw.found()
+    executable('dwfl-calls', 'dwfl-calls.c', dependencies: libdw, override_options: as_shipped)
+  endif
   executable(
     'stack-tour',
     'stack-tour.c',

@@ -25,6 +25,7 @@ unit_tests = {
   'expressions': [],
   'fields': [libtraceevent],
   'formats': [],
+  'hits': [],
   'json': [],
   'late': [simulation],
   'lines': [],
