@@ -238,10 +238,11 @@ static bool is_jit(const struct mapping *mapping)
 
 /*
  * glibc ends clone's table just before the system call, since it would be wrong for the child. The
- * parent, which may wait there, is as it was. The instruction leaves its own end in rcx.
+ * parent, which may wait there, is as it was. A signal's trampoline ends with its system call, so
+ * its table does too. The instruction leaves its own end in rcx.
  */
-static const struct cfi_row *find_row_before_clone(struct walk *walk,
-						   const struct frame_state *state, uint64_t pc)
+static const struct cfi_row *find_row_before_call(struct walk *walk,
+						  const struct frame_state *state, uint64_t pc)
 {
 	enum {
 		RAX = 0,
@@ -253,7 +254,7 @@ static const struct cfi_row *find_row_before_clone(struct walk *walk,
 
 	if (walk->convention->elf_machine == EM_X86_64 && values[RCX] == pc && values[RAX])
 		row = find_row(walk, pc - SYSCALL_SIZE - 1);
-	return row && row->kind == CFI_CALL ? row : find_row(walk, pc);
+	return row && (row->kind == CFI_CALL || row->kind == CFI_SIGNAL) ? row : find_row(walk, pc);
 }
 
 /* Returns whether it came to the outermost frame. */
@@ -270,7 +271,7 @@ static bool walk_frames(struct walk *walk, struct frame_state *state)
 			return false;
 		row = is_jit(mapping) ? &no_file : find_row(walk, code);
 		if (row && row->kind == CFI_NO_ROW && state->is_interrupted)
-			row = find_row_before_clone(walk, state, pc);
+			row = find_row_before_call(walk, state, pc);
 		if (!row)
 			return false;
 		/* No call comes before these, so add the byte that readers will take off. */

@@ -5,7 +5,7 @@ import signal
 
 import case
 import rig
-from turns import TURNS, TurnsCase
+from turns import TURNS, TurnsCase, way_of
 
 UPROBE = f"uprobe={str(TURNS).replace('/', '%2F')}:call"
 
@@ -14,10 +14,20 @@ class Machine(case.GuestCase, TurnsCase):
     def test_a_task_that_is_older_than_a_trace_of_every_task(self) -> None:
         turns = self.hold_turns()
         reader = self.start_reader("event=sys_enter_close/filter=fd>=1000/stack=user/events.jsonl")
-        self.order(turns, 20, 2)
-        rig.wait_for(lambda: (self.scratch / "answer").read_bytes().count(b"\n") >= 160, "the calls")
+        self.order(turns, 10, 2)
+        rig.wait_for(lambda: (self.scratch / "answer").read_bytes().count(b"\n") >= 80, "the calls")
         reader.terminate()
-        self.assertEqual(self.count_closes(self.finish(reader)[0]), (160, 0))
+        self.assertEqual(self.count_closes(self.finish(reader)[0]), (80, 0))
+
+    @case.tagged("slow")
+    def test_the_waits_of_every_task(self) -> None:
+        turns = self.hold_turns()
+        reader = self.start_reader("span=offcpu/comm=turns/stack=user/events.jsonl")
+        self.order(turns, 3, 1, 20000)
+        rig.wait_for(lambda: all(f"way_{way}" in (self.scratch / "answer").read_text() for way in range(4)), "each way")
+        reader.terminate()
+        naps = [record["stack"] for record in self.finish(reader)[0] if "usleep" in record.get("stack", [])]
+        self.assertEqual(set(map(way_of, naps)), {0, 1, 2, 3})
 
     def test_a_kprobe_and_a_uprobe_have_the_stack_of_their_own_hit(self) -> None:
         before = self.kernel_state()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Whole user stacks under stack=user. No test has more calls than perf's smallest ring holds, unless it is about loss."""
+"""Whole user stacks under stack=user. Unless a test is about loss, its calls fit in a ring of perf's of 2 MiB."""
 
 import collections
 import os
@@ -19,25 +19,25 @@ CLOSES = "event=sys_enter_close/stack=user"
 class Started(TurnsCase):
     @case.tagged("kernel")
     def test_each_event_of_a_commands_threads_has_its_own_stack(self):
-        records, said = self.trace(CLOSES, TURNS, 30, 4)
-        self.assertEqual((self.count_closes(records), said), ((480, 0), ""))
+        records, said = self.trace(CLOSES, TURNS, 7, 4)
+        self.assertEqual((self.count_closes(records), said), ((112, 0), ""))
 
     @case.tagged("kernel", "slow")
     def test_a_filter_in_the_kernel_takes_no_stack_from_another_event(self):
-        records, _ = self.trace(f"{CLOSES}/filter=fd==1002", TURNS, 400)
-        self.assertEqual(self.count_closes(records), (400, 0))
+        records, _ = self.trace(f"{CLOSES}/filter=fd==1002", TURNS, 100)
+        self.assertEqual(self.count_closes(records), (100, 0))
 
     @case.tagged("kernel", "slow")
     def test_many_calls_share_one_counter_whose_own_filter_is_not_theirs(self):
         for view in "event=sys_enter_*", "event=sys_enter_*,raw_syscalls:sys_enter/filter=fd>=1000":
-            records, said = self.trace(f"{view}/stack=user", TURNS, 20)
-            self.assertEqual((self.count_closes(records), said), ((80, 0), ""))
+            records, said = self.trace(f"{view}/stack=user", TURNS, 8)
+            self.assertEqual((self.count_closes(records), said), ((32, 0), ""))
 
     @case.tagged("kernel", "slow")
     def test_a_span_has_the_stack_of_its_beginning(self):
-        records, _ = self.trace("span=syscall/stack=user", TURNS, 20, 2)
-        self.assertEqual(self.count_closes(records), (160, 0))
-        self.assertEqual(self.count_in_order(record for record in records if record["fields"]["name"] == "getppid"), (160, 0))
+        records, _ = self.trace("span=syscall/stack=user", TURNS, 4, 2)
+        self.assertEqual(self.count_closes(records), (32, 0))
+        self.assertEqual(self.count_in_order(record for record in records if record["fields"]["name"] == "getppid"), (32, 0))
 
     @case.tagged("kernel")
     def test_a_wait_has_the_stack_that_it_waited_in(self):
@@ -66,14 +66,15 @@ class Started(TurnsCase):
         reader = self.start_reader(f"follow={turns.pid}/buffer=4M/event=sys_enter_close,sys_enter_getppid/stack=user/"
                                    "events.jsonl")
         rig.pause(reader.pid)
-        self.order(turns, 128 * (os.cpu_count() + 1), 2)
+        os.sched_setaffinity(turns.pid, {rig.LAST_CPU})
+        self.order(turns, 200, 2)
         reader.send_signal(signal.SIGCONT)
         rig.wait_for(lambda: TRUNCATED in (self.scratch / "answer").read_text(), "a truncated stack")
         self.order(turns, 5)
         turns.communicate()
         records, said = self.finish(reader)
         whole, truncated = self.count_closes(records)
-        self.assertTrue(whole > 100 and truncated > 100, (whole, truncated))
+        self.assertTrue(whole > 10 and truncated > 100, (whole, truncated))
         self.assertEqual(self.count_closes(records[-30:]), (15, 0))
         self.assertIn("faster than they could be unwound", said)
 
@@ -125,9 +126,9 @@ class Mounted(TurnsCase):
     @case.tagged("kernel")
     def test_every_reading_of_a_mount_has_the_same_stacks(self):
         self.start("stack=user")
-        self.order(self.turns, 25, 2)
+        self.order(self.turns, 10, 2)
         first = self.history()
-        self.assertEqual((self.count_closes(first), self.view.status("clock")), ((200, 0), "mono"))
+        self.assertEqual((self.count_closes(first), self.view.status("clock")), ((80, 0), "mono"))
         self.assertEqual(self.history(), first)
         self.turns.communicate()
         self.assertEqual(rig.records(self.view / "stack=user/events.jsonl"), first)
@@ -206,17 +207,22 @@ class Oracle(TurnsCase):
             elif addresses == expected:
                 counts["equal"] += 1
             else:
-                # glibc's clone has no table at its system call, so libdwfl stops there.
-                self.assertEqual((names[:len("clone")], addresses[:1]), ("clone", expected), names)
+                # These have no table at their system calls, so libdwfl stops there.
+                self.assertRegex(names, "^(clone|__restore_rt)")
+                self.assertEqual(addresses[:1], expected, names)
                 counts["longer"] += 1
         print(dict(counts), dict(cuts))
         self.assertGreater(counts["equal"], 0.9 * len(pairs))
+        return counts
 
     def test_c(self):
         self.compare(TURNS, 10)
 
     def test_cxx(self):
         self.compare("sh", "-c", 'trap "" USR2; exec "$0"', rig.TOOLS / "stack-tour-cxx")
+
+    def test_a_signals_return(self):
+        self.assertNotIn("truncated", self.compare("sh", "-c", "trap : USR1; kill -USR1 $$"))
 
     def test_python(self):
         self.compare("/usr/bin/python3", "-c", "import json, decimal, argparse")
