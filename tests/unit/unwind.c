@@ -147,7 +147,8 @@ static int meet_stop(struct tour *tour, pid_t tid, int status)
 
 	if (signal == SIGUSR2)
 		tour->is_marked = !tour->is_marked;
-	if (!tour->dwfl || signal == SIGSTOP || (signal == SIGUSR2 && tour->is_marked))
+	if (!tour->dwfl || status >> 16 == PTRACE_EVENT_CLONE || signal == SIGSTOP ||
+	    (signal == SIGUSR2 && tour->is_marked))
 		read_maps(tour);
 	compare(tour, tid);
 	return signal == SIGTRAP || signal == SIGSTOP || signal == SIGUSR2 ? 0 : signal;
