@@ -39,7 +39,8 @@ class Machine(case.GuestCase, TurnsCase):
     @case.tagged("slow")
     def test_a_functions_span_has_the_stack_of_its_call(self) -> None:
         for probe in "kprobe=__x64_sys_getppid", UPROBE:
-            self.assertEqual(self.count_in_order(self.trace(f"{probe}/span=function/stack=user", TURNS, 5)[0]), (20, 0), probe)
+            records, _ = self.trace(f"{probe}/span=function/stack=user", TURNS, 5)
+            self.assertEqual(self.count_in_order(records), (20, 0), probe)
 
     @case.tagged("slow")
     def test_what_perf_cannot_sample_is_truncated(self) -> None:

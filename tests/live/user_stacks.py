@@ -183,8 +183,8 @@ class Oracle(TurnsCase):
         with open("oracle", "wb") as output:
             oracle = self.spawn(rig.TOOLS / "dwfl-calls", task.pid, stdout=output, stderr=subprocess.PIPE)
         self.assertEqual(oracle.stderr.readline(), b"attached\n")
-        reader = self.start_reader(f"follow={task.pid}/event=raw_syscalls:sys_enter/stack=user/fields=pid,id,stack.raw,stack/"
-                                   "events.tsv")
+        reader = self.start_reader(f"follow={task.pid}/event=raw_syscalls:sys_enter/stack=user/"
+                                   "fields=pid,id,stack.raw,stack/events.tsv")
         task.communicate(b"\n")
         self.assertEqual((oracle.wait(), reader.wait()), (0, 0))
         theirs, ours = collections.defaultdict(list), collections.defaultdict(list)
@@ -207,10 +207,10 @@ class Oracle(TurnsCase):
             elif addresses == expected:
                 counts["equal"] += 1
             else:
-                # These have no table at their system calls, so libdwfl stops there.
+                # These have no table at their system calls, so libdwfl stops there, or guesses by frame pointers.
                 self.assertRegex(names, "^(clone|__restore_rt)")
-                self.assertEqual(addresses[:1], expected, names)
-                counts["longer"] += 1
+                self.assertEqual(addresses[0], expected[0], names)
+                counts["where libdwfl has no table"] += 1
         print(dict(counts), dict(cuts))
         self.assertGreater(counts["equal"], 0.9 * len(pairs))
         return counts
