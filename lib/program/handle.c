@@ -60,6 +60,7 @@ static bool read_stamp(int fd, int flags, struct file_stamp *ret)
 				    .owner = info.stx_uid,
 				    .is_regular = S_ISREG(info.stx_mode),
 				    .is_deleted = !info.stx_nlink };
+	ret->has_other_names = info.stx_nlink > 1 || info.stx_attributes & STATX_ATTR_MOUNT_ROOT;
 	return true;
 }
 

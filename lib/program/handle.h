@@ -18,6 +18,7 @@ struct file_stamp {
 	uint64_t written_at, changed_at;
 	uid_t owner;
 	bool is_regular, is_deleted;
+	bool has_other_names; /* it has hard links, or is mounted in this place */
 };
 
 /* These may block, and so are for an errand. They return a descriptor, or a negative errno. */

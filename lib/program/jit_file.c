@@ -124,11 +124,19 @@ static int find_map(const struct jit_look *look)
 	return handle_open(O_NOFOLLOW, "%s/tmp/%s", look->symfs ?: "", name);
 }
 
-/* Anyone can put a file in /tmp. Whoever gives symfs= vouches for what is there. */
-static bool is_trusted(const struct jit_look *look, uid_t owner)
+/*
+ * Anyone can put a file in /tmp, and by a link or a mount, even one that they cannot read. Whoever
+ * gives symfs= vouches for what is there.
+ */
+static int check_trust(const struct jit_look *look, const struct file_stamp *map)
 {
-	return look->symfs || !owner || owner == look->process.users[0] ||
-	       owner == look->process.users[1];
+	const uid_t *users = look->process.users;
+
+	if (look->symfs)
+		return 0;
+	if (map->owner && map->owner != users[0] && map->owner != users[1])
+		return -EPERM;
+	return map->has_other_names ? -EMLINK : 0;
 }
 
 static bool read_tail(int fd, uint64_t offset, char *tail, size_t size)
@@ -180,10 +188,12 @@ int jit_file_look(struct jit_look *look)
 	handle = find_map(look);
 	if (file_stamp_read(handle, &stamp) && stamp.is_regular &&
 	    (!process->ended_by || stamp.written_at < process->ended_by)) {
-		if (is_trusted(look, stamp.owner))
+		int err = check_trust(look, &stamp);
+
+		if (!err)
 			replace_handle(look, HANDLE_FILE, take_fd(&handle));
 		else if (!file_stamp_read(look->handles[HANDLE_FILE], &kept))
-			return -EPERM;
+			return err;
 	}
 	fd = handle_read(look->handles[HANDLE_FILE], &stamp);
 	if (fd < 0 || (process->ended_by && stamp.written_at >= process->ended_by))

@@ -38,7 +38,7 @@ struct jit_look {
 };
 
 /*
- * Brings @look up to date, and may block. -EPERM if the map has the wrong owner, and -EFBIG if it
- * is too large.
+ * Brings @look up to date, and may block. -EPERM if the map has the wrong owner, -EMLINK if it
+ * has other names, and -EFBIG if it is too large.
  */
 int jit_file_look(struct jit_look *look);

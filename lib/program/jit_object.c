@@ -114,6 +114,8 @@ static void look(struct jit_object *self, bool only_finds)
 		return;
 	if (err == -EPERM)
 		reason = "it belongs to another user";
+	if (err == -EMLINK)
+		reason = "it is a hard link or a mount";
 	if (err == -EFBIG)
 		reason = "it is too large";
 	if (err == -ETIMEDOUT || err == -EBUSY)

@@ -244,6 +244,22 @@ class PerfMaps(ProgramCase):
             self.assertEqual(namer.function(self.code, CODE), name)
         self.assertIn("belongs to another user", namer.messages())
 
+    def test_another_file_cannot_be_passed_off_as_a_map(self) -> None:
+        self.need_root()
+        self.start_jit(**NOBODY)
+        private = self.path.with_suffix(".private")
+        self.addCleanup(private.unlink)
+        private.write_text(f"{CODE:x} 10 private\n")
+        private.chmod(0o600)
+        os.link(private, self.path)
+        self.assertEqual(self.namer.function(self.code, CODE), "")
+        self.assertIn("it is a hard link or a mount", self.namer.messages())
+        self.path.unlink()
+        self.path.touch()
+        self.mount_over(self.path, "--bind", private)
+        for mode in "live", "saved":
+            self.assertEqual(Namer(self, mode).function(self.code, CODE), "")
+
     def test_a_container_has_its_own_directory_and_pid(self) -> None:
         self.need_root()
         script = f"mount -t tmpfs none /tmp && echo {CODE:x} 10 inside >/tmp/perf-$$.map && echo && read line"
