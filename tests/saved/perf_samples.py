@@ -97,6 +97,13 @@ class Samples(case.SavedCase):
         self.assertEqual([(record["ts"], record["event"], record["fields"]["period"]) for record in self.read(file)],
                          [(10, "a", 100), (10, "b", 7), (20, "a", 200), (30, "a", 600), (30, "b", 5)])
 
+    def test_a_counter_that_follows_its_thread_is_read_in_the_order_of_time(self):
+        file, rng = job(Counter(parts=USUAL | READ, read_format=4)), random.Random(1)
+        for n in range(1, 40):
+            file.sample(10 * n, user=[BASE], cpu=rng.randrange(3), read=[n * n, 1])
+        file.map(205, 1, BASE, 0x1000, "/no/such/plugin")
+        self.assertEqual([record["fields"]["period"] for record in self.read(file)], list(range(1, 79, 2)))
+
     def test_a_frame_is_in_what_was_mapped_at_its_time_whatever_the_order_in_the_file(self):
         file = job()
         file.fork(10, 2, 1)

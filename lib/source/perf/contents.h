@@ -36,6 +36,7 @@ struct perf_contents {
 	bool has_copies;   /* of stacks */
 	bool has_deferred_chains;
 	bool has_user_maps;
+	bool has_roaming_counters;   /* samples read one that is not known to stay on one CPU */
 	bool has_kernel_frames;	     /* in the samples to be replayed */
 	struct cpu_set sampled_cpus; /* those that have more than switch records */
 	struct tracing_data data;

@@ -219,8 +219,11 @@ static void meet_counters(struct perf_contents *contents, const struct perf_samp
 	for (size_t i = 0; perf_sample_counter(sample, contents->abi, i, &counter); i++) {
 		struct perf_event *event = perf_events_counted(events, counter.id);
 
-		if (event && counter.value)
-			event->has_samples = true;
+		if (!event || !counter.value)
+			continue;
+		event->has_samples = true;
+		if (perf_events_find_id(events, counter.id)->cpu == PERF_NO_CPU)
+			contents->has_roaming_counters = true;
 	}
 }
 

@@ -99,7 +99,7 @@ static int peek(const struct sorter *sorter, struct lane_cursor *cursor,
 }
 
 /* Takes all that each CPU has up to @last. *@earliest becomes the least time of what is left. */
-static int take_samples(struct replay *replay, uint64_t last, uint64_t *earliest)
+static int take_round(struct replay *replay, uint64_t last, uint64_t *earliest)
 {
 	*earliest = UINT64_MAX;
 	array_for_each(cursor, &replay->cursors) {
@@ -126,7 +126,22 @@ static int take_samples(struct replay *replay, uint64_t last, uint64_t *earliest
 	return replay->batch ? sample_batch_flush(replay->batch) : 0;
 }
 
-/* Samples need be in order only among the side-band records, and not among themselves. */
+/*
+ * As take_round(). Samples of different CPUs need be in order among themselves only if they read
+ * the same counter, since each then counts from the one before.
+ */
+static int take_samples(struct replay *replay, uint64_t last, uint64_t *earliest)
+{
+	uint64_t end;
+	int err;
+
+	do {
+		end = replay->contents->has_roaming_counters ? MIN(*earliest, last) : last;
+		err = take_round(replay, end, earliest);
+	} while (!err && end < last);
+	return err;
+}
+
 static int merge(struct replay *replay)
 {
 	struct lane_cursor side_band = { .lane = SIDE_BAND_LANE };
