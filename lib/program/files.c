@@ -137,6 +137,7 @@ struct object *program_files_find(struct program_files *files, const struct mapp
 	struct mapped_file tidy = *file;
 	struct known_file *known;
 	struct object *object;
+	int err;
 
 	tidy.path = without_deleted(files, file->path);
 	known = tidy.path ? find_known(files, &tidy) : NULL;
@@ -145,7 +146,12 @@ struct object *program_files_find(struct program_files *files, const struct mapp
 		cache_expire(CACHE_DESCRIPTORS);
 	if (!object || object == known->object)
 		return object;
-	if (objects_add(files->objects, object)) {
+	err = objects_add(files->objects, object);
+	if (err == -E2BIG)
+		error_log_add(
+			files->log,
+			"the trace has met a million programs and JITs, so the code of any more has no names");
+	if (err) {
 		object_destroy(object);
 		return NULL;
 	}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The lines of a perf map, and the limits on what objects hold. */
 #include "program/cache.h"
+#include "program/files.h"
 #include "program/perf_map.h"
 #include "unit.h"
 
@@ -111,6 +112,27 @@ static void what_is_idle_and_needed_least_makes_room(void **state)
 	}
 }
 
+static void a_full_table_of_objects_is_reported(void **state)
+{
+	struct objects *objects = objects_create();
+	struct error_log *log = error_log_create();
+	struct program_files *files =
+		program_files_create(objects, &(struct file_search){ 0 }, log);
+	struct mapped_file last = { .path = "/no/such/last" }, more = { .path = "/no/such/more" };
+	auto_buf struct buf messages = { 0 };
+	struct object *object;
+
+	require(!objects_add_saved(objects, OBJECTS_MAX - 2, "/no/such/other", &object));
+	assert_non_null(program_files_find(files, &last));
+	assert_null(program_files_find(files, &more));
+	assert_non_null(program_files_find(files, &last));
+	error_log_print(log, &messages);
+	assert_non_null(strstr(buf_string(&messages), "has no names"));
+	program_files_destroy(files);
+	objects_unref(objects);
+	error_log_destroy(log);
+}
+
 int main(void)
 {
 	static const struct CMUnitTest tests[] = {
@@ -118,6 +140,7 @@ int main(void)
 		cmocka_unit_test(the_last_line_wins),
 		cmocka_unit_test(an_endless_line_is_cut),
 		cmocka_unit_test(what_is_idle_and_needed_least_makes_room),
+		cmocka_unit_test(a_full_table_of_objects_is_reported),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
