@@ -109,8 +109,7 @@ static bool read_layout(Elf *elf, struct elf_layout *layout)
 
 	if (!gelf_getehdr(elf, &header))
 		return false;
-	*layout = (struct elf_layout){ header.e_machine, header.e_ident[EI_CLASS] == ELFCLASS64,
-				       .entry = header.e_entry };
+	*layout = (struct elf_layout){ header.e_machine, .entry = header.e_entry };
 	for (int i = 0; layout->segment_count < ELF_MAX_SEGMENTS && gelf_getphdr(elf, i, &segment);
 	     i++)
 		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)

@@ -29,7 +29,6 @@ const char *build_id_path(const struct build_id *id, char path[BUILD_ID_PATH_SIZ
 /* Where a file's code is loaded. */
 struct elf_layout {
 	uint16_t machine;
-	bool is_64_bit;
 	uint64_t entry;
 	size_t segment_count;
 	struct elf_segment {

@@ -237,7 +237,6 @@ static bool visit_in_table(struct elf_object *self, struct table *table, uint64_
 	if (!locate(self, table, offset, &code.address))
 		return false;
 	code.machine = table->layout->machine;
-	code.is_64_bit = table->layout->is_64_bit;
 	code.entry = table->layout->entry;
 	code.row = elf_frames_find(table->content, code.address);
 	if (!code.row && needs_row)

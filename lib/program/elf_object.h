@@ -10,7 +10,6 @@ struct Dwarf_Frame_s;
 /* The code at some offset of an ELF file. */
 struct elf_code {
 	uint16_t machine; /* EM_X86_64, and so on */
-	bool is_64_bit;
 	uint64_t address; /* as the file's own tables have it */
 	uint64_t entry;	  /* likewise */
 	/* From .eh_frame, or else from .debug_frame of the file or its debug file. May be NULL. */

@@ -2,6 +2,7 @@
 /* What a perf.data says of the files that were mapped: build-ids, and simpleperf's symbols. */
 #pragma once
 
+#include "decode/symbols/stack.h"
 #include "source/perf/side_band.h"
 #include "source/saved/input.h"
 
@@ -13,8 +14,6 @@ enum program_kind {
 	PROGRAM_DEX,
 	PROGRAM_SYMBOL_MAP, /* of a JIT, by address */
 };
-
-#define OFFSET_UNKNOWN UINT64_MAX
 
 struct stated_symbol {
 	uint64_t address;
