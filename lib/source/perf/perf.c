@@ -281,9 +281,10 @@ static int load(struct perf *perf, int dir, const char *path, struct error_log *
 	perf->blocks.listed = perf->saved.listed;
 	if (!err && contents->has_data)
 		err = tracing_data_load(&contents->data, &perf->saved, error);
-	if (!err && contents->needs_replay && !perf->root.objects &&
-	    !(perf->root.objects = objects_create()))
-		err = fail_no_memory(error);
+	if (!err && contents->needs_replay && !perf->root.objects) {
+		perf->root.objects = objects_create();
+		err = perf->root.objects ? 0 : fail_no_memory(error);
+	}
 	if (!err)
 		err = perf_types_add(contents, source->catalog, &perf->types, error);
 	if (!err)
