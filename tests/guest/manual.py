@@ -21,6 +21,7 @@ while sleep 0.3; do
 done
 """
 JOB = "#!/bin/sh\ncat /etc/job.conf 2>/dev/null\nsleep 0.5\n"
+EXAMPLE_JOB = rig.BUILD / "examples/job"
 # It crowds a CPU while something waits for a stall.
 CROWD = """until [ -s stall.dat ]; do
     if grep -qs irq:softirq_raise /sys/kernel/tracing/instances/*/set_event; then
@@ -35,12 +36,14 @@ done
 @case.tagged("huge")
 @case.from_linux(6, 17)
 class Pages(case.GuestCase):
-    def run_page(self, name):
+    def run_page(self, name, job=None):
         self.load_module("null_blk", "irqmode=2", "completion_nsec=500000")
         self.addCleanup(self.top.set, "trace", "")
         for program, text in ("server", SERVER), ("job", JOB):
             Path(program).write_text(text)
             Path(program).chmod(0o755)
+        if job:
+            shutil.copy(job, "job")
         self.spawn("./server")
         os.environ["PATH"] = f"{rig.HELPER.parent}:{rig.TFV.parent}:{os.environ['PATH']}"
         self.answers = pages.run_page(rig.ROOT / name)
@@ -51,14 +54,18 @@ class Pages(case.GuestCase):
         self.assertRegex(answer, f"(?m){pattern}")
 
     def test_the_readme(self):
-        self.run_page("README.md")
-        self.assert_answer("sleep 0.1", "^clock_nanosleep +1 ")
-        self.assertIn("<title>do_nanosleep (", Path("flamegraph.svg").read_text())
+        self.run_page("README.md", EXAMPLE_JOB)
+        self.assert_answer("sample=999", r"% +\d+ +libc.so.6 +\S+$")
+        self.assert_answer("span=syscall", r"^server +wait4 +\d+ ")
+        for frame in "sort_records", "commit", "await_request", "do_sys_poll":
+            self.assertIn(f"<title>{frame} (", Path("job.svg").read_text())
         if os.environ.get("TFV_REWRITE"):
-            shutil.copy("flamegraph.svg", rig.ROOT / "docs/offcpu.svg")
+            shutil.copy("job.svg", rig.ROOT / "docs/job.svg")
 
     def test_the_tutorial(self):
-        self.run_page("docs/tutorial.md")
+        self.run_page("docs/tutorial.md", EXAMPLE_JOB)
+        self.assert_answer("sample=999", r"% +\d+ +libc.so.6 +\S+$")
+        self.assertIn("sort_records", Path("job.html").read_text())
         self.assert_answer("do_sys_openat2", r"^\d+\t[a-z]+\t/")
         self.assert_answer("folded", "^kernel_clone$")
         self.assert_answer("by=rwbs,bytes", "^RS? +(4096|8192|16384) ")
