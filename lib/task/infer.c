@@ -13,6 +13,9 @@
 /* In a longer chain of threads, each made by the last, the births are given their tgids. */
 #define MAX_THREAD_CHAIN 16
 
+/* How long after its last switch a task may still be its CPU's, if the host has paused that CPU. */
+#define MAX_SWITCH_TIME (100 * MSEC)
+
 #define PID_BITS 22
 
 struct question {
@@ -540,11 +543,36 @@ static uint32_t find_of_process(struct question *question, enum task_attribute a
 
 /* NOLINTEND(misc-no-recursion) */
 
+/*
+ * Whether the pid's events are still those of the task that has just ended. The kernel records its
+ * last switch first, and then that switch's stack and TLB flush.
+ */
+static bool is_in_last_switch(struct question *question, const struct life *life)
+{
+	const struct knowledge *known = question->known;
+	uint64_t end = life->times.since;
+	const struct fact *last;
+
+	if (!is_vacancy(life))
+		return false;
+	note_boundary(question, end + MAX_SWITCH_TIME);
+	last = last_of(known, life->track, track_count_until(life->track, question->time));
+	return last && last->kind == FACT_END && !last->other &&
+	       question->time < end + MAX_SWITCH_TIME && !has_gap(known, end, question->time) &&
+	       !gather(question, life, TASK_NAME, false).events.before.exists;
+}
+
 static uint32_t find_value(struct question *question, enum task_attribute attribute, int32_t pid)
 {
 	struct life life = find_life(question, pid);
+	struct question alive;
 	uint32_t tgid;
 
+	if (is_in_last_switch(question, &life)) {
+		alive = about_ancestor(question, life.times.since - 1);
+		question = &alive;
+		life = find_life(question, pid);
+	}
 	if (attribute == TASK_NAME)
 		return find_name(question, &life);
 	tgid = find_tgid(question, &life);
@@ -637,8 +665,14 @@ struct task task_store_find(struct task_store *store, int32_t pid, uint64_t time
 	guard(task_store_lock(store));
 	if (begin(&question, store, time)) {
 		struct life life = find_life(&question, pid);
+		struct question alive = about_ancestor(&question, life.times.since - 1);
 
-		task = describe(&question, &life);
+		if (is_in_last_switch(&question, &life)) {
+			life = find_life(&alive, pid);
+			task = describe(&alive, &life);
+		} else {
+			task = describe(&question, &life);
+		}
 	}
 	conclude(&question, holds);
 	return task;

@@ -127,6 +127,16 @@ class Fields(case.SavedCase):
             self.assertEqual(self.rows(trace, f"span={kind}/filter=waker.comm==t13/fields=pid,waker.comm/history.tsv"),
                              [["11", "t13"]], kind)
 
+    def test_what_follows_a_tasks_last_switch_is_still_that_tasks(self):
+        def after_the_end(*events):
+            trace = self.open_trace([*BUILD, *execs(690, 13, "cc", "/bin/t13"), switch(700, 0, 13, "Z", 0), *events])
+            return self.rows(trace, "event=tick/filter=n>7/fields=comm,tgid,ppid,process,cmdline/history.tsv")
+
+        self.assertEqual(after_the_end(tick(8, 13)), [["t13", "13", "11", "t13", "/bin/t13"]])
+        self.assertEqual(after_the_end(born(750, 10, 13, "sh"), tick(8, 13))[0][:3], ["sh", "13", "10"])
+        for others in [switch(750, 0, 0, "R", 13), tick(8, 13)], [Gap(0, 5), tick(8, 13)], [tick(10**7, 13)]:
+            self.assertNotIn("/bin/t13", after_the_end(*others)[0])
+
     def test_a_request_that_outlasts_its_task_is_not_the_next_owners(self):
         request = {"dev": 1, "sector": 8, "nr_sector": 8, "rwbs": "W"}
         trace = self.open_trace([*BUILD, ISSUE(700, 0, 13, **request), born(710, 10, 13, "sh"),

@@ -2,11 +2,11 @@
 /*
  * Tasks that change. Each calls getpgid() with a number from which a test can tell its name.
  *
- *	lives rename N		renames itself to n1, n2..., each time on another CPU than it calls
- *on lives threads N		starts N threads, which exit at once
- *	lives sibling		names a thread "named", which then calls with 1; it calls with 2
- *itself lives exec PROGRAM...	calls exec from a second thread lives churn N		starts N
- *threads, one after the other
+ *	lives rename N		renames itself to n1, n2..., and calls on another CPU
+ *	lives threads N		starts N threads, which exit at once
+ *	lives sibling		names a thread "named", which calls with 1; then calls with 2
+ *	lives exec PROGRAM...	calls exec from a second thread
+ *	lives churn N		starts N threads, one after the other
  */
 #include <err.h>
 #include <pthread.h>
