@@ -16,6 +16,8 @@
 #define SETTING_MAX_SIZE (16 * MIB)
 #define LAST_BOOT_HINT \
 	"this is the previous boot's trace, which enabling an event or a tracer can erase"
+#define TRACING_ITSELF_HINT \
+	"the daemon is tracing itself: list its threads in set_event_notrace_pid"
 
 /* Gives "" if it cannot be read. */
 static const char *read_setting(int dir, const char *name, struct buf *text)
@@ -114,10 +116,15 @@ static const char *find_hint(int dir, const char *tracer, const struct instance_
 	pids = read_setting(dir, "set_event_pid", &text);
 	if (*pids && !any_pid(pids, exists))
 		return "set_event_pid matches no task";
-	if (*pids ? any_pid(pids, is_ours) :
-		    !any_pid(read_setting(dir, "set_event_notrace_pid", &text), is_ours))
-		return "the daemon is tracing itself: list its threads in set_event_notrace_pid";
-	return NULL;
+	if (*pids)
+		return any_pid(pids, is_ours) ? TRACING_ITSELF_HINT : NULL;
+	if (any_pid(read_setting(dir, "set_event_notrace_pid", &text), is_ours))
+		return NULL;
+	/* A list whose last task event-fork has removed lets nothing through, but reads as none. */
+	if (*read_setting(dir, "options/event-fork", &text) == '1')
+		return "set_event_pid is empty: if its tasks have exited, it matches no task. If it "
+		       "had none, " TRACING_ITSELF_HINT;
+	return TRACING_ITSELF_HINT;
 }
 
 static const char *last_boot_hint(const struct live_instance *instance, enum ring_access access)
