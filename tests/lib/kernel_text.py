@@ -9,6 +9,7 @@ from typing import Iterable, NamedTuple
 LINE = re.compile(r"(?P<comm>.{16,}?)-(?P<prefix>\d+ +\[\d{3,}\] \S{5} +\d+(?:\.\d{6})?): (?P<body>.*)", re.S)
 ESCAPE = re.compile(r"\\(n|t|r|x[0-9a-f]{2})")
 CHANGE = re.compile(r"(sched_process_exec|task_rename|task_newtask):(.*? pid=(?P<pid>\d+) (?=old|comm))?")
+SWITCH = re.compile(r"sched_switch: prev_comm=(?P<comm>.*?) prev_pid=", re.S)
 SYSCALL = re.compile(r"sys_\w+\(")
 
 
@@ -56,6 +57,18 @@ def without_forgotten_names(found: list[Event]) -> list[Event]:
     return [event if event.prefix.split()[0] in known else event._replace(comm="<...>") for event in found]
 
 
+def without_neighbours_names(found: list[Event], neighbours: set[str]) -> list[Event]:
+    """set_event_pid lets in whoever switches to a followed task or wakes it, but not their renames.
+
+    So the kernel's name for such a neighbour may be of any time. A switch has the true one.
+    """
+    def renamed(event: Event) -> Event:
+        switch = SWITCH.match(event.body)
+        return event._replace(comm=switch["comm"] if switch else "<...>")
+
+    return [renamed(event) if event.prefix.split()[0] in neighbours else event for event in found]
+
+
 def time_of(event: Event) -> float:
     return float(event.prefix.split()[-1])
 
@@ -78,10 +91,13 @@ def compare(pairs: Iterable[tuple[bytes, bytes]], is_live: bool = False) -> Coun
     types: dict[str, str] = {}
     pairs = list(pairs)
     changes = last_changes(text for text, _ in pairs)
+    scheduled = {event.prefix.split()[0] for text, _ in pairs for event in events(text) if event.body.startswith("sched_")}
     for kernel_text, our_text in pairs:
         kernel, ours = events(kernel_text), events(our_text)
         assert len(kernel) == len(ours), f"we have {len(ours)} events, and the kernel has {len(kernel)}"
-        for theirs, mine in zip(without_forgotten_names(kernel) if is_live else kernel, ours):
+        if is_live:
+            kernel = without_neighbours_names(without_forgotten_names(kernel), scheduled - {"0", *changes})
+        for theirs, mine in zip(kernel, ours):
             name = "".join(re.split(r"( ->|[:(\n]| <-)", theirs.body, maxsplit=1)[:2])
             name = "function" if name.endswith(" <-") else name
             if time_of(theirs) <= changes.get(theirs.prefix.split()[0], -1):

@@ -4,10 +4,10 @@
 import json
 import re
 import shutil
-import subprocess
 from collections import Counter, defaultdict
 
 import case
+import rig
 from rig import records
 
 SCHEDULER = ["sched:sched_switch", "sched:sched_wakeup", "sched:sched_wakeup_new"]
@@ -32,18 +32,26 @@ class Live(case.LiveCase):
             self.assertEqual({row["keys"]["name"]: row["count"] for row in summary if "keys" in row}, expected)
             self.assertGreater(len(expected), 1)
 
-    def test_run_queue_delays_are_those_of_trace_cmd(self):
-        mount = self.start(*SCHEDULER)
-        self.instance.start(["sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 0.002; done"], 0).wait()
-        shutil.copy(mount / "trace.dat", self.scratch)
-        report = subprocess.run(["trace-cmd", "report", "-t", "-w", "-i", self.scratch / "trace.dat"], text=True,
-                                capture_output=True, check=True).stdout
+    def delays_beside_trace_cmd(self, path):
+        """Our waits for a CPU after a wake-up. Each must be one of those that trace-cmd reports."""
         theirs = Counter()
+        report = case.run("trace-cmd", "report", "-t", "-w", "-i", path, text=True)
         for pid, latency in re.findall(r"==> .*?[:=](\d+)(?: \[| next_prio).*Latency: ([\d.]+) usecs", report):
             theirs[int(pid), round(float(latency) * 1000)] += 1
-        ours = Counter(self.spans(mount, "span=runqueue/comm=s[hl]*/filter=preempted==0", "pid", "duration")[0])
-        self.assertGreaterEqual(ours.total(), 24)
-        self.assertEqual(ours - theirs, Counter())
+        ours = self.spans(self.open(path), "span=runqueue/comm=s[hl]*/filter=preempted==0", "pid", "duration")[0]
+        self.assertEqual(Counter(ours) - theirs, Counter())
+        return ours
+
+    def test_run_queue_delays_are_those_of_trace_cmd(self):
+        naps = ["sh", "-c", "for i in 1 2 3 4 5 6 7 8; do sleep 0.002; done"]
+        case.run(rig.TFV, "-o", "started.dat", f"event={','.join(SCHEDULER)}/trace.dat", "--", "taskset", "-c", 0, *naps)
+        self.assertGreaterEqual(len({pid for pid, _ in self.delays_beside_trace_cmd("started.dat")}), 8)
+        # This trace does not say whom it followed. Among many strangers, only the shell lives long enough to show it.
+        mount = self.start(*SCHEDULER)
+        shell = self.instance.start(naps, 0)
+        shell.wait()
+        delays = self.delays_beside_trace_cmd(shutil.copyfile(mount / "trace.dat", "foreign.dat"))
+        self.assertIn(shell.pid, dict(delays))
 
     def test_spans_and_tables_follow_the_ring(self):
         mount = self.start()
