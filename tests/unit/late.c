@@ -325,6 +325,38 @@ static void the_events_after_when_outlast_a_full_keep(void **state)
 	assert_string_equal(read_for(rig, 3), "open close close ");
 }
 
+static int steps_before_write;
+static uint64_t written_at;
+
+static void write_and_stall(struct sim_kernel *kernel, bool only_writer)
+{
+	struct rig *rig = container_of(kernel, struct rig, world.kernel);
+
+	if (steps_before_write--)
+		return;
+	emit(rig, 1, OPEN);
+	written_at = kernel->now;
+	kernel->now += MSEC;
+}
+
+/* A rename on a CPU that is out of view must be known before the events after it are named. */
+static void a_drain_that_is_preempted_leaves_nothing_behind_its_time(void **state)
+{
+	struct rig *rig = *state;
+	struct cpu_buffer *cpu = &live_instance_of(rig->world.instance)->cpus[1];
+	struct sim_ring *sim = rig->world.rings[1];
+
+	open_reader(rig, request_for(rig, "", READ_FOLLOW));
+	rig->world.kernel.interrupt = write_and_stall;
+	for (int step = 0; step < 4; step++) {
+		steps_before_write = step;
+		world_drain(&rig->world, 1);
+		assert_int_equal(sim->total_stored, step + 1);
+		assert_int_equal(cpu_drain_until(cpu, NULL, written_at + USEC), 0);
+		assert_int_equal(sim->total_ours, sim->total_stored);
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -339,6 +371,7 @@ int main(void)
 		TEST(events_that_are_counted_but_uncommitted_keep_their_place),
 		TEST(gathered_events_keep_their_own_stacks),
 		TEST(the_events_after_when_outlast_a_full_keep),
+		TEST(a_drain_that_is_preempted_leaves_nothing_behind_its_time),
 	};
 
 	return cmocka_run_group_tests(tests, worlds_set_up, worlds_tear_down);

@@ -387,7 +387,9 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 	struct gap gaps[LEDGER_MAX_GAPS];
 	uint64_t start = monotonic_now();
 	int err = cpu_observe(cpu, consumer);
-	uint64_t written = stats_written(&cpu->ledger.seen), now = cpu->ledger.seen.now;
+	uint64_t written = stats_written(&cpu->ledger.seen);
+	/* The kernel reads its clock after its counts, so only the reading before precedes them. */
+	uint64_t counted_after = MIN(cpu->ledger.earlier_now, cpu->ledger.seen.now);
 
 	*ret = (struct drained){ .has_caught_up = true };
 	/* With no room, events are safer in the kernel until their reader comes. */
@@ -400,7 +402,8 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 		err = start_drain(cpu) ?: run_drain(cpu, consumer, ret);
 	ret->has_caught_up &= !err;
 	if (ret->has_caught_up && !cpu_is_of_last_boot(cpu))
-		cpu->fed.fed_until = MAX(cpu->fed.fed_until, MIN(now, cpu->ledger.seen.now));
+		cpu->fed.fed_until =
+			MAX(cpu->fed.fed_until, MIN(counted_after, cpu->ledger.seen.now));
 	if (ret->has_caught_up)
 		note_empty(cpu, start, written);
 	else
