@@ -63,6 +63,9 @@ static bool list_family(struct trace *trace, struct pid_list *family)
 static bool list_tasks(struct trace *trace, const struct setup *setup, struct coverage *coverage)
 {
 	if (trace->family_file && !setup->needs_every_task) {
+		/* Without births, nothing says which new tasks are of the family. */
+		if (!trace->scope.has_task_events && !trace->scope.unseen_events)
+			return true;
 		coverage->tasks = COVERS_FAMILIES;
 		return list_family(trace, &coverage->pids);
 	}

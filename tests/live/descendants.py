@@ -141,6 +141,15 @@ class Descendants(case.LiveCase):
         second.communicate()
         self.assertEqual(pids_in((mount / "history.jsonl").read_bytes()), {*first_parents, *second_parents})
 
+    def test_a_mounts_later_children_have_their_spans(self):
+        for instance in "", f"instance={self.name_instance().name},":
+            shell = self.spawn("sh", "-c", "read -r _; sh -c 'echo $$; for i in $(seq 20); do sleep 0.001; done'; true",
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            mount = self.mount(rig.TRACEFS, f"{instance}enable=sched_switch+sched_wakeup,follow={shell.pid}")
+            child = int(shell.communicate(b"\n")[0])
+            for kind in "oncpu", "runqueue":
+                self.assertIn((child,), self.spans(mount, f"span={kind}", "pid")[0], (instance, kind))
+
     def test_a_remount_from_a_child_to_its_parent_tells_of_the_pause(self):
         tree, parents = self.start_tree()
         mount = self.mount(rig.TRACEFS, f"enable={CALL},follow={max(parents.keys() - {tree.pid})}")
