@@ -67,6 +67,31 @@ static void pass_time(struct sim_kernel *kernel, uint64_t nanoseconds)
 	kernel->now += kernel->is_coarse ? 0 : nanoseconds;
 }
 
+static void store_header(const struct sim_ring *sim, uint8_t *to, uint32_t type, uint32_t delta)
+{
+	struct abi abi = layout_of(sim)->abi;
+
+	store_u32(abi, to,
+		  abi.big_endian ? type << RECORD_DELTA_BITS | delta :
+				   delta << RECORD_TYPE_BITS | type);
+}
+
+/* What no event fits in is committed as padding, perhaps after a reader has had all the events. */
+static void pad_tail(struct sim_ring *sim)
+{
+	const struct subbuf_layout *layout = layout_of(sim);
+	uint32_t left = subbuf_room(layout) - sim->tail->end;
+	uint8_t *to = sim->tail->bytes + layout->data_offset + sim->tail->end;
+
+	if (left < 8)
+		return;
+	store_header(sim, to, RECORD_PADDING, 1);
+	store_u32(layout->abi, to + 4, left - 4);
+	sim->tail->end += left;
+	sim->bytes += left;
+	set_commit(sim, sim->tail, sim->tail->end);
+}
+
 static bool move_tail(struct sim_ring *sim)
 {
 	uint32_t next = sim->head;
@@ -86,6 +111,7 @@ static bool move_tail(struct sim_ring *sim)
 				      parse(sim, sim->slots[next]).records.len;
 		sim->head = (next + 1) % sim->slot_count;
 	}
+	pad_tail(sim);
 	sim->tail = sim->slots[next];
 	empty(sim, sim->tail);
 	return true;
@@ -124,9 +150,7 @@ void sim_write(struct sim_ring *sim, uint32_t padding, bool commits)
 		store_u64(layout->abi, sim->tail->bytes, sim->tail->last_time = sim->kernel->now);
 	delta = sim->kernel->now - sim->tail->last_time;
 	to = sim->tail->bytes + layout->data_offset + sim->tail->end;
-	store_u32(layout->abi, to,
-		  layout->abi.big_endian ? words << RECORD_DELTA_BITS | delta :
-					   delta << RECORD_TYPE_BITS | words);
+	store_header(sim, to, words, delta);
 	memcpy(to + 4, &event, sizeof(event));
 
 	sim->tail->last_time = sim->kernel->now;

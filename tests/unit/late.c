@@ -357,6 +357,26 @@ static void a_drain_that_is_preempted_leaves_nothing_behind_its_time(void **stat
 	}
 }
 
+/* The reader may have had a sub-buffer's last event before the writer pads it and moves on. */
+static void padding_is_not_taken_for_the_end_of_a_ring(void **state)
+{
+	struct rig *rig = *state;
+	struct cpu_buffer *cpu = &live_instance_of(rig->world.instance)->cpus[1];
+	struct sim_ring *sim = rig->world.rings[1];
+
+	open_reader(rig, request_for(rig, "", READ_FOLLOW));
+	/* A few events are read, and more are taken through the mapping. */
+	for (int later = 1; later <= 20; later++) {
+		while (sim->tail->end + 100 < subbuf_room(&sim->kernel->layout))
+			sim_write(sim, 0, true);
+		assert_int_equal(cpu_drain_until(cpu, NULL, UINT64_MAX), 0);
+		for (int i = 0; i < later; i++)
+			sim_write(sim, 96, true);
+		assert_int_equal(cpu_drain_until(cpu, NULL, UINT64_MAX), 0);
+		assert_int_equal(sim->total_ours, sim->total_stored);
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -372,6 +392,7 @@ int main(void)
 		TEST(gathered_events_keep_their_own_stacks),
 		TEST(the_events_after_when_outlast_a_full_keep),
 		TEST(a_drain_that_is_preempted_leaves_nothing_behind_its_time),
+		TEST(padding_is_not_taken_for_the_end_of_a_ring),
 	};
 
 	return cmocka_run_group_tests(tests, worlds_set_up, worlds_tear_down);

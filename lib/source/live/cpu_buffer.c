@@ -350,7 +350,8 @@ static int run_drain(struct cpu_buffer *cpu, const struct consumer *consumer, st
 	if (drain->has_met_damage)
 		error_log_add(cpu->group->source->log,
 			      "cpu%u: the kernel gave a malformed sub-buffer", cpu->number);
-	*ret = (struct drained){ drain->size, drain->expected <= 0 };
+	*ret = (struct drained){ drain->size, drain->expected <= 0 && !drain->has_met_padding,
+				 drain->has_met_padding && drain->count == 1 };
 	cpu->owes_reset = drain->has_met_reset;
 	/* No event is logged until the misses before it have been counted. */
 	if (drain->count)
@@ -382,7 +383,7 @@ static void note_empty(struct cpu_buffer *cpu, uint64_t start, uint64_t written_
 		cpu->empty_at = start;
 }
 
-int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
+static int drain_once(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
 {
 	struct gap gaps[LEDGER_MAX_GAPS];
 	uint64_t start = monotonic_now();
@@ -409,6 +410,13 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 	else
 		cpu->group->backlog_at = monotonic_now();
 	return err;
+}
+
+int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
+{
+	int err = drain_once(cpu, consumer, ret);
+
+	return !err && ret->was_padding ? drain_once(cpu, consumer, ret) : err;
 }
 
 static bool should_rest(struct cpu_buffer *cpu)

@@ -136,6 +136,7 @@ void cpu_count_misses(struct cpu_buffer *cpu);
 struct drained {
 	size_t size;
 	bool has_caught_up;
+	bool was_padding; /* it got only the padding at the end of a sub-buffer */
 };
 
 /* Moves up to a block from the ring to the log for @consumer. With none, it may give -ENOSPC. */

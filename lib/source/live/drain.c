@@ -70,7 +70,8 @@ static void count_events(struct drain *drain, struct take *take)
 	drain->has_met_damage |= take->is_damaged;
 }
 
-static void end_take(struct drain *drain, struct take *take)
+/* @has_moved says whether the kernel's reader is further on, even if by no event. */
+static void end_take(struct drain *drain, struct take *take, bool has_moved)
 {
 	struct ring_stats *latest = &drain->latest;
 	int64_t gone;
@@ -87,6 +88,7 @@ static void end_take(struct drain *drain, struct take *take)
 		latest->queued -= gone;
 	}
 	drain->expected = gone > 0 ? drain->expected - gone : 0;
+	drain->has_met_padding |= has_moved && !gone;
 	drain->size += take->subbuf.records.len;
 	drain->has_met_loss |= take->subbuf.follows_loss;
 	drain->is_sampled = false;
@@ -110,7 +112,7 @@ static int take_mapped(struct drain *drain)
 	struct ring *ring = drain->ring;
 	struct take *take = start_take(drain);
 	struct subbuf *subbuf = &take->subbuf;
-	struct ring_reader reader;
+	struct ring_reader before = ring_reader(ring), reader;
 	int err = ring->ops->get_reader(ring);
 
 	if (err)
@@ -132,7 +134,7 @@ static int take_mapped(struct drain *drain)
 	take->after.read = reader.read;
 	take->after.overrun = reader.overrun;
 	take->after.queued = reader.entries - reader.read - reader.overrun;
-	end_take(drain, take);
+	end_take(drain, take, reader.id != before.id || reader.consumed != before.consumed);
 	return 0;
 }
 
@@ -165,7 +167,7 @@ static int take_read(struct drain *drain, size_t count)
 
 		take->is_damaged = !subbuf_parse(layout, next_page(drain), &take->subbuf) ||
 				   layout->data_offset + take->subbuf.records.len > (size_t)left;
-		end_take(drain, take);
+		end_take(drain, take, !take->is_damaged && take->subbuf.records.len);
 	}
 	return 0;
 }

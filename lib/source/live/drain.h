@@ -23,7 +23,8 @@ struct drain {
 	bool is_indexed;	  /* the builder has every take, and nothing else */
 
 	/* For the owner, after drain_run(). */
-	size_t size; /* of the records */
+	size_t size;	      /* of the records */
+	bool has_met_padding; /* the rest of a sub-buffer had no event, so more may follow */
 	bool has_met_damage;
 	bool has_met_reset;
 
