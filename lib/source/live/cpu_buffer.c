@@ -361,7 +361,8 @@ static int run_drain(struct cpu_buffer *cpu, const struct consumer *consumer, st
 	if (drain->has_met_damage)
 		error_log_add(cpu->group->source->log,
 			      "cpu%u: the kernel gave a malformed sub-buffer", cpu->number);
-	*ret = (struct drained){ drain->size, drain->expected <= 0 };
+	*ret = (struct drained){ drain->size, drain->expected <= 0 && !drain->has_met_padding,
+				 drain->has_met_padding && drain->count == 1 };
 	cpu->owes_reset = drain->has_met_reset;
 	/* No event is logged until the misses before it have been counted. */
 	if (drain->count)
@@ -393,12 +394,14 @@ static void note_empty(struct cpu_buffer *cpu, uint64_t start, uint64_t written_
 		cpu->empty_at = start;
 }
 
-int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
+static int drain_once(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
 {
 	struct gap gaps[LEDGER_MAX_GAPS];
 	uint64_t start = monotonic_now();
 	int err = cpu_observe(cpu, consumer);
-	uint64_t written = stats_written(&cpu->ledger.seen), now = cpu->ledger.seen.now;
+	uint64_t written = stats_written(&cpu->ledger.seen);
+	/* The kernel reads its clock after its counts, so only the reading before precedes them. */
+	uint64_t counted_after = MIN(cpu->ledger.earlier_now, cpu->ledger.seen.now);
 
 	*ret = (struct drained){ .has_caught_up = true };
 	/* With no room, events are safer in the kernel until their reader comes. */
@@ -411,12 +414,20 @@ int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct dr
 		err = start_drain(cpu) ?: run_drain(cpu, consumer, ret);
 	ret->has_caught_up &= !err;
 	if (ret->has_caught_up && !cpu_is_of_last_boot(cpu))
-		cpu->fed.fed_until = MAX(cpu->fed.fed_until, MIN(now, cpu->ledger.seen.now));
+		cpu->fed.fed_until =
+			MAX(cpu->fed.fed_until, MIN(counted_after, cpu->ledger.seen.now));
 	if (ret->has_caught_up)
 		note_empty(cpu, start, written);
 	else
 		cpu->group->backlog_at = monotonic_now();
 	return err;
+}
+
+int cpu_drain(struct cpu_buffer *cpu, const struct consumer *consumer, struct drained *ret)
+{
+	int err = drain_once(cpu, consumer, ret);
+
+	return !err && ret->was_padding ? drain_once(cpu, consumer, ret) : err;
 }
 
 static bool should_rest(struct cpu_buffer *cpu)
