@@ -19,6 +19,10 @@
 #define MAX_UNUSED_FDS 16
 #define ROOT_PID_NAMESPACE_INODE 0xeffffffcU
 
+/* Of a task's flags in its stat file. */
+#define FLAG_IS_EXITING 0x4U
+#define FLAG_HAS_NO_EXEC 0x40U
+
 static ssize_t read_proc(pid_t pid, const char *file, char *text, size_t size)
 {
 	auto_close int fd = -1;
@@ -65,6 +69,19 @@ bool process_is_alive(pid_t pid)
 	read_proc(pid, "stat", stat, sizeof(stat) - 1);
 	name_end = strrchr(stat, ')');
 	return !name_end || strncmp(name_end, ") Z", 3) != 0;
+}
+
+bool process_runs_own_program(pid_t pid)
+{
+	char stat[256] = "";
+	const char *name_end;
+	unsigned int flags;
+
+	read_proc(pid, "stat", stat, sizeof(stat) - 1);
+	name_end = strrchr(stat, ')');
+	/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers. */
+	return name_end && sscanf(name_end, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+	       !(flags & (FLAG_IS_EXITING | FLAG_HAS_NO_EXEC));
 }
 
 bool process_is_told_to_end(pid_t pid)

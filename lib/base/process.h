@@ -24,6 +24,9 @@ bool process_has_other_pids(pid_t pid);
 /* A zombie does not count as alive. */
 bool process_is_alive(pid_t pid);
 
+/* Whether the task has called exec since it was born, and has not begun to exit. */
+bool process_runs_own_program(pid_t pid);
+
 /* The kernel's own comm. Leaves @name alone, and returns false, if there is no such task. */
 bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE]);
 

@@ -467,6 +467,7 @@ static int save_coverage(struct archive *archive, uint64_t end)
 	archive->coverage_changes = shared->changes;
 	err = coverage_fetch(&coverage, shared);
 	coverage.end = end;
+	coverage.lacks_kernel_samples = instance_lacks_kernel_samples(archive->instance);
 	if (!err)
 		err = write_coverage(archive, &coverage);
 	coverage_deinit(&coverage);

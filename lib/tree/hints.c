@@ -4,7 +4,6 @@
 #include "base/nearest.h"
 #include "base/parse.h"
 #include "base/process.h"
-#include "report/sinks.h"
 #include "source/event_pattern.h"
 #include "source/kernel/architecture.h"
 #include "source/types.h"
@@ -179,8 +178,7 @@ static bool asks_about_frames(const struct place *place)
 static void check_stacks(const struct file_type *file, const struct place *place)
 {
 	const struct query *query = place->query;
-	bool draws_flames = file->sink == &folded_sink || file->sink == &flamegraph_sink ||
-			    file->sink == &page_sink || file->sink == &pprof_sink;
+	bool draws_flames = file_question(file, place).draws_flames;
 
 	if (query->stacks || query->sampling.rate || query_has_span(query, SPAN_FUNCTION) ||
 	    instance_has_part_stacks(place->instance) ||

@@ -156,6 +156,25 @@ class Commands(SamplingCase):
                             ("sample=99/event=cycles", "no samples of cycles")]:
             self.assertIn(words, case.tfv(f"{view}/history", "--", "true", text=True).stderr, view)
 
+    @case.tagged("kernel")
+    def test_a_set_uid_program_is_a_loss_in_the_answer_however_far_down_it_is(self):
+        if os.statvfs(".").f_flag & os.ST_NOSUID or int(Path("/proc/sys/fs/suid_dumpable").read_text()) == 1:
+            self.skipTest("needs a $TMPDIR that allows set-uid programs, and the usual fs.suid_dumpable")
+        os.chown(shutil.copy(shutil.which("cat"), "cat"), case.NOBODY["user"], -1)
+        os.chmod("cat", 0o4755)
+        for script in "exec ./cat", "./cat; true":
+            tfv = self.spawn(rig.TFV, "-o", "out", "sample=99/history.jsonl", "--", "sh", "-c", script,
+                             stdin=subprocess.PIPE, stderr=subprocess.PIPE)
+            self.assertIn(b"has run a set-uid program", tfv.stderr.readline())
+            tfv.communicate()
+            self.assertEqual([(loss["cause"], loss["lost"]) for loss in losses_in(rig.records(Path("out")))],
+                             [("samples", None)])
+
+    def test_an_exec_by_a_thread_that_takes_the_main_ones_pid_is_no_loss(self):
+        result = case.tfv("-o", "out", "sample=99/history.jsonl", "--", SPINNERS, "orphan", 30,
+                          input=f"{SPINNERS}\n{SPINNERS}\nspin\n".encode())
+        self.assertEqual((result.stderr, losses_in(rig.records(Path("out")))), (b"", []))
+
     def test_hardware_samples_or_is_said_to_be_missing(self):
         result = case.tfv("sample=cycles:999/by=event/summary.tsv", "--", SPINNERS, "shares", 20)
         if result.returncode:

@@ -56,7 +56,9 @@ class Commands(UserCase):
                                 capture_output=True, text=True, check=True, **self.user)
         head, *rows, last = result.stdout.splitlines()
         self.assertEqual((head.split(), last), (["share", "count", "function"], USER_ONLY))
-        shares = {name: float(share.rstrip("%")) / 100 for share, _, name in (row.split(None, 2) for row in rows)}
+        # A user's rings are small, so a busy machine may add a row for losses.
+        shares = {name: float(share.rstrip("%")) / 100 for share, _, name in (row.split(None, 2) for row in rows)
+                  if share != "[lost]"}
         for function, share in SHARES.items():
             self.assertAlmostEqual(shares[function] / sum(map(shares.get, SHARES)), share, delta=0.1)
         self.assertRegex(result.stderr, r"\Atfv: time in the kernel is not sampled: .*kernel.perf_event_paranoid.*\n\Z")
@@ -80,10 +82,14 @@ class Commands(UserCase):
 
     def test_samples_have_their_tasks_attributes_and_the_time_of_day(self):
         before = time.time()
-        lines = self.tfv("sample=999/time=wall/comm=spinners/fields=time,pid,ppid,cmdline/last=1/history.tsv", "--",
-                         "sh", "-c", "echo $$ >parent; ./spinners shares 200; true").splitlines()
-        when, pid, parent, arguments = lines[1].split("\t")
-        self.assertEqual((parent, arguments), (Path("parent").read_text().strip(), "./spinners shares 200"))
+        tfv = self.spawn("./tfv", "sample=999/time=wall/filter=function==half/fields=time,pid,ppid,cmdline/events.tsv",
+                         "--", "sh", "-c", "echo $$ >parent; ./spinners obey 50 >/dev/null; true", text=True,
+                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, **self.user)
+        print("spin", file=tfv.stdin, flush=True)
+        # The program lives until its sample is shown, so its arguments can still be read.
+        when, pid, parent, arguments = next(line for line in tfv.stdout if line[0].isdigit()).rstrip().split("\t")
+        tfv.communicate()
+        self.assertEqual((parent, arguments), (Path("parent").read_text().strip(), "./spinners obey 50"))
         self.assertNotEqual(pid, parent)
         self.assertTrue(before < datetime.datetime.fromisoformat(when).timestamp() < time.time(), when)
 
@@ -141,6 +147,17 @@ class RunningTasks(UserCase):
 
 
 class Containers(UserCase):
+    @case.tagged("slow")
+    def test_a_recording_says_that_it_lacks_the_kernels_time(self):
+        """The root of a user namespace may use tracefs and FUSE, but is anybody to perf."""
+        if subprocess.call(["unshare", "-Urm", "true"]):
+            self.skipTest("needs user namespaces")
+        os.chown(self.scratch, 0, 0)
+        script = 'mkdir m; mkfifo up; "$0" none m -v -o foreground,follow=$$,sample=999,record=r >up & read -r line <up; ' \
+                 '"$1" shares 20; umount m; wait $!'
+        run("unshare", "-Urm", "sh", "-ec", script, rig.HELPER, rig.TOOLS / "spinners")
+        self.assertEqual((self.open(self.scratch / "r") / "summary").read_text().splitlines()[-1], USER_ONLY)
+
     def test_in_a_pid_namespace_samples_have_its_pids(self):
         words = rig.TFV, "sample=999/filter=function==half/by=pid/summary.tsv", "--", "./spinners", "shares", 40
         (pid, count), = case.counts(run("unshare", "-pf", "--mount-proc", *words)).items()

@@ -90,7 +90,7 @@ class Started(TurnsCase):
         crowd, turns = self.spawn("/usr/bin/python3", "-c", threads, stdin=subprocess.PIPE, stdout=subprocess.PIPE), \
             self.hold_turns()
         crowd.stdout.readline()
-        resource.setrlimit(resource.RLIMIT_NOFILE, (512, 512))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (512 + 8 * os.cpu_count(),) * 2)
         reader = self.start_reader(f"follow={crowd.pid},{turns.pid}/{CLOSES}/events.jsonl")
         self.order(turns, 2)
         turns.communicate(), crowd.communicate()

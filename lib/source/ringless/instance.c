@@ -99,19 +99,9 @@ void ringless_check_end(struct ringless_instance *instance)
 {
 	if (!instance->followed.count || !samples_have_no_task(instance->samples))
 		return;
-	guard(&instance->lock);
-	array_for_each(pid, &instance->followed) {
-		if (!process_is_alive(*pid))
-			continue;
-		if (instance->has_told_of_set_uid || !sampler_is_kept_from(*pid))
+	array_for_each(pid, &instance->followed)
+		if (process_is_alive(*pid))
 			return;
-		instance->has_told_of_set_uid = true;
-		error_log_add(
-			instance->base.source->log,
-			"process %d has run a set-uid program, so it is sampled no more: that needs root",
-			*pid);
-		return;
-	}
 	instance->base.scope->has_ended = true;
 }
 

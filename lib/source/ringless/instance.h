@@ -14,10 +14,9 @@ struct ringless_instance {
 	struct trace_clock clock;
 	clockid_t clockid;
 	bool is_read_once;
+	struct pid_list followed;
 
 	pthread_mutex_t lock;
-	struct pid_list followed;
-	bool has_told_of_set_uid;
 	struct wall_step wall_step; /* the latest */
 	struct wall_coverage wall_coverage;
 

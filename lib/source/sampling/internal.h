@@ -42,6 +42,7 @@ struct sampler {
 	int poll_fd;
 	struct arena strings;
 	struct pid_set *left_out; /* or NULL */
+	bool has_descendants;	  /* as in sampled_tasks */
 	atomic_bool lacks_kernel;
 
 	ARRAY(struct open_channel) channels; /* the side-band comes first */
@@ -97,6 +98,11 @@ bool lane_is_echo(struct lane *lane, const struct ring_record *record);
 /* For a pid that may be another task's from now on, or with 0, for all. */
 void forget_echoes(struct sampler *sampler, int32_t pid);
 
+/* ending.c */
+
+/* Takes the side-band's record of an exit, and tells of the loss if its task lives on. */
+void sampler_see_exit(struct sampler *sampler, const struct ring_record *record);
+
 /* processes.c: the names and mappings of the sampled tasks, as of the record being read. */
 
 struct processes *processes_create(struct sampler *sampler, const struct sampler_request *request);
@@ -104,6 +110,9 @@ void processes_destroy(struct processes *processes);
 
 void processes_take_record(struct processes *processes, const struct ring_record *record,
 			   struct bytes body);
+
+/* Whether a record that is yet to be read, or was lost, may tell of an exec by @tgid. */
+bool processes_may_exec_later(struct processes *processes, int32_t tgid);
 
 /* Reads from /proc what no record has told of a task that lives now. */
 void processes_meet(struct processes *processes, int32_t tgid, int32_t pid);

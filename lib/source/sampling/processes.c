@@ -151,6 +151,11 @@ static unsigned int find_later_changes(struct processes *processes, int32_t tgid
 	return may_lack_records(processes) ? CHANGE_UNKNOWN : changes;
 }
 
+bool processes_may_exec_later(struct processes *processes, int32_t tgid)
+{
+	return find_later_changes(processes, tgid, false) & CHANGE_OF_PROGRAM;
+}
+
 static void add_listed_mapping(struct processes *processes, int32_t tgid, const char *line)
 {
 	struct mapped_file file = { .pid = tgid };

@@ -144,6 +144,8 @@ static void take_record(struct sampler *sampler, struct lane *lane)
 		take_throttling(sampler, lane);
 	else if (!lane->channel->consumer)
 		processes_take_record(sampler->processes, record, body);
+	if (type == PERF_RECORD_EXIT)
+		sampler_see_exit(sampler, record);
 }
 
 /* The merge. */
@@ -344,6 +346,7 @@ int sampler_create(const struct sampler_request *request, struct sampler **ret, 
 	pthread_mutex_init(&sampler->lock, NULL);
 	sampler->log = request->log;
 	sampler->clockid = request->clockid;
+	sampler->has_descendants = request->tasks.has_descendants;
 	err = start(sampler, request, error);
 	if (err)
 		destroy(sampler);

@@ -85,9 +85,6 @@ struct sampler_request {
 /* Says why the kernel would not let us sample even our own thread by @counter. */
 int sampler_check(const struct counter *counter, struct error *error);
 
-/* Whether the kernel would refuse task @pid to us, though it lets us sample our own. */
-bool sampler_is_kept_from(pid_t pid);
-
 /* @which is "online" or "present". */
 int read_cpus(const char *which, struct cpu_set *ret);
 
