@@ -44,6 +44,13 @@ class SamplingCase(case.LiveCase):
             spinner.stdin.write(f"{line}\n".encode())
             self.assertEqual(spinner.stdout.readline(), b"ready\n")
 
+    def copy_as_set_uid(self, program, path):
+        if os.statvfs(".").f_flag & os.ST_NOSUID or int(Path("/proc/sys/fs/suid_dumpable").read_text()) == 1:
+            self.skipTest("needs a $TMPDIR that allows set-uid programs, and the usual fs.suid_dumpable")
+        os.chown(shutil.copy(program, path), case.NOBODY["user"], -1)
+        os.chmod(path, 0o4755)
+        return path
+
     def assert_about(self, count, expected, what=None):
         """A host that takes the CPU away adds some samples, or costs some. Twice or half as many is a fault."""
         # An emulator's CPUs take turns, so their timers miss many periods.
@@ -156,12 +163,9 @@ class Commands(SamplingCase):
                             ("sample=99/event=cycles", "no samples of cycles")]:
             self.assertIn(words, case.tfv(f"{view}/history", "--", "true", text=True).stderr, view)
 
-    @case.tagged("kernel")
+    @case.tagged("kernel", "slow")
     def test_a_set_uid_program_is_a_loss_in_the_answer_however_far_down_it_is(self):
-        if os.statvfs(".").f_flag & os.ST_NOSUID or int(Path("/proc/sys/fs/suid_dumpable").read_text()) == 1:
-            self.skipTest("needs a $TMPDIR that allows set-uid programs, and the usual fs.suid_dumpable")
-        os.chown(shutil.copy(shutil.which("cat"), "cat"), case.NOBODY["user"], -1)
-        os.chmod("cat", 0o4755)
+        self.copy_as_set_uid(shutil.which("cat"), "cat")
         for script in "exec ./cat", "./cat; true":
             tfv = self.spawn(rig.TFV, "-o", "out", "sample=99/history.jsonl", "--", "sh", "-c", script,
                              stdin=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -171,9 +175,10 @@ class Commands(SamplingCase):
                              [("samples", None)])
 
     def test_an_exec_by_a_thread_that_takes_the_main_ones_pid_is_no_loss(self):
-        result = case.tfv("-o", "out", "sample=99/history.jsonl", "--", SPINNERS, "orphan", 30,
-                          input=f"{SPINNERS}\n{SPINNERS}\nspin\n".encode())
-        self.assertEqual((result.stderr, losses_in(rig.records(Path("out")))), (b"", []))
+        script = "import os, sys, threading; threading.Thread(target=os.execv, args=(sys.argv[1], sys.argv[1:])).start()"
+        result = case.tfv("-o", "out", "sample=99/history.jsonl", "--", "/usr/bin/python3", "-c", script, SPINNERS,
+                          "shares", 50)
+        self.assertEqual((result.returncode, result.stderr, losses_in(rig.records(Path("out")))), (0, b"", []))
 
     def test_hardware_samples_or_is_said_to_be_missing(self):
         result = case.tfv("sample=cycles:999/by=event/summary.tsv", "--", SPINNERS, "shares", 20)
@@ -357,6 +362,15 @@ class Mounts(SamplingCase):
         rig.wait_for(lambda: not self.perf_descriptors(), "the counters to be closed")
         self.assert_refused(self.trace, "sample=99/history", "under start/", code=errno.EINVAL)
 
+    @case.tagged("slow")
+    def test_a_file_that_has_gathered_its_events_samples_no_more_though_it_stays_open(self):
+        """One idle counter keeps perf's place at a tracepoint."""
+        self.start("")
+        for view, idle in ("sample=99", 0), ("event=sys_enter_read/stack=user", 1):
+            with (self.trace / f"start/follow={self.spinner.pid}/{view}/for=10ms/trace.dat").open("rb") as export:
+                export.read(1)
+                rig.wait_for(lambda: self.perf_descriptors() == idle, f"the counters of {view} to be closed")
+
     def test_a_full_ring_is_a_counted_loss_whether_or_not_a_sample_follows(self):
         self.start("sample=999,buffer=256K", 100)
         for rounds in 1, 2:
@@ -390,6 +404,16 @@ class Mounts(SamplingCase):
             records = [json.loads(line) for line in stream]
         self.assertEqual({record["cause"] for record in losses_in(records)}, {"samples"})
         self.assert_about(sum(record["lost"] for record in losses_in(records)) + len(samples_in(records)), 3000)
+
+    @case.tagged("slow")
+    def test_a_reader_that_stalls_is_still_told_of_a_loss_that_has_no_count(self):
+        program = self.copy_as_set_uid(SPINNERS, "./other")
+        self.start("sample=9999,keep=64K", 100)
+        with (self.trace / "events.jsonl").open() as stream:
+            self.order(self.spinner, "spin", "spin", "spin", program)
+            rig.wait_for(lambda: "set-uid" in "".join(self.trace.messages()), "a word on the program")
+            self.spinner.communicate()
+            self.assertIn(None, [loss["lost"] for loss in losses_in(map(json.loads, stream))])
 
     @case.tagged("slow")
     def test_after_a_lost_exec_no_sample_has_the_old_programs_names_and_later_ones_have_the_new(self):

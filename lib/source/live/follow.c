@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "source/live/samples.h"
 
 #define MAX_SETTING_SIZE (64 * KIB)
 
@@ -18,7 +19,7 @@ struct followed_stream {
 /* A reader of endless streams. */
 struct live_subscription {
 	struct subscription base;
-	const struct instance *instance;
+	struct instance *instance;
 	int dir; /* the instance's */
 	struct drain_thread *thread;
 	struct consumer consumer;
@@ -247,8 +248,10 @@ static void subscription_destroy(struct subscription *base)
 	array_for_each(cpu, &subscription->others)
 		cpu_detach(*cpu);
 	/* A file that has gathered its events may stay open for long after. */
-	if (subscription->samples && subscription->is_only_reader)
-		samples_stop(subscription->samples);
+	if (subscription->is_only_reader) {
+		live_stop_sampling(subscription->instance);
+		live_stop_whole_stacks(subscription->instance);
+	}
 	array_deinit(&subscription->sample_streams);
 	array_deinit(&subscription->others);
 	array_deinit(&subscription->streams);

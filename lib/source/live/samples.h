@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Puts samples beside the rings of a live instance. Only the control thread may call these. */
+/* Puts samples beside the rings of a live instance. Only the control thread may start them. */
 #pragma once
 
 #include "source/sampling/samples.h"

@@ -17,6 +17,8 @@ struct sampled_cpu {
 	uint64_t block_samples; /* how many that has, or tells of as lost */
 	uint64_t owed;		/* samples that found no room in the log, and have no gap yet */
 	uint64_t owed_at;
+	/* The same for a loss of unknown size. Each has lost 0 if there is none. */
+	struct gap block_uncounted, owed_uncounted;
 };
 
 struct sample_streams {
@@ -75,21 +77,32 @@ static void owe(struct sampled_cpu *cpu, uint64_t count)
 	cpu->owed_at = cpu->last_time;
 }
 
-/* Logs the gap that is owed, if any. Returns whether a block of @size may follow. */
+static bool is_owing(const struct sampled_cpu *cpu)
+{
+	return cpu->owed || cpu->owed_uncounted.lost;
+}
+
+/* Logs the gaps that are owed, if any. Returns whether a block of @size may follow. */
 static bool make_room(struct sample_streams *streams, struct sampled_cpu *cpu, size_t size)
 {
-	struct timed_gap gap = { { cpu->owed, .cause = LOSS_SAMPLES }, cpu->owed_at };
 	struct block_origin origin = origin_of(streams, cpu);
+	struct timed_gap gaps[2];
 	struct block *block;
+	size_t count = 0;
 
 	if (!log_has_room(&cpu->log, size))
 		return false;
-	if (!cpu->owed)
+	if (!is_owing(cpu))
 		return true;
-	block = block_of_gaps(&origin, cpu->seq, &gap, 1);
+	if (cpu->owed)
+		gaps[count++] =
+			(struct timed_gap){ { cpu->owed, .cause = LOSS_SAMPLES }, cpu->owed_at };
+	if (cpu->owed_uncounted.lost)
+		gaps[count++] = (struct timed_gap){ cpu->owed_uncounted, cpu->owed_at };
+	block = block_of_gaps(&origin, cpu->seq, gaps, count);
 	if (!block || append(cpu, block))
 		return false;
-	cpu->owed = 0;
+	cpu->owed = cpu->owed_uncounted.lost = 0;
 	return true;
 }
 
@@ -117,10 +130,13 @@ static int log_block(struct sample_streams *streams, struct sampled_cpu *cpu)
 /* Samples cannot wait in the kernel for a stalled reader, so those with no room are lost. */
 static void end_block(struct sample_streams *streams, struct sampled_cpu *cpu)
 {
-	if (log_block(streams, cpu))
+	if (log_block(streams, cpu)) {
 		owe(cpu, cpu->block_samples);
+		if (cpu->block_uncounted.lost)
+			cpu->owed_uncounted = cpu->block_uncounted;
+	}
 	cpu->has_block = false;
-	cpu->block_samples = 0;
+	cpu->block_samples = cpu->block_uncounted.lost = 0;
 }
 
 /* Prepares for an entry that stands for @count samples. NULL if it cannot be added. */
@@ -193,8 +209,11 @@ static void lose(struct sample_consumer *consumer, uint32_t number, struct gap g
 	struct sampled_cpu *cpu =
 		begin_entry(streams_of(consumer), number, time, gap_seq_count(gap));
 
-	if (cpu)
-		builder_add_gap(cpu->builder, gap, cpu->last_time);
+	if (!cpu)
+		return;
+	builder_add_gap(cpu->builder, gap, cpu->last_time);
+	if (gap.lost == LOST_UNKNOWN)
+		cpu->block_uncounted = gap;
 }
 
 static void flush(struct sample_consumer *consumer, uint64_t began_at)
@@ -204,7 +223,7 @@ static void flush(struct sample_consumer *consumer, uint64_t began_at)
 	array_for_each(cpu, &streams->cpus)
 		if (cpu->has_block)
 			end_block(streams, cpu);
-		else if (cpu->owed)
+		else if (is_owing(cpu))
 			make_room(streams, cpu, 0);
 	streams->empty_at = began_at;
 }
