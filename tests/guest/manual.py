@@ -67,7 +67,7 @@ class Pages(case.GuestCase):
         self.assert_answer("sample=999", r"% +\d+ +libc.so.6 +\S+$")
         self.assertIn("sort_records", Path("job.html").read_text())
         self.assert_answer("do_sys_openat2", r"^\d+\t[a-z]+\t/")
-        self.assert_answer("folded", "^kernel_clone$")
+        self.assert_answer("folded", r"^kernel_clone \d+$")
         self.assert_answer("by=rwbs,bytes", "^RS? +(4096|8192|16384) ")
         self.assert_answer("d_name", r"^l[a-z0-9_.-]+ +\d+$")
 
