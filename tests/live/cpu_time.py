@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""span=oncpu against the kernel's own accounts. TFV_CPU_ROUNDS sets how often each workload is measured."""
+"""span=oncpu against the kernel's own accounts.
+
+On a quiet machine, TFV_CPU_ROUNDS=N measures each workload N times, and allows nothing for the switches to other tasks.
+"""
 
 import os
 import shutil
@@ -11,6 +14,8 @@ from case import run
 
 ROUNDS = int(os.environ.get("TFV_CPU_ROUNDS", 1))
 TOLERANCE = 0.03
+# After a wake-up that preempts, the kernel charges the time until the switch to the next task, which may be a stranger.
+NS_PER_SWITCH = 0 if "TFV_CPU_ROUNDS" in os.environ else 20000
 TICK = 10**9 // os.sysconf("SC_CLK_TCK")
 
 
@@ -29,10 +34,11 @@ class CpuTime(case.LiveCase):
         return answer, charged, stolen() - before
 
     def assert_agrees(self, how, summary, charged, uncharged):
-        [total] = (row["sum"] for row in rig.records(summary) if "sum" in row)
+        [(total, runs)] = ((row["sum"], row["count"]) for row in rig.records(summary) if "sum" in row)
+        margin = charged * TOLERANCE + runs * NS_PER_SWITCH
         print(f"{how}: {total / charged - 1:+.2%} of {charged / 10**6:.0f} ms; {uncharged // 10**6} ms stolen")
-        self.assertGreater(total, charged * (1 - TOLERANCE), how)
-        self.assertLess(total, charged * (1 + TOLERANCE) + uncharged + TICK, how)
+        self.assertGreater(total, charged - margin, how)
+        self.assertLess(total, charged + margin + uncharged + TICK, how)
 
     def check(self, *command):
         for _ in range(ROUNDS):
