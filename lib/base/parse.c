@@ -40,6 +40,21 @@ const char *skip_prefix(const char *text, const char *prefix)
 	return strncmp(text, prefix, len) ? NULL : text + len;
 }
 
+bool take_line_with(const char **text, const char *prefix, struct buf *line)
+{
+	for (const char *end; (end = strchr(*text, '\n'));) {
+		const char *start = skip_prefix(*text, prefix);
+
+		*text = end + 1;
+		if (start) {
+			buf_clear(line);
+			buf_add(line, start, end - start);
+			return true;
+		}
+	}
+	return false;
+}
+
 char *to_lower_case(char *text)
 {
 	for (char *c = text; *c; c++)

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buf.h"
+
 /* Reads digits in @base (at most 16) from *@text and moves it past them. */
 bool parse_digits(const char **text, unsigned int base, uint64_t *ret);
 
@@ -14,6 +16,9 @@ bool parse_number(const char *text, uint64_t *ret);
 
 /* What follows @prefix in @text, or NULL if @text starts otherwise. */
 const char *skip_prefix(const char *text, const char *prefix);
+
+/* Copies what follows @prefix in the next whole line that has it, and moves *@text past that. */
+bool take_line_with(const char **text, const char *prefix, struct buf *line);
 
 /* Returns @text. */
 char *to_lower_case(char *text);

@@ -9,7 +9,8 @@
 #include "program/debuginfod.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
-#define MAX_CHECKSUMMED_SIZE (UINT64_C(4) << 30)
+/* The whole file is read for this, perhaps while samples wait to be drained. */
+#define MAX_CHECKSUMMED_SIZE (256 * MIB)
 #define MAX_EMBEDDED_SIZE (64 * MIB)
 #define CHUNK_SIZE (64 * KIB)
 

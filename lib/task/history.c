@@ -249,14 +249,7 @@ int task_history_parse(struct task_store *store, const char *text, const char *p
 	auto_buf struct buf line = { 0 };
 	int err = 0;
 
-	for (const char *end; !err && (end = strchr(text, '\n')); text = end + 1) {
-		const char *start = skip_prefix(text, prefix);
-
-		if (!start)
-			continue;
-		buf_clear(&line);
-		buf_add(&line, start, end - start);
+	while (!err && take_line_with(&text, prefix, &line))
 		err = buf_string(&line) ? parse_line(store, line.data) : -ENOMEM;
-	}
 	return err;
 }

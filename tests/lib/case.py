@@ -312,6 +312,12 @@ class LiveCase(MountCase):
             instance = self.new_instance(kib=kib)
             yield instance, self.mount_instance(instance, options)
 
+    def assert_about(self, count: int, expected: float, what: object = None) -> None:
+        """For samples. A host that takes the CPU away adds some, or costs some. Twice or half as many is a fault."""
+        # An emulator's CPUs take turns, so their timers miss many periods.
+        least = 0 if rig.IS_GUEST else 0.6 * expected
+        self.assertTrue(least < count < 1.6 * expected, f"{what or 'samples'}: {count} for {expected}")
+
     def hold_family(self) -> "subprocess.Popen[bytes]":
         """Its threads have started. With communicate(), it and its children call getppid() FAMILY_CALLS times."""
         family = self.spawn(rig.TOOLS / "family", "wait", stdin=subprocess.PIPE, stdout=subprocess.PIPE)

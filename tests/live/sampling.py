@@ -51,12 +51,6 @@ class SamplingCase(case.LiveCase):
         os.chmod(path, 0o4755)
         return path
 
-    def assert_about(self, count, expected, what=None):
-        """A host that takes the CPU away adds some samples, or costs some. Twice or half as many is a fault."""
-        # An emulator's CPUs take turns, so their timers miss many periods.
-        least = 0 if rig.IS_GUEST else 0.6 * expected
-        self.assertTrue(least < count < 1.6 * expected, f"{what or 'samples'}: {count} for {expected}")
-
 
 class Commands(SamplingCase):
     @case.tagged("kernel")

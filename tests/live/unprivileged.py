@@ -44,10 +44,6 @@ class UserCase(case.LiveCase):
         return {",".join(map(str, row["keys"].values())): row["count"]
                 for row in self.records(f"{view}/summary.jsonl", *command) if "keys" in row}
 
-    def assert_about(self, count, expected):
-        """A host that takes the CPU away adds some samples, or costs some. An emulator can cost most of them."""
-        self.assertTrue((0 if rig.IS_GUEST else 0.6) * expected < count < 1.6 * expected, f"{count} samples for {expected}")
-
 
 class Commands(UserCase):
     @case.tagged("slow")

@@ -107,15 +107,8 @@ int object_notes_load(struct objects *objects, const char *text, const char *pre
 	auto_buf struct buf line = { 0 };
 	int err = 0;
 
-	for (const char *end; !err && (end = strchr(text, '\n')); text = end + 1) {
-		const char *start = skip_prefix(text, prefix);
-
-		if (!start)
-			continue;
-		buf_clear(&line);
-		buf_add(&line, start, end - start);
+	while (!err && take_line_with(&text, prefix, &line))
 		err = buf_string(&line) ? load_line(&loading, line.data) : -ENOMEM;
-	}
 	*room = loading.room;
 	array_deinit(&loading.offsets);
 	return err;
