@@ -17,7 +17,8 @@ class Manual(case.SavedCase):
         self.assertGreater(len(links), 40)
         for page, file, anchor in links:
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
-            self.assertIn(anchor, ["", *(heading.lower().replace(" ", "-") for heading in headings)], (page.name, file))
+            anchors = (re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)
+            self.assertIn(anchor, ["", *anchors], (page.name, file))
 
     def test_every_test_that_the_manual_cites_exists(self):
         cited = re.findall(r"(?m)\| (\w+)/(\w+): (.*) \|$", (DOCS / "guarantees.md").read_text())
