@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Live samples in exports and recordings, once their program has gone."""
 
+import itertools
 import shutil
 import subprocess
 from pathlib import Path
@@ -74,9 +75,11 @@ class KeptSamples(case.LiveCase):
     @case.tagged("slow")
     def test_a_recording_that_rolls_keeps_the_names_that_it_needs(self):
         """Each path takes 9 KiB in the file of names, which starts afresh once it has doubled and is past 512 KiB."""
-        def spin_copies(name, count):
-            for number in range(count):
-                self.spin(self.scratch.joinpath(*[" " * 250] * 12, f"{name}{number}"), 2)
+        def spin_copy(name):
+            self.spin(self.scratch.joinpath(*[" " * 250] * 12, name), 2)
+
+        def is_named(program):
+            return Path("r/names").exists() and program in Path("r/names").read_bytes()
 
         def await_recorded(number):
             instance.markers(number, 1)
@@ -86,13 +89,16 @@ class KeptSamples(case.LiveCase):
         mount = self.record("sample=4000,record_max=4M,buffer=12M", instance)
         saved = self.mount("r")
         self.spin(self.scratch / "again", 20)
-        spin_copies("dropped", 5)
-        rig.wait_for(Path("r/names").exists, "a first name")
-        rig.wait_for(lambda: b"dropped4" in Path("r/names").read_bytes(), "the first samples to be recorded")
+        for number in range(5):
+            spin_copy(f"dropped{number}")
+        # A program's first sample says nothing of its last, but the next program's does.
+        self.spin(self.scratch / "later", 20)
+        rig.wait_for(lambda: is_named(b"dropped") and is_named(b"later"), "the first samples to be recorded")
         instance.markers(0, 200000)
         await_recorded(200000)
         self.spin(self.scratch / "again", 20)
-        spin_copies("kept", 70)
+        for number in itertools.takewhile(lambda _: is_named(b"dropped"), range(200)):
+            spin_copy(f"kept{number}")
         self.shell.communicate()
         view = "event=cpu-clock/filter=comm~kept*/folded"
         live = (mount / view).read_text()

@@ -41,7 +41,8 @@ static int stamp(const struct saved_stream *stream, struct block **block)
 	bool is_forgotten = (*block)->entries->time < task_store_start(stream->tasks);
 	int err = 0;
 
-	if (stream->stamping == STAMP_OVER_STATED)
+	/* A sample's name was final when it was taken, since perf gives its renames in order. */
+	if (stream->stamping == STAMP_OVER_STATED && (*block)->origin.kind == STREAM_RING)
 		(*block)->is_stated = NULL;
 	if (stream->stamping == STAMP_FROM_HISTORY && is_forgotten)
 		err = task_stamp(stream->map->source->listed, block);
