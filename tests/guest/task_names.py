@@ -31,6 +31,21 @@ class Names(case.GuestCase):
         instance.set("trace_marker", "x")
         self.assertEqual([event["comm"] for event in rig.records(self.mount_instance(instance) / "history.jsonl")], [name])
 
+    def test_a_marker_does_not_get_the_name_of_its_pids_earlier_owner(self):
+        earlier = self.new_instance("sched:sched_switch")
+        stale = earlier.start(["sleep", "0.01"])
+        stale.wait()
+        earlier.set("set_event", "")
+        self.assertIn(f"{stale.pid} sleep", (rig.TRACEFS / "saved_cmdlines").read_text().splitlines())
+        instance = self.new_instance()
+        mount = self.mount_instance(instance)
+        script = f"echo x >{instance.path}/trace_marker; echo; read -r _"
+        Path("/proc/sys/kernel/ns_last_pid").write_text(str(stale.pid - 1))
+        shell = self.spawn("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        shell.stdout.readline()
+        self.assertEqual([(event["comm"], event["pid"]) for event in rig.records(mount / "history.jsonl")],
+                         [("sh", stale.pid)])
+
     def test_a_trace_of_the_whole_machine_names_brief_tasks_at_their_time(self):
         reader = self.spawn(rig.TFV, "start/event=sys_enter_getpgid/events.jsonl", stdout=subprocess.PIPE)
         rig.await_tracing(reader.pid)

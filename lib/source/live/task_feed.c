@@ -3,8 +3,10 @@
 
 #include <signal.h>
 
+#include "base/file.h"
 #include "base/proc_reader.h"
 #include "base/process.h"
+#include "source/kernel/events_dir.h"
 #include "task/events.h"
 #include "task/stamp.h"
 
@@ -55,10 +57,39 @@ static uint64_t trace_time_of(const struct survey *survey, uint64_t monotonic)
 	return survey->now - age;
 }
 
+static bool has_only_markers(const struct block *block)
+{
+	for (uint32_t i = 0; i < block->entry_count; i++) {
+		struct item item = { block, &block->entries[i] };
+		const struct event_type *type = item_gap(item) ? NULL : item_record(item).type;
+
+		if (type && !event_type_is(type, "ftrace", "print"))
+			return false;
+	}
+	return true;
+}
+
+/* Markers alone make the kernel save no name, so its list may have the pid's earlier owner. */
+static bool correct_stale_name(const struct survey *survey, struct task *task)
+{
+	auto_buf struct buf enabled = { 0 };
+	char name[TASK_NAME_SIZE] = "";
+
+	if (!survey->feed->lookup->may_ask_proc || !has_only_markers(survey->block) ||
+	    !process_name(task->pid, name) || !strcmp(name, task->name) ||
+	    file_read(survey->feed->dir, "events/enable", SMALL_TEXT_MAX_SIZE, &enabled) ||
+	    *enabled.data != '0')
+		return false;
+	memcpy(task->name, name, sizeof(name));
+	return true;
+}
+
 static void look_up_name(struct survey *survey, struct task *task)
 {
 	uint64_t time = task_lookup_name(survey->feed->lookup, &survey->names, task);
 
+	if (correct_stale_name(survey, task))
+		time = survey->monotonic_now;
 	add(survey, FACT_LOOKED_UP, trace_time_of(survey, time), *task);
 }
 
