@@ -101,7 +101,7 @@ static bool unshare_space(struct address_spaces *spaces, struct process *process
 	const struct address_space *shared = process->space ?: &no_space;
 	auto_free struct address_space *own = NULL;
 
-	if (shared->refs == 1)
+	if (process->space && shared->refs == 1)
 		return array_reserve(process->space, 2);
 	own = calloc(1, sizeof(*own));
 	if (!own || !array_reserve(own, shared->count + 2))

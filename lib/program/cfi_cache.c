@@ -79,7 +79,7 @@ static const struct cfi_row *add(struct cfi_cache *cache, struct object *object,
 	if (cache->address_count == CFI_CACHE_MAX_ADDRESSES ||
 	    cache->rows.count == CFI_CACHE_MAX_ROWS)
 		cfi_cache_clear(cache);
-	if (cache->address_count * 2 >= cache->slot_count && !grow(cache))
+	if ((!cache->slots || cache->address_count * 2 >= cache->slot_count) && !grow(cache))
 		return NULL;
 	cfi_read_row(object, offset, &row);
 	kept = keep_row(cache, &row);

@@ -25,6 +25,7 @@ static APART void realign_frame(unsigned int size)
 	USE(room);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): it is there to make a deep stack. */
 static APART void recurse(int depth)
 {
 	if (depth)

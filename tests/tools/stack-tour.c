@@ -46,6 +46,7 @@ static APART void realign_frame(size_t size)
 	USE(room);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): it is there to make a deep stack. */
 static APART void recurse(int depth)
 {
 	if (depth)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Which code a sample is put in as processes come and go, and walks by frame pointers. */
+#include <inttypes.h>
+
 #include "lib/unwinding.h"
 #include "unit.h"
 
@@ -53,11 +55,14 @@ static const char *describe(const struct user_stack *stack)
 		if (in == last)
 			end = stpcpy(end, "? ");
 		else
-			end += sprintf(end, "%s+%llx ",
+			end += sprintf(end, "%s+%" PRIx64 " ",
 				       objects_find(world.objects, in->object)->name,
-				       (unsigned long long)(address - in->start + in->offset));
+				       address - in->start + in->offset);
 	}
-	strcpy(stack->is_truncated ? end : end - 1, stack->is_truncated ? "..." : "");
+	if (stack->is_truncated)
+		memcpy(end, "...", sizeof("..."));
+	else
+		end[-1] = '\0';
 	return text;
 }
 

@@ -85,8 +85,9 @@ static void read_maps(struct tour *tour)
 }
 
 /* It stops at the end of the stack, as perf's copy does. */
-static size_t copy_stack(pid_t tid, uint64_t sp, uint8_t *to)
+static size_t copy_stack(pid_t tid, uint64_t sp, void *to)
 {
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's. */
 	struct iovec local = { to, COPY_SIZE }, remote = { (void *)sp, COPY_SIZE };
 	ssize_t len = process_vm_readv(tid, &local, 1, &remote, 1, 0);
 

@@ -94,14 +94,15 @@ struct symtab *symtab_ref(struct symtab *symtab)
 
 void symtab_unref(struct symtab *symtab)
 {
-	if (!symtab || --symtab->refs)
-		return;
-	if (symtab->kernel != symtab)
-		symtab_unref(symtab->kernel);
-	symbols_deinit(&symtab->symbols);
-	buf_deinit(&symtab->string_text);
-	array_deinit(&symtab->strings);
-	free(symtab);
+	while (symtab && !--symtab->refs) {
+		struct symtab *kernel = symtab->kernel == symtab ? NULL : symtab->kernel;
+
+		symbols_deinit(&symtab->symbols);
+		buf_deinit(&symtab->string_text);
+		array_deinit(&symtab->strings);
+		free(symtab);
+		symtab = kernel;
+	}
 }
 
 /* printk_formats escapes newlines, tabs and quotes, but not backslashes. */
