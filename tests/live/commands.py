@@ -55,6 +55,7 @@ class Commands(case.LiveCase):
             self.assertRegex(first["event"] + " " + first["text"], r"^sys_enter NR (59|221) |execve")
             self.assertEqual({event["pid"] for event in rest}, {first["pid"]})
 
+    @case.tagged("slow")
     def test_the_command_is_as_it_would_be_without(self):
         def prepare():
             signal.signal(signal.SIGHUP, signal.SIG_IGN)

@@ -18,6 +18,7 @@ class ExportsOfSpans(case.LiveCase):
     def count_calls(self, export, span):
         return len(self.spans(self.open(export), span, "pid")[0])
 
+    @case.tagged("slow")
     def test_each_export_has_the_events_of_the_kind(self):
         for name in "trace.dat", "trace.perf", "perf.data":
             self.assertEqual(self.count_calls(self.export(f"{PAIR}/{name}"), PAIR), FAMILY_CALLS, name)

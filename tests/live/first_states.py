@@ -33,6 +33,7 @@ class FirstStates(case.LiveCase):
         self.assertEqual(case.tfv("-o", output, f"start/{path}", check=True).stderr, b"")
         return output
 
+    @case.tagged("slow")
     def test_a_task_that_is_stuck_throughout_is_there_live_and_in_an_export(self):
         cat, names = self.reader(), ("pid", "tgid", "comm", "name", "fd", "cut", "duration", "ret")
         expected = [(cat.pid, cat.pid, "cat", "read", 0, 1, LENGTH, None)]

@@ -76,6 +76,7 @@ class Histories(case.LiveCase):
         for rows in self.trace(path, *command), self.export("span=syscall", *command)(path):
             self.assertCountEqual([(row["keys"]["comm"], row["count"]) for row in rows], [("lives", 1), ("true", 1)])
 
+    @case.tagged("slow")
     def test_the_task_events_show_only_where_the_path_asks(self):
         for view in CALLS, "span=syscall", "event=sched_switch,sys_enter_getpgid", "stack=kernel/span=syscall":
             kinds = {event["event"] for event in self.export(view, LIVES, "rename", "2")("history.jsonl")}

@@ -40,6 +40,7 @@ class Limits(case.LiveCase):
             reader.stop()
         mount.await_status("readers", 0)
 
+    @case.tagged("slow")
     def test_running_out_of_descriptors_gives_errors_or_the_right_text_and_then_it_recovers(self):
         outcomes = set()
         # A new mount has yet to read any format, and each count of descriptors stops it at another step.

@@ -50,6 +50,7 @@ class Refusals(case.LiveCase):
 
 
 class Mounting(case.LiveCase):
+    @case.tagged("slow")
     def test_the_tree_has_its_files_and_looking_at_it_holds_no_ring(self):
         instance = self.new_instance()
         mount = self.mount_instance(instance)

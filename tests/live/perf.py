@@ -27,6 +27,7 @@ class Recorded(case.LiveCase):
             perf(*words, "-o", path, "--", rig.TOOLS / "load", rounds)
         return path
 
+    @case.tagged("slow")
     def test_events_and_times_are_those_of_perf_script(self):
         for flags in [], ["-g"], ["-z"], ["--overwrite", "-m", "16"], ["-o", "-"], ["-z", "-o", "-"], ["--per-thread"]:
             with self.subTest(flags):
@@ -82,6 +83,7 @@ class Recorded(case.LiveCase):
         self.assertEqual((records[0]["cpu"], wrapped.get("cause")), (first, "overrun"))
         self.assertEqual([record for record in records if "lost" in record], [wrapped])
 
+    @case.tagged("slow")
     def test_one_that_has_not_wrapped_has_none_however_large_its_samples(self):
         for count in 1, 30:
             perf("record", "-qNB", "--overwrite", "--call-graph", "dwarf", "-e", "syscalls:sys_enter_write",

@@ -84,6 +84,7 @@ class Starting(case.LiveCase):
         self.assertRegex(reader.communicate()[0], rb"^ *family-.* getppid\(\) = \d+ <.*>\n$")
         self.assertIn(b"No data available", never.communicate()[1])
 
+    @case.tagged("slow")
     def test_the_instance_has_just_what_the_path_names(self):
         raw = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"]
         unseen = ["task:task_newtask", "task:task_rename", "sched:sched_process_exec", "sched:sched_process_exit"]
@@ -118,6 +119,7 @@ class Starting(case.LiveCase):
         self.family.communicate()
         self.assertRegex(reader.communicate()[0], rb"^family;.*syscall.* \d+\n")
 
+    @case.tagged("slow")
     def test_the_kernel_narrows_only_where_that_changes_nothing(self):
         for view, expected in [
             ("filter=id==110||!(id>0x20)", "(id == 110 || !(id > 32))"),
@@ -133,6 +135,7 @@ class Starting(case.LiveCase):
                    for view in ("event=sys_enter", "span=syscall")]
         self.assertEqual([" ".join(words) for words in filters], ["(CPU>=0&&CPU<=0)", "none"])
 
+    @case.tagged("slow")
     def test_a_filter_gives_the_same_in_the_kernel_as_out_of_it(self):
         filters = "ret<0", "ret>0 && id!=110", "!(id==110) || ret&1", "id>=0x3d", "ret==-11 || id==010"
         views = [f"filter={text}" for text in filters]
@@ -150,6 +153,7 @@ class Starting(case.LiveCase):
             found += bool(expected)
         self.assertGreaterEqual(found, 3)
 
+    @case.tagged("slow")
     def test_walking_the_tree_starts_nothing(self):
         start = self.trace / "start"
         self.assertCountEqual(os.listdir(start), ["error_log", "event", "fields", "span"])
@@ -205,6 +209,7 @@ class Starting(case.LiveCase):
         self.assert_refused(self.trace, f"{self.view}/{CALLS}/events", str(self.family.pid), code=errno.ESRCH)
         wait_for(lambda: not self.instances(), "the instances to go")
 
+    @case.tagged("slow")
     def test_past_the_limit_it_refuses_until_one_is_closed(self):
         path = f"{self.view}/{CALLS}/buffer=4K/events"
         streams = [self.enterContext((self.trace / path).open()) for _ in range(16)]

@@ -40,6 +40,7 @@ class Text(case.LiveCase):
         strict_json.check(mount)
         run(rig.BUILD / "tests/unit/test-fields", shutil.copyfile(mount / "trace.dat", "trace.dat"))
 
+    @case.tagged("slow")
     def test_every_clock_prints_as_the_kernel_prints_it(self):
         instance = self.new_instance()
         mount = self.mount_instance(instance)

@@ -75,6 +75,7 @@ class Together(case.LiveCase):
             self.assertLessEqual({"raw_syscalls:sys_enter", "raw_syscalls:sys_exit"}, set(events.split()))
             self.assertEqual(filters, [of_entries, of_exits], paths)
 
+    @case.tagged("slow")
     def test_the_kernel_leaves_out_only_the_cpus_that_all_would(self):
         def cpus(*paths):
             return self.settings(paths, "events/syscalls/sys_enter_getppid/filter")[0]

@@ -20,6 +20,7 @@ FILTERS = [
 
 
 class Views(case.LiveCase):
+    @case.tagged("slow")
     def test_random_stacks_of_views_equal_filtering_the_whole_json_of_a_ring_with_gaps_and_ties(self):
         instance = self.new_instance(*EVENTS, kib=64)
         instance.set("trace_clock", "uptime")
