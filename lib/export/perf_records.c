@@ -218,16 +218,6 @@ static void put_call_chain(const struct record_writer *record, struct stacks sta
 		store_u64(record->abi, out->data + count_at, (out->len - count_at) / 8 - 1);
 }
 
-static uint64_t number_in(const struct record *record, const char *name)
-{
-	const struct field *field = event_type_field(record->type, name);
-	uint64_t value = 0;
-
-	if (field && field_is_number(field))
-		record_integer(record, field, &value);
-	return value;
-}
-
 /* 0 if there is none. */
 static uint64_t first_address(struct item stack)
 {
@@ -257,9 +247,9 @@ static void add_sample(struct buf *out, const struct perf_export *export, struct
 				  is_user ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
 
 	put(&record, identifier_of(event->type->index), 8);
-	put(&record, is_counted ? number_in(event, "ip") : first_address(stacks.kernel), 8);
+	put(&record, is_counted ? record_number(event, "ip") : first_address(stacks.kernel), 8);
 	put_task_time_cpu(&record, item_task(item), item);
-	put(&record, is_counted ? number_in(event, "period") : 1, 8);
+	put(&record, is_counted ? record_number(event, "period") : 1, 8);
 	if (export->has_call_chains)
 		put_call_chain(&record, stacks);
 	if (!is_counted)

@@ -64,16 +64,6 @@ static void drop_task(struct replay *replay, struct tracked_task *task)
 	free(task);
 }
 
-static uint64_t number_in(const struct record *record, const char *name)
-{
-	const struct field *field = event_type_field(record->type, name);
-	uint64_t value = 0;
-
-	if (field && field_is_number(field))
-		record_integer(record, field, &value);
-	return value;
-}
-
 static void take_stack(const struct replay *replay, struct item item, struct tracked_task *task)
 {
 	struct item stack = stacks_of(&replay->batch, item).kernel;
@@ -107,7 +97,7 @@ static void see_switch(struct replay *replay, struct item item, const struct rec
 		task->state.state = '\0';
 		task->state.is_on_cpu = false;
 	}
-	task = get_task(replay, (int32_t)number_in(record, "prev_pid"));
+	task = get_task(replay, (int32_t)record_number(record, "prev_pid"));
 	if (task && (!letter || !strchr(LIVING_STATES, letter))) {
 		drop_task(replay, task);
 	} else if (task) {
@@ -116,7 +106,7 @@ static void see_switch(struct replay *replay, struct item item, const struct rec
 		task->state.cpu = cpu;
 		take_stack(replay, item, task);
 	}
-	replay->occupants[cpu] = (int32_t)number_in(record, "next_pid");
+	replay->occupants[cpu] = (int32_t)record_number(record, "next_pid");
 	task = get_task(replay, replay->occupants[cpu]);
 	if (!task)
 		return;
@@ -127,7 +117,7 @@ static void see_switch(struct replay *replay, struct item item, const struct rec
 
 static void see_wake_up(struct replay *replay, const struct record *record)
 {
-	struct tracked_task *task = find_task(replay, (int32_t)number_in(record, "pid"));
+	struct tracked_task *task = find_task(replay, (int32_t)record_number(record, "pid"));
 
 	if (task && task->state.state)
 		task->state.state = 'R';

@@ -11,6 +11,17 @@ static inline bool field_is_number(const struct field *field)
 	return field->kind == FIELD_INTEGER || field->kind == FIELD_POINTER;
 }
 
+/* 0 if the record has no number of that name. */
+static inline uint64_t record_number(const struct record *record, const char *name)
+{
+	const struct field *field = event_type_field(record->type, name);
+	uint64_t value = 0;
+
+	if (field && field_is_number(field))
+		record_integer(record, field, &value);
+	return value;
+}
+
 /* Adjacent conversions of one field, with the punctuation between them: "%d,%d". */
 struct phrase {
 	const struct step *steps;
