@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* One system call, as data: its registers, and what the trace has of the memory that they point to.
+ */
+#pragma once
+
+#include "decode/record.h"
+#include "syscall/signature.h"
+
+/* The things in a program's memory that a trace can record for a call. */
+enum pointee {
+	POINTEE_PATH,
+	POINTEE_PATH2,
+	POINTEE_ADDRESS,     /* the bytes of a sockaddr */
+	POINTEE_ARGV,	     /* strings, each with its NUL */
+	POINTEE_DESCRIPTORS, /* two int32_t, in our byte order */
+	POINTEE_COUNT,
+};
+
+/* A mask of 1 << enum pointee. */
+typedef unsigned int pointee_set;
+
+struct pointee_value {
+	struct bytes bytes;
+	bool is_known;
+	bool is_cut; /* the program's is longer */
+};
+
+/* It borrows its bytes from whoever put it together. */
+struct call {
+	const struct signature *signature; /* NULL if we do not know the call */
+	int32_t pid;
+	uint64_t entered_at, left_at;
+	uint64_t arguments[CALL_MAX_ARGUMENTS];
+	int64_t result;
+	bool has_arguments; /* its entry is in the trace */
+	bool has_result;    /* and so is its exit */
+	struct pointee_value pointees[POINTEE_COUNT];
+};
