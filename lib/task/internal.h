@@ -40,7 +40,7 @@ void knowledge_deinit(struct knowledge *known);
 /* As task_store_add(), but even from before the store's start. */
 int task_store_insert(struct task_store *store, const struct task_fact *fact);
 
-/* infer.c */
+/* infer.c and life.c */
 
 /* A number, or that of a text. A process's attribute is sought under @pid itself. */
 uint32_t infer_value(const struct knowledge *known, enum task_attribute attribute, int32_t pid,

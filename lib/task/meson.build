@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
+  'answers.c',
   'events.c',
   'excerpt.c',
   'fact_table.c',
   'fields.c',
   'history.c',
   'infer.c',
+  'life.c',
   'stamp.c',
   'store.c',
 )

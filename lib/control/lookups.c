@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* What a trace reads from /proc about its tasks. */
+#include "control/internal.h"
+#include "control/tasks.h"
+#include "source/live/live.h"
+
+static bool has_raw_calls(const struct setup *setup)
+{
+	array_for_each(event, &setup->events)
+		if (!strcmp(event->system, "raw_syscalls"))
+			return true;
+	return false;
+}
+
+void lookups_choose(struct control *control, struct scope *scope, const struct setup *setup)
+{
+	bool has_only_followed = setup->followed.count && !setup->needs_every_task;
+
+	if (!scope->proc_reader)
+		scope->proc_reader = &control->proc_reader;
+	scope->reads_others_cmdlines = setup->names_cmdline && !has_only_followed;
+	scope->reads_cmdlines =
+		setup->names_cmdline || (setup->keeps_cmdlines && has_only_followed);
+	scope->reads_abis = has_raw_calls(setup);
+}
+
+void lookups_seed(struct control *control, struct trace *trace, const struct setup *setup,
+		  struct instance *instance)
+{
+	auto_array struct pid_list threads = { 0 };
+
+	if (!trace->scope.has_task_events)
+		return;
+	lookups_choose(control, &trace->scope, setup);
+	tasks_list_recorded(trace, &threads);
+	live_seed_tasks(instance, &threads);
+}
