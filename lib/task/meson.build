@@ -3,6 +3,7 @@ lib_sources += files(
   'answers.c',
   'events.c',
   'excerpt.c',
+  'exits.c',
   'fact_table.c',
   'fields.c',
   'history.c',
