@@ -202,6 +202,17 @@ static bool parse_frame_name(struct parser *parser, struct filter_node *node, co
 	return node->frame_field;
 }
 
+/* The spans of system calls have fields whose names end so. */
+static void take_call_suffix(struct parser *parser, struct filter_node *node)
+{
+	const char *suffix = accept_suffix(parser, "path") ? ".path" :
+			     accept_suffix(parser, "raw")  ? ".raw" :
+							     NULL;
+
+	if (suffix && node->field)
+		node->field = join(parser, node->field, suffix);
+}
+
 /* Returns false if it has "task." or "stack.", and then a name that is unknown. */
 static bool parse_name(struct parser *parser, struct filter_node *node)
 {
@@ -220,6 +231,7 @@ static bool parse_name(struct parser *parser, struct filter_node *node)
 		node->field = take(parser, strlen(TASK_FIELD_PREFIX) + word_len(attribute));
 	else
 		node->field = take(parser, word_len(parser->at));
+	take_call_suffix(parser, node);
 	if (node->field && !is_own) {
 		node->task_field = task_field_named(node->field);
 		node->frame_field = frame_field_named(node->field);

@@ -8,6 +8,7 @@
 #include "control/setup.h"
 #include "query/reader.h"
 #include "stage/stage.h"
+#include "syscall/fields.h"
 
 /* A query, and what its file does with the events. */
 struct question {
@@ -22,6 +23,9 @@ struct question {
 /* The question that the when= of @query asks. The caller drops the reference to its query. */
 int question_of_trigger(const struct query *query, struct instance *instance, struct question *ret,
 			struct error *error);
+
+/* What its spans of system calls must have besides their entries and exits. */
+struct call_needs question_call_needs(const struct question *question);
 
 /* The kernel's side. */
 

@@ -103,9 +103,11 @@ static int add_span_stages(const struct question *question, struct reader *reade
 	unsigned int flags = shows_stacks(question) ? SPANS_SHOW_STACKS : 0;
 	int err;
 
+	if (question->ranks_events || query_uses_name(question->query, "text", NAME_AS_COLUMN))
+		flags |= SPANS_SHOW_TEXT;
 	if (streams_runs(question) && reader_is_endless(reader))
 		flags |= SPANS_ARE_STREAMED;
-	err = span_stage_create(reader, flags, ret, error);
+	err = span_stage_create(reader, flags, question_call_needs(question), ret, error);
 	if (!err)
 		err = narrow_stage_create(reader, end_of(ret), error);
 	if (!err && lists_events(question) && span_stage_waits_for_samples(*ret))

@@ -5,6 +5,8 @@ lib_sources += files(
   'order.c',
   'span/block_notes.c',
   'span/call_abis.c',
+  'span/call_fields.c',
+  'span/calls.c',
   'span/carrier.c',
   'span/counter.c',
   'span/edges.c',

@@ -19,13 +19,13 @@ enum argument_kind {
 	ARG_NEW_DESCRIPTORS, /* two ints that the call writes, as pipe() does */
 };
 
-struct argument {
+struct call_argument {
 	enum argument_kind kind;
 };
 
 struct signature {
 	const char *name;
-	struct argument arguments[CALL_MAX_ARGUMENTS];
+	struct call_argument arguments[CALL_MAX_ARGUMENTS];
 };
 
 /* Sorted by name. */

@@ -9,6 +9,8 @@
 struct draft {
 	struct buf text;
 	struct buf args;
+	const struct argument_text *texts; /* by a system call's argument */
+	size_t text_count;
 };
 
 static void draft_finish(struct draft *draft, struct buf *out)
@@ -109,29 +111,53 @@ static void add_user_data(const struct event_type *type, const struct field *arg
 	}
 }
 
+/* The call's number comes before its arguments. */
+const struct field *syscall_argument_at(const struct event_type *type, int index)
+{
+	int at = -1;
+
+	for (const struct field *field = type->fields; field < type->fields + type->field_count;
+	     field++)
+		if (!field->is_common && field->place == FIELD_FIXED && at++ == index)
+			return index >= 0 ? field : NULL;
+	return NULL;
+}
+
+/* Returns whether the argument has such a text. */
+static bool add_pointee(size_t index, struct draft *draft)
+{
+	if (index >= draft->text_count || !draft->texts[index].pointee)
+		return false;
+	buf_add_str(&draft->text, "\\\"%s\\\"");
+	buf_printf(&draft->args, ", __get_str(%s)", draft->texts[index].pointee);
+	return true;
+}
+
+static void add_target(size_t index, struct draft *draft)
+{
+	if (index >= draft->text_count || !draft->texts[index].target)
+		return;
+	buf_add_str(&draft->text, "<%s>");
+	buf_printf(&draft->args, ", __get_str(%s)", draft->texts[index].target);
+}
+
 typedef void argument_adder(const struct event_type *type, const struct field *arg,
 			    struct draft *draft);
 
 static void write_arguments(const struct event_type *type, argument_adder *add, struct draft *draft)
 {
-	const char *flag_table = find_open_flags(type), *before = "";
-	bool has_passed_number = false;
+	const char *flag_table = find_open_flags(type);
+	const struct field *arg;
 
-	for (const struct field *arg = type->fields; arg < type->fields + type->field_count;
-	     arg++) {
-		if (arg->is_common || arg->place != FIELD_FIXED)
-			continue;
-		if (!has_passed_number) {
-			has_passed_number = true;
-			continue;
-		}
-		buf_printf(&draft->text, "%s%s: ", before, arg->name);
-		before = ", ";
+	for (int i = 0; (arg = syscall_argument_at(type, i)); i++) {
+		buf_printf(&draft->text, "%s%s: ", i ? ", " : "", arg->name);
 		if (flag_table && !strcmp(arg->name, "flags")) {
 			add_open_flags(flag_table, draft);
 			break;
 		}
-		add(type, arg, draft);
+		if (!add_pointee(i, draft))
+			add(type, arg, draft);
+		add_target(i, draft);
 	}
 }
 
@@ -181,11 +207,29 @@ static void add_plain_argument(const struct event_type *type, const struct field
 	add_user_data(type, arg, draft);
 }
 
-void builtin_formats_list_arguments(const struct event_type *type, struct buf *out)
+static void write_registers(const struct field *array, struct draft *draft)
 {
-	struct draft draft = { 0 };
+	for (uint32_t i = 0; i < array->size / array->element_size; i++) {
+		buf_add_str(&draft->text, i ? ", " : "");
+		if (!add_pointee(i, draft)) {
+			buf_add_str(&draft->text, "0x%lx");
+			buf_printf(&draft->args, ", REC->args[%u]", i);
+		}
+		add_target(i, draft);
+	}
+}
 
-	write_arguments(type, add_plain_argument, &draft);
+void builtin_formats_list_arguments(const struct event_type *type,
+				    const struct argument_text *texts, size_t count,
+				    struct buf *out)
+{
+	const struct field *array = event_type_field(type, "args");
+	struct draft draft = { .texts = texts, .text_count = count };
+
+	if (!strcmp(type->system, "syscalls") && type->print_format)
+		write_arguments(type, add_plain_argument, &draft);
+	else if (array && array->kind == FIELD_ARRAY)
+		write_registers(array, &draft);
 	draft_finish(&draft, out);
 }
 

@@ -14,8 +14,20 @@ bool builtin_formats_rewrite(const struct event_type *type, struct buf *out, boo
 /* A print format of name=value for every field. */
 void builtin_formats_list_fields(const struct event_type *type, struct buf *out);
 
-/* These are for a syscalls:sys_enter_* type. This gives a print format of its arguments, by type.
- */
-void builtin_formats_list_arguments(const struct event_type *type, struct buf *out);
+/* The names of the fields that have more to show of an argument. Each may be NULL. */
+struct argument_text {
+	const char *pointee; /* it goes in the argument's place */
+	const char *target;  /* it goes after it, as in 3</etc/passwd> */
+};
+
+/* A print format of the arguments of a system call's entry, raw or not, with @count of @texts. */
+void builtin_formats_list_arguments(const struct event_type *type,
+				    const struct argument_text *texts, size_t count,
+				    struct buf *out);
+
+/* These are for a syscalls:sys_enter_* type. */
+
+/* The field of the argument that has @index, or NULL. */
+const struct field *syscall_argument_at(const struct event_type *type, int index);
 /* The field that has the string that @arg points to, or NULL. */
 const struct field *syscall_string_of(const struct event_type *type, const struct field *arg);

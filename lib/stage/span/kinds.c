@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The kinds of span, and what can be told of one with no event: what it needs, and its types. */
 #include "source/types.h"
+#include "stage/span/call_fields.h"
 #include "stage/span/kind.h"
 
 static const struct kind *const kinds[SPAN_PAIR] = {
@@ -73,6 +74,24 @@ static int add_type(const struct layout_request *request, struct type_list *list
 	return err || array_add(list, layout.type) ? err : fail_no_memory(error);
 }
 
+/* With the fields that meet @needs, if they are spans of system calls. */
+static int add_type_for(struct layout_request request, struct call_needs needs,
+			struct type_list *list, struct error *error)
+{
+	struct added_fields added = { 0 };
+
+	call_list_possible_fields(request.sides[BEGINNING], needs, &added);
+	request.added = &added;
+	return add_type(&request, list, error);
+}
+
+static struct call_needs possible_needs(struct instance *instance, const struct query *query,
+					const struct type_list *types)
+{
+	return query_has_span(query, SPAN_SYSCALL) ? calls_available(instance, types) :
+						     (struct call_needs){ 0 };
+}
+
 /* For the spans that @query gives, with nothing of their events'. */
 static struct layout_request plain_request(struct instance *instance, const struct query *query)
 {
@@ -92,9 +111,8 @@ static struct layout_request plain_request(struct instance *instance, const stru
 int span_add_plain_type(struct instance *instance, const struct query *query,
 			struct type_list *list, struct error *error)
 {
-	struct layout_request request = plain_request(instance, query);
-
-	return add_type(&request, list, error);
+	return add_type_for(plain_request(instance, query),
+			    possible_needs(instance, query, &(struct type_list){ 0 }), list, error);
 }
 
 int span_list_types(struct instance *instance, const struct query *query, struct type_list *list,
@@ -105,6 +123,7 @@ int span_list_types(struct instance *instance, const struct query *query, struct
 	auto_array struct type_list types = { 0 };
 	const struct event_type *firsts[2] = { 0 };
 	size_t counts[2] = { 0 };
+	struct call_needs needs;
 	struct kind kind;
 	int err = kind_find(instance, query->span, &kind, &types, error);
 
@@ -112,12 +131,13 @@ int span_list_types(struct instance *instance, const struct query *query, struct
 		return err;
 	if (request.shape->inheritance == INHERITS_NOTHING)
 		return add_type(&request, list, error);
+	needs = possible_needs(instance, query, &types);
 	array_for_each(type, &types)
 		for (enum span_side side = BEGINNING; side <= last_side; side++)
 			if (kind_roles_of(&kind, *type) & 1 << side && !counts[side]++)
 				firsts[side] = *type;
 	if (query->span->kind != SPAN_PAIR || counts[BEGINNING] != 1 || counts[last_side] != 1)
-		err = add_type(&request, list, error);
+		err = add_type_for(request, needs, list, error);
 	if (!firsts[BEGINNING] || !firsts[last_side])
 		return err;
 
@@ -129,7 +149,7 @@ int span_list_types(struct instance *instance, const struct query *query, struct
 				continue;
 			memcpy(request.sides, firsts, sizeof(firsts));
 			request.sides[side] = *type;
-			err = add_type(&request, list, error);
+			err = add_type_for(request, needs, list, error);
 		}
 	}
 	return err;

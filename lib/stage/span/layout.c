@@ -34,14 +34,52 @@ static const char *join(struct draft *draft, const char *prefix, const char *mid
 	return joined;
 }
 
+static void add_slot(struct draft *draft, const char *type, const char *name)
+{
+	type_builder_add(&draft->type, type, name, draft->layout->fixed_size,
+			 skip_prefix(type, "__data_loc") ? LOCATOR_SIZE : SLOT_SIZE);
+	draft->layout->fixed_size += SLOT_SIZE;
+}
+
 static void add_own_field(struct draft *draft, const char *declaration)
 {
 	const char *space = strrchr(declaration, ' ');
-	const char *type = arena_copy(&draft->arena, declaration, space - declaration) ?: "";
 
-	type_builder_add(&draft->type, type, space + 1, draft->layout->fixed_size,
-			 skip_prefix(type, "__data_loc") ? LOCATOR_SIZE : SLOT_SIZE);
-	draft->layout->fixed_size += SLOT_SIZE;
+	add_slot(draft, arena_copy(&draft->arena, declaration, space - declaration) ?: "",
+		 space + 1);
+}
+
+void added_fields_put(struct added_fields *fields, const char *name, struct added_field field)
+{
+	array_for_each(known, fields)
+		if (!strcmp(known->name, name))
+			return;
+	if (fields->count == SPAN_MAX_ADDED_FIELDS || strlen(name) >= sizeof(field.name))
+		return;
+	memcpy(field.name, name, strlen(name) + 1);
+	array_put(fields, field);
+}
+
+static void add_added_fields(struct draft *draft)
+{
+	array_for_each(field, draft->request->added)
+		add_slot(draft, field->kind == ADDED_POINTER ? "u64" : "__data_loc char[]",
+			 field->name);
+	draft->layout->added_count = draft->request->added->count;
+}
+
+/* Whether an added field has the text of the call's @argument, and under the same name. */
+static bool is_replaced(const struct draft *draft, const struct field *argument)
+{
+	const struct layout_request *request = draft->request;
+
+	if (!request->added)
+		return false;
+	array_for_each(field, request->added)
+		if (!strcmp(field->name, argument->name) &&
+		    syscall_argument_at(request->sides[BEGINNING], field->argument) == argument)
+			return true;
+	return false;
 }
 
 static bool is_taken(const struct draft *draft, const char *name)
@@ -138,6 +176,10 @@ static void inherit(struct draft *draft, enum span_side side)
 
 		if (field->is_common || kept->offset < RECORD_HEADER_SIZE || names[i])
 			continue;
+		if (is_replaced(draft, field)) {
+			names[kept - type->fields] = field->name;
+			continue;
+		}
 		names[kept - type->fields] = find_free_name(draft, side, field->name);
 		inherit_field(draft, side, kept, names[kept - type->fields]);
 	}
@@ -161,6 +203,8 @@ static void add_fields(struct draft *draft)
 		add_own_field(draft, request->shape->fields[i]);
 	if (layout_adds_cut(request))
 		add_own_field(draft, "int cut");
+	if (request->added)
+		add_added_fields(draft);
 	if (inheritance != INHERITS_NOTHING)
 		inherit(draft, BEGINNING);
 	if (inheritance == INHERITS_BOTH)
@@ -189,6 +233,7 @@ static int make_type(struct draft *draft, struct error *error)
 	layout->own = layout->duration + 1;
 	if (layout_adds_cut(request))
 		layout->cut = layout->own + layout->own_count;
+	layout->added = layout->own + layout->own_count + !!layout->cut;
 	return 0;
 }
 

@@ -6,8 +6,12 @@
 #pragma once
 
 #include "decode/catalog.h"
+#include "syscall/call.h"
 
 #define SPAN_MAX_OWN_FIELDS 6
+#define SPAN_MAX_ADDED_FIELDS 16
+#define ADDED_NAME_SIZE 48
+#define NO_ARGUMENT (-1)
 
 enum span_side {
 	BEGINNING,
@@ -36,6 +40,27 @@ struct span_shape {
 	enum inheritance inheritance;
 };
 
+/* A field that the span of a system call has only where the answer needs it. */
+struct added_field {
+	enum added_kind {
+		ADDED_POINTEE, /* the text that its argument points to, which is shown in its place
+				*/
+		ADDED_POINTER, /* the argument itself */
+		ADDED_TARGET,  /* what its argument, a descriptor, refers to; shown after it */
+	} kind;
+	int argument; /* its index, or NO_ARGUMENT */
+	enum pointee pointee;
+	char name[ADDED_NAME_SIZE]; /* it may have a suffix, as fd.path does */
+};
+
+struct added_fields {
+	struct added_field items[SPAN_MAX_ADDED_FIELDS];
+	size_t count;
+};
+
+/* Appends @field under @name, unless that is taken or too long, or there is no room. */
+void added_fields_put(struct added_fields *fields, const char *name, struct added_field field);
+
 /* A field of varying size, which has to be moved and located again. */
 struct relocation {
 	struct field from;
@@ -47,7 +72,9 @@ struct span_layout {
 	const struct event_type *type;
 	const struct field *start, *duration, *own; /* @own is an array */
 	size_t own_count;
-	const struct field *cut; /* NULL unless it is added to the shape's own */
+	const struct field *cut;   /* NULL unless it is added to the shape's own */
+	const struct field *added; /* an array */
+	size_t added_count;
 	uint32_t fixed_size;
 
 	/* By side: the bytes that are copied as they are, from the end of the common fields on. */
@@ -64,7 +91,8 @@ struct layout_request {
 	const struct event_type *sides[2]; /* NULL for just the span's own fields */
 	bool counts_nanoseconds;
 	enum span_outcome outcome;
-	bool measures_time; /* so even a whole span may be cut */
+	bool measures_time;		  /* so even a whole span may be cut */
+	const struct added_fields *added; /* may be NULL */
 };
 
 /* Whether the type gets the field `cut`, after those of its shape. */

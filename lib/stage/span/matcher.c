@@ -72,10 +72,9 @@ struct open_span *span_begin(struct matcher *matcher, struct slot *slot, const s
 	return span_begin_with_records(matcher, slot, edge, records);
 }
 
-static __attribute__((noinline)) int add_layout(struct matcher *matcher,
-						struct known_layouts *layouts,
-						struct known_layout added,
-						const struct event_type *beginning)
+static __attribute__((noinline)) int
+add_layout(struct matcher *matcher, struct known_layouts *layouts, struct known_layout added,
+	   const struct event_type *beginning, const struct added_fields *fields)
 {
 	struct source *source = matcher->instance->source;
 	struct layout_request request = { source->catalog,
@@ -84,7 +83,8 @@ static __attribute__((noinline)) int add_layout(struct matcher *matcher,
 					  { beginning, added.end },
 					  matcher->clock.in_nanoseconds,
 					  added.outcome,
-					  matcher->kind.measures_time };
+					  matcher->kind.measures_time,
+					  fields };
 	struct error error;
 	int err = span_layout_init(&added.layout, &request, &error);
 
@@ -105,6 +105,8 @@ find_layout(struct matcher *matcher, const struct span *span, enum span_outcome 
 	const struct span_shape *shape = span->shape;
 	const struct event_type *end;
 
+	if (unlikely(span->added.fields))
+		layouts = span->added.layouts;
 	if (outcome != SPAN_WHOLE && !rule && matcher->kind.open_shape)
 		shape = matcher->kind.open_shape;
 	end = shape->inheritance == INHERITS_BOTH ? span->end->record.type : NULL;
@@ -113,7 +115,7 @@ find_layout(struct matcher *matcher, const struct span *span, enum span_outcome 
 			return &known->layout;
 	matcher_fail(matcher, add_layout(matcher, layouts,
 					 (struct known_layout){ shape, end, .outcome = outcome },
-					 rule ? rule->type : NULL));
+					 rule ? rule->type : NULL, span->added.fields));
 	return matcher->err ? NULL : &array_last(layouts)->layout;
 }
 

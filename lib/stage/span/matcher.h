@@ -66,6 +66,7 @@ struct matcher {
 	bool has_entries;     /* of any system call */
 	bool has_raw_entries; /* and so of every one */
 	struct call_abis abis;
+	struct calls *calls; /* NULL unless spans of system calls have added fields */
 	struct block_notes block_notes;
 
 	/* The event that is being matched, and where its spans go. */

@@ -69,7 +69,9 @@ static void copy_format(const struct part *part, const char *format)
 					   NULL;
 
 		buf_add(part->arguments, name ?: token.text, name ? strlen(name) : token.len);
-		buf_add_char(part->arguments, ' ');
+		/* A field's name may have a dot in it, but no space. */
+		if (!token_is(&token, ".") && !token_is(&after, "."))
+			buf_add_char(part->arguments, ' ');
 		before = token;
 		token = after;
 	}
@@ -90,20 +92,27 @@ static void add_event(struct catalog *catalog, const struct part *part)
 	part->text->failed |= !program || format.failed;
 }
 
-static void add_arguments(const struct part *part)
+static void find_texts(const struct added_fields *added, struct argument_text *texts)
 {
-	const struct field *array = event_type_field(part->type, "args");
+	array_for_each(field, added) {
+		if (field->argument == NO_ARGUMENT)
+			continue;
+		if (field->kind == ADDED_POINTEE)
+			texts[field->argument].pointee = field->name;
+		else if (field->kind == ADDED_TARGET)
+			texts[field->argument].target = field->name;
+	}
+}
+
+static void add_arguments(const struct part *part, const struct added_fields *added)
+{
+	struct argument_text texts[CALL_MAX_ARGUMENTS] = { 0 };
 	auto_buf struct buf format = { 0 };
 
-	if (!strcmp(part->type->system, "syscalls") && part->type->print_format) {
-		builtin_formats_list_arguments(part->type, &format);
-		copy_format(part, buf_string(&format) ?: "");
-	} else if (array && array->kind == FIELD_ARRAY) {
-		for (uint32_t i = 0; i < array->size / array->element_size; i++) {
-			buf_add_str(part->text, i ? ", 0x%lx" : "0x%lx");
-			buf_printf(part->arguments, ", REC->args[%u]", i);
-		}
-	}
+	if (added)
+		find_texts(added, texts);
+	builtin_formats_list_arguments(part->type, texts, ARRAY_SIZE(texts), &format);
+	copy_format(part, buf_string(&format) ?: "");
 	part->text->failed |= format.failed;
 }
 
@@ -123,7 +132,7 @@ void write_print_format(const struct layout_request *request, const char **const
 		text = strchr(text, '@') + 1;
 		own = strchr(own, '@') + 1;
 		if (part.names && shape->inheritance == INHERITS_ARGUMENTS)
-			add_arguments(&part);
+			add_arguments(&part, request->added);
 		else if (part.names)
 			add_event(request->catalog, &part);
 	}

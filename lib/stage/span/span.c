@@ -3,6 +3,8 @@
 
 #include "query/view_coverage.h"
 #include "source/kernel/architecture.h"
+#include "stage/span/call_fields.h"
+#include "stage/span/calls.h"
 #include "stage/span/carrier.h"
 #include "stage/span/edges.h"
 
@@ -352,6 +354,7 @@ static void destroy(struct stage *stage)
 	printer_destroy(matcher->printer);
 	buf_deinit(&matcher->text);
 	call_abis_deinit(&matcher->abis);
+	calls_destroy(matcher->calls);
 	free(matcher->tasks);
 	free(matcher->saved_readers);
 	free(spans);
@@ -438,6 +441,17 @@ static void choose_samples(struct matcher *matcher, unsigned int flags)
 		matcher->patience = STREAM_PATIENCE;
 }
 
+/* A name that the trace has no text for means what it did without: the call's own argument. */
+static int choose_call_fields(struct matcher *matcher, unsigned int flags, struct call_needs needs,
+			      struct error *error)
+{
+	needs.pointees &= calls_available(matcher->instance, &matcher->types).pointees;
+	if (!call_needs_any(needs))
+		return 0;
+	matcher->calls = calls_create(needs);
+	return matcher->calls ? 0 : fail_no_memory(error);
+}
+
 bool span_stage_waits_for_samples(struct stage *stage)
 {
 	const struct matcher *matcher = &container_of(stage, struct span_stage, stage)->matcher;
@@ -445,8 +459,8 @@ bool span_stage_waits_for_samples(struct stage *stage)
 	return matcher->counter && !matcher->gives_open;
 }
 
-int span_stage_create(struct reader *reader, unsigned int flags, struct stage **ret,
-		      struct error *error)
+int span_stage_create(struct reader *reader, unsigned int flags, struct call_needs needs,
+		      struct stage **ret, struct error *error)
 {
 	static const struct stage_ops ops = { process, destroy };
 	struct span_stage *spans = calloc(1, sizeof(*spans));
@@ -458,6 +472,8 @@ int span_stage_create(struct reader *reader, unsigned int flags, struct stage **
 	spans->choice = reader_query(reader)->span;
 	matcher_init(&spans->matcher, reader);
 	err = start(spans, reader, error);
+	if (!err && spans->choice->kind == SPAN_SYSCALL)
+		err = choose_call_fields(&spans->matcher, flags, needs, error);
 	if (err) {
 		destroy(&spans->stage);
 		return err;

@@ -5,21 +5,27 @@
 #include "base/block_device.h"
 #include "query/reader.h"
 #include "stage/stage.h"
+#include "syscall/fields.h"
 
 enum span_flag {
 	SPANS_SHOW_STACKS = 1 << 0, /* the answer has their stacks, with or without stack= */
 	SPANS_ARE_STREAMED =
-		1 << 1, /* someone waits for each, so none may wait long for a sample */
+		1 << 1,		  /* someone waits for each, so none may wait long for a sample */
+	SPANS_SHOW_TEXT = 1 << 2, /* the answer has each one's text, or all its fields */
 };
 
 /* By the span= of @reader's query. @reader must look ahead, and outlive it. Gaps pass through. */
-int span_stage_create(struct reader *reader, unsigned int flags, struct stage **ret,
-		      struct error *error);
+int span_stage_create(struct reader *reader, unsigned int flags, struct call_needs needs,
+		      struct stage **ret, struct error *error);
 
 /* If it does, its spans come out of order: see stage/order.h. */
 bool span_stage_waits_for_samples(struct stage *stage);
 
-/* Appends the types that the spans of @query can have. The first has what they all have. */
+/* What the names in its columns and filters need of system calls, whatever span= says. */
+struct call_needs query_call_needs(const struct query *query);
+
+/* Appends the types that the spans of @query can have. The first has none of their events' fields.
+ */
 int span_list_types(struct instance *instance, const struct query *query, struct type_list *list,
 		    struct error *error);
 

@@ -6,14 +6,10 @@
 #include "base/parse.h"
 #include "source/first_calls.h"
 #include "source/kernel/architecture.h"
+#include "stage/span/calls.h"
 #include "stage/span/syscalls.h"
 
 #define MAX_ERRNO 4095
-
-enum {
-	NUMBER,
-	RESULT
-};
 
 /* On x86. */
 enum {
@@ -122,7 +118,7 @@ static void enter(struct matcher *matcher, struct edge *edge)
 	slot->state.last_exit.is_known = false;
 	drop_if_cut(matcher, slot);
 	open = slot->innermost;
-	edge->tag = edge_number(edge, NUMBER);
+	edge->tag = edge_number(edge, SYSCALL_NUMBER);
 	is_twin = open && !open->note && open->edge.tag == edge->tag &&
 		  is_raw(&open->edge) != is_raw(edge);
 	if (is_twin && is_raw(edge)) {
@@ -201,6 +197,8 @@ static void end_call(struct matcher *matcher, struct slot *slot, const struct ed
 	span->values[0].text = bytes_of(name);
 	span->values[1].number = ret;
 	span->values[2].text = bytes_of(error ?: "");
+	if (unlikely(matcher->calls))
+		calls_describe(matcher, span, name, &ret);
 	span_end(matcher, slot, span);
 }
 
@@ -252,14 +250,14 @@ static bool end_exec_of_thread(struct matcher *matcher, const struct edge *exit)
 static void leave(struct matcher *matcher, struct edge *edge)
 {
 	struct slot *slot = slot_get(matcher, KEY(edge->task.pid));
-	int64_t ret = (int64_t)edge_number(edge, RESULT);
+	int64_t ret = (int64_t)edge_number(edge, SYSCALL_RESULT);
 	struct last_exit *last;
 
 	if (!slot)
 		return;
 	drop_if_cut(matcher, slot);
 	last = &slot->state.last_exit;
-	edge->tag = edge_number(edge, NUMBER);
+	edge->tag = edge_number(edge, SYSCALL_NUMBER);
 	if (last->is_known && !last->has_twin && last->number == edge->tag &&
 	    last->is_raw != is_raw(edge)) {
 		last->has_twin = true;
@@ -320,6 +318,8 @@ static enum span_outcome describe(struct matcher *matcher, struct span *span,
 	span->values[0].text = matcher_text(matcher);
 	if (!(edge->rule->rule->roles & BEGINS))
 		span->shape = &has_no_entry;
+	if (matcher->calls)
+		calls_describe(matcher, span, name, NULL);
 	return outcome;
 }
 
@@ -333,7 +333,7 @@ const struct kind syscall_kind = {
 	.start = syscalls_start,
 	.learn = find_entries,
 	.rules = {
-		{ "raw_syscalls:sys_enter", BEGINS, enter, .fields = { "id" } },
+		{ "raw_syscalls:sys_enter", BEGINS, enter, .fields = { "id", "args|" } },
 		{ "raw_syscalls:sys_exit", ENDS, leave, .fields = { "id", "ret" } },
 		{ "syscalls:sys_enter_*", BEGINS, enter, .fields = { "__syscall_nr|nr" }, NEEDED_FOR_FIELDS },
 		{ "syscalls:sys_exit_*", ENDS, leave, .fields = { "__syscall_nr|nr", "ret" }, NOT_NEEDED },

@@ -157,6 +157,20 @@ static const struct record *record_of(const struct span *span, enum span_side si
 	return side == BEGINNING ? &span->beginning->edge.record : &span->end->record;
 }
 
+/* Sets @count fields of a record of @size bytes, and returns its new size. */
+static inline size_t add_values(struct abi abi, uint8_t *record, size_t size,
+				const struct field *fields, const struct span_value *values,
+				size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (fields[i].kind == FIELD_STRING)
+			size = add_located(abi, record, size, fields[i].offset, values[i].text);
+		else
+			store_u64(abi, record + fields[i].offset, values[i].number);
+	}
+	return size;
+}
+
 static inline void add_record(struct span_writer *writer, const struct span *span,
 			      const struct span_layout *layout)
 {
@@ -167,14 +181,10 @@ static inline void add_record(struct span_writer *writer, const struct span *spa
 	memset(record, 0, size);
 	store_u64(abi, record + layout->start->offset, span->start);
 	store_u64(abi, record + layout->duration->offset, span->duration);
-	for (size_t i = 0; i < layout->own_count; i++) {
-		const struct field *field = &layout->own[i];
-
-		if (field->kind == FIELD_STRING)
-			size = add_located(abi, record, size, field->offset, span->values[i].text);
-		else
-			store_u64(abi, record + field->offset, span->values[i].number);
-	}
+	size = add_values(abi, record, size, layout->own, span->values, layout->own_count);
+	if (unlikely(layout->added_count))
+		size = add_values(abi, record, size, layout->added, span->added.values,
+				  layout->added_count);
 	if (unlikely(layout->cut))
 		store_u64(abi, record + layout->cut->offset, span->is_cut);
 	for (enum span_side side = BEGINNING; side <= END && layout->copies[side].to; side++)

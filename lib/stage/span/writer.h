@@ -11,6 +11,13 @@ struct span_value {
 	struct bytes text;
 };
 
+/* All zeroes adds none. */
+struct added_values {
+	const struct added_fields *fields;
+	const struct span_value *values; /* one for each */
+	struct known_layouts *layouts;	 /* of the spans that have just these fields */
+};
+
 struct span {
 	const struct open_span *beginning; /* may be NULL if it takes over no field */
 	const struct edge *end;		   /* its time and CPU are those of the span's record */
@@ -19,6 +26,7 @@ struct span {
 	const struct task *task;
 	const struct record *stacks; /* two, as in struct open_span; they must be @task's */
 	struct span_value values[SPAN_MAX_OWN_FIELDS];
+	struct added_values added;
 	const struct span_shape *shape;
 	bool is_cut;	  /* it began before the view did */
 	bool has_callers; /* the beginnings around its own are its stack, if it has no other */

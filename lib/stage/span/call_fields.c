@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "stage/span/call_fields.h"
+
+#include "base/parse.h"
+#include "stage/span/span.h"
+
+struct call_needs query_call_needs(const struct query *query)
+{
+	struct call_needs needs = { 0 };
+
+	array_for_each(used, &query->names)
+		if (used->use != NAME_IN_TRIGGER)
+			needs = call_needs_unite(needs, call_needs_of_name(used->name));
+	return needs;
+}
+
+struct call_needs calls_available(struct instance *instance, const struct type_list *types)
+{
+	return (struct call_needs){ 0 };
+}
+
+static void add_pointee(const struct call_field *field, int argument, bool has_entry,
+			struct added_fields *fields)
+{
+	added_fields_put(
+		fields, field->name,
+		(struct added_field){ ADDED_POINTEE, argument, .pointee = field->pointee });
+	if (has_entry)
+		added_fields_put(fields, field->raw_name,
+				 (struct added_field){ ADDED_POINTER, .argument = argument });
+}
+
+void call_list_fields(const struct signature *signature, const struct event_type *entry,
+		      struct call_needs needs, struct added_fields *ret)
+{
+	array_for_each(field, &call_fields) {
+		int argument = signature ? signature_find_pointee(signature, field->pointee) : -1;
+
+		if (needs.pointees & 1U << field->pointee && argument >= 0)
+			add_pointee(field, argument, entry, ret);
+	}
+}
+
+void call_list_possible_fields(const struct event_type *entry, struct call_needs needs,
+			       struct added_fields *ret)
+{
+	const char *name = entry ? skip_prefix(entry->name, "sys_enter_") : NULL;
+
+	if (name) {
+		call_list_fields(signature_named(name), entry, needs, ret);
+		return;
+	}
+	array_for_each(field, &call_fields)
+		if (needs.pointees & 1U << field->pointee)
+			add_pointee(field, NO_ARGUMENT, true, ret);
+}

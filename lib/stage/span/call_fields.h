@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* Which fields the span of a system call has besides its own and its entry's. */
+#pragma once
+
+#include "query/query.h"
+#include "stage/span/layout.h"
+#include "syscall/fields.h"
+
+/* What can be given of the calls of @instance, whose events are of @types. */
+struct call_needs calls_available(struct instance *instance, const struct type_list *types);
+
+/*
+ * Fills an empty @ret with the fields that meet @needs, for a call that begins with an event of
+ * @entry. That is NULL if the entry is not in the trace.
+ */
+void call_list_fields(const struct signature *signature, const struct event_type *entry,
+		      struct call_needs needs, struct added_fields *ret);
+
+/* The same for any call that begins with an event of @entry. If that is NULL, it lists them all. */
+void call_list_possible_fields(const struct event_type *entry, struct call_needs needs,
+			       struct added_fields *ret);
