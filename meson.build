@@ -9,9 +9,9 @@ project(
 )
 
 cc = meson.get_compiler('c')
+feature_args = ['-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64']
 add_project_arguments(
-  '-D_GNU_SOURCE',
-  '-D_FILE_OFFSET_BITS=64',
+  feature_args,
   '-DTFV_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
     '-Wformat=2',

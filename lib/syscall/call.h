@@ -28,6 +28,8 @@ struct pointee_value {
 /* It borrows its bytes from whoever put it together. */
 struct call {
 	const struct signature *signature; /* NULL if we do not know the call */
+	enum dialect dialect;
+	bool is_32_bit;
 	int32_t pid;
 	uint64_t entered_at, left_at;
 	uint64_t arguments[CALL_MAX_ARGUMENTS];
@@ -36,3 +38,10 @@ struct call {
 	bool has_result;    /* and so is its exit */
 	struct pointee_value pointees[POINTEE_COUNT];
 };
+
+/* The call's signature, which it must have, as its own arguments make it: fcntl's, by its command.
+ */
+void call_signature(const struct call *call, struct signature *ret);
+
+/* Whether its result, unless that is an error, is a descriptor. */
+bool call_returns_descriptor(const struct call *call);

@@ -1,2 +1,16 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-lib_sources += files('address.c', 'fields.c', 'signature.c')
+lib_sources += files('address.c', 'constants.c', 'fields.c', 'signature.c', 'variations.c')
+lib_sources += custom_target(
+  'families',
+  input: 'constants.list',
+  output: ['families.h', 'kernel_families.c', 'libc_families.c'],
+  command: [
+    find_program('make-constants'),
+    '@INPUT@',
+    '@OUTDIR@',
+    host_machine.cpu_family(),
+    cc.cmd_array(),
+    get_option('c_args'),
+    feature_args,
+  ],
+)

@@ -8,6 +8,8 @@
 #endif
 
 #include "base/parse.h"
+#include "syscall/call.h"
+#include "syscall/families.h"
 
 #define SYSCALL_COUNT 1024
 #define ERRNO_COUNT 256
@@ -80,6 +82,7 @@ static const char *const compat_machines[][2] = { { "x86_64", "i686" },
 struct architecture {
 	char machine[MACHINE_NAME_SIZE];
 	const struct family *family; /* or NULL */
+	enum dialect dialect;
 	bool has_syscalls;
 	const char *syscalls[SYSCALL_COUNT];
 	struct architecture *compat; /* made when first needed */
@@ -174,6 +177,17 @@ static void add_recent_calls(struct architecture *architecture)
 		fill_in(architecture, FIRST_X86_64_CALL, x86_64_calls, ARRAY_SIZE(x86_64_calls));
 }
 
+/* The families agree on every constant that is not local, so we must be built for one of them. */
+static enum dialect find_dialect(const struct family *family)
+{
+	for (size_t i = 0; family && i < ARRAY_SIZE(families); i++)
+		if (!strcmp(families[i].library_name, CONSTANTS_ARCHITECTURE))
+			return family == &families[i] && family->long_size == sizeof(long) ?
+				       DIALECT_OURS :
+				       DIALECT_RELATED;
+	return DIALECT_UNKNOWN;
+}
+
 static struct architecture *architecture_create(const char *machine)
 {
 	struct architecture *architecture = calloc(1, sizeof(*architecture));
@@ -182,6 +196,7 @@ static struct architecture *architecture_create(const char *machine)
 		return NULL;
 	snprintf(architecture->machine, MACHINE_NAME_SIZE, "%s", machine);
 	architecture->family = find_family(architecture->machine);
+	architecture->dialect = find_dialect(architecture->family);
 	architecture->has_syscalls = load_syscalls(architecture);
 	if (architecture->has_syscalls)
 		add_recent_calls(architecture);
@@ -298,6 +313,25 @@ const char *syscall_name(const struct architecture *architecture, int64_t number
 	return architecture && number >= 0 && number < SYSCALL_COUNT ?
 		       architecture->syscalls[number] :
 		       NULL;
+}
+
+enum dialect architecture_dialect(const struct architecture *architecture)
+{
+	return architecture ? architecture->dialect : DIALECT_UNKNOWN;
+}
+
+void architecture_identify_call(const struct architecture *architecture, const char *name,
+				struct call *call)
+{
+	const struct family *family = architecture ? architecture->family : NULL;
+
+	call->dialect = architecture_dialect(architecture);
+	call->is_32_bit = family && family->long_size == 4;
+	if (!name)
+		call->signature = NULL;
+	else
+		call->signature =
+			family ? signature_on(family->library_name, name) : signature_named(name);
 }
 
 /*

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "source/source.h"
+#include "syscall/constants.h"
 
 struct architecture;
+struct call;
 
 /* It lasts as long as @source. If it is unknown, this gives NULL and says why in the error_log. */
 const struct architecture *source_architecture(struct source *source);
@@ -33,6 +35,13 @@ bool source_call_is_new(struct source *source, const char *name);
  */
 const char *syscall_name(const struct architecture *architecture, int64_t number);
 const char *errno_name(const struct architecture *architecture, int64_t number); /* 2 is ENOENT */
+
+/* DIALECT_UNKNOWN if @architecture is NULL. */
+enum dialect architecture_dialect(const struct architecture *architecture);
+
+/* Sets the signature, dialect and width of a call. Either of the first two may be NULL. */
+void architecture_identify_call(const struct architecture *architecture, const char *name,
+				struct call *call);
 
 /* For implementations, as they open: what the trace says. Anything but a plain word is ignored. */
 void source_state_machine(struct source *source, const char *machine, size_t len);
