@@ -6,6 +6,7 @@
 #include "base/list.h"
 #include "source/event_search.h"
 #include "source/kernel/events_dir.h"
+#include "syscall/readings.h"
 
 #define RETURN_SUFFIX "__return"
 
@@ -13,6 +14,7 @@ void setup_deinit(struct setup *setup)
 {
 	array_deinit(&setup->events);
 	array_deinit(&setup->probes);
+	array_deinit(&setup->pointees);
 	array_deinit(&setup->functions);
 	array_deinit(&setup->followed);
 	array_deinit(&setup->processes);
@@ -93,10 +95,27 @@ int setup_pair_probes(struct setup *setup, struct error *error)
 	return err;
 }
 
+int setup_want_pointees(struct setup *setup, const struct signature *call, pointee_set pointees)
+{
+	struct wanted_pointees added = { call, pointees };
+
+	for (enum pointee pointee = 0; pointee < POINTEE_COUNT; pointee++)
+		if (pointee_argument(call, pointee) < 0)
+			added.pointees &= ~(1U << pointee);
+	array_for_each(wanted, &setup->pointees) {
+		if (wanted->call == call) {
+			wanted->pointees |= added.pointees;
+			return 0;
+		}
+	}
+	return !added.pointees || array_add(&setup->pointees, added) ? 0 : -ENOMEM;
+}
+
 bool setup_has_words(const struct setup *setup)
 {
-	return setup->probes.count || setup->functions.count || setup->stacks ||
-	       setup->buffer_size || setup->clock || setup->followed.count || setup->sampling.rate;
+	return setup->probes.count || setup->pointees.count || setup->functions.count ||
+	       setup->stacks || setup->buffer_size || setup->clock || setup->followed.count ||
+	       setup->sampling.rate;
 }
 
 /* Events. */

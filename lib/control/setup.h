@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/pids.h"
 #include "source/sampling/counters.h"
+#include "syscall/pointee.h"
 
 #define SETUP_MAX_PROBES 64
 #define SETUP_MAX_GLOBS 64
@@ -39,10 +40,19 @@ struct probe_list {
 bool probe_list_has(const struct probe_list *list, const struct probe *wanted,
 		    const char *arguments);
 
+struct signature;
+
+/* What is to be read of the memory that one system call's arguments point to. */
+struct wanted_pointees {
+	const struct signature *call;
+	pointee_set pointees;
+};
+
 /* All zeroes records nothing. */
 struct setup {
 	ARRAY(struct wanted_event) events;
 	struct probe_list probes;
+	ARRAY(struct wanted_pointees) pointees;
 	ARRAY(const char *) functions; /* globs */
 	bool is_graph;
 	bool copies_markers; /* from the top level's trace_marker */
@@ -93,6 +103,9 @@ const char *setup_copy(struct setup *setup, const char *text);
 
 /* Adds a copy of @probe, unless it has one. */
 int setup_add_probe(struct setup *setup, struct probe probe, struct error *error);
+
+/* Asks for those of @pointees that @call has. Fails only for want of memory. */
+int setup_want_pointees(struct setup *setup, const struct signature *call, pointee_set pointees);
 
 /* Finds or adds it. NULL if out of memory. */
 struct wanted_event *setup_add_event(struct setup *setup, const char *system, const char *name);
