@@ -203,7 +203,7 @@ void op_read(fuse_req_t req, fuse_ino_t ino, size_t size, off_t offset, struct f
 	}
 	/* A shell may open the file, and leave the reading to a child. */
 	if (file->left_out && fuse_req_ctx(req)->pid)
-		pid_set_put(file->left_out, fuse_req_ctx(req)->pid, true);
+		pid_set_put(file->left_out, pid_to_root(fuse_req_ctx(req)->pid), true);
 	if (file->is_stream && size > LARGEST_READ)
 		size = LARGEST_READ;
 	if (is_for_page_cache == file->type->is_mapped &&
@@ -291,7 +291,8 @@ static bool is_interrupted(struct request *request, void *has_spared)
 
 	if (!fuse_req_interrupted(req))
 		return false;
-	if (request->kind != REQUEST_OPEN || process_is_told_to_end(fuse_req_ctx(req)->pid))
+	if (request->kind != REQUEST_OPEN ||
+	    process_is_told_to_end(pid_to_root(fuse_req_ctx(req)->pid)))
 		return true;
 	*(bool *)has_spared = true;
 	return false;

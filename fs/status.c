@@ -22,7 +22,7 @@ static void add_holder(struct buf *out, pid_t pid)
 	char name[PROCESS_NAME_SIZE] = "<...>";
 	size_t start = out->len;
 
-	process_name(pid, name);
+	process_name(pid_to_root(pid), name);
 	buf_printf(out, " %s-%d", name, pid);
 	escape_controls(out, start);
 }

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "init.h"
 #include "output.h"
 #include "progress.h"
 #include "signals.h"
@@ -282,6 +283,7 @@ int main(int argc, char **argv)
 	struct run run = { 0 };
 	int status = 0, err = 0;
 
+	init_split();
 	reserve_standard_descriptors();
 	options = parse_options(argc, argv);
 	if (!output_open(&run.output, options.output, options.path))

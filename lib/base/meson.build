@@ -13,6 +13,7 @@ lib_sources += files(
   'hash_map.c',
   'nearest.c',
   'parse.c',
+  'pid_namespace.c',
   'proc_reader.c',
   'process.c',
   'quantity.c',

@@ -4,9 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <stdio.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "base/thread.h"
 
 #define MAX_FILE_SIZE (8 * KIB)
@@ -35,11 +35,11 @@ struct proc_reader {
 static bool read_up_to(pid_t pid, const char *file, size_t max_size, struct buf *out)
 {
 	auto_close int fd = -1;
-	char path[64], text[MAX_FILE_SIZE];
+	char path[PROC_PATH_SIZE], text[MAX_FILE_SIZE];
 	ssize_t len;
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, pid, file);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
+	fd = open(proc_path(path, pid, "task/%d/%s", pid_to_local(pid), file),
+		  O_RDONLY | O_CLOEXEC);
 	buf_clear(out);
 	do {
 		len = fd < 0 ? -1 : read(fd, text, sizeof(text));
@@ -56,11 +56,9 @@ bool proc_read(pid_t pid, const char *file, struct buf *out)
 /* It gives a page or so for each read, however much is asked for. */
 static void read_maps(pid_t pid, struct buf *out)
 {
-	auto_close int fd = -1;
-	char path[64];
+	char path[PROC_PATH_SIZE];
+	auto_close int fd = open(proc_path(path, pid, "maps"), O_RDONLY | O_CLOEXEC);
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || file_read_fd(fd, MAX_MAPS_SIZE, out))
 		buf_clear(out);
 }
@@ -150,7 +148,7 @@ static bool is_blocked(const struct proc_reader *reader)
 {
 	auto_buf struct buf status = { 0 };
 
-	return proc_read(reader->pid, "status", &status) &&
+	return proc_read(pid_to_root(reader->pid), "status", &status) &&
 	       (strstr(status.data, "\nState:\tD") || strstr(status.data, "\nState:\tS"));
 }
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,38 +15,37 @@
 #include "base/parse.h"
 #include "base/util.h"
 
-#define PROC_PATH_SIZE 64
 #define MAX_MASTER_FD 1024
 #define MAX_UNUSED_FDS 16
-#define ROOT_PID_NAMESPACE_INODE 0xeffffffcU
 
 /* Of a task's flags in its stat file. */
 #define FLAG_IS_EXITING 0x4U
 #define FLAG_HAS_NO_EXEC 0x40U
 
+const char *proc_path(char path[PROC_PATH_SIZE], pid_t pid, const char *format, ...)
+{
+	int len = snprintf(path, PROC_PATH_SIZE, "%s/%d/", proc_directory(), pid_to_local(pid));
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path + len, PROC_PATH_SIZE - len, format, arguments);
+	va_end(arguments);
+	return path;
+}
+
 static ssize_t read_proc(pid_t pid, const char *file, char *text, size_t size)
 {
-	auto_close int fd = -1;
 	char path[PROC_PATH_SIZE];
+	auto_close int fd = open(proc_path(path, pid, "%s", file), O_RDONLY | O_CLOEXEC);
 
-	snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
 	return fd < 0 ? -1 : read(fd, text, size);
 }
 
-bool in_root_pid_namespace(void)
+bool process_exists(pid_t pid)
 {
-	struct stat info;
+	pid_t local = pid_to_local(pid);
 
-	return !stat("/proc/self/ns/pid", &info) && info.st_ino == ROOT_PID_NAMESPACE_INODE;
-}
-
-bool proc_has_our_pids(void)
-{
-	char link[16] = "", ours[16];
-
-	snprintf(ours, sizeof(ours), "%d", getpid());
-	return readlink("/proc/self", link, sizeof(link) - 1) > 0 && !strcmp(link, ours);
+	return local > 0 && (!kill(local, 0) || errno != ESRCH);
 }
 
 bool process_has_other_pids(pid_t pid)
@@ -64,7 +64,7 @@ bool process_is_alive(pid_t pid)
 	char stat[128] = "";
 	const char *name_end;
 
-	if (kill(pid, 0) && errno == ESRCH)
+	if (!process_exists(pid))
 		return false;
 	read_proc(pid, "stat", stat, sizeof(stat) - 1);
 	name_end = strrchr(stat, ')');
@@ -114,7 +114,7 @@ static size_t read_scheduler_name(pid_t pid, char *text, size_t size)
 	const char *end;
 
 	read_proc(pid, "sched", text, size - 1);
-	snprintf(rest, sizeof(rest), " (%d, #threads: ", pid);
+	snprintf(rest, sizeof(rest), " (%d, #threads: ", pid_to_local(pid));
 	end = strstr(text, rest);
 	return end && end - text < PROCESS_NAME_SIZE ? end - text : 0;
 }
@@ -152,19 +152,22 @@ bool process_name(pid_t pid, char name[PROCESS_NAME_SIZE])
 
 pid_t process_of_thread(pid_t pid, pid_t guess)
 {
+	pid_t local = pid_to_local(pid);
 	char status[KIB] = "";
 	const char *at;
 	uint64_t tgid;
 
+	if (!local)
+		return 0;
 	/* Sending no signal is far quicker than reading /proc. */
-	if (!tgkill(guess ?: pid, pid, 0) || errno == EPERM)
+	if (!tgkill(guess ? pid_to_local(guess) : local, local, 0) || errno == EPERM)
 		return guess ?: pid;
-	if (kill(pid, 0) && errno == ESRCH)
+	if (!process_exists(pid))
 		return 0;
 	read_proc(pid, "status", status, sizeof(status) - 1);
 	at = strstr(status, "\nTgid:\t");
 	at = at ? at + strlen("\nTgid:\t") : "";
-	return parse_digits(&at, 10, &tgid) ? (pid_t)tgid : 0;
+	return parse_digits(&at, 10, &tgid) ? pid_to_root((pid_t)tgid) : 0;
 }
 
 pid_t process_parent(pid_t pid)
@@ -179,28 +182,14 @@ pid_t process_parent(pid_t pid)
 	if (!at || strlen(at) < strlen(") S "))
 		return -ESRCH;
 	at += strlen(") S ");
-	return parse_digits(&at, 10, &parent) ? (pid_t)parent : -ESRCH;
-}
-
-static int add_pid(void *context, const char *name)
-{
-	uint64_t pid;
-
-	return !parse_number(name, &pid) || array_add((struct pid_list *)context, (int32_t)pid) ?
-		       0 :
-		       -ENOMEM;
-}
-
-static int list_pids(const char *path, struct pid_list *list)
-{
-	auto_close int dir = open(path, O_PATH | O_CLOEXEC);
-
-	return dir < 0 ? last_errno() : file_each_subdir(dir, ".", add_pid, list);
+	if (!parse_digits(&at, 10, &parent))
+		return -ESRCH;
+	return parent ? pid_to_root((pid_t)parent) ?: -ESRCH : 0;
 }
 
 int process_list_all(struct pid_list *list)
 {
-	return list_pids("/proc", list);
+	return pids_list(".", list);
 }
 
 int process_list_threads(pid_t pid, struct pid_list *list)
@@ -208,8 +197,8 @@ int process_list_threads(pid_t pid, struct pid_list *list)
 	char path[PROC_PATH_SIZE];
 	int err;
 
-	snprintf(path, sizeof(path), "/proc/%d/task", pid);
-	err = list_pids(path, list);
+	snprintf(path, sizeof(path), "%d/task", pid_to_local(pid));
+	err = pids_list(path, list);
 	return err == -ENOENT ? -ESRCH : err;
 }
 
@@ -217,10 +206,8 @@ int process_list_threads(pid_t pid, struct pid_list *list)
 static const char *name_open_file(pid_t pid, int fd, char name[PROC_PATH_SIZE])
 {
 	char path[PROC_PATH_SIZE];
-	ssize_t len;
+	ssize_t len = readlink(proc_path(path, pid, "fd/%d", fd), name, PROC_PATH_SIZE - 1);
 
-	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
-	len = readlink(path, name, PROC_PATH_SIZE - 1);
 	name[MAX(len, 0)] = '\0';
 	return name;
 }

@@ -1,22 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Other processes, as /proc shows them. */
+/* Other processes, as /proc shows them. Every pid here is the root namespace's. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/pids.h"
+#include "base/pid_namespace.h"
 
 #define PROCESS_NAME_SIZE 16
 
 /* The pid of every kernel thread's parent. */
 #define KTHREADD 2
 
-/* Whether our pids are those that the kernel records. */
-bool in_root_pid_namespace(void);
+#define PROC_PATH_SIZE 128
 
-/* Whether /proc is of our pid namespace. After `unshare -p` alone, it is not. */
-bool proc_has_our_pids(void);
+/* Writes the path of one of a task's files in /proc, and returns it. */
+__attribute__((format(printf, 3, 4))) const char *proc_path(char path[PROC_PATH_SIZE], pid_t pid,
+							    const char *format, ...);
+
+/* It is far quicker than a failed open in /proc. A zombie exists. */
+bool process_exists(pid_t pid);
 
 /* Whether it is in a pid namespace within ours, as in a container. */
 bool process_has_other_pids(pid_t pid);

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/pid_namespace.h"
 #include "base/util.h"
 
 /* The usual 8 MiB for each of thirty threads would use up a small limit on address space. */
@@ -38,9 +39,10 @@ int thread_start(const char *name, void *(*run)(void *), void *context, pthread_
 
 void thread_note_ending(void)
 {
+	struct ending ending = { pid_to_root(gettid()), monotonic_now() };
+
 	guard(&endings_lock);
-	endings[ending_count++ % ARRAY_SIZE(endings)] =
-		(struct ending){ gettid(), monotonic_now() };
+	endings[ending_count++ % ARRAY_SIZE(endings)] = ending;
 }
 
 bool thread_was_ours(pid_t pid)

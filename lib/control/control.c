@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The control thread and its guard: starting them, their rounds, and stopping them. */
+#include "base/pid_namespace.h"
 #include "base/thread.h"
 #include "control/internal.h"
 #include "control/leftovers.h"
@@ -142,9 +143,13 @@ static int launch_guard(struct control *control, struct error *error)
 	if (!tracefs_tracing_dir())
 		return fail(error, -ENODEV, "tracefs is not mounted");
 	err = control->guard.journal ? 0 : guard_start(&control->guard, error);
-	if (!err)
-		leftovers_sweep(control->guard.leases);
-	return err;
+	if (err)
+		return err;
+	leftovers_sweep(control->guard.leases);
+	/* Much works without the root's pids, so a refusal waits for what needs them. */
+	if (!in_root_pid_namespace() && !control->root_pids)
+		root_pids_start(&control->guard, &control->root_pids, &control->root_pids_refusal);
+	return 0;
 }
 
 static int launch(struct control *control, struct error *error)
@@ -205,6 +210,7 @@ void control_destroy(struct control *control)
 	}
 	proc_reader_stop(control->proc_reader);
 	trace_close(&control->root);
+	root_pids_stop(control->root_pids);
 	guard_stop(&control->guard);
 	if (control->template.source) {
 		control->template.source->template = NULL;

@@ -87,8 +87,7 @@ static int learn(struct trace *trace, const struct setup *setup, struct instance
 		return 0;
 	if (!list_tasks(trace, setup, coverage))
 		return -ENOMEM;
-	/* In a pid namespace, /proc has other pids than the events. */
-	if (!setup->needs_first_states || !in_root_pid_namespace())
+	if (!setup->needs_first_states || !root_pids_are_known())
 		return 0;
 	err = first_states_read(coverage, setup, instance, reader);
 	coverage->read_by = read_trace_clock(trace, instance);

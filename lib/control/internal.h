@@ -6,6 +6,7 @@
 
 #include "control/control.h"
 #include "control/guard.h"
+#include "control/root_pids.h"
 #include "control/trace.h"
 
 #define RETRY_INTERVAL SEC
@@ -49,6 +50,8 @@ struct control {
 	struct setup root_setup;
 	bool was_sampled; /* the mount's own instance, when it began */
 	struct proc_reader *proc_reader;
+	struct root_pids *root_pids;	/* in a pid namespace */
+	struct error root_pids_refusal; /* why there is none, in a pid namespace */
 
 	pthread_mutex_t lock;
 	pthread_cond_t wakeup;
@@ -102,6 +105,9 @@ int limits_check_memory(struct control *control, uint64_t ring_size, uint64_t in
 int limits_check_count(struct control *control, struct error *error);
 
 /* lookups.c. The kernel's lock is held. */
+
+/* Replaces the setup's local pids, which are those of follow= and of the readers, by the root's. */
+int lookups_translate_pids(struct control *control, struct setup *setup, struct error *error);
 
 void lookups_choose(struct control *control, struct scope *scope, const struct setup *setup);
 /* Looks up the tasks that exist. If that fails, they are still looked up as their events come. */

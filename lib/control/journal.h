@@ -11,9 +11,12 @@
 
 #include "base/util.h"
 
-/* The journal has room for the open traces, as many that are being removed, and the mount's own. */
+/*
+ * The journal has room for the open traces, as many that are being removed, the mount's own, and
+ * that of root_pids.h.
+ */
 #define MAX_STARTED_TRACES 16
-#define JOURNAL_SIZE (2 * MAX_STARTED_TRACES + 1)
+#define JOURNAL_SIZE (2 * MAX_STARTED_TRACES + 2)
 
 #define GROUP_NAME_SIZE 64
 

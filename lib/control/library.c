@@ -18,6 +18,7 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/process.h"
 
 #define LOADER_CACHE "/etc/ld.so.cache"
 #define TEXT_MAX_SIZE (64 * MIB)
@@ -59,10 +60,9 @@ static bool is_release_of(const char *file, const char *stem)
 static bool find_mapped(pid_t pid, const char *stem, struct buf *path)
 {
 	auto_buf struct buf maps = { 0 };
-	char name[64];
+	char name[PROC_PATH_SIZE];
 
-	snprintf(name, sizeof(name), "/proc/%d/maps", pid);
-	if (read_file(name, &maps))
+	if (read_file(proc_path(name, pid, "maps"), &maps))
 		return false;
 	for (char *rest = maps.data; rest;) {
 		char *line = strsep(&rest, "\n"), *file = strchr(line, '/');
@@ -74,12 +74,11 @@ static bool find_mapped(pid_t pid, const char *stem, struct buf *path)
 		if (!file ||
 		    !(is_version_of(basename(file), stem) || is_release_of(basename(file), stem)))
 			continue;
-		snprintf(name, sizeof(name), "/proc/%d/map_files/%.*s", pid,
-			 (int)strcspn(line, " "), line);
+		proc_path(name, pid, "map_files/%.*s", (int)strcspn(line, " "), line);
 		if (deleted || !stat(name, &info))
 			buf_add_str(path, name);
 		else
-			buf_printf(path, "/proc/%d/root%s", pid, file);
+			buf_printf(path, "%s%s", proc_path(name, pid, "root"), file);
 		return true;
 	}
 	return false;
@@ -177,6 +176,7 @@ static int list_libraries(const char *soname, struct buf *out)
 {
 	auto_buf struct buf search = { 0 };
 	char program[32];
+	char self[16] = "";
 	char *arguments[] = { NULL, "--preload", (char *)soname, program, NULL };
 	int ends[2], err;
 	pid_t pid = 0;
@@ -184,7 +184,10 @@ static int list_libraries(const char *soname, struct buf *out)
 	dl_iterate_phdr(find_loader, arguments);
 	if (!*arguments)
 		return -ENOEXEC;
-	snprintf(program, sizeof(program), "/proc/%d/exe", getpid());
+	/* In the child, self is the child. And this /proc may have other pids than getpid(). */
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0)
+		return last_errno();
+	snprintf(program, sizeof(program), "/proc/%s/exe", self);
 	buf_printf(&search, "LD_LIBRARY_PATH=%s", getenv("LD_LIBRARY_PATH") ?: "");
 	if (!buf_string(&search))
 		return -ENOMEM;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What a trace reads from /proc about its tasks. */
+#include "base/pid_namespace.h"
 #include "control/internal.h"
 #include "control/tasks.h"
 #include "source/live/live.h"
@@ -10,6 +11,25 @@ static bool has_raw_calls(const struct setup *setup)
 		if (!strcmp(event->system, "raw_syscalls"))
 			return true;
 	return false;
+}
+
+int lookups_translate_pids(struct control *control, struct setup *setup, struct error *error)
+{
+	if (setup->followed.count && !root_pids_are_known() && !lacks_tracefs(control))
+		return fail(
+			error, -EINVAL,
+			"following needs the pids of the root pid namespace, which cannot be learnt from this one: %s",
+			control->root_pids_refusal.message);
+	array_for_each(pid, &setup->followed) {
+		pid_t local = *pid;
+
+		*pid = pid_to_root(local);
+		if (!*pid)
+			return fail_errno(error, -ESRCH, "cannot trace process %d", local);
+	}
+	setup->reader = pid_to_root(setup->reader);
+	pids_to_root(&setup->mount_readers, 0);
+	return 0;
 }
 
 void lookups_choose(struct control *control, struct scope *scope, const struct setup *setup)

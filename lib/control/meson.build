@@ -20,6 +20,7 @@ lib_sources += files(
   'readers.c',
   'ringless.c',
   'root.c',
+  'root_pids.c',
   'sampling.c',
   'setup.c',
   'stack_counters.c',

@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "control/library.h"
 
 /* mount(8) gives its helper no PATH. */
@@ -55,9 +56,10 @@ static int open_on_path(const char *name)
 static int open_by_path(const char *name, pid_t user)
 {
 	auto_buf struct buf path = { 0 };
+	char directory[PROC_PATH_SIZE];
 
-	if (*name != '/')
-		buf_printf(&path, "/proc/%d/cwd/", user ?: getpid());
+	if (*name != '/' && user)
+		buf_add_str(&path, proc_path(directory, user, "cwd/"));
 	buf_add_str(&path, name);
 	return buf_string(&path) ? open_elf(path.data) : -ENOMEM;
 }

@@ -24,7 +24,7 @@ static int add_reader(struct pid_list *processes, pid_t task, int fd, bool with_
 
 int readers_list_processes(const struct setup *setup, struct pid_list *processes)
 {
-	if (!pid_list_add(processes, getpid()))
+	if (!pid_list_add(processes, pid_to_root(getpid())))
 		return -ENOMEM;
 	for (size_t i = 0; setup->followed.count && i < setup->mount_readers.count; i++) {
 		int err = add_reader(processes, setup->mount_readers.items[i], STDOUT_FILENO, true);
@@ -58,11 +58,11 @@ int readers_find(struct trace *trace, const struct setup *setup, struct error *e
 	trace->readers.count = 0;
 	if (trace->entry->ownership != INSTANCE_PRIVATE || setup_names_tasks(setup))
 		return 0;
-	if (!in_root_pid_namespace()) {
+	if (!root_pids_are_known()) {
 		if (scope->is_started)
 			error_log_add(
 				trace->log,
-				"in a pid namespace, a trace cannot leave out its own reader");
+				"the root pid namespace's pids are unknown, so a trace cannot leave out its own reader");
 		return 0;
 	}
 	if (list_threads(setup, &trace->readers) == -ENOMEM ||

@@ -45,7 +45,7 @@ static int begin_listing(struct listing *listing, struct error *error)
 	const struct pid_list *named = setup->followed.count ? &setup->followed : &setup->processes;
 	int err;
 
-	if (!proc_has_our_pids())
+	if (!proc_has_local_pids())
 		return fail(
 			error, -EINVAL,
 			"sampling needs the /proc of this pid namespace: run `mount -t proc proc /proc`");

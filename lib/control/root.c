@@ -54,6 +54,9 @@ int control_claim_root(struct control *control, const char *name, struct setup *
 
 	guard(&control->kernel_lock);
 	SWAP(control->root_setup, *setup);
+	err = lookups_translate_pids(control, &control->root_setup, error);
+	if (err)
+		return err;
 	err = trace_open(&control->root, &control->guard, name, 0, error);
 	if (err)
 		return err;
@@ -100,6 +103,9 @@ int control_change_root(struct control *control, struct setup *setup, struct err
 		return fail(
 			error, -EINVAL,
 			"the recording has no streams for samples: unmount, and mount again with sample=");
+	err = lookups_translate_pids(control, setup, error);
+	if (err)
+		return err;
 	trace_outdate_coverage(&control->root);
 	setup->records_tasks = control->root_setup.records_tasks;
 	setup->keeps_cmdlines = control->root_setup.keeps_cmdlines;

@@ -11,10 +11,10 @@ static int check(const struct setup *setup, struct error *error)
 				   .attr = sampling_attributes(setup->sampling) };
 	int32_t clockid;
 
-	if (!in_root_pid_namespace())
+	if (!root_pids_are_known())
 		return fail(
 			error, -EINVAL,
-			"in a pid namespace, samples would have other pids than the kernel's events: sample from outside it");
+			"the root pid namespace's pids are unknown, so samples would have other pids than the kernel's events: sample from that namespace");
 	return sampling_find_clock(setup->clock, &clockid, error) ?: sampler_check(&counter, error);
 }
 
@@ -69,6 +69,10 @@ struct sampled_tasks sampling_choose_tasks(struct task_listing *listing)
 {
 	const struct setup *setup = listing->setup;
 
+	if (!in_root_pid_namespace() && !tasks_are_visible(setup))
+		error_log_add(
+			listing->trace->log,
+			"perf sees only the tasks of this pid namespace, so the others have no samples and no whole user stacks");
 	if (!setup_names_tasks(setup))
 		return (struct sampled_tasks){ .left_out = &listing->trace->readers };
 	return (struct sampled_tasks){ list_tasks, listing,

@@ -79,6 +79,9 @@ static int set_up(struct control *control, struct start *start, struct instance 
 	guard(&control->kernel_lock);
 	start->trace.log = control->log;
 	start->trace.proc_reader = &control->proc_reader;
+	err = lookups_translate_pids(control, &start->setup, &start->error);
+	if (err)
+		return err;
 	if (lacks_tracefs(control))
 		return open_ringless(control, start, ret);
 	err = open_trace(control, start, ret);

@@ -2,7 +2,6 @@
 #include "control/tasks.h"
 
 #include <fcntl.h>
-#include <signal.h>
 
 #include "base/parse.h"
 #include "base/process.h"
@@ -61,7 +60,7 @@ static int keep_unlisted(struct trace *trace, const char *file, struct pid_list 
 		return -ENOMEM;
 	trace_mark_pids(trace, file, listed);
 	array_for_each(pid, pids)
-		if (!pid_set_has(listed, *pid) && (!kill(*pid, 0) || errno != ESRCH))
+		if (!pid_set_has(listed, *pid) && process_exists(*pid))
 			pids->items[count++] = *pid;
 	pids->count = count;
 	return 0;
@@ -273,10 +272,6 @@ static int follow(struct trace *trace, const struct setup *setup, struct pid_lis
 {
 	int err;
 
-	if (!in_root_pid_namespace())
-		return fail(
-			error, -EINVAL,
-			"the kernel traces by the pids of the root pid namespace, so nothing can be followed from this one");
 	array_for_each(pid, &setup->followed)
 		if (!pid_list_add(&trace->followed, *pid))
 			return fail_no_memory(error);
@@ -294,6 +289,20 @@ static int follow(struct trace *trace, const struct setup *setup, struct pid_lis
 	return err;
 }
 
+bool tasks_are_visible(const struct setup *setup)
+{
+	const struct pid_list *named = setup->processes.count ? &setup->processes : &setup->tasks;
+
+	if (setup->followed.count)
+		return true;
+	if (!root_pids_are_known())
+		return false;
+	array_for_each(pid, named)
+		if (!process_exists(*pid))
+			return false;
+	return named->count;
+}
+
 static int choose_tasks(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	auto_array struct pid_list tasks = { 0 };
@@ -302,7 +311,9 @@ static int choose_tasks(struct trace *trace, const struct setup *setup, struct e
 	if (setup->followed.count) {
 		err = follow(trace, setup, &tasks, error);
 	} else if (setup->processes.count) {
-		if (!setup->needs_every_task && in_root_pid_namespace())
+		/* Only the reader can pick the threads of a process that we do not see. */
+		if (!setup->needs_every_task &&
+		    (in_root_pid_namespace() || tasks_are_visible(setup)))
 			err = limit_events(trace, setup, &tasks, error);
 	} else if (setup->tasks.count) {
 		for (size_t i = 0; !setup->needs_every_task && i < setup->tasks.count; i++)
@@ -367,7 +378,8 @@ bool tasks_differ(const struct trace *trace, const struct setup *setup)
 
 int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
-	bool has_workers = workers_matter(setup) && in_root_pid_namespace();
+	bool has_workers =
+		workers_matter(setup) && (in_root_pid_namespace() || tasks_are_visible(setup));
 	int err = 0;
 
 	if (!trace->has_tasks)
@@ -411,6 +423,8 @@ void tasks_check_end(struct trace *trace)
 	if (trace->live_task && process_is_alive(trace->live_task))
 		return;
 	trace_read_pids(trace, trace->followed_file, &listed);
+	if (!trace->live_task)
+		pids_rescan();
 	has_new_tasks =
 		trace->live_task || count_common(&listed, &trace->last_listed) < listed.count;
 	trace->live_task = 0;

@@ -2,6 +2,7 @@
 #include "control/trace.h"
 
 #include "base/parse.h"
+#include "base/pid_namespace.h"
 #include "control/kernel_error.h"
 #include "control/leftovers.h"
 #include "control/marker_copies.h"
@@ -13,18 +14,18 @@
 /* The probes of an instance that the user named have a number that no private instance has. */
 #define FIRST_NUMBER_OF_NAMED (UINT_MAX - MAX_TRACES_PER_PID)
 
-static void name_entry(struct journal_entry *entry, const char *name, unsigned int number)
+static void name_entry(struct journal_entry *entry, const char *name, struct lease lease)
 {
-	snprintf(entry->group_prefix, sizeof(entry->group_prefix), OWN_GROUP_PREFIX "%d_%u_",
-		 getpid(), number);
+	snprintf(entry->group_prefix, sizeof(entry->group_prefix), OWN_GROUP_PREFIX "%u_%u_",
+		 lease.pid, lease.number);
 	if (name)
 		snprintf(entry->instance, sizeof(entry->instance), "%s", name);
-	else if (number)
-		snprintf(entry->instance, sizeof(entry->instance), OWN_INSTANCE_PREFIX "%d.%u",
-			 getpid(), number);
+	else if (lease.number)
+		snprintf(entry->instance, sizeof(entry->instance), OWN_INSTANCE_PREFIX "%u.%u",
+			 lease.pid, lease.number);
 	else
-		snprintf(entry->instance, sizeof(entry->instance), OWN_INSTANCE_PREFIX "%d",
-			 getpid());
+		snprintf(entry->instance, sizeof(entry->instance), OWN_INSTANCE_PREFIX "%u",
+			 lease.pid);
 	entry->has_triggers = false;
 }
 
@@ -46,11 +47,11 @@ static int take_name(struct trace *trace, struct journal_entry *entry, const cha
 {
 	int err;
 
-	trace->lease = (struct lease){ getpid(), number };
+	trace->lease = (struct lease){ pid_to_root(getpid()), number };
 	err = lease_take(trace->leases, trace->lease);
 	if (err)
 		return err;
-	name_entry(entry, name, number);
+	name_entry(entry, name, trace->lease);
 	if (name || make_room(entry))
 		return 0;
 	lease_drop(trace->leases, trace->lease);
@@ -70,8 +71,8 @@ static int find_name(struct trace *trace, struct journal_entry *entry, const cha
 	if (err == -EEXIST)
 		return fail(error, err,
 			    "instance " OWN_INSTANCE_PREFIX
-			    "%d is in use, as by a process in another pid namespace",
-			    getpid());
+			    "%u is in use, as by a process in another pid namespace",
+			    trace->lease.pid);
 	errno = -err;
 	return err ? kernel_error(NULL, NULL, error, "create an instance") : 0;
 }
@@ -85,7 +86,7 @@ int trace_open(struct trace *trace, const struct guard *guard, const char *name,
 	int err;
 
 	trace->journal = journal;
-	trace->guard_pid = guard->pid;
+	trace->guard_pid = pid_to_root(guard->pid);
 	trace->leases = guard->leases;
 	trace->free_buffer = -1;
 	trace->scope.is_started = number;

@@ -19,9 +19,8 @@ static bool has_user_stacks(const struct setup *setup)
 
 static int check(const char *clock, struct error *error)
 {
-	if (!in_root_pid_namespace())
-		return fail(error, -EINVAL,
-			    "in a pid namespace, perf has other pids than the kernel's events");
+	if (!root_pids_are_known())
+		return fail(error, -EINVAL, "the root pid namespace's pids are unknown");
 	if (!whole_stacks_have_clock(clock))
 		return fail(error, -EINVAL, "whole ones need clock=mono, mono_raw or perf");
 	return 0;
@@ -85,7 +84,7 @@ int user_stacks_start(struct trace *trace, const struct setup *setup, struct ins
 	struct error cause;
 	int err = user_stacks_prepare(setup, reading, error);
 
-	if (err || trace->samples_hits || !has_user_stacks(setup) || !in_root_pid_namespace())
+	if (err || trace->samples_hits || !has_user_stacks(setup) || !root_pids_are_known())
 		return err;
 	err = start(trace, setup, reading, &cause);
 	if (err)

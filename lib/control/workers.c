@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "control/workers.h"
 
-#include <signal.h>
-
 #include "base/process.h"
 #include "source/event_pattern.h"
 
@@ -122,7 +120,7 @@ static int note_stale_pids(struct trace *trace, struct error *error)
 
 	trace_read_pids(trace, UNWANTED_PID_FILE, &listed);
 	array_for_each(pid, &listed)
-		if (kill(*pid, 0) && errno == ESRCH && !array_add(&trace->scope.stale_pids, *pid))
+		if (*pid && !process_exists(*pid) && !array_add(&trace->scope.stale_pids, *pid))
 			return fail_no_memory(error);
 	return 0;
 }

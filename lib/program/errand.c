@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/pid_namespace.h"
 #include "base/proc_reader.h"
 #include "base/thread.h"
 
@@ -77,8 +78,8 @@ static bool is_runnable(const struct errand *errand)
 {
 	auto_buf struct buf status = { 0 };
 
-	return !errand->pid ||
-	       (proc_read(errand->pid, "status", &status) && strstr(status.data, "\nState:\tR"));
+	return !errand->pid || (proc_read(pid_to_root(errand->pid), "status", &status) &&
+				strstr(status.data, "\nState:\tR"));
 }
 
 /* Returns false if the thread has long been blocked, or only gets its data drop by drop. */

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/pid_namespace.h"
 
 /* A file's times, and a process's start, are only as fine as the kernel's tick. */
 #define TIME_SLACK (20 * MSEC)
@@ -89,7 +90,7 @@ static void find_directory(struct jit_look *look, int process)
 static void look_at_process(struct jit_look *look)
 {
 	struct jit_process *process = &look->process;
-	auto_close int handle = handle_open(O_DIRECTORY, "/proc/%d", process->pid);
+	auto_close int handle = handle_open(O_DIRECTORY, "%s/%d", proc_directory(), process->pid);
 	uint64_t ticks = read_start_ticks(handle);
 	uint64_t started_at = ticks ? wall_time_of(ticks) : 0;
 

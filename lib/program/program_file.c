@@ -12,6 +12,7 @@
 #include <sys/vfs.h>
 
 #include "base/error.h"
+#include "base/pid_namespace.h"
 #include "program/debuginfod.h"
 
 /* overlayfs may put the number of a layer in the bits above these. */
@@ -183,13 +184,14 @@ static bool try_process(struct search *search)
 {
 	const struct file_clues *clues = &search->clues;
 	struct program_file *file = search->file;
-	auto_close int root = handle_open(O_DIRECTORY, "/proc/%d/root", clues->pid);
+	const char *proc = proc_directory();
+	auto_close int root = handle_open(O_DIRECTORY, "%s/%d/root", proc, clues->pid);
 
 	if (!try_handle(search, BY_MAPPING,
-			handle_open(0, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, clues->pid,
+			handle_open(0, "%s/%d/map_files/%" PRIx64 "-%" PRIx64, proc, clues->pid,
 				    clues->start, clues->end)) &&
 	    !try_handle(search, BY_PATH, handle_open_in_root(root, file->path, 0)) &&
-	    !try_handle(search, BY_MAPPING, handle_open(0, "/proc/%d/exe", clues->pid)))
+	    !try_handle(search, BY_MAPPING, handle_open(0, "%s/%d/exe", proc, clues->pid)))
 		return false;
 	if (!is_our_root(root))
 		handles_put(&file->handles, HANDLE_DIRECTORY, root);

@@ -26,12 +26,20 @@ static bool leads_threads(int32_t pid)
 	       threads.count > 1;
 }
 
+/* The root pid of a task in our own namespace is taken to be meant as that. */
+static bool may_mean_local_pid(int32_t pid, pid_t reader)
+{
+	if (in_root_pid_namespace())
+		return process_has_other_pids(reader);
+	return !root_pids_are_known() || !process_exists(pid);
+}
+
 static void check_pids(const struct place *place, const struct task_choice *choice,
 		       bool are_threads, pid_t reader)
 {
-	if (!in_root_pid_namespace() || process_has_other_pids(reader))
+	if (may_mean_local_pid(*choice->pids.items, reader))
 		hint(place, choice->written,
-		     "the kernel records the pids of the root pid namespace, and the reader is in another: use comm=, or the pid that the host sees");
+		     "the kernel records the pids of the root pid namespace, and the reader is in another: use filter=task.nspid==PID, or the pid that the host sees");
 	else if (are_threads && choice->pids.count == 1 && leads_threads(*choice->pids.items))
 		hint(place, choice->written,
 		     "this is one thread of several: tgid= has the whole process");

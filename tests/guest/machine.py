@@ -115,13 +115,12 @@ class Users(case.GuestCase):
         self.assertEqual(account(run("cat", path / "history", **NOBODY)), (10, 0))
         run("fusermount3", "-u", path, **NOBODY)
 
-    def test_without_privilege_or_in_another_pid_namespace_the_message_says_what_is_missing(self):
+    def test_without_privilege_the_message_says_what_is_missing(self):
         tfv, _ = self.copy_for_nobody(rig.TFV, rig.BUILD / "lib/api/libtracefs-view.so.0")
         words, how = ("span=syscall/summary", "--", "true"), {"env": {**os.environ, "LD_LIBRARY_PATH": "."}, **NOBODY}
         self.assertRegex(run(tfv, *words, status=125, **how), b"^tfv: no permission to read")
         self.let_nobody_read_tracefs()
         self.assertRegex(run(tfv, *words, status=125, **how), b"^tfv: no permission to create instance.*run as root\n$")
-        self.assertIn(b"root pid namespace", run("unshare", "-pf", "--mount-proc", rig.TFV, *words, status=125))
 
     def sample_as_nobody(self, level, *words, status=0):
         """With kernel.perf_event_paranoid at that level."""

@@ -32,11 +32,16 @@ def sweep(prefix=list):
 
 
 class Owners(case.GuestCase):
-    def start_container(self, count):
-        """Returns once so many containers are tracing."""
+    def start_container(self):
+        """Returns once it is tracing."""
+        def is_tracing():
+            return any(rig.Instance(path).get("tracing_on") == "1" and "vfs_mkdir" in rig.Instance(path).get("set_event")
+                       for path in map((TRACEFS / "instances").joinpath, instances() - before))
+
+        before = instances()
         container = self.spawn(*in_container(rig.TFV, PATH))
         self.addCleanup(self.kill, container)
-        rig.await_tracing(2, count)
+        wait_for(is_tracing, "the trace to start")
         return container
 
     def kill(self, container):
@@ -48,10 +53,11 @@ class Owners(case.GuestCase):
     def test_a_killed_containers_go_and_those_of_a_live_one_with_the_same_pid_stay(self):
         self.addCleanup(sweep)
         before = instances(), groups()
-        self.start_container(1)
+        self.start_container()
         living = instances(), groups()
-        self.kill(self.start_container(2))
-        self.assertEqual((len(instances() - before[0]), len(groups() - before[1])), (2, 2))
+        self.kill(self.start_container())
+        # Each has a second instance, to learn the root namespace's pids by.
+        self.assertEqual((len(instances() - before[0]), len(groups() - before[1])), (4, 2))
         sweep()
         self.assertEqual((instances(), groups()), living)
 

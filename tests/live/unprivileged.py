@@ -154,9 +154,12 @@ class Containers(UserCase):
         run("unshare", "-Urm", "sh", "-ec", script, rig.HELPER, rig.TOOLS / "spinners")
         self.assertEqual((self.open(self.scratch / "r") / "summary").read_text().splitlines()[-1], USER_ONLY)
 
-    def test_in_a_pid_namespace_samples_have_its_pids(self):
-        words = rig.TFV, "sample=999/filter=function==half/by=pid/summary.tsv", "--", "./spinners", "shares", 40
-        (pid, count), = case.counts(run("unshare", "-pf", "--mount-proc", *words)).items()
-        self.assertEqual(pid, "2")
-        self.assert_about(count, 20)
-        self.assertIn(b"mount -t proc", run("unshare", "-pf", *words, status=125))
+    def test_in_a_pid_namespace_with_no_tracefs_samples_have_its_pids(self):
+        words = "setpriv", "--reuid=65534", "./tfv", "sample=999/filter=function==half/by=pid/summary.jsonl"
+        words += "--", "./spinners", "shares", 40
+        answer = run("unshare", "-pf", "--mount-proc", *words, env=self.user["env"])
+        row, = (row for row in map(json.loads, answer.splitlines()) if "keys" in row)
+        # tfv is 2, under a first process of its own.
+        self.assertEqual(row["keys"], {"pid": 3})
+        self.assert_about(row["count"], 20)
+        self.assertIn(b"mount -t proc", run("unshare", "-pf", *words, status=125, env=self.user["env"]))

@@ -6,7 +6,6 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "base/process.h"
 #include "base/thread.h"
 #include "log/captured.h"
 #include "source/event_pattern.h"
@@ -41,8 +40,7 @@ static struct live *live_of(struct source *source)
 
 bool live_may_start_traces(struct source *source)
 {
-	return !faccessat(live_of(source)->tracefs, "instances", W_OK, AT_EACCESS) &&
-	       in_root_pid_namespace();
+	return !faccessat(live_of(source)->tracefs, "instances", W_OK, AT_EACCESS);
 }
 
 static bool still_exists(const struct live *live, const struct live_instance *instance)

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/program_lookup.h"
 
-#include <signal.h>
-
 #include "base/parse.h"
 #include "base/proc_reader.h"
+#include "base/process.h"
 
 /* Past these, a process keeps only its program's path. */
 #define MAX_ASKED 65536
@@ -133,7 +132,7 @@ static bool is_worth_reading(const struct instance *instance, int32_t pid)
 {
 	const struct pid_set *left_out = instance->scope->left_out;
 
-	if ((left_out && pid_set_has(left_out, pid)) || (kill(pid, 0) && errno == ESRCH))
+	if ((left_out && pid_set_has(left_out, pid)) || !process_exists(pid))
 		return false;
 	return instance->scope->reads_cmdlines ||
 	       task_store_number(instance->tasks, TASK_ABI, pid, AFTER_THE_TRACE, NULL) !=

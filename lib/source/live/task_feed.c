@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/task_feed.h"
 
-#include <signal.h>
-
 #include "base/file.h"
 #include "base/proc_reader.h"
 #include "base/process.h"
@@ -75,7 +73,7 @@ static bool correct_stale_name(const struct survey *survey, struct task *task)
 	auto_buf struct buf enabled = { 0 };
 	char name[TASK_NAME_SIZE] = "";
 
-	if (!survey->feed->lookup->may_ask_proc || !has_only_markers(survey->block) ||
+	if (!root_pids_are_known() || !has_only_markers(survey->block) ||
 	    !process_name(task->pid, name) || !strcmp(name, task->name) ||
 	    file_read(survey->feed->dir, "events/enable", SMALL_TEXT_MAX_SIZE, &enabled) ||
 	    *enabled.data != '0')
@@ -120,8 +118,7 @@ static void look_up_leader(struct survey *survey, int32_t tgid, bool needs_name)
 {
 	struct task leader = { tgid, .tgid = tgid };
 
-	if (survey->err || tgid <= 0 || !survey->feed->lookup->may_ask_proc ||
-	    (kill(tgid, 0) && errno == ESRCH))
+	if (survey->err || tgid <= 0 || !root_pids_are_known() || !process_exists(tgid))
 		return;
 	survey->err = add_parent(survey->store, tgid, survey->now);
 	if (needs_name && process_name(tgid, leader.name))
@@ -178,7 +175,7 @@ static void raise_to(_Atomic uint64_t *latest, uint64_t time)
 
 static void ask_for_program(struct task_feed *feed, int32_t tgid)
 {
-	if (program_lookup_is_wanted(feed->instance) && feed->lookup->may_ask_proc)
+	if (program_lookup_is_wanted(feed->instance) && root_pids_are_known())
 		program_lookup_ask(&feed->programs, tgid);
 }
 
@@ -308,7 +305,7 @@ static void follow_changes(struct survey *survey)
 		if (!type || type == ignored || *type->system != 't')
 			continue;
 		if (task_event_of(type) == TASK_EVENT_RENAME && !event_type_field(type, "pid") &&
-		    survey->feed->lookup->may_ask_proc)
+		    root_pids_are_known())
 			look_at_siblings(survey, item_task(item)->pid, &renamers);
 		else if (recorded && task_change_of(item, &birth))
 			pid_set_put(recorded, birth.pid, !(birth.flags & BIRTH_OF_WORKER));
@@ -442,7 +439,7 @@ int task_feed_seed(struct task_feed *feed, const struct pid_list *threads)
 	int err = 0;
 
 	set_flags(feed);
-	if (!feed->lookup->may_ask_proc)
+	if (!root_pids_are_known())
 		return 0;
 	if (!feed->met_processes)
 		feed->met_processes = calloc(1, sizeof(struct pid_set));
@@ -470,7 +467,7 @@ int task_feed_look_up(struct task_feed *feed, int32_t pid, uint64_t now)
 {
 	struct task task = { .pid = pid };
 
-	if (!feed->lookup->may_ask_proc || !process_name(pid, task.name))
+	if (!root_pids_are_known() || !process_name(pid, task.name))
 		return 0;
 	task.tgid = process_of_thread(pid, 0);
 	if (task_feed_is_complete(feed))

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/task_lookup.h"
 
-#include <signal.h>
-
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/process.h"
@@ -22,8 +20,7 @@
 
 void task_lookup_init(struct task_lookup *lookup, int tracefs)
 {
-	*lookup =
-		(struct task_lookup){ .tracefs = tracefs, .may_ask_proc = in_root_pid_namespace() };
+	*lookup = (struct task_lookup){ .tracefs = tracefs };
 	pthread_mutex_init(&lookup->lock, NULL);
 }
 
@@ -62,9 +59,9 @@ static const char *recall(const struct task_lookup *lookup, int32_t pid)
 }
 
 /* Most tasks in saved_cmdlines are gone, and a failed open is a slow way to learn that. */
-static bool ask_proc(const struct task_lookup *lookup, int32_t pid, char name[TASK_NAME_SIZE])
+static bool ask_proc(int32_t pid, char name[TASK_NAME_SIZE])
 {
-	return lookup->may_ask_proc && (!kill(pid, 0) || errno != ESRCH) && process_name(pid, name);
+	return root_pids_are_known() && process_exists(pid) && process_name(pid, name);
 }
 
 /* Whether @task's name starts as given, now or when it was last listed. If so, completes it. */
@@ -72,7 +69,7 @@ static bool complete_name(const struct task_lookup *lookup, struct task *task)
 {
 	char name[TASK_NAME_SIZE] = "";
 
-	if (!ask_proc(lookup, task->pid, name) || !skip_prefix(name, task->name))
+	if (!ask_proc(task->pid, name) || !skip_prefix(name, task->name))
 		strcpy(name, recall(lookup, task->pid)); /* NOLINT: it has that size too */
 	if (!skip_prefix(name, task->name))
 		return false;
@@ -94,7 +91,7 @@ static struct task judge_line(void *context, const struct doubtful_line *line)
 		if (complete_name(lookup, &host))
 			return host;
 	}
-	ask_proc(lookup, task.pid, task.name);
+	ask_proc(task.pid, task.name);
 	return task;
 }
 
@@ -147,7 +144,7 @@ static uint64_t ask_afresh(struct task_lookup *lookup, struct name_request *requ
 {
 	uint64_t now = monotonic_now();
 
-	if (ask_proc(lookup, task->pid, task->name))
+	if (ask_proc(task->pid, task->name))
 		return now;
 	if (!request->has_reloaded && is_due(&lookup->names, share)) {
 		read_names(lookup);
@@ -161,8 +158,10 @@ uint64_t task_lookup_name(struct task_lookup *lookup, struct name_request *reque
 {
 	uint64_t now = monotonic_now(), start, time;
 
-	if (request->only_proc && lookup->may_ask_proc)
-		return ask_proc(lookup, task->pid, task->name) ? now : 0;
+	if (request->only_proc && ask_proc(task->pid, task->name))
+		return now;
+	if (request->only_proc && in_root_pid_namespace())
+		return 0;
 	guard(&lookup->lock);
 	if (lookup->names.read_at < request->since && is_due(&lookup->names, USUAL_SHARE)) {
 		read_names(lookup);
@@ -170,7 +169,7 @@ uint64_t task_lookup_name(struct task_lookup *lookup, struct name_request *reque
 	}
 	if (!task_table_find(&lookup->names.table, task->pid))
 		return ask_afresh(lookup, request, task, URGENT_SHARE);
-	if (lookup->names.read_at >= request->since || !lookup->may_ask_proc ||
+	if (lookup->names.read_at >= request->since || !root_pids_are_known() ||
 	    lookup->paid_until > now)
 		return take_listed(lookup, request, task);
 	start = cpu_time();
@@ -199,12 +198,12 @@ static void read_tgids(struct task_lookup *lookup, int instance)
 
 int32_t task_lookup_tgid(struct task_lookup *lookup, int instance, int32_t pid, int32_t guess)
 {
-	int32_t tgid = lookup->may_ask_proc ? process_of_thread(pid, guess) : 0;
+	int32_t tgid = root_pids_are_known() ? process_of_thread(pid, guess) : 0;
 
 	if (tgid)
 		return tgid;
-	if (lookup->may_ask_proc && thread_was_ours(pid))
-		return getpid();
+	if (root_pids_are_known() && thread_was_ours(pid))
+		return pid_to_root(getpid());
 	guard(&lookup->lock);
 	if (is_due(&lookup->tgids, TGIDS_SHARE))
 		read_tgids(lookup, instance);

@@ -17,7 +17,6 @@ struct kernel_list {
 struct task_lookup {
 	pthread_mutex_t lock;
 	int tracefs;
-	bool may_ask_proc;
 	struct kernel_list names;
 	struct kernel_list tgids;
 	struct task_table former_names; /* those that have left saved_cmdlines */
@@ -35,7 +34,7 @@ void task_lookup_preload(struct task_lookup *lookup);
 /* The times here are those of monotonic_now(). */
 struct name_request {
 	uint64_t since;	   /* a name is wanted from this time or later */
-	bool only_proc;	   /* unless that cannot be asked */
+	bool only_proc;	   /* unless that lacks the tasks of other pid namespaces */
 	bool has_reloaded; /* saved_cmdlines, for an earlier task of the same request */
 };
 

@@ -176,10 +176,12 @@ static int attach_round(struct sampler *sampler, struct open_channel *channel,
 	if (err)
 		return fail_errno(error, err, "cannot list the tasks to sample");
 	array_for_each(pid, &threads) {
-		if (*pid <= 0 || pid_set_has(attached, *pid))
+		pid_t local = pid_to_local(*pid);
+
+		if (local <= 0 || pid_set_has(attached, *pid))
 			continue;
 		pid_set_put(attached, *pid, true);
-		err = attach_channel(sampler, channel, *pid, error);
+		err = attach_channel(sampler, channel, local, error);
 		if (err)
 			return err;
 		if (++count % THREADS_BETWEEN_DRAINS == 0)
@@ -227,7 +229,7 @@ static int meet_threads(struct sampler *sampler, const struct sampled_tasks *tas
 		if (!tgid)
 			continue;
 		sampler_drain_locked(sampler);
-		processes_meet(sampler->processes, tgid, *pid);
+		processes_meet(sampler->processes, pid_to_local(tgid), pid_to_local(*pid));
 	}
 	return 0;
 }

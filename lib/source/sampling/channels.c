@@ -185,13 +185,17 @@ int channels_open(struct sampler *sampler, const struct sampler_request *request
 								 .comm = true,
 								 .comm_exec = true,
 								 .task = true } };
-	static const struct channel side_band = { &tasks_and_maps, 1,
-						  .ring_size = SIDE_BAND_RING_SIZE };
+	struct counter counters[2] = { tasks_and_maps };
+	struct channel side_band = { counters, 1, .ring_size = SIDE_BAND_RING_SIZE };
 	struct cpu_set present;
 	int err = read_cpus("present", &present);
 
 	if (err)
 		return fail_errno(error, err, "cannot list the CPUs in /sys");
+	if (sampler_counts_births(sampler, &counters[1])) {
+		counters[0].attr.sample_type = counters[1].attr.sample_type;
+		side_band.counter_count++;
+	}
 	if (!array_reserve(&sampler->channels, 1 + request->channel_count) ||
 	    !add_channel(sampler, &side_band, &present))
 		return fail_no_memory(error);

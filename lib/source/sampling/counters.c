@@ -70,3 +70,11 @@ int sampling_find_clock(const char *name, int32_t *clockid, struct error *error)
 		"samples cannot be timed by the clock %.32s: leave out clock=, or write mono, mono_raw, boot, tai, perf or global",
 		name);
 }
+
+struct perf_event_attr tracepoint_attributes(uint16_t id)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
+					 .config = id,
+					 .sample_period = 1,
+					 .sample_type = PERF_SAMPLE_RAW };
+}

@@ -41,3 +41,6 @@ struct perf_event_attr sampling_attributes(struct sampling sampling);
 
 /* Gives perf's clock that agrees with the trace clock @name, or says that it has none. */
 int sampling_find_clock(const char *name, int32_t *clockid, struct error *error);
+
+/* The attributes of a counter that samples every hit of a tracepoint. */
+struct perf_event_attr tracepoint_attributes(uint16_t id);

@@ -38,7 +38,8 @@ static void await_exec(pid_t pid)
  */
 static bool has_gained_privilege(struct sampler *sampler, const struct ring_record *record)
 {
-	if (record->pid != record->tgid || !process_runs_own_program(record->pid))
+	if (record->pid != record->tgid ||
+	    !process_runs_own_program(sampler_root_pid(sampler, record->pid)))
 		return false;
 	await_exec(record->pid);
 	return !processes_may_exec_later(sampler->processes, record->tgid);
@@ -51,7 +52,7 @@ void sampler_see_exit(struct sampler *sampler, const struct ring_record *record)
 	error_log_add(
 		sampler->log,
 		"process %d has run a set-uid program, so the kernel samples it and its children no more: sample the machine to have those",
-		record->tgid);
+		sampler_root_pid(sampler, record->tgid));
 	/* A tracepoint's event that has no sample says so itself, by its truncated stack. */
 	array_for_each(channel, &sampler->channels)
 		if (channel->lanes.count &&

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/hash_map.h"
+#include "base/pid_namespace.h"
 #include "source/perf/events.h"
 #include "source/sampling/perf_ring.h"
 #include "source/sampling/sampler.h"
@@ -41,8 +42,9 @@ struct sampler {
 	int32_t clockid;
 	int poll_fd;
 	struct arena strings;
-	struct pid_set *left_out; /* or NULL */
-	bool has_descendants;	  /* as in sampled_tasks */
+	struct pid_set *left_out;  /* by local pids; or NULL */
+	struct sampler_pids *pids; /* NULL if it translates none */
+	bool has_descendants;	   /* as in sampled_tasks */
 	atomic_bool lacks_kernel;
 
 	ARRAY(struct open_channel) channels; /* the side-band comes first */
@@ -97,6 +99,23 @@ int explain_refusal(const struct counter *counter, int err, struct error *error)
 bool lane_is_echo(struct lane *lane, const struct ring_record *record);
 /* For a pid that may be another task's from now on, or with 0, for all. */
 void forget_echoes(struct sampler *sampler, int32_t pid);
+
+/* pids.c: perf's pids and the root namespace's, as of the record being read. */
+
+int sampler_pids_create(struct sampler *sampler, const struct sampler_request *request);
+void sampler_pids_destroy(struct sampler *sampler);
+
+/* Whether the side-band needs a counter of births too. If so, @ret is that. */
+bool sampler_counts_births(const struct sampler *sampler, struct counter *ret);
+void sampler_see_fork(struct sampler *sampler, int32_t parent, int32_t child);
+/* @body is that of a sample by that counter. */
+void sampler_see_birth(struct sampler *sampler, int32_t parent, struct bytes body);
+/* For when the side-band may have lost a birth. */
+void sampler_forget_pids(struct sampler *sampler);
+
+/* Each gives 0 if that is unknown. */
+int32_t sampler_root_pid(struct sampler *sampler, int32_t local);
+int32_t sampler_local_pid(struct sampler *sampler, int32_t root);
 
 /* ending.c */
 

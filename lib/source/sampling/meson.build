@@ -6,6 +6,7 @@ lib_sources += files(
   'ending.c',
   'hits.c',
   'perf_ring.c',
+  'pids.c',
   'processes.c',
   'sampler.c',
   'samples.c',

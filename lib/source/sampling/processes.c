@@ -76,6 +76,7 @@ void processes_advance(struct processes *processes, uint64_t time, bool is_whole
 		processes->lost_track_at = processes->time;
 		processes_forget_mappings(processes);
 		forget_echoes(processes->sampler, 0);
+		sampler_forget_pids(processes->sampler);
 	} else if (is_whole && processes->has_lost_track) {
 		processes->has_lost_track =
 			task_store_add_gap(processes->store, processes->lost_track_at, time);
@@ -179,13 +180,14 @@ static void add_listed_mapping(struct processes *processes, int32_t tgid, const 
  */
 static bool learn_mappings(struct processes *processes, int32_t tgid, int32_t pid)
 {
-	struct task_files task = { pid, .wanted = 1U << TASK_MAPS };
+	struct task_files task = { .wanted = 1U << TASK_MAPS };
 	struct buf *text = &task.texts[TASK_MAPS];
 	bool has_any;
 
 	if (tgid <= 0 || address_spaces_knows(processes->spaces, tgid) ||
 	    may_lack_records(processes))
 		return true;
+	task.pid = sampler_root_pid(processes->sampler, pid);
 	proc_reader_read(processes->proc_reader, &task, 1);
 	has_any = text->len && !text->failed;
 	address_spaces_advance(processes->spaces, processes->time);
@@ -211,7 +213,7 @@ static struct task find_task(struct processes *processes, int32_t tgid, int32_t 
 		memcpy(task.name, known.name, sizeof(task.name));
 		return task;
 	}
-	if (!process_name(pid, task.name) ||
+	if (!process_name(sampler_root_pid(processes->sampler, pid), task.name) ||
 	    find_later_changes(processes, tgid, false) & CHANGE_OF_NAME)
 		return (struct task){ pid, .tgid = tgid };
 	task_store_add_task(processes->store, FACT_LOOKED_UP, processes->time, &task);
@@ -220,6 +222,9 @@ static struct task find_task(struct processes *processes, int32_t tgid, int32_t 
 
 void processes_meet(struct processes *processes, int32_t tgid, int32_t pid)
 {
+	/* Its root pid can be learnt only while it lives. */
+	sampler_root_pid(processes->sampler, pid);
+	sampler_root_pid(processes->sampler, tgid);
 	find_task(processes, tgid, pid);
 	/* Another thread of it, or a child, may yet show what this one could not. */
 	if (!learn_mappings(processes, tgid, pid))
@@ -245,11 +250,16 @@ void processes_take_record(struct processes *processes, const struct ring_record
 		processes_advance(processes, record->time, false);
 	if (processes->has_lost_track)
 		return;
+	if (header.type == PERF_RECORD_SAMPLE)
+		sampler_see_birth(processes->sampler, record->pid, body);
 	if (header.type == PERF_RECORD_FORK) {
-		/* The child takes over what its parent has. Its pid follows two tgids. */
+		/* The child's pid follows two tgids. */
+		int32_t child = (int32_t)load_u32(HOST_BYTE_ORDER, body.data + 2 * sizeof(int32_t));
+
+		/* It takes over what its parent has. */
 		processes_meet(processes, record->tgid, record->pid);
-		forget_echoes(processes->sampler,
-			      (int32_t)load_u32(HOST_BYTE_ORDER, body.data + 2 * sizeof(int32_t)));
+		forget_echoes(processes->sampler, child);
+		sampler_see_fork(processes->sampler, record->pid, child);
 	}
 	address_spaces_advance(processes->spaces, record->time);
 	side_band_tell_spaces(processes->spaces, HOST_BYTE_ORDER, header, body);
@@ -282,8 +292,9 @@ void sampler_unwind_past(struct sampler *sampler, const struct task *task, uint6
 			 const uint64_t *addresses, size_t count, struct user_stack *ret)
 {
 	struct processes *processes = sampler->processes;
+	int32_t tgid = sampler_local_pid(sampler, task->tgid);
 
 	if (sampler->is_of_machine)
-		learn_mappings(processes, task->tgid, task->pid);
-	unwind_past_chain(processes->stacks.unwinder, task->tgid, time, addresses, count, ret);
+		learn_mappings(processes, tgid, sampler_local_pid(sampler, task->pid));
+	unwind_past_chain(processes->stacks.unwinder, tgid, time, addresses, count, ret);
 }

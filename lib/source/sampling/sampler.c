@@ -111,7 +111,11 @@ static bool parse_sample(struct sampler *sampler, struct lane *lane, struct byte
 				perf_sample_ip(&parsed, HOST_BYTE_ORDER),
 				perf_sample_period(&parsed, HOST_BYTE_ORDER),
 				.raw = parsed.raw };
-	return processes_describe(sampler->processes, record->header, &parsed, ret);
+	if (!processes_describe(sampler->processes, record->header, &parsed, ret))
+		return false;
+	ret->task.pid = sampler_root_pid(sampler, ret->task.pid);
+	ret->task.tgid = sampler_root_pid(sampler, ret->task.tgid);
+	return ret->task.pid;
 }
 
 static void take_sample(struct sampler *sampler, struct lane *lane, struct bytes body)
@@ -310,6 +314,7 @@ static void destroy(struct sampler *sampler)
 {
 	channels_close(sampler);
 	processes_destroy(sampler->processes);
+	sampler_pids_destroy(sampler);
 	arena_deinit(&sampler->strings);
 	close_guarded(&sampler->poll_fd);
 	free(sampler->left_out);
@@ -328,10 +333,11 @@ static int start(struct sampler *sampler, const struct sampler_request *request,
 	sampler->processes = processes_create(sampler, request);
 	if (left_out)
 		sampler->left_out = calloc(1, sizeof(*sampler->left_out));
-	if (!sampler->processes || (left_out && !sampler->left_out))
+	if (!sampler->processes || (left_out && !sampler->left_out) ||
+	    sampler_pids_create(sampler, request))
 		return fail_no_memory(error);
 	for (size_t i = 0; left_out && i < left_out->count; i++)
-		pid_set_put(sampler->left_out, left_out->items[i], true);
+		pid_set_put(sampler->left_out, pid_to_local(left_out->items[i]), true);
 	err = channels_open(sampler, request, error);
 	return err ?: attach_tasks(sampler, &request->tasks, error);
 }

@@ -80,6 +80,9 @@ struct sampler_request {
 	struct error_log *log;
 	/* Optional: the store that gets the tasks' births, names and exits, instead of its own. */
 	struct task_store *store;
+	/* Optional: task_newtask, which in a pid namespace gives short-lived tasks their root pids.
+	 */
+	const struct event_type *birth_type;
 };
 
 /* Says why the kernel would not let us sample even our own thread by @counter. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/sampling/samples.h"
 
+#include "base/pid_namespace.h"
 #include "decode/sample.h"
 
 /* 99.5% of a compiler's stacks fit, and all of Python's. */
@@ -66,6 +67,16 @@ static int add_types(struct catalog *catalog, const struct generic_counter *coun
 	    !own_type_find(catalog, PART_STACK_SYSTEM, "user_stack", &format->user_stack_id))
 		err = user_stack_add_type(catalog, PART_STACK_SYSTEM, format->user_stack_id, error);
 	return err;
+}
+
+const struct event_type *samples_birth_type(struct source *source)
+{
+	const struct event_type *type;
+
+	if (in_root_pid_namespace() || source->tracefs_refusal ||
+	    source->ops->load_type(source, BIRTH_SYSTEM, BIRTH_NAME, &type))
+		return NULL;
+	return type;
 }
 
 /* The sampler. */
@@ -148,6 +159,7 @@ static int create_sampler(struct samples *samples, const struct samples_request 
 		.files = samples->files,
 		.proc_reader = request->proc_reader,
 		.log = instance->source->log,
+		.birth_type = samples_birth_type(instance->source),
 		.store = samples->options.feeds_store ? instance->tasks : NULL,
 	};
 	int err = sampling_find_clock(format->clock.name, &wanted.clockid, error);

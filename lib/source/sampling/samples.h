@@ -62,3 +62,6 @@ const struct event_type *own_type_find(struct catalog *catalog, const char *syst
 /* Finds or adds the type of the samples of @counter. */
 int samples_add_type(struct catalog *catalog, const struct generic_counter *counter,
 		     const struct event_type **ret, struct error *error);
+
+/* For a sampler_request. NULL if it needs none, or there is none. */
+const struct event_type *samples_birth_type(struct source *source);

@@ -3,6 +3,7 @@
 
 #include "block/rewrite.h"
 #include "source/perf/format.h"
+#include "source/sampling/samples.h"
 
 /* Python's imports need this much, and each sample takes it all however shallow the stack. */
 #define STACK_COPY_SIZE (16 * KIB)
@@ -37,14 +38,6 @@ struct whole_stacks {
 bool whole_stacks_have_clock(const char *name)
 {
 	return !strcmp(name, "mono") || !strcmp(name, "mono_raw") || !strcmp(name, "perf");
-}
-
-struct perf_event_attr tracepoint_attributes(uint16_t id)
-{
-	return (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
-					 .config = id,
-					 .sample_period = 1,
-					 .sample_type = PERF_SAMPLE_RAW };
 }
 
 struct whole_stacks *whole_stacks_create(struct instance *instance, const struct event_type *type,
@@ -126,6 +119,7 @@ static int create_sampler(struct whole_stacks *stacks, const struct whole_stacks
 		.files = stacks->files,
 		.proc_reader = request->proc_reader,
 		.log = stacks->instance->source->log,
+		.birth_type = samples_birth_type(stacks->instance->source),
 	};
 
 	return sampler_create(&wanted, &stacks->sampler, error);

@@ -29,9 +29,6 @@ struct whole_stacks_request {
 /* Whether a tracepoint's sample can be timed by the trace clock @name. */
 bool whole_stacks_have_clock(const char *name);
 
-/* The attributes of a counter that samples every hit of a tracepoint. */
-struct perf_event_attr tracepoint_attributes(uint16_t id);
-
 struct whole_stacks;
 
 /* Its records are of @type. @instance has its objects. NULL if out of memory. */

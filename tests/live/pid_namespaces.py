@@ -1,0 +1,179 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""Tracing from inside a pid namespace, whose pids are not those of the kernel's events."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import case
+import rig
+from case import FAMILY_CALLS, run
+from rig import TRACEFS, wait_for
+
+CONTAINER = "unshare", "--pid", "--kill-child", "--mount-proc"
+WITH_OUTER_PROC = "unshare", "--pid", "--kill-child"
+SHORT_LIVES = "sh", "-c", 'for i in 1 2 3; do /bin/true; done; "$0"', rig.TOOLS / "family"
+
+
+def children(pid):
+    return [int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+
+
+def only_child(pid):
+    wait_for(lambda: children(pid), "a child")
+    child, = children(pid)
+    return child
+
+
+def local_pid(pid):
+    return int(rig.key_values(Path(f"/proc/{pid}/status").read_text())["NSpid"].split()[-1])
+
+
+def threads(pid):
+    return {int(name) for name in os.listdir(f"/proc/{pid}/task")}
+
+
+def trace(prefix, path, *command):
+    """The records of a .jsonl, which tfv gives with no message."""
+    result = subprocess.run(rig.words([*prefix, rig.TFV, "-o", "answer", path, "--", *command]), capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b""), result
+    return rig.records(Path("answer"))
+
+
+def counts(prefix, view, *command):
+    return {tuple(row["keys"].values()): row["count"]
+            for row in trace(prefix, f"{view}/summary.jsonl", *command) if "keys" in row}
+
+
+@case.tagged("kernel")
+class NamespaceCase(case.LiveCase):
+    def hold_container(self):
+        """Its first process is a shell, whose child is as in hold_family(). All sleep. Gives their root pids too."""
+        container = self.spawn(*CONTAINER, "sh", "-c", '"$0" wait; exit', rig.TOOLS / "family",
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        container.stdout.read(4)
+        shell = only_child(container.pid)
+        return container, shell, only_child(shell)
+
+    def start_tfv(self, prefix, path):
+        """Returns once it is tracing."""
+        process = self.spawn(*prefix, rig.TFV, path, stdout=subprocess.PIPE)
+        rig.await_tracing(only_child(process.pid) if prefix else process.pid)
+        return process
+
+
+class Commands(NamespaceCase):
+    def test_calls_count_as_they_do_outside(self):
+        command = "sh", "-c", "trap '' CHLD; /bin/true; exec dd if=/dev/zero of=/dev/null count=50 status=none"
+        outside = counts((), "span=syscall/by=name/filter=name!=rt_sigreturn", *command)
+        self.assertGreaterEqual(outside["write", ], 50)
+        self.assertEqual(counts(CONTAINER, "span=syscall/by=name/filter=name!=rt_sigreturn", *command), outside)
+
+    @case.tagged("slow")
+    def test_the_proc_of_an_outer_namespace_tells_of_no_other_task(self):
+        found = counts(WITH_OUTER_PROC, "event=sys_enter_getppid/by=process,cmdline", "sh", "-c", "sleep 0.1")
+        self.assertEqual({process for process, _ in found}, {"sh"})
+        found = counts(WITH_OUTER_PROC, "sample=999/by=function", rig.TOOLS / "spinners", "shares", 100)
+        self.assertIn(("half",), found)
+
+    @case.tagged("slow")
+    def test_samples_of_short_lived_tasks_have_the_pids_of_their_events(self):
+        script = 'for i in 1 2 3 4 5 6 7 8 9 10; do "$0" shares 3; done'
+        records = trace(CONTAINER, "sample=4999/event=sched_process_exec,sample/history.jsonl",
+                        "sh", "-c", script, rig.TOOLS / "spinners")
+        self.assertEqual([record for record in records if "lost" in record], [])
+        started = {record["pid"] for record in records if record["event"] == "sched_process_exec"}
+        sampled = {record["pid"] for record in records if record["event"] == "cpu-clock" and record["comm"] == "spinners"}
+        self.assertEqual(len(started), 11)
+        self.assertGreater(len(sampled), 5)
+        self.assertLessEqual(sampled, started)
+
+    @case.tagged("slow")
+    def test_user_stacks_are_whole_as_they_are_outside(self):
+        def stacks(prefix):
+            run(*prefix, rig.TFV, "-o", "folded", "event=sys_enter_getppid/stack=user/folded", "--", rig.TOOLS / "family")
+            return sorted(Path("folded").read_text().splitlines())
+
+        inside = stacks(CONTAINER)
+        self.assertTrue(any("work;ask_for_parent;" in line for line in inside), inside)
+        self.assertEqual(inside, stacks(()))
+
+
+class Following(NamespaceCase):
+    def check_following(self, *how):
+        container, shell, family = self.hold_container()
+        sleepers = threads(family) - {family}
+        tfv = self.start_tfv(("nsenter", "-t", shell, *how),
+                             "start/follow=1/event=sys_enter_getppid/by=pid,tgid,ppid,cmdline/summary.jsonl")
+        # The container must outlive tfv, so its shell is stopped while the family runs.
+        os.kill(shell, signal.SIGSTOP)
+        container.stdin.close()
+        self.assertEqual(container.stdout.read(5), b"done\n")
+        os.kill(only_child(tfv.pid), signal.SIGINT)
+        rows = [row for row in map(json.loads, tfv.communicate()[0].splitlines()) if "keys" in row]
+        self.assertEqual(sum(row["count"] for row in rows), FAMILY_CALLS)
+        self.assertEqual({tuple(row["keys"].values()) for row in rows if row["count"] == 100},
+                         {(pid, family, shell, f"{rig.TOOLS / 'family'} wait") for pid in sleepers})
+
+    def test_a_local_pid_has_its_sleeping_threads_and_descendants_under_their_root_pids(self):
+        self.check_following("--pid", "--mount")
+
+    @case.tagged("slow")
+    def test_so_it_has_with_the_proc_of_an_outer_namespace(self):
+        self.check_following("--pid")
+
+    @case.tagged("slow")
+    def test_a_pid_that_only_the_root_namespace_has_is_refused(self):
+        self.assertEqual(run(*CONTAINER, rig.TFV, f"start/follow={os.getpid()}/event=sys_enter_getppid/summary", status=1),
+                         f"tfv: cannot trace process {os.getpid()}: No such process\n".encode())
+
+    @case.tagged("slow")
+    def test_a_mount_gives_first_states_and_its_instance_is_named_by_its_root_pid(self):
+        """Every container's daemon may have the same local pid."""
+        _, shell, family = self.hold_container()
+        mount = self.mount("none", f"follow={local_pid(family)},enable=sys_enter_getppid",
+                           helper=("nsenter", "-t", shell, "--pid", rig.HELPER))
+        daemon = only_child(mount.daemon.pid)
+        self.assertEqual(set(map(int, (TRACEFS / f"instances/tracefs-view.{daemon}/set_event_pid").read_text().split())),
+                         threads(family))
+        for pid in threads(family):
+            wait_for(lambda: rig.task_state(pid) == "S", "the threads to sleep")
+        for view in f"follow={local_pid(family)}", f"tgid={family}":
+            stuck = rig.records(mount / f"start/{view}/span=syscall/ended=no/filter=name==read/for=1ms/history.jsonl")
+            self.assertEqual({record["pid"] for record in stuck}, threads(family) - {family})
+        self.assertEqual(mount.messages(), [])
+        run("umount", mount.path)
+        self.assertEqual(mount.daemon.wait(), 0)
+
+
+@case.tagged("slow")
+class FirstProcess(NamespaceCase):
+    def start_as_first(self, *command):
+        """Gives unshare, and the root pids of the namespace's first process and of the tfv that traces."""
+        container = self.spawn(*CONTAINER, rig.TFV, "event=sys_enter_getppid/summary.tsv", "--", *command,
+                               stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        first = only_child(container.pid)
+        self.assertEqual(container.stdout.readline(), b"up\n")
+        return container, first, next(pid for pid in children(first) if rig.started_instances(pid))
+
+    def held_instances(self, pid):
+        links = (os.readlink(link).split("/") for link in Path(f"/proc/{pid}/fd").iterdir())
+        return {TRACEFS / "instances" / link[link.index("instances") + 1] for link in links if "instances" in link[:-1]}
+
+    def test_orphans_are_reaped_and_a_signal_reaches_the_command(self):
+        script = "trap 'exit 7' TERM; (/bin/true &); echo up; while :; do sleep 0.01; done"
+        container, first, tfv = self.start_as_first("sh", "-c", script)
+        wait_for(lambda: children(first) == [tfv], "the orphan to be reaped")
+        os.kill(first, signal.SIGTERM)
+        self.assertIn(b"sys_enter_getppid", container.stdout.read())
+        self.assertEqual(container.wait(), 7)
+
+    def test_the_guard_outlives_a_killed_tfv(self):
+        container, _, tfv = self.start_as_first("sh", "-c", "echo up; read -r line")
+        instances = self.held_instances(tfv)
+        self.assertEqual(len(instances), 2)
+        os.kill(tfv, signal.SIGKILL)
+        self.assertEqual(container.wait(), 128 + signal.SIGKILL)
+        self.assertEqual([path for path in instances if path.exists()], [])
