@@ -298,7 +298,7 @@ int options_make_setup(const char *source, const struct buf *words, struct setup
 			err = query_add_option(&query, word, error);
 	}
 	if (!err)
-		err = plan_words(query, setup, error);
+		err = plan_mount(query, setup, error);
 	query_unref(query);
 	return err;
 }

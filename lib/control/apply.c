@@ -174,6 +174,8 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	if (reading && (tasks_differ(trace, setup) || clock_differs(trace, setup)))
 		user_stacks_stop(trace, reading);
 	events_choose_unseen(trace, setup);
+	if (setup->pointees.count)
+		trace->scope.has_readings = true;
 	err = probes_add(trace, setup, error);
 	if (err)
 		return err;

@@ -106,6 +106,10 @@ int control_change_root(struct control *control, struct setup *setup, struct err
 	err = lookups_translate_pids(control, setup, error);
 	if (err)
 		return err;
+	/* The files that are open would show the probes' own records. */
+	if (setup->pointees.count && !control->root.scope.has_readings)
+		return fail(error, -EINVAL,
+			    "a remount can only change fields=: unmount, and mount again with it");
 	trace_outdate_coverage(&control->root);
 	setup->records_tasks = control->root_setup.records_tasks;
 	setup->keeps_cmdlines = control->root_setup.keeps_cmdlines;

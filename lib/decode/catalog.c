@@ -78,6 +78,8 @@ static void publish(struct catalog *catalog, struct id_binding *binding,
 	array_put(&catalog->types, &binding->type);
 	if (binding->type.is_part)
 		catalog->has_parts = true;
+	if (binding->type.system && !strcmp(binding->type.system, POINTEE_SYSTEM))
+		catalog->has_readings = true;
 	bind_id(catalog, binding->type.id, binding);
 	if (ret)
 		*ret = &binding->type;

@@ -34,7 +34,8 @@ struct catalog {
 	struct abi abi;
 	struct error_log *log;
 	atomic_uint generation;
-	atomic_bool has_parts; /* some type is_part */
+	atomic_bool has_readings; /* some type is of POINTEE_SYSTEM */
+	atomic_bool has_parts;	  /* some type is_part */
 
 	pthread_mutex_t lock;
 	struct arena arena;

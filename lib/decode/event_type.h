@@ -20,6 +20,9 @@
 #define SAMPLE_SYSTEM "sample"
 #define PART_STACK_SYSTEM "stack"
 
+/* What our probes read of a program's memory: see syscall/readings.h. */
+#define POINTEE_SYSTEM "pointee"
+
 /* The blk tracer's records have no format in tracefs, so decode/helpers/blk.c gives them one. */
 #define BLK_EVENT "blk"
 

@@ -1,8 +1,24 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "export/export_coverage.h"
 
+#include "query/call_needs.h"
 #include "query/view_coverage.h"
 #include "source/first_calls.h"
+#include "source/types.h"
+#include "syscall/readings.h"
+
+/* Their formats say that the trace looked for those pointees, even if no call had one. */
+static int list_readings(struct reader *reader, struct type_list *list, struct error *error)
+{
+	pointee_set kept = query_exported_pointees(reader_query(reader));
+	auto_array struct type_list types = { 0 };
+	int err = instance_list_readings(reader_instance(reader), &types, error);
+
+	array_for_each(type, &types)
+		if (pointees_in_type(*type, NULL) & kept && !array_add(list, *type))
+			return fail_no_memory(error);
+	return err;
+}
 
 int export_coverage_init(struct export_coverage *kept, struct reader *reader, struct error *error)
 {
@@ -10,6 +26,9 @@ int export_coverage_init(struct export_coverage *kept, struct reader *reader, st
 
 	if (err)
 		return fail_errno(error, err, "cannot read the trace");
+	err = list_readings(reader, &kept->types, error);
+	if (err)
+		return err;
 	return first_states_list_types(reader_instance(reader), reader_streams(reader)->tasks,
 				       &kept->coverage, &kept->types, error);
 }

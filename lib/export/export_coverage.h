@@ -7,7 +7,7 @@
 /* All zeroes is nothing. */
 struct export_coverage {
 	struct coverage coverage;
-	struct type_list types; /* that its first states need */
+	struct type_list types; /* that its first states and its fields= need */
 };
 
 /* Comes before export_usage_create(), since it may load types. Even if it fails, deinit it. */

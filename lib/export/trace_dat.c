@@ -179,7 +179,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 }
 
 const struct sink trace_dat_sink = { .reader_flags = READER_GOES_BY_STREAM | READER_CUTS_EXACTLY |
-						     READER_KEEPS_SWITCHES,
+						     READER_KEEPS_SWITCHES | READER_KEEPS_READINGS,
 				     .stacks = STACKS_ALWAYS,
 				     .start = start,
 				     .destroy = destroy,

@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "base/quantity.h"
 #include "field/internal.h"
+#include "syscall/fields.h"
 
 #define SUFFIXES ".raw, .hex, .sym, .log2, .buckets=N, .syscall, .errno and .comm"
 
@@ -232,6 +233,24 @@ static struct census find_name_in_any_case(struct column *column, const char *ba
 	return find_name(column, may_be_own, types);
 }
 
+/* A suffix for numbers applies to the pointer that a call's text has replaced, as in path.hex. */
+static int use_pointer(struct column *column, const struct column_scope *scope,
+		       struct census *census, struct error *error)
+{
+	if (!query_has_span(scope->query, SPAN_SYSCALL) || census->numbers)
+		return 0;
+	array_for_each(field, &call_fields) {
+		if (strcmp(column->field, field->name) != 0)
+			continue;
+		free(column->field);
+		column->field = strdup(field->raw_name);
+		if (!column->field)
+			return fail_no_memory(error);
+		*census = take_census(column, scope->types);
+	}
+	return 0;
+}
+
 static int parse(struct column *column, const char *bare, const struct column_scope *scope,
 		 struct error *error)
 {
@@ -242,12 +261,17 @@ static int parse(struct column *column, const char *bare, const struct column_sc
 	const char *suffix = bare + strlen(column->field);
 	int err = 0;
 
+	if (!census.fields && call_field_exists(column->name) &&
+	    query_has_span(scope->query, SPAN_SYSCALL))
+		return fail(error, -EINVAL, NOT_RECORDED, column->name, column->name);
 	if (!census.fields)
 		return refuse_name(column, may_be_own, scope->types, error);
 	if (*suffix && column->source == COLUMN_STACK) {
 		err = parse_stack_suffix(column, suffix + 1, error);
 	} else if (*suffix) {
 		err = parse_suffix(column, suffix + 1, is_duration || is_time, error);
+		if (!err)
+			err = use_pointer(column, scope, &census, error);
 		if (!err)
 			err = check_suffix(column, census, error);
 	}

@@ -26,6 +26,9 @@ bool filter_find_comparison(const struct filter *filter,
 			    bool (*visit)(void *context, struct comparison comparison),
 			    void *context);
 
+/* Whether an event could match if its string field @field is @text, whatever its others are. */
+bool filter_may_match(const struct filter *filter, const char *field, const char *text);
+
 /* A filter tied to one type's fields. It borrows from the filter. Immutable. */
 struct bound_filter;
 

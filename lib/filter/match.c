@@ -196,6 +196,9 @@ static bool compare_text(const struct filter_node *node, const void *text, size_
 	if (node->op != FILTER_GLOB)
 		return (len == strlen(node->text) && !memcmp(text, node->text, len)) !=
 		       is_negated(node);
+	/* A byte past a record's field can be read, and a long argv has a NUL there. */
+	if (len >= sizeof(subject) && !((const char *)text)[len])
+		return compare_glob(node, text);
 	*(char *)mempcpy(subject, text, MIN(len, sizeof(subject) - 1)) = '\0';
 	return compare_glob(node, subject);
 }
@@ -363,7 +366,28 @@ static bool matches(const struct filter_node *node, const struct binding *bindin
 	return !decisive;
 }
 
+/* Whether @node could be @result. */
+static bool may_be(const struct filter_node *node, bool result, const char *field, const char *text)
+{
+	bool one_will_do = (node->op == FILTER_OR) == result;
+
+	if (!node->operands)
+		return strcmp(node->written_name, field) != 0 || !has_text(node) ||
+		       compare_name(node, text) == result;
+	if (node->op == FILTER_NOT)
+		return may_be(node->operands, !result, field, text);
+	for (node = node->operands; node; node = node->next)
+		if (may_be(node, result, field, text) == one_will_do)
+			return one_will_do;
+	return !one_will_do;
+}
+
 /* NOLINTEND(misc-no-recursion) */
+
+bool filter_may_match(const struct filter *filter, const char *field, const char *text)
+{
+	return may_be(filter->root, true, field, text);
+}
 
 int filter_bind(const struct filter *filter, const struct event_type *type, field_set unshadowed,
 		struct bound_filter **ret)

@@ -5,6 +5,7 @@
 #include "base/parse.h"
 #include "base/quantity.h"
 #include "filter/tree.h"
+#include "syscall/fields.h"
 
 struct parser {
 	struct filter *filter;
@@ -155,6 +156,10 @@ static struct filter_node *parse_operand(struct parser *parser, struct filter_no
 	if (isdigit((uint8_t)*parser->at) || *parser->at == '-') {
 		node->text = take(parser, number_len(parser->at));
 		if (node->text && parse_quantity(node))
+			return node;
+		/* As in address==127.0.0.1:80. */
+		node->kind = OPERAND_WORD;
+		if (node->text && node->field && call_field_exists(node->field))
 			return node;
 		return reject(parser, "a number, or a time or a size such as 1.5ms or 4K,");
 	}

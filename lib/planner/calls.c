@@ -1,11 +1,73 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What the kernel records of system calls besides their registers and results. */
 #include "planner/internal.h"
-#include "stage/span/span.h"
+#include "query/call_needs.h"
 
 struct call_needs question_call_needs(const struct question *question)
 {
+	if (question->exports_fields)
+		return query_exported_needs(question->query);
 	if (!query_has_span(question->query, SPAN_SYSCALL))
 		return (struct call_needs){ 0 };
 	return query_call_needs(question->query);
+}
+
+static bool is_in_view(const struct query *query, const struct signature *call)
+{
+	if (!query_has_span(query, SPAN_SYSCALL))
+		return true;
+	array_for_each(filter, &query->filters)
+		if (!filter_may_match(filter->filter, "name", call->name))
+			return false;
+	return true;
+}
+
+static int want_calls(struct setup *setup, const struct query *query, struct call_needs needs,
+		      struct error *error)
+{
+	array_for_each(call, &signatures)
+		if (needs.pointees && is_in_view(query, call) &&
+		    setup_want_pointees(setup, call, needs.pointees))
+			return fail_no_memory(error);
+	return 0;
+}
+
+static const char *const raw_events[] = { "sys_enter", "sys_exit" };
+
+static bool records_calls(const struct setup *setup)
+{
+	size_t count = 0;
+
+	array_for_each(event, &setup->events)
+		count += !strcmp(event->system, "raw_syscalls");
+	return count == ARRAY_SIZE(raw_events);
+}
+
+int plan_calls(struct planner *planner, struct error *error)
+{
+	array_for_each(question, &planner->questions) {
+		struct call_needs needs = question_call_needs(question);
+		int err;
+
+		if (call_needs_any(needs) && !records_calls(planner->setup))
+			return fail(error, -EINVAL,
+				    "fields= names a field of system calls: add span=syscall");
+		err = want_calls(planner->setup, question->query, needs, error);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int plan_mount(const struct query *query, struct setup *setup, struct error *error)
+{
+	struct call_needs needs = query_exported_needs(query);
+	int err = plan_words(query, setup, error);
+
+	if (err || !call_needs_any(needs))
+		return err;
+	for (size_t i = 0; i < ARRAY_SIZE(raw_events); i++)
+		if (!setup_add_event(setup, "raw_syscalls", raw_events[i]))
+			return fail_no_memory(error);
+	return want_calls(setup, query, needs, error);
 }

@@ -10,6 +10,9 @@ struct planner {
 	struct setup *setup;
 };
 
+/* Gives @setup just what the words of @query say. */
+int plan_words(const struct query *query, struct setup *setup, struct error *error);
+
 /* Each is a step of plan_trace(). */
 
 /* events.c: the events that the questions name, or that their spans are made of. */
@@ -23,6 +26,9 @@ int plan_tasks(struct planner *planner, struct error *error);
 /* samples.c. The first is for the words, once the others are in @setup; the last for spans. */
 void plan_sampling(struct setup *setup, struct sampling sampling);
 void plan_own_samples(struct planner *planner);
+
+/* calls.c: the pointees of the system calls in view. */
+int plan_calls(struct planner *planner, struct error *error);
 
 /* unseen.c: the events that the answers rest on, though no path names them. */
 int plan_unseen_events(struct planner *planner, struct error *error);

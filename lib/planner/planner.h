@@ -14,10 +14,11 @@
 struct question {
 	const struct query *query;
 	enum reader_mode mode;
-	bool ranks_events; /* top= is of events, and not of groups */
-	bool needs_whole;  /* it reads them twice, or CPU by CPU */
-	bool draws_flames; /* it groups by stack, unless by= says otherwise */
-	bool is_trigger;   /* only the time of its first event is wanted */
+	bool ranks_events;   /* top= is of events, and not of groups */
+	bool needs_whole;    /* it reads them twice, or CPU by CPU */
+	bool draws_flames;   /* it groups by stack, unless by= says otherwise */
+	bool exports_fields; /* fields= names what it keeps for those who read it later */
+	bool is_trigger;     /* only the time of its first event is wanted */
 };
 
 /* The question that the when= of @query asks. The caller drops the reference to its query. */
@@ -36,8 +37,8 @@ struct call_needs question_call_needs(const struct question *question);
 int plan_trace(struct instance *template, const struct question *questions, size_t count,
 	       struct setup *setup, struct error *error);
 
-/* Gives @setup just what the words of @query say, which is all that a mount's options ask. */
-int plan_words(const struct query *query, struct setup *setup, struct error *error);
+/* Gives @setup just what a mount's options ask, which @query has. */
+int plan_mount(const struct query *query, struct setup *setup, struct error *error);
 
 /* The reader's side. */
 

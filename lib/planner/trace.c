@@ -112,7 +112,7 @@ static int plan_first_states(struct planner *planner, struct error *error)
 
 static int plan(struct planner *planner, struct error *error)
 {
-	int err = plan_events(planner, error);
+	int err = plan_events(planner, error) ?: plan_calls(planner, error);
 
 	if (err)
 		return err;

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "source/kernel/task_table.h"
+#include "syscall/readings.h"
 #include "task/events.h"
 
 enum verdict {
@@ -16,6 +17,7 @@ enum verdict {
 struct rule {
 	enum verdict verdict;
 	bool may_be_unseen;
+	size_t filter_count; /* all of the query's, but none for a reading */
 	const struct field *other_pids[2];
 	struct bound_filter *filters[]; /* one for each of the query's */
 };
@@ -28,6 +30,7 @@ struct event_filter {
 	unsigned int unseen_events;
 	bool has_other_workers;
 	bool keeps_switches;
+	pointee_set kept_readings;
 	field_set unshadowed;
 
 	pthread_mutex_t lock;
@@ -48,8 +51,9 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 			struct event_filter **ret)
 {
 	const struct scope *scope = query != empty_query ? instance->scope : NULL;
-	bool hides_records =
-		instance_has_part_stacks(instance) || instance->source->has_switch_records;
+	bool hides_records = instance_has_part_stacks(instance) ||
+			     instance->source->has_switch_records ||
+			     instance_has_readings(instance);
 	/* Only our own readers of a started trace have no view. */
 	unsigned int unseen =
 		scope || !instance_is_started(instance) ? instance_unseen_events(instance) : 0;
@@ -99,6 +103,12 @@ void event_filter_keep_switches(struct event_filter *filter)
 {
 	if (filter)
 		filter->keeps_switches = true;
+}
+
+void event_filter_keep_readings(struct event_filter *filter, pointee_set pointees)
+{
+	if (filter)
+		filter->kept_readings = pointees;
 }
 
 void event_filter_keep_readers(struct event_filter *filter)
@@ -155,7 +165,7 @@ static void explain_unmatchable(const struct event_filter *filter,
 
 static bool is_unseen(const struct event_filter *filter, const struct event_type *type)
 {
-	return filter->unseen_events & TASK_EVENT_BIT(task_event_of(type));
+	return is_reading(type) || filter->unseen_events & TASK_EVENT_BIT(task_event_of(type));
 }
 
 /* Where stacks are events of their own, those of an unseen event are hidden with it. */
@@ -177,6 +187,8 @@ static bool shows_type(const struct event_filter *filter, const struct event_typ
 
 	if (!type)
 		return !query->events.count && !query->filters.count;
+	if (is_reading(type))
+		return pointees_in_type(type, NULL) & filter->kept_readings;
 	/* They are in the streams if another question of the same pass needs them. */
 	if (filter->instance->source->has_switch_records &&
 	    !strcmp(type->system, SWITCH_RECORD_SYSTEM))
@@ -200,7 +212,8 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 	rule->verdict = VERDICT_NEVER;
 	if (!shows_type(filter, type))
 		return rule;
-	for (size_t i = 0; i < query->filters.count; i++) {
+	rule->filter_count = is_reading(type) ? 0 : query->filters.count;
+	for (size_t i = 0; i < rule->filter_count; i++) {
 		if (filter_bind(query->filters.items[i].filter, type, filter->unshadowed,
 				&rule->filters[i])) {
 			rule_destroy(filter, rule);
@@ -213,7 +226,8 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 	}
 	if (type)
 		find_other_pids(type, rule->other_pids);
-	rule->may_be_unseen = type && type->stack && filter->unseen_events;
+	rule->may_be_unseen = type && type->stack &&
+			      (filter->unseen_events || instance_has_readings(filter->instance));
 	if (filter->left_out || filter->has_other_workers || rule->may_be_unseen ||
 	    looks_at_each_event(query))
 		rule->verdict = VERDICT_DEPENDS;
@@ -349,7 +363,7 @@ static bool fields_pass(struct event_filter *filter, const struct rule *rule, st
 	array_for_each(choice, &query->tgids)
 		if (!concerns_pids(filter, &choice->pids, true, rule, item, &record))
 			return false;
-	for (size_t i = 0; i < query->filters.count; i++)
+	for (size_t i = 0; i < rule->filter_count; i++)
 		if (!bound_filter_matches(rule->filters[i], item, context))
 			return false;
 	return true;

@@ -4,6 +4,7 @@
 
 #include "query/query.h"
 #include "query/range.h"
+#include "syscall/pointee.h"
 
 #define RULE_CACHE_SIZE 256
 
@@ -20,6 +21,9 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 void event_filter_use_tasks(struct event_filter *filter, struct task_store *tasks);
 /* Has it keep every switch, even of a task that the trace leaves out. @filter may be NULL. */
 void event_filter_keep_switches(struct event_filter *filter);
+
+/* Keeps the readings of @pointees, which only the views of tasks then narrow. */
+void event_filter_keep_readings(struct event_filter *filter, pointee_set pointees);
 /* The same for every event of such a task. */
 void event_filter_keep_readers(struct event_filter *filter);
 /* For spans, which only their stage can list: they decide which attributes need no "task.". */

@@ -71,7 +71,7 @@ int gatherer_create(struct reader_request request, struct gatherer **ret, struct
 	/* Under span=, last=N counts spans, and there is no telling how many events those take. */
 	gatherer->last_count = query->span ? EVERY_EVENT : query->last_count;
 	request.mode = READ_FOLLOW;
-	request.flags &= READER_KEEPS_SWITCHES | READER_MAY_SPILL;
+	request.flags &= READER_KEEPS_SWITCHES | READER_KEEPS_READINGS | READER_MAY_SPILL;
 	request.flags |= READER_IS_AWAITED | READER_LOOKS_AHEAD;
 	err = reader_open(&request, &gatherer->reader, error) ?: add_streams(gatherer, error);
 	if (err)

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
+  'call_needs.c',
   'callees.c',
   'catch_up.c',
   'cursor.c',

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "block/stack.h"
+#include "query/call_needs.h"
 #include "query/callees.h"
 #include "query/prefetch.h"
 #include "query/restamp.h"
@@ -123,6 +124,9 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 		reader->flags |= READER_LOOKS_AHEAD;
 	if (request->flags & READER_KEEPS_SWITCHES)
 		event_filter_keep_switches(reader->scan.filter);
+	if (request->flags & READER_KEEPS_READINGS)
+		event_filter_keep_readings(reader->scan.filter,
+					   query_exported_pointees(reader->scan.query));
 	if (request->flags & READER_IS_AWAITED)
 		reader->scan.last_count = EVERY_EVENT;
 	err = err ? fail_no_memory(error) : open_streams(reader, request->mode, error);

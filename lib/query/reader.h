@@ -30,8 +30,9 @@ enum reader_flag {
 	READER_KEEPS_SWITCHES = 1 << 7,
 	READER_MAY_SPILL = 1 << 8,  /* what its file holds may go to disk */
 	READER_PINS_RANGE = 1 << 9, /* if endless, a later reader can still have its latest range */
-	READER_IS_FOR_OWNER = 1 << 10, /* the user who mounted */
-	READER_IS_SHARED = 1 << 11,    /* it is the trunk of several questions */
+	READER_IS_FOR_OWNER = 1 << 10,	 /* the user who mounted */
+	READER_IS_SHARED = 1 << 11,	 /* it is the trunk of several questions */
+	READER_KEEPS_READINGS = 1 << 12, /* those that the names in fields= rest on */
 };
 
 struct reader_request {

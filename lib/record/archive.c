@@ -10,6 +10,7 @@
 #include "source/coverage_notes.h"
 #include "source/first_calls.h"
 #include "source/kernel/architecture.h"
+#include "syscall/readings.h"
 #include "task/events.h"
 
 #define WRITE_SIZE (512 * KIB)
@@ -393,15 +394,16 @@ static uint32_t count_events(const struct archive *archive, const struct block *
 	unsigned int unseen = instance_unseen_events(archive->instance);
 	uint32_t count = block->entry_count - block->gap_count;
 	const struct event_type *shown = NULL;
-	bool has_parts = block->origin.kind == STREAM_PERF;
+	bool has_others =
+		block->origin.kind == STREAM_PERF || instance_has_readings(archive->instance);
 
-	for (uint32_t i = 0; (unseen || has_parts) && i < block->entry_count; i++) {
+	for (uint32_t i = 0; (unseen || has_others) && i < block->entry_count; i++) {
 		const struct block_entry *entry = &block->entries[i];
 		const struct event_type *type =
 			entry_is_gap(entry) ? shown : block_record(block, entry).type;
 
-		if (type != shown &&
-		    ((type && type->is_part) || unseen & TASK_EVENT_BIT(task_event_of(type))))
+		if (type != shown && ((type && type->is_part) || is_reading(type) ||
+				      unseen & TASK_EVENT_BIT(task_event_of(type))))
 			count--;
 		else
 			shown = type;

@@ -282,6 +282,14 @@ static inline bool instance_has_part_stacks(const struct instance *instance)
 	return source->has_call_chains || source->catalog->has_parts;
 }
 
+/* Whether it may have readings: see syscall/readings.h. Another program's instance has none. */
+static inline bool instance_has_readings(const struct instance *instance)
+{
+	if (instance->scope)
+		return instance->scope->has_readings;
+	return !instance->source->is_live && instance->source->catalog->has_readings;
+}
+
 /* NULL if it can have none. */
 static inline const struct shared_coverage *instance_coverage(const struct instance *instance)
 {

@@ -3,7 +3,10 @@
 
 #include "base/parse.h"
 #include "source/event_pattern.h"
+#include "syscall/readings.h"
 #include "task/events.h"
+
+static const char every_reading[] = POINTEE_SYSTEM ":*";
 
 /* Adds types to a list, each once. */
 struct lister {
@@ -13,6 +16,7 @@ struct lister {
 	struct type_set *listed;
 	bool skips_probes; /* those of our other traces */
 	unsigned int unseen;
+	bool wants_readings; /* and nothing else */
 };
 
 struct event_name {
@@ -29,7 +33,8 @@ struct event_names {
 
 static int add_type(struct lister *lister, const struct event_type *type)
 {
-	if (type->is_part || type_set_has(lister->listed, type) ||
+	if (type->is_part || is_reading(type) != lister->wants_readings ||
+	    type_set_has(lister->listed, type) ||
 	    lister->unseen & TASK_EVENT_BIT(task_event_of(type)))
 		return 0;
 	type_set_add(lister->listed, type);
@@ -79,7 +84,8 @@ static int list_types(struct source *source, struct instance *instance, const ch
 				 list,
 				 listed,
 				 instance && instance->is_template,
-				 instance ? instance_unseen_events(instance) : 0 };
+				 instance ? instance_unseen_events(instance) : 0,
+				 pattern == every_reading };
 	const struct event_type *type;
 	int err;
 
@@ -118,6 +124,24 @@ int instance_list_types(struct instance *instance, struct type_list *list, struc
 	return list_types(instance->source, instance, "*", list, error);
 }
 
+int instance_list_readings(struct instance *instance, struct type_list *list, struct error *error)
+{
+	if (!instance_has_readings(instance))
+		return 0;
+	return list_types(instance->source, instance, every_reading, list, error);
+}
+
+int instance_find_pointees(struct instance *instance, pointee_set *ret, struct error *error)
+{
+	auto_array struct type_list types = { 0 };
+	int err = instance_list_readings(instance, &types, error);
+
+	*ret = 0;
+	array_for_each(type, &types)
+		*ret |= pointees_in_type(*type, NULL);
+	return err;
+}
+
 static int add_name(void *context, const char *system, const char *name)
 {
 	struct event_names *names = context;
@@ -125,6 +149,7 @@ static int add_name(void *context, const char *system, const char *name)
 				    names->text.len + strlen(shown_system(system)) + 1 };
 
 	if ((names->skips_probes && is_own_group(system)) ||
+	    !strcmp(shown_system(system), POINTEE_SYSTEM) ||
 	    names->unseen & TASK_EVENT_BIT(task_event_named(system, name)))
 		return 0;
 	buf_printf(&names->text, "%s%c%s%c", shown_system(system), '\0', name, '\0');

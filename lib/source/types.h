@@ -3,6 +3,7 @@
 #pragma once
 
 #include "source/source.h"
+#include "syscall/pointee.h"
 
 /* These two append those that @list does not have yet. */
 
@@ -15,6 +16,12 @@ int instance_list_types(struct instance *instance, struct type_list *list, struc
 /* All that match @pattern, as event= has it, and could be in @instance, if they are not yet. */
 int instance_find_types(struct instance *instance, const char *pattern, struct type_list *list,
 			struct error *error);
+
+/* Those two leave out the types of readings, which no file shows. This appends only those. */
+int instance_list_readings(struct instance *instance, struct type_list *list, struct error *error);
+
+/* The pointees that those readings can give. */
+int instance_find_pointees(struct instance *instance, pointee_set *ret, struct error *error);
 
 /* The names of what instance_list_types() gives, sorted and each once. It reads no format. */
 int instance_each_event(struct instance *instance, event_visitor *visit, void *context);

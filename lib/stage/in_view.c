@@ -108,6 +108,9 @@ static bool advise(void *context, struct comparison comparison)
 	else if (!count && frame_field_named(name))
 		error_format(adviser->advice, 0, FRAME_FIELD_PREFIX "%s is a %s",
 			     frame_field_named(name)->name, frame_field_named(name)->description);
+	else if (!count && call_field_exists(name) && adviser->types->count &&
+		 event_type_is(*adviser->types->items, SPAN_SYSTEM, span_event_name(SPAN_SYSCALL)))
+		error_format(adviser->advice, 0, NOT_RECORDED, name, name);
 	else if (!count && !strcmp(name, "pid"))
 		error_format(adviser->advice, 0, "for the running task, write the view %s=", name);
 	else if (!count && nearest.count && !strcasestr(name, "comm") && !strcasestr(name, "cpu"))

@@ -13,6 +13,7 @@ lib_sources += files(
   'span/first_calls.c',
   'span/functions.c',
   'span/handlers.c',
+  'span/held_readings.c',
   'span/held_samples.c',
   'span/kinds.c',
   'span/layout.c',

@@ -33,20 +33,12 @@ struct call_needs call_needs_of_name(const char *name)
 	return (struct call_needs){ 0 };
 }
 
-int signature_find_pointee(const struct signature *signature, enum pointee pointee)
+bool call_field_exists(const char *name)
 {
-	switch (pointee) {
-	case POINTEE_PATH:
-	case POINTEE_PATH2:
-		return signature_find(signature, ARG_PATH, pointee == POINTEE_PATH2);
-	case POINTEE_ADDRESS:
-		return MAX(signature_find(signature, ARG_ADDRESS, 0),
-			   signature_find(signature, ARG_NEW_ADDRESS, 0));
-	case POINTEE_ARGV:
-		return signature_find(signature, ARG_ARGV, 0);
-	default:
-		return signature_find(signature, ARG_NEW_DESCRIPTORS, 0);
-	}
+	array_for_each(field, &call_fields)
+		if (!strcasecmp(name, field->name))
+			return true;
+	return !strcasecmp(name, DESCRIPTOR_FIELD);
 }
 
 static void join_strings(struct bytes strings, struct buf *out)

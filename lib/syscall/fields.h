@@ -9,9 +9,18 @@
 #define UNKNOWN_POINTEE "?"
 #define CUT_MARK "..."
 
+#define EVERY_POINTEE ((1U << POINTEE_COUNT) - 1)
+
+/* Only the mounting user may have these, as a command line holds secrets. */
+#define PRIVATE_POINTEES (1U << POINTEE_ARGV)
+
 /* DESCRIPTOR_FIELD is a call's first descriptor, whatever the kernel names that argument. */
 #define DESCRIPTOR_SUFFIX ".path"
 #define DESCRIPTOR_FIELD "fd" DESCRIPTOR_SUFFIX
+
+/* For a message, with the field's name twice. */
+#define NOT_RECORDED \
+	"the trace does not have %.40s: read the path under start/, or export or record with fields=%.40s"
 
 struct call_field {
 	const char *name;
@@ -43,9 +52,9 @@ static inline struct call_needs call_needs_unite(struct call_needs a, struct cal
 /* What it takes to give @name, which is as a path has it: in either case, and with any suffix. */
 struct call_needs call_needs_of_name(const char *name);
 
+/* Whether @name, in either case, is a row's or DESCRIPTOR_FIELD, with nothing after it. */
+bool call_field_exists(const char *name);
+
 /* Appends the text of @pointee, or UNKNOWN_POINTEE. @abi is the traced machine's. */
 void call_print_pointee(const struct call *call, enum pointee pointee, struct abi abi,
 			struct buf *out);
-
-/* The index of the argument that points to @pointee, or -1. */
-int signature_find_pointee(const struct signature *signature, enum pointee pointee);

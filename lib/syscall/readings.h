@@ -23,8 +23,6 @@
 #include "base/buf.h"
 #include "syscall/call.h"
 
-#define POINTEE_SYSTEM "pointee"
-
 #define ADDRESS_WORDS 16
 #define ARGV_PART_SLOTS 16
 

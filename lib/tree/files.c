@@ -37,6 +37,7 @@ static const char readme[] =
 	"  tgid=1   stack=kernel,user   after=POS (a pos from JSON)   fields=A,B (.csv)\n"
 	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s   ended=no\n"
 	"  by=task.process,task.ppid,task.cmdline,waker.comm   filter=process==nginx\n"
+	"  span=syscall/by=path,path2,fd.path,address,argv   fields=path/trace.dat\n"
 	"  by=function,object,line   filter=object~libc*   by=stack   by=stack.raw\n"
 	"  for=10s   when=EVENT if FILTER   time=wall   since=17:47:51   until=+1.5s\n"
 	"  Under start/: follow=PID sample=HZ kprobe=NAME uprobe=FILE:NAME function=GLOB\n"
@@ -188,10 +189,12 @@ const struct sink *file_sink(const struct file_type *type, const struct place *p
 
 struct question file_question(const struct file_type *type, const struct place *place)
 {
-	return (struct question){ place->query, mode_of(type, place),
+	return (struct question){ place->query,
+				  mode_of(type, place),
 				  .ranks_events = !(type->abilities & TAKES_GROUPS),
 				  .needs_whole = type->sink && type->sink->reducer,
-				  .draws_flames = type->abilities == (DECODED | GROUPS) };
+				  .draws_flames = type->abilities == (DECODED | GROUPS),
+				  .exports_fields = file_keeps_tasks(type) };
 }
 
 bool file_is_stream(const struct file_type *type, const struct place *place)
@@ -209,8 +212,12 @@ bool file_keeps_tasks(const struct file_type *type)
 bool file_may_hold_cmdlines(const struct file_type *type, const struct place *place)
 {
 	const struct instance *instance = place->instance;
+	struct question question = file_question(type, place);
 
 	if (query_names_task_field(place->query, task_field_named("cmdline"), EVERY_FIELD))
+		return true;
+	if (instance_has_readings(instance) ||
+	    question_call_needs(&question).pointees & PRIVATE_POINTEES)
 		return true;
 	if (!file_keeps_tasks(type))
 		return false;

@@ -6,7 +6,9 @@
 #include "exec/copy.h"
 #include "planner/trigger.h"
 #include "query/gather.h"
+#include "source/types.h"
 #include "stage/in_view.h"
+#include "stage/span/span.h"
 #include "tree/hints.h"
 #include "tree/refusal.h"
 
@@ -64,6 +66,24 @@ static int check_names(const struct place *place, struct error *error)
 	return query_check_names(place->query, place->instance, &types, error);
 }
 
+/* No later step looks at the names that fields= adds to a file with no columns. */
+static int check_added_fields(const struct opening *opening, struct error *error)
+{
+	struct call_needs available;
+	int err = calls_available(opening->place.instance, &available, error);
+
+	if (err)
+		return err;
+	array_for_each(name, &opening->place.query->fields) {
+		struct call_needs needs = call_needs_of_name(*name);
+
+		if (needs.pointees & ~available.pointees ||
+		    needs.descriptors > available.descriptors)
+			return fail(error, -EINVAL, NOT_RECORDED, *name, *name);
+	}
+	return 0;
+}
+
 /*
  * A filter that no type in view can match is refused for a started trace or a span. Any other
  * buffer may yet be given events that fit.
@@ -107,8 +127,12 @@ static int watch(struct opening *opening, struct error *error)
 	const struct place *place = &opening->place;
 	bool waits = place->query->trigger || instance_is_started(place->instance) ||
 		     delivery_of(opening) != DELIVERY_DIRECT;
-	int err = waits ? check_names(place, error) : 0;
+	int err = 0;
 
+	if (place->query->fields.count && !(opening->type->abilities & TAKES_COLUMNS))
+		err = check_added_fields(opening, error);
+	if (!err && waits && !opening->question.exports_fields)
+		err = check_names(place, error);
 	if (!err)
 		err = check_filters(place, error);
 	if (err)
@@ -184,6 +208,31 @@ static int define_probes(struct opening *opening, struct error *error)
 	return err;
 }
 
+static bool names_argv(const struct query *query, bool is_export)
+{
+	return query && (is_export || query_has_span(query, SPAN_SYSCALL)) &&
+	       query_call_needs(query).pointees & PRIVATE_POINTEES;
+}
+
+/* Where the trace has no such text, argv is only an address. */
+static int check_argv(const struct opening *opening, struct error *error)
+{
+	const struct query *query = opening->place.query;
+	bool is_raw = opening->question.mode == READ_RAW;
+	pointee_set recorded;
+	int err;
+
+	if (!is_raw && !names_argv(query, opening->question.exports_fields) &&
+	    !names_argv(query->trigger, false))
+		return 0;
+	err = instance_find_pointees(opening->place.instance, &recorded, error);
+	if (err || !(recorded & PRIVATE_POINTEES))
+		return err;
+	return fail(error, -EACCES, "only the mounting user may %s",
+		    is_raw ? "read raw, which has argv here: read events" :
+			     "ask for argv: write path");
+}
+
 /* Command lines hold secrets. */
 static int check_privacy(const struct opening *opening, struct error *error)
 {
@@ -195,7 +244,7 @@ static int check_privacy(const struct opening *opening, struct error *error)
 	err = query_names_private_field(opening->place.query, opening->place.instance, &is_private,
 					error);
 	if (err || !is_private)
-		return err;
+		return err ?: check_argv(opening, error);
 	return fail(error, -EACCES,
 		    "only the mounting user may ask for task.cmdline: write task.process");
 }

@@ -75,10 +75,15 @@ static int check_start(const struct query *query, struct error *error)
 	return 0;
 }
 
-static bool are_task_fields(const struct string_list *names)
+/* To a file that has no columns, fields= names what it is to have besides its usual content. */
+static bool can_add_fields(const struct file_type *type, const struct query *query)
 {
-	array_for_each(name, names)
-		if (!task_field_named(*name))
+	bool lists_calls = query_has_span(query, SPAN_SYSCALL) && type->abilities & TAKES_SPANS &&
+			   !(type->abilities & TAKES_GROUPS);
+
+	array_for_each(name, &query->fields)
+		if (call_field_exists(*name) ? !lists_calls && !file_keeps_tasks(type) :
+					       !task_field_named(*name) || !file_keeps_tasks(type))
 			return false;
 	return true;
 }
@@ -98,8 +103,7 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 			return -EINVAL;
 		abilities |= TAKES_SPANS;
 	}
-	/* There fields= names the attributes that are to be kept. */
-	if (file_keeps_tasks(type) && are_task_fields(&query->fields))
+	if (can_add_fields(type, query))
 		abilities |= TAKES_COLUMNS;
 	if (query_check_abilities(query, abilities, error))
 		return -EINVAL;

@@ -68,6 +68,15 @@ static const struct key *find_key(const char *text)
 	return NULL;
 }
 
+/* A view that means something else to a mount has a second row. */
+static const struct key *find_option(const char *text)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (key->item_len && skip_prefix(text, key->name))
+			return key;
+	return NULL;
+}
+
 static int refuse_key(const char *text, struct error *error)
 {
 	char name[NEAREST_NAME_SIZE];
@@ -78,7 +87,8 @@ static int refuse_key(const char *text, struct error *error)
 			    text);
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(text, "=") + 1, text);
 	for (const struct key *key = keys; key->name; key++)
-		nearest_offer(&nearest, key->name);
+		if (key == find_key(key->name))
+			nearest_offer(&nearest, key->name);
 	return fail(
 		error, -ENOENT,
 		"view '%.256s': there is no such key: did you mean %s? For a field, write filter=FIELD==VALUE",
@@ -203,11 +213,11 @@ int query_narrow(const struct query **query, struct instance *instance, const ch
 
 int query_add_option(const struct query **query, const char *option, struct error *error)
 {
-	const struct key *key = find_key(option);
+	const struct key *key = find_option(option);
 	struct error cause;
 	int err;
 
-	if (!key || !key->item_len)
+	if (!key)
 		return fail(error, -ENOENT, "unknown option '%.200s'", option);
 	err = add_clause(query, NULL, key, option, &cause);
 	return err ? fail(error, err, "%.200s: %s", option, cause.message) : 0;
@@ -299,8 +309,8 @@ enum option_form query_option_form(const char *key)
 	const struct key *row;
 
 	snprintf(name, sizeof(name), "%s=", key);
-	row = find_key(name);
-	if (!row || !row->item_len)
+	row = find_option(name);
+	if (!row)
 		return OPTION_UNKNOWN;
 	return row->takes_one_value ? OPTION_OF_ONE_VALUE : OPTION_OF_A_LIST;
 }

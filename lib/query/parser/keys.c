@@ -529,5 +529,7 @@ const struct key keys[] = {
 	  .saved_advice =
 		  "this samples the running kernel: leave it out, and event=sample shows those that a saved trace has" },
 	{ "ended=", parse_ended, .traits = KEY_PICKS_SPANS },
+	{ "fields=", word_fields, .item_len = word_item_len, .usage = "path+argv...",
+	  .help = "record system calls with these fields" },
 	{ 0 },
 };

@@ -11,6 +11,7 @@
 #include "base/parse.h"
 #include "base/quantity.h"
 #include "query/parser/clause.h"
+#include "syscall/fields.h"
 
 static bool is_made_of(const char *text, const char *punctuation)
 {
@@ -78,6 +79,14 @@ int word_stack(struct clause *clause, char *value, struct error *error)
 	if (strcasecmp(value, "kernel") != 0 && strcasecmp(value, "user") != 0)
 		return fail(error, -EINVAL, "expected kernel, user or both");
 	clause->query.stacks |= strcasecmp(value, "user") ? STACK_KERNEL : STACK_USER;
+	return 0;
+}
+
+int word_fields(struct clause *clause, char *value, struct error *error)
+{
+	if (!call_field_exists(value))
+		return fail(error, -EINVAL, "expected path, path2, fd.path, address or argv");
+	clause_append(clause, &clause->query.names, (struct used_name){ value, NAME_IN_FIELDS });
 	return 0;
 }
 

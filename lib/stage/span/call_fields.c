@@ -2,21 +2,17 @@
 #include "stage/span/call_fields.h"
 
 #include "base/parse.h"
+#include "source/types.h"
 #include "stage/span/span.h"
+#include "syscall/readings.h"
 
-struct call_needs query_call_needs(const struct query *query)
+int calls_available(struct instance *instance, struct call_needs *ret, struct error *error)
 {
-	struct call_needs needs = { 0 };
-
-	array_for_each(used, &query->names)
-		if (used->use != NAME_IN_TRIGGER)
-			needs = call_needs_unite(needs, call_needs_of_name(used->name));
-	return needs;
-}
-
-struct call_needs calls_available(struct instance *instance, const struct type_list *types)
-{
-	return (struct call_needs){ 0 };
+	*ret = (struct call_needs){ 0 };
+	if (!instance->is_template && !instance_is_started(instance))
+		return instance_find_pointees(instance, &ret->pointees, error);
+	ret->pointees = EVERY_POINTEE;
+	return 0;
 }
 
 static void add_pointee(const struct call_field *field, int argument, bool has_entry,
@@ -34,7 +30,7 @@ void call_list_fields(const struct signature *signature, const struct event_type
 		      struct call_needs needs, struct added_fields *ret)
 {
 	array_for_each(field, &call_fields) {
-		int argument = signature ? signature_find_pointee(signature, field->pointee) : -1;
+		int argument = signature ? pointee_argument(signature, field->pointee) : -1;
 
 		if (needs.pointees & 1U << field->pointee && argument >= 0)
 			add_pointee(field, argument, entry, ret);

@@ -2,12 +2,8 @@
 /* Which fields the span of a system call has besides its own and its entry's. */
 #pragma once
 
-#include "query/query.h"
 #include "stage/span/layout.h"
 #include "syscall/fields.h"
-
-/* What can be given of the calls of @instance, whose events are of @types. */
-struct call_needs calls_available(struct instance *instance, const struct type_list *types);
 
 /*
  * Fills an empty @ret with the fields that meet @needs, for a call that begins with an event of

@@ -2,6 +2,7 @@
 #include "stage/span/calls.h"
 
 #include "stage/span/call_fields.h"
+#include "stage/span/held_readings.h"
 #include "stage/span/syscalls.h"
 
 /* The spans that have the same added fields. */
@@ -18,6 +19,7 @@ struct call_shape {
 
 struct calls {
 	struct call_needs needs;
+	struct held_readings readings;
 	struct hash_map shapes;
 	struct buf text; /* of the latest span's added fields, each with a NUL */
 	struct span_value values[SPAN_MAX_ADDED_FIELDS];
@@ -43,11 +45,25 @@ void calls_destroy(struct calls *calls)
 	if (!calls)
 		return;
 	hash_map_clear(&calls->shapes, shape_destroy);
+	held_readings_deinit(&calls->readings);
 	buf_deinit(&calls->text);
 	free(calls);
 }
 
 /* From events to a call. */
+
+/* While some CPU's events are not held, the task may make whole calls there. */
+void calls_add_reading(struct matcher *matcher, const struct edge *edge)
+{
+	if (edge->time > matcher->visibility.blind_until)
+		matcher_fail(matcher, held_readings_add(&matcher->calls->readings, edge->task.pid,
+							&edge->record, edge->time));
+}
+
+void calls_drop_readings(struct calls *calls, int32_t pid)
+{
+	held_readings_drop(&calls->readings, pid);
+}
 
 static void read_registers(const struct edge *entry, uint64_t *ret)
 {
@@ -73,10 +89,10 @@ static void read_registers(const struct edge *entry, uint64_t *ret)
 void calls_read_entry(struct matcher *matcher, const struct edge *entry, const char *name,
 		      struct call *ret)
 {
-	*ret = (struct call){ .signature = name ? signature_named(name) : NULL,
-			      .pid = entry->task.pid,
+	*ret = (struct call){ .pid = entry->task.pid,
 			      .entered_at = entry->time,
 			      .has_arguments = entry->rule->rule->roles & BEGINS };
+	architecture_identify_call(syscall_architecture(matcher, entry), name, ret);
 	if (ret->has_arguments)
 		read_registers(entry, ret->arguments);
 }
@@ -90,7 +106,7 @@ static pointee_set pointees_of(const struct call *call, pointee_set wanted)
 
 	array_for_each(field, &call_fields) {
 		int argument = call->signature && wanted & 1U << field->pointee ?
-				       signature_find_pointee(call->signature, field->pointee) :
+				       pointee_argument(call->signature, field->pointee) :
 				       -1;
 
 		if (argument >= 0 && (!call->has_arguments || call->arguments[argument]))
@@ -169,6 +185,9 @@ void calls_describe(struct matcher *matcher, struct span *span, const char *name
 		call.result = *result;
 		call.left_at = span->end->time;
 	}
+	matcher_fail(matcher,
+		     readings_find_pointees(held_readings_of(&matcher->calls->readings, call.pid),
+					    &entry->record, &call));
 	shape = find_shape(matcher->calls, &call, entry->rule);
 	if (!shape) {
 		matcher_fail(matcher, -ENOMEM);

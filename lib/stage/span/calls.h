@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * Puts a system call together from its entry, the records of its pointees and its exit, and gives
+ * Puts a system call together from its entry, its readings and its exit, and gives
  * its span the fields that come of that. A matcher has this only if its answer needs such fields.
  */
 #pragma once
@@ -12,6 +12,11 @@
 struct calls *calls_create(struct call_needs needs);
 /* Accepts NULL. */
 void calls_destroy(struct calls *calls);
+
+/* Takes a reading. The slot of its task must have been refreshed. */
+void calls_add_reading(struct matcher *matcher, const struct edge *edge);
+/* The call of task @pid is over, or a loss has come: no reading so far is of its next. */
+void calls_drop_readings(struct calls *calls, int32_t pid);
 
 /* Here and below, @name is the call's, and may be NULL. */
 

@@ -94,6 +94,8 @@ struct kind {
 	void (*reach_edge)(struct matcher *matcher, uint64_t time, bool is_last);
 	/* Optional: gets each event that no rule takes. */
 	void (*see)(struct matcher *matcher, const struct item *item);
+	/* Optional: a loss has cost @slot its beginnings. */
+	void (*forget)(struct matcher *matcher, const struct slot *slot);
 	/* Optional: frees the matcher's state. */
 	void (*destroy)(struct matcher *matcher);
 	/* Optional: looks over the types that are in use, as it binds @rule. */

@@ -85,11 +85,11 @@ static int add_type_for(struct layout_request request, struct call_needs needs,
 	return add_type(&request, list, error);
 }
 
-static struct call_needs possible_needs(struct instance *instance, const struct query *query,
-					const struct type_list *types)
+static int find_possible(struct instance *instance, const struct query *query,
+			 struct call_needs *ret, struct error *error)
 {
-	return query_has_span(query, SPAN_SYSCALL) ? calls_available(instance, types) :
-						     (struct call_needs){ 0 };
+	*ret = (struct call_needs){ 0 };
+	return query_has_span(query, SPAN_SYSCALL) ? calls_available(instance, ret, error) : 0;
 }
 
 /* For the spans that @query gives, with nothing of their events'. */
@@ -111,8 +111,10 @@ static struct layout_request plain_request(struct instance *instance, const stru
 int span_add_plain_type(struct instance *instance, const struct query *query,
 			struct type_list *list, struct error *error)
 {
-	return add_type_for(plain_request(instance, query),
-			    possible_needs(instance, query, &(struct type_list){ 0 }), list, error);
+	struct call_needs needs;
+	int err = find_possible(instance, query, &needs, error);
+
+	return err ?: add_type_for(plain_request(instance, query), needs, list, error);
 }
 
 int span_list_types(struct instance *instance, const struct query *query, struct type_list *list,
@@ -131,7 +133,9 @@ int span_list_types(struct instance *instance, const struct query *query, struct
 		return err;
 	if (request.shape->inheritance == INHERITS_NOTHING)
 		return add_type(&request, list, error);
-	needs = possible_needs(instance, query, &types);
+	err = find_possible(instance, query, &needs, error);
+	if (err)
+		return err;
 	array_for_each(type, &types)
 		for (enum span_side side = BEGINNING; side <= last_side; side++)
 			if (kind_roles_of(&kind, *type) & 1 << side && !counts[side]++)

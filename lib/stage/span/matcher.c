@@ -37,6 +37,8 @@ void slot_forget(struct matcher *matcher, struct slot *slot, uint64_t losses)
 	matcher->is_losing = true;
 	pairing_give_up_all(&matcher->pairing, slot);
 	matcher->is_losing = false;
+	if (matcher->kind.forget)
+		matcher->kind.forget(matcher, slot);
 	slot->losses = losses;
 	slot->owed_ends = 0;
 	memset(&slot->state, 0, sizeof(slot->state));

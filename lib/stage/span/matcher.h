@@ -63,8 +63,9 @@ struct matcher {
 	struct printer *printer;
 	struct buf text;
 	const struct architecture *architecture;
-	bool has_entries;     /* of any system call */
-	bool has_raw_entries; /* and so of every one */
+	bool has_entries;      /* of any system call */
+	bool has_raw_entries;  /* and so of every one */
+	bool awaits_raw_exits; /* a reading has shown that the trace has them */
 	struct call_abis abis;
 	struct calls *calls; /* NULL unless spans of system calls have added fields */
 	struct block_notes block_notes;

@@ -3,7 +3,7 @@
 
 #include "query/view_coverage.h"
 #include "source/kernel/architecture.h"
-#include "stage/span/call_fields.h"
+#include "source/types.h"
 #include "stage/span/calls.h"
 #include "stage/span/carrier.h"
 #include "stage/span/edges.h"
@@ -441,11 +441,24 @@ static void choose_samples(struct matcher *matcher, unsigned int flags)
 		matcher->patience = STREAM_PATIENCE;
 }
 
-/* A name that the trace has no text for means what it did without: the call's own argument. */
+/*
+ * A span's text shows whatever the trace has read. Where it has read nothing, a name such as path
+ * is the call's own argument.
+ */
 static int choose_call_fields(struct matcher *matcher, unsigned int flags, struct call_needs needs,
 			      struct error *error)
 {
-	needs.pointees &= calls_available(matcher->instance, &matcher->types).pointees;
+	struct call_needs available;
+	pointee_set shown = 0;
+	int err = calls_available(matcher->instance, &available, error);
+
+	if (!err && flags & SPANS_SHOW_TEXT)
+		err = instance_find_pointees(matcher->instance, &shown, error);
+	if (err)
+		return err;
+	needs.pointees = (needs.pointees & available.pointees) | shown;
+	if (!reader_is_for_owner(matcher->reader))
+		needs.pointees &= ~PRIVATE_POINTEES;
 	if (!call_needs_any(needs))
 		return 0;
 	matcher->calls = calls_create(needs);

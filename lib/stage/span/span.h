@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/block_device.h"
+#include "query/call_needs.h"
 #include "query/reader.h"
 #include "stage/stage.h"
-#include "syscall/fields.h"
 
 enum span_flag {
 	SPANS_SHOW_STACKS = 1 << 0, /* the answer has their stacks, with or without stack= */
@@ -21,8 +21,9 @@ int span_stage_create(struct reader *reader, unsigned int flags, struct call_nee
 /* If it does, its spans come out of order: see stage/order.h. */
 bool span_stage_waits_for_samples(struct stage *stage);
 
-/* What the names in its columns and filters need of system calls, whatever span= says. */
-struct call_needs query_call_needs(const struct query *query);
+/* What the trace of @instance has of its calls. One that is started for a question has all it
+ * needs. */
+int calls_available(struct instance *instance, struct call_needs *ret, struct error *error);
 
 /* Appends the types that the spans of @query can have. The first has none of their events' fields.
  */

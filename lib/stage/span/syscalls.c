@@ -8,6 +8,7 @@
 #include "source/kernel/architecture.h"
 #include "stage/span/calls.h"
 #include "stage/span/syscalls.h"
+#include "syscall/readings.h"
 
 #define MAX_ERRNO 4095
 
@@ -57,11 +58,11 @@ static const char *call_of(const struct event_type *type)
 }
 
 /* The kernel has no event of syscalls:* for a 32-bit call, so only a raw one can be such. */
-static const struct architecture *architecture_of(struct matcher *matcher, const struct edge *edge)
+const struct architecture *syscall_architecture(struct matcher *matcher, const struct edge *edge)
 {
 	struct call_abis *abis = &matcher->abis;
 
-	if (!is_raw(edge))
+	if (!abis->has_compat || !is_raw(edge))
 		return matcher->architecture;
 	return architecture_for_abi(
 		matcher->architecture, abis->compat,
@@ -71,10 +72,10 @@ static const struct architecture *architecture_of(struct matcher *matcher, const
 /* NULL if only its number is known. */
 static inline const char *name_of(struct matcher *matcher, const struct edge *edge)
 {
-	const char *name =
-		syscall_name(unlikely(matcher->abis.has_compat) ? architecture_of(matcher, edge) :
-								  matcher->architecture,
-			     (int64_t)edge->tag);
+	const char *name = syscall_name(unlikely(matcher->abis.has_compat) ?
+						syscall_architecture(matcher, edge) :
+						matcher->architecture,
+					(int64_t)edge->tag);
 
 	return name || is_raw(edge) ? name : call_of(edge->record.type);
 }
@@ -232,6 +233,25 @@ static bool begin_refused(struct matcher *matcher, struct slot *slot, const stru
 	return false;
 }
 
+static void forget_readings(struct matcher *matcher, const struct slot *slot)
+{
+	int32_t pid;
+
+	if (likely(!matcher->calls))
+		return;
+	memcpy(&pid, slot->key, sizeof(pid));
+	calls_drop_readings(matcher->calls, pid);
+}
+
+/* The slot hears of any loss first, so that no reading outlives one. */
+static void take_reading(struct matcher *matcher, struct edge *edge)
+{
+	if (!matcher->calls || !slot_get(matcher, KEY(edge->task.pid)))
+		return;
+	matcher->awaits_raw_exits = true;
+	calls_add_reading(matcher, edge);
+}
+
 /* A thread that calls exec returns from it with its leader's pid. Returns whether this is that. */
 static bool end_exec_of_thread(struct matcher *matcher, const struct edge *exit)
 {
@@ -243,6 +263,7 @@ static bool end_exec_of_thread(struct matcher *matcher, const struct edge *exit)
 	if (!entry || entry->time > life.last_exec_at || !ends(matcher, entry, exit, 0))
 		return false;
 	end_call(matcher, slot, exit, 0);
+	forget_readings(matcher, slot);
 	slot->state.last_exit.is_known = false;
 	return true;
 }
@@ -253,7 +274,8 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	int64_t ret = (int64_t)edge_number(edge, SYSCALL_RESULT);
 	struct last_exit *last;
 
-	if (!slot)
+	/* A call's late readings come with its raw exit, which may be the second of the two. */
+	if (!slot || (unlikely(matcher->awaits_raw_exits) && !is_raw(edge)))
 		return;
 	drop_if_cut(matcher, slot);
 	last = &slot->state.last_exit;
@@ -273,6 +295,7 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		if (begin_refused(matcher, slot, edge, ret))
 			end_call(matcher, slot, edge, ret);
 	}
+	forget_readings(matcher, slot);
 	*last = (struct last_exit){ edge->tag, .is_known = true, .is_raw = is_raw(edge),
 				    .lacks_entries = last->lacks_entries,
 				    .follows_entries =
@@ -332,10 +355,12 @@ const struct kind syscall_kind = {
 	.describe = describe,
 	.start = syscalls_start,
 	.learn = find_entries,
+	.forget = forget_readings,
 	.rules = {
 		{ "raw_syscalls:sys_enter", BEGINS, enter, .fields = { "id", "args|" } },
 		{ "raw_syscalls:sys_exit", ENDS, leave, .fields = { "id", "ret" } },
 		{ "syscalls:sys_enter_*", BEGINS, enter, .fields = { "__syscall_nr|nr" }, NEEDED_FOR_FIELDS },
 		{ "syscalls:sys_exit_*", ENDS, leave, .fields = { "__syscall_nr|nr", "ret" }, NOT_NEEDED },
+		{ POINTEE_SYSTEM ":*", .apply = take_reading, .need = NOT_NEEDED },
 	},
 };

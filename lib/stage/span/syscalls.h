@@ -12,6 +12,9 @@ enum {
 	SYSCALL_REGISTERS = SYSCALL_RESULT, /* of a raw entry */
 };
 
+/* That of the call to which @edge belongs. NULL if it is unknown. */
+const struct architecture *syscall_architecture(struct matcher *matcher, const struct edge *edge);
+
 /* Whether @entry, which has its tag, is to exit or exit_group. */
 bool syscall_never_returns(struct matcher *matcher, const struct edge *entry);
 
