@@ -17,6 +17,9 @@ enum cache_kind {
 #define TABLE_MAX_SIZE (256 * MIB)
 #define LINES_MAX_SIZE (1024 * MIB)
 
+/* Tables that do not all fit would otherwise push each other out for every frame. */
+#define MIN_REREAD_INTERVAL (10 * SEC)
+
 /* Its owner sets the first three, and holds @lock for each call. */
 struct cache_entry {
 	enum cache_kind kind;

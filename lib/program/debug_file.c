@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "program/access.h"
 #include "program/debuginfod.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -65,11 +66,23 @@ static bool try_handle(const struct search *search, int handle)
 	return false;
 }
 
+/* The same, if @program's owner could read the file: see access.h. */
+static bool try_for(const struct search *search, const struct file_stamp *program, int handle)
+{
+	auto_close int taken = handle;
+
+	return handle >= 0 && access_is_open_to(program, search->root, handle) &&
+	       try_handle(search, take_fd(&taken));
+}
+
+/* Outside its own root, a process is nobody, even if it is root within. */
 static bool try_path(const struct search *search, const char *path)
 {
+	const struct file_stamp *program = &search->program->stamp;
+
 	return (search->symfs && try_handle(search, handle_open(0, "%s%s", search->symfs, path))) ||
-	       try_handle(search, handle_open_in_root(search->root, path, 0)) ||
-	       try_handle(search, handle_open(0, "%s", path));
+	       try_for(search, program, handle_open_in_root(search->root, path, 0)) ||
+	       try_for(search, search->root < 0 ? program : NULL, handle_open(0, "%s", path));
 }
 
 static bool try_build_id(const struct search *search)

@@ -8,9 +8,6 @@
 #include "program/elf_table.h"
 #include "program/errand.h"
 
-/* Tables that do not all fit would otherwise push each other out for every frame. */
-#define MIN_REREAD_INTERVAL (10 * SEC)
-
 /* A debug file is elsewhere, so its search may stick where the program's own file does not. */
 #define PLACE_OF_DEBUG_FILES (UINT64_C(1) << 63)
 

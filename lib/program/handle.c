@@ -58,6 +58,8 @@ static bool read_stamp(int fd, int flags, struct file_stamp *ret)
 				    .written_at = nanoseconds_of(info.stx_mtime),
 				    .changed_at = nanoseconds_of(info.stx_ctime),
 				    .owner = info.stx_uid,
+				    .group = info.stx_gid,
+				    .mode = info.stx_mode,
 				    .is_regular = S_ISREG(info.stx_mode),
 				    .is_deleted = !info.stx_nlink };
 	ret->has_other_names = info.stx_nlink > 1 || info.stx_attributes & STATX_ATTR_MOUNT_ROOT;

@@ -17,6 +17,8 @@ struct file_stamp {
 	uint64_t mount; /* the one that it was reached through */
 	uint64_t written_at, changed_at;
 	uid_t owner;
+	gid_t group;
+	mode_t mode;
 	bool is_regular, is_deleted;
 	bool has_other_names; /* it has hard links, or is mounted in this place */
 };

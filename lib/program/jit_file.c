@@ -161,7 +161,7 @@ static int read_news(struct jit_look *look, int fd, const struct file_stamp *sta
 			     !read_tail(fd, position->offset, tail, sizeof(tail)) ||
 			     memcmp(tail, position->tail, sizeof(tail)) != 0;
 	if (look->is_rewritten)
-		position->offset = 0;
+		*position = look->first = (struct jit_position){ 0 };
 	/* Python appends to the map of an earlier process, whose lines are therefore skipped. */
 	if (is_stale)
 		position->offset = stamp->size;
@@ -172,8 +172,10 @@ static int read_news(struct jit_look *look, int fd, const struct file_stamp *sta
 	got = file_read_at(fd, look->text.data, stamp->size - position->offset, position->offset);
 	look->text.len = MAX(got, 0);
 	position->offset += look->text.len;
-	position->stamp = *stamp;
 	read_tail(fd, position->offset, position->tail, sizeof(position->tail));
+	if (is_stale)
+		look->first = *position;
+	position->stamp = *stamp;
 	return (int)MIN(got, 0);
 }
 

@@ -29,7 +29,8 @@ struct jit_position {
 struct jit_look {
 	struct jit_process process;
 	struct jit_position position;
-	char *symfs; /* or NULL */
+	struct jit_position first; /* where this process's own lines begin */
+	char *symfs;		   /* or NULL */
 	int handles[HANDLE_ROLE_COUNT];
 
 	bool only_finds;   /* it reads no lines */

@@ -14,6 +14,9 @@
 /* A process that has gone is taken to have had its pid for this long after its last mapping. */
 #define PID_REUSE_TIME (60 * SEC)
 
+/* One that is evicted is read again at once. */
+#define SMALL_MAP_SIZE MIB
+
 struct jit_object {
 	struct object object;
 	struct error_log *log;
@@ -22,10 +25,12 @@ struct jit_object {
 
 	pthread_mutex_t lock;
 	struct jit_process process;
-	struct jit_position position;
+	struct jit_position position, first;
 	struct perf_map map;
 	struct cache_entry entry;
 	uint64_t searched_at, last_mapped_at;
+	uint64_t filled_at; /* when the map last stopped being empty */
+	uint64_t next_read_at;
 	bool is_complete; /* there will be no more to read */
 	bool has_failed;
 };
@@ -58,8 +63,11 @@ static void drop_map(struct cache_entry *entry)
 {
 	struct jit_object *self = container_of(entry, struct jit_object, entry);
 
+	if (perf_map_footprint(&self->map) > SMALL_MAP_SIZE)
+		self->next_read_at = self->filled_at + MIN_REREAD_INTERVAL;
 	perf_map_deinit(&self->map);
-	self->position = (struct jit_position){ 0 };
+	self->position = self->first;
+	self->position.stamp = (struct file_stamp){ 0 };
 	self->is_complete = false;
 }
 
@@ -69,7 +77,10 @@ static int take_news(struct jit_object *self, const struct jit_look *look)
 
 	if (look->is_rewritten)
 		perf_map_deinit(&self->map);
+	if (!self->map.lines.count)
+		self->filled_at = monotonic_now();
 	self->position = look->position;
+	self->first = look->first;
 	self->is_complete = !look->only_finds && (!look->process.is_live || look->process.ended_by);
 	err = perf_map_feed(&self->map, look->text.data, look->text.len);
 	cache_resize(&self->entry, perf_map_footprint(&self->map));
@@ -84,7 +95,7 @@ static int try_look(struct jit_object *self, bool only_finds)
 	if (!errand)
 		return -ENOMEM;
 	errand->errand = (struct errand){ run_look, destroy_look, .place = UINT64_MAX };
-	errand->look = (struct jit_look){ self->process, self->position,
+	errand->look = (struct jit_look){ self->process, self->position, self->first,
 					  self->symfs ? strdup(self->symfs) : NULL,
 					  .only_finds = only_finds };
 	for (enum handle_role role = 0; role < HANDLE_ROLE_COUNT; role++)
@@ -143,7 +154,7 @@ static void look_up(struct object *object, enum object_text text, uint64_t offse
 	if (text != OBJECT_FUNCTION)
 		return;
 	guard(&self->lock);
-	if (may_have_grown(self))
+	if (monotonic_now() >= self->next_read_at && may_have_grown(self))
 		look(self, false);
 	cache_keep(&self->entry, 0);
 	buf_add_str(out, perf_map_find(&self->map, offset) ?: "");

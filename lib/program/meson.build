@@ -17,6 +17,7 @@ libiberty = cc.find_library('iberty', has_headers: demangle_h, required: symbols
 libdw = dependency('libdw', required: symbols.require(liblzma.found() and libiberty.found()))
 if libdw.found()
   lib_sources += files(
+    'access.c',
     'debug_file.c',
     'debuginfod.c',
     'demangle.c',

@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/pid_namespace.h"
+#include "program/access.h"
 #include "program/debuginfod.h"
 
 /* overlayfs may put the number of a layer in the bits above these. */
@@ -143,6 +144,17 @@ static bool is_the_one(const struct file_clues *clues, const struct elf_file *fi
 	       !is_written_since(&file->stamp, clues->mapped_at, route);
 }
 
+/* The path of a file that was found before may since have become a link to any of its build-id. */
+static bool is_out_of_reach(const struct search *search)
+{
+	const struct file_clues *clues = &search->clues;
+	auto_close int root = handles_get(&search->file->handles, HANDLE_DIRECTORY);
+
+	return clues->is_found &&
+	       !file_stamp_has_same_content(&clues->stamp, &search->found->stamp) &&
+	       !access_is_open_to(&clues->stamp, root, search->found->fd);
+}
+
 /* Takes @handle, which may be an error. */
 static bool try_handle(struct search *search, enum route route, int handle)
 {
@@ -154,7 +166,8 @@ static bool try_handle(struct search *search, enum route route, int handle)
 		search->err = err;
 	if (err)
 		return false;
-	is_right = is_the_one(&search->clues, search->found, route);
+	is_right = is_the_one(&search->clues, search->found, route) &&
+		   (route != BY_PATH || !is_out_of_reach(search));
 	if (is_right && route == BY_PATH)
 		search->has_false_build_id = came_before_listing(&search->clues, search->found);
 	if (!is_right || search->has_false_build_id) {

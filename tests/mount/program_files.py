@@ -10,7 +10,7 @@ import struct
 import subprocess
 import time
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import rig
 from case import NOBODY, TOUR, MountCase, counts, run, tagged
@@ -172,6 +172,74 @@ class Files(ProgramCase):
         self.assert_no_mount(32, "is not a directory", "perf.data", self.mount_point(), "-o", "symfs=program")
 
 
+class OthersFiles(ProgramCase):
+    """The program is another user's. It has the build-id of a file of ours, and names that file in its debuglink."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.need_root()
+        self.scratch.chmod(0o755)
+        for name in "ours", "theirs":
+            os.mkdir(name)
+        self.ours, self.program = build(self.scratch / "ours/symbols"), self.scratch / "theirs/program"
+        self.offset = offset_of(self.ours, "hidden")
+        run("objcopy", "--strip-all", f"--add-gnu-debuglink={self.ours}", self.ours, self.program)
+        self.program.parent.chmod(0o755)
+        for path in self.program, self.program.parent:
+            os.chown(path, NOBODY["user"], NOBODY["group"])
+
+    def name(self) -> str:
+        """It is the same for a live trace and for a perf.data."""
+        name, = {Namer(self, mode).function(mapping_of(self.program), self.offset) for mode in ("live", "saved")}
+        return name
+
+    def assert_named_by_modes(self, name: Callable[[], str], needs_directory: bool = True) -> None:
+        for directory, file, is_open in (0o755, 0o644, True), (0o755, 0o640, False), (0o750, 0o644, not needs_directory):
+            self.ours.parent.chmod(directory)
+            self.ours.chmod(file)
+            self.assertEqual(name(), "hidden" * is_open, f"{directory:o} {file:o}")
+
+    def test_a_debug_file_is_used_only_if_the_programs_owner_can_read_it(self) -> None:
+        beside = self.program.with_name("symbols")
+        for link, target in (beside, self.ours), (self.program.with_name(".debug"), self.ours.parent):
+            link.symlink_to(target)
+            self.assert_named_by_modes(self.name)
+            link.unlink()
+        os.link(self.ours, beside)
+        self.assert_named_by_modes(self.name, needs_directory=False)
+
+    def test_the_owners_own_files_and_those_of_its_group_are_used(self) -> None:
+        self.program.with_name("symbols").symlink_to(self.ours)
+        for owner, mode in ((NOBODY["user"], 0), 0o700), ((0, NOBODY["group"]), 0o750), ((0, 0), 0o700):
+            for path in self.ours, self.ours.parent:
+                os.chown(path, *owner)
+                path.chmod(mode)
+            self.assertEqual(self.name(), "hidden" * any(owner))
+        os.chown(self.program, 0, 0)
+        self.assertEqual(self.name(), "hidden")
+
+    def test_root_in_a_container_has_only_our_public_files(self) -> None:
+        script = "mount -t tmpfs none ours && cp theirs/program ours && exec ours/program"
+        mapping = mapping_in(self.start("unshare", "--mount", "sh", "-c", script).pid, "ours/program")
+        self.assert_named_by_modes(lambda: Namer(self, "live").function(mapping, self.offset))
+
+    def test_a_program_that_is_looked_for_again_cannot_have_become_a_link_to_ours(self) -> None:
+        def name() -> str:
+            namer = Namer(self, "live", before=["prlimit", "--nofile=32"])
+            file = namer.map(mapping_of(self.program))
+            # These take the place of its handle.
+            for _ in range(9):
+                namer.map(mapping_of(Path(shutil.copy(self.program, self.new_path("other")))))
+            self.program.rename("aside")
+            self.program.symlink_to(self.ours)
+            found = namer.function(file, self.offset)
+            os.rename("aside", self.program)
+            await_next_tick()
+            return found
+
+        self.assert_named_by_modes(name)
+
+
 class PerfMaps(ProgramCase):
     def start_jit(self, before: Sequence[object] = (), **options: Any) -> None:
         self.jit = self.start(*before, "sh", "-c", "echo; read line", **options)
@@ -215,6 +283,38 @@ class PerfMaps(ProgramCase):
         self.jit.communicate()
         os.utime(self.path, (time.time() - 600,) * 2)
         self.assertEqual(Namer(self, "live").function(self.code, CODE), "")
+
+    def test_a_map_that_was_evicted_gives_the_same_names_again(self) -> None:
+        def names(at: int) -> list[str]:
+            return [self.namer.function(file, CODE + 16 * n + at) for n in range(3)]
+
+        self.start_jit()
+        self.add(f"{CODE:x} 10 stale\n")
+        os.utime(self.path, (time.time() - 600,) * 2)
+        file = self.namer.map(self.code)
+        self.add(f"{CODE + 16:x} 10 fresh\n{CODE + 32:x} 10 ha")
+        self.assertEqual(names(0), ["", "fresh", ""])
+        self.namer.ask("crowd")
+        self.add("lf\n")
+        self.assertEqual(names(1), ["", "fresh", "half"])
+        self.namer.ask("crowd")
+        self.path.write_text("".join(f"{CODE + 16 * n:x} 10 afresh{n}\n" for n in range(3)))
+        for at in 2, 3, 4:
+            self.assertEqual(names(at), ["afresh0", "afresh1", "afresh2"])
+            self.namer.ask("crowd")
+            if at == 3:
+                self.jit.communicate()
+
+    def test_a_large_map_that_is_always_evicted_is_not_read_for_each_address(self) -> None:
+        self.start_jit()
+        self.add(f"{CODE:x} 1000 {'name' * 1000}\n" * 500)
+        file = self.namer.map(self.code)
+        self.assertIn("name", self.namer.function(file, CODE))
+        for n in range(100):
+            self.namer.ask("crowd")
+            self.namer.function(file, CODE + n)
+        read = int(rig.key_values(Path(f"/proc/{self.namer.process.pid}/io").read_text())["rchar"])
+        self.assertLess(read, 50 * self.path.stat().st_size)
 
     def test_the_map_of_a_later_process_is_not_used(self) -> None:
         self.start_jit()

@@ -5,12 +5,14 @@
  *
  *	map PID START END MAJOR MINOR INODE GENERATION MAPPED_AT BUILD_ID|- PATH    the object's id
  *	function|line|row ID OFFSET                                                 its text
- *	messages                                                                    the log
+ *	crowd                                                                       evicts all
+ *tables messages                                                                    the log
  */
 #include <err.h>
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "program/cache.h"
 #include "program/elf_object.h"
 
 static uint64_t take_number(char **line)
@@ -58,6 +60,16 @@ static void ask(struct objects *objects, const char *verb, char *line)
 		printf("%s", object_text(object, text, offset) ?: "");
 }
 
+static void crowd(void)
+{
+	pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	struct cache_entry entry = { CACHE_TABLES, .lock = &lock };
+
+	guard(&lock);
+	cache_resize(&entry, 4 * TABLE_MAX_SIZE);
+	cache_resize(&entry, 0);
+}
+
 static void print_messages(struct error_log *log)
 {
 	auto_buf struct buf text = { 0 };
@@ -84,6 +96,8 @@ int main(int argc, char **argv)
 		verb = strsep(&rest, " ");
 		if (!strcmp(verb, "map"))
 			map(files, rest);
+		else if (!strcmp(verb, "crowd"))
+			crowd();
 		else if (!strcmp(verb, "messages"))
 			print_messages(log);
 		else
