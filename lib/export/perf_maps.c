@@ -56,7 +56,7 @@ static void add_user_map(struct item event, const struct stack_mapping *mapping,
 	buf_add(out, object->build_id, size);
 	buf_fill(out, 0, PERF_MAP_BUILD_ID_SIZE - size);
 	add_integer(out, abi, object->id << PERF_EXPORTED_OBJECT_SHIFT | PROT_READ | PROT_EXEC, 4);
-	add_integer(out, abi, MAP_PRIVATE, 4);
+	add_integer(out, abi, (object->id & PERF_EXPORTED_OBJECT_HIGH_BITS) | MAP_PRIVATE, 4);
 	buf_add(out, path, strnlen(path, PATH_MAX - 1));
 	buf_add_char(out, '\0');
 	perf_end_side_record(&record, item_task(event), event);
@@ -87,10 +87,15 @@ void perf_add_user_maps(struct perf_maps *maps, struct objects *objects, struct 
 	struct record record = item_record(stack);
 	struct stack_layout layout = stack_layout_of(&record);
 
-	for (size_t i = 0; stack_layout_at(&layout, stack.block->abi, i, &map.mapping); i++)
-		if (learn(maps, &map))
-			add_user_map(event, &map.mapping, objects_find(objects, map.mapping.object),
-				     out);
+	for (size_t i = 0; stack_layout_at(&layout, stack.block->abi, i, &map.mapping); i++) {
+		struct object *object;
+
+		if (!learn(maps, &map))
+			continue;
+		object = objects_get(objects, map.mapping.object);
+		add_user_map(event, &map.mapping, object, out);
+		object_unref(object);
+	}
 	add_holes(maps, map.tgid, event, &record, out);
 }
 

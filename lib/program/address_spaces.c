@@ -307,6 +307,25 @@ void address_spaces_forget(struct address_spaces *spaces, int32_t tgid)
 		drop_process(spaces, process);
 }
 
+static void visit_space(const struct address_space *space, object_visitor *visit, void *context)
+{
+	space = space ?: &no_space;
+	array_for_each(mapping, space)
+		visit(context, mapping->object);
+}
+
+void address_spaces_each_object(struct address_spaces *spaces, object_visitor *visit, void *context)
+{
+	const struct hash_map *homes[] = { &spaces->ended, &spaces->living };
+
+	for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
+		hash_map_for_each(const struct process, process, homes[i]) {
+			visit_space(process->before_exec, visit, context);
+			visit_space(process->space, visit, context);
+		}
+	}
+}
+
 bool address_spaces_knows(struct address_spaces *spaces, int32_t tgid)
 {
 	return find_process(spaces, tgid);

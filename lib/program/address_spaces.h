@@ -24,7 +24,7 @@ void address_spaces_destroy(struct address_spaces *spaces); /* accepts NULL */
 /* Optional: the time of the calls that follow, for address_spaces_since(). */
 void address_spaces_advance(struct address_spaces *spaces, uint64_t time);
 
-/* It replaces what it overlaps. @object is in a table that outlasts @spaces, or NULL if unknown. */
+/* It replaces what it overlaps. @object must last while it is mapped, and is NULL if unknown. */
 int address_spaces_map(struct address_spaces *spaces, int32_t tgid, uint64_t start, uint64_t end,
 		       uint64_t offset, struct object *object);
 
@@ -38,6 +38,11 @@ void address_spaces_exit(struct address_spaces *spaces, int32_t tgid, int32_t pi
 /* For when some of those calls were missed. A @tgid of 0 forgets every process. */
 void address_spaces_forget(struct address_spaces *spaces, int32_t tgid);
 bool address_spaces_knows(struct address_spaces *spaces, int32_t tgid);
+
+/* Visits the object of each mapping, and so most of them many times. */
+typedef void object_visitor(void *context, struct object *object);
+void address_spaces_each_object(struct address_spaces *spaces, object_visitor *visit,
+				void *context);
 
 /* The rest is for the unwinder. What it gives lasts until the next change. */
 

@@ -209,7 +209,7 @@ static void look_up(struct object *object, enum object_text text, uint64_t offse
 	}
 }
 
-static void destroy(struct object *object)
+static void deinit(struct object *object)
 {
 	struct elf_object *self = container_of(object, struct elf_object, object);
 
@@ -219,10 +219,9 @@ static void destroy(struct object *object)
 		drop_table(&table->entry);
 	}
 	program_file_unref(self->file);
-	free(self);
 }
 
-static const struct object_ops ops = { look_up, destroy };
+static const struct object_ops ops = { look_up, deinit };
 
 /* With @needs_row, it visits only if @table has a row. */
 static bool visit_in_table(struct elf_object *self, struct table *table, uint64_t offset,

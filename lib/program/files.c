@@ -8,6 +8,14 @@
 
 #define DELETED " (deleted)"
 
+/* What an object takes with no names or tables, and how often its path is kept. */
+#define EMPTY_OBJECT_SIZE (2 * KIB)
+#define PATH_COPIES 3
+
+/* Pruning looks at every mapping, so it waits for this many new objects. */
+#define PRUNE_MIN_GROWTH 64
+#define PRUNE_GROWTH_SHARE 16
+
 /* What tells one file, or one JIT, from another. The path and the build-id follow it. */
 struct file_key {
 	uint64_t inode, generation;
@@ -27,6 +35,9 @@ struct program_files {
 	struct file_search search;
 	struct error_log *log;
 	struct hash_map known;
+	ARRAY(struct object *) made;
+	size_t prune_at; /* a count of those */
+	uint64_t uses;
 	struct buf key, path; /* scratch space */
 };
 
@@ -51,6 +62,7 @@ void program_files_destroy(struct program_files *files)
 	if (!files)
 		return;
 	hash_map_clear(&files->known, free);
+	array_deinit(&files->made);
 	objects_unref(files->objects);
 	buf_deinit(&files->key);
 	buf_deinit(&files->path);
@@ -132,6 +144,11 @@ static struct object *object_for(struct program_files *files, const struct mappe
 	return jit_object_create(file, &files->search, files->log);
 }
 
+static void note_use(void *context, struct object *object)
+{
+	object->last_use = ++((struct program_files *)context)->uses;
+}
+
 struct object *program_files_find(struct program_files *files, const struct mapped_file *file)
 {
 	struct mapped_file tidy = *file;
@@ -144,17 +161,68 @@ struct object *program_files_find(struct program_files *files, const struct mapp
 	object = known ? object_for(files, &tidy, known->object) : NULL;
 	if (files->search.is_live)
 		cache_expire(CACHE_DESCRIPTORS);
+	if (object)
+		note_use(files, object);
 	if (!object || object == known->object)
 		return object;
-	err = objects_add(files->objects, object);
+	err = array_reserve(&files->made, 1) ? objects_add(files->objects, object) : -ENOMEM;
 	if (err == -E2BIG)
 		error_log_add(
 			files->log,
-			"the trace has met a million programs and JITs, so the code of any more has no names");
+			"the trace has too many programs and JITs, so the code of any more has no names");
 	if (err) {
-		object_destroy(object);
+		object_unref(object);
 		return NULL;
 	}
+	array_put(&files->made, object);
 	known->object = object;
 	return object;
+}
+
+static int compare_latest_first(const void *left, const void *right)
+{
+	const struct object *a = *(struct object *const *)left, *b = *(struct object *const *)right;
+
+	return (a->last_use < b->last_use) - (a->last_use > b->last_use);
+}
+
+/* Sorts the objects, and returns how many stay. Those used after @mapped_since are mapped. */
+static size_t choose_kept(struct program_files *files, uint64_t mapped_since)
+{
+	size_t count = 0;
+
+	qsort(files->made.items, files->made.count, sizeof(struct object *), compare_latest_first);
+	for (size_t size = 0; count < files->made.count && size < UNMAPPED_OBJECTS_MAX_SIZE;) {
+		const struct object *object = files->made.items[count++];
+
+		if (object->last_use <= mapped_since)
+			size += EMPTY_OBJECT_SIZE + PATH_COPIES * strlen(object->path) +
+				object->texts_size;
+	}
+	return count;
+}
+
+static void forget_older(struct program_files *files, uint64_t last_use)
+{
+	hash_map_for_each(struct known_file, known, &files->known) {
+		if (known->object && known->object->last_use >= last_use)
+			continue;
+		hash_map_remove(&files->known, &known->link);
+		free(known);
+	}
+}
+
+void program_files_prune(struct program_files *files, struct address_spaces *spaces)
+{
+	uint64_t before = files->uses;
+	size_t kept;
+
+	if (files->made.count <= files->prune_at)
+		return;
+	address_spaces_each_object(spaces, note_use, files);
+	kept = choose_kept(files, before);
+	forget_older(files, files->made.items[kept - 1]->last_use);
+	while (files->made.count > kept)
+		objects_drop(files->objects, files->made.items[--files->made.count]);
+	files->prune_at = kept + MAX(kept / PRUNE_GROWTH_SHARE, PRUNE_MIN_GROWTH);
 }

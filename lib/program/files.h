@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error_log.h"
-#include "decode/symbols/objects.h"
+#include "program/address_spaces.h"
 
 /* A mapping, as an MMAP or MMAP2 record or /proc/PID/maps tells of it. What is unknown is 0. */
 struct mapped_file {
@@ -44,3 +44,12 @@ bool is_anonymous_memory(const char *path);
  * NULL if out of memory, or if the table is full.
  */
 struct object *program_files_find(struct program_files *files, const struct mapped_file *file);
+
+/* The memory of the objects that no process has mapped any more, with their names. */
+#define UNMAPPED_OBJECTS_MAX_SIZE (64 * MIB)
+
+/*
+ * Drops from the table those past that limit, the longest unmapped first. @spaces has every mapping
+ * of these files' objects. It is cheap enough to call after each mapping.
+ */
+void program_files_prune(struct program_files *files, struct address_spaces *spaces);

@@ -160,7 +160,7 @@ static void look_up(struct object *object, enum object_text text, uint64_t offse
 	buf_add_str(out, perf_map_find(&self->map, offset) ?: "");
 }
 
-static void destroy(struct object *object)
+static void deinit(struct object *object)
 {
 	struct jit_object *self = container_of(object, struct jit_object, object);
 
@@ -170,10 +170,9 @@ static void destroy(struct object *object)
 	perf_map_deinit(&self->map);
 	handles_deinit(&self->handles);
 	free(self->symfs);
-	free(self);
 }
 
-static const struct object_ops ops = { look_up, destroy };
+static const struct object_ops ops = { look_up, deinit };
 
 struct object *jit_object_create(const struct mapped_file *mapping,
 				 const struct file_search *search, struct error_log *log)

@@ -3,6 +3,8 @@
 
 #include "source/recording/frame.h"
 
+#define MAX_REMEMBERED_USES (1U << 18)
+
 void name_journal_deinit(struct name_journal *journal)
 {
 	object_usage_deinit(&journal->usage);
@@ -48,5 +50,8 @@ int name_journal_write(struct name_journal *journal, int dir, uint64_t max_size,
 	if (is_afresh)
 		journal->first_count = journal->usage.unwritten.count;
 	object_usage_write(&journal->usage, "", SIZE_MAX, &text);
+	/* A file that is never replaced keeps the names, and a second line for one does no harm. */
+	if (!max_size && hash_map_count(&journal->usage.uses) > MAX_REMEMBERED_USES)
+		object_usage_start_over(&journal->usage, UINT64_MAX);
 	return journal_write(&journal->file, dir, RECORDING_NAMES_FILE, &text, is_afresh);
 }

@@ -156,12 +156,17 @@ int instance_read_text(struct instance *instance, enum source_text text, struct 
 	return err ?: buf_string(out) ? 0 : -ENOMEM;
 }
 
-struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest)
+struct symtab *instance_kernel_symtab(struct instance *instance, uint32_t oldest, uint32_t newest)
 {
 	struct source *source = instance->source;
-	struct symtab *kernel = source->ops->symtab ?
-					source->ops->symtab(instance, oldest, newest) :
-					source_symtab(source);
+
+	return source->ops->symtab ? source->ops->symtab(instance, oldest, newest) :
+				     source_symtab(source);
+}
+
+struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest)
+{
+	struct symtab *kernel = instance_kernel_symtab(instance, oldest, newest);
 	struct symtab *symtab = objects_symtab(instance->objects, kernel);
 
 	symtab_unref(kernel);

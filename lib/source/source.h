@@ -322,6 +322,8 @@ static inline unsigned int instance_unseen_events(const struct instance *instanc
 
 /* A reference to the symtab for events of the clock epochs from @oldest to @newest. */
 struct symtab *instance_symtab(struct instance *instance, uint32_t oldest, uint32_t newest);
+/* The same without the instance's objects. */
+struct symtab *instance_kernel_symtab(struct instance *instance, uint32_t oldest, uint32_t newest);
 
 int instance_open_streams(struct instance *instance, const struct stream_request *request,
 			  struct stream_set *ret, struct error *error);

@@ -162,13 +162,14 @@ class Programs:
     """
     MAPPING_SIZE, MAPPING_OFFSET = 0x10000000, 0x1000
 
-    def __init__(self, build_ids: Optional[dict[str, str]] = None) -> None:
-        self.build_ids = build_ids or {}
+    def __init__(self, build_ids: Optional[dict[str, str]] = None, first_id: int = 1) -> None:
+        self.build_ids, self.first_id = build_ids or {}, first_id
         self.ids: dict[str, int] = {}
         self.offsets: dict[Frame, int] = {}
 
     def start(self, path: str) -> int:
-        return 0x7f0000000000 + self.MAPPING_SIZE * self.ids.setdefault(path, len(self.ids) + 1)
+        number = self.ids.setdefault(path, self.first_id + len(self.ids)) - self.first_id
+        return 0x7f0000000000 + self.MAPPING_SIZE * (number + 1)
 
     def address(self, frame: Frame | str | int, depth: int = 0) -> int:
         """An outer frame's is a return address, which is just past the call."""

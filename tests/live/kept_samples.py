@@ -4,6 +4,7 @@
 import itertools
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import case
@@ -13,6 +14,20 @@ from markers import has_marker
 from perf_tool import perf
 
 FUNCTIONS = {"half", "three_tenths", "fifth"}
+
+
+# For each line of input, it maps a file under a hundred new and long paths.
+MAPPER = """import itertools, mmap, os, sys
+directory, names = os.path.join(*["d" * 250] * 15), itertools.count(1)
+os.makedirs(directory)
+os.chdir(directory)
+with open("0", "w+b", 0) as file:
+    file.write(b"code")
+    while print(flush=True) or sys.stdin.readline():
+        for name in itertools.islice(names, 100):
+            os.rename(f"{name - 1}", f"{name}")
+            mmap.mmap(file.fileno(), 4, prot=mmap.PROT_READ | mmap.PROT_EXEC).close()
+"""
 
 
 def counts(trace, keys):
@@ -32,6 +47,30 @@ class KeptSamples(case.LiveCase):
             shutil.copy(rig.TOOLS / "spinners", program)
         self.shell.stdin.write(f"'{program}' shares {ms}; echo\n".encode())
         self.shell.stdout.read(1)
+
+    @case.tagged("slow")
+    def test_old_programs_are_forgotten_but_not_by_an_open_file_or_a_recording(self):
+        def map_more():
+            self.shell.stdout.read(1)
+            self.shell.stdin.write(b"\n")
+            return "job" not in counts(mount, "object")
+
+        mount, view = self.record("sample=999"), "filter=comm==job/stack=user/history"
+        shutil.copy("/bin/sh", "job")
+        Path("mapper.py").write_text(MAPPER)
+        self.shell.stdin.write(b"./job -c 'while [ $((i += 1)) -lt 99999 ]; do :; done; exec echo'\n")
+        self.shell.stdout.read(1)
+        text = (mount / view).read_bytes()
+        self.assertIn(b"job+0x", text)
+        self.shell.stdin.write(f"{sys.executable} mapper.py\n".encode())
+        with (mount / view).open("rb") as opened:
+            rounds = next(count for count in range(1000) if map_more())
+            self.assertEqual(opened.read(), text)
+        self.assertGreater(rounds, 40)
+        self.assertIn(b"libc.so.6", (mount / "filter=comm==job/by=object/summary").read_bytes())
+        self.shell.communicate()
+        mount.unmount()
+        self.assertIn("job", counts(self.open("r"), "object"))
 
     @case.tagged("slow")
     def test_every_export_and_the_recording_answer_without_the_program(self):

@@ -32,8 +32,8 @@ def stacks_of(trace):
 
 
 class JobCase(case.SavedCase):
-    def open_job(self):
-        programs, marker = Programs({"/lib/libz.so": "00ab"}), k.mark(5000, "m", cpu=1, task=2)
+    def open_job(self, first_id=1):
+        programs, marker = Programs({"/lib/libz.so": "00ab"}, first_id), k.mark(5000, "m", cpu=1, task=2)
         inflate, main = Frame("inflate", "/lib/libz.so", "z.c:7"), Frame("main", line="job.c:3")
         samples = [*programs.sample(1000, user=[inflate, main], kernel=[address(1), address(0)]),
                    Gap(0, 3, "samples", 2000), Gap(0, None, "throttled", 2000),
@@ -55,6 +55,13 @@ class KeptSamples(JobCase):
                          [["do_read", "entry", "inflate", "main"],
                           ["job+0x1030", "[unknown]", *ODD_NAMES[:-1], "\ufffd\x1b[2J", "[truncated]"], ["secret"],
                           ["write", "main"]])
+
+    def test_the_ids_of_a_trace_that_has_long_run_last_through_every_export(self):
+        expected = (self.open_job() / "event=cpu-clock/stack=user/folded").read_bytes()
+        self.assertIn(b"main;inflate", expected)
+        for first_id, export in itertools.product((2**20 - 1, 2**32 - 3), EXPORTS):
+            trace = self.open(self.open_job(first_id) / export)
+            self.assertEqual((trace / "event=cpu-clock/stack=user/folded").read_bytes(), expected, export)
 
     def test_it_has_only_the_names_that_its_events_use_and_the_lines_of_innermost_frames(self):
         export = self.open_job() / "pid=1,2/trace.dat"

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The lines of a perf map, and the limits on what objects hold. */
+#include <stdio.h>
+
 #include "program/cache.h"
 #include "program/files.h"
 #include "program/perf_map.h"
@@ -122,7 +124,7 @@ static void a_full_table_of_objects_is_reported(void **state)
 	auto_buf struct buf messages = { 0 };
 	struct object *object;
 
-	require(!objects_add_saved(objects, OBJECTS_MAX - 2, "/no/such/other", &object));
+	require(!objects_add_saved(objects, UINT32_MAX - 1, "/no/such/other", &object));
 	assert_non_null(program_files_find(files, &last));
 	assert_null(program_files_find(files, &more));
 	assert_non_null(program_files_find(files, &last));
@@ -133,6 +135,97 @@ static void a_full_table_of_objects_is_reported(void **state)
 	error_log_destroy(log);
 }
 
+/* A machine that runs ever new programs. */
+struct machine {
+	struct objects *objects;
+	struct program_files *files;
+	struct address_spaces *spaces;
+	uint64_t inodes;
+};
+
+#define LONG_PATH_SIZE 4000
+
+static uint32_t map_code(struct machine *machine, const struct mapped_file *file)
+{
+	struct object *object = program_files_find(machine->files, file);
+
+	require(object && !address_spaces_map(machine->spaces, file->pid, 1, 2, 0, object));
+	program_files_prune(machine->files, machine->spaces);
+	return object->id;
+}
+
+/* Returns the id of the last. Each takes three times its path, and 2 KiB. */
+static uint32_t run_programs(struct machine *machine, size_t size)
+{
+	char path[LONG_PATH_SIZE];
+	uint32_t id = 0;
+
+	snprintf(path, sizeof(path), "/no/such/%*d", LONG_PATH_SIZE - 10, 0);
+	for (size_t done = 0; done < size; done += 3 * sizeof(path) + 2 * KIB)
+		id = map_code(machine,
+			      &(struct mapped_file){ path, 9, .inode = ++machine->inodes });
+	return id;
+}
+
+static size_t count_objects(struct objects *objects, uint32_t last_id)
+{
+	size_t count = 0;
+
+	for (uint32_t id = 1; id <= last_id; id++)
+		count += !!objects_find(objects, id);
+	return count;
+}
+
+static void the_longest_unmapped_objects_go_unless_they_are_held(void **state)
+{
+	static const struct mapped_file server = { "/no/such/server", .pid = 1 },
+					job = { "/no/such/job", .pid = 2 },
+					jit = { "//anon", .pid = 3 };
+	struct machine machine = { objects_create(), .spaces = address_spaces_create() };
+	uint32_t server_id, job_id, jit_id, last;
+	struct objects *snapshot;
+	struct object *held;
+	size_t full;
+
+	machine.files = program_files_create(machine.objects, &(struct file_search){ 0 }, NULL);
+	server_id = map_code(&machine, &server);
+	job_id = map_code(&machine, &job);
+	jit_id = map_code(&machine, &jit);
+	held = objects_get(machine.objects, jit_id);
+	snapshot = objects_snapshot(machine.objects);
+	address_spaces_forget(machine.spaces, jit.pid);
+	last = run_programs(&machine, UNMAPPED_OBJECTS_MAX_SIZE * 9 / 8);
+	full = count_objects(machine.objects, last);
+	assert_null(objects_find(machine.objects, jit_id));
+	assert_non_null(objects_find(snapshot, jit_id));
+	assert_non_null(objects_find(snapshot, last));
+	objects_unref(snapshot);
+	assert_string_equal(held->name, "[jit]");
+	object_unref(held);
+
+	/* Its age counts from its end. */
+	address_spaces_forget(machine.spaces, job.pid);
+	run_programs(&machine, UNMAPPED_OBJECTS_MAX_SIZE * 3 / 4);
+	assert_non_null(objects_find(machine.objects, job_id));
+	last = run_programs(&machine, UNMAPPED_OBJECTS_MAX_SIZE * 3 / 8);
+	assert_null(objects_find(machine.objects, job_id));
+	assert_in_range(count_objects(machine.objects, last), full * 7 / 8, full * 9 / 8);
+	assert_int_equal(map_code(&machine, &server), server_id);
+	assert_int_equal(map_code(&machine, &job), last + 1);
+
+	/* Names count too. */
+	objects_find(machine.objects, last)->texts_size += UNMAPPED_OBJECTS_MAX_SIZE;
+	assert_in_range(count_objects(machine.objects, run_programs(&machine, 8 * MIB)), 1,
+			full / 4);
+
+	held = objects_get(machine.objects, server_id);
+	address_spaces_destroy(machine.spaces);
+	program_files_destroy(machine.files);
+	objects_unref(machine.objects);
+	assert_null(held->ops);
+	object_unref(held);
+}
+
 int main(void)
 {
 	static const struct CMUnitTest tests[] = {
@@ -141,6 +234,7 @@ int main(void)
 		cmocka_unit_test(an_endless_line_is_cut),
 		cmocka_unit_test(what_is_idle_and_needed_least_makes_room),
 		cmocka_unit_test(a_full_table_of_objects_is_reported),
+		cmocka_unit_test(the_longest_unmapped_objects_go_unless_they_are_held),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -90,7 +90,7 @@ static int load_line(struct loading *loading, char *rest)
 	struct object *object;
 	uint64_t id;
 
-	if (!rest || !parse_number(number, &id) || id >= OBJECTS_MAX)
+	if (!rest || !parse_number(number, &id) || id > UINT32_MAX)
 		return 0;
 	if (!strcmp(kind, "object"))
 		return load_object(loading->objects, id, word, rest);

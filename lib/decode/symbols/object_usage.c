@@ -22,14 +22,22 @@ struct use_key {
 struct object_use {
 	struct hash_link link;
 	struct use_key key;
-	const struct object *object;
-	const char *text; /* the object's own; NULL if there is nothing to write */
+	struct object *object; /* a reference */
+	const char *text;      /* the object's own; NULL if there is nothing to write */
 	uint64_t period;
 };
 
+static void destroy_use(void *item)
+{
+	struct object_use *use = item;
+
+	object_unref(use->object);
+	free(use);
+}
+
 void object_usage_deinit(struct object_usage *usage)
 {
-	hash_map_clear(&usage->uses, free);
+	hash_map_clear(&usage->uses, destroy_use);
 	array_deinit(&usage->unwritten);
 }
 
@@ -42,7 +50,7 @@ static bool renew(struct object_usage *usage, struct use_key key)
 	return known;
 }
 
-static int insert(struct object_usage *usage, struct use_key key, const struct object *object,
+static int insert(struct object_usage *usage, struct use_key key, struct object *object,
 		  const char *text)
 {
 	auto_free struct object_use *use = malloc(sizeof(*use));
@@ -52,6 +60,7 @@ static int insert(struct object_usage *usage, struct use_key key, const struct o
 	*use = (struct object_use){ .key = key, object, text, usage->period };
 	if (hash_map_add(&usage->uses, &use->link, &use->key, sizeof(key)))
 		return -ENOMEM;
+	object_ref(object);
 	array_put(&usage->unwritten, take_ptr(use));
 	return 0;
 }
@@ -59,15 +68,18 @@ static int insert(struct object_usage *usage, struct use_key key, const struct o
 static int add_use(struct object_usage *usage, struct objects *objects, struct use_key key)
 {
 	struct object *object;
+	int err;
 
 	if (likely(renew(usage, key)))
 		return 0;
-	object = objects_find(objects, key.id);
+	object = objects_get(objects, key.id);
 	if (!object)
 		return 0;
-	return insert(usage, key, object,
-		      key.kind == THE_OBJECT ? object->path :
-					       object_text(object, key.kind, key.offset));
+	err = insert(usage, key, object,
+		     key.kind == THE_OBJECT ? object->path :
+					      object_text(object, key.kind, key.offset));
+	object_unref(object);
+	return err;
 }
 
 int object_usage_add(struct object_usage *usage, struct objects *objects,
@@ -188,7 +200,7 @@ int object_usage_start_over(struct object_usage *usage, uint64_t period)
 			continue;
 		}
 		hash_map_remove(&usage->uses, &use->link);
-		free(use);
+		destroy_use(use);
 	}
 	return 0;
 }

@@ -2,7 +2,6 @@
 #include "decode/symbols/objects.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 
 struct known_text {
 	struct hash_link link;
@@ -11,10 +10,17 @@ struct known_text {
 	char own_text[];
 };
 
+struct listed_object {
+	struct hash_link link;
+	struct object *object; /* a reference; its id is the key */
+};
+
 struct objects {
 	atomic_uint refs;
 	pthread_mutex_t lock;
-	ARRAY(struct object *) by_id; /* NULL for an id that has none, as 0 has */
+	struct hash_map by_id;
+	uint32_t last_id;
+	struct objects *origin; /* of a snapshot: a reference */
 	struct symtab *symtab;
 };
 
@@ -29,18 +35,39 @@ int object_init(struct object *object, const struct object_ops *ops, const char 
 	slash = strrchr(object->path, '/');
 	object->name = slash && slash[1] ? slash + 1 : object->path;
 	pthread_mutex_init(&object->lock, NULL);
+	object->refs = 1;
 	return 0;
 }
 
-void object_deinit(struct object *object)
+static void empty_object(struct object *object)
 {
+	const struct object_ops *ops = take_ptr(object->ops);
+
+	if (ops && ops->deinit)
+		ops->deinit(object);
 	for (size_t i = 0; i < OBJECT_TEXT_COUNT; i++)
 		hash_map_clear(&object->texts[i], free);
 	free((char *)take_ptr(object->path));
 }
 
+struct object *object_ref(struct object *object)
+{
+	if (object)
+		object->refs++;
+	return object;
+}
+
+void object_unref(struct object *object)
+{
+	if (!object || --object->refs)
+		return;
+	empty_object(object);
+	free(object);
+}
+
 /* NULL if out of memory. */
-static struct known_text *remember(struct hash_map *texts, uint64_t offset, struct bytes answer)
+static struct known_text *remember(struct object *object, enum object_text text, uint64_t offset,
+				   struct bytes answer)
 {
 	size_t len = MIN(answer.len, OBJECT_TEXT_MAX_SIZE);
 	auto_free struct known_text *known = calloc(1, sizeof(*known) + len + 1);
@@ -51,8 +78,9 @@ static struct known_text *remember(struct hash_map *texts, uint64_t offset, stru
 	known->text = known->own_text;
 	if (len)
 		memcpy(known->own_text, answer.data, len);
-	if (hash_map_add(texts, &known->link, &known->offset, sizeof(offset)))
+	if (hash_map_add(&object->texts[text], &known->link, &known->offset, sizeof(offset)))
 		return NULL;
+	object->texts_size += sizeof(*known) + len;
 	return take_ptr(known);
 }
 
@@ -66,7 +94,7 @@ const char *object_text(struct object *object, enum object_text text, uint64_t o
 	if (!known && object->ops) {
 		object->ops->look_up(object, text, offset, &answer);
 		if (!answer.failed)
-			known = remember(&object->texts[text], offset,
+			known = remember(object, text, offset,
 					 (struct bytes){ (uint8_t *)answer.data, answer.len });
 	}
 	return known && *known->text ? known->text : NULL;
@@ -84,7 +112,7 @@ int object_tell_text(struct object *object, enum object_text text, struct bytes 
 
 		if (hash_map_find(texts, &offsets[i], sizeof(offsets[i])))
 			continue;
-		known = remember(texts, offsets[i], shared ? (struct bytes){ 0 } : answer);
+		known = remember(object, text, offsets[i], shared ? (struct bytes){ 0 } : answer);
 		if (!known)
 			return -ENOMEM;
 		known->text = shared = shared ?: known->text;
@@ -113,69 +141,133 @@ struct objects *objects_ref(struct objects *objects)
 	return objects;
 }
 
-void object_destroy(struct object *object)
+static void unlist(struct objects *objects, struct listed_object *listed)
 {
-	object_deinit(object);
-	if (object->ops)
-		object->ops->destroy(object);
-	else
-		free(object);
+	hash_map_remove(&objects->by_id, &listed->link);
+	free(listed);
 }
 
 void objects_unref(struct objects *objects)
 {
-	if (!objects || --objects->refs)
-		return;
-	array_for_each(object, &objects->by_id)
-		if (*object)
-			object_destroy(*object);
-	array_deinit(&objects->by_id);
-	symtab_unref(objects->symtab);
-	free(objects);
+	while (objects && !--objects->refs) {
+		struct objects *origin = objects->origin;
+
+		hash_map_for_each(struct listed_object, listed, &objects->by_id) {
+			struct object *object = listed->object;
+
+			unlist(objects, listed);
+			if (!origin)
+				empty_object(object);
+			object_unref(object);
+		}
+		symtab_unref(objects->symtab);
+		free(objects);
+		objects = origin;
+	}
+}
+
+static struct listed_object *find_listed(const struct objects *objects, uint32_t id)
+{
+	return hash_map_find(&objects->by_id, &id, sizeof(id));
+}
+
+static int list(struct objects *objects, struct object *object)
+{
+	struct listed_object *listed = malloc(sizeof(*listed));
+
+	if (!listed ||
+	    hash_map_add(&objects->by_id, &listed->link, &object->id, sizeof(object->id))) {
+		free(listed);
+		return -ENOMEM;
+	}
+	listed->object = object;
+	objects->last_id = MAX(objects->last_id, object->id);
+	return 0;
 }
 
 static int put_object(struct objects *objects, uint32_t id, struct object *object)
 {
-	if (!id || id >= OBJECTS_MAX)
+	if (!id || hash_map_count(&objects->by_id) == OBJECTS_MAX)
 		return -E2BIG;
-	while (objects->by_id.count <= id)
-		if (!array_add(&objects->by_id, NULL))
-			return -ENOMEM;
-	if (objects->by_id.items[id])
+	if (find_listed(objects, id))
 		return -EEXIST;
 	object->id = id;
-	objects->by_id.items[id] = object;
-	return 0;
+	return list(objects, object);
 }
 
 int objects_add(struct objects *objects, struct object *object)
 {
 	guard(&objects->lock);
-	return put_object(objects, MAX(objects->by_id.count, 1), object);
+	return put_object(objects, objects->last_id + 1, object);
 }
 
 int objects_add_saved(struct objects *objects, uint32_t id, const char *path, struct object **ret)
 {
-	struct object *object = calloc(1, sizeof(*object));
+	auto_free struct object *object = calloc(1, sizeof(*object));
 	int err;
 
-	if (!object)
+	if (!object || object_init(object, NULL, path))
 		return -ENOMEM;
 	guard(&objects->lock);
-	err = object_init(object, NULL, path) ?: put_object(objects, id, object);
+	err = put_object(objects, id, object);
 	if (err)
-		object_destroy(object);
+		empty_object(object);
 	else
-		*ret = object;
+		*ret = take_ptr(object);
 	return err;
+}
+
+void objects_drop(struct objects *objects, struct object *object)
+{
+	pthread_mutex_lock(&objects->lock);
+	unlist(objects, find_listed(objects, object->id));
+	pthread_mutex_unlock(&objects->lock);
+	object_unref(object);
+}
+
+static int copy_list(struct objects *to, struct objects *from)
+{
+	guard(&from->lock);
+	hash_map_for_each(struct listed_object, listed, &from->by_id) {
+		if (list(to, listed->object))
+			return -ENOMEM;
+		object_ref(listed->object);
+	}
+	return 0;
+}
+
+struct objects *objects_snapshot(struct objects *objects)
+{
+	struct objects *snapshot = objects_create();
+
+	if (!snapshot)
+		return NULL;
+	snapshot->origin = objects_ref(objects);
+	if (copy_list(snapshot, objects))
+		objects_unref(take_ptr(snapshot));
+	return snapshot;
+}
+
+struct object *objects_get(struct objects *objects, uint32_t id)
+{
+	struct listed_object *listed;
+
+	if (!objects)
+		return NULL;
+	if (objects->origin && id > objects->last_id)
+		objects = objects->origin;
+	guard(&objects->lock);
+	listed = find_listed(objects, id);
+	return listed ? object_ref(listed->object) : NULL;
 }
 
 struct object *objects_find(struct objects *objects, uint32_t id)
 {
-	if (!objects)
-		return NULL;
-	guard(&objects->lock);
-	return id < objects->by_id.count ? objects->by_id.items[id] : NULL;
+	struct object *object = objects_get(objects, id);
+
+	if (object)
+		object->refs--;
+	return object;
 }
 
 struct symtab *objects_symtab(struct objects *objects, struct symtab *kernel)

@@ -6,12 +6,14 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/buf.h"
 #include "base/hash_map.h"
 #include "decode/record.h"
 #include "decode/symbols/symtab.h"
 
+/* In a table at once. No id is ever used again. */
 #define OBJECTS_MAX (1U << 20)
 #define BUILD_ID_MAX_SIZE 32
 
@@ -31,8 +33,8 @@ struct object_ops {
 	/* Appends the text, or nothing if it has none. The object's lock is held. */
 	void (*look_up)(struct object *object, enum object_text text, uint64_t offset,
 			struct buf *out);
-	/* Frees what embeds @object, after object_deinit(). */
-	void (*destroy)(struct object *object);
+	/* Optional: lets go of all that the implementation holds. */
+	void (*deinit)(struct object *object);
 };
 
 struct object {
@@ -46,13 +48,23 @@ struct object {
 	const struct object_ops *ops; /* NULL if it has only the texts that it was told */
 	pthread_mutex_t lock;
 	struct hash_map texts[OBJECT_TEXT_COUNT];
+	atomic_size_t texts_size;
+	atomic_uint refs;
+	uint64_t last_use; /* for whoever made it */
 };
 
-/* For an implementation, whose @object starts zeroed. It copies @path. */
+/*
+ * For an implementation, which begins with @object and is from calloc(). It copies @path, and
+ * gives the object one reference.
+ */
 int object_init(struct object *object, const struct object_ops *ops, const char *path);
-void object_deinit(struct object *object);
-/* For one that is in no table. */
-void object_destroy(struct object *object);
+
+/*
+ * A reference keeps an object that its table has dropped. Once the table itself has gone, one is
+ * good only for object_unref(), so that an idle holder keeps no file open. Both accept NULL.
+ */
+struct object *object_ref(struct object *object);
+void object_unref(struct object *object);
 
 /*
  * NULL if it has none, or memory runs out. A file is measured before it is read, so the first
@@ -72,13 +84,22 @@ struct objects *objects_create(void);
 struct objects *objects_ref(struct objects *objects);
 void objects_unref(struct objects *objects);
 
-/* Takes @object, and gives it the next id. After a failure, it is still the caller's. */
+/* Takes the reference to @object, and gives it the next id. After a failure, it is still the
+ * caller's. */
 int objects_add(struct objects *objects, struct object *object);
 
 /* Adds an object with no ops under @id, which a saved trace chose. -EEXIST if that is taken. */
 int objects_add_saved(struct objects *objects, uint32_t id, const char *path, struct object **ret);
 
-/* NULL if there is none, as with a NULL table. An object lasts as long as its table. */
+/* Takes @object out of its table, but not out of the snapshots. */
+void objects_drop(struct objects *objects, struct object *object);
+
+/* A table that keeps all that @objects has now, and sees what that gets. NULL if out of memory. */
+struct objects *objects_snapshot(struct objects *objects);
+
+/* A reference. NULL if there is none, as with a NULL table. */
+struct object *objects_get(struct objects *objects, uint32_t id);
+/* The same with no reference, for a table that drops nothing. */
 struct object *objects_find(struct objects *objects, uint32_t id);
 
 /* A reference to a symtab that has the tables of @kernel, and @objects, which may be NULL. */

@@ -17,12 +17,10 @@
 #define NOT_SAMPLED "[not sampled]"
 
 /* What an offset is within, if it is not the id of an object. */
-enum {
-	IN_KERNEL = OBJECTS_MAX,
-	IN_UNNAMED_KERNEL,
-	IN_ANY_PROGRAM, /* the kernel's own record of a user stack does not say which */
-	IN_NO_MAPPING,
-};
+#define IN_KERNEL (UINT64_C(1) << 32)
+#define IN_UNNAMED_KERNEL (IN_KERNEL + 1)
+#define IN_ANY_PROGRAM (IN_KERNEL + 2) /* the kernel's own record of a stack does not say which */
+#define IN_NO_MAPPING (IN_KERNEL + 3)
 
 struct frame_key {
 	uint64_t within;
@@ -33,7 +31,8 @@ struct interned_frame {
 	struct hash_link link;
 	struct frame_key key;
 	struct stack_frame frame;
-	char place[]; /* its name, if it has no other */
+	struct object *object; /* a reference, or NULL */
+	char place[];	       /* its name, if it has no other */
 };
 
 const struct object kernel_object = { "[kernel]", .is_kernel = true };
@@ -77,9 +76,19 @@ void stack_print_lines(const struct stack *stack, struct buf *out)
 	}
 }
 
+/* Accepts NULL. */
+static void destroy_frame(void *item)
+{
+	struct interned_frame *frame = item;
+
+	if (frame)
+		object_unref(frame->object);
+	free(frame);
+}
+
 void frame_table_reset(struct frame_table *table, struct symtab *symtab, struct symtab_usage *usage)
 {
-	hash_map_clear(&table->frames, free);
+	hash_map_clear(&table->frames, destroy_frame);
 	free(take_ptr(table->recent));
 	table->symtab = symtab;
 	table->usage = usage;
@@ -128,13 +137,18 @@ static const char *name_in_object(struct interned_frame *new, struct object *obj
 static struct interned_frame *make_frame(const struct frame_table *table, struct frame_key key,
 					 struct abi abi)
 {
-	struct object *object = objects_find(symtab_objects(table->symtab), key.within);
+	struct object *object = key.within < IN_KERNEL ?
+					objects_get(symtab_objects(table->symtab), key.within) :
+					NULL;
 	size_t room = (object ? strlen(object->name) : 0) + sizeof("+0x") + DIGITS_ROOM;
 	struct interned_frame *new = malloc(sizeof(*new) + room);
 
-	if (!new)
+	if (!new) {
+		object_unref(object);
 		return NULL;
+	}
 	new->key = key;
+	new->object = object;
 	new->frame = (struct stack_frame){ key.offset, &unknown_user_object,
 					   .name = unknown_user_object.name };
 	if (object) {
@@ -161,7 +175,7 @@ static struct interned_frame *find_or_add(struct frame_table *table, struct fram
 		return found;
 	new = make_frame(table, key, abi);
 	if (!new || hash_map_add(&table->frames, &new->link, &new->key, sizeof(key))) {
-		free(new);
+		destroy_frame(new);
 		return NULL;
 	}
 	return new;
@@ -195,7 +209,7 @@ static struct frame_key key_at(const struct record *record, const struct stack_l
 		return (struct frame_key){ IN_KERNEL, address };
 	if (!layout->has_mappings)
 		return (struct frame_key){ IN_ANY_PROGRAM, address };
-	if (!stack_layout_find(layout, abi, code, &mapping) || mapping.object >= OBJECTS_MAX)
+	if (!stack_layout_find(layout, abi, code, &mapping))
 		return (struct frame_key){ IN_NO_MAPPING, address };
 	return (struct frame_key){ mapping.object, code - mapping.start + mapping.offset };
 }

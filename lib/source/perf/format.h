@@ -58,6 +58,8 @@ enum perf_feature {
 
 /* In our own exports, a mapping's protection has the id of its object from this bit on. */
 #define PERF_EXPORTED_OBJECT_SHIFT 12
+/* The bits of the id that do not fit there are in its flags. */
+#define PERF_EXPORTED_OBJECT_HIGH_BITS 0xfff00000
 
 /* What the kernel's map and build-id are listed under. */
 #define PERF_KERNEL_NAME "[kernel.kallsyms]"

@@ -154,14 +154,9 @@ static void look_up(struct object *object, enum object_text text, uint64_t offse
 	demangle(name, strlen(name), out);
 }
 
-static void destroy_object(struct object *object)
-{
-	free(container_of(object, struct stated_object, object));
-}
-
 struct object *perf_program_object(struct perf_program *program, struct objects *objects)
 {
-	static const struct object_ops ops = { .look_up = look_up, .destroy = destroy_object };
+	static const struct object_ops ops = { .look_up = look_up };
 	struct stated_object *stated;
 
 	if (program->object)
@@ -172,10 +167,12 @@ struct object *perf_program_object(struct perf_program *program, struct objects 
 	stated->symbols = &program->symbols;
 	stated->object.build_id_size = program->build_id_size;
 	memcpy(stated->object.build_id, program->build_id, program->build_id_size);
-	if (object_init(&stated->object, &ops, program->path) ||
-	    objects_add(objects, &stated->object)) {
-		object_deinit(&stated->object);
+	if (object_init(&stated->object, &ops, program->path)) {
 		free(stated);
+		return NULL;
+	}
+	if (objects_add(objects, &stated->object)) {
+		object_unref(&stated->object);
 		return NULL;
 	}
 	return program->object = &stated->object;

@@ -37,6 +37,12 @@ static uint64_t time_of_day(const struct perf_contents *contents, uint64_t time)
 	return contents->written_at - MIN(contents->last_time - time, contents->written_at);
 }
 
+static uint32_t exported_object_id(const struct side_band_map *map)
+{
+	return map->protection >> PERF_EXPORTED_OBJECT_SHIFT |
+	       (map->flags & PERF_EXPORTED_OBJECT_HIGH_BITS);
+}
+
 static int take_map(struct replay *replay, struct side_band_map *map, uint64_t time)
 {
 	const struct perf_contents *contents = replay->contents;
@@ -47,8 +53,7 @@ static int take_map(struct replay *replay, struct side_band_map *map, uint64_t t
 	if (tracing_data_has_notes(&contents->data))
 		return address_spaces_map(
 			replay->spaces, file->pid, file->start, file->end, map->offset,
-			objects_find(replay->instance->objects,
-				     map->protection >> PERF_EXPORTED_OBJECT_SHIFT));
+			objects_find(replay->instance->objects, exported_object_id(map)));
 	if (program && program->symbols.count && !contents->has_copies)
 		return address_spaces_map(replay->spaces, file->pid, file->start, file->end,
 					  perf_program_offset(program, map),

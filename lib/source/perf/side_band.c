@@ -24,6 +24,7 @@ enum {
 enum {
 	MAP2_IDENTITY = 32,
 	MAP2_PROTECTION = 56,
+	MAP2_FLAGS = 60,
 	MAP2_PATH = 64
 };
 
@@ -69,6 +70,7 @@ bool side_band_parse_map(struct abi abi, struct perf_event_header header, struct
 	if (header.type == PERF_RECORD_MMAP2) {
 		read_identity(abi, header.misc, body.data + MAP2_IDENTITY, file);
 		ret->protection = load_u32(abi, body.data + MAP2_PROTECTION);
+		ret->flags = load_u32(abi, body.data + MAP2_FLAGS);
 	}
 	return true;
 }

@@ -13,7 +13,7 @@
 struct side_band_map {
 	struct mapped_file file; /* it points into the record */
 	uint64_t offset;
-	uint32_t protection; /* 0 if the record does not say */
+	uint32_t protection, flags; /* 0 if the record does not say */
 	bool is_code;
 	bool is_kernel; /* or a module: perf makes these up */
 };

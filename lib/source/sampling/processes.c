@@ -90,6 +90,7 @@ static void add_mapping(struct processes *processes, const struct mapped_file *f
 	address_spaces_map(processes->spaces, file->pid, file->start, file->end,
 			   is_anonymous_memory(file->path) ? file->start : offset,
 			   program_files_find(processes->files, file));
+	program_files_prune(processes->files, processes->spaces);
 }
 
 /* /proc shows the present, and the record that is being read is of the past. */
