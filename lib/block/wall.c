@@ -266,17 +266,24 @@ static void learn_second(struct wall_printer *printer, uint64_t second)
 	printer->second = second;
 }
 
-char *wall_put(struct wall_printer *printer, char *to, uint32_t clock_epoch, uint64_t time,
-	       unsigned int decimals)
+bool wall_convert(struct wall_printer *printer, uint32_t clock_epoch, uint64_t *time)
 {
 	const struct wall_span *span = &printer->span;
 
-	if (!printer->has_span || span->step.clock_epoch != clock_epoch || time < span->first ||
-	    time > span->last)
-		printer->has_span = learn_span(printer, clock_epoch, time);
-	if (!printer->has_span)
+	if (!printer->has_span || span->step.clock_epoch != clock_epoch || *time < span->first ||
+	    *time > span->last)
+		printer->has_span = learn_span(printer, clock_epoch, *time);
+	if (printer->has_span)
+		*time = wall_step_apply(&span->step, *time);
+	return printer->has_span;
+}
+
+char *wall_put(struct wall_printer *printer, char *to, uint32_t clock_epoch, uint64_t time,
+	       unsigned int decimals)
+{
+	if (!wall_convert(printer, clock_epoch, &time))
 		return NULL;
-	time = wall_step_apply(&span->step, time) + (decimals == 6 ? USEC / 2 : 0);
+	time += decimals == 6 ? USEC / 2 : 0;
 	if (!*printer->date || printer->second != time / SEC)
 		learn_second(printer, time / SEC);
 	to = stpcpy(to, printer->date);

@@ -111,6 +111,9 @@ struct wall_printer {
 	char zone[8];
 };
 
+/* Turns *@time into the nanoseconds since 1970. False, with no change, if those are unknown. */
+bool wall_convert(struct wall_printer *printer, uint32_t clock_epoch, uint64_t *time);
+
 /*
  * Writes ISO 8601, in our time zone, with 6 or 9 @decimals, and returns its end; NULL if unknown.
  */

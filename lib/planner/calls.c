@@ -9,6 +9,8 @@ struct call_needs question_call_needs(const struct question *question)
 		return query_exported_needs(question->query);
 	if (!query_has_span(question->query, SPAN_SYSCALL))
 		return (struct call_needs){ 0 };
+	if (question->shows_words)
+		return (struct call_needs){ EVERY_POINTEE, true, true };
 	return query_call_needs(question->query);
 }
 
@@ -43,6 +45,16 @@ static bool records_calls(const struct setup *setup)
 	return count == ARRAY_SIZE(raw_events);
 }
 
+/* An export may be read as strace later. */
+static bool record_signals(struct setup *setup, const struct question *question)
+{
+	if (!query_has_span(question->query, SPAN_SYSCALL) ||
+	    (!question->shows_words && !question->exports_fields))
+		return true;
+	return setup_add_event(setup, "signal", "signal_generate") &&
+	       setup_add_event(setup, "signal", "signal_deliver");
+}
+
 int plan_calls(struct planner *planner, struct error *error)
 {
 	array_for_each(question, &planner->questions) {
@@ -52,6 +64,8 @@ int plan_calls(struct planner *planner, struct error *error)
 		if (call_needs_any(needs) && !records_calls(planner->setup))
 			return fail(error, -EINVAL,
 				    "fields= names a field of system calls: add span=syscall");
+		if (!record_signals(planner->setup, question))
+			return fail_no_memory(error);
 		err = want_calls(planner->setup, question->query, needs, error);
 		if (err)
 			return err;

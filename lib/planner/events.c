@@ -45,7 +45,8 @@ static bool wants_fields(struct instance *template, const struct question *quest
 {
 	const struct query *query = question->query;
 
-	return question->ranks_events || query_uses_name(query, "text", NAME_AS_COLUMN) ||
+	return (question->ranks_events && !question->shows_words) ||
+	       query_uses_name(query, "text", NAME_AS_COLUMN) ||
 	       query_check_names(query, template, plain, NULL) ||
 	       query_unmatchable_filter(query, plain, unshadowed);
 }

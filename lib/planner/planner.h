@@ -18,6 +18,7 @@ struct question {
 	bool needs_whole;    /* it reads them twice, or CPU by CPU */
 	bool draws_flames;   /* it groups by stack, unless by= says otherwise */
 	bool exports_fields; /* fields= names what it keeps for those who read it later */
+	bool shows_words;    /* it is the file strace */
 	bool is_trigger;     /* only the time of its first event is wanted */
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* How one question takes its events: its delivery, its reader and its stages. */
 #include "planner/planner.h"
+#include "query/call_needs.h"
 #include "stage/narrow.h"
 #include "stage/order.h"
 #include "stage/span/span.h"
@@ -101,13 +102,17 @@ static int add_span_stages(const struct question *question, struct reader *reade
 			   struct stage **ret, struct error *error)
 {
 	unsigned int flags = shows_stacks(question) ? SPANS_SHOW_STACKS : 0;
+	struct call_needs needs = question_call_needs(question);
 	int err;
 
-	if (question->ranks_events || query_uses_name(question->query, "text", NAME_AS_COLUMN))
+	/* The words need no other field. */
+	if (question->shows_words)
+		needs.pointees = query_call_needs(question->query).pointees;
+	else if (question->ranks_events || query_uses_name(question->query, "text", NAME_AS_COLUMN))
 		flags |= SPANS_SHOW_TEXT;
 	if (streams_runs(question) && reader_is_endless(reader))
 		flags |= SPANS_ARE_STREAMED;
-	err = span_stage_create(reader, flags, question_call_needs(question), ret, error);
+	err = span_stage_create(reader, flags, needs, ret, error);
 	if (!err)
 		err = narrow_stage_create(reader, end_of(ret), error);
 	if (!err && lists_events(question) && span_stage_waits_for_samples(*ret))

@@ -78,8 +78,9 @@ struct sink {
 	void (*end)(void *state, struct buf *tail);
 };
 
-extern const struct sink text_sink; /* the kernel's trace_pipe lines */
-extern const struct sink json_sink; /* JSON Lines */
-extern const struct sink csv_sink;  /* RFC 4180 */
-extern const struct sink tsv_sink;  /* for awk and cut */
-extern const struct sink raw_sink;  /* sub-buffers, as from trace_pipe_raw */
+extern const struct sink text_sink;   /* the kernel's trace_pipe lines */
+extern const struct sink json_sink;   /* JSON Lines */
+extern const struct sink csv_sink;    /* RFC 4180 */
+extern const struct sink tsv_sink;    /* for awk and cut */
+extern const struct sink strace_sink; /* spans of system calls, with their words */
+extern const struct sink raw_sink;    /* sub-buffers, as from trace_pipe_raw */

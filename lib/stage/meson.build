@@ -28,6 +28,7 @@ lib_sources += files(
   'span/scheduler_rules.c',
   'span/scheduling.c',
   'span/span.c',
+  'span/strace.c',
   'span/syscalls.c',
   'span/unfinished.c',
   'span/visibility.c',

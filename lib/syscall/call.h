@@ -15,6 +15,8 @@ struct pointee_value {
 
 /* It borrows its bytes from whoever put it together. */
 struct call {
+	const char *name; /* NULL if only its number is known */
+	uint64_t number;
 	const struct signature *signature; /* NULL if we do not know the call */
 	enum dialect dialect;
 	bool is_32_bit;

@@ -37,16 +37,18 @@ extern const struct call_field_table {
 struct call_needs {
 	pointee_set pointees;
 	bool descriptors; /* what they refer to */
+	bool words;	  /* those of the file strace, which shows whatever else is known */
 };
 
 static inline bool call_needs_any(struct call_needs needs)
 {
-	return needs.pointees || needs.descriptors;
+	return needs.pointees || needs.descriptors || needs.words;
 }
 
 static inline struct call_needs call_needs_unite(struct call_needs a, struct call_needs b)
 {
-	return (struct call_needs){ a.pointees | b.pointees, a.descriptors || b.descriptors };
+	return (struct call_needs){ a.pointees | b.pointees, a.descriptors || b.descriptors,
+				    a.words || b.words };
 }
 
 /* What it takes to give @name, which is as a path has it: in either case, and with any suffix. */

@@ -22,6 +22,7 @@ static const char readme[] =
 	"  folded flamegraph.svg     the same by stack\n"
 	"  flamegraph.html profile.pb.gz   the same to zoom and search, and for pprof\n"
 	"  graph                     history in function_graph's layout\n"
+	"  strace                    span=syscall in strace's layout, with signals and exits\n"
 	"  fields event/ span/       the names that views take\n"
 	"  trace.dat trace.pftrace trace.perf    history for trace-cmd, Perfetto, perf\n"
 	"  trace.systrace perf.data  the same as text for Perfetto, and for a pipe to perf\n"
@@ -123,6 +124,7 @@ const struct file_type file_types[] = {
 	{ "flamegraph.html", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &page_sink },
 	{ "profile.pb.gz", EVERYWHERE, READ_HISTORY, DECODED | GROUPS, .sink = &pprof_sink },
 	{ "graph", EVERYWHERE, READ_HISTORY, DECODED, .sink = &graph_sink },
+	{ "strace", EVERYWHERE, READ_HISTORY, DECODED | RANKS, .sink = &strace_sink },
 	{ "raw", PLACE_CPU, READ_RAW, .sink = &raw_sink },
 	{ "fields", EVERYWHERE, .print = print_fields },
 	{ "metadata", IN_INSTANCES, .print = print_metadata },
@@ -163,11 +165,16 @@ bool file_exports_span_events(const struct file_type *type, const struct place *
 	       place->query->span;
 }
 
+bool file_implies_span(const struct file_type *type, const struct place *place)
+{
+	return type->sink == &strace_sink && !place->query->span;
+}
+
 /* A program that walks the tree must find no file that records anything. */
 bool file_is_listed(const struct file_type *type, const struct place *place)
 {
 	return type->places & place->kind && !type->is_unlisted &&
-	       !file_refuses(type, place, NULL) &&
+	       !file_refuses(type, place, NULL) && !file_implies_span(type, place) &&
 	       (place->kind != PLACE_START || !type->sink ||
 		query_has(place->query, KEY_ENDS_TRACE));
 }
@@ -177,8 +184,11 @@ static bool is_periodic(const struct file_type *type, const struct place *place)
 	return type->sink && type->sink->periodic && place->query->every;
 }
 
+/* strace consumes no ring but that of its own trace. */
 static enum reader_mode mode_of(const struct file_type *type, const struct place *place)
 {
+	if (type->sink == &strace_sink && place->kind == PLACE_START && !place->query->top)
+		return READ_FOLLOW;
 	return is_periodic(type, place) ? READ_FOLLOW : type->mode;
 }
 
@@ -194,7 +204,8 @@ struct question file_question(const struct file_type *type, const struct place *
 				  .ranks_events = !(type->abilities & TAKES_GROUPS),
 				  .needs_whole = type->sink && type->sink->reducer,
 				  .draws_flames = type->abilities == (DECODED | GROUPS),
-				  .exports_fields = file_keeps_tasks(type) };
+				  .exports_fields = file_keeps_tasks(type),
+				  .shows_words = type->sink == &strace_sink };
 }
 
 bool file_is_stream(const struct file_type *type, const struct place *place)
@@ -216,7 +227,7 @@ bool file_may_hold_cmdlines(const struct file_type *type, const struct place *pl
 
 	if (query_names_task_field(place->query, task_field_named("cmdline"), EVERY_FIELD))
 		return true;
-	if (instance_has_readings(instance) ||
+	if (instance_has_readings(instance) || (question.shows_words && instance->is_template) ||
 	    question_call_needs(&question).pointees & PRIVATE_POINTEES)
 		return true;
 	if (!file_keeps_tasks(type))

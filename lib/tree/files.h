@@ -47,6 +47,9 @@ bool file_starts_trace(const struct file_type *type, const struct place *place);
 /* Whether it is an export under start/, to which span= only says which events to record. */
 bool file_exports_span_events(const struct file_type *type, const struct place *place);
 
+/* Whether it is strace, in a path with no span=. It is then read as if that had span=syscall. */
+bool file_implies_span(const struct file_type *type, const struct place *place);
+
 /* Whether it has the tasks' histories. */
 bool file_keeps_tasks(const struct file_type *type);
 

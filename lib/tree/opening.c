@@ -261,10 +261,21 @@ static int check_tracefs(const struct opening *opening, struct error *error)
 		    query->sampling.rate ? "only samples need no tracefs: " : "", cause.message);
 }
 
+static int add_span(struct opening *opening, struct error *error)
+{
+	struct place *place = &opening->place;
+	int err = query_narrow(&place->query, place->instance, "span=syscall", error);
+
+	opening->question.query = place->query;
+	return err;
+}
+
 static int begin(struct opening *opening, struct error *error)
 {
 	int err = check_tracefs(opening, error);
 
+	if (!err && file_implies_span(opening->type, &opening->place))
+		err = add_span(opening, error);
 	if (err)
 		return err;
 	if (opening->type->sink) {

@@ -98,6 +98,10 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 	if (type->sink == &pprof_sink && !HAVE_ZLIB)
 		return fail(error, -EINVAL,
 			    "this build has no zlib, which profile.pb.gz needs: read folded");
+	if (type->sink == &strace_sink && query->span && query->span->kind != SPAN_SYSCALL)
+		return fail(error, -EINVAL,
+			    "strace shows system calls, and not %.200s: read history",
+			    query->span->written);
 	if (file_exports_span_events(type, place)) {
 		if (check_export_of_spans(query, error))
 			return -EINVAL;

@@ -14,6 +14,7 @@ if not get_option('fuzz')
   executable('lives', 'lives.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('odd-calls', 'odd-calls.c', override_options: ['b_sanitize=none'])
+  executable('call-tour', 'call-tour.c', override_options: ['b_sanitize=none'])
   executable(
     'planted-times',
     'planted-times.c',

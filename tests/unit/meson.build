@@ -19,6 +19,7 @@ unit_tests = {
   'address_spaces': [],
   'api': [library_dep],
   'boot_info': [],
+  'constants': [],
   'dat': [],
   'effort': [simulation],
   'executor': [],

@@ -325,6 +325,7 @@ void architecture_identify_call(const struct architecture *architecture, const c
 {
 	const struct family *family = architecture ? architecture->family : NULL;
 
+	call->name = name;
 	call->dialect = architecture_dialect(architecture);
 	call->is_32_bit = family && family->long_size == 4;
 	if (!name)

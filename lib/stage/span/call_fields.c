@@ -29,6 +29,12 @@ static void add_pointee(const struct call_field *field, int argument, bool has_e
 void call_list_fields(const struct signature *signature, const struct event_type *entry,
 		      struct call_needs needs, struct added_fields *ret)
 {
+	if (needs.words) {
+		added_fields_put(ret, STRACE_RESULT_FIELD,
+				 (struct added_field){ ADDED_RESULT, .argument = NO_ARGUMENT });
+		added_fields_put(ret, STRACE_WORDS_FIELD,
+				 (struct added_field){ ADDED_WORDS, .argument = NO_ARGUMENT });
+	}
 	array_for_each(field, &call_fields) {
 		int argument = signature ? pointee_argument(signature, field->pointee) : -1;
 

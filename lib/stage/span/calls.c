@@ -3,6 +3,7 @@
 
 #include "stage/span/call_fields.h"
 #include "stage/span/held_readings.h"
+#include "stage/span/strace.h"
 #include "stage/span/syscalls.h"
 
 /* The spans that have the same added fields. */
@@ -89,7 +90,8 @@ static void read_registers(const struct edge *entry, uint64_t *ret)
 void calls_read_entry(struct matcher *matcher, const struct edge *entry, const char *name,
 		      struct call *ret)
 {
-	*ret = (struct call){ .pid = entry->task.pid,
+	*ret = (struct call){ .number = entry->tag,
+			      .pid = entry->task.pid,
 			      .entered_at = entry->time,
 			      .has_arguments = entry->rule->rule->roles & BEGINS };
 	architecture_identify_call(syscall_architecture(matcher, entry), name, ret);
@@ -141,7 +143,12 @@ static struct call_shape *find_shape(struct calls *calls, const struct call *cal
 static void print_field(struct matcher *matcher, const struct call *call,
 			const struct added_field *field, struct buf *out)
 {
-	call_print_pointee(call, field->pointee, matcher->instance->source->abi, out);
+	if (field->kind == ADDED_WORDS)
+		strace_print_call(matcher, call, out);
+	else if (field->kind == ADDED_RESULT)
+		strace_print_result(matcher, call, out);
+	else
+		call_print_pointee(call, field->pointee, matcher->instance->source->abi, out);
 }
 
 static void set_values(struct matcher *matcher, const struct call *call,

@@ -47,6 +47,8 @@ struct added_field {
 				*/
 		ADDED_POINTER, /* the argument itself */
 		ADDED_TARGET,  /* what its argument, a descriptor, refers to; shown after it */
+		ADDED_WORDS,   /* the whole call, and its result, as the file strace has them */
+		ADDED_RESULT,
 	} kind;
 	int argument; /* its index, or NO_ARGUMENT */
 	enum pointee pointee;

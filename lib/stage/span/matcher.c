@@ -137,7 +137,7 @@ void span_give(struct matcher *matcher, const struct span *span, enum span_outco
 	const struct span_layout *layout = NULL;
 
 	origin.cpu = span->end->cpu;
-	if (outcome == (matcher->gives_open ? SPAN_OPEN : SPAN_WHOLE)) {
+	if (matcher->gives_open ? outcome == SPAN_OPEN : outcome == SPAN_WHOLE || matcher->strace) {
 		write_span(matcher, span, outcome, &origin);
 		return;
 	}

@@ -67,7 +67,8 @@ struct matcher {
 	bool has_raw_entries;  /* and so of every one */
 	bool awaits_raw_exits; /* a reading has shown that the trace has them */
 	struct call_abis abis;
-	struct calls *calls; /* NULL unless spans of system calls have added fields */
+	struct strace *strace; /* NULL but for that file, which lists unfinished spans too */
+	struct calls *calls;   /* NULL unless spans of system calls have added fields */
 	struct block_notes block_notes;
 
 	/* The event that is being matched, and where its spans go. */

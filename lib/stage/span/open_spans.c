@@ -122,7 +122,7 @@ void matcher_give_open_spans(struct matcher *matcher, uint64_t time, uint64_t sh
 		if (slot->innermost)
 			list_open(matcher, slot, time, &list);
 	/* They all have one time, so the oldest goes first. */
-	if (matcher->gives_open && list.count)
+	if ((matcher->gives_open || matcher->strace) && list.count)
 		qsort(list.items, list.count, sizeof(*list.items), compare_pending);
 	array_for_each(pending, &list)
 		give(matcher, *pending, SPAN_OPEN, time, shown_time, is_last);

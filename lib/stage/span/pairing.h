@@ -50,6 +50,7 @@ struct last_exit {
 	bool is_raw;
 	bool has_twin;
 	bool follows_entries; /* by then, a later entry would be in the trace */
+	bool has_quit;	      /* it has since entered exit() or exit_group() */
 	bool lacks_entries;   /* a call has succeeded with no entry, so some are filtered out */
 };
 

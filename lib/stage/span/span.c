@@ -7,6 +7,7 @@
 #include "stage/span/calls.h"
 #include "stage/span/carrier.h"
 #include "stage/span/edges.h"
+#include "stage/span/strace.h"
 
 struct binding {
 	bool is_made;
@@ -355,6 +356,7 @@ static void destroy(struct stage *stage)
 	buf_deinit(&matcher->text);
 	call_abis_deinit(&matcher->abis);
 	calls_destroy(matcher->calls);
+	strace_destroy(matcher->strace);
 	free(matcher->tasks);
 	free(matcher->saved_readers);
 	free(spans);
@@ -461,6 +463,8 @@ static int choose_call_fields(struct matcher *matcher, unsigned int flags, struc
 		needs.pointees &= ~PRIVATE_POINTEES;
 	if (!call_needs_any(needs))
 		return 0;
+	if (needs.words && !(matcher->strace = strace_create()))
+		return fail_no_memory(error);
 	matcher->calls = calls_create(needs);
 	return matcher->calls ? 0 : fail_no_memory(error);
 }

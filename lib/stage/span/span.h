@@ -30,6 +30,10 @@ int calls_available(struct instance *instance, struct call_needs *ret, struct er
 int span_list_types(struct instance *instance, const struct query *query, struct type_list *list,
 		    struct error *error);
 
+/* The fields that call_needs.words adds: a call, a signal or an exit; and what follows its "=". */
+#define STRACE_WORDS_FIELD "__words"
+#define STRACE_RESULT_FIELD "__result"
+
 /* span=block is made of requests, so this event is its only sign of a device that gets none. */
 #define BIO_SYSTEM "block"
 #define BIO_NAME "block_bio_queue"

@@ -7,6 +7,7 @@
 #include "source/first_calls.h"
 #include "source/kernel/architecture.h"
 #include "stage/span/calls.h"
+#include "stage/span/strace.h"
 #include "stage/span/syscalls.h"
 #include "syscall/readings.h"
 
@@ -102,6 +103,30 @@ static inline void drop_if_cut(struct matcher *matcher, struct slot *slot)
 		pairing_close(&matcher->pairing, slot);
 }
 
+/* For strace, a call is also whole if its task ends in it. */
+static void end_with_task(struct matcher *matcher, struct slot *slot, const struct edge *edge)
+{
+	struct span *span = span_to(matcher, slot, edge);
+
+	span->shape = &has_not_returned;
+	matcher->kind.describe(matcher, span, SPAN_WHOLE, 0);
+	span_end(matcher, slot, span);
+}
+
+static void quit(struct matcher *matcher, struct slot *slot, const struct edge *edge)
+{
+	struct call call;
+
+	if (unlikely(matcher->strace) && !slot->state.last_exit.has_quit &&
+	    span_begin(matcher, slot, edge)) {
+		slot->state.last_exit.has_quit = true;
+		calls_read_entry(matcher, edge, name_of(matcher, edge), &call);
+		strace_see_last_call(matcher, &call);
+		end_with_task(matcher, slot, edge);
+	}
+	call_abis_note_exit(&matcher->abis, edge->task.pid);
+}
+
 /*
  * An entry may come twice, raw and named. The named one is kept, with the later time, so that the
  * span is the same if the first of the two is lost.
@@ -130,7 +155,7 @@ static void enter(struct matcher *matcher, struct edge *edge)
 	if (open)
 		(is_twin ? pairing_close : pairing_give_up)(&matcher->pairing, slot);
 	if (syscall_never_returns(matcher, edge))
-		call_abis_note_exit(&matcher->abis, edge->task.pid);
+		quit(matcher, slot, edge);
 	else if ((open = span_begin(matcher, slot, edge)))
 		open->note = is_twin;
 }
@@ -184,18 +209,16 @@ static void end_call(struct matcher *matcher, struct slot *slot, const struct ed
 	if (unlikely(edge->tag != span->beginning->edge.tag || matcher->abis.has_compat) && !ret &&
 	    is_exec(matcher, &span->beginning->edge, edge, name))
 		name = end_exec(matcher, &span->beginning->edge, edge);
-	if (!name) {
+	if (!name)
 		*put_signed(digits, (int64_t)span->beginning->edge.tag) = '\0';
-		name = digits;
-	}
 	if (span->beginning->edge.rule == edge->rule)
 		span->shape = &was_refused;
 	else if (error)
 		span->shape = &gives_error;
-	else if (ret > 0 && returns_address(name))
+	else if (ret > 0 && name && returns_address(name))
 		span->shape = &gives_address;
 	span->task = &edge->task;
-	span->values[0].text = bytes_of(name);
+	span->values[0].text = bytes_of(name ?: digits);
 	span->values[1].number = ret;
 	span->values[2].text = bytes_of(error ?: "");
 	if (unlikely(matcher->calls))
@@ -231,6 +254,18 @@ static bool begin_refused(struct matcher *matcher, struct slot *slot, const stru
 		return span_begin(matcher, slot, edge);
 	span_give_up_edge(matcher, edge);
 	return false;
+}
+
+/* strace shows an exit whose entry is not in the trace, but for a new task's return from fork. */
+static bool begin_unseen(struct matcher *matcher, struct slot *slot, const struct edge *edge,
+			 int64_t ret)
+{
+	const char *name = name_of(matcher, edge);
+
+	if (edge->tag == UINT64_MAX ||
+	    (!ret && name && (strstr(name, "fork") || skip_prefix(name, "clone"))))
+		return false;
+	return span_begin(matcher, slot, edge);
 }
 
 static void forget_readings(struct matcher *matcher, const struct slot *slot)
@@ -292,7 +327,8 @@ static void leave(struct matcher *matcher, struct edge *edge)
 		if (!ret)
 			end_exec_of_thread(matcher, edge);
 	} else if (ret || !end_exec_of_thread(matcher, edge)) {
-		if (begin_refused(matcher, slot, edge, ret))
+		if (unlikely(matcher->strace) ? begin_unseen(matcher, slot, edge, ret) :
+						begin_refused(matcher, slot, edge, ret))
 			end_call(matcher, slot, edge, ret);
 	}
 	forget_readings(matcher, slot);
@@ -301,6 +337,21 @@ static void leave(struct matcher *matcher, struct edge *edge)
 				    .follows_entries =
 					    matcher->has_entries &&
 					    edge->time > matcher->visibility.blind_until };
+}
+
+static void show_event(struct matcher *matcher, struct edge *edge)
+{
+	struct slot *slot;
+
+	if (likely(!matcher->strace))
+		return;
+	slot = slot_find(matcher, KEY(edge->task.pid));
+	if (slot && event_type_is(edge->record.type, "sched", "sched_process_exit")) {
+		if (slot->innermost)
+			end_with_task(matcher, slot, edge);
+		slot->state.last_exit.has_quit = false;
+	}
+	strace_see_event(matcher, edge, slot);
 }
 
 /*
@@ -362,5 +413,8 @@ const struct kind syscall_kind = {
 		{ "syscalls:sys_enter_*", BEGINS, enter, .fields = { "__syscall_nr|nr" }, NEEDED_FOR_FIELDS },
 		{ "syscalls:sys_exit_*", ENDS, leave, .fields = { "__syscall_nr|nr", "ret" }, NOT_NEEDED },
 		{ POINTEE_SYSTEM ":*", .apply = take_reading, .need = NOT_NEEDED },
+		{ "signal:signal_*", .apply = show_event, .need = NOT_NEEDED },
+		{ "sched:sched_process_ex*", .apply = show_event, .need = NOT_NEEDED },
+		{ BIRTH_SYSTEM ":" BIRTH_NAME, .apply = show_event, .need = NOT_NEEDED },
 	},
 };
