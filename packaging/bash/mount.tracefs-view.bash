@@ -16,12 +16,13 @@ _mount_tracefs_view()
 	instance=*) words=$(ls $tracefs/instances 2>/dev/null) ;;
 	gid=*) words=$(compgen -g) ;;
 	record_io=*) words='auto pwrite' ;;
+	fields=*) words='path path2 fd.path address argv' ;;
 	stack=*) words='kernel user' ;;
 	sample=*) words='99 999 cpu-clock: cycles: instructions: cache-misses: branch-misses: page-faults:' ;;
 	clock=*) words='local global mono mono_raw boot tai counter' ;;
 	*=*) return ;;
 	*) words='instance= enable= follow= buffer= clock= stack= sample= kprobe= kretprobe= uprobe= uretprobe= function= graph= remount
-		nostart kallsyms= symfs= debuginfod keep= frozen_max= record= record_max= record_io= nommap allow_other gid= foreground' ;;
+		fields= nostart kallsyms= symfs= debuginfod keep= frozen_max= record= record_max= record_io= nommap allow_other gid= foreground' ;;
 	esac
 
 	# Bash replaces only what follows the last = or :.
