@@ -50,7 +50,9 @@ static void warn_if_disabled(struct instance *instance, const struct query *quer
 static int open_reader(struct trigger *trigger, const struct question *question,
 		       const struct reader_request *asked, struct error *error)
 {
-	struct reader_request request = { asked->instance, .is_cancelled = asked->is_cancelled,
+	struct reader_request request = { asked->instance,
+					  .flags = asked->flags & READER_IS_FOR_OWNER,
+					  .is_cancelled = asked->is_cancelled,
 					  .progress = asked->progress };
 	int err = pass_open(question, 1, &request, &trigger->pass, error);
 

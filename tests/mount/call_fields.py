@@ -10,7 +10,8 @@ class OtherUsers(case.MountCase):
     def test_argv_is_only_for_the_mounting_user(self):
         self.need_root()
         self.scratch.chmod(0o755)
-        mount = self.mount_trace(Call(S, "execve", "/bin/login", ["login", "s3cret"]), f"allow_other,gid={case.NOBODY['group']}")
+        mount = self.mount_trace(Call(S, "execve", "/bin/login", ["login", "s3cret"]),
+                                 f"allow_other,gid={case.NOBODY['group']}")
         for path in ("span=syscall/by=argv/summary", "span=syscall/fields=ARGV/history.csv", "fields=argv/trace.dat",
                      "span=syscall/filter=fields.argv~*s3*/history", "when=span:syscall if argv~*s3*/history", "cpu0/raw"):
             self.assertTrue((mount / path).read_bytes())
