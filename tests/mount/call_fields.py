@@ -6,6 +6,7 @@ from calls import Call
 from traces import SECOND as S
 
 
+@case.tagged("slow")
 class OtherUsers(case.MountCase):
     def test_argv_is_only_for_the_mounting_user(self):
         self.need_root()
@@ -13,11 +14,12 @@ class OtherUsers(case.MountCase):
         mount = self.mount_trace(Call(S, "execve", "/bin/login", ["login", "s3cret"]),
                                  f"allow_other,gid={case.NOBODY['group']}")
         for path in ("span=syscall/by=argv/summary", "span=syscall/fields=ARGV/history.csv", "fields=argv/trace.dat",
-                     "span=syscall/filter=fields.argv~*s3*/history", "when=span:syscall if argv~*s3*/history", "cpu0/raw"):
+                     "span=syscall/filter=fields.argv~*s3*/history", "when=span:syscall if argv~*s3*/history", "cpu0/raw",
+                     "filter=argv~*s3*/strace"):
             self.assertTrue((mount / path).read_bytes())
             self.assertIn(b"Permission denied", case.run("cat", mount / path, status=1, **case.NOBODY), path)
             self.assert_told(mount, "only the mounting user")
-        shown = [mount / "span=syscall" / name for name in ("history", "history.jsonl", "by=text/summary")]
+        shown = [mount / "span=syscall" / name for name in ("history", "history.jsonl", "by=text/summary", "strace")]
         for file in shown:
             self.assertIn(b"s3cret", file.read_bytes())
             self.assertIn(b"/bin/login", case.run("cat", file, **case.NOBODY))

@@ -118,6 +118,12 @@ class Fields(Calls):
         call.exit.insert(0, k.EXIT_OPENAT(S + 5, **{"__syscall_nr": calls.NUMBERS["openat"]}))
         self.assertEqual(self.column(call, "path"), ["cold"])
 
+    def test_a_trace_needs_no_raw_events_for_them(self):
+        number = {"__syscall_nr": calls.NUMBERS["openat"]}
+        entries = [Call(S, "openat", AT_FDCWD, Text("a.b", pointer=0x5000)).entry[0],
+                   k.ENTER_OPENAT(S, filename=0x5000, **number), k.EXIT_OPENAT(S + 5, **number)]
+        self.assertEqual(self.column(entries, "path"), ["a.b"])
+
     def test_open_spans_have_them(self):
         entries = [*Call(S, "open", "fifo", ret=None), *Call(S + 1, "connect", 3, inet("10.0.0.1", 80), ret=None, task=2),
                    *Call(S + 2, "accept", 3, new(inet("10.0.0.2", 1)), ret=None, task=3), *Call(S + 9, "open", "x", task=4)]

@@ -63,9 +63,9 @@ struct matcher {
 	struct printer *printer;
 	struct buf text;
 	const struct architecture *architecture;
-	bool has_entries;      /* of any system call */
-	bool has_raw_entries;  /* and so of every one */
-	bool awaits_raw_exits; /* a reading has shown that the trace has them */
+	bool has_entries;     /* of any system call */
+	bool has_raw_entries; /* and so of every one */
+	bool has_readings;
 	struct call_abis abis;
 	struct strace *strace; /* NULL but for that file, which lists unfinished spans too */
 	struct calls *calls;   /* NULL unless spans of system calls have added fields */

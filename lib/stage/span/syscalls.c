@@ -283,7 +283,7 @@ static void take_reading(struct matcher *matcher, struct edge *edge)
 {
 	if (!matcher->calls || !slot_get(matcher, KEY(edge->task.pid)))
 		return;
-	matcher->awaits_raw_exits = true;
+	matcher->has_readings = true;
 	calls_add_reading(matcher, edge);
 }
 
@@ -310,7 +310,7 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	struct last_exit *last;
 
 	/* A call's late readings come with its raw exit, which may be the second of the two. */
-	if (!slot || (unlikely(matcher->awaits_raw_exits) && !is_raw(edge)))
+	if (!slot || (unlikely(matcher->has_readings) && matcher->has_raw_entries && !is_raw(edge)))
 		return;
 	drop_if_cut(matcher, slot);
 	last = &slot->state.last_exit;
