@@ -6,6 +6,7 @@
 #include "control/events.h"
 #include "control/kernel_error.h"
 #include "control/marker_copies.h"
+#include "control/pointees.h"
 #include "control/probes.h"
 #include "control/readers.h"
 #include "control/sampling.h"
@@ -186,7 +187,9 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	err = set_tasks(trace, setup, error);
 	if (err)
 		return err;
-	err = set_options(trace, setup, error);
+	/* Their triggers turn tracepoints on, so the lists of tasks and perf's counters come first.
+	 */
+	err = set_options(trace, setup, error) ?: pointees_add(trace, setup, error);
 	if (err)
 		return err;
 	if (trace->has_begun) {

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "control/kernel_error.h"
 #include "control/leftovers.h"
+#include "control/pointees.h"
 #include "control/readers.h"
 #include "source/event_pattern.h"
 #include "task/events.h"
@@ -144,6 +145,12 @@ int events_apply(struct trace *trace, const struct setup *setup, struct error *e
 /* A filter must fit in a page, and the reader drops what the kernel lets by. */
 #define MAX_CPU_FILTER_SIZE 512
 
+/*
+ * An event with a filter enters the ring only after its triggers have run, so this puts a call's
+ * readings before its exit, and leaves an entry next to its stack.
+ */
+#define DELAYING_FILTER "common_pid>=0"
+
 /* The kernel logs a filter that it cannot parse, so libtraceevent checks it first. */
 static bool is_valid_filter(struct trace *trace, const struct wanted_event *wanted)
 {
@@ -239,6 +246,8 @@ static int set_filter(struct trace *trace, const struct setup *setup,
 	if (is_for_store(trace, setup, event))
 		return 0;
 	print_narrowing(trace, setup, event, &others);
+	if (!others.len && pointees_are_read_in(trace, event))
+		buf_add_str(&others, DELAYING_FILTER);
 	if (!buf_string(&others))
 		return fail_no_memory(error);
 	if (event->filter && is_valid_filter(trace, event)) {
@@ -263,12 +272,12 @@ int events_set_filters(struct trace *trace, const struct setup *setup, struct er
 	auto_buf struct buf lines = { 0 };
 	int err = 0;
 
-	/* We set filters only in a private instance. */
-	if (trace->entry->ownership != INSTANCE_PRIVATE)
-		return 0;
 	if (!list_wanted(trace, setup, &wanted, &lines))
 		return fail_no_memory(error);
+	/* An instance that is not private keeps its own filters. */
 	array_for_each(event, &wanted)
-		err = err ?: set_filter(trace, setup, event, error);
+		if (trace->entry->ownership == INSTANCE_PRIVATE ||
+		    pointees_are_read_in(trace, event))
+			err = err ?: set_filter(trace, setup, event, error);
 	return err;
 }

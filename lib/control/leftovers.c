@@ -5,6 +5,7 @@
 #include "base/pids.h"
 #include "control/lease.h"
 #include "control/marker_copies.h"
+#include "control/pointee_plan.h"
 #include "source/event_pattern.h"
 #include "source/live/tracefs.h"
 
@@ -17,32 +18,104 @@ static void remove_probes(unsigned int types, const char *group)
 	tracefs_dynevent_list_free(probes);
 }
 
-/* Asked for both kinds at once, libtracefs gives none if the kernel lacks either. */
+/* Asked for several kinds at once, libtracefs gives none if the kernel lacks one. */
 static void remove_group(const char *group)
 {
 	remove_probes(TRACEFS_DYNEVENT_KPROBE | TRACEFS_DYNEVENT_KRETPROBE, group);
-	remove_probes(TRACEFS_DYNEVENT_UPROBE | TRACEFS_DYNEVENT_URETPROBE, group);
+	if (is_pointee_group(group))
+		remove_probes(TRACEFS_DYNEVENT_EPROBE, group);
+	else
+		remove_probes(TRACEFS_DYNEVENT_UPROBE | TRACEFS_DYNEVENT_URETPROBE, group);
+}
+
+static void remove_synthetic(const char *name)
+{
+	char command[NAME_MAX + sizeof("-:" SYNTHETIC_SYSTEM "/")];
+
+	snprintf(command, sizeof(command), "-:" SYNTHETIC_SYSTEM "/%s", name);
+	tracefs_instance_file_append(NULL, "dynamic_events", command);
+}
+
+static char **list_groups(void)
+{
+	return tracefs_event_systems(NULL);
+}
+
+static char **list_synthetics(void)
+{
+	return tracefs_system_events(NULL, SYNTHETIC_SYSTEM);
+}
+
+/* What has names of ours. The kernel keeps a synthetic event for as long as a probe is on it. */
+static const struct {
+	char **(*list)(void);
+	void (*remove)(const char *name);
+} definitions[] = { { list_groups, remove_group }, { list_synthetics, remove_synthetic } };
+
+static bool is_own_with_prefix(const char *name, const char *prefix)
+{
+	return is_own_group(name) && skip_prefix(name, prefix);
 }
 
 void remove_probe_groups(const char *prefix)
 {
-	char **systems = tracefs_event_systems(NULL);
+	for (size_t kind = 0; kind < ARRAY_SIZE(definitions); kind++) {
+		char **names = definitions[kind].list();
 
-	for (size_t i = 0; systems && systems[i]; i++)
-		if (is_own_group(systems[i]) && skip_prefix(systems[i], prefix))
-			remove_group(systems[i]);
-	tracefs_list_free(systems);
+		for (size_t i = 0; names && names[i]; i++)
+			if (is_own_with_prefix(names[i], prefix))
+				definitions[kind].remove(names[i]);
+		tracefs_list_free(names);
+	}
+}
+
+/* It frees @names. */
+static bool lists_any(char **names, const char *prefix)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; names && names[i]; i++)
+		has_any |= is_own_with_prefix(names[i], prefix);
+	tracefs_list_free(names);
+	return has_any;
 }
 
 bool has_probe_groups(const char *prefix)
 {
-	char **systems = tracefs_event_systems(NULL);
-	bool has_any = false;
+	return lists_any(list_groups(), prefix) || lists_any(list_synthetics(), prefix);
+}
 
-	for (size_t i = 0; systems && systems[i]; i++)
-		has_any |= is_own_group(systems[i]) && skip_prefix(systems[i], prefix);
-	tracefs_list_free(systems);
-	return has_any;
+/* Emptying the file takes out its hist triggers and no other. */
+static void clear_hist_triggers(struct tracefs_instance *instance, const char *system,
+				const char *name)
+{
+	tracefs_event_file_clear(instance, system, name, "trigger");
+}
+
+/* The kernel keeps a table for as long as another trigger reads it, so those go first. */
+void remove_pointee_triggers(struct tracefs_instance *instance, const char *prefix)
+{
+	char path[PATH_MAX], **names;
+
+	if (!lists_any(list_synthetics(), prefix))
+		return;
+	names = list_groups();
+	for (size_t i = 0; names && names[i]; i++) {
+		if (!is_pointee_group(names[i]) || !skip_prefix(names[i], prefix))
+			continue;
+		snprintf(path, sizeof(path), "events/%s/enable", names[i]);
+		tracefs_instance_file_append(instance, path, "0");
+		clear_hist_triggers(instance, names[i], EXEC_PROBE);
+	}
+	tracefs_list_free(names);
+	clear_hist_triggers(instance, "sched", EXEC_TRACEPOINT);
+	clear_hist_triggers(instance, "raw_syscalls", "sys_exit");
+	clear_hist_triggers(instance, "raw_syscalls", "sys_enter");
+	names = list_synthetics();
+	for (size_t i = 0; names && names[i]; i++)
+		if (is_own_with_prefix(names[i], prefix))
+			clear_hist_triggers(instance, SYNTHETIC_SYSTEM, names[i]);
+	tracefs_list_free(names);
 }
 
 /* @lines are as in set_event, and are cut up. */
@@ -100,8 +173,11 @@ bool leftovers_undo(const struct journal *journal, const struct journal_entry *e
 {
 	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, entry->instance);
 	bool is_ours = entry->ownership != INSTANCE_FOREIGN;
-	bool stays = instance && (!is_ours || !may_remove || destroy_instance(instance));
+	bool stays;
 
+	if (instance && is_ours)
+		remove_pointee_triggers(instance, entry->group_prefix);
+	stays = instance && (!is_ours || !may_remove || destroy_instance(instance));
 	if (stays)
 		disable_own_events(instance, journal, entry);
 	if (stays && is_ours)
@@ -115,9 +191,10 @@ bool leftovers_undo(const struct journal *journal, const struct journal_entry *e
 static bool parse_name(const char *name, const char *prefix, struct lease *ret)
 {
 	const char *rest = skip_prefix(name, prefix);
+	const char *end = rest ? rest + strspn(rest, "._0123456789") : NULL;
 	uint64_t pid, number = 0;
 
-	if (!rest || rest[strspn(rest, "._0123456789")] || !parse_digits(&rest, 10, &pid))
+	if (!rest || (*end && !skip_prefix(end, POINTEE_SYSTEM)) || !parse_digits(&rest, 10, &pid))
 		return false;
 	if (*rest++ && !parse_digits(&rest, 10, &number))
 		return false;
@@ -141,8 +218,10 @@ static void remove_instance(const char *name)
 {
 	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, name);
 
-	if (instance)
+	if (instance) {
+		remove_pointee_triggers(instance, OWN_GROUP_PREFIX);
 		destroy_instance(instance);
+	}
 	tracefs_instance_free(instance);
 }
 
@@ -155,11 +234,13 @@ static int sweep_instance(const char *name, void *leases)
 /* The instances go first, since the kernel keeps a probe that one of them has enabled. */
 void leftovers_sweep(int leases)
 {
-	char **systems;
-
 	tracefs_instances_walk(sweep_instance, &leases);
-	systems = tracefs_event_systems(NULL);
-	for (size_t i = 0; systems && systems[i]; i++)
-		remove_if_orphan(leases, systems[i], OWN_GROUP_PREFIX, remove_group);
-	tracefs_list_free(systems);
+	for (size_t kind = 0; kind < ARRAY_SIZE(definitions); kind++) {
+		char **names = definitions[kind].list();
+
+		for (size_t i = 0; names && names[i]; i++)
+			remove_if_orphan(leases, names[i], OWN_GROUP_PREFIX,
+					 definitions[kind].remove);
+		tracefs_list_free(names);
+	}
 }

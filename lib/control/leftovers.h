@@ -6,14 +6,20 @@
 
 #include "control/journal.h"
 
-/* The only trigger that we add, to events and to the functions in this file. */
+/* The trigger that we add to events and to the functions in this file. */
 #define STACK_TRIGGER "stacktrace"
 #define FUNCTION_FILTER_FILE "set_ftrace_filter"
 
 /* Turns off the instance's function tracer, and removes its functions' stack triggers. */
 void remove_tracer(struct tracefs_instance *instance);
 
-/* Removes the probes of each group that starts with @prefix, unless they are enabled. */
+/*
+ * Stops the readings of the groups that start with @prefix. Until then, the kernel keeps the
+ * instance, as if somebody had it open.
+ */
+void remove_pointee_triggers(struct tracefs_instance *instance, const char *prefix);
+
+/* Removes the groups of probes and the synthetic events that start with @prefix, unless in use. */
 void remove_probe_groups(const char *prefix);
 bool has_probe_groups(const char *prefix);
 

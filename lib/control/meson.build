@@ -15,6 +15,8 @@ lib_sources += files(
   'limits.c',
   'lookups.c',
   'marker_copies.c',
+  'pointee_plan.c',
+  'pointees.c',
   'probes.c',
   'program.c',
   'readers.c',

@@ -207,7 +207,7 @@ static int add(const struct definer *definer, const struct probe *probe, struct 
 	if (!buf_string(&definition) || !array_reserve(&trace->probes, 1))
 		return fail_no_memory(error);
 	array_for_each(known, &trace->probes) {
-		if (!strcmp(known->definition, definition.data)) {
+		if (known->definition && !strcmp(known->definition, definition.data)) {
 			known->is_wanted = true;
 			return prepare_for_perf(definer->setup, probe, known, error);
 		}

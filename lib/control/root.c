@@ -3,6 +3,7 @@
 #include "control/apply.h"
 #include "control/cover.h"
 #include "control/internal.h"
+#include "control/pointee_plan.h"
 #include "control/sampling.h"
 #include "control/tasks.h"
 #include "control/user_stacks.h"
@@ -18,14 +19,15 @@ void control_attach(struct control *control, struct source *source, bool may_sta
 	user_stacks_prepare(&control->root_setup, source->root, NULL);
 }
 
-static int reserve_root_rings(struct control *control, uint64_t ring_size, struct error *error)
+static int reserve_root_rings(struct control *control, uint64_t ring_size, uint64_t tables_size,
+			      struct error *error)
 {
 	int err;
 
 	guard(&control->lock);
-	err = limits_check_memory(control, ring_size, 0, error);
+	err = limits_check_memory(control, ring_size, tables_size, error);
 	if (!err)
-		control->root_ring_bytes = ring_size * count_cpus();
+		control->root_ring_bytes = ring_size * count_cpus() + tables_size;
 	tell_thread(control);
 	return err;
 }
@@ -41,7 +43,8 @@ static int apply_to_root(struct control *control, const struct setup *setup,
 			error, -EINVAL,
 			"instance %s was there before the mount, so only enable= may change it: leave out instance=, or give a new name",
 			root->entry->instance);
-	err = reserve_root_rings(control, setup->buffer_size ?: root->buffer_size, error);
+	err = reserve_root_rings(control, setup->buffer_size ?: root->buffer_size,
+				 pointee_tables_size(setup), error);
 	if (err)
 		return err;
 	return trace_apply(root, setup, reading, error);

@@ -3,6 +3,7 @@
 #include "control/apply.h"
 #include "control/cover.h"
 #include "control/internal.h"
+#include "control/pointee_plan.h"
 #include "control/ringless.h"
 #include "control/sampling.h"
 #include "source/live/live.h"
@@ -161,7 +162,8 @@ int start_enqueue(struct control *control, struct setup *setup, struct start **r
 	err = limits_check_count(control, error);
 	if (err)
 		return err;
-	err = limits_check_memory(control, setup->buffer_size, control->root_ring_bytes, error);
+	err = limits_check_memory(control, setup->buffer_size,
+				  control->root_ring_bytes + pointee_tables_size(setup), error);
 	if (err)
 		return err;
 	start = malloc(sizeof(*start));
@@ -169,7 +171,8 @@ int start_enqueue(struct control *control, struct setup *setup, struct start **r
 		return fail_no_memory(error);
 	*start = (struct start){ { wait_for_start, stop_waiting },
 				 control,
-				 .ring_bytes = setup->buffer_size * count_cpus(),
+				 .ring_bytes = setup->buffer_size * count_cpus() +
+					       pointee_tables_size(setup),
 				 .has_owner = true };
 	SWAP(start->setup, *setup);
 	TAILQ_INSERT_TAIL(&control->starts, start, link);

@@ -33,8 +33,11 @@ static void name_entry(struct journal_entry *entry, const char *name, struct lea
 static bool make_room(const struct journal_entry *entry)
 {
 	struct tracefs_instance *instance = tracefs_instance_alloc(NULL, entry->instance);
-	bool is_free = !instance || !tracefs_instance_destroy(instance);
+	bool is_free;
 
+	if (instance)
+		remove_pointee_triggers(instance, entry->group_prefix);
+	is_free = !instance || !tracefs_instance_destroy(instance);
 	if (instance && is_free)
 		remove_probe_groups(entry->group_prefix);
 	tracefs_instance_free(instance);
@@ -135,6 +138,7 @@ void trace_deinit(struct trace *trace)
 	array_for_each(probe, &trace->probes)
 		free(probe->definition);
 	array_deinit(&trace->probes);
+	array_deinit(&trace->pointees);
 	buf_deinit(&trace->events);
 	buf_deinit(&trace->tracer);
 	array_deinit(&trace->readers);

@@ -19,7 +19,7 @@
 #define FUNCTION_PID_FILE "set_ftrace_pid"
 
 struct defined_probe {
-	char *definition; /* its kind, place and arguments */
+	char *definition; /* its kind, place and arguments; NULL if it reads a call's memory */
 	char group[GROUP_NAME_SIZE];
 	char name[PROBE_NAME_SIZE];
 	/* Of a uprobe at the same place, for perf to sample; or empty. It starts with @group. */
@@ -45,7 +45,9 @@ struct trace {
 	struct buf events; /* those that we enabled, as in set_event */
 	ARRAY(struct defined_probe) probes;
 	unsigned int probes_made;
-	struct buf tracer; /* its name and its functions; empty for none */
+	ARRAY(struct wanted_pointees) pointees;
+	char pointee_group[GROUP_NAME_SIZE]; /* of the probes for those; or empty */
+	struct buf tracer;		     /* its name and its functions; empty for none */
 	uint64_t buffer_size;
 	char clock[sizeof(((struct trace_clock *)0)->name)];
 	struct sampling sampling;

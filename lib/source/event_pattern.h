@@ -9,19 +9,35 @@
 #include <string.h>
 
 #include "decode/event_type.h"
+#include "syscall/pointee.h"
 
 /* Each trace's probes have a group of their own in the kernel, and are shown as one system. */
 #define OWN_GROUP_PREFIX "tracefs_view_"
 #define PROBE_SYSTEM "probe"
+#define SYNTHETIC_SYSTEM "synthetic"
 
 static inline bool is_own_group(const char *system)
 {
 	return !strncmp(system, OWN_GROUP_PREFIX, strlen(OWN_GROUP_PREFIX));
 }
 
+/* The group of the probes that read system calls' memory is shown as a system of its own. */
+static inline bool is_pointee_group(const char *system)
+{
+	return is_own_group(system) && strstr(system, POINTEE_SYSTEM);
+}
+
+/* These only carry arguments to those probes, and are never recorded. */
+static inline bool is_own_synthetic(const char *system, const char *name)
+{
+	return is_own_group(name) && !strcmp(system, SYNTHETIC_SYSTEM);
+}
+
 static inline const char *shown_system(const char *system)
 {
-	return is_own_group(system) ? PROBE_SYSTEM : system;
+	if (!is_own_group(system))
+		return system;
+	return is_pointee_group(system) ? POINTEE_SYSTEM : PROBE_SYSTEM;
 }
 
 /* A sample's name may end in perf's modifiers, as cycles:ppp does. A pattern may leave them out. */

@@ -6,15 +6,10 @@
 #include <stdio.h>
 
 #include "base/parse.h"
-
-/* No machine has smaller pages. */
-#define LEAST_PAGE_SIZE 4096
+#include "syscall/reading_fields.h"
 
 /* Far more than one call has. Only a damaged trace gets there. */
 #define MAX_KEPT_SIZE (256 * KIB)
-
-/* Some kernels from 6.0 to 6.4 store this in place of a string that faulted. */
-#define FAULT_TEXT "(fault)"
 
 /* A copy of a record. Its data follows, and then RECORD_SLACK bytes. */
 struct reading {
@@ -113,13 +108,6 @@ void readings_clear(struct readings *readings)
 	readings->has_late = false;
 }
 
-static bool read_number(const struct record *record, const char *name, uint64_t *ret)
-{
-	const struct field *field = event_type_field(record->type, name);
-
-	return field && field->kind == FIELD_INTEGER && record_integer(record, field, ret);
-}
-
 static size_t room_for(uint32_t size)
 {
 	return sizeof(struct reading) + ((size_t)size + RECORD_SLACK + 7) / 8 * 8;
@@ -132,8 +120,8 @@ int readings_add(struct readings *readings, const struct record *record, uint64_
 	uint64_t is_late;
 	char *end;
 
-	if (!read_number(record, "is_late", &is_late) ||
-	    !read_number(record, "pointer", &reading.pointer))
+	if (!reading_number(record, "is_late", &is_late) ||
+	    !reading_number(record, "pointer", &reading.pointer))
 		return 0;
 	reading.is_late = is_late;
 	/* Another call has begun, so the trace lacks the last one's exit. */
@@ -192,48 +180,13 @@ static struct pointee_value known(const void *data, size_t len, bool is_cut)
 
 static const struct pointee_value unknown;
 
-/* Gives it without its NUL. False if it faulted. */
-static bool read_string(const struct record *record, const char *name, struct bytes *ret)
-{
-	const struct field *field = event_type_field(record->type, name);
-	const uint8_t *end;
-
-	if (!field || field->kind != FIELD_STRING || !record_bytes(record, field, ret) || !ret->len)
-		return false;
-	end = memchr(ret->data, '\0', ret->len);
-	if (!end)
-		return false;
-	ret->len = end - ret->data;
-	return ret->len != strlen(FAULT_TEXT) || memcmp(ret->data, FAULT_TEXT, ret->len) != 0;
-}
-
-static bool has_mark(const struct record *record, const char *name)
-{
-	struct bytes text;
-
-	return read_string(record, name, &text);
-}
-
-static bool is_in_one_page(uint64_t pointer, size_t len)
-{
-	return pointer % LEAST_PAGE_SIZE + len <= LEAST_PAGE_SIZE;
-}
-
-/* Whether the numbers that hold the first @len bytes from @pointer were read without a fault. */
-static bool was_readable(const struct record *record, uint64_t pointer, size_t len)
-{
-	return has_mark(record, "first") &&
-	       (is_in_one_page(pointer, len) || has_mark(record, "last"));
-}
-
 /* The first @len bytes of its words. NULL if it lacks any. */
 static const uint8_t *read_words(const struct record *record, uint64_t pointer, size_t len)
 {
 	const struct field *word = event_type_field(record->type, "word0");
-	size_t whole_words = (len + 7) / 8 * 8;
 
 	if (!word || word->offset > record->size || len > record->size - word->offset ||
-	    !was_readable(record, pointer, whole_words))
+	    !reading_covers(record, pointer, len))
 		return NULL;
 	return record->data + word->offset;
 }
@@ -266,7 +219,7 @@ static struct pointee_value own_path(const struct record *entry, int index)
 	const uint8_t *dot;
 	struct bytes text;
 
-	if (!field || !read_string(entry, field->name, &text))
+	if (!field || !reading_string(entry, field->name, &text))
 		return unknown;
 	dot = memchr(text.data, '.', text.len);
 	if (dot == text.data)
@@ -281,7 +234,7 @@ static struct pointee_value find_path(const struct search *search, const struct 
 
 	for (int is_late = 0; is_late < 2; is_late++)
 		if (find(search, pointer_of(search), is_late, &record) &&
-		    read_string(&record, "text", &text) &&
+		    reading_string(&record, "text", &text) &&
 		    !(is_late && may_be_overwritten(search, text.len)))
 			/* The kernel reads no more than PATH_MAX bytes. */
 			return known(text.data, text.len, text.len >= PATH_MAX - 1);
@@ -303,13 +256,10 @@ static struct pointee_value read_address(const struct search *search, bool is_la
 
 static bool read_length(const struct search *search, bool is_late, uint64_t *ret)
 {
-	uint64_t pointer = search->call->arguments[search->index + 1], next;
 	struct record record;
 
 	return find(search, pointer_of(search), is_late, &record) &&
-	       read_number(&record, "next", &next) && next == pointer &&
-	       has_mark(&record, "next_mark") && is_in_one_page(pointer, sizeof(uint32_t)) &&
-	       read_number(&record, "next_value", ret);
+	       reading_length(&record, search->call->arguments[search->index + 1], ret);
 }
 
 static bool has_succeeded(const struct call *call)
@@ -363,49 +313,39 @@ static struct pointee_value find_descriptors(const struct search *search)
 
 /* Lists of strings. */
 
-enum slot {
-	SLOT_UNKNOWN,
-	SLOT_STRING,
-	SLOT_END,
-};
-
-static enum slot read_slot(const struct search *search, size_t number, bool is_late,
-			   struct bytes *ret)
+static enum argv_slot read_slot(const struct search *search, size_t number, struct bytes *ret)
 {
 	size_t index = number % ARGV_PART_SLOTS;
-	uint64_t part = pointer_of(search) + 8 * (number - index), string;
+	uint64_t part = pointer_of(search) + 8 * (number - index);
 	struct record record;
-	char name[16];
 
-	if (!find(search, part, is_late, &record) || !was_readable(&record, part, 8 * (index + 1)))
-		return SLOT_UNKNOWN;
-	snprintf(name, sizeof(name), "slot%zu", index);
-	if (!read_number(&record, name, &string))
-		return SLOT_UNKNOWN;
-	if (!string)
-		return SLOT_END;
-	snprintf(name, sizeof(name), "text%zu", index);
-	return read_string(&record, name, ret) ? SLOT_STRING : SLOT_UNKNOWN;
+	for (int is_late = 0; is_late < 2; is_late++) {
+		enum argv_slot slot = find(search, part, is_late, &record) ?
+					      reading_slot(&record, part, index, ret) :
+					      ARGV_UNREADABLE;
+
+		if (slot == ARGV_STRING || slot == ARGV_END)
+			return slot;
+	}
+	return ARGV_UNREADABLE;
 }
 
 /* The list is cut at the first string that is not known. */
 static struct pointee_value find_argv(const struct search *search)
 {
 	struct buf *argv = &search->readings->argv;
-	enum slot slot = SLOT_STRING;
+	enum argv_slot slot = ARGV_STRING;
 	struct bytes text;
 
 	buf_clear(argv);
-	for (size_t number = 0; slot == SLOT_STRING; number++) {
-		slot = read_slot(search, number, false, &text);
-		if (slot == SLOT_UNKNOWN)
-			slot = read_slot(search, number, true, &text);
-		if (slot == SLOT_STRING)
+	for (size_t number = 0; slot == ARGV_STRING; number++) {
+		slot = read_slot(search, number, &text);
+		if (slot == ARGV_STRING)
 			buf_add(argv, text.data, text.len + 1);
 	}
-	if (!buf_string(argv) || (slot == SLOT_UNKNOWN && !argv->len))
+	if (!buf_string(argv) || (slot == ARGV_UNREADABLE && !argv->len))
 		return unknown;
-	return known(argv->data, argv->len, slot == SLOT_UNKNOWN);
+	return known(argv->data, argv->len, slot == ARGV_UNREADABLE);
 }
 
 int readings_find_pointees(struct readings *readings, const struct record *entry, struct call *call)

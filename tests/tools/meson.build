@@ -13,6 +13,7 @@ if not get_option('fuzz')
   executable('cpu-time', 'cpu-time.c', override_options: ['b_sanitize=none'])
   executable('lives', 'lives.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+  executable('pointees', 'pointees.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('odd-calls', 'odd-calls.c', override_options: ['b_sanitize=none'])
   executable('call-tour', 'call-tour.c', override_options: ['b_sanitize=none'])
   executable(

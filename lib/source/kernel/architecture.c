@@ -11,7 +11,6 @@
 #include "syscall/call.h"
 #include "syscall/families.h"
 
-#define SYSCALL_COUNT 1024
 #define ERRNO_COUNT 256
 
 /* A system call interface, and the signs that only a kernel with that interface shows. */
@@ -188,7 +187,7 @@ static enum dialect find_dialect(const struct family *family)
 	return DIALECT_UNKNOWN;
 }
 
-static struct architecture *architecture_create(const char *machine)
+struct architecture *architecture_create(const char *machine)
 {
 	struct architecture *architecture = calloc(1, sizeof(*architecture));
 

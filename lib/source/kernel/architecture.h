@@ -5,6 +5,9 @@
 #include "source/source.h"
 #include "syscall/constants.h"
 
+/* Every call that has a name has a lower number. */
+#define SYSCALL_COUNT 1024
+
 struct architecture;
 struct call;
 
@@ -45,4 +48,7 @@ void architecture_identify_call(const struct architecture *architecture, const c
 
 /* For implementations, as they open: what the trace says. Anything but a plain word is ignored. */
 void source_state_machine(struct source *source, const char *machine, size_t len);
+
+/* For a machine that is no source yet. @machine is as uname -m has it. NULL if out of memory. */
+struct architecture *architecture_create(const char *machine);
 void architecture_destroy(struct architecture *architecture);

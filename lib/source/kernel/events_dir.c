@@ -33,6 +33,8 @@ static int visit_event(void *context, const char *name)
 {
 	const struct walk *walk = context;
 
+	if (is_own_synthetic(walk->system, name))
+		return 0;
 	return walk->visit(walk->context, walk->system, name);
 }
 
@@ -82,7 +84,7 @@ int events_dir_each_enabled(int dir, event_visitor *visit, void *context)
 		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
 
 		/* A line with more colons is for a module that is yet to be loaded. */
-		if (name && !strchr(name, ':'))
+		if (name && !strchr(name, ':') && !is_own_synthetic(system, name))
 			stop = visit(context, system, name);
 	}
 	return stop ?: each_tracer_event(dir, visit, context);

@@ -8,6 +8,7 @@ struct finishing {
 	struct builder_pool *pool;
 	const struct settings_tracker *instance;
 	unsigned int task_events; /* those of the block, as a mask of TASK_EVENT_BIT() */
+	bool has_surplus;
 };
 
 void builder_pool_init(struct builder_pool *pool, struct formats *formats,
@@ -56,6 +57,7 @@ static void meet_id(void *context, uint16_t id)
 	if (!type)
 		return;
 	type_set_add(finishing->instance->met_types, type);
+	finishing->has_surplus |= has_surplus(type);
 	if (task_event_of(type))
 		finishing->task_events |= TASK_EVENT_BIT(task_event_of(type));
 }
@@ -70,6 +72,8 @@ int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 
 	if (err || !*ret)
 		return err;
+	if (finishing.has_surplus)
+		surplus_erase(*ret, &cpu->argv);
 	/* Another boot's pids have nothing to do with ours, so only its records can name them. */
 	if (is_of_last_boot(instance, clock_epoch)) {
 		task_name_from_records(*ret, unshared_tasks(*ret));

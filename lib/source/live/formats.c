@@ -247,7 +247,8 @@ static void check_id(struct formats *formats, int dir, uint16_t id)
 		read_dynamic_events(&search);
 		load(&search, known->system, known->name);
 		search.name = known->name;
-		if (!search.is_found && !strcmp(known->system, PROBE_SYSTEM))
+		if (!search.is_found && (!strcmp(known->system, PROBE_SYSTEM) ||
+					 !strcmp(known->system, POINTEE_SYSTEM)))
 			file_each_subdir(formats->tracefs, "events", load_from_own_group, &search);
 	}
 	if (!search.is_found)

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/process.h"
+#include "source/event_pattern.h"
 #include "source/live/kernel_ring.h"
 #include "source/live/tracefs.h"
 
@@ -135,6 +136,20 @@ static const char *last_boot_hint(const struct live_instance *instance, enum rin
 	return LAST_BOOT_HINT ". To let files that end consume it, mount with nommap";
 }
 
+/* What serves only to read system calls' memory is not counted. */
+static size_t count_enabled(const char *set_event)
+{
+	auto_free char *lines = strdup(set_event);
+	size_t count = 0;
+
+	for (char *rest = lines; rest;) {
+		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
+
+		count += name && !is_pointee_group(system) && !is_own_synthetic(system, name);
+	}
+	return count;
+}
+
 int live_status(struct instance *base, const struct cpu_set *cpus, struct instance_status *ret,
 		struct error *error)
 {
@@ -162,8 +177,7 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		access = ACCESS_MMAP;
 	ret->access = access == ACCESS_MMAP ? "mmap" : "read";
 	ret->is_tracing = *read_setting(instance->dir, "tracing_on", &text) == '1';
-	for (const char *c = read_setting(instance->dir, "set_event", &text); *c; c++)
-		ret->enabled_events += *c == '\n';
+	ret->enabled_events = count_enabled(read_setting(instance->dir, "set_event", &text));
 	ret->enabled_events -=
 		MIN(ret->enabled_events, (size_t)__builtin_popcount(instance_unseen_events(base)));
 

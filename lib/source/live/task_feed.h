@@ -8,6 +8,7 @@
 #include "source/live/program_lookup.h"
 #include "source/live/task_lookup.h"
 #include "source/source.h"
+#include "syscall/surplus.h"
 
 struct task_feed {
 	struct instance *instance; /* the store is its own */
@@ -30,6 +31,7 @@ struct task_feed {
 struct fed_cpu {
 	uint64_t fed_until;
 	uint64_t now;
+	struct argv_cursor argv;
 };
 
 /*

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "control/pointee_plan.h"
+
+#include "source/event_pattern.h"
+#include "syscall/readings.h"
+
+/*
+ * A table never frees an entry, so one keyed by pid would fill up. Its key is the pid's remainder
+ * instead. Two tasks may then share an entry, which costs a reading but cannot falsify one.
+ */
+#define TABLE_SIZE "4096"
+#define TABLE_KEY "keys=common_pid-common_pid/" TABLE_SIZE "*" TABLE_SIZE
+#define LEAST_TABLE_SIZE 128
+
+/* Three tables, whose entries take several allocations each. */
+#define TABLES_MEMORY (6 * MIB)
+
+/* A trigger has at most this many actions. */
+#define ARGV_PARTS 8
+
+#define ARGUMENT_FIELDS "u64 a0; u64 a1; u64 a2; u64 a3; u64 a4; u64 a5"
+
+/* What a probe does with its argument. */
+enum read {
+	READ_PATH,
+	READ_ADDRESS,
+	READ_DESCRIPTORS,
+	READ_ARGV,
+	READ_COUNT,
+};
+
+static const enum read reads[POINTEE_COUNT] = {
+	[POINTEE_PATH] = READ_PATH,
+	[POINTEE_PATH2] = READ_PATH,
+	[POINTEE_ADDRESS] = READ_ADDRESS,
+	[POINTEE_ARGV] = READ_ARGV,
+	[POINTEE_DESCRIPTORS] = READ_DESCRIPTORS,
+};
+
+/* By number. */
+struct call_set {
+	bool has[SYSCALL_COUNT];
+	bool has_any;
+};
+
+struct planning {
+	struct pointee_plan *plan;
+	const struct pointee_kernel *kernel;
+	struct call_set wanted;
+	struct call_set execs; /* those of @wanted that replace the program's memory */
+	struct call_set others;
+	struct call_set readers[READ_COUNT][CALL_MAX_ARGUMENTS];
+	struct buf text; /* of the next command */
+	bool has_failed;
+};
+
+/* Sets of calls. */
+
+static void set_add(struct call_set *set, int number)
+{
+	set->has[number] = set->has_any = true;
+}
+
+static void sort_call(struct planning *planning, const struct wanted_pointees *wanted, int number)
+{
+	bool is_exec = pointee_argument(wanted->call, POINTEE_ARGV) >= 0;
+
+	set_add(&planning->wanted, number);
+	set_add(is_exec ? &planning->execs : &planning->others, number);
+	for (enum pointee pointee = 0; pointee < POINTEE_COUNT; pointee++) {
+		int index = pointee_argument(wanted->call, pointee);
+
+		if (wanted->pointees & 1U << pointee)
+			set_add(&planning->readers[reads[pointee]][index], number);
+	}
+}
+
+static void sort_calls(struct planning *planning, const struct setup *setup)
+{
+	for (int number = 0; number < SYSCALL_COUNT; number++) {
+		const char *name = syscall_name(planning->kernel->architecture, number);
+
+		array_for_each(wanted, &setup->pointees)
+			if (name && !strcmp(name, wanted->call->name))
+				sort_call(planning, wanted, number);
+	}
+}
+
+struct number_range {
+	int first, last;
+};
+
+/* The test is a binary search, since the kernel makes it at every call of every traced task. */
+/* NOLINTNEXTLINE(misc-no-recursion): it halves @count */
+static void print_search(const struct number_range *ranges, size_t count, struct buf *out)
+{
+	size_t half = count / 2;
+
+	if (count > 1) {
+		buf_printf(out, "((id<%d&&", ranges[half].first);
+		print_search(ranges, half, out);
+		buf_printf(out, ")||(id>=%d&&", ranges[half].first);
+		print_search(ranges + half, count - half, out);
+		buf_add_str(out, "))");
+	} else if (ranges->first == ranges->last) {
+		buf_printf(out, "id==%d", ranges->first);
+	} else {
+		buf_printf(out, "id>=%d&&id<=%d", ranges->first, ranges->last);
+	}
+}
+
+/* Appends a filter for @set, which is not empty. */
+static void print_set(const struct call_set *set, struct buf *out)
+{
+	struct number_range ranges[SYSCALL_COUNT / 2] = { 0 };
+	size_t count = 0;
+
+	for (int number = 0; number < SYSCALL_COUNT; number++) {
+		if (!set->has[number])
+			continue;
+		if (!number || !set->has[number - 1])
+			ranges[count++].first = number;
+		ranges[count - 1].last = number;
+	}
+	print_search(ranges, count, out);
+}
+
+/* Commands. */
+
+static const char *keep(struct planning *planning, const char *text)
+{
+	return text ? arena_copy(&planning->plan->strings, text, strlen(text)) : NULL;
+}
+
+/* Its text is what has been printed since the last. */
+static void add_command(struct planning *planning, struct pointee_command command)
+{
+	command.system = keep(planning, command.system);
+	command.event = keep(planning, command.event);
+	command.probe = keep(planning, command.probe);
+	command.text = keep(planning, buf_string(&planning->text));
+	planning->has_failed |= !command.text || !array_add(&planning->plan->commands, command);
+	planning->plan->probe_count += !!command.probe;
+	buf_clear(&planning->text);
+}
+
+static void add_synthetic(struct planning *planning, const char *suffix, const char *fields)
+{
+	buf_printf(&planning->text, "s:%s_%s %s", planning->kernel->group, suffix, fields);
+	add_command(planning, (struct pointee_command){ 0 });
+}
+
+static void add_synthetic_trigger(struct planning *planning, const char *suffix)
+{
+	char name[NAME_MAX];
+
+	snprintf(name, sizeof(name), "%s_%s", planning->kernel->group, suffix);
+	add_command(planning, (struct pointee_command){ SYNTHETIC_SYSTEM, .event = name });
+}
+
+/* Triggers, which fire the event "call" with a call's arguments. */
+
+static void print_firing(struct planning *planning, const char *lateness)
+{
+	const char *group = planning->kernel->group;
+
+	buf_printf(&planning->text,
+		   ":onmatch(" SYNTHETIC_SYSTEM ".%s_words).trace(%s_call,$%s,$number", group,
+		   group, lateness);
+	for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
+		buf_printf(&planning->text, ",$word%d", i);
+	buf_add_char(&planning->text, ')');
+}
+
+/*
+ * A trigger cannot index the array that raw_syscalls:sys_enter keeps its arguments in. But triggers
+ * of one name share the first one's fields, so the first is put on the event "words", which never
+ * fires, and has a field in the place of each element. The second must only look alike: any sum
+ * does.
+ */
+static void add_entry_triggers(struct planning *planning)
+{
+	struct buf *text = &planning->text;
+
+	add_synthetic(planning, "words", "u64 id; " ARGUMENT_FIELDS);
+	for (int is_second = 0; is_second < 2; is_second++) {
+		buf_printf(text, "hist:name=%s:" TABLE_KEY ":early=0:number=0+id",
+			   planning->kernel->group);
+		for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
+			buf_printf(text, is_second ? ":word%d=0+id" : ":word%d=0+a%d", i, i);
+		print_firing(planning, "early");
+		if (!is_second) {
+			buf_add_str(text, ":size=" TABLE_SIZE);
+			add_synthetic_trigger(planning, "words");
+		}
+	}
+	buf_printf(text, ":size=%d if ", LEAST_TABLE_SIZE);
+	print_set(&planning->wanted, text);
+	add_command(planning, (struct pointee_command){ "raw_syscalls", .event = "sys_enter" });
+}
+
+static void print_late_trigger(struct planning *planning, const char *lateness)
+{
+	buf_printf(&planning->text, "hist:" TABLE_KEY ":size=" TABLE_SIZE ":%s=1", lateness);
+	print_firing(planning, lateness);
+}
+
+/* After an exec that has succeeded, its pointers would lead into another program. */
+static void add_exit_trigger(struct planning *planning)
+{
+	struct buf *text = &planning->text;
+
+	print_late_trigger(planning, "at_exit");
+	buf_add_str(text, " if ");
+	if (planning->others.has_any)
+		print_set(&planning->others, text);
+	if (planning->execs.has_any) {
+		buf_add_str(text, planning->others.has_any ? "||(ret<0&&" : "(ret<0&&");
+		print_set(&planning->execs, text);
+		buf_add_char(text, ')');
+	}
+	add_command(planning, (struct pointee_command){ "raw_syscalls", .event = "sys_exit" });
+}
+
+static void add_exec_trigger(struct planning *planning)
+{
+	struct pointee_command command = { "sched", EXEC_TRACEPOINT, .is_optional = true };
+
+	if (!planning->kernel->has_exec_tracepoint) {
+		command.system = planning->kernel->group;
+		command.event = EXEC_PROBE;
+		buf_printf(&planning->text, "p:%s/%s " EXEC_FUNCTION, command.system,
+			   command.event);
+		add_command(planning, (struct pointee_command){ .is_optional = true });
+	}
+	print_late_trigger(planning, "in_exec");
+	add_command(planning, command);
+}
+
+/* It fires the event "part" for each part of the list. A CPU does one call at a time. */
+static void add_argv_trigger(struct planning *planning, int index)
+{
+	const char *group = planning->kernel->group;
+	struct buf *text = &planning->text;
+
+	buf_printf(text, "hist:keys=common_cpu:size=%ld:late%d=is_late",
+		   MAX(sysconf(_SC_NPROCESSORS_CONF), LEAST_TABLE_SIZE), index);
+	for (int part = 0; part < ARGV_PARTS; part++)
+		buf_printf(text, ":part%d_%d=a%d+%d", index, part, index,
+			   part * ARGV_PART_SLOTS * 8);
+	for (int part = 0; part < ARGV_PARTS; part++)
+		buf_printf(text,
+			   ":onmatch(" SYNTHETIC_SYSTEM
+			   ".%s_call).trace(%s_part,$late%d,$part%d_0,$part%d_%d)",
+			   group, group, index, index, index, part);
+	buf_add_str(text, " if ");
+	print_set(&planning->readers[READ_ARGV][index], text);
+	add_synthetic_trigger(planning, "call");
+}
+
+/* Probes, which read memory when those events fire. */
+
+static void print_probe(struct planning *planning, const char *name, const char *suffix,
+			const char *pointer)
+{
+	const char *group = planning->kernel->group;
+
+	buf_printf(&planning->text,
+		   "e:%s/%s " SYNTHETIC_SYSTEM ".%s_%s is_late=$is_late:u8 pointer=$%s:x64", group,
+		   name, group, suffix, pointer);
+}
+
+static void print_marks(const char *pointer, int words, struct buf *out)
+{
+	buf_printf(out, " first=+0($%s):ustring last=+%d($%s):ustring", pointer, 8 * words - 1,
+		   pointer);
+}
+
+/* An array would be read from the kernel's memory too, if the program pointed there. */
+static void print_words(const char *pointer, int words, struct buf *out)
+{
+	print_marks(pointer, words, out);
+	for (int i = 0; i < words; i++)
+		buf_printf(out, " word%d=+u%d($%s):x64", i, 8 * i, pointer);
+}
+
+static void add_probe(struct planning *planning, enum read read, int index)
+{
+	static const char *const prefixes[] = { "path", "address", "descriptors" };
+	char name[PROBE_NAME_SIZE], pointer[16];
+	struct buf *text = &planning->text;
+
+	snprintf(name, sizeof(name), "%s_%d", prefixes[read], index);
+	snprintf(pointer, sizeof(pointer), "a%d", index);
+	print_probe(planning, name, "call", pointer);
+	if (read == READ_PATH)
+		buf_printf(text, " text=+0($%s):ustring", pointer);
+	else
+		print_words(pointer, read == READ_ADDRESS ? ADDRESS_WORDS : 1, text);
+	if (read == READ_ADDRESS)
+		buf_printf(text,
+			   " next=$a%d:x64 next_mark=+0($a%d):ustring next_value=+u0($a%d):u32",
+			   index + 1, index + 1, index + 1);
+	buf_printf(text, " if %s%s!=0&&", read == READ_DESCRIPTORS ? "is_late==1&&" : "", pointer);
+	print_set(&planning->readers[read][index], text);
+	add_command(planning, (struct pointee_command){ .probe = name });
+}
+
+static void add_argv_probe(struct planning *planning)
+{
+	struct buf *text = &planning->text;
+
+	add_synthetic(planning, "part", "u64 is_late; u64 list; u64 part");
+	print_probe(planning, "argv", "part", "part");
+	buf_add_str(text, " list=$list:x64");
+	print_marks("part", ARGV_PART_SLOTS, text);
+	for (int i = 0; i < ARGV_PART_SLOTS; i++)
+		buf_printf(text, " slot%d=+u%d($part):x64 text%d=+0(+u%d($part)):ustring", i, 8 * i,
+			   i, 8 * i);
+	add_command(planning, (struct pointee_command){ .probe = "argv" });
+}
+
+static void add_readers(struct planning *planning)
+{
+	bool has_argv = false;
+
+	for (int index = 0; index < CALL_MAX_ARGUMENTS; index++) {
+		for (enum read read = 0; read < READ_ARGV; read++)
+			if (planning->readers[read][index].has_any)
+				add_probe(planning, read, index);
+		if (!planning->readers[READ_ARGV][index].has_any)
+			continue;
+		if (!has_argv)
+			add_argv_probe(planning);
+		has_argv = true;
+		add_argv_trigger(planning, index);
+	}
+}
+
+int pointee_plan_make(const struct setup *setup, const struct pointee_kernel *kernel,
+		      struct pointee_plan *plan)
+{
+	auto_free struct planning *planning = calloc(1, sizeof(*planning));
+
+	if (!planning)
+		return -ENOMEM;
+	planning->plan = plan;
+	planning->kernel = kernel;
+	sort_calls(planning, setup);
+	if (!planning->wanted.has_any)
+		return 0;
+	add_synthetic(planning, "call", "u64 is_late; u64 id; " ARGUMENT_FIELDS);
+	add_readers(planning);
+	add_entry_triggers(planning);
+	add_exit_trigger(planning);
+	if (planning->execs.has_any)
+		add_exec_trigger(planning);
+	buf_deinit(&planning->text);
+	return planning->has_failed || plan->strings.failed ? -ENOMEM : 0;
+}
+
+void pointee_plan_deinit(struct pointee_plan *plan)
+{
+	array_deinit(&plan->commands);
+	arena_deinit(&plan->strings);
+}
+
+uint64_t pointee_tables_size(const struct setup *setup)
+{
+	return setup->pointees.count ? TABLES_MEMORY : 0;
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+#include "control/pointees.h"
+
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "control/kernel_error.h"
+#include "control/leftovers.h"
+#include "control/pointee_plan.h"
+#include "source/event_pattern.h"
+
+#define PURPOSE "read system calls' paths and addresses"
+
+/* Unlike uname(), it has the kernel's own machine under linux32. It is as new as Linux 6.1. */
+#define MACHINE_FILE "/proc/sys/kernel/arch"
+
+static int refuse(struct error *error, const char *reason)
+{
+	return fail(error, -EINVAL, "cannot " PURPOSE ": %s", reason);
+}
+
+static int check_kernel(struct error *error)
+{
+	auto_free char *format =
+		tracefs_event_file_read(NULL, "raw_syscalls", "sys_enter", "format", NULL);
+
+	if (!format)
+		return kernel_error(NULL, NULL, error, PURPOSE " from raw_syscalls:sys_enter");
+	if (!tracefs_event_file_exists(NULL, "raw_syscalls", "sys_enter", "hist"))
+		return refuse(error, "this kernel lacks CONFIG_HIST_TRIGGERS");
+	if (format_long_size(format) != 8)
+		return refuse(error, "that takes a 64-bit kernel");
+	return 0;
+}
+
+static int find_architecture(struct architecture **ret, struct error *error)
+{
+	auto_close int fd = open(MACHINE_FILE, O_RDONLY | O_CLOEXEC);
+	auto_buf struct buf machine = { 0 };
+	int err = fd < 0 ? last_errno() : file_read_fd(fd, MACHINE_NAME_SIZE, &machine);
+
+	if (err == -ENOENT)
+		return refuse(error, "that takes Linux 6.1");
+	if (err)
+		return fail_errno(error, err, "cannot read " MACHINE_FILE);
+	*strchrnul(machine.data, '\n') = '\0';
+	*ret = architecture_create(machine.data);
+	if (!*ret)
+		return fail_no_memory(error);
+	if (syscall_name(*ret, 1))
+		return 0;
+	architecture_destroy(*ret);
+	return refuse(
+		error,
+		"their numbers come from libseccomp, which this build lacks or which does not know this machine");
+}
+
+static int make_plan(const struct setup *setup, const char *group, struct pointee_plan *plan,
+		     struct error *error)
+{
+	struct architecture *architecture = NULL;
+	int err = check_kernel(error) ?: find_architecture(&architecture, error);
+	struct pointee_kernel kernel = { architecture, group,
+					 tracefs_event_file_exists(NULL, "sched", EXEC_TRACEPOINT,
+								   "trigger") };
+
+	if (err)
+		return err;
+	err = pointee_plan_make(setup, &kernel, plan);
+	architecture_destroy(architecture);
+	if (err)
+		return fail_no_memory(error);
+	if (setup->probes.count + plan->probe_count > SETUP_MAX_PROBES)
+		return fail(error, -EINVAL, TOO_MANY_PROBES ", and it takes %zu to " PURPOSE,
+			    SETUP_MAX_PROBES, plan->probe_count);
+	return 0;
+}
+
+static int give(struct trace *trace, const struct pointee_command *command, const char *group,
+		struct error *error)
+{
+	int written = command->system ?
+			      tracefs_event_file_append(trace->instance, command->system,
+							command->event, "trigger", command->text) :
+			      tracefs_instance_file_append(NULL, "dynamic_events", command->text);
+
+	if (written >= 0)
+		return 0;
+	return kernel_error(command->system ? trace->instance : NULL, group, error,
+			    "add the %s that " PURPOSE, command->system ? "triggers" : "probes");
+}
+
+static int give_all(struct trace *trace, const struct pointee_plan *plan, const char *group,
+		    struct error *error)
+{
+	array_for_each(command, &plan->commands) {
+		int err = give(trace, command, group, error);
+
+		/* The optional commands are the last. */
+		if (err && command->is_optional && !is_shortage(err)) {
+			error_log_add(
+				trace->log,
+				"some arguments of an exec may be unknown: the kernel has no " EXEC_TRACEPOINT
+				", and refuses to probe " EXEC_FUNCTION);
+			return 0;
+		}
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int list_probes(struct trace *trace, const struct pointee_plan *plan, const char *group)
+{
+	if (!array_reserve(&trace->probes, plan->probe_count))
+		return -ENOMEM;
+	array_for_each(command, &plan->commands) {
+		struct defined_probe defined = { .is_wanted = true };
+
+		if (!command->probe)
+			continue;
+		snprintf(defined.group, sizeof(defined.group), "%s", group);
+		snprintf(defined.name, sizeof(defined.name), "%s", command->probe);
+		array_put(&trace->probes, defined);
+	}
+	return 0;
+}
+
+static int define(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	struct pointee_plan plan = { 0 };
+	char group[GROUP_NAME_SIZE];
+	int err;
+
+	snprintf(group, sizeof(group), "%.40s%u_" POINTEE_SYSTEM, trace->entry->group_prefix,
+		 trace->probes_made++);
+	err = make_plan(setup, group, &plan, error) ?: give_all(trace, &plan, group, error);
+	if (!err && list_probes(trace, &plan, group))
+		err = fail_no_memory(error);
+	if (err) {
+		remove_pointee_triggers(trace->instance, group);
+		remove_probe_groups(group);
+	} else if (plan.probe_count) {
+		memcpy(trace->pointee_group, group, sizeof(group));
+	}
+	pointee_plan_deinit(&plan);
+	return err;
+}
+
+static bool has_same_wishes(const struct trace *trace, const struct setup *setup)
+{
+	if (trace->pointees.count != setup->pointees.count)
+		return false;
+	for (size_t i = 0; i < setup->pointees.count; i++)
+		if (trace->pointees.items[i].call != setup->pointees.items[i].call ||
+		    trace->pointees.items[i].pointees != setup->pointees.items[i].pointees)
+			return false;
+	return true;
+}
+
+int pointees_add(struct trace *trace, const struct setup *setup, struct error *error)
+{
+	int err;
+
+	if (has_same_wishes(trace, setup)) {
+		array_for_each(probe, &trace->probes)
+			probe->is_wanted |= !strcmp(probe->group, trace->pointee_group);
+		return 0;
+	}
+	if (*trace->pointee_group)
+		remove_pointee_triggers(trace->instance, trace->pointee_group);
+	*trace->pointee_group = '\0';
+	trace->pointees.count = 0;
+	if (!setup->pointees.count)
+		return 0;
+	if (!array_reserve(&trace->pointees, setup->pointees.count))
+		return fail_no_memory(error);
+	err = define(trace, setup, error);
+	for (size_t i = 0; !err && i < setup->pointees.count; i++)
+		array_put(&trace->pointees, setup->pointees.items[i]);
+	return err;
+}
+
+bool pointees_are_read_in(const struct trace *trace, const struct wanted_event *event)
+{
+	return *trace->pointee_group && !strcmp(event->system, "raw_syscalls");
+}
