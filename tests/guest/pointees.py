@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""The probes that read what system calls' arguments point to: their values, and their coming and going."""
+
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import case
+import rig
+from case import run
+
+PROGRAM = rig.TOOLS / "pointees"
+SECRET = "s3cr3t-of-the-environment"
+SELF = "/proc/self/exe"
+
+
+def long_path(letter, length):
+    return "".join(letter if i % 100 else "/" for i in range(length))
+
+
+def numbers(count):
+    return " ".join(map(str, range(count)))
+
+
+def values(lines, *names):
+    """Of the calls after the program's first access() of "begin", but for those of the dynamic loader."""
+    spans = [json.loads(line)["fields"] for line in lines.splitlines()]
+    spans = spans[[span.get("path") for span in spans].index("begin") + 1:]
+    return [(span["name"], *(span[name] for name in names if name in span)) for span in spans if names[0] in span]
+
+
+def export(fields, *arguments):
+    run(rig.TFV, "-o", "trace.dat", f"span=syscall/fields={fields}/trace.dat", "--", PROGRAM, *arguments,
+        env={**os.environ, "SECRET": SECRET})
+    return run(rig.TFV, "-i", "trace.dat", f"span=syscall/fields={fields}/history.jsonl")
+
+
+class Values(case.GuestCase):
+    maxDiff = None
+
+    def test_a_path_is_whole_or_unknown_however_long_and_wherever_it_lies(self):
+        found = values(export("path,path2", "paths"), "path", "path2")
+        self.assertEqual(found, [
+            ("openat", long_path("a", 4000)),
+            ("renameat2", long_path("b", 4000), long_path("c", 4000)),
+            ("openat", "/a/constant"),
+            ("chdir", "/half/mapped"),
+            ("symlinkat", "at the edge", "/no/\u00c4\n\""),
+            ("chdir", ""),
+            ("chdir", "?"),
+            ("chdir", "?"),
+            ("chdir", found[8][1]),
+            ("readlinkat", "/proc/self/root"),
+            ("readlinkat", found[10][1]),
+        ])
+        # A kernel whose entries have strings of their own knows more.
+        self.assertRegex(found[8][1], r"^(\?|/d+\.\.\.)$")
+        self.assertIn(found[10][1], ("?", "/proc/self/root"))
+        self.assertIn(b"/a/constant", run("trace-cmd", "report", "trace.dat"))
+
+    def test_an_address_is_right_or_unknown_and_what_follows_it_is_in_no_export(self):
+        self.assertEqual(values(export("path,address", "sockets"), "address"), [
+            ("bind", "127.0.0.1:7001"),
+            ("bind", "127.0.0.1:7002"),
+            ("connect", "127.0.0.1:7001"),
+            ("accept4", "127.0.0.1:7002"),
+            ("getsockname", "?"),
+            ("getpeername", "?"),
+            ("sendto", "127.0.0.1:7003"),
+            ("connect", long_path("e", 107)),
+            ("connect", "?"),
+            ("connect", "?"),
+        ])
+        self.assertNotIn(SECRET[:8].encode(), Path("trace.dat").read_bytes())
+
+    def test_argv_is_right_or_cut_and_what_follows_it_is_in_no_export(self):
+        few = "zero  two words"
+        self.assertEqual(values(export("path,argv", "execs"), "argv", "path"), [
+            *(("execve", numbers(count), SELF) for count in (1, 16, 127)),
+            ("execve", numbers(128) + "...", SELF),
+            ("execve", "zero /a/constant", SELF),
+            ("execve", few, SELF),
+            ("execve", few, "/no/program"),
+            ("execve", "zero...", SELF),
+            ("execveat", few, SELF),
+            ("execve", few, SELF),
+        ])
+        self.assertNotIn(SECRET[:8].encode(), Path("trace.dat").read_bytes())
+
+    @case.tagged("slow")
+    def test_more_tasks_than_the_table_has_entries_all_have_their_paths(self):
+        counts = case.tfv_counts("span=syscall/filter=name==chdir/by=path", PROGRAM, "threads", 4200)
+        self.assertEqual(counts, {"/a/thread's": 4200})
+
+    @case.tagged("slow")
+    def test_two_tasks_that_share_an_entry_of_the_table_never_have_each_others_values(self):
+        found = values(export("path,address", "collide"), "address")
+        self.assertEqual(sorted(found), [("accept4", "?"), ("bind", "127.0.0.1:7001"), ("bind", "127.0.0.1:7002"),
+                                         ("connect", "127.0.0.1:7001")])
+
+    @case.tagged("slow")
+    def test_a_32_bit_program_has_no_value_of_another_call(self):
+        counts = case.tfv_counts("span=syscall/filter=name!=execve && path!=\"\"/by=path", rig.TOOLS / "stack-tour-32")
+        self.assertLessEqual(set(counts), {"?"})
+
+
+@case.tagged("slow")
+class Lives(case.GuestCase):
+    def own_definitions(self):
+        return re.findall(r"^(\w):\S*?(?:pointee[/_])(\w+)", self.top.get("dynamic_events"), re.MULTILINE)
+
+    def test_only_the_probes_that_a_path_needs_are_added_and_they_go_with_their_reader(self):
+        before, trace = self.kernel_state(), self.mount("none")
+        for view, probes in ("by=name", []), ("filter=name==openat/by=path", ["path_1"]), ("by=argv", ["argv"]):
+            reader = self.cat(trace / f"start/span=syscall/{view}/every=1s/summary")
+            rig.await_tracing(trace.daemon.pid)
+            self.assertEqual([name for kind, name in self.own_definitions() if kind == "e"], probes)
+            reader.kill()
+            self.await_state(before)
+
+    def test_two_traces_have_each_its_own_tasks_and_a_third_sees_nothing_of_them(self):
+        before, trace = self.kernel_state(), self.mount("none")
+        listed = os.listdir(trace / "start/event")
+        shells = [self.spawn("bash", "-c", f"read; cd /no/{name}", stdin=-1, stderr=-3) for name in "ab"]
+        readers = [self.follow(trace / f"start/follow={shell.pid}/span=syscall/filter=name==chdir/fields=path/events.tsv")
+                   for shell in shells]
+        instances = rig.await_tracing(trace.daemon.pid, 2)
+        self.assertEqual(os.listdir(self.mount("none") / "start/event"), listed)
+        run("bash", "-c", "cd /var/tmp")
+        self.assertFalse([instance for instance in instances if "{" in instance.get("events/raw_syscalls/sys_exit/hist")])
+        for shell, reader, name in zip(shells, readers, "ab"):
+            shell.communicate(b"\n")
+            reader.process.wait()
+            self.assertEqual(set(reader.read_bytes().split()), {b"path", f"/no/{name}".encode()})
+        self.await_state(before)
+
+    def test_a_remount_changes_them_and_kill_9_takes_them_away(self):
+        before, mount = self.kernel_state(), self.mount("none", "fields=address")
+        for number, (options, has_paths) in enumerate([("fields=path", True), ("fields=path,buffer=2M", True),
+                                                       ("enable=raw_syscalls:*", False), ("fields=path+argv", True)]):
+            run(rig.HELPER, mount.path, "-o", f"remount,{options}")
+            self.assertEqual(("e", "path_0") in self.own_definitions(), has_paths)
+            self.assertNotIn(("e", "address_1"), self.own_definitions())
+            os.access(f"/no/{number}", os.F_OK)
+            if has_paths:
+                view = f"pid={os.getpid()}/span=syscall/filter=name==access/last=1/fields=path/history.tsv"
+                self.assertEqual(case.tsv_rows(mount / view)[-1], [f"/no/{number}"])
+        mount.kill()
+        self.await_state(before)
+
+    def test_what_a_process_leaves_that_dies_with_its_guard_is_removed_by_the_next(self):
+        before = self.kernel_state()
+        tfv = self.spawn(rig.TFV, "span=syscall/by=path/by=argv/for=1h/summary")
+        rig.await_tracing(tfv.pid)
+        for children in Path(f"/proc/{tfv.pid}/task").glob("*/children"):
+            for guard in children.read_text().split():
+                os.kill(int(guard), signal.SIGKILL)
+        tfv.kill()
+        tfv.wait()
+        self.assertIn(("s", "call"), self.own_definitions())
+        run(rig.TFV, "event=sched_process_exec/history", "--", "true")
+        self.assertEqual(self.kernel_state(), before)
+
+    def test_they_count_among_a_traces_probes(self):
+        before = self.kernel_state()
+        probes = ",".join(f"vfs_read n{number}=$arg1" for number in range(62))
+        message = run(rig.TFV, f"kprobe={probes}/span=syscall/by=path/summary", "--", "true", status=1)
+        self.assertIn(b"no more than 64 probes", message)
+        self.assertEqual(self.kernel_state(), before)
