@@ -28,7 +28,8 @@ static int check_kernel(struct error *error)
 		return kernel_error(NULL, NULL, error, PURPOSE " from raw_syscalls:sys_enter");
 	if (!tracefs_event_file_exists(NULL, "raw_syscalls", "sys_enter", "hist"))
 		return refuse(error, "this kernel lacks CONFIG_HIST_TRIGGERS");
-	if (format_long_size(format) != 8)
+	/* Only there do the fields of a synthetic event line up with those of this one. */
+	if (!strstr(format, "\tsize:48;"))
 		return refuse(error, "that takes a 64-bit kernel");
 	return 0;
 }

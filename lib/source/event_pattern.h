@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "decode/event_type.h"
-#include "syscall/pointee.h"
 
 /* Each trace's probes have a group of their own in the kernel, and are shown as one system. */
 #define OWN_GROUP_PREFIX "tracefs_view_"

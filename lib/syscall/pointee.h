@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #pragma once
 
-/* The system of the records that have them: see syscall/readings.h. */
-#define POINTEE_SYSTEM "pointee"
-
 /* The things in a program's memory that a trace can record for a call. */
 enum pointee {
 	POINTEE_PATH,

@@ -152,7 +152,7 @@ class Lives(case.GuestCase):
 
     def test_what_a_process_leaves_that_dies_with_its_guard_is_removed_by_the_next(self):
         before = self.kernel_state()
-        tfv = self.spawn(rig.TFV, "span=syscall/by=path/by=argv/for=1h/summary")
+        tfv = self.spawn(rig.TFV, "start/span=syscall/by=path/by=argv/for=1h/summary")
         rig.await_tracing(tfv.pid)
         for children in Path(f"/proc/{tfv.pid}/task").glob("*/children"):
             for guard in children.read_text().split():
