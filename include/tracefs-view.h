@@ -158,10 +158,11 @@ int tfv_event_string(const struct tfv_event *event, const char *name, size_t ind
 		     const char **ret, size_t *len);
 
 /*
- * An attribute of the event's task, as it was at the event's time: "tgid" or "ppid" for the first
- * call, and "comm", "process" or "cmdline" for the second. @name may start with "task.". These
- * return -ENOENT if no task has such an attribute, -EINVAL if it is of the other kind, and -ENODATA
- * if it is unknown. The string has no NUL after it, and lasts only until the next such call.
+ * An attribute of the event's task, as it was at the event's time: "tgid", "ppid" or "nspid" for
+ * the first call, and "comm", "process" or "cmdline" for the second. @name may start with "task.".
+ * These return -ENOENT if no task has such an attribute, -EINVAL if it is of the other kind, and
+ * -ENODATA if it is unknown. The string has no NUL after it, and lasts only until the next such
+ * call.
  */
 int tfv_event_task_integer(const struct tfv_event *event, const char *name, uint64_t *ret);
 int tfv_event_task_string(const struct tfv_event *event, const char *name, const char **ret,

@@ -48,15 +48,45 @@ bool process_exists(pid_t pid)
 	return local > 0 && (!kill(local, 0) || errno != ESRCH);
 }
 
-bool process_has_other_pids(pid_t pid)
+/* NSpid has its pid in each namespace, from ours down to its own. Returns how many, or 0. */
+static int read_namespace_pids(pid_t pid, uint64_t *innermost)
 {
 	char status[4 * KIB] = "";
-	const char *pids;
+	const char *at;
+	int count = 0;
 
 	read_proc(pid, "status", status, sizeof(status) - 1);
-	pids = strstr(status, "\nNSpid:\t");
-	pids = pids ? pids + strlen("\nNSpid:\t") : "";
-	return pids[strspn(pids, "0123456789")] == '\t';
+	at = strstr(status, "\nNSpid:");
+	if (!at)
+		return 0;
+	for (at += strlen("\nNSpid:"); *at == '\t'; count++) {
+		at++;
+		if (!parse_digits(&at, 10, innermost))
+			return 0;
+	}
+	return *at == '\n' ? count : 0;
+}
+
+bool process_has_other_pids(pid_t pid)
+{
+	return read_namespace_pids(pid, &(uint64_t){ 0 }) > 1;
+}
+
+pid_t process_own_pid(pid_t pid)
+{
+	uint64_t own;
+
+	return read_namespace_pids(pid, &own) ? (pid_t)own : 0;
+}
+
+bool process_shares_namespace_with_children(pid_t pid)
+{
+	char path[PROC_PATH_SIZE];
+	struct stat own, theirs;
+
+	return !stat(proc_path(path, pid, "ns/pid"), &own) &&
+	       !stat(proc_path(path, pid, "ns/pid_for_children"), &theirs) &&
+	       own.st_ino == theirs.st_ino;
 }
 
 bool process_is_alive(pid_t pid)

@@ -24,6 +24,12 @@ bool process_exists(pid_t pid);
 /* Whether it is in a pid namespace within ours, as in a container. */
 bool process_has_other_pids(pid_t pid);
 
+/* Its pid in its own namespace, or 0 if that cannot be read. */
+pid_t process_own_pid(pid_t pid);
+
+/* False after unshare or setns has chosen another pid namespace for them, or if that is unknown. */
+bool process_shares_namespace_with_children(pid_t pid);
+
 /* A zombie does not count as alive. */
 bool process_is_alive(pid_t pid);
 

@@ -92,16 +92,22 @@ static void note_in_journal(struct journal *journal, const struct buf *lines)
 	journal->events_len = lines->len;
 }
 
-static unsigned int task_events_in_kernel(struct trace *trace)
+/* Those of @wanted that the kernel has. Both are masks. */
+static unsigned int task_events_in_kernel(struct trace *trace, unsigned int wanted)
 {
 	unsigned int events = 0;
 
 	for (enum task_event event = 0; event < TASK_EVENT_COUNT; event++)
-		if (RECORDED_TASK_EVENTS & TASK_EVENT_BIT(event) &&
+		if (wanted & TASK_EVENT_BIT(event) &&
 		    tracefs_event_file_exists(trace->instance, task_event_names[event].system,
 					      task_event_names[event].name, "enable"))
 			events |= TASK_EVENT_BIT(event);
 	return events;
+}
+
+static unsigned int events_for_store(const struct setup *setup)
+{
+	return RECORDED_TASK_EVENTS | (setup->names_nspid ? CLONE_EVENTS : 0);
 }
 
 void events_choose_unseen(struct trace *trace, const struct setup *setup)
@@ -115,7 +121,7 @@ void events_choose_unseen(struct trace *trace, const struct setup *setup)
 	array_for_each(event, &setup->events)
 		asked |= TASK_EVENT_BIT(task_event_named(event->system, event->name));
 	if (!trace->has_begun)
-		scope->unseen_events = task_events_in_kernel(trace);
+		scope->unseen_events = task_events_in_kernel(trace, events_for_store(setup));
 	/* One that has been shown is never hidden again, since that would hide its past too. */
 	scope->unseen_events &= ~asked;
 	scope->has_task_events =
@@ -195,7 +201,7 @@ static bool is_for_store(const struct trace *trace, const struct setup *setup,
 	unsigned int bit = TASK_EVENT_BIT(task_event_named(event->system, event->name));
 
 	if (trace->scope.is_started)
-		return setup->records_tasks && bit & RECORDED_TASK_EVENTS;
+		return setup->records_tasks && bit & events_for_store(setup);
 	return bit & trace->scope.unseen_events;
 }
 

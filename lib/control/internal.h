@@ -110,6 +110,7 @@ int limits_check_count(struct control *control, struct error *error);
 int lookups_translate_pids(struct control *control, struct setup *setup, struct error *error);
 
 void lookups_choose(struct control *control, struct scope *scope, const struct setup *setup);
+void lookups_choose_nspids(const struct setup *setup, struct instance *instance);
 /* Looks up the tasks that exist. If that fails, they are still looked up as their events come. */
 void lookups_seed(struct control *control, struct trace *trace, const struct setup *setup,
 		  struct instance *instance);

@@ -44,13 +44,23 @@ void lookups_choose(struct control *control, struct scope *scope, const struct s
 	scope->reads_abis = has_raw_calls(setup);
 }
 
+/* Whatever may be asked later, as an export may, has those that /proc tells. */
+void lookups_choose_nspids(const struct setup *setup, struct instance *instance)
+{
+	if (setup->names_nspid || setup->keeps_cmdlines)
+		task_store_set_flags(instance->tasks, STORE_READS_NSPIDS, 0);
+}
+
 void lookups_seed(struct control *control, struct trace *trace, const struct setup *setup,
 		  struct instance *instance)
 {
 	auto_array struct pid_list threads = { 0 };
 
+	lookups_choose_nspids(setup, instance);
 	if (!trace->scope.has_task_events)
 		return;
+	if (setup->names_nspid)
+		task_store_set_flags(instance->tasks, STORE_HAS_CLONES, 0);
 	lookups_choose(control, &trace->scope, setup);
 	tasks_list_recorded(trace, &threads);
 	live_seed_tasks(instance, &threads);

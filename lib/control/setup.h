@@ -90,6 +90,7 @@ struct setup {
 			      */
 	bool names_cmdline;  /* the command line of every task is wanted */
 	bool keeps_cmdlines; /* those of the followed tasks are */
+	bool names_nspid;    /* so the events that tell of short-lived tasks are recorded too */
 	bool is_read_once;
 	bool is_never_begun; /* only the formats of its events are wanted */
 

@@ -66,11 +66,15 @@ static int open_ringless(struct control *control, struct start *start, struct in
 {
 	struct scope *scope = &start->trace.scope;
 	struct ringless_trace trace = { .scope = scope, .release = release, .context = start };
+	int err;
 
 	scope->is_started = true;
 	scope->has_task_events = true;
 	lookups_choose(control, scope, &start->setup);
-	return ringless_begin(control->template.source, &start->setup, trace, ret, &start->error);
+	err = ringless_begin(control->template.source, &start->setup, trace, ret, &start->error);
+	if (!err)
+		lookups_choose_nspids(&start->setup, *ret);
+	return err;
 }
 
 static int set_up(struct control *control, struct start *start, struct instance **ret)

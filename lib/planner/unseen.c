@@ -45,6 +45,7 @@ int plan_unseen_events(struct planner *planner, struct error *error)
 		if (err)
 			return err;
 		planner->setup->names_cmdline |= is_named;
+		planner->setup->names_nspid |= query_names_nspid(question->query);
 	}
 	array_for_each(question, &planner->questions)
 		for (size_t i = 0; !question->is_trigger && i < ARRAY_SIZE(needs); i++)

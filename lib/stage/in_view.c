@@ -62,6 +62,14 @@ int query_names_private_field(const struct query *query, struct instance *instan
 	return 0;
 }
 
+bool query_names_nspid(const struct query *query)
+{
+	const struct task_field *field = task_field_named("nspid");
+
+	return query_names_task_field(query, field, EVERY_FIELD) ||
+	       (query->trigger && query_names_task_field(query->trigger, field, EVERY_FIELD));
+}
+
 const struct field_filter *query_unmatchable_filter(const struct query *query,
 						    const struct type_list *types,
 						    field_set unshadowed)

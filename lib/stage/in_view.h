@@ -15,6 +15,9 @@ int types_in_view(struct instance *instance, const struct query *query, struct t
 int query_check_names(const struct query *query, struct instance *instance,
 		      const struct type_list *types, struct error *error);
 
+/* Whether @query or its trigger may ask for task.nspid. */
+bool query_names_nspid(const struct query *query);
+
 /* Whether @query asks for an attribute of tasks that only the mounting user may have. */
 int query_names_private_field(const struct query *query, struct instance *instance, bool *ret,
 			      struct error *error);

@@ -24,6 +24,13 @@ const struct task_event_name task_event_names[TASK_EVENT_COUNT] = {
 	[TASK_EVENT_SWITCH] = { "sched", "sched_switch" },
 	[TASK_EVENT_CALL] = { "raw_syscalls", "sys_enter" },
 	[TASK_EVENT_RETURN] = { "raw_syscalls", "sys_exit" },
+	[TASK_EVENT_CLONE_RESULT] = { "syscalls", "sys_exit_clone" },
+	[TASK_EVENT_CLONE3_RESULT] = { "syscalls", "sys_exit_clone3" },
+	[TASK_EVENT_FORK_RESULT] = { "syscalls", "sys_exit_fork" },
+	[TASK_EVENT_VFORK_RESULT] = { "syscalls", "sys_exit_vfork" },
+	[TASK_EVENT_OWN_PID] = { "syscalls", "sys_exit_set_tid_address" },
+	[TASK_EVENT_UNSHARE] = { "syscalls", "sys_enter_unshare" },
+	[TASK_EVENT_SETNS] = { "syscalls", "sys_enter_setns" },
 };
 
 /* What the fields of an event are for. */
@@ -46,11 +53,22 @@ static const char *const field_names[TASK_EVENT_COUNT][ROLE_COUNT] = {
 	[TASK_EVENT_SWITCH] = { "prev_pid", "prev_state", "next_pid", "prev_comm", "next_comm" },
 	[TASK_EVENT_CALL] = { [NUMBER] = "id" },
 	[TASK_EVENT_RETURN] = { [NUMBER] = "id", [RESULT] = "ret" },
+	[TASK_EVENT_CLONE_RESULT] = { [RESULT] = "ret" },
+	[TASK_EVENT_CLONE3_RESULT] = { [RESULT] = "ret" },
+	[TASK_EVENT_FORK_RESULT] = { [RESULT] = "ret" },
+	[TASK_EVENT_VFORK_RESULT] = { [RESULT] = "ret" },
+	[TASK_EVENT_OWN_PID] = { [RESULT] = "ret" },
+	[TASK_EVENT_UNSHARE] = { [NUMBER] = "unshare_flags" },
+	[TASK_EVENT_SETNS] = { [NUMBER] = "flags" },
 };
 
 enum task_event task_event_named(const char *system, const char *name)
 {
-	for (enum task_event event = TASK_EVENT_NEWTASK; event < TASK_EVENT_COUNT; event++)
+	bool is_call = !strcmp(system, "syscalls");
+	enum task_event end = is_call ? TASK_EVENT_COUNT : TASK_EVENT_CLONE_RESULT;
+
+	for (enum task_event event = is_call ? TASK_EVENT_CLONE_RESULT : TASK_EVENT_NEWTASK;
+	     event < end; event++)
 		if (!strcmp(name, task_event_names[event].name) &&
 		    !strcmp(system, task_event_names[event].system))
 			return event;
@@ -185,6 +203,7 @@ struct sighting {
 struct feeder {
 	struct task_store *store;
 	int err;
+	bool has_clones;
 	int32_t unmapper; /* the task that last entered call 11 on this CPU, which may be munmap */
 	uint32_t ids_plus_one[ID_CACHE_SIZE];
 	struct binding bindings[ID_CACHE_SIZE];
@@ -264,6 +283,47 @@ static void feed_rename(struct feeder *feeder, const struct reading *reading)
 					.old_text = read_text(reading, OTHER_NAME) });
 }
 
+static void see_number(struct feeder *feeder, const struct reading *reading, int32_t pid,
+		       enum task_attribute attribute, uint32_t number)
+{
+	add(feeder, (struct task_fact){ FACT_SEEN, reading->time, pid, .attribute = attribute,
+					.number = number });
+}
+
+static void feed_birth_for_nspid(struct feeder *feeder, const struct reading *reading,
+				 int32_t child)
+{
+	uint64_t clone_flags;
+
+	if (read_number(reading, NUMBER, &clone_flags) && clone_flags & CLONE_NEWPID)
+		see_number(feeder, reading, child, TASK_NSPID, 1);
+	if (feeder->has_clones)
+		see_number(feeder, reading, reading->running, TASK_CLONE_RESULT, CLONE_UNDER_WAY);
+}
+
+/* With no flag, setns enters a namespace of any kind. */
+static bool may_move_children(const struct reading *reading)
+{
+	uint64_t flags;
+
+	return !read_number(reading, NUMBER, &flags) || flags & CLONE_NEWPID ||
+	       (reading->binding->event == TASK_EVENT_SETNS && !(uint32_t)flags);
+}
+
+static void feed_clone_event(struct feeder *feeder, const struct reading *reading)
+{
+	enum task_event event = reading->binding->event;
+	int32_t result = MAX(read_pid(reading, RESULT), 0);
+
+	if (event == TASK_EVENT_OWN_PID)
+		see_number(feeder, reading, reading->running, TASK_NSPID, result);
+	else if (feeder->has_clones && event != TASK_EVENT_UNSHARE && event != TASK_EVENT_SETNS)
+		see_number(feeder, reading, reading->running, TASK_CLONE_RESULT, result);
+	else if (feeder->has_clones && may_move_children(reading))
+		see_number(feeder, reading, reading->running, TASK_CHILD_NAMESPACE,
+			   CHILDREN_MAY_DIFFER);
+}
+
 static void feed_change(struct feeder *feeder, const struct reading *reading)
 {
 	struct task_fact change;
@@ -272,6 +332,8 @@ static void feed_change(struct feeder *feeder, const struct reading *reading)
 		return;
 	end_run(feeder, sighting_of(feeder, change.pid));
 	add(feeder, change);
+	if (reading->binding->event == TASK_EVENT_NEWTASK)
+		feed_birth_for_nspid(feeder, reading, change.pid);
 	if (change.kind != FACT_EXEC) {
 		add_name(feeder, change.pid, change.time, read_text(reading, NAME));
 		see_name(feeder, reading, OTHER_PID, OTHER_NAME);
@@ -358,6 +420,8 @@ static void feed_event(struct feeder *feeder, struct item item)
 		feed_switch(feeder, &reading);
 	else if (binding->event == TASK_EVENT_RENAME)
 		feed_rename(feeder, &reading);
+	else if (TASK_EVENT_BIT(binding->event) & CLONE_EVENTS)
+		feed_clone_event(feeder, &reading);
 	else
 		feed_change(feeder, &reading);
 }
@@ -382,7 +446,7 @@ static void feed_gap(struct feeder *feeder, struct item item, uint64_t latest)
 
 int task_store_feed(struct task_store *store, const struct block *block, uint64_t *latest)
 {
-	struct feeder feeder = { .store = store };
+	struct feeder feeder = { store, .has_clones = task_store_flags(store) & STORE_HAS_CLONES };
 
 	for (uint32_t i = 0; i < block->entry_count; i++) {
 		struct item item = { block, &block->entries[i] };

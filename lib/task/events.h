@@ -18,6 +18,15 @@ enum task_event {
 	/* On x86-64, the return from an exec shows the new program's ABI. */
 	TASK_EVENT_CALL,
 	TASK_EVENT_RETURN,
+	/* A started trace records the rest, which are all of syscalls:*, if its path names nspid.
+	 */
+	TASK_EVENT_CLONE_RESULT,
+	TASK_EVENT_CLONE3_RESULT,
+	TASK_EVENT_FORK_RESULT,
+	TASK_EVENT_VFORK_RESULT,
+	TASK_EVENT_OWN_PID,
+	TASK_EVENT_UNSHARE,
+	TASK_EVENT_SETNS,
 	TASK_EVENT_COUNT,
 };
 
@@ -25,6 +34,7 @@ enum task_event {
 #define RECORDED_TASK_EVENTS                                                      \
 	(TASK_EVENT_BIT(TASK_EVENT_NEWTASK) | TASK_EVENT_BIT(TASK_EVENT_RENAME) | \
 	 TASK_EVENT_BIT(TASK_EVENT_EXEC) | TASK_EVENT_BIT(TASK_EVENT_EXIT))
+#define CLONE_EVENTS (TASK_EVENT_BIT(TASK_EVENT_COUNT) - TASK_EVENT_BIT(TASK_EVENT_CLONE_RESULT))
 #define CHANGING_TASK_EVENTS (RECORDED_TASK_EVENTS | TASK_EVENT_BIT(TASK_EVENT_FORK))
 
 /* An exec has returned within this long of its event. */

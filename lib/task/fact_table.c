@@ -12,6 +12,9 @@
 const struct attribute_type task_attributes[TASK_ATTRIBUTE_COUNT] = {
 	[TASK_NAME] = { "name", .is_text = true },
 	[TASK_TGID] = { .name = "tgid" },
+	[TASK_NSPID] = { .name = "nspid" },
+	[TASK_CHILD_NAMESPACE] = { .name = "children" },
+	[TASK_CLONE_RESULT] = { .name = "clone" },
 	[TASK_PPID] = { "ppid", .is_of_process = true },
 	[TASK_PROGRAM] = { "program", .is_text = true, .is_of_process = true,
 			   .ends_at_exec = true },

@@ -24,6 +24,12 @@ static void read_ppid(struct task_store *store, const struct task *task, uint64_
 	ret->number = task_store_number(store, TASK_PPID, task->pid, time, &ret->validity.times);
 }
 
+static void read_nspid(struct task_store *store, const struct task *task, uint64_t time,
+		       struct task_value *ret)
+{
+	ret->number = task_store_number(store, TASK_NSPID, task->pid, time, &ret->validity.times);
+}
+
 /* A block may know a task's name and tgid where the store does not, as an old recording's does. */
 static void read_process(struct task_store *store, const struct task *task, uint64_t time,
 			 struct task_value *ret)
@@ -53,6 +59,7 @@ static const struct task_field rows[] = {
 	{ "comm", "string, as comm", read_comm, .kind = TASK_FIELD_TEXT, .is_in_block = true },
 	{ "tgid", "pid_t, as tgid", read_tgid, .kind = TASK_FIELD_PID, .is_in_block = true },
 	{ "ppid", "pid_t, the parent's", read_ppid, .kind = TASK_FIELD_PID },
+	{ "nspid", "int, the pid in its own namespace", read_nspid, .kind = TASK_FIELD_NUMBER },
 	{ "process", "string, the main thread's name", read_process, .kind = TASK_FIELD_TEXT },
 	{ "cmdline", "string, the arguments or else the program", read_cmdline,
 	  .kind = TASK_FIELD_TEXT, .is_private = true },

@@ -35,6 +35,7 @@ struct task_field {
 	enum {
 		TASK_FIELD_TEXT,
 		TASK_FIELD_PID,
+		TASK_FIELD_NUMBER,
 	} kind;
 	bool is_in_block; /* it needs no store */
 	bool is_private;  /* only the mounting user may ask for it */

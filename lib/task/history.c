@@ -48,6 +48,8 @@ static void print_fact(const struct task_fact *fact, const char *prefix, struct 
 static bool is_read_of_every_task(const struct track *track)
 {
 	return track->number == lookup_track(TASK_TGID) ||
+	       track->number == lookup_track(TASK_NSPID) ||
+	       track->number == lookup_track(TASK_CHILD_NAMESPACE) ||
 	       track->number == lookup_track(TASK_CMDLINE) ||
 	       track->number == lookup_track(TASK_ABI);
 }

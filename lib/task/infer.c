@@ -6,6 +6,8 @@
  */
 #include "task/infer.h"
 
+#include "task/nspid.h"
+
 /* In a longer chain of threads, each made by the last, the births are given their tgids. */
 #define MAX_THREAD_CHAIN 16
 
@@ -324,6 +326,8 @@ uint32_t infer_attribute(struct question *question, enum task_attribute attribut
 	question = find_running(question, pid, &life, &spare);
 	if (attribute == TASK_NAME)
 		return find_name(question, &life);
+	if (attribute >= TASK_NSPID && attribute <= TASK_CLONE_RESULT)
+		return nspid_infer(question, attribute, &life);
 	tgid = find_tgid(question, &life);
 	if (attribute == TASK_TGID || !tgid)
 		return tgid;

@@ -9,6 +9,7 @@ lib_sources += files(
   'history.c',
   'infer.c',
   'life.c',
+  'nspid.c',
   'stamp.c',
   'store.c',
 )

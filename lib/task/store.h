@@ -26,6 +26,9 @@
 enum task_attribute {
 	TASK_NAME,
 	TASK_TGID,
+	TASK_NSPID, /* see nspid.h for these three */
+	TASK_CHILD_NAMESPACE,
+	TASK_CLONE_RESULT,
 	/* The rest are a process's, so their facts are about the pid of its leader. */
 	TASK_PPID,
 	TASK_PROGRAM,
@@ -41,6 +44,15 @@ enum task_abi {
 	ABI_I386,     /* the same if the machine is x86-64, and otherwise no sign at all */
 	ABI_IN_DOUBT, /* only as an answer: it was 32-bit, and may have changed */
 };
+
+/* The values of TASK_CHILD_NAMESPACE. Stored histories have these numbers. */
+enum {
+	CHILDREN_SHARE = 1, /* its pid namespace */
+	CHILDREN_MAY_DIFFER,
+};
+
+/* The TASK_CLONE_RESULT of a task as its child is born. */
+#define CLONE_UNDER_WAY INT32_MAX
 
 /* Facts of one time are in this order. */
 enum fact_kind {
@@ -105,6 +117,10 @@ enum task_store_flag {
 	 * one that an exec is likely to have replaced.
 	 */
 	STORE_OUTLASTS_GAPS = 1 << 8,
+	/* Its live source is to look up TASK_NSPID. */
+	STORE_READS_NSPIDS = 1 << 9,
+	/* The trace has every event of CLONE_EVENTS that its tasks cause. */
+	STORE_HAS_CLONES = 1 << 10,
 };
 
 struct task_store;

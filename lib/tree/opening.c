@@ -138,6 +138,9 @@ static int watch(struct opening *opening, struct error *error)
 	if (err)
 		return err;
 	hints_log(opening->type, place, opening->opener.pid);
+	if (place->instance->source->is_live && place->instance->tasks &&
+	    query_names_nspid(place->query))
+		task_store_set_flags(place->instance->tasks, STORE_READS_NSPIDS, 0);
 	opening->request = plan_reader(&opening->question, place->instance);
 	opening->request.moment = moment_of(place);
 	opening->request.is_cancelled = opening->opener.is_cancelled;

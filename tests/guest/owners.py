@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Whose instances and probes are removed, among pid namespaces."""
 
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -35,8 +36,10 @@ class Owners(case.GuestCase):
     def start_container(self):
         """Returns once it is tracing."""
         def is_tracing():
-            return any(rig.Instance(path).get("tracing_on") == "1" and "vfs_mkdir" in rig.Instance(path).get("set_event")
-                       for path in map((TRACEFS / "instances").joinpath, instances() - before))
+            """A new instance gets its files one by one, and is on until it is set up."""
+            new = (rig.Instance(TRACEFS / "instances" / name) for name in instances() - before)
+            with contextlib.suppress(FileNotFoundError):
+                return any("vfs_mkdir" in each.get("set_event") and each.get("tracing_on") == "1" for each in new)
 
         before = instances()
         container = self.spawn(*in_container(rig.TFV, PATH))
@@ -58,6 +61,8 @@ class Owners(case.GuestCase):
         self.kill(self.start_container())
         # Each has a second instance, to learn the root namespace's pids by.
         self.assertEqual((len(instances() - before[0]), len(groups() - before[1])), (4, 2))
+        left = [rig.Instance(TRACEFS / "instances" / name) for name in instances() - living[0]]
+        self.assertEqual([each.get("tracing_on") for each in left if "vfs_mkdir" in each.get("set_event")], ["0"])
         sweep()
         self.assertEqual((instances(), groups()), living)
 

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import case
@@ -14,7 +15,6 @@ from rig import TRACEFS, wait_for
 
 CONTAINER = "unshare", "--pid", "--kill-child", "--mount-proc"
 WITH_OUTER_PROC = "unshare", "--pid", "--kill-child"
-SHORT_LIVES = "sh", "-c", 'for i in 1 2 3; do /bin/true; done; "$0"', rig.TOOLS / "family"
 
 
 def children(pid):
@@ -58,9 +58,13 @@ class NamespaceCase(case.LiveCase):
         return container, shell, only_child(shell)
 
     def start_tfv(self, prefix, path):
-        """Returns once it is tracing."""
+        """Returns once it is tracing and has looked its tasks up, which is when it begins to catch SIGINT."""
+        def catches_interrupt():
+            return int(rig.key_values(Path(f"/proc/{pid}/status").read_text())["SigCgt"], 16) >> signal.SIGINT - 1 & 1
+
         process = self.spawn(*prefix, rig.TFV, path, stdout=subprocess.PIPE)
-        rig.await_tracing(only_child(process.pid) if prefix else process.pid)
+        pid = only_child(process.pid) if prefix else process.pid
+        wait_for(catches_interrupt, "the trace to start")
         return process
 
 
@@ -81,7 +85,8 @@ class Commands(NamespaceCase):
     @case.tagged("slow")
     def test_samples_of_short_lived_tasks_have_the_pids_of_their_events(self):
         script = 'for i in 1 2 3 4 5 6 7 8 9 10; do "$0" shares 3; done'
-        records = trace(CONTAINER, "sample=4999/event=sched_process_exec,sample/history.jsonl",
+        rate = 199 if rig.IS_GUEST else 4999
+        records = trace(CONTAINER, f"sample={rate}/event=sched_process_exec,sample/history.jsonl",
                         "sh", "-c", script, rig.TOOLS / "spinners")
         self.assertEqual([record for record in records if "lost" in record], [])
         started = {record["pid"] for record in records if record["event"] == "sched_process_exec"}
@@ -146,6 +151,76 @@ class Following(NamespaceCase):
         self.assertEqual(mount.messages(), [])
         run("umount", mount.path)
         self.assertEqual(mount.daemon.wait(), 0)
+
+
+class OwnPids(NamespaceCase):
+    """gettid() returns a task's pid in its own namespace, so each such event says what its task.nspid must be."""
+
+    VIEW = "event=sys_exit_gettid/fields=ret,pid,task.nspid"
+    PROGRAM = """if True:
+        import os, threading
+        for _ in range(10):
+            if not os.fork():
+                os._exit(not threading.get_native_id())
+            os.wait()
+            thread = threading.Thread(target=threading.get_native_id)
+            thread.start()
+            thread.join()"""
+    COMMAND = sys.executable, "-IS", "-c", PROGRAM
+
+    def assert_right(self, table, tasks):
+        rows = [line.split("\t") for line in table.decode().splitlines()[1:]]
+        self.assertEqual([nspid for _, _, nspid in rows], [str(int(result, 0)) for result, _, _ in rows])
+        self.assertEqual(len({pid for result, pid, _ in rows if int(result, 0) != int(pid)}), tasks)
+
+    @case.tagged("slow")
+    def test_short_lived_tasks_have_theirs_in_an_export_from_outside(self):
+        run(rig.TFV, "-o", "trace.dat", "event=sys_exit_gettid/fields=task.nspid/trace.dat", "--", *CONTAINER, *self.COMMAND)
+        export = self.open(self.scratch / "trace.dat")
+        self.assert_right((export / self.VIEW / "history.tsv").read_bytes(), 21)
+        self.assertEqual(list(case.counts((export / "by=event/summary.tsv").read_bytes())), ["sys_exit_gettid"])
+
+    @case.tagged("slow")
+    def test_so_they_have_from_inside_and_in_a_namespace_within_that(self):
+        for nested in (), CONTAINER:
+            self.assert_right(run(*CONTAINER, rig.TFV, f"{self.VIEW}/history.tsv", "--", *nested, *self.COMMAND), 21)
+
+    @case.tagged("slow")
+    def test_a_child_in_another_namespace_than_its_parent_never_gets_the_parents_number_for_it(self):
+        """Neither child calls exec, so only /proc can tell, and that only while it lives."""
+        _, shell, _ = self.hold_container()
+        for enter in ("unshare", "--pid"), ("nsenter", "-t", shell, "--pid", "--no-fork"):
+            program = "import os, threading; os.wait() if os.fork() else os._exit(not threading.get_native_id())"
+            table = run(rig.TFV, f"{self.VIEW}/history.tsv", "--", *enter, sys.executable, "-IS", "-c", program)
+            result, pid, nspid = table.decode().splitlines()[-1].split("\t")
+            self.assertNotEqual(int(result, 0), int(pid))
+            self.assertIn(nspid, (str(int(result, 0)), "[unknown]"))
+
+    @case.tagged("slow")
+    def test_naming_it_changes_no_span(self):
+        def calls(view):
+            return counts((), f"span=syscall/{view}/by=name", "unshare", "--pid", "--fork", "true")
+
+        self.assertEqual(calls("filter=task.nspid!=0"), calls("filter=task.tgid!=0"))
+        self.assertEqual(counts((), "span=syscall/filter=name==execve&&ret==0/by=nspid", *CONTAINER, "true").get((1,)), 1)
+
+    @case.tagged("slow")
+    def test_an_export_that_does_not_name_it_has_those_of_tasks_that_were_there(self):
+        container, shell, family = self.hold_container()
+        expected = {pid: local_pid(pid) for pid in threads(family) - {family}}
+        tfv = self.start_tfv((), f"start/follow={shell}/event=sys_enter_getppid/trace.dat")
+        container.stdin.close()
+        Path("trace.dat").write_bytes(tfv.communicate()[0])
+        rows = rig.records(self.open(self.scratch / "trace.dat") / "by=pid,nspid/summary.jsonl")
+        self.assertEqual(dict(row["keys"].values() for row in rows if row.get("count") == 100), expected)
+
+    def test_an_instance_that_we_did_not_set_up_has_those_of_living_tasks(self):
+        instance = self.new_instance()
+        writer = self.spawn(*CONTAINER, "sh", "-c", 'echo hello >"$0"; echo; read -r line', instance / "trace_marker",
+                            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        writer.stdout.readline()
+        self.assertEqual(case.tsv_rows(self.mount_instance(instance) / "fields=pid,nspid/history.tsv")[1:],
+                         [[str(only_child(writer.pid)), "1"]])
 
 
 @case.tagged("slow")

@@ -26,6 +26,7 @@ def narrowed(today, released):
 TASK_FIELDS = b"""*  task.comm     string, as comm
 *  task.tgid     pid_t, as tgid
 *  task.ppid     pid_t, the parent's
+*  task.nspid    int, the pid in its own namespace
 *  task.process  string, the main thread's name
 *  task.cmdline  string, the arguments or else the program
 """

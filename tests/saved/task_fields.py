@@ -168,7 +168,8 @@ class Fields(case.SavedCase):
     def test_the_file_fields_lists_each_that_can_be_asked_for(self):
         trace = self.open_trace(BUILD)
         names = [line.split()[1] for line in (trace / "fields").read_text().splitlines() if line.startswith("*  task.")]
-        self.assertEqual(names, ["task.comm", "task.tgid", "task.ppid", "task.process", "task.cmdline"])
+        self.assertEqual(names, ["task.comm", "task.tgid", "task.ppid", "task.nspid", "task.process",
+                                 "task.cmdline"])
         self.assertEqual(len(self.rows(trace, f"event=tick/fields={','.join(names)}/history.tsv")), 6)
 
     def test_the_library_hands_them_out(self):

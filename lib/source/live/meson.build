@@ -17,6 +17,7 @@ lib_sources += files(
   'listing.c',
   'live.c',
   'misses.c',
+  'nspid_lookup.c',
   'program_lookup.c',
   'ring.c',
   'samples.c',

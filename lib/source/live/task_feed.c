@@ -5,6 +5,7 @@
 #include "base/proc_reader.h"
 #include "base/process.h"
 #include "source/kernel/events_dir.h"
+#include "source/live/nspid_lookup.h"
 #include "task/events.h"
 #include "task/stamp.h"
 
@@ -224,6 +225,18 @@ static bool is_recorded(const struct task_feed *feed, int32_t pid)
 	return task_feed_is_complete(feed) && (!recorded || pid_set_has(recorded, pid));
 }
 
+/* If the task has gone, the result of its clone may still be in another CPU's ring. */
+static void look_for_nspid(struct survey *survey, int32_t pid)
+{
+	if (survey->err ||
+	    !nspid_is_due(survey->store, pid, survey->last_time, is_recorded(survey->feed, pid)) ||
+	    !root_pids_are_known())
+		return;
+	survey->err = nspid_look_up(survey->store, pid, survey->now);
+	if (task_store_flags(survey->store) & STORE_HAS_CLONES)
+		raise_to(&survey->feed->looked_at, survey->now);
+}
+
 /* A name that only the records have is kept too, for the task's other blocks. */
 static void name_the_rest(struct survey *survey, struct task *tasks)
 {
@@ -266,6 +279,7 @@ static void look_up_tasks(struct survey *survey)
 		} else {
 			look_again(survey, known, &named[i]);
 		}
+		look_for_nspid(survey, known.pid);
 	}
 	if (!survey->err && !(task_store_flags(survey->store) & STORE_HAS_CHANGES))
 		name_the_rest(survey, named);
@@ -458,6 +472,8 @@ int task_feed_seed(struct task_feed *feed, const struct pid_list *threads)
 		ask_for_program(feed, tgid);
 		if (!err && tgid == pid)
 			err = add_parent(store, tgid, 0);
+		if (!err)
+			err = nspid_look_up(store, pid, 0);
 	}
 	feed->recorded = recorded;
 	return err;
@@ -472,5 +488,6 @@ int task_feed_look_up(struct task_feed *feed, int32_t pid, uint64_t now)
 	task.tgid = process_of_thread(pid, 0);
 	if (task_feed_is_complete(feed))
 		raise_to(&feed->looked_at, now);
-	return task_store_add_task(feed->instance->tasks, FACT_LOOKED_UP, now, &task);
+	return task_store_add_task(feed->instance->tasks, FACT_LOOKED_UP, now, &task) ?:
+		       nspid_look_up(feed->instance->tasks, pid, now);
 }

@@ -2,6 +2,7 @@
 #include "source/ringless/instance.h"
 
 #include "base/process.h"
+#include "source/live/nspid_lookup.h"
 #include "source/live/wall_fit.h"
 #include "source/perf/format.h"
 
@@ -63,20 +64,32 @@ int ringless_learn_programs(struct ringless_instance *instance)
 				  &(struct program_clock){ read_now, drain, instance });
 }
 
-static int ask_for_programs(void *context, struct block **block)
+static void ask_for_programs(struct ringless_instance *instance, const struct block *block)
 {
-	struct ringless_instance *instance = context;
 	struct task_store *store = instance->base.tasks;
 
-	for (uint32_t i = 0; i < (*block)->task_count; i++) {
-		int32_t tgid = (*block)->tasks[i].tgid;
-		struct task_life life = task_store_life(store, tgid, block_last_time(*block), NULL);
+	for (uint32_t i = 0; i < block->task_count; i++) {
+		int32_t tgid = block->tasks[i].tgid;
+		struct task_life life = task_store_life(store, tgid, block_last_time(block), NULL);
 
 		if (!task_store_has_looked(store, TASK_CMDLINE, tgid,
 					   MAX(life.born_at, life.last_exec_at)))
 			program_lookup_ask(&instance->programs, tgid);
 	}
-	return 0;
+}
+
+static int look_up_tasks(void *context, struct block **block)
+{
+	struct ringless_instance *instance = context;
+	struct task_store *store = instance->base.tasks;
+	int err = 0;
+
+	if (program_lookup_is_wanted(&instance->base))
+		ask_for_programs(instance, *block);
+	for (uint32_t i = 0; !err && i < (*block)->task_count; i++)
+		if (nspid_is_due(store, (*block)->tasks[i].pid, block_last_time(*block), true))
+			err = nspid_look_up(store, (*block)->tasks[i].pid, read_now(instance));
+	return err;
 }
 
 /* No record tells of the parent of a process that is older than the trace. */
@@ -172,7 +185,11 @@ int ringless_instance_create(struct source *source, const struct ringless_trace 
 			     struct error *error)
 {
 	struct ringless_instance *instance = calloc(1, sizeof(*instance));
-	struct samples_options options = { thread, run, trace->is_read_once, .feeds_store = true,
+	struct samples_options options = { thread,
+					   run,
+					   trace->is_read_once,
+					   .feeds_store = true,
+					   .see_block = look_up_tasks,
 					   .context = instance };
 	int err;
 
@@ -183,8 +200,6 @@ int ringless_instance_create(struct source *source, const struct ringless_trace 
 	instance->is_read_once = trace->is_read_once;
 	pthread_mutex_init(&instance->lock, NULL);
 	program_lookup_init(&instance->programs);
-	if (program_lookup_is_wanted(&instance->base))
-		options.see_block = ask_for_programs;
 	err = begin(instance, trace, &options, error);
 	if (err) {
 		ringless_instance_unref(&instance->base);

@@ -8,6 +8,7 @@
 #include "stage/span/carrier.h"
 #include "stage/span/edges.h"
 #include "stage/span/strace.h"
+#include "task/events.h"
 
 struct binding {
 	bool is_made;
@@ -57,6 +58,10 @@ static int bind_type(struct span_stage *spans, const struct event_type *type)
 		if (!array_add(&spans->by_type, (struct binding){ 0 }))
 			return -ENOMEM;
 	spans->by_type.items[type->index].is_made = true;
+	/* These few calls are recorded for the store of tasks, and only one end of each. */
+	if (instance_unseen_events(reader_instance(spans->matcher.reader)) & CLONE_EVENTS &
+	    TASK_EVENT_BIT(task_event_of(type)))
+		return 0;
 	link = &spans->by_type.items[type->index].rules;
 	/* The kind's own rules for a birth must find the new task already wanted. */
 	for (size_t i = !spans->matcher.follows_births; i <= KIND_MAX_RULES; i++) {
