@@ -159,10 +159,11 @@ int tfv_event_string(const struct tfv_event *event, const char *name, size_t ind
 
 /*
  * An attribute of the event's task, as it was at the event's time: "tgid", "ppid" or "nspid" for
- * the first call, and "comm", "process" or "cmdline" for the second. @name may start with "task.".
- * These return -ENOENT if no task has such an attribute, -EINVAL if it is of the other kind, and
- * -ENODATA if it is unknown. The string has no NUL after it, and lasts only until the next such
- * call.
+ * the first call, and "comm", "process", "cmdline", "cgroup" or "container" for the second. @name
+ * may start with "task.". These return -ENOENT if no task has such an attribute, -EINVAL if it is
+ * of the other kind, and -ENODATA if it is unknown. The string has no NUL after it, and lasts only
+ * until the next such call. On the running kernel, the last two need a path with fields=cgroup or
+ * the like.
  */
 int tfv_event_task_integer(const struct tfv_event *event, const char *name, uint64_t *ret);
 int tfv_event_task_string(const struct tfv_event *event, const char *name, const char **ret,

@@ -5,7 +5,7 @@
 # shellcheck disable=SC2034
 build_packages=(gcc libc6-dev meson ninja-build pkgconf fuse3 libfuse3-dev libtracefs-dev
 	libtraceevent-dev libbpf-dev libelf-dev libdw-dev libiberty-dev liblzma-dev libzstd-dev zlib1g-dev
-	liburing-dev libseccomp-dev uthash-dev libcmocka-dev lowdown)
+	liburing-dev libseccomp-dev libjson-c-dev uthash-dev libcmocka-dev lowdown)
 
 # Shows a command's output only if it fails.
 quietly() {

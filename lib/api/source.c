@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "api/internal.h"
+#include "query/cgroups.h"
 #include "source/file_search.h"
 #include "source/kernel/kallsyms.h"
 #include "source/live/live.h"
@@ -228,6 +229,11 @@ int tfv_source_list(struct tfv_source *source, const char *path,
 		stop = path_find_directory(&source->root, path, &place, api_error());
 	if (stop)
 		return stop;
+	/* After cgroup=, the mistyped name of a file reads as more of the cgroup's path. */
+	if (query_find_cgroups(&place.query, place.instance, api_error())) {
+		place_deinit(&place);
+		return -ENOENT;
+	}
 	error_format(api_error(), 0, "cannot list %s", path);
 	for (const struct file_type *type = file_types; !stop && type->name; type++)
 		if (file_is_listed(type, &place))

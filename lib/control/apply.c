@@ -161,6 +161,13 @@ static int start_perf(struct trace *trace, const struct setup *setup, struct ins
 	return err ?: sampling_start(trace, setup, reading, error);
 }
 
+static int watch_cgroups(const struct setup *setup, struct instance *reading, struct error *error)
+{
+	return reading && setup->needs_cgroups ?
+		       reading->source->ops->watch_cgroups(reading, error) :
+		       0;
+}
+
 int trace_apply(struct trace *trace, const struct setup *setup, struct instance *reading,
 		struct error *error)
 {
@@ -168,7 +175,7 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 
 	if (trace->entry->ownership == INSTANCE_FOREIGN)
 		return events_apply(trace, setup, error);
-	err = sampling_check(setup, error);
+	err = sampling_check(setup, error) ?: watch_cgroups(setup, reading, error);
 	if (err)
 		return err;
 	sampling_stop_if_other(trace, setup, reading);
@@ -233,10 +240,11 @@ static int copy_markers(struct trace *trace, struct error *error)
 int trace_begin(struct trace *trace, const struct setup *setup, struct instance *reading,
 		struct error *error)
 {
-	int err;
+	/* This starts a thread, which must be there to be left out with the readers. */
+	int err = watch_cgroups(setup, reading, error);
 
-	if (trace->entry->ownership == INSTANCE_FOREIGN)
-		return 0;
+	if (err || trace->entry->ownership == INSTANCE_FOREIGN)
+		return err;
 	err = readers_find(trace, setup, error) ?: set_filters(trace, setup, error);
 	if (err)
 		return err;

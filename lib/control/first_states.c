@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "source/kernel/architecture.h"
 #include "source/live/program_lookup.h"
+#include "task/cgroups.h"
 
 /* Counting from the state, which follows the name. */
 #define STAT_CPU_FIELD 36
@@ -71,6 +72,13 @@ static bool is_named(struct scan *scan, pid_t pid)
 	return false;
 }
 
+static bool is_in_cgroup(const struct scan *scan, pid_t pid)
+{
+	struct time_range moment = { scan->begin, scan->begin + 1 };
+
+	return scan->setup->cgroup && task_stays_in(scan->store, pid, moment, scan->setup->cgroup);
+}
+
 static bool is_running(struct scan *scan, pid_t pid)
 {
 	return scan->has_switches && proc_read(pid, "status", &scan->text) &&
@@ -109,7 +117,7 @@ static int search_machine(struct scan *scan, const struct pid_list *readers)
 	auto_array struct pid_list processes = { 0 }, threads = { 0 };
 	int err;
 
-	if (!scan->has_switches && !scan->setup->task_names.count)
+	if (!scan->has_switches && !scan->setup->task_names.count && !scan->setup->cgroup)
 		return 0;
 	err = process_list_all(&processes);
 	array_for_each(process, &processes) {
@@ -117,7 +125,8 @@ static int search_machine(struct scan *scan, const struct pid_list *readers)
 		if (!pid_list_has(readers, *process))
 			process_list_threads(*process, &threads);
 		array_for_each(pid, &threads)
-			if (!err && (is_named(scan, *pid) || is_running(scan, *pid)))
+			if (!err && (is_in_cgroup(scan, *pid) || is_named(scan, *pid) ||
+				     is_running(scan, *pid)))
 				err = add_task(scan, *pid);
 	}
 	return err == -ENOMEM ? err : 0;

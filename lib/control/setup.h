@@ -85,12 +85,14 @@ struct setup {
 	bool needs_first_states;
 	bool needs_first_stacks;
 	ARRAY(const char *) task_names; /* globs: those tasks are named too */
+	const char *cgroup;		/* so are the tasks within this one, unless it is NULL */
 
 	bool records_tasks;  /* their births, renames, execs and exits too, whether asked for or not
 			      */
 	bool names_cmdline;  /* the command line of every task is wanted */
 	bool keeps_cmdlines; /* those of the followed tasks are */
 	bool names_nspid;    /* so the events that tell of short-lived tasks are recorded too */
+	bool needs_cgroups;  /* those of all tasks are to be followed */
 	bool is_read_once;
 	bool is_never_begun; /* only the formats of its events are wanted */
 

@@ -197,7 +197,7 @@ static bool needs_history(const struct export_usage *usage)
 	unsigned int flags = task_store_flags(set->tasks);
 	bool has_changes = false;
 
-	if (!(flags & STORE_HAS_CHANGES) || usage->times.has_other_clock ||
+	if (!(flags & (STORE_HAS_CHANGES | STORE_HAS_CGROUPS)) || usage->times.has_other_clock ||
 	    task_store_clock_epoch(set->tasks) != set->clock_epoch)
 		return false;
 	if (source->is_live || flags & STORE_WAS_SAVED ||
@@ -253,15 +253,19 @@ void export_usage_print_names(struct export_usage *usage, struct buf *header_eve
 			TGIDS_MAX_TEXT / MIB);
 }
 
-static bool note_tasks(void **sightings, const struct batch *batch)
+/* A task with no name may still have a cgroup for the history to keep. */
+static bool note_tasks(const struct export_usage *usage, void **sightings,
+		       const struct batch *batch)
 {
+	bool has_cgroups =
+		task_store_flags(reader_streams(usage->reader)->tasks) & STORE_HAS_CGROUPS;
 	const struct task *last = NULL;
 
 	array_for_each(item, batch) {
 		if (entry_is_gap(item->entry) || item_task(*item) == last)
 			continue;
 		last = item_task(*item);
-		if ((*last->name || last->tgid) &&
+		if ((*last->name || last->tgid || has_cgroups) &&
 		    !note_sighting(sightings,
 				   (struct sighting){ *last, .time = item->entry->time }))
 			return false;
@@ -313,7 +317,9 @@ static int reduce(const struct render_job *job, void *context)
 	}
 	printer_use(job->printer, job->batch->symtab, NULL);
 	note_times(&partial->times, job->batch, reader_streams(usage->reader)->clock_epoch);
-	return note_tasks(&partial->sightings, job->batch) && !partial->text.failed ? err : -ENOMEM;
+	return note_tasks(usage, &partial->sightings, job->batch) && !partial->text.failed ?
+		       err :
+		       -ENOMEM;
 }
 
 struct combining {

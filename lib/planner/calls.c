@@ -78,6 +78,7 @@ int plan_mount(const struct query *query, struct setup *setup, struct error *err
 	struct call_needs needs = query_exported_needs(query);
 	int err = plan_words(query, setup, error);
 
+	setup->needs_cgroups = query_uses_cgroups(query, EVERY_FIELD);
 	if (err || !call_needs_any(needs))
 		return err;
 	for (size_t i = 0; i < ARRAY_SIZE(raw_events); i++)

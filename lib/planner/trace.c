@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* From some questions to one setup of the kernel, step by step. */
 #include "planner/internal.h"
+#include "query/cgroups.h"
+#include "stage/in_view.h"
 
 bool planner_has_spans(const struct planner *planner, bool counts_triggers)
 {
@@ -87,6 +89,16 @@ static bool is_read_once(const struct planner *planner)
 	return true;
 }
 
+/* @cgroup may be NULL or empty. A setup has one, so for two it has the root. */
+static void name_cgroup(struct setup *setup, const char *cgroup)
+{
+	if (!cgroup || !*cgroup)
+		return;
+	if (setup->cgroup && strcmp(setup->cgroup, cgroup) != 0)
+		cgroup = "/";
+	setup->cgroup = setup_copy(setup, cgroup);
+}
+
 /* An export may be asked for spans later. */
 static int plan_first_states(struct planner *planner, struct error *error)
 {
@@ -101,6 +113,7 @@ static int plan_first_states(struct planner *planner, struct error *error)
 		setup->needs_first_stacks |=
 			query->stacks & STACK_KERNEL ||
 			(query->wants_open_spans && query_uses_name(query, "stack", NAME_ANYWHERE));
+		name_cgroup(setup, query_cgroup(query));
 		if (!query->comms.count)
 			continue;
 		array_for_each(glob, query->comms.items)
@@ -108,6 +121,22 @@ static int plan_first_states(struct planner *planner, struct error *error)
 				return fail_no_memory(error);
 	}
 	return setup->strings.failed ? fail_no_memory(error) : 0;
+}
+
+/*
+ * A list of pids in the kernel would learn too late of a task that enters a cgroup. So the kernel
+ * records every task, and the readers pick.
+ */
+static int plan_cgroups(struct planner *planner, struct error *error)
+{
+	int err = 0;
+
+	array_for_each(question, &planner->questions)
+		if (!err && !planner->setup->needs_cgroups)
+			err = query_test_names(question->query, planner->template,
+					       query_uses_cgroups, &planner->setup->needs_cgroups,
+					       error);
+	return err;
 }
 
 static int plan(struct planner *planner, struct error *error)
@@ -118,6 +147,9 @@ static int plan(struct planner *planner, struct error *error)
 		return err;
 	plan_stacks(planner);
 	err = plan_filters(planner, error) ?: plan_tasks(planner, error);
+	if (err)
+		return err;
+	err = plan_cgroups(planner, error);
 	if (err)
 		return err;
 	plan_own_samples(planner);

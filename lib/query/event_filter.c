@@ -3,8 +3,10 @@
 
 #include <fnmatch.h>
 
+#include "query/cgroups.h"
 #include "source/kernel/task_table.h"
 #include "syscall/readings.h"
+#include "task/cgroups.h"
 #include "task/events.h"
 
 enum verdict {
@@ -27,6 +29,7 @@ struct event_filter {
 	struct instance *instance;
 	const struct pid_set *left_out; /* may be NULL */
 	struct task_store *tasks;	/* borrowed; may be NULL */
+	const char *cgroup;		/* as query_cgroup() gives it */
 	unsigned int unseen_events;
 	bool has_other_workers;
 	bool keeps_switches;
@@ -44,7 +47,7 @@ struct event_filter {
 static bool looks_at_each_event(const struct query *query)
 {
 	return query->pids.count || query->tgids.count || query->comms.count ||
-	       query->filters.count;
+	       query->cgroups.count || query->filters.count;
 }
 
 int event_filter_create(const struct query *query, struct instance *instance, bool is_repeatable,
@@ -70,6 +73,7 @@ int event_filter_create(const struct query *query, struct instance *instance, bo
 		return -ENOMEM;
 	(*ret)->query = query;
 	(*ret)->instance = instance;
+	(*ret)->cgroup = query_cgroup(query);
 	(*ret)->left_out = scope ? scope->left_out : NULL;
 	(*ret)->has_other_workers = scope && scope->followed;
 	(*ret)->unseen_events = unseen;
@@ -327,6 +331,38 @@ static bool is_left_out(const struct pid_set *left_out, const struct rule *rule,
 	return names_any;
 }
 
+/* As with pid=, a switch or a wake-up concerns each task that it names. */
+static bool concerns_cgroup(struct filter_pass *pass, const struct rule *rule, struct item item)
+{
+	const struct event_filter *filter = pass->filter;
+	struct record record = item_record(item);
+	uint64_t pid = item_task(item)->pid;
+	bool is_member;
+
+	if (!*filter->cgroup)
+		return false;
+	if (!pass->members && !(pass->members = calloc(1, sizeof(*pass->members)))) {
+		pass->context.has_failed = true;
+		return false;
+	}
+	is_member =
+		task_is_member(filter->tasks, item, (int32_t)pid, filter->cgroup, pass->members);
+	for (int i = 0; i < 2 && !is_member; i++)
+		if (rule->other_pids[i] && record_integer(&record, rule->other_pids[i], &pid))
+			is_member = task_is_member(filter->tasks, item, (int32_t)pid,
+						   filter->cgroup, pass->members);
+	pass->context.has_failed |= pass->members->cgroup.text.failed;
+	return is_member;
+}
+
+static bool may_concern_cgroup(struct event_filter *filter, const struct rule *rule,
+			       struct item item)
+{
+	auto_filter_pass struct filter_pass pass = { .filter = filter };
+
+	return concerns_cgroup(&pass, rule, item) || pass.context.has_failed;
+}
+
 static bool lists_name(const struct string_list *globs, const char *name)
 {
 	array_for_each(glob, globs)
@@ -378,6 +414,8 @@ bool event_filter_may_keep(struct event_filter *filter, struct item item, struct
 		return true;
 	if (rule->verdict == VERDICT_NEVER || !name_passes(filter, item_task(item)))
 		return false;
+	if (filter->cgroup && !may_concern_cgroup(filter, rule, item))
+		return false;
 	if (event_filter_reads_stacks(filter))
 		return true;
 	context = (struct filter_context){ symtab, .tasks = filter->tasks };
@@ -398,12 +436,15 @@ void filter_pass_init(struct filter_pass *pass, struct event_filter *filter, str
 void filter_pass_deinit(struct filter_pass *pass)
 {
 	frame_table_reset(&pass->context.frames, NULL, NULL);
+	membership_cache_destroy(take_ptr(pass->members));
 }
 
 static bool passes(struct filter_pass *pass, const struct rule *rule, struct item item)
 {
 	if (rule->verdict != VERDICT_DEPENDS)
 		return rule->verdict == VERDICT_ALWAYS;
+	if (unlikely(pass->filter->cgroup) && !concerns_cgroup(pass, rule, item))
+		return false;
 	if (!fields_pass(pass->filter, rule, item, &pass->context))
 		return false;
 	/* Events come in runs from one task, and globs are slow. */

@@ -49,6 +49,7 @@ struct filter_pass {
 	struct filter_context context;
 	const struct task *last_task;
 	bool last_task_passes;
+	struct membership_cache *members; /* NULL until it is needed */
 
 	uint32_t generation;
 	struct cached_rule rules[RULE_CACHE_SIZE];

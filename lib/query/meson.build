@@ -3,6 +3,7 @@ lib_sources += files(
   'call_needs.c',
   'callees.c',
   'catch_up.c',
+  'cgroups.c',
   'cursor.c',
   'cutter.c',
   'event_filter.c',

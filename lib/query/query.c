@@ -125,6 +125,14 @@ bool query_mentions_tgid(const struct query *query)
 	return query->tgids.count;
 }
 
+bool query_uses_cgroups(const struct query *query, field_set unshadowed)
+{
+	array_for_each(field, &task_fields)
+		if (field->needs_cgroups && query_names_task_field(query, field, unshadowed))
+			return true;
+	return query->cgroups.count;
+}
+
 const char *query_value_name(const struct query *query)
 {
 	if (query->value)

@@ -44,6 +44,14 @@ struct task_choices {
 	ARRAY_OF(struct task_choice);
 };
 
+/* One cgroup= or container=. */
+struct cgroup_choice {
+	const char *written;
+	const char *name;
+	bool is_container;
+	const char *path; /* of the cgroup that it stands for; NULL until query_find_cgroups() */
+};
+
 struct field_filter {
 	const char *written;
 	const struct filter *filter;
@@ -119,7 +127,8 @@ struct query {
 	ARRAY(struct event_choice) events;
 	struct task_choices pids;
 	struct task_choices tgids;
-	ARRAY(struct string_list) comms; /* globs */
+	ARRAY(struct string_list) comms;     /* globs */
+	ARRAY(struct cgroup_choice) cgroups; /* in the order of the path */
 	ARRAY(struct field_filter) filters;
 	const struct cpu_set *cpus; /* those that every cpu= has; NULL with none */
 	const char *cpus_written;
@@ -174,8 +183,8 @@ void query_unref(const struct query *query);
 /* Parsing. Each replaces the reference in *@query, or else leaves it as it was. */
 
 /*
- * Adds @view, which is KEY=VALUE. -ENOENT if that has no known key, -ESTALE if it has another
- * source's position, and -EINVAL for any other fault.
+ * Adds @view, which is KEY=VALUE, or after cgroup=, the next name of that path. -ENOENT if it has
+ * no known key, -ESTALE if it has another source's position, and -EINVAL for any other fault.
  */
 int query_narrow(const struct query **query, struct instance *instance, const char *view,
 		 struct error *error);
@@ -185,6 +194,10 @@ int query_add_option(const struct query **query, const char *option, struct erro
 
 /* Adds the views of @from that have any of @traits. If it fails, it may have added some. */
 int query_copy_views(const struct query **query, const struct query *from, unsigned int traits,
+		     struct instance *instance, struct error *error);
+
+/* Gives item @index of its cgroups that @path. */
+int query_set_cgroup(const struct query **query, size_t index, const char *path,
 		     struct instance *instance, struct error *error);
 
 /* Takes out span=. */
@@ -257,6 +270,9 @@ int query_list_types(const struct query *query, struct instance *instance, struc
 
 /* Whether it may ask about tasks: by tgid=, by an attribute, or by the suffix .comm. */
 bool query_mentions_tgid(const struct query *query);
+
+/* Whether it has a view or a field of cgroups, where those in @unshadowed need no "task.". */
+bool query_uses_cgroups(const struct query *query, field_set unshadowed);
 
 /* The field that value= names, or that span= implies. NULL if there is none. */
 const char *query_value_name(const struct query *query);

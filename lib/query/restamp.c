@@ -36,13 +36,16 @@ static int restamp_run(struct task_store *store, struct cutter *cutter, struct r
 int restamp_range(const struct stream_set *set, struct cutter *cutter, struct range *range)
 {
 	struct subscription *subscription = set->subscription;
+	unsigned int flags = task_store_flags(set->tasks);
 	int err = 0;
 
-	if (!(task_store_flags(set->tasks) & STORE_HAS_CHANGES))
+	if (!(flags & (STORE_HAS_CHANGES | STORE_HAS_CGROUPS)))
 		return 0;
 	/* An empty range may be holding back an exec, whose process may soon be gone. */
 	if (subscription->ops->learn_tasks)
 		err = subscription->ops->learn_tasks(subscription, range->lookahead.end_time);
+	if (!(flags & STORE_HAS_CHANGES))
+		return err;
 	array_for_each(run, &range->runs)
 		if (!err && !task_stamps_hold(set->tasks, run->block, run->first, run->count))
 			err = restamp_run(set->tasks, cutter, range, run);

@@ -4,7 +4,9 @@
 #include <stdio.h>
 
 #include "query/catch_up.h"
+#include "query/cgroups.h"
 #include "source/kernel/architecture.h"
+#include "task/cgroups.h"
 
 static void forget_states(struct coverage *coverage)
 {
@@ -127,6 +129,16 @@ static bool keeps_exit_of(const struct reader *reader, int64_t call)
 	       query_shows_event(query, "syscalls", name);
 }
 
+static bool stays_in_view(const struct narrowing *narrowing, int32_t pid)
+{
+	const char *cgroup = query_cgroup(reader_query(narrowing->reader));
+	const struct coverage *coverage = narrowing->coverage;
+	struct time_range times = { coverage->begin, coverage->end ?: UINT64_MAX };
+
+	return !cgroup || (*cgroup && task_stays_in(reader_streams(narrowing->reader)->tasks, pid,
+						    times, cgroup));
+}
+
 /* A first state would go on for ever if the event that ends it were left out. */
 static void narrow_states(const struct narrowing *narrowing)
 {
@@ -136,7 +148,8 @@ static void narrow_states(const struct narrowing *narrowing)
 
 	array_for_each(state, &coverage->states) {
 		bool is_kept = !query->filters.count && !query->comms.count && !query->cpus &&
-			       keeps_task(narrowing, state->pid, coverage->begin);
+			       keeps_task(narrowing, state->pid, coverage->begin) &&
+			       stays_in_view(narrowing, state->pid);
 
 		if (!is_kept || !keeps_switches) {
 			state->state = '\0';
@@ -171,6 +184,12 @@ static int narrow_tasks(const struct narrowing *narrowing)
 	const struct pid_list *named = &coverage->pids;
 	auto_array struct pid_list kept = { 0 };
 
+	/* No list of pids says who was in a cgroup, so a reader must weigh the evidence. */
+	if (query->cgroups.count) {
+		coverage->tasks = COVERS_UNKNOWN;
+		coverage->pids.count = 0;
+		return 0;
+	}
 	if (!query->pids.count && !query->tgids.count)
 		return 0;
 	if (query->pids.count)

@@ -12,7 +12,8 @@ int task_journal_write(struct task_journal *journal, struct instance *instance, 
 	auto_buf struct buf text = { 0 };
 	bool is_new;
 
-	if (!unseen && !(task_store_flags(instance->tasks) & STORE_HAS_CHANGES))
+	if (!unseen &&
+	    !(task_store_flags(instance->tasks) & (STORE_HAS_CHANGES | STORE_HAS_CGROUPS)))
 		return 0;
 	is_new = journal_is_due_afresh(&journal->file, max_size);
 	if (is_new)

@@ -189,6 +189,8 @@ struct source_ops {
 			 struct stream_set *set, struct error *error);
 	/* Optional: the process of the task that has @pid now, or 0. */
 	int32_t (*look_up_tgid)(struct instance *instance, int32_t pid);
+	/* Optional: from now on, its store has every task's cgroup. It may be called again. */
+	int (*watch_cgroups)(struct instance *instance, struct error *error);
 };
 
 /* Where one of the kernel's symbols was, such as _text. All zeroes if the trace does not say. */

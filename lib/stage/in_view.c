@@ -42,8 +42,8 @@ static bool names_private_field(const struct query *query, field_set unshadowed)
 }
 
 /* The filter of when= has other events in view than the rest of the path. */
-int query_names_private_field(const struct query *query, struct instance *instance, bool *ret,
-			      struct error *error)
+int query_test_names(const struct query *query, struct instance *instance, name_test *test,
+		     bool *ret, struct error *error)
 {
 	const struct query *parts[] = { query, query->trigger };
 
@@ -52,12 +52,12 @@ int query_names_private_field(const struct query *query, struct instance *instan
 		auto_array struct type_list types = { 0 };
 		int err;
 
-		if (!parts[i] || !names_private_field(parts[i], EVERY_FIELD))
+		if (!parts[i] || !test(parts[i], EVERY_FIELD))
 			continue;
 		err = types_in_view(instance, parts[i], &types, error);
 		if (err)
 			return err;
-		*ret = names_private_field(parts[i], fields_unshadowed(&types));
+		*ret = test(parts[i], fields_unshadowed(&types));
 	}
 	return 0;
 }
@@ -68,6 +68,12 @@ bool query_names_nspid(const struct query *query)
 
 	return query_names_task_field(query, field, EVERY_FIELD) ||
 	       (query->trigger && query_names_task_field(query->trigger, field, EVERY_FIELD));
+}
+
+int query_names_private_field(const struct query *query, struct instance *instance, bool *ret,
+			      struct error *error)
+{
+	return query_test_names(query, instance, names_private_field, ret, error);
 }
 
 const struct field_filter *query_unmatchable_filter(const struct query *query,

@@ -18,6 +18,12 @@ int query_check_names(const struct query *query, struct instance *instance,
 /* Whether @query or its trigger may ask for task.nspid. */
 bool query_names_nspid(const struct query *query);
 
+typedef bool name_test(const struct query *query, field_set unshadowed);
+
+/* Whether @test holds for @query or its trigger, each with the names that its own events leave. */
+int query_test_names(const struct query *query, struct instance *instance, name_test *test,
+		     bool *ret, struct error *error);
+
 /* Whether @query asks for an attribute of tasks that only the mounting user may have. */
 int query_names_private_field(const struct query *query, struct instance *instance, bool *ret,
 			      struct error *error);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The calls of store.h that ask. Each takes the lock, and says for how long its answer holds. */
+#include <errno.h>
+
 #include "task/infer.h"
 
 static void note_gaps(struct question *question)
@@ -101,6 +103,53 @@ bool task_store_text(struct task_store *store, enum task_attribute attribute, in
 	text = fact_table_text(store->known.table, ask(store, attribute, pid, time, holds));
 	buf_add(out, text.data, text.len);
 	return text.len;
+}
+
+uint64_t task_store_next_change(struct task_store *store, enum task_attribute attribute,
+				int32_t pid, uint64_t time)
+{
+	const struct track *track;
+	const struct fact *next;
+
+	if (!store)
+		return UINT64_MAX;
+	guard(task_store_lock(store));
+	track = fact_table_track(store->known.table, pid, event_track(attribute));
+	next = first_from(&store->known, track, track_count_until(track, time));
+	return next ? next->time : UINT64_MAX;
+}
+
+static void mark_texts(const struct knowledge *known, enum task_attribute attribute, bool *is_used)
+{
+	for_each_pid(pid, known->table)
+	{
+		const struct track *track =
+			fact_table_track(known->table, pid, event_track(attribute));
+
+		for (uint32_t i = 0; i < track->count; i++)
+			is_used[track->facts[i].value] |= track->facts[i].serial <= known->serial;
+	}
+}
+
+int task_store_each_text(struct task_store *store, enum task_attribute attribute,
+			 int (*visit)(void *context, struct bytes text), void *context)
+{
+	auto_free bool *is_used = NULL;
+	const struct fact_table *table;
+	int stop = 0;
+
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	table = store->known.table;
+	is_used = calloc(table->texts_by_number.count + 1, sizeof(*is_used));
+	if (!is_used)
+		return -ENOMEM;
+	mark_texts(&store->known, attribute, is_used);
+	for (uint32_t number = 1; !stop && number <= table->texts_by_number.count; number++)
+		if (is_used[number])
+			stop = visit(context, fact_table_text(table, number));
+	return stop;
 }
 
 /* Whether the last that is known, across any gap or exec, is that it was a 32-bit program. */

@@ -15,6 +15,8 @@ const struct attribute_type task_attributes[TASK_ATTRIBUTE_COUNT] = {
 	[TASK_NSPID] = { .name = "nspid" },
 	[TASK_CHILD_NAMESPACE] = { .name = "children" },
 	[TASK_CLONE_RESULT] = { .name = "clone" },
+	[TASK_CGROUP] = { "cgroup", .is_text = true, .is_stated = true },
+	[TASK_CONTAINER] = { "container", .is_text = true, .is_stated = true },
 	[TASK_PPID] = { "ppid", .is_of_process = true },
 	[TASK_PROGRAM] = { "program", .is_text = true, .is_of_process = true,
 			   .ends_at_exec = true },

@@ -11,6 +11,8 @@ struct attribute_type {
 	bool is_text;
 	bool is_of_process;
 	bool ends_at_exec; /* and a fork inherits it */
+	/* Its source states each change under each pid, and so the trace's gaps have no say. */
+	bool is_stated;
 };
 
 extern const struct attribute_type task_attributes[TASK_ATTRIBUTE_COUNT];

@@ -2,6 +2,7 @@
 #include "task/fields.h"
 
 #include "base/parse.h"
+#include "task/cgroups.h"
 
 /* It follows the common fields: see stage/span/layout.c. */
 #define SPAN_START_FIELD 4
@@ -55,6 +56,26 @@ static void read_cmdline(struct task_store *store, const struct task *task, uint
 				&ret->text);
 }
 
+static void read_cgroup(struct task_store *store, const struct task *task, uint64_t time,
+			struct task_value *ret)
+{
+	task_store_text(store, TASK_CGROUP, task->pid, time, &ret->validity.times, &ret->text);
+}
+
+static void read_container(struct task_store *store, const struct task *task, uint64_t time,
+			   struct task_value *ret)
+{
+	auto_buf struct buf text = { 0 };
+
+	if (task_store_text(store, TASK_CONTAINER, task->pid, time, &ret->validity.times, &text) &&
+	    buf_string(&text)) {
+		struct container container = container_decode(text.data, text.len);
+
+		container_print(&container, &ret->text);
+	}
+	ret->text.failed |= text.failed;
+}
+
 static const struct task_field rows[] = {
 	{ "comm", "string, as comm", read_comm, .kind = TASK_FIELD_TEXT, .is_in_block = true },
 	{ "tgid", "pid_t, as tgid", read_tgid, .kind = TASK_FIELD_PID, .is_in_block = true },
@@ -63,6 +84,10 @@ static const struct task_field rows[] = {
 	{ "process", "string, the main thread's name", read_process, .kind = TASK_FIELD_TEXT },
 	{ "cmdline", "string, the arguments or else the program", read_cmdline,
 	  .kind = TASK_FIELD_TEXT, .is_private = true },
+	{ "cgroup", "string, its path in cgroup v2", read_cgroup, .kind = TASK_FIELD_TEXT,
+	  .needs_cgroups = true },
+	{ "container", "string, its name or else short id", read_container, .kind = TASK_FIELD_TEXT,
+	  .needs_cgroups = true },
 };
 
 const struct task_field_table task_fields = { rows, ARRAY_SIZE(rows) };
@@ -119,12 +144,17 @@ static struct task_store *store_for(struct task_store *store, struct item event)
 	return task_store_clock_epoch(store) == event.block->origin.clock_epoch ? store : NULL;
 }
 
-bool validity_covers(const struct validity *validity, struct item event)
+bool validity_has_time(const struct validity *validity, struct item event)
 {
 	return time_range_has(validity->times, event.entry->time) &&
 	       validity->clock_epoch == event.block->origin.clock_epoch &&
-	       !memcmp(&validity->task, item_task(event), sizeof(struct task)) &&
 	       (!validity->times.since || validity->times.since <= start_of(event));
+}
+
+bool validity_covers(const struct validity *validity, struct item event)
+{
+	return !memcmp(&validity->task, item_task(event), sizeof(struct task)) &&
+	       validity_has_time(validity, event);
 }
 
 /* A span can outlast its task, as a block request does. Its pid is then free, or another task's. */

@@ -37,8 +37,9 @@ struct task_field {
 		TASK_FIELD_PID,
 		TASK_FIELD_NUMBER,
 	} kind;
-	bool is_in_block; /* it needs no store */
-	bool is_private;  /* only the mounting user may ask for it */
+	bool is_in_block;   /* it needs no store */
+	bool is_private;    /* only the mounting user may ask for it */
+	bool needs_cgroups; /* they are followed only for a path that asks */
 };
 
 extern const struct task_field_table {
@@ -81,6 +82,8 @@ static inline bool task_value_is_known(const struct task_value *value)
 
 /* A store that is being fed may know better later, so keep an answer for one batch at most. */
 bool validity_covers(const struct validity *validity, struct item event);
+/* The same, whichever task the event is of. */
+bool validity_has_time(const struct validity *validity, struct item event);
 
 #define NAME_CACHE_SIZE 32
 

@@ -44,12 +44,14 @@ static void print_fact(const struct task_fact *fact, const char *prefix, struct 
 	buf_add_char(out, '\n');
 }
 
-/* A trace of the whole machine looks these up as it starts, whoever is to have events. */
+/* A trace may learn these of the whole machine, whoever is to have events. */
 static bool is_read_of_every_task(const struct track *track)
 {
 	return track->number == lookup_track(TASK_TGID) ||
 	       track->number == lookup_track(TASK_NSPID) ||
 	       track->number == lookup_track(TASK_CHILD_NAMESPACE) ||
+	       track->number == event_track(TASK_CGROUP) ||
+	       track->number == event_track(TASK_CONTAINER) ||
 	       track->number == lookup_track(TASK_CMDLINE) ||
 	       track->number == lookup_track(TASK_ABI);
 }

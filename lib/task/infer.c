@@ -317,12 +317,22 @@ static struct question *find_running(struct question *question, int32_t pid, str
 	return spare;
 }
 
+static uint32_t find_stated(struct question *question, enum task_attribute attribute, int32_t pid)
+{
+	const struct track *track =
+		fact_table_track(question->known->table, pid, event_track(attribute));
+
+	return find_neighbours(question, track, ALL_TIMES, false).before.value;
+}
+
 uint32_t infer_attribute(struct question *question, enum task_attribute attribute, int32_t pid)
 {
 	struct question spare;
 	struct life life;
 	uint32_t tgid;
 
+	if (task_attributes[attribute].is_stated)
+		return find_stated(question, attribute, pid);
 	question = find_running(question, pid, &life, &spare);
 	if (attribute == TASK_NAME)
 		return find_name(question, &life);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
   'answers.c',
+  'cgroups.c',
   'events.c',
   'excerpt.c',
   'exits.c',

@@ -29,6 +29,8 @@ enum task_attribute {
 	TASK_NSPID, /* see nspid.h for these three */
 	TASK_CHILD_NAMESPACE,
 	TASK_CLONE_RESULT,
+	TASK_CGROUP, /* see cgroups.h for these two */
+	TASK_CONTAINER,
 	/* The rest are a process's, so their facts are about the pid of its leader. */
 	TASK_PPID,
 	TASK_PROGRAM,
@@ -121,6 +123,8 @@ enum task_store_flag {
 	STORE_READS_NSPIDS = 1 << 9,
 	/* The trace has every event of CLONE_EVENTS that its tasks cause. */
 	STORE_HAS_CLONES = 1 << 10,
+	/* Its tasks' cgroups were followed. */
+	STORE_HAS_CGROUPS = 1 << 14,
 };
 
 struct task_store;
@@ -199,6 +203,13 @@ uint32_t task_store_number(struct task_store *store, enum task_attribute attribu
 /* Appends the text, and returns whether it is known. */
 bool task_store_text(struct task_store *store, enum task_attribute attribute, int32_t pid,
 		     uint64_t time, struct time_range *holds, struct buf *out);
+
+/* For an attribute that is_stated: when it may next change after @time, or UINT64_MAX. */
+uint64_t task_store_next_change(struct task_store *store, enum task_attribute attribute,
+				int32_t pid, uint64_t time);
+/* Visits each text that any task has had for such an attribute, until @visit returns non-zero. */
+int task_store_each_text(struct task_store *store, enum task_attribute attribute,
+			 int (*visit)(void *context, struct bytes text), void *context);
 
 /* Its TASK_ABI, or ABI_IN_DOUBT, or 0 if there is no sign of any. */
 enum task_abi task_store_abi(struct task_store *store, int32_t pid, uint64_t time,

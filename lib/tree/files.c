@@ -39,6 +39,7 @@ static const char readme[] =
 	"  span=syscall   by=comm,name   value=FIELD   top=10   every=1s   ended=no\n"
 	"  by=task.process,task.ppid,task.cmdline,waker.comm   filter=process==nginx\n"
 	"  span=syscall/by=path,path2,fd.path,address,argv   fields=path/trace.dat\n"
+	"  cgroup=/system.slice/nginx.service   container=web   by=cgroup,container\n"
 	"  by=function,object,line   filter=object~libc*   by=stack   by=stack.raw\n"
 	"  for=10s   when=EVENT if FILTER   time=wall   since=17:47:51   until=+1.5s\n"
 	"  Under start/: follow=PID sample=HZ kprobe=NAME uprobe=FILE:NAME function=GLOB\n"
@@ -174,7 +175,7 @@ bool file_implies_span(const struct file_type *type, const struct place *place)
 bool file_is_listed(const struct file_type *type, const struct place *place)
 {
 	return type->places & place->kind && !type->is_unlisted &&
-	       !file_refuses(type, place, NULL) && !file_implies_span(type, place) &&
+	       !file_refuses(type, place, false, NULL) && !file_implies_span(type, place) &&
 	       (place->kind != PLACE_START || !type->sink ||
 		query_has(place->query, KEY_ENDS_TRACE));
 }

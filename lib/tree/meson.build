@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 lib_sources += files(
+  'cgroups.c',
   'fields.c',
   'files.c',
   'hints.c',

@@ -9,6 +9,7 @@
 #include "source/types.h"
 #include "stage/in_view.h"
 #include "stage/span/span.h"
+#include "tree/cgroups.h"
 #include "tree/hints.h"
 #include "tree/refusal.h"
 
@@ -273,6 +274,14 @@ static int add_span(struct opening *opening, struct error *error)
 	return err;
 }
 
+static int prepare_cgroups(struct opening *opening, struct error *error)
+{
+	int err = place_prepare_cgroups(&opening->place, error);
+
+	opening->question.query = opening->place.query;
+	return err;
+}
+
 static int begin(struct opening *opening, struct error *error)
 {
 	int err = check_tracefs(opening, error);
@@ -282,9 +291,12 @@ static int begin(struct opening *opening, struct error *error)
 	if (err)
 		return err;
 	if (opening->type->sink) {
-		err = file_refuses(opening->type, &opening->place, error);
+		err = file_refuses(opening->type, &opening->place, opening->opener.asks_about_tasks,
+				   error);
 		if (!err)
 			err = check_privacy(opening, error);
+		if (!err)
+			err = prepare_cgroups(opening, error);
 		return err ?: start(opening, error);
 	}
 	if (file_starts_trace(opening->type, &opening->place))

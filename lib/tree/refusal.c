@@ -41,6 +41,12 @@ static int check_export_of_spans(const struct query *query, struct error *error)
 	if (span_reach(query->span) == REACHES_ANY_TASK)
 		traits |= KEY_PICKS_TASKS;
 	written = query_find_written(query, traits);
+	/* A task that enters a cgroup brings along the state that earlier events gave it. */
+	if (query->cgroups.count && span_reach(query->span) != REACHES_OWN_TASK)
+		return fail(
+			error, -EINVAL,
+			"these spans are made of other tasks' events too: export them with fields=cgroup, and write %.200s when you read the export",
+			query->cgroups.items->written);
 	if (!written)
 		return 0;
 	return fail(
@@ -76,19 +82,22 @@ static int check_start(const struct query *query, struct error *error)
 }
 
 /* To a file that has no columns, fields= names what it is to have besides its usual content. */
-static bool can_add_fields(const struct file_type *type, const struct query *query)
+static bool can_add_fields(const struct file_type *type, const struct query *query,
+			   bool asks_about_tasks)
 {
+	bool has_tasks = asks_about_tasks || file_keeps_tasks(type);
 	bool lists_calls = query_has_span(query, SPAN_SYSCALL) && type->abilities & TAKES_SPANS &&
 			   !(type->abilities & TAKES_GROUPS);
 
 	array_for_each(name, &query->fields)
 		if (call_field_exists(*name) ? !lists_calls && !file_keeps_tasks(type) :
-					       !task_field_named(*name) || !file_keeps_tasks(type))
+					       !task_field_named(*name) || !has_tasks)
 			return false;
 	return true;
 }
 
-int file_refuses(const struct file_type *type, const struct place *place, struct error *error)
+int file_refuses(const struct file_type *type, const struct place *place, bool asks_about_tasks,
+		 struct error *error)
 {
 	const struct query *query = place->query;
 	unsigned int abilities = type->abilities;
@@ -107,7 +116,7 @@ int file_refuses(const struct file_type *type, const struct place *place, struct
 			return -EINVAL;
 		abilities |= TAKES_SPANS;
 	}
-	if (can_add_fields(type, query))
+	if (can_add_fields(type, query, asks_about_tasks))
 		abilities |= TAKES_COLUMNS;
 	if (query_check_abilities(query, abilities, error))
 		return -EINVAL;

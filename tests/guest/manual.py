@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import case
+import containers
 import pages
 import rig
 from case import run
@@ -73,8 +74,13 @@ class Pages(case.GuestCase):
 
     def test_the_recipes(self):
         self.spawn("sh", "-c", CROWD)
+        containers.lay_out(self)
+        for name in "web", "db":
+            self.spawn("taskset", "-c", "3", "bash", "-c", containers.BURSTS,
+                       containers.directory(containers.CONTAINERS[name]), stdin=subprocess.PIPE)
         self.run_page("docs/recipes.md")
         self.assert_answer("span=syscall/by=comm,name", r"^job +wait4 +\d+ ")
+        self.assert_answer("by=container", r"^db +\d+ ")
         self.assert_answer("by=name,errno", "^[a-z]+ +ENOENT ")
         self.assert_answer("fields=comm,ret.errno,file", "^cat\tENOENT\t/etc/job.conf$")
         self.assert_answer("'filter=duration>20ms'", r"runqueue: .* <[\d.]+ m?s>")

@@ -169,7 +169,7 @@ class Fields(case.SavedCase):
         trace = self.open_trace(BUILD)
         names = [line.split()[1] for line in (trace / "fields").read_text().splitlines() if line.startswith("*  task.")]
         self.assertEqual(names, ["task.comm", "task.tgid", "task.ppid", "task.nspid", "task.process",
-                                 "task.cmdline"])
+                                 "task.cmdline", "task.cgroup", "task.container"])
         self.assertEqual(len(self.rows(trace, f"event=tick/fields={','.join(names)}/history.tsv")), 6)
 
     def test_the_library_hands_them_out(self):

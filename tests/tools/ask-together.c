@@ -40,7 +40,7 @@ static int add_question(struct tfv_source *source, const char *path, size_t inde
 	const struct file_type *type;
 	char name[24];
 	int err = path_find_file(&source->root, path, place, &type, error) ?:
-			  file_refuses(type, place, error);
+			  file_refuses(type, place, false, error);
 
 	if (err)
 		return err;

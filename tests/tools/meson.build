@@ -10,6 +10,7 @@ executable('name-code', 'name-code.c', dependencies: core_dep)
 # Tests count its system calls, and a sanitizer would add some.
 if not get_option('fuzz')
   executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+  executable('cgroup-tour', 'cgroup-tour.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('cpu-time', 'cpu-time.c', override_options: ['b_sanitize=none'])
   executable('lives', 'lives.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])

@@ -114,7 +114,7 @@ static const char *refusal_of(const char *path)
 
 	*error.message = '\0';
 	if (!path_find_file(&root, path, &place, &type, &error)) {
-		file_refuses(type, &place, &error);
+		file_refuses(type, &place, false, &error);
 		place_deinit(&place);
 	}
 	place_deinit(&root);

@@ -176,7 +176,7 @@ static struct clause *clause_create(const struct query *outer, const struct key 
 
 /* With no @instance, @text is a mount option. */
 static int add_clause(const struct query **query, struct instance *instance, const struct key *key,
-		      const char *text, struct error *error)
+		      const char *text, const char *cgroup, struct error *error)
 {
 	struct clause *clause = clause_create(*query, key, text);
 	int err;
@@ -184,6 +184,7 @@ static int add_clause(const struct query **query, struct instance *instance, con
 	if (!clause)
 		return fail_no_memory(error);
 	clause->instance = instance;
+	clause->cgroup = cgroup ? clause_copy(clause, cgroup) : NULL;
 	err = (instance ? parse_view : parse_option)(clause, text + strlen(key->name), error);
 	clause->instance = NULL;
 	if (clause->arena.failed)
@@ -198,8 +199,8 @@ static int add_clause(const struct query **query, struct instance *instance, con
 	return 0;
 }
 
-int query_narrow(const struct query **query, struct instance *instance, const char *view,
-		 struct error *error)
+static int add_view(const struct query **query, struct instance *instance, const char *view,
+		    const char *cgroup, struct error *error)
 {
 	const struct key *key = find_key(view);
 	struct error cause;
@@ -207,8 +208,41 @@ int query_narrow(const struct query **query, struct instance *instance, const ch
 
 	if (!key)
 		return refuse_key(view, error);
-	err = add_clause(query, instance, key, view, &cause);
+	err = add_clause(query, instance, key, view, cgroup, &cause);
 	return err ? fail(error, err, "view '%.256s': %s", view, cause.message) : 0;
+}
+
+static bool adds_cgroup(const struct clause *clause)
+{
+	return clause->key && clause->query.cgroups.count > clause->outer->query.cgroups.count;
+}
+
+/* A cgroup's path may be written with its slashes. Shells and editors look for hidden files. */
+static bool continues_cgroup(const struct clause *last, const char *name)
+{
+	return adds_cgroup(last) && !array_last(&last->query.cgroups)->is_container &&
+	       *name != '.' && !strchr(name, '=');
+}
+
+int query_narrow(const struct query **query, struct instance *instance, const char *view,
+		 struct error *error)
+{
+	const struct clause *last = clause_of(*query);
+	auto_buf struct buf longer = { 0 };
+	const struct query *outer;
+	int err;
+
+	if (!continues_cgroup(last, view))
+		return add_view(query, instance, view, NULL, error);
+	buf_printf(&longer, "%s/%s", last->text, view);
+	if (!buf_string(&longer))
+		return fail_no_memory(error);
+	outer = query_ref(&last->outer->query);
+	err = add_view(&outer, instance, longer.data, NULL, error);
+	if (!err)
+		SWAP(*query, outer);
+	query_unref(outer);
+	return err;
 }
 
 int query_add_option(const struct query **query, const char *option, struct error *error)
@@ -219,7 +253,7 @@ int query_add_option(const struct query **query, const char *option, struct erro
 
 	if (!key)
 		return fail(error, -ENOENT, "unknown option '%.200s'", option);
-	err = add_clause(query, NULL, key, option, &cause);
+	err = add_clause(query, NULL, key, option, NULL, &cause);
 	return err ? fail(error, err, "%.200s: %s", option, cause.message) : 0;
 }
 
@@ -237,8 +271,31 @@ static int add_clauses(const struct query **query, struct clause_list *list,
 {
 	int err = 0;
 
-	while (!err && list->count)
-		err = query_narrow(query, instance, list->items[--list->count]->text, error);
+	while (!err && list->count) {
+		const struct clause *clause = list->items[--list->count];
+
+		err = add_view(query, instance, clause->text, clause->cgroup, error);
+	}
+	return err;
+}
+
+int query_set_cgroup(const struct query **query, size_t index, const char *path,
+		     struct instance *instance, struct error *error)
+{
+	const struct clause *clause = clause_of(*query);
+	struct clause_list later = { 0 };
+	const struct query *changed;
+	int err;
+
+	for (; clause->outer->query.cgroups.count > index; clause = clause->outer)
+		later.items[later.count++] = clause;
+	changed = query_ref(&clause->outer->query);
+	err = add_view(&changed, instance, clause->text, path, error);
+	if (!err)
+		err = add_clauses(&changed, &later, instance, error);
+	if (!err)
+		SWAP(*query, changed);
+	query_unref(changed);
 	return err;
 }
 

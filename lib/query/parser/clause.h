@@ -16,6 +16,7 @@ struct clause {
 	unsigned int depth;
 	const struct key *key;
 	const char *text;
+	const char *cgroup;  /* the path that its cgroup= or container= has found, or NULL */
 	unsigned int traits; /* its key's, unless its value says otherwise */
 
 	/* What it owns. If the arena fails, the clause does, so a parser need not check. */

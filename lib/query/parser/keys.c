@@ -129,6 +129,29 @@ static int parse_comm(struct clause *clause, char *value, struct error *error)
 	return 0;
 }
 
+static void add_cgroup(struct clause *clause, const char *name, bool is_container)
+{
+	clause_append(clause, &clause->query.cgroups,
+		      (struct cgroup_choice){ clause->text, clause_copy(clause, name), is_container,
+					      .path = clause->cgroup });
+}
+
+/* An absolute path begins with an empty name, so this one's value may be empty. */
+static int parse_cgroup(struct clause *clause, char *value, struct error *error)
+{
+	add_cgroup(clause, trim(value), false);
+	return 0;
+}
+
+static int parse_container(struct clause *clause, char *value, struct error *error)
+{
+	value = trim(value);
+	if (!*value)
+		return fail(error, -EINVAL, "expected a container's name, or the start of its id");
+	add_cgroup(clause, value, true);
+	return 0;
+}
+
 static int parse_cpu(struct clause *clause, char *value, struct error *error)
 {
 	struct cpu_set *cpus = arena_alloc(&clause->arena, sizeof(*cpus));
@@ -530,6 +553,8 @@ const struct key keys[] = {
 		  "this samples the running kernel: leave it out, and event=sample shows those that a saved trace has" },
 	{ "ended=", parse_ended, .traits = KEY_PICKS_SPANS },
 	{ "fields=", word_fields, .item_len = word_item_len, .usage = "path+argv...",
-	  .help = "record system calls with these fields" },
+	  .help = "record these fields of system calls, or cgroup" },
+	{ "cgroup=", parse_cgroup, .traits = PICKS_TASKS },
+	{ "container=", parse_container, .traits = PICKS_TASKS },
 	{ 0 },
 };

@@ -84,8 +84,11 @@ int word_stack(struct clause *clause, char *value, struct error *error)
 
 int word_fields(struct clause *clause, char *value, struct error *error)
 {
-	if (!call_field_exists(value))
-		return fail(error, -EINVAL, "expected path, path2, fd.path, address or argv");
+	const struct task_field *field = task_field_named(value);
+
+	if (!call_field_exists(value) && !(field && field->needs_cgroups))
+		return fail(error, -EINVAL,
+			    "expected path, path2, fd.path, address, argv, cgroup or container");
 	clause_append(clause, &clause->query.names, (struct used_name){ value, NAME_IN_FIELDS });
 	return 0;
 }

@@ -238,7 +238,8 @@ static int subscription_learn_tasks(struct subscription *base, uint64_t time)
 	if (err)
 		return err;
 	subscription->caught_up_to = looked_at;
-	return learn_programs(subscription);
+	err = cgroup_watcher_catch_up(live_instance_of(subscription->instance)->cgroup_watcher);
+	return err ?: learn_programs(subscription);
 }
 
 static void subscription_destroy(struct subscription *base)
@@ -251,6 +252,8 @@ static void subscription_destroy(struct subscription *base)
 	if (subscription->is_only_reader) {
 		live_stop_sampling(subscription->instance);
 		live_stop_whole_stacks(subscription->instance);
+		cgroup_watcher_stop(atomic_exchange(
+			&live_instance_of(subscription->instance)->cgroup_watcher, NULL));
 	}
 	array_deinit(&subscription->sample_streams);
 	array_deinit(&subscription->others);

@@ -20,6 +20,7 @@ void live_instance_unref(struct instance *base)
 
 	if (--instance->refs)
 		return;
+	cgroup_watcher_stop(instance->cgroup_watcher);
 	samples_destroy(instance->samples);
 	whole_stacks_destroy(instance->group.whole_stacks);
 	objects_unref(base->objects);
@@ -154,6 +155,20 @@ struct symtab *live_instance_symtab(struct instance *base, uint32_t oldest, uint
 	if (!is_of_last_boot(tracker, oldest))
 		return source_symtab(base->source);
 	return (oldest == newest ? last_boot_symtab : last_boot_blank_symtab)(tracker->last_boot);
+}
+
+int live_instance_watch_cgroups(struct instance *base, struct error *error)
+{
+	struct live_instance *instance = live_instance_of(base);
+	struct cgroup_watcher *watcher = NULL;
+	int err;
+
+	guard(&instance->lock);
+	if (instance->cgroup_watcher)
+		return 0;
+	err = cgroup_watcher_start(instance, &watcher, error);
+	instance->cgroup_watcher = watcher;
+	return err;
 }
 
 static struct position *raw_position_of(struct live_instance *instance, uint32_t cpu)

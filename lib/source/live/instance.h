@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "source/live/cgroup_watcher.h"
 #include "source/live/clears.h"
 #include "source/live/cpu_buffer.h"
 #include "source/live/wall_watcher.h"
@@ -35,6 +36,7 @@ struct live_instance {
 
 	_Atomic(struct samples *) samples; /* NULL until it is first to be sampled */
 	struct sampler_thread *sampler_thread;
+	_Atomic(struct cgroup_watcher *) cgroup_watcher; /* NULL until a path asks for cgroups */
 
 	/* Optional: called once the last reference has gone, and every ring is closed. */
 	void (*release)(void *context);
@@ -72,5 +74,6 @@ uint64_t live_instance_read_now(struct live_instance *instance, const struct cpu
 void live_instance_ref(struct instance *base);
 void live_instance_unref(struct instance *base);
 struct symtab *live_instance_symtab(struct instance *base, uint32_t oldest, uint32_t newest);
+int live_instance_watch_cgroups(struct instance *base, struct error *error);
 struct position live_instance_raw_position(struct instance *base, uint32_t cpu);
 void live_instance_advance_raw(struct instance *base, struct position position);

@@ -306,6 +306,10 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 static int add_tasks(struct instance *instance, const struct stream_request *request,
 		     struct stream_set *set, struct error *error)
 {
+	int err = cgroup_watcher_catch_up(live_instance_of(instance)->cgroup_watcher);
+
+	if (err)
+		return fail_errno(error, err, "cannot follow the tasks' cgroups");
 	if (request->follows) {
 		set->tasks = task_store_ref(instance->tasks);
 		return 0;
@@ -433,6 +437,7 @@ static const struct source_ops ops = {
 	.has_met = has_met,
 	.add_tasks = add_tasks,
 	.look_up_tgid = look_up_tgid,
+	.watch_cgroups = live_instance_watch_cgroups,
 };
 
 /* The kernel is slow to list its tasks and symbols. Only what needs one waits for this. */

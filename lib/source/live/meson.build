@@ -2,6 +2,8 @@
 lib_sources += files(
   'builder_pool.c',
   'capture.c',
+  'cgroup_events.c',
+  'cgroup_watcher.c',
   'clears.c',
   'copy.c',
   'cpu_buffer.c',

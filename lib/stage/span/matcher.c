@@ -20,6 +20,8 @@ void matcher_init(struct matcher *matcher, const struct reader *reader)
 	matcher->gives_open = query->wants_open_spans;
 	matcher->since = reader_start_time(reader);
 	matcher->period = query->every;
+	matcher->cuts_at_moves =
+		span_measures_time(query->span->kind) && query_uses_cgroups(query, EVERY_FIELD);
 	matcher->pairing.on_give_up = on_give_up;
 	matcher->edge_block.origin =
 		(struct block_origin){ .clock_epoch = set->clock_epoch, .clock = set->clock };
@@ -131,6 +133,31 @@ static inline void write_span(struct matcher *matcher, const struct span *span,
 			span_writer_add(&matcher->writer, span, layout, origin, matcher->out);
 }
 
+/* A span is in the cgroup of its record's time, so each part is given as of its last moment. */
+static void write_cut_at_moves(struct matcher *matcher, const struct span *span,
+			       const struct block_origin *origin)
+{
+	struct task_store *store = reader_streams(matcher->reader)->tasks;
+	uint64_t end = span->start + span->duration, move;
+	struct edge last_moment = *span->end;
+	struct span part = *span;
+
+	part.end = &last_moment;
+	while ((move = task_store_next_change(store, TASK_CGROUP, span->task->pid, part.start)) <=
+	       MIN(end, span->end->time)) {
+		last_moment.time = move - 1;
+		part.duration = move - part.start;
+		part.is_cut |= move < end;
+		write_span(matcher, &part, SPAN_WHOLE, origin);
+		if (move == end)
+			return;
+		part.start = move;
+	}
+	part.end = span->end;
+	part.duration = end - part.start;
+	write_span(matcher, &part, SPAN_WHOLE, origin);
+}
+
 void span_give(struct matcher *matcher, const struct span *span, enum span_outcome outcome)
 {
 	struct block_origin origin = matcher->edge_block.origin;
@@ -138,7 +165,10 @@ void span_give(struct matcher *matcher, const struct span *span, enum span_outco
 
 	origin.cpu = span->end->cpu;
 	if (matcher->gives_open ? outcome == SPAN_OPEN : outcome == SPAN_WHOLE || matcher->strace) {
-		write_span(matcher, span, outcome, &origin);
+		if (unlikely(matcher->cuts_at_moves) && outcome == SPAN_WHOLE)
+			write_cut_at_moves(matcher, span, &origin);
+		else
+			write_span(matcher, span, outcome, &origin);
 		return;
 	}
 	if (outcome == SPAN_WHOLE)

@@ -26,8 +26,9 @@ struct matcher {
 	struct visibility visibility;
 	struct span_writer writer;
 	struct unfinished_counter unfinished;
-	bool gives_open; /* ended=no */
-	int err;	 /* the first */
+	bool gives_open;    /* ended=no */
+	bool cuts_at_moves; /* between cgroups */
+	int err;	    /* the first */
 
 	/* Whose spans are wanted. */
 	struct pid_set *tasks;		/* NULL for all */
