@@ -69,7 +69,7 @@ struct sampled_tasks sampling_choose_tasks(struct task_listing *listing)
 {
 	const struct setup *setup = listing->setup;
 
-	if (!in_root_pid_namespace() && !tasks_are_visible(setup))
+	if (!tasks_are_visible(setup))
 		error_log_add(
 			listing->trace->log,
 			"perf sees only the tasks of this pid namespace, so the others have no samples and no whole user stacks");

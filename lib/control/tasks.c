@@ -293,7 +293,7 @@ bool tasks_are_visible(const struct setup *setup)
 {
 	const struct pid_list *named = setup->processes.count ? &setup->processes : &setup->tasks;
 
-	if (setup->followed.count)
+	if (in_root_pid_namespace() || setup->followed.count)
 		return true;
 	if (!root_pids_are_known())
 		return false;
@@ -312,8 +312,7 @@ static int choose_tasks(struct trace *trace, const struct setup *setup, struct e
 		err = follow(trace, setup, &tasks, error);
 	} else if (setup->processes.count) {
 		/* Only the reader can pick the threads of a process that we do not see. */
-		if (!setup->needs_every_task &&
-		    (in_root_pid_namespace() || tasks_are_visible(setup)))
+		if (!setup->needs_every_task && tasks_are_visible(setup))
 			err = limit_events(trace, setup, &tasks, error);
 	} else if (setup->tasks.count) {
 		for (size_t i = 0; !setup->needs_every_task && i < setup->tasks.count; i++)
@@ -378,8 +377,7 @@ bool tasks_differ(const struct trace *trace, const struct setup *setup)
 
 int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error)
 {
-	bool has_workers =
-		workers_matter(setup) && (in_root_pid_namespace() || tasks_are_visible(setup));
+	bool has_workers = workers_matter(setup) && tasks_are_visible(setup);
 	int err = 0;
 
 	if (!trace->has_tasks)

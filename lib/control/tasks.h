@@ -9,7 +9,7 @@ bool tasks_differ(const struct trace *trace, const struct setup *setup);
 /* If they differ, this turns tracing off, and the caller turns it on again. */
 int tasks_apply(struct trace *trace, const struct setup *setup, struct error *error);
 
-/* Whether @setup names some tasks, and our pid namespace has them all. */
+/* Whether our pid namespace has every task that @setup is for. */
 bool tasks_are_visible(const struct setup *setup);
 
 /* Limits the function tracers to the same tasks as the events. */

@@ -106,6 +106,21 @@ class Commands(NamespaceCase):
         self.assertEqual(inside, stacks(()))
 
 
+@case.tagged("slow")
+class WithoutCapabilities(NamespaceCase):
+    """As in a container that has been given tracefs, and nothing else."""
+
+    DROP = "setpriv", "--bounding-set=-all"
+
+    def test_a_command_is_traced(self):
+        found = counts((*CONTAINER, *self.DROP), "event=sys_enter_getppid/by=process", rig.TOOLS / "family")
+        self.assertEqual(found, {("family",): FAMILY_CALLS})
+
+    def test_with_no_way_to_a_proc_of_its_own_following_is_refused(self):
+        message = run(*WITH_OUTER_PROC, *self.DROP, rig.TFV, "span=syscall/summary", "--", "true", status=125)
+        self.assertRegex(message, b"^tfv: following needs the pids of the root pid namespace.*mount -t proc")
+
+
 class Following(NamespaceCase):
     def check_following(self, *how):
         container, shell, family = self.hold_container()
