@@ -9,6 +9,7 @@
 #include "base/pid_namespace.h"
 #include "base/thread.h"
 
+#define OPTIONS "trace_options"
 #define WAIT_EVENT "events/sched/sched_process_wait/"
 #define PID_LABEL " pid="
 #define RING_KIB "16"
@@ -110,28 +111,22 @@ static int write_settings(struct trace *trace, const struct setting *settings, s
 /* A new instance has the top level's options. A raw line begins with its task's pid. */
 static int prepare_instance(struct root_pids *pids, struct error *error)
 {
-	static const enum tracefs_option_id unwanted[] = {
-		TRACEFS_OPTION_BIN,
-		TRACEFS_OPTION_HEX,
-		TRACEFS_OPTION_STACKTRACE,
-		TRACEFS_OPTION_USERSTACKTRACE,
-		TRACEFS_OPTION_RECORD_CMD,
-		TRACEFS_OPTION_RECORD_TGID,
-		TRACEFS_OPTION_PRINTK_MSG_ONLY,
-	};
-	/* The thread may change CPUs, and only this clock keeps its records in order for sure. */
 	static const struct setting settings[] = {
 		{ "buffer_size_kb", RING_KIB },
+		/* The thread may change CPUs, and only this clock is sure to keep its order. */
 		{ "trace_clock", "counter" },
-		{ "options/markers", "1" },
-		{ "options/context-info", "1" },
-		{ "options/raw", "1" },
+		{ OPTIONS, "nobin" },
+		{ OPTIONS, "nohex" },
+		{ OPTIONS, "noprintk-msg-only" },
+		{ OPTIONS, "nostacktrace" },
+		{ OPTIONS, "nouserstacktrace" },
+		{ OPTIONS, "markers" },
+		{ OPTIONS, "context-info" },
+		{ OPTIONS, "raw" },
 		{ "tracing_on", "1" },
 		{ 0 },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
-		tracefs_option_disable(pids->trace.instance, unwanted[i]);
 	pids->pipe = tracefs_instance_file_open(pids->trace.instance, "trace_pipe",
 						O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	if (pids->pipe < 0)
@@ -144,8 +139,8 @@ static int record_waits(struct root_pids *pids, struct error *error)
 	const char *marker = read_pipe(pids);
 	char filter[64];
 	const struct setting settings[] = {
-		{ "options/raw", "0" },
-		{ "options/context-info", "0" },
+		{ OPTIONS, "noraw" },
+		{ OPTIONS, "nocontext-info" },
 		{ WAIT_EVENT "filter", filter },
 		{ WAIT_EVENT "enable", "1" },
 		{ 0 },

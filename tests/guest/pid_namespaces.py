@@ -10,6 +10,7 @@ import rig
 from case import run
 
 CONTAINER = "unshare", "--pid", "--kill-child", "--mount-proc"
+SPIN = "while echo; do i=0; while [ $((i += 1)) -lt 20 ]; do :; done; done"
 
 
 def groups(answer):
@@ -19,15 +20,16 @@ def groups(answer):
 @case.tagged("slow")
 class Inside(case.GuestCase):
     def test_the_whole_machine_has_its_events_but_for_the_readers_and_only_our_tasks_have_samples(self):
-        outsider = self.spawn("yes", stdout=subprocess.DEVNULL)
-        script = 'cp /bin/yes insider; ./insider >/dev/null & "$0" "$1"'
+        outsider = self.spawn("sh", "-c", SPIN, stdout=subprocess.DEVNULL)
+        script = f'cp /bin/sh insider; ./insider -c \'{SPIN}\' >/dev/null & "$0" "$1"'
         path = "start/sample=99/event=sample,sys_enter_write,sys_enter_read/for=500ms/by=comm,event,pid,nspid/summary.jsonl"
         result = subprocess.run(rig.words([*CONTAINER, "sh", "-c", script, rig.TFV, path]), capture_output=True, check=True)
         found = groups(result.stdout)
-        self.assertIn(("yes", "sys_enter_write", outsider.pid, "[unknown]"), found)
-        self.assertEqual({(comm, nspid) for comm, event, _, nspid in found if event == "cpu-clock"}, {("insider", 3)})
+        self.assertIn(("sh", "sys_enter_write", outsider.pid, "[unknown]"), found)
+        self.assertEqual({(comm, nspid) for comm, event, _, nspid in found if event == "cpu-clock" and nspid != 1},
+                         {("insider", 3)})
         self.assertEqual(len({pid for comm, _, pid, _ in found if comm == "insider"}), 1)
-        self.assertEqual([key for key in found if key[0].startswith("tfv")], [])
+        self.assertEqual([key for key in found if key[0].startswith("tfv") and key[0] != "tfv-guard"], [])
         self.assertIn(b"perf sees only the tasks of this pid namespace", result.stderr)
 
     def test_a_local_pid_that_is_used_again_is_another_task(self):

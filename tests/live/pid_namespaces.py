@@ -249,7 +249,8 @@ class FirstProcess(NamespaceCase):
         return container, first, next(pid for pid in children(first) if rig.started_instances(pid))
 
     def held_instances(self, pid):
-        links = (os.readlink(link).split("/") for link in Path(f"/proc/{pid}/fd").iterdir())
+        """realpath() takes a descriptor that has been closed meanwhile."""
+        links = (os.path.realpath(link).split("/") for link in Path(f"/proc/{pid}/fd").iterdir())
         return {TRACEFS / "instances" / link[link.index("instances") + 1] for link in links if "instances" in link[:-1]}
 
     def test_orphans_are_reaped_and_a_signal_reaches_the_command(self):
