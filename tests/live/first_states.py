@@ -46,6 +46,7 @@ class FirstStates(case.LiveCase):
         self.assertEqual(records(self.answer(f"{view}/summary.jsonl")),
                          [{"lost": 0, "unpaired": 0, "open": 1, "longest_open": LENGTH}])
 
+    @case.tagged("waits")
     def test_its_stack_is_that_of_proc(self):
         cat = self.reader()
         stack = [line.split()[1].partition("+")[0] for line in Path(f"/proc/{cat.pid}/stack").read_text().splitlines()]
@@ -61,6 +62,7 @@ class FirstStates(case.LiveCase):
         self.assertIn("read", " ".join(row["keys"]["stack"]))
         self.assertIn("add stack=kernel", case.tfv(f"{view}/summary", "--", "true", text=True).stderr)
 
+    @case.tagged("waits")
     def test_a_stream_gives_it_as_it_ends_and_under_every_in_each_interval(self):
         view = f"follow={self.reader().pid}/span=syscall/ended=no/{FOR}"
         self.assertEqual(fields(self.answer(f"{view}/events.jsonl"), "name"), [("read",)])
@@ -83,6 +85,7 @@ class FirstStates(case.LiveCase):
         names = {row.get("keys", {}).get("name") for row in rows}
         self.assertEqual((names & {"read", None}, "close" in names), (set(), True))
 
+    @case.tagged("waits")
     def test_a_command_starts_in_no_call_and_ends_with_none_open(self):
         """It may still be preempted as it exits, after it has woken its parent."""
         for kind in "syscall", "offcpu/filter=!(state~R*)", "runqueue/filter=preempted==0":

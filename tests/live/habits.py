@@ -43,6 +43,7 @@ class Live(case.LiveCase):
                 self.assertGreater(int(status["kept"]), 100000)
                 self.assertAlmostEqual((space.f_blocks - space.f_bavail) * space.f_frsize, int(status["kept"]), delta=1024)
 
+    @case.tagged("waits")
     def test_enable_takes_every_separator(self):
         for form in "{},{}", "{}, {}", "{} {}", "{}+{}+":
             family = self.hold_family()
@@ -50,6 +51,7 @@ class Live(case.LiveCase):
             with rig.mounted("none", f"enable={events},follow={family.pid},buffer=1.5MB") as mount:
                 self.assertEqual(sorted(os.listdir(mount / "event")), ["sched_process_exit", "sched_process_fork"])
 
+    @case.tagged("waits")
     def test_a_command_is_told_of_a_missing_file_or_stack(self):
         for path, advice in [("span=syscall/by=name", "end the path with a file"),
                              ("span=offcpu/folded", "add stack=kernel"),

@@ -17,9 +17,11 @@ class OddCalls(case.LiveCase):
         self.assertEqual(json.loads(summary[0]).get("count"), len(spans))
         return spans
 
+    @case.tagged("waits")
     def test_calls_that_seccomp_refuses_are_spans(self):
         spans = self.calls("name==getpriority", "refused", 25)
         self.assertEqual([(span["duration"], span["errno"]) for span in spans], [(0, "EPERM")] * 50)
 
+    @case.tagged("waits")
     def test_execveat_is_one_span(self):
         self.assertEqual([span["ret"] for span in self.calls("name==execveat", "execveat")], [0])

@@ -28,6 +28,7 @@ class Command(case.LiveCase):
         self.assertIn("\nexecve ", Path("out").read_text())
         Path("out").unlink()
 
+    @case.tagged("waits")
     def test_a_signal_ends_the_trace_of_what_the_command_has_left(self):
         for number in signal.SIGTERM, signal.SIGHUP, signal.SIGINT:
             tfv, command, child = self.trace("cat <&3 & echo $$ $!; exit 7")
@@ -52,6 +53,7 @@ class Command(case.LiveCase):
         rig.wait_for(lambda: tfv.poll() is not None, "tfv to end")
         self.assertIn("\nmkdir", Path("out").read_text())
 
+    @case.tagged("waits")
     def test_a_hangup_reaches_the_command_of_a_sessions_leader_even_if_it_has_stopped(self):
         for is_stopped in False, True:
             master, terminal = os.openpty()

@@ -230,6 +230,7 @@ class Starting(case.LiveCase):
         self.trace.daemon.wait()
         self.assertEqual(self.instances(), [])
 
+    @case.tagged("waits")
     def test_an_instance_that_another_holds_is_silent_and_goes_later(self):
         stream = (self.trace / self.view / "span=syscall/stack=kernel/every=1s/summary").open()
         instance, = self.instances()

@@ -56,12 +56,14 @@ class Together(case.LiveCase):
                                   "event=sys_exit/filter=ret>0/fields=pid,id,ret/events.csv",
                                   "event=sys_enter_getppid,sched_process_exit/by=event,pid/summary")
 
+    @case.tagged("waits")
     def test_spans_beside_events(self):
         self.assert_each_as_alone("span=syscall/filter=name==getppid/fields=pid,ret/history.csv",
                                   "span=syscall/filter=name==getppid/by=name/value=ret/summary",
                                   "span=sys_enter_getppid,sys_exit_getppid/fields=pid,ret/history.csv",
                                   "event=sys_exit/filter=ret==0/by=id/summary")
 
+    @case.tagged("waits")
     def test_the_kernel_has_the_events_of_all_and_filters_only_what_all_would_drop(self):
         low, high = "event=sys_enter/filter=id<3/filter=id>0", "event=sys_enter,sys_exit/filter=id>99"
         for paths, of_entries, of_exits in [

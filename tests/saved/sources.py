@@ -56,7 +56,7 @@ class Sources(case.SavedCase):
         os.truncate(capture / "events/header_page", 1 << 40)
         self.assertIn(b"File too large", case.run(rig.TFV, "-i", capture, "history", status=1, preexec_fn=cap_memory))
 
-    @case.tagged("slow", "plain")
+    @case.tagged("huge", "plain")
     def test_a_source_past_4_gib_does_not_wrap(self):
         capture, pages = self.copy_capture(), (CAPTURE / "per_cpu/cpu0/trace_pipe_raw").read_bytes()
         # A hole reads as empty sub-buffers.
