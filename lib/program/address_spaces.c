@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "base/search.h"
+
 struct process {
 	struct hash_link link;
 	int32_t tgid;
@@ -47,17 +49,7 @@ static void space_unref(struct address_spaces *spaces, struct address_space *spa
 /* The index of the first mapping that ends after @address. */
 static size_t first_after(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->items[middle].end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return count_up_to(space->items, space->count, end, address);
 }
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)

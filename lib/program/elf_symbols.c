@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "base/search.h"
 #include "program/debug_file.h"
 #include "program/demangle.h"
 #include "program/elf_table.h"
@@ -217,17 +218,9 @@ static void sort_symbols(struct elf_symbols *symbols)
 static const struct elf_symbol *find(const struct elf_symbol *sorted, size_t count,
 				     uint64_t address)
 {
-	size_t low = 0, high = count;
+	size_t before = count_up_to(sorted, count, start, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (sorted[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (size_t i = low; i-- && low - i <= MAX_NESTED;)
+	for (size_t i = before; i-- && before - i <= MAX_NESTED;)
 		if (address - sorted[i].start < sorted[i].size)
 			return &sorted[i];
 	return NULL;

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "base/search.h"
+
 #define MALLOC_OVERHEAD 16
 
 /* Most tasks have a few facts, and there may be a million tasks. So short tracks grow by one. */
@@ -129,17 +131,7 @@ int32_t fact_table_next_pid(const struct fact_table *table, int32_t pid)
 
 uint32_t track_count_until(const struct track *track, uint64_t time)
 {
-	uint32_t low = 0, high = track->count;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (track->facts[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_up_to(track->facts, track->count, time, time);
 }
 
 bool fact_is_redundant(const struct fact_table *table, int32_t pid, const struct fact *before,

@@ -2,6 +2,7 @@
 /* A question about one time, and how it looks at facts and gaps. The store's lock is held. */
 #pragma once
 
+#include "base/search.h"
 #include "task/internal.h"
 
 /* How many births, execs and exits of a pid are looked at, in each direction. */
@@ -57,17 +58,7 @@ static inline const struct fact *previous(const struct knowledge *known, const s
 /* How many gaps are over by @time. */
 static inline size_t count_gaps_until(const struct knowledge *known, uint64_t time)
 {
-	size_t low = 0, high = known->gaps.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (known->gaps.items[middle].before <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_up_to(known->gaps.items, known->gaps.count, before, time);
 }
 
 static inline bool has_gap(const struct knowledge *known, uint64_t from, uint64_t to)

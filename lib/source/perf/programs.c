@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "base/search.h"
 #include "program/demangle.h"
 
 #define STATES_BUILD_ID_SIZE (1U << 15) /* PERF_RECORD_MISC_BUILD_ID_SIZE */
@@ -123,17 +124,9 @@ void perf_programs_read_build_id(struct perf_programs *programs, uint16_t misc, 
 static const struct stated_symbol *symbol_before(const struct stated_symbols *symbols,
 						 uint64_t address)
 {
-	size_t low = 0, high = symbols->count;
+	size_t count = count_up_to(symbols->items, symbols->count, address, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &symbols->items[low - 1] : NULL;
+	return count ? &symbols->items[count - 1] : NULL;
 }
 
 static void look_up(struct object *object, enum object_text text, uint64_t offset, struct buf *out)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/sampling/hits.h"
 
+#include "base/search.h"
+
 #define STILL_OPEN UINT64_MAX
 
 /* A task is given up on if it waits for this long, or this many samples, within one hit. */
@@ -104,17 +106,9 @@ static void open_spot(struct hits *hits, struct blind_spots *spots, uint64_t fro
 
 static bool has_spot(const struct blind_spots *spots, uint64_t from, uint64_t until)
 {
-	size_t low = 0, high = spots->count;
+	size_t next = count_up_to(spots->items, spots->count, until, from);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (spots->items[middle].until > from)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low < spots->count && spots->items[low].from < until;
+	return next < spots->count && spots->items[next].from < until;
 }
 
 static bool was_blind(const struct hits *hits, uint32_t cpu, uint64_t from, uint64_t until)
@@ -302,17 +296,9 @@ void hits_pass(struct hits *hits, uint32_t cpu, uint64_t time)
 
 static size_t first_after(const struct hits *hits, uint64_t time)
 {
-	size_t low = hits->first, high = hits->list.count;
+	const struct hit *kept = hits->list.items + hits->first;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (hits->list.items[middle].time > time)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return hits->first + count_up_to(kept, hits->list.count - hits->first, time, time);
 }
 
 /* The task's nearest sample on the side where perf comes. NULL if there is none. */
