@@ -129,7 +129,7 @@ int catalog_add_built(struct catalog *catalog, const struct type_builder *builde
 static bool is_built_by(const struct event_type *type, const struct type_builder *builder,
 			const struct buf *body)
 {
-	return type->format_len > body->len &&
+	return type->format_len > body->len && !strcmp(type->call ?: "", builder->call ?: "") &&
 	       event_type_is(type, builder->system, builder->name) &&
 	       !memcmp(type->format + type->format_len - body->len, body->data, body->len);
 }

@@ -274,6 +274,8 @@ void event_type_set_fields(struct event_type *type, struct field *fields, size_t
 	type->needs_context = event_type_is(type, "ftrace", "func_repeats") ||
 			      event_type_is(type, "ftrace", BLK_EVENT);
 	find_task_fields(type);
+	if (!strcmp(type->system, "syscalls"))
+		type->call = skip_prefix(type->name, "sys_enter_");
 	type->is_sample = !strcmp(type->system, SAMPLE_SYSTEM);
 	if (is_stack(type, "kernel_stack"))
 		type->stack = STACK_KERNEL;

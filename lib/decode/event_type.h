@@ -80,6 +80,8 @@ struct event_type {
 	const char *name;   /* followed by ARENA_SLACK */
 	uint16_t system_len;
 	uint16_t name_len;
+	const char
+		*call; /* the system call whose arguments it has, as its entry is named; or NULL */
 	enum stack_kind stack; /* 0 unless its records are stacks */
 	bool is_part;	       /* they are stacks of PART_STACK_SYSTEM */
 	bool is_sample;

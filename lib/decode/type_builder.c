@@ -124,7 +124,7 @@ int type_builder_finish(const struct type_builder *builder, uint16_t id, struct 
 	auto_buf struct buf format = { 0 };
 	struct field *fields;
 
-	*ret = (struct event_type){ .abi = builder->abi, .id = id };
+	*ret = (struct event_type){ .call = builder->call, .abi = builder->abi, .id = id };
 	ret->system = event_name_copy(arena, builder->system, strlen(builder->system));
 	ret->name = event_name_copy(arena, builder->name, strlen(builder->name));
 	buf_printf(&format, "name: %s\nID: %u\n", ret->name, id);

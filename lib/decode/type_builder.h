@@ -12,6 +12,7 @@
 struct type_builder {
 	struct abi abi;
 	const char *system, *name; /* borrowed */
+	const char *call;	   /* as in an event_type, and it must last as long; or NULL */
 	struct field_array fields;
 	struct buf print_format; /* the caller writes it: a C string literal and its arguments */
 	struct arena arena;

@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "filter/tree.h"
+#include "filter/names.h"
 
 #define MAX_KERNEL_STRING 128
 
@@ -22,6 +22,17 @@ static bool is_plain_string(const char *text)
 	while (isalnum((uint8_t)text[len]) || (text[len] && strchr("_-./:+ ", text[len])))
 		len++;
 	return !text[len] && len <= MAX_KERNEL_STRING;
+}
+
+static bool print_names(const struct filter_node *node, const struct event_type *type,
+			const struct filter_scope *scope, struct buf *out)
+{
+	struct arena arena = { 0 };
+	const struct expr *test = names_test(node, scope, type, &arena);
+	bool is_printed = test && test_print_for_kernel(test, type, out);
+
+	arena_deinit(&arena);
+	return is_printed;
 }
 
 /*
@@ -53,15 +64,17 @@ static bool print_comparison(const struct filter_node *node, const struct event_
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by FILTER_MAX_DEPTH */
 static bool print_node(const struct filter_node *node, const struct event_type *type,
-		       struct buf *out)
+		       const struct filter_scope *scope, struct buf *out)
 {
 	bool is_bracketed = node->operands && (node->op == FILTER_NOT || node->operands->next);
 
+	if (!node->operands && compares_names(node, event_type_field(type, node->field)))
+		return print_names(node, type, scope, out);
 	if (!node->operands)
 		return print_comparison(node, type, out);
 	buf_add_str(out, !is_bracketed ? "" : node->op == FILTER_NOT ? "!(" : "(");
 	for (const struct filter_node *operand = node->operands; operand; operand = operand->next) {
-		if (!print_node(operand, type, out))
+		if (!print_node(operand, type, scope, out))
 			return false;
 		buf_add_str(out, operand->next ? operators[node->op] : is_bracketed ? ")" : "");
 	}
@@ -69,7 +82,7 @@ static bool print_node(const struct filter_node *node, const struct event_type *
 }
 
 bool filter_print_for_kernel(const struct filter *filter, const struct event_type *type,
-			     struct buf *out)
+			     const struct filter_scope *scope, struct buf *out)
 {
-	return print_node(filter->root, type, out);
+	return print_node(filter->root, type, scope, out);
 }

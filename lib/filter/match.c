@@ -2,12 +2,14 @@
 #include <fnmatch.h>
 
 #include "decode/format/builtin_formats.h"
-#include "filter/tree.h"
+#include "decode/print/eval.h"
+#include "filter/names.h"
 
 #define GLOB_SUBJECT_SIZE (4 * KIB)
 
 enum subject {
 	SUBJECT_INTEGER,
+	SUBJECT_NAMED_INTEGER,
 	SUBJECT_STRING,
 	SUBJECT_KERNEL_STRING, /* a char pointer */
 	SUBJECT_FUNCTION,
@@ -22,10 +24,12 @@ enum subject {
 struct binding {
 	enum subject subject;
 	const struct field *field;
+	const struct expr *test; /* of SUBJECT_NAMED_INTEGER */
 };
 
 struct bound_filter {
 	const struct filter *filter;
+	struct arena tests;
 	struct binding bindings[]; /* by comparison */
 };
 
@@ -45,11 +49,6 @@ static bool numbers_an_errno(const struct filter_node *node, const struct event_
 {
 	return node->kind == OPERAND_NUMBER && !strcmp(type->system, SPAN_SYSTEM) &&
 	       !strcmp(node->field, "errno");
-}
-
-static bool has_text(const struct filter_node *node)
-{
-	return node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
 }
 
 static bool is_unknown_text(const struct filter_node *node)
@@ -131,21 +130,27 @@ static bool find_subject(const struct filter_node *node, const struct event_type
 
 /* As in the kernel, one comparison that makes no sense for a type spoils the whole filter. */
 static bool bind_node(const struct filter_node *node, const struct event_type *type,
-		      field_set unshadowed, struct binding *bindings)
+		      const struct filter_scope *scope, struct bound_filter *bound)
 {
+	struct binding *binding = &bound->bindings[node->index];
 	bool is_equality = node->op == FILTER_EQ || node->op == FILTER_NE;
 
 	if (node->operands) {
 		for (node = node->operands; node; node = node->next)
-			if (!bind_node(node, type, unshadowed, bindings))
+			if (!bind_node(node, type, scope, bound))
 				return false;
 		return true;
 	}
-	if (!find_subject(node, type, unshadowed, &bindings[node->index]))
+	if (compares_names(node, event_type_field(type, node->field))) {
+		binding->subject = SUBJECT_NAMED_INTEGER;
+		binding->test = names_test(node, scope, type, &bound->tests);
+		return binding->test;
+	}
+	if (node->is_list || !find_subject(node, type, scope->unshadowed, binding))
 		return false;
 	if (node->kind == OPERAND_CPUS)
 		return is_equality || node->op == FILTER_BITS;
-	if (is_numeric(node, bindings[node->index].subject))
+	if (is_numeric(node, binding->subject))
 		return node->op != FILTER_GLOB;
 	return is_equality || node->op == FILTER_GLOB;
 }
@@ -316,6 +321,14 @@ static bool compare_frame_field(const struct filter_node *node, const struct can
 	return text ? compare_name(node, text) : compare_unknown(node);
 }
 
+static bool passes_test(const struct expr *test, const struct record *record)
+{
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has a type */
+	struct evaluation eval = { record->type->abi, .record = *record };
+
+	return eval_integer(&eval, test) && !eval.is_unknown;
+}
+
 static bool compare(const struct filter_node *node, struct binding binding,
 		    const struct candidate *event)
 {
@@ -324,6 +337,8 @@ static bool compare(const struct filter_node *node, struct binding binding,
 	uint64_t value;
 
 	switch (binding.subject) {
+	case SUBJECT_NAMED_INTEGER:
+		return passes_test(binding.test, &event->record);
 	case SUBJECT_CPU:
 		return compare_integer(node, event->item.block->origin.cpu, 4, true);
 	case SUBJECT_COMM:
@@ -389,28 +404,38 @@ bool filter_may_match(const struct filter *filter, const char *field, const char
 	return may_be(filter->root, true, field, text);
 }
 
-int filter_bind(const struct filter *filter, const struct event_type *type, field_set unshadowed,
-		struct bound_filter **ret)
+int filter_bind(const struct filter *filter, const struct event_type *type,
+		const struct filter_scope *scope, struct bound_filter **ret)
 {
-	auto_free struct bound_filter *bound =
+	struct bound_filter *bound =
 		calloc(1, sizeof(*bound) + filter->comparison_count * sizeof(struct binding));
+	int err;
 
 	if (!bound)
 		return -ENOMEM;
 	bound->filter = filter;
-	*ret = bind_node(filter->root, type, unshadowed, bound->bindings) ? take_ptr(bound) : NULL;
-	return 0;
+	*ret = bind_node(filter->root, type, scope, bound) ? bound : NULL;
+	if (*ret)
+		return 0;
+	err = bound->tests.failed ? -ENOMEM : 0;
+	bound_filter_destroy(bound);
+	return err;
 }
 
-bool filter_fits(const struct filter *filter, const struct event_type *type, field_set unshadowed)
+bool filter_fits(const struct filter *filter, const struct event_type *type,
+		 const struct filter_scope *scope)
 {
-	auto_free struct bound_filter *bound = NULL;
+	struct bound_filter *bound = NULL;
+	bool fits = filter_bind(filter, type, scope, &bound) || bound;
 
-	return filter_bind(filter, type, unshadowed, &bound) || bound;
+	bound_filter_destroy(bound);
+	return fits;
 }
 
 void bound_filter_destroy(struct bound_filter *bound)
 {
+	if (bound)
+		arena_deinit(&bound->tests);
 	free(bound);
 }
 

@@ -69,7 +69,7 @@ static bool accept_joint(struct parser *parser, enum filter_op op)
 	return starts_with_word(parser->at, word) && take(parser, strlen(word));
 }
 
-static bool parse_integer(const char *text, uint64_t *ret)
+bool filter_parse_integer(const char *text, uint64_t *ret)
 {
 	bool is_negative = *text == '-';
 	unsigned int base;
@@ -114,7 +114,7 @@ static bool parse_quantity(struct filter_node *node)
 		node->field && (!strcmp(node->field, "duration") || !strcmp(node->field, "self") ||
 				!strcmp(node->field, "start"));
 
-	return parse_integer(node->text, &node->number) ||
+	return filter_parse_integer(node->text, &node->number) ||
 	       (node->field && strstr(node->field, "dev") &&
 		parse_device(node->text, &node->number)) ||
 	       (!is_time && !isdigit((uint8_t)node->text[strlen(node->text) - 1]) &&
@@ -138,6 +138,36 @@ static struct filter_node *parse_cpus(struct parser *parser, struct filter_node 
 	return node;
 }
 
+#define WORD_ENDS " \t\n()&|=<>"
+
+/* A word, or some that single bars join. Those may be in parentheses, as C would need them. */
+static struct filter_node *parse_words(struct parser *parser, struct filter_node *node)
+{
+	bool is_bracketed = accept(parser, "(");
+	auto_buf struct buf words = { 0 };
+
+	for (;;) {
+		size_t len = accept(parser, "") ? strcspn(parser->at, WORD_ENDS) : 0;
+
+		if (!len)
+			return reject(parser, "a value");
+		buf_add(&words, parser->at, len);
+		parser->at += len;
+		if (!accept(parser, "") || *parser->at != '|' || parser->at[1] == '|')
+			break;
+		if (node->op != FILTER_EQ && node->op != FILTER_NE && node->op != FILTER_BITS)
+			return reject(parser, "&& or ||");
+		buf_add_char(&words, *parser->at++);
+		node->is_list = true;
+	}
+	if (is_bracketed && !accept(parser, ")"))
+		return reject(parser, "a closing parenthesis");
+	node->kind = OPERAND_WORD;
+	node->text = arena_copy(&parser->filter->arena, words.data, words.len);
+	parser->filter->arena.failed |= words.failed;
+	return node->text ? node : NULL;
+}
+
 static struct filter_node *parse_operand(struct parser *parser, struct filter_node *node)
 {
 	const char *end;
@@ -153,7 +183,8 @@ static struct filter_node *parse_operand(struct parser *parser, struct filter_no
 		parser->at++;
 		return node;
 	}
-	if (isdigit((uint8_t)*parser->at) || *parser->at == '-') {
+	if (isdigit((uint8_t)*parser->at) ||
+	    (*parser->at == '-' && !isalpha((uint8_t)parser->at[1]))) {
 		node->text = take(parser, number_len(parser->at));
 		if (node->text && parse_quantity(node))
 			return node;
@@ -165,9 +196,7 @@ static struct filter_node *parse_operand(struct parser *parser, struct filter_no
 	}
 	if (skip_prefix(parser->at, "\u201c") || skip_prefix(parser->at, "\u2018"))
 		return reject(parser, "a straight quote, not a curly one,");
-	node->kind = OPERAND_WORD;
-	node->text = take(parser, strcspn(parser->at, " \t\n()&|=<>"));
-	return node->text && *node->text ? node : reject(parser, "a value");
+	return parse_words(parser, node);
 }
 
 static struct filter_node *create_node(struct parser *parser, enum filter_op op)
@@ -315,7 +344,7 @@ static bool find_comparison(const struct filter_node *node,
 			    bool (*visit)(void *context, struct comparison comparison),
 			    void *context)
 {
-	bool is_text = node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
+	bool is_text = has_text(node) && !node->is_list;
 	bool is_equality = node->op == FILTER_EQ && node->kind == OPERAND_NUMBER;
 
 	if (!node->operands)

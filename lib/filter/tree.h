@@ -42,6 +42,7 @@ struct filter_node {
 	bool is_of_stack;
 	enum operand_kind kind;
 	const char *text;
+	bool is_list; /* it is A|B, with no quotes, and so can only be some names of a number */
 	uint64_t number;
 	const struct cpu_set *cpus;
 };
@@ -51,3 +52,11 @@ struct filter {
 	const struct filter_node *root;
 	size_t comparison_count;
 };
+
+static inline bool has_text(const struct filter_node *node)
+{
+	return node->kind == OPERAND_QUOTED || node->kind == OPERAND_WORD;
+}
+
+/* As C writes one, with any minus sign. */
+bool filter_parse_integer(const char *text, uint64_t *ret);

@@ -48,7 +48,7 @@ static bool wants_fields(struct instance *template, const struct question *quest
 	return (question->ranks_events && !question->shows_words) ||
 	       query_uses_name(query, "text", NAME_AS_COLUMN) ||
 	       query_check_names(query, template, plain, NULL) ||
-	       query_unmatchable_filter(query, plain, unshadowed);
+	       query_unmatchable_filter(query, template->source, plain, unshadowed);
 }
 
 /* Not every call of a program's returns, or has its return probed. */

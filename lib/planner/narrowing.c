@@ -4,6 +4,7 @@
  * reader applies its own views again, so this saves time and never changes an answer.
  */
 #include "planner/internal.h"
+#include "query/event_filter.h"
 #include "stage/span/span.h"
 
 /* The kernel waits for a grace period as it removes each trigger. */
@@ -68,15 +69,17 @@ static void limit_cpus(struct planner *planner)
 }
 
 /* Appends those of the query's filters that the kernel would judge as we do. False if none is. */
-static bool print_filters(const struct query *query, const struct event_type *type, struct buf *out)
+static bool print_filters(const struct query *query, struct source *source,
+			  const struct event_type *type, struct buf *out)
 {
+	struct filter_scope scope = filter_scope_of(source, 0);
 	size_t start = out->len;
 
 	array_for_each(filter, &query->filters) {
 		size_t len = out->len;
 
 		buf_add_str(out, len > start ? " && " : "");
-		if (!filter_print_for_kernel(filter->filter, type, out))
+		if (!filter_print_for_kernel(filter->filter, type, &scope, out))
 			out->len = len;
 	}
 	return out->len > start;
@@ -112,7 +115,7 @@ static void add_filter(struct planner *planner, struct wanted_event *event)
 			continue;
 		if (count > 1)
 			buf_add_str(&text, text.len ? " || (" : "(");
-		if (!print_filters(question->query, type, &text))
+		if (!print_filters(question->query, source, type, &text))
 			return;
 		if (count > 1)
 			buf_add_char(&text, ')');

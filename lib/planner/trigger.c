@@ -26,9 +26,12 @@ static int check_filter(struct instance *instance, const struct query *query, st
 	err = types_in_view(instance, query->trigger, &types, error);
 	if (err)
 		return err;
-	unmatchable = query_unmatchable_filter(query->trigger, &types, fields_unshadowed(&types));
+	unmatchable = query_unmatchable_filter(query->trigger, instance->source, &types,
+					       fields_unshadowed(&types));
 	if (!unmatchable)
 		return 0;
+	if (filter_refuse_names(unmatchable, instance->source, &types, error))
+		return -EINVAL;
 	return fail(error, -EINVAL, "%.256s: the event has no such field, or not of that type: %s",
 		    query->when, filter_advice(unmatchable, &types, &advice));
 }

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "query/cgroups.h"
+#include "source/kernel/architecture.h"
 #include "source/kernel/task_table.h"
 #include "syscall/readings.h"
 #include "task/cgroups.h"
@@ -42,6 +43,22 @@ struct event_filter {
 	bool is_repeatable;
 	struct task_table tgids; /* those that were looked up, with -1 for unknown */
 };
+
+static void identify_call(struct source *source, const char *name, struct call *call)
+{
+	architecture_identify_call(source_architecture(source), name, call);
+}
+
+static const char *name_error(struct source *source, int number)
+{
+	return errno_name(source_architecture(source), number);
+}
+
+struct filter_scope filter_scope_of(struct source *source, field_set unshadowed)
+{
+	return (struct filter_scope){ unshadowed, source->catalog, source, identify_call,
+				      name_error };
+}
 
 /* Whether it has a view that an event's type does not settle. */
 static bool looks_at_each_event(const struct query *query)
@@ -207,6 +224,7 @@ static bool shows_type(const struct event_filter *filter, const struct event_typ
 
 static struct rule *rule_create(const struct event_filter *filter, const struct event_type *type)
 {
+	struct filter_scope scope = filter_scope_of(filter->instance->source, filter->unshadowed);
 	const struct query *query = filter->query;
 	struct rule *rule =
 		calloc(1, sizeof(*rule) + query->filters.count * sizeof(struct bound_filter *));
@@ -218,8 +236,7 @@ static struct rule *rule_create(const struct event_filter *filter, const struct 
 		return rule;
 	rule->filter_count = is_reading(type) ? 0 : query->filters.count;
 	for (size_t i = 0; i < rule->filter_count; i++) {
-		if (filter_bind(query->filters.items[i].filter, type, filter->unshadowed,
-				&rule->filters[i])) {
+		if (filter_bind(query->filters.items[i].filter, type, &scope, &rule->filters[i])) {
 			rule_destroy(filter, rule);
 			return NULL;
 		}

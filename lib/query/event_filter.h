@@ -10,6 +10,8 @@
 
 struct event_filter;
 
+struct filter_scope filter_scope_of(struct source *source, field_set unshadowed);
+
 /*
  * Gives NULL if @query lets every event through. @query and @instance must outlive the filter. With
  * @is_repeatable, it judges an event the same each time, whatever tasks have come and gone since.

@@ -3,6 +3,7 @@
 
 #include "base/nearest.h"
 #include "field/column.h"
+#include "query/event_filter.h"
 #include "stage/span/span.h"
 
 int types_in_view(struct instance *instance, const struct query *query, struct type_list *list,
@@ -77,18 +78,32 @@ int query_names_private_field(const struct query *query, struct instance *instan
 }
 
 const struct field_filter *query_unmatchable_filter(const struct query *query,
+						    struct source *source,
 						    const struct type_list *types,
 						    field_set unshadowed)
 {
+	struct filter_scope scope = filter_scope_of(source, unshadowed);
+
 	array_for_each(filter, &query->filters) {
 		bool fits = false;
 
 		array_for_each(type, types)
-			fits = fits || filter_fits(filter->filter, *type, unshadowed);
+			fits = fits || filter_fits(filter->filter, *type, &scope);
 		if (!fits)
 			return filter;
 	}
 	return NULL;
+}
+
+int filter_refuse_names(const struct field_filter *unmatchable, struct source *source,
+			const struct type_list *types, struct error *error)
+{
+	struct filter_scope scope = filter_scope_of(source, fields_unshadowed(types));
+	struct error fault;
+
+	if (!filter_check_names(unmatchable->filter, &scope, types, &fault))
+		return 0;
+	return fail(error, -EINVAL, "%.100s: %s", unmatchable->written, fault.message);
 }
 
 struct adviser {
@@ -112,10 +127,9 @@ static bool advise(void *context, struct comparison comparison)
 			nearest_offer(&nearest, (*type)->fields[i].name);
 	}
 	if (count && integers == count && comparison.word)
-		error_format(
-			adviser->advice, 0,
-			"%.40s is a number: by=%.40s,%.40s.raw/summary shows which stands for %.40s",
-			name, name, name, comparison.word);
+		error_format(adviser->advice, 0,
+			     "%.40s is a number, for which no such name as %.40s is known", name,
+			     comparison.word);
 	else if (!count && task_field_named(name) && strcmp(name, "comm") != 0)
 		error_format(adviser->advice, 0, TASK_FIELD_PREFIX "%s is a %s",
 			     task_field_named(name)->name, task_field_named(name)->description);

@@ -30,8 +30,12 @@ int query_names_private_field(const struct query *query, struct instance *instan
 
 /* The last filter= of @query that no event of @types can pass, or NULL. See filter_bind(). */
 const struct field_filter *query_unmatchable_filter(const struct query *query,
+						    struct source *source,
 						    const struct type_list *types,
 						    field_set unshadowed);
+/* Refuses such a filter if a name in it is unknown, as in prev_state==Q. */
+int filter_refuse_names(const struct field_filter *unmatchable, struct source *source,
+			const struct type_list *types, struct error *error);
 /* What to write in place of such a filter. Returns the message of @advice. */
 const char *filter_advice(const struct field_filter *unmatchable, const struct type_list *types,
 			  struct error *advice);

@@ -91,6 +91,7 @@ static int check_added_fields(const struct opening *opening, struct error *error
  */
 static int check_filters(const struct place *place, struct error *error)
 {
+	struct source *source = place->instance->source;
 	bool has_spans = place->query->span;
 	auto_array struct type_list types = { 0 };
 	const struct field_filter *unmatchable;
@@ -99,14 +100,17 @@ static int check_filters(const struct place *place, struct error *error)
 	if (!place->query->filters.count ||
 	    types_in_view(place->instance, place->query, &types, NULL) || !types.count)
 		return 0;
-	unmatchable = query_unmatchable_filter(place->query, &types, fields_unshadowed(&types));
+	unmatchable =
+		query_unmatchable_filter(place->query, source, &types, fields_unshadowed(&types));
+	if (unmatchable && filter_refuse_names(unmatchable, source, &types, error))
+		return -EINVAL;
 	if (unmatchable && (has_spans || instance_is_started(place->instance)))
 		return fail(error, -EINVAL,
 			    "%.256s: no %s in view has such a field, of that type: %s",
 			    unmatchable->written, has_spans ? "span" : "event",
 			    filter_advice(unmatchable, &types, &advice));
 	if (unmatchable)
-		error_log_add(place->instance->source->log,
+		error_log_add(source->log,
 			      "%s: no event in view has such a field, of that type: %s",
 			      unmatchable->written, filter_advice(unmatchable, &types, &advice));
 	return 0;

@@ -135,6 +135,24 @@ class Starting(case.LiveCase):
                    for view in ("event=sys_enter", "span=syscall")]
         self.assertEqual([" ".join(words) for words in filters], ["(CPU>=0&&CPU<=0)", "none"])
 
+    def test_the_kernel_is_given_numbers_for_names(self):
+        for event, text, expected in [("sched/sched_switch", "prev_state==S", "prev_state & 1"),
+                                      ("kmem/kmalloc", "gfp_flags&__GFP_ZERO", "gfp_flags & "),
+                                      ("syscalls/sys_enter_openat", "flags&O_CREAT|O_RDONLY", f"flags & {os.O_CREAT}"),
+                                      ("syscalls/sys_exit_openat", "ret!=-ENOENT", "ret == -2")]:
+            words, = self.settings(f"{self.view}/event={event.partition('/')[2]}/filter={text}", f"events/{event}/filter")
+            for word in expected.split():
+                self.assertIn(word, [word.strip("(!)") for word in words], text)
+            self.assertNotIn("parse_error:", words)
+
+    def test_names_keep_the_same_events_in_the_kernel_as_out_of_it(self):
+        command = "sh", "-c", "cat /dev/null missing >made; echo >>made"
+        view = "event=sys_enter_openat/filter=flags&O_CREAT && !(flags&O_APPEND) || flags==O_RDONLY"
+        case.run(rig.TFV, "-o", "all.dat", "event=sys_enter_openat/trace.dat", "--", *command)
+        expected = case.counts((self.open(Path("all.dat")) / view / "by=flags/summary.tsv").read_bytes())
+        self.assertEqual(len(expected), 2)
+        self.assertEqual(case.tfv_counts(f"{view}/by=flags", *command), expected)
+
     @case.tagged("slow")
     def test_a_filter_gives_the_same_in_the_kernel_as_out_of_it(self):
         filters = "ret<0", "ret>0 && id!=110", "!(id==110) || ret&1", "id>=0x3d", "ret==-11 || id==010"

@@ -96,7 +96,7 @@ class Tour(case.SavedCase):
                              ("span=syscall/filter=pid>1", "the view pid="),
                              ("event=kfree/filter=pid==1", "the view pid="),
                              ("event=kfree/filter=ppid==make", "task.ppid is a pid_t"),
-                             ("event=sched_switch/filter=prev_state==S", "by=prev_state,prev_state.raw"),
+                             ("event=sched_switch/filter=prev_pid==init", "prev_pid is a number"),
                              ("filter=rett<0", "did you mean ret"), ("span=syscall/name=read", "filter=FIELD==VALUE"),
                              ('filter=filename~"/usr/*"', "%2F")]:
             self.assertIn(advice, case.tfv("-i", case.TOUR, f"{path}/history", text=True).stderr, path)

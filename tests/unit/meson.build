@@ -25,6 +25,7 @@ unit_tests = {
   'executor': [],
   'expressions': [],
   'fields': [libtraceevent],
+  'filter_names': [],
   'formats': [],
   'hits': [],
   'json': [],

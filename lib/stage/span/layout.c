@@ -163,6 +163,8 @@ static void inherit(struct draft *draft, enum span_side side)
 	const char **names = arena_alloc(&draft->arena, (type->field_count + 1) * sizeof(*names));
 
 	draft->names[side] = names;
+	if (side == BEGINNING)
+		draft->type.call = type->call;
 	layout->copies[side].from = RECORD_HEADER_SIZE;
 	layout->copies[side].to = ROUND_UP(layout->fixed_size, 8);
 	layout->copies[side].size = fixed_size_of(type) - RECORD_HEADER_SIZE;
