@@ -163,13 +163,17 @@ static bool is_valid_filter(struct trace *trace, const struct wanted_event *want
 	int size = 0;
 	auto_free char *format = tracefs_event_file_read(trace->instance, wanted->system,
 							 wanted->name, "format", &size);
+	auto_free char *filter = strdup(wanted->filter);
 	struct tep_handle *tep = tep_alloc();
 	struct tep_event *event = NULL;
 	bool is_valid;
 
+	/* The kernel takes a negative number, and libtracefs does not. */
+	for (char *sign = filter; sign && (sign = strstr(sign, " -"));)
+		*++sign = ' ';
 	if (tep && format)
 		tep_parse_format(tep, &event, format, size, wanted->system);
-	is_valid = event && !tracefs_event_verify_filter(event, wanted->filter, NULL);
+	is_valid = event && filter && !tracefs_event_verify_filter(event, filter, NULL);
 	tep_free(tep);
 	return is_valid;
 }

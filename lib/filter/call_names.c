@@ -206,7 +206,7 @@ static const struct expr *test_argument(const struct named_field *named,
 }
 
 struct listing {
-	name_visitor *visit;
+	name_listener *visit;
 	void *context;
 };
 
@@ -218,7 +218,7 @@ static void list_meaning(void *context, const struct meaning *meaning)
 		listing->visit(listing->context, constant->name);
 }
 
-static void each_argument_name(const struct named_field *named, name_visitor *visit, void *context)
+static void each_argument_name(const struct named_field *named, name_listener *visit, void *context)
 {
 	struct argument_place place;
 
@@ -262,7 +262,7 @@ static const struct expr *test_signal(const struct named_field *named,
 	return test;
 }
 
-static void each_signal_name(const struct named_field *named, name_visitor *visit, void *context)
+static void each_signal_name(const struct named_field *named, name_listener *visit, void *context)
 {
 	enum dialect dialect = signal_dialect(named);
 	auto_buf struct buf name = { 0 };
@@ -325,7 +325,7 @@ static const struct expr *test_error(const struct named_field *named, const stru
 	return test;
 }
 
-static void each_error_name(const struct named_field *named, name_visitor *visit, void *context)
+static void each_error_name(const struct named_field *named, name_listener *visit, void *context)
 {
 	const struct filter_scope *scope = named->scope;
 

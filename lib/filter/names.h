@@ -23,7 +23,7 @@ struct named_field {
 	struct expr_pool *pool;
 };
 
-typedef void name_visitor(void *context, const char *name);
+typedef void name_listener(void *context, const char *name);
 
 /* One source of names. */
 struct vocabulary {
@@ -33,7 +33,7 @@ struct vocabulary {
 	 */
 	const struct expr *(*test)(const struct named_field *named, const struct name_list *names,
 				   bool is_exact);
-	void (*each_name)(const struct named_field *named, name_visitor *visit, void *context);
+	void (*each_name)(const struct named_field *named, name_listener *visit, void *context);
 };
 
 /* Those of the print format; of a system call's arguments; of signals; and of errors. */

@@ -393,7 +393,7 @@ static const struct expr *test(const struct named_field *named, const struct nam
 	return result;
 }
 
-static void each_name(const struct named_field *named, name_visitor *visit, void *context)
+static void each_name(const struct named_field *named, name_listener *visit, void *context)
 {
 	struct parts parts = { .named = named };
 

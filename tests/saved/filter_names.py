@@ -54,15 +54,16 @@ def each(kind, field, values, **others):
 class Formats(Names):
     def test_a_state_is_its_whole_text(self):
         events = [switch(n, 0, n, state, 99) for n, state in enumerate(["R", "R+", "S", "D", "T", "t"], 1)]
-        self.check(events, {"prev_state==R": [0], "prev_state==R+": [1], "prev_state==S": [2], "prev_state!=S": [0, 1, 3, 4, 5],
+        self.check(events, {"prev_state==R": [0], "prev_state==R+": [1], "prev_state==S": [2],
+                            "prev_state!=S": [0, 1, 3, 4, 5],
                             "prev_state==T": [4], "prev_state==t": [5], "prev_state&R": [0, 1], "prev_state==R|R+": [0, 1],
                             "prev_state&S|D": [2, 3], "prev_state & (s | d)": [2, 3], "prev_state = 'r+'": [1],
                             "prev_state==S||prev_state==D": [2, 3], f"prev_state=={STATES['D']}": [3]})
 
     def test_the_numbers_are_those_of_the_traces_own_kernel(self):
         old = Type("sched:sched_switch", ["long prev_state"],
-                   '"prev_state=%s%s", REC->prev_state & (2048-1) ? __print_flags(REC->prev_state & (2048-1), "|", { 1, "S"} , '
-                   '{ 2, "D" }, { 128, "K" }) : "R", REC->prev_state & 2048 ? "+" : ""')
+                   '"prev_state=%s%s", REC->prev_state & (2048-1) ? __print_flags(REC->prev_state & (2048-1), "|", '
+                   '{ 1, "S"} , { 2, "D" }, { 128, "K" }) : "R", REC->prev_state & 2048 ? "+" : ""')
         self.check(each(old, "prev_state", [0x100, 2048, 2, 130]),
                    {"prev_state==R+": [1], "prev_state==D": [2], "prev_state&D": [2, 3], "prev_state==K|D": [3]})
 
@@ -80,8 +81,8 @@ class Formats(Names):
 
     def test_a_condition_gives_names_too(self):
         events = [ACCESS(n, task=n, mode=mode, write=mode & 2) for n, mode in enumerate([4, 6, 7, 5], 1)]
-        self.check(events, {"write==WRITE": [1, 2], "write==READ": [0, 3], "mode==rw-": [1], "mode==r": [0], "mode==r-x": [3],
-                            "mode&x": [2, 3], "mode&wx": [2]})
+        self.check(events, {"write==WRITE": [1, 2], "write==READ": [0, 3], "mode==rw-": [1], "mode==r": [0],
+                            "mode==r-x": [3], "mode&x": [2, 3], "mode&wx": [2]})
 
     def test_spans_and_triggers_take_them(self):
         events = [kind(10 * n + end, task=n, vec=vec)
@@ -130,14 +131,16 @@ class Calls(Names):
         self.assert_refused(source, "span=syscall/filter=flags&O_CREATE/history", "did you mean O_CREAT")
 
     def test_a_name_is_for_the_calls_that_take_it(self):
-        events = [MMAP(1, task=1, prot=mmap.PROT_READ | mmap.PROT_EXEC, flags=os.O_CREAT), MMAP(2, task=2, flags=mmap.MAP_PRIVATE),
+        events = [MMAP(1, task=1, prot=mmap.PROT_READ | mmap.PROT_EXEC, flags=os.O_CREAT),
+                  MMAP(2, task=2, flags=mmap.MAP_PRIVATE),
                   ENTER_OPENAT(3, task=3, flags=os.O_CREAT | mmap.MAP_PRIVATE), EPOLL(4, task=4, flags=os.O_CLOEXEC),
                   INOTIFY(5, task=5, flags=os.O_CLOEXEC)]
         self.check_both(events, {"prot&PROT_EXEC": [0], "prot==PROT_NONE": [1], "prot&PROT_NONE": [1], "flags&O_CREAT": [2],
                                  "flags&MAP_PRIVATE": [1], "flags&EPOLL_CLOEXEC": [3], "flags&IN_CLOEXEC": [4]})
 
     def test_one_argument_may_decide_anothers_names(self):
-        events = [FCNTL(1, task=1, cmd=fcntl.F_SETFL, arg=os.O_NONBLOCK), FCNTL(2, task=2, cmd=fcntl.F_DUPFD, arg=os.O_NONBLOCK),
+        events = [FCNTL(1, task=1, cmd=fcntl.F_SETFL, arg=os.O_NONBLOCK),
+                  FCNTL(2, task=2, cmd=fcntl.F_DUPFD, arg=os.O_NONBLOCK),
                   SETSOCKOPT(3, task=3, level=socket.IPPROTO_TCP, optname=socket.TCP_NODELAY),
                   SETSOCKOPT(4, task=4, level=socket.SOL_SOCKET, optname=socket.TCP_NODELAY)]
         self.check_both(events, {"cmd==F_DUPFD": [1], "arg&O_NONBLOCK": [0], "optname==TCP_NODELAY": [2]})
