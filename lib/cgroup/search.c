@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "cgroup/search.h"
 
-#include <limits.h>
 #include <strings.h>
 
 #include "base/nearest.h"
@@ -11,6 +10,9 @@
 
 /* A message has room for this much of a list, and for what goes around it. */
 #define MAX_LIST_LEN 340
+
+/* A made-up history could have paths whose ancestors take far more room than it does. */
+#define MAX_PAST_SIZE (64 * MIB)
 
 /* How well a name fits a candidate. Only the candidates with the best fit count. */
 enum fit {
@@ -56,32 +58,37 @@ int cgroup_search_add_present(struct cgroup_search *search, struct error *error)
 	return err ? fail_errno(error, err, "cannot list the cgroups") : 0;
 }
 
-static int add_container(void *context, struct bytes text)
+static int add_past(void *context, struct bytes text)
 {
 	struct cgroup_search *search = context;
 
+	search->past_size += sizeof(struct buf) + text.len;
+	if (search->past_size > MAX_PAST_SIZE)
+		return -EFBIG;
 	return text_list_add(&search->candidates, text.data, text.len) ? 0 : -ENOMEM;
 }
 
 /* A trace knows only the cgroups that had tasks, so this adds those above them too. */
-static int add_with_ancestors(void *context, struct bytes path)
+static int add_with_ancestors(void *search, struct bytes path)
 {
-	struct cgroup_search *search = context;
+	int err = 0;
 
-	for (size_t len = 0; path.len < PATH_MAX && len <= path.len; len++)
-		if ((len == path.len || path.data[len] == '/') &&
-		    !text_list_add(&search->candidates, path.data, MAX(len, 1)))
-			return -ENOMEM;
-	return 0;
+	for (size_t len = 0; !err && len <= path.len; len++)
+		if (len == path.len || path.data[len] == '/')
+			err = add_past(search, (struct bytes){ path.data, MAX(len, 1) });
+	return err;
 }
 
 int cgroup_search_add_past(struct cgroup_search *search, struct task_store *store,
 			   struct error *error)
 {
 	int err = search->is_for_container ?
-			  task_store_each_text(store, TASK_CONTAINER, add_container, search) :
+			  task_store_each_text(store, TASK_CONTAINER, add_past, search) :
 			  task_store_each_text(store, TASK_CGROUP, add_with_ancestors, search);
 
+	if (err == -EFBIG)
+		return fail(error, err, "the paths of the trace's cgroups take over %zu MiB",
+			    MAX_PAST_SIZE / MIB);
 	return err ? fail_no_memory(error) : 0;
 }
 

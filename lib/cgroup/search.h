@@ -9,6 +9,7 @@
 struct cgroup_search {
 	bool is_for_container;
 	struct text_list candidates; /* values of TASK_CONTAINER, or else of TASK_CGROUP */
+	size_t past_size;
 };
 
 void cgroup_search_deinit(struct cgroup_search *search);

@@ -16,10 +16,12 @@
 #include "control/workers.h"
 #include "source/live/live.h"
 
-/* Whole stacks need a clock that perf has too, but that is no reason to empty a running ring. */
+/* Whole stacks and cgroups want a clock that perf has too, but not so as to empty a running ring.
+ */
 static const char *wanted_clock(const struct trace *trace, const struct setup *setup)
 {
-	if (setup->clock || trace->has_begun || !(setup->stacks & STACK_USER))
+	if (setup->clock || trace->has_begun ||
+	    !(setup->stacks & STACK_USER || setup->needs_cgroups))
 		return setup->clock;
 	return SAMPLING_CLOCK;
 }

@@ -5,4 +5,4 @@
 #include "tree/place.h"
 
 /* Finds the cgroups that its views name, and has a running buffer follow its tasks among them. */
-int place_prepare_cgroups(struct place *place, struct error *error);
+int place_prepare_cgroups(struct place *place, bool is_other_user, struct error *error);

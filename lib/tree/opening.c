@@ -280,7 +280,7 @@ static int add_span(struct opening *opening, struct error *error)
 
 static int prepare_cgroups(struct opening *opening, struct error *error)
 {
-	int err = place_prepare_cgroups(&opening->place, error);
+	int err = place_prepare_cgroups(&opening->place, opening->opener.is_other_user, error);
 
 	opening->question.query = opening->place.query;
 	return err;

@@ -2,6 +2,7 @@
 """cgroup=, container= and their fields on the running kernel. Each task's own /proc/thread-self/cgroup is the truth."""
 
 import ctypes
+import itertools
 import json
 import os
 import signal
@@ -36,7 +37,7 @@ def within(marks, top):
 
 
 def described(marks):
-    return [[str(number), cgroup, NAMES.get(cgroup, "[unknown]")] for number, cgroup in sorted(marks.items())]
+    return [[number, cgroup, NAMES.get(cgroup, "[unknown]")] for number, cgroup in sorted(marks.items())]
 
 
 def mark_numbers(lines):
@@ -55,7 +56,8 @@ class CgroupCase(case.GuestCase):
         return shell
 
     def rows(self, source, view=""):
-        return case.tsv_rows(source / f"{MARKS}/{view}/fields=fildes,cgroup,container/history.tsv")[1:]
+        rows = case.tsv_rows(source / f"{MARKS}/{view}/fields=fildes,cgroup,container/history.tsv")[1:]
+        return [[int(number, 0), *rest] for number, *rest in rows]
 
     def assert_rows(self, source, expected, view=""):
         """A diff of long lists would take the guest a minute."""
@@ -123,7 +125,7 @@ class Views(CgroupCase):
                             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         (directory(CONTAINERS["web"]) / "cgroup.procs").write_bytes(reader.stdout.readline())
         reader.communicate(b"\n")
-        self.assertEqual(case.tsv_rows(Path("out.tsv"))[1:], [["7", "web"]])
+        self.assertEqual([(int(number, 0), name) for number, name in case.tsv_rows(Path("out.tsv"))[1:]], [(7, "web")])
 
     @case.tagged("slow", "plain")
     def test_the_library_has_them_if_its_path_names_either(self):
@@ -157,25 +159,24 @@ class Views(CgroupCase):
         (mount / "history").read_bytes()
         self.assertIn("faster than they could be followed", str(mount.messages()))
         shell.communicate(b"\n")
-        self.assertEqual(self.rows(mount), [["5000001", UNIT, "[unknown]"]])
+        self.assertEqual(self.rows(mount), [[5000001, UNIT, "[unknown]"]])
 
 
 @case.tagged("slow")
 class Spans(CgroupCase):
-    def setUp(self):
-        super().setUp()
-        self.inside = self.start_in(CONTAINERS["web"], "exec taskset -c 1 sh -c 'while :; do :; done'")
-        self.outside = self.start_in(UNIT, "exec taskset -c 1 sh -c 'while :; do :; done'")
-
-    def pids(self, view):
-        return set(map(int, case.tfv_counts(f"start/container=web/{view}/by=common_pid/for=1s")))
-
     def test_spans_and_samples_are_those_of_the_tasks_inside(self):
-        sleeper = self.start_in(CONTAINERS["web"], "exec sleep 1000")
-        rig.wait_for(lambda: rig.task_state(sleeper.pid) == "S", "it to sleep")
-        self.assertEqual(self.pids("span=runqueue"), {self.inside.pid})
-        self.assertEqual(self.pids("sample=99"), {self.inside.pid})
-        self.assertEqual(self.pids("span=state"), {self.inside.pid, sleeper.pid})
+        inside, _ = (self.spawn("bash", "-c", containers.BURSTS, directory(cgroup), stdin=subprocess.PIPE)
+                     for cgroup in (CONTAINERS["web"], UNIT))
+        sleeper = self.start_in(CONTAINERS["web"], "kill -STOP $$")
+        rig.wait_for(lambda: rig.task_state(sleeper.pid) == "T", "it to stop")
+        rig.wait_for(lambda: str(inside.pid) in (directory(CONTAINERS["web"]) / "cgroup.procs").read_text().split(), "bash")
+        place = self.mount("none") / "start/container=web"
+        for view in "span=runqueue", "sample=99/stack=kernel":
+            with (place / view / "events.jsonl").open("rb") as stream:
+                events = (event for event in map(json.loads, stream) if "lost" not in event)
+                self.assertEqual({event["pid"] for event in itertools.islice(events, 5)}, {inside.pid}, view)
+        states = case.counts((place / "span=state/by=common_pid/for=200ms/summary.tsv").read_bytes())
+        self.assertEqual(set(states), {str(inside.pid), str(sleeper.pid)})
 
     def test_a_wait_for_a_cpu_begins_at_a_wake_up_from_outside(self):
         sleeper = self.start_in(CONTAINERS["db"], "kill -STOP $$; kill -STOP $$")
@@ -224,6 +225,14 @@ class Refusals(CgroupCase):
         self.assertIn("not mounted", self.refusal("container=web", *hide, f'umount {containers.ROOT}; exec "$@"', "sh"))
         only_v1 = f'umount {containers.ROOT}; mount -t cgroup -o none,name=old none {containers.ROOT}; exec "$@"'
         self.assertIn("only cgroup v1", self.refusal("cgroup=nginx", *hide, only_v1, "sh"))
+
+    @case.tagged("slow")
+    def test_another_user_cannot_have_them_followed(self):
+        self.scratch.chmod(0o755)
+        mount = self.mount("none", "enable=sys_enter_dup,allow_other,gid=65534")
+        self.assertIn(b"Permission denied", case.run("cat", mount / "by=container/summary", status=1, **case.NOBODY))
+        (mount / "by=container/summary").read_bytes()
+        case.run("cat", mount / "by=container/summary", **case.NOBODY)
 
     @case.tagged("slow")
     def test_a_path_that_does_not_ask_opens_no_perf_event(self):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """cgroup=, container=, task.cgroup and task.container, on histories that say where each task was."""
 
+import errno
 import json
 import random
 import xml.dom.minidom
@@ -102,6 +103,10 @@ class Events(CgroupCase):
     def test_a_long_list_of_candidates_ends_in_a_count(self):
         trace = self.open_trace(TICKS, notes=history(*(stay(pid, 1, f"/{pid}/same") for pid in range(1, 500))))
         self.assert_refused(trace, "cgroup=same/history", "499 cgroups match", " more")
+
+    def test_a_history_of_absurd_paths_is_refused(self):
+        trace = self.open_trace(TICKS, notes=history(stay(1, 1, "/a" * 30000)))
+        self.assert_refused(trace, "cgroup=a/history", "over 64 MiB", code=errno.EFBIG)
 
     def test_a_gap_in_the_trace_hides_no_tasks_cgroup(self):
         notes = history(*STAYS) + "# task history 0 0 3\n# task gap 100 200\n"

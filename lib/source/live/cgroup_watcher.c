@@ -7,7 +7,10 @@
 #include "source/live/instance.h"
 
 #define DRAIN_INTERVAL (20 * MSEC)
-#define CLOCK_READINGS 4
+
+/* A clock that perf lacks is read until one reading is this quick. */
+#define MAX_CLOCK_DOUBT (20 * USEC)
+#define MAX_CLOCK_READINGS 8
 
 struct cgroup_watcher {
 	struct live_instance *instance;
@@ -20,6 +23,7 @@ struct cgroup_watcher {
 	struct cgroup_tracker tracker;
 	bool is_tracking;
 	uint32_t clock_epoch;
+	bool has_offset;
 	uint64_t offset; /* from monotonic_now() to the trace's clock */
 	/* By monotonic_now(). */
 	uint64_t applied_until;
@@ -32,19 +36,22 @@ struct cgroup_watcher {
  * The offset errs towards the earlier, by some microseconds. That does no harm, since a move is
  * recorded a little after it is made.
  */
-static uint64_t measure_offset(struct live_instance *instance, struct trace_clock clock)
+static void measure_offset(struct cgroup_watcher *watcher)
 {
-	int64_t best = INT64_MIN;
+	struct live_instance *instance = watcher->instance;
+	uint64_t least_doubt = UINT64_MAX;
 
-	if (!strcmp(clock.name, "mono"))
-		return 0;
-	for (int i = 0; i < CLOCK_READINGS; i++) {
+	for (int i = 0; i < MAX_CLOCK_READINGS && least_doubt > MAX_CLOCK_DOUBT; i++) {
+		uint64_t before = monotonic_now();
 		uint64_t now = live_instance_read_now(instance, &instance->base.cpus);
-		int64_t offset = (int64_t)(now - monotonic_now());
+		uint64_t after = monotonic_now();
 
-		best = MAX(best, offset);
+		if (!now || after - before >= least_doubt)
+			continue;
+		least_doubt = after - before;
+		watcher->offset = now - after;
+		watcher->has_offset = true;
 	}
-	return best;
 }
 
 /* A new clock empties the store, so the tracker must begin again. */
@@ -55,7 +62,8 @@ static int compare_clocks(struct cgroup_watcher *watcher, struct error *error)
 
 	if (settings.clock_epoch != watcher->clock_epoch) {
 		tracker_forget(&watcher->tracker, 0);
-		watcher->is_tracking = false;
+		watcher->is_tracking = watcher->has_offset = false;
+		watcher->offset = 0;
 		watcher->clock_epoch = settings.clock_epoch;
 	}
 	if (is_of_last_boot(tracker, settings.clock_epoch))
@@ -64,8 +72,10 @@ static int compare_clocks(struct cgroup_watcher *watcher, struct error *error)
 		return fail(error, -EINVAL,
 			    "cgroups need a clock that counts seconds, and %s does not",
 			    settings.clock.name);
-	watcher->offset = measure_offset(watcher->instance, settings.clock);
-	return 0;
+	if (!strcmp(settings.clock.name, "mono"))
+		return 0;
+	measure_offset(watcher);
+	return watcher->has_offset ? 0 : fail(error, -EIO, "cannot read the trace's clock");
 }
 
 /* Tracking. */
