@@ -6,6 +6,7 @@ import random
 import signal
 import subprocess
 import time
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 import case
@@ -27,6 +28,11 @@ PATHS = [
 PATCHING_PATHS = [
     "span=syscall/events", "kprobe=vfs_read n=$arg3/for=100ms/trace.dat", "uprobe=libc:getppid/events",
     "kprobe=vfs_write/span=function/stack=kernel/for=1m/summary", "kprobe=vfs_read/kretprobe=vfs_read x=%zz/events",
+    "span=syscall/by=path/by=address/by=argv/every=1s/summary",
+]
+READING_PATHS = [
+    "span=syscall/strace", "follow={pid}/span=syscall/strace", "span=syscall/by=fd.path/every=1s/summary",
+    "span=syscall/filter=name==openat/by=path/for=200ms/summary", "event=raw_syscalls:*/fields=address,argv/for=200ms/trace.dat",
 ]
 
 
@@ -90,6 +96,28 @@ class Churn(case.GuestCase):
         rig.wait_for(lambda: self.trace.memory() <= memory + (8 << 20), "the memory to go back")
         rig.wait_for(lambda: [name for name in names_of_processes() if name in ("tfv", "tfv-guard")] == ["tfv-guard"],
                      "every guard but the daemon's to end")
+
+    def start_reading_and_kill(self, rng):
+        """The moment is that of some step of the setup or of the removal, however slow the machine is."""
+        def count_definitions():
+            return self.top.get("dynamic_events").count(f"\ne:tracefs_view_{tfv.pid}_")
+
+        path, probes = f"start/{rng.choice(READING_PATHS).format(pid=os.getpid())}", rng.randrange(4)
+        with subprocess.Popen([rig.TFV, path], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as tfv:
+            rig.wait_for(lambda: tfv.poll() is not None or count_definitions() >= min(probes, 1), "a probe")
+            time.sleep(rng.uniform(0, probes))
+            tfv.send_signal(rng.choice([signal.SIGKILL, signal.SIGTERM]))
+            time.sleep(rng.uniform(0, 1))
+            tfv.kill()
+        self.assertIn(tfv.returncode, (0, 128 + signal.SIGTERM, -signal.SIGTERM, -signal.SIGKILL), path)
+
+    @unittest.skipIf(IS_PARALLEL, "the probes would have the kernel patch its code")
+    def test_random_starts_and_kills_of_traces_that_read_memory_leave_nothing_in_the_kernel(self):
+        before = self.kernel_state()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(self.start_reading_and_kill, map(random.Random, range(STARTS // 2))))
+        self.await_state(before)
+        print(f"{STARTS // 2} starts")
 
     def test_the_soak_accounts_for_every_marker(self):
         for seed, options in (1, ""), (2, "nommap"):

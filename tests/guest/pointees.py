@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import case
@@ -32,7 +33,7 @@ def values(lines, *names):
 
 
 def export(fields, *arguments):
-    run(rig.TFV, "-o", "trace.dat", f"span=syscall/fields={fields}/trace.dat", "--", PROGRAM, *arguments,
+    run(rig.TFV, "-o", "trace.dat", f"event=raw_syscalls:*/fields={fields}/trace.dat", "--", PROGRAM, *arguments,
         env={**os.environ, "SECRET": SECRET})
     return run(rig.TFV, "-i", "trace.dat", f"span=syscall/fields={fields}/history.jsonl")
 
@@ -102,8 +103,9 @@ class Values(case.GuestCase):
 
     @case.tagged("slow")
     def test_a_32_bit_program_has_no_value_of_another_call(self):
-        counts = case.tfv_counts("span=syscall/filter=name!=execve && path!=\"\"/by=path", rig.TOOLS / "stack-tour-32")
-        self.assertLessEqual(set(counts), {"?"})
+        run(rig.TFV, "-o", "trace.dat", "event=raw_syscalls:*/fields=path,path2/trace.dat", "--", f"{PROGRAM}-32")
+        lines = run(rig.TFV, "-i", "trace.dat", "span=syscall/filter=name!=execve/fields=name,path,path2/history.tsv")
+        self.assertEqual(lines.splitlines()[1:], [b"open\t?\t", b"symlink\t/no/target\t?"])
 
 
 @case.tagged("slow")
@@ -123,9 +125,9 @@ class Lives(case.GuestCase):
     def test_two_traces_have_each_its_own_tasks_and_a_third_sees_nothing_of_them(self):
         before, trace = self.kernel_state(), self.mount("none")
         listed = os.listdir(trace / "start/event")
-        shells = [self.spawn("bash", "-c", f"read; cd /no/{name}", stdin=-1, stderr=-3) for name in "ab"]
-        readers = [self.follow(trace / f"start/follow={shell.pid}/span=syscall/filter=name==chdir/fields=path/events.tsv")
-                   for shell in shells]
+        shells = [self.spawn("bash", "-c", f"read; cd /no/{name}", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+                  for name in "ab"]
+        readers = [self.follow(trace / f"start/follow={shell.pid}/span=syscall/filter=name==chdir/strace") for shell in shells]
         instances = rig.await_tracing(trace.daemon.pid, 2)
         self.assertEqual(os.listdir(self.mount("none") / "start/event"), listed)
         run("bash", "-c", "cd /var/tmp")
@@ -133,7 +135,7 @@ class Lives(case.GuestCase):
         for shell, reader, name in zip(shells, readers, "ab"):
             shell.communicate(b"\n")
             reader.process.wait()
-            self.assertEqual(set(reader.read_bytes().split()), {b"path", f"/no/{name}".encode()})
+            self.assertEqual(set(re.findall(rb'chdir\("(.*)"', reader.read_bytes())), {f"/no/{name}".encode()})
         self.await_state(before)
 
     def test_a_remount_changes_them_and_kill_9_takes_them_away(self):
@@ -166,6 +168,6 @@ class Lives(case.GuestCase):
     def test_they_count_among_a_traces_probes(self):
         before = self.kernel_state()
         probes = ",".join(f"vfs_read n{number}=$arg1" for number in range(62))
-        message = run(rig.TFV, f"kprobe={probes}/span=syscall/by=path/summary", "--", "true", status=1)
+        message = run(rig.TFV, f"kprobe={probes}/span=syscall/by=path/summary", "--", "true", status=125)
         self.assertIn(b"no more than 64 probes", message)
         self.assertEqual(self.kernel_state(), before)

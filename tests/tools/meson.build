@@ -71,6 +71,13 @@ if host_machine.cpu_family() == 'x86_64' and not get_option('fuzz')
     link_args: ['-m32', '-nostdlib', '-static'],
     override_options: as_shipped,
   )
+  executable(
+    'pointees-32',
+    'pointees-32.c',
+    c_args: ['-m32', '-ffreestanding', '-fno-stack-protector'],
+    link_args: ['-m32', '-nostdlib', '-static'],
+    override_options: as_shipped,
+  )
   if add_languages('cpp', native: false, required: false)
     executable('stack-tour-cxx', 'stack-tour.cc', cpp_args: no_frame_pointer, override_options: as_shipped)
   endif

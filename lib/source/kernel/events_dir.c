@@ -9,7 +9,7 @@
 #include "source/event_pattern.h"
 #include "source/kernel/task_table.h"
 
-#define SET_EVENT_MAX_SIZE (16 * MIB)
+#define LIST_MAX_SIZE (16 * MIB)
 
 static const struct {
 	const char *path;
@@ -76,7 +76,7 @@ static int each_tracer_event(int dir, event_visitor *visit, void *context)
 int events_dir_each_enabled(int dir, event_visitor *visit, void *context)
 {
 	auto_buf struct buf list = { 0 };
-	int stop = file_read(dir, "set_event", SET_EVENT_MAX_SIZE, &list);
+	int stop = file_read(dir, "set_event", LIST_MAX_SIZE, &list);
 
 	if (stop)
 		return is_shortage(stop) ? stop : 0;
@@ -121,15 +121,27 @@ static void name_attached_event(struct buf *format, const char *system, const ch
 	*format = amended;
 }
 
+/* An event probe's text is empty, or starts with the space before its first argument. */
+static bool may_be_event_probe(const char *format)
+{
+	return strstr(format, "\nprint fmt: \" ") || strstr(format, "\nprint fmt: \"\"");
+}
+
 int events_dir_load(int dir, const char *system, const char *name, const char *dynamic_events,
 		    struct catalog *catalog, const struct event_type **ret, struct error *error)
 {
-	auto_buf struct buf format = { 0 };
+	auto_buf struct buf format = { 0 }, list = { 0 };
 	int err = events_dir_read_format(dir, system, name, &format);
 
 	if (err)
 		return fail_errno(error, err, "cannot read the format of %s:%s", system, name);
-	name_attached_event(&format, system, name, dynamic_events);
+	if (!dynamic_events && may_be_event_probe(format.data)) {
+		err = file_read(dir, "dynamic_events", LIST_MAX_SIZE, &list);
+		if (is_shortage(err))
+			return fail_errno(error, err, "cannot read dynamic_events");
+		dynamic_events = buf_string(&list);
+	}
+	name_attached_event(&format, system, name, dynamic_events ?: "");
 	if (format.failed)
 		return fail_no_memory(error);
 	err = catalog_add(catalog, shown_system(system), format.data, format.len, ret, error);

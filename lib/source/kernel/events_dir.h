@@ -17,7 +17,8 @@ int events_dir_read_format(int dir, const char *system, const char *name, struct
 
 /*
  * Reads a format into @catalog. @dynamic_events is that file's text: it alone says what an event
- * probe is attached to, which the kernel prints, so that is written into the print format.
+ * probe is attached to, which the kernel prints, so that is written into the print format. If it
+ * is NULL, the file is read if need be.
  */
 int events_dir_load(int dir, const char *system, const char *name, const char *dynamic_events,
 		    struct catalog *catalog, const struct event_type **ret, struct error *error);

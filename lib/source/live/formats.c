@@ -92,7 +92,7 @@ static int load_type(struct search *search, const char *system, const char *name
 
 	guard(&formats->lock);
 	err = events_dir_load(formats->tracefs, system, name,
-			      buf_string(&search->dynamic_events) ?: "", formats->source->catalog,
+			      search->dynamic_events.data, formats->source->catalog,
 			      ret, NULL);
 	if (!err)
 		set_checked(formats, (*ret)->id);
@@ -139,6 +139,7 @@ static void read_dynamic_events(struct search *search)
 
 	if (is_shortage(err))
 		search->err = err;
+	buf_string(&search->dynamic_events);
 }
 
 static uint64_t hash_events(struct search *search)
@@ -244,7 +245,6 @@ static void check_id(struct formats *formats, int dir, uint16_t id)
 		return;
 	known = catalog_find(formats->source->catalog, id, UINT32_MAX);
 	if (known) {
-		read_dynamic_events(&search);
 		load(&search, known->system, known->name);
 		search.name = known->name;
 		if (!search.is_found && (!strcmp(known->system, PROBE_SYSTEM) ||
@@ -270,11 +270,5 @@ const struct event_type *formats_meet(struct formats *formats, int dir, uint16_t
 int formats_load(struct formats *formats, const char *system, const char *name,
 		 const struct event_type **ret)
 {
-	struct search search = { formats, .err = 0 };
-	int err;
-
-	read_dynamic_events(&search);
-	err = search.err ?: load_type(&search, system, name, ret);
-	buf_deinit(&search.dynamic_events);
-	return err;
+	return load_type(&(struct search){ formats, .err = 0 }, system, name, ret);
 }
