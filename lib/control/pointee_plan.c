@@ -20,6 +20,9 @@
 
 #define ARGUMENT_FIELDS "u64 a0; u64 a1; u64 a2; u64 a3; u64 a4; u64 a5"
 
+/* Its pointer is read from no program's memory: see syscall/empty_strings.h. */
+#define SPARE_FIELD " spare=+0(+u-16($is_late)):ustring"
+
 /* What a probe does with its argument. */
 enum read {
 	READ_PATH,
@@ -137,17 +140,24 @@ static void add_command(struct planning *planning, struct pointee_command comman
 {
 	command.system = keep(planning, command.system);
 	command.event = keep(planning, command.event);
-	command.probe = keep(planning, command.probe);
+	command.defined = keep(planning, command.defined);
 	command.text = keep(planning, buf_string(&planning->text));
 	planning->has_failed |= !command.text || !array_add(&planning->plan->commands, command);
-	planning->plan->probe_count += !!command.probe;
+	planning->plan->probe_count += command.defined && !command.is_synthetic;
 	buf_clear(&planning->text);
 }
 
+/*
+ * These are recorded, though nothing reads them. Otherwise the kernel would discard each around its
+ * probe's record, and its readers take no account of a discarded event's share of the time.
+ */
 static void add_synthetic(struct planning *planning, const char *suffix, const char *fields)
 {
-	buf_printf(&planning->text, "s:%s_%s %s", planning->kernel->group, suffix, fields);
-	add_command(planning, (struct pointee_command){ 0 });
+	char name[NAME_MAX];
+
+	snprintf(name, sizeof(name), "%s_%s", planning->kernel->group, suffix);
+	buf_printf(&planning->text, "s:%s %s", name, fields);
+	add_command(planning, (struct pointee_command){ .defined = name, .is_synthetic = true });
 }
 
 static void add_synthetic_trigger(struct planning *planning, const char *suffix)
@@ -301,9 +311,10 @@ static void add_probe(struct planning *planning, enum read read, int index)
 		buf_printf(text,
 			   " next=$a%d:x64 next_mark=+0($a%d):ustring next_value=+u0($a%d):u32",
 			   index + 1, index + 1, index + 1);
-	buf_printf(text, " if %s%s!=0&&", read == READ_DESCRIPTORS ? "is_late==1&&" : "", pointer);
+	buf_printf(text, SPARE_FIELD " if %s%s!=0&&",
+		   read == READ_DESCRIPTORS ? "is_late==1&&" : "", pointer);
 	print_set(&planning->readers[read][index], text);
-	add_command(planning, (struct pointee_command){ .probe = name });
+	add_command(planning, (struct pointee_command){ .defined = name });
 }
 
 static void add_argv_probe(struct planning *planning)
@@ -317,7 +328,8 @@ static void add_argv_probe(struct planning *planning)
 	for (int i = 0; i < ARGV_PART_SLOTS; i++)
 		buf_printf(text, " slot%d=+u%d($part):x64 text%d=+0(+u%d($part)):ustring", i, 8 * i,
 			   i, 8 * i);
-	add_command(planning, (struct pointee_command){ .probe = "argv" });
+	buf_add_str(text, SPARE_FIELD);
+	add_command(planning, (struct pointee_command){ .defined = "argv" });
 }
 
 static void add_readers(struct planning *planning)

@@ -19,8 +19,9 @@ struct pointee_command {
 	const char *system;
 	const char *event;
 	const char *text;
-	const char *probe; /* the name of the probe that it defines, to be enabled; or NULL */
-	bool is_optional;  /* it serves only an exec's strings that are not mapped in */
+	const char *defined; /* the name of the event that it defines, to be enabled; or NULL */
+	bool is_synthetic;   /* that is no probe */
+	bool is_optional;    /* it serves only an exec's strings that are not mapped in */
 };
 
 /* All zeroes is empty. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/parse.h"
 #include "control/kernel_error.h"
 #include "control/leftovers.h"
 #include "control/pointee_plan.h"
@@ -113,15 +114,16 @@ static int give_all(struct trace *trace, const struct pointee_plan *plan, const 
 
 static int list_probes(struct trace *trace, const struct pointee_plan *plan, const char *group)
 {
-	if (!array_reserve(&trace->probes, plan->probe_count))
+	if (!array_reserve(&trace->probes, plan->commands.count))
 		return -ENOMEM;
 	array_for_each(command, &plan->commands) {
 		struct defined_probe defined = { .is_wanted = true };
 
-		if (!command->probe)
+		if (!command->defined)
 			continue;
-		snprintf(defined.group, sizeof(defined.group), "%s", group);
-		snprintf(defined.name, sizeof(defined.name), "%s", command->probe);
+		snprintf(defined.group, sizeof(defined.group), "%s",
+			 command->is_synthetic ? SYNTHETIC_SYSTEM : group);
+		snprintf(defined.name, sizeof(defined.name), "%s", command->defined);
 		array_put(&trace->probes, defined);
 	}
 	return 0;
@@ -159,13 +161,20 @@ static bool has_same_wishes(const struct trace *trace, const struct setup *setup
 	return true;
 }
 
+static bool is_current(const struct trace *trace, const struct defined_probe *probe)
+{
+	const char *group = trace->pointee_group;
+
+	return *group && (!strcmp(probe->group, group) || skip_prefix(probe->name, group));
+}
+
 int pointees_add(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	int err;
 
 	if (has_same_wishes(trace, setup)) {
 		array_for_each(probe, &trace->probes)
-			probe->is_wanted |= !strcmp(probe->group, trace->pointee_group);
+			probe->is_wanted |= is_current(trace, probe);
 		return 0;
 	}
 	if (*trace->pointee_group)

@@ -26,10 +26,10 @@ static inline bool is_pointee_group(const char *system)
 	return is_own_group(system) && strstr(system, POINTEE_SYSTEM);
 }
 
-/* These only carry arguments to those probes, and are never recorded. */
+/* These carry arguments to those probes. Each is named GROUP_WORD, and is listed in that group. */
 static inline bool is_own_synthetic(const char *system, const char *name)
 {
-	return is_own_group(name) && !strcmp(system, SYNTHETIC_SYSTEM);
+	return is_pointee_group(name) && !strcmp(system, SYNTHETIC_SYSTEM);
 }
 
 static inline const char *shown_system(const char *system)

@@ -58,11 +58,11 @@ void call_print_pointee(const struct call *call, enum pointee pointee, struct ab
 		buf_add_str(out, UNKNOWN_POINTEE);
 		return;
 	}
-	if (pointee == POINTEE_ADDRESS) {
-		if (!address_print(abi, value->bytes, out))
-			buf_add_str(out, UNKNOWN_POINTEE);
-	} else {
+	if (pointee != POINTEE_ADDRESS) {
 		join_strings(value->bytes, out);
+	} else if (!address_print(abi, value->bytes, out)) {
+		buf_add_str(out, UNKNOWN_POINTEE);
+		return;
 	}
 	if (value->is_cut)
 		buf_add_str(out, CUT_MARK);

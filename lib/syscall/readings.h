@@ -11,6 +11,9 @@
  * "__data_loc char[]" with their NUL, and have no byte at all if the read faulted. A number that
  * faulted is garbage, so a mark, which is a string, says whether its page could be read.
  *
+ * The last field of each is "spare", which holds nothing: see syscall/empty_strings.h. The system's
+ * other events carry a call's arguments to the probes, and have no meaning afterwards.
+ *
  *   path_N         text
  *   descriptors_N  first, last: the marks of 8 bytes, which are in u64 word0
  *   address_N      first, last: the marks of 128 bytes, which are in u64 word0 to word15;

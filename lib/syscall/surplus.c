@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/parse.h"
+#include "syscall/empty_strings.h"
 #include "syscall/reading_fields.h"
 #include "syscall/readings.h"
 
@@ -22,15 +23,20 @@ static size_t offset_of(const struct record *record, const char *name)
 	return field ? field->offset : record->size;
 }
 
-/* An empty string is as good a mark. */
+/* An empty string is as good a mark, and one that faulted is left with no byte. */
 static void erase_marks(const struct record *record)
 {
 	static const char *const names[] = { "first", "last", "next_mark" };
 	struct bytes text;
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		size_t offset = offset_of(record, names[i]);
+
 		if (reading_string(record, names[i], &text))
 			memset((uint8_t *)text.data, 0, text.len);
+		else
+			erase(record, offset, offset + sizeof(uint32_t));
+	}
 }
 
 /* The next argument is either the length, or points to that of an address yet to be written. */
@@ -50,11 +56,11 @@ static void erase_after_address(const struct record *record)
 
 static void erase_after_argv(const struct record *record, struct argv_cursor *cursor)
 {
-	size_t texts_end = offset_of(record, "text15") + sizeof(uint32_t), count;
-	enum argv_slot slot = ARGV_STRING;
+	size_t fields_end = offset_of(record, "spare") + sizeof(uint32_t), kept_end = fields_end;
 	uint64_t part = 0, list = 0;
 	struct bytes text;
 	char name[32];
+	size_t count;
 
 	reading_number(record, "pointer", &part);
 	reading_number(record, "list", &list);
@@ -63,25 +69,19 @@ static void erase_after_argv(const struct record *record, struct argv_cursor *cu
 		cursor->next_part = 0;
 		return;
 	}
-	/* The strings are stored in the order of their fields, of which the marks are the first. */
-	if (reading_string(record, "last", &text) || reading_string(record, "first", &text))
-		texts_end = text.data + text.len + 1 - record->data;
+	/* The strings are stored in the order of their fields, but for some that are empty. */
 	for (count = 0; count < ARGV_PART_SLOTS; count++) {
-		slot = reading_slot(record, part, count, &text);
+		enum argv_slot slot = reading_slot(record, part, count, &text);
+
 		if (slot == ARGV_END || slot == ARGV_UNREADABLE)
 			break;
-		if (slot == ARGV_STRING)
-			texts_end = text.data + text.len + 1 - record->data;
+		if (slot == ARGV_STRING && text.len)
+			kept_end = text.data + text.len - record->data;
 	}
 	cursor->next_part = count == ARGV_PART_SLOTS ? part + 8 * count : 0;
 	snprintf(name, sizeof(name), "slot%zu", count);
-	erase(record, offset_of(record, name), offset_of(record, "text15") + sizeof(uint32_t));
-	erase(record, texts_end, record->size);
-}
-
-bool has_surplus(const struct event_type *type)
-{
-	return is_reading(type) && !skip_prefix(type->name, "path_");
+	erase(record, offset_of(record, name), fields_end);
+	erase(record, kept_end, record->size);
 }
 
 void surplus_erase(struct block *block, struct argv_cursor *cursor)
@@ -94,12 +94,15 @@ void surplus_erase(struct block *block, struct argv_cursor *cursor)
 			continue;
 		}
 		record = block_record(block, &block->entries[i]);
-		if (!has_surplus(record.type))
+		if (!is_reading(record.type))
 			continue;
+		empty_strings_restore(&record);
+		if (skip_prefix(record.type->name, "path_"))
+			continue;
+		erase_marks(&record);
 		if (!strcmp(record.type->name, "argv"))
 			erase_after_argv(&record, cursor);
 		else if (skip_prefix(record.type->name, "address_"))
 			erase_after_address(&record);
-		erase_marks(&record);
 	}
 }

@@ -12,8 +12,8 @@ struct argv_cursor {
 	uint64_t next_part;
 };
 
-/* @type may be NULL. */
-bool has_surplus(const struct event_type *type);
-
-/* Zeroes the surplus in the readings of @block, whose records nobody else has yet. */
+/*
+ * Zeroes the surplus in the readings of @block, whose records nobody else has yet. First it
+ * restores their empty strings, which say where the surplus begins.
+ */
 void surplus_erase(struct block *block, struct argv_cursor *cursor);

@@ -76,13 +76,18 @@ class Values(case.GuestCase):
         ])
         self.assertNotIn(SECRET[:8].encode(), Path("trace.dat").read_bytes())
 
+    @case.tagged("slow")
+    def test_the_descriptors_that_a_call_writes_are_followed(self):
+        counts = case.tfv_counts("span=syscall/filter=name==fsync/by=fd.path", PROGRAM, "sockets", env={"SECRET": ""})
+        self.assertEqual(sorted(name.split(":")[0] for name in counts), ["UNIX-STREAM", "pipe"])
+
     def test_argv_is_right_or_cut_and_what_follows_it_is_in_no_export(self):
         few = "zero  two words"
         self.assertEqual(values(export("path,argv", "execs"), "argv", "path"), [
             *(("execve", numbers(count), SELF) for count in (1, 16, 127)),
             ("execve", numbers(128) + "...", SELF),
             ("execve", "zero /a/constant", SELF),
-            ("execve", few, SELF),
+            ("execve", "zero two words", SELF),
             ("execve", few, "/no/program"),
             ("execve", "zero...", SELF),
             ("execveat", few, SELF),
@@ -141,7 +146,7 @@ class Lives(case.GuestCase):
     def test_a_remount_changes_them_and_kill_9_takes_them_away(self):
         before, mount = self.kernel_state(), self.mount("none", "fields=address")
         for number, (options, has_paths) in enumerate([("fields=path", True), ("fields=path,buffer=2M", True),
-                                                       ("enable=raw_syscalls:*", False), ("fields=path+argv", True)]):
+                                                       ("fields=,enable=raw_syscalls:*", False), ("fields=path+argv", True)]):
             run(rig.HELPER, mount.path, "-o", f"remount,{options}")
             self.assertEqual(("e", "path_0") in self.own_definitions(), has_paths)
             self.assertNotIn(("e", "address_1"), self.own_definitions())

@@ -144,8 +144,10 @@ static void sockets(void)
 	syscall(SYS_connect, socket(AF_UNIX, SOCK_STREAM, 0), &named, sizeof(named));
 	syscall(SYS_connect, server, at_edge(&target, 4), sizeof(target.address));
 	syscall(SYS_connect, server, -PAGE, sizeof(target.address));
+	/* The first byte that pipe2() writes is then a NUL. */
+	close(0);
 	syscall(SYS_pipe2, ends, 0);
-	syscall(SYS_fsync, ends[1]);
+	syscall(SYS_fsync, ends[0]);
 	syscall(SYS_socketpair, AF_UNIX, SOCK_STREAM, 0, ends);
 	syscall(SYS_fsync, ends[1]);
 }
@@ -178,13 +180,15 @@ static void *run_in_thread(void *list)
 static void execs(void)
 {
 	static const size_t counts[] = { 1, 16, 127, 200 };
-	char *few[] = { "zero", "", "two words", NULL };
+	static const char zero[] __attribute__((aligned(256))) = "zero";
+	/* Its first byte is a NUL, so the list itself reads as an empty string. */
+	char *few[20] = { (char *)zero, "", "two words" };
 	pthread_t thread;
 
 	for (size_t i = 0; i < sizeof(counts) / sizeof(*counts); i++)
 		run(SELF, numbers(counts[i]));
 	run(unmapped_string(SELF, 0), (char *[]){ "zero", (char *)constant, NULL });
-	run(SELF, at_edge(few, sizeof(few)));
+	run(SELF, at_edge((char *[]){ few[0], few[2], NULL }, 3 * sizeof(*few)));
 	run(unmapped_string("/no/program", 0), few);
 	run(SELF, at_edge(few, sizeof(*few)));
 	if (is_child())

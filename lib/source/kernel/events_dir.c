@@ -29,13 +29,21 @@ struct walk {
 	void *context;
 };
 
+static int visit_in_group(event_visitor *visit, void *context, const char *system, const char *name)
+{
+	char group[NAME_MAX + 1];
+
+	if (!is_own_synthetic(system, name))
+		return visit(context, system, name);
+	snprintf(group, sizeof(group), "%.*s", (int)(strrchr(name, '_') - name), name);
+	return visit(context, group, name);
+}
+
 static int visit_event(void *context, const char *name)
 {
 	const struct walk *walk = context;
 
-	if (is_own_synthetic(walk->system, name))
-		return 0;
-	return walk->visit(walk->context, walk->system, name);
+	return visit_in_group(walk->visit, walk->context, walk->system, name);
 }
 
 static int visit_system(void *context, const char *name)
@@ -84,8 +92,8 @@ int events_dir_each_enabled(int dir, event_visitor *visit, void *context)
 		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
 
 		/* A line with more colons is for a module that is yet to be loaded. */
-		if (name && !strchr(name, ':') && !is_own_synthetic(system, name))
-			stop = visit(context, system, name);
+		if (name && !strchr(name, ':'))
+			stop = visit_in_group(visit, context, system, name);
 	}
 	return stop ?: each_tracer_event(dir, visit, context);
 }
@@ -95,7 +103,8 @@ int events_dir_read_format(int dir, const char *system, const char *name, struct
 	char path[PATH_MAX];
 	int err;
 
-	snprintf(path, sizeof(path), "events/%s/%s/format", system, name);
+	snprintf(path, sizeof(path), "events/%s/%s/format",
+		 is_pointee_group(system) && is_own_group(name) ? SYNTHETIC_SYSTEM : system, name);
 	buf_clear(out);
 	err = file_read(dir, path, FORMAT_MAX_SIZE, out);
 	return err == -EFBIG ? 0 : err;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/live/builder_pool.h"
 
+#include "syscall/readings.h"
 #include "task/events.h"
 #include "task/stamp.h"
 
@@ -8,7 +9,7 @@ struct finishing {
 	struct builder_pool *pool;
 	const struct settings_tracker *instance;
 	unsigned int task_events; /* those of the block, as a mask of TASK_EVENT_BIT() */
-	bool has_surplus;
+	bool has_readings;
 };
 
 void builder_pool_init(struct builder_pool *pool, struct formats *formats,
@@ -57,7 +58,7 @@ static void meet_id(void *context, uint16_t id)
 	if (!type)
 		return;
 	type_set_add(finishing->instance->met_types, type);
-	finishing->has_surplus |= has_surplus(type);
+	finishing->has_readings |= is_reading(type);
 	if (task_event_of(type))
 		finishing->task_events |= TASK_EVENT_BIT(task_event_of(type));
 }
@@ -72,7 +73,7 @@ int builder_pool_finish(struct builder_pool *pool, struct builder *builder,
 
 	if (err || !*ret)
 		return err;
-	if (finishing.has_surplus)
+	if (finishing.has_readings)
 		surplus_erase(*ret, &cpu->argv);
 	/* Another boot's pids have nothing to do with ours, so only its records can name them. */
 	if (is_of_last_boot(instance, clock_epoch)) {
