@@ -31,8 +31,9 @@ PATCHING_PATHS = [
     "span=syscall/by=path/by=address/by=argv/every=1s/summary",
 ]
 READING_PATHS = [
-    "span=syscall/strace", "follow={pid}/span=syscall/strace", "span=syscall/by=fd.path/every=1s/summary",
-    "span=syscall/filter=name==openat/by=path/for=200ms/summary", "event=raw_syscalls:*/fields=address,argv/for=200ms/trace.dat",
+    "follow={pid}/span=syscall/strace", "follow={pid}/span=syscall/by=argv/every=1s/summary",
+    "follow={pid}/span=syscall/filter=name==chdir/by=path/for=200ms/summary",
+    "follow={pid}/span=syscall/by=address/every=1s/summary", "span=syscall/filter=name==chdir/by=path/every=1s/summary",
 ]
 
 
@@ -98,22 +99,25 @@ class Churn(case.GuestCase):
                      "every guard but the daemon's to end")
 
     def start_reading_and_kill(self, rng):
-        """The moment is that of some step of the setup or of the removal, however slow the machine is."""
-        def count_definitions():
-            return self.top.get("dynamic_events").count(f"\ne:tracefs_view_{tfv.pid}_")
+        """The moment is in the setup, the trace or the removal, however slow the machine is."""
+        def has_definitions():
+            return f"tracefs_view_{tfv.pid}_" in self.top.get("dynamic_events")
 
-        path, probes = f"start/{rng.choice(READING_PATHS).format(pid=os.getpid())}", rng.randrange(4)
+        path = "start/buffer=256K/" + rng.choice(READING_PATHS).format(pid=self.caller.pid)
         with subprocess.Popen([rig.TFV, path], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as tfv:
-            rig.wait_for(lambda: tfv.poll() is not None or count_definitions() >= min(probes, 1), "a probe")
-            time.sleep(rng.uniform(0, probes))
-            tfv.send_signal(rng.choice([signal.SIGKILL, signal.SIGTERM]))
-            time.sleep(rng.uniform(0, 1))
+            while tfv.poll() is None and not has_definitions():
+                time.sleep(0.05)
+            time.sleep(rng.uniform(0, 1) ** 2 * 2)
+            if rng.randrange(2):
+                tfv.terminate()
+                time.sleep(rng.uniform(0, 1))
             tfv.kill()
         self.assertIn(tfv.returncode, (0, 128 + signal.SIGTERM, -signal.SIGTERM, -signal.SIGKILL), path)
 
     @unittest.skipIf(IS_PARALLEL, "the probes would have the kernel patch its code")
     def test_random_starts_and_kills_of_traces_that_read_memory_leave_nothing_in_the_kernel(self):
         before = self.kernel_state()
+        self.caller = self.spawn("bash", "-c", "while :; do cd /; read -t 0.05; done", stdin=subprocess.PIPE)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self.start_reading_and_kill, map(random.Random, range(STARTS // 2))))
         self.await_state(before)

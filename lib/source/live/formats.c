@@ -91,9 +91,8 @@ static int load_type(struct search *search, const char *system, const char *name
 	int err;
 
 	guard(&formats->lock);
-	err = events_dir_load(formats->tracefs, system, name,
-			      search->dynamic_events.data, formats->source->catalog,
-			      ret, NULL);
+	err = events_dir_load(formats->tracefs, system, name, search->dynamic_events.data,
+			      formats->source->catalog, ret, NULL);
 	if (!err)
 		set_checked(formats, (*ret)->id);
 	return err;
