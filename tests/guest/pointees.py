@@ -107,6 +107,14 @@ class Values(case.GuestCase):
                                          ("connect", "127.0.0.1:7001")])
 
     @case.tagged("slow")
+    def test_a_call_with_readings_has_its_own_stacks(self):
+        lines = run(rig.TFV, "span=syscall/stack=kernel,user/filter=name==chdir/by=path/by=stack/folded", "--", PROGRAM,
+                    "threads", 3).decode().splitlines()
+        self.assertEqual(len(lines), 1, lines)
+        self.assertRegex(lines[0], r"^/a/thread's;.*;enter_unmapped;syscall;.*do_syscall_64")
+        self.assertNotRegex(lines[0], "synth|eprobe")
+
+    @case.tagged("slow")
     def test_a_32_bit_program_has_no_value_of_another_call(self):
         run(rig.TFV, "-o", "trace.dat", "event=raw_syscalls:*/fields=path,path2/trace.dat", "--", f"{PROGRAM}-32")
         lines = run(rig.TFV, "-i", "trace.dat", "span=syscall/filter=name!=execve/fields=name,path,path2/history.tsv")
@@ -132,7 +140,8 @@ class Lives(case.GuestCase):
         listed = os.listdir(trace / "start/event")
         shells = [self.spawn("bash", "-c", f"read; cd /no/{name}", stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
                   for name in "ab"]
-        readers = [self.follow(trace / f"start/follow={shell.pid}/span=syscall/filter=name==chdir/strace") for shell in shells]
+        readers = [self.follow(trace / f"start/follow={shell.pid}/span=syscall/filter=name==chdir/strace")
+                   for shell in shells]
         instances = rig.await_tracing(trace.daemon.pid, 2)
         self.assertEqual(os.listdir(self.mount("none") / "start/event"), listed)
         run("bash", "-c", "cd /var/tmp")
@@ -145,8 +154,9 @@ class Lives(case.GuestCase):
 
     def test_a_remount_changes_them_and_kill_9_takes_them_away(self):
         before, mount = self.kernel_state(), self.mount("none", "fields=address")
-        for number, (options, has_paths) in enumerate([("fields=path", True), ("fields=path,buffer=2M", True),
-                                                       ("fields=,enable=raw_syscalls:*", False), ("fields=path+argv", True)]):
+        changes = [("fields=path", True), ("fields=path,buffer=2M", True), ("fields=,enable=raw_syscalls:*", False),
+                   ("fields=path+argv", True)]
+        for number, (options, has_paths) in enumerate(changes):
             run(rig.HELPER, mount.path, "-o", f"remount,{options}")
             self.assertEqual(("e", "path_0") in self.own_definitions(), has_paths)
             self.assertNotIn(("e", "address_1"), self.own_definitions())
@@ -155,6 +165,17 @@ class Lives(case.GuestCase):
                 view = f"pid={os.getpid()}/span=syscall/filter=name==access/last=1/fields=path/history.tsv"
                 self.assertEqual(case.tsv_rows(mount / view)[-1], [f"/no/{number}"])
         mount.kill()
+        self.await_state(before)
+
+    def test_an_instance_that_the_user_named_has_late_readings_and_is_left_free_to_remove(self):
+        before, instance = self.kernel_state(), self.name_instance()
+        mount = self.mount("none", f"instance={instance.path.name},fields=path")
+        run(PROGRAM, "threads", 3)
+        view = "comm=pointees/span=syscall/filter=name==chdir/by=path/summary.tsv"
+        self.assertEqual(case.counts((mount / view).read_bytes()), {"/a/thread's": 3})
+        mount.kill()
+        rig.wait_for(lambda: not self.own_definitions(), "the probes to go")
+        instance.remove()
         self.await_state(before)
 
     def test_what_a_process_leaves_that_dies_with_its_guard_is_removed_by_the_next(self):
