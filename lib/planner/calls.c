@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What the kernel records of system calls besides their registers and results. */
+#include "base/parse.h"
 #include "planner/internal.h"
 #include "query/call_needs.h"
+#include "source/kernel/architecture.h"
 
 struct call_needs question_call_needs(const struct question *question)
 {
 	if (question->exports_fields)
 		return query_exported_needs(question->query);
+	if (query_has_span(question->query, SPAN_PROCESS))
+		return (struct call_needs){ .pointees = query_call_needs(question->query).pointees &
+							1U << POINTEE_ARGV };
 	if (!query_has_span(question->query, SPAN_SYSCALL))
 		return (struct call_needs){ 0 };
 	if (question->shows_words)
@@ -45,6 +50,35 @@ static bool records_calls(const struct setup *setup)
 	return count == ARRAY_SIZE(raw_events);
 }
 
+/* span=process has argv from the calls of exec. It needs no others, though another question may. */
+static bool record_execs(struct planner *planner, const struct query *query,
+			 struct call_needs needs)
+{
+	struct setup *setup = planner->setup;
+	const struct architecture *architecture;
+	auto_buf struct buf filter = { 0 };
+
+	if (!query_has_span(query, SPAN_PROCESS) || needs.pointees != 1U << POINTEE_ARGV ||
+	    needs.descriptors)
+		return true;
+	architecture = source_architecture(planner->template->source);
+	for (int number = 0; number < SYSCALL_COUNT; number++)
+		if (skip_prefix(syscall_name(architecture, number) ?: "", "execve"))
+			buf_printf(&filter, "%sid == %d", filter.len ? " || " : "", number);
+	for (size_t i = 0; i < ARRAY_SIZE(raw_events); i++) {
+		size_t count = setup->events.count;
+		struct wanted_event *event = setup_add_event(setup, "raw_syscalls", raw_events[i]);
+
+		if (!event || !buf_string(&filter))
+			return false;
+		if (setup->events.count > count && filter.len) {
+			event->filter = setup_copy(setup, filter.data);
+			event->spares_user_stack = true;
+		}
+	}
+	return true;
+}
+
 /* An export may be read as strace later. */
 static bool record_signals(struct setup *setup, const struct question *question)
 {
@@ -61,6 +95,8 @@ int plan_calls(struct planner *planner, struct error *error)
 		struct call_needs needs = question_call_needs(question);
 		int err;
 
+		if (!record_execs(planner, question->query, needs))
+			return fail_no_memory(error);
 		if (call_needs_any(needs) && !records_calls(planner->setup))
 			return fail(error, -EINVAL,
 				    "fields= names a field of system calls: add span=syscall");

@@ -39,7 +39,7 @@ static int add_spec_of_kind(void *context, const char *pattern, bool begins, boo
 	return array_add(visit->specs, spec) ? 0 : -ENOMEM;
 }
 
-/* A syscall's arguments take one more event for each call, and most summaries do not use them. */
+/* A syscall's arguments and a process's exit take more events, and most summaries use neither. */
 static bool wants_fields(struct instance *template, const struct question *question,
 			 const struct type_list *plain, field_set unshadowed)
 {
@@ -47,6 +47,8 @@ static bool wants_fields(struct instance *template, const struct question *quest
 
 	return (question->ranks_events && !question->shows_words) ||
 	       query_uses_name(query, "text", NAME_AS_COLUMN) ||
+	       (query_has_span(query, SPAN_PROCESS) &&
+		query_uses_name(query, "exit", NAME_ANYWHERE)) ||
 	       query_check_names(query, template, plain, NULL) ||
 	       query_unmatchable_filter(query, template->source, plain, unshadowed);
 }

@@ -190,5 +190,10 @@ int plan_tasks(struct planner *planner, struct error *error)
 	if (!unite_pids(planner, processes_of, &setup->processes) ||
 	    !unite_pids(planner, threads_of, &setup->tasks))
 		return fail_no_memory(error);
+	/* Any of a process's threads can end it. */
+	array_for_each(question, &planner->questions)
+		if (query_has_span(question->query, SPAN_PROCESS) && !setup->followed.count &&
+		    !setup->processes.count)
+			SWAP(setup->processes, setup->tasks);
 	return 0;
 }

@@ -17,6 +17,7 @@ enum span_kind {
 	SPAN_WORK,
 	SPAN_FUNCTION,
 	SPAN_MARKER,
+	SPAN_PROCESS,
 	SPAN_PAIR, /* span=A,B */
 	SPAN_KIND_COUNT,
 };
@@ -29,7 +30,8 @@ static inline const char *span_event_name(enum span_kind kind)
 		[SPAN_STATE] = "state",	    [SPAN_BLOCK] = "block",
 		[SPAN_IRQ] = "irq",	    [SPAN_SOFTIRQ] = "softirq",
 		[SPAN_WORK] = "work",	    [SPAN_FUNCTION] = "function",
-		[SPAN_MARKER] = "marker",   [SPAN_PAIR] = "pair",
+		[SPAN_MARKER] = "marker",   [SPAN_PROCESS] = "process",
+		[SPAN_PAIR] = "pair",
 	};
 
 	return names[kind];

@@ -22,6 +22,7 @@ lib_sources += files(
   'span/pairing.c',
   'span/pairs.c',
   'span/print_format.c',
+  'span/processes.c',
   'span/requests.c',
   'span/rule.c',
   'span/scheduler.c',

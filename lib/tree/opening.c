@@ -218,7 +218,9 @@ static int define_probes(struct opening *opening, struct error *error)
 
 static bool names_argv(const struct query *query, bool is_export)
 {
-	return query && (is_export || query_has_span(query, SPAN_SYSCALL)) &&
+	return query &&
+	       (is_export || query_has_span(query, SPAN_SYSCALL) ||
+		query_has_span(query, SPAN_PROCESS)) &&
 	       query_call_needs(query).pointees & PRIVATE_POINTEES;
 }
 

@@ -10,7 +10,7 @@ static const struct kind *const kinds[SPAN_PAIR] = {
 	[SPAN_STATE] = &state_kind,	[SPAN_BLOCK] = &block_kind,
 	[SPAN_IRQ] = &irq_kind,		[SPAN_SOFTIRQ] = &softirq_kind,
 	[SPAN_WORK] = &work_kind,	[SPAN_FUNCTION] = &function_kind,
-	[SPAN_MARKER] = &marker_kind,
+	[SPAN_MARKER] = &marker_kind,	[SPAN_PROCESS] = &process_kind,
 };
 
 struct kind kind_of(const struct span_choice *choice)

@@ -54,6 +54,12 @@ struct last_exit {
 	bool lacks_entries;   /* a call has succeeded with no entry, so some are filtered out */
 };
 
+/* A task's call of exec that has not returned. */
+struct exec_call {
+	uint64_t entered_at;
+	uint64_t argv; /* the pointer; 0 if there is no such call */
+};
+
 /* What is known of one key. */
 struct slot {
 	struct hash_link link;
@@ -65,6 +71,7 @@ struct slot {
 	/* For its kind to use. A loss zeroes it. */
 	union slot_state {
 		struct last_exit last_exit;
+		struct exec_call exec;
 		uint64_t last_issue; /* the time of a block request */
 	} state;
 

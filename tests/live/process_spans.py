@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+"""span=process of real processes. wait() is the oracle. argv takes probes, so guest/process_spans has that."""
+
+from pathlib import Path
+
+import case
+import rig
+
+ENDINGS = rig.TOOLS / "endings"
+COLUMNS = "span=process/fields=pid,ppid,filename,exit/history.tsv"
+
+
+@case.tagged("kernel")
+class Processes(case.LiveCase):
+    def trace_endings(self, path, file):
+        return dict(line.split() for line in case.run(rig.TFV, "-o", file, path, "--", ENDINGS).decode().splitlines())
+
+    def check(self, rows, waited):
+        *children, (parent, _, _, status) = rows[1:]
+        self.assertEqual(status, "0")
+        self.assertEqual({pid: how for pid, _, _, how in children if how != "exec"}, waited)
+        self.assertEqual(len(children), len(waited) + 1)
+        self.assertEqual({(ppid, filename) for _, ppid, filename, _ in children}, {(parent, str(ENDINGS))})
+
+    def test_each_ends_as_wait_says(self):
+        waited = self.trace_endings(COLUMNS, "out")
+        self.check(case.tsv_rows(Path("out")), waited)
+
+    @case.tagged("slow")
+    def test_so_it_does_in_an_export(self):
+        waited = self.trace_endings("span=process/trace.dat", "out.dat")
+        self.check(case.tsv_rows(self.open(Path("out.dat")) / COLUMNS), waited)
+
+    @case.tagged("slow")
+    def test_calls_and_signals_are_recorded_only_for_exit(self):
+        trace, family = self.mount(rig.TRACEFS), self.hold_family()
+        for names, has_signals in ("filename", False), ("exit", True):
+            reader = self.cat(trace / f"start/follow={family.pid}/span=process/by={names}/summary")
+            events = rig.await_tracing(trace.daemon.pid)[0].get("set_event")
+            self.assertEqual(("signal_deliver" in events, "exit_group" in events, "raw_syscalls" in events),
+                             (has_signals, has_signals, False))
+            reader.kill()
+            rig.wait_for(lambda: not rig.started_instances(trace.daemon.pid), "the instance to go")
