@@ -33,7 +33,3 @@ lib_sources += files(
   'user_stacks.c',
   'workers.c',
 )
-
-libelf = dependency('libelf', required: get_option('elf'))
-lib_sources += files(libelf.found() ? 'symbol_elf.c' : 'symbol_none.c')
-lib_deps += libelf

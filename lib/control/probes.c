@@ -6,6 +6,7 @@
 #include "control/kernel_error.h"
 #include "control/leftovers.h"
 #include "control/program.h"
+#include "program/functions.h"
 
 /*
  * How many calls a kretprobe can wait for at once, in the whole machine. The kernel allows no more.
@@ -134,25 +135,43 @@ static int create_kprobe(const struct definer *definer, const struct probe *prob
 	return create_on_copies(definer->trace, probe, &copies, defined, error);
 }
 
-static int find_offset(int fd, const char *link, const struct probe *probe, uint64_t *ret,
-		       struct error *error)
+/* The stack pointer, which span=function records, means the same in every function. */
+static bool reads_registers(const char *arguments)
+{
+	for (const char *at = arguments; *(at += strspn(at, " \t"));) {
+		size_t len = strcspn(at, " \t");
+		const char *value = memchr(at, '=', len);
+
+		value = value ? value + 1 : at;
+		at += len;
+		if (skip_prefix(value, "$stack") != at)
+			return true;
+	}
+	return false;
+}
+
+static int find_offsets(int fd, const char *link, const struct probe *probe,
+			struct function_offsets *ret, struct error *error)
 {
 	const char *digits = skip_prefix(probe->target, "0x");
 	auto_free char *path = NULL;
+	uint64_t offset;
 
-	if (digits && parse_digits(&digits, 16, ret) && !*digits)
-		return 0;
+	if (digits && parse_digits(&digits, 16, &offset) && !*digits)
+		return array_add(ret, offset) ? 0 : fail_no_memory(error);
 	/*
 	 * A message gives the whole path, since a bare name may have found another file than was
 	 * meant.
 	 */
 	path = realpath(link, NULL);
-	return program_find_symbol(fd, path ?: probe->file, probe->target, ret, error);
+	return functions_find(&(struct function_request){ fd, path ?: probe->file, probe->target,
+							  reads_registers(probe->arguments) },
+			      ret, error);
 }
 
 /*
  * The kernel is given the path of our descriptor, so that it probes the very file that we read,
- * whatever characters its name has.
+ * whatever characters its name has. Probes that share a name make one event.
  */
 static int create_uprobe(const struct setup *setup, const struct probe *probe,
 			 const struct defined_probe *defined, struct error *error)
@@ -160,19 +179,20 @@ static int create_uprobe(const struct setup *setup, const struct probe *probe,
 	auto_close int fd =
 		program_open(probe->file, setup->reader,
 			     setup->followed.count ? &setup->followed : &setup->processes, error);
-	uint64_t offset;
+	auto_array struct function_offsets offsets = { 0 };
 	char link[32];
 	int err;
 
 	if (fd < 0)
 		return fd;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	err = find_offset(fd, link, probe, &offset, error);
-	if (err)
-		return err;
-	return create((probe->is_return ? tracefs_uretprobe_alloc : tracefs_uprobe_alloc)(
-			      defined->group, defined->name, link, offset, probe->arguments),
-		      probe, defined, error);
+	err = find_offsets(fd, link, probe, &offsets, error);
+	for (size_t i = 0; !err && i < offsets.count; i++)
+		err = create((probe->is_return ? tracefs_uretprobe_alloc : tracefs_uprobe_alloc)(
+				     defined->group, defined->name, link, offsets.items[i],
+				     probe->arguments),
+			     probe, defined, error);
+	return err;
 }
 
 /* A uprobe serves either rings or perf, and never both. */

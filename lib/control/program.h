@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
-/* Where a uprobe goes. */
+/* The file that a uprobe goes in. */
 #pragma once
 
 #include "base/error.h"
@@ -11,7 +11,3 @@
  */
 int program_open(const char *name, pid_t user, const struct pid_list *followed,
 		 struct error *error);
-
-/* The offset in the file @fd of the function @symbol. @name is for messages. */
-int program_find_symbol(int fd, const char *name, const char *symbol, uint64_t *ret,
-			struct error *error);

@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "base/list.h"
+#include "base/parse.h"
 #include "source/event_search.h"
 #include "source/kernel/events_dir.h"
 #include "syscall/readings.h"
@@ -45,13 +46,65 @@ static void name_probe(struct probe *probe)
 		*c = isalnum((uint8_t)*c) ? *c : '_';
 }
 
+static bool is_same_place(const struct probe *a, const struct probe *b)
+{
+	return !strcmp(a->target, b->target) && !strcmp(a->file ?: "", b->file ?: "");
+}
+
+static bool has_plain_target(const struct probe *probe)
+{
+	const char *c = probe->target;
+
+	while (isalnum((uint8_t)*c) || (*c && strchr("_.$", *c)))
+		c++;
+	return !probe->file || !*c;
+}
+
+/* Whether a probe of another place has the name of @probe, or of its return probe. */
+static bool is_name_taken(const struct probe_list *list, const struct probe *probe)
+{
+	array_for_each(other, list) {
+		const char *rest = skip_prefix(other->name, probe->name);
+
+		if (rest && !strcmp(rest, other->is_return ? RETURN_SUFFIX : "") &&
+		    !is_same_place(other, probe))
+			return true;
+	}
+	return false;
+}
+
+/* a::b(int) is a_b_int. That leaves two operators of a class alike, so the second gets a number. */
+static void name_by_words(const struct probe_list *list, struct probe *probe)
+{
+	const size_t room = sizeof(probe->name) - sizeof("__99" RETURN_SUFFIX);
+	char *name = probe->name;
+	bool is_new_word = false;
+	size_t len = 0;
+
+	for (const char *c = probe->target; *c && len < room; c++) {
+		bool is_letter = isalnum((uint8_t)*c) || *c == '_';
+
+		if (is_letter && (len ? is_new_word : isdigit((uint8_t)*c)))
+			name[len++] = '_';
+		if (is_letter)
+			name[len++] = *c;
+		is_new_word = !is_letter;
+	}
+	if (!len)
+		name[len++] = '_';
+	name[len] = '\0';
+	for (int number = 2; is_name_taken(list, probe); number++)
+		snprintf(name + len, sizeof(probe->name) - len, "_%d", number);
+	len = strlen(name);
+	snprintf(name + len, sizeof(probe->name) - len, "%s",
+		 probe->is_return ? RETURN_SUFFIX : "");
+}
+
 bool probe_list_has(const struct probe_list *list, const struct probe *wanted,
 		    const char *arguments)
 {
 	array_for_each(probe, list)
-		if (probe->is_return == wanted->is_return &&
-		    !strcmp(probe->target, wanted->target) &&
-		    !strcmp(probe->file ?: "", wanted->file ?: "") &&
+		if (probe->is_return == wanted->is_return && is_same_place(probe, wanted) &&
 		    (!arguments || !strcmp(probe->arguments, arguments)))
 			return true;
 	return false;
@@ -71,7 +124,10 @@ int setup_add_probe(struct setup *setup, struct probe probe, struct error *error
 		return 0;
 	if (setup->probes.count == SETUP_MAX_PROBES)
 		return fail(error, -EINVAL, TOO_MANY_PROBES, SETUP_MAX_PROBES);
-	name_probe(&probe);
+	if (has_plain_target(&probe))
+		name_probe(&probe);
+	else
+		name_by_words(&setup->probes, &probe);
 	probe.file = probe.file ? setup_copy(setup, probe.file) : NULL;
 	probe.target = setup_copy(setup, probe.target);
 	probe.arguments = setup_copy(setup, probe.arguments);

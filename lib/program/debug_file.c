@@ -139,6 +139,15 @@ bool debug_file_open(struct program_file *file, const struct elf_file *program, 
 	       try_handle(&search, debuginfod_fetch(DEBUGINFOD_DEBUG_FILE, &program->build_id));
 }
 
+bool debug_file_open_for_path(const char *path, const struct elf_file *program,
+			      struct elf_file *ret)
+{
+	struct search search = { program, .root = -1, .found = ret };
+
+	search.link = read_link(program, &search.checksum);
+	return try_build_id(&search) || try_link(&search, path);
+}
+
 bool debug_file_open_embedded(const struct elf_file *program, struct elf_file *ret)
 {
 	GElf_Shdr header;

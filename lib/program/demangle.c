@@ -38,13 +38,13 @@ static void add(const char *text, size_t len, void *context)
 		longjmp(output->is_full, 1);
 }
 
-static bool try_demangler(demangler *run, const char *symbol, struct buf *out)
+static bool try_demangler(demangler *run, const char *symbol, int options, struct buf *out)
 {
 	struct output output = { .out = out, .end = out->len + OBJECT_TEXT_MAX_SIZE };
 
 	if (setjmp(output.is_full))
 		return true;
-	if (run(symbol, DMGL_NO_OPTS, add, &output))
+	if (run(symbol, options, add, &output))
 		return true;
 	out->len = output.end - OBJECT_TEXT_MAX_SIZE;
 	return false;
@@ -77,25 +77,39 @@ static bool is_slow_rust(const char *symbol)
 	return false;
 }
 
-static bool try_demanglers(const char *symbol, struct buf *out)
+static bool try_demanglers(const char *symbol, bool is_whole, struct buf *out)
 {
 	if (skip_prefix(symbol, "_R"))
-		return !is_slow_rust(symbol) && try_demangler(rust_demangle_callback, symbol, out);
+		return !is_slow_rust(symbol) &&
+		       try_demangler(rust_demangle_callback, symbol, DMGL_NO_OPTS, out);
 	if (!skip_prefix(symbol, "_Z") && !skip_prefix(symbol, "_GLOBAL_"))
 		return false;
 	/* Rust's older names are C++'s too, but that would show their escapes and hashes. */
-	return try_demangler(rust_demangle_callback, symbol, out) ||
-	       (!is_slow_cplus(symbol) && try_demangler(cplus_demangle_v3_callback, symbol, out));
+	return try_demangler(rust_demangle_callback, symbol, is_whole ? DMGL_VERBOSE : DMGL_NO_OPTS,
+			     out) ||
+	       (!is_slow_cplus(symbol) &&
+		try_demangler(cplus_demangle_v3_callback, symbol,
+			      is_whole ? DMGL_PARAMS : DMGL_NO_OPTS, out));
+}
+
+static void add_name(const char *symbol, size_t len, bool is_whole, struct buf *out)
+{
+	char text[OBJECT_TEXT_MAX_SIZE];
+
+	if (len < sizeof(text)) {
+		*(char *)mempcpy(text, symbol, len) = '\0';
+		if (try_demanglers(text, is_whole, out))
+			return;
+	}
+	buf_add(out, symbol, len);
 }
 
 void demangle(const char *symbol, size_t len, struct buf *out)
 {
-	char whole[OBJECT_TEXT_MAX_SIZE];
+	add_name(symbol, len, false, out);
+}
 
-	if (len < sizeof(whole)) {
-		*(char *)mempcpy(whole, symbol, len) = '\0';
-		if (try_demanglers(whole, out))
-			return;
-	}
-	buf_add(out, symbol, len);
+void demangle_whole(const char *symbol, size_t len, struct buf *out)
+{
+	add_name(symbol, len, true, out);
 }

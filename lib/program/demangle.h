@@ -8,3 +8,7 @@
  * Any other name, and one that would take too long, is appended as it is.
  */
 void demangle(const char *symbol, size_t len, struct buf *out);
+
+/* The same, with all that tells overloads apart: the parameters, or the hash of Rust's older names.
+ */
+void demangle_whole(const char *symbol, size_t len, struct buf *out);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "program/elf_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#if HAVE_LIBDW
+#include <elfutils/libdwelf.h>
+#endif
 
 #include "base/error.h"
 #include "base/file.h"
@@ -41,6 +43,19 @@ const char *build_id_path(const struct build_id *id, char path[BUILD_ID_PATH_SIZ
 	for (size_t i = 0; i < id->size; i++)
 		end += sprintf(end, i ? "%02x" : "%02x/", id->bytes[i]);
 	return path;
+}
+
+bool elf_layout_find_offset(const struct elf_layout *layout, uint64_t address, uint64_t *offset)
+{
+	for (size_t i = 0; i < layout->segment_count; i++) {
+		const struct elf_segment *segment = &layout->segments[i];
+
+		if (address - segment->address < segment->size) {
+			*offset = address - segment->address + segment->offset;
+			return true;
+		}
+	}
+	return false;
 }
 
 bool elf_layout_find(const struct elf_layout *layout, uint64_t offset, uint64_t *address)
@@ -124,12 +139,23 @@ static void start_libelf(void)
 	elf_version(EV_CURRENT);
 }
 
+/* Only what is built with libdw has a use for one. */
+static struct build_id read_build_id(Elf *elf)
+{
+#if HAVE_LIBDW
+	const void *id;
+	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+
+	if (size > 0)
+		return build_id_from((struct bytes){ id, size });
+#endif
+	return (struct build_id){ 0 };
+}
+
 int elf_file_open(int handle, struct elf_file *ret)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct elf_file file = { 0 };
-	const void *id;
-	ssize_t id_size;
 
 	pthread_once(&once, start_libelf);
 	file.fd = handle_read(handle, &file.stamp);
@@ -143,9 +169,7 @@ int elf_file_open(int handle, struct elf_file *ret)
 		return -ENOEXEC;
 	}
 	file.abi = abi_of((const unsigned char *)elf_getident(file.elf, NULL));
-	id_size = dwelf_elf_gnu_build_id(file.elf, &id);
-	if (id_size > 0)
-		file.build_id = build_id_from((struct bytes){ id, id_size });
+	file.build_id = read_build_id(file.elf);
 	*ret = file;
 	return 0;
 }

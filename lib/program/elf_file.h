@@ -37,6 +37,7 @@ struct elf_layout {
 };
 
 bool elf_layout_find(const struct elf_layout *layout, uint64_t offset, uint64_t *address);
+bool elf_layout_find_offset(const struct elf_layout *layout, uint64_t address, uint64_t *offset);
 
 /* It is open if it has @elf. */
 struct elf_file {

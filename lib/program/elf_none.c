@@ -9,6 +9,11 @@ void demangle(const char *symbol, size_t len, struct buf *out)
 	buf_add(out, symbol, len);
 }
 
+void demangle_whole(const char *symbol, size_t len, struct buf *out)
+{
+	buf_add(out, symbol, len);
+}
+
 int debuginfod_check(struct error *error)
 {
 	return fail(error, -ENOTSUP, "this build has no libdw, and so no use for debuginfod");

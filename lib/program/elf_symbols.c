@@ -96,12 +96,19 @@ static bool is_old_version(const struct table *table, int index, const char *nam
 	return at && at[1] != '@';
 }
 
+/* The lowest bit says that a function is in Thumb code. */
+static uint64_t start_of(const struct table *table, const GElf_Sym *entry)
+{
+	return table->file->layout.machine == EM_ARM ? entry->st_value & ~UINT64_C(1) :
+						       entry->st_value;
+}
+
 static void add_entry(struct reading *reading, const struct table *table, int index,
 		      const GElf_Sym *entry)
 {
 	const char *name = reading->symbols->names.data + table->names + entry->st_name;
 	int binding = GELF_ST_BIND(entry->st_info);
-	uint64_t start = entry->st_value, left;
+	uint64_t start = start_of(table, entry), left;
 	GElf_Shdr section;
 
 	/* What follows a label in a stripped file may be any function. */
@@ -109,9 +116,6 @@ static void add_entry(struct reading *reading, const struct table *table, int in
 	    !gelf_getshdr(elf_getscn(table->file->elf, entry->st_shndx), &section) ||
 	    !(section.sh_flags & SHF_EXECINSTR))
 		return;
-	/* The lowest bit says that a function is in Thumb code. */
-	if (table->file->layout.machine == EM_ARM)
-		start &= ~UINT64_C(1);
 	if (start - section.sh_addr >= section.sh_size)
 		return;
 	left = MIN(section.sh_size - (start - section.sh_addr), UINT32_MAX);
@@ -124,19 +128,24 @@ static void add_entry(struct reading *reading, const struct table *table, int in
 				 .is_label = !entry->st_size });
 }
 
-static bool add_table(struct reading *reading, const struct elf_file *file, GElf_Word type,
-		      struct table *ret)
+/* That of the program, or else of its debug file, or else of its MiniDebugInfo. */
+static bool open_full_table(struct reading *reading, const struct elf_file *program,
+			    const struct elf_file *debug, struct elf_file *embedded,
+			    struct table *ret)
+{
+	return open_table(reading, program, SHT_SYMTAB, ret) ||
+	       open_table(reading, debug, SHT_SYMTAB, ret) ||
+	       (debug_file_open_embedded(program, embedded) &&
+		open_table(reading, embedded, SHT_SYMTAB, ret));
+}
+
+static void add_table(struct reading *reading, const struct table *table)
 {
 	GElf_Sym entry;
 
-	if (!open_table(reading, file, type, ret)) {
-		*ret = (struct table){ 0 };
-		return false;
-	}
-	for (int i = 0; gelf_getsym(ret->entries, i, &entry); i++)
-		if (entry.st_name < ret->names_size)
-			add_entry(reading, ret, i, &entry);
-	return true;
+	for (int i = 0; gelf_getsym(table->entries, i, &entry); i++)
+		if (entry.st_name < table->names_size)
+			add_entry(reading, table, i, &entry);
 }
 
 static size_t name_len(const char *name)
@@ -282,11 +291,12 @@ static int read_symbols(struct elf_file *program, struct elf_file *debug, void *
 
 	if (!symbols)
 		return -ENOMEM;
-	if (!add_table(&reading, program, SHT_SYMTAB, &full) &&
-	    !add_table(&reading, debug, SHT_SYMTAB, &full) &&
-	    debug_file_open_embedded(program, &embedded))
-		add_table(&reading, &embedded, SHT_SYMTAB, &full);
-	add_table(&reading, program, SHT_DYNSYM, &dynamic);
+	if (open_full_table(&reading, program, debug, &embedded, &full))
+		add_table(&reading, &full);
+	if (open_table(&reading, program, SHT_DYNSYM, &dynamic))
+		add_table(&reading, &dynamic);
+	else
+		dynamic = (struct table){ 0 };
 	sort_symbols(symbols);
 	reading.is_out_of_memory |=
 		!plt_each_entry(program, &reading.budget, add_plt_entry,
@@ -317,4 +327,42 @@ void elf_symbols_print(const void *table, uint64_t address, struct buf *out)
 	demangle(name, name_len(name), out);
 	if (symbol->is_plt)
 		buf_add_str(out, "@plt");
+}
+
+static void visit_table(const struct reading *reading, const struct table *table,
+			elf_function_visitor *visit, void *context)
+{
+	GElf_Sym entry;
+
+	for (int i = 0; gelf_getsym(table->entries, i, &entry); i++) {
+		int type = GELF_ST_TYPE(entry.st_info);
+		const char *name;
+
+		if (entry.st_name >= table->names_size || entry.st_shndx == SHN_UNDEF ||
+		    (type != STT_FUNC && type != STT_GNU_IFUNC))
+			continue;
+		name = reading->symbols->names.data + table->names + entry.st_name;
+		if (*name && !is_old_version(table, i, name))
+			visit(context,
+			      &(struct elf_function){ name, name_len(name), start_of(table, &entry),
+						      !table->is_complete, type == STT_GNU_IFUNC });
+	}
+}
+
+int elf_each_function(const struct elf_file *program, const struct elf_file *debug,
+		      elf_function_visitor *visit, void *context)
+{
+	struct elf_symbols symbols = { 0 };
+	struct reading reading = { &symbols, .budget.left = TABLE_MAX_SIZE };
+	auto_elf_file struct elf_file embedded = { 0 };
+	struct table table;
+	int err;
+
+	if (open_table(&reading, program, SHT_DYNSYM, &table))
+		visit_table(&reading, &table, visit, context);
+	if (open_full_table(&reading, program, debug, &embedded, &table))
+		visit_table(&reading, &table, visit, context);
+	err = symbols.names.failed ? -ENOMEM : reading.budget.is_exceeded ? -EFBIG : 0;
+	buf_deinit(&symbols.names);
+	return err;
 }

@@ -25,5 +25,20 @@ extern const struct elf_table_kind elf_symbols_kind, elf_lines_kind, eh_frame_ki
 void elf_symbols_print(const void *table, uint64_t address, struct buf *out);
 void elf_lines_print(void *table, uint64_t address, struct buf *out);
 
+/* One name of a function. */
+struct elf_function {
+	const char *name; /* as the table has it, and with no NUL if a version follows */
+	size_t name_len;
+	uint64_t address;
+	bool is_exported;
+	bool is_indirect; /* it only tells the loader which function to use */
+};
+
+typedef void elf_function_visitor(void *context, const struct elf_function *function);
+
+/* Visits those of the tables that elf_symbols_kind reads, but for versions that are out of date. */
+int elf_each_function(const struct elf_file *program, const struct elf_file *debug,
+		      elf_function_visitor *visit, void *context);
+
 /* For both kinds of frames: libdw's row, from malloc(), or NULL. */
 struct Dwarf_Frame_s *elf_frames_find(void *table, uint64_t address);

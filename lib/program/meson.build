@@ -7,6 +7,7 @@ lib_sources += files(
   'jit_file.c',
   'jit_object.c',
   'perf_map.c',
+  'spelling.c',
 )
 
 # The feature needs all three.
@@ -22,17 +23,25 @@ if libdw.found()
     'debuginfod.c',
     'demangle.c',
     'dwarf_parts.c',
-    'elf_file.c',
     'elf_frames.c',
     'elf_lines.c',
     'elf_object.c',
-    'elf_symbols.c',
-    'plt.c',
     'program_file.c',
   )
-  lib_deps += [libdw, dependency('libelf'), liblzma, libiberty]
+  lib_deps += [libdw, liblzma, libiberty]
 else
   lib_sources += files('elf_none.c')
+endif
+lib_args += '-DHAVE_LIBDW=@0@'.format(libdw.found().to_int())
+
+# A uprobe's symbol can be found with libelf alone.
+libelf = dependency('libelf', required: libdw.found() ? true : get_option('elf'))
+if libelf.found()
+  lib_sources += files('elf_file.c', 'elf_symbols.c', 'functions.c', 'plt.c')
+  lib_sources += libdw.found() ? [] : files('debug_none.c')
+  lib_deps += libelf
+else
+  lib_sources += files('functions_none.c')
 endif
 
 lib_sources += files('address_spaces.c', 'cfi_apply.c', 'cfi_cache.c', 'machine.c', 'unwind.c')

@@ -9,11 +9,35 @@ from collections import defaultdict
 from pathlib import Path
 
 import rig
-from case import FAMILY_CALLS, GuestCase, run, tfv, tfv_counts
+from case import FAMILY_CALLS, GuestCase, run, tagged, tfv, tfv_counts
 
 RESOLVER = Path("/usr/lib/x86_64-linux-gnu/libresolv.so.2")
 KPROBES = Path("/sys/kernel/debug/kprobes")
 CACHE = Path("/etc/ld.so.cache")
+
+
+class Demangled(GuestCase):
+    def setUp(self) -> None:
+        super().setUp()
+        run("objcopy", "--only-keep-debug", rig.TOOLS / "overloads", "db.debug")
+        run("objcopy", "--strip-all", "--add-gnu-debuglink=db.debug", rig.TOOLS / "overloads", "db")
+
+    def test_a_stripped_programs_overloads_and_operators_are_probed_by_their_names(self) -> None:
+        names = "db::Table<int, long>::insert", "db::Table::operator+", "db::Table::operator%2F"
+        self.assertEqual(tfv_counts("uprobe=" + ",".join(f".%2Fdb:{name}" for name in names), "./db"),
+                         {"db_Table_int_long_insert": 3, "db_Table_operator": 4, "db_Table_operator_2": 5})
+
+    @tagged("slow")
+    def test_each_overload_is_paired_with_its_return_and_has_its_stack(self) -> None:
+        probe = "uprobe=.%2Fdb:db::Table::insert"
+        self.assertEqual(tfv_counts(f"{probe}/span=function/by=name", "./db"), {"db_Table_insert": 3})
+        self.assertEqual(tfv_counts(f"{probe}/stack=user/by=function", "./db"), {"db::Table<int, long>::insert": 3})
+
+    @tagged("slow")
+    def test_arguments_are_read_of_one_overload(self) -> None:
+        probe = "uprobe=.%2Fdb:db::Table::insert"
+        self.assertEqual(tfv_counts(f"{probe}(int, const char *) key=%si:s32/by=key", "./db"), {"8": 2})
+        self.assertIn(b"db::Table<int, long>::insert(int, char const*)", run(rig.TFV, f"start/{probe} %si/fields", status=1))
 
 
 class Libraries(GuestCase):

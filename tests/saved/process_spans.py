@@ -134,8 +134,8 @@ class Processes(case.SavedCase):
     def test_argv_is_that_of_the_call_that_succeeded(self):
         story = Story(True, True).birth(10, 11)
         story.events += [*Call(story.time + 10, "execve", "/no/b", ["wrong"], ret=-2, task=11),
-                         *Call(story.time + 20, "execveat", AT_FDCWD, "/bin/b", ["b", "x\ny", *"0123456789abcdefg"], ret=None,
-                               task=11)]
+                         *Call(story.time + 20, "execveat", AT_FDCWD, "/bin/b", ["b", "x\ny", *"0123456789abcdefg"],
+                               ret=None, task=11)]
         story.exec(10, "/bin/b", 11)
         story.events += Call(story.time + 10, "execve", "/no/c", ["wrong"], ret=-2, task=10)
         trace = self.open_trace(story.exec(10, "/bin/c").exit(10).events, unused=calls.READINGS)

@@ -12,6 +12,7 @@ if not get_option('fuzz')
   executable('family', 'family.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('cgroup-tour', 'cgroup-tour.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('cpu-time', 'cpu-time.c', override_options: ['b_sanitize=none'])
+  executable('endings', 'endings.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('lives', 'lives.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('pointees', 'pointees.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
@@ -79,6 +80,7 @@ if host_machine.cpu_family() == 'x86_64' and not get_option('fuzz')
     override_options: as_shipped,
   )
   if add_languages('cpp', native: false, required: false)
+    executable('overloads', 'overloads.cc', override_options: ['optimization=0', 'b_sanitize=none'])
     executable('stack-tour-cxx', 'stack-tour.cc', cpp_args: no_frame_pointer, override_options: as_shipped)
   endif
 endif

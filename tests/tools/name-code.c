@@ -4,16 +4,19 @@
  * chooses. Each line of stdin gets one of stdout. The numbers are in hexadecimal.
  *
  *	map PID START END MAJOR MINOR INODE GENERATION MAPPED_AT BUILD_ID|- PATH    the object's id
- *	function|line|row ID OFFSET                                                 its text
- *	crowd                                                                       evicts all
- *tables messages                                                                    the log
+ *	function|line|row ID OFFSET    its text
+ *	find|find-one PATH NAME        where uprobes would go, with no arguments or with some
+ *	crowd                          evicts all tables
+ *	messages                       the log
  */
 #include <err.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "program/cache.h"
 #include "program/elf_object.h"
+#include "program/functions.h"
 
 static uint64_t take_number(char **line)
 {
@@ -60,6 +63,20 @@ static void ask(struct objects *objects, const char *verb, char *line)
 		printf("%s", object_text(object, text, offset) ?: "");
 }
 
+static void find(char *line, bool needs_one_signature)
+{
+	const char *path = strsep(&line, " ");
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_array struct function_offsets offsets = { 0 };
+	struct error error;
+
+	if (functions_find(&(struct function_request){ fd, path, line ?: "", needs_one_signature },
+			   &offsets, &error))
+		printf("refused: %s", error.message);
+	array_for_each(offset, &offsets)
+		printf("%" PRIx64 " ", *offset);
+}
+
 static void crowd(void)
 {
 	pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -96,6 +113,8 @@ int main(int argc, char **argv)
 		verb = strsep(&rest, " ");
 		if (!strcmp(verb, "map"))
 			map(files, rest);
+		else if (!strcmp(verb, "find") || !strcmp(verb, "find-one"))
+			find(rest, !strcmp(verb, "find-one"));
 		else if (!strcmp(verb, "crowd"))
 			crowd();
 		else if (!strcmp(verb, "messages"))

@@ -93,6 +93,7 @@ int word_parse(struct clause *clause, const char *list, struct error *error);
 
 size_t word_item_len(const char *list);
 size_t word_probe_len(const char *list);
+size_t word_uprobe_len(const char *list);
 
 value_parser word_follow, word_buffer, word_clock, word_stack, word_fields, word_kprobe,
 	word_kretprobe, word_uprobe, word_uretprobe, word_function, word_graph, word_sample;

@@ -10,6 +10,7 @@
 #include "base/nearest.h"
 #include "base/parse.h"
 #include "base/quantity.h"
+#include "program/spelling.h"
 #include "query/parser/clause.h"
 #include "syscall/fields.h"
 
@@ -178,20 +179,13 @@ int word_graph(struct clause *clause, char *value, struct error *error)
 	return add_glob(clause, value, true, error);
 }
 
-/* @probe has its file, if it is in a program. @rest is its function and its arguments, or NULL. */
-static int add_probe(struct clause *clause, struct probe probe, char *rest, struct error *error)
+/* @rest is what follows the probe's target. */
+static int add_probe(struct clause *clause, struct probe probe, const char *rest,
+		     struct error *error)
 {
 	struct query *query = &clause->query;
 
-	probe.target = rest ? strsep(&rest, " \t") : "";
 	probe.arguments = rest ? rest + strspn(rest, " \t") : "";
-	if (probe.file && (!*probe.file || !is_made_of(probe.target, "_.$")))
-		return fail(
-			error, -EINVAL,
-			"expected FILE:SYMBOL and any arguments, as in libc:malloc size=%%di; in a path, write each / of FILE as %%2F");
-	if (!is_made_of(probe.target, "_.$:+"))
-		return fail(error, -EINVAL,
-			    "expected a function and any arguments, as in vfs_read count=$arg3");
 	/* The kernel ends a command at a newline, and at a #. */
 	for (const char *c = probe.arguments; *c; c++)
 		if (*c == '#' || (!isgraph((uint8_t)*c) && !isblank((uint8_t)*c)))
@@ -205,28 +199,59 @@ static int add_probe(struct clause *clause, struct probe probe, char *rest, stru
 	return 0;
 }
 
+static int add_kprobe(struct clause *clause, char *value, bool is_return, struct error *error)
+{
+	struct probe probe = { .target = strsep(&value, " \t"), .is_return = is_return };
+
+	if (!is_made_of(probe.target, "_.$:+"))
+		return fail(error, -EINVAL,
+			    "expected a function and any arguments, as in vfs_read count=$arg3");
+	return add_probe(clause, probe, value, error);
+}
+
+static bool is_function_name(const char *text, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (iscntrl((uint8_t)text[i]))
+			return false;
+	return len && !isblank((uint8_t)*text) && (*text != ':' || text[1] == ':') &&
+	       (!text[len] || isblank((uint8_t)text[len]));
+}
+
+/* The kernel is given the function's offset, and never its name. */
+static int add_uprobe(struct clause *clause, char *value, bool is_return, struct error *error)
+{
+	struct probe probe = { .file = strsep(&value, ":"), .is_return = is_return };
+	size_t len = value ? function_name_len(value) : 0;
+
+	if (!*probe.file || !is_function_name(value, len))
+		return fail(
+			error, -EINVAL,
+			"expected FILE:SYMBOL and any arguments, as in libc:malloc size=%%di; in a path, write each / of FILE as %%2F");
+	probe.target = value;
+	value += len;
+	strsep(&value, " \t");
+	return add_probe(clause, probe, value, error);
+}
+
 int word_kprobe(struct clause *clause, char *value, struct error *error)
 {
-	return add_probe(clause, (struct probe){ 0 }, value, error);
+	return add_kprobe(clause, value, false, error);
 }
 
 int word_kretprobe(struct clause *clause, char *value, struct error *error)
 {
-	return add_probe(clause, (struct probe){ .is_return = true }, value, error);
+	return add_kprobe(clause, value, true, error);
 }
 
 int word_uprobe(struct clause *clause, char *value, struct error *error)
 {
-	struct probe probe = { .file = strsep(&value, ":") };
-
-	return add_probe(clause, probe, value, error);
+	return add_uprobe(clause, value, false, error);
 }
 
 int word_uretprobe(struct clause *clause, char *value, struct error *error)
 {
-	struct probe probe = { .file = strsep(&value, ":"), .is_return = true };
-
-	return add_probe(clause, probe, value, error);
+	return add_uprobe(clause, value, true, error);
 }
 
 /* Cutting a word into items. */
@@ -237,16 +262,27 @@ size_t word_item_len(const char *list)
 }
 
 /* A probe has spaces of its own, and plus signs too: in f+8, in x=+0(%di) and in libstdc++. */
-size_t word_probe_len(const char *list)
+static size_t probe_len(const char *list, size_t len)
 {
-	size_t len = 0;
-
 	while (list[len] && list[len] != ',' &&
 	       (list[len] != '+' || !len || strchr(" =(+", list[len - 1]) ||
 		(!isalpha((uint8_t)list[len + 1]) &&
 		 (!list[len + 1] || !strchr("_/%", list[len + 1])))))
 		len++;
 	return len;
+}
+
+size_t word_probe_len(const char *list)
+{
+	return probe_len(list, 0);
+}
+
+/* A function of C++ has commas and plus signs of its own. */
+size_t word_uprobe_len(const char *list)
+{
+	const char *colon = memchr(list, ':', probe_len(list, 0));
+
+	return probe_len(list, colon ? colon + 1 - list + function_name_len(colon + 1) : 0);
 }
 
 /* A register is written %di or %a0, so only ASCII is decoded, and any other % stands. */
