@@ -48,7 +48,7 @@ class KeptSamples(case.LiveCase):
         self.shell.stdin.write(f"'{program}' shares {ms}; echo\n".encode())
         self.shell.stdout.read(1)
 
-    @case.tagged("slow")
+    @case.tagged("huge")
     def test_old_programs_are_forgotten_but_not_by_an_open_file_or_a_recording(self):
         def map_more():
             self.shell.stdout.read(1)

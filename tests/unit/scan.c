@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* What a path is compiled into, and how much of a trace it takes to find where that starts. */
+#include "decode/symbols/objects.h"
 #include "lib/fake_source.h"
 #include "unit.h"
 
@@ -166,6 +167,35 @@ static void a_search_of_the_whole_trace_goes_in_short_steps(void **state)
 	query_unref(request.query);
 }
 
+static bool sees_object(struct reader *reader, uint32_t id)
+{
+	struct batch batch = { 0 };
+	bool is_seen;
+
+	require(reader_next(reader, KIB, &batch) == 1);
+	is_seen = objects_find(symtab_objects(batch.symtab), id);
+	batch_deinit(&batch);
+	reader_close(reader);
+	return is_seen;
+}
+
+static void a_reader_that_ends_keeps_the_objects_that_it_began_with(void **state)
+{
+	struct fake_source *fake = fake_source_create(1, true);
+	struct objects *objects = fake->root.objects = objects_create();
+	struct object *object;
+	struct reader *early;
+
+	fake_add_ticks(fake, 10);
+	require(!objects_add_saved(objects, 1, "/no/such/program", &object));
+	early = fake_open(fake, "", READ_HISTORY, 0);
+	objects_drop(objects, object);
+	assert_false(sees_object(fake_open(fake, "", READ_HISTORY, 0), 1));
+	assert_true(sees_object(early, 1));
+	source_destroy(&fake->source);
+	objects_unref(objects);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -174,6 +204,7 @@ int main(void)
 		cmocka_unit_test(after_is_the_bound_that_a_reader_starts_from),
 		cmocka_unit_test(a_small_answer_loads_few_blocks),
 		cmocka_unit_test(a_search_of_the_whole_trace_goes_in_short_steps),
+		cmocka_unit_test(a_reader_that_ends_keeps_the_objects_that_it_began_with),
 	};
 
 	return cmocka_run_group_tests(tests, set_up, tear_down);
