@@ -23,7 +23,6 @@ struct reader {
 	uint64_t symtab_serial; /* before its streams were opened */
 	struct scan scan;
 	struct stream_set set;
-	struct objects *objects; /* a snapshot, or NULL for the instance's own */
 	struct seek seek;
 	struct cutter cutter;
 	struct file_end_tokens tokens;
@@ -91,18 +90,6 @@ static int open_streams(struct reader *reader, enum reader_mode mode, struct err
 	return reader->callees ? 0 : fail_no_memory(error);
 }
 
-/* A live trace drops old objects, but a file that ends must give the text that was measured. */
-static int keep_objects(struct reader *reader, struct error *error)
-{
-	struct instance *instance = reader->instance;
-
-	if (!instance->objects || !instance->source->is_live || reader_is_endless(reader))
-		return 0;
-	reader->objects = reader->trunk ? objects_ref(reader->trunk->objects) :
-					  objects_snapshot(instance->objects);
-	return reader->objects || reader->trunk ? 0 : fail_no_memory(error);
-}
-
 int reader_create(const struct reader_request *request, struct reader **ret, struct error *error)
 {
 	struct reader *reader = calloc(1, sizeof(*reader));
@@ -143,8 +130,6 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	if (request->flags & READER_IS_AWAITED)
 		reader->scan.last_count = EVERY_EVENT;
 	err = err ? fail_no_memory(error) : open_streams(reader, request->mode, error);
-	if (!err)
-		err = keep_objects(reader, error);
 	if (err)
 		reader_close(reader);
 	else
@@ -196,7 +181,6 @@ void reader_close(struct reader *reader)
 	if (!reader->trunk)
 		stream_set_deinit(&reader->set);
 	scan_deinit(&reader->scan);
-	objects_unref(reader->objects);
 	instance_unref(reader->instance);
 	free(reader);
 }
@@ -315,7 +299,6 @@ static void tick(struct reader *reader, struct range *range)
 static void update_symtab(const struct reader *reader, struct range *range)
 {
 	uint32_t oldest = UINT32_MAX, newest = 0;
-	struct symtab *kernel;
 
 	array_for_each(run, &range->runs) {
 		if (run->block->gap_count == run->block->entry_count)
@@ -326,9 +309,7 @@ static void update_symtab(const struct reader *reader, struct range *range)
 	if (oldest > newest)
 		return;
 	symtab_unref(range->symtab);
-	kernel = instance_kernel_symtab(reader->instance, oldest, newest);
-	range->symtab = objects_symtab(reader->objects ?: reader->instance->objects, kernel);
-	symtab_unref(kernel);
+	range->symtab = instance_symtab(reader->instance, oldest, newest);
 }
 
 static bool has_stacks_in_use(struct reader *reader)

@@ -17,6 +17,7 @@ void seek_deinit(struct seek *seek)
 {
 	end_search(seek);
 	symtab_unref(seek->symtab);
+	objects_unref(seek->objects);
 }
 
 static int explain(int err, struct error *error)
@@ -233,6 +234,24 @@ static void log_if_times_miss(const struct seek *seek)
 			      trace_clock_print(set->clock, scan->bounds.lower.time, time));
 }
 
+/* A live trace drops old objects, but a file that ends must give the text that was measured. */
+static int fix_symtab(struct seek *seek)
+{
+	struct instance *instance = seek->instance;
+	uint32_t clock_epoch = seek->set->clock_epoch;
+	struct symtab *kernel;
+
+	if (instance->objects && instance->source->is_live && !seek->set->subscription) {
+		seek->objects = objects_snapshot(instance->objects);
+		if (!seek->objects)
+			return -ENOMEM;
+	}
+	kernel = instance_kernel_symtab(instance, clock_epoch, clock_epoch);
+	seek->symtab = objects_symtab(seek->objects ?: instance->objects, kernel);
+	symtab_unref(kernel);
+	return 0;
+}
+
 int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 {
 	struct stream_set *set = seek->set;
@@ -241,7 +260,8 @@ int seek_begin(struct seek *seek, enum reader_mode mode, struct error *error)
 	if (err)
 		return err;
 	event_filter_use_tasks(seek->scan->filter, set->tasks);
-	seek->symtab = instance_symtab(seek->instance, set->clock_epoch, set->clock_epoch);
+	if (fix_symtab(seek))
+		return fail_no_memory(error);
 	if (seek->scan->moment) {
 		set->now = seek->scan->moment;
 	} else if (seek->scan->depends_on_now &&

@@ -25,7 +25,8 @@ struct seek {
 	bool has_streams; /* @set has been filled in */
 
 	enum seek_state state;
-	struct symtab *symtab; /* a reference: that of the streams as they were opened */
+	struct symtab *symtab;	 /* a reference: that of the streams as they were opened */
+	struct objects *objects; /* the snapshot that it refers to, or NULL */
 	struct search *search;
 	struct stream_set past; /* endless streams cannot be searched, so these stand in */
 };
