@@ -182,10 +182,11 @@ static bool sees_object(struct reader *reader, uint32_t id)
 static void a_reader_that_ends_keeps_the_objects_that_it_began_with(void **state)
 {
 	struct fake_source *fake = fake_source_create(1, true);
-	struct objects *objects = fake->root.objects = objects_create();
+	struct objects *objects = objects_create();
 	struct object *object;
 	struct reader *early;
 
+	fake->root.objects = objects;
 	fake_add_ticks(fake, 10);
 	require(!objects_add_saved(objects, 1, "/no/such/program", &object));
 	early = fake_open(fake, "", READ_HISTORY, 0);
