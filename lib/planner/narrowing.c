@@ -172,6 +172,14 @@ static enum span_reach farthest_reach(const struct planner *planner)
 	return reach;
 }
 
+/* Any thread can end a process, on any CPU, and the clock local need not put those in order. */
+static void plan_whole_processes(struct setup *setup)
+{
+	if (!setup->followed.count && !setup->processes.count)
+		SWAP(setup->processes, setup->tasks);
+	setup->clock = setup->clock ?: SAMPLING_CLOCK;
+}
+
 int plan_tasks(struct planner *planner, struct error *error)
 {
 	enum span_reach reach = farthest_reach(planner);
@@ -190,10 +198,8 @@ int plan_tasks(struct planner *planner, struct error *error)
 	if (!unite_pids(planner, processes_of, &setup->processes) ||
 	    !unite_pids(planner, threads_of, &setup->tasks))
 		return fail_no_memory(error);
-	/* Any of a process's threads can end it. */
 	array_for_each(question, &planner->questions)
-		if (query_has_span(question->query, SPAN_PROCESS) && !setup->followed.count &&
-		    !setup->processes.count)
-			SWAP(setup->processes, setup->tasks);
+		if (query_has_span(question->query, SPAN_PROCESS))
+			plan_whole_processes(setup);
 	return 0;
 }

@@ -286,7 +286,7 @@ static void see_kill(struct actor actor, uint64_t time)
 	if (!process->doom.cause && sent->number && time - sent->time < MAX_KILL_DELAY)
 		doom(actor, (struct exit_status){ EXIT_BY_SIGNAL, sent->number });
 	else if (!process->doom.cause)
-		doom(actor, (struct exit_status){ EXIT_UNKNOWN });
+		doom(actor, (struct exit_status){ .kind = EXIT_UNKNOWN });
 	process->doom.is_certain = true;
 }
 
@@ -359,7 +359,7 @@ static struct exit_status status_of(struct actor actor, bool is_last)
 	if (process->doom.cause && (is_last || !actor.thread->has_called_exit))
 		return process->doom.status;
 	if (!actor.thread->has_called_exit || (is_last && process->codes_differ))
-		return (struct exit_status){ EXIT_UNKNOWN };
+		return (struct exit_status){ .kind = EXIT_UNKNOWN };
 	return (struct exit_status){ EXIT_WITH_CODE, actor.thread->code };
 }
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """span=process of real processes. wait() is the oracle. argv takes probes, so guest/process_spans has that."""
 
+import subprocess
 from pathlib import Path
 
 import case
@@ -22,6 +23,7 @@ class Processes(case.LiveCase):
         self.assertEqual(len(children), len(waited) + 1)
         self.assertEqual({(ppid, filename) for _, ppid, filename, _ in children}, {(parent, str(ENDINGS))})
 
+    @case.tagged("waits")
     def test_each_ends_as_wait_says(self):
         waited = self.trace_endings(COLUMNS, "out")
         self.check(case.tsv_rows(Path("out")), waited)
@@ -30,6 +32,15 @@ class Processes(case.LiveCase):
     def test_so_it_does_in_an_export(self):
         waited = self.trace_endings("span=process/trace.dat", "out.dat")
         self.check(case.tsv_rows(self.open(Path("out.dat")) / COLUMNS), waited)
+
+    @case.tagged("slow")
+    def test_pid_sees_the_thread_that_ends_its_process(self):
+        trace = self.mount(rig.TRACEFS)
+        shell = self.spawn("sh", "-c", f"read line; exec {ENDINGS} by-thread", stdin=subprocess.PIPE)
+        reader = self.follow(trace / f"start/pid={shell.pid}/span=process/events")
+        self.assertIn("[mono]", rig.await_tracing(trace.daemon.pid)[0].get("trace_clock"))
+        shell.communicate()
+        reader.await_match(rb"endings ppid=\S+ exit=4 ")
 
     @case.tagged("slow")
     def test_calls_and_signals_are_recorded_only_for_exit(self):

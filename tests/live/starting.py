@@ -135,6 +135,7 @@ class Starting(case.LiveCase):
                    for view in ("event=sys_enter", "span=syscall")]
         self.assertEqual([" ".join(words) for words in filters], ["(CPU>=0&&CPU<=0)", "none"])
 
+    @case.tagged("slow")
     def test_the_kernel_is_given_numbers_for_names(self):
         for event, text, expected in [("sched/sched_switch", "prev_state==S", "prev_state & 1"),
                                       ("kmem/kmalloc", "gfp_flags&__GFP_ZERO", "gfp_flags & "),
@@ -145,6 +146,7 @@ class Starting(case.LiveCase):
                 self.assertIn(word, [word.strip("(!)") for word in words], text)
             self.assertNotIn("parse_error:", words)
 
+    @case.tagged("slow")
     def test_names_keep_the_same_events_in_the_kernel_as_out_of_it(self):
         command = "sh", "-c", "cat /dev/null missing >made; echo >>made"
         view = "event=sys_enter_openat/filter=flags&O_CREAT && !(flags&O_APPEND) || flags==O_RDONLY"
