@@ -86,7 +86,7 @@ static int open_source(struct daemon *daemon, struct error *error)
 	const char *name = live.instance;
 	int err = daemon->control ? control_launch(daemon->control, error) : 0;
 
-	daemon->setup.records_tasks = options->record.path;
+	daemon->setup.records_tasks |= !!options->record.path;
 	if (!err && daemon->control && (name || options->words.len))
 		err = control_claim_root(daemon->control, name, &daemon->setup, &live.instance,
 					 error);

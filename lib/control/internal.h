@@ -114,3 +114,6 @@ void lookups_choose_nspids(const struct setup *setup, struct instance *instance)
 /* Looks up the tasks that exist. If that fails, they are still looked up as their events come. */
 void lookups_seed(struct control *control, struct trace *trace, const struct setup *setup,
 		  struct instance *instance);
+/* It comes after the coverage has begun, since a view that starts there sees no earlier listing. */
+void lookups_seed_descriptors(struct trace *trace, const struct setup *setup,
+			      struct instance *instance);

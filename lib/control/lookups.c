@@ -65,3 +65,16 @@ void lookups_seed(struct control *control, struct trace *trace, const struct set
 	tasks_list_recorded(trace, &threads);
 	live_seed_tasks(instance, &threads);
 }
+
+void lookups_seed_descriptors(struct trace *trace, const struct setup *setup,
+			      struct instance *instance)
+{
+	auto_array struct pid_list threads = { 0 };
+
+	if (!trace->scope.has_task_events ||
+	    !(setup->lists_descriptors || trace->scope.lists_descriptors))
+		return;
+	trace->scope.lists_descriptors = setup->lists_descriptors;
+	tasks_list_recorded(trace, &threads);
+	live_seed_descriptors(instance, &threads);
+}

@@ -87,8 +87,11 @@ int control_begin_root(struct control *control, bool is_recorded, struct error *
 	setup->keeps_cmdlines = is_recorded;
 	control->was_sampled = setup->sampling.rate;
 	lookups_seed(control, &control->root, setup, source->root);
-	return trace_learn_coverage(&control->root, setup, source->root, &control->proc_reader,
-				    error);
+	err = trace_learn_coverage(&control->root, setup, source->root, &control->proc_reader,
+				   error);
+	if (!err)
+		lookups_seed_descriptors(&control->root, setup, source->root);
+	return err;
 }
 
 int control_change_root(struct control *control, struct setup *setup, struct error *error)
@@ -127,5 +130,6 @@ int control_change_root(struct control *control, struct setup *setup, struct err
 		SWAP(control->root_setup, *setup);
 	if (has_other_tasks)
 		lookups_seed(control, &control->root, &control->root_setup, reading);
+	lookups_seed_descriptors(&control->root, &control->root_setup, reading);
 	return err;
 }

@@ -32,10 +32,12 @@ static int begin_trace(struct control *control, struct start *start, struct inst
 	if (err)
 		return err;
 	lookups_seed(control, &start->trace, setup, instance);
-	if (!setup->needs_first_states)
-		return 0;
-	return trace_learn_coverage(&start->trace, setup, instance, &control->proc_reader,
-				    &start->error);
+	if (setup->needs_first_states)
+		err = trace_learn_coverage(&start->trace, setup, instance, &control->proc_reader,
+					   &start->error);
+	if (!err)
+		lookups_seed_descriptors(&start->trace, setup, instance);
+	return err;
 }
 
 static int open_trace(struct control *control, struct start *start, struct instance **ret)

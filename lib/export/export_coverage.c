@@ -5,6 +5,7 @@
 #include "query/view_coverage.h"
 #include "source/first_calls.h"
 #include "source/types.h"
+#include "stage/span/descriptor_feed.h"
 #include "syscall/readings.h"
 
 /* Their formats say that the trace looked for those pointees, even if no call had one. */
@@ -20,13 +21,29 @@ static int list_readings(struct reader *reader, struct type_list *list, struct e
 	return err;
 }
 
+static int list_descriptors(struct export_coverage *kept, struct reader *reader,
+			    struct error *error)
+{
+	const struct query *query = reader_query(reader);
+	int err;
+
+	if (!query_exported_needs(query).descriptors)
+		return 0;
+	err = query_check_exported_needs(query, error);
+	if (err)
+		return err;
+	kept->has_all_calls = task_store_flags(reader_streams(reader)->tasks) & STORE_HAS_ALL_CALLS;
+	err = reader_list_descriptors(reader, &kept->listings);
+	return err ? fail_errno(error, err, "cannot read the trace") : 0;
+}
+
 int export_coverage_init(struct export_coverage *kept, struct reader *reader, struct error *error)
 {
 	int err = reader_coverage_to_export(reader, &kept->coverage);
 
 	if (err)
 		return fail_errno(error, err, "cannot read the trace");
-	err = list_readings(reader, &kept->types, error);
+	err = list_readings(reader, &kept->types, error) ?: list_descriptors(kept, reader, error);
 	if (err)
 		return err;
 	return first_states_list_types(reader_instance(reader), reader_streams(reader)->tasks,
@@ -37,6 +54,7 @@ void export_coverage_deinit(struct export_coverage *kept)
 {
 	coverage_deinit(&kept->coverage);
 	array_deinit(&kept->types);
+	fd_listings_deinit(&kept->listings);
 }
 
 int export_coverage_use(const struct export_coverage *kept, struct export_usage *usage)

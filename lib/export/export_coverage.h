@@ -8,6 +8,8 @@
 struct export_coverage {
 	struct coverage coverage;
 	struct type_list types; /* that its first states and its fields= need */
+	bool has_all_calls;	/* and so can tell what descriptors refer to, from these: */
+	struct fd_listings listings;
 };
 
 /* Comes before export_usage_create(), since it may load types. Even if it fails, deinit it. */

@@ -6,6 +6,7 @@
 #include "block/notes.h"
 #include "decode/symbols/object_notes.h"
 #include "export/export.h"
+#include "export/export_coverage.h"
 #include "source/kernel/task_table.h"
 #include "stage/in_view.h"
 #include "task/history.h"
@@ -221,7 +222,8 @@ static bool may_keep_cmdlines(const struct export_usage *usage)
 	return is_named;
 }
 
-void export_usage_print_history(const struct export_usage *usage, struct buf *header_event)
+void export_usage_print_history(const struct export_usage *usage,
+				const struct export_coverage *kept, struct buf *header_event)
 {
 	/* The reader takes no more than TGIDS_MAX_TEXT in all. */
 	size_t room = TGIDS_MAX_TEXT - MIN(header_event->len, TGIDS_MAX_TEXT);
@@ -229,8 +231,10 @@ void export_usage_print_history(const struct export_usage *usage, struct buf *he
 					   .max_size = room / 2,   .has_one_clock = true,
 					   .wants = has_events_of, .context = usage };
 
-	if (!needs_history(usage))
+	if (!needs_history(usage) && !kept->has_all_calls)
 		return;
+	request.listings = &kept->listings;
+	request.lacks_calls = !kept->has_all_calls;
 	/* A started trace's tasks may be asked about from its beginning, before any event. */
 	if (usage->times.has_any && reader_start_time(usage->reader))
 		request.first = MIN(usage->times.first, reader_start_time(usage->reader));

@@ -6,6 +6,8 @@
 #include "export/bundle.h"
 #include "sink/sink.h"
 
+struct export_coverage;
+
 /* Those of the first event and the last. All zeroes is none. */
 struct export_times {
 	bool has_any;
@@ -54,7 +56,8 @@ bool export_usage_next_wall_span(const struct export_usage *usage, struct wall_s
 void export_usage_print_notes(const struct export_usage *usage, struct buf *header_event);
 
 /* Appends the tasks' history after those, unless the export's own events tell all of it. */
-void export_usage_print_history(const struct export_usage *usage, struct buf *header_event);
+void export_usage_print_history(const struct export_usage *usage,
+				const struct export_coverage *kept, struct buf *header_event);
 
 /* Appends the objects and names in use, in the room that the other notes have left. */
 void export_usage_print_names(struct export_usage *usage, struct buf *header_event);

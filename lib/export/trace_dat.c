@@ -161,7 +161,7 @@ static int finish(void *state, const uint64_t *sizes, struct buf *out, struct er
 	int err = export_usage_finish(usage, &bundle, error);
 
 	export_usage_print_notes(usage, &bundle.texts[TEXT_HEADER_EVENT]);
-	export_usage_print_history(usage, &bundle.texts[TEXT_HEADER_EVENT]);
+	export_usage_print_history(usage, &export->kept, &bundle.texts[TEXT_HEADER_EVENT]);
 	coverage_print(&export->kept.coverage, EXPORTED_COVERAGE_PREFIX,
 		       &bundle.texts[TEXT_HEADER_EVENT]);
 	export_usage_print_names(usage, &bundle.texts[TEXT_HEADER_EVENT]);

@@ -4,6 +4,7 @@
 #include "planner/internal.h"
 #include "query/call_needs.h"
 #include "source/kernel/architecture.h"
+#include "task/descriptors.h"
 
 struct call_needs question_call_needs(const struct question *question)
 {
@@ -29,14 +30,33 @@ static bool is_in_view(const struct query *query, const struct signature *call)
 	return true;
 }
 
+/* The states are TCP_SYN_SENT, and TCP_ESTABLISHED from there. They have a socket's local address.
+ */
+static bool record_connections(struct setup *setup)
+{
+	size_t count = setup->events.count;
+	struct wanted_event *event = setup_add_event(setup, SOCKET_STATE_SYSTEM, SOCKET_STATE_NAME);
+
+	/* If a question has asked for the event, it needs every state. */
+	if (event && setup->events.count > count)
+		event->filter = "newstate == 2 || (oldstate == 2 && newstate == 1)";
+	return event;
+}
+
+/* A descriptor's name rests on calls that are not in view. */
 static int want_calls(struct setup *setup, const struct query *query, struct call_needs needs,
 		      struct error *error)
 {
-	array_for_each(call, &signatures)
-		if (needs.pointees && is_in_view(query, call) &&
-		    setup_want_pointees(setup, call, needs.pointees))
+	array_for_each(call, &signatures) {
+		pointee_set pointees = needs.descriptors ? descriptors_need(call) : 0;
+
+		if (needs.pointees && is_in_view(query, call))
+			pointees |= needs.pointees;
+		if (pointees && setup_want_pointees(setup, call, pointees))
 			return fail_no_memory(error);
-	return 0;
+	}
+	setup->lists_descriptors |= needs.descriptors;
+	return needs.descriptors && !record_connections(setup) ? fail_no_memory(error) : 0;
 }
 
 static const char *const raw_events[] = { "sys_enter", "sys_exit" };
@@ -100,6 +120,8 @@ int plan_calls(struct planner *planner, struct error *error)
 		if (call_needs_any(needs) && !records_calls(planner->setup))
 			return fail(error, -EINVAL,
 				    "fields= names a field of system calls: add span=syscall");
+		if (question->exports_fields && query_check_exported_needs(question->query, error))
+			return -EINVAL;
 		if (!record_signals(planner->setup, question))
 			return fail_no_memory(error);
 		err = want_calls(planner->setup, question->query, needs, error);
@@ -120,5 +142,7 @@ int plan_mount(const struct query *query, struct setup *setup, struct error *err
 	for (size_t i = 0; i < ARRAY_SIZE(raw_events); i++)
 		if (!setup_add_event(setup, "raw_syscalls", raw_events[i]))
 			return fail_no_memory(error);
+	/* Descriptors need them, and a remount that asks for those cannot add them. */
+	setup->records_tasks = true;
 	return want_calls(setup, query, needs, error);
 }

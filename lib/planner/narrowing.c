@@ -199,7 +199,7 @@ int plan_tasks(struct planner *planner, struct error *error)
 	    !unite_pids(planner, threads_of, &setup->tasks))
 		return fail_no_memory(error);
 	array_for_each(question, &planner->questions)
-		if (query_has_span(question->query, SPAN_PROCESS))
+		if (query_has_span(question->query, SPAN_PROCESS) || setup->lists_descriptors)
 			plan_whole_processes(setup);
 	return 0;
 }

@@ -28,3 +28,17 @@ pointee_set query_exported_pointees(const struct query *query)
 
 	return needs.pointees | (needs.descriptors ? EVERY_POINTEE & ~PRIVATE_POINTEES : 0);
 }
+
+/* Whole processes may be left out, but no call of those that stay. */
+int query_check_exported_needs(const struct query *query, struct error *error)
+{
+	bool keeps_calls = !query->filters.count && !query->pids.count && !query->comms.count &&
+			   !query->cpus && query_shows_event(query, "raw_syscalls", "sys_enter") &&
+			   query_shows_event(query, "raw_syscalls", "sys_exit");
+
+	if (keeps_calls || !query_exported_needs(query).descriptors)
+		return 0;
+	return fail(
+		error, -EINVAL,
+		"fd.path rests on every call of a process, and this export would lack some: narrow it by tgid= or by time, and apply the other views when you read it");
+}

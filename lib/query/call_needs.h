@@ -13,3 +13,6 @@ struct call_needs query_exported_needs(const struct query *query);
 
 /* The pointees whose readings those rest on. */
 pointee_set query_exported_pointees(const struct query *query);
+
+/* -EINVAL if its other views would take out of an export the calls that fd.path rests on. */
+int query_check_exported_needs(const struct query *query, struct error *error);

@@ -8,6 +8,10 @@
 #include "source/kernel/task_table.h"
 #include "syscall/readings.h"
 #include "task/cgroups.h"
+#include "query/call_needs.h"
+#include "source/kernel/task_table.h"
+#include "syscall/readings.h"
+#include "task/descriptors.h"
 #include "task/events.h"
 
 enum verdict {
@@ -35,6 +39,7 @@ struct event_filter {
 	bool has_other_workers;
 	bool keeps_switches;
 	pointee_set kept_readings;
+	bool keeps_descriptors; /* and so the events that those rest on */
 	field_set unshadowed;
 
 	pthread_mutex_t lock;
@@ -128,8 +133,10 @@ void event_filter_keep_switches(struct event_filter *filter)
 
 void event_filter_keep_readings(struct event_filter *filter, pointee_set pointees)
 {
-	if (filter)
-		filter->kept_readings = pointees;
+	if (!filter)
+		return;
+	filter->kept_readings = pointees;
+	filter->keeps_descriptors = query_exported_needs(filter->query).descriptors;
 }
 
 void event_filter_keep_readers(struct event_filter *filter)
@@ -210,6 +217,8 @@ static bool shows_type(const struct event_filter *filter, const struct event_typ
 		return !query->events.count && !query->filters.count;
 	if (is_reading(type))
 		return pointees_in_type(type, NULL) & filter->kept_readings;
+	if (filter->keeps_descriptors && descriptors_rest_on(type))
+		return true;
 	/* They are in the streams if another question of the same pass needs them. */
 	if (filter->instance->source->has_switch_records &&
 	    !strcmp(type->system, SWITCH_RECORD_SYSTEM))

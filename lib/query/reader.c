@@ -116,6 +116,8 @@ int reader_create(const struct reader_request *request, struct reader **ret, str
 	};
 	err = scan_init(&reader->scan, request->instance, request->query ?: empty_query,
 			request->mode, request->moment);
+	if (request->flags & READER_IS_UNFILTERED)
+		event_filter_destroy(take_ptr(reader->scan.filter));
 	reader->scan.needs_tgids |= request->flags & READER_NEEDS_TGIDS;
 	reader->scan.is_shared = request->flags & READER_IS_SHARED;
 	/* A sample's line has its function. */
@@ -218,6 +220,11 @@ const atomic_bool *reader_cancellation(const struct reader *reader)
 uint64_t reader_start_time(const struct reader *reader)
 {
 	return reader->scan.has_since ? reader->scan.bounds.lower.time : 0;
+}
+
+struct position reader_first_position(const struct reader *reader)
+{
+	return reader->scan.bounds.lower;
 }
 
 uint64_t reader_upper_bound(const struct reader *reader)

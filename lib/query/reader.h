@@ -32,7 +32,8 @@ enum reader_flag {
 	READER_PINS_RANGE = 1 << 9, /* if endless, a later reader can still have its latest range */
 	READER_IS_FOR_OWNER = 1 << 10,	 /* the user who mounted */
 	READER_IS_SHARED = 1 << 11,	 /* it is the trunk of several questions */
-	READER_KEEPS_READINGS = 1 << 12, /* those that the names in fields= rest on */
+	READER_KEEPS_READINGS = 1 << 12, /* and whatever else the names in fields= rest on */
+	READER_IS_UNFILTERED = 1 << 13,	 /* it gives even the unseen events; it has no query */
 };
 
 struct reader_request {
@@ -69,6 +70,8 @@ const atomic_bool *reader_cancellation(const struct reader *reader);
 
 /* The first time in view, or 0 if the view has no such bound. */
 uint64_t reader_start_time(const struct reader *reader);
+/* No event before this is in view. */
+struct position reader_first_position(const struct reader *reader);
 /* The last time in view, or UINT64_MAX. Ask before the first cut, since stopping lowers it. */
 uint64_t reader_upper_bound(const struct reader *reader);
 /*

@@ -43,6 +43,7 @@ struct scope {
 	atomic_bool reads_cmdlines;
 	atomic_bool reads_others_cmdlines; /* those of tasks that are not followed too */
 	atomic_bool reads_abis;
+	atomic_bool lists_descriptors; /* see source/live/descriptor_lookup.h */
 	struct proc_reader **proc_reader;
 	atomic_bool has_readings;  /* now or in its past */
 	atomic_uint unseen_events; /* those that nobody asked for, as a mask of TASK_EVENT_BIT() */

@@ -191,6 +191,8 @@ struct source_ops {
 	int32_t (*look_up_tgid)(struct instance *instance, int32_t pid);
 	/* Optional: from now on, its store has every task's cgroup. It may be called again. */
 	int (*watch_cgroups)(struct instance *instance, struct error *error);
+	/* Optional: asks for a listing of it, as in task/descriptors.h. It never blocks. */
+	void (*seek_descriptor)(struct instance *instance, int32_t pid, int32_t number);
 };
 
 /* Where one of the kernel's symbols was, such as _text. All zeroes if the trace does not say. */

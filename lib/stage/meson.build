@@ -9,6 +9,7 @@ lib_sources += files(
   'span/calls.c',
   'span/carrier.c',
   'span/counter.c',
+  'span/descriptor_feed.c',
   'span/edges.c',
   'span/first_calls.c',
   'span/functions.c',

@@ -10,6 +10,7 @@
 
 #include "base/buf.h"
 #include "syscall/call.h"
+#include "task/listings.h"
 #include "task/store.h"
 
 /* Past this, it forgets all that it knows, as at a loss. */
@@ -27,8 +28,8 @@ pointee_set descriptors_need(const struct signature *signature);
 
 /* Feeding. */
 
-/* Takes the listings that are new in @store, which may be NULL. */
-void descriptors_take_listings(struct descriptors *descriptors, struct task_store *store);
+/* It is used once its time has come. Listings are best given in order of time, and early. */
+void descriptors_add_listing(struct descriptors *descriptors, struct fd_listing *listing);
 
 /* @time has come with no call. */
 void descriptors_reach(struct descriptors *descriptors, uint64_t time);
@@ -38,18 +39,24 @@ void descriptors_lose(struct descriptors *descriptors, uint64_t time);
 
 /* An entry needs no pointees. A call that has no signature is taken to change nothing. */
 void descriptors_enter(struct descriptors *descriptors, const struct call *call);
-/* The call need not have arguments. It has the pid that entered it. */
+/* The call need not have arguments. After an exec, it has the task's new pid. */
 void descriptors_leave(struct descriptors *descriptors, const struct call *call);
 
 /* Task @pid has entered a call or, if @has_left, has left one, and it could be any call. */
 void descriptors_doubt(struct descriptors *descriptors, int32_t pid, uint64_t time, bool has_left);
 
-/* A birth, an exec or an exit. */
-void descriptors_change_task(struct descriptors *descriptors, const struct task_fact *change);
+/* @change is a birth, an exec or an exit. Only a birth has @clone_flags. */
+void descriptors_change_task(struct descriptors *descriptors, const struct task_fact *change,
+			     uint64_t clone_flags);
 
-/* What sock:inet_sock_set_state says of a TCP socket that connects. */
+/* Whether the tables rest on events of @type, besides calls and their readings. */
+bool descriptors_rest_on(const struct event_type *type);
+
+#define SOCKET_STATE_SYSTEM "sock"
+#define SOCKET_STATE_NAME "inet_sock_set_state"
+
+/* What that event says of a TCP socket that connects. */
 struct connection_step {
-	uint64_t time;
 	int32_t pid;	     /* of the task that was running */
 	uint64_t socket;     /* its address in the kernel */
 	bool is_established; /* if not, it has only begun, and has no port yet */
@@ -74,3 +81,20 @@ enum {
  */
 bool descriptors_print(struct descriptors *descriptors, const struct call *call, int which,
 		       struct buf *out);
+
+/* Stands for all of a task's descriptors, its working directory, and who shares them. */
+#define EVERY_DESCRIPTOR (-1)
+
+struct sought_descriptor {
+	int32_t pid;
+	int32_t number;
+};
+
+/*
+ * Gives the next of those that descriptors_print() lacked, and that /proc might tell. Each comes
+ * once.
+ */
+bool descriptors_take_sought(struct descriptors *descriptors, struct sought_descriptor *ret);
+
+/* Appends all that it knows, as listings of @time, from which another can go on. */
+int descriptors_list(struct descriptors *descriptors, uint64_t time, struct fd_listings *out);

@@ -156,6 +156,7 @@ int excerpt_make(const struct knowledge *known, const struct excerpt_request *re
 		if (known->gaps.items[i].before > ret->start &&
 		    known->gaps.items[i].serial > request->after_serial)
 			array_put(&ret->gaps, known->gaps.items[i]);
+	err = err ?: knowledge_copy_listings(ret, known, request->after_serial);
 	for (int32_t pid = 0; !err && (pid = fact_table_next_pid(known->table, pid));)
 		err = copy_pid(&copying, pid);
 	if (err)

@@ -101,6 +101,36 @@ static void print_facts(const struct knowledge *known, const struct history_requ
 	}
 }
 
+/* The descriptors of a process that has no event stay private. */
+static void print_listing(const struct fd_listing *listing, const struct history_request *request,
+			  struct buf *out)
+{
+	bool is_wanted = !request->wants || listing->flags & LISTING_IS_BREAK;
+
+	array_for_each(pid, &listing->users)
+		is_wanted = is_wanted || request->wants(request->context, *pid);
+	if (is_wanted)
+		fd_listing_print(listing, request->prefix, out);
+}
+
+/* They come last, and get what room is left. Without one, some names are only unknown. */
+static void print_listings(const struct knowledge *known, const struct history_request *request,
+			   size_t start, struct buf *out)
+{
+	size_t count = request->listings ? request->listings->count : known->listings.count;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct fd_listing *listing = request->listings ?
+							   request->listings->items[i] :
+							   known->listings.items[i].listing;
+		size_t len = out->len;
+
+		print_listing(listing, request, out);
+		if (out->len - start > request->max_size && !(listing->flags & LISTING_IS_BREAK))
+			out->len = len;
+	}
+}
+
 /* A new start makes more facts redundant. With none left, an export of an export is the same. */
 static int make_thin_excerpt(const struct knowledge *known, const struct excerpt_request *request,
 			     struct knowledge *ret)
@@ -120,6 +150,8 @@ static int print_excerpt(const struct knowledge *known, const struct excerpt_req
 			 const struct history_request *format, struct buf *out)
 {
 	const char *prefix = format->prefix;
+	unsigned int hidden = STORE_WAS_SAVED | (format->lacks_calls ? STORE_HAS_ALL_CALLS : 0);
+	size_t start = out->len;
 	struct knowledge excerpt;
 	int err = make_thin_excerpt(known, request, &excerpt);
 
@@ -127,8 +159,9 @@ static int print_excerpt(const struct knowledge *known, const struct excerpt_req
 		return err;
 	buf_printf(out, "%shistory %u %" PRIu64 " %u\n", prefix,
 		   format->has_one_clock ? 0 : excerpt.clock_epoch,
-		   request->after_serial ? 0 : excerpt.start, excerpt.flags & ~STORE_WAS_SAVED);
+		   request->after_serial ? 0 : excerpt.start, excerpt.flags & ~hidden);
 	print_facts(&excerpt, format, out);
+	print_listings(&excerpt, format, start, out);
 	knowledge_deinit(&excerpt);
 	return 0;
 }
@@ -230,8 +263,15 @@ static int parse_line(struct task_store *store, char *line)
 {
 	struct task_fact fact = { 0 };
 	struct words words = { 0 };
+	struct fd_listing *listing;
 	uint64_t after, before;
+	int err = fd_listing_parse(line, &listing);
 
+	if (err || listing) {
+		err = err ?: task_store_add_listing(store, listing);
+		fd_listing_unref(listing);
+		return err;
+	}
 	do
 		words.items[words.count++] = strsep(&line, " ");
 	while (line && words.count < MAX_WORDS);

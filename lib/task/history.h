@@ -16,6 +16,12 @@ struct history_request {
 	unsigned int left_out; /* a mask of attributes */
 	size_t max_size;       /* it starts later than @first if it would be longer */
 	bool has_one_clock;    /* so its clock epoch is written as 0 */
+	/*
+	 * Optional: these are written in place of the store's listings, and if @lacks_calls, the
+	 * history does not claim to have them all.
+	 */
+	const struct fd_listings *listings;
+	bool lacks_calls;
 	/* Optional: leaves out the tasks that are only listed or born later, except where it says.
 	 */
 	bool (*wants)(const void *context, int32_t pid);

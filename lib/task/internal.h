@@ -11,11 +11,18 @@ struct task_gap {
 	uint64_t serial;
 };
 
+struct kept_listing {
+	struct fd_listing *listing;
+	uint64_t serial;
+};
+
 /* All that answers are inferred from. */
 struct knowledge {
 	struct fact_table *table;
-	uint64_t serial;	     /* of the latest fact or gap that it has */
-	ARRAY(struct task_gap) gaps; /* in order, and apart */
+	uint64_t serial;		     /* of the latest fact or gap that it has */
+	ARRAY(struct task_gap) gaps;	     /* in order, and apart */
+	ARRAY(struct kept_listing) listings; /* by rising serial */
+	size_t listings_size;
 	uint64_t start;
 	unsigned int flags;
 	uint32_t clock_epoch;
@@ -36,6 +43,9 @@ static inline pthread_mutex_t *task_store_lock(struct task_store *store)
 }
 
 void knowledge_deinit(struct knowledge *known);
+/* Gives @to, which has none, those listings of @from that are later than @serial and its own start.
+ */
+int knowledge_copy_listings(struct knowledge *to, const struct knowledge *from, uint64_t serial);
 
 /* As task_store_add(), but even from before the store's start. */
 int task_store_insert(struct task_store *store, const struct task_fact *fact);

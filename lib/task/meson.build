@@ -2,6 +2,10 @@
 lib_sources += files(
   'answers.c',
   'cgroups.c',
+  'descriptor_calls.c',
+  'descriptor_listings.c',
+  'descriptor_tables.c',
+  'descriptors.c',
   'events.c',
   'excerpt.c',
   'exits.c',
@@ -10,7 +14,9 @@ lib_sources += files(
   'history.c',
   'infer.c',
   'life.c',
+  'listings.c',
   'nspid.c',
   'stamp.c',
   'store.c',
+  'targets.c',
 )

@@ -34,6 +34,9 @@ void knowledge_deinit(struct knowledge *known)
 {
 	fact_table_release(take_ptr(known->table));
 	array_deinit(&known->gaps);
+	array_for_each(kept, &known->listings)
+		fd_listing_unref(kept->listing);
+	array_deinit(&known->listings);
 }
 
 void task_store_unref(struct task_store *store)
@@ -58,8 +61,11 @@ struct task_store *task_store_snapshot(struct task_store *store)
 	guard(task_store_lock(store));
 	*snapshot = (struct task_store){ .refs = 1, .known = store->known };
 	memset(&snapshot->known.gaps, 0, sizeof(snapshot->known.gaps));
-	if (!array_reserve(&snapshot->known.gaps, store->known.gaps.count))
+	if (!array_reserve(&snapshot->known.gaps, store->known.gaps.count) ||
+	    knowledge_copy_listings(&snapshot->known, &store->known, 0)) {
+		array_deinit(&snapshot->known.gaps);
 		return NULL;
+	}
 	array_for_each(gap, &store->known.gaps)
 		array_put(&snapshot->known.gaps, *gap);
 	snapshot->origin = task_store_ref(store->origin ?: store);
@@ -198,6 +204,82 @@ int task_store_add_gap(struct task_store *store, uint64_t after, uint64_t before
 	memmove(gaps + first + 1, gaps + end, (known->gaps.count - end) * sizeof(*gaps));
 	gaps[first] = added;
 	known->gaps.count += 1 - (end - first);
+	return 0;
+}
+
+/* Listings. */
+
+static size_t count_listings_until(const struct knowledge *known, uint64_t serial)
+{
+	size_t count = known->listings.count;
+
+	while (count && known->listings.items[count - 1].serial > serial)
+		count--;
+	return count;
+}
+
+int knowledge_copy_listings(struct knowledge *to, const struct knowledge *from, uint64_t serial)
+{
+	size_t first = count_listings_until(from, serial);
+
+	memset(&to->listings, 0, sizeof(to->listings));
+	to->listings_size = 0;
+	if (!array_reserve(&to->listings, from->listings.count - first))
+		return -ENOMEM;
+	for (size_t i = first; i < from->listings.count; i++) {
+		struct kept_listing kept = from->listings.items[i];
+
+		if (kept.listing->until < to->start)
+			continue;
+		array_put(&to->listings, kept);
+		to->listings_size += fd_listing_size(fd_listing_ref(kept.listing));
+	}
+	return 0;
+}
+
+static void drop_old_listings(struct knowledge *known)
+{
+	struct kept_listing *kept = known->listings.items;
+	size_t count = 0;
+
+	for (; known->listings_size > TASK_STORE_LISTINGS_LIMIT / 2; count++) {
+		known->listings_size -= fd_listing_size(kept[count].listing);
+		fd_listing_unref(kept[count].listing);
+	}
+	known->listings.count -= count;
+	memmove(kept, kept + count, known->listings.count * sizeof(*kept));
+}
+
+int task_store_add_listing(struct task_store *store, struct fd_listing *listing)
+{
+	struct knowledge *known = &store->known;
+
+	guard(&store->lock);
+	if (known->listings_size > TASK_STORE_LISTINGS_LIMIT)
+		drop_old_listings(known);
+	if (listing->names.failed || !array_reserve(&known->listings, 1))
+		return -ENOMEM;
+	array_put(&known->listings,
+		  (struct kept_listing){ fd_listing_ref(listing), ++known->serial });
+	known->listings_size += fd_listing_size(listing);
+	return 0;
+}
+
+int task_store_listings(struct task_store *store, uint64_t *serial, struct fd_listings *out)
+{
+	const struct knowledge *known;
+	size_t first;
+
+	if (!store)
+		return 0;
+	guard(task_store_lock(store));
+	known = &store->known;
+	first = count_listings_until(known, *serial);
+	if (!array_reserve(out, known->listings.count - first))
+		return -ENOMEM;
+	for (size_t i = first; i < known->listings.count; i++)
+		array_put(out, fd_listing_ref(known->listings.items[i].listing));
+	*serial = known->serial;
 	return 0;
 }
 

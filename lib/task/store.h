@@ -11,10 +11,14 @@
 #pragma once
 
 #include "block/block.h"
+#include "task/listings.h"
 
 /* The memory of a store. At its limit, it forgets the older half of its history. */
 #define TASK_STORE_LIVE_LIMIT (32 * MIB)
 #define TASK_STORE_SAVED_LIMIT (384 * MIB)
+
+/* That of its listings, besides. The oldest make way. */
+#define TASK_STORE_LISTINGS_LIMIT (64 * MIB)
 
 /* A longer text is cut. */
 #define TASK_TEXT_MAX_SIZE (64 * KIB)
@@ -123,6 +127,8 @@ enum task_store_flag {
 	STORE_READS_NSPIDS = 1 << 9,
 	/* The trace has every event of CLONE_EVENTS that its tasks cause. */
 	STORE_HAS_CLONES = 1 << 10,
+	/* But for its gaps, the trace has every call of its tasks, as descriptors need. */
+	STORE_HAS_ALL_CALLS = 1 << 12,
 	/* Its tasks' cgroups were followed. */
 	STORE_HAS_CGROUPS = 1 << 14,
 };
@@ -149,6 +155,8 @@ int task_store_add_task(struct task_store *store, enum fact_kind kind, uint64_t 
 			const struct task *task);
 /* Events of some CPU that are later than @after and earlier than @before may have been lost. */
 int task_store_add_gap(struct task_store *store, uint64_t after, uint64_t before);
+/* It takes a reference of its own. */
+int task_store_add_listing(struct task_store *store, struct fd_listing *listing);
 void task_store_set_flags(struct task_store *store, unsigned int set, unsigned int cleared);
 /* Forgets everything, if @clock_epoch is later than its own. Returns whether it is for that one. */
 bool task_store_enter_epoch(struct task_store *store, uint32_t clock_epoch);
@@ -173,6 +181,9 @@ uint64_t task_store_start(struct task_store *store);
 size_t task_store_size(struct task_store *store);
 /* It rises with each fact and gap. */
 uint64_t task_store_serial(struct task_store *store);
+
+/* Appends a reference to each listing that was added after *@serial, and moves that on. */
+int task_store_listings(struct task_store *store, uint64_t *serial, struct fd_listings *out);
 
 /* The times from @since up to, but not including, @until. */
 struct time_range {

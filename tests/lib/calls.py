@@ -4,6 +4,7 @@
 import itertools
 import socket
 import struct
+import urllib.parse
 from typing import NamedTuple, Optional, Sequence
 
 from kernel_events import RAW_ENTER, RAW_EXIT
@@ -16,7 +17,7 @@ NUMBERS = dict(
     getsockname=51, getpeername=52, socketpair=53, clone=56, fork=57, vfork=58, execve=59, exit=60, wait4=61, kill=62,
     fcntl=72, fsync=74, fdatasync=75, truncate=76, chdir=80, fchdir=81, rename=82, mkdir=83, unlink=87, readlink=89,
     exit_group=231, openat=257, newfstatat=262, unlinkat=263, renameat=264, unshare=272, utimensat=280, accept4=288,
-    dup3=292, pipe2=293, execveat=322, close_range=436)
+    eventfd2=290, epoll_create1=291, chroot=161, io_uring_setup=425, dup3=292, pipe2=293, execveat=322, close_range=436)
 
 TEXT = "__data_loc char[]"
 HEAD, MARKS = ["unsigned char is_late", "u64 pointer"], [f"{TEXT} first", f"{TEXT} last"]
@@ -131,3 +132,22 @@ class Call:
             for i, string in enumerate(strings[first:first + 16]):
                 values |= {f"slot{i}": next(pointers), f"text{i}": string}
             self.read(ARGV, False, pointer + 8 * first, list=pointer, first="", last="", **values)
+
+
+def listing(kind: str, time: int, users: Sequence[int], names: dict[int, str]) -> str:
+    descriptors = "".join(f" {number} 3 {urllib.parse.quote(name)}" for number, name in names.items())
+    return f"{kind} {time} {time} {time + 1} 1 {len(users)} {' '.join(map(str, users))}{descriptors}"
+
+
+def files(time: int, users: Sequence[int], names: dict[int, str]) -> str:
+    """What /proc showed of the descriptors that these tasks share, as a line of a history."""
+    return listing("files", time, users, names)
+
+
+def directory(time: int, users: Sequence[int], path: str) -> str:
+    return listing("directory", time, users, {0: path})
+
+
+def all_calls(*history: str) -> str:
+    """For write_trace(notes=): descriptors have names only in a trace that says that it has every call."""
+    return "".join(f"# task {line}\n" for line in ["history 0 0 4099", *history])

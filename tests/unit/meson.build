@@ -21,6 +21,7 @@ unit_tests = {
   'boot_info': [],
   'constants': [],
   'dat': [],
+  'descriptors': [],
   'effort': [simulation],
   'executor': [],
   'expressions': [],

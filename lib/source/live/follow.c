@@ -220,10 +220,12 @@ static int drain_all(void *context, uint64_t time)
 
 static int learn_programs(struct live_subscription *subscription)
 {
+	struct program_clock clock = { read_now, drain_all, subscription };
 	struct task_feed *feed = subscription->task_feed;
+	int err = program_lookup_run(&feed->programs, feed->instance, &clock);
 
-	return program_lookup_run(&feed->programs, feed->instance,
-				  &(struct program_clock){ read_now, drain_all, subscription });
+	descriptor_lookup_run(&feed->descriptors, feed->instance, &clock);
+	return err;
 }
 
 /* The cut has waited for every CPU in view, but only up to its own time. */

@@ -33,6 +33,7 @@ void live_instance_unref(struct instance *base)
 	free(instance->task_feed.recorded);
 	free(instance->task_feed.met_processes);
 	program_lookup_deinit(&instance->task_feed.programs);
+	descriptor_lookup_deinit(&instance->task_feed.descriptors);
 	last_boot_destroy(instance->group.tracker.last_boot);
 	close(instance->dir);
 	free(instance->raw_positions);
@@ -84,6 +85,7 @@ int live_instance_create(const struct instance_context *context, int dir, const 
 	instance->task_feed =
 		(struct task_feed){ &instance->base, context->builders->lookup, .dir = dir };
 	program_lookup_init(&instance->task_feed.programs);
+	descriptor_lookup_init(&instance->task_feed.descriptors);
 	instance->refs = 1;
 	instance->first_run = serial * RUNS_PER_INSTANCE;
 	instance->sampler_thread = context->sampler_thread;

@@ -192,6 +192,15 @@ int live_seed_tasks(struct instance *base, const struct pid_list *threads)
 				  &(struct program_clock){ read_now, .context = instance });
 }
 
+void live_seed_descriptors(struct instance *base, const struct pid_list *threads)
+{
+	struct live_instance *instance = live_instance_of(base);
+
+	task_store_enter_epoch(base->tasks, settings_read(&instance->group.tracker).clock_epoch);
+	descriptor_lookup_seed(&instance->task_feed.descriptors, base,
+			       &(struct program_clock){ read_now, .context = instance }, threads);
+}
+
 int live_name_first_states(struct instance *base, const struct coverage *coverage)
 {
 	struct live_instance *instance = live_instance_of(base);
@@ -339,6 +348,11 @@ static int read_text(struct instance *base, enum source_text text, struct buf *o
 	return fd < 0 ? last_errno() : file_read_fd(fd, ADDRESS_TABLE_MAX_SIZE, out);
 }
 
+static void seek_descriptor(struct instance *base, int32_t pid, int32_t number)
+{
+	descriptor_lookup_ask(&live_instance_of(base)->task_feed.descriptors, pid, number);
+}
+
 static int32_t look_up_tgid(struct instance *base, int32_t pid)
 {
 	struct live_instance *instance = live_instance_of(base);
@@ -438,6 +452,7 @@ static const struct source_ops ops = {
 	.add_tasks = add_tasks,
 	.look_up_tgid = look_up_tgid,
 	.watch_cgroups = live_instance_watch_cgroups,
+	.seek_descriptor = seek_descriptor,
 };
 
 /* The kernel is slow to list its tasks and symbols. Only what needs one waits for this. */

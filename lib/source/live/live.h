@@ -51,5 +51,7 @@ void live_count_misses(struct instance *instance);
 
 /* For a trace that has just begun, of @threads or, if there are none, of every task. */
 int live_seed_tasks(struct instance *instance, const struct pid_list *threads);
+/* The same for their descriptors, and again whenever its setup has changed. */
+void live_seed_descriptors(struct instance *instance, const struct pid_list *threads);
 /* Gives its store the tasks that have a first state, since they may have no event. */
 int live_name_first_states(struct instance *instance, const struct coverage *coverage);

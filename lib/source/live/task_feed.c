@@ -198,6 +198,8 @@ static void look_if_unknown(struct survey *survey, struct task known)
 	look_up_process(survey, known);
 	/* The lookup counts even if the task has gone, since its exit then has its name. */
 	raise_to(&survey->feed->looked_at, survey->now);
+	if (survey->feed->has_gaps && survey->feed->instance->scope->lists_descriptors)
+		descriptor_lookup_ask(&survey->feed->descriptors, known.pid, EVERY_DESCRIPTOR);
 	ask_for_program(survey->feed,
 			task_store_find(survey->store, known.pid, survey->now, NULL).tgid);
 }
@@ -393,6 +395,8 @@ int task_feed_block(struct task_feed *feed, struct block **block, unsigned int e
 	if (!task_store_enter_epoch(store, (*block)->origin.clock_epoch))
 		return 0;
 	set_flags(feed);
+	if ((*block)->gap_count)
+		feed->has_gaps = true;
 	if (events & TASK_EVENT_BIT(TASK_EVENT_EXEC))
 		raise_to(&feed->last_exec_at, block_last_time(*block));
 	err = add_events(store, *block, events_worth_feeding(feed, *block, events), cpu);
@@ -418,6 +422,7 @@ int task_feed_reset(struct task_feed *feed, uint32_t clock_epoch, uint64_t after
 {
 	struct task_store *store = feed->instance->tasks;
 
+	feed->has_gaps = true;
 	if (clock_epoch != task_store_clock_epoch(store))
 		feed->looked_at = feed->last_exec_at = 0;
 	return task_store_enter_epoch(store, clock_epoch) ?

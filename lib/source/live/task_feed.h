@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "source/live/descriptor_lookup.h"
 #include "source/live/program_lookup.h"
 #include "source/live/task_lookup.h"
 #include "source/source.h"
@@ -23,6 +24,8 @@ struct task_feed {
 	 */
 	_Atomic uint64_t looked_at;
 	struct program_lookup programs;
+	struct descriptor_lookup descriptors;
+	atomic_bool has_gaps;
 	_Atomic(struct pid_set *) met_processes; /* NULL until it is seeded */
 	_Atomic uint64_t last_exec_at;
 };

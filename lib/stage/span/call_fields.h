@@ -15,3 +15,10 @@ void call_list_fields(const struct signature *signature, const struct event_type
 /* The same for any call that begins with an event of @entry. If that is NULL, it lists them all. */
 void call_list_possible_fields(const struct event_type *entry, struct call_needs needs,
 			       struct added_fields *ret);
+
+/* A mask of the call's arguments that are descriptors. */
+unsigned int descriptor_arguments(const struct signature *signature);
+
+/* Appends the fields that say what these @arguments, some of those, refer to. */
+void call_list_targets(const struct signature *signature, const struct event_type *entry,
+		       unsigned int arguments, struct added_fields *fields);

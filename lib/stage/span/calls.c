@@ -2,6 +2,7 @@
 #include "stage/span/calls.h"
 
 #include "stage/span/call_fields.h"
+#include "stage/span/descriptor_feed.h"
 #include "stage/span/held_readings.h"
 #include "stage/span/strace.h"
 #include "stage/span/syscalls.h"
@@ -12,7 +13,8 @@ struct call_shape {
 	struct shape_key {
 		const struct signature *signature;
 		const struct bound_rule *rule;
-		uintptr_t pointees; /* as wide as the others, so that there is no padding */
+		/* Together as wide as either of those, so that there is no padding. */
+		uintptr_t pointees : sizeof(uintptr_t) * 4, descriptors : sizeof(uintptr_t) * 4;
 	} key;
 	struct added_fields fields;
 	struct known_layouts layouts;
@@ -117,11 +119,25 @@ static pointee_set pointees_of(const struct call *call, pointee_set wanted)
 	return found;
 }
 
+/* A mask of arguments. One that is -1, as mmap's often is, has no such field. */
+static unsigned int descriptors_of(const struct call *call)
+{
+	unsigned int found = call->signature ? descriptor_arguments(call->signature) : 0;
+
+	for (int i = 0; call->has_arguments && i < CALL_MAX_ARGUMENTS; i++)
+		if ((int32_t)call->arguments[i] == -1)
+			found &= ~(1U << i);
+	return found;
+}
+
 /* NULL if out of memory. */
 static struct call_shape *find_shape(struct calls *calls, const struct call *call,
 				     const struct bound_rule *rule)
 {
-	struct shape_key key = { call->signature, rule, pointees_of(call, calls->needs.pointees) };
+	struct shape_key key = { call->signature, rule, pointees_of(call, calls->needs.pointees),
+				 calls->needs.descriptors && !calls->needs.words ?
+					 descriptors_of(call) :
+					 0 };
 	struct call_shape *shape = hash_map_find(&calls->shapes, &key, sizeof(key));
 	struct call_needs needs = calls->needs;
 
@@ -134,10 +150,19 @@ static struct call_shape *find_shape(struct calls *calls, const struct call *cal
 	needs.pointees = key.pointees;
 	call_list_fields(call->signature, call->has_arguments ? rule->type : NULL, needs,
 			 &shape->fields);
+	call_list_targets(call->signature, call->has_arguments ? rule->type : NULL, key.descriptors,
+			  &shape->fields);
 	if (!hash_map_add(&calls->shapes, &shape->link, &shape->key, sizeof(key)))
 		return shape;
 	free(shape);
 	return NULL;
+}
+
+bool calls_print_descriptor(struct matcher *matcher, const struct call *call, int which,
+			    struct buf *out)
+{
+	return matcher->descriptors &&
+	       descriptor_feed_print(matcher->descriptors, call, which, out);
 }
 
 static void print_field(struct matcher *matcher, const struct call *call,
@@ -147,8 +172,10 @@ static void print_field(struct matcher *matcher, const struct call *call,
 		strace_print_call(matcher, call, out);
 	else if (field->kind == ADDED_RESULT)
 		strace_print_result(matcher, call, out);
-	else
+	else if (field->kind != ADDED_TARGET)
 		call_print_pointee(call, field->pointee, matcher->instance->source->abi, out);
+	else if (!calls_print_descriptor(matcher, call, field->argument, out))
+		buf_add_str(out, UNKNOWN_POINTEE);
 }
 
 static void set_values(struct matcher *matcher, const struct call *call,
@@ -191,6 +218,9 @@ void calls_describe(struct matcher *matcher, struct span *span, const char *name
 		call.has_result = true;
 		call.result = *result;
 		call.left_at = span->end->time;
+	} else if (matcher->descriptors && span->end) {
+		matcher_fail(matcher, descriptor_feed_reach(matcher->descriptors,
+							    &matcher->visibility, span->end->time));
 	}
 	matcher_fail(matcher,
 		     readings_find_pointees(held_readings_of(&matcher->calls->readings, call.pid),

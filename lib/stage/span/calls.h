@@ -27,3 +27,7 @@ void calls_read_entry(struct matcher *matcher, const struct edge *entry, const c
 /* Gives @span its added fields, which last until the next call. With no @result, it has no end. */
 void calls_describe(struct matcher *matcher, struct span *span, const char *name,
 		    const int64_t *result);
+
+/* As descriptors_print(), for the call that is being described. */
+bool calls_print_descriptor(struct matcher *matcher, const struct call *call, int which,
+			    struct buf *out);

@@ -69,7 +69,8 @@ struct matcher {
 	bool has_readings;
 	struct call_abis abis;
 	struct strace *strace; /* NULL but for that file, which lists unfinished spans too */
-	struct calls *calls;   /* NULL unless spans of system calls have added fields */
+	struct descriptor_feed *descriptors; /* NULL unless the answer names them */
+	struct calls *calls; /* NULL unless spans of system calls have added fields */
 	struct block_notes block_notes;
 
 	/* The event that is being matched, and where its spans go. */

@@ -6,6 +6,7 @@
 #include "source/types.h"
 #include "stage/span/calls.h"
 #include "stage/span/carrier.h"
+#include "stage/span/descriptor_feed.h"
 #include "stage/span/edges.h"
 #include "stage/span/strace.h"
 #include "task/events.h"
@@ -220,6 +221,9 @@ static inline void match(struct span_stage *spans, const struct item *item,
 	if (unlikely(matcher->err))
 		return;
 	visibility_reach(&matcher->visibility, item);
+	if (unlikely(matcher->descriptors))
+		matcher_fail(matcher, descriptor_feed_see(matcher->descriptors,
+							  &matcher->visibility, *item));
 	if (unlikely(!known))
 		pass_gap_on(matcher, item);
 	else if (known->rules)
@@ -312,10 +316,12 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 	if (matcher->architecture)
 		call_abis_refresh(&matcher->abis, matcher->instance->source,
 				  reader_streams(matcher->reader)->tasks);
+	if (!err && matcher->descriptors)
+		err = descriptor_feed_begin_batch(matcher->descriptors);
 	edges_begin_batch(&spans->edges, in);
 	for (size_t i = 0; !err && i < in->count;) {
 		err = take_item(spans, in, i++);
-		if (!err && !matcher->kind.see) {
+		if (!err && !matcher->kind.see && !matcher->descriptors) {
 			i = take_plain_items(spans, in, i);
 			err = matcher->err;
 		}
@@ -325,6 +331,8 @@ static int process(struct stage *stage, const struct batch *in, bool is_last, st
 	if (!err && matcher->carrier)
 		out->lookahead.end_time =
 			carrier_end_batch(matcher->carrier, out->lookahead.end_time);
+	if (matcher->descriptors)
+		descriptor_feed_end_batch(matcher->descriptors);
 	matcher_fail(matcher, err);
 	span_writer_flush(&matcher->writer, out);
 	if (is_last) {
@@ -361,6 +369,7 @@ static void destroy(struct stage *stage)
 	buf_deinit(&matcher->text);
 	call_abis_deinit(&matcher->abis);
 	calls_destroy(matcher->calls);
+	descriptor_feed_destroy(matcher->descriptors);
 	strace_destroy(matcher->strace);
 	free(matcher->tasks);
 	free(matcher->saved_readers);
@@ -466,8 +475,11 @@ static int choose_call_fields(struct matcher *matcher, unsigned int flags, struc
 	needs.pointees = (needs.pointees & available.pointees) | shown;
 	if (!reader_is_for_owner(matcher->reader))
 		needs.pointees &= ~PRIVATE_POINTEES;
+	needs.descriptors &= available.descriptors;
 	if (!call_needs_any(needs))
 		return 0;
+	if (needs.descriptors && !(matcher->descriptors = descriptor_feed_create(matcher->reader)))
+		return fail_no_memory(error);
 	if (needs.words && !(matcher->strace = strace_create()))
 		return fail_no_memory(error);
 	matcher->calls = calls_create(needs);

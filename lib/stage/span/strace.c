@@ -45,7 +45,7 @@ void strace_destroy(struct strace *strace)
 
 static bool print_target(void *matcher, const struct call *call, int which, struct buf *out)
 {
-	return false;
+	return calls_print_descriptor(matcher, call, which, out);
 }
 
 static struct notation notation_of(struct matcher *matcher, const struct call *call)

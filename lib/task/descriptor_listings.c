@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* From listings to tables, and back. */
+#include <errno.h>
+
+#include "task/descriptor_state.h"
+
+void descriptors_add_listing(struct descriptors *descriptors, struct fd_listing *listing)
+{
+	if (array_add(&descriptors->listings, listing))
+		fd_listing_ref(listing);
+	else
+		descriptors->tables.has_failed = true;
+}
+
+static struct descriptor_table *table_of(struct descriptor_tables *tables,
+					 const struct fd_listing *listing, int32_t pid)
+{
+	return fd_tables_find_user(tables, pid)->tables[listing->kind];
+}
+
+/* A listing cannot know of a task that was born, or that moved, while it was being read. */
+static bool may_seal(struct descriptor_tables *tables, const struct fd_listing *listing)
+{
+	bool has_others = false;
+
+	if (!(listing->flags & LISTING_HAS_ALL_USERS) ||
+	    MAX(tables->lost_at, tables->unsealed[listing->kind].shared_at) >= listing->since)
+		return false;
+	array_for_each(pid, &listing->users) {
+		const struct table_user *user = fd_tables_get_user(tables, *pid);
+
+		if (!user || user->moved_at >= listing->since ||
+		    user->tables[listing->kind]->sealed_at != NOT_SEALED)
+			return false;
+	}
+	array_for_each(pid, &listing->users)
+		table_of(tables, listing, *pid)->user_count--;
+	array_for_each(pid, &listing->users)
+		has_others |= table_of(tables, listing, *pid)->user_count;
+	array_for_each(pid, &listing->users)
+		table_of(tables, listing, *pid)->user_count++;
+	return listing->users.count && !has_others;
+}
+
+static void use_users(struct descriptor_tables *tables, const struct fd_listing *listing)
+{
+	bool is_unreliable = listing->flags & LISTING_IS_UNRELIABLE;
+	struct descriptor_table *table = NULL;
+
+	if (may_seal(tables, listing))
+		table = fd_table_create(tables, listing->kind, tables->now);
+	array_for_each(pid, &listing->users) {
+		struct table_user *user = fd_tables_get_user(tables, *pid);
+
+		if (!user)
+			return;
+		is_unreliable |= user->tables[listing->kind]->is_unreliable;
+		fd_table_assign(tables, user, table);
+		if (is_unreliable)
+			fd_table_make_unreliable(tables, user->tables[listing->kind]);
+	}
+}
+
+static void use_descriptors(struct descriptor_tables *tables, const struct fd_listing *listing)
+{
+	struct table_user *user =
+		listing->users.count ? fd_tables_get_user(tables, *listing->users.items) : NULL;
+
+	if (!user || user->moved_at >= listing->since || user->may_unshare)
+		return;
+	array_for_each(listed, &listing->descriptors) {
+		struct target *target = target_parse(&tables->targets, listed_name(listing, listed),
+						     listing->read_at);
+
+		if (target)
+			target->has_no_links = listed->flags & LISTED_HAS_NO_LINKS;
+		fd_table_take_listed(tables, user->tables[listing->kind], listed->number, target,
+				  listed->flags & LISTED_SURVIVES_EXEC, listing->read_at);
+		target_unref(&tables->targets, target);
+	}
+}
+
+/* Each step is sound however late it comes, so a listing that is out of order only waits. */
+static bool use_next(struct descriptors *descriptors, uint64_t time)
+{
+	struct descriptor_tables *tables = &descriptors->tables;
+	struct fd_listing *const *listings = descriptors->listings.items, *listing;
+
+	if (descriptors->used_count < descriptors->sealed_count &&
+	    listings[descriptors->used_count]->until <= time) {
+		listing = listings[descriptors->used_count++];
+		use_descriptors(tables, listing);
+	} else if (descriptors->sealed_count < descriptors->listings.count &&
+		   listings[descriptors->sealed_count]->read_at <= time) {
+		listing = listings[descriptors->sealed_count++];
+		use_users(tables, listing);
+	} else {
+		return false;
+	}
+	if (listing->flags & LISTING_IS_BREAK ||
+	    tables->size + tables->targets.size > DESCRIPTORS_MAX_SIZE) {
+		tables->now = MAX(tables->now, listing->read_at);
+		fd_tables_forget(tables);
+	}
+	return true;
+}
+
+void use_listings(struct descriptors *descriptors, uint64_t time)
+{
+	while (use_next(descriptors, time))
+		continue;
+	if (descriptors->used_count < descriptors->listings.count)
+		return;
+	fd_listings_deinit(&descriptors->listings);
+	descriptors->used_count = descriptors->sealed_count = 0;
+}
+
+/* From tables. */
+
+struct use {
+	const struct descriptor_table *table;
+	const struct table_user *user;
+};
+
+static int compare_uses(const void *left, const void *right)
+{
+	const struct use *a = left, *b = right;
+
+	if (a->table != b->table)
+		return a->table->id < b->table->id ? -1 : 1;
+	return a->user->pid - b->user->pid;
+}
+
+/* NULL if out of memory. */
+static struct fd_listing *list_table(const struct descriptor_tables *tables,
+				     const struct descriptor_table *table, uint64_t time)
+{
+	struct fd_listing *listing = fd_listing_create(table->kind);
+	auto_buf struct buf name = { 0 };
+
+	if (!listing)
+		return NULL;
+	listing->since = listing->read_at = listing->until = time;
+	listing->flags = (table->sealed_at != NOT_SEALED ? LISTING_HAS_ALL_USERS : 0) |
+			 (table->is_unreliable ? LISTING_IS_UNRELIABLE : 0);
+	for (size_t i = 0; i < table->descriptors.count; i++) {
+		const struct descriptor *descriptor = fd_table_find(tables, table, i, UINT64_MAX);
+
+		if (!descriptor)
+			continue;
+		name.len = 0;
+		target_print(&tables->targets, descriptor->target, &name);
+		fd_listing_add(listing, (int32_t)i,
+			       (descriptor->survives_exec ? LISTED_SURVIVES_EXEC : 0) |
+				       (descriptor->target->has_no_links ? LISTED_HAS_NO_LINKS : 0),
+			       buf_string(&name) ?: "");
+	}
+	return listing;
+}
+
+int descriptors_list(struct descriptors *descriptors, uint64_t time, struct fd_listings *out)
+{
+	const struct descriptor_tables *tables = &descriptors->tables;
+	auto_array ARRAY(struct use) uses = { 0 };
+
+	if (!array_reserve(&uses, TABLE_KIND_COUNT * hash_map_count(&tables->users)))
+		return -ENOMEM;
+	hash_map_for_each(struct table_user, user, &tables->users)
+		for (enum table_kind kind = 0; kind < TABLE_KIND_COUNT; kind++)
+			array_put(&uses, (struct use){ user->tables[kind], user });
+	if (uses.count)
+		qsort(uses.items, uses.count, sizeof(*uses.items), compare_uses);
+	array_for_each(use, &uses) {
+		if (use == uses.items || use[-1].table != use->table) {
+			struct fd_listing *listing =
+				array_reserve(out, 1) ? list_table(tables, use->table, time) : NULL;
+
+			if (!listing)
+				return -ENOMEM;
+			array_put(out, listing);
+		}
+		fd_listing_add_user(*array_last(out), use->user->pid);
+		if ((*array_last(out))->names.failed)
+			return -ENOMEM;
+	}
+	return 0;
+}
