@@ -33,7 +33,8 @@ pointee_set query_exported_pointees(const struct query *query)
 int query_check_exported_needs(const struct query *query, struct error *error)
 {
 	bool keeps_calls = !query->filters.count && !query->pids.count && !query->comms.count &&
-			   !query->cpus && query_shows_event(query, "raw_syscalls", "sys_enter") &&
+			   !query->cpus && !query->cgroups.count &&
+			   query_shows_event(query, "raw_syscalls", "sys_enter") &&
 			   query_shows_event(query, "raw_syscalls", "sys_exit");
 
 	if (keeps_calls || !query_exported_needs(query).descriptors)

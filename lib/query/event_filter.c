@@ -3,14 +3,12 @@
 
 #include <fnmatch.h>
 
+#include "query/call_needs.h"
 #include "query/cgroups.h"
 #include "source/kernel/architecture.h"
 #include "source/kernel/task_table.h"
 #include "syscall/readings.h"
 #include "task/cgroups.h"
-#include "query/call_needs.h"
-#include "source/kernel/task_table.h"
-#include "syscall/readings.h"
 #include "task/descriptors.h"
 #include "task/events.h"
 

@@ -293,7 +293,8 @@ static void begin_unsharing(const struct step *step)
 
 static void unshare_table(const struct step *step, enum table_kind kind)
 {
-	fd_table_assign(step->tables, step->user, fd_table_copy(step->tables, step->user, kind, false));
+	fd_table_assign(step->tables, step->user,
+			fd_table_copy(step->tables, step->user, kind, false));
 	step->user->moved_at = step->tables->now;
 }
 

@@ -75,7 +75,7 @@ static void use_descriptors(struct descriptor_tables *tables, const struct fd_li
 		if (target)
 			target->has_no_links = listed->flags & LISTED_HAS_NO_LINKS;
 		fd_table_take_listed(tables, user->tables[listing->kind], listed->number, target,
-				  listed->flags & LISTED_SURVIVES_EXEC, listing->read_at);
+				     listed->flags & LISTED_SURVIVES_EXEC, listing->read_at);
 		target_unref(&tables->targets, target);
 	}
 }

@@ -108,8 +108,8 @@ static void change(struct descriptor_tables *tables, const struct descriptor_tab
 }
 
 const struct descriptor *fd_table_find(const struct descriptor_tables *tables,
-				    const struct descriptor_table *table, uint32_t number,
-				    uint64_t time)
+				       const struct descriptor_table *table, uint32_t number,
+				       uint64_t time)
 {
 	const struct descriptor *descriptor;
 	uint64_t elsewhere;
@@ -123,8 +123,8 @@ const struct descriptor *fd_table_find(const struct descriptor_tables *tables,
 	return MAX(descriptor->changed_at, elsewhere) < time ? descriptor : NULL;
 }
 
-void fd_table_sweep(struct descriptor_tables *tables, struct descriptor_table *table, uint32_t first,
-		 uint32_t last)
+void fd_table_sweep(struct descriptor_tables *tables, struct descriptor_table *table,
+		    uint32_t first, uint32_t last)
 {
 	for (size_t i = first; i <= last && i < table->descriptors.count; i++) {
 		change(tables, table, &table->descriptors.items[i], NULL, false);
@@ -136,7 +136,8 @@ void fd_table_sweep(struct descriptor_tables *tables, struct descriptor_table *t
 		tables->unsealed[table->kind].swept_at = tables->now;
 }
 
-bool fd_table_seek(struct descriptor_tables *tables, struct descriptor_table *table, uint32_t number)
+bool fd_table_seek(struct descriptor_tables *tables, struct descriptor_table *table,
+		   uint32_t number)
 {
 	struct descriptor *descriptor =
 		table->is_unreliable ? NULL : get_descriptor(tables, table, number);
@@ -274,7 +275,7 @@ void claim_withdraw(struct descriptor_tables *tables, struct claim *claim)
 /* What fills a table. */
 
 void fd_table_install(struct descriptor_tables *tables, struct table_user *user, uint32_t number,
-		   struct target *target, bool survives_exec)
+		      struct target *target, bool survives_exec)
 {
 	struct descriptor_table *table = user->tables[TABLE_OF_FILES];
 	struct descriptor *descriptor = get_descriptor(tables, table, number);
@@ -294,7 +295,8 @@ void fd_table_install(struct descriptor_tables *tables, struct table_user *user,
 }
 
 void fd_table_take_listed(struct descriptor_tables *tables, struct descriptor_table *table,
-		       uint32_t number, struct target *target, bool survives_exec, uint64_t since)
+			  uint32_t number, struct target *target, bool survives_exec,
+			  uint64_t since)
 {
 	struct descriptor *descriptor = target ? get_descriptor(tables, table, number) : NULL;
 
@@ -313,7 +315,7 @@ void fd_table_take_listed(struct descriptor_tables *tables, struct descriptor_ta
 /* Whole tables. */
 
 struct descriptor_table *fd_table_create(struct descriptor_tables *tables, enum table_kind kind,
-				      uint64_t sealed_at)
+					 uint64_t sealed_at)
 {
 	struct descriptor_table *table = malloc(sizeof(*table));
 
@@ -337,8 +339,9 @@ static void table_release(struct descriptor_tables *tables, struct descriptor_ta
 	free(table);
 }
 
-struct descriptor_table *fd_table_copy(struct descriptor_tables *tables, const struct table_user *user,
-				    enum table_kind kind, bool is_for_exec)
+struct descriptor_table *fd_table_copy(struct descriptor_tables *tables,
+				       const struct table_user *user, enum table_kind kind,
+				       bool is_for_exec)
 {
 	const struct descriptor_table *table = user->tables[kind];
 	struct descriptor_table *copy = fd_table_create(tables, kind, 0);
@@ -358,7 +361,7 @@ struct descriptor_table *fd_table_copy(struct descriptor_tables *tables, const s
 }
 
 void fd_table_assign(struct descriptor_tables *tables, struct table_user *user,
-		  struct descriptor_table *table)
+		     struct descriptor_table *table)
 {
 	if (!table)
 		return;
@@ -441,7 +444,7 @@ void fd_tables_drop_user(struct descriptor_tables *tables, struct table_user *us
 }
 
 struct table_user *fd_tables_rename_user(struct descriptor_tables *tables, struct table_user *user,
-				      int32_t pid)
+					 int32_t pid)
 {
 	if (user->pid == pid)
 		return user;

@@ -96,7 +96,8 @@ struct descriptor_tables {
 	bool has_unreliable; /* so any table of files that is not sealed may be */
 	uint64_t last_id;
 	size_t size;
-	bool has_failed; /* for want of memory, so nothing may be believed until fd_tables_forget() */
+	bool has_failed; /* for want of memory, so nothing may be believed until fd_tables_forget()
+			  */
 };
 
 /* Frees everything. Nothing from before the present is believed afterwards. */
@@ -112,7 +113,7 @@ struct table_user *fd_tables_get_user(struct descriptor_tables *tables, int32_t 
 void fd_tables_drop_user(struct descriptor_tables *tables, struct table_user *user);
 /* Any user that had @pid goes. NULL if out of memory, and @user has then gone. */
 struct table_user *fd_tables_rename_user(struct descriptor_tables *tables, struct table_user *user,
-				      int32_t pid);
+					 int32_t pid);
 /* Its call is over. Whatever it still claims is unknown. */
 void fd_tables_end_call(struct descriptor_tables *tables, struct table_user *user);
 
@@ -120,35 +121,38 @@ void fd_tables_end_call(struct descriptor_tables *tables, struct table_user *use
 
 /* An empty one, with no user yet. NULL if out of memory. */
 struct descriptor_table *fd_table_create(struct descriptor_tables *tables, enum table_kind kind,
-				      uint64_t sealed_at);
+					 uint64_t sealed_at);
 /* The sealed copy that the present call of @user has made of its table. NULL if out of memory. */
-struct descriptor_table *fd_table_copy(struct descriptor_tables *tables, const struct table_user *user,
-				    enum table_kind kind, bool is_for_exec);
+struct descriptor_table *fd_table_copy(struct descriptor_tables *tables,
+				       const struct table_user *user, enum table_kind kind,
+				       bool is_for_exec);
 /* @user leaves its table of that kind for @table, unless that is NULL. */
 void fd_table_assign(struct descriptor_tables *tables, struct table_user *user,
-		  struct descriptor_table *table);
+		     struct descriptor_table *table);
 /* Makes the descriptors from @first to @last unknown. */
-void fd_table_sweep(struct descriptor_tables *tables, struct descriptor_table *table, uint32_t first,
-		 uint32_t last);
+void fd_table_sweep(struct descriptor_tables *tables, struct descriptor_table *table,
+		    uint32_t first, uint32_t last);
 void fd_table_make_unreliable(struct descriptor_tables *tables, struct descriptor_table *table);
 
 /* Single descriptors. A target is borrowed, and may be NULL. */
 
 /* NULL unless it has been the same since before @time. */
 const struct descriptor *fd_table_find(const struct descriptor_tables *tables,
-				    const struct descriptor_table *table, uint32_t number,
-				    uint64_t time);
+				       const struct descriptor_table *table, uint32_t number,
+				       uint64_t time);
 
 /* The call of @user has returned @number, which was free. */
 void fd_table_install(struct descriptor_tables *tables, struct table_user *user, uint32_t number,
-		   struct target *target, bool survives_exec);
+		      struct target *target, bool survives_exec);
 
 /* /proc has shown it, at some moment from @since to the present. */
 void fd_table_take_listed(struct descriptor_tables *tables, struct descriptor_table *table,
-		       uint32_t number, struct target *target, bool survives_exec, uint64_t since);
+			  uint32_t number, struct target *target, bool survives_exec,
+			  uint64_t since);
 
 /* Whether this is the first time since it changed that anybody wants to look it up. */
-bool fd_table_seek(struct descriptor_tables *tables, struct descriptor_table *table, uint32_t number);
+bool fd_table_seek(struct descriptor_tables *tables, struct descriptor_table *table,
+		   uint32_t number);
 
 /* At the entry of a call that may close or replace the descriptors from @first to @last. */
 void claim_begin(struct descriptor_tables *tables, struct table_user *user, enum table_kind kind,

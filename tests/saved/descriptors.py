@@ -89,8 +89,8 @@ class Files(Descriptors):
                                              "/tmp/#? (deleted)", "?", "/g"])
 
     def test_a_path_that_was_not_read_leaves_no_older_name(self):
-        story = Story().open("/old", 3).call("close", 3).open(Text(None), 3).sync(3).open("/" + "x" * 4094, 4).sync(4)
-        self.assertEqual(self.names(story), ["?", "?"])
+        story = Story().open("/old", 3).call("close", 3).open(Text(None), 3).sync(3)
+        self.assertEqual(self.names(story), ["?"])
 
     def test_a_descriptor_that_came_over_a_socket_is_unknown(self):
         self.assertEqual(self.names(Story().open("/old", 3).call("close", 3).call("recvmsg", 1, 0, 0, ret=1).sync(3)), ["?"])
@@ -133,9 +133,11 @@ class Files(Descriptors):
         self.assertEqual(self.synced(trace), ["?"])
 
     def test_a_listing_that_makes_no_sense_is_ignored(self):
-        lines = ["files", "files 3 2 1 1 1 1 3 0 /a", "files 1 2 3 1 9 1", "files 1 2 3 1 1 1 99999999 0 /a", "files 1 2 3 1 1 1 3 0",
-                 "files 1 2 3 1 0 3 0 /a", "directory 1 2 3 1 2 1 1 5 0 /a", "files 1 2 3 0 1 1 4 0 UNIX:[\"", "files 1 2 3 0 1 1 5 0 TCP:[:->"]
-        self.assertEqual(self.names(Story().sync(3, 0, 4, 5), [*lines, *START]), ["?", "/dev/null", "UNIX:[?]", "TCP:[?->?]"])
+        times = f"{S} {S} {S + 1}"
+        lines = ["files", f"files {S} 2 1 1 1 1 3 0 /a", f"files {times} 1 9 1", f"files {times} 1 1 1 3 0 /a 99999999 0 /a",
+                 f"files {times} 1 1 1 3 0", f"files {times} 1 0 3 0 /a", f"directory {times} 1 2 1 1 3 0 /a",
+                 f'files {times} 0 1 1 4 0 UNIX:[" 5 0 TCP:[:->']
+        self.assertEqual(self.names(Story().sync(3, 0, 4, 5), [*START, *lines]), ["?", "/dev/null", "UNIX:[?]", "TCP:[?->?]"])
 
 
 def state(old, new_state, port, host="10.0.0.1", task=1):

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
  * A seed runs a model kernel, whose tasks race on shared tables while events are lost and /proc is
- * read. Its trace is then followed, and every name that comes out must be the one that the call used.
+ * read. Its trace is then followed, and every name that comes out must be the one that the call
+ *used.
  *
  *	test-descriptors [COUNT [FIRST_SEED]]
  */
@@ -65,7 +66,14 @@ struct model_task {
 };
 
 struct event {
-	enum { ENTRY, EXIT, CHANGE, LOSS, HANDOVER, LISTING } kind;
+	enum {
+		ENTRY,
+		EXIT,
+		CHANGE,
+		LOSS,
+		HANDOVER,
+		LISTING
+	} kind;
 	uint64_t time;
 	struct model_task task; /* as it was then */
 	struct task_fact change;
@@ -103,9 +111,7 @@ static bool is_call(const struct model_task *task, const char *name)
 
 static struct model_task *find_task(struct model *model, int32_t pid)
 {
-	for_each_task(task, model)
-		if (task->phase != DEAD && task->pid == pid)
-			return task;
+	for_each_task(task, model) if (task->phase != DEAD && task->pid == pid) return task;
 	return NULL;
 }
 
@@ -153,8 +159,10 @@ static int install(struct model_task *task, const char *name, bool is_cloexec, i
 
 static void set_call(struct model_task *task, const char *name, uint64_t a, uint64_t b, uint64_t c)
 {
-	task->call = (struct call){ .signature = signature_named(name), .pid = task->pid,
-				    .arguments = { a, b, c }, .has_arguments = true };
+	task->call = (struct call){ .signature = signature_named(name),
+				    .pid = task->pid,
+				    .arguments = { a, b, c },
+				    .has_arguments = true };
 	assert_non_null(task->call.signature);
 }
 
@@ -184,7 +192,8 @@ static void choose_rare_call(struct model *model, struct model_task *task, uint6
 		set_call(task, "unshare", sharing, 0, 0);
 	else if (dice < 99 || !model->weather.has_hidden_changes)
 		set_call(task, "close_range", a, b < a ? UINT32_MAX : b,
-			 roll(model, 2) * CLOSE_RANGE_CLOEXEC | !roll(model, 4) * CLOSE_RANGE_UNSHARE);
+			 roll(model, 2) * CLOSE_RANGE_CLOEXEC |
+				 !roll(model, 4) * CLOSE_RANGE_UNSHARE);
 	else
 		set_call(task, "io_uring_enter", a, 0, 0);
 }
@@ -230,7 +239,8 @@ static int resolve(struct model_task *task, const struct file *directory, struct
 
 	if (*task->path != '/' && *base != '/')
 		return -ENOTDIR;
-	if (snprintf(ret->name, NAME_SIZE, "%s%s%s", base, *base ? "/" : "", task->path) >= NAME_SIZE)
+	if (snprintf(ret->name, NAME_SIZE, "%s%s%s", base, *base ? "/" : "", task->path) >=
+	    NAME_SIZE)
 		return -ENAMETOOLONG;
 	return 0;
 }
@@ -255,7 +265,8 @@ static int clone_task(struct model *model, struct model_task *task)
 	int32_t pid = 1 + (int32_t)roll(model, PIDS);
 	struct model_task *child = NULL;
 
-	for_each_task(other, model) {
+	for_each_task(other, model)
+	{
 		if (other->phase == DEAD)
 			child = other;
 		else if (other->pid == pid || other->tgid == pid)
@@ -270,7 +281,8 @@ static int clone_task(struct model *model, struct model_task *task)
 	if (!(flags & CLONE_FILES))
 		child->tables[TABLE_OF_FILES] = copy_table(model, task->tables[TABLE_OF_FILES]);
 	if (!(flags & CLONE_FS))
-		child->tables[TABLE_OF_DIRECTORY] = copy_table(model, task->tables[TABLE_OF_DIRECTORY]);
+		child->tables[TABLE_OF_DIRECTORY] =
+			copy_table(model, task->tables[TABLE_OF_DIRECTORY]);
 	task->child = child;
 	return pid;
 }
@@ -286,11 +298,12 @@ static void end_task(struct model *model, struct model_task *task)
 /* The other threads finish their calls, and then die. */
 static int exec_program(struct model *model, struct model_task *task)
 {
+	for_each_task(other, model) if (other != task && other->tgid == task->tgid &&
+					other->phase > IDLE &&
+					(is_call(other, "execve") ||
+					 is_call(other, "clone"))) return -EAGAIN;
 	for_each_task(other, model)
-		if (other != task && other->tgid == task->tgid && other->phase > IDLE &&
-		    (is_call(other, "execve") || is_call(other, "clone")))
-			return -EAGAIN;
-	for_each_task(other, model) {
+	{
 		if (other == task || other->tgid != task->tgid || other->phase <= UNBORN)
 			continue;
 		while (other->phase > IDLE)
@@ -317,7 +330,8 @@ static int make_pipe(struct model *model, struct model_task *task)
 		return -EMFILE;
 	snprintf(name, sizeof(name), "pipe:[%u]", ++model->name_count);
 	for (int end = 0; end < 2; end++)
-		task->pair[end] = install(task, name, task->call.arguments[1], DESCRIPTOR_OF_PAIR + end);
+		task->pair[end] =
+			install(task, name, task->call.arguments[1], DESCRIPTOR_OF_PAIR + end);
 	return 0;
 }
 
@@ -351,7 +365,8 @@ static int change_in_place(struct model_task *task)
 static bool changes_in_place(const struct model_task *task)
 {
 	return is_call(task, "close") || is_call(task, "dup2") || is_call(task, "dup3") ||
-	       is_call(task, "ioctl") || (is_call(task, "fcntl") && task->call.arguments[1] == F_SETFD);
+	       is_call(task, "ioctl") ||
+	       (is_call(task, "fcntl") && task->call.arguments[1] == F_SETFD);
 }
 
 static int change_directory(struct model *model, struct model_task *task)
@@ -375,20 +390,23 @@ static int take_effect(struct model *model, struct model_task *task)
 	if (is_call(task, "openat"))
 		return resolve(task, task->used, &found) ?:
 			       install(task, found.name, arguments[2], DESCRIPTOR_OF_RESULT);
-	if (task->call.signature->arguments[0].kind == ARG_DESCRIPTOR && !is_call(task, "close_range") &&
-	    !*task->used->name)
+	if (task->call.signature->arguments[0].kind == ARG_DESCRIPTOR &&
+	    !is_call(task, "close_range") && !*task->used->name)
 		return -EBADF;
 	if (is_call(task, "dup") || is_call(task, "fcntl"))
-		return install(task, task->used->name, is_call(task, "fcntl") && arguments[1] != F_DUPFD,
+		return install(task, task->used->name,
+			       is_call(task, "fcntl") && arguments[1] != F_DUPFD,
 			       DESCRIPTOR_OF_RESULT);
 	if (is_call(task, "recvmsg"))
 		install(task, task->path, roll(model, 2), DESCRIPTOR_OF_PAIR);
 	if (is_call(task, "io_uring_enter"))
-		task->tables[TABLE_OF_FILES]->has_ring |= !model->dark_steps && task->call.has_arguments;
+		task->tables[TABLE_OF_FILES]->has_ring |=
+			!model->dark_steps && task->call.has_arguments;
 	if (is_call(task, "unshare") && arguments[0] & CLONE_FILES)
 		task->tables[TABLE_OF_FILES] = copy_table(model, task->tables[TABLE_OF_FILES]);
 	if (is_call(task, "unshare") && arguments[0] & CLONE_FS)
-		task->tables[TABLE_OF_DIRECTORY] = copy_table(model, task->tables[TABLE_OF_DIRECTORY]);
+		task->tables[TABLE_OF_DIRECTORY] =
+			copy_table(model, task->tables[TABLE_OF_DIRECTORY]);
 	if (is_call(task, "chdir") || is_call(task, "fchdir"))
 		return change_directory(model, task);
 	if (is_call(task, "pipe2"))
@@ -405,11 +423,13 @@ static void tell_of_change(struct model *model, struct model_task *task)
 	struct event event = { CHANGE, .task = *task };
 
 	if (task->child) {
-		event.change = (struct task_fact){ FACT_BIRTH, .pid = task->child->pid, .other_pid = task->pid };
+		event.change = (struct task_fact){ FACT_BIRTH, .pid = task->child->pid,
+						   .other_pid = task->pid };
 		take_ptr(task->child)->phase = IDLE;
 		record(model, event);
 	} else if (is_call(task, "execve") && !task->call.result) {
-		event.change = (struct task_fact){ FACT_EXEC, .pid = task->pid, .other_pid = task->call.pid };
+		event.change = (struct task_fact){ FACT_EXEC, .pid = task->pid,
+						   .other_pid = task->call.pid };
 		task->call.pid = task->pid;
 		record(model, event);
 	}
@@ -417,9 +437,7 @@ static void tell_of_change(struct model *model, struct model_task *task)
 
 static bool is_last_task(struct model *model, const struct model_task *task)
 {
-	for_each_task(other, model)
-		if (other != task && other->phase >= IDLE)
-			return false;
+	for_each_task(other, model) if (other != task && other->phase >= IDLE) return false;
 	return true;
 }
 
@@ -455,10 +473,11 @@ static void advance(struct model *model, struct model_task *task)
 /* This is all that the tables take on trust: a call does not close or replace anything late. */
 static void finish_changes(struct model *model)
 {
-	for_each_task(task, model) {
+	for_each_task(task, model)
+	{
 		while ((task->phase == ENTERED || task->phase == LOOKED) &&
-		       (changes_in_place(task) || is_call(task, "close_range") || is_call(task, "chdir") ||
-			is_call(task, "fchdir")))
+		       (changes_in_place(task) || is_call(task, "close_range") ||
+			is_call(task, "chdir") || is_call(task, "fchdir")))
 			advance(model, task);
 		if (task->phase > IDLE)
 			task->call.has_arguments = false;
@@ -472,13 +491,15 @@ static void run_ring(struct model *model, struct model_task *task)
 	snprintf(file->name, NAME_SIZE, "%s", roll(model, 2) ? "/by/ring" : "");
 }
 
-static void list_users(struct model *model, struct fd_listing *listing, const struct model_task *first)
+static void list_users(struct model *model, struct fd_listing *listing,
+		       const struct model_task *first)
 {
 	const struct table *table = first->tables[listing->kind];
 
 	listing->flags = LISTING_HAS_ALL_USERS;
 	fd_listing_add_user(listing, first->pid);
-	for_each_task(task, model) {
+	for_each_task(task, model)
+	{
 		if (task == first || task->phase == DEAD || task->tables[listing->kind] != table)
 			continue;
 		if (task->tgid == first->tgid)
@@ -493,7 +514,8 @@ static void read_proc(struct model *model)
 {
 	struct fd_listing *listing = model->listing;
 	struct model_task *task =
-		find_task(model, listing->users.count ? *listing->users.items : 1 + (int32_t)roll(model, PIDS));
+		find_task(model, listing->users.count ? *listing->users.items :
+							1 + (int32_t)roll(model, PIDS));
 	int number = model->listing_step++ - 2;
 
 	if (number == -2 && task) {
@@ -514,7 +536,8 @@ static void read_proc(struct model *model)
 		if (task->tables[listing->kind]->has_ring)
 			listing->flags |= LISTING_IS_UNRELIABLE;
 		if (*file->name)
-			fd_listing_add(listing, number, file->is_cloexec ? 0 : LISTED_SURVIVES_EXEC, file->name);
+			fd_listing_add(listing, number, file->is_cloexec ? 0 : LISTED_SURVIVES_EXEC,
+				       file->name);
 	}
 }
 
@@ -556,8 +579,9 @@ static void run_model(struct model *model)
 	static const struct table directory = { .files = { { .name = "/home" } } };
 	struct model_task *task = model->tasks;
 
-	*task = (struct model_task){ IDLE, 1, 1,
-				     .tables = { copy_table(model, &files), copy_table(model, &directory) } };
+	*task = (struct model_task){
+		IDLE, 1, 1, .tables = { copy_table(model, &files), copy_table(model, &directory) }
+	};
 	for (enum table_kind kind = 0; kind < TABLE_KIND_COUNT; kind++) {
 		begin_listing(model, kind);
 		list_users(model, model->listing, task);
@@ -608,15 +632,17 @@ static struct descriptors *hand_over(struct descriptors *old, uint64_t time)
 	return new;
 }
 
-static void check_names(struct descriptors *descriptors, const struct event *event, const struct call *call,
-			uint64_t seed, struct score *score)
+static void check_names(struct descriptors *descriptors, const struct event *event,
+			const struct call *call, uint64_t seed, struct score *score)
 {
 	for (int which = 0; which < CALL_MAX_DESCRIPTORS; which++) {
 		const char *truth = event->task.used[which].name;
-		enum argument_kind kind = which < CALL_MAX_ARGUMENTS ? call->signature->arguments[which].kind : 0;
+		enum argument_kind kind =
+			which < CALL_MAX_ARGUMENTS ? call->signature->arguments[which].kind : 0;
 		auto_buf struct buf name = { 0 };
 
-		if (is_call(&event->task, "close_range") || is_call(&event->task, "recvmsg") * which ||
+		if (is_call(&event->task, "close_range") ||
+		    (which && is_call(&event->task, "recvmsg")) ||
 		    (which < CALL_MAX_ARGUMENTS && kind != ARG_DESCRIPTOR && kind != ARG_DIRECTORY))
 			continue;
 		score->used += *truth && call->result != -EBADF;
@@ -624,10 +650,12 @@ static void check_names(struct descriptors *descriptors, const struct event *eve
 			continue;
 		score->named++;
 		if (strcmp(buf_string(&name), truth) != 0 &&
-		    (strcmp(name.data, "pipe:[?]") != 0 || strncmp(truth, "pipe:", strlen("pipe:")) != 0))
-			fail_msg("seed %" PRIu64 " at %" PRIu64 ": descriptor %d of %s(%d) by %d is '%s', not '%s'",
-				 seed, event->time, which, call->signature->name, (int)call->arguments[0],
-				 call->pid, truth, name.data);
+		    (strcmp(name.data, "pipe:[?]") != 0 ||
+		     strncmp(truth, "pipe:", strlen("pipe:")) != 0))
+			fail_msg("seed %" PRIu64 " at %" PRIu64
+				 ": descriptor %d of %s(%d) by %d is '%s', not '%s'",
+				 seed, event->time, which, call->signature->name,
+				 (int)call->arguments[0], call->pid, truth, name.data);
 	}
 }
 
@@ -639,9 +667,11 @@ static void leave(struct descriptors *descriptors, const struct event *event, ui
 	call.has_result = true;
 	call.left_at = event->time;
 	call.pointees[POINTEE_PATH] = (struct pointee_value){
-		{ (const uint8_t *)event->task.path, strlen(event->task.path) }, .is_known = true };
+		{ (const uint8_t *)event->task.path, strlen(event->task.path) }, .is_known = true
+	};
 	call.pointees[POINTEE_DESCRIPTORS] = (struct pointee_value){
-		{ (const uint8_t *)event->task.pair, sizeof(event->task.pair) }, .is_known = true };
+		{ (const uint8_t *)event->task.pair, sizeof(event->task.pair) }, .is_known = true
+	};
 	if (!call.has_arguments)
 		memset(call.arguments, 0, sizeof(call.arguments));
 	descriptors_leave(descriptors, &call);
@@ -659,7 +689,8 @@ static void follow(const struct model *model, uint64_t seed, struct score *score
 		else if (event->kind == EXIT)
 			leave(descriptors, event, seed, score);
 		else if (event->kind == CHANGE)
-			descriptors_change_task(descriptors, &event->change, event->task.call.arguments[0]);
+			descriptors_change_task(descriptors, &event->change,
+						event->task.call.arguments[0]);
 		else if (event->kind == LOSS)
 			descriptors_lose(descriptors, event->time);
 		else if (event->kind == HANDOVER)
@@ -684,7 +715,8 @@ static void check_weather(struct weather weather, unsigned int least_percent)
 		follow(model, seed, &score);
 		array_deinit(&model->events);
 	}
-	print_message("%" PRIu64 " of %" PRIu64 " descriptors were named\n", score.named, score.used);
+	print_message("%" PRIu64 " of %" PRIu64 " descriptors were named\n", score.named,
+		      score.used);
 	assert_true(score.used > seed_count * 100ULL);
 	assert_true(score.named * 100 >= score.used * least_percent);
 }
@@ -711,7 +743,9 @@ static void nor_does_everything_at_once(void **state)
 
 static void nor_do_races_between_hidden_changes(void **state)
 {
-	check_weather((struct weather){ .preemptions = 800, .listings = 10, .has_hidden_changes = true }, 0);
+	check_weather(
+		(struct weather){ .preemptions = 800, .listings = 10, .has_hidden_changes = true },
+		0);
 }
 
 int main(int argc, char **argv)
