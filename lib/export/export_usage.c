@@ -257,19 +257,19 @@ void export_usage_print_names(struct export_usage *usage, struct buf *header_eve
 			TGIDS_MAX_TEXT / MIB);
 }
 
-/* A task with no name may still have a cgroup for the history to keep. */
+/* A task with no name may still have a cgroup or descriptors for the history to keep. */
 static bool note_tasks(const struct export_usage *usage, void **sightings,
 		       const struct batch *batch)
 {
-	bool has_cgroups =
-		task_store_flags(reader_streams(usage->reader)->tasks) & STORE_HAS_CGROUPS;
+	bool has_more = task_store_flags(reader_streams(usage->reader)->tasks) &
+			(STORE_HAS_CGROUPS | STORE_HAS_ALL_CALLS);
 	const struct task *last = NULL;
 
 	array_for_each(item, batch) {
 		if (entry_is_gap(item->entry) || item_task(*item) == last)
 			continue;
 		last = item_task(*item);
-		if ((*last->name || last->tgid || has_cgroups) &&
+		if ((*last->name || last->tgid || has_more) &&
 		    !note_sighting(sightings,
 				   (struct sighting){ *last, .time = item->entry->time }))
 			return false;

@@ -16,6 +16,7 @@ if not get_option('fuzz')
   executable('lives', 'lives.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('server', 'server.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('pointees', 'pointees.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
+  executable('descriptors', 'descriptors.c', dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
   executable('odd-calls', 'odd-calls.c', override_options: ['b_sanitize=none'])
   executable('call-tour', 'call-tour.c', override_options: ['b_sanitize=none'])
   executable(

@@ -174,6 +174,15 @@ static uint64_t choose_number(struct model *model, const struct model_task *task
 	return *file_at(task, number)->name ? number : roll(model, NUMBERS);
 }
 
+/* Marking a range of a shared table costs its names, whether or not any call races. */
+static uint64_t choose_range_flags(struct model *model)
+{
+	if (roll(model, 2))
+		return roll(model, 4) ? 0 : CLOSE_RANGE_UNSHARE;
+	return CLOSE_RANGE_CLOEXEC |
+	       (model->weather.preemptions && roll(model, 4) ? 0 : CLOSE_RANGE_UNSHARE);
+}
+
 static void choose_rare_call(struct model *model, struct model_task *task, uint64_t a, uint64_t b)
 {
 	static const uint64_t sharings[] = { 0, 0, CLONE_FILES, CLONE_FS, CLONE_FILES | CLONE_FS };
@@ -191,9 +200,7 @@ static void choose_rare_call(struct model *model, struct model_task *task, uint6
 	else if (dice < 80)
 		set_call(task, "unshare", sharing, 0, 0);
 	else if (dice < 99 || !model->weather.has_hidden_changes)
-		set_call(task, "close_range", a, b < a ? UINT32_MAX : b,
-			 roll(model, 2) * CLOSE_RANGE_CLOEXEC |
-				 !roll(model, 4) * CLOSE_RANGE_UNSHARE);
+		set_call(task, "close_range", a, b < a ? UINT32_MAX : b, choose_range_flags(model));
 	else
 		set_call(task, "io_uring_enter", a, 0, 0);
 }
@@ -710,7 +717,7 @@ static void check_weather(struct weather weather, unsigned int least_percent)
 		auto_free struct model *model = calloc(1, sizeof(*model));
 
 		model->weather = weather;
-		model->random = seed * HASH_MULTIPLIER;
+		model->random = seed;
 		run_model(model);
 		follow(model, seed, &score);
 		array_deinit(&model->events);
@@ -723,29 +730,29 @@ static void check_weather(struct weather weather, unsigned int least_percent)
 
 static void calls_that_do_not_overlap_have_every_name(void **state)
 {
-	check_weather((struct weather){ .handovers = 0 }, 100);
+	check_weather((struct weather){ 0 }, 100);
 }
 
 static void races_give_no_wrong_name(void **state)
 {
-	check_weather((struct weather){ .preemptions = 400 }, 0);
+	check_weather((struct weather){ .preemptions = 400 }, 80);
 }
 
 static void gaps_give_no_wrong_name(void **state)
 {
-	check_weather((struct weather){ .preemptions = 50, .gaps = 3, .listings = 30 }, 0);
+	check_weather((struct weather){ .preemptions = 50, .gaps = 3, .listings = 30 }, 70);
 }
 
 static void nor_does_everything_at_once(void **state)
 {
-	check_weather((struct weather){ 400, 3, 3, 60, true }, 0);
+	check_weather((struct weather){ 400, 3, 3, 60, true }, 35);
 }
 
 static void nor_do_races_between_hidden_changes(void **state)
 {
 	check_weather(
 		(struct weather){ .preemptions = 800, .listings = 10, .has_hidden_changes = true },
-		0);
+		75);
 }
 
 int main(int argc, char **argv)
