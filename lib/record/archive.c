@@ -10,6 +10,7 @@
 #include "source/coverage_notes.h"
 #include "source/first_calls.h"
 #include "source/kernel/architecture.h"
+#include "source/types.h"
 #include "syscall/readings.h"
 #include "task/events.h"
 
@@ -448,6 +449,8 @@ static int write_coverage(struct archive *archive, const struct coverage *covera
 	int err = first_states_list_types(archive->instance, archive->instance->tasks, coverage,
 					  &types, NULL);
 
+	/* Their formats say that the trace looked for those pointees, even if no call had one. */
+	err = err ?: instance_list_readings(archive->instance, &types, NULL);
 	array_for_each(type, &types)
 		if (!err && archive->saved_types[(*type)->id] != *type)
 			err = save_format(archive, *type);

@@ -18,13 +18,29 @@ static struct descriptor_table *table_of(struct descriptor_tables *tables,
 	return fd_tables_find_user(tables, pid)->tables[listing->kind];
 }
 
+/* A user that has exited meanwhile may have left a new thread, and no sign of whose that is. */
+static bool may_have_lost_user(const struct descriptor_tables *tables,
+			       const struct fd_listing *listing)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < MIN(tables->exit_count, RECENT_EXITS); i++) {
+		if (tables->exits[i].time < listing->since)
+			continue;
+		if (++count == RECENT_EXITS || pid_list_has(&listing->users, tables->exits[i].pid))
+			return true;
+	}
+	return false;
+}
+
 /* A listing cannot know of a task that was born, or that moved, while it was being read. */
 static bool may_seal(struct descriptor_tables *tables, const struct fd_listing *listing)
 {
 	bool has_others = false;
 
-	if (!(listing->flags & LISTING_HAS_ALL_USERS) ||
-	    MAX(tables->lost_at, tables->unsealed[listing->kind].shared_at) >= listing->since)
+	/* Another process that uses the table must go on hearing of its changes. */
+	if (!(listing->flags & LISTING_HAS_ALL_USERS) || listing->flags & LISTING_IS_UNRELIABLE ||
+	    tables->lost_at >= listing->since || may_have_lost_user(tables, listing))
 		return false;
 	array_for_each(pid, &listing->users) {
 		const struct table_user *user = fd_tables_get_user(tables, *pid);
@@ -47,6 +63,7 @@ static void use_users(struct descriptor_tables *tables, const struct fd_listing 
 	bool is_unreliable = listing->flags & LISTING_IS_UNRELIABLE;
 	struct descriptor_table *table = NULL;
 
+	tables->unsealed[listing->kind].may_be_unreliable |= is_unreliable;
 	if (may_seal(tables, listing))
 		table = fd_table_create(tables, listing->kind, tables->now);
 	array_for_each(pid, &listing->users) {
@@ -158,6 +175,25 @@ static struct fd_listing *list_table(const struct descriptor_tables *tables,
 	return listing;
 }
 
+/* What is known of no table in particular is a listing with no user. */
+static int list_doubts(const struct descriptor_tables *tables, uint64_t time,
+		       struct fd_listings *out)
+{
+	for (enum table_kind kind = 0; kind < TABLE_KIND_COUNT; kind++) {
+		struct fd_listing *listing;
+
+		if (!tables->unsealed[kind].may_be_unreliable)
+			continue;
+		listing = array_reserve(out, 1) ? fd_listing_create(kind) : NULL;
+		if (!listing)
+			return -ENOMEM;
+		listing->since = listing->read_at = listing->until = time;
+		listing->flags = LISTING_IS_UNRELIABLE;
+		array_put(out, listing);
+	}
+	return 0;
+}
+
 int descriptors_list(struct descriptors *descriptors, uint64_t time, struct fd_listings *out)
 {
 	const struct descriptor_tables *tables = &descriptors->tables;
@@ -183,5 +219,5 @@ int descriptors_list(struct descriptors *descriptors, uint64_t time, struct fd_l
 		if ((*array_last(out))->names.failed)
 			return -ENOMEM;
 	}
-	return 0;
+	return list_doubts(tables, time, out);
 }

@@ -14,7 +14,7 @@ static bool is_reliable(const struct descriptor_tables *tables,
 {
 	if (tables->has_failed || table->is_unreliable)
 		return false;
-	return is_sealed(table) || table->kind != TABLE_OF_FILES || !tables->has_unreliable;
+	return is_sealed(table) || !tables->unsealed[table->kind].may_be_unreliable;
 }
 
 /* Descriptors. */
@@ -372,8 +372,13 @@ void fd_table_assign(struct descriptor_tables *tables, struct table_user *user,
 
 void fd_table_make_unreliable(struct descriptor_tables *tables, struct descriptor_table *table)
 {
+	struct claim *claim;
+
+	LIST_FOREACH(claim, &tables->claims[table->kind], link)
+		if (threatens(claim, table, 0, UINT32_MAX))
+			contest(tables, claim);
 	table->is_unreliable = true;
-	tables->has_unreliable |= table->kind == TABLE_OF_FILES;
+	tables->unsealed[table->kind].may_be_unreliable = true;
 }
 
 /* Users. */

@@ -20,6 +20,8 @@
 /* The one descriptor of a TABLE_OF_DIRECTORY. */
 #define WORKING_DIRECTORY 0
 
+#define RECENT_EXITS 64
+
 #define NOT_SEALED UINT64_MAX
 
 struct descriptor {
@@ -77,7 +79,7 @@ struct unsealed_change {
 struct unsealed_changes {
 	ARRAY(struct unsealed_change) by_number;
 	uint64_t swept_at;
-	uint64_t shared_at; /* one was given to a new task */
+	bool may_be_unreliable; /* since some table of the kind has been */
 };
 
 /*
@@ -90,10 +92,14 @@ struct descriptor_tables {
 	struct targets targets;
 	struct hash_map users;
 	struct table_user *last_user;
+	struct recent_exit {
+		int32_t pid;
+		uint64_t time;
+	} exits[RECENT_EXITS]; /* a ring */
+	size_t exit_count;
 	LIST_HEAD(, claim) claims[TABLE_KIND_COUNT];
 	size_t claim_count;
 	struct unsealed_changes unsealed[TABLE_KIND_COUNT];
-	bool has_unreliable; /* so any table of files that is not sealed may be */
 	uint64_t last_id;
 	size_t size;
 	bool has_failed; /* for want of memory, so nothing may be believed until fd_tables_forget()

@@ -172,8 +172,6 @@ static void bear(struct descriptor_tables *tables, const struct task_fact *birth
 
 		if (!(clone_flags & sharing_flags[kind]))
 			table = fd_table_copy(tables, parent, kind, false);
-		else if (table->sealed_at == NOT_SEALED)
-			tables->unsealed[kind].shared_at = tables->now;
 		fd_table_assign(tables, child, table);
 	}
 }
@@ -190,6 +188,13 @@ static void exec(struct descriptor_tables *tables, const struct task_fact *chang
 	fd_table_assign(tables, user, fd_table_copy(tables, user, TABLE_OF_FILES, true));
 }
 
+static void end(struct descriptor_tables *tables, int32_t pid)
+{
+	fd_tables_drop_user(tables, fd_tables_find_user(tables, pid));
+	tables->exits[tables->exit_count++ % RECENT_EXITS] =
+		(struct recent_exit){ pid, tables->now };
+}
+
 void descriptors_change_task(struct descriptors *descriptors, const struct task_fact *change,
 			     uint64_t clone_flags)
 {
@@ -201,7 +206,7 @@ void descriptors_change_task(struct descriptors *descriptors, const struct task_
 	else if (change->kind == FACT_EXEC)
 		exec(tables, change);
 	else
-		fd_tables_drop_user(tables, fd_tables_find_user(tables, change->pid));
+		end(tables, change->pid);
 }
 
 /* Questions. */

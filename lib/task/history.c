@@ -105,7 +105,7 @@ static void print_facts(const struct knowledge *known, const struct history_requ
 static void print_listing(const struct fd_listing *listing, const struct history_request *request,
 			  struct buf *out)
 {
-	bool is_wanted = !request->wants || listing->flags & LISTING_IS_BREAK;
+	bool is_wanted = !request->wants || !listing->users.count;
 
 	array_for_each(pid, &listing->users)
 		is_wanted = is_wanted || request->wants(request->context, *pid);
@@ -113,7 +113,8 @@ static void print_listing(const struct fd_listing *listing, const struct history
 		fd_listing_print(listing, request->prefix, out);
 }
 
-/* They come last, and get what room is left. Without one, some names are only unknown. */
+/* They come last, and get what room is left. Those with no user take names away, and always stay.
+ */
 static void print_listings(const struct knowledge *known, const struct history_request *request,
 			   size_t start, struct buf *out)
 {
@@ -126,7 +127,7 @@ static void print_listings(const struct knowledge *known, const struct history_r
 		size_t len = out->len;
 
 		print_listing(listing, request, out);
-		if (out->len - start > request->max_size && !(listing->flags & LISTING_IS_BREAK))
+		if (out->len - start > request->max_size && listing->users.count)
 			out->len = len;
 	}
 }

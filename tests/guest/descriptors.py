@@ -93,5 +93,5 @@ class Running(case.GuestCase):
     def test_a_call_from_before_the_trace_has_one(self):
         server = Server(self)
         rig.wait_for(lambda: open(f"/proc/{server.pid}/syscall").read().startswith("0 "), "its read")
-        rows = run(rig.TFV, f"follow={server.pid}/span=syscall/ended=no/for=1s/by=fd.path/summary.tsv")
+        rows = run(rig.TFV, f"start/follow={server.pid}/span=syscall/ended=no/for=1s/by=fd.path/summary.tsv")
         self.assertRegex(rows, rb"\npipe:\[\d+\]\t1\t")

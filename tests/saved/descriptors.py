@@ -19,7 +19,8 @@ SOCKET_STATE = traces.Type("sock:inet_sock_set_state", [
     "const void * skaddr", "int oldstate", "int newstate", "unsigned short sport", "unsigned short family",
     "unsigned char saddr[4]", "unsigned char saddr_v6[16]"])
 ENTER_SENDFILE = traces.Type("syscalls:sys_enter_sendfile64", ["int __syscall_nr", "long out_fd", "long in_fd"])
-START = [calls.files(S - 10, [1], {0: "/dev/null", 1: "pipe:[7]", 2: "/var/log/a b"}), calls.directory(S - 10, [1], "/home/me")]
+START = [calls.files(S - 10, [1], {0: "/dev/null", 1: "pipe:[7]", 2: "/var/log/a b"}),
+         calls.directory(S - 10, [1], "/home/me")]
 
 
 class Story:
@@ -100,7 +101,8 @@ class Files(Descriptors):
         self.assertEqual(self.names(story.exec(1).open("/c", 3).sync(3)), ["?", "?", "/c"])
 
     def test_other_kinds_have_the_names_that_proc_has(self):
-        story = Story().call("pipe2", Pair(3, 4), 0).call("eventfd2", 0, 0, ret=5).call("epoll_create1", 0, ret=6).sync(3, 4, 5, 6)
+        story = Story().call("pipe2", Pair(3, 4), 0).call("eventfd2", 0, 0, ret=5).call("epoll_create1", 0, ret=6)
+        story.sync(3, 4, 5, 6)
         self.assertEqual(self.names(story), ["pipe:[?]", "pipe:[?]", "anon_inode:[eventfd]", "anon_inode:[eventpoll]"])
 
     def test_a_later_listing_gives_both_ends_of_a_pipe_their_inode(self):
@@ -137,7 +139,8 @@ class Files(Descriptors):
         lines = ["files", f"files {S} 2 1 1 1 1 3 0 /a", f"files {times} 1 9 1", f"files {times} 1 1 1 3 0 /a 99999999 0 /a",
                  f"files {times} 1 1 1 3 0", f"files {times} 1 0 3 0 /a", f"directory {times} 1 2 1 1 3 0 /a",
                  f'files {times} 0 1 1 4 0 UNIX:[" 5 0 TCP:[:->']
-        self.assertEqual(self.names(Story().sync(3, 0, 4, 5), [*START, *lines]), ["?", "/dev/null", "UNIX:[?]", "TCP:[?->?]"])
+        self.assertEqual(self.names(Story().sync(3, 0, 4, 5), [*START, *lines]),
+                         ["?", "/dev/null", "UNIX:[?]", "TCP:[?->?]"])
 
 
 def state(old, new_state, port, host="10.0.0.1", task=1):
@@ -158,18 +161,21 @@ class Sockets(Descriptors):
 
     def test_a_refused_connection_has_no_peer(self):
         story = Story().socket(3).call("connect", 3, inet("10.0.0.2", 80), ret=EINPROGRESS)
-        story.call("connect", 3, inet("10.0.0.2", 80), ret=ECONNREFUSED).sync(3).call("connect", 3, inet("0.0.0.0", 81)).sync(3)
+        story.call("connect", 3, inet("10.0.0.2", 80), ret=ECONNREFUSED).sync(3)
+        story.call("connect", 3, inet("0.0.0.0", 81)).sync(3)
         self.assertEqual(self.names(story), ["TCP:[?]", "TCP:[?->?:81]"])
 
     def test_a_server_has_its_listeners_port_but_never_its_wildcard(self):
-        story = Story().socket(3, socket.AF_INET6).call("bind", 3, inet("::", 80)).call("accept", 3, new(inet("::1", 5)), ret=4)
+        story = Story().socket(3, socket.AF_INET6).call("bind", 3, inet("::", 80))
+        story.call("accept", 3, new(inet("::1", 5)), ret=4)
         story.call("accept", 9, 0, 0, ret=5).sync(3, 4, 5)
         self.assertEqual(self.names(story, [*START, calls.files(S, [1], {9: "TCP:[127.0.0.1:6379]"})]),
                          ["TCPv6:[[::]:80]", "TCPv6:[?:80->[::1]:5]", "TCP:[127.0.0.1:6379->?]"])
 
     def test_a_datagram_socket_can_be_connected_again_even_by_a_descriptor_that_is_unknown(self):
         story = Story().socket(3, kind=socket.SOCK_DGRAM)
-        for number, address in (3, inet("10.0.0.2", 53)), (3, Address(bytes(16))), (3, inet("10.0.0.3", 53)), (8, inet("10.0.0.4", 53)):
+        for number, address in [(3, inet("10.0.0.2", 53)), (3, Address(bytes(16))), (3, inet("10.0.0.3", 53)),
+                                (8, inet("10.0.0.4", 53))]:
             story.call("connect", number, address).sync(3)
         self.assertEqual(self.names(story), ["UDP:[?->10.0.0.2:53]", "UDP:[?]", "UDP:[?->10.0.0.3:53]", "UDP:[?]"])
 
@@ -177,12 +183,14 @@ class Sockets(Descriptors):
         story = Story().socket(3, socket.AF_UNIX).call("bind", 3, unix(b"/run/x\0")).call("accept", 3, 0, 0, ret=4)
         story.call("socketpair", int(socket.AF_UNIX), int(socket.SOCK_DGRAM), 0, Pair(5, 6)).sync(3, 4, 6, 9)
         self.assertEqual(self.names(story, [*START, calls.files(S, [1], {9: 'UNIX-STREAM:[5->?,@"a->b"]'})]),
-                         ['UNIX-STREAM:[?,"/run/x"]', 'UNIX-STREAM:[?->?,"/run/x"]', "UNIX:[?->?]", 'UNIX-STREAM:[5->?,@"a->b"]'])
+                         ['UNIX-STREAM:[?,"/run/x"]', 'UNIX-STREAM:[?->?,"/run/x"]', "UNIX:[?->?]",
+                          'UNIX-STREAM:[5->?,@"a->b"]'])
 
 
 class Views(Descriptors):
     def story(self):
-        story = Story().open("/a", 3).clone(2, THREAD).open("b\n<c>", 4, task=2).socket(5).call("connect", 5, inet("10.0.0.2", 80))
+        story = Story().open("/a", 3).clone(2, THREAD).open("b\n<c>", 4, task=2).socket(5)
+        story.call("connect", 5, inet("10.0.0.2", 80))
         story.time = 2 * S
         return story.sync(3, 4, 5, 2).open("d", 6).sync(6)
 

@@ -18,7 +18,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { FILE_FD, PIPE_FD, EVENT_FD, LISTENER, CLIENT, SERVER, DATAGRAM, LOCAL, COUNT };
+enum {
+	FILE_FD,
+	PIPE_FD,
+	EVENT_FD,
+	LISTENER,
+	CLIENT,
+	SERVER,
+	DATAGRAM,
+	LOCAL,
+	COUNT
+};
 
 static int fds[COUNT];
 

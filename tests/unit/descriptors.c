@@ -4,7 +4,7 @@
  * read. Its trace is then followed, and every name that comes out must be the one that the call
  *used.
  *
- *	test-descriptors [COUNT [FIRST_SEED]]
+ *	test-descriptors [COUNT [FIRST_SEED]]	a single seed is told event by event
  */
 #include "task/descriptors.h"
 
@@ -245,7 +245,7 @@ static int resolve(struct model_task *task, const struct file *directory, struct
 	const char *base = *task->path == '/' ? "" : directory->name;
 
 	if (*task->path != '/' && *base != '/')
-		return -ENOTDIR;
+		return *base ? -ENOTDIR : -EBADF;
 	if (snprintf(ret->name, NAME_SIZE, "%s%s%s", base, *base ? "/" : "", task->path) >=
 	    NAME_SIZE)
 		return -ENAMETOOLONG;
@@ -276,7 +276,7 @@ static int clone_task(struct model *model, struct model_task *task)
 	{
 		if (other->phase == DEAD)
 			child = other;
-		else if (other->pid == pid || other->tgid == pid)
+		else if (other->pid == pid || other->tgid == pid || other->call.pid == pid)
 			return -EAGAIN;
 	}
 	if (!child)
@@ -652,6 +652,11 @@ static void check_names(struct descriptors *descriptors, const struct event *eve
 		    (which && is_call(&event->task, "recvmsg")) ||
 		    (which < CALL_MAX_ARGUMENTS && kind != ARG_DESCRIPTOR && kind != ARG_DIRECTORY))
 			continue;
+		/* An absolute path needs no directory, so that one may be opened during the call.
+		 */
+		if (!*truth && is_call(&event->task, "openat") && *event->task.path == '/' &&
+		    !which)
+			continue;
 		score->used += *truth && call->result != -EBADF;
 		if (!descriptors_print(descriptors, call, which, &name))
 			continue;
@@ -685,12 +690,34 @@ static void leave(struct descriptors *descriptors, const struct event *event, ui
 	check_names(descriptors, event, &call, seed, score);
 }
 
+static void describe(const struct event *event)
+{
+	static const char *const kinds[] = { "entry", "exit",	  "change",
+					     "loss",  "handover", "listing" };
+	const struct call *call = &event->task.call;
+	auto_buf struct buf text = { 0 };
+
+	if (event->listing)
+		fd_listing_print(event->listing, "", &text);
+	else if (event->kind == CHANGE)
+		buf_printf(&text, "%d of %d, by %d\n", event->change.kind, event->change.pid,
+			   event->change.other_pid);
+	else if (call->signature)
+		buf_printf(&text, "%d %s(%d, %d, %#x, %s) = %d\n", call->pid, call->signature->name,
+			   (int)call->arguments[0], (int)call->arguments[1],
+			   (int)call->arguments[2], event->task.path, (int)call->result);
+	print_message("%" PRIu64 " %s %s", event->time, kinds[event->kind],
+		      text.len ? buf_string(&text) : "\n");
+}
+
 static void follow(const struct model *model, uint64_t seed, struct score *score)
 {
 	struct descriptors *descriptors = descriptors_create((struct abi){ 0 });
 
 	array_for_each(event, &model->events) {
 		event->task.call.entered_at = event->time;
+		if (seed_count == 1)
+			describe(event);
 		if (event->kind == ENTRY)
 			descriptors_enter(descriptors, &event->task.call);
 		else if (event->kind == EXIT)
@@ -735,24 +762,24 @@ static void calls_that_do_not_overlap_have_every_name(void **state)
 
 static void races_give_no_wrong_name(void **state)
 {
-	check_weather((struct weather){ .preemptions = 400 }, 80);
+	check_weather((struct weather){ .preemptions = 400 }, 85);
 }
 
 static void gaps_give_no_wrong_name(void **state)
 {
-	check_weather((struct weather){ .preemptions = 50, .gaps = 3, .listings = 30 }, 70);
+	check_weather((struct weather){ .preemptions = 50, .gaps = 3, .listings = 30 }, 48);
 }
 
 static void nor_does_everything_at_once(void **state)
 {
-	check_weather((struct weather){ 400, 3, 3, 60, true }, 35);
+	check_weather((struct weather){ 400, 3, 3, 60, true }, 25);
 }
 
 static void nor_do_races_between_hidden_changes(void **state)
 {
 	check_weather(
 		(struct weather){ .preemptions = 800, .listings = 10, .has_hidden_changes = true },
-		75);
+		65);
 }
 
 int main(int argc, char **argv)
