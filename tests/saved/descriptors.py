@@ -203,7 +203,7 @@ class Views(Descriptors):
 
     def test_an_export_gives_the_same_names_from_wherever_it_starts(self):
         trace = self.trace_of(self.story())
-        for view in "", "since=1.5", "last=12":
+        for view in "", "since=1.5", "last=14":
             export = self.open(trace / view / "fields=fd.path/trace.dat")
             self.assertEqual(self.synced(export), self.NAMES, view)
             self.assertEqual(self.synced(self.open(export / "fields=fd.path/trace.dat")), self.NAMES, view)
