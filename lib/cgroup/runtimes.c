@@ -210,8 +210,8 @@ static bool ask_kubelet(struct naming *naming)
 /* For the kubelet, CRI-O and docker call a container k8s_NAME_POD_NAMESPACE_UID_ATTEMPT. */
 static void split_kubernetes_name(struct naming *naming)
 {
-	char *parts[6], *rest;
-	auto_free char *copy = rest = strdup(buf_string(&naming->name) ?: "");
+	auto_free char *copy = strdup(buf_string(&naming->name) ?: "");
+	char *parts[6], *rest = copy;
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		parts[i] = strsep(&rest, "_");

@@ -10,7 +10,5 @@
  */
 int query_find_cgroups(const struct query **query, struct instance *instance, struct error *error);
 
-/* The cgroup that a task must be within to pass every such view: NULL with none, and "" if none
- * can.
- */
+/* The cgroup that a task must be within. NULL with no such view, and "" if no task can pass. */
 const char *query_cgroup(const struct query *query);

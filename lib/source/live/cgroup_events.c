@@ -107,7 +107,7 @@ bool cgroup_events_are_outdated(const struct cgroup_events *events)
 {
 	struct cpu_set online;
 
-	return !read_cpus("online", &online) && memcmp(&online, &events->cpus, sizeof(online));
+	return !read_cpus("online", &online) && memcmp(&online, &events->cpus, sizeof(online)) != 0;
 }
 
 /* Reading. */
