@@ -16,6 +16,8 @@ from containers import CONMON, CONTAINERS, HOME, UNIT, directory, id_of
 
 MARKS = "event=sys_enter_dup/filter=fildes>=5000000"
 ROUNDS = int(os.environ.get("TFV_CGROUP_ROUNDS", 1))
+# For tests that are the same on every kernel.
+ONE_KERNEL = case.from_linux(7, 0)
 NAMES = {cgroup: name for name, cgroup in CONTAINERS.items()}
 
 
@@ -128,6 +130,7 @@ class Views(CgroupCase):
         self.assertEqual([(int(number, 0), name) for number, name in case.tsv_rows(Path("out.tsv"))[1:]], [(7, "web")])
 
     @case.tagged("slow", "plain")
+    @ONE_KERNEL
     def test_the_library_has_them_if_its_path_names_either(self):
         library = ctypes.CDLL(str(rig.BUILD / "lib/api/libtracefs-view.so"))
         source, reader, event, text = (ctypes.c_void_p() for _ in range(4))
@@ -206,6 +209,7 @@ class Refusals(CgroupCase):
             self.assert_refused(mount, f"start/{view}/span=runqueue/for=1s/summary", *words)
 
     @case.tagged("slow")
+    @ONE_KERNEL
     def test_a_file_of_any_other_shape_leaves_a_container_its_id(self):
         name = id_of("nameless")[:12]
         path = Path(f"/var/lib/docker/containers/{id_of('nameless')}/config.v2.json")
@@ -219,6 +223,7 @@ class Refusals(CgroupCase):
             path.unlink()
 
     @case.tagged("slow")
+    @ONE_KERNEL
     def test_a_machine_that_cannot_tell_says_why(self):
         self.assertIn("cgroup namespace", self.refusal("by=cgroup", "unshare", "-C"))
         hide = ["unshare", "-m", "sh", "-c"]
@@ -227,6 +232,7 @@ class Refusals(CgroupCase):
         self.assertIn("only cgroup v1", self.refusal("cgroup=nginx", *hide, only_v1, "sh"))
 
     @case.tagged("slow")
+    @ONE_KERNEL
     def test_another_user_cannot_have_them_followed(self):
         self.scratch.chmod(0o755)
         mount = self.mount("none", "enable=sys_enter_dup,allow_other,gid=65534")
@@ -235,6 +241,7 @@ class Refusals(CgroupCase):
         case.run("cat", mount / "by=container/summary", **case.NOBODY)
 
     @case.tagged("slow")
+    @ONE_KERNEL
     def test_a_path_that_does_not_ask_opens_no_perf_event(self):
         mount = self.mount("none")
 
