@@ -46,8 +46,7 @@ static int serve(pid_t child, const sigset_t *signals)
 	return status;
 }
 
-/* The rest of the namespace is about to be killed. The guard alone ignores this signal, and goes
- * on. */
+/* Our exit would kill them all anyway. The guard blocks this signal, and so goes on. */
 static void await_guard(void)
 {
 	static const struct timespec grace = { .tv_sec = GRACE_SECONDS };

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/pid_namespace.h"
 #include "base/proc_reader.h"
 
 #define ROOT_CGROUP_NAMESPACE_INODE 0xeffffffbU
@@ -162,7 +163,7 @@ bool hierarchy_lacks_perf_controller(void)
 {
 	auto_buf struct buf text = { 0 };
 
-	for (char *rest = proc_read(getpid(), "cgroup", &text) ? text.data : NULL; rest;) {
+	for (char *rest = proc_read(pid_to_root(getpid()), "cgroup", &text) ? text.data : NULL; rest;) {
 		char *line = strsep(&rest, "\n");
 
 		line[strcspn(line, "/")] = '\0';

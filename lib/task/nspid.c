@@ -60,8 +60,7 @@ static uint32_t constant_of(const struct question *question, struct sides sides)
 	return 0;
 }
 
-/* A stored history keeps a birth from before its start with no creator, and without the gaps since.
- */
+/* An excerpt keeps an earlier birth with no creator, and without the gaps since. */
 static bool has_whole_birth(const struct question *question, const struct life *life)
 {
 	return question->known->flags & STORE_HAS_CLONES && life->birth && life->birth->other;

@@ -38,6 +38,13 @@ class Inside(case.GuestCase):
                            "--", "sh", "-c", script))
         self.assertEqual([cmdline for _, cmdline in sorted(found)], [f"sh -c sleep 1; : {i}" for i in (1, 2, 3)])
 
+    def test_a_call_has_its_path_and_a_descriptor_from_before_the_trace_its_file(self):
+        with open("input", "w+b") as stdin:
+            found = groups(run(*CONTAINER, rig.TFV, "span=syscall/by=name,path,fd.path/summary.jsonl", "--",
+                               "cat", "/etc/passwd", "-", stdin=stdin))
+        self.assertIn(("openat", "/etc/passwd"), {key[:2] for key in found})
+        self.assertIn(str(self.scratch / "input"), {target for _, _, target in found})
+
     def test_the_options_that_an_instance_inherits_change_nothing(self):
         for option in "hex", "bin", "latency-format", "stacktrace", "printk-msg-only", "fields":
             if os.path.exists(self.top / f"options/{option}"):

@@ -80,8 +80,7 @@ struct sampler_request {
 	struct error_log *log;
 	/* Optional: the store that gets the tasks' births, names and exits, instead of its own. */
 	struct task_store *store;
-	/* Optional: task_newtask, which in a pid namespace gives short-lived tasks their root pids.
-	 */
+	/* Optional: task_newtask, for the root pids of short-lived tasks. See pids.c. */
 	const struct event_type *birth_type;
 };
 
