@@ -17,14 +17,15 @@
 #include "source/live/live.h"
 
 /*
- * Whole stacks and cgroups want a clock that perf has too. Readings and descriptors want one that
- * orders a task's events across CPUs, which local need not. Neither is worth emptying a running
- * ring.
+ * Whole stacks and cgroups want a clock that perf has too. Readings, descriptors and nspids want
+ * one that orders a task's events across CPUs, which local need not. Neither is worth emptying a
+ * running ring.
  */
 static const char *wanted_clock(const struct trace *trace, const struct setup *setup)
 {
 	if (setup->clock || trace->has_begun ||
-	    !(setup->stacks & STACK_USER || setup->needs_cgroups || setup->pointees.count))
+	    !(setup->stacks & STACK_USER || setup->needs_cgroups || setup->pointees.count ||
+	      setup->names_nspid))
 		return setup->clock;
 	return SAMPLING_CLOCK;
 }
