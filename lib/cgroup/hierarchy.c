@@ -163,7 +163,8 @@ bool hierarchy_lacks_perf_controller(void)
 {
 	auto_buf struct buf text = { 0 };
 
-	for (char *rest = proc_read(pid_to_root(getpid()), "cgroup", &text) ? text.data : NULL; rest;) {
+	for (char *rest = proc_read(pid_to_root(getpid()), "cgroup", &text) ? text.data : NULL;
+	     rest;) {
 		char *line = strsep(&rest, "\n");
 
 		line[strcspn(line, "/")] = '\0';

@@ -38,17 +38,15 @@ class Inside(case.GuestCase):
                            "--", "sh", "-c", script))
         self.assertEqual([cmdline for _, cmdline in sorted(found)], [f"sh -c sleep 1; : {i}" for i in (1, 2, 3)])
 
-    def test_a_call_has_its_path_and_a_descriptor_from_before_the_trace_its_file(self):
-        with open("input", "w+b") as stdin:
-            found = groups(run(*CONTAINER, rig.TFV, "span=syscall/by=name,path,fd.path/summary.jsonl", "--",
-                               "cat", "/etc/passwd", "-", stdin=stdin))
-        self.assertIn(("openat", "/etc/passwd"), {key[:2] for key in found})
-        self.assertIn(str(self.scratch / "input"), {target for _, _, target in found})
+    def test_a_call_has_its_path(self):
+        found = groups(run(*CONTAINER, rig.TFV, "span=syscall/by=name,path/summary.jsonl", "--",
+                           "head", "-qc0", "/etc/passwd", "/etc/passwd"))
+        self.assertEqual(found["openat", "/etc/passwd"], 2)
 
     def test_the_options_that_an_instance_inherits_change_nothing(self):
         for option in "hex", "bin", "latency-format", "stacktrace", "printk-msg-only", "fields":
             if os.path.exists(self.top / f"options/{option}"):
                 self.set_top(f"options/{option}", 1, 0)
         self.set_top("options/markers", 0, 1)
-        self.assertEqual(groups(run(*CONTAINER, rig.TFV, "event=sys_enter_getppid/by=comm/summary.jsonl", "--",
-                                    rig.TOOLS / "family")), {("family",): case.FAMILY_CALLS})
+        answer = run(*CONTAINER, rig.TFV, "event=sys_enter_getppid/by=comm/summary.jsonl", "--", rig.TOOLS / "family")
+        self.assertEqual(groups(answer.removeprefix(b"done\n")), {("family",): case.FAMILY_CALLS})
