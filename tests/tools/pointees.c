@@ -14,6 +14,7 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define PAGE 4096
@@ -71,6 +72,16 @@ static bool is_child(void)
 	return !pid;
 }
 
+static void spin_for_50_ms(void)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	do
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < 50);
+}
+
 static void paths(void)
 {
 	char link[64] = "/proc/self/root", *hidden_link = unmapped_string(link, 0);
@@ -87,6 +98,7 @@ static void paths(void)
 	syscall(SYS_chdir, -PAGE);
 	syscall(SYS_chdir, long_path('d', 5000));
 	syscall(SYS_readlinkat, AT_FDCWD, link, link, sizeof(link));
+	spin_for_50_ms();
 	syscall(SYS_readlinkat, AT_FDCWD, hidden_link, hidden_link, sizeof(link));
 }
 
