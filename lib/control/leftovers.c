@@ -5,7 +5,6 @@
 #include "base/pids.h"
 #include "control/lease.h"
 #include "control/marker_copies.h"
-#include "control/pointee_plan.h"
 #include "source/event_pattern.h"
 #include "source/live/tracefs.h"
 
@@ -85,37 +84,45 @@ bool has_probe_groups(const char *prefix)
 	return lists_any(list_groups(), prefix) || lists_any(list_synthetics(), prefix);
 }
 
+/* The steps that stop the readings, in the order that the kernel allows. */
+enum stopping {
+	STOP_PROBES,
+	STOP_FIRING,
+	STOP_TABLE, /* it is kept for as long as another trigger reads it */
+	STOP_COUNT,
+};
+
 /* Emptying the file takes out its hist triggers and no other. */
-static void clear_hist_triggers(struct tracefs_instance *instance, const char *system,
-				const char *name)
+static void stop_event(struct tracefs_instance *instance, const char *system, const char *name,
+		       const char *prefix, enum stopping step)
 {
-	tracefs_event_file_clear(instance, system, name, "trigger");
+	bool is_synthetic = is_own_synthetic(system, name) && skip_prefix(name, prefix);
+	auto_free char *triggers = NULL;
+
+	if (step == STOP_PROBES &&
+	    (is_synthetic || (is_pointee_group(system) && skip_prefix(system, prefix))))
+		tracefs_event_file_append(instance, system, name, "enable", "0");
+	if (step == STOP_FIRING && !is_synthetic)
+		triggers = tracefs_event_file_read(instance, system, name, "trigger", NULL);
+	if ((triggers && strstr(triggers, prefix)) || (step == STOP_TABLE && is_synthetic))
+		tracefs_event_file_clear(instance, system, name, "trigger");
 }
 
-/* The kernel keeps a table for as long as another trigger reads it, so those go first. */
+/* An event that has a trigger is in set_event, even if it is not recorded. */
 void remove_pointee_triggers(struct tracefs_instance *instance, const char *prefix)
 {
-	char path[PATH_MAX], **names;
-
 	if (!lists_any(list_synthetics(), prefix))
 		return;
-	names = list_groups();
-	for (size_t i = 0; names && names[i]; i++) {
-		if (!is_pointee_group(names[i]) || !skip_prefix(names[i], prefix))
-			continue;
-		snprintf(path, sizeof(path), "events/%s/enable", names[i]);
-		tracefs_instance_file_append(instance, path, "0");
-		clear_hist_triggers(instance, names[i], EXEC_PROBE);
+	for (enum stopping step = 0; step < STOP_COUNT; step++) {
+		auto_free char *lines = tracefs_instance_file_read(instance, "set_event", NULL);
+
+		for (char *rest = lines; rest;) {
+			char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
+
+			if (name)
+				stop_event(instance, system, name, prefix, step);
+		}
 	}
-	tracefs_list_free(names);
-	clear_hist_triggers(instance, "sched", EXEC_TRACEPOINT);
-	clear_hist_triggers(instance, "raw_syscalls", "sys_exit");
-	clear_hist_triggers(instance, "raw_syscalls", "sys_enter");
-	names = list_synthetics();
-	for (size_t i = 0; names && names[i]; i++)
-		if (is_own_with_prefix(names[i], prefix))
-			clear_hist_triggers(instance, SYNTHETIC_SYSTEM, names[i]);
-	tracefs_list_free(names);
 }
 
 /* @lines are as in set_event, and are cut up. */

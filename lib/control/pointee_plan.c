@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "control/pointee_plan.h"
 
+#include <inttypes.h>
+
 #include "source/event_pattern.h"
 #include "syscall/readings.h"
 
@@ -12,8 +14,9 @@
 #define TABLE_KEY "keys=common_pid-common_pid/" TABLE_SIZE "*" TABLE_SIZE
 #define LEAST_TABLE_SIZE 128
 
-/* Three tables, whose entries take several allocations each. */
-#define TABLES_MEMORY (6 * MIB)
+/* An entry of a table takes several allocations. */
+#define TABLE_ENTRY_MEMORY 512
+#define PID_TABLES_MEMORY (6 * MIB)
 
 /* A trigger has at most this many actions. */
 #define ARGV_PARTS 8
@@ -56,6 +59,11 @@ struct planning {
 	struct buf text; /* of the next command */
 	bool has_failed;
 };
+
+static uint64_t cpu_table_size(void)
+{
+	return MAX(sysconf(_SC_NPROCESSORS_CONF), LEAST_TABLE_SIZE);
+}
 
 /* Sets of calls. */
 
@@ -170,49 +178,65 @@ static void add_synthetic_trigger(struct planning *planning, const char *suffix)
 
 /* Triggers, which fire the event "call" with a call's arguments. */
 
-static void print_firing(struct planning *planning, const char *lateness)
+/* A table that only holds an action's variables. A CPU does one call at a time. */
+static void print_cpu_table(struct buf *out)
 {
-	const char *group = planning->kernel->group;
+	buf_printf(out, "hist:keys=common_cpu:size=%" PRIu64, cpu_table_size());
+}
 
-	buf_printf(&planning->text,
-		   ":onmatch(" SYNTHETIC_SYSTEM ".%s_words).trace(%s_call,$%s,$number", group,
-		   group, lateness);
+static void print_firing(struct planning *planning, const char *system, const char *event,
+			 const char *lateness, const char *variables)
+{
+	buf_printf(&planning->text, ":onmatch(%s.%s).trace(%s_call,$%s,$%s_id", system, event,
+		   planning->kernel->group, lateness, variables);
 	for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
-		buf_printf(&planning->text, ",$word%d", i);
+		buf_printf(&planning->text, ",$%s_%d", variables, i);
 	buf_add_char(&planning->text, ')');
 }
 
 /*
- * A trigger cannot index the array that raw_syscalls:sys_enter keeps its arguments in. But triggers
- * of one name share the first one's fields, so the first is put on the event "words", which never
- * fires, and has a field in the place of each element. The second must only look alike: any sum
- * does.
+ * A trigger cannot index the array that raw_syscalls:sys_enter keeps its arguments in, so each call
+ * needs one of its own. They must not share a table by name=: with variables, that has some
+ * kernels, such as 6.18.15, use freed memory.
  */
-static void add_entry_triggers(struct planning *planning)
+static void add_entry_trigger(struct planning *planning, int number)
+{
+	const char *call = syscall_name(planning->kernel->architecture, number);
+	struct buf *text = &planning->text;
+	struct call_entry entry;
+	int err = planning->kernel->find_entry(call, &planning->plan->strings, &entry);
+
+	planning->has_failed |= err == -ENOMEM;
+	if (err)
+		return;
+	print_cpu_table(text);
+	buf_printf(text, ":early=0:given_id=%d", number);
+	for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
+		buf_printf(text, entry.fields[i] ? ":given_%d=0+%s" : ":given_%d=0%s", i,
+			   entry.fields[i] ?: "");
+	print_firing(planning, "syscalls", entry.name, "early", "given");
+	add_command(planning, (struct pointee_command){ "syscalls", .event = entry.name });
+}
+
+/* It keeps each task's arguments for the late triggers. */
+static void add_table(struct planning *planning)
 {
 	struct buf *text = &planning->text;
 
-	add_synthetic(planning, "words", "u64 id; " ARGUMENT_FIELDS);
-	for (int is_second = 0; is_second < 2; is_second++) {
-		buf_printf(text, "hist:name=%s:" TABLE_KEY ":early=0:number=0+id",
-			   planning->kernel->group);
-		for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
-			buf_printf(text, is_second ? ":word%d=0+id" : ":word%d=0+a%d", i, i);
-		print_firing(planning, "early");
-		if (!is_second) {
-			buf_add_str(text, ":size=" TABLE_SIZE);
-			add_synthetic_trigger(planning, "words");
-		}
-	}
-	buf_printf(text, ":size=%d if ", LEAST_TABLE_SIZE);
-	print_set(&planning->wanted, text);
-	add_command(planning, (struct pointee_command){ "raw_syscalls", .event = "sys_enter" });
+	buf_add_str(text, "hist:" TABLE_KEY ":size=" TABLE_SIZE ":kept_id=id");
+	for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
+		buf_printf(text, ":kept_%d=a%d", i, i);
+	buf_add_str(text, " if is_late==0");
+	add_synthetic_trigger(planning, "call");
 }
 
 static void print_late_trigger(struct planning *planning, const char *lateness)
 {
+	char call[NAME_MAX];
+
+	snprintf(call, sizeof(call), "%s_call", planning->kernel->group);
 	buf_printf(&planning->text, "hist:" TABLE_KEY ":size=" TABLE_SIZE ":%s=1", lateness);
-	print_firing(planning, lateness);
+	print_firing(planning, SYNTHETIC_SYSTEM, call, lateness, "kept");
 }
 
 /* After an exec that has succeeded, its pointers would lead into another program. */
@@ -247,14 +271,14 @@ static void add_exec_trigger(struct planning *planning)
 	add_command(planning, command);
 }
 
-/* It fires the event "part" for each part of the list. A CPU does one call at a time. */
+/* It fires the event "part" for each part of the list. */
 static void add_argv_trigger(struct planning *planning, int index)
 {
 	const char *group = planning->kernel->group;
 	struct buf *text = &planning->text;
 
-	buf_printf(text, "hist:keys=common_cpu:size=%ld:late%d=is_late",
-		   MAX(sysconf(_SC_NPROCESSORS_CONF), LEAST_TABLE_SIZE), index);
+	print_cpu_table(text);
+	buf_printf(text, ":late%d=is_late", index);
 	for (int part = 0; part < ARGV_PARTS; part++)
 		buf_printf(text, ":part%d_%d=a%d+%d", index, part, index,
 			   part * ARGV_PART_SLOTS * 8);
@@ -363,7 +387,10 @@ int pointee_plan_make(const struct setup *setup, const struct pointee_kernel *ke
 		return 0;
 	add_synthetic(planning, "call", "u64 is_late; u64 id; " ARGUMENT_FIELDS);
 	add_readers(planning);
-	add_entry_triggers(planning);
+	add_table(planning);
+	for (int number = 0; number < SYSCALL_COUNT; number++)
+		if (planning->wanted.has[number])
+			add_entry_trigger(planning, number);
 	add_exit_trigger(planning);
 	if (planning->execs.has_any)
 		add_exec_trigger(planning);
@@ -379,5 +406,7 @@ void pointee_plan_deinit(struct pointee_plan *plan)
 
 uint64_t pointee_tables_size(const struct setup *setup)
 {
-	return setup->pointees.count ? TABLES_MEMORY : 0;
+	size_t count = setup->pointees.count;
+
+	return count ? PID_TABLES_MEMORY + count * cpu_table_size() * TABLE_ENTRY_MEMORY : 0;
 }

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 /*
- * The kernel's commands that make a setup's readings (syscall/readings.h), as text. They are the
- * same few however many calls are wanted: see "Reading a call's memory" in docs/architecture.md.
+ * The kernel's commands that make a setup's readings (syscall/readings.h), as text: see "Reading a
+ * call's memory" in docs/architecture.md.
  */
 #pragma once
 
 #include "control/setup.h"
 #include "source/kernel/architecture.h"
+#include "syscall/signature.h"
 
 /* A tracepoint, or else a function to probe, between an exec's reading its strings and losing them.
  */
@@ -31,11 +32,19 @@ struct pointee_plan {
 	struct arena strings;
 };
 
+/* A call's event in syscalls:*. */
+struct call_entry {
+	const char *name;
+	const char *fields[CALL_MAX_ARGUMENTS]; /* of its arguments, and then NULL */
+};
+
 /* What the commands depend on, besides the setup. */
 struct pointee_kernel {
 	const struct architecture *architecture;
 	const char *group; /* of the probes. The synthetic events' names start with it. */
 	bool has_exec_tracepoint;
+	/* The names are allocated from @arena. -ENOENT if the kernel lacks the call. */
+	int (*find_entry)(const char *call, struct arena *arena, struct call_entry *ret);
 };
 
 /* Fails only for want of memory. Call pointee_plan_deinit() even then. */

@@ -29,7 +29,9 @@ static int check_kernel(struct error *error)
 		return kernel_error(NULL, NULL, error, PURPOSE " from raw_syscalls:sys_enter");
 	if (!tracefs_event_file_exists(NULL, "raw_syscalls", "sys_enter", "hist"))
 		return refuse(error, "this kernel lacks CONFIG_HIST_TRIGGERS");
-	/* Only there do the fields of a synthetic event line up with those of this one. */
+	if (!tracefs_dir_exists(NULL, "events/syscalls"))
+		return refuse(error, "this kernel lacks CONFIG_FTRACE_SYSCALLS");
+	/* The probes take a slot of argv to have eight bytes. */
 	if (!strstr(format, "\tsize:48;"))
 		return refuse(error, "that takes a 64-bit kernel");
 	return 0;
@@ -57,14 +59,49 @@ static int find_architecture(struct architecture **ret, struct error *error)
 		"their numbers come from libseccomp, which this build lacks or which does not know this machine");
 }
 
+/* The kernel has names of its own for a few calls. */
+static char *read_entry_format(const char *call, int *size)
+{
+	static const char *const prefixes[] = { "sys_enter_new", "sys_enter_" };
+	char name[NAME_MAX], *format = NULL;
+
+	for (size_t i = 0; !format && i < ARRAY_SIZE(prefixes); i++) {
+		snprintf(name, sizeof(name), "%s%s", prefixes[i],
+			 strcmp(call, "umount2") ? call : "umount");
+		format = tracefs_event_file_read(NULL, "syscalls", name, "format", size);
+	}
+	return format;
+}
+
+static int find_entry(const char *call, struct arena *arena, struct call_entry *ret)
+{
+	const struct abi abi = { .big_endian = HOST_BIG_ENDIAN, .long_size = 8 };
+	int size = 0, err;
+	auto_free char *format = read_entry_format(call, &size);
+	struct event_type type = { 0 };
+	size_t count = 0;
+
+	if (!format)
+		return errno == ENOMEM ? -ENOMEM : -ENOENT;
+	err = event_type_parse(&type, arena, abi, "syscalls", format, size, NULL);
+	if (err)
+		return err;
+	*ret = (struct call_entry){ .name = type.name };
+	for (size_t i = 0; i < type.field_count && count < CALL_MAX_ARGUMENTS; i++)
+		if (!type.fields[i].is_common && type.fields[i].size == abi.long_size)
+			ret->fields[count++] = type.fields[i].name;
+	return 0;
+}
+
 static int make_plan(const struct setup *setup, const char *group, struct pointee_plan *plan,
 		     struct error *error)
 {
 	struct architecture *architecture = NULL;
 	int err = check_kernel(error) ?: find_architecture(&architecture, error);
-	struct pointee_kernel kernel = { architecture, group,
-					 tracefs_event_file_exists(NULL, "sched", EXEC_TRACEPOINT,
-								   "trigger") };
+	struct pointee_kernel kernel = {
+		architecture, group,
+		tracefs_event_file_exists(NULL, "sched", EXEC_TRACEPOINT, "trigger"), find_entry
+	};
 
 	if (err)
 		return err;
@@ -193,5 +230,16 @@ int pointees_add(struct trace *trace, const struct setup *setup, struct error *e
 
 bool pointees_are_read_in(const struct trace *trace, const struct wanted_event *event)
 {
-	return *trace->pointee_group && !strcmp(event->system, "raw_syscalls");
+	const char *call = skip_prefix(event->name, "sys_enter_");
+	const struct signature *signature = call ? signature_named(call) : NULL;
+
+	if (!*trace->pointee_group)
+		return false;
+	if (!call)
+		return !strcmp(event->system, "raw_syscalls") && !strcmp(event->name, "sys_exit");
+	/* One that has another name in the kernel may be any of them. */
+	array_for_each(wanted, &trace->pointees)
+		if (!signature || !strcmp(wanted->call->name, signature->name))
+			return true;
+	return false;
 }

@@ -95,7 +95,7 @@ class Values(case.GuestCase):
             ("execve", numbers(128) + "...", SELF),
             ("execve", "zero /a/constant", SELF),
             ("execve", "zero two words", SELF),
-            ("execve", few, "/no/program"),
+            ("execve", "0 1", "/no/program"),
             ("execve", "zero...", SELF),
             ("execveat", few, SELF),
             ("execve", few, SELF),
@@ -127,7 +127,7 @@ class Values(case.GuestCase):
     def test_a_32_bit_program_has_no_value_of_another_call(self):
         run(rig.TFV, "-o", "trace.dat", "event=raw_syscalls:*/fields=path,path2/trace.dat", "--", f"{PROGRAM}-32")
         lines = run(rig.TFV, "-i", "trace.dat", "span=syscall/filter=name!=execve/fields=name,path,path2/history.tsv")
-        self.assertEqual(lines.splitlines()[1:], [b"open\t?\t", b"symlink\t/no/target\t?"])
+        self.assertEqual(lines.splitlines()[1:], [b"open\t?\t", b"symlink\t?\t?"])
 
 
 @case.tagged("slow")

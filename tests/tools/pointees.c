@@ -201,7 +201,7 @@ static void execs(void)
 		run(SELF, numbers(counts[i]));
 	run(unmapped_string(SELF, 0), (char *[]){ "zero", (char *)constant, NULL });
 	run(SELF, at_edge((char *[]){ few[0], few[2], NULL }, 3 * sizeof(*few)));
-	run(unmapped_string("/no/program", 0), few);
+	run(unmapped_string("/no/program", 0), numbers(2));
 	run(SELF, at_edge(few, sizeof(*few)));
 	if (is_child())
 		_exit((int)syscall(SYS_execveat, AT_FDCWD, SELF, few, NULL, 0));

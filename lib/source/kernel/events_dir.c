@@ -81,18 +81,30 @@ static int each_tracer_event(int dir, event_visitor *visit, void *context)
 	return visit(context, "ftrace", "funcgraph_exit");
 }
 
+bool events_dir_only_fires(int dir, const char *system, const char *name)
+{
+	auto_buf struct buf state = { 0 };
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "events/%s/%s/enable", system, name);
+	return !file_read(dir, path, SMALL_TEXT_MAX_SIZE, &state) && *state.data == '0';
+}
+
 int events_dir_each_enabled(int dir, event_visitor *visit, void *context)
 {
 	auto_buf struct buf list = { 0 };
 	int stop = file_read(dir, "set_event", LIST_MAX_SIZE, &list);
+	bool has_readings;
 
 	if (stop)
 		return is_shortage(stop) ? stop : 0;
+	has_readings = strstr(list.data, "_" POINTEE_SYSTEM ":");
 	for (char *rest = list.data; rest && !stop;) {
 		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
 
 		/* A line with more colons is for a module that is yet to be loaded. */
-		if (name && !strchr(name, ':'))
+		if (name && !strchr(name, ':') &&
+		    !(has_readings && events_dir_only_fires(dir, system, name)))
 			stop = visit_in_group(visit, context, system, name);
 	}
 	return stop ?: each_tracer_event(dir, visit, context);

@@ -12,6 +12,9 @@ int events_dir_each(int dir, event_visitor *visit, void *context);
 /* Visits the events in set_event, and those that the current tracer is known to write. */
 int events_dir_each_enabled(int dir, event_visitor *visit, void *context);
 
+/* Whether an event of set_event is there only for its triggers, as some are that make readings. */
+bool events_dir_only_fires(int dir, const char *system, const char *name);
+
 /* Replaces @out with a format file. One over FORMAT_MAX_SIZE is cut just past that. */
 int events_dir_read_format(int dir, const char *system, const char *name, struct buf *out);
 

@@ -11,6 +11,7 @@
 #include "base/parse.h"
 #include "base/process.h"
 #include "source/event_pattern.h"
+#include "source/kernel/events_dir.h"
 #include "source/live/kernel_ring.h"
 #include "source/live/tracefs.h"
 
@@ -137,15 +138,17 @@ static const char *last_boot_hint(const struct live_instance *instance, enum rin
 }
 
 /* What serves only to read system calls' memory is not counted. */
-static size_t count_enabled(const char *set_event)
+static size_t count_enabled(int dir, const char *set_event)
 {
+	bool has_readings = strstr(set_event, "_" POINTEE_SYSTEM ":");
 	auto_free char *lines = strdup(set_event);
 	size_t count = 0;
 
 	for (char *rest = lines; rest;) {
 		char *name = strsep(&rest, "\n"), *system = strsep(&name, ":");
 
-		count += name && !is_pointee_group(system) && !is_own_synthetic(system, name);
+		count += name && !is_pointee_group(system) && !is_own_synthetic(system, name) &&
+			 !(has_readings && events_dir_only_fires(dir, system, name));
 	}
 	return count;
 }
@@ -177,7 +180,8 @@ int live_status(struct instance *base, const struct cpu_set *cpus, struct instan
 		access = ACCESS_MMAP;
 	ret->access = access == ACCESS_MMAP ? "mmap" : "read";
 	ret->is_tracing = *read_setting(instance->dir, "tracing_on", &text) == '1';
-	ret->enabled_events = count_enabled(read_setting(instance->dir, "set_event", &text));
+	ret->enabled_events =
+		count_enabled(instance->dir, read_setting(instance->dir, "set_event", &text));
 	ret->enabled_events -=
 		MIN(ret->enabled_events, (size_t)__builtin_popcount(instance_unseen_events(base)));
 
