@@ -231,7 +231,7 @@ class Views(case.SavedCase):
         self.assertEqual(self.pids("span=syscall/last=4/backward"), [6, 5, 4, 3])
 
     def test_a_filter_that_no_span_can_pass_is_refused(self):
-        for test in "durtion>1ms", "errno==2", "errno!=0", "ret==ENOENT", "ret<0 && nme==read":
+        for test in "durtion>1ms", "errno==2", "errno!=0", "duration==long", "ret<0 && nme==read":
             self.assert_refused(self.trace, f"span=syscall/filter={test}/history", test, "no span in view")
 
     def test_a_filter_that_no_event_can_pass_is_told_of(self):
