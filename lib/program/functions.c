@@ -47,6 +47,7 @@ struct search {
 	struct nearest nearest;
 	struct buf bare; /* the name that is sought, spelt so */
 	struct buf demangled, wanted, found;
+	bool has_details; /* the name that is sought has what OMITS_DETAILS leaves out */
 	bool is_out_of_memory;
 };
 
@@ -103,13 +104,21 @@ static bool has_part(const struct elf_function *function, const char *part)
 	return memmem(function->name, function->name_len, part, strlen(part));
 }
 
-/* A comparison is of no use if it leaves out parameters or arguments that were typed. */
+/* A bare name means every overload, so those in std::__cxx11 must fit no worse than the others. */
+static bool is_too_close(const struct search *search, unsigned int comparison)
+{
+	return comparison & OMITS_PARAMETERS && !(comparison & OMITS_DETAILS) &&
+	       !search->has_details;
+}
+
+/* Parameters and template arguments that were typed must be there, whatever the comparison. */
 static unsigned int rank_of(struct search *search, const char *text, unsigned int always)
 {
 	const char *name = search->request->name;
 
 	for (size_t i = 0; i < ARRAY_SIZE(comparisons); i++)
-		if (!strcmp(function_spell(name, (comparisons[i] & OMITS_DETAILS) | always,
+		if (!is_too_close(search, comparisons[i]) &&
+		    !strcmp(function_spell(name, (comparisons[i] & OMITS_DETAILS) | always,
 					   &search->wanted),
 			    function_spell(text, comparisons[i] | always, &search->found)))
 			return RANK_SPELLING + i;
@@ -247,6 +256,9 @@ static int find(struct search *search, struct function_offsets *ret, struct erro
 	auto_elf_file struct elf_file program = { 0 };
 	int err = elf_file_open(request->fd, &program);
 
+	search->has_details =
+		strcmp(function_spell(request->name, 0, &search->wanted),
+		       function_spell(request->name, OMITS_DETAILS, &search->found)) != 0;
 	function_spell(request->name, BARE, &search->bare);
 	if (!buf_string(&search->bare))
 		return fail_no_memory(error);

@@ -15,6 +15,7 @@ SYMBOLS = {
     "bool": "_ZNK2db5TablecvbEv", "made": "_ZN2db5TableC1Ev", "base": "_ZN2db5TableC2Ev", "gone": "_ZN2db5TableD2Ev",
     "pair": "_ZN2db3MapIilE4findEi", "other": "_ZN2db3MapIccE4findEc", "hidden": "_ZN12_GLOBAL__N_16helperEv",
     "lambda": "_ZZN2db3runEiENKUliE_clEi", "run": "_ZN2db3runEi", "c": "plain",
+    "old": "_ZNSt4listIiE4sortEv", "abi": "_ZNSt7__cxx114listIiE4sortEv",
     "u8": "_ZN5krate5parse17h0123456789abcdefE", "u16": "_ZN5krate5parse17hfedcba9876543210E",
     "trait": "_ZN49_$LT$krate..Lexer$u20$as$u20$core..fmt..Debug$GT$3fmt17h0123456789abcdefE",
     "method": "_RNvMCs1234_5krateNtB2_5Lexer4next", "generic": "_RINvCs1234_5krate4scanhEB2_",
@@ -47,6 +48,7 @@ class Names(SavedCase):
                     "db::Table::get": "get const", "db::Table::get(void)": "get", "db::Table::get() const": "const",
                     "db::Map::find": "pair other", "db::Map<int, long>::find": "pair", "db::Map<char,char>::find": "other",
                     "db::Table::Table": "made base", "db::Table::~Table()": "gone", "db::name": "tagged",
+                    "std::list::sort": "old abi", "std::__cxx11::list::sort": "abi",
                     "helper": "hidden", "step": "clone", "step(int)": "clone", "db::run": "run", "plain(int)": "c"})
 
     def test_operators(self):
