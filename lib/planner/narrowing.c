@@ -172,7 +172,10 @@ static enum span_reach farthest_reach(const struct planner *planner)
 	return reach;
 }
 
-/* Any thread can end a process, on any CPU, and the clock local need not put those in order. */
+/*
+ * Any thread can end a process or close its descriptors, on any CPU, and the clock local need not
+ * put those in order.
+ */
 static void plan_whole_processes(struct setup *setup)
 {
 	if (!setup->followed.count && !setup->processes.count)

@@ -33,6 +33,8 @@ struct step {
 	const struct effect *effect;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is in the order that rows read best.
+ */
 struct effect {
 	const char *call;
 	void (*begin)(const struct step *step);

@@ -199,11 +199,10 @@ int descriptors_list(struct descriptors *descriptors, uint64_t time, struct fd_l
 	const struct descriptor_tables *tables = &descriptors->tables;
 	auto_array ARRAY(struct use) uses = { 0 };
 
-	if (!array_reserve(&uses, TABLE_KIND_COUNT * hash_map_count(&tables->users)))
-		return -ENOMEM;
 	hash_map_for_each(struct table_user, user, &tables->users)
 		for (enum table_kind kind = 0; kind < TABLE_KIND_COUNT; kind++)
-			array_put(&uses, (struct use){ user->tables[kind], user });
+			if (!array_add(&uses, (struct use){ user->tables[kind], user }))
+				return -ENOMEM;
 	if (uses.count)
 		qsort(uses.items, uses.count, sizeof(*uses.items), compare_uses);
 	array_for_each(use, &uses) {

@@ -28,9 +28,11 @@ static const struct protocol {
 	{ PIPE, .kind = TARGET_PIPE, .domain = -1 },
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
 #define for_each_protocol(protocol)                       \
 	for (const struct protocol *protocol = protocols; \
 	     (protocol) < protocols + ARRAY_SIZE(protocols); (protocol)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static size_t size_of(const struct target *target)
 {

@@ -143,6 +143,38 @@ class Files(Descriptors):
                          ["?", "/dev/null", "UNIX:[?]", "TCP:[?->?]"])
 
 
+class Races(Descriptors):
+    """Those that the model kernel seldom meets."""
+
+    def during(self, story, call, others):
+        """The calls that `others` adds come between the entry and the exit of `call`."""
+        call(story)
+        end = story.entries.pop()
+        others(story)
+        story.entries.append(end._replace(time=story.time + 60))
+        return story
+
+    def test_an_open_that_gets_a_number_proves_that_its_close_is_done(self):
+        story = self.during(Story().open("/a", 3).clone(2, THREAD), lambda story: story.call("close", 3, task=2),
+                            lambda story: story.open("/b", 3))
+        self.assertEqual(self.names(story.sync(3)), ["/b"])
+
+    def test_a_task_that_is_not_known_may_be_any_others_thread(self):
+        story = self.during(Story(), lambda story: story.call("dup2", 0, 3, ret=3, task=6),
+                            lambda story: story.open("/a", 3, task=5).open("/b", 4, task=5).sync(3, 4, task=5))
+        self.assertEqual(self.names(story), ["?", "/b"])
+
+    def test_proc_may_show_the_table_that_a_thread_is_taking_with_it(self):
+        story = self.during(Story().clone(2, THREAD), lambda story: story.call("unshare", 0x400, task=2),
+                            lambda story: story.call("close", 2).call("getpid").call("getpid").sync(2))
+        self.assertEqual(self.names(story, [*START, calls.files(story.time - 140, [2, 1], {2: "/old"})]), ["?"])
+
+    def test_proc_may_miss_a_thread(self):
+        story = Story().clone(2, THREAD)
+        listing = calls.files(story.time + 60, [1], {3: "/a"})
+        self.assertEqual(self.names(story.sync(3).call("close", 3, task=2).sync(3), [listing]), ["/a", "?"])
+
+
 def state(old, new_state, port, host="10.0.0.1", task=1):
     return lambda time: SOCKET_STATE(time, 0, task, skaddr=0xffff888000001000, oldstate=old, newstate=new_state, sport=port,
                                      family=int(socket.AF_INET), saddr=list(socket.inet_aton(host)), saddr_v6=[0] * 16)

@@ -41,7 +41,7 @@ static int check(long result)
 
 static void print_end(int fd, int (*get)(int, struct sockaddr *, socklen_t *), const char *before)
 {
-	struct sockaddr_in end;
+	struct sockaddr_in end = { 0 };
 
 	if (!get(fd, (struct sockaddr *)&end, &(socklen_t){ sizeof(end) }))
 		printf("%s%s:%d", before, inet_ntoa(end.sin_addr), ntohs(end.sin_port));

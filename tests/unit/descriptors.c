@@ -96,8 +96,10 @@ struct model {
 	ARRAY(struct event) events;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares. */
 #define for_each_task(task, model) \
 	for (struct model_task *task = (model)->tasks; (task) < (model)->tasks + TASKS; (task)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static uint32_t roll(struct model *model, uint32_t limit)
 {
@@ -294,6 +296,8 @@ static int clone_task(struct model *model, struct model_task *task)
 	return pid;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): an exec finishes other calls, none of which is an exec. */
+
 static void advance(struct model *model, struct model_task *task);
 
 static void end_task(struct model *model, struct model_task *task)
@@ -475,6 +479,8 @@ static void advance(struct model *model, struct model_task *task)
 	}
 }
 
+/* NOLINTEND(misc-no-recursion) */
+
 /* What else happens. */
 
 /* This is all that the tables take on trust: a call does not close or replace anything late. */
@@ -582,7 +588,9 @@ static void change_weather(struct model *model)
 /* It starts as a command does: one task, whose tables are read while it is stopped. */
 static void run_model(struct model *model)
 {
-	static const struct table files = { .files = { { "/in" }, { "/out" }, { "/err", true } } };
+	static const struct table files = {
+		.files = { { "/in", false }, { "/out", false }, { "/err", true } }
+	};
 	static const struct table directory = { .files = { { .name = "/home" } } };
 	struct model_task *task = model->tasks;
 
