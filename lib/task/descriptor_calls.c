@@ -4,85 +4,18 @@
  * here needs nothing: it takes a number that is free, and so one that has no name.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/fanotify.h>
 #include <linux/memfd.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 
-#include "task/descriptor_state.h"
+#include "task/descriptor_effect.h"
 
 #define PATH (1U << POINTEE_PATH)
 #define ADDRESS (1U << POINTEE_ADDRESS)
 #define PAIR (1U << POINTEE_DESCRIPTORS)
-
-/* In place of the index of a call's flags. */
-#define NO_FLAGS (-1)
-#define UNKNOWN_FLAGS (-2)
-
-/* One call, as it begins or ends. */
-struct step {
-	struct descriptors *descriptors;
-	struct descriptor_tables *tables;
-	struct targets *targets;
-	struct table_user *user;
-	const struct call *call;
-	const struct effect *effect;
-};
-
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it is in the order that rows read best.
- */
-struct effect {
-	const char *call;
-	void (*begin)(const struct step *step);
-	void (*end)(const struct step *step);
-	int flags; /* the index of that argument */
-	uint32_t cloexec_flag;
-	pointee_set pointees;
-	const char *name; /* of what it makes, as /proc has it */
-	/* What may have happened, if only its exit is seen. */
-	enum {
-		GUESS_NOTHING,
-		GUESS_FILES,
-		GUESS_DIRECTORY,
-		GUESS_ANYTHING
-	} guess;
-};
-
-/* Arguments and results. */
-
-/* The kernel takes every descriptor and flag as an int. */
-static uint32_t argument(const struct step *step, int index)
-{
-	return (uint32_t)step->call->arguments[index];
-}
-
-static uint32_t flags_of(const struct step *step)
-{
-	return step->effect->flags < 0 ? 0 : argument(step, step->effect->flags);
-}
-
-static bool survives_exec(const struct step *step)
-{
-	return step->effect->flags != UNKNOWN_FLAGS &&
-	       !(flags_of(step) & (step->effect->cloexec_flag ?: O_CLOEXEC));
-}
-
-static bool has_failed(const struct step *step)
-{
-	return step->call->result < 0;
-}
-
-/* Empty unless all of it is known. */
-static struct bytes pointee(const struct step *step, enum pointee which)
-{
-	const struct pointee_value *value = &step->call->pointees[which];
-
-	return value->is_known && !value->is_cut ? value->bytes : (struct bytes){ 0 };
-}
 
 bool place_of_argument(const struct call *call, int index, struct descriptor_place *ret)
 {
@@ -99,53 +32,6 @@ bool place_of_argument(const struct call *call, int index, struct descriptor_pla
 	}
 	*ret = (struct descriptor_place){ TABLE_OF_FILES, .number = number };
 	return (kind == ARG_DESCRIPTOR || kind == ARG_DIRECTORY) && number >= 0;
-}
-
-static struct target *find(const struct step *step, enum table_kind kind, uint32_t number,
-			   uint64_t time)
-{
-	const struct descriptor *found =
-		fd_table_find(step->tables, step->user->tables[kind], number, time);
-
-	return found ? found->target : NULL;
-}
-
-/* What the call's first argument refers to, as it ends. May be NULL. */
-static struct target *first_target(const struct step *step)
-{
-	return step->descriptors->named[0];
-}
-
-/* It takes the reference to @target. */
-static void give(const struct step *step, int which, uint32_t number, struct target *target,
-		 bool survives)
-{
-	step->descriptors->named[which] = target;
-	fd_table_install(step->tables, step->user, number, target, survives);
-}
-
-static void give_result(const struct step *step, struct target *target, bool survives)
-{
-	if (has_failed(step))
-		target_unref(step->targets, target);
-	else
-		give(step, DESCRIPTOR_OF_RESULT, MIN(step->call->result, INT32_MAX), target,
-		     survives);
-}
-
-static void give_pair(const struct step *step, struct target *first, struct target *second)
-{
-	struct bytes pair = pointee(step, POINTEE_DESCRIPTORS);
-	int32_t numbers[2];
-
-	if (has_failed(step) || pair.len != sizeof(numbers)) {
-		target_unref(step->targets, first);
-		target_unref(step->targets, second);
-		return;
-	}
-	memcpy(numbers, pair.data, sizeof(numbers));
-	give(step, DESCRIPTOR_OF_PAIR, numbers[0], first, survives_exec(step));
-	give(step, DESCRIPTOR_OF_PAIR + 1, numbers[1], second, survives_exec(step));
 }
 
 /* Making descriptors. */
@@ -389,213 +275,6 @@ static void begin_setns(const struct step *step)
 		begin_chdir(step);
 }
 
-/* Sockets. */
-
-static struct target *new_socket(const struct step *step)
-{
-	return target_of_socket(step->targets, (int)argument(step, 0), (int)argument(step, 1),
-				(int)argument(step, 2));
-}
-
-static void end_socket(const struct step *step)
-{
-	give_result(step, new_socket(step), survives_exec(step));
-}
-
-static void end_socketpair(const struct step *step)
-{
-	struct target *first = new_socket(step);
-
-	if (first && first->ends)
-		first->ends->is_connected = true;
-	give_pair(step, first, target_copy(step->targets, first));
-}
-
-static void disconnect(struct socket_ends *ends)
-{
-	ends->local = ends->bound;
-	ends->is_connected = false;
-}
-
-/* Until it returns, a call that changes a socket has the name from before. */
-static void hold_socket(const struct step *step)
-{
-	struct target *socket =
-		find(step, TABLE_OF_FILES, argument(step, 0), step->user->entered_at);
-
-	step->user->socket = target_ref(socket);
-	step->user->socket_before = target_copy(step->targets, socket);
-}
-
-/* The socket that the call has surely worked on, or NULL. */
-static struct target *release_socket(const struct step *step)
-{
-	struct target *socket = first_target(step);
-
-	if (!socket || socket != step->user->socket)
-		return NULL;
-	SWAP(step->descriptors->named[0], step->user->socket_before);
-	return socket->ends ? socket : NULL;
-}
-
-static void end_bind(const struct step *step)
-{
-	struct target *socket = release_socket(step);
-
-	if (!socket || has_failed(step))
-		return;
-	target_set_local(step->targets, socket, pointee(step, POINTEE_ADDRESS));
-	socket->ends->bound = socket->ends->local;
-}
-
-/* Such a call may be connecting a datagram socket that we know under another descriptor. */
-static bool may_hit_other_socket(const struct target *socket)
-{
-	return !socket || (socket->kind == TARGET_DATAGRAM && socket->ends->is_listed);
-}
-
-static void begin_connect(const struct step *step)
-{
-	struct target *socket;
-
-	hold_socket(step);
-	socket = step->user->socket;
-	if (may_hit_other_socket(socket))
-		step->targets->reconnected_at = step->tables->now;
-	if (!socket || socket->kind != TARGET_DATAGRAM)
-		return;
-	socket->ends->is_in_doubt |= socket->ends->is_connecting;
-	socket->ends->is_connecting = true;
-	disconnect(socket->ends);
-}
-
-static struct connection *connection_of(struct descriptors *descriptors, uint64_t kernel_socket)
-{
-	return &descriptors->connections[(kernel_socket * HASH_MULTIPLIER >> 32) %
-					 CONNECTION_CACHE_SIZE];
-}
-
-static void adopt_connection(const struct step *step, struct target *socket)
-{
-	uint64_t kernel_socket = step->user->kernel_socket;
-	struct connection *connection = connection_of(step->descriptors, kernel_socket);
-
-	if (!kernel_socket || connection->kernel_socket != kernel_socket || connection->target)
-		return;
-	socket->ends->local = connection->local;
-	connection->target = target_ref(socket);
-}
-
-static bool is_disconnecting(const struct step *step)
-{
-	struct bytes address = pointee(step, POINTEE_ADDRESS);
-
-	return address.len < sizeof(sa_family_t) ||
-	       load_u16(step->targets->abi, address.data) == AF_UNSPEC;
-}
-
-/* A second call only asks how the first is going, whatever address it has. */
-static void connect_stream(const struct step *step, struct target *socket)
-{
-	int64_t result = step->call->result;
-	struct socket_ends *ends = socket->ends;
-
-	if (result == -EALREADY || result == -EISCONN ||
-	    (!result && ends->is_connected && !is_disconnecting(step)))
-		return;
-	if (ends->is_connected)
-		disconnect(ends);
-	if ((result && result != -EINPROGRESS) ||
-	    (!result && is_disconnecting(step) && !step->user->kernel_socket))
-		return;
-	ends->peer = socket_end_of(step->targets, pointee(step, POINTEE_ADDRESS));
-	ends->is_connected = true;
-	adopt_connection(step, socket);
-}
-
-static void end_connect(const struct step *step)
-{
-	struct target *socket = release_socket(step), *held = step->user->socket;
-
-	if (may_hit_other_socket(socket ?: first_target(step)))
-		step->targets->reconnected_at = step->tables->now;
-	if (held && held->ends)
-		held->ends->is_connecting = false;
-	if (!socket)
-		return;
-	if (socket->kind == TARGET_STREAM) {
-		connect_stream(step, socket);
-	} else if (!has_failed(step)) {
-		socket->ends->peer = socket_end_of(step->targets, pointee(step, POINTEE_ADDRESS));
-		socket->ends->is_connected = !is_disconnecting(step);
-		socket->ends->connected_at = step->tables->now;
-	}
-}
-
-void descriptors_connect(struct descriptors *descriptors, const struct connection_step *step)
-{
-	struct connection *connection = connection_of(descriptors, step->socket);
-	struct targets *targets = &descriptors->tables.targets;
-	struct table_user *user = fd_tables_find_user(&descriptors->tables, step->pid);
-	struct socket_end local = socket_end_of(targets, step->local);
-
-	if (!step->is_established) {
-		target_unref(targets, connection->target);
-		*connection = (struct connection){ step->socket, .local = local };
-		if (user && user->socket)
-			user->kernel_socket = step->socket;
-	} else if (connection->kernel_socket == step->socket) {
-		connection->local = local;
-		if (connection->target)
-			connection->target->ends->local = local;
-	}
-}
-
-static void end_accept(const struct step *step)
-{
-	const struct target *listener = first_target(step);
-	struct target *socket =
-		listener && listener->ends ? target_copy(step->targets, listener) : NULL;
-
-	if (socket) {
-		socket->inode = 0;
-		socket->ends->peer = socket_end_of(step->targets, pointee(step, POINTEE_ADDRESS));
-		socket->ends->is_connected = true;
-	}
-	give_result(step, socket, survives_exec(step));
-}
-
-/* What a datagram socket was connected to during the call may be out of date by its end. */
-static struct target *settled_socket(const struct step *step)
-{
-	struct target *socket = first_target(step);
-
-	if (!socket || !socket->ends || has_failed(step) || socket->ends->is_connecting)
-		return NULL;
-	return socket->ends->connected_at < step->user->entered_at ? socket : NULL;
-}
-
-/* A socket that is not bound yet has the port 0. */
-static void end_getsockname(const struct step *step)
-{
-	struct bytes address = pointee(step, POINTEE_ADDRESS);
-	struct target *socket = settled_socket(step);
-
-	if (socket && (socket->kind == TARGET_UNIX || socket_end_of(step->targets, address).port))
-		target_set_local(step->targets, socket, address);
-}
-
-static void end_getpeername(const struct step *step)
-{
-	struct socket_end peer = socket_end_of(step->targets, pointee(step, POINTEE_ADDRESS));
-	struct target *socket = settled_socket(step);
-
-	if (!socket || !peer.port)
-		return;
-	socket->ends->peer = peer;
-	socket->ends->is_connected = true;
-}
-
 /* The table. */
 
 #define MAKES(text, ...) .end = end_make, .name = text, .flags = __VA_ARGS__
@@ -603,14 +282,14 @@ static void end_getpeername(const struct step *step)
 
 /* Sorted by name. Most calls' flag for close-on-exec is O_CLOEXEC under another name. */
 static const struct effect effects[] = {
-	{ "accept", NULL, end_accept, NO_FLAGS, .pointees = ADDRESS },
-	{ "accept4", NULL, end_accept, 3, .pointees = ADDRESS },
-	{ "bind", hold_socket, end_bind, .pointees = ADDRESS },
+	{ "accept", NULL, effect_end_accept, NO_FLAGS, .pointees = ADDRESS },
+	{ "accept4", NULL, effect_end_accept, 3, .pointees = ADDRESS },
+	{ "bind", effect_hold_socket, effect_end_bind, .pointees = ADDRESS },
 	{ "chdir", begin_chdir, end_chdir, .pointees = PATH, .guess = GUESS_DIRECTORY },
 	{ "chroot", begin_chdir, end_chroot, .guess = GUESS_DIRECTORY },
 	{ "close", begin_close, end_close, .guess = GUESS_FILES },
 	{ "close_range", begin_close_range, end_close_range, .guess = GUESS_ANYTHING },
-	{ "connect", begin_connect, end_connect, .pointees = ADDRESS },
+	{ "connect", effect_begin_connect, effect_end_connect, .pointees = ADDRESS },
 	{ "creat", NULL, end_open, NO_FLAGS, .pointees = PATH },
 	{ "dup", .end = end_dup },
 	{ "dup2", begin_dup2, end_dup2, NO_FLAGS, .guess = GUESS_FILES },
@@ -627,8 +306,8 @@ static const struct effect effects[] = {
 	{ "fcntl64", begin_fcntl, .end = end_fcntl },
 	{ "fsopen", ANONYMOUS("[fscontext]", UNKNOWN_FLAGS) },
 	{ "fspick", ANONYMOUS("[fscontext]", UNKNOWN_FLAGS) },
-	{ "getpeername", NULL, end_getpeername, .pointees = ADDRESS },
-	{ "getsockname", NULL, end_getsockname, .pointees = ADDRESS },
+	{ "getpeername", NULL, effect_end_getpeername, .pointees = ADDRESS },
+	{ "getsockname", NULL, effect_end_getsockname, .pointees = ADDRESS },
 	{ "inotify_init", ANONYMOUS("inotify", NO_FLAGS) },
 	{ "inotify_init1", ANONYMOUS("inotify", 0) },
 	{ "io_uring_enter", .begin = begin_ring },
@@ -648,8 +327,8 @@ static const struct effect effects[] = {
 	{ "setns", begin_setns, end_chroot, .guess = GUESS_DIRECTORY },
 	{ "signalfd", NULL, end_signalfd, NO_FLAGS, .name = "anon_inode:[signalfd]" },
 	{ "signalfd4", NULL, end_signalfd, 3, .name = "anon_inode:[signalfd]" },
-	{ "socket", NULL, end_socket, .flags = 1 },
-	{ "socketpair", NULL, end_socketpair, 1, .pointees = PAIR },
+	{ "socket", NULL, effect_end_socket, .flags = 1 },
+	{ "socketpair", NULL, effect_end_socketpair, 1, .pointees = PAIR },
 	{ "timerfd_create", ANONYMOUS("[timerfd]", 1) },
 	{ "unshare", begin_unsharing, end_unshare, .guess = GUESS_ANYTHING },
 	{ "userfaultfd", ANONYMOUS("[userfaultfd]", 0) },
@@ -711,7 +390,7 @@ void effect_guess(struct descriptors *descriptors, struct table_user *user, cons
 		return;
 	if (step.effect->begin == begin_ring)
 		begin_ring(&step);
-	else if (step.effect->begin == begin_connect)
+	else if (step.effect->begin == effect_begin_connect)
 		step.targets->reconnected_at = step.tables->now;
 	else if (step.effect->guess == GUESS_FILES)
 		fd_table_sweep(step.tables, user->tables[TABLE_OF_FILES], 0, UINT32_MAX);

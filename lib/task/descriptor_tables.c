@@ -230,8 +230,7 @@ static void end_claim(struct descriptor_tables *tables, struct claim *claim)
 	*claim = (struct claim){ 0 };
 }
 
-/* A call that @is_blind may have hit a descriptor that another call has made and not yet returned.
- */
+/* A call that @is_blind may have hit a descriptor that another has yet to return. */
 static void settle(struct descriptor_tables *tables, struct claim *claim, struct target *target,
 		   bool survives_exec, bool is_blind)
 {

@@ -4,6 +4,7 @@ lib_sources += files(
   'cgroups.c',
   'descriptor_calls.c',
   'descriptor_listings.c',
+  'descriptor_sockets.c',
   'descriptor_tables.c',
   'descriptors.c',
   'events.c',
