@@ -105,9 +105,10 @@ static int add_span_stages(const struct question *question, struct reader *reade
 	struct call_needs needs = question_call_needs(question);
 	int err;
 
-	/* The words need no other field. */
+	/* Besides its words, strace has only the fields that its views name. */
 	if (question->shows_words)
-		needs.pointees = query_call_needs(question->query).pointees;
+		needs = call_needs_unite(query_call_needs(question->query),
+					 (struct call_needs){ .words = true });
 	else if (question->ranks_events || query_uses_name(question->query, "text", NAME_AS_COLUMN))
 		flags |= SPANS_SHOW_TEXT;
 	if (streams_runs(question) && reader_is_endless(reader))

@@ -25,7 +25,7 @@ static char *put_octal(char *to, uint8_t byte, bool is_padded)
 	return to;
 }
 
-void quote_bytes(struct bytes text, const char *specials, struct buf *out)
+void quote_bytes(struct bytes text, const char *delimiters, struct buf *out)
 {
 	char *to = buf_reserve(out, text.len * MAX_ESCAPE_LEN);
 
@@ -33,9 +33,10 @@ void quote_bytes(struct bytes text, const char *specials, struct buf *out)
 		return;
 	for (size_t i = 0; i < text.len; i++) {
 		uint8_t byte = text.data[i];
-		bool is_printable = byte >= ' ' && byte <= '~';
+		bool is_delimiter = byte == '"' || byte == '<' || byte == '>';
 
-		if (likely(is_printable && byte != '\\' && !strchr(specials, byte))) {
+		if (likely(byte >= ' ' && byte <= '~' && byte != '\\') &&
+		    (!is_delimiter || !strchr(delimiters, byte))) {
 			*to++ = (char)byte;
 			continue;
 		}

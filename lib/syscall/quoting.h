@@ -5,8 +5,8 @@
 #include "base/buf.h"
 #include "syscall/call.h"
 
-/* Appends @text as printable ASCII. The bytes in @specials are escaped too. */
-void quote_bytes(struct bytes text, const char *specials, struct buf *out);
+/* Appends @text as printable ASCII. @delimiters, which are some of "<>, are escaped too. */
+void quote_bytes(struct bytes text, const char *delimiters, struct buf *out);
 
 /* "/etc/passwd", and then ... if it is cut. */
 void quote_string(const struct pointee_value *string, struct buf *out);

@@ -120,6 +120,12 @@ class Arguments(Case):
              'execve("/bin/ls", ["ls", "", "a b"], 0x10) = -1 ENOENT (No such file or directory)'),
             ("pipe2", [Pair(3, 4), os.O_CLOEXEC], 0, "pipe2([3, 4], O_CLOEXEC) = 0"))
 
+    def test_a_filter_sees_what_descriptors_refer_to(self):
+        entries = [*Call(S, "fsync", 3), *Call(S + 10, "fsync", 4)]
+        notes = calls.all_calls(calls.files(S - 10, [1], {3: "/a>1", 4: "/b"}))
+        self.assertEqual(self.lines(entries, notes=notes), [r"fsync(3</a\0761>) = 0", "fsync(4</b>) = 0"])
+        self.assertEqual(self.lines(entries, "filter=fd.path==%2Fb", notes=notes), ["fsync(4</b>) = 0"])
+
     def test_addresses(self):
         texts = [
             (inet("10.0.0.1", 80), 'AF_INET, sin_port=htons(80), sin_addr=inet_addr("10.0.0.1")'),

@@ -84,6 +84,7 @@ struct architecture {
 	enum dialect dialect;
 	bool has_syscalls;
 	const char *syscalls[SYSCALL_COUNT];
+	const struct signature *signatures[SYSCALL_COUNT];
 	struct architecture *compat; /* made when first needed */
 };
 
@@ -176,6 +177,14 @@ static void add_recent_calls(struct architecture *architecture)
 		fill_in(architecture, FIRST_X86_64_CALL, x86_64_calls, ARRAY_SIZE(x86_64_calls));
 }
 
+static void find_signatures(struct architecture *architecture)
+{
+	for (size_t i = 0; i < SYSCALL_COUNT; i++)
+		if (architecture->syscalls[i])
+			architecture->signatures[i] = signature_on(
+				architecture->family->library_name, architecture->syscalls[i]);
+}
+
 /* The families agree on every constant that is not local, so we must be built for one of them. */
 static enum dialect find_dialect(const struct family *family)
 {
@@ -197,8 +206,10 @@ struct architecture *architecture_create(const char *machine)
 	architecture->family = find_family(architecture->machine);
 	architecture->dialect = find_dialect(architecture->family);
 	architecture->has_syscalls = load_syscalls(architecture);
-	if (architecture->has_syscalls)
+	if (architecture->has_syscalls) {
 		add_recent_calls(architecture);
+		find_signatures(architecture);
+	}
 	return architecture;
 }
 
@@ -329,6 +340,9 @@ void architecture_identify_call(const struct architecture *architecture, const c
 	call->is_32_bit = family && family->long_size == 4;
 	if (!name)
 		call->signature = NULL;
+	else if (call->number < SYSCALL_COUNT &&
+		 name == syscall_name(architecture, (int64_t)call->number))
+		call->signature = architecture->signatures[call->number];
 	else
 		call->signature =
 			family ? signature_on(family->library_name, name) : signature_named(name);

@@ -42,7 +42,8 @@ const char *errno_name(const struct architecture *architecture, int64_t number);
 /* DIALECT_UNKNOWN if @architecture is NULL. */
 enum dialect architecture_dialect(const struct architecture *architecture);
 
-/* Sets the name, signature, dialect and width of a call. Either of the first two may be NULL. */
+/* Sets the name, signature, dialect and width of a call. Either of the first two may be NULL. It is
+ * quicker if @call has its number. */
 void architecture_identify_call(const struct architecture *architecture, const char *name,
 				struct call *call);
 

@@ -135,9 +135,7 @@ static struct call_shape *find_shape(struct calls *calls, const struct call *cal
 				     const struct bound_rule *rule)
 {
 	struct shape_key key = { call->signature, rule, pointees_of(call, calls->needs.pointees),
-				 calls->needs.descriptors && !calls->needs.words ?
-					 descriptors_of(call) :
-					 0 };
+				 calls->needs.descriptors ? descriptors_of(call) : 0 };
 	struct call_shape *shape = hash_map_find(&calls->shapes, &key, sizeof(key));
 	struct call_needs needs = calls->needs;
 

@@ -478,7 +478,8 @@ static int choose_call_fields(struct matcher *matcher, unsigned int flags, struc
 	needs.descriptors &= available.descriptors;
 	if (!call_needs_any(needs))
 		return 0;
-	if (needs.descriptors && !(matcher->descriptors = descriptor_feed_create(matcher->reader)))
+	if ((needs.descriptors || needs.words) && available.descriptors &&
+	    !(matcher->descriptors = descriptor_feed_create(matcher->reader)))
 		return fail_no_memory(error);
 	if (needs.words && !(matcher->strace = strace_create()))
 		return fail_no_memory(error);
