@@ -2,7 +2,8 @@
 /*
  * A signal that kills and dumps no core is never delivered. As it is sent, the kernel dooms the
  * whole process and gives each thread SIGKILL instead. So the killer is the last signal that was
- * sent to the process and not delivered.
+ * sent to the process and not delivered. But a blocked signal stays undelivered too, so that holds
+ * only if the trace has every sender.
  */
 #include "task/exits.h"
 
@@ -11,10 +12,7 @@
 #include "decode/format/field_display.h"
 #include "task/events.h"
 
-/*
- * A signal can also stay undelivered because it is blocked, and the killer's sender may not be
- * traced. A doomed process acts at once, so an older signal than this is not taken for the killer.
- */
+/* Even then its readers are left out. A doomed process acts at once, so no older signal counts. */
 #define MAX_KILL_DELAY SEC
 /* A process may run on for this long before it notices that it is doomed. */
 #define MAX_NOTICE_DELAY (SEC / 10000)
@@ -37,6 +35,7 @@ struct thread {
 	struct hash_link link;
 	int32_t pid, tgid;
 	bool is_counted; /* among its process's living threads */
+	bool was_given_kill;
 	bool has_called_exit;
 	int code;
 };
@@ -58,6 +57,8 @@ struct process {
 	struct hash_link link;
 	struct thread leader;
 	uint32_t other_threads;
+	bool has_called_exec; /* so it has no thread from before the trace */
+	bool may_have_ended_itself;
 	bool leader_has_exited;
 	bool has_ended;
 	struct doom doom;
@@ -278,12 +279,14 @@ static int see_sending(struct exits *exits, struct item event, const struct reco
 }
 
 /* With no cause in the trace, the sender was not traced, or else another thread calls exec. */
-static void see_kill(struct actor actor, uint64_t time)
+static void see_kill(const struct exits *exits, struct actor actor, uint64_t time)
 {
 	struct process *process = actor.process;
 	const struct sent_signal *sent = &process->undelivered;
 
-	if (!process->doom.cause && sent->number && time - sent->time < MAX_KILL_DELAY)
+	actor.thread->was_given_kill = true;
+	if (!process->doom.cause && exits->has_every_sender && sent->number &&
+	    time - sent->time < MAX_KILL_DELAY)
 		doom(actor, (struct exit_status){ EXIT_BY_SIGNAL, sent->number });
 	else if (!process->doom.cause)
 		doom(actor, (struct exit_status){ .kind = EXIT_UNKNOWN });
@@ -300,7 +303,7 @@ static int see_delivery(struct exits *exits, struct item event, const struct rec
 	if (!find_actor(exits, event, &actor))
 		return -ENOMEM;
 	if (signal == SIGKILL) {
-		see_kill(actor, event.entry->time);
+		see_kill(exits, actor, event.entry->time);
 		return 0;
 	}
 	if (actor.process->undelivered.number == (int)signal)
@@ -348,6 +351,7 @@ static int see_exec(struct exits *exits, const struct task_fact *exec)
 	/* A signal that was sent during the exec still kills. */
 	*process = (struct process){ process->link,
 				     { .pid = exec->pid, .tgid = exec->pid },
+				     .has_called_exec = true,
 				     .undelivered = process->undelivered };
 	return 0;
 }
@@ -361,6 +365,16 @@ static struct exit_status status_of(struct actor actor, bool is_last)
 	if (!actor.thread->has_called_exit || (is_last && process->codes_differ))
 		return (struct exit_status){ .kind = EXIT_UNKNOWN };
 	return (struct exit_status){ EXIT_WITH_CODE, actor.thread->code };
+}
+
+/* A thread that ends its own process is the only one that the kernel gives no SIGKILL. */
+static bool was_killed(const struct exits *exits, struct actor last)
+{
+	const struct process *process = last.process;
+
+	return exits->has_births && process->has_called_exec && process->leader_has_exited &&
+	       !process->other_threads && !process->may_have_ended_itself &&
+	       last.thread->was_given_kill;
 }
 
 static int see_exit(struct exits *exits, struct item event, struct task_exit *ret)
@@ -380,6 +394,8 @@ static int see_exit(struct exits *exits, struct item event, struct task_exit *re
 	process->other_threads -= actor.thread->is_counted && process->other_threads;
 	process->leaving_count -= actor.thread->has_called_exit && process->leaving_count;
 	process->doom.is_certain |= process->doom.cause == actor.thread->pid;
+	process->may_have_ended_itself |=
+		!actor.thread->was_given_kill && !actor.thread->has_called_exit;
 
 	/* From Linux 6.16 on, the event says so. */
 	if (event_type_field(record.type, "group_dead"))
@@ -388,6 +404,8 @@ static int see_exit(struct exits *exits, struct item event, struct task_exit *re
 		is_last = process->leader_has_exited && !process->other_threads;
 	*ret = (struct task_exit){ process->leader.pid, status_of(actor, is_last),
 				   is_last && !process->has_ended };
+	if (ret->status.kind == EXIT_UNKNOWN && was_killed(exits, actor))
+		ret->status.kind = EXIT_BY_SOME_SIGNAL;
 	exits->ended_count += ret->ends_process;
 	process->has_ended |= is_last;
 	remove_thread(exits, actor.thread->pid);

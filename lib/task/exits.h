@@ -12,6 +12,7 @@ enum exit_kind {
 	EXIT_UNKNOWN,
 	EXIT_WITH_CODE,
 	EXIT_BY_SIGNAL,
+	EXIT_BY_SOME_SIGNAL,
 };
 
 struct exit_status {
@@ -33,6 +34,10 @@ struct exits {
 	struct hash_map threads; /* but for leaders */
 	struct hash_map processes;
 	size_t ended_count; /* of @processes */
+
+	/* What the trace is known to have. Its user sets these. */
+	bool has_births;
+	bool has_every_sender; /* of a signal */
 };
 
 /* Frees all that it knows. Call this too wherever events may have been lost. */

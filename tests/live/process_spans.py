@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """span=process of real processes. wait() is the oracle. argv takes probes, so guest/process_spans has that."""
 
+import os
+import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import case
@@ -19,7 +22,9 @@ class Processes(case.LiveCase):
     def check(self, rows, waited):
         *children, (parent, _, _, status) = rows[1:]
         self.assertEqual(status, "0")
-        self.assertEqual({pid: how for pid, _, _, how in children if how != "exec"}, waited)
+        # These two dump no core, and a task that is not traced might have sent another.
+        self.assertEqual({pid: how for pid, _, _, how in children if how != "exec"},
+                         {pid: "killed" if how in ("SIGTERM", "SIGPIPE") else how for pid, how in waited.items()})
         self.assertEqual(len(children), len(waited) + 1)
         self.assertEqual({(ppid, filename) for _, ppid, filename, _ in children}, {(parent, str(ENDINGS))})
 
@@ -27,6 +32,15 @@ class Processes(case.LiveCase):
     def test_each_ends_as_wait_says(self):
         waited = self.trace_endings(COLUMNS, "out")
         self.check(case.tsv_rows(Path("out")), waited)
+
+    @case.tagged("slow")
+    def test_an_outsiders_kill_is_not_put_down_to_a_blocked_signal(self):
+        script = ("import os, signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1]);"
+                  "os.kill(os.getpid(), signal.SIGUSR1); print(os.getpid(), flush=True); signal.pause()")
+        tfv = self.spawn(rig.TFV, "-o", "out", COLUMNS, "--", sys.executable, "-c", script, stdout=subprocess.PIPE)
+        os.kill(int(tfv.stdout.readline()), signal.SIGTERM)
+        tfv.communicate()
+        self.assertEqual(case.tsv_rows(Path("out"))[-1][-1], "killed")
 
     @case.tagged("slow")
     def test_so_it_does_in_an_export(self):

@@ -64,7 +64,7 @@ class Story:
 
 
 class Processes(case.SavedCase):
-    def check_ends(self, *stories):
+    def check_ends(self, *stories, follows="all_but"):
         """Each is the rest of a story and its `exit`. The span must end with its last event, whatever the kernel."""
         for is_new, is_raw in (False, False), (True, True):
             events, expected, time = [], [], 0
@@ -73,7 +73,8 @@ class Processes(case.SavedCase):
                 events += [event._replace(time=event.time + time) for event in story.events]
                 expected.append((how, story.time - 3 * MS))
                 time += story.time + 2 * SECOND
-            self.assertEqual(self.spans(self.open_trace(events), "span=process", "exit", "duration"), (expected, 0))
+            trace = self.open_trace(events, notes=f"# covers 1 0 {time}\n# follows {follows}\n" if follows else "")
+            self.assertEqual(self.spans(trace, "span=process", "exit", "duration"), (expected, 0))
 
     def test_a_status_is_that_of_the_call(self):
         self.check_ends((lambda s: s.call(10, "exit_group", 3).exit(10), "3"),
@@ -112,9 +113,24 @@ class Processes(case.SavedCase):
         self.check_ends((lambda s: s.send(SIGTERM).deliver(10, SIGTERM, 0x1000).call(10, "exit_group", 1).exit(10), "1"),
                         (lambda s: s.send(SIGTERM).call(10, "exit_group", 0).exit(10), "0"),
                         (lambda s: s.deliver(10, SIGTERM).call(10, "exit_group", 2).exit(10), "2"),
-                        (lambda s: s.deliver(10).exit(10), "?"),
-                        (lambda s: s.send(SIGUSR1).deliver(10, SIGUSR1, 0x1000).deliver(10).exit(10), "?"),
-                        (lambda s: s.send(SIGUSR1).wait(2 * SECOND).deliver(10).exit(10), "?"))
+                        (lambda s: s.deliver(10).exit(10), "killed"),
+                        (lambda s: s.send(SIGUSR1).deliver(10, SIGUSR1, 0x1000).deliver(10).exit(10), "killed"),
+                        (lambda s: s.send(SIGUSR1).wait(2 * SECOND).deliver(10).exit(10), "killed"))
+
+    def test_a_signal_may_be_blocked_and_the_killer_not_traced(self):
+        def blocked(story):
+            return story.send(SIGUSR1).deliver(10).exit(10)
+
+        self.check_ends((blocked, "killed"), (lambda s: s.send(SIGUSR1).send(SIGKILL).deliver(10).exit(10), "SIGKILL"),
+                        follows="families 1 2")
+        self.check_ends((blocked, "?"), follows=None)
+
+    def test_a_process_was_killed_only_if_none_of_its_threads_can_have_ended_it(self):
+        self.check_ends(
+            (lambda s: s.birth(10, 11).deliver(11).deliver(10).exit(10, False).exit(11), "killed"),
+            (lambda s: s.birth(10, 11).call(11, "exit", 0).exit(11, False).deliver(10).exit(10), "killed"),
+            (lambda s: s.birth(10, 11).deliver(10).exit(10, False).exit(11), "?"),
+            (lambda s: s.birth(10, 11).exit(11, False).deliver(10).exit(10), "?"))
 
     def test_an_exec_ends_one_and_begins_the_next_even_in_a_thread(self):
         for is_new in False, True:

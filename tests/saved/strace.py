@@ -191,11 +191,13 @@ class Endings(Case):
                    dies(S + 2), *Call(S + 3, "read", 0, 16, 1, ret=None, task=2),
                    GENERATE(S + 4, 0, 3, sig=signal.SIGTERM, pid=2), DELIVER(S + 5, 0, 2, sig=signal.SIGKILL),
                    dies(S + 6, 2)]
-        self.assertEqual(self.lines(entries), [
+        everyone = f"# covers {S} 0 {2 * S}\n# follows all_but\n"
+        self.assertEqual(self.lines(entries, notes=everyone), [
             "--- SIGCHLD {si_signo=SIGCHLD, si_code=CLD_EXITED} ---",
             "--- SIGSEGV {si_signo=SIGSEGV, si_code=SEGV_ACCERR} ---",
             "+++ killed by SIGSEGV +++", "read(0, 0x10, 1) = ?", "+++ killed by SIGTERM +++"])
-        self.assertEqual(self.lines(entries, "pid=2"), ["read(0, 0x10, 1) = ?", "+++ killed by SIGTERM +++"])
+        self.assertEqual(self.lines(entries, "pid=2", notes=everyone), ["read(0, 0x10, 1) = ?", "+++ killed by SIGTERM +++"])
+        self.assertEqual(self.lines(entries)[-1], "+++ exited with ? +++")
         self.assertEqual(self.spans(self.trace_of(entries), "span=syscall", "name"), ([], 0))
 
     def test_a_status_is_not_guessed(self):

@@ -2,10 +2,10 @@
 /* span=process: from an exec to its process's exit, or to the next exec. */
 #include <ctype.h>
 
+#include "stage/span/exit_watch.h"
 #include "stage/span/held_readings.h"
 #include "stage/span/syscalls.h"
 #include "syscall/fields.h"
-#include "task/exits.h"
 
 /* A span's record has 64 KiB for all its text. */
 #define MAX_ARGV_SIZE (48 * KIB)
@@ -18,9 +18,8 @@ enum {
 };
 
 struct processes {
-	struct exits exits;
+	struct exit_watch watch;
 	struct held_readings readings;
-	uint64_t losses; /* as of the last event that @exits was given */
 	struct buf beginning;
 };
 
@@ -91,12 +90,7 @@ static void end(struct matcher *matcher, const struct edge *edge, int32_t pid, s
 
 static struct exits *exits_of(struct matcher *matcher)
 {
-	struct processes *processes = matcher->state;
-
-	if (processes->losses != matcher->visibility.losses || matcher->visibility.dark_count)
-		exits_forget(&processes->exits);
-	processes->losses = matcher->visibility.losses;
-	return &processes->exits;
+	return exit_watch_update(&((struct processes *)matcher->state)->watch, matcher);
 }
 
 /* A signal that has no name must not look like a status. */
@@ -107,6 +101,8 @@ static struct bytes print_status(struct matcher *matcher, struct exit_status sta
 	text->len = 0;
 	if (status.kind == EXIT_UNKNOWN)
 		return bytes_of("?");
+	if (status.kind == EXIT_BY_SOME_SIGNAL)
+		return bytes_of("killed");
 	if (status.kind == EXIT_BY_SIGNAL)
 		signal_print(status.number, architecture_dialect(matcher->architecture), text);
 	if (!text->len || isdigit((uint8_t)*text->data)) {
@@ -281,7 +277,7 @@ static void destroy(struct matcher *matcher)
 
 	if (!processes)
 		return;
-	exits_forget(&processes->exits);
+	exits_forget(&processes->watch.exits);
 	held_readings_deinit(&processes->readings);
 	buf_deinit(&processes->beginning);
 	free(processes);

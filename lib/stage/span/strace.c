@@ -6,9 +6,9 @@
 
 #include "base/digits.h"
 #include "stage/span/calls.h"
+#include "stage/span/exit_watch.h"
 #include "syscall/notation.h"
 #include "task/descriptors.h"
-#include "task/exits.h"
 
 /* A record has 64 KiB. These have room for two paths and their directories, or for one target. */
 #define MAX_CALL_LEN (40 * KIB)
@@ -18,8 +18,7 @@ _Static_assert((int)NOTED_RESULT == DESCRIPTOR_OF_RESULT && (int)NOTED_PAIR == D
 	       "");
 
 struct strace {
-	struct exits exits;
-	uint64_t losses; /* as of the last that @exits was told */
+	struct exit_watch watch;
 	struct buf scratch;
 };
 
@@ -36,7 +35,7 @@ void strace_destroy(struct strace *strace)
 {
 	if (!strace)
 		return;
-	exits_forget(&strace->exits);
+	exits_forget(&strace->watch.exits);
 	buf_deinit(&strace->scratch);
 	free(strace);
 }
@@ -109,12 +108,7 @@ void strace_print_result(struct matcher *matcher, const struct call *call, struc
 
 static struct exits *exits_of(struct matcher *matcher)
 {
-	struct strace *strace = matcher->strace;
-
-	if (strace->losses != matcher->visibility.losses || matcher->visibility.dark_count)
-		exits_forget(&strace->exits);
-	strace->losses = matcher->visibility.losses;
-	return &strace->exits;
+	return exit_watch_update(&matcher->strace->watch, matcher);
 }
 
 void strace_see_last_call(struct matcher *matcher, const struct call *call)
@@ -157,10 +151,11 @@ static void give_signal(struct matcher *matcher, const struct edge *event)
 
 static void give_exit(struct matcher *matcher, const struct edge *event, struct exit_status status)
 {
+	bool was_killed = status.kind == EXIT_BY_SIGNAL || status.kind == EXIT_BY_SOME_SIGNAL;
 	struct buf *text = &matcher->text;
 
 	text->len = 0;
-	buf_add_str(text, status.kind == EXIT_BY_SIGNAL ? "+++ killed by " : "+++ exited with ");
+	buf_add_str(text, was_killed ? "+++ killed by " : "+++ exited with ");
 	if (status.kind == EXIT_BY_SIGNAL)
 		signal_print(status.number, architecture_dialect(matcher->architecture), text);
 	else if (status.kind == EXIT_WITH_CODE)
