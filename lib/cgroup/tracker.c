@@ -142,7 +142,10 @@ static void settle(struct cgroup_tracker *tracker, struct member *member, cgroup
 
 static void give_up_doubt(struct cgroup_tracker *tracker, struct member *member)
 {
-	if (!member->presumed && !tracker->is_first_look && !tracker->has_told_of_unknown) {
+	bool is_lapse = !member->presumed && !tracker->is_first_look;
+
+	tracker->has_lapsed |= is_lapse;
+	if (is_lapse && !tracker->has_told_of_unknown) {
 		error_log_add(
 			tracker->log,
 			"task %d moved or ended before its cgroup could be read, so that is unknown for a moment",

@@ -53,7 +53,8 @@ struct cgroup_tracker {
 	struct pid_list doubted; /* those in doubt, and some that are no longer */
 	bool is_first_look;
 	bool has_told_of_unknown;
-	int err; /* the first. After that, only tracker_forget() is of use. */
+	bool has_lapsed; /* a task's cgroup has stayed unknown. Its user clears this. */
+	int err;	 /* the first. After that, only tracker_forget() is of use. */
 };
 
 /* Forgets all, and frees its memory. Unless @time is 0, every task is unknown from then on. */

@@ -42,8 +42,9 @@ def described(marks):
     return [[number, cgroup, NAMES.get(cgroup, "[unknown]")] for number, cgroup in sorted(marks.items())]
 
 
-def mark_numbers(lines):
-    return [json.loads(line)["fields"]["fildes"] for line in lines]
+def mark_numbers(events):
+    """Any task of the machine can have an unknown cgroup for a moment, and so cause a loss record."""
+    return (event["fields"]["fildes"] for event in events if event.get("cause") != "missed")
 
 
 class CgroupCase(case.GuestCase):
@@ -59,7 +60,7 @@ class CgroupCase(case.GuestCase):
 
     def rows(self, source, view=""):
         rows = case.tsv_rows(source / f"{MARKS}/{view}/fields=fildes,cgroup,container/history.tsv")[1:]
-        return [[int(number, 0), *rest] for number, *rest in rows]
+        return [[int(number, 0), *rest] for number, *rest in rows if (number, rest[0]) != ("[lost]", "")]
 
     def assert_rows(self, source, expected, view=""):
         """A diff of long lists would take the guest a minute."""
@@ -72,7 +73,7 @@ class CgroupCase(case.GuestCase):
         for top, stream in streams.items():
             expected = within(marks, top)
             self.assertGreater(len(expected), 10)
-            self.assertEqual(mark_numbers(stream.readline() for _ in expected), expected, top)
+            self.assertEqual(list(itertools.islice(mark_numbers(map(json.loads, stream)), len(expected))), expected, top)
 
 
 class Views(CgroupCase):
@@ -151,6 +152,7 @@ class Views(CgroupCase):
         mount = self.mount("none", "enable=sys_enter_dup,fields=cgroup")
         shell = self.spawn("sh", "-c", f"read -r _; exec {rig.TOOLS}/cgroup-tour 5000001",
                            stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        stream = self.enterContext((mount / f"cgroup={UNIT}/events.jsonl").open("rb"))
         os.sched_setaffinity(0, {0})
         with mount.paused():
             long_name = directory("/".join(["x" * 200] * 4))
@@ -159,10 +161,12 @@ class Views(CgroupCase):
                 (long_name / "y").mkdir()
                 (long_name / "y").rmdir()
             (directory(UNIT) / "cgroup.procs").write_text(str(shell.pid))
-        (mount / "history").read_bytes()
+        for loss in rig.records(mount / f"cgroup={UNIT}/history.jsonl")[0], json.loads(stream.readline()):
+            self.assertEqual((loss["lost"], loss["cause"]), (None, "missed"))
         self.assertIn("faster than they could be followed", str(mount.messages()))
         shell.communicate(b"\n")
-        self.assertEqual(self.rows(mount), [[5000001, UNIT, "[unknown]"]])
+        events = rig.records(mount / f"cgroup={UNIT}/{MARKS}/history.jsonl")
+        self.assertEqual(list(mark_numbers(events)), [5000001])
 
 
 @case.tagged("slow")

@@ -26,6 +26,23 @@ static void nested_writes_that_found_no_room_are_drops(void **state)
 	assert_int_equal(gaps->lost, 7);
 }
 
+static void a_lapse_is_told_once_and_takes_no_number(void **state)
+{
+	struct ledger ledger = { .long_size = 8 };
+	struct gap gaps[LEDGER_MAX_GAPS];
+	struct account account;
+
+	ledger_observe(&ledger, stats_of("0", "0", "0"), false, 0);
+	account = ledger.logged;
+	ledger.lapses = 2;
+	assert_int_equal(ledger_unlogged(&ledger, gaps), 1);
+	assert_int_equal(ledger_advance(&ledger, &account, account_place(&account), gaps), 1);
+	assert_int_equal(gaps->cause, LOSS_MISSED);
+	assert_int_equal(gaps->lost, LOST_UNKNOWN);
+	assert_int_equal(ledger_seq(&ledger, &account), ledger_seq(&ledger, &ledger.logged));
+	assert_int_equal(ledger_advance(&ledger, &account, account_place(&account), gaps), 0);
+}
+
 static void a_count_that_a_32_bit_kernel_prints_as_negative_is_no_reset(void **state)
 {
 	static const char *const counts[] = { "2147483000", "-2147483000", "-5", "20" };
@@ -52,6 +69,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(nested_writes_that_found_no_room_are_drops),
+		cmocka_unit_test(a_lapse_is_told_once_and_takes_no_number),
 		cmocka_unit_test(a_count_that_a_32_bit_kernel_prints_as_negative_is_no_reset),
 		cmocka_unit_test(a_rounded_time_is_given_as_a_range),
 	};

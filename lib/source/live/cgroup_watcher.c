@@ -88,6 +88,7 @@ static void stop_tracking(struct cgroup_watcher *watcher, uint64_t time, const c
 		cause);
 	tracker_forget(&watcher->tracker, time + watcher->offset);
 	watcher->is_tracking = false;
+	watcher->instance->group.misses.lapses++;
 }
 
 static int begin_tracking(struct cgroup_watcher *watcher, struct error *error)
@@ -144,6 +145,9 @@ static int track(struct cgroup_watcher *watcher, struct error *error)
 		if (!has_lost_events(watcher))
 			tracker_believe_proc(tracker);
 	}
+	if (tracker->has_lapsed)
+		watcher->instance->group.misses.lapses++;
+	tracker->has_lapsed = false;
 	err = tracker->err;
 	if (err)
 		stop_tracking(watcher, start, "memory or descriptors ran out");

@@ -479,7 +479,7 @@ static int copy_unnumbered(struct copier *copier)
 		return err;
 	ledger->shown =
 		ledger_seq(ledger, &(struct account){ stats_written(&ledger->seen), 0,
-						      ledger->seen.dropped, ledger->missed });
+						      ledger->seen.dropped, ledger->missed, 0 });
 	return flush(copier, false);
 }
 

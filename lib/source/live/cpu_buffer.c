@@ -217,6 +217,7 @@ void cpu_count_misses(struct cpu_buffer *cpu)
 	struct new_misses found = misses_take(&cpu->group->misses, cpu->ledger.seen.now);
 
 	ledger_add_misses(&cpu->ledger, found.count, found.since);
+	cpu->ledger.lapses = cpu->group->misses.lapses;
 	cpu->miss_readings = cpu->group->misses.readings;
 }
 
@@ -230,6 +231,7 @@ static void count_misses_in_turn(struct cpu_buffer *cpu)
 
 	if (misses->has_probes && cpu->miss_readings == misses->readings)
 		cpu_count_misses(cpu);
+	cpu->ledger.lapses = misses->lapses;
 	cpu->miss_readings = misses->readings;
 }
 

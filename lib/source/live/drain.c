@@ -248,7 +248,7 @@ static uint64_t count_unbroken(const struct drain *drain, const struct account *
 	uint64_t count = 0;
 
 	if (account->dropped != drain->ledger->seen.dropped ||
-	    account->missed != drain->ledger->missed)
+	    account->missed != drain->ledger->missed || account->lapses != drain->ledger->lapses)
 		return 0;
 	for (const struct take *take = drain->takes; take < drain->takes + drain->count; take++) {
 		if (!take->is_placed || take->skip || take->place.follows_early_overrun ||

@@ -67,14 +67,16 @@ static void start_run(struct ledger *ledger, struct ring_stats *stats)
 				   true,
 				   .notice_due = ledger->notice_due,
 				   .has_rival = ledger->has_rival,
+				   .lapses = ledger->lapses,
+				   .logged.lapses = ledger->lapses,
 				   .unlogged_cause = LOSS_OTHER_CONSUMER };
 	stats->read = c_narrow(stats->read, ledger->long_size, false);
 	stats->overrun = c_narrow(stats->overrun, ledger->long_size, false);
 	stats->dropped = c_narrow(stats->dropped, ledger->long_size, false);
 	if (!stats->read)
 		return;
-	ledger->logged =
-		(struct account){ stats->read + stats->overrun, stats->read, stats->dropped, 0 };
+	ledger->logged = (struct account){ stats->read + stats->overrun, stats->read,
+					   stats->dropped, 0, ledger->logged.lapses };
 	ledger->has_early_overrun = stats->overrun && stats->queued;
 }
 
@@ -492,6 +494,8 @@ static size_t list_gaps(const struct ledger *ledger, const struct account *from,
 			(struct gap){ to->dropped - from->dropped, LOSS_DROPPED, was_shown };
 	if (to->missed != from->missed)
 		gaps[count++] = (struct gap){ to->missed - from->missed, LOSS_MISSED, was_shown };
+	if (to->lapses != from->lapses)
+		gaps[count++] = (struct gap){ .lost = LOST_UNKNOWN, .cause = LOSS_MISSED };
 	return count;
 }
 
@@ -507,6 +511,7 @@ size_t ledger_advance(const struct ledger *ledger, struct account *account, stru
 		account->dropped = MAX(account->dropped, ledger->drops[i].total);
 	for (size_t i = 0; i < ledger->miss_count && ledger->misses[i].index <= account->index; i++)
 		account->missed = MAX(account->missed, ledger->misses[i].total);
+	account->lapses = ledger->lapses;
 	if (place.follows_early_overrun)
 		gaps[count++] = (struct gap){ .lost = LOST_UNKNOWN, .cause = LOSS_OVERRUN };
 	return count + list_gaps(ledger, &from, account, gaps + count);
@@ -529,10 +534,10 @@ size_t ledger_unlogged(const struct ledger *ledger, struct gap gaps[LEDGER_MAX_G
 {
 	struct ring_place head = ledger_place_head(ledger, 0);
 
-	return list_gaps(
-		ledger, &ledger->logged,
-		&(struct account){ head.index, head.read, ledger->seen.dropped, ledger->missed },
-		gaps);
+	return list_gaps(ledger, &ledger->logged,
+			 &(struct account){ head.index, head.read, ledger->seen.dropped,
+					    ledger->missed, ledger->lapses },
+			 gaps);
 }
 
 uint64_t ledger_seq(const struct ledger *ledger, const struct account *account)

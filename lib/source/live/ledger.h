@@ -15,7 +15,7 @@
 
 #define LEDGER_MAX_DROPS 16
 #define LEDGER_MAX_MISSES 32
-#define LEDGER_MAX_GAPS 5
+#define LEDGER_MAX_GAPS 6
 
 /* Where a stretch of events starts. */
 struct ring_place {
@@ -30,6 +30,7 @@ struct account {
 	uint64_t read;
 	uint64_t dropped;
 	uint64_t missed;
+	uint64_t lapses;
 };
 
 static inline struct ring_place account_place(const struct account *account)
@@ -77,6 +78,7 @@ struct ledger {
 	struct drops drops[LEDGER_MAX_DROPS];
 	size_t drop_count;
 
+	uint64_t lapses; /* as in struct misses. They take no sequence numbers. */
 	uint64_t missed;
 	uint64_t misses_index; /* of the next event, when misses were last counted */
 	struct placed_misses misses[LEDGER_MAX_MISSES];

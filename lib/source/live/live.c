@@ -304,6 +304,10 @@ static int open_streams(struct instance *base, const struct stream_request *requ
 		return err;
 	if (request->follows)
 		return live_follow(instance, live->drain_thread, request, ret, error);
+	/* A lapse that the watcher has yet to find is a loss in this copy. */
+	err = cgroup_watcher_catch_up(instance->cgroup_watcher);
+	if (err)
+		return fail_errno(error, err, "cannot follow the tasks' cgroups");
 	err = live_capture(instance, live->drain_thread, request, ret, error);
 	if (err)
 		return err;

@@ -31,6 +31,9 @@ struct misses {
 	atomic_bool has_probes;
 	_Atomic uint64_t listed_at;
 	_Atomic uint64_t readings;
+	/* How often a task's cgroup has been unknown. Each CPU tells of that as uncounted misses.
+	 */
+	_Atomic uint64_t lapses;
 
 	pthread_mutex_t lock;
 	struct probe_counts counts;

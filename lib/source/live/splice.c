@@ -78,17 +78,19 @@ bool splice_unchecked(struct splicer *splicer, struct ring_place place, struct s
 void splice_skip(struct splicer *splicer, struct ring_place place, uint64_t count)
 {
 	struct account *account = &splicer->account;
+	uint64_t lapses = account->lapses;
 	struct gap gaps[LEDGER_MAX_GAPS];
 
 	if (!count)
 		return;
-	/* Drops that come after the last skipped event must still be reported. */
+	/* Lapses, and drops that come after the last skipped event, must still be reported. */
 	ledger_advance(splicer->ledger, account, place, gaps);
 	account->index += count - 1;
 	account->read += count - 1;
 	ledger_advance(splicer->ledger, account, account_place(account), gaps);
 	account->index++;
 	account->read++;
+	account->lapses = lapses;
 	splicer->flushed = *account;
 }
 
