@@ -3,6 +3,7 @@
 
 #include <sys/random.h>
 
+#include "source/event_pattern.h"
 #include "source/kernel/architecture.h"
 
 static int load_address_table(void *context, enum address_table table, struct buf *out)
@@ -102,8 +103,24 @@ int source_find_instance(struct source *source, const char *name, struct instanc
 	return source->ops->find_instance ? source->ops->find_instance(source, name, ret) : -ENOENT;
 }
 
+struct event_visit {
+	event_visitor *visit;
+	void *context;
+};
+
+/* No view can name a reading. */
+static int visit_unless_reading(void *context, const char *system, const char *name)
+{
+	const struct event_visit *outer = context;
+
+	if (!strcmp(shown_system(system), POINTEE_SYSTEM))
+		return 0;
+	return outer->visit(outer->context, system, name);
+}
+
 int source_each_event(struct source *source, event_visitor *visit, void *context)
 {
+	struct event_visit outer = { visit, context };
 	const struct event_type *type;
 	int stop = 0;
 
@@ -112,9 +129,9 @@ int source_each_event(struct source *source, event_visitor *visit, void *context
 	 * kernel since.
 	 */
 	for (uint32_t i = 0; !stop && (type = catalog_type_at(source->catalog, i)); i++)
-		stop = visit(context, type->system, type->name);
+		stop = visit_unless_reading(&outer, type->system, type->name);
 	if (!stop && source->ops->each_event)
-		stop = source->ops->each_event(source, visit, context);
+		stop = source->ops->each_event(source, visit_unless_reading, &outer);
 	return stop;
 }
 

@@ -180,6 +180,12 @@ static struct pointee_value known(const void *data, size_t len, bool is_cut)
 
 static const struct pointee_value unknown;
 
+/* A probe makes room for no more than PATH_MAX bytes of a string. */
+static bool may_be_cut(struct bytes text)
+{
+	return text.len >= PATH_MAX - 1;
+}
+
 /* The first @len bytes of its words. NULL if it lacks any. */
 static const uint8_t *read_words(const struct record *record, uint64_t pointer, size_t len)
 {
@@ -236,8 +242,7 @@ static struct pointee_value find_path(const struct search *search, const struct 
 		if (find(search, pointer_of(search), is_late, &record) &&
 		    reading_string(&record, "text", &text) &&
 		    !(is_late && may_be_overwritten(search, text.len)))
-			/* The kernel reads no more than PATH_MAX bytes. */
-			return known(text.data, text.len, text.len >= PATH_MAX - 1);
+			return known(text.data, text.len, may_be_cut(text));
 	return own_path(entry, search->index);
 }
 
@@ -324,6 +329,8 @@ static enum argv_slot read_slot(const struct search *search, size_t number, stru
 					      reading_slot(&record, part, index, ret) :
 					      ARGV_UNREADABLE;
 
+		if (slot == ARGV_STRING && may_be_cut(*ret))
+			break;
 		if (slot == ARGV_STRING || slot == ARGV_END)
 			return slot;
 	}

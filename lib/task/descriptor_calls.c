@@ -17,6 +17,9 @@
 #define ADDRESS (1U << POINTEE_ADDRESS)
 #define PAIR (1U << POINTEE_DESCRIPTORS)
 
+/* O_DIRECTORY, the other bit of O_TMPFILE, is not the same on x86 and arm64. */
+#define TMPFILE_BIT (O_TMPFILE & ~O_DIRECTORY)
+
 bool place_of_argument(const struct call *call, int index, struct descriptor_place *ret)
 {
 	enum argument_kind kind;
@@ -45,7 +48,7 @@ static bool may_have_other_root(const struct step *step, struct bytes path)
 
 static void end_open(const struct step *step)
 {
-	bool is_temporary = (flags_of(step) & O_TMPFILE) == O_TMPFILE;
+	bool is_temporary = flags_of(step) & TMPFILE_BIT;
 	struct bytes path = pointee(step, POINTEE_PATH);
 	const struct target *directory = first_target(step);
 

@@ -25,6 +25,8 @@ class OtherUsers(case.MountCase):
             self.assertIn(b"/bin/login", case.run("cat", file, **case.NOBODY))
             with file.open("rb") as owners:
                 self.assertIn(b"Permission denied", case.run("cat", "/dev/stdin", stdin=owners, status=1, **case.NOBODY))
+        for view in "span=argv,sys_exit", "span=a*,sys_exit":
+            self.assertNotIn(b"s3cret", case.run("cat", mount / view / "history", status=1, **case.NOBODY))
         files = [*mount.path.iterdir(), *(mount / "span=syscall").iterdir(), mount / "fields=path/trace.dat"]
         for file in filter(lambda file: file.is_file() and file.name != "histogram", files):
             file.read_bytes()

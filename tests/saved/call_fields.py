@@ -6,6 +6,7 @@ import random
 import socket
 import struct
 import xml.etree.ElementTree as xml
+from unittest import mock
 
 import calls
 import case
@@ -113,6 +114,14 @@ class Fields(Calls):
         self.assertEqual(self.column(entries, "path", "filter=path~*end"), [path])
         self.assertEqual(self.column(entries, "argv", "filter=argv~*059"), [" ".join(words)])
 
+    def test_a_string_of_argv_that_the_probe_may_have_cut_ends_the_list(self):
+        """Only a machine with larger pages has room for such a record."""
+        entries = [event for i, length in enumerate([4094, 4095])
+                   for event in Call(S + 10 * i, "execve", "x", ["sh", "y" * length, "z"])]
+        with mock.patch.multiple(traces, PAGE=16384, HEADER_PAGE=traces.HEADER_PAGE.replace("4080", "16368")):
+            trace = self.trace_of(entries)
+        self.assertEqual(tsv_rows(trace / "span=syscall/fields=argv/history.tsv")[1:], [[f"sh {'y' * 4094} z"], ["sh..."]])
+
     def test_a_late_reading_counts_whichever_exit_comes_first(self):
         call = Call(S, "openat", AT_FDCWD, Text("cold", is_cold=True))
         call.exit.insert(0, k.EXIT_OPENAT(S + 5, **{"__syscall_nr": calls.NUMBERS["openat"]}))
@@ -183,6 +192,15 @@ class OtherPeoplesText(Calls):
             self.assertIn("<script>", "".join(picture.itertext()))
             self.assertNotIn(b"<script>&", (one / f"by={name}/flamegraph.html").read_bytes())
 
+    def test_so_does_the_name_that_a_trace_gives_a_call(self):
+        enter, leave = (traces.Type(f"syscalls:sys_{end}_a\x1bc", ["int __syscall_nr", "long ret"])
+                        for end in ("enter", "exit"))
+        trace = self.trace_of([enter(S, **{"__syscall_nr": 999}), leave(S + 5, **{"__syscall_nr": 999})])
+        for file in "history", "strace":
+            text = (trace / "span=syscall" / file).read_bytes()
+            self.assertIn(b"c(", text)
+            self.assertNotIn(b"\x1b", text)
+
 
 class Gaps(Calls):
     def story(self, dice):
@@ -237,6 +255,17 @@ class Readings(Calls):
         self.assertEqual([record["event"] for record in rig.records(trace / "history.jsonl")], ["sys_enter", "sys_exit"])
         for file in "fields", "summary", "trace.systrace", "trace.pftrace", "trace.perf", "trace.dat":
             self.assertNotRegex((trace / file).read_bytes(), b"hidden|pointee", file)
+
+    def test_no_view_can_name_them_and_no_glob_pairs_them(self):
+        trace = self.trace_of(Call(S, "execve", 0x1000, ["login", "hidden"]))
+        for view in "span=argv,sys_exit", "span=sys_enter,pointee:argv", "event=pointee", "when=argv", "span=a*,sys_exit":
+            self.assert_refused(trace, f"{view}/history", "no event matches")
+        failed = Call(S + 10, "open", "hidden", ret=-2)
+        trace = self.trace_of([failed.entry[0], failed.exit[-1], *Call(S + 20, "open", "hidden")])
+        for view in "span=*,sys_exit", "span=sys_enter,*":
+            text = (trace / view / "history").read_bytes()
+            self.assertIn(b"sys_enter", text)
+            self.assertNotIn(b"hidden", text, view)
 
     def test_an_export_has_only_the_fields_that_it_names(self):
         trace = self.trace_of(SOME_CALLS)

@@ -19,6 +19,7 @@ SOCKET_STATE = traces.Type("sock:inet_sock_set_state", [
     "const void * skaddr", "int oldstate", "int newstate", "unsigned short sport", "unsigned short family",
     "unsigned char saddr[4]", "unsigned char saddr_v6[16]"])
 ENTER_SENDFILE = traces.Type("syscalls:sys_enter_sendfile64", ["int __syscall_nr", "long out_fd", "long in_fd"])
+EXIT_FSYNC = traces.Type("syscalls:sys_exit_fsync", ["int __syscall_nr", "long ret"])
 START = [calls.files(S - 10, [1], {0: "/dev/null", 1: "pipe:[7]", 2: "/var/log/a b"}),
          calls.directory(S - 10, [1], "/home/me")]
 
@@ -88,6 +89,16 @@ class Files(Descriptors):
         story.call("chroot", "/jail").open("f", 10).open("/g", 11).sync(*range(4, 12))
         self.assertEqual(self.names(story), ["/srv/a", "/home/me/sub/b", "/home/me/sub/c", "/srv/d", "?",
                                              "/tmp/#? (deleted)", "?", "/g"])
+
+    def test_a_temporary_file_is_known_by_each_architectures_flags(self):
+        x86, arm64 = 0o20200000, 0o20040000
+        story = Story().open("/tmp", 3, x86).open("/tmp", 4, arm64).open("/tmp", 5, 0o200000).sync(3, 4, 5)
+        self.assertEqual(self.names(story), ["/tmp/#? (deleted)", "/tmp/#? (deleted)", "/tmp"])
+
+    def test_a_call_has_its_name_whichever_exit_comes_first(self):
+        story = Story().call("fsync", 0, during=[lambda time: EXIT_FSYNC(time, **{"__syscall_nr": 74})]).sync(1)
+        story.entries.append(EXIT_FSYNC(story.time + 51, **{"__syscall_nr": 74}))
+        self.assertEqual(self.names(story), ["/dev/null", "pipe:[7]"])
 
     def test_a_path_that_was_not_read_leaves_no_older_name(self):
         story = Story().open("/old", 3).call("close", 3).open(Text(None), 3).sync(3)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 #include "source/event_pattern.h"
 #include "stage/span/kind.h"
+#include "syscall/readings.h"
 
 /* Returns false if @type has none of @names, and needs one. */
 static bool find_field(const struct event_type *type, const char *names, const struct field **ret)
@@ -24,6 +25,9 @@ bool rule_bind(const struct kind *kind, const struct span_rule *rule, const stru
 	       struct bound_rule *ret)
 {
 	if (!rule->events || !event_pattern_matches(rule->events, type->system, type->name))
+		return false;
+	/* A glob in span=A,B must not give its spans the fields of a reading, such as argv. */
+	if (rule->roles && is_reading(type))
 		return false;
 	*ret = (struct bound_rule){ .rule = rule, .type = type };
 	if (kind->shape->inheritance != INHERITS_NOTHING)

@@ -309,8 +309,9 @@ static void leave(struct matcher *matcher, struct edge *edge)
 	int64_t ret = (int64_t)edge_number(edge, SYSCALL_RESULT);
 	struct last_exit *last;
 
-	/* A call's late readings come with its raw exit, which may be the second of the two. */
-	if (!slot || (unlikely(matcher->has_readings) && matcher->has_raw_entries && !is_raw(edge)))
+	/* Late readings and descriptors' names come with the raw exit, which may be the second. */
+	if (!slot || (unlikely(matcher->has_readings || matcher->descriptors) &&
+		      matcher->has_raw_entries && !is_raw(edge)))
 		return;
 	drop_if_cut(matcher, slot);
 	last = &slot->state.last_exit;
