@@ -109,6 +109,18 @@ static bool record_signals(struct setup *setup, const struct question *question)
 	       setup_add_event(setup, "signal", "signal_deliver");
 }
 
+/* A signal from a task that is not traced shows only as a wake-up: see task/exits.c. */
+static bool record_wakings(struct setup *setup, const struct query *query)
+{
+	if (!setup->followed.count ||
+	    !(query_has_span(query, SPAN_SYSCALL) || query_has_span(query, SPAN_PROCESS)))
+		return true;
+	array_for_each(event, &setup->events)
+		if (!strcmp(event->name, "signal_generate"))
+			return setup_add_event(setup, "sched", "sched_waking");
+	return true;
+}
+
 int plan_calls(struct planner *planner, struct error *error)
 {
 	array_for_each(question, &planner->questions) {
@@ -122,7 +134,8 @@ int plan_calls(struct planner *planner, struct error *error)
 				    "fields= names a field of system calls: add span=syscall");
 		if (question->exports_fields && query_check_exported_needs(question->query, error))
 			return -EINVAL;
-		if (!record_signals(planner->setup, question))
+		if (!record_signals(planner->setup, question) ||
+		    !record_wakings(planner->setup, question->query))
 			return fail_no_memory(error);
 		err = want_calls(planner->setup, question->query, needs, error);
 		if (err)

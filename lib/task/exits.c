@@ -2,8 +2,9 @@
 /*
  * A signal that kills and dumps no core is never delivered. As it is sent, the kernel dooms the
  * whole process and gives each thread SIGKILL instead. So the killer is the last signal that was
- * sent to the process and not delivered. But a blocked signal stays undelivered too, so that holds
- * only if the trace has every sender.
+ * sent to the process and not delivered. But a blocked signal stays undelivered too, and the killer
+ * may be a task that is not traced. Its signal then shows as a later wake-up, which a list of pids
+ * lets through. So a signal is named only if the trace has every sender, or has wake-ups.
  */
 #include "task/exits.h"
 
@@ -51,6 +52,7 @@ struct sent_signal {
 	int number; /* or 0 */
 	int32_t sender;
 	uint64_t time;
+	bool woke_later; /* one of the process's threads did, as a doomed one need not */
 };
 
 struct process {
@@ -274,8 +276,26 @@ static int see_sending(struct exits *exits, struct item event, const struct reco
 		process->doom.status.kind = EXIT_UNKNOWN;
 	else if (result != WAS_PENDING)
 		process->undelivered = (struct sent_signal){ (int)signal, item_task(event)->pid,
-							     event.entry->time };
+							     .time = event.entry->time };
 	return 0;
+}
+
+/* A signal's own wake-ups come before its signal_generate. */
+static void see_waking(struct exits *exits, const struct record *record)
+{
+	int32_t tgid =
+		tgid_of(exits, (struct task){ .pid = (int32_t)record_number(record, "pid") });
+	struct process *process = hash_map_find(&exits->processes, &tgid, sizeof(tgid));
+
+	exits->has_wakings = true;
+	if (process)
+		process->undelivered.woke_later = true;
+}
+
+static bool is_killer(const struct exits *exits, const struct sent_signal *sent, uint64_t time)
+{
+	return sent->number && time - sent->time < MAX_KILL_DELAY &&
+	       (exits->has_every_sender || (exits->has_wakings && !sent->woke_later));
 }
 
 /* With no cause in the trace, the sender was not traced, or else another thread calls exec. */
@@ -285,8 +305,7 @@ static void see_kill(const struct exits *exits, struct actor actor, uint64_t tim
 	const struct sent_signal *sent = &process->undelivered;
 
 	actor.thread->was_given_kill = true;
-	if (!process->doom.cause && exits->has_every_sender && sent->number &&
-	    time - sent->time < MAX_KILL_DELAY)
+	if (!process->doom.cause && is_killer(exits, sent, time))
 		doom(actor, (struct exit_status){ EXIT_BY_SIGNAL, sent->number });
 	else if (!process->doom.cause)
 		doom(actor, (struct exit_status){ .kind = EXIT_UNKNOWN });
@@ -419,6 +438,10 @@ int exits_see(struct exits *exits, struct item event, struct task_exit *ret)
 
 	if (!record.type)
 		return 0;
+	if (event_type_is(record.type, "sched", "sched_waking")) {
+		see_waking(exits, &record);
+		return 0;
+	}
 	if (event_type_is(record.type, "signal", "signal_generate"))
 		return see_sending(exits, event, &record);
 	if (event_type_is(record.type, "signal", "signal_deliver"))

@@ -34,6 +34,7 @@ struct exits {
 	struct hash_map threads; /* but for leaders */
 	struct hash_map processes;
 	size_t ended_count; /* of @processes */
+	bool has_wakings;
 
 	/* What the trace is known to have. Its user sets these. */
 	bool has_births;
@@ -44,8 +45,9 @@ struct exits {
 void exits_forget(struct exits *exits);
 
 /*
- * Takes task_newtask, sched_process_exec, sched_process_exit, signal_generate and signal_deliver,
- * and ignores other events. Returns 1 if a task exits, and fills in @ret; or else 0 or -ENOMEM.
+ * Takes task_newtask, sched_process_exec, sched_process_exit, sched_waking, signal_generate and
+ * signal_deliver, and ignores other events. Returns 1 if a task exits, and fills in @ret; or else 0
+ * or -ENOMEM.
  */
 int exits_see(struct exits *exits, struct item event, struct task_exit *ret);
 

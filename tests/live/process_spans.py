@@ -22,9 +22,7 @@ class Processes(case.LiveCase):
     def check(self, rows, waited):
         *children, (parent, _, _, status) = rows[1:]
         self.assertEqual(status, "0")
-        # These two dump no core, and a task that is not traced might have sent another.
-        self.assertEqual({pid: how for pid, _, _, how in children if how != "exec"},
-                         {pid: "killed" if how in ("SIGTERM", "SIGPIPE") else how for pid, how in waited.items()})
+        self.assertEqual({pid: how for pid, _, _, how in children if how != "exec"}, waited)
         self.assertEqual(len(children), len(waited) + 1)
         self.assertEqual({(ppid, filename) for _, ppid, filename, _ in children}, {(parent, str(ENDINGS))})
 
@@ -38,7 +36,9 @@ class Processes(case.LiveCase):
         script = ("import os, signal; signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1]);"
                   "os.kill(os.getpid(), signal.SIGUSR1); print(os.getpid(), flush=True); signal.pause()")
         tfv = self.spawn(rig.TFV, "-o", "out", COLUMNS, "--", sys.executable, "-c", script, stdout=subprocess.PIPE)
-        os.kill(int(tfv.stdout.readline()), signal.SIGTERM)
+        pid = int(tfv.stdout.readline())
+        rig.wait_for(lambda: "State:\tS" in Path(f"/proc/{pid}/status").read_text(), "it to pause")
+        os.kill(pid, signal.SIGTERM)
         tfv.communicate()
         self.assertEqual(case.tsv_rows(Path("out"))[-1][-1], "killed")
 

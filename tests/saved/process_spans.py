@@ -15,6 +15,7 @@ OLD_EXIT = Type("sched:sched_process_exit", ["pid_t pid"])
 NEW_EXIT = Type("sched:sched_process_exit", ["pid_t pid", "unsigned char group_dead"])
 GENERATE = Type("signal:signal_generate", ["int sig", "pid_t pid", "int result"])
 DELIVER = Type("signal:signal_deliver", ["int sig", "unsigned long sa_handler"])
+WAKING = Type("sched:sched_waking", ["pid_t pid"])
 EXIT_CALLS = {name: Type(f"syscalls:sys_enter_{name}", ["int __syscall_nr", "int error_code"])
               for name in ("exit", "exit_group")}
 MS = SECOND // 1000
@@ -51,6 +52,9 @@ class Story:
 
     def send(self, signal, pid=10, result=0):
         return self.add(GENERATE, 1, sig=signal, pid=pid, result=result)
+
+    def wake(self, pid):
+        return self.add(WAKING, 1, pid=pid)
 
     def deliver(self, task, signal=SIGKILL, handler=0):
         return self.add(DELIVER, task, sig=signal, sa_handler=handler)
@@ -124,6 +128,14 @@ class Processes(case.SavedCase):
         self.check_ends((blocked, "killed"), (lambda s: s.send(SIGUSR1).send(SIGKILL).deliver(10).exit(10), "SIGKILL"),
                         follows="families 1 2")
         self.check_ends((blocked, "?"), follows=None)
+
+    def test_a_later_wake_up_shows_such_a_killer(self):
+        self.check_ends((lambda s: s.wake(10).send(SIGTERM).wake(2).deliver(10).exit(10), "SIGTERM"),
+                        (lambda s: s.send(SIGUSR1).wake(10).deliver(10).exit(10), "killed"),
+                        (lambda s: s.birth(10, 11).send(SIGUSR1).wake(11).deliver(10).deliver(11).exit(10, False).exit(11),
+                         "killed"),
+                        (lambda s: s.send(SIGUSR1).wake(10).send(SIGTERM).deliver(10).exit(10), "SIGTERM"),
+                        follows="families 1 2")
 
     def test_a_process_was_killed_only_if_none_of_its_threads_can_have_ended_it(self):
         self.check_ends(

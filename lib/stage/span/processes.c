@@ -295,6 +295,7 @@ const struct kind process_kind = {
 		{ "sched:sched_process_exec", BEGINS, exec, .fields = { "filename|", "pid", "old_pid|" } },
 		{ "sched:sched_process_exit", ENDS, see, .need = NEEDED },
 		{ "task:task_newtask", .apply = see_birth, { "pid" } },
+		{ "sched:sched_waking", .apply = see, { "pid" }, NOT_NEEDED },
 		{ "signal:signal_generate", .apply = see, { "sig", "pid", "result" }, NEEDED_FOR_FIELDS },
 		{ "signal:signal_deliver", .apply = see, { "sig", "sa_handler" }, NEEDED_FOR_FIELDS },
 		{ "syscalls:sys_enter_exit*", .apply = call_exit, { "error_code" }, NEEDED_FOR_FIELDS },

@@ -415,6 +415,7 @@ const struct kind syscall_kind = {
 		{ "syscalls:sys_exit_*", ENDS, leave, .fields = { "__syscall_nr|nr", "ret" }, NOT_NEEDED },
 		{ POINTEE_SYSTEM ":*", .apply = take_reading, .need = NOT_NEEDED },
 		{ "signal:signal_*", .apply = show_event, .need = NOT_NEEDED },
+		{ "sched:sched_waking", .apply = show_event, .need = NOT_NEEDED },
 		{ "sched:sched_process_ex*", .apply = show_event, .need = NOT_NEEDED },
 		{ BIRTH_SYSTEM ":" BIRTH_NAME, .apply = show_event, .need = NOT_NEEDED },
 	},
