@@ -29,15 +29,14 @@ def split_arguments(text):
 
 
 def read_tasks(path):
-    """The lines of each task from the tour's start on, with the tasks numbered, and each call's halves joined."""
+    """The lines of each task from the tour's start on, by pid, with each call's halves joined."""
     tasks = {}
     lines = Path(path).read_text().splitlines()
     for line in lines[next(i for i, line in enumerate(lines) if " getppid(" in line) + 1:]:
         pid, _, text = LINE.fullmatch(line).groups()
         own = tasks.setdefault(pid, [])
         own.append(own.pop().removesuffix(" <unfinished ...>") + text.partition(" resumed>")[2] if text[0] == "<" else text)
-    pids = re.compile(rf"(?<![\w:\[])({'|'.join(tasks)})\b")
-    return [[pids.sub(lambda match: f"task{list(tasks).index(match[1])}", line) for line in own] for own in tasks.values()]
+    return tasks
 
 
 def is_same_value(ours, theirs):
@@ -50,7 +49,8 @@ def is_same_value(ours, theirs):
     return sorted(re.split(r"[|() ]", ours)) == sorted(re.split(r"[|() ]", theirs))
 
 
-def is_same_line(ours, theirs):
+def is_same_line(ours, theirs, pids):
+    """Each of the pids is a pair: a task's in our run, and in theirs."""
     if not (our_call := CALL.fullmatch(ours)):
         return theirs.startswith(ours.removesuffix("} ---"))
     name, arguments, result = our_call.groups()
@@ -64,8 +64,9 @@ def is_same_line(ours, theirs):
     # A call that kills its own task still returns in the kernel, where ptrace does not see it.
     if "SIGKILL" in arguments:
         their_result = " 0"
+    values = zip([*arguments, result.strip()], [*their_arguments, their_result.strip()])
     return name == their_name and len(arguments) == len(their_arguments) and \
-        all(map(is_same_value, [*arguments, result.strip()], [*their_arguments, their_result.strip()]))
+        all(pair in pids or is_same_value(*pair) for pair in values)
 
 
 class Strace(case.GuestCase):
@@ -80,9 +81,11 @@ class Strace(case.GuestCase):
         self.assertTrue(began < float(Path("ours").read_text().split()[1]) < time.time())
         self.await_state(state)
         self.run_tour("strace", "-f", "-ttt", "-T", "-yy", "-s", 4096, "-o", self.scratch / "theirs")
-        pairs = [pair for task in zip(read_tasks("ours"), read_tasks("theirs"), strict=True) for pair in zip(*task)]
-        self.assertEqual("".join(f"\n{ours}\n{theirs}\n" for ours, theirs in pairs if not is_same_line(ours, theirs)), "")
-        self.assertEqual([task[-1] for task in read_tasks("ours")],
+        ours, theirs = read_tasks("ours"), read_tasks("theirs")
+        pids = list(zip(ours, theirs, strict=True))
+        pairs = [pair for our_pid, their_pid in pids for pair in zip(ours[our_pid], theirs[their_pid])]
+        self.assertEqual("".join("\n%s\n%s\n" % pair for pair in pairs if not is_same_line(*pair, pids)), "")
+        self.assertEqual([task[-1] for task in ours.values()],
                          ["+++ exited with 3 +++", "+++ exited with 127 +++", "+++ killed by SIGKILL +++"])
         text = Path("ours").read_text()
         for words in '["missing", "two words", ""]', '"directory", AT_REMOVEDIR', "htons(4321)", 'sun_path=@"hidden"':
