@@ -18,13 +18,16 @@ static APART void leaf(void)
 	USE(0);
 }
 
-/* Its first call goes through the PLT to the loader, whose frame is based on rbx. */
-static APART void read_the_clock(void)
+/*
+ * Its first call goes through the PLT to the loader, whose frame is based on rbx. clock_gettime()
+ * would not do: it starts again after each tick, so in slow single steps it never ends.
+ */
+static APART void enter_the_vdso(void)
 {
-	struct timespec now;
+	struct timespec resolution;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	USE(&now);
+	clock_getres(CLOCK_MONOTONIC, &resolution);
+	USE(&resolution);
 }
 
 static APART void grow_frame(size_t size)
@@ -32,7 +35,7 @@ static APART void grow_frame(size_t size)
 	char *room = alloca(size);
 
 	USE(room);
-	read_the_clock();
+	enter_the_vdso();
 	USE(room);
 }
 
