@@ -53,7 +53,8 @@ struct planning {
 	struct pointee_plan *plan;
 	const struct pointee_kernel *kernel;
 	struct call_set wanted;
-	struct call_set execs; /* those of @wanted that replace the program's memory */
+	struct call_set execs;	 /* those of @wanted that replace the program's memory */
+	struct call_set writers; /* those that write their pointee */
 	struct call_set others;
 	struct call_set readers[READ_COUNT][CALL_MAX_ARGUMENTS];
 	struct buf text; /* of the next command */
@@ -72,12 +73,20 @@ static void set_add(struct call_set *set, int number)
 	set->has[number] = set->has_any = true;
 }
 
+static struct call_set *set_for_exit(struct planning *planning, const struct signature *call)
+{
+	if (signature_find(call, ARG_ARGV, 0) >= 0)
+		return &planning->execs;
+	if (signature_find(call, ARG_NEW_ADDRESS, 0) >= 0 ||
+	    signature_find(call, ARG_NEW_DESCRIPTORS, 0) >= 0)
+		return &planning->writers;
+	return &planning->others;
+}
+
 static void sort_call(struct planning *planning, const struct wanted_pointees *wanted, int number)
 {
-	bool is_exec = pointee_argument(wanted->call, POINTEE_ARGV) >= 0;
-
 	set_add(&planning->wanted, number);
-	set_add(is_exec ? &planning->execs : &planning->others, number);
+	set_add(set_for_exit(planning, wanted->call), number);
 	for (enum pointee pointee = 0; pointee < POINTEE_COUNT; pointee++) {
 		int index = pointee_argument(wanted->call, pointee);
 
@@ -239,19 +248,30 @@ static void print_late_trigger(struct planning *planning, const char *lateness)
 	print_firing(planning, SYNTHETIC_SYSTEM, call, lateness, "kept");
 }
 
-/* After an exec that has succeeded, its pointers would lead into another program. */
+/*
+ * After an exec that has succeeded, its pointers would lead into another program. After a writer
+ * that has failed, they lead to whatever the program had there before, which no export may hold.
+ */
 static void add_exit_trigger(struct planning *planning)
 {
-	struct buf *text = &planning->text;
+	const struct {
+		const struct call_set *set;
+		const char *result;
+	} terms[] = {
+		{ &planning->others, "" },
+		{ &planning->execs, "ret<0&&" },
+		{ &planning->writers, "ret>=0&&" },
+	};
+	const char *separator = " if ";
 
 	print_late_trigger(planning, "at_exit");
-	buf_add_str(text, " if ");
-	if (planning->others.has_any)
-		print_set(&planning->others, text);
-	if (planning->execs.has_any) {
-		buf_add_str(text, planning->others.has_any ? "||(ret<0&&" : "(ret<0&&");
-		print_set(&planning->execs, text);
-		buf_add_char(text, ')');
+	for (size_t i = 0; i < ARRAY_SIZE(terms); i++) {
+		if (!terms[i].set->has_any)
+			continue;
+		buf_printf(&planning->text, "%s(%s", separator, terms[i].result);
+		print_set(terms[i].set, &planning->text);
+		buf_add_char(&planning->text, ')');
+		separator = "||";
 	}
 	add_command(planning, (struct pointee_command){ "raw_syscalls", .event = "sys_exit" });
 }

@@ -69,7 +69,7 @@ class Values(case.GuestCase):
         self.assertGreater(second - first, 0.04)
 
     def test_an_address_is_right_or_unknown_and_what_follows_it_is_in_no_export(self):
-        self.assertEqual(values(export("path,address", "sockets"), "address"), [
+        self.assertEqual(values(export("path,address,fd.path", "sockets"), "address"), [
             ("bind", "127.0.0.1:7001"),
             ("bind", "127.0.0.1:7002"),
             ("connect", "127.0.0.1:7001"),
@@ -77,6 +77,7 @@ class Values(case.GuestCase):
             ("getsockname", "?"),
             ("getpeername", "?"),
             ("sendto", "127.0.0.1:7003"),
+            ("accept4", "?"),
             ("connect", long_path("e", 107)),
             ("connect", "?"),
             ("connect", "?"),

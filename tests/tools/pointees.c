@@ -152,6 +152,9 @@ static void sockets(void)
 	snprintf(target.after, sizeof(target.after), "%s", getenv("SECRET"));
 	syscall(SYS_sendto, socket(AF_INET, SOCK_DGRAM, 0), "", 0, 0, &target,
 		sizeof(target.address));
+	/* These fail, and leave their buffer as it was. */
+	syscall(SYS_accept4, -1, target.after, &(socklen_t){ sizeof(target.after) }, 0);
+	syscall(SYS_pipe2, target.after, -1);
 	memcpy(named.sun_path, long_path('e', 107), 107);
 	syscall(SYS_connect, socket(AF_UNIX, SOCK_STREAM, 0), &named, sizeof(named));
 	syscall(SYS_connect, server, at_edge(&target, 4), sizeof(target.address));
