@@ -45,7 +45,7 @@ static bool wants_fields(struct instance *template, const struct question *quest
 {
 	const struct query *query = question->query;
 
-	return (question->ranks_events && !question->shows_words) ||
+	return (question->ranks_events && !question->shows_words && !question->picks_columns) ||
 	       query_uses_name(query, "text", NAME_AS_COLUMN) ||
 	       (query_has_span(query, SPAN_PROCESS) &&
 		query_uses_name(query, "exit", NAME_ANYWHERE)) ||

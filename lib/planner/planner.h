@@ -19,6 +19,7 @@ struct question {
 	bool draws_flames;   /* it groups by stack, unless by= says otherwise */
 	bool exports_fields; /* fields= names what it keeps for those who read it later */
 	bool shows_words;    /* it is the file strace */
+	bool picks_columns;  /* it shows only what fields= names */
 	bool is_trigger;     /* only the time of its first event is wanted */
 };
 

@@ -206,6 +206,8 @@ struct question file_question(const struct file_type *type, const struct place *
 				  .needs_whole = type->sink && type->sink->reducer,
 				  .draws_flames = type->abilities == (DECODED | GROUPS),
 				  .exports_fields = file_keeps_tasks(type),
+				  .picks_columns = type->abilities & TAKES_COLUMNS &&
+						   place->query->fields.count,
 				  .shows_words = type->sink == &strace_sink };
 }
 
