@@ -17,11 +17,23 @@ from case import run
 SERVER = """#!/bin/bash
 while sleep 0.3; do
     dd if=/dev/nullb0 of=/dev/null bs=$((4 << RANDOM % 3))k count=8 iflag=direct status=none
-    date '+%FT%T.%3N error: the request timed out' >>server.log
+    date '+%FT%T.%3N error: the request timed out' >>"$PWD/server.log"
     [ ! -s stall.dat ] || [ -s late.dat ] || echo 'frame missed' >/sys/kernel/tracing/trace_marker
 done
 """
 JOB = "#!/bin/sh\ncat /etc/job.conf 2>/dev/null\nsleep 0.5\n"
+# It connects to itself, and syncs two files.
+STORE = """#!/usr/bin/python3 -S
+import os, socket, time
+files = [os.open(f"/tmp/store.{name}", os.O_WRONLY | os.O_CREAT) for name in ("log", "log", "db")]
+server = socket.create_server(("127.0.0.1", 6379))
+while not time.sleep(0.3):
+    with socket.socket() as client:
+        client.connect(server.getsockname())
+        server.accept()[0].close()
+    for file in files:
+        os.fdatasync(file)
+"""
 EXAMPLE_JOB = rig.BUILD / "examples/job"
 # It crowds a CPU while something waits for a stall.
 CROWD = """until [ -s stall.dat ]; do
@@ -74,6 +86,9 @@ class Pages(case.GuestCase):
 
     def test_the_recipes(self):
         self.spawn("sh", "-c", CROWD)
+        Path("store").write_text(STORE)
+        Path("store").chmod(0o755)
+        self.spawn("./store")
         containers.lay_out(self)
         for name in "web", "db":
             self.spawn("taskset", "-c", "3", "bash", "-c", containers.BURSTS,
@@ -82,7 +97,11 @@ class Pages(case.GuestCase):
         self.assert_answer("span=syscall/by=comm,name", r"^job +wait4 +\d+ ")
         self.assert_answer("by=container", r"^db +\d+ ")
         self.assert_answer("by=name,errno", "^[a-z]+ +ENOENT ")
-        self.assert_answer("fields=comm,ret.errno,file", "^cat\tENOENT\t/etc/job.conf$")
+        self.assert_answer("by=comm,path", r"^cat +/etc/job.conf +1 ")
+        self.assert_answer("ret,path/events", r"^\d+\t\w+\t-?\d+\t/")
+        self.assert_answer("ret,argv/events", r"^\d+\t\d+\t0\tsleep 0.3$")
+        self.assert_answer("address/events", r"^\d+\tstore\t0\t127.0.0.1:6379$")
+        self.assert_answer("by=comm,fd.path", r"^store +/tmp/store.log +\d+ ")
         self.assert_answer("'filter=duration>20ms'", r"runqueue: .* <[\d.]+ m?s>")
         self.assert_answer("time=wall", rf" {time.strftime('%Y')}-..-..T..:..:..\.\d{{6}}[+-]..:..: sched_process_exec")
         self.assert_answer("fields=comm,name,duration,cut", "^sleep\tclock_nanosleep\t1000000000\t1$")
