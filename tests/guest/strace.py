@@ -44,7 +44,8 @@ def is_same_value(ours, theirs):
     ours, theirs = (re.sub(r"0x[0-9a-f]{6,}", "ADDRESS", text) for text in (ours, theirs))
     if ours == "ADDRESS":
         return theirs != "NULL"
-    if "?" in ours and "<" in ours:
+    # Linux 6.1 tells strace nothing of a socket that is bound and does not yet listen.
+    if ("?" in ours and "<" in ours) or re.search(r"<TCP:\[\d+\]>", theirs):
         return re.sub(r":\[.*?\]>", "", ours) == re.sub(r":\[.*?\]>", "", theirs)
     return sorted(re.split(r"[|() ]", ours)) == sorted(re.split(r"[|() ]", theirs))
 

@@ -24,7 +24,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* The tracers compare the results. */
+/* The tracers compare the results. NOLINTBEGIN(bugprone-unused-return-value) */
 #pragma GCC diagnostic ignored "-Wunused-result"
 
 static char buffer[4096];
@@ -161,6 +161,8 @@ static void use_processes(void)
 		kill(getpid(), SIGKILL);
 	waitid(P_ALL, 0, NULL, WEXITED);
 }
+
+/* NOLINTEND(bugprone-unused-return-value) */
 
 int main(void)
 {
