@@ -214,7 +214,9 @@ static void doom(struct actor actor, struct exit_status status)
 static void call_exit_group(struct actor actor, int code, uint64_t time)
 {
 	const struct sent_signal *sent = &actor.process->undelivered;
-	bool may_be_doomed = sent->number && sent->sender != actor.thread->pid &&
+	/* A thread that has slept since would have died on its way back from the kernel. */
+	bool has_slept = sent->woke_later && !actor.process->other_threads;
+	bool may_be_doomed = sent->number && sent->sender != actor.thread->pid && !has_slept &&
 			     time - sent->time < MAX_NOTICE_DELAY;
 
 	if (actor.process->doom.cause != actor.thread->pid ||

@@ -137,6 +137,13 @@ class Processes(case.SavedCase):
                         (lambda s: s.send(SIGUSR1).wake(10).send(SIGTERM).deliver(10).exit(10), "SIGTERM"),
                         follows="families 1 2")
 
+    def test_an_exit_just_after_a_signal_counts_only_if_the_process_has_slept_in_between(self):
+        def at_once(story):
+            return story.wait(-MS + 10_000)
+
+        self.check_ends((lambda s: at_once(s.send(SIGUSR1)).call(10, "exit_group", 0).exit(10), "?"),
+                        (lambda s: at_once(at_once(s.send(SIGUSR1)).wake(10)).call(10, "exit_group", 0).exit(10), "0"))
+
     def test_a_process_was_killed_only_if_none_of_its_threads_can_have_ended_it(self):
         self.check_ends(
             (lambda s: s.birth(10, 11).deliver(11).deliver(10).exit(10, False).exit(11), "killed"),

@@ -86,12 +86,18 @@ static const struct ending {
 	void *(*in_leader)(void *), *(*in_thread)(void *);
 	int signal; /* that its parent sends */
 } endings[] = {
-	{ "exit", exit_all, NULL, 0 },		 { "alone", exit_alone, NULL, 0 },
-	{ "threads", exit_all, idle, 0 },	 { "by-thread", idle, exit_all, 0 },
-	{ "early", leave_early, NULL, 0 },	 { "exec", idle, exec_again, 0 },
-	{ "abort", idle, dump_core, 0 },	 { "pipe", break_pipe, idle, 0 },
-	{ "term", await_signal, idle, SIGTERM }, { "kill", await_signal, idle, SIGKILL },
+	{ "alone", exit_alone, NULL, 0 },
+	{ "threads", exit_all, idle, 0 },
+	{ "by-thread", idle, exit_all, 0 },
+	{ "early", leave_early, NULL, 0 },
+	{ "exec", idle, exec_again, 0 },
+	{ "abort", idle, dump_core, 0 },
+	{ "pipe", break_pipe, idle, 0 },
+	{ "term", await_signal, idle, SIGTERM },
+	{ "kill", await_signal, idle, SIGKILL },
 	{ "quit", await_signal, NULL, SIGQUIT },
+	/* This is last, since an exit just after SIGUSR1 could have been a death by it. */
+	{ "exit", exit_all, NULL, 0 },
 };
 
 static void run(const struct ending *ending, const sigset_t *ready)
