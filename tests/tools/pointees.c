@@ -195,9 +195,10 @@ static void *run_in_thread(void *list)
 static void execs(void)
 {
 	static const size_t counts[] = { 1, 16, 127, 200 };
-	static const char zero[] __attribute__((aligned(256))) = "zero";
+	/* A constant's page may not be mapped in after a fork, and the stack's always is. */
+	char zero[] __attribute__((aligned(256))) = "zero";
 	/* Its first byte is a NUL, so the list itself reads as an empty string. */
-	char *few[20] = { (char *)zero, "", "two words" };
+	char *few[20] = { zero, "", "two words" };
 	pthread_t thread;
 
 	for (size_t i = 0; i < sizeof(counts) / sizeof(*counts); i++)
