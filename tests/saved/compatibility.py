@@ -23,12 +23,14 @@ def narrowed(today, released):
     return today
 
 
-TASK_FIELDS = b"""*  task.comm     string, as comm
-*  task.tgid     pid_t, as tgid
-*  task.ppid     pid_t, the parent's
-*  task.nspid    int, the pid in its own namespace
-*  task.process  string, the main thread's name
-*  task.cmdline  string, the arguments or else the program
+TASK_FIELDS = b"""*  task.comm       string, as comm
+*  task.tgid       pid_t, as tgid
+*  task.ppid       pid_t, the parent's
+*  task.nspid      int, the pid in its own namespace
+*  task.process    string, the main thread's name
+*  task.cmdline    string, the arguments or else the program
+*  task.cgroup     string, its path in cgroup v2
+*  task.container  string, its name or else short id
 """
 FRAME_FIELDS = b"""*  stack.function  string, of the innermost frame
 *  stack.object    string, the name of its file, or [kernel]
