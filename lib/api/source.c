@@ -44,8 +44,8 @@ static int open_ringless(struct tfv_source *source, struct tracefs_refusal refus
 static int open_source(struct tfv_source *source, const char *path)
 {
 	struct error *error = api_error();
-	int err =
-		source_open(path, &(struct live_options){ 0 }, source->log, &source->source, error);
+	int err = source_open(path, &(struct live_options){ .defers_symbols = true }, source->log,
+			      &source->source, error);
 
 	if (!source_tracefs_path(path) && (err == -ENODEV || err == -EACCES || err == -EPERM))
 		return open_ringless(source, (struct tracefs_refusal){ err, *error }, source->log);
@@ -100,16 +100,29 @@ void tfv_source_close(struct tfv_source *source)
 	free(source);
 }
 
+/* Reading the symbols is much of a short trace's time, and a system call has none but in a stack.
+ */
+static void expect_symbols(struct source *source, const struct query *query)
+{
+	if (source->ops->expect_symbols && (!query_has_span(query, SPAN_SYSCALL) || query->stacks))
+		source->ops->expect_symbols(source);
+}
+
 int api_find_file(struct tfv_source *source, const char *path, struct place *place,
 		  const struct file_type **type)
 {
+	int err;
+
 	if (source->for_samples &&
 	    !path_find_file(&source->for_samples->root, path, place, type, api_error())) {
 		if (query_needs_only_samples(place->query))
 			return 0;
 		place_deinit(place);
 	}
-	return path_find_file(&source->root, path, place, type, api_error());
+	err = path_find_file(&source->root, path, place, type, api_error());
+	if (!err)
+		expect_symbols(source->source, place->query);
+	return err;
 }
 
 int tfv_source_use_kallsyms(struct tfv_source *source, const char *path)

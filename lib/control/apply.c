@@ -190,6 +190,7 @@ int trace_apply(struct trace *trace, const struct setup *setup, struct instance 
 	events_choose_unseen(trace, setup);
 	if (setup->pointees.count)
 		trace->scope.has_readings = true;
+	pointees_choose_entry(trace, setup);
 	err = probes_add(trace, setup, error);
 	if (err)
 		return err;

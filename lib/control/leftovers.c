@@ -97,21 +97,22 @@ static void stop_event(struct tracefs_instance *instance, const char *system, co
 		       const char *prefix, enum stopping step)
 {
 	bool is_synthetic = is_own_synthetic(system, name) && skip_prefix(name, prefix);
+	bool is_probe = is_pointee_group(system) && skip_prefix(system, prefix);
 	auto_free char *triggers = NULL;
 
-	if (step == STOP_PROBES &&
-	    (is_synthetic || (is_pointee_group(system) && skip_prefix(system, prefix))))
+	if (step == STOP_PROBES && (is_synthetic || is_probe))
 		tracefs_event_file_append(instance, system, name, "enable", "0");
 	if (step == STOP_FIRING && !is_synthetic)
 		triggers = tracefs_event_file_read(instance, system, name, "trigger", NULL);
-	if ((triggers && strstr(triggers, prefix)) || (step == STOP_TABLE && is_synthetic))
+	if ((triggers && strstr(triggers, is_probe ? "hist:keys" : prefix)) ||
+	    (step == STOP_TABLE && is_synthetic))
 		tracefs_event_file_clear(instance, system, name, "trigger");
 }
 
 /* An event that has a trigger is in set_event, even if it is not recorded. */
 void remove_pointee_triggers(struct tracefs_instance *instance, const char *prefix)
 {
-	if (!lists_any(list_synthetics(), prefix))
+	if (!has_probe_groups(prefix))
 		return;
 	for (enum stopping step = 0; step < STOP_COUNT; step++) {
 		auto_free char *lines = tracefs_instance_file_read(instance, "set_event", NULL);

@@ -21,6 +21,8 @@
 /* A trigger has at most this many actions. */
 #define ARGV_PARTS 8
 
+#define ENTRY_PROBE "entry"
+
 #define ARGUMENT_FIELDS "u64 a0; u64 a1; u64 a2; u64 a3; u64 a4; u64 a5"
 
 /* Its pointer is read from no program's memory: see syscall/empty_strings.h. */
@@ -204,9 +206,9 @@ static void print_firing(struct planning *planning, const char *system, const ch
 }
 
 /*
- * A trigger cannot index the array that raw_syscalls:sys_enter keeps its arguments in, so each call
- * needs one of its own. They must not share a table by name=: with variables, that has some
- * kernels, such as 6.18.15, use freed memory.
+ * A trigger cannot index the array that raw_syscalls:sys_enter keeps its arguments in, so with no
+ * probe there, each call needs one of its own. They must not share a table by name=: with
+ * variables, that has some kernels, such as 6.18.15, use freed memory.
  */
 static void add_entry_trigger(struct planning *planning, int number)
 {
@@ -225,6 +227,38 @@ static void add_entry_trigger(struct planning *planning, int number)
 			   entry.fields[i] ?: "");
 	print_firing(planning, "syscalls", entry.name, "early", "given");
 	add_command(planning, (struct pointee_command){ "syscalls", .event = entry.name });
+}
+
+/* A probe takes the raw entry's array apart, so that one trigger serves every call. */
+static void add_raw_entry_trigger(struct planning *planning)
+{
+	const char *group = planning->kernel->group;
+	struct buf *text = &planning->text;
+
+	buf_printf(text, "e:%s/" ENTRY_PROBE " raw_syscalls.sys_enter id=$id:u64", group);
+	for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
+		buf_printf(text, " a%d=+%d($args):u64", i, 8 * i);
+	buf_add_str(text, " if ");
+	print_set(&planning->wanted, text);
+	add_command(planning, (struct pointee_command){ .defined = ENTRY_PROBE });
+
+	print_cpu_table(text);
+	buf_add_str(text, ":early=0:given_id=id");
+	for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
+		buf_printf(text, ":given_%d=a%d", i, i);
+	print_firing(planning, group, ENTRY_PROBE, "early", "given");
+	add_command(planning, (struct pointee_command){ group, .event = ENTRY_PROBE });
+}
+
+static void add_early_triggers(struct planning *planning)
+{
+	if (planning->kernel->uses_raw_entry) {
+		add_raw_entry_trigger(planning);
+		return;
+	}
+	for (int number = 0; number < SYSCALL_COUNT; number++)
+		if (planning->wanted.has[number])
+			add_entry_trigger(planning, number);
 }
 
 /* It keeps each task's arguments for the late triggers. */
@@ -408,9 +442,7 @@ int pointee_plan_make(const struct setup *setup, const struct pointee_kernel *ke
 	add_synthetic(planning, "call", "u64 is_late; u64 id; " ARGUMENT_FIELDS);
 	add_readers(planning);
 	add_table(planning);
-	for (int number = 0; number < SYSCALL_COUNT; number++)
-		if (planning->wanted.has[number])
-			add_entry_trigger(planning, number);
+	add_early_triggers(planning);
 	add_exit_trigger(planning);
 	if (planning->execs.has_any)
 		add_exec_trigger(planning);

@@ -43,6 +43,7 @@ struct pointee_kernel {
 	const struct architecture *architecture;
 	const char *group; /* of the probes. The synthetic events' names start with it. */
 	bool has_exec_tracepoint;
+	bool uses_raw_entry; /* one probe on it stands for a trigger on each call's own entry */
 	/* The names are allocated from @arena. -ENOENT if the kernel lacks the call. */
 	int (*find_entry)(const char *call, struct arena *arena, struct call_entry *ret);
 };

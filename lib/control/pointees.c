@@ -8,12 +8,16 @@
 #include "control/kernel_error.h"
 #include "control/leftovers.h"
 #include "control/pointee_plan.h"
+#include "control/raw_entry.h"
 #include "source/event_pattern.h"
 
 #define PURPOSE "read system calls' paths and addresses"
 
 /* Unlike uname(), it has the kernel's own machine under linux32. It is as new as Linux 6.1. */
 #define MACHINE_FILE "/proc/sys/kernel/arch"
+
+/* For fewer calls, their own triggers are as quick to remove as a trial and one more probe. */
+#define LEAST_CALLS_FOR_RAW_ENTRY 8
 
 static int refuse(struct error *error, const char *reason)
 {
@@ -93,15 +97,15 @@ static int find_entry(const char *call, struct arena *arena, struct call_entry *
 	return 0;
 }
 
-static int make_plan(const struct setup *setup, const char *group, struct pointee_plan *plan,
-		     struct error *error)
+static int make_plan(const struct trace *trace, const struct setup *setup, const char *group,
+		     struct pointee_plan *plan, struct error *error)
 {
 	struct architecture *architecture = NULL;
 	int err = check_kernel(error) ?: find_architecture(&architecture, error);
-	struct pointee_kernel kernel = {
-		architecture, group,
-		tracefs_event_file_exists(NULL, "sched", EXEC_TRACEPOINT, "trigger"), find_entry
-	};
+	struct pointee_kernel kernel = { architecture, group,
+					 tracefs_event_file_exists(NULL, "sched", EXEC_TRACEPOINT,
+								   "trigger"),
+					 trace->uses_raw_entry, find_entry };
 
 	if (err)
 		return err;
@@ -166,15 +170,35 @@ static int list_probes(struct trace *trace, const struct pointee_plan *plan, con
 	return 0;
 }
 
+static void name_group(struct trace *trace, char group[GROUP_NAME_SIZE])
+{
+	snprintf(group, GROUP_NAME_SIZE, "%.40s%u_" POINTEE_SYSTEM, trace->entry->group_prefix,
+		 trace->probes_made++);
+}
+
+/*
+ * The raw entry cannot tell a 32-bit program's call from ours of the same number, so the probes
+ * then read memory that is no path or address. No call takes that for its own, but no file may hold
+ * it.
+ */
+void pointees_choose_entry(struct trace *trace, const struct setup *setup)
+{
+	char group[GROUP_NAME_SIZE];
+
+	if (!setup->keeps_readings_private || setup->pointees.count < LEAST_CALLS_FOR_RAW_ENTRY)
+		return;
+	name_group(trace, group);
+	trace->uses_raw_entry = raw_entry_is_readable(trace->instance, group);
+}
+
 static int define(struct trace *trace, const struct setup *setup, struct error *error)
 {
 	struct pointee_plan plan = { 0 };
 	char group[GROUP_NAME_SIZE];
 	int err;
 
-	snprintf(group, sizeof(group), "%.40s%u_" POINTEE_SYSTEM, trace->entry->group_prefix,
-		 trace->probes_made++);
-	err = make_plan(setup, group, &plan, error) ?: give_all(trace, &plan, group, error);
+	name_group(trace, group);
+	err = make_plan(trace, setup, group, &plan, error) ?: give_all(trace, &plan, group, error);
 	if (!err && list_probes(trace, &plan, group))
 		err = fail_no_memory(error);
 	if (err) {
@@ -235,8 +259,10 @@ bool pointees_are_read_in(const struct trace *trace, const struct wanted_event *
 
 	if (!*trace->pointee_group)
 		return false;
-	if (!call)
-		return !strcmp(event->system, "raw_syscalls") && !strcmp(event->name, "sys_exit");
+	if (!strcmp(event->system, "raw_syscalls"))
+		return trace->uses_raw_entry || !strcmp(event->name, "sys_exit");
+	if (!call || trace->uses_raw_entry)
+		return false;
 	/* One that has another name in the kernel may be any of them. */
 	array_for_each(wanted, &trace->pointees)
 		if (!signature || !strcmp(wanted->call->name, signature->name))

@@ -4,6 +4,9 @@
 
 #include "control/trace.h"
 
+/* Call it before the instance filters by task. */
+void pointees_choose_entry(struct trace *trace, const struct setup *setup);
+
 /* Call it after probes_add(). Its probes join the trace's, and are enabled and removed with those.
  */
 int pointees_add(struct trace *trace, const struct setup *setup, struct error *error);

@@ -47,6 +47,7 @@ struct trace {
 	unsigned int probes_made;
 	ARRAY(struct wanted_pointees) pointees;
 	char pointee_group[GROUP_NAME_SIZE]; /* of the probes for those; or empty */
+	bool uses_raw_entry;		     /* for their early readings */
 	struct buf tracer;		     /* its name and its functions; empty for none */
 	uint64_t buffer_size;
 	char clock[sizeof(((struct trace_clock *)0)->name)];

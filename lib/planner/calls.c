@@ -123,10 +123,13 @@ static bool record_wakings(struct setup *setup, const struct query *query)
 
 int plan_calls(struct planner *planner, struct error *error)
 {
+	planner->setup->keeps_readings_private = true;
 	array_for_each(question, &planner->questions) {
 		struct call_needs needs = question_call_needs(question);
 		int err;
 
+		if (question->exports_fields)
+			planner->setup->keeps_readings_private = false;
 		if (!record_execs(planner, question->query, needs))
 			return fail_no_memory(error);
 		if (call_needs_any(needs) && !records_calls(planner->setup))

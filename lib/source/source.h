@@ -174,6 +174,9 @@ struct source_ops {
 	struct position (*raw_position)(struct instance *instance, uint32_t cpu);
 	void (*advance_raw)(struct instance *instance, struct position position);
 
+	/* Optional: the kernel's symbols may soon be needed, so it may read them ahead. */
+	void (*expect_symbols)(struct source *source);
+
 	/* Optional, all: for a source whose catalog has only the events met so far. */
 	int (*each_event)(struct source *source, event_visitor *visit, void *context);
 	int (*each_format)(struct source *source, format_visitor *visit, void *context);

@@ -104,6 +104,14 @@ class Values(case.GuestCase):
         self.assertNotIn(SECRET[:8].encode(), Path("trace.dat").read_bytes())
 
     @case.tagged("slow")
+    def test_a_trace_that_is_not_exported_has_the_same_values(self):
+        for fields, tour in ("path,path2", "paths"), ("address,path,fd.path", "sockets"), ("argv,path", "execs"):
+            lines = run(rig.TFV, f"span=syscall/fields={fields}/history.jsonl", "--", PROGRAM, tour,
+                        env={**os.environ, "SECRET": SECRET})
+            names = fields.split(",")[:2]
+            self.assertEqual(values(lines, *names), values(export(fields, tour), *names))
+
+    @case.tagged("slow")
     def test_many_short_lived_tasks_all_have_their_paths(self):
         counts = case.tfv_counts("span=syscall/filter=name==chdir/by=path", PROGRAM, "threads", THREADS)
         self.assertEqual(counts, {"/a/thread's": THREADS})
@@ -129,6 +137,8 @@ class Values(case.GuestCase):
         run(rig.TFV, "-o", "trace.dat", "event=raw_syscalls:*/fields=path,path2/trace.dat", "--", f"{PROGRAM}-32")
         lines = run(rig.TFV, "-i", "trace.dat", "span=syscall/filter=name!=execve/fields=name,path,path2/history.tsv")
         self.assertEqual(lines.splitlines()[1:], [b"open\t?\t", b"symlink\t?\t?"])
+        self.assertEqual(run(rig.TFV, "span=syscall/filter=name!=execve/fields=name,path,path2/history.tsv", "--",
+                             f"{PROGRAM}-32"), lines)
 
 
 @case.tagged("slow")

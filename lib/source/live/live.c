@@ -2,6 +2,7 @@
 #include "source/live/live.h"
 
 #include <fcntl.h>
+#include <semaphore.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -27,6 +28,8 @@ struct live {
 	struct drain_thread *drain_thread;
 	pthread_t preloader;
 	bool has_preloader;
+	sem_t may_preload; /* posted when symbols are expected, and at the end */
+	atomic_bool expects_symbols;
 
 	pthread_mutex_t lock;
 	ARRAY(struct live_instance *) instances; /* those of instances/ that we have visited */
@@ -367,6 +370,14 @@ static int32_t look_up_tgid(struct instance *base, int32_t pid)
 	return task_lookup_tgid(&live_of(base->source)->lookup, instance->dir, pid, 0);
 }
 
+static void expect_symbols(struct source *source)
+{
+	struct live *live = live_of(source);
+
+	if (!atomic_exchange(&live->expects_symbols, true))
+		sem_post(&live->may_preload);
+}
+
 static int each_event(struct source *source, event_visitor *visit, void *context)
 {
 	return events_dir_each(live_of(source)->tracefs, visit, context);
@@ -420,8 +431,10 @@ static void destroy(struct source *source)
 	struct live *live = live_of(source);
 
 	drain_thread_stop(live->drain_thread);
+	sem_post(&live->may_preload);
 	if (live->has_preloader)
 		pthread_join(live->preloader, NULL);
+	sem_destroy(&live->may_preload);
 	while (live->instances.count)
 		forget_instance(live, 0);
 	array_deinit(&live->instances);
@@ -448,6 +461,7 @@ static const struct source_ops ops = {
 	.symtab = live_instance_symtab,
 	.raw_position = live_instance_raw_position,
 	.advance_raw = live_instance_advance_raw,
+	.expect_symbols = expect_symbols,
 	.each_event = each_event,
 	.each_format = each_format,
 	.each_enabled_event = each_enabled_event,
@@ -463,9 +477,14 @@ static const struct source_ops ops = {
 static void *preload(void *context)
 {
 	struct live *live = context;
-	struct symtab *symtab = source_symtab(&live->source);
+	struct symtab *symtab;
 
 	task_lookup_preload(&live->lookup);
+	while (sem_wait(&live->may_preload) && errno == EINTR)
+		continue;
+	if (!live->expects_symbols)
+		return NULL;
+	symtab = source_symtab(&live->source);
 	symtab_preload(symtab);
 	symtab_unref(symtab);
 	return NULL;
@@ -518,6 +537,8 @@ static int start(struct live *live, const struct live_options *options, struct e
 	btf = open("/sys/kernel/btf", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (btf >= 0)
 		catalog_use_btf(live->source.catalog, btf);
+	if (!options->defers_symbols)
+		expect_symbols(&live->source);
 	live->has_preloader = !thread_start("tfv-preload", preload, live, &live->preloader);
 	err = drain_thread_start(live->tracefs, on_removal, &live->source, &live->drain_thread);
 	return err ? fail_errno(error, err, "cannot start a thread") : 0;
@@ -541,6 +562,7 @@ int live_open(const char *tracefs, const struct live_options *options, struct er
 	live->context = (struct instance_context){ &live->source, &live->builders, &live->clears,
 						   !options->never_maps,
 						   .create_ring = options->create_ring };
+	sem_init(&live->may_preload, 0, 0);
 	clears_init(&live->clears);
 	pthread_mutex_init(&live->lock, NULL);
 	formats_init(&live->formats, &live->source, live->tracefs);

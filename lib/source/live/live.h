@@ -14,6 +14,7 @@ struct live_options {
 	uint64_t keep;	      /* 0 for the default */
 	uint64_t frozen_max;  /* 0 for the default */
 	bool never_maps;
+	bool defers_symbols; /* they are not read ahead until the source is told to expect a need */
 	ring_creator *create_ring; /* NULL for the kernel's own */
 };
 
