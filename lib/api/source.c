@@ -102,9 +102,13 @@ void tfv_source_close(struct tfv_source *source)
 
 /* Reading the symbols is much of a short trace's time, and a system call has none but in a stack.
  */
-static void expect_symbols(struct source *source, const struct query *query)
+static void expect_symbols(const struct file_type *type, const struct place *place)
 {
-	if (source->ops->expect_symbols && (!query_has_span(query, SPAN_SYSCALL) || query->stacks))
+	struct source *source = place->instance->source;
+	bool has_calls =
+		query_has_span(place->query, SPAN_SYSCALL) || file_implies_span(type, place);
+
+	if (source->ops->expect_symbols && (!has_calls || place->query->stacks))
 		source->ops->expect_symbols(source);
 }
 
@@ -121,7 +125,7 @@ int api_find_file(struct tfv_source *source, const char *path, struct place *pla
 	}
 	err = path_find_file(&source->root, path, place, type, api_error());
 	if (!err)
-		expect_symbols(source->source, place->query);
+		expect_symbols(*type, place);
 	return err;
 }
 

@@ -325,7 +325,7 @@ int event_type_parse(struct event_type *type, struct arena *arena, struct abi ab
 const struct field *event_type_field(const struct event_type *type, const char *name)
 {
 	for (size_t i = 0; i < type->field_count; i++)
-		if (!strcmp(type->fields[i].name, name))
+		if (*type->fields[i].name == *name && !strcmp(type->fields[i].name, name))
 			return &type->fields[i];
 	return NULL;
 }

@@ -31,7 +31,7 @@
 
 static inline bool is_reading(const struct event_type *type)
 {
-	return type && !strcmp(type->system, POINTEE_SYSTEM);
+	return type && *type->system == *POINTEE_SYSTEM && !strcmp(type->system, POINTEE_SYSTEM);
 }
 
 /*

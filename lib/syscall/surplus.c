@@ -94,7 +94,8 @@ void surplus_erase(struct block *block, struct argv_cursor *cursor)
 			continue;
 		}
 		record = block_record(block, &block->entries[i]);
-		if (!is_reading(record.type))
+		/* The events that only carry arguments have read nothing. */
+		if (!is_reading(record.type) || !event_type_field(record.type, "pointer"))
 			continue;
 		empty_strings_restore(&record);
 		if (skip_prefix(record.type->name, "path_"))
