@@ -40,6 +40,12 @@ static inline bool is_reading(const struct event_type *type)
  */
 pointee_set pointees_in_type(const struct event_type *type, const struct signature *signature);
 
+/* Whether @type, which is_reading(), only carries a call's arguments to the probes. */
+static inline bool only_carries_arguments(const struct event_type *type)
+{
+	return !pointees_in_type(type, NULL);
+}
+
 /* The index of the argument that points to @pointee, or -1. */
 int pointee_argument(const struct signature *signature, enum pointee pointee);
 

@@ -410,8 +410,10 @@ static const struct {
 
 static struct bound_event bind_event(const struct event_type *type)
 {
-	struct bound_event bound = { true, .handle = is_reading(type) ? see_reading : NULL };
+	struct bound_event bound = { .is_made = true };
 
+	if (is_reading(type) && !only_carries_arguments(type))
+		bound.handle = see_reading;
 	for (size_t row = 0; row < ARRAY_SIZE(handlers); row++) {
 		if (!event_type_is(type, handlers[row].system, handlers[row].name))
 			continue;

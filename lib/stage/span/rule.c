@@ -27,7 +27,7 @@ bool rule_bind(const struct kind *kind, const struct span_rule *rule, const stru
 	if (!rule->events || !event_pattern_matches(rule->events, type->system, type->name))
 		return false;
 	/* A glob in span=A,B must not give its spans the fields of a reading, such as argv. */
-	if (rule->roles && is_reading(type))
+	if (is_reading(type) && (rule->roles || only_carries_arguments(type)))
 		return false;
 	*ret = (struct bound_rule){ .rule = rule, .type = type };
 	if (kind->shape->inheritance != INHERITS_NOTHING)
