@@ -108,6 +108,8 @@ class Values(case.GuestCase):
         for fields, tour in ("path,path2", "paths"), ("address,path,fd.path", "sockets"), ("argv,path", "execs"):
             lines = run(rig.TFV, f"span=syscall/fields={fields}/history.jsonl", "--", PROGRAM, tour,
                         env={**os.environ, "SECRET": SECRET})
+            # This trace has each call's own entry too, where some kernels put the start of a path that is too long.
+            lines = re.sub(rb"/d+\.\.\.", b"?", lines)
             names = fields.split(",")[:2]
             self.assertEqual(values(lines, *names), values(export(fields, tour), *names))
 
