@@ -56,6 +56,7 @@ struct setup {
 	ARRAY(const char *) functions; /* globs */
 	bool is_graph;
 	bool copies_markers; /* from the top level's trace_marker */
+	bool keeps_readings_private; /* only spans are made of them, and no export has them */
 
 	struct sampling sampling;
 	uint64_t sample_ring_size; /* or 0, for one that suits the rate */
@@ -94,7 +95,6 @@ struct setup {
 	bool names_nspid;    /* so the events that tell of short-lived tasks are recorded too */
 	bool needs_cgroups;  /* those of all tasks are to be followed */
 	bool lists_descriptors; /* it has every call of its tasks, and /proc is to tell the rest */
-	bool keeps_readings_private; /* only spans are made of them, and no export has them */
 	bool is_read_once;
 	bool is_never_begun; /* only the formats of its events are wanted */
 

@@ -47,7 +47,6 @@ struct trace {
 	unsigned int probes_made;
 	ARRAY(struct wanted_pointees) pointees;
 	char pointee_group[GROUP_NAME_SIZE]; /* of the probes for those; or empty */
-	bool uses_raw_entry;		     /* for their early readings */
 	struct buf tracer;		     /* its name and its functions; empty for none */
 	uint64_t buffer_size;
 	char clock[sizeof(((struct trace_clock *)0)->name)];
@@ -56,6 +55,7 @@ struct trace {
 	struct stack_counters stack_counters;
 	bool samples_hits; /* by those */
 	bool has_tasks;
+	bool uses_raw_entry; /* for the early readings */
 	bool owes_reset; /* tracing was off for a while, so readers must be told of a gap */
 	bool has_begun;
 
