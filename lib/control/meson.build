@@ -20,7 +20,7 @@ lib_sources += files(
   'probes.c',
   'program.c',
   'raw_entry.c',
-	'readers.c',
+  'readers.c',
   'ringless.c',
   'root.c',
   'root_pids.c',
