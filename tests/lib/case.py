@@ -346,7 +346,10 @@ class GuestCase(LiveCase):
         return [sorted(os.listdir(self.top / "instances")), *map(self.top.get, files)]
 
     def await_state(self, state: list[object]) -> None:
-        rig.wait_for(lambda: self.kernel_state() == state, "the kernel to be as it was")
+        try:
+            rig.wait_for(lambda: self.kernel_state() == state, "the kernel to be as it was")
+        except TimeoutError:
+            self.fail(f"the kernel has {[now for now, was in zip(self.kernel_state(), state) if now != was]}")
 
     def add_probe(self, name: str, place: str) -> None:
         """Another program's."""
