@@ -80,7 +80,8 @@ class Wishes(case.GuestCase):
     def probes_of(self, path):
         """The command lists them while they are there."""
         listed = run(rig.TFV, "-o", "out", path, "--", "cat", self.top / "dynamic_events")
-        return sorted(re.findall(r"(?m)^e:\S*/(\w+)", listed.decode())) if listed else None
+        # Where the kernel can have it, the probe "entry" stands for the calls' triggers, and reads no memory.
+        return sorted(re.findall(r"(?m)^e:\S*/(?!entry )(\w+)", listed.decode())) if listed else None
 
     def test_a_path_that_names_no_such_field_adds_no_probe(self):
         for path in ("span=syscall/trace.dat", "span=syscall/fields=name/history.tsv",

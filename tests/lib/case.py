@@ -209,7 +209,10 @@ class Follower:
             return bool(re.search(pattern, lines, re.M))
 
         with self.path.open("rb") as file:
-            rig.wait_for(has_come, repr(pattern))
+            try:
+                rig.wait_for(has_come, repr(pattern))
+            except TimeoutError as error:
+                raise TimeoutError(f"{error}; it ends with {self.read_bytes()[-1000:]!r}") from None
 
     def await_marker(self, number: int) -> None:
         self.await_match(markers.text_of(number))
@@ -335,6 +338,8 @@ class GuestCase(LiveCase):
         self.assertTrue(rig.IS_GUEST, "this would change the whole machine: run it with scripts/guest")
         super().setUp()
         self.top = rig.Instance(rig.TRACEFS)
+        # An earlier test may have killed a tfv, whose guard is still changing the kernel.
+        rig.wait_for(lambda: not rig.succeeds("pgrep", "-x", "--runstates", "R,S,D", "tfv-guard"), "earlier guards to end")
 
     def set_top(self, file: str, value: object, afterwards: object = "") -> None:
         self.addCleanup(self.top.set, file, afterwards)
