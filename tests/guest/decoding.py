@@ -80,7 +80,7 @@ class Drivers(case.GuestCase):
 
 class Formats(case.GuestCase):
     def test_a_probe_that_replaces_another_is_decoded_without_a_remount_and_old_records_keep_their_format(self):
-        instance = self.new_instance("sched:sched_kthread_stop")
+        instance = self.new_instance("sched:sched_process_exec")
         mount = self.mount_instance(instance, "record=r")
         reader = self.follow(mount / "events")
         for name in "old", "new":
