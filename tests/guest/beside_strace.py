@@ -39,6 +39,7 @@ int main(void)
 
 CLIENT_AND_SERVER = """
 import os, _socket as s
+accepted = os.pipe()
 for family, address in (s.AF_INET, ("127.0.0.1", 7001)), (s.AF_INET6, ("::1", 7002)), (s.AF_UNIX, "/tmp/x.sock"), \\
                        (s.AF_UNIX, "\\0abstract"):
     server = s.socket(family)
@@ -48,11 +49,14 @@ for family, address in (s.AF_INET, ("127.0.0.1", 7001)), (s.AF_INET6, ("::1", 70
     if not os.fork():
         client = s.socket(family)
         client.connect(address)
+        # strace shows no peer for a UNIX socket that has yet to be accepted.
+        os.read(accepted[0], 1)
         for _ in range(5):
             client.send(b"ping")
             client.recv(4)
         os._exit(0)
     connection = s.socket(fileno=server._accept()[0])
+    os.write(accepted[1], b"!")
     while connection.recv(4):
         connection.send(b"pong")
     connection.close()
