@@ -55,7 +55,7 @@ struct setup {
 	ARRAY(struct wanted_pointees) pointees;
 	ARRAY(const char *) functions; /* globs */
 	bool is_graph;
-	bool copies_markers; /* from the top level's trace_marker */
+	bool copies_markers;	     /* from the top level's trace_marker */
 	bool keeps_readings_private; /* only spans are made of them, and no export has them */
 
 	struct sampling sampling;

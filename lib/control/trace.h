@@ -56,7 +56,7 @@ struct trace {
 	bool samples_hits; /* by those */
 	bool has_tasks;
 	bool uses_raw_entry; /* for the early readings */
-	bool owes_reset; /* tracing was off for a while, so readers must be told of a gap */
+	bool owes_reset;     /* tracing was off for a while, so readers must be told of a gap */
 	bool has_begun;
 
 	struct pid_list readers; /* the threads that are left out */
