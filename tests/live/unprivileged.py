@@ -156,10 +156,9 @@ class Containers(UserCase):
 
     def test_in_a_pid_namespace_with_no_tracefs_samples_have_its_pids(self):
         words = "setpriv", "--reuid=65534", "./tfv", "sample=999/filter=function==half/by=pid/summary.jsonl"
-        words += "--", "./spinners", "shares", 40
-        answer = run("unshare", "-pf", "--mount-proc", *words, env=self.user["env"])
-        row, = (row for row in map(json.loads, answer.splitlines()) if "keys" in row)
-        # tfv is 2, under a first process of its own.
-        self.assertEqual(row["keys"], {"pid": 3})
+        words += "--", "sh", "-c", "echo $$; exec ./spinners shares 40"
+        pid, *answer = run("unshare", "-pf", "--mount-proc", *words, env=self.user["env"]).splitlines()
+        row, = (row for row in map(json.loads, answer) if "keys" in row)
+        self.assertEqual(row["keys"], {"pid": int(pid)})
         self.assert_about(row["count"], 20)
         self.assertIn(b"mount -t proc", run("unshare", "-pf", *words, status=125, env=self.user["env"]))
